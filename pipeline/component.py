@@ -13,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar, TypeVarTuple
 from pipeline.clock import Clock
 from pipeline.data.batch import Batch
 from pipeline.errors import ConsumeError
+from pipeline.gates import REMEMBER
 from pipeline.log import Log
 from pipeline.meters import Meter, Meters
 
@@ -21,6 +22,7 @@ _Result = TypeVar("_Result")
 
 # Work on more points than this could hold the loop for tens of milliseconds.
 _MOST_POINTS_ON_THE_LOOP = 2500
+BYTES_PER_POINT = 100  # Roughly; enough to tell a large body from a small one.
 
 _ACCEPTED = Meter("receiver_accepted_metric_points", "counter", "Metric points that entered the pipeline.")
 _REFUSED = Meter("receiver_refused_metric_points", "counter", "Metric points that the pipeline would not take.")
@@ -38,9 +40,13 @@ class Context:
     meters: Meters
     clock: Clock
     worker: Executor
-    remember: bool  # Whether answers may be kept from one batch to the next.
+    gates: Mapping[str, bool]
     embedded: bool  # Whether the process is somebody else's.
     extensions: "Mapping[str, Component] | None" = None  # Those that run; None if this component will not.
+
+    @property
+    def remember(self) -> bool:
+        return self.gates[REMEMBER]
 
     @property
     def is_used(self) -> bool:

@@ -1,16 +1,21 @@
 """Works out new metrics from one metric and a constant, or from two metrics of a resource."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from pipeline.component import Context
 from pipeline.config.settings import Settings, require
+from pipeline.data.attributes import Attributes
 from pipeline.data.layout import NUMBER_TYPES
-from pipeline.data.view import MetricView
+from pipeline.data.view import MetricView, PointView
+from pipeline.gates import MATCH_ATTRIBUTES
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Cursor, Level, Part, Step
+
+# From a point of metric1 to the points that it gives, each with its second operand.
+_Pairing: TypeAlias = Callable[[PointView], Iterable[tuple[PointView, float]]]
 
 _OPERATIONS: dict[str, Callable[[float, float], float]] = {
     "add": operator.add,
@@ -47,31 +52,78 @@ class MetricsGenerationProcessor(StepProcessor):
     def __init__(self, settings: MetricsGenerationSettings, context: Context) -> None:
         touched = Part.METRIC | Part.STRUCTURE | Part.COLUMNS
         rules = [rule for rule in settings.rules if rule.operation]
-        super().__init__(context, [Step(Level.RESOURCE, partial(_generate, rules), touched, touched)] if rules else [])
+        generate = partial(_generate, rules, context.gates[MATCH_ATTRIBUTES])
+        super().__init__(context, [Step(Level.RESOURCE, generate, touched, touched)] if rules else [])
 
 
-def _generate(rules: list[Rule], at: Cursor) -> None:
+def _generate(rules: list[Rule], matches_attributes: bool, at: Cursor) -> None:
     # Looked up once, so that no rule can start from what another has made.
     operands = {metric.name: metric for metric in at.resource.metrics()}
     for rule in rules:
         if rule.metric1 not in operands or (rule.type == "calculate" and rule.metric2 not in operands):
             continue
-        second = rule.scale_by if rule.type == "scale" else _first_value(operands[rule.metric2])
-        if second == 0 and rule.operation in {"divide", "percent"}:
-            continue
+        if rule.type == "scale":
+            pair: _Pairing = partial(_with_constant, rule.scale_by)
+        elif matches_attributes:
+            pair = _Partners(_numbers(operands[rule.metric2])).pair
+        else:
+            pair = partial(_with_constant, next(map(_value, _numbers(operands[rule.metric2])), 0.0))
         for scope in at.resource.scopes:
-            sources = [one for one in scope.metrics if one.name == rule.metric1 and one.type in NUMBER_TYPES]
-            scope.metrics += [_calculated(rule, source, second) for source in sources if source.points]
+            made = [_calculated(rule, source, pair) for source in scope.metrics if source.name == rule.metric1]
+            scope.metrics += [metric for metric in made if metric.points]
 
 
-def _first_value(metric: MetricView) -> float:
-    return float(metric.points[0].value or 0) if metric.type in NUMBER_TYPES and metric.points else 0.0
-
-
-def _calculated(rule: Rule, source: MetricView, second: float) -> MetricView:
-    metric = source.holding([point.copy() for point in source.points])
+def _calculated(rule: Rule, source: MetricView, pair: _Pairing) -> MetricView:
+    metric = source.holding([])
     metric.name, metric.unit, metric.description = rule.name, rule.unit, ""
     metric.retype(source.type)  # A sum loses its temporality, as in the Collector.
-    for point in metric.points:
-        point.value = _OPERATIONS[rule.operation](0.0 if point.value is None else float(point.value), second)
+    for first in _numbers(source):
+        for point, second in pair(first):
+            if second != 0 or rule.operation not in {"divide", "percent"}:
+                point.value = _OPERATIONS[rule.operation](_value(first), second)
+                metric.points.append(point)
     return metric
+
+
+def _with_constant(second: float, first: PointView) -> Iterable[tuple[PointView, float]]:
+    return [(first.copy(), second)]
+
+
+class _Partners:
+    """Finds the points of metric2 that agree with a point on each key that both have, without trying them all."""
+
+    def __init__(self, points: list[PointView]) -> None:
+        self._points = points
+        self._by_keys: dict[frozenset[str], list[int]] = {}
+        for at, point in enumerate(points):
+            self._by_keys.setdefault(frozenset(point.attributes), []).append(at)
+        self._indexes: dict[tuple[frozenset[str], tuple[str, ...]], dict[Attributes, list[int]]] = {}
+
+    def pair(self, first: PointView) -> Iterable[tuple[PointView, float]]:
+        found: list[int] = []
+        for keys in self._by_keys:
+            shared = tuple(sorted(keys.intersection(first.attributes)))
+            found += self._index(keys, shared).get(_only(shared, first), ())
+        for at in sorted(found):
+            point = first.copy()
+            point.attributes.update(self._points[at].attributes)
+            yield point, _value(self._points[at])
+
+    def _index(self, keys: frozenset[str], shared: tuple[str, ...]) -> dict[Attributes, list[int]]:
+        if (keys, shared) not in self._indexes:
+            index = self._indexes[keys, shared] = {}
+            for at in self._by_keys[keys]:
+                index.setdefault(_only(shared, self._points[at]), []).append(at)
+        return self._indexes[keys, shared]
+
+
+def _only(keys: tuple[str, ...], point: PointView) -> Attributes:
+    return Attributes({key: point.attributes[key] for key in keys})
+
+
+def _numbers(metric: MetricView) -> list[PointView]:
+    return metric.points if metric.type in NUMBER_TYPES else []
+
+
+def _value(point: PointView) -> float:
+    return 0.0 if point.value is None else float(point.value)

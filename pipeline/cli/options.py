@@ -4,25 +4,23 @@ from argparse import Namespace
 
 from pipeline.config.sources import location_for_override
 from pipeline.errors import ConfigError, suggestion
+from pipeline.gates import DEFAULTS
 from pipeline.service.blueprint import Blueprint, load
 from pipeline.service.service import Service
-
-_REMEMBER = "pipeline.remember"
-_GATES = {_REMEMBER: True}
 
 
 def prepare(options: Namespace) -> tuple[Blueprint, Service]:
     locations = [*options.config, *map(location_for_override, options.set)]
     if not locations:
         raise ConfigError("no config was given; try --config collector.yaml")
-    blueprint, gates = load(locations), dict(_GATES)
+    blueprint, gates = load(locations), dict(DEFAULTS)
     for item in (item for listed in options.feature_gates if listed for item in listed.split(",")):
         name = item.lstrip("+-")
         if not name:
             raise ConfigError("--feature-gates has an empty item")
         if name not in gates:
             blueprint.warnings.append(
-                f'the feature gate "{name}" is unknown and has no effect{suggestion(name, _GATES)}'
+                f'the feature gate "{name}" is unknown and has no effect{suggestion(name, DEFAULTS)}'
             )
         gates[name] = not item.startswith("-")
-    return blueprint, Service(blueprint, embedded=False, remember=gates[_REMEMBER])
+    return blueprint, Service(blueprint, embedded=False, gates=gates)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
@@ -10,6 +11,7 @@ from pipeline.clock import Clock
 from pipeline.component import Component, Context, Listener
 from pipeline.config.node import key_text
 from pipeline.errors import SettingError, StartError
+from pipeline.gates import DEFAULTS
 from pipeline.meters import Meters
 from pipeline.net.address import overlap
 from pipeline.service import graph
@@ -24,9 +26,9 @@ class Service:
     """Building it checks the rest of the config and raises ConfigError; nothing runs before `start`."""
 
     def __init__(
-        self, blueprint: Blueprint, *, embedded: bool, remember: bool = True, clock: Clock | None = None
+        self, blueprint: Blueprint, *, embedded: bool, gates: Mapping[str, bool] = DEFAULTS, clock: Clock | None = None
     ) -> None:
-        self._blueprint, self._embedded, self._remember = blueprint, embedded, remember
+        self._blueprint, self._embedded, self._gates = blueprint, embedded, gates
         self._clock = clock or Clock()
         self._log_settings = logs = blueprint.service.telemetry.logs
         self._writer: Writer | None = None
@@ -98,7 +100,7 @@ class Service:
             meters,
             self._clock,
             self._worker,
-            self._remember,
+            self._gates,
             self._embedded,
             extensions,
         )

@@ -26,7 +26,7 @@ _VARYING_HEADERS = {"Host", "User-Agent"}
 
 
 async def run_case(spec, launch):
-    """launch(config_paths, env) is a context manager that runs a collector, or raises RefusedError."""
+    """launch(config_paths, env, gates) is a context manager that runs a collector, or raises RefusedError."""
     try:
         if "scenario" in spec:
             return await importlib.import_module(f"tests.reference.scenarios.{spec['scenario']}").run(spec, launch)
@@ -105,7 +105,7 @@ class _Run:
         paths = [self.folder / "base.yaml", self.folder / "case.yaml"]
         paths[0].write_text(json.dumps(base, indent=1, ensure_ascii=False), encoding="utf-8")
         paths[1].write_text(self.spec.get("config", ""), encoding="utf-8")
-        return self.launch(paths, self.spec.get("env", {}))
+        return self.launch(paths, self.spec.get("env", {}), self.spec.get("gates", ()))
 
 
 def _response(entry, default_format):

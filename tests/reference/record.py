@@ -13,8 +13,9 @@ from tests.support.process import REFERENCE, collector_process
 _AT_ONCE = 6  # A case mostly waits for its next scrape.
 
 
-def launch_reference(config_paths, env):
-    return collector_process(*(f"--config={path}" for path in config_paths), command=[REFERENCE], env=env)
+def launch_reference(config_paths, env, gates=()):
+    arguments = [*(f"--config={path}" for path in config_paths), *(f"--feature-gates={gate}" for gate in gates)]
+    return collector_process(*arguments, command=[REFERENCE], env=env)
 
 
 async def record(patterns, again):

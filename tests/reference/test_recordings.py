@@ -15,9 +15,9 @@ recordings = cache(load_recordings)
 
 
 @contextlib.asynccontextmanager
-async def launch_ours(config_paths, env, remember=True):
+async def launch_ours(config_paths, env, gates=(), remember=True):
     try:
-        async with running(*config_paths, env=env, remember=remember):
+        async with running(*config_paths, env=env, gates=gates, remember=remember):
             yield
     except (ConfigError, StartError) as error:
         raise RefusedError(str(error).splitlines()[0]) from error

@@ -7,6 +7,7 @@ import os
 from unittest import mock
 
 from pipeline.clock import Clock
+from pipeline.gates import DEFAULTS, REMEMBER
 from pipeline.service.blueprint import load
 from pipeline.service.service import Service
 
@@ -34,10 +35,11 @@ def location(config):
 
 
 @contextlib.asynccontextmanager
-async def running(*configs, env=None, clock=None, remember=True):
-    """Each config is plain data, a path, or a source such as yaml:..."""
+async def running(*configs, env=None, clock=None, remember=True, gates=()):
+    """Each config is plain data, a path, or a source such as yaml:... The gates are turned on."""
+    gates = DEFAULTS | {REMEMBER: remember} | dict.fromkeys(gates, True)
     with mock.patch.dict(os.environ, env or {}):
-        service = Service(load(map(location, configs)), embedded=True, remember=remember, clock=clock or HastyClock())
+        service = Service(load(map(location, configs)), embedded=True, gates=gates, clock=clock or HastyClock())
         await service.start()
         try:
             yield service

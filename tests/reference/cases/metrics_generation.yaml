@@ -101,3 +101,23 @@ bad_same_name_2:
     metricsgeneration:
       rules:
         - {name: b, type: calculate, metric1: a, metric2: b, operation: add}
+paired_by_attributes:
+  gates: [metricsgeneration.MatchAttributes]
+  processors:
+    metricsgeneration:
+      rules:
+        - {name: add, unit: u, type: calculate, metric1: used, metric2: total, operation: add}
+        - {name: percent, type: calculate, metric1: total, metric2: used, operation: percent}
+        - {name: by_zero, type: calculate, metric1: used, metric2: zero, operation: divide}
+        - {name: times_zero, type: calculate, metric1: used, metric2: zero, operation: multiply}
+        - {name: with_none, type: calculate, metric1: used, metric2: none, operation: add}
+        - {name: with_histogram, type: calculate, metric1: used, metric2: histogram, operation: add}
+        - {name: scaled, type: scale, metric1: used, scale_by: 2, operation: multiply}
+paired_by_attributes_of_each_type:
+  gates: [metricsgeneration.MatchAttributes]
+  otlp:
+    - - scopeMetrics:
+          - metrics:
+              - {name: a, gauge: {dataPoints: [{attributes: {k: 1}, asInt: 1}, {attributes: {k: "1"}, asInt: 2}, {attributes: {k: null}, asInt: 4}, {attributes: {k: true}, asInt: 5}]}}
+              - {name: b, gauge: {dataPoints: [{attributes: {k: 1.0}, asInt: 10}, {attributes: {k: "1"}, asInt: 20}, {attributes: {k: ""}, asInt: 40}, {attributes: {k: true, more: 1}, asInt: 50}]}}
+  processors: {metricsgeneration: {rules: [{name: c, type: calculate, metric1: a, metric2: b, operation: add}]}}
