@@ -73,7 +73,7 @@ def _one_of(choices: tuple[str, ...]) -> Kind:
     return Kind(accept, is_literal=True)
 
 
-def _as_regex(value: Any) -> Regex:
+def as_regex(value: Any) -> Regex:
     try:
         return compile_regex(expect(str, value))
     except SettingError as error:
@@ -110,7 +110,7 @@ def _kind_of(hint: Any) -> Kind:
     if origin is list:
         accept = _kind_of(arguments[0]).accept or (lambda item: item)
         return Kind(lambda items: [] if items is None else list(map(accept, expect_list(items))), accept_item=accept)
-    special = {Any: Kind(), Target: Kind(is_edited=True), Regex: Kind(_as_regex)}
+    special = {Any: Kind(), Target: Kind(is_edited=True), Regex: Kind(as_regex)}
     return special.get(hint) or Kind(lambda value: expect(origin or hint, value))
 
 

@@ -4,17 +4,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Literal, TypeAlias
 
-from ottl_grammar.functions.declare import Converter, EditedMap, Kind, Target
+from ottl_grammar.functions.declare import Converter, EditedMap, Kind, Target, as_regex
 from ottl_grammar.functions.declare import function as declare
 from ottl_grammar.functions.glob import compile_glob
 from ottl_grammar.values import EvaluationError, expect
 from pipeline.regex import Regex
 
-_Format: TypeAlias = Annotated[Callable[[], str], Kind(lambda value: expect(str, value), is_deferred=True)]
+_LateText: TypeAlias = Annotated[Callable[[], str], Kind(lambda value: expect(str, value), is_deferred=True)]
+_LateRegex: TypeAlias = Annotated[Callable[[], Regex], Kind(as_regex, is_deferred=True)]
 Glob: TypeAlias = Annotated[Regex, Kind(lambda value: compile_glob(expect(str, value)))]
 
 
-def _converted(text: str, converter: Converter | None, format_: _Format | None) -> str:
+def _converted(text: str, converter: Converter | None, format_: _LateText | None) -> str:
     """As in the Collector, a format counts only together with a converter."""
     if converter is None:
         return text
@@ -27,7 +28,7 @@ def _converted(text: str, converter: Converter | None, format_: _Format | None) 
     return template.replace("%s", result)
 
 
-def _replaced(text: str, regex: Regex, template: str, converter: Converter | None, format_: _Format | None) -> str:
+def _replaced(text: str, regex: Regex, template: str, converter: Converter | None, format_: _LateText | None) -> str:
     if converter is None:
         return regex.replace(text, template)
     return regex.replace_each(text, lambda groups: _converted(regex.expand(template, groups), converter, format_))
@@ -43,17 +44,20 @@ def _replaced(text: str, regex: Regex, template: str, converter: Converter | Non
 )
 def replace_pattern(
     target: Target,
-    regex_pattern: Regex,
-    replacement: str,
+    regex_pattern: _LateRegex,
+    replacement: _LateText,
     function: Converter | None = None,
-    replacement_format: _Format | None = None,
+    replacement_format: _LateText | None = None,
 ) -> None:
     """Replaces every match. A target that is not a string is left alone.
 
     function is the bare name of a converter for each replacement; its result takes the place of `%s` in the format.
     """
-    if isinstance(text := target.get(), str):
-        target.set(_replaced(text, regex_pattern, replacement, function, replacement_format))
+    if (text := target.get()) is None:
+        return
+    template = replacement()
+    if isinstance(text, str):
+        target.set(_replaced(text, regex_pattern(), template, function, replacement_format))
 
 
 @declare(
@@ -65,7 +69,7 @@ def replace_all_patterns(
     regex_pattern: Regex,
     replacement: str,
     function: Converter | None = None,
-    replacement_format: _Format | None = None,
+    replacement_format: _LateText | None = None,
 ) -> None:
     """replace_pattern on each `key`, or on each `value`. If function fails, a value stays but a key is lost."""
     entries = list(target.items())
@@ -85,13 +89,12 @@ def replace_match(
     pattern: Glob,
     replacement: str,
     function: Converter | None = None,
-    replacement_format: _Format | None = None,
+    replacement_format: _LateText | None = None,
 ) -> None:
     """Replaces a string that the glob matches as a whole. `$` means nothing here."""
-    if isinstance(text := target.get(), str):
-        result = _converted(replacement, function, replacement_format)
-        if pattern.matches(text):
-            target.set(result)
+    result = _converted(replacement, function, replacement_format)
+    if isinstance(text := target.get(), str) and pattern.matches(text):
+        target.set(result)
 
 
 @declare("replace_all_matches", {'replace_all_matches(attributes, "[0-9]", "n")': 'attributes["gpu"] == "n"'})
@@ -100,7 +103,7 @@ def replace_all_matches(
     pattern: Glob,
     replacement: str,
     function: Converter | None = None,
-    replacement_format: _Format | None = None,
+    replacement_format: _LateText | None = None,
 ) -> None:
     """replace_match on each value."""
     result = _converted(replacement, function, replacement_format)

@@ -63,3 +63,19 @@ keys_from_a_missing_path:
   error_mode: ignore
   otlp: [[{resource: {attributes: {m: {k: v}, n: {k: v}, texts: [k]}}, scopeMetrics: [{metrics: [{name: g, gauge: {dataPoints: [{asDouble: 3}]}}]}]}]]
   statements: ['keep_keys(resource.attributes["m"], resource.attributes["missing"])', 'keep_keys(resource.attributes["n"], resource.attributes["texts"])']
+# A target that is missing, a number, other text and matching text. Each status says if the bad argument was read.
+_targets: &targets
+  - [{resource: {attributes: {bad: 1, m: {}}}, scopeMetrics: &one_point [{metrics: [{name: g, gauge: {dataPoints: [{asInt: 1}]}}]}]}]
+  - [{resource: {attributes: {bad: 1, t: 1, m: {k: 1}}}, scopeMetrics: *one_point}]
+  - [{resource: {attributes: {bad: 1, t: o, m: {k: o}}}, scopeMetrics: *one_point}]
+  - [{resource: {attributes: {bad: 1, t: x, m: {k: x}}}, scopeMetrics: *one_point}]
+replace_pattern_with_a_bad_pattern: {otlp: *targets, error_mode: propagate, statements: ['replace_pattern(resource.attributes["t"], resource.attributes["bad"], "y")']}
+replace_pattern_with_a_bad_replacement: {otlp: *targets, error_mode: propagate, statements: ['replace_pattern(resource.attributes["t"], "x", resource.attributes["bad"])']}
+replace_pattern_with_a_bad_format: {otlp: *targets, error_mode: propagate, statements: ['replace_pattern(resource.attributes["t"], "x", "y", SHA256, resource.attributes["bad"])']}
+replace_match_with_a_bad_pattern: {otlp: *targets, error_mode: propagate, statements: ['replace_match(resource.attributes["t"], resource.attributes["bad"], "y")']}
+replace_match_with_a_bad_replacement: {otlp: *targets, error_mode: propagate, statements: ['replace_match(resource.attributes["t"], "x", resource.attributes["bad"])']}
+replace_match_with_a_bad_format: {otlp: *targets, error_mode: propagate, statements: ['replace_match(resource.attributes["t"], "x", "y", SHA256, resource.attributes["bad"])']}
+replace_all_patterns_with_a_bad_pattern: {otlp: *targets, error_mode: propagate, statements: ['replace_all_patterns(resource.attributes["m"], "value", resource.attributes["bad"], "y")']}
+replace_all_patterns_with_a_bad_replacement: {otlp: *targets, error_mode: propagate, statements: ['replace_all_patterns(resource.attributes["m"], "value", "x", resource.attributes["bad"])']}
+replace_all_matches_with_a_bad_pattern: {otlp: *targets, error_mode: propagate, statements: ['replace_all_matches(resource.attributes["m"], resource.attributes["bad"], "y")']}
+replace_all_matches_with_a_bad_replacement: {otlp: *targets, error_mode: propagate, statements: ['replace_all_matches(resource.attributes["m"], "x", resource.attributes["bad"])']}

@@ -27,6 +27,9 @@ _NEVER_NEGATIVE = {("scale_metric", "multiplier"): "only we accept that"}
 _NEVER_GIVEN = {("Time", "locale"): "it is not supported"}
 _ALWAYS_TRUE = {"utf8_safe": "the Collector would export a cut character, which protobuf forbids"}
 _ALWAYS = {("copy_metric", "name"): '"copy"'}  # Under its old name, the Collector would copy it for ever.
+_ONLY_TEXT = dict.fromkeys(
+    [("copy_metric", "description"), ("copy_metric", "unit")], "if it fails, the Collector keeps a half-made copy"
+)
 _ONLY_SCALARS = {("append", "value"): "the Collector takes a list only if it is written out"}
 _TEXT_CONVERTERS = ("SHA256", "ToUpperCase", "FNV")  # With one that takes any value, the Collector fails the batch.
 
@@ -253,6 +256,8 @@ class _Writer:
                 text = _ALWAYS[place]
             elif parameter.name in _ALWAYS_TRUE:
                 text = "true"
+            elif place in _ONLY_TEXT:
+                text = rng.choice(_LITERALS["str"])
             elif place in _ONLY_PATHS:
                 text = self._path("list")
             elif place in _ONLY_SCALARS:
