@@ -26,6 +26,9 @@ _MOST_REDIRECTS = 10
 _MOST_DELAY_DIGITS = 9
 _IDLE_CONNECTION_LIFE = 300.0
 _BUSY_SHARE = 0.4  # Low enough to be reached under a CPU limit of half a core.
+_LATE = 0.02  # A timer that fires this late shows a loop that is behind.
+_TURNS_PER_REQUEST = 5  # Of the loop, from connecting to the end of a small answer.
+_MOST_PATIENCE = 3  # Times what was asked for.
 _GZIP = 16 + isal_zlib.MAX_WBITS
 _GzipError: Any = isal_zlib.error  # Its stub has it as an instance.
 
@@ -125,20 +128,32 @@ class HttpClient:
 
 @asynccontextmanager
 async def _deadline(patience: float | None) -> AsyncIterator[None]:
-    """A peer is not blamed for time that we were too busy to listen, as when all targets are new."""
+    """A peer is not blamed for time in which we could not listen: busy with new targets, or kept from the CPU."""
+    if not patience:
+        yield
+        return
     loop, cpu_at_start = asyncio.get_running_loop(), time.process_time()
+    first, last = loop.time() + patience, loop.time() + patience * _MOST_PATIENCE
+    timer: asyncio.TimerHandle
     async with asyncio.timeout(None) as timeout:
 
-        def expire(allowed: float) -> None:
-            busy = time.process_time() - cpu_at_start
-            timeout.reschedule(loop.time() + (min(busy, allowed) if busy > allowed * _BUSY_SHARE else 0))
+        def expire(due: float) -> None:
+            nonlocal timer
+            now, busy = loop.time(), time.process_time() - cpu_at_start
+            owed = (now - due) * _TURNS_PER_REQUEST if now - due > _LATE else 0.0
+            if due == first and busy > patience * _BUSY_SHARE:
+                owed = max(owed, min(busy, patience))
+            if owed and now < last:
+                due = min(now + owed, last)
+                timer = loop.call_at(due, expire, due)
+            else:
+                timeout.reschedule(now)
 
-        timer = loop.call_later(patience, expire, patience) if patience else None
+        timer = loop.call_at(first, expire, first)
         try:
             yield
         finally:
-            if timer:
-                timer.cancel()
+            timer.cancel()
 
 
 def _retry_after(response: aiohttp.ClientResponse) -> float | None:

@@ -87,6 +87,7 @@ async def measure(command, workload, fleet, seconds):
                 cpu, pages = sum(process.cpu_times()[:2]) - cpu, fleet.served.total() - pages
                 peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
     await sink.stop(None)
+    assert "Failed to scrape" not in running.output, f"a scrape failed:\n{running.output[-2000:]}"
     fleet.check(requests, workload.metrics)
     assert pages >= 0.95 * fleet.size * seconds, f"only {pages} scrapes were made in {seconds} s"
     return Result(cpu / (pages * SAMPLES_PER_PAGE) * 1e6, peak / 1024)
@@ -112,7 +113,10 @@ async def main(options):
         results = {collector: [] for collector in commands}
         for _ in range(options.runs):
             for collector, command in commands.items():
-                results[collector].append(await measure(command, WORKLOADS[name], fleet, options.seconds))
+                try:
+                    results[collector].append(await measure(command, WORKLOADS[name], fleet, options.seconds))
+                except AssertionError as error:
+                    return f"{name}, {collector}: {error}"
         medians = {
             collector: statistics.median(run.microseconds for run in runs) for collector, runs in results.items()
         }

@@ -3,15 +3,16 @@
 import asyncio
 import base64
 import gzip
+import signal
 
 import pytest
 from aiohttp import web
 
 from tests.support.certificates import Authority
 from tests.support.peers import OPENMETRICS, Sink, eventually, free_port, http_server, labels, page
-from tests.support.process import spawned
+from tests.support.process import collector_process, spawned
 from tests.support.programs import program
-from tests.support.rig import logged, pipeline, running, scraping
+from tests.support.rig import location, logged, pipeline, running, scraping
 
 FAILED = "Failed to scrape Prometheus endpoint"
 
@@ -268,3 +269,27 @@ async def test_a_live_node_exporter_and_a_live_prometheus(tmp_path, caplog):
     requests = sink.points("prometheus_http_request_duration_seconds")[0]
     assert sum(requests.bucket_counts) == requests.count > 0
     assert not logged(caplog, "Part of a page is not used")
+
+
+async def test_a_target_is_not_blamed_for_time_in_which_we_were_kept_from_the_cpu():
+    collector, has_paused = None, False
+
+    async def serve(request):
+        nonlocal has_paused
+        response = web.StreamResponse(headers={"Content-Type": "text/plain"})
+        await response.prepare(request)
+        if collector and not has_paused:
+            has_paused = True
+            collector.child.send_signal(signal.SIGSTOP)
+            await asyncio.sleep(1.5)
+            collector.child.send_signal(signal.SIGCONT)
+        await response.write_eof(b"load 1\n" + b"# Enough for several reads.\n" * 40_000)
+        return response
+
+    async with http_server(serve) as port, Sink() as sink:
+        config = pipeline(scraping(port, scrape_interval="1s"), sink) | {"service::telemetry::metrics::level": "none"}
+        async with collector_process(f"--config={location(config)}") as collector:
+            await eventually(lambda: has_paused)
+            scrapes = len(sink.values("up"))
+            await eventually(lambda: len(sink.values("up")) > scrapes + 1)
+    assert set(sink.values("up")) == {1}
