@@ -43,6 +43,7 @@ class FileSettings(Settings):
 
     def __post_init__(self) -> None:
         require(self.path, "is required", "path")
+        require("\0" not in self.path, "must not hold a NUL character", "path")
         require(not (self.append and self.rotation), "cannot be set together with rotation", "append")
         require(
             re.fullmatch("0?[0-7]{3}", self.directory_permissions),

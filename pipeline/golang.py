@@ -38,6 +38,11 @@ def to_int64(number: float) -> int:
     return int(number) if -(2.0**63) <= number < 2.0**63 else -(2**63)
 
 
+def unix_nanoseconds(seconds: float) -> int:
+    whole = to_int64(seconds)
+    return wrap_unsigned(whole * 10**9 + to_int64((seconds - whole) * 1e9))
+
+
 def to_uint64(number: float) -> int:
     return int(number) if 0 <= number < 2.0**64 else wrap_unsigned(to_int64(number))
 

@@ -6,8 +6,8 @@ from pipeline.component import Context
 from pipeline.config.settings import Settings, require
 from pipeline.errors import within
 from pipeline.processing.actions import Action, compile_actions
-from pipeline.processing.editing import EditingProcessor
 from pipeline.processing.matching import AttributeRule, MatchSettings, name_matcher
+from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Cursor, Level, Part, Step
 
 _FOR_OTHER_SIGNALS = (
@@ -31,8 +31,9 @@ class AttributesSettings(Settings):
     exclude: MetricMatch | None = None
 
 
-class AttributesProcessor(EditingProcessor):
+class AttributesProcessor(StepProcessor):
     Settings = AttributesSettings
+    PASSES_EMPTY_BATCHES = True
 
     def __init__(self, settings: AttributesSettings, context: Context) -> None:
         with within("actions"):

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 
 from pipeline.component import Context
 from pipeline.config.settings import ANY_CASE, Duration, Settings, require
-from pipeline.data.batch import Batch
 from pipeline.data.layout import MetricType, Temporality
 from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.data.view import MetricView, PointView
@@ -15,7 +14,7 @@ from pipeline.processing.deltas import exponential_delta, histogram_delta, numbe
 from pipeline.processing.matching import name_matcher
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.series import SeriesStates, identity
-from pipeline.processing.step import Cursor, Journal, Level, Step
+from pipeline.processing.step import Cursor, Level, Step
 
 _TYPE_NAMES = {
     MetricType.SUM: "sum",
@@ -50,6 +49,7 @@ class CumulativeToDeltaSettings(Settings):
 
 class CumulativeToDeltaProcessor(StepProcessor):
     Settings = CumulativeToDeltaSettings
+    PASSES_EMPTY_BATCHES = True
 
     def __init__(self, settings: CumulativeToDeltaSettings, context: Context) -> None:
         super().__init__(context, [Step(Level.METRIC, self._visit, prunes=True)])
@@ -67,13 +67,6 @@ class CumulativeToDeltaProcessor(StepProcessor):
 
     async def shutdown(self) -> None:
         await self._last.stop()
-
-    async def consume(self, batch: Batch) -> None:
-        """Unlike other processors, this one hands on a batch of which nothing is left, as in the Collector."""
-        self._incoming.value += batch.size
-        result = await self.context.compute(batch.size, self._process, batch, Journal())
-        self._outgoing.value += result.size
-        await self.downstream.consume(result)
 
     def _converts(self, metric: MetricView) -> bool:
         if metric.temporality != Temporality.CUMULATIVE or metric.type not in _TYPE_NAMES:

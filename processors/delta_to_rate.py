@@ -4,7 +4,7 @@ from pipeline.component import Context
 from pipeline.config.settings import Settings, require
 from pipeline.data.layout import MetricType, Temporality
 from pipeline.errors import ConsumeError
-from pipeline.processing.editing import EditingProcessor
+from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Cursor, Level, Part, Problem, Step
 
 
@@ -15,8 +15,9 @@ class DeltaToRateSettings(Settings):
         require(self.metrics, "must name at least one metric", "metrics")
 
 
-class DeltaToRateProcessor(EditingProcessor):
+class DeltaToRateProcessor(StepProcessor):
     Settings = DeltaToRateSettings
+    PASSES_EMPTY_BATCHES = True
 
     def __init__(self, settings: DeltaToRateSettings, context: Context) -> None:
         touched = Part.METRIC | Part.COLUMNS

@@ -13,7 +13,7 @@ from pipeline.data.layout import NUMBER_TYPES, MetricType, Temporality
 from pipeline.data.points import NO_RECORDED_VALUE, Histogram
 from pipeline.data.view import MetricView, PointView
 from pipeline.errors import within
-from pipeline.processing.editing import EditingProcessor
+from pipeline.processing.processor import StepProcessor
 from pipeline.processing.resets import since, was_reset
 from pipeline.processing.series import SeriesStates, identity
 from pipeline.processing.step import Cursor, Journal, Level, Step
@@ -43,8 +43,9 @@ class _Series:
     first: Any  # What is taken off each value, if anything.
 
 
-class MetricStartTimeProcessor(EditingProcessor):
+class MetricStartTimeProcessor(StepProcessor):
     Settings = MetricStartTimeSettings
+    PASSES_EMPTY_BATCHES = True
 
     def __init__(self, settings: MetricStartTimeSettings, context: Context) -> None:
         super().__init__(context, [Step(Level.METRIC, self._visit)])
@@ -77,7 +78,7 @@ class MetricStartTimeProcessor(EditingProcessor):
                     if descriptor.type not in NUMBER_TYPES or not points:
                         return self._started
                     seconds = chunk.values[row]
-                    return _nanoseconds(seconds) if isinstance(seconds, float) else 0
+                    return golang.unix_nanoseconds(seconds) if isinstance(seconds, float) else 0
                 row += len(points)
         return self._started
 
@@ -114,8 +115,3 @@ class MetricStartTimeProcessor(EditingProcessor):
             series.last = value
         point.start_time = series.start_time
         return True
-
-
-def _nanoseconds(seconds: float) -> int:
-    whole = golang.to_int64(seconds)
-    return golang.wrap_unsigned(whole * 10**9 + golang.to_int64((seconds - whole) * 1e9))

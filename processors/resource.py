@@ -4,7 +4,7 @@ from pipeline.component import Context
 from pipeline.config.settings import Settings
 from pipeline.errors import within
 from pipeline.processing.actions import Action, compile_actions
-from pipeline.processing.editing import EditingProcessor
+from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Level, Part, Step
 
 
@@ -12,8 +12,9 @@ class ResourceSettings(Settings):
     attributes: tuple[Action, ...]
 
 
-class ResourceProcessor(EditingProcessor):
+class ResourceProcessor(StepProcessor):
     Settings = ResourceSettings
+    PASSES_EMPTY_BATCHES = True
 
     def __init__(self, settings: ResourceSettings, context: Context) -> None:
         with within("attributes"):

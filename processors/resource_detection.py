@@ -13,7 +13,7 @@ from pipeline.config.settings import Duration, Settings, require
 from pipeline.data.attributes import NO_ATTRIBUTES, Attributes, Value
 from pipeline.errors import StartError, describe, suggestion
 from pipeline.processing import host
-from pipeline.processing.editing import EditingProcessor
+from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Cursor, Level, Part, Step
 from pipeline.tasks import Tasks
 
@@ -78,8 +78,9 @@ class ResourceDetectionSettings(Settings):
             require(name.strip() in {"env", "system"}, message, "detectors", index)
 
 
-class ResourceDetectionProcessor(EditingProcessor):
+class ResourceDetectionProcessor(StepProcessor):
     Settings = ResourceDetectionSettings
+    PASSES_EMPTY_BATCHES = True
 
     def __init__(self, settings: ResourceDetectionSettings, context: Context) -> None:
         # Without a refresh, what was detected is settled before the first batch.

@@ -15,14 +15,14 @@ Strategy: TypeAlias = Literal[
 ]
 UTF8_STRATEGIES = frozenset({"NoUTF8EscapingWithSuffixes", "NoTranslation"})
 
-_UNITS = {
+UNITS = {
     "d": "days", "h": "hours", "min": "minutes", "s": "seconds", "ms": "milliseconds", "us": "microseconds",
     "ns": "nanoseconds", "By": "bytes", "KiBy": "kibibytes", "MiBy": "mebibytes", "GiBy": "gibibytes",
     "TiBy": "tibibytes", "KBy": "kilobytes", "MBy": "megabytes", "GBy": "gigabytes", "TBy": "terabytes",
     "m": "meters", "V": "volts", "A": "amperes", "J": "joules", "W": "watts", "g": "grams", "Cel": "celsius",
     "Hz": "hertz", "1": "", "%": "percent",
 }  # fmt: skip
-_PER_UNITS = {"s": "second", "m": "minute", "h": "hour", "d": "day", "w": "week", "mo": "month", "y": "year"}
+PER_UNITS = {"s": "second", "m": "minute", "h": "hour", "d": "day", "w": "week", "mo": "month", "y": "year"}
 _WORD = re.compile(r"[a-zA-Z0-9:]+")
 _LEGAL_RUN = re.compile(r"[a-zA-Z0-9:_]+")
 _NOT_IN_A_LABEL = re.compile(r"[^a-zA-Z0-9_]")
@@ -84,7 +84,7 @@ def _last_word(metric: Descriptor) -> str:
 def _unit_parts(unit: str) -> tuple[str, str]:
     """What stands in braces is a remark, not a unit."""
     main, _, per = ("" if "{" in part or "}" in part else part.strip() for part in unit.partition("/"))
-    return _UNITS.get(main, main), per and f"per_{_PER_UNITS.get(per, per)}"
+    return UNITS.get(main, main), per and f"per_{PER_UNITS.get(per, per)}"
 
 
 def _escaped(unit: str) -> str:

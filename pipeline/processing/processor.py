@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import ClassVar
 
 from pipeline.component import Context, Source
 from pipeline.data.batch import Batch, Chunk
@@ -16,6 +17,8 @@ _PROBLEMS = Meter("processor_rule_errors", "counter", "Times that a statement or
 
 
 class StepProcessor(Source):
+    PASSES_EMPTY_BATCHES: ClassVar[bool] = False  # As its twin in the Collector does.
+
     def __init__(self, context: Context, steps: Iterable[Step | Split | Merge]) -> None:
         super().__init__(context)
         self._runners = [
@@ -36,7 +39,7 @@ class StepProcessor(Source):
                 self.context.log.warning(problem.message, **dict(problem.fields), times=times)
         self._outgoing.value += result.size
         self.processed(batch, result)
-        if result.chunks:
+        if result.chunks or self.PASSES_EMPTY_BATCHES:
             await self.downstream.consume(result)
 
     def processed(self, before: Batch, after: Batch) -> None:

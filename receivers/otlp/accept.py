@@ -4,12 +4,10 @@ import asyncio
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from pipeline.component import Consumer, Context
+from pipeline.component import BYTES_PER_POINT, Consumer, Context
 from pipeline.data.batch import Batch
 from pipeline.data.decode import decode_request
 from pipeline.data.otlp_json import parse_message
-
-BYTES_PER_POINT = 100  # Roughly; enough to tell a large request from a small one.
 
 
 async def accept(body: bytes, intake: Consumer, context: Context, *, is_json: bool = False) -> None:

@@ -6,14 +6,14 @@ from google.protobuf.message import DecodeError
 from google.rpc import code_pb2
 from google.rpc.status_pb2 import Status
 
-from pipeline.component import Consumer, Context
+from pipeline.component import BYTES_PER_POINT, Consumer, Context
 from pipeline.data.otlp_json import message_as_json
 from pipeline.errors import ConsumeError
 from pipeline.net.compression import CompressionError, decompress
 from pipeline.net.http_server import HttpServer
 from pipeline.net.settings import HttpServerSettings
 from pipeline.net.statuses import HTTP_STATUSES
-from receivers.otlp.accept import BYTES_PER_POINT, accept
+from receivers.otlp.accept import accept
 
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _ACCEPTED = {_JSON: b'{"partialSuccess":{}}', _PROTOBUF: b"\n\x00"}

@@ -10,7 +10,7 @@ from urllib.parse import quote_plus
 
 from yarl import URL
 
-from pipeline.component import Context
+from pipeline.component import BYTES_PER_POINT, Context
 from pipeline.config.decode import Decoder
 from pipeline.config.node import Node, Path, key_text
 from pipeline.config.settings import require
@@ -180,7 +180,7 @@ class Allocator:
     async def _poll_targets(self, name: str) -> None:
         path = f"/jobs/{quote_plus(name)}/targets?collector_id={quote_plus(self._settings.identity)}"
         body = await self._get(path, self._target_client)
-        groups = await self._context.compute(len(body) // 100, _read_groups, body, self._base + path)
+        groups = await self._context.compute(len(body) // BYTES_PER_POINT, _read_groups, body, self._base + path)
         await self.pools[name].sync(groups)
 
 

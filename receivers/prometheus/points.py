@@ -12,7 +12,7 @@ from pipeline.data.batch import Rows
 from pipeline.data.layout import MetricType
 from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histogram, PointValue, Summary
 from pipeline.exposition.lines import RawExemplar
-from pipeline.golang import to_int64, to_uint64, wrap_unsigned
+from pipeline.golang import to_uint64, unix_nanoseconds, wrap_unsigned
 from receivers.prometheus.families import Role
 
 _ID_PATTERNS = {"trace_id": re.compile(r"(?!0+$)[0-9a-fA-F]{32}"), "span_id": re.compile(r"(?!0+$)[0-9a-fA-F]{16}")}
@@ -48,11 +48,7 @@ class Recipe:
         return self._main is not None
 
     def start_time(self, samples: Sequence[float]) -> int:
-        if self._created is None:
-            return 0
-        created = samples[self._created]
-        seconds = to_int64(created)
-        return wrap_unsigned(seconds * 10**9 + to_int64((created - seconds) * 1e9))
+        return 0 if self._created is None else unix_nanoseconds(samples[self._created])
 
     def value(self, samples: Sequence[float]) -> PointValue:
         """Raises ValueError if the samples do not make a point."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from yarl import URL
 
-from pipeline.component import Consumer, Context
+from pipeline.component import BYTES_PER_POINT, Consumer, Context
 from pipeline.data.batch import Batch
 from pipeline.errors import ConsumeError
 from pipeline.net.address import without_password
@@ -23,7 +23,6 @@ _TICK_MS = 100
 _SNAP_MS = 2  # A scrape that is this close to its time is stamped with it, which stores compress better.
 _REPEAT_FAILURE_AFTER = 60.0
 _MOST_WARNINGS = 20
-_BYTES_PER_POINT = 100
 
 
 @dataclass(frozen=True)
@@ -126,7 +125,7 @@ class Scraper:
         except (HttpError, ValueError) as error:
             return Scrape.failed(str(error), -1 if isinstance(error, BodyTooLargeError) else 0)
         return await self._context.compute(
-            len(response.body) // _BYTES_PER_POINT, self._converter.read, response.body, response.content_type
+            len(response.body) // BYTES_PER_POINT, self._converter.read, response.body, response.content_type
         )
 
     async def _deliver(self, batch: Batch) -> None:

@@ -4,6 +4,7 @@ import re
 from typing import Annotated, TypeAlias
 
 from pipeline.config.settings import Codec, require
+from pipeline.exposition.names import PER_UNITS, UNITS
 
 _MILLISECONDS = {
     "y": 365 * 86_400_000,
@@ -17,14 +18,8 @@ _MILLISECONDS = {
 _DURATION = re.compile("".join(f"(?:([0-9]{{1,12}}){unit})?" for unit in _MILLISECONDS))
 _SIZE = re.compile(r"([0-9]+(?:\.[0-9]+)?)(?:([KMGTPE])i?)?B")
 
-_UCUM = {
-    "days": "d", "hours": "h", "minutes": "min", "seconds": "s", "milliseconds": "ms", "microseconds": "us",
-    "nanoseconds": "ns", "bytes": "By", "kibibytes": "KiBy", "mebibytes": "MiBy", "gibibytes": "GiBy",
-    "tibibytes": "TiBy", "kilobytes": "KBy", "megabytes": "MBy", "gigabytes": "GBy", "terabytes": "TBy",
-    "meters": "m", "volts": "V", "amperes": "A", "joules": "J", "watts": "W", "grams": "g", "celsius": "Cel",
-    "hertz": "Hz", "ratio": "1", "percent": "%",
-}  # fmt: skip
-_UCUM_PER = {"second": "s", "minute": "m", "hour": "h", "day": "d", "week": "w", "month": "mo", "year": "y"}
+_UCUM = {name or "ratio": symbol for symbol, name in UNITS.items()}
+_UCUM_PER = {name: symbol for symbol, name in PER_UNITS.items()}
 
 
 def read_interval(text: str) -> float:
