@@ -1,0 +1,44 @@
+"""Drops DCGM's blank readings, and on request derives GKE's accelerator metrics."""
+
+import threading
+
+from pipeline.component import Context
+from pipeline.config.settings import Settings
+from pipeline.data.batch import Batch, Chunk
+from pipeline.meters import Meter
+from pipeline.processing.processor import StepProcessor
+from pipeline.processing.step import Journal
+from processors.gpu.blanks import blank_rows, without_rows
+from processors.gpu.derive import with_gke_metrics
+
+_BLANKS = Meter("processor_gpu_blank_readings", "counter", "Points that were dropped as DCGM's blank readings.")
+
+
+class GpuSettings(Settings):
+    gke_metrics: bool = False
+
+
+class GpuProcessor(StepProcessor):
+    """It works on columns, since a step that reads values would thaw every point of every batch."""
+
+    Settings = GpuSettings
+
+    def __init__(self, settings: GpuSettings, context: Context) -> None:
+        super().__init__(context, ())
+        self._derives = settings.gke_metrics
+        self._blanks = context.meters.count(_BLANKS, processor=context.id)
+        self._counting = threading.Lock()  # Large batches are worked on beside the loop.
+
+    def _process(self, batch: Batch, journal: Journal) -> Batch:
+        return Batch([result for chunk in batch.chunks if (result := self._process_chunk(chunk, journal))])
+
+    def _process_chunk(self, chunk: Chunk, journal: Journal) -> Chunk | None:
+        remember = self.context.remember
+        unwanted = blank_rows(chunk, remember=remember)
+        if unwanted:
+            with self._counting:
+                self._blanks.value += len(unwanted)
+        if self._derives:
+            chunk, unknown = with_gke_metrics(chunk, unwanted, journal, remember=remember)
+            unwanted |= unknown
+        return without_rows(chunk, unwanted, remember=remember) if unwanted else chunk

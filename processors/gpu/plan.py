@@ -1,0 +1,119 @@
+"""Which of GKE's series a layout gives, and from which rows. No value is read here."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+from pipeline.data.attributes import Attributes
+from pipeline.data.layout import NUMBER_TYPES, Descriptor, Layout, MetricLayout, MetricType, Scope, ScopeLayout
+from processors.gpu.labels import Device, Labels, device_of, exporter_pods, gke_attributes, text_labels, workload_of
+
+_UTIL, _ENGINE = "DCGM_FI_DEV_GPU_UTIL", "DCGM_FI_PROF_GR_ENGINE_ACTIVE"
+_USED, _FREE, _RESERVED, _TOTAL = (f"DCGM_FI_DEV_FB_{part}" for part in ("USED", "FREE", "RESERVED", "TOTAL"))
+_OPERANDS = {_UTIL, _ENGINE, _USED, _FREE, _RESERVED, _TOTAL}
+_MIB = 2**20
+_SCOPE = Scope("gpu")
+
+
+class Recipe(NamedTuple):
+    """One derived point."""
+
+    row: int  # Gives it its time.
+    terms: tuple[int, ...] = ()  # The rows to add up. A staleness marker has none.
+    factor: int = 1
+
+
+class Plan(NamedTuple):
+    layout: Layout | None  # The source's with the derived points at its end; None if there are none.
+    recipes: tuple[Recipe, ...]
+    unidentified: int  # Readings that name no GPU.
+
+
+class _Reading(NamedTuple):
+    row: int
+    is_live: bool
+    has_workload: bool
+    series: Attributes
+
+
+_Fields: TypeAlias = dict[str, list[_Reading]]  # One device's readings, by metric name.
+_Candidates: TypeAlias = Iterator[tuple[Attributes, Recipe]]
+
+
+def _scaled(readings: list[_Reading], factor: int) -> _Candidates:
+    for row, is_live, _, series in readings:
+        yield series, Recipe(row, (row,) if is_live else (), factor)
+
+
+def _duty_cycle(device: Device, fields: _Fields) -> _Candidates:
+    name, factor = (_ENGINE, 100) if device.mig_instance else (_UTIL, 1)  # MIG has no GPU_UTIL.
+    return _scaled(fields.get(name, []), factor)
+
+
+def _memory_used(_: Device, fields: _Fields) -> _Candidates:
+    return _scaled(fields.get(_USED, []), _MIB)
+
+
+def _memory_total(_: Device, fields: _Fields) -> _Candidates:
+    yield from _scaled(fields.get(_TOTAL, []), _MIB)
+    if _USED in fields and _FREE in fields:
+        used, free, reserved = (_whole_device(fields.get(name, [])) for name in (_USED, _FREE, _RESERVED))
+        terms = used + free + reserved if used and free else ()
+        for reading in fields[_USED] + fields[_FREE]:
+            yield reading.series, Recipe(reading.row, terms if reading.is_live else (), _MIB)
+
+
+def _whole_device(readings: list[_Reading]) -> tuple[int, ...]:
+    """One live row, if there is any. On a shared GPU, a pod's row may hold only that pod's part."""
+    live = sorted((reading.has_workload, reading.row) for reading in readings if reading.is_live)
+    return tuple(row for _, row in live[:1])
+
+
+_METRICS = {
+    Descriptor("accelerator/duty_cycle", MetricType.GAUGE, "Share of time that the GPU was busy.", "%"): _duty_cycle,
+    Descriptor("accelerator/memory_total", MetricType.GAUGE, "Memory that the GPU has.", "By"): _memory_total,
+    Descriptor("accelerator/memory_used", MetricType.GAUGE, "GPU memory in use.", "By"): _memory_used,
+}
+
+
+def make_plan(layout: Layout, markers: frozenset[int]) -> Plan:
+    devices, unidentified = _devices(layout, markers)
+    present = {metric.descriptor.name for metric in layout.metrics()}
+    metrics: list[MetricLayout] = []
+    recipes: list[Recipe] = []
+    for descriptor, candidates in _METRICS.items():
+        if descriptor.name in present:  # A collector before this one has derived it.
+            continue
+        chosen: dict[Attributes, Recipe] = {}
+        for device, fields in devices.items():
+            # Rows that differ only in labels that GKE lacks are one series, which lives while any of them does.
+            for series, recipe in candidates(device, fields):
+                if series not in chosen or (recipe.terms and not chosen[series].terms):
+                    chosen[series] = recipe
+        if chosen:
+            metrics.append(MetricLayout(descriptor, tuple(chosen)))
+            recipes += chosen.values()
+    extended = Layout(layout.resource, (*layout.scopes, ScopeLayout(_SCOPE, tuple(metrics)))) if metrics else None
+    return Plan(extended, tuple(recipes), unidentified)
+
+
+def _devices(layout: Layout, markers: frozenset[int]) -> tuple[dict[Device, _Fields], int]:
+    operands = list(_operands(layout))
+    exporters = exporter_pods(layout, (labels for _, _, labels in operands))
+    devices: dict[Device, _Fields] = {}
+    unidentified = 0
+    for name, row, labels in operands:
+        if (device := device_of(labels)) is None:
+            unidentified += 1
+            continue
+        workload = workload_of(labels, exporters)
+        reading = _Reading(row, row not in markers, bool(workload), gke_attributes(device, labels, workload))
+        devices.setdefault(device, {}).setdefault(name, []).append(reading)
+    return devices, unidentified
+
+
+def _operands(layout: Layout) -> Iterator[tuple[str, int, Labels]]:
+    start = 0
+    for descriptor, points in layout.metrics():
+        if descriptor.name in _OPERANDS and descriptor.type in NUMBER_TYPES:
+            yield from ((descriptor.name, row, text_labels(point)) for row, point in enumerate(points, start))
+        start += len(points)
