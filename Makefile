@@ -21,6 +21,7 @@ lint: $(ENVIRONMENT)
 bench: $(ENVIRONMENT)
 	-@$(MAKE) --no-print-directory --silent reference
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+	$(BIN)/python -m tests.benchmarks.scaler
 
 record: $(ENVIRONMENT) $(REFERENCE)
 	$(BIN)/python -m tests.reference.record $(ARGS)

@@ -1,4 +1,7 @@
-# GPU load by service, for KEDA: scrape dcgm-exporter, keep two metrics, derive `svc`, send OTLP.
+# GPU load by service, for KEDA: scrape dcgm-exporter, keep two metrics, derive `svc`, answer queries such as
+#
+#   sum(DCGM_FI_DEV_MEM_COPY_UTIL{svc=llama})
+#
 # `make demo` runs this file against simulated GPUs.
 
 receivers:
@@ -27,15 +30,12 @@ processors:
       - replace_pattern(datapoint.attributes["svc"], "(.*)-[^-]+-[^-]+", "$1")
 
 exporters:
-  otlp_grpc/keda:
-    endpoint: ${env:KEDA_SCALER:-localhost:4317}
-    compression: none
-    tls:
-      insecure: true
+  keda_scaler:
+    endpoint: ${env:SCALER_ENDPOINT:-localhost:4318}  # In a pod: 0.0.0.0:4318
 
 service:
   pipelines:
     metrics:
       receivers: [prometheus]
       processors: [filter/load, transform/svc]
-      exporters: [otlp_grpc/keda]
+      exporters: [keda_scaler]

@@ -36,6 +36,9 @@ class Meters:
     def observe(self, meter: Meter, read: Callable[[], float], **labels: str) -> None:
         self.readings.setdefault(meter, {})[tuple(labels.items())] = read
 
+    def forget(self, meter: Meter, **labels: str) -> None:
+        self.readings[meter].pop(tuple(labels.items()), None)
+
     def record(self, meter: Meter, value: float, **labels: str) -> None:
         if self.on_record:
             self.on_record(meter, value, tuple(labels.items()))

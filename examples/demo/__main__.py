@@ -1,78 +1,70 @@
-"""Runs examples/gpu-autoscaling.yaml between simulated GPUs and an OTLP server that shows what arrives."""
+"""Closes the loop around examples/gpu-autoscaling.yaml: simulated GPUs at one end, a stand-in for KEDA at the other."""
 
 import asyncio
-import itertools
-import math
 import os
 import signal
+import socket
 import sys
 import time
 from pathlib import Path
 
 import grpc
 from aiohttp import web
-from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2, metrics_service_pb2_grpc
-from opentelemetry.proto.metrics.v1.metrics_pb2 import NumberDataPoint
 
-from examples.demo import dcgm
+from examples.demo import keda
+from examples.demo.node import Node
 
 CONFIG = Path(__file__).parents[1] / "gpu-autoscaling.yaml"
-SHOWN = "DCGM_FI_DEV_MEM_COPY_UTIL"
-
-scrapes = itertools.count()
-
-
-async def serve_page(_: web.BaseRequest) -> web.Response:
-    """A second llama pod comes and goes."""
-    scrape = next(scrapes)
-    second = "llama-6c9f7d8b4-w9zq4" if scrape % 6 < 3 else None
-    pods = ["llama-6c9f7d8b4-k2x7p", second, "text-embed-58d6b7c9f-p4m2n", None]
-
-    def reading(_: str, gpu: int) -> int:
-        return round(45 + 35 * math.sin(scrape / 3 + gpu)) if pods[gpu] else 0
-
-    return web.Response(text=dcgm.page("gpu-node-1", pods, reading))
+SETTINGS = (
+    "service.telemetry.metrics.level=none",
+    "service.telemetry.logs.level=error",
+    "receivers.prometheus.discovery_reload_on_startup=true",
+    "exporters.keda_scaler.retention=1s",  # In place of two minutes, as the demo's day is short.
+)
 
 
-class Sink(metrics_service_pb2_grpc.MetricsServiceServicer):
-    async def Export(  # noqa: N802  The service's own name for it.
-        self, request: metrics_service_pb2.ExportMetricsServiceRequest, _: object
-    ) -> metrics_service_pb2.ExportMetricsServiceResponse:
-        metrics = [m for resource in request.resource_metrics for s in resource.scope_metrics for m in s.metrics]
-        points = sum(len(metric.gauge.data_points) for metric in metrics)
-        print(f"\n{time.strftime('%X')}  OTLP arrived: {len(metrics)} metrics, {points} points. {SHOWN}:")
-        shown = [point for metric in metrics if metric.name == SHOWN for point in metric.gauge.data_points]
-        print("\n".join(sorted(map(describe, shown))), flush=True)
-        return metrics_service_pb2.ExportMetricsServiceResponse()
+async def autoscale(node: Node, address: str) -> None:
+    print(f"\n{'':8}  {'load on each llama GPU':23}  {'value':>5}  replicas", flush=True)
+    async with grpc.aio.insecure_channel(address) as channel:
+        while True:
+            await asyncio.sleep(1)
+            try:
+                value, wanted = await keda.ask(channel, node.replicas)
+            except grpc.aio.AioRpcError as error:
+                print(
+                    f"{time.strftime('%X')}  {error.code().name}, so the replicas hold: {error.details()}", flush=True
+                )
+                continue
+            loads = " ".join([f"{node.load:3}%"] * node.replicas)
+            change = f"{node.replicas} -> {wanted}" if wanted != node.replicas else wanted
+            print(f"{time.strftime('%X')}  {loads:23}  {value:5.1f}  {change!s:8} {'█' * 4 * wanted}", flush=True)
+            node.replicas = wanted
+            node.next_second()
 
 
-def describe(point: NumberDataPoint) -> str:
-    labels = {pair.key: pair.value.string_value for pair in point.attributes}
-    value = "stale" if point.flags else f"{point.as_double:3.0f} % {'█' * round(point.as_double / 5)}"
-    return f"  gpu={labels['gpu']}  exported_pod={labels.get('exported_pod', ''):27} svc={labels['svc']:11} {value}"
+def free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
 async def main() -> int:
-    exporter = web.ServerRunner(web.Server(serve_page))
+    node, scaler = Node(), free_address()
+    exporter = web.ServerRunner(web.Server(node.serve))
     await exporter.setup()
     await web.TCPSite(exporter, "127.0.0.1", 0).start()
-    sink = grpc.aio.server()
-    metrics_service_pb2_grpc.add_MetricsServiceServicer_to_server(Sink(), sink)
-    addresses = {
-        "DCGM_EXPORTER": f"127.0.0.1:{exporter.addresses[0][1]}",
-        "KEDA_SCALER": f"127.0.0.1:{sink.add_insecure_port('127.0.0.1:0')}",
-    }
-    await sink.start()
-    print(f"Four simulated GPUs -> {CONFIG.name} -> an OTLP server. Press Ctrl-C to end.", flush=True)
+    addresses = {"DCGM_EXPORTER": f"127.0.0.1:{exporter.addresses[0][1]}", "SCALER_ENDPOINT": scaler}
+    print(f"Simulated GPUs -> {CONFIG.name} -> a client that asks as KEDA does. Press Ctrl-C to end.")
+    print("\n".join(f"  {key}: {text}" for key, text in keda.TRIGGER.items()))
     collector = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "pipeline", "--config", CONFIG),
-        *("--set", "service.telemetry.metrics.level=none", "--set", "service.telemetry.logs.level=warn"),
-        env=os.environ | addresses | {"SCRAPE_INTERVAL": "2s"},
+        *(sys.executable, "-m", "pipeline", "--config", CONFIG, *(f"--set={setting}" for setting in SETTINGS)),
+        env=os.environ | addresses | {"SCRAPE_INTERVAL": "300ms"},
     )
+    asking = asyncio.create_task(autoscale(node, scaler))
+    asking.add_done_callback(lambda _: collector.returncode is None and collector.terminate())
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, collector.terminate)
+        asyncio.get_running_loop().add_signal_handler(number, asking.cancel)
     status = await collector.wait()
-    await sink.stop(None)
+    asking.cancel()
     await exporter.cleanup()
     return status
 

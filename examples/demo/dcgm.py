@@ -18,7 +18,9 @@ METRICS = {f"DCGM_FI_{name}": "gauge" if name in _GAUGES else "counter" for name
 
 def page(node: str, pods: Sequence[str | None], value: Callable[[str, int], float]) -> str:
     """pods has the pod on each GPU, or None for an idle one. value takes a metric's name and a GPU's number."""
-    labels = [_labels(node, gpu, pod) for gpu, pod in enumerate(pods)]
+    labels = [
+        ",".join(f'{name}="{text}"' for name, text in labels_of(node, gpu, pod).items()) for gpu, pod in enumerate(pods)
+    ]
     lines = []
     for name, kind in METRICS.items():
         lines += [f"# HELP {name} A simulated reading.", f"# TYPE {name} {kind}"]
@@ -26,9 +28,9 @@ def page(node: str, pods: Sequence[str | None], value: Callable[[str, int], floa
     return "\n".join(lines) + "\n"
 
 
-def _labels(node: str, gpu: int, pod: str | None) -> str:
+def labels_of(node: str, gpu: int, pod: str | None) -> dict[str, str]:
     labels = {
-        "gpu": gpu,
+        "gpu": str(gpu),
         "UUID": f"GPU-{uuid.uuid5(uuid.NAMESPACE_DNS, f'{gpu}.{node}')}",
         "pci_bus_id": f"00000000:{0x18 + 0x10 * gpu:02X}:00.0",
         "device": f"nvidia{gpu}",
@@ -38,4 +40,4 @@ def _labels(node: str, gpu: int, pod: str | None) -> str:
     }
     if pod:
         labels |= {"container": "server", "namespace": "inference", "pod": pod}
-    return ",".join(f'{name}="{text}"' for name, text in labels.items())
+    return labels

@@ -9,13 +9,14 @@ from pipeline.errors import ConfigError, SettingError, suggestion
 
 # For each section of a config: the type's name, and the class in the module of that name.
 COMPONENTS: dict[str, dict[str, str]] = {
-    "receivers": {"otlp": "OtlpReceiver", "prometheus": "PrometheusReceiver"},
+    "receivers": {"otlp": "OtlpReceiver", "prometheus": "PrometheusReceiver", "slurm": "SlurmReceiver"},
     "processors": {
         "attributes": "AttributesProcessor",
         "batch": "BatchProcessor",
         "cumulative_to_delta": "CumulativeToDeltaProcessor",
         "delta_to_rate": "DeltaToRateProcessor",
         "filter": "FilterProcessor",
+        "gpu": "GpuProcessor",
         "group_by_attrs": "GroupByAttrsProcessor",
         "memory_limiter": "MemoryLimiterProcessor",
         "metric_start_time": "MetricStartTimeProcessor",
@@ -28,6 +29,7 @@ COMPONENTS: dict[str, dict[str, str]] = {
     "exporters": {
         "debug": "DebugExporter",
         "file": "FileExporter",
+        "keda_scaler": "KedaScalerExporter",
         "nop": "NopExporter",
         "otlp_grpc": "OtlpGrpcExporter",
         "otlp_http": "OtlpHttpExporter",

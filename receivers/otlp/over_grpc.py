@@ -7,10 +7,9 @@ from google.protobuf.message import DecodeError
 
 from pipeline.component import Consumer, Context
 from pipeline.config.settings import Settings, Size
-from pipeline.errors import ConsumeError, StartError, describe
-from pipeline.net.address import join_host_port, listen_address
+from pipeline.errors import ConsumeError
 from pipeline.net.auth import find_authenticator
-from pipeline.net.grpc import METRICS_SERVICE, check_tls_versions, server_credentials
+from pipeline.net.grpc import METRICS_SERVICE, GrpcServer, check_tls_versions
 from pipeline.net.settings import AuthSettings, ServerTlsSettings
 from receivers.otlp.accept import accept
 
@@ -39,9 +38,9 @@ class GrpcSettings(Settings):
 class GrpcEndpoint:
     def __init__(self, settings: GrpcSettings, intake: Consumer, context: Context) -> None:
         self._settings, self._intake, self._context = settings, intake, context
-        self.listener = listen_address(settings.endpoint, *_AT, "endpoint")
+        self._server = GrpcServer(settings.endpoint, settings.tls, *_AT)
+        self.listener = self._server.listener
         self._authenticator = find_authenticator(settings.auth, context, *_AT, server=True)
-        self._server: grpc.aio.Server | None = None
 
     async def start(self) -> None:
         settings = self._settings
@@ -50,28 +49,14 @@ class GrpcEndpoint:
             "grpc.max_concurrent_streams": settings.max_concurrent_streams,
         }
         options = [(name, min(limit, 2**31 - 1)) for name, limit in limits.items() if limit]
-        # With so_reuseport, two collectors would share a port without a word.
-        server = grpc.aio.server(options=[("grpc.so_reuseport", 0), *options])
-        export: Any = grpc.unary_unary_rpc_method_handler(self._export)
-        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(METRICS_SERVICE, {"Export": export})])
-        address = join_host_port(self.listener.host or "::", self.listener.port)
-        try:
-            if settings.tls:
-                server.add_secure_port(address, server_credentials(settings.tls.tls()))
-            else:
-                server.add_insecure_port(address)
-        except OSError as error:
-            raise StartError(f"TLS: {describe(error)}") from error
-        except RuntimeError as error:
-            raise StartError(
-                f"cannot listen on {address}: the port is in use, or the address is not this machine's"
-            ) from error
-        await server.start()
-        self._server = server
+        await self._server.start(self._register, options)
 
     async def stop(self) -> None:
-        if self._server:
-            await self._server.stop(_PATIENCE_AT_SHUTDOWN)
+        await self._server.stop(_PATIENCE_AT_SHUTDOWN)
+
+    async def _register(self, server: grpc.aio.Server) -> None:
+        export: Any = grpc.unary_unary_rpc_method_handler(self._export)
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(METRICS_SERVICE, {"Export": export})])
 
     async def _export(self, body: bytes, call: grpc.aio.ServicerContext[bytes, bytes]) -> bytes:
         metadata: Any = call.invocation_metadata() if self._authenticator else None

@@ -5,15 +5,12 @@ import asyncio
 import json
 import os
 import platform
-import re
 import statistics
 import sys
 import tempfile
-from pathlib import Path
 from typing import NamedTuple
 
 import grpc
-import psutil
 import yaml
 
 from examples.demo import dcgm
@@ -80,17 +77,16 @@ async def measure(command, workload, fleet, seconds):
             json.dump(config(workload, fleet, sink_port), file)
             file.flush()
             async with collector_process(f"--config={file.name}", command=command) as running:
-                process = psutil.Process(running.child.pid)
                 await eventually(lambda: fleet.served.total() >= _WARM_UP_SCRAPES * fleet.size, "the warm-up", 60)
-                cpu, pages = sum(process.cpu_times()[:2]), fleet.served.total()
+                cpu, pages = running.cpu_seconds(), fleet.served.total()
                 await asyncio.sleep(seconds)
-                cpu, pages = sum(process.cpu_times()[:2]) - cpu, fleet.served.total() - pages
-                peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
+                cpu, pages = running.cpu_seconds() - cpu, fleet.served.total() - pages
+                peak = running.peak_mebibytes()
     await sink.stop(None)
     assert "Failed to scrape" not in running.output, f"a scrape failed:\n{running.output[-2000:]}"
     fleet.check(requests, workload.metrics)
     assert pages >= 0.95 * fleet.size * seconds, f"only {pages} scrapes were made in {seconds} s"
-    return Result(cpu / (pages * SAMPLES_PER_PAGE) * 1e6, peak / 1024)
+    return Result(cpu / (pages * SAMPLES_PER_PAGE) * 1e6, peak)
 
 
 def cell(numbers, digits):

@@ -83,9 +83,12 @@ def _read(node, resource):
     return time, values
 
 
+def pods_on(node):
+    return [service_on(node, gpu) and f"{service_on(node, gpu)}-6c9f7d8b4-n{node}g{gpu}" for gpu in range(GPUS)]
+
+
 def _response(node, scrape):
-    pods = [service_on(node, gpu) and f"{service_on(node, gpu)}-6c9f7d8b4-n{node}g{gpu}" for gpu in range(GPUS)]
-    body = dcgm.page(f"node-{node}", pods, lambda metric, gpu: reading(node, scrape, metric, gpu)).encode()
+    body = dcgm.page(f"node-{node}", pods_on(node), lambda metric, gpu: reading(node, scrape, metric, gpu)).encode()
     return b"HTTP/1.1 200 OK\r\nContent-Type: text/plain; version=0.0.4\r\nContent-Length: %d\r\n\r\n%s" % (
         len(body),
         body,

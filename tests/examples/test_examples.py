@@ -26,9 +26,10 @@ async def test_the_laptop_example_prints_the_collectors_own_metrics(tmp_path):
     assert "\twarn\t" not in process.output
 
 
-async def test_the_demo_shows_svc_arriving_and_ends_on_ctrl_c():
+async def test_the_demo_scales_from_1_to_4_and_ends_on_ctrl_c():
     async with spawned(sys.executable, "-m", "examples.demo") as demo:
-        await eventually(lambda: "svc=llama " in demo.output and "svc=text-embed " in demo.output)
+        await eventually(lambda: "-> 4" in demo.output, patience=60)
         assert await demo.stop(signal.SIGINT) == 0
 
+    assert "1 -> 2" in demo.output
     assert "Traceback" not in demo.output

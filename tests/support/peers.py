@@ -31,7 +31,8 @@ def free_port():
 async def eventually(check, what="the condition", patience=30):
     """Wait until check() is true, and return its value."""
     for _ in range(int(patience / 0.01)):
-        if result := check():
+        result = check()
+        if result := await result if asyncio.iscoroutine(result) else result:
             return result
         await asyncio.sleep(0.01)
     raise AssertionError(f"gave up waiting for {what}")

@@ -3,9 +3,12 @@
 import asyncio
 import contextlib
 import os
+import re
 import signal
 import sys
 from pathlib import Path
+
+import psutil
 
 from tests.support.peers import eventually
 
@@ -33,6 +36,12 @@ class Process:
         await eventually(lambda: READY in self.output or self._reader.done(), "start-up", patience=60)
         if READY not in self.output:
             raise RefusedError(self.output)
+
+    def cpu_seconds(self):
+        return sum(psutil.Process(self.child.pid).cpu_times()[:2])
+
+    def peak_mebibytes(self):
+        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.child.pid}/status").read_text())[1]) / 1024
 
     async def stop(self, how=signal.SIGTERM):
         if self.child.returncode is None:

@@ -5,12 +5,12 @@ import struct
 
 import cramjam
 from aiohttp import web
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.json_format import MessageToDict
 
 from tests.support.peers import http_server
+from tests.support.schema import message_classes
 
-# Each field is number:name:type, with * for a list. Doubles that may be stale are read as bits.
+# Doubles that may be stale are read as bits.
 _SCHEMA = {
     "Label": "1:name:string 2:value:string",
     "Sample": "1:value:fixed64 2:timestamp:int64",
@@ -26,22 +26,7 @@ _SCHEMA = {
 _STALE = 0x7FF0000000000002
 
 
-def _request_class():
-    file, kinds = descriptor_pb2.FileDescriptorProto(name="write", syntax="proto3"), descriptor_pb2.FieldDescriptorProto
-    for name, fields in _SCHEMA.items():
-        message = file.message_type.add(name=name)
-        for number, key, kind in (field.split(":") for field in fields.split()):
-            field = message.field.add(name=key, number=int(number), label=3 if "*" in kind else 1)
-            if (bare := kind.lstrip("*")) in _SCHEMA:
-                field.type, field.type_name = kinds.TYPE_MESSAGE, f".{bare}"
-            else:
-                field.type = kinds.Type.Value(f"TYPE_{bare.upper()}")
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("WriteRequest"))
-
-
-WriteRequest = _request_class()
+WriteRequest = message_classes(_SCHEMA)["WriteRequest"]
 
 
 def _number(bits):

@@ -1,0 +1,47 @@
+# One load figure for whole, shared and MIG GPUs, from dcgm-exporter 2.0 or later, scraped directly:
+#
+#   sum(gpu_load{namespace=inference,svc=llama})
+#
+# docs/dcgm.md says what it means on each kind.
+
+receivers:
+  prometheus:
+    config:
+      scrape_configs:
+        - job_name: dcgm
+          scrape_interval: ${env:SCRAPE_INTERVAL:-5s}
+          static_configs:
+            - targets: ["${env:DCGM_EXPORTER:-localhost:9400}"]
+          metric_relabel_configs:
+            # The labels of dcgm-exporter's old-namespace mode.
+            - {action: labelmap, regex: pod_(namespace)}
+            - {action: labelmap, regex: (pod)_name}
+
+processors:
+  filter/load:
+    metric_conditions:
+      - metric.name != "DCGM_FI_DEV_GPU_UTIL" and metric.name != "DCGM_FI_PROF_GR_ENGINE_ACTIVE"
+      # A MIG instance has no GPU_UTIL. A whole GPU may have both, and must count once.
+      - metric.name == "DCGM_FI_PROF_GR_ENGINE_ACTIVE" and datapoint.attributes["GPU_I_ID"] == nil
+  gpu:  # Drops blank readings, while their names still say that they are DCGM's.
+  transform/load:
+    metric_statements:
+      - context: metric
+        statements:
+          - scale_metric(100.0) where metric.name == "DCGM_FI_PROF_GR_ENGINE_ACTIVE"
+          - set(metric.name, "gpu_load")
+  transform/svc:
+    metric_statements:
+      - set(datapoint.attributes["svc"], datapoint.attributes["pod"])
+      - replace_pattern(datapoint.attributes["svc"], "(.*)-[^-]+-[^-]+", "$1")
+
+exporters:
+  keda_scaler:
+    endpoint: ${env:SCALER_ENDPOINT:-localhost:4318}
+
+service:
+  pipelines:
+    metrics:
+      receivers: [prometheus]
+      processors: [filter/load, gpu, transform/load, transform/svc]
+      exporters: [keda_scaler]

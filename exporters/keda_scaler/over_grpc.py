@@ -1,0 +1,119 @@
+"""KEDA's ExternalScaler service, with gRPC's health and reflection beside it."""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeAlias
+
+import grpc
+from google.protobuf.message import DecodeError
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection, reflection_pb2
+
+from exporters.keda_scaler import messages
+from exporters.keda_scaler.answers import Answers
+from exporters.keda_scaler.evaluate import UnknownError
+from exporters.keda_scaler.query import QueryError
+from exporters.keda_scaler.trigger import read_trigger, target_value
+from pipeline.log import Log
+from pipeline.tasks import log_fault
+
+_Call: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
+
+_STREAM_PAUSE = 0.5
+_LONGEST_DETAILS = 1_000  # They travel in a header, which clients limit.
+
+for _module in (health_pb2, reflection_pb2):
+    messages.POOL.AddSerializedFile(_module.DESCRIPTOR.serialized_pb)
+
+
+class ScalerService:
+    def __init__(self, answers: Answers, log: Log) -> None:
+        self._answers, self._log = answers, log
+        self._health: Any = None
+        self._stopping = asyncio.Event()
+
+    async def register(self, server: grpc.aio.Server) -> None:
+        unary: dict[str, Callable[[bytes], Any]] = {
+            "IsActive": self._is_active,
+            "GetMetricSpec": self._get_metric_spec,
+            "GetMetrics": self._get_metrics,
+        }
+        methods: dict[str, Any] = {
+            name: grpc.unary_unary_rpc_method_handler(self._served(answer)) for name, answer in unary.items()
+        }
+        methods["StreamIsActive"] = grpc.unary_stream_rpc_method_handler(self._stream_is_active)
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(messages.SERVICE, methods)])
+        self._health = health.aio.HealthServicer()
+        await self._health.set(messages.SERVICE, health_pb2.HealthCheckResponse.SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        names = (messages.SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME)
+        reflection.enable_server_reflection(names, server, messages.POOL)
+
+    async def end_streams(self) -> None:
+        self._stopping.set()
+        if self._health:
+            await self._health.enter_graceful_shutdown()
+
+    def _value(self, scaled_object: Any) -> float:
+        trigger = read_trigger(scaled_object.namespace, scaled_object.name, scaled_object.scalerMetadata)
+        return self._answers.to_trigger(trigger)
+
+    def _is_active(self, body: bytes) -> Any:
+        return messages.IsActiveResponse(result=self._value(messages.ScaledObjectRef.FromString(body)) > 0)
+
+    def _get_metric_spec(self, body: bytes) -> Any:
+        scaled_object = messages.ScaledObjectRef.FromString(body)
+        target = target_value(scaled_object.scalerMetadata)
+        spec = {"metricName": _name(scaled_object), "targetSize": _whole(target), "targetSizeFloat": target}
+        return messages.GetMetricSpecResponse(metricSpecs=[spec])
+
+    def _get_metrics(self, body: bytes) -> Any:
+        request = messages.GetMetricsRequest.FromString(body)
+        value, name = self._value(request.scaledObjectRef), request.metricName or _name(request.scaledObjectRef)
+        reading = {"metricName": name, "metricValue": _whole(value), "metricValueFloat": value}
+        return messages.GetMetricsResponse(metricValues=[reading])
+
+    async def _stream_is_active(self, body: bytes, call: _Call) -> AsyncIterator[bytes]:
+        """Says nothing while the answer is unknown: after an error, KEDA would stay away for up to a minute."""
+        last = None
+        while not self._stopping.is_set():
+            async with self._errors_as_statuses(call):
+                try:
+                    response = self._is_active(body)
+                except UnknownError:
+                    response = None
+            if response is not None and response != last:
+                yield response.SerializeToString()
+            last = response
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), _STREAM_PAUSE)
+
+    def _served(self, answer: Callable[[bytes], Any]) -> Callable[[bytes, _Call], Awaitable[bytes]]:
+        async def serve(body: bytes, call: _Call) -> bytes:
+            async with self._errors_as_statuses(call):
+                response: bytes = answer(body).SerializeToString()
+            return response
+
+        return serve
+
+    @asynccontextmanager
+    async def _errors_as_statuses(self, call: _Call) -> AsyncIterator[None]:
+        try:
+            yield
+        except (QueryError, DecodeError) as error:
+            await call.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error)[:_LONGEST_DETAILS])
+        except UnknownError as error:
+            await call.abort(grpc.StatusCode.UNAVAILABLE, str(error)[:_LONGEST_DETAILS])
+        except Exception as error:
+            log_fault(self._log, error)
+            await call.abort(grpc.StatusCode.INTERNAL, "the scaler failed; its log says why")
+
+
+def _name(scaled_object: Any) -> str:
+    return f"{scaled_object.namespace}-{scaled_object.name}"
+
+
+def _whole(value: float) -> int:
+    return max(-(2**63), min(math.ceil(value), 2**63 - 1))

@@ -1,0 +1,109 @@
+"""kedify's REST routes, for looking at what is stored and trying a query."""
+
+import asyncio
+import json
+import math
+from typing import Any
+
+from aiohttp import web
+
+from exporters.keda_scaler.answers import Answers
+from exporters.keda_scaler.evaluate import UnknownError
+from exporters.keda_scaler.over_time import OPERATIONS
+from exporters.keda_scaler.query import QueryError
+from exporters.keda_scaler.series import Series, State
+from exporters.keda_scaler.store import Metric, Store
+from exporters.keda_scaler.trigger import unknown_operation
+from pipeline.clock import Clock
+
+_LARGEST_BODY = 1 << 17
+_SERIES_PER_SLICE = 50
+
+
+class Routes:
+    def __init__(self, store: Store, answers: Answers, clock: Clock) -> None:
+        self._store, self._answers, self._clock = store, answers, clock
+        self._routes = {
+            "/memstore/names": ("GET", self._names),
+            "/memstore/data": ("GET", self._data),
+            "/memstore/query": ("POST", self._query),
+        }
+
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        if request.path not in self._routes:
+            return _refusal(404, f"there are only {', '.join(self._routes)}")
+        method, serve = self._routes[request.path]
+        if request.method != method:
+            return _refusal(405, f"use {method}", Allow=method)
+        return await serve(request)
+
+    def _metrics(self) -> list[Metric]:
+        return [self._store.metrics[key] for key in sorted(self._store.metrics) if not key.holds_buckets]
+
+    async def _names(self, _: web.BaseRequest) -> web.StreamResponse:
+        return web.json_response([metric.key.name for metric in self._metrics()])
+
+    async def _data(self, request: web.BaseRequest) -> web.StreamResponse:
+        """In slices, as it can be far larger than the store, and KEDA must not wait for it."""
+        response = web.StreamResponse(headers={"Content-Type": "application/json; charset=utf-8"})
+        try:
+            await response.prepare(request)
+            await response.write(b"{")
+            for number, metric in enumerate(self._metrics()):
+                await response.write(f"{',' if number else ''}{json.dumps(metric.key.name)}:[".encode())
+                series, gap = list(metric.series), ""
+                for start in range(0, len(series), _SERIES_PER_SLICE):
+                    if shown := self._shown(metric, series[start : start + _SERIES_PER_SLICE]):
+                        await response.write((gap + json.dumps(shown)[1:-1]).encode())
+                        gap = ","
+                    await asyncio.sleep(0)
+                await response.write(b"]")
+            await response.write(b"}")
+        except ConnectionError:
+            pass  # They have seen enough.
+        return response
+
+    def _shown(self, metric: Metric, series: list[Series]) -> list[dict[str, Any]]:
+        now = self._clock.monotonic()
+        states = [(one, one.state(now, self._store.limits, metric.interval)) for one in series if one.times]
+        return [_described(one, state) for one, state in states if state is not State.EXPIRED]
+
+    async def _query(self, request: web.BaseRequest) -> web.StreamResponse:
+        try:
+            body = await request.clone(client_max_size=_LARGEST_BODY).read()
+            given = json.loads(body)
+        except web.HTTPRequestEntityTooLarge:
+            return _refusal(413, f"the body is larger than {_LARGEST_BODY} bytes")
+        except (ValueError, RecursionError, ConnectionError, web.RequestPayloadError) as error:
+            return _refusal(400, f"the body is not JSON: {error}")
+        match given:
+            case {"query": str(query), "operationOverTime": str(operation)}:
+                return self._answer(query, operation)
+        return _refusal(400, "the body needs a query and an operationOverTime, both as text")
+
+    def _answer(self, query: str, operation: str) -> web.Response:
+        if operation not in OPERATIONS:
+            return _refusal(400, unknown_operation(operation))
+        try:
+            outcome = {"error": "", "value": self._answers.to_query(query, operation)}
+        except QueryError as error:
+            return _refusal(400, str(error))
+        except UnknownError as error:
+            outcome = {"error": "Metric not found", "value": -1, "cause": str(error)}
+        return web.json_response({"ok": True, "operation": "query", **outcome})
+
+
+def _described(series: Series, state: State) -> dict[str, Any]:
+    samples = zip(series.values, series.times, strict=True)
+    aggregates = {name: operation(series) for name, operation in OPERATIONS.items()}
+    return {
+        "labels": series.resource.values | series.labels.values,
+        "data": [{"value": value, "time": time // 10**9} for value, time in samples],
+        "aggregatesOverTime": {name: value for name, value in aggregates.items() if math.isfinite(value)},
+        "lastUpdate": series.times[-1] // 10**9,
+        "state": state.value,
+    }
+
+
+def _refusal(status: int, error: str, **headers: str) -> web.Response:
+    return web.json_response({"error": error}, status=status, headers=headers)

@@ -1,0 +1,91 @@
+"""A quantile of the observations in several histogram series, estimated as Prometheus does."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import TypeAlias
+
+from exporters.keda_scaler.over_time import seconds_covered
+from exporters.keda_scaler.series import Series
+from pipeline.data.points import ExponentialHistogram, Histogram
+
+_Sample: TypeAlias = Histogram | ExponentialHistogram
+_Weighted: TypeAlias = tuple[_Sample, float]
+
+_NOISE = 1e-12  # Relative. What is left of a bucket when equal counts are scaled and subtracted.
+_LARGEST_EXPONENT = 1023
+
+
+def quantile(share: float, series: Sequence[Series], *, of_rate: bool) -> float:
+    """NaN if nothing was observed."""
+    parts = [part for one in series for part in (_increase(one) if of_rate else [(one.values[-1], 1.0)])]
+    scales = [sample.scale for sample, _ in parts if isinstance(sample, ExponentialHistogram)]
+    scale = min(scales, default=0)
+    terms: defaultdict[float, list[float]] = defaultdict(list)
+    for sample, weight in parts:
+        for upper, number in _explicit(sample) if isinstance(sample, Histogram) else _exponential(sample, scale):
+            terms[upper].append(number * weight)
+    uppers = sorted(terms)
+    counts = [_net(terms[upper]) for upper in uppers]
+    totals = list(accumulate(counts))
+    if not totals or not totals[-1]:
+        return math.nan
+    rank = share * totals[-1]
+    if len(scales) == len(parts):
+        at = next(at for at, total in enumerate(totals) if total >= rank and counts[at])
+        return _along_the_curve(uppers[at], scale, 1 - (totals[at] - rank) / counts[at])
+    at = next(at for at, total in enumerate(totals) if total >= rank)
+    if uppers[at] == math.inf:
+        return uppers[at - 1] if at else math.nan
+    if at == 0 and uppers[0] <= 0:
+        return uppers[0]
+    lower = uppers[at - 1] if at else 0.0
+    return lower + (uppers[at] - lower) * (1 - (totals[at] - rank) / counts[at] if counts[at] else 0)
+
+
+def _increase(series: Series) -> Iterable[_Weighted]:
+    """Samples whose weighted sum is the observations per second."""
+    samples = series.values
+    if len(samples) < 2:
+        return []
+    weight = 1 / seconds_covered(series)
+    if series.is_delta:
+        return [(sample, weight) for sample in samples[1:]]
+    before_resets = [earlier for earlier, later in pairwise(samples) if _was_reset(earlier, later)]
+    return [(samples[0], -weight), *((sample, weight) for sample in (*before_resets, samples[-1]))]
+
+
+def _was_reset(earlier: _Sample, later: _Sample) -> bool:
+    if isinstance(earlier, Histogram) and isinstance(later, Histogram):
+        return later.total < earlier.total or later.bounds != earlier.bounds
+    return later.total < earlier.total or type(later) is not type(earlier)
+
+
+def _net(terms: list[float]) -> float:
+    total = math.fsum(terms)
+    return total if total > _NOISE * max(terms) else 0.0
+
+
+def _explicit(sample: Histogram) -> Iterable[tuple[float, int]]:
+    pairs = zip((*sample.bounds, math.inf), sample.counts, strict=False)
+    return [pair for pair in pairs if not math.isnan(pair[0])]
+
+
+def _exponential(sample: ExponentialHistogram, scale: int) -> Iterator[tuple[float, int]]:
+    """Each bucket's upper edge at a scale that is no finer than its own. The zero bucket counts as 0."""
+    shift = sample.scale - scale
+    yield 0.0, sample.zero_count
+    for index, number in enumerate(sample.positive.counts, sample.positive.offset):
+        yield _edge((index >> shift) + 1, scale), number
+    for index, number in enumerate(sample.negative.counts, sample.negative.offset):
+        yield -_edge(index >> shift, scale), number
+
+
+def _edge(index: float, scale: int) -> float:
+    exponent = index * math.exp2(min(-scale, _LARGEST_EXPONENT))
+    return math.exp2(min(exponent, _LARGEST_EXPONENT))
+
+
+def _along_the_curve(upper: float, scale: int, fraction: float) -> float:
+    return upper * _edge(fraction - 1 if upper > 0 else 1 - fraction, scale)

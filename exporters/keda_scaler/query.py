@@ -1,0 +1,146 @@
+"""From the text of a metricQuery to a tree."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple, TypeAlias
+
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
+
+from exporters.keda_scaler.labels import Matcher, escaped
+from pipeline.errors import PipelineError, SettingError, suggestion
+from pipeline.regex import compile_regex
+
+AGGREGATIONS = ("sum", "avg", "min", "max", "count")
+_QUANTILE = "histogram_quantile"
+
+_LONGEST = 16_384
+_MOST_OPERATORS = 100  # Brackets too. A tree is worked out by recursion.
+
+_OVER_TIME = "the window is the scaler's retention, and the trigger's operationOverTime says what is done with it"
+_HINTS = {
+    "[": _OVER_TIME,
+    **dict.fromkeys(("by", "without"), "a query gives one number, so there is no grouping"),
+    **dict.fromkeys("\"'`", "is a quote missing, or a comma?"),
+    **dict.fromkeys("“”‘’", "this is a typographic quote; write a straight one"),
+}
+_FUNCTIONS_OVER_TIME = re.compile(r"i?rate|increase|i?delta|\w+_over_time")
+_ESCAPE = re.compile(r"""\\([\\"'nt])""")
+
+
+class QueryError(PipelineError):
+    """A question that cannot be answered as it is written."""
+
+
+class Selector(NamedTuple):
+    name: str
+    matchers: tuple[Matcher, ...]
+
+
+class Aggregate(NamedTuple):
+    function: str
+    selector: Selector
+
+
+class Quantile(NamedTuple):
+    share: float
+    selector: Selector
+
+
+class Arithmetic(NamedTuple):
+    left: "Node"
+    operator: str
+    right: "Node"
+
+
+Node: TypeAlias = float | Aggregate | Quantile | Arithmetic
+
+
+def parse(text: str) -> Node:
+    if len(text) > _LONGEST:
+        raise QueryError(f"the query is longer than {_LONGEST} characters")
+    if half := re.search("[\ud800-\udfff]", text):  # JSON can carry one.
+        raise _mistake("this is half a character", half.start())
+    try:
+        parser: Any = _lark().parse_interactive(text)
+        operators, token = 0, None
+        for token in parser.iter_parse():
+            operators += token.type in {"LPAR", "ADDITIVE", "MULTIPLICATIVE"}
+            if operators > _MOST_OPERATORS:
+                raise _mistake(f"there are more than {_MOST_OPERATORS} operators and brackets", token.start_pos)
+        tree: Node = parser.feed_eof(token)
+    except UnexpectedCharacters as error:
+        raise _unexpected(text, error.pos_in_stream or 0) from None
+    except UnexpectedToken as error:
+        if error.token.type == "$END":
+            raise _mistake("the query ends too soon", len(text.rstrip())) from None
+        raise _unexpected(text, error.token.start_pos or 0) from None
+    return tree
+
+
+def _mistake(message: str, offset: int | None) -> QueryError:
+    return QueryError(f"at position {(offset or 0) + 1}: {message}")
+
+
+def _unexpected(text: str, offset: int) -> QueryError:
+    found = re.findall(r"\w{1,40}|.", text[offset : offset + 40], re.DOTALL)[0]
+    return _mistake("; ".join(filter(None, [f"unexpected {found}", _HINTS.get(found)])), offset)
+
+
+@cache
+def _lark() -> Lark:
+    grammar = (files(__package__) / "query.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", transformer=_TreeBuilder())
+
+
+class _Bare(Aggregate):
+    """A selector that stands alone is summed."""
+
+
+@v_args(inline=True)
+class _TreeBuilder(Transformer[Token, Node]):
+    def number(self, text: Token) -> Node:
+        return float(text)
+
+    def sign(self, sign: Token, operand: Node) -> Node:
+        factor = float(f"{sign}1")
+        return factor * operand if isinstance(operand, float) else Arithmetic(factor, "*", operand)
+
+    def arithmetic(self, left: Node, operator: Token, right: Node) -> Node:
+        return Arithmetic(left, str(operator), right)
+
+    def selector(self, name: Token, *matchers: Matcher) -> Node:
+        return _Bare("sum", Selector(escaped(str(name)), matchers))
+
+    def matcher(self, key: Token, operator: Token, value: Token | None) -> Matcher:
+        text, regex = _unquoted(value) if value else "", None
+        if "~" in operator:
+            try:
+                compile_regex(text)  # Alone first: `a)(b` is sound only between brackets.
+                regex = compile_regex(f"^(?s:{text})$")
+            except SettingError as error:
+                raise _mistake(str(error), (value or operator).start_pos) from None
+        return Matcher(_unquoted(key), operator.startswith("!"), text, regex)
+
+    def call(self, name: Token, *arguments: Node) -> Node:
+        match name.lower(), arguments:
+            case function, [_Bare(selector=selector)] if function in AGGREGATIONS:
+                return Aggregate(function, selector)
+            case function, _ if function in AGGREGATIONS:
+                raise _mistake(f"{name} takes one metric, such as {name}(metric{{label=value}})", name.start_pos)
+            case "histogram_quantile", [float() as share, Aggregate("sum", selector)] if 0 <= share <= 1:
+                return Quantile(share, selector._replace(name=selector.name.removesuffix("_bucket")))
+            case "histogram_quantile", _:
+                raise _mistake(f"{name} takes a number from 0 to 1, and a histogram", name.start_pos)
+        is_over_time = _FUNCTIONS_OVER_TIME.fullmatch(name)
+        hint = f"; {_OVER_TIME}" if is_over_time else suggestion(name, (*AGGREGATIONS, _QUANTILE))
+        raise _mistake(f'there is no function "{name}"{hint}', name.start_pos)
+
+
+def _unquoted(token: Token) -> str:
+    """An escape that PromQL would refuse, such as `\\d`, stays as it is written."""
+    if token.type != "QUOTED":
+        return str(token)
+    if token[0] == "`":
+        return token[1:-1]
+    return _ESCAPE.sub(lambda escape: {"n": "\n", "t": "\t"}.get(escape[1], escape[1]), token[1:-1])

@@ -1,0 +1,121 @@
+"""How long GetMetrics takes for 100 of 50,000 series, while they arrive every 5 s."""
+
+import argparse
+import asyncio
+import contextlib
+import itertools
+import random
+import statistics
+import struct
+import sys
+import time
+
+import grpc
+
+from examples.demo import dcgm
+from tests.benchmarks.fleet import SAMPLES_PER_PAGE, Fleet, pods_on, reading
+from tests.reference.harness import request_of
+from tests.support.keda import keda_client
+from tests.support.peers import METRICS_SERVICE, free_port
+from tests.support.process import collector_process
+from tests.support.rig import location, receiving
+
+_TARGETS, _INTERVAL = 250, 5
+_METRIC = "DCGM_FI_DEV_MEM_COPY_UTIL"
+_MATCHED = f'{_METRIC}{{gpu=0,Hostname=~"node-..?"}}'  # The first GPU of nodes 0 to 99.
+_QUESTIONS_PER_SECOND = 50
+_LONGEST_P99 = 10
+_NO_TIME_YET = 0x0123456789ABCDEF
+
+# The targets in each OTLP request, or None where the scaler's own process scrapes them.
+SETUPS = {"scraping": None, "OTLP, a request for each target": 1, "OTLP, batches of 8,200 points": 41}
+
+
+def request_for(node):
+    labels = [dcgm.labels_of(f"node-{node}", gpu, pod) for gpu, pod in enumerate(pods_on(node))]
+    metrics = []
+    for name in dcgm.METRICS:
+        points = [
+            {"attributes": own, "timeUnixNano": _NO_TIME_YET, "asDouble": reading(node, 0, name, gpu)}
+            for gpu, own in enumerate(labels)
+        ]
+        metrics.append({"name": name, "gauge": {"dataPoints": points}})
+    resource = {"attributes": {"service.name": "dcgm", "service.instance.id": f"node-{node}:9400"}}
+    return request_of([{"resource": resource, "scopeMetrics": [{"metrics": metrics}]}]).SerializeToString()
+
+
+async def keep_sending(port, bodies):
+    async with grpc.aio.insecure_channel(f"127.0.0.1:{port}") as channel, asyncio.TaskGroup() as calls:
+        export, started = channel.unary_unary(f"/{METRICS_SERVICE}/Export"), time.monotonic()
+
+        async def send(body):
+            await export(body.replace(struct.pack("<Q", _NO_TIME_YET), struct.pack("<Q", time.time_ns())))
+
+        for turn, body in enumerate(itertools.cycle(bodies)):
+            await asyncio.sleep(started + turn * _INTERVAL / len(bodies) - time.monotonic())
+            calls.create_task(send(body))
+
+
+async def latencies(keda, seconds):
+    """Questions go at random moments, whether or not the last has its answer, so that a stall is not missed."""
+
+    async def timed(due):
+        await asyncio.sleep(due - time.monotonic())
+        asked = time.perf_counter()
+        await keda.reading(metricQuery=f"sum({_MATCHED})", operationOverTime="avg")
+        return (time.perf_counter() - asked) * 1000
+
+    rng, now = random.Random(1), time.monotonic() + 0.5
+    return await asyncio.gather(*(timed(now + rng.random() * seconds) for _ in range(seconds * _QUESTIONS_PER_SECOND)))
+
+
+async def measure(targets_per_request, seconds):
+    port, otlp_port = free_port(), free_port()
+    async with contextlib.AsyncExitStack() as stack:
+        if targets_per_request:
+            receivers, each = receiving(otlp_port), [request_for(node) for node in range(_TARGETS)]
+            bodies = [b"".join(each[at : at + targets_per_request]) for at in range(0, _TARGETS, targets_per_request)]
+        else:
+            fleet = await stack.enter_async_context(Fleet(_TARGETS))
+            job = {"job_name": "dcgm", "scrape_interval": f"{_INTERVAL}s", "static_configs": fleet.static_configs()}
+            receivers = {"prometheus": {"config": {"scrape_configs": [job]}, "discovery_reload_on_startup": True}}
+        config = {
+            "receivers": receivers,
+            "exporters": {"keda_scaler": {"endpoint": f"127.0.0.1:{port}"}},
+            "service::telemetry::metrics::address": f"127.0.0.1:{free_port()}",
+            "service::pipelines::metrics": {"receivers": list(receivers), "exporters": ["keda_scaler"]},
+        }
+        process = await stack.enter_async_context(collector_process(f"--config={location(config)}"))
+        if targets_per_request:
+            stack.callback(asyncio.create_task(keep_sending(otlp_port, bodies)).cancel)
+        keda = await stack.enter_async_context(keda_client(port))
+        await asyncio.sleep(2 * _INTERVAL)
+        cpu = process.cpu_seconds()
+        times = await latencies(keda, seconds)
+        cpu = process.cpu_seconds() - cpu
+
+        assert await keda.ask(f"count({_MATCHED})") == 100
+        assert await keda.ask(" + ".join(f"count({name})" for name in dcgm.METRICS)) == _TARGETS * SAMPLES_PER_PAGE
+        assert await keda.ask(f"min({_METRIC})", "count") >= min(seconds, 115) // _INTERVAL + 1, "samples are missing"
+        assert await keda.ask(f"sum({_MATCHED})", "min") <= sum(reading(node, 0, _METRIC, 0) for node in range(100))
+        return times, cpu / seconds, process.peak_mebibytes()
+
+
+async def main(options):
+    print(f"\nGetMetrics for 100 of 50,000 series, {_QUESTIONS_PER_SECOND} times a second for {options.seconds} s.\n")
+    print("| Points come by | Median, ms | p99, ms | Longest, ms | CPU, cores | Peak RSS, MiB |\n" + "|---" * 6 + "|")
+    worst = 0
+    for name in options.setups or SETUPS:
+        times, cores, peak = await measure(SETUPS[name], options.seconds)
+        p99 = statistics.quantiles(times, n=100)[-1]
+        worst = max(worst, p99)
+        figures = f"{statistics.median(times):.1f} | {p99:.1f} | {max(times):.0f} | {cores:.2f} | {peak:.0f}"
+        print(f"| {name} | {figures} |", flush=True)
+    return f"A p99 is over {_LONGEST_P99} ms." if worst >= _LONGEST_P99 else 0
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--setup", dest="setups", action="append", choices=SETUPS)
+    parser.add_argument("--seconds", type=int, default=40)
+    sys.exit(asyncio.run(main(parser.parse_args())))
