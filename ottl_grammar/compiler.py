@@ -27,6 +27,17 @@ class _Constant:
         return self.value
 
 
+@dataclass(frozen=True, slots=True)
+class _Postponed:
+    """An argument that its function works out when it needs to, with what is known of it at load."""
+
+    get: Getter
+    value: Any
+
+    def __call__(self, at: Cursor) -> Any:
+        return self.get(at)
+
+
 class Compiler:
     """Serves one group: `reads` and `writes` add up over all that it compiles. Raises OttlError."""
 
@@ -148,7 +159,7 @@ class Compiler:
                 _Constant(parameter.default) if argument is None else self._argument(parameter.kind, argument)
             )
         if function.check:
-            known = (get.value if isinstance(get, _Constant) else ... for get in getters[function.takes_cursor :])
+            known = map(_known, getters[function.takes_cursor :])
             names = (parameter.name for parameter in function.parameters)
             if mistake := function.check(dict(zip(names, known, strict=True))):
                 raise OttlError(mistake, node.span)
@@ -160,14 +171,14 @@ class Compiler:
             if not isinstance(node, syntax.Symbol):
                 raise OttlError("this argument must be the bare name of a converter, such as SHA256", node.span)
             return _Constant(self._function(node.name, node.span).convert)
-        if (kind.is_lazy_list or kind.is_written_list) and not isinstance(node, syntax.List):
-            raise OttlError("this argument must be written as a list: [...]", node.span)
-        if kind.is_lazy_list and isinstance(node, syntax.List):
+        if kind.is_lazy_list:
+            if not isinstance(node, syntax.List):
+                raise OttlError("this argument must be written as a list: [...]", node.span)
             items = [self.value(item) for item in node.items]
-            return (lambda at: (item(at) for item in items)) if items else _Constant(())
+            return _Postponed(lambda at: (item(at) for item in items), tuple(map(_known, items)))
         if kind.is_deferred:
             deferred = self._argument(kind._replace(is_deferred=False), node)
-            return lambda at: partial(deferred, at)
+            return _Postponed(lambda at: partial(deferred, at), _known(deferred))
         if kind.is_edited:
             if not isinstance(node, syntax.Path):
                 raise OttlError("this argument is changed, so it must be a path", node.span)
@@ -184,6 +195,10 @@ class Compiler:
             return _combine(kind.accept, get) if kind.accept else get
         except EvaluationError as error:
             raise OttlError(str(error), node.span) from None
+
+
+def _known(get: Getter) -> Any:
+    return get.value if isinstance(get, _Constant | _Postponed) else ...
 
 
 def _is_text(node: Syntax) -> bool:

@@ -32,8 +32,8 @@ def write(container: Any, keys: Sequence[Any], value: Any) -> None:
         if isinstance(container, dict):
             container.setdefault(keys[-1], None)  # The Collector makes the key before it looks at the value.
         raise EvaluationError(f"an attribute cannot hold {type_name(value)}")
-    if isinstance(value, dict):
-        container[keys[-1]] = {}  # As in the Collector, a map copied into itself finds this there.
+    if isinstance(value, dict | list) and not isinstance(read(container, keys[-1:]), type(value)):
+        container[keys[-1]] = type(value)()  # As in the Collector, one that is copied into itself finds this there.
     container[keys[-1]] = stored(value)
 
 

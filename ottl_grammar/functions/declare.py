@@ -38,7 +38,6 @@ class Kind(NamedTuple):
     is_literal: bool = False
     accept_item: Callable[[Any], Any] | None = None  # Runs at load for the literals in a list.
     is_lazy_list: bool = False  # Must be written as a list; each item is worked out when it is reached.
-    is_written_list: bool = False  # Must be written as a list, not come from a path or a call.
     is_deferred: bool = False  # Given as a callable, and worked out only if that is called.
     is_converter: bool = False  # Must be the bare name of one.
 
@@ -83,7 +82,6 @@ def as_regex(value: Any) -> Regex:
 Text: TypeAlias = Annotated[str | None, Kind(as_text)]
 EditedMap: TypeAlias = Annotated[dict[str, Any], Kind(lambda value: expect(dict, value), is_edited=True)]
 Fixed: TypeAlias = Annotated[_Literal, "must be a literal"]
-Written: TypeAlias = Annotated[_Literal, "must be written as a list"]
 NotNil: TypeAlias = Annotated[_Literal, "nil is no empty list here"]
 Each: TypeAlias = Annotated[Iterable[Any], Kind(is_lazy_list=True)]
 Converter: TypeAlias = Annotated[Callable[[str], Any], Kind(is_converter=True)]
@@ -99,8 +97,6 @@ def _kind_of(hint: Any) -> Kind:
         lenient = _kind_of(arguments[0])
         accept_list = lenient.accept or list
         return lenient._replace(accept=lambda items: accept_list(expect(list, items) if items is None else items))
-    if origin is Annotated and arguments[1] == get_args(Written)[1]:
-        return _kind_of(arguments[0])._replace(is_written_list=True)
     if origin is Annotated:
         return arguments[1] if isinstance(arguments[1], Kind) else _kind_of(arguments[0])._replace(is_literal=True)
     if origin is Literal:

@@ -1,38 +1,40 @@
 """Editors that change a metric's type, values or buckets, or merge its points."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypeAlias, get_args
 
 from ottl_grammar.functions.declare import Fixed, Kind, function
 from ottl_grammar.functions.metric_kinds import ON_METRIC, TemporalityName, Words, list_of, one_of, touching
+from ottl_grammar.functions.scalars import as_double
 from ottl_grammar.values import EvaluationError, expect
 from pipeline.data.layout import MetricType
-from pipeline.golang import parse_float
 from pipeline.processing import aggregation, distributions
 from pipeline.processing.scaling import scale_point
 from pipeline.processing.step import Cursor, Level, Part
 
 _SAME_BOUND = 1e-12
+_BAD_LIMIT = "with limit_buckets, target_value must be a whole number above 0"
 
 
 def _as_number(value: Any) -> float:
-    number = parse_float(value) if isinstance(value, str) else float(value) if type(value) is int else value
-    return float(expect(float, value if number is None else number))
+    return float(expect(float, as_double(value)))
+
+
+def _is_limit(number: float) -> bool:
+    return 1 <= number < 2**63 and number.is_integer()
 
 
 def _check_limit(arguments: Mapping[str, Any]) -> str | None:
     limit = arguments["target_value"]
-    if arguments["method"] == "limit_buckets" and not (limit >= 1 and limit.is_integer()):
-        return "with limit_buckets, target_value must be a whole number above 0"
-    return None
+    return _BAD_LIMIT if arguments["method"] == "limit_buckets" and limit is not ... and not _is_limit(limit) else None
 
 
 _How: TypeAlias = Annotated[aggregation.Aggregation, one_of({how: how for how in get_args(aggregation.Aggregation)})]
 _Spread: TypeAlias = Annotated[distributions.Spread, one_of(distributions.SPREADS)]
 _Bounds: TypeAlias = Annotated[tuple[float, ...], list_of(float, may_be_empty=False)]
 _Method: TypeAlias = Annotated[str, one_of({name: name for name in ("remove_explicit_bound", "limit_buckets")})]
-_Number: TypeAlias = Annotated[float, Kind(_as_number, is_literal=True)]
+_Number: TypeAlias = Annotated[Callable[[], float], Kind(_as_number, is_deferred=True)]
 
 
 @function(
@@ -121,14 +123,18 @@ def convert_exponential_histogram(at: Cursor, distribution_fn: _Spread, explicit
 )
 def merge_histogram_buckets(at: Cursor, target_value: _Number, method: _Method = "remove_explicit_bound") -> None:
     """Removes a bound or, with `limit_buckets`, merges equal runs of buckets until at most that many are left."""
-    histogram = at.point.value
-    if at.metric.type != MetricType.HISTOGRAM or len(histogram.counts) != len(histogram.bounds) + 1:
+    if at.metric.type != MetricType.HISTOGRAM:
+        return
+    histogram, number = at.point.value, target_value()
+    if method == "limit_buckets" and not _is_limit(number):
+        raise EvaluationError(_BAD_LIMIT)
+    if len(histogram.counts) != len(histogram.bounds) + 1:
         return
     places = range(len(histogram.bounds))
     if method == "limit_buckets":
-        run = math.ceil(len(histogram.counts) / target_value)
+        run = math.ceil(len(histogram.counts) / number)
         kept = list(places[run - 1 :: run])
     else:
-        found = next((place for place in places if abs(histogram.bounds[place] - target_value) <= _SAME_BOUND), None)
+        found = next((place for place in places if abs(histogram.bounds[place] - number) <= _SAME_BOUND), None)
         kept = [place for place in places if place != found]
     at.point.value = distributions.keeping_bounds(histogram, kept)

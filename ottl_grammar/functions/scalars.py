@@ -28,7 +28,7 @@ def _as_int(value: Any) -> int | None:
     return None
 
 
-def _as_double(value: Any) -> float | None:
+def as_double(value: Any) -> float | None:
     if isinstance(value, int | float):
         return float(value)
     if isinstance(value, str) and (number := parse_float_literal(value)) is not None:
@@ -65,7 +65,7 @@ def int_(target: Annotated[int | None, Kind(_as_int)]) -> int | None:
 
 
 @function("Double", {'Double("1e3")': 1000.0})
-def double(target: Annotated[float | None, Kind(_as_double)]) -> float | None:
+def double(target: Annotated[float | None, Kind(as_double)]) -> float | None:
     """A double from an int, a bool or a string. Nil stays nil."""
     return target
 
@@ -97,7 +97,7 @@ def parse_int_(target: str, base: int) -> int:
 
 
 @function("Log", {"Log(1)": 0.0})
-def log(target: Annotated[float | None, Kind(_as_double)]) -> float:
+def log(target: Annotated[float | None, Kind(as_double)]) -> float:
     """The natural logarithm."""
     if target is None or target <= 0:
         raise EvaluationError("Log needs a number above 0")

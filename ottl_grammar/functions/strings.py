@@ -3,9 +3,11 @@
 import ipaddress
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from functools import lru_cache
+from itertools import takewhile
+from typing import Literal
 
-from ottl_grammar.functions.declare import Each, Fixed, Kind, Text, Written, function
+from ottl_grammar.functions.declare import Arguments, Each, Fixed, Text, function
 from ottl_grammar.functions.sprintf import sprintf
 from ottl_grammar.values import EvaluationError, expect
 from pipeline.golang import from_bytes, lower, to_bytes, upper
@@ -131,17 +133,29 @@ def convert_case(target: str, to_case: Literal["lower", "upper", "snake", "camel
     return _CASES[to_case](target)
 
 
-def _as_network(value: Any) -> Network:
+@lru_cache(maxsize=1024)
+def _network(text: str) -> Network:
     try:
-        if expect(str, value).partition("/")[2].isdigit():
-            return ipaddress.ip_network(value, strict=False)
+        if text.partition("/")[2].isdigit():
+            return ipaddress.ip_network(text, strict=False)
     except ValueError:
         pass
-    raise EvaluationError(f'"{value}" is not a network such as 10.0.0.0/8')
+    raise EvaluationError(f'"{text}" is not a network such as 10.0.0.0/8')
 
 
-@function("IsInCIDR", {'IsInCIDR("10.1.2.3", ["10.0.0.0/8"])': True})
-def is_in_cidr(target: str, networks: Written[list[Annotated[Network, Kind(_as_network)]]]) -> bool:
+def _check_networks(given: Arguments) -> str | None:
+    """As in the Collector, a literal after a computed network need only be a string."""
+    try:
+        texts = [item if item is ... else expect(str, item) for item in given["networks"]]
+        for text in takewhile(lambda text: text is not ..., texts):
+            _network(text)
+    except EvaluationError as error:
+        return str(error)
+    return None
+
+
+@function("IsInCIDR", {'IsInCIDR("10.1.2.3", ["10.0.0.0/8"])': True}, check=_check_networks)
+def is_in_cidr(target: str, networks: Each) -> bool:
     """Whether target is an IP address in one of the networks."""
     try:
         address = ipaddress.ip_address(target)
@@ -149,4 +163,4 @@ def is_in_cidr(target: str, networks: Written[list[Annotated[Network, Kind(_as_n
         return False
     if isinstance(address, ipaddress.IPv6Address):
         address = address.ipv4_mapped or address
-    return "%" not in target and any(address in network for network in networks)
+    return "%" not in target and any(address in _network(expect(str, item)) for item in networks)

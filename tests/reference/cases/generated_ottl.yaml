@@ -79,3 +79,26 @@ replace_all_patterns_with_a_bad_pattern: {otlp: *targets, error_mode: propagate,
 replace_all_patterns_with_a_bad_replacement: {otlp: *targets, error_mode: propagate, statements: ['replace_all_patterns(resource.attributes["m"], "value", "x", resource.attributes["bad"])']}
 replace_all_matches_with_a_bad_pattern: {otlp: *targets, error_mode: propagate, statements: ['replace_all_matches(resource.attributes["m"], resource.attributes["bad"], "y")']}
 replace_all_matches_with_a_bad_replacement: {otlp: *targets, error_mode: propagate, statements: ['replace_all_matches(resource.attributes["m"], "x", resource.attributes["bad"])']}
+networks_are_read_as_needed:
+  statements:
+    - set(resource.attributes["no_address"], IsInCIDR("x", [resource.attributes["i"]]))
+    - set(resource.attributes["found_first"], IsInCIDR("10.0.0.1", ["10.0.0.0/8", resource.attributes["i"], "bad"]))
+    - set(resource.attributes["bad_first"], IsInCIDR("10.0.0.1", [resource.attributes["s"], "10.0.0.0/8"]))
+bad_network_before_a_path: {statements: ['set(resource.attributes["s"], IsInCIDR("10.0.0.1", ["bad", resource.attributes["s"]]))']}
+number_as_a_network: {statements: ['set(resource.attributes["s"], IsInCIDR("10.0.0.1", [resource.attributes["s"], 1]))']}
+computed_bound_to_merge: {statements: ['merge_histogram_buckets(datapoint.count - 6)']}
+computed_limit_of_buckets: {statements: ['merge_histogram_buckets(datapoint.count - 6, "limit_buckets")']}
+computed_limit_of_no_buckets: {error_mode: propagate, statements: ['merge_histogram_buckets(datapoint.count - 8, "limit_buckets")']}
+huge_limit_of_buckets: {statements: [{context: datapoint, statements: ['merge_histogram_buckets(1.0e21, "limit_buckets")']}]}
+bound_to_merge_is_not_read_for_a_gauge:
+  otlp: *targets
+  error_mode: propagate
+  statements: [{context: datapoint, statements: ['merge_histogram_buckets(resource.attributes["t"])']}]
+list_copied_into_itself: {statements: ['set(resource.attributes["list"][0], resource.attributes["list"])']}
+map_copied_over_a_map_in_it: {statements: ['set(resource.attributes["map"], resource.attributes)']}
+search_of_a_list_with_a_map_or_a_time:
+  we_differ: the Collector fails on a map, a stored list, a time, a duration or an id inside a written list that it searches
+  statements:
+    - set(resource.attributes["duration"], Index([Duration("1s"), "x"], "x"))
+    - set(resource.attributes["in_map"], Index([resource.attributes["map"], "x"], "x"))
+    - set(resource.attributes["in_list"], ContainsValue([resource.attributes["list"], "x"], "x"))

@@ -19,10 +19,10 @@ LEFT_OUT = {
 }
 # The rest is what docs/compatibility.md lists. There is no arithmetic as a key and no `instrumentation_scope` either.
 _NEVER_NESTED = {"Split": "in the Collector its result equals no list"}
-_ONLY_PATHS = {
-    ("SliceToMap", "target"): "only we accept a written list of maps",
-    ("ContainsValue", "target"): "only we accept bounds inside a written list",
-}
+_ONLY_PATHS = {("SliceToMap", "target"): "only we accept a written list of maps"}
+_ONLY_SCALAR_ITEMS = dict.fromkeys(
+    [("ContainsValue", "target"), ("Index", "target")], "only we search a written list with a map or a time in it"
+)
 _NEVER_NEGATIVE = {("scale_metric", "multiplier"): "only we accept that"}
 _NEVER_GIVEN = {("Time", "locale"): "it is not supported"}
 _ALWAYS_TRUE = {"utf8_safe": "the Collector would export a cut character, which protobuf forbids"}
@@ -219,6 +219,9 @@ class _Writer:
         wanted = self._rng.choice(("str", "int", "float", "bool", "nil"))
         return self._rng.choice((self._rng.choice(_LITERALS[wanted]), self._path(wanted)))
 
+    def _scalars(self, fewest):
+        return f"[{', '.join(self._scalar() for _ in range(self._rng.randint(fewest, 3)))}]"
+
     def _varied(self, text):
         """A string that is nearly right shows where a parser draws its line."""
         rng = self._rng
@@ -270,7 +273,7 @@ class _Writer:
                 text = rng.choice(_TEXT_CONVERTERS)
             elif function.name == "Format" and at:
                 # Go would print the addresses and private fields of a map, a list or a time.
-                text = f"[{', '.join(self._scalar() for _ in range(rng.randint(0, 3)))}]"
+                text = self._scalars(0)
             elif parameter.kind.is_lazy_list:
                 text = self._list(depth)
             elif parameter.kind.is_edited:
@@ -279,6 +282,8 @@ class _Writer:
                 text = rng.choice(_LITERALS[wanted])
             else:
                 text = self.value(wanted, depth)
+            if place in _ONLY_SCALAR_ITEMS and text.startswith("[") and text not in _LITERALS["list"]:
+                text = self._scalars(1)
             text = text.lstrip("-") if place in _NEVER_NEGATIVE else text
             needs_names |= rng.random() < 0.03
             arguments.append(f"{parameter.name} = {text}" if needs_names else text)
