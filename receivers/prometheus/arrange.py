@@ -1,6 +1,6 @@
 """Sorts a scrape's samples into resources, scopes, metrics and points."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pipeline.data.attributes import Attributes
@@ -67,7 +67,7 @@ class Arrangement:
         if kind == MetricType.NONE:
             self.warnings.add(f"{name}: a point is dropped because its count does not fit its buckets or its sum")
             return
-        route = Route(name, self._catalogue.route(name).metadata._replace(type="histogram"), kind, Role.VALUE)
+        route = Route(name, self._catalogue.route(name).metadata._replace(type="histogram"), kind, Role.VALUE, name)
         family = self._places.setdefault(labels.place, {}).setdefault((name, "native"), _Family(route, {}))
         is_stale = sample in self._stale_samples
         if family.route.type == kind:
@@ -78,6 +78,14 @@ class Arrangement:
     def is_settled(self) -> bool:
         """False if a TYPE line came after its samples, so that the next scrape will sort them otherwise."""
         return all(self._catalogue.route(name) == route for name, route in self._routes)
+
+    def out_of_step(self, times: Mapping[int, int]) -> Iterator[int]:
+        """The samples that are skipped since their point began with another timestamp."""
+        for family in (family for families in self._places.values() for family in families.values()):
+            for _, members in family.points.values():
+                if not isinstance(members, int):
+                    first = times.get(members[0].sample)
+                    yield from (member.sample for member in members if times.get(member.sample) != first)
 
     def blocks(self, earlier: Sequence[Block]) -> list[Block]:
         """A layout that equals an earlier one is that one, with all that it remembers."""
@@ -97,11 +105,11 @@ class Arrangement:
         if name != route.family and name in families:  # It began before the TYPE line that would claim it.
             route = families[name].route
         family = families.get(route.family)
-        if family is None or (name != route.family and self._displaces(name, family.route)):
+        if family is None or (name != route.family and self._displaces(name, route, family.route)):
             family = families[route.family] = _Family(route, {})
         kind = family.route.type
         if kind != route.type:  # Its TYPE changed further down the page, and the first holds.
-            route = route._replace(role=Role.BOUND if kind in _BOUND_LABELS else Role.VALUE)
+            route = route.within(kind, name)
         if route.role is Role.VALUE and labels.key not in family.points and sample not in self._stale_samples:
             family.points[labels.key] = labels, sample
             return family
@@ -116,11 +124,12 @@ class Arrangement:
         family.points[labels.key] = labels, members
         return family
 
-    def _displaces(self, name: str, route: Route) -> bool:
+    def _displaces(self, name: str, route: Route, held: Route) -> bool:
         """A fault of the Collector's that is kept for the same output, but not in silence."""
-        if route.type != MetricType.GAUGE or route.metadata.type == "gaugehistogram":
+        is_gauge = held.type == MetricType.GAUGE and held.metadata.type != "gaugehistogram"
+        if not is_gauge and route.declared_as == held.declared_as:
             return False
-        self.warnings.add(f"{name} has no TYPE line of its own, so it takes the place of {route.family}")
+        self.warnings.add(f"{name} has no TYPE line of its own, so it takes the place of {held.family}")
         return True
 
     def _block(self, key: tuple[str, str], places: list[Place], known: dict[Resource, Layout]) -> Iterator[Block]:

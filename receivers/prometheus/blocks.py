@@ -1,6 +1,6 @@
 """The samples of one resource, laid out once, and filled with each scrape's numbers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pipeline.data.batch import Chunk, IntColumn, Rows, compact
@@ -61,12 +61,6 @@ class Block:
         chunk = Chunk(self.layout, values, row_times, compact(start_times), compact(flags), found)
         return _without_rows(chunk, frozenset(broken)) if broken else chunk
 
-    def out_of_step(self, times: Mapping[int, int]) -> Iterator[int]:
-        """The samples that are skipped since their point began with another timestamp."""
-        for _, _, recipe in self._recipes.values():
-            first = times.get(recipe.members[0].sample)
-            yield from (member.sample for member in recipe.members if times.get(member.sample) != first)
-
     def _at_one_time(self, kind: MetricType, recipe: Recipe, now: int, times: Mapping[int, int]) -> Recipe:
         first = times.get(recipe.members[0].sample, now)
         members = [member for member in recipe.members if times.get(member.sample, now) == first]
@@ -78,7 +72,7 @@ class Block:
         found = {}
         for row, first in enumerate(self._first_samples.indices):
             _, kind, recipe = self._recipes.get(row, ("", None, None))
-            own = [member.sample for member in recipe.members] if recipe else [first]
+            own = [member.sample for member in recipe.members if member.is_usable] if recipe else [first]
             at_its_time = (sample for sample in own if times.get(sample, now) == times.get(first, now))
             present = [one for sample in at_its_time for one in written.get(sample, ())]
             if present and kind != MetricType.SUMMARY:

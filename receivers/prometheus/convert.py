@@ -46,7 +46,9 @@ class History:
     """What has to outlast a change of the job's settings for series to go stale as they should."""
 
     live: list[Series] = field(default_factory=list)
-    texts: set[bytes] = field(default_factory=set)
+    # Each line that is known, with what it was read as under the present settings.
+    texts: dict[bytes, Series | None] = field(default_factory=dict)
+    never_used: set[bytes] = field(default_factory=set)  # Those that were skipped each time.
     texts_at_last_success: int = 0
     catalogue: Catalogue = field(default_factory=Catalogue)
 
@@ -62,6 +64,7 @@ class _Plan:
     refusals: Mapping[int, str]
     error: str | None = None
     counts_as_new: int | None = None  # How many of the accepted series may, if not all.
+    is_cut_short: bool = False  # Whether nothing after the last scraped sample is read.
     scraped: int = 0
     kept: int = 0
     added: int = 0
@@ -74,6 +77,7 @@ class _Plan:
 class Converter:
     def __init__(self, job: Job, target: Target, history: History, *, remember: bool) -> None:
         self._job, self._target, self._history, self._remember = job, target, history, remember
+        history.texts = dict.fromkeys(history.texts)
         self._resolver = Resolver(job, target)
         self._reader: tuple[Format | None, Callable[[bytes], Page[Resolved]]] | None = None
         self._plan: _Plan | None = None
@@ -131,7 +135,7 @@ class Converter:
     def farewell(self, time_ms: int) -> Batch:
         """Staleness markers for all that the target has sent, now that it is gone."""
         series = [*self._history.live, *self._reported]
-        arrangement = Arrangement(self._job, self._target, self._history.catalogue, range(len(series)))
+        arrangement = self._arrangement(range(len(series)))
         arrangement.add(enumerate(series), ())
         chunks = (
             block.fill([math.nan] * len(series), time_ms * 10**6, {}, {}, set()) for block in arrangement.blocks(())
@@ -152,51 +156,65 @@ class Converter:
         history, plan = self._history, _Plan(page.shape, timed, too_new, natives.kinds, natives.refusals)
         accepted = self._accept(plan)
         failed = bool(plan.error or page.error)
+        notes = [note for note in page.shape.notes if note[0] < plan.scraped] if plan.is_cut_short else page.shape.notes
         # As in Prometheus, what came before an error is not sent, but does not go stale either.
         tracks_all = self._job.settings.track_timestamps_staleness
         live = {(one.name, one.labels.key): one for sample, one in accepted if tracks_all or sample not in timed}
         stale = [one for one in history.live if (one.name, one.labels.key) not in live]
         plan.stale = len(stale)
-        plan.added = self._count_new(
-            [one for _, one in accepted[: plan.counts_as_new]],
-            forget_others=not failed and page.shape is not _NO_SAMPLES,
-        )
         self._resolver.table.trim({one.labels.key: one.labels for _, one in accepted})
 
-        first_stale = len(page.values)
-        arrangement = Arrangement(
-            self._job, self._target, history.catalogue, range(first_stale, first_stale + len(stale))
-        )
-        sent, kinds = [] if failed else accepted, natives.kinds
-        arrangement.add([pair for pair in sent if pair[0] not in kinds] if kinds else sent, page.shape.notes)
-        for sample, one in sent if kinds else ():
+        first_stale, kinds = len(page.values), natives.kinds
+        arrangement = self._arrangement(range(first_stale, first_stale + len(stale)))
+        # A page that failed is sorted apart, only to learn its types and which samples are skipped.
+        of_page = self._arrangement(range(first_stale, first_stale)) if failed else arrangement
+        classic = [pair for pair in accepted if pair[0] not in kinds] if kinds else accepted
+        of_page.add(classic if timed or not failed else (), notes)
+        skipped = set(of_page.out_of_step(page.times_ms)) if timed else set()
+        for sample, one in accepted if kinds and not failed else ():
             if sample in kinds:
                 arrangement.add_native(sample, one.name, one.labels, kinds[sample])
         arrangement.add(enumerate([*stale, *self._reported], first_stale), ())
-        history.catalogue.now_on_page(note.family for _, note in page.shape.notes)
+        history.catalogue.now_on_page(note.family for _, note in notes)
         plan.blocks = arrangement.blocks(self._plan.blocks if self._plan and self._remember else ())
-        if timed:  # A sample that was skipped never goes stale.
-            skipped = {sample for block in plan.blocks for sample in block.out_of_step(page.times_ms)}
-            for one in (one for sample, one in accepted if sample in skipped):
-                live.pop((one.name, one.labels.key), None)
+        untracked = [live.pop((one.name, one.labels.key), None) for one in self._never_used(accepted, skipped)]
         history.live = list(live.values())
+        plan.added = self._count_new(plan, accepted, forget_others=not failed and page.shape is not _NO_SAMPLES)
         plan.warnings |= arrangement.warnings
-        plan.is_settled = not stale and arrangement.is_settled()
+        plan.is_settled = not stale and not any(untracked) and arrangement.is_settled()
         return plan
+
+    def _arrangement(self, stale_samples: range) -> Arrangement:
+        return Arrangement(self._job, self._target, self._history.catalogue, stale_samples)
+
+    def _never_used(self, accepted: list[tuple[int, Series]], skipped: set[int]) -> list[Series]:
+        """A line that has been skipped ever since it came does not go stale."""
+        history = self._history
+        if not skipped and not history.never_used:
+            return []
+        new = {one.text for _, one in accepted if one.text not in history.texts}
+        used = {one.text for sample, one in accepted if sample not in skipped}
+        history.never_used = ((history.never_used & history.texts.keys()) | new) - used
+        return [one for _, one in accepted if one.text in history.never_used]
 
     def _accept(self, plan: _Plan) -> list[tuple[int, Series]]:
         """The samples that count, by their numbers."""
         accepted: list[tuple[int, Series]] = []
-        seen: set[bytes] = set()
+        seen: dict[bytes, Series] = {}
+        known = self._history.texts
         limit, too_new = self._job.settings.sample_limit, 0
         for sample, series in enumerate(plan.shape.series):
             plan.scraped += 1
             if series is None:
                 continue
             if isinstance(series, Rejected):
-                plan.error = series.cause
+                plan.error, plan.is_cut_short = series.cause, True
                 break
             plan.kept += 1
+            # A line stays what it was first read as, although a new TYPE would respell its le or quantile.
+            first = known.get(series.text) or seen.get(series.text, series)
+            if first.labels.key != series.labels.key:
+                series = first
             if series.text in seen and sample not in plan.timed:
                 plan.warnings.add(f"{series.name}: a series is on the page twice; the first is used")
             elif sample in plan.too_new and not 0 < limit <= len(accepted) + too_new:
@@ -208,13 +226,17 @@ class Converter:
             elif 0 < limit <= len(accepted) + too_new:
                 plan.error = f"the page has more samples than the sample_limit of {limit}"
             else:
-                seen.add(series.text)
+                seen[series.text] = series
                 accepted.append((sample, series))
         return accepted
 
-    def _count_new(self, series: list[Series], *, forget_others: bool) -> int:
-        history, texts = self._history, {one.text for one in series}
-        added = len(texts - history.texts)
+    def _count_new(self, plan: _Plan, accepted: list[tuple[int, Series]], *, forget_others: bool) -> int:
+        history = self._history
+        texts: dict[bytes, Series | None] = {one.text: one for _, one in accepted[: plan.counts_as_new]}
+        added = len(texts.keys() - history.texts.keys())
+        for ahead in (plan.shape.series[sample] for sample in plan.too_new):
+            if isinstance(ahead, Series) and ahead.text in history.texts:  # It is dropped, but not forgotten.
+                texts.setdefault(ahead.text, history.texts[ahead.text])
         # A target that fails in ever new ways must not fill the memory.
         if forget_others or len(history.texts) > 2 * history.texts_at_last_success + _SPARE_TEXTS:
             history.texts, history.texts_at_last_success = texts, len(texts)

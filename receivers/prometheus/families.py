@@ -52,6 +52,11 @@ class Route(NamedTuple):
     metadata: Metadata
     type: MetricType
     role: Role
+    declared_as: str  # The name on its TYPE line.
+
+    def within(self, kind: MetricType, name: str) -> "Route":
+        """For a family that began as another kind."""
+        return self._replace(role=_role(kind, name, is_created=name != self.family and name.endswith("_created")))
 
 
 class Catalogue:
@@ -103,11 +108,12 @@ class Catalogue:
             elif metadata and suffix == "_created":
                 family = name.removesuffix(suffix) + "_total"
         kind = _TYPES.get(metadata.type, MetricType.GAUGE) if metadata else MetricType.GAUGE
-        return Route(family, metadata or Metadata(), kind, _role(kind, name, suffix))
+        role = _role(kind, name, is_created=suffix == "_created")
+        return Route(family, metadata or Metadata(), kind, role, name.removesuffix(suffix))
 
 
-def _role(kind: MetricType, name: str, suffix: str) -> Role:
-    if kind != MetricType.GAUGE and suffix == "_created":
+def _role(kind: MetricType, name: str, *, is_created: bool) -> Role:
+    if kind != MetricType.GAUGE and is_created:
         return Role.CREATED
     if kind in (MetricType.GAUGE, MetricType.SUM):
         return Role.VALUE

@@ -23,6 +23,10 @@ class Member(NamedTuple):
     role: Role
     bound: float | None
 
+    @property
+    def is_usable(self) -> bool:
+        return self.role is not Role.BOUND or self.bound is not None
+
 
 class Recipe:
     """Which samples a point is made of. Of two in the same role, the later counts."""

@@ -44,5 +44,32 @@ exemplar_of_a_skipped_sample: {format: openmetrics, pages: ["# TYPE h histogram\
 text_after_a_timestamp: {format: openmetrics, pages: ["a 4 16000 00000\n# EOF\n", "b 4 16000 \n# EOF\n"]}
 trimmed_to_nothing: {format: openmetrics, receiver: {trim_metric_suffixes: true}, pages: ["# UNIT _x x\n_x 1\nends_ 2\n# TYPE _total counter\n_total 3\n# TYPE c__total counter\nc__total 4\n# EOF\n"]}
 same_line_before_and_after_its_type:
-  we_differ: the Collector goes on reading a line as it first did, even under a later TYPE
   pages: ["s{quantile=\"1\"} 8\n# TYPE s summary\ns{quantile=\"1\"} 8\ns_count 8\n", "# TYPE s summary\ns{quantile=\"1\"} 8\ns_count 8\n", ""]
+line_that_gains_a_type:
+  pages: ["b_bucket{le=\"1\"} 1\nb_count 1\n", "# TYPE b histogram\nb_bucket{le=\"1\"} 1\nb_count 1\n", "# TYPE b_bucket gauge\nb_bucket{le=\"1\"} 1\n"]
+line_that_comes_back_with_a_type:
+  pages: ["b_bucket{le=\"1\"} 1\n", "x 1\n", "# TYPE b histogram\nb_bucket{le=\"1\"} 1\nb_count 1\n", "# TYPE b_bucket gauge\nb_bucket{le=\"1\"} 1\n"]
+future_sample_stays_known: {pages: ["a 1\nb 1\n", "a 1 9000000000000\nb 1\n", "a 1 9000000000000\nb 1\n", "a 1\nb 1\n"]}
+skipped_sample_that_was_once_used:
+  pages:
+    - "# TYPE a summary\na_sum 1\na_count 2\n"
+    - &apart "# TYPE a summary\na_sum 1 1600000000000\na_count 2\n"
+    - *apart
+    - "b 1\n"
+skipped_sample_on_a_page_that_fails:
+  job: {track_timestamps_staleness: true}
+  pages: ["# TYPE a summary\na_count 2 1600000000000\na_created 1 1000\nbad\n", "b 1\n"]
+type_after_a_rejected_series:
+  pages: ["# TYPE a summary\na_count 2\n", "# TYPE a gauge\na{x=\"1\",x=\"2\"} 1\n# TYPE a summary\n"]
+created_after_a_second_type:
+  format: openmetrics
+  pages: ["# TYPE a info\na_info 1\n# TYPE a histogram\na_count 3\na_created 5\n# TYPE b info\nb_info 1\n# TYPE b gauge\nb_created 5\n# EOF\n"]
+histogram_goes_on_after_a_second_type:
+  format: openmetrics
+  pages: ["# TYPE a histogram\na_bucket{le=\"1\"} 1\n# TYPE a summary\na_count 3\n# TYPE a gauge\na_sum 4\na_created 5\n# EOF\n"]
+created_of_a_counter_beside_its_total:
+  pages: ["# TYPE a counter\n# TYPE a_total counter\na_total{x=\"1\"} 2\na_created{x=\"1\"} 5\na_total{x=\"2\"} 2\na_created{x=\"2\"} 5\n"]
+counter_that_gains_its_total: {pages: ["# TYPE a counter\na 1\na_created 5\n", "# TYPE a_total counter\na_total 2\n", "# TYPE a_total counter\na_total 3\n"]}
+exemplar_of_a_bucket_without_a_bound:
+  format: openmetrics
+  pages: ["# TYPE h histogram\nh_bucket 1 # {a=\"b\"} 2\nh_bucket{le=\"x\"} 1 # {a=\"c\"} 2\nh_count 4 # {a=\"d\"} 2\n# EOF\n"]

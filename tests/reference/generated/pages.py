@@ -209,8 +209,8 @@ class _Writer:
         match rng.randrange(8):
             case 0:
                 del lines[at]
-            case 1:  # Never ahead of itself: on both sides of its TYPE, it is a listed difference.
-                lines.insert(max(at, other), line)
+            case 1:
+                lines.insert(other, line)
             case 2 | 3:
                 lines.insert(other, lines.pop(at))
             case 4:
