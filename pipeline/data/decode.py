@@ -5,8 +5,9 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
 from opentelemetry.proto.metrics.v1 import metrics_pb2
+from opentelemetry.proto.resource.v1 import resource_pb2
 
 from pipeline.data.attributes import NO_ATTRIBUTES, Attributes, Value
 from pipeline.data.batch import Batch, Chunk, Row
@@ -20,20 +21,27 @@ def decode_request(request: ExportMetricsServiceRequest) -> Batch:
 
 def _chunk(message: metrics_pb2.ResourceMetrics) -> Chunk:
     rows: list[Row] = []
-    scopes = []
-    for scoped in message.scope_metrics:
-        own = scoped.scope
-        scope = Scope(
-            own.name, own.version, _attributes(own.attributes), own.dropped_attributes_count, scoped.schema_url
+    scopes = [
+        ScopeLayout(
+            decode_scope(scoped.scope, scoped.schema_url), tuple([decode_metric(one, rows) for one in scoped.metrics])
         )
-        scopes.append(ScopeLayout(scope, tuple([_metric(metric, rows) for metric in scoped.metrics])))
-    source = message.resource
-    references = tuple(reference.SerializeToString() for reference in source.entity_refs)
-    resource = Resource(_attributes(source.attributes), source.dropped_attributes_count, message.schema_url, references)
-    return Chunk.from_rows(Layout(resource, tuple(scopes)), rows)
+        for scoped in message.scope_metrics
+    ]
+    return Chunk.from_rows(Layout(decode_resource(message.resource, message.schema_url), tuple(scopes)), rows)
 
 
-def _metric(message: metrics_pb2.Metric, rows: list[Row]) -> MetricLayout:
+def decode_resource(message: resource_pb2.Resource, schema_url: str) -> Resource:
+    references = tuple(reference.SerializeToString() for reference in message.entity_refs)
+    return Resource(_attributes(message.attributes), message.dropped_attributes_count, schema_url, references)
+
+
+def decode_scope(message: InstrumentationScope, schema_url: str) -> Scope:
+    attributes = _attributes(message.attributes)
+    return Scope(message.name, message.version, attributes, message.dropped_attributes_count, schema_url)
+
+
+def decode_metric(message: metrics_pb2.Metric, rows: list[Row]) -> MetricLayout:
+    """Its points' numbers are appended to rows."""
     field = message.WhichOneof("data")
     kind, read_value = _KINDS[field or ""]
     data = getattr(message, field) if field else None

@@ -4,8 +4,13 @@ from collections.abc import Iterable
 
 from pipeline.component import Context, Intake, Listener, Source
 from pipeline.config.settings import Settings, require
+from pipeline.data.reread import Rereader
+from pipeline.tasks import Tasks
+from receivers.otlp.accept import Door
 from receivers.otlp.over_grpc import GrpcEndpoint, GrpcSettings
 from receivers.otlp.over_http import HttpEndpoint, HttpSettings
+
+_FORGET_AFTER = 75.0  # Longer than the minute at which SDKs send.
 
 
 class ProtocolSettings(Settings):
@@ -24,10 +29,11 @@ class OtlpReceiver(Source):
         super().__init__(context)
         grpc, http = settings.protocols.grpc, settings.protocols.http
         self._endpoints: list[GrpcEndpoint | HttpEndpoint] = []
+        self._rereader, self._forgetting = Rereader(), Tasks(context.log)
         if grpc and grpc.enabled:
-            self._endpoints.append(GrpcEndpoint(grpc, Intake(self, "grpc"), context))
+            self._endpoints.append(GrpcEndpoint(grpc, Door(Intake(self, "grpc"), self._rereader, context), context))
         if http and http.enabled:
-            self._endpoints.append(HttpEndpoint(http, Intake(self, "http"), context))
+            self._endpoints.append(HttpEndpoint(http, Door(Intake(self, "http"), self._rereader, context), context))
         require(self._endpoints, "needs grpc, http or both", "protocols")
 
     def listeners(self) -> Iterable[Listener]:
@@ -36,7 +42,14 @@ class OtlpReceiver(Source):
     async def start(self) -> None:
         for endpoint in self._endpoints:
             await endpoint.start()
+        self._forgetting.spawn(self._forget_idle_senders(), "layout expiry")
+
+    async def _forget_idle_senders(self) -> None:
+        while True:
+            await self.context.clock.sleep(_FORGET_AFTER)
+            self._rereader.forget_idle()
 
     async def shutdown(self) -> None:
+        await self._forgetting.cancel()
         for endpoint in self._endpoints:
             await endpoint.stop()

@@ -8,17 +8,23 @@ from pipeline.component import BYTES_PER_POINT, Consumer, Context
 from pipeline.data.batch import Batch
 from pipeline.data.decode import decode_request
 from pipeline.data.otlp_json import parse_message
+from pipeline.data.reread import Rereader
 
 
-async def accept(body: bytes, intake: Consumer, context: Context, *, is_json: bool = False) -> None:
-    """Raises DecodeError or ConsumeError."""
-    batch = await context.compute(len(body) // BYTES_PER_POINT, _decode, body, is_json)
-    if batch.size:
-        # A sender that hangs up must not cut short a batch that now holds others' points too.
-        await asyncio.shield(intake.consume(batch))
+class Door:
+    def __init__(self, intake: Consumer, rereader: Rereader, context: Context) -> None:
+        self._intake, self._rereader, self._context = intake, rereader, context
 
+    async def accept(self, body: bytes, *, is_json: bool = False) -> None:
+        """Raises DecodeError or ConsumeError."""
+        batch = await self._context.compute(len(body) // BYTES_PER_POINT, self._decode, body, is_json)
+        if batch.size:
+            # A sender that hangs up must not cut short a batch that now holds others' points too.
+            await asyncio.shield(self._intake.consume(batch))
 
-def _decode(body: bytes, is_json: bool) -> Batch:
-    request = ExportMetricsServiceRequest()
-    parse_message(body, request, is_json=is_json)
-    return decode_request(request)
+    def _decode(self, body: bytes, is_json: bool) -> Batch:
+        if self._context.remember and not is_json:
+            return self._rereader.decode(body)
+        request = ExportMetricsServiceRequest()
+        parse_message(body, request, is_json=is_json)
+        return decode_request(request)

@@ -5,13 +5,13 @@ from typing import Any, Literal
 import grpc
 from google.protobuf.message import DecodeError
 
-from pipeline.component import Consumer, Context
+from pipeline.component import Context
 from pipeline.config.settings import Settings, Size
 from pipeline.errors import ConsumeError
 from pipeline.net.auth import find_authenticator
 from pipeline.net.grpc import METRICS_SERVICE, GrpcServer, check_tls_versions
 from pipeline.net.settings import AuthSettings, ServerTlsSettings
-from receivers.otlp.accept import accept
+from receivers.otlp.accept import Door
 
 _PATIENCE_AT_SHUTDOWN = 30.0
 _AT = ("protocols", "grpc")
@@ -36,8 +36,8 @@ class GrpcSettings(Settings):
 
 
 class GrpcEndpoint:
-    def __init__(self, settings: GrpcSettings, intake: Consumer, context: Context) -> None:
-        self._settings, self._intake, self._context = settings, intake, context
+    def __init__(self, settings: GrpcSettings, door: Door, context: Context) -> None:
+        self._settings, self._door = settings, door
         self._server = GrpcServer(settings.endpoint, settings.tls, *_AT)
         self.listener = self._server.listener
         self._authenticator = find_authenticator(settings.auth, context, *_AT, server=True)
@@ -63,7 +63,7 @@ class GrpcEndpoint:
         if self._authenticator and not await self._authenticator.admits(dict(metadata or ())):
             await call.abort(grpc.StatusCode.UNAUTHENTICATED, "the credentials are missing or wrong")
         try:
-            await accept(body, self._intake, self._context)
+            await self._door.accept(body)
         except DecodeError as error:
             await call.abort(grpc.StatusCode.INTERNAL, f"the request is not OTLP: {error}")
         except ConsumeError as error:

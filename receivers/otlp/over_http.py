@@ -6,14 +6,14 @@ from google.protobuf.message import DecodeError
 from google.rpc import code_pb2
 from google.rpc.status_pb2 import Status
 
-from pipeline.component import BYTES_PER_POINT, Consumer, Context
+from pipeline.component import BYTES_PER_POINT, Context
 from pipeline.data.otlp_json import message_as_json
 from pipeline.errors import ConsumeError
 from pipeline.net.compression import CompressionError, decompress
 from pipeline.net.http_server import HttpServer
 from pipeline.net.settings import HttpServerSettings
 from pipeline.net.statuses import HTTP_STATUSES
-from receivers.otlp.accept import accept
+from receivers.otlp.accept import Door
 
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _ACCEPTED = {_JSON: b'{"partialSuccess":{}}', _PROTOBUF: b"\n\x00"}
@@ -29,9 +29,9 @@ class HttpSettings(HttpServerSettings):
 
 
 class HttpEndpoint(HttpServer):
-    def __init__(self, settings: HttpSettings, intake: Consumer, context: Context) -> None:
+    def __init__(self, settings: HttpSettings, door: Door, context: Context) -> None:
         super().__init__(self._export, settings, context, "protocols", "http")
-        self._intake, self._context = intake, context
+        self._door, self._context = door, context
         self._path = "/" + settings.metrics_url_path.removeprefix("/")
         self._limit = settings.max_request_body_size or HttpSettings.max_request_body_size
 
@@ -44,7 +44,7 @@ class HttpEndpoint(HttpServer):
         if kind not in _ACCEPTED:
             return web.Response(status=415, text=f"the Content-Type must be {_JSON} or {_PROTOBUF}")
         try:
-            await accept(await self._body(request), self._intake, self._context, is_json=kind == _JSON)
+            await self._door.accept(await self._body(request), is_json=kind == _JSON)
         except (DecodeError, CompressionError, HttpProcessingError, web.RequestPayloadError, ConnectionError) as error:
             return _refusal(ConsumeError(str(error), code="INVALID_ARGUMENT"), kind)
         except ConsumeError as error:

@@ -1,11 +1,17 @@
 """Our hand-filled bytes against opentelemetry-proto."""
 
+import random
+
+import pytest
+from google.protobuf.message import DecodeError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from pipeline.data.decode import decode_request
 from pipeline.data.encode import encode_batch
+from pipeline.data.reread import Rereader
+from tests.reference.harness import request_of
 
 
 def record(required=(), /, **optional):
@@ -97,3 +103,60 @@ def test_any_request_comes_out_as_it_went_in(resource_metrics):
             ExportMetricsServiceRequest.FromString(encode_batch(batch)).SerializeToString()
             == request.SerializeToString()
         )
+
+
+def outcome(decode, body):
+    try:
+        return ExportMetricsServiceRequest.FromString(encode_batch(decode(body))).SerializeToString()
+    except DecodeError:
+        return "refused"
+
+
+def parse_afresh(body):
+    return decode_request(ExportMetricsServiceRequest.FromString(body))
+
+
+@settings(max_examples=100)
+@given(st.lists(resources, min_size=1, max_size=2))
+def test_a_request_that_comes_again_reads_the_same(resource_metrics):
+    body, rereader = ExportMetricsServiceRequest(resource_metrics=resource_metrics).SerializeToString(), Rereader()
+
+    assert [outcome(rereader.decode, body) for _ in range(2)] == [outcome(parse_afresh, body)] * 2
+
+
+def steady(value, pod="a"):
+    points = [
+        {"attributes": {"pod": pod}, "timeUnixNano": 9 + value, "asDouble": value},
+        {"timeUnixNano": 1, "asInt": -value},
+    ]
+    counted = [{"startTimeUnixNano": 1 + value, "timeUnixNano": 5, "asInt": value, "flags": 2}]
+    metrics = [{"name": "g", "gauge": {"dataPoints": points}}, {"name": "s", "sum": {"dataPoints": counted}}]
+    entry = {"resource": {"attributes": {"k": "v"}}, "scopeMetrics": [{"scope": {"name": "x"}, "metrics": metrics}]}
+    return request_of([entry]).SerializeToString()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whichever_byte_changes_it_reads_as_protobuf_reads_it(seed):
+    rng, rereader, body = random.Random(seed), Rereader(), steady(1)
+    for at in [*range(len(body))] * 5:
+        changed = (
+            body[:at] + bytes([rng.choice([rng.randrange(256), body[at] ^ 1 << rng.randrange(8)])]) + body[at + 1 :]
+        )
+        for one in (body, changed, changed):
+            assert outcome(rereader.decode, one) == outcome(parse_afresh, one), one.hex()
+
+
+def test_a_layout_is_kept_while_only_numbers_change_and_goes_with_its_sender():
+    rereader = Rereader()
+
+    def layout(*arguments):
+        return rereader.decode(steady(*arguments)).chunks[0].layout
+
+    first = layout(1)
+    rereader.forget_idle()
+    assert layout(2) is first
+    second = layout(3, "b")
+    assert second is not first
+    rereader.forget_idle()
+    rereader.forget_idle()
+    assert layout(3, "b") is not second

@@ -1,0 +1,135 @@
+"""Decodes OTLP from senders that repeat themselves: a metric in which only numbers change keeps its layout."""
+
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any
+
+from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
+from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
+from opentelemetry.proto.resource.v1 import resource_pb2
+
+from pipeline.data.attributes import Attributes
+from pipeline.data.batch import Batch, Chunk, Row, compact
+from pipeline.data.decode import decode_metric, decode_resource, decode_scope
+from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
+from pipeline.data.points import Exemplar
+from pipeline.data.template import Template
+from pipeline.protos import describe_messages, message_classes
+
+# The same on the wire as OTLP's, with the large parts left as bytes. A message that is sent twice is merged.
+_SHALLOW = {
+    "Request": {"resources": (1, "*Resource")},
+    "Resource": {"resource": (1, "*bytes"), "scopes": (2, "*Scope"), "schema_url": (3, "string")},
+    "Scope": {"scope": (1, "*bytes"), "metrics": (2, "*bytes"), "schema_url": (3, "string")},
+    "Metric": {"name": (1, "bytes")},
+}
+_Request, _Named = message_classes(describe_messages("shallow", _SHALLOW), "Request", "Metric")
+
+# Of the messages that are remembered, about 100,000 DCGM points. Past it, new ones are parsed each time.
+_MOST_BYTES = 32 << 20
+_BYTES_PER_ENTRY = 200
+
+
+class _Sender:
+    """What one resource has sent lately. It may send its metrics in parts, and in any order."""
+
+    def __init__(self, head: bytes, schema_url: str) -> None:
+        self.resource = decode_resource(resource_pb2.Resource.FromString(head), schema_url)
+        self.layout = Layout(self.resource, ())
+        self.templates: dict[tuple[bytes, int], Template] = {}  # By the metric's name and length.
+        self.used: set[tuple[bytes, int]] = set()
+
+
+class _Columns:
+    def __init__(self) -> None:
+        self.columns: dict[str, list[Any]] = {"values": [], "times": [], "start_times": [], "flags": []}
+        self.exemplars: dict[int, tuple[Exemplar, ...]] = {}
+
+    def extend(self, size: int, given: dict[str, Any]) -> None:
+        for name, column in self.columns.items():
+            column += given.get(name) or repeat(0, size)
+
+    def add_rows(self, rows: Iterable[Row]) -> None:
+        values, times, start_times, flags = self.columns.values()
+        for row in rows:
+            if row.exemplars:
+                self.exemplars[len(values)] = row.exemplars
+            values.append(row.value)
+            times.append(row.time)
+            start_times.append(row.start_time)
+            flags.append(row.flags)
+
+    def chunk(self, layout: Layout) -> Chunk:
+        values, times, start_times, flags = self.columns.values()
+        return Chunk(layout, values, compact(times), compact(start_times), compact(flags), self.exemplars)
+
+
+class Rereader:
+    """May be used on the loop and beside it at once: a race loses an answer, and never gives a wrong one."""
+
+    def __init__(self) -> None:
+        self._senders: dict[tuple[bytes, str], _Sender] = {}
+        self._size = 0
+
+    def decode(self, body: bytes) -> Batch:
+        """Raises DecodeError."""
+        return Batch(map(self._chunk, _Request.FromString(body).resources))
+
+    def forget_idle(self) -> None:
+        """All that has not come since the last call."""
+        senders, size = {key: sender for key, sender in list(self._senders.items()) if sender.used}, 0
+        for (head, _), sender in senders.items():
+            sender.templates = {key: one for key, one in list(sender.templates.items()) if key in sender.used}
+            sender.used = set()
+            size += sum(length + _BYTES_PER_ENTRY for _, length in [(head, len(head)), *sender.templates])
+        self._senders, self._size = senders, size
+
+    def _chunk(self, message: Any) -> Chunk:
+        key = b"".join(message.resource), message.schema_url
+        sender = self._senders.get(key) or _Sender(*key)
+        if key not in self._senders and self._makes_room(len(key[0])):
+            self._senders[key] = sender
+        columns, shared, scopes, is_known = _Columns(), dict[Attributes, Attributes](), [], True
+        for scoped in message.scopes:
+            metrics = []
+            for body in scoped.metrics:
+                layout, has_template = self._metric(body, sender, columns, shared)
+                metrics.append(layout)
+                is_known &= has_template
+            scope = decode_scope(InstrumentationScope.FromString(b"".join(scoped.scope)), scoped.schema_url)
+            scopes.append(ScopeLayout(scope, tuple(metrics)))
+        whole = sender.layout
+        if whole.scopes != tuple(scopes):
+            whole = Layout(sender.resource, tuple(scopes))
+            if is_known:  # Else it would hold what the limit has not counted.
+                sender.layout = whole
+        return columns.chunk(whole)
+
+    def _metric(
+        self, body: bytes, sender: _Sender, columns: _Columns, shared: dict[Attributes, Attributes]
+    ) -> tuple[MetricLayout, bool]:
+        """Adds its numbers to columns. Gives its layout, and whether that is remembered."""
+        key = _Named.FromString(body).name, len(body)
+        known = sender.templates.get(key)
+        if known and (numbers := known.read(body)):
+            sender.used.add(key)
+            columns.extend(len(known.layout.points), {"flags": known.flags, **numbers})
+            return known.layout, True
+        rows: list[Row] = []
+        descriptor, points = decode_metric(Metric.FromString(body), rows)
+        columns.add_rows(rows)
+        layout = MetricLayout(descriptor, tuple([shared.setdefault(one, one) for one in points]))
+        flags = [row.flags for row in rows]
+        template = (
+            Template.of(body, layout, flags if any(flags) else ()) if self._size + len(body) < _MOST_BYTES else None
+        )
+        if template and (known or self._makes_room(len(body))):
+            sender.templates[key] = template
+            sender.used.add(key)
+            return layout, True
+        return layout, False
+
+    def _makes_room(self, size: int) -> bool:
+        if has_room := self._size + size + _BYTES_PER_ENTRY <= _MOST_BYTES:
+            self._size += size + _BYTES_PER_ENTRY
+        return has_room

@@ -1,0 +1,96 @@
+"""Where the numbers stand in the bytes of a gauge or a sum, so that its next message need not be parsed."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from xxhash import xxh3_128_digest
+
+from pipeline.data.layout import NUMBER_TYPES, MetricLayout
+
+_VARINT, _FIXED64, _LENGTH = 0, 1, 2
+_DATA_FIELDS = {5, 7, 9, 10, 11}
+_POINT, _EXEMPLAR = 1, 5
+# By a point's field number: the column, and its code for `struct`.
+_NUMBERS = {2: ("start_times", "Q"), 3: ("times", "Q"), 4: ("values", "d"), 6: ("values", "q")}
+
+
+class _UnusualError(Exception):
+    pass
+
+
+class Template:
+    __slots__ = ("_around", "_digest", "_numbers", "_order", "flags", "layout")
+
+    def __init__(self, body: bytes, layout: MetricLayout, flags: Sequence[int]) -> None:
+        self.layout, self.flags = layout, flags
+        points = list(_points(body))
+        self._order = tuple(column for column, _, _ in points[0]) if points else ()
+        if "values" not in self._order or len(set(self._order)) != len(self._order):
+            raise _UnusualError
+        numbers, around, done = ["<"], ["<"], 0
+        for point in points:
+            if tuple(column for column, _, _ in point) != self._order:
+                raise _UnusualError
+            for _, code, at in point:
+                numbers.append(f"{at - done}x{code}")
+                around.append(f"{at - done}s8x")
+                done = at + 8
+        self._numbers = struct.Struct("".join(numbers))
+        self._around = struct.Struct("".join(around) + f"{len(body) - done}s")
+        self._digest = self._digest_of(body)
+
+    @classmethod
+    def of(cls, body: bytes, layout: MetricLayout, flags: Sequence[int]) -> "Template | None":
+        """body is a Metric that protobuf has parsed. None if its points differ in form, or have exemplars."""
+        try:
+            return cls(body, layout, flags) if layout.descriptor.type in NUMBER_TYPES else None
+        except _UnusualError:
+            return None
+
+    def read(self, body: bytes) -> dict[str, Sequence[Any]] | None:
+        """The columns of a body of the same length, or None if more than its numbers has changed."""
+        if self._digest_of(body) != self._digest:
+            return None
+        numbers, step = self._numbers.unpack_from(body), len(self._order)
+        return {column: numbers[at::step] for at, column in enumerate(self._order)}
+
+    def _digest_of(self, body: bytes) -> bytes:
+        return xxh3_128_digest(b"".join(self._around.unpack(body)))
+
+
+def _points(body: bytes) -> Iterator[list[tuple[str, str, int]]]:
+    """For each point, the column, code and offset of each of its numbers."""
+    data = [field for field in _fields(body, 0, len(body)) if field[0] in _DATA_FIELDS]
+    if len(data) != 1 or data[0][1] != _LENGTH:
+        raise _UnusualError
+    for number, kind, start, stop in _fields(body, *data[0][2:]):
+        if (number, kind) == (_POINT, _LENGTH):
+            fields = list(_fields(body, start, stop))
+            if any(field[0] == _EXEMPLAR for field in fields):
+                raise _UnusualError
+            yield [(*_NUMBERS[own], at) for own, kind, at, _ in fields if own in _NUMBERS and kind == _FIXED64]
+
+
+def _fields(body: bytes, at: int, stop: int) -> Iterator[tuple[int, int, int, int]]:
+    """Each field's number and wire type, and where its content starts and stops."""
+    while at < stop:
+        tag, start = _varint(body, at)
+        if (kind := tag & 7) == _LENGTH:
+            length, start = _varint(body, start)
+            at = start + length
+        elif kind == _FIXED64:
+            at = start + 8
+        elif kind == _VARINT:
+            _, at = _varint(body, start)
+        else:
+            raise _UnusualError
+        yield tag >> 3, kind, start, at
+
+
+def _varint(body: bytes, at: int) -> tuple[int, int]:
+    number = shift = 0
+    while (byte := body[at]) >= 0x80:
+        number |= (byte & 0x7F) << shift
+        shift, at = shift + 7, at + 1
+    return number | byte << shift, at + 1
