@@ -28,7 +28,7 @@ _SKIPPED = Meter("scaler_skipped_samples", "counter", "Samples that the scaler d
 _STALE_AFTER = 30.0
 _SWEEPS_PER_RETENTION = 8
 _SHORTEST_SWEEP_PAUSE = 0.1
-_POINTS_PER_SLICE = 400  # Between slices, a waiting question gets its answer.
+_POINTS_PER_SLICE = 100  # Between slices, a waiting question gets its answer.
 _PATIENCE_AT_SHUTDOWN = 1.0
 _REPEAT_WARNING_AFTER = 600.0
 

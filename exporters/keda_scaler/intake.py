@@ -1,17 +1,21 @@
 """Puts the points of a chunk into the store."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeAlias
 
 from exporters.keda_scaler.labels import Labels, LabelTable, escaped
-from exporters.keda_scaler.series import Series
+from exporters.keda_scaler.series import Origin, Series
 from exporters.keda_scaler.store import MetricKey, Store
 from pipeline import dcgm
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk
-from pipeline.data.layout import NUMBER_TYPES, MetricLayout, MetricType, Temporality
+from pipeline.data.layout import NUMBER_TYPES, Descriptor, MetricType, Temporality
 from pipeline.data.points import NO_RECORDED_VALUE
+
+_Point: TypeAlias = tuple[Attributes, Any, int, int]  # With its value, time and flags.
 
 SKIPS = ("not_a_number", "dcgm_blank", "repeated_or_late", "max_series")
 
@@ -29,16 +33,12 @@ class Moment(NamedTuple):
     wall: int
 
 
-class _Column(NamedTuple):
-    """The points of one metric of one resource, as they are stored under one name."""
+class _Kind(NamedTuple):
+    """How a metric's points are stored under one name."""
 
     key: MetricKey
-    resource: Labels
-    attributes: Sequence[Attributes]
-    values: Sequence[Any]
-    times: Sequence[int]
-    flags: Sequence[int]
     is_delta: bool
+    part: Callable[[Any], float | None] | None = None  # Of a histogram or a summary.
     has_blanks: bool = False
 
 
@@ -53,35 +53,39 @@ class Intake:
     def add(self, chunk: Chunk, now: Moment) -> Iterator[int]:
         """Yields the size of each metric once it is whole in the store, which others may then use."""
         resource, start = self._labels.of_resource(chunk.layout.resource.attributes), 0
-        for metric in chunk.layout.metrics():
-            rows = slice(start, start := start + len(metric.points))
-            for column in _columns(metric, resource, chunk, rows) if metric.points else ():
-                self._add(column, now)
-            yield len(metric.points)
+        origin = resource.values.get("service.name", ""), resource.values.get("service.instance.id", "")
+        columns = chunk.times, chunk.flags
+        times, flags = ([one] * len(chunk.values) if isinstance(one, int) else one for one in columns)
+        for descriptor, points in chunk.layout.metrics():
+            rows = slice(start, start := start + len(points))
+            for kind in _kinds(descriptor.name, descriptor.type, descriptor.temporality):
+                values = map(kind.part, chunk.values[rows]) if kind.part else chunk.values[rows]
+                self._add(kind, resource, origin, zip(points, values, times[rows], flags[rows], strict=True), now)
+            yield len(points)
 
-    def _add(self, column: _Column, now: Moment) -> None:
-        key, resource = column.key, column.resource.values
-        origin = resource.get("service.name", ""), resource.get("service.instance.id", "")
-        family, seasoned = self._store.family(key, origin), None
-        for attributes, value, time, flags in zip(*column[2:6], strict=True):
+    def _add(self, kind: _Kind, resource: Labels, origin: Origin, points: Iterable[_Point], now: Moment) -> None:
+        key, table, seasoned = kind.key, self._labels, None
+        family = self._store.family(key, origin)
+        for attributes, value, time, flags in points:
             is_marker = flags & NO_RECORDED_VALUE
-            if not (is_marker or key.holds_buckets) and (reason := _flaw(value, column.has_blanks)):
+            is_plain = is_marker or key.holds_buckets or (value is not None and -math.inf < value < dcgm.SMALLEST_BLANK)
+            if not is_plain and (reason := _flaw(value, kind.has_blanks)):
                 self._on_skip(reason)
                 continue
-            known = family.series.get(self._labels.of_point(attributes)) if family else None
-            if series := known or self._create(column, origin, attributes, now.monotonic):
+            known = family.series.get(table.of_point(attributes)) if family else None
+            if series := known or self._create(key, resource, origin, attributes, now.monotonic):
                 family, seasoned = series.family, known or seasoned
                 if is_marker:
                     _mark(series, key.name, time or now.wall, now)
                 else:
-                    self._record(series, column, time or now.wall, value, now)
+                    self._record(series, kind, resource, time or now.wall, value, now)
         if seasoned and (interval := seasoned.interval()):
             self._store.metrics[key].interval = interval
 
-    def _record(self, series: Series, column: _Column, time: int, value: Any, now: Moment) -> None:
+    def _record(self, series: Series, kind: _Kind, resource: Labels, time: int, value: Any, now: Moment) -> None:
         family, times, limits = series.family, series.times, self._store.limits
-        if series.resource is not column.resource or series.clashes:
-            self._watch_for_sharing(series, column)
+        if series.resource is not resource or series.clashes:
+            self._watch_for_sharing(kind.key, series, resource)
         if times and time <= times[-1]:
             if not time <= now.wall + _FAR_AHEAD < times[-1]:
                 if not series.insert(time, value, limits.window):
@@ -90,22 +94,24 @@ class Intake:
             series.forget_samples()  # The sender's clock was wrong, and has been set back.
             family.newest = family.target.reported = time
         series.append(time, value, limits.window)
-        series.is_delta, series.heard = column.is_delta, now.monotonic
-        if series.resource is not column.resource:
-            self._move(column.key, series, column.resource)
+        series.is_delta, series.heard = kind.is_delta, now.monotonic
+        if series.resource is not resource:
+            self._move(kind.key, series, resource)
         if time >= family.newest:
             family.newest = time
         elif (lag := (min(family.newest, now.wall) - time) / 1e9) > limits.stale_after:
             series.heard -= lag  # Far behind its neighbours, it is a late retry, and must not bring a dead pod back.
-        if time > series.marker and _shows_health(column.key.name, value):
+        if time > series.marker and _shows_health(kind.key.name, value):
             family.target.note_health(time, now.monotonic)
 
-    def _create(self, column: _Column, origin: tuple[str, str], attributes: Attributes, now: float) -> Series | None:
-        series = self._store.create(column.key, origin, self._labels.of_point(attributes), column.resource, now)
+    def _create(
+        self, key: MetricKey, resource: Labels, origin: Origin, attributes: Attributes, now: float
+    ) -> Series | None:
+        series = self._store.create(key, origin, self._labels.of_point(attributes), resource, now)
         if series is None:
             self._on_skip("max_series")
         else:
-            self._store.metrics[column.key].note_keys({**attributes.to_dict(), **column.resource.values})
+            self._store.metrics[key].note_keys([*attributes.to_dict(), *resource.values])
         return series
 
     def _move(self, key: MetricKey, series: Series, resource: Labels) -> None:
@@ -113,14 +119,14 @@ class Intake:
         self._store.metrics[key].enrol(series)
         self._store.metrics[key].note_keys(resource.values)
 
-    def _watch_for_sharing(self, series: Series, column: _Column) -> None:
+    def _watch_for_sharing(self, key: MetricKey, series: Series, resource: Labels) -> None:
         """A few clashes are a target that changes hands. Two senders with one identity never stop."""
-        if series.resource is column.resource:
+        if series.resource is resource:
             series.clashes -= 1
         elif series.clashes < _MOST_CLASHES:
             series.clashes += 2
         else:
-            self._on_shared(column.key.name, series.resource, column.resource)
+            self._on_shared(key.name, series.resource, resource)
 
 
 def _mark(series: Series, name: str, time: int, now: Moment) -> None:
@@ -139,19 +145,15 @@ def _shows_health(name: str, value: Any) -> bool:
 def _flaw(value: float | None, has_blanks: bool) -> str | None:
     if value is None or not math.isfinite(value):
         return "not_a_number"
-    return "dcgm_blank" if has_blanks and value >= dcgm.SMALLEST_BLANK and dcgm.is_blank(value, in_level=True) else None
+    return "dcgm_blank" if has_blanks and dcgm.is_blank(value, in_level=True) else None
 
 
-def _columns(metric: MetricLayout, resource: Labels, chunk: Chunk, rows: slice) -> Iterator[_Column]:
-    descriptor, name = metric.descriptor, escaped(metric.descriptor.name)
-    values: Sequence[Any] = chunk.values[rows]
-    times, flags = ([one] * len(values) if isinstance(one, int) else one[rows] for one in (chunk.times, chunk.flags))
-    is_delta = descriptor.temporality == Temporality.DELTA
-    column = _Column(MetricKey(name), resource, metric.points, values, times, flags, is_delta)
-    if descriptor.type in NUMBER_TYPES:
-        yield column._replace(has_blanks=True) if dcgm.is_dcgm(name) and dcgm.is_level(descriptor) else column
-    elif descriptor.type != MetricType.NONE:
-        yield column._replace(key=MetricKey(f"{name}_count"), values=[value.total for value in values])
-        yield column._replace(key=MetricKey(f"{name}_sum"), values=[value.sum for value in values])
-        if descriptor.type != MetricType.SUMMARY:
-            yield column._replace(key=MetricKey(name, holds_buckets=True))
+@lru_cache(maxsize=4096)
+def _kinds(name: str, type_: MetricType, temporality: int) -> tuple[_Kind, ...]:
+    name, is_delta = escaped(name), temporality == Temporality.DELTA
+    if type_ in NUMBER_TYPES:
+        return (_Kind(MetricKey(name), is_delta, None, dcgm.is_dcgm(name) and dcgm.is_level(Descriptor(name, type_))),)
+    total = _Kind(MetricKey(f"{name}_sum"), is_delta, attrgetter("sum"))
+    count = _Kind(MetricKey(f"{name}_count"), is_delta, attrgetter("total"))
+    buckets = _Kind(MetricKey(name, holds_buckets=True), is_delta)
+    return (total, count) if type_ == MetricType.SUMMARY else (total, count, buckets)

@@ -35,8 +35,12 @@ class LabelTable:
         return labels or attributes.remember(self, self._interned(_texts(attributes)))
 
     def of_resource(self, attributes: Attributes) -> Labels:
-        values = _texts(attributes)
-        return self._interned({alias: values[key] for alias, key in _ALIASES.items() if key in values} | values)
+        labels: Labels | None = attributes.memo.get((self, "resource"))
+        if labels is None:
+            values = _texts(attributes)
+            aliases = {alias: values[key] for alias, key in _ALIASES.items() if key in values}
+            labels = attributes.remember((self, "resource"), self._interned(aliases | values))
+        return labels
 
     def _interned(self, values: dict[str, str]) -> Labels:
         flat = [text for pair in sorted(values.items()) for text in pair]

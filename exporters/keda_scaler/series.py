@@ -2,14 +2,15 @@
 
 import enum
 from array import array
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import MutableSequence
-from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 from exporters.keda_scaler.labels import Labels
 
-MOST_SAMPLES = 2_000
+Origin: TypeAlias = tuple[str, str]  # service.name and service.instance.id.
+
+_MOST_SAMPLES = 2_000
 _NEVER = -1
 _MISSED_INTERVALS = 2
 
@@ -25,7 +26,7 @@ class State(enum.Enum):
 class Limits:
     def __init__(self, retention: float, stale_after: float, *, follows_intervals: bool) -> None:
         self.retention, self.stale_after = retention, stale_after
-        self.window = round(retention * 1e9)
+        self.window = max(1, round(retention * 1e9))
         self.follows_intervals = follows_intervals  # Whether a series that is sent seldom gets longer than stale_after.
 
 
@@ -34,7 +35,7 @@ class Target:
 
     __slots__ = ("families", "heard", "key", "reported", "standing")
 
-    def __init__(self, key: tuple[str, str]) -> None:
+    def __init__(self, key: Origin) -> None:
         self.key = key
         self.families: dict[Any, Family] = {}
         self.reported = _NEVER  # The time of its newest sign of health.
@@ -83,14 +84,13 @@ class Series:
         times = self.times
         times.append(time)
         self.values.append(value)
-        if times[0] <= time - window or len(times) > MOST_SAMPLES:
-            old = max(bisect_right(times, time - window), len(times) - MOST_SAMPLES)
-            del times[:old], self.values[:old]
+        while times[0] <= time - window or len(times) > _MOST_SAMPLES:
+            del times[0], self.values[0]
 
     def insert(self, time: int, value: Any, window: int) -> bool:
         """For a sample that is not the newest. False if it is a repeat, or too old to count."""
         at = bisect_left(self.times, time)
-        if self.times[at] == time or time <= self.times[-1] - window or len(self.times) >= MOST_SAMPLES:
+        if self.times[at] == time or time <= self.times[-1] - window or len(self.times) >= _MOST_SAMPLES:
             return False
         self.times.insert(at, time)
         self.values.insert(at, value)
@@ -102,7 +102,10 @@ class Series:
 
     def interval(self) -> float:
         """The shorter of its last two gaps, as the other may be an outage. 0 while it is unknown."""
-        return min((later - earlier for earlier, later in pairwise(self.times[-3:])), default=0) / 1e9
+        times = self.times
+        if len(times) < 3:
+            return (times[-1] - times[0]) / 1e9 if times else 0.0
+        return min(times[-1] - times[-2], times[-2] - times[-3]) / 1e9
 
     def state(self, now: float, limits: Limits, usual_interval: float) -> State:
         silence = now - self.heard

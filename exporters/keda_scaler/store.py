@@ -5,7 +5,7 @@ from itertools import count, takewhile
 from typing import NamedTuple
 
 from exporters.keda_scaler.labels import Labels, Matcher
-from exporters.keda_scaler.series import Family, Limits, Series, State, Target
+from exporters.keda_scaler.series import Family, Limits, Origin, Series, State, Target
 
 _MOST_KEYS = 1_000
 _MOST_SELECTIONS = 2_000
@@ -84,16 +84,14 @@ class Store:
     def __init__(self, limits: Limits, max_series: int) -> None:
         self.limits, self._max_series = limits, max_series
         self.metrics: dict[MetricKey, Metric] = {}
-        self.targets: dict[tuple[str, str], Target] = {}
+        self.targets: dict[Origin, Target] = {}
         self.size = 0
 
-    def family(self, key: MetricKey, origin: tuple[str, str]) -> Family | None:
+    def family(self, key: MetricKey, origin: Origin) -> Family | None:
         target, metric = self.targets.get(origin), self.metrics.get(key)
         return target.families.get(metric) if target else None
 
-    def create(
-        self, key: MetricKey, origin: tuple[str, str], labels: Labels, resource: Labels, now: float
-    ) -> Series | None:
+    def create(self, key: MetricKey, origin: Origin, labels: Labels, resource: Labels, now: float) -> Series | None:
         """None if there is no room."""
         if self.size >= self._max_series:
             if key in self.metrics:

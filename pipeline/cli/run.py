@@ -13,6 +13,8 @@ from pipeline.service.service import Service
 
 # Scrapes make many short-lived containers and few cycles; the default of 700 collects in vain.
 _ALLOCATIONS_PER_COLLECTION = 20_000
+# How long the loop waits for the worker thread, at each of its turns. The default is 5 ms.
+_SWITCH_INTERVAL = 0.0005
 
 
 def run(options: Namespace) -> None:
@@ -21,6 +23,7 @@ def run(options: Namespace) -> None:
     # A stop that comes while the config is read finds nothing to drain.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     _, service = prepare(options)
+    sys.setswitchinterval(_SWITCH_INTERVAL)
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     with asyncio.Runner(loop_factory=_loop_factory()) as runner:
