@@ -1,0 +1,85 @@
+"""Asks a cluster through slurmrestd."""
+
+from yarl import URL
+
+from pipeline.component import BYTES_PER_POINT, Context
+from pipeline.errors import StartError, describe
+from pipeline.net.http_client import HttpClient, HttpError, Response
+from pipeline.net.proxy import Proxy
+from pipeline.net.rotating import SecretFile
+from pipeline.net.tls import client_context
+from receivers.slurm import rest_answers
+from receivers.slurm.records import PollError
+from receivers.slurm.settings import ClusterSettings
+
+_HEADERS = (("Accept", "application/json"), ("Accept-Encoding", "gzip"))
+
+
+class Rest:
+    nodes = staticmethod(rest_answers.nodes)
+    jobs = staticmethod(rest_answers.jobs)
+
+    def __init__(self, cluster: ClusterSettings, context: Context) -> None:
+        self._cluster, self._context = cluster, context
+        self._log = context.log.bind({"cluster": cluster.name})
+        self._token = None
+        if cluster.token or cluster.token_file:  # A proxy in front of slurmrestd may bring its own.
+            self._token = SecretFile(cluster.token_file, cluster.token, _read_token, self._log)
+            self._token.current()
+        tls = cluster.tls.tls()
+        try:
+            if any(tls.ca) or any(tls.certificate):
+                client_context(tls)
+        except OSError as error:
+            raise StartError(f"TLS: {describe(error)}") from error
+        self._client = HttpClient(tls, Proxy(from_environment=True), follow_redirects=True)
+        self._version = ""
+        self._is_version_sure = False
+
+    async def fetch(self) -> tuple[bytes, bytes]:
+        # Any failure may be an upgrade, so the version is looked up again after it.
+        was_sure, self._is_version_sure = self._is_version_sure, False
+        if not was_sure:
+            await self._discover()
+        nodes = await self._get("slurm", self._version, "nodes")
+        if nodes.status == 404 and was_sure:
+            return await self.fetch()
+        answers = _body(nodes, "nodes"), _body(await self._get("slurm", self._version, "jobs"), "jobs")
+        self._is_version_sure = True
+        return answers
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _discover(self) -> None:
+        body = _body(await self._get("openapi", "v3"), "the list of API versions")
+        version = await self._context.compute(len(body) // BYTES_PER_POINT, rest_answers.best_version, body)
+        if version != self._version:
+            self._version = version
+            self._log.unsampled().info("Using Slurm's REST API", version=version)
+
+    async def _get(self, *path: str) -> Response:
+        credentials = [("X-SLURM-USER-NAME", self._cluster.user)] if self._cluster.user else []
+        if self._token:
+            credentials.append(("X-SLURM-USER-TOKEN", self._token.current()))
+        try:
+            url = URL(self._cluster.endpoint).joinpath(*path)
+            return await self._client.request(url, _HEADERS, secret_headers=credentials, patience=None)
+        except HttpError as error:
+            raise PollError(str(error)) from None
+
+
+def _body(response: Response, subject: str) -> bytes:
+    if response.status != 200:
+        causes = rest_answers.causes(response.body)
+        if "Unspecified error" in causes:  # All that Slurm 22.05 says of either.
+            causes += "; the token may be wrong or expired, or slurmctld down"
+        raise PollError(f"asked for {subject}, slurmrestd answered with HTTP status {response.status}{causes}")
+    return response.body
+
+
+def _read_token(text: str) -> str:
+    token = text.strip().removeprefix("SLURM_JWT=")  # As `scontrol token` prints it.
+    if not (token and token.isascii() and token.isprintable()):
+        raise ValueError("expected a token on one line")
+    return token

@@ -1,0 +1,110 @@
+"""Reads slurmrestd's JSON. Fields are taken by their shape, which differs between versions of the API."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from receivers.slurm.notation import gpus_by_type, requests
+from receivers.slurm.records import Job, Node, PollError
+
+_Record = TypeVar("_Record")
+
+_OLDEST, _NEWEST = 37, 44  # Before 37, a node does not name its partitions.
+_NODES_PATH = re.compile(r"/slurm/v0\.0\.([0-9]{1,4})/nodes/?")
+_TRES = ("tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task")
+_JOB_FIELDS = (
+    *("partition", "job_state", "state_reason", "array_task_string"),
+    *("node_count", "sockets_per_node", "tasks", *_TRES),
+)
+# squeue shows the first of these flags in place of a job's base state.
+_JOB_FLAGS = (
+    *("completing", "stage_out", "configuring", "resizing", "requeued", "requeue_fed", "requeue_hold"),
+    *("special_exit", "stopped", "revoked", "resv_del_hold", "signaling"),
+)
+_LONGEST_CAUSES = 300
+_WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+
+
+def best_version(specification: bytes) -> str:
+    """The newest that is known here, or else the nearest newer one."""
+    try:
+        paths = _load(specification)["paths"]
+        offered = {int(found[1]) for path in paths if (found := _NODES_PATH.fullmatch(path))}
+    except _WRONG_SHAPE:
+        raise PollError("the answer to /openapi/v3 is no OpenAPI specification in JSON") from None
+    known = [version for version in offered if _OLDEST <= version <= _NEWEST]
+    newer = [version for version in offered if version > _NEWEST]
+    if not (known or newer):
+        raise PollError(f"slurmrestd offers no /slurm API of version v0.0.{_OLDEST} or later")
+    return f"v0.0.{max(known) if known else min(newer)}"
+
+
+def nodes(body: bytes) -> list[Node]:
+    return _records(body, "nodes", _node)
+
+
+def jobs(body: bytes) -> list[Job]:
+    return _records(body, "jobs", _job)
+
+
+def causes(body: bytes) -> str:
+    """What a failed answer says of itself, to append to a message. Other text could repeat our headers."""
+    try:
+        return _causes(_load(body)["errors"])
+    except _WRONG_SHAPE:
+        return ""
+
+
+def _causes(errors: list[dict[str, Any]]) -> str:
+    words = (error[key] for error in errors for key in ("description", "error") if error.get(key))
+    return "".join(f": {text}" for text in dict.fromkeys(words))[:_LONGEST_CAUSES]
+
+
+def _records(body: bytes, key: str, read: Callable[[dict[str, Any]], _Record]) -> list[_Record]:
+    try:
+        answer = _load(body)
+        if answer.get("errors"):  # The list beside them is empty or partial.
+            raise PollError(f"asked for {key}, slurmrestd answered with errors{_causes(answer['errors'])}")
+        return [read(record) for record in answer[key]]
+    except _WRONG_SHAPE as error:
+        cause = f"the field {error} is missing" if isinstance(error, KeyError) else error
+        raise PollError(f"cannot read slurmrestd's {key}: {cause}") from None
+
+
+def _load(body: bytes) -> Any:
+    return json.loads(body.decode(errors="replace"), object_hook=_slim, strict=False)  # Job names can be any bytes.
+
+
+def _slim(found: dict[str, Any]) -> Any:
+    """Most of a job is let go at once. A hook in Python also lets the loop's thread run during a long parse."""
+    if "set" in found and "number" in found:
+        return found["number"] if found["set"] and not found.get("infinite") else None
+    return {key: found[key] for key in _JOB_FIELDS if key in found} if "job_state" in found else found
+
+
+def _node(node: dict[str, Any]) -> Node:
+    return Node(
+        tuple(map(str, node["partitions"] or ())),
+        frozenset(_words(node["state"]) + _words(node.get("state_flags") or [])),
+        int(node["cpus"]),
+        int(node["alloc_cpus"] or 0),
+        gpus_by_type(node["gres"] or ""),
+        gpus_by_type(node["gres_used"] or ""),
+    )
+
+
+def _job(job: dict[str, Any]) -> Job:
+    states = _words(job["job_state"])
+    nodes, sockets, tasks = (int(job.get(key) or 0) for key in ("node_count", "sockets_per_node", "tasks"))
+    return Job(
+        tuple(job["partition"].split(",")),
+        next((flag for flag in _JOB_FLAGS if flag in states), states[0]),
+        str(job.get("state_reason") or ""),
+        str(job.get("array_task_string") or ""),
+        requests(*(str(job.get(key) or "") for key in _TRES), nodes=nodes, sockets_per_node=sockets, tasks=tasks),
+    )
+
+
+def _words(state: str | list[str]) -> list[str]:
+    return [word.lower() for word in ([state] if isinstance(state, str) else state)]

@@ -1,0 +1,46 @@
+"""The keys of the slurm receiver."""
+
+import re
+
+from pipeline.config.settings import Duration, Secret, Settings, at_most_one, require
+from pipeline.net.settings import ClientTlsSettings, Url, check_header
+
+_NO_TLS = ClientTlsSettings()
+
+
+class ClusterSettings(Settings):
+    name: str
+    endpoint: Url = ""  # Of slurmrestd. Without one, sinfo and squeue are run.
+    user: str = ""
+    token: Secret = ""
+    token_file: str = ""
+    tls: ClientTlsSettings = _NO_TLS
+    local: bool = False  # Leaves out --clusters, which needs slurmdbd.
+
+    def __post_init__(self) -> None:
+        require(self.name, "must not be empty", "name")
+        if self.endpoint:
+            at_most_one(self, "endpoint", "local")
+            at_most_one(self, "token", "token_file")
+            check_header("X-SLURM-USER-NAME", self.user, "user")
+            return
+        for key in ("user", "token", "token_file"):
+            require(not getattr(self, key), "needs an endpoint", key)
+        require(self.tls == _NO_TLS, "needs an endpoint", "tls")
+        # Slurm would answer for several clusters at once, and leave out a dead one without failing.
+        is_one_cluster = re.fullmatch(r"[^,\s\x00]+", self.name) and self.name.lower() != "all"
+        require(self.local or is_one_cluster, "must be the name of one cluster, as --clusters takes it", "name")
+
+
+class SlurmSettings(Settings):
+    clusters: tuple[ClusterSettings, ...]
+    collection_interval: Duration = 60.0
+    initial_delay: Duration = 1.0
+    timeout: Duration = 0.0  # 0 stands for the interval: a cluster that hangs has to show as down.
+
+    def __post_init__(self) -> None:
+        require(self.collection_interval > 0, "must be positive", "collection_interval")
+        require(self.clusters, "needs at least one cluster", "clusters")
+        names = [cluster.name for cluster in self.clusters]
+        for index, name in enumerate(names):
+            require(name not in names[:index], f'another cluster is named "{name}" too', "clusters", index, "name")

@@ -1,0 +1,220 @@
+import asyncio
+import contextlib
+
+import psutil
+import pytest
+
+from tests.receivers.slurm.daemons import slurm_site
+from tests.receivers.slurm.polls import STALE, above_zero, is_down, is_up, next_poll, polling, polls
+from tests.support.peers import Sink, eventually, free_port
+from tests.support.process import ROOT, collector_process
+from tests.support.rig import logged
+
+EAST = """
+NodeName=DEFAULT State=IDLE
+NodeName=h[1-2] NodeAddr=127.0.0.1 CPUs=16 Gres=gpu:h100:8
+NodeName=mig NodeAddr=127.0.0.1 CPUs=8 Gres=gpu:a100:2,gpu:1g.5gb:4
+NodeName=plain NodeAddr=127.0.0.1 CPUs=8 Gres=gpu:4,mps:400
+NodeName=broken,secret,spare NodeAddr=127.0.0.1 CPUs=4
+PartitionName=train Nodes=h[1-2] Default=YES
+PartitionName=every Nodes=h[1-2],mig,plain,broken
+PartitionName=hidden Nodes=secret Hidden=YES
+"""
+SMALL = """
+NodeName=one NodeAddr=127.0.0.1 State=IDLE CPUs=16 Gres=gpu:l4:4
+PartitionName=main Nodes=one Default=YES
+"""
+SQUARES = ",".join(str(number**2) for number in range(30))  # Longer than Slurm prints unless told to.
+EAST_WORK = [
+    "salloc --no-shell --nodelist=h1 --gres=gpu:h100:5 --ntasks=4",
+    "salloc --no-shell --partition=every --nodelist=plain --gres=gpu:1 --ntasks=8",
+    "salloc --no-shell --partition=every --nodelist=mig --gres=gpu:1g.5gb:3",
+    "salloc --no-shell --partition=hidden",
+    "scontrol update nodename=h2 state=drain reason=fan",
+    "scontrol update nodename=broken state=down reason=disk",
+    "sbatch --wrap=true --gres=gpu:h100:4 --nodes=2",  # 8 h100
+    "sbatch --wrap=true --gpus-per-task=h100:4 --ntasks=3 --partition=train,every",  # 12 h100
+    "sbatch --wrap=true --gpus=7 --array=1-19:2%3",  # 10 tasks, 3 at once: 21 of any type
+    f"sbatch --wrap=true --gres=gpu:5 --array={SQUARES}",  # 30 tasks: 150 of any type
+    "sbatch --wrap=true --gpus-per-socket=2 --sockets-per-node=2",  # 4 of any type
+    "sbatch --wrap=true --gres=gpu:8 --hold",
+    "sbatch --wrap=true --gres=gpu:8 --begin=now+1day",
+]
+EAST_TOTALS = {
+    "slurm.nodes mixed": 3,
+    "slurm.nodes allocated": 1,
+    "slurm.nodes drain": 1,
+    "slurm.nodes down": 1,
+    "slurm.cpus allocated": 14,
+    "slurm.cpus idle": 22,
+    "slurm.cpus unavailable": 20,
+    "slurm.gpus h100 allocated": 5,
+    "slurm.gpus h100 idle": 3,
+    "slurm.gpus h100 unavailable": 8,
+    "slurm.gpus a100 idle": 2,
+    "slurm.gpus 1g.5gb allocated": 3,
+    "slurm.gpus 1g.5gb idle": 1,
+    "slurm.gpus allocated": 1,
+    "slurm.gpus idle": 3,
+    "slurm.jobs running": 4,
+    "slurm.jobs pending": 45,
+    "slurm.gpus.pending h100": 20,
+    "slurm.gpus.pending": 175,
+}
+WEST_TOTALS = {
+    "slurm.nodes mixed": 1,
+    "slurm.cpus allocated": 1,
+    "slurm.cpus idle": 15,
+    "slurm.gpus l4 allocated": 3,
+    "slurm.gpus l4 idle": 1,
+    "slurm.jobs running": 1,
+    "slurm.jobs pending": 1,
+    "slurm.gpus.pending l4": 2,
+}
+
+
+@pytest.fixture(scope="module")
+def site():
+    """Only north is ever disturbed."""
+    with slurm_site() as site:
+        site.add_cluster("east", EAST, "SLURM_BITSTR_LEN=0")
+        site.add_cluster("west", SMALL, "SLURMRESTD_OPENAPI_PLUGINS=openapi/v0.0.37")
+        site.add_cluster("north", SMALL)
+        for command in EAST_WORK:
+            site.run("east", *command.split())
+        site.run("west", "salloc", "--no-shell", "--gres=gpu:l4:3")
+        site.run("west", "sbatch", "--wrap=true", "--gres=gpu:l4:2")
+        site.wait_for("east", "squeue", "--format=%r", showing="BeginTime")
+        yield site
+
+
+@contextlib.asynccontextmanager
+async def relayed(socket_path):
+    """A loopback URL for a slurmrestd, which is in another network namespace."""
+    port = free_port()
+    relays = set()
+
+    async def copy(reader, writer):
+        with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+            while data := await reader.read(1 << 16):
+                writer.write(data)
+
+    async def relay(reader, writer):
+        relays.add(asyncio.current_task())
+        far_reader, far_writer = await asyncio.open_unix_connection(socket_path)
+        await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
+
+    async with await asyncio.start_server(relay, "127.0.0.1", port):
+        yield f"http://127.0.0.1:{port}"
+    await asyncio.gather(*relays)
+
+
+@pytest.fixture
+async def by_rest(site):
+    async with contextlib.AsyncExitStack() as stack:
+        yield {
+            name: {
+                "name": name,
+                "endpoint": await stack.enter_async_context(relayed(site.rest_socket(name))),
+                "user": "slurm",
+                "token": site.token("east"),
+            }
+            for name in site.clusters
+        }
+
+
+@pytest.fixture(params=["slurmrestd", "commands"])
+def clusters(request, site, by_rest, monkeypatch):
+    if request.param == "slurmrestd":
+        return by_rest
+    monkeypatch.setenv("PATH", site.client_path())
+    monkeypatch.setenv("SQUEUE_PARTITION", "hidden")  # A user's habits must not narrow the count.
+    return {name: {"name": name} for name in site.clusters}
+
+
+def totals(poll):
+    return above_zero(poll, "slurm.nodes", "slurm.cpus", "slurm.gpus", "slurm.jobs", "slurm.gpus.pending")
+
+
+async def test_two_clusters_are_counted_in_total_and_by_partition(clusters):
+    async with polling(clusters["east"], clusters["west"]) as sink:
+        east, west = await next_poll(sink, "east"), await next_poll(sink, "west")
+
+    assert (totals(east), totals(west)) == (EAST_TOTALS, WEST_TOTALS)
+    assert is_up(east)
+    assert east["slurm.gpus a100 allocated"] == east["slurm.partition.jobs hidden pending"] == 0
+    assert east["slurm.partition.gpus train h100 allocated"] == east["slurm.partition.gpus every h100 allocated"] == 5
+    assert above_zero(east, "slurm.partition.jobs", "slurm.partition.gpus.pending") == {
+        "slurm.partition.jobs train running": 1,
+        "slurm.partition.jobs train pending": 45,
+        "slurm.partition.jobs every running": 2,
+        "slurm.partition.jobs every pending": 1,
+        "slurm.partition.jobs hidden running": 1,
+        "slurm.partition.gpus.pending train": 175,
+        "slurm.partition.gpus.pending train h100": 20,
+        "slurm.partition.gpus.pending every h100": 12,
+    }
+
+
+async def test_a_dead_controller_makes_its_series_stale_and_leaves_the_others_alone(site, clusters, caplog):
+    async with polling(clusters["north"], clusters["west"]) as sink:
+        before = await next_poll(sink, "north", is_up)
+        with site.without_controller("north"):
+            first = await next_poll(sink, "north", is_down)
+            assert totals(await next_poll(sink, "west")) == WEST_TOTALS
+        assert await next_poll(sink, "north", is_up) == before
+
+    assert before["slurm.gpus l4 idle"] == 4
+    assert first == dict.fromkeys(before, STALE) | {"up": 0}
+    assert all(poll == before for poll in polls(sink, "north") if is_up(poll))
+    assert {fields["cluster"] for fields in logged(caplog, "Failed to poll")} == {"north"}
+
+
+async def test_a_frozen_controller_times_out_and_leaves_no_command_running(site, clusters, caplog):
+    with site.with_frozen_controller("north"):
+        async with polling(clusters["north"], timeout="500ms") as sink:
+            assert await next_poll(sink, "north") == {"up": 0}
+        assert not [child for child in psutil.Process().children(recursive=True) if child.name() == "sinfo"]
+
+    assert logged(caplog, "Failed to poll")[0]["error"] == "no complete answer within 0.5s"
+
+
+async def test_an_expired_or_wrong_token_is_down_until_its_file_is_replaced(site, by_rest, tmp_path, caplog):
+    path, good, brief = tmp_path / "token", site.token("west"), site.token("west", lifespan=1)
+    path.write_text(brief)
+
+    async with polling(by_rest["west"] | {"token": "", "token_file": str(path)}) as sink:
+        for bad in (brief, good.strip()[:-8] + "A" * 8):
+            path.write_text(bad)
+            assert set((await next_poll(sink, "west", is_down)).values()) <= {0, STALE}
+            assert await next_poll(sink, "west") == {"up": 0}
+            path.write_text(good)
+            assert totals(await next_poll(sink, "west", is_up)) == WEST_TOTALS
+
+    assert "the token may be wrong or expired" in logged(caplog, "Failed to poll")[0]["error"]
+    assert [fields["version"] for fields in logged(caplog, "Using Slurm's REST API")] == ["v0.0.37"]
+    assert good.split(".")[1] not in caplog.text
+
+
+async def test_the_local_cluster_may_have_any_name_but_another_has_to_be_known(site, caplog):
+    async with polling({"name": "home", "local": True}, {"name": "south"}, env={"PATH": site.client_path()}) as sink:
+        assert totals(await next_poll(sink, "home")) == EAST_TOTALS
+        assert await next_poll(sink, "south") == {"up": 0}
+
+    assert "No cluster 'south' known" in logged(caplog, "Failed to poll")[0]["error"]
+
+
+async def test_the_example_reads_one_cluster_each_way(site, by_rest, tmp_path):
+    (tmp_path / "token").write_text(site.token("east"))
+    env = {"SLURMRESTD": by_rest["east"]["endpoint"], "SLURM_TOKEN_FILE": str(tmp_path / "token")}
+    arguments = f"--config={ROOT / 'examples/slurm.yaml'}", "--set=service.telemetry.metrics.level=none"
+
+    async with Sink() as sink:
+        env |= {"PATH": site.client_path(), "OTLP_ENDPOINT": sink.endpoint}
+        async with collector_process(*arguments, env=env) as process:
+            await eventually(lambda: polls(sink, "east") and polls(sink, "west"))
+
+    assert (totals(polls(sink, "east")[0]), totals(polls(sink, "west")[0])) == (EAST_TOTALS, WEST_TOTALS)
+    assert process.child.returncode == 0
+    assert "v0.0.38" in process.output
+    assert "\twarn\t" not in process.output
