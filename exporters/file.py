@@ -61,13 +61,17 @@ class FileExporter(Exporter[bytes]):
         self._settings, self._path = settings, Path(settings.path)
         self._writing = asyncio.Lock()
         self._size = 0
+        self._continues = False
 
-    async def start(self) -> None:
+    def bequeath(self, heir: "FileExporter") -> None:
+        heir._continues = heir._path == self._path and bool(self._file or self._continues)
+
+    async def open(self) -> None:
         settings = self._settings
         try:
             if settings.create_directory or settings.rotation:
                 self._path.parent.mkdir(int(settings.directory_permissions, 8), parents=True, exist_ok=True)
-            self._open("a" if settings.append or settings.rotation else "w")
+            self._open("a" if settings.append or settings.rotation or self._continues else "w")
         except OSError as error:
             raise StartError(f"cannot write to {describe(error)}") from error
 

@@ -13,9 +13,9 @@ from pipeline.component import Context
 from pipeline.config.settings import Duration, Settings, require
 from pipeline.data.batch import Batch
 from pipeline.delivery.exporter import Exporter, Request
-from pipeline.delivery.otlp import LARGEST_REQUEST, check_response, requests_within
+from pipeline.delivery.otlp import Packer, rejected_points
 from pipeline.delivery.settings import QueueSettings, RetrySettings
-from pipeline.errors import ConsumeError, StartError, describe
+from pipeline.errors import ConsumeError, StartError, TooLargeError, describe
 from pipeline.net.address import host_and_port, is_local
 from pipeline.net.auth import find_authenticator
 from pipeline.net.grpc import METRICS_SERVICE, channel_credentials, check_tls_versions
@@ -104,9 +104,10 @@ class OtlpGrpcExporter(Exporter[bytes]):
         self._channel: grpc.aio.Channel | None = None
         self._channel_credentials: grpc.ChannelCredentials | None = None
         self._authenticator = find_authenticator(settings.auth, context, server=False)
+        self._packer = Packer()
         self._closing = Tasks(context.log)
 
-    async def start(self) -> None:
+    async def open(self) -> None:
         try:
             self._connect()
         except OSError as error:
@@ -118,9 +119,9 @@ class OtlpGrpcExporter(Exporter[bytes]):
             await self._channel.close()
 
     def encode(self, batch: Batch) -> Sequence[Request[bytes]]:
-        return list(requests_within(batch, LARGEST_REQUEST))
+        return self._packer.requests(batch)
 
-    async def send(self, payload: bytes) -> None:
+    async def send(self, payload: bytes) -> int:
         settings = self._settings
         self._connect()
         metadata = self._metadata
@@ -136,7 +137,7 @@ class OtlpGrpcExporter(Exporter[bytes]):
             )
         except grpc.aio.AioRpcError as error:
             raise _classify(error) from None
-        check_response(response, self.context.log)
+        return rejected_points(response, self.context.log)
 
     def _connect(self) -> None:
         """A channel keeps its credentials for life, so new certificates need a new one."""
@@ -179,7 +180,9 @@ class OtlpGrpcExporter(Exporter[bytes]):
 def _classify(error: grpc.aio.AioRpcError) -> ConsumeError:
     code, delay = error.code().name, _retry_delay(error)
     retryable = code in RETRYABLE_CODES or (code == "RESOURCE_EXHAUSTED" and delay is not None)
-    return ConsumeError(f"{code}: {error.details()}", permanent=not retryable, retry_after=delay, code=code)
+    is_too_large = code == "RESOURCE_EXHAUSTED" and not retryable and TooLargeError.WORDS.search(error.details() or "")
+    kind = TooLargeError if is_too_large else ConsumeError
+    return kind(f"{code}: {error.details()}", permanent=not retryable, retry_after=delay, code=code)
 
 
 def _retry_delay(error: Any) -> float | None:

@@ -12,9 +12,9 @@ from pipeline.config.settings import require
 from pipeline.data.batch import Batch
 from pipeline.data.otlp_json import request_as_json
 from pipeline.delivery.exporter import Exporter, Request
-from pipeline.delivery.otlp import LARGEST_REQUEST, check_response, requests_within
+from pipeline.delivery.otlp import Packer, rejected_points
 from pipeline.delivery.settings import QueueSettings, RetrySettings
-from pipeline.errors import ConsumeError
+from pipeline.errors import ConsumeError, TooLargeError
 from pipeline.net.compression import Compression, compress, is_compressed
 from pipeline.net.http_client import Response
 from pipeline.net.http_peer import HttpPeer
@@ -54,31 +54,35 @@ class OtlpHttpExporter(Exporter[bytes]):
         peer = {"server_address": url.host or "", "server_port": str(url.port), "url_path": url.path}
         super().__init__(context, settings.sending_queue, settings.retry_on_failure, peer)
         self._peer = HttpPeer(settings, context)
+        self._packer = Packer(self._body)
         self._headers = [("Content-Type", _CONTENT_TYPES[settings.encoding])]
         if is_compressed(settings.compression):
             self._headers.append(("Content-Encoding", settings.compression))
 
-    async def start(self) -> None:
+    async def open(self) -> None:
         await self._peer.start()
 
     async def close(self) -> None:
         await self._peer.close()
 
     def encode(self, batch: Batch) -> Sequence[Request[bytes]]:
-        as_json, compression = self._settings.encoding == "json", self._settings.compression
-        return [
-            Request(compress(compression, request_as_json(payload) if as_json else payload), points)
-            for payload, points in requests_within(batch, LARGEST_REQUEST)
-        ]
+        return self._packer.requests(batch)
 
-    async def send(self, payload: bytes) -> None:
+    def _body(self, payload: bytes) -> bytes:
+        settings = self._settings
+        return compress(settings.compression, request_as_json(payload) if settings.encoding == "json" else payload)
+
+    async def send(self, payload: bytes) -> int:
         response = await self._peer.post(self._url, payload, self._headers)
         if not 200 <= response.status < 300:
             message = f"HTTP {response.status} {response.reason}: {_explanation(response)}".removesuffix(": ")
             permanent, code = response.status not in _RETRYABLE, GRPC_CODES.get(response.status, "UNKNOWN")
-            raise ConsumeError(message, permanent=permanent, retry_after=response.retry_after, code=code)
-        if response.content_type in _CONTENT_TYPES.values():
-            check_response(response.body, self.context.log, is_json=response.content_type == _CONTENT_TYPES["json"])
+            is_too_large = response.status == 413 or (response.status == 400 and TooLargeError.WORDS.search(message))
+            kind = TooLargeError if is_too_large else ConsumeError
+            raise kind(message, permanent=permanent, retry_after=response.retry_after, code=code)
+        if response.content_type not in _CONTENT_TYPES.values():
+            return 0
+        return rejected_points(response.body, self.context.log, is_json=response.content_type == _CONTENT_TYPES["json"])
 
 
 def _explanation(response: Response) -> str:

@@ -81,6 +81,13 @@ class Component:
     def ready(self) -> None:
         """Called on all components once the last has started."""
 
+    def bequeath(self, heir: Any) -> None:
+        """On reload, before `stopping`: heir is of this class and has this id, and starts once this has shut down."""
+
+    def is_outdated(self) -> bool:
+        """Whether a reload should replace it even if its settings are the same."""
+        return False
+
     def stopping(self) -> None:
         """Called on all components before the first is shut down: stop waiting for better times."""
 

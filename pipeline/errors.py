@@ -1,6 +1,7 @@
 """The errors that cross from one part to another."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -36,6 +37,13 @@ class ConsumeError(PipelineError):
         self.retry_after = retry_after
         # The name of the gRPC status for our own sender. Where a peer refused, it is the peer's.
         self.code = code or ("INTERNAL" if permanent else "UNAVAILABLE")
+
+
+class TooLargeError(ConsumeError):
+    """A peer refused a request for its size alone."""
+
+    # gRPC's libraries say the first; the Collector's HTTP server says the second, with the status 400.
+    WORDS = re.compile("larger than max|too large|exceeds maximum size", re.IGNORECASE)
 
 
 @contextmanager

@@ -39,6 +39,13 @@ class Meters:
     def forget(self, meter: Meter, **labels: str) -> None:
         self.readings[meter].pop(tuple(labels.items()), None)
 
+    def forget_all(self, label: str, value: str) -> None:
+        """Those of a component that is gone."""
+        for readings in self.readings.values():
+            for labels in [labels for labels in readings if (label, value) in labels]:
+                del readings[labels]
+        self._counts = {key: count for key, count in self._counts.items() if (label, value) not in key[1]}
+
     def record(self, meter: Meter, value: float, **labels: str) -> None:
         if self.on_record:
             self.on_record(meter, value, tuple(labels.items()))

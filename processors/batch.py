@@ -14,6 +14,7 @@ _SIZES = (10, 25, 50, 75, 100, 250, 500, 750, *range(1000, 10001, 1000), 20000, 
 _SEND_SIZE = Meter("processor_batch_batch_send_size", "histogram", "Points in each batch that was sent.", bounds=_SIZES)
 _BY_SIZE = Meter("processor_batch_batch_size_trigger_send", "counter", "Batches sent because they were full.")
 _BY_TIMEOUT = Meter("processor_batch_timeout_trigger_send", "counter", "Batches sent because their time was up.")
+_DROPPED = Meter("processor_batch_dropped_points", "counter", "Points that the next stage would not take.")
 
 
 class BatchSettings(Settings):
@@ -44,6 +45,7 @@ class BatchProcessor(Source):
         self._sending = asyncio.Lock()  # Keeps order, and makes senders wait for a slow exporter.
         self._timers = Tasks(context.log)
         self._timer: asyncio.Task[None] | None = None
+        self._dropped = context.meters.count(_DROPPED, processor=context.id)
         self._by_size = context.meters.count(_BY_SIZE, processor=context.id)
         self._by_timeout = context.meters.count(_BY_TIMEOUT, processor=context.id)
 
@@ -87,4 +89,5 @@ class BatchProcessor(Source):
             try:
                 await self.downstream.consume(batch)
             except ConsumeError as error:  # Its senders were told long ago that all was well.
+                self._dropped.value += batch.size
                 self.context.log.warning("Sender failed", error=str(error), dropped_items=batch.size)

@@ -42,7 +42,7 @@ class DebugExporter(Exporter[Batch]):
         self._log = context.log.unsampled()
         self._writer: Writer | None = None
 
-    async def start(self) -> None:
+    async def open(self) -> None:
         internal = self._settings.use_internal_logger
         # A host program's logging hides info lines by default, and these were asked for.
         if not internal or (self.context.embedded and self._log.shows(logging.INFO)):

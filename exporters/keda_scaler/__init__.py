@@ -31,6 +31,7 @@ _SHORTEST_SWEEP_PAUSE = 0.1
 _POINTS_PER_SLICE = 100  # Between slices, a waiting question gets its answer.
 _PATIENCE_AT_SHUTDOWN = 1.0
 _REPEAT_WARNING_AFTER = 600.0
+_FORGET_TRIGGERS_AFTER = 600.0
 
 
 class KedaScalerSettings(Settings):
@@ -68,6 +69,7 @@ class KedaScalerExporter(Exporter[Batch]):
         self._service = ScalerService(self._answers, context.log)
         self._grpc = GrpcServer(settings.endpoint, settings.tls)
         self._http = self._http_server(settings) if settings.http_endpoint else None
+        self._heir: KedaScalerExporter | None = None
         self._sweeping = Tasks(context.log)
         self._warned: dict[str, float] = {}
         self._skipped = {reason: context.meters.count(_SKIPPED, exporter=context.id, reason=reason) for reason in SKIPS}
@@ -87,8 +89,12 @@ class KedaScalerExporter(Exporter[Batch]):
     def listeners(self) -> Iterable[Listener]:
         return [server.listener for server in (self._grpc, self._http) if server]
 
-    async def start(self) -> None:
-        self._answers.start()
+    def bequeath(self, heir: "KedaScalerExporter") -> None:
+        self._heir = heir
+        heir._intake.labels, heir._answers.started = self._intake.labels, self._answers.started
+
+    async def open(self) -> None:
+        self._answers.started = min(self._answers.started, self.context.clock.monotonic())
         await self._grpc.start(self._service.register)
         if self._http:
             await self._http.start()
@@ -100,6 +106,9 @@ class KedaScalerExporter(Exporter[Batch]):
         await self._grpc.stop(_PATIENCE_AT_SHUTDOWN)
         if self._http:
             await self._http.stop()
+        self._answers.forget_idle(0)
+        if self._heir:
+            self._heir._store.take_over(self._store)
 
     def encode(self, batch: Batch) -> Sequence[Request[Batch]]:
         return [Request(batch, batch.size)]
@@ -118,7 +127,7 @@ class KedaScalerExporter(Exporter[Batch]):
         clock = self.context.clock
         while True:
             await clock.sleep(max(self._store.limits.retention / _SWEEPS_PER_RETENTION, _SHORTEST_SWEEP_PAUSE))
-            self._answers.forget_idle()
+            self._answers.forget_idle(_FORGET_TRIGGERS_AFTER)
             for _ in self._store.sweep(clock.monotonic()):
                 await asyncio.sleep(0)
 

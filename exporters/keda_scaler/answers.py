@@ -15,7 +15,6 @@ _MATCHES = Meter("scaler_query_matches", "gauge", "Series behind the last answer
 _ERRORS = Meter("scaler_query_errors", "counter", "Times that a trigger was invalid, or its answer unknown.")
 
 _MOST_TRIGGERS = 5_000
-_FORGET_AFTER = 600.0
 _LONGEST_SHOWN = 500
 _MOST_REMARKS = 50
 
@@ -37,10 +36,7 @@ class Answers:
     def __init__(self, store: Store, context: Context, *, if_unknown: float | None, if_missing: bool) -> None:
         self._store, self._context, self._if_unknown, self._if_missing = store, context, if_unknown, if_missing
         self._accounts: dict[tuple[str, ...], _Account] = {}  # The one that was asked last stands last.
-        self._started = math.inf
-
-    def start(self) -> None:
-        self._started = self._context.clock.monotonic()
+        self.started = math.inf
 
     def to_trigger(self, trigger: Trigger) -> float:
         """Raises QueryError or UnknownError."""
@@ -70,14 +66,14 @@ class Answers:
         """For somebody who is trying one out: it leaves no trace, and has no stand-in value."""
         return _usable(self._evaluation(operation).value(parse(query)), Trigger(query))
 
-    def forget_idle(self) -> None:
-        horizon = self._context.clock.monotonic() - _FORGET_AFTER
-        for key in [key for key, account in self._accounts.items() if account.asked < horizon]:
+    def forget_idle(self, seconds: float) -> None:
+        horizon = self._context.clock.monotonic() - seconds
+        for key in [key for key, account in self._accounts.items() if account.asked <= horizon]:
             self._forget(key)
 
     def _evaluation(self, operation: str) -> Evaluation:
         now = self._context.clock.monotonic()
-        is_starting = now - self._started < self._store.limits.stale_after
+        is_starting = now - self.started < self._store.limits.stale_after
         return Evaluation(self._store, operation, now, is_starting=is_starting, if_missing=self._if_missing)
 
     def _account(self, trigger: Trigger) -> _Account:
@@ -123,8 +119,8 @@ class Answers:
 
 
 def _usable(value: float, trigger: Trigger) -> float:
-    """0/0 is what an idle service gives. KEDA would read an infinity as 0 too, and scale a busy one down."""
-    value = min(max(0.0 if math.isnan(value) else value, trigger.lowest), trigger.highest)
-    if math.isinf(value):
+    """KEDA would read an infinity or NaN as 0, and scale a busy service down."""
+    value = value if math.isnan(value) else min(max(value, trigger.lowest), trigger.highest)
+    if not math.isfinite(value):
         raise UnknownError("the query divides by zero, or its value is too large; a clampMax would stand in for it")
     return value

@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
-from exporters.keda_scaler.over_time import OPERATIONS, mean
+from exporters.keda_scaler.over_time import OPERATIONS, keeps_falling, mean
 from exporters.keda_scaler.quantile import quantile
 from exporters.keda_scaler.query import Aggregate, Arithmetic, Node, Quantile, QueryError, Selector
 from exporters.keda_scaler.series import Series, State
@@ -19,7 +19,8 @@ class UnknownError(PipelineError):
 
 
 def _divide(left: float, right: float) -> float:
-    return left / right if right else left * math.inf
+    """0/0 is what an idle service gives."""
+    return left / right if right else left and left * math.inf
 
 
 _OPERATORS: dict[str, Callable[[float, float], float]] = {
@@ -43,6 +44,7 @@ class Evaluation:
     def __init__(self, store: Store, operation: str, now: float, *, is_starting: bool, if_missing: bool) -> None:
         self._store, self._operation, self._now = store, operation, now
         self._is_starting, self._if_missing = is_starting, if_missing
+        self._known: dict[Selector, list[float]] = {}
         self.matches = 0
         self.doubts: list[str] = []
 
@@ -52,11 +54,19 @@ class Evaluation:
             case Arithmetic(left, sign, right):
                 return _OPERATORS[sign](self.value(left), self.value(right))
             case Aggregate(function, selector):
-                values = list(map(OPERATIONS[self._operation], self._counted(selector, holds_buckets=False)))
+                values = self._values(selector)
                 return float(_AGGREGATIONS[function](values)) if values else 0.0
             case Quantile(share, selector):
                 return self._quantile(share, selector)
         return node
+
+    def _values(self, selector: Selector) -> list[float]:
+        if selector not in self._known:
+            series = self._counted(selector, holds_buckets=False)
+            if self._operation == "rate" and any(map(keeps_falling, series)):
+                self.doubts.append(f"{selector.name} keeps falling: it is no counter, or two senders share a series")
+            self._known[selector] = list(map(OPERATIONS[self._operation], series))
+        return self._known[selector]
 
     def _quantile(self, share: float, selector: Selector) -> float:
         if self._operation not in {"rate", "last_one"}:
@@ -80,11 +90,15 @@ class Evaluation:
         for series in metric.select(selector.matchers, now, if_missing=self._if_missing):
             by_state[series.state(now, limits, metric.interval)].append(series)
         if by_state[State.LIVE]:
-            counted = by_state[State.LIVE] + by_state[State.HELD]
+            counted = by_state[State.LIVE] + _not_seen_elsewhere(by_state[State.HELD], by_state[State.LIVE])
+            if self._operation == "rate" and all(len(one.times) < 2 for one in counted):
+                raise UnknownError(f"a rate of {key.name} needs two samples within the retention")
             self.matches += len(counted)
             return counted
         if by_state[State.HELD] or by_state[State.LOST]:
-            raise UnknownError(f"every matching series of {key.name} is lost: its target is down or silent")
+            raise UnknownError(
+                f"every matching series of {key.name} is lost: its target is down or silent, or it is blank"
+            )
         if not metric.is_live(now, limits):
             raise UnknownError(f"{key.name} has no live series")
         if self._is_starting and not by_state[State.ENDED]:
@@ -106,6 +120,16 @@ class Evaluation:
             return f"{stem} is a histogram: ask for {stem}_sum, {stem}_count or a histogram_quantile of it"
         names = [one.name for one in metrics if one.holds_buckets == key.holds_buckets]
         return f"no metric named {name} has arrived lately{_near(name, names)}"
+
+
+def _not_seen_elsewhere(held: list[Series], live: list[Series]) -> list[Series]:
+    """A dcgm-exporter that is replaced comes back as another target, with the same GPUs."""
+
+    def gpu(series: Series) -> tuple[str, str]:
+        return series.label("UUID") or series.label("uuid"), series.label("GPU_I_ID")
+
+    seen = set(map(gpu, live)) if held else set()
+    return [series for series in held if not gpu(series)[0] or gpu(series) not in seen]
 
 
 def _near(given: str, known: set[str] | list[str]) -> str:

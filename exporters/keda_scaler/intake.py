@@ -1,6 +1,7 @@
 """Puts the points of a chunk into the store."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from operator import attrgetter
@@ -21,11 +22,11 @@ SKIPS = ("not_a_number", "dcgm_blank", "repeated_or_late", "max_series")
 
 _FAR_AHEAD = 60 * 10**9
 _MOST_CLASHES = 8
-# What a scraper reports of a failed scrape too.
-_SCRAPE_REPORTS = frozenset({
-    "up", "scrape_duration_seconds", "scrape_samples_scraped", "scrape_samples_post_metric_relabeling",
-    "scrape_series_added", "scrape_timeout_seconds", "scrape_sample_limit", "scrape_body_size_bytes",
-})  # fmt: skip
+# What a scraper reports of a failed scrape too, with any prefix that a processor has put before it.
+_SCRAPE_REPORT = re.compile(
+    "(.*[_:])?(up|scrape_(duration_seconds|samples_scraped|samples_post_metric_relabeling|series_added"
+    "|timeout_seconds|sample_limit|body_size_bytes))"
+)
 
 
 class Moment(NamedTuple):
@@ -40,6 +41,10 @@ class _Kind(NamedTuple):
     is_delta: bool
     part: Callable[[Any], float | None] | None = None  # Of a histogram or a summary.
     has_blanks: bool = False
+    is_report: bool = False
+
+    def shows_health(self, value: Any) -> bool:
+        return not self.is_report or (self.key.name.endswith("up") and value == 1)
 
 
 class Intake:
@@ -48,11 +53,11 @@ class Intake:
     ) -> None:
         """on_shared hears of a series that two resources send in turn."""
         self._store, self._on_skip, self._on_shared = store, on_skip, on_shared
-        self._labels = LabelTable()
+        self.labels = LabelTable()
 
     def add(self, chunk: Chunk, now: Moment) -> Iterator[int]:
         """Yields the size of each metric once it is whole in the store, which others may then use."""
-        resource, start = self._labels.of_resource(chunk.layout.resource.attributes), 0
+        resource, start = self.labels.of_resource(chunk.layout.resource.attributes), 0
         origin = resource.values.get("service.name", ""), resource.values.get("service.instance.id", "")
         columns = chunk.times, chunk.flags
         times, flags = ([one] * len(chunk.values) if isinstance(one, int) else one for one in columns)
@@ -64,19 +69,20 @@ class Intake:
             yield len(points)
 
     def _add(self, kind: _Kind, resource: Labels, origin: Origin, points: Iterable[_Point], now: Moment) -> None:
-        key, table, seasoned = kind.key, self._labels, None
+        key, table, seasoned = kind.key, self.labels, None
         family = self._store.family(key, origin)
         for attributes, value, time, flags in points:
             is_marker = flags & NO_RECORDED_VALUE
             is_plain = is_marker or key.holds_buckets or (value is not None and -math.inf < value < dcgm.SMALLEST_BLANK)
-            if not is_plain and (reason := _flaw(value, kind.has_blanks)):
-                self._on_skip(reason)
-                continue
+            flaw = None if is_plain else _flaw(value, kind.has_blanks)
             known = family.series.get(table.of_point(attributes)) if family else None
             if series := known or self._create(key, resource, origin, attributes, now.monotonic):
                 family, seasoned = series.family, known or seasoned
                 if is_marker:
-                    _mark(series, key.name, time or now.wall, now)
+                    _mark(series, kind, time or now.wall, now)
+                elif flaw:
+                    self._on_skip(flaw)
+                    series.note_blank(time or now.wall, now.monotonic)
                 else:
                     self._record(series, kind, resource, time or now.wall, value, now)
         if seasoned and (interval := seasoned.interval()):
@@ -92,22 +98,20 @@ class Intake:
                     self._on_skip("repeated_or_late")
                 return
             series.forget_samples()  # The sender's clock was wrong, and has been set back.
-            family.newest = family.target.reported = time
         series.append(time, value, limits.window)
         series.is_delta, series.heard = kind.is_delta, now.monotonic
         if series.resource is not resource:
             self._move(kind.key, series, resource)
-        if time >= family.newest:
-            family.newest = time
-        elif (lag := (min(family.newest, now.wall) - time) / 1e9) > limits.stale_after:
-            series.heard -= lag  # Far behind its neighbours, it is a late retry, and must not bring a dead pod back.
-        if time > series.marker and _shows_health(kind.key.name, value):
+        # A time far ahead says nothing of the others' age, or of markers that come later.
+        if time > family.newest:
+            family.newest = min(time, now.wall)
+        if series.marker < time <= now.wall + _FAR_AHEAD and kind.shows_health(value):
             family.target.note_health(time, now.monotonic)
 
     def _create(
         self, key: MetricKey, resource: Labels, origin: Origin, attributes: Attributes, now: float
     ) -> Series | None:
-        series = self._store.create(key, origin, self._labels.of_point(attributes), resource, now)
+        series = self._store.create(key, origin, self.labels.of_point(attributes), resource, now)
         if series is None:
             self._on_skip("max_series")
         else:
@@ -129,17 +133,13 @@ class Intake:
             self._on_shared(key.name, series.resource, resource)
 
 
-def _mark(series: Series, name: str, time: int, now: Moment) -> None:
+def _mark(series: Series, kind: _Kind, time: int, now: Moment) -> None:
     target, newest = series.family.target, series.times[-1] if series.times else -1
     if time > series.marker and time >= newest:
         # When a target changes hands, one collector may scrape it at the very time at which the other marks it.
-        if time == newest == target.reported and _shows_health(name, series.values[-1]):
+        if time == newest == target.reported and kind.shows_health(series.values[-1]):
             target.standing -= 1
         series.marker, series.marked = time, now.monotonic
-
-
-def _shows_health(name: str, value: Any) -> bool:
-    return name not in _SCRAPE_REPORTS or (name == "up" and value == 1)
 
 
 def _flaw(value: float | None, has_blanks: bool) -> str | None:
@@ -152,7 +152,8 @@ def _flaw(value: float | None, has_blanks: bool) -> str | None:
 def _kinds(name: str, type_: MetricType, temporality: int) -> tuple[_Kind, ...]:
     name, is_delta = escaped(name), temporality == Temporality.DELTA
     if type_ in NUMBER_TYPES:
-        return (_Kind(MetricKey(name), is_delta, None, dcgm.is_dcgm(name) and dcgm.is_level(Descriptor(name, type_))),)
+        has_blanks = dcgm.is_dcgm(name) and dcgm.is_level(Descriptor(name, type_))
+        return (_Kind(MetricKey(name), is_delta, None, has_blanks, bool(_SCRAPE_REPORT.fullmatch(name))),)
     total = _Kind(MetricKey(f"{name}_sum"), is_delta, attrgetter("sum"))
     count = _Kind(MetricKey(f"{name}_count"), is_delta, attrgetter("total"))
     buckets = _Kind(MetricKey(name, holds_buckets=True), is_delta)

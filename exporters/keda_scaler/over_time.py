@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from operator import lt
 
 from exporters.keda_scaler.series import Series
+
+_MOST_RESETS = 3
 
 
 def mean(values: Sequence[float]) -> float:
@@ -12,6 +15,10 @@ def mean(values: Sequence[float]) -> float:
 
 def seconds_covered(series: Series) -> float:
     return (series.times[-1] - series.times[0]) / 1e9
+
+
+def keeps_falling(series: Series) -> bool:
+    return not series.is_delta and sum(map(lt, series.values[1:], series.values)) > _MOST_RESETS
 
 
 def _rate(series: Series) -> float:

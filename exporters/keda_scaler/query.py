@@ -25,7 +25,7 @@ _HINTS = {
     **dict.fromkeys("“”‘’", "this is a typographic quote; write a straight one"),
 }
 _FUNCTIONS_OVER_TIME = re.compile(r"i?rate|increase|i?delta|\w+_over_time")
-_ESCAPE = re.compile(r"""\\([\\"'nt])""")
+_ESCAPE = re.compile(r"""\\([\\"'nrt]|u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|U000[1-9a-fA-F][0-9a-fA-F]{4})""")
 
 
 class QueryError(PipelineError):
@@ -143,4 +143,4 @@ def _unquoted(token: Token) -> str:
         return str(token)
     if token[0] == "`":
         return token[1:-1]
-    return _ESCAPE.sub(lambda escape: {"n": "\n", "t": "\t"}.get(escape[1], escape[1]), token[1:-1])
+    return _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), token[1:-1])

@@ -64,7 +64,10 @@ class Family:
 
 
 class Series:
-    __slots__ = ("clashes", "family", "heard", "is_delta", "labels", "marked", "marker", "resource", "times", "values")
+    __slots__ = (
+        "blank", "blanked", "clashes", "family", "heard", "is_delta", "labels", "marked", "marker", "resource", "times",
+        "values",
+    )  # fmt: skip
 
     def __init__(self, family: Family, labels: Labels, resource: Labels, *, holds_numbers: bool) -> None:
         self.family, self.labels, self.resource = family, labels, resource
@@ -75,6 +78,7 @@ class Series:
         self.heard = float("-inf")  # When its newest sample arrived.
         self.marker = _NEVER  # The time of its newest staleness marker,
         self.marked = float("-inf")  # and when that arrived.
+        self.blank, self.blanked = _NEVER, float("-inf")  # Likewise for a sample that had no usable value.
 
     def label(self, key: str) -> str:
         return self.labels.values.get(key) or self.resource.values.get(key, "")
@@ -96,6 +100,10 @@ class Series:
         self.values.insert(at, value)
         return True
 
+    def note_blank(self, time: int, now: float) -> None:
+        if time > self.blank:
+            self.blank, self.blanked = time, now
+
     def forget_samples(self) -> None:
         del self.times[:], self.values[:]
         self.marker = _NEVER
@@ -108,24 +116,26 @@ class Series:
         return min(times[-1] - times[-2], times[-2] - times[-3]) / 1e9
 
     def state(self, now: float, limits: Limits, usual_interval: float) -> State:
-        silence = now - self.heard
-        is_marked = not self.times or self.marker >= self.times[-1]
-        if silence <= limits.stale_after and not is_marked:
+        newest = self.times[-1] if self.times else _NEVER
+        is_marked = self.marker >= max(newest, self.blank)
+        # Far behind its neighbours, a sample that has just arrived is a late retry, and its pod may be long gone.
+        silence, lag = now - self.heard, (self.family.newest - newest) / 1e9
+        if silence <= limits.stale_after >= lag and not is_marked:
             return State.LIVE
-        if min(silence, now - self.marked) > limits.retention:
+        if now - max(self.heard, self.marked, self.blanked) > limits.retention:
             return State.EXPIRED
-        if not self.times:
-            return State.ENDED
         target, patience = self.family.target, limits.stale_after
         if limits.follows_intervals:
             patience = max(patience, _MISSED_INTERVALS * (self.interval() or usual_interval))
         if is_marked:
-            if target.has_reported_since(self.marker):
+            if not self.times or target.has_reported_since(self.marker):
                 return State.ENDED
             # A marker that comes after a long silence does not bring it back.
             is_held = now - self.marked <= limits.stale_after and self.marked - self.heard <= patience
             return State.HELD if is_held else State.LOST
-        if silence <= patience:
+        if silence <= patience >= lag:
             return State.LIVE
+        if self.blank > newest:  # It is still there, and only its value is unknown.
+            return State.ENDED if target.heard - self.blanked > patience else State.LOST
         # Half, so that a dead target whose last scrape came in several requests does not seem to outlive it.
-        return State.ENDED if target.heard - self.heard > patience / 2 else State.LOST
+        return State.ENDED if lag > patience or target.heard - self.heard > patience / 2 else State.LOST

@@ -1,5 +1,6 @@
 """Recent samples, by metric. It reads no clock: each call is told the time."""
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import count, takewhile
 from typing import NamedTuple
@@ -86,6 +87,11 @@ class Store:
         self.metrics: dict[MetricKey, Metric] = {}
         self.targets: dict[Origin, Target] = {}
         self.size = 0
+
+    def take_over(self, other: "Store") -> None:
+        self.metrics, self.targets, self.size = other.metrics, other.targets, other.size
+        for metric in self.metrics.values():
+            metric.forget_selections(math.inf)  # They may have been made by other rules.
 
     def family(self, key: MetricKey, origin: Origin) -> Family | None:
         target, metric = self.targets.get(origin), self.metrics.get(key)

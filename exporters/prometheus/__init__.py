@@ -66,7 +66,7 @@ class PrometheusExporter(Exporter[_Planned]):
     def listeners(self) -> Iterable[Listener]:
         return [self._server.listener]
 
-    async def start(self) -> None:
+    async def open(self) -> None:
         if not self._settings.add_metric_suffixes and not self._settings.translation_strategy:
             self.context.log.warning(
                 "add_metric_suffixes has no effect; set translation_strategy: UnderscoreEscapingWithoutSuffixes"
@@ -87,7 +87,7 @@ class PrometheusExporter(Exporter[_Planned]):
     def encode(self, batch: Batch) -> Sequence[Request[_Planned]]:
         return [Request([(self._planner.plan(chunk.layout), chunk) for chunk in batch.chunks], batch.size)]
 
-    async def send(self, payload: _Planned) -> None:
+    async def send(self, payload: _Planned) -> int:
         """On the loop, so that the store needs no lock."""
         now = self.context.clock.monotonic()
         for plan, chunk in payload:
@@ -95,6 +95,7 @@ class PrometheusExporter(Exporter[_Planned]):
         if problems := [problem for plan, _ in payload for problem in plan.problems]:
             self._refused.value += len(problems)
             self.context.log.warning("Some points cannot be served", count=len(problems), first=problems[0])
+        return len(problems)
 
     async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.path != "/metrics":

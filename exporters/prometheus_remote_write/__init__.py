@@ -14,7 +14,7 @@ from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch
 from pipeline.delivery.exporter import Exporter, Request
 from pipeline.delivery.settings import QueueSettings, RetrySettings
-from pipeline.errors import ConsumeError, SettingError
+from pipeline.errors import ConsumeError, SettingError, TooLargeError
 from pipeline.exposition.names import UTF8_STRATEGIES, Strategy, UntranslatableError
 from pipeline.exposition.translate import ResourceLabelSettings, Translator, resource_label_settings
 from pipeline.meters import Meter
@@ -60,7 +60,7 @@ class TargetInfoSettings(Settings):
 class RemoteWriteSettings(WriteClientSettings):
     UNSUPPORTED = {
         **HttpClientSettings.UNSUPPORTED,
-        "wal": "the queue is in memory",
+        "wal": "its queue is in memory; otlp_http can have one on disk",
         "include_metadata_keys": "set headers instead",
         "convert_explicit_histograms_to_nhcb": "",
         "keep_classic_histograms": "",
@@ -132,7 +132,7 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
         except UntranslatableError as error:
             raise SettingError(str(error), "external_labels") from None
 
-    async def start(self) -> None:
+    async def open(self) -> None:
         if self._outranked:
             self.context.log.warning("Beside an http block, these settings have no effect", keys=self._outranked)
         await self._peer.start()
@@ -157,8 +157,8 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
         for parts in within(self._limit, series):
             share = points_left * len(parts) // series_left
             points_left, series_left = points_left - share, series_left - len(parts)
-            requests.append(Request(_compressed(parts), share))
-        return requests + [Request(_compressed(parts), 0) for parts in within(self._limit, metadata)]
+            requests.append(_request(parts, share))
+        return requests + [_request(parts, 0) for parts in within(self._limit, metadata)]
 
     async def send(self, payload: _Write) -> None:
         if problems := payload.problems:
@@ -169,8 +169,14 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
         if not 200 <= response.status < 300:
             answer = response.body[:_MOST_OF_AN_ANSWER].decode(errors="replace").strip()
             message = f"remote write was answered with HTTP {response.status}: {answer or response.reason}"
-            raise ConsumeError(message, permanent=response.status < 500, retry_after=response.retry_after)
+            kind = TooLargeError if response.status == 413 else ConsumeError
+            raise kind(message, permanent=response.status < 500, retry_after=response.retry_after)
 
 
-def _compressed(parts: list[bytes]) -> _Write:
-    return _Write(bytes(cramjam.snappy.compress_raw(b"".join(parts))))
+def _request(parts: list[bytes], points: int) -> Request[_Write]:
+    def halves() -> list[Request[_Write]]:
+        half = len(parts) // 2
+        share = points * half // len(parts)
+        return [_request(parts[:half], share), _request(parts[half:], points - share)]
+
+    return Request(_Write(bytes(cramjam.snappy.compress_raw(b"".join(parts)))), points, halves if parts[1:] else None)

@@ -9,11 +9,15 @@ from pipeline.service.blueprint import Blueprint, load
 from pipeline.service.service import Service
 
 
-def prepare(options: Namespace) -> tuple[Blueprint, Service]:
+def read_config(options: Namespace) -> Blueprint:
     locations = [*options.config, *map(location_for_override, options.set)]
     if not locations:
         raise ConfigError("no config was given; try --config collector.yaml")
-    blueprint, gates = load(locations), dict(DEFAULTS)
+    return load(locations)
+
+
+def prepare(options: Namespace) -> tuple[Blueprint, Service]:
+    blueprint, gates = read_config(options), dict(DEFAULTS)
     for item in (item for listed in options.feature_gates if listed for item in listed.split(",")):
         name = item.lstrip("+-")
         if not name:

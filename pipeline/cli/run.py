@@ -8,13 +8,15 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 
-from pipeline.cli.options import prepare
+from pipeline.cli.options import prepare, read_config
+from pipeline.errors import ConfigError, StartError
 from pipeline.service.service import Service
 
 # Scrapes make many short-lived containers and few cycles; the default of 700 collects in vain.
 _ALLOCATIONS_PER_COLLECTION = 20_000
 # How long the loop waits for the worker thread, at each of its turns. The default is 5 ms.
 _SWITCH_INTERVAL = 0.0005
+_HANG_UP = getattr(signal, "SIGHUP", None)
 
 
 def run(options: Namespace) -> None:
@@ -22,24 +24,51 @@ def run(options: Namespace) -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # A stop that comes while the config is read finds nothing to drain.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    if _HANG_UP:
+        signal.signal(_HANG_UP, signal.SIG_IGN)
     _, service = prepare(options)
     sys.setswitchinterval(_SWITCH_INTERVAL)
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     with asyncio.Runner(loop_factory=_loop_factory()) as runner:
-        runner.run(_serve(service))
-    for number in (signal.SIGINT, signal.SIGTERM):  # A repeated signal must not spoil the exit status.
+        runner.run(_serve(service, options))
+    for number in filter(
+        None, (signal.SIGINT, signal.SIGTERM, _HANG_UP)
+    ):  # A repeated signal must not spoil the exit status.
         signal.signal(number, signal.SIG_IGN)
 
 
-async def _serve(service: Service) -> None:
-    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+async def _serve(service: Service, options: Namespace) -> None:
+    loop, stop, hung_up = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+    if _HANG_UP:
+        signal.signal(_HANG_UP, lambda *_: loop.call_soon_threadsafe(hung_up.set))
     await service.start()
+    reloading = asyncio.create_task(_keep_reloading(service, options, hung_up, stop))
+    reloading.add_done_callback(lambda _: stop.set())
     await stop.wait()
-    service.log.info("Received a signal to stop. Sending what is still on its way.")
+    if not reloading.done():
+        service.log.info("Received a signal to stop. Sending what is still on its way.")
     await service.shutdown()
+    if reloading.done():
+        reloading.result()
+    reloading.cancel()
+
+
+async def _keep_reloading(service: Service, options: Namespace, hung_up: asyncio.Event, stop: asyncio.Event) -> None:
+    """Raises BrokenError."""
+    while await hung_up.wait():
+        hung_up.clear()
+        try:
+            blueprint = await asyncio.to_thread(read_config, options)
+            if stop.is_set():
+                return
+            await service.reload(blueprint)
+        except (ConfigError, StartError) as error:
+            service.log.unsampled().error("The new config cannot be used, so the old one stays.", error=str(error))
+        else:
+            service.log.unsampled().info("The new config is running.")
 
 
 def _loop_factory() -> Callable[[], asyncio.AbstractEventLoop] | None:

@@ -1,6 +1,9 @@
 """Cut batches by row, in a way that keeps layouts, and what they remember, from batch to batch."""
 
+from collections.abc import Iterator
+
 from pipeline.data.batch import Batch, Chunk, Rows
+from pipeline.data.encode import encode_batch
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
 
 _CUTS = "cuts"
@@ -17,6 +20,17 @@ def split(batch: Batch, size: int) -> tuple[Batch, Batch]:
             return Batch((*batch.chunks[:index], head)), Batch((tail, *batch.chunks[index + 1 :]))
         size -= chunk.layout.size
     return batch, Batch(())
+
+
+def encoded_within(batch: Batch, largest: int) -> Iterator[tuple[Batch, bytes]]:
+    """Parts with their OTLP, each of at most largest bytes unless it is a single point."""
+    payload = encode_batch(batch)
+    if len(payload) <= largest or batch.size <= 1:
+        yield batch, payload
+        return
+    # Halves do not move with the payload's exact size, so their layouts are met again.
+    for half in split(batch, batch.size // 2):
+        yield from encoded_within(half, largest)
 
 
 def _cut(chunk: Chunk, at: int) -> tuple[Chunk, Chunk]:

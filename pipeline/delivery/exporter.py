@@ -2,14 +2,17 @@
 
 import asyncio
 import random
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from pipeline.component import Component, Context
 from pipeline.data.batch import Batch
-from pipeline.delivery.queue import MemoryQueue
+from pipeline.delivery.ledger import Ledger, Outcome, Reason
+from pipeline.delivery.queue import SendingQueue
 from pipeline.delivery.settings import QueueSettings, RetrySettings
-from pipeline.errors import ConsumeError
+from pipeline.delivery.storage import find_storage
+from pipeline.errors import ConsumeError, TooLargeError
 from pipeline.meters import Meter
 from pipeline.tasks import Tasks, log_fault
 
@@ -26,6 +29,12 @@ _IN_FLIGHT = Meter("exporter_in_flight_requests", "gauge", "Batches being sent, 
 class Request(NamedTuple, Generic[_Payload]):
     payload: _Payload
     points: int
+    # Smaller requests with the same points, for a peer that finds this one too large. It is run like `encode`.
+    divide: "Callable[[], Sequence[Request[_Payload]]] | None" = None
+
+
+class _KeptError(Exception):
+    """The exporter stops, and its queue keeps the batch."""
 
 
 class Exporter(Component, Generic[_Payload]):
@@ -38,86 +47,153 @@ class Exporter(Component, Generic[_Payload]):
     ) -> None:
         super().__init__(context)
         self._retry = retry if retry and retry.enabled else None
-        self._tasks = Tasks(context.log)
         self._pauses = Tasks(context.log)
-        self._stopping = False
+        self._stopping = self._is_closed = False
         self._in_flight = 0
-        self._queue: MemoryQueue | None = None
+        self._ledger = Ledger(context)
+        self._queue: SendingQueue | None = None
+        self._heirs_queue: SendingQueue | None = None
         meters, labels = context.meters, {"exporter": context.id, "data_type": Batch.signal}
         self._sent = meters.count(_SENT, exporter=context.id, **peer or {})
         self._failed = meters.count(_FAILED, exporter=context.id, **peer or {})
         meters.observe(_IN_FLIGHT, lambda: self._in_flight, **labels)
         if queue and queue.enabled:
-            self._queue = waiting = MemoryQueue(queue, self._deliver_queued, self._tasks)
+            shelf = None
+            if storage := find_storage(queue.storage, context, "sending_queue", "storage"):
+                from pipeline.delivery.shelf import Shelf  # SQLite takes memory that others need not spend.
+
+                shelf = Shelf(storage, context)
+            self._queue = waiting = SendingQueue(queue, self._deliver_queued, self._ledger, shelf, context)
             self._not_queued = meters.count(_NOT_QUEUED, exporter=context.id)
             meters.observe(_QUEUE_SIZE, lambda: waiting.size, **labels)
             meters.observe(_QUEUE_CAPACITY, lambda: queue.queue_size, **labels)
 
+    async def open(self) -> None:
+        """Called before the first request. Raises StartError."""
+
     def encode(self, batch: Batch) -> Sequence[Request[_Payload]]:
-        """May run beside the loop, so it does no I/O."""
+        """May run beside the loop, so it does no I/O. Points that are in no request count as untranslatable."""
         raise NotImplementedError
 
-    async def send(self, payload: _Payload) -> None:
-        """One attempt. Raises ConsumeError."""
+    async def send(self, payload: _Payload) -> int | None:
+        """One attempt. Gives how many points were rejected, where the rest were taken. Raises ConsumeError."""
         raise NotImplementedError
 
     async def close(self) -> None:
         """Called when the last request has been sent."""
 
+    async def start(self) -> None:
+        await self.open()
+        if self._queue:
+            await self._queue.open()
+
     async def consume(self, batch: Batch) -> None:
-        if self._queue is None:
-            await self._deliver(batch, "Rejecting")
-            return
-        try:
-            await self._queue.put(batch)
-        except ConsumeError as error:
-            self._not_queued.value += batch.size
-            self.context.log.error("Exporting failed. Rejecting data.", error=str(error), rejected_items=batch.size)
-            raise
-
-    def stopping(self) -> None:
-        """From now on each request has one more attempt."""
-        self._stopping = True
-        self._pauses.interrupt()
-
-    async def shutdown(self) -> None:
-        await self._tasks.wait()
-        await self.close()
-
-    async def _deliver_queued(self, batch: Batch) -> None:
-        try:
-            await self._deliver(batch, "Dropping")
-        except ConsumeError:
-            pass  # Counted and logged, and nobody is left to tell.
-        except Exception as error:  # The queue has to go on.
-            self._failed.value += batch.size
-            log_fault(self.context.log, error, dropped_items=batch.size)
-
-    async def _deliver(self, batch: Batch, fate: str) -> None:
-        failure = None
-        self._in_flight += 1
-        try:
-            for payload, points in await self.context.compute(batch.size, self.encode, batch):
-                try:
-                    await self._send_with_retries(payload)
-                    self._sent.value += points
-                except ConsumeError as error:
-                    failure = error
-                    self._failed.value += points
-                    lost = {"dropped_items" if fate == "Dropping" else "rejected_items": points}
-                    self.context.log.error(f"Exporting failed. {fate} data.", error=str(error), **lost)
-        finally:
-            self._in_flight -= 1
+        if self._queue:
+            failure = await self._enqueue(self._queue, batch)
+        elif self._is_closed:
+            failure = ConsumeError("the exporter has shut down")
+        else:
+            outcome = Outcome.lost(batch.size, "shutdown", "")  # If the caller is cancelled.
+            self._ledger.accept(batch.size)
+            try:
+                outcome = await self._deliver([batch], "Rejecting")
+            finally:
+                self._ledger.settle(outcome)
+            failure = outcome.failure
         if failure:
             raise failure
 
-    async def _send_with_retries(self, payload: _Payload) -> None:
-        clock, retry = self.context.clock, self._retry
+    def bequeath(self, heir: Any) -> None:
+        if self._queue and heir._queue:
+            self._heirs_queue, self._queue.keeps_unsent = heir._queue, True
+
+    def stopping(self) -> None:
+        """From now on each request has one more attempt, unless the queue can keep it."""
+        self._stopping = True
+        self._pauses.interrupt()
+        if self._queue:
+            self._queue.stop()
+
+    async def shutdown(self) -> None:
+        self._is_closed = True
+        if self._queue:
+            await self._queue.close(self._heirs_queue)
+        await self.close()
+
+    async def _enqueue(self, queue: SendingQueue, batch: Batch) -> ConsumeError | None:
+        try:
+            result = await queue.put(batch)
+        except ConsumeError as error:
+            self._not_queued.value += batch.size
+            self.context.log.error("Exporting failed. Rejecting data.", error=str(error), rejected_items=batch.size)
+            return error
+        return await result if result else None
+
+    async def _deliver_queued(self, batches: Sequence[Batch]) -> Outcome | None:
+        try:
+            return await self._deliver(batches, "Dropping")
+        except _KeptError:
+            return None
+
+    async def _deliver(self, batches: Sequence[Batch], fate: str) -> Outcome:
+        outcome, compute, points = Outcome(), self.context.compute, sum([batch.size for batch in batches])
+        rest: Reason = "untranslatable"
+        self._in_flight += 1
+        try:
+            for batch in batches:
+                requests = deque(await compute(batch.size, self.encode, batch))
+                while requests:
+                    request = requests.popleft()
+                    if not await self._settle(request, outcome, fate) and request.divide:
+                        requests.extendleft(reversed(await compute(request.points, request.divide)))
+        except _KeptError:
+            raise
+        except Exception as error:  # The queue has to go on.
+            rest, unsent = "fault", points - outcome.delivered - outcome.dropped.total()
+            self._failed.value += unsent
+            outcome.failure = ConsumeError(f"the exporter failed: {error!r}", permanent=True)
+            log_fault(self.context.log, error, dropped_items=unsent)
+        finally:
+            self._in_flight -= 1
+        if unsent := points - outcome.delivered - outcome.dropped.total():
+            outcome.dropped[rest] += unsent
+        return outcome
+
+    async def _settle(self, request: Request[_Payload], outcome: Outcome, fate: str) -> bool:
+        """False if it has to be divided."""
+        points = request.points
+        try:
+            rejected = min(max(await self._send_with_retries(request.payload) or 0, 0), points)
+        except ConsumeError as error:
+            if isinstance(error, TooLargeError) and request.divide:
+                self.context.log.info("The request is too large for the peer, so it is split.", points=points)
+                return False
+            outcome.failure = error
+            outcome.dropped[self._reason(error)] += points
+            self._failed.value += points
+            lost = {"dropped_items" if fate == "Dropping" else "rejected_items": points}
+            self.context.log.error(f"Exporting failed. {fate} data.", error=str(error), **lost)
+            return True
+        self._sent.value += points  # All of them, as in the Collector.
+        outcome.delivered += points - rejected
+        if rejected:
+            outcome.dropped["rejected"] += rejected
+        return True
+
+    def _reason(self, error: ConsumeError) -> Reason:
+        if error.permanent:
+            return "too_large" if isinstance(error, TooLargeError) else "rejected"
+        return "shutdown" if self._stopping else "gave_up"
+
+    async def _send_with_retries(self, payload: _Payload) -> int | None:
+        clock, retry, queue = self.context.clock, self._retry, self._queue
         started, waits = clock.monotonic(), None
-        while True:
+        while not (self._stopping and queue and queue.keeps_unsent):
             try:
                 return await self.send(payload)
             except ConsumeError as error:
+                if self._stopping and queue and queue.keeps_unsent and not error.permanent:
+                    break
                 if error.permanent or retry is None or self._stopping:
                     raise
                 waits = waits or _back_off(retry)
@@ -127,6 +203,7 @@ class Exporter(Component, Generic[_Payload]):
                 message = "Exporting failed. Will retry the request after interval."
                 self.context.log.info(message, error=str(error), interval=f"{wait:.3g}s")
             await asyncio.wait([self._pauses.spawn(clock.sleep(wait), "retry pause")])
+        raise _KeptError
 
 
 def _back_off(retry: RetrySettings) -> Iterator[float]:

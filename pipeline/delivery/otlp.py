@@ -1,41 +1,51 @@
 """What the OTLP exporters share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 
 from pipeline.data.batch import Batch
-from pipeline.data.encode import encode_batch
 from pipeline.data.otlp_json import parse_message
-from pipeline.data.split import split
+from pipeline.data.split import encoded_within, split
 from pipeline.delivery.exporter import Request
 from pipeline.errors import ConsumeError
 from pipeline.log import Log
 
-LARGEST_REQUEST = 4 << 20  # What a gRPC server takes unless it is told otherwise.
+_LARGEST_REQUEST = 4 << 20  # What a gRPC server takes unless it is told otherwise.
+_SMALLEST_LESSON = 64 << 10  # One odd refusal must not make all later requests tiny.
 
 
-def requests_within(batch: Batch, largest: int) -> Iterator[Request[bytes]]:
-    payload = encode_batch(batch)
-    if len(payload) <= largest or batch.size <= 1:
-        yield Request(payload, batch.size)
-        return
-    # Halves do not move with the payload's exact size, so their layouts are met again.
-    for half in split(batch, batch.size // 2):
-        yield from requests_within(half, largest)
+class Packer:
+    """Makes requests of a size that the peer takes, and learns that size from its refusals."""
+
+    def __init__(self, finish: Callable[[bytes], bytes] = bytes) -> None:
+        """finish makes a request's body of its protobuf."""
+        self._finish, self._largest = finish, _LARGEST_REQUEST
+
+    def requests(self, batch: Batch) -> list[Request[bytes]]:
+        return [
+            Request(
+                self._finish(payload), part.size, partial(self._halves, part, len(payload)) if part.size > 1 else None
+            )
+            for part, payload in encoded_within(batch, self._largest)
+        ]
+
+    def _halves(self, batch: Batch, refused_size: int) -> list[Request[bytes]]:
+        self._largest = min(self._largest, max(refused_size * 3 // 4, _SMALLEST_LESSON))
+        return [request for half in split(batch, batch.size // 2) for request in self.requests(half)]
 
 
-def check_response(body: bytes, log: Log, *, is_json: bool = False) -> None:
+def rejected_points(body: bytes, log: Log, *, is_json: bool = False) -> int:
     if not body:
-        return
+        return 0
     response = ExportMetricsServiceResponse()
     try:
         parse_message(body, response, is_json=is_json)
     except DecodeError as error:
         raise ConsumeError(f"the answer is not an OTLP response: {error}", permanent=True) from None
-    partial = response.partial_success
-    if partial.rejected_data_points or partial.error_message:
-        log.warning(
-            "Partial success response", message=partial.error_message, dropped_data_points=partial.rejected_data_points
-        )
+    rejected, message = response.partial_success.rejected_data_points, response.partial_success.error_message
+    if rejected or message:
+        log.warning("Partial success response", message=message, dropped_data_points=rejected)
+    return rejected

@@ -1,49 +1,237 @@
-"""The queue in memory between a pipeline and its exporter."""
+"""The queue between a pipeline and its exporter, in memory or on disk."""
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
 
+from pipeline.component import Context
 from pipeline.data.batch import Batch
-from pipeline.delivery.settings import QueueSettings
+from pipeline.data.encode import encode_batch
+from pipeline.data.split import encoded_within, split
+from pipeline.delivery.ledger import Ledger, Outcome
+from pipeline.delivery.settings import QueueSettings, Sizer
 from pipeline.errors import ConsumeError
 from pipeline.tasks import Tasks
 
+if TYPE_CHECKING:
+    from pipeline.delivery.shelf import Shelf
 
-class MemoryQueue:
+# Gives None if it was told to stop before the end, and the batches are to be kept.
+Deliver: TypeAlias = Callable[[Sequence[Batch]], Awaitable[Outcome | None]]
+
+_PAUSE_AFTER_A_FAILED_READ = 1.0
+
+
+@dataclass(slots=True, eq=False)
+class _Entry:
+    points: int
+    size: int  # In bytes; 0 unless a sizer or the disk needs it.
+    batch: Batch | None  # None while it is only on disk.
+    id: int | None = None  # On disk.
+    result: asyncio.Future[ConsumeError | None] | None = None
+
+    def weight(self, sizer: Sizer) -> int:
+        return {"requests": 1, "items": self.points, "bytes": self.size}[sizer]
+
+
+class SendingQueue:
     """A batch takes up room until it is sent or given up. When full, the newest is refused."""
 
-    def __init__(self, settings: QueueSettings, deliver: Callable[[Batch], Awaitable[None]], tasks: Tasks) -> None:
-        self._settings, self._deliver, self._tasks = settings, deliver, tasks
-        self._waiting: deque[Batch] = deque()
-        self._room_freed = asyncio.Event()
+    def __init__(
+        self, settings: QueueSettings, deliver: Deliver, ledger: Ledger, shelf: "Shelf | None", context: Context
+    ) -> None:
+        self._settings, self._deliver, self._ledger, self._context = settings, deliver, ledger, context
+        self.shelf = shelf
+        self._sizer = settings.sizer or "requests"
+        self._needs_bytes = bool(shelf) or "bytes" in (self._sizer, settings.batch_sizer)
+        self._waiting: deque[_Entry] = deque()
+        self._room_freed, self._arrived = asyncio.Event(), asyncio.Event()
+        self._gathering, self._storing = asyncio.Lock(), asyncio.Lock()
+        self._tasks = Tasks(context.log)
         self._consumers = 0
+        self._is_open = self._is_stopping = False
+        self.keeps_unsent = bool(shelf)  # Rather than give each batch a last attempt when it stops.
         self.size = 0
 
-    async def put(self, batch: Batch) -> None:
-        weight, capacity = self._weight(batch), self._settings.queue_size
+    async def open(self) -> None:
+        inherited, self._waiting = self._waiting, deque()
+        try:
+            if self.shelf and (stored := await self.shelf.open()):
+                self._waiting += [_Entry(points, size, None, id_) for id_, points, size in stored]
+                points = sum(one.points for one in stored)
+                self._ledger.accept(points)
+                self._context.log.info("Sending what the queue on disk holds", batches=len(stored), points=points)
+        finally:
+            self._waiting += inherited
+        for entry in inherited:
+            await self._take_over(entry)
+        self.size, self._is_open = sum(entry.weight(self._sizer) for entry in self._waiting), True
+        self._wake()
+
+    async def put(self, batch: Batch) -> asyncio.Future[ConsumeError | None] | None:
+        """Raises ConsumeError. With wait_for_result, it gives what to wait for."""
+        if self.size >= self._settings.queue_size:
+            await self._wait_for_room(1)  # Before the cost of encoding.
+        body = await self._context.compute(batch.size, encode_batch, batch) if self._needs_bytes else b""
+        entry = _Entry(batch.size, len(body), batch)
+        await self._wait_for_room(weight := entry.weight(self._sizer))
+        self.size += weight
+        if self._settings.wait_for_result:
+            entry.result = asyncio.get_running_loop().create_future()
+        if self.shelf:
+            # Shielded, as a write cannot be called back: it would be on disk, and in nobody's account.
+            await asyncio.shield(self._store(self.shelf, entry, body))
+        else:
+            self._append(entry)
+        return entry.result
+
+    def stop(self) -> None:
+        self._is_stopping = True
+        self._room_freed.set()
+        self._arrived.set()
+
+    async def close(self, heir: "SendingQueue | None") -> None:
+        """What is unsent and not on disk goes to the heir."""
+        async with self._storing:
+            self._is_open = False
+        await self._tasks.wait()
+        if heir:
+            heir._waiting += [entry for entry in self._waiting if entry.id is None]
+        else:
+            for entry in (entry for entry in self._waiting if entry.id is None):
+                self._settle([entry], Outcome.lost(entry.points, "shutdown", "the exporter has shut down"))
+        if self.shelf and (left := sum(entry.points for entry in self._waiting if entry.id is not None)):
+            self._ledger.release(left)
+            self._context.log.info("Unsent data stays in the queue on disk", file=str(self.shelf.path), points=left)
+        self._waiting.clear()
+        if self.shelf:
+            await self.shelf.close()
+
+    async def _wait_for_room(self, weight: int) -> None:
+        capacity = self._settings.queue_size
         while self.size + weight > capacity:
             if weight > capacity:
-                raise ConsumeError(f"a batch of {weight} points is larger than the sending queue", permanent=True)
-            if not self._settings.block_on_overflow:
+                unit = "points" if self._sizer == "items" else "bytes"
+                raise ConsumeError(f"a batch of {weight} {unit} is larger than the sending queue", permanent=True)
+            if not self._settings.block_on_overflow or (self._is_stopping and self.keeps_unsent):
                 raise ConsumeError("sending queue is full")
             self._room_freed.clear()
             await self._room_freed.wait()
-        self.size += weight
-        self._waiting.append(batch)
-        if self._consumers < self._settings.num_consumers:
+        if not self._is_open:
+            raise ConsumeError("the exporter has shut down")
+
+    async def _store(self, shelf: "Shelf", entry: _Entry, body: bytes) -> None:
+        try:
+            async with self._storing:
+                if not self._is_open:
+                    raise ConsumeError("the exporter has shut down")
+                entry.id = await shelf.add(entry.points, body)
+                if len(self._waiting) >= self._settings.num_consumers:
+                    entry.batch = None  # A backlog takes no memory.
+                self._append(entry)
+        except ConsumeError:
+            self.size -= entry.weight(self._sizer)
+            self._room_freed.set()
+            raise
+
+    async def _take_over(self, entry: _Entry) -> None:
+        if self._needs_bytes and entry.batch:
+            body = await self._context.compute(entry.points, encode_batch, entry.batch)
+            entry.size = len(body)
+            try:
+                if self.shelf:
+                    entry.id, entry.batch = await self.shelf.add(entry.points, body), None
+            except ConsumeError as error:
+                self._context.log.warning("A batch from before the reload stays in memory", error=str(error))
+
+    def _append(self, entry: _Entry) -> None:
+        self._ledger.accept(entry.points)
+        self._waiting.append(entry)
+        self._arrived.set()
+        self._wake(1)
+
+    def _wake(self, most: int | None = None) -> None:
+        for _ in range(min(most or len(self._waiting), self._settings.num_consumers - self._consumers)):
             self._consumers += 1
             self._tasks.spawn(self._consume(), "sending queue")
 
+    @property
+    def _has_work(self) -> bool:
+        return bool(self._waiting) and not (self._is_stopping and self.keeps_unsent)
+
     async def _consume(self) -> None:
         try:
-            while self._waiting:
-                batch = self._waiting.popleft()
-                await self._deliver(batch)
-                self.size -= self._weight(batch)
-                self._room_freed.set()
+            while self._has_work:
+                if entries := await self._gather() if self._settings.batch else [self._waiting.popleft()]:
+                    await self._send(entries)
         finally:
             self._consumers -= 1
+            if self.shelf and not self._consumers:
+                self.shelf.rest()
 
-    def _weight(self, batch: Batch) -> int:
-        return batch.size if self._settings.sizer == "items" else 1
+    async def _gather(self) -> list[_Entry]:
+        """Until there is min_size, or flush_timeout has passed."""
+        batching, sizer, clock = self._settings.batch, self._settings.batch_sizer, self._context.clock
+        assert batching and sizer
+        entries: list[_Entry] = []
+        async with self._gathering:
+            size, deadline = 0, clock.monotonic() + batching.flush_timeout
+            while not entries or size < batching.min_size:
+                if self._has_work:
+                    entries.append(self._waiting.popleft())
+                    size += entries[-1].weight(sizer)
+                elif not entries or self._is_stopping or clock.monotonic() >= deadline:
+                    break
+                else:
+                    self._arrived.clear()
+                    timer = asyncio.create_task(self._ring_at(deadline))
+                    await self._arrived.wait()
+                    timer.cancel()
+        return entries
+
+    async def _ring_at(self, deadline: float) -> None:
+        await self._context.clock.sleep(deadline - self._context.clock.monotonic())
+        self._arrived.set()
+
+    async def _send(self, entries: list[_Entry]) -> None:
+        try:
+            batches = [await self._batch_of(entry) for entry in entries]
+        except OSError as error:
+            self._context.log.warning("Failed to read from the queue on disk; will try again", error=str(error))
+            self._waiting.extendleft(reversed(entries))
+            await self._context.clock.sleep(_PAUSE_AFTER_A_FAILED_READ)
+            return
+        whole = Batch(chunk for batch in batches if batch for chunk in batch.chunks) if len(batches) > 1 else batches[0]
+        outcome = await self._deliver(await self._context.compute(whole.size, self._parts, whole) if whole else ())
+        if outcome is None:
+            self._waiting.extendleft(reversed(entries))
+            return
+        outcome.dropped["damaged"] += sum(entry.points for entry in entries) - (whole.size if whole else 0)
+        self._settle(entries, outcome)
+        if self.shelf:
+            await self.shelf.delete(entry.id for entry in entries if entry.id is not None)
+
+    async def _batch_of(self, entry: _Entry) -> Batch | None:
+        if entry.batch or entry.id is None or not self.shelf:
+            return entry.batch
+        return await self.shelf.read(entry.id, entry.points)
+
+    def _parts(self, batch: Batch) -> list[Batch]:
+        batching, parts = self._settings.batch, []
+        most = batching.max_size if batching else 0
+        if most and self._settings.batch_sizer == "bytes":
+            return [part for part, _ in encoded_within(batch, most)]
+        while 0 < most < batch.size:
+            part, batch = split(batch, most)
+            parts.append(part)
+        return [*parts, batch]
+
+    def _settle(self, entries: list[_Entry], outcome: Outcome) -> None:
+        self._ledger.settle(outcome)
+        for entry in entries:
+            self.size -= entry.weight(self._sizer)
+            if entry.result and not entry.result.done():
+                entry.result.set_result(outcome.failure)
+        self._room_freed.set()

@@ -1,8 +1,10 @@
 """`sending_queue` and `retry_on_failure`."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from pipeline.config.settings import Duration, Settings, Size, require
+
+Sizer: TypeAlias = Literal["requests", "items", "bytes"]
 
 
 class RetrySettings(Settings):
@@ -24,16 +26,49 @@ class RetrySettings(Settings):
             )
 
 
+class PartitionSettings(Settings):
+    UNSUPPORTED = {"metadata_keys": "batches carry no request metadata"}
+
+
+class QueueBatchSettings(Settings):
+    ON_WHEN_NULL = True
+
+    flush_timeout: Duration = 0.2
+    min_size: Size = 8192
+    max_size: Size = 0
+    sizer: Literal["items", "bytes"] | None = None
+    partition: PartitionSettings | None = None
+
+    def __post_init__(self) -> None:
+        require(self.flush_timeout, "must be positive", "flush_timeout")
+        require(not 0 < self.max_size < self.min_size, f"must be at least min_size, {self.min_size}", "max_size")
+
+
 class QueueSettings(Settings):
     ON_WHEN_NULL = True
-    UNSUPPORTED = {"storage": "the queue is in memory", "batch": "use the batch processor", "wait_for_result": ""}
 
     enabled: bool = True
     num_consumers: Size = 10
     queue_size: Size = 1000
-    sizer: Literal["requests", "items"] = "requests"
+    sizer: Sizer | None = None  # `requests`; but only one that is written down passes to `batch`.
     block_on_overflow: bool = False
+    wait_for_result: bool = False
+    storage: str = ""
+    batch: QueueBatchSettings | None = None
 
     def __post_init__(self) -> None:
+        if not self.enabled:
+            return
         for key in ("num_consumers", "queue_size"):
-            require(getattr(self, key) or not self.enabled, "must be positive", key)
+            require(getattr(self, key), "must be positive", key)
+        require(not (self.wait_for_result and self.storage), "cannot be set together with storage", "wait_for_result")
+        if self.batch:
+            require(
+                self.batch_sizer != "requests", "must be items or bytes, not the queue's requests", "batch", "sizer"
+            )
+            fits = self.batch_sizer != self.sizer or self.batch.min_size <= self.queue_size
+            require(fits, f"must be at most queue_size, {self.queue_size}", "batch", "min_size")
+
+    @property
+    def batch_sizer(self) -> Sizer | None:
+        return self.batch.sizer or self.sizer or "items" if self.batch else None

@@ -1,7 +1,8 @@
 """Build the components of a blueprint and connect them."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
 
 from pipeline.component import Component, Consumer, Context
 from pipeline.config.node import Path
@@ -9,25 +10,30 @@ from pipeline.config.settings import require
 from pipeline.data.batch import Batch
 from pipeline.errors import ConsumeError, within
 from pipeline.service.blueprint import Blueprint
+from pipeline.service.valve import Valve
 
-# Takes the section, the id, and for a processor its pipeline; None for a component that is not used.
-ContextFor = Callable[[str, str, str | None], Context]
+# The section, the id, and for a processor its pipeline; None for a component that is not used.
+Key: TypeAlias = tuple[str, str, str | None]
+ContextFor: TypeAlias = Callable[[Key, Mapping[str, Component]], Context]
 
 
 class Placed(NamedTuple):
     component: Component
     path: Path
+    made_of: object  # Its settings, and what it holds on to. While these stay the same, a reload keeps it.
+    valve: Valve | None = None  # A receiver's,
+    downstream: Consumer | None = None  # and what that is to lead to.
 
 
+@dataclass(frozen=True)
 class FanOut:
     """Every branch gets the batch, even after one has refused it."""
 
-    def __init__(self, branches: Sequence[Consumer]) -> None:
-        self._branches = branches
+    branches: Sequence[Consumer]
 
     async def consume(self, batch: Batch) -> None:
         errors = []
-        for branch in self._branches:
+        for branch in self.branches:
             try:
                 await branch.consume(batch)
             except ConsumeError as error:
@@ -40,12 +46,15 @@ class FanOut:
             )
 
 
-def build(blueprint: Blueprint, context_for: ContextFor, extensions: dict[str, Component]) -> list[Placed]:
-    """The components in use, each after all that it needs or sends to. Fills extensions. Raises SettingError."""
-    builder = _Builder(blueprint, context_for)
+def build(blueprint: Blueprint, context_for: ContextFor, running: Mapping[Key, Placed]) -> dict[Key, Placed]:
+    """The components in use, each after all that it needs or sends to. Raises SettingError.
+
+    Those of running that would come out the same are taken as they are. None of them is touched.
+    """
+    builder = _Builder(blueprint, context_for, running)
     # Authenticators first, as other extensions may use them.
     for extension_id in sorted(blueprint.service.extensions, key=builder.names_an_authenticator):
-        extensions[extension_id] = builder.shared("extensions", extension_id)
+        builder.extensions[extension_id] = builder.shared("extensions", extension_id)
     for name in blueprint.service.pipelines:
         builder.entrance(name)
     for receiver_id in dict.fromkeys(
@@ -58,12 +67,14 @@ def build(blueprint: Blueprint, context_for: ContextFor, extensions: dict[str, C
 
 
 class _Builder:
-    def __init__(self, blueprint: Blueprint, context_for: ContextFor) -> None:
+    def __init__(self, blueprint: Blueprint, context_for: ContextFor, running: Mapping[Key, Placed]) -> None:
+        self._root, self._running = blueprint.root, running
         self._definitions, self._pipelines = blueprint.definitions, blueprint.service.pipelines
         self._context_for = context_for
         self._made: dict[tuple[str, str], Any] = {}
         self._entrances: dict[str, Consumer | None] = {}  # None while it is being built.
-        self.placed: list[Placed] = []
+        self.extensions: dict[str, Component] = {}
+        self.placed: dict[Key, Placed] = {}
 
     def names_an_authenticator(self, extension_id: str) -> bool:
         return bool(getattr(self._definitions["extensions"][extension_id].settings, "auth", None))
@@ -77,9 +88,7 @@ class _Builder:
             self.entrance(name) for name, pipeline in self._pipelines.items() if component_id in pipeline.receivers
         ]
         require(heads, "a pipeline exports to it, but none has it as a receiver", section, component_id)
-        component = self.shared(section, component_id)
-        component.downstream = _joined(heads)
-        return component
+        return self._made.get((section, component_id)) or self._make(section, component_id, "", _joined(heads))
 
     def entrance(self, name: str) -> Consumer:
         if known := self._entrances.get(name):
@@ -95,8 +104,7 @@ class _Builder:
             ]
         )
         for processor_id in reversed(pipeline.processors):
-            processor = self._make("processors", processor_id, name)
-            processor.downstream, head = head, processor
+            head = self._make("processors", processor_id, name, head)
         self._entrances[name] = head
         return head
 
@@ -111,16 +119,24 @@ class _Builder:
                 )
                 self._make(section, component_id, None)
 
-    def _make(self, section: str, component_id: str, pipeline: str | None) -> Any:
+    def _make(self, section: str, component_id: str, pipeline: str | None, downstream: Consumer | None = None) -> Any:
         factory: Any
         factory, settings, path = self._definitions[section][component_id]
-        with within(*path):
-            component = self._made[section, component_id] = factory(
-                settings, self._context_for(section, component_id, pipeline)
-            )
+        key, is_receiver = (section, component_id, pipeline), section == "receivers"
+        written = repr(node.plain()) if (node := self._root.find(*path)) else ""
+        extensions = [one for name, one in self.extensions.items() if repr(name) in written]
+        made_of = written, extensions, None if is_receiver else downstream
+        placed = self._running.get(key)
+        if placed is None or placed.made_of != made_of or placed.component.is_outdated():
+            with within(*path):
+                component = factory(settings, self._context_for(key, self.extensions))
+            placed = Placed(component, path, made_of, Valve() if is_receiver else None)
+            if downstream:
+                component.downstream = placed.valve or downstream
+        self._made[section, component_id] = placed.component
         if pipeline is not None:
-            self.placed.append(Placed(component, path))
-        return component
+            self.placed[key] = placed._replace(path=path, downstream=downstream)
+        return placed.component
 
 
 def _joined(branches: Sequence[Consumer]) -> Consumer:

@@ -40,6 +40,7 @@ COMPONENTS: dict[str, dict[str, str]] = {
     "extensions": {
         "basic_auth": "BasicAuthExtension",
         "bearer_token_auth": "BearerTokenAuthExtension",
+        "file_storage": "FileStorageExtension",
         "health_check": "HealthCheckExtension",
     },
 }

@@ -4,22 +4,32 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import combinations
 
 from pipeline import log
 from pipeline.clock import Clock
 from pipeline.component import Component, Context, Listener
 from pipeline.config.node import key_text
-from pipeline.errors import SettingError, StartError
+from pipeline.errors import PipelineError, SettingError, StartError
 from pipeline.gates import DEFAULTS
 from pipeline.meters import Meters
 from pipeline.net.address import overlap
 from pipeline.service import graph
 from pipeline.service.blueprint import Blueprint
+from pipeline.service.graph import Key, Placed
 from pipeline.service.own_metrics import OwnMetrics
+from pipeline.service.valve import DeadEnd
 from pipeline.tasks import log_fault
 from pipeline.version import COMMAND, __version__
 from pipeline.writer import Writer
+
+_OWN_METRICS: Key = "service", "telemetry", ""
+_PATIENCE_AT_RELOAD = 10.0  # For batches that are on their way. One that is later is refused.
+
+
+class BrokenError(PipelineError):
+    """A reload has failed, and so has the way back."""
 
 
 class Service:
@@ -28,92 +38,158 @@ class Service:
     def __init__(
         self, blueprint: Blueprint, *, embedded: bool, gates: Mapping[str, bool] = DEFAULTS, clock: Clock | None = None
     ) -> None:
-        self._blueprint, self._embedded, self._gates = blueprint, embedded, gates
-        self._clock = clock or Clock()
-        self._log_settings = logs = blueprint.service.telemetry.logs
+        self._embedded, self._gates, self._clock = embedded, gates, clock or Clock()
         self._writer: Writer | None = None
-        sampling = logs.sampling
-        sampler = (
-            log.Sampler(self._clock, sampling.tick, sampling.initial, sampling.thereafter) if sampling.enabled else None
-        )
-        self.log = log.Log(self._write_log, log.LEVELS.get(logs.level, logging.CRITICAL), sampler, logs.initial_fields)
         self.meters = Meters()
         # One thread: more would only take turns at the interpreter lock, and keep the loop from it.
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="pipeline-worker")
-        self._extensions: dict[str, Component] = {}
-        self._started: list[Component] = []
-        own_metrics = OwnMetrics(blueprint.service.telemetry, self._context_for("service", "telemetry", ""))
-        try:
-            self._placed = [
-                graph.Placed(own_metrics, ("service", "telemetry", "metrics")),
-                *graph.build(blueprint, self._context_for, self._extensions),
-            ]
-            self._check_listeners()
-        except SettingError as error:
-            raise blueprint.root.error(error) from None
+        self._running: dict[Key, Placed] = {}
+        self._changing = asyncio.Lock()
+        self._take_up(blueprint)
+        self._unstarted = self._build({})
 
     async def start(self) -> None:
         """Raises StartError, having stopped whatever had started."""
-        paths = self._log_settings.output_paths
-        if paths is not None or not self._embedded:
-            self._writer = Writer(("stderr",) if paths is None else paths)
-        for warning in self._blueprint.warnings:
-            self.log.unsampled().warning(warning)
+        await self._open_log()
+        self._tell_warnings()
         self.log.info(f"Starting {COMMAND}...", version=__version__)
+        placed, self._unstarted = self._unstarted, {}
         try:
-            for component, path in self._placed:
-                self._started.append(component)
-                try:
-                    await component.start()
-                except StartError as error:
-                    raise StartError(self._blueprint.root.locate(path, str(error))) from error
+            await self._start(placed, {})
         except BaseException:
             await self.shutdown()
             raise
-        for component in self._started:
-            component.ready()
         self.log.info("Everything is ready. Begin running and processing data.")
+
+    async def reload(self, blueprint: Blueprint) -> None:
+        """What is unchanged runs on. Raises ConfigError or StartError with the old config running, or BrokenError."""
+        Service(blueprint, embedded=self._embedded, gates=self._gates)  # Finds its mistakes before anything is touched.
+        async with self._changing:
+            previous = self._blueprint
+            try:
+                await self._switch_to(blueprint)
+            except PipelineError as error:
+                try:
+                    await self._switch_to(previous)
+                except PipelineError as second:
+                    raise BrokenError(f"{error}; and the old config does not start again: {second}") from second
+                raise
+        self._tell_warnings()
 
     async def shutdown(self) -> None:
         """Receivers stop first and exporters last, so that what is on its way gets out."""
-        for component in self._started:
-            component.stopping()
-        while self._started:
-            component = self._started.pop()
-            try:
-                await component.shutdown()
-            except Exception as error:  # The others still have data to send.
-                log_fault(component.context.log, error)
+        for placed in self._running.values():
+            placed.component.stopping()  # Before the lock, as a reload may be waiting for one of them.
+        async with self._changing:
+            await self._retire(list(self._running), {})
         await asyncio.to_thread(self._worker.shutdown)
         self.log.info("Shutdown complete.")
         if self._writer:
             await asyncio.to_thread(self._writer.close)
 
-    def _context_for(self, section: str, component_id: str, pipeline: str | None) -> Context:
+    async def _switch_to(self, blueprint: Blueprint) -> None:
+        has_new_log = blueprint.service.telemetry.logs != self._log_settings  # Each component holds its own.
+        self._take_up(blueprint)
+        if has_new_log:
+            await self._open_log()
+        placed = self._build({} if has_new_log else {key: one for key, one in self._running.items() if one.made_of})
+        kept = {
+            key: one for key, one in self._running.items() if key in placed and placed[key].component is one.component
+        }
+        for key, one in kept.items():
+            if one.valve and one.valve.downstream != placed[key].downstream:
+                one.valve.close()
+        leaving = [key for key in self._running if key not in kept]
+        await self._retire(leaving, placed)
+        for section, component_id, _ in leaving:
+            if not any(key[:2] == (section, component_id) for key in placed):
+                self.meters.forget_all(section.removesuffix("s"), component_id)
+        # Until it has started, a component is no match for any config; but it may hold what it has inherited.
+        self._running = {key: kept.get(key) or one._replace(made_of=None) for key, one in placed.items()}
+        await self._start(placed, kept)
+
+    async def _start(self, placed: dict[Key, Placed], kept: Mapping[Key, Placed]) -> None:
+        new = {key: one for key, one in placed.items() if key not in kept}
+        for key, one in placed.items():
+            if one.valve and one.downstream:
+                one.valve.open(one.downstream)
+            if key in new:
+                self._running.setdefault(key, one)
+                try:
+                    await one.component.start()
+                except StartError as error:
+                    raise StartError(self._blueprint.root.locate(one.path, str(error))) from error
+        self._running = placed
+        for one in new.values():
+            one.component.ready()
+
+    async def _retire(self, keys: list[Key], heirs: Mapping[Key, Placed]) -> None:
+        for key in keys:
+            if key in heirs:
+                self._running[key].component.bequeath(heirs[key].component)
+            self._running[key].component.stopping()
+            if (valve := self._running[key].valve) and not valve.downstream:  # After a start that failed.
+                valve.open(DeadEnd())
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE_AT_RELOAD):
+                for placed in self._running.values():
+                    if placed.valve and not placed.valve.downstream:
+                        await placed.valve.empty()
+        for key in reversed(keys):
+            component = self._running[key].component
+            try:
+                await component.shutdown()
+            except Exception as error:  # The others still have data to send.
+                log_fault(component.context.log, error)
+            del self._running[key]
+
+    def _take_up(self, blueprint: Blueprint) -> None:
+        self._blueprint = blueprint
+        self._log_settings = logs = blueprint.service.telemetry.logs
+        sampling = logs.sampling
+        sampler = (
+            log.Sampler(self._clock, sampling.tick, sampling.initial, sampling.thereafter) if sampling.enabled else None
+        )
+        self.log = log.Log(self._write_log, log.LEVELS.get(logs.level, logging.CRITICAL), sampler, logs.initial_fields)
+
+    async def _open_log(self) -> None:
+        paths, old = self._log_settings.output_paths, self._writer
+        has_writer = paths is not None or not self._embedded
+        self._writer = Writer(("stderr",) if paths is None else paths) if has_writer else None
+        if old:
+            await asyncio.to_thread(old.close)
+
+    def _tell_warnings(self) -> None:
+        for warning in self._blueprint.warnings:
+            self.log.unsampled().warning(warning)
+
+    def _build(self, running: Mapping[Key, Placed]) -> dict[Key, Placed]:
+        telemetry, own_metrics = self._blueprint.service.telemetry, running.get(_OWN_METRICS)
+        if own_metrics is None or own_metrics.made_of != telemetry:
+            component = OwnMetrics(telemetry, self._context_for(_OWN_METRICS, {}))
+            own_metrics = Placed(component, ("service", "telemetry", "metrics"), telemetry)
+        try:
+            placed = {_OWN_METRICS: own_metrics} | graph.build(self._blueprint, self._context_for, running)
+            _check_listeners(placed)
+        except SettingError as error:
+            raise self._blueprint.root.error(error) from None
+        return placed
+
+    def _context_for(self, key: Key, extensions: Mapping[str, Component]) -> Context:
+        section, component_id, pipeline = key
         fields = {"otelcol.component.id": component_id, "otelcol.component.kind": section.removesuffix("s")}
         if pipeline:
             fields["otelcol.pipeline.id"] = pipeline
-        meters, extensions = (Meters(), None) if pipeline is None else (self.meters, self._extensions)
         return Context(
             component_id,
             self.log.bind(fields),
-            meters,
+            Meters() if pipeline is None else self.meters,
             self._clock,
             self._worker,
             self._gates,
             self._embedded,
-            extensions,
+            None if pipeline is None else extensions,
         )
-
-    def _check_listeners(self) -> None:
-        listeners = [
-            Listener(host, port, (*path, *at))
-            for component, path in self._placed
-            for host, port, at in component.listeners()
-        ]
-        for first, second in combinations(listeners, 2):
-            if overlap(first, second):
-                raise SettingError(f"port {second.port} is already taken by {key_text(first.at)}", *second.at)
 
     def _write_log(self, level: int, message: str, fields: log.Fields) -> None:
         if self._writer is None:
@@ -121,3 +197,14 @@ class Service:
         else:
             render = log.json_line if self._log_settings.encoding == "json" else log.console_line
             self._writer.write(render(level, message, fields))
+
+
+def _check_listeners(placed: Mapping[Key, Placed]) -> None:
+    listeners = [
+        Listener(host, port, (*one.path, *at))
+        for one in placed.values()
+        for host, port, at in one.component.listeners()
+    ]
+    for first, second in combinations(listeners, 2):
+        if overlap(first, second):
+            raise SettingError(f"port {second.port} is already taken by {key_text(first.at)}", *second.at)

@@ -1,0 +1,25 @@
+"""What a `sending_queue::storage` has to be, and how an exporter finds its own."""
+
+from pathlib import Path
+
+from pipeline.component import Component, Context
+from pipeline.errors import SettingError, suggestion
+
+
+class Storage(Component):
+    syncs = False  # Whether a write has to reach the disk itself before it counts.
+
+    def claim(self, name: str) -> Path:
+        """The place of a file that nobody else uses."""
+        raise NotImplementedError
+
+
+def find_storage(name: str, context: Context, *at: str) -> Storage | None:
+    if not name or context.extensions is None:
+        return None
+    found = context.extensions.get(name)
+    if found is None:
+        raise SettingError(f'"{name}" is not listed in service::extensions{suggestion(name, context.extensions)}', *at)
+    if not isinstance(found, Storage):
+        raise SettingError(f'"{name}" is no storage extension', *at)
+    return found

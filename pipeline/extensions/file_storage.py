@@ -1,0 +1,75 @@
+"""A directory for exporters' queues, held by one process at a time."""
+
+import asyncio
+import re
+import sqlite3
+from pathlib import Path
+
+from pipeline.component import Context
+from pipeline.config.settings import Duration, Settings, require
+from pipeline.delivery.storage import Storage
+from pipeline.errors import StartError, describe
+
+_SUFFIX = ".sqlite"
+
+
+class FileStorageSettings(Settings):
+    # Space is given back as the queue drains, and a damaged file is always set aside.
+    WITHOUT_EFFECT = ("compaction", "recreate")
+
+    directory: str = "/var/lib/otelcol/file_storage"
+    create_directory: bool = False
+    directory_permissions: str = "0750"
+    timeout: Duration = 1.0  # How long to wait for another process to let go.
+    fsync: bool = False
+
+    def __post_init__(self) -> None:
+        require(self.directory and "\0" not in self.directory, "must be a path", "directory")
+        is_octal = re.fullmatch("0?[0-7]{3}", self.directory_permissions)
+        require(is_octal, "expected octal such as 0750", "directory_permissions")
+
+
+class FileStorageExtension(Storage):
+    Settings = FileStorageSettings
+
+    def __init__(self, settings: FileStorageSettings, context: Context) -> None:
+        super().__init__(context)
+        self._settings, self._directory, self.syncs = settings, Path(settings.directory), settings.fsync
+        is_there = settings.create_directory or self._directory.is_dir()
+        require(is_there, f"there is no directory {settings.directory}; set create_directory: true", "directory")
+        self._lock: sqlite3.Connection | None = None
+        self._claimed: set[Path] = set()
+
+    async def start(self) -> None:
+        try:
+            if self._settings.create_directory:
+                self._directory.mkdir(int(self._settings.directory_permissions, 8), parents=True, exist_ok=True)
+            await asyncio.to_thread(self._take_lock)
+        except OSError as error:
+            raise StartError(f"cannot create {describe(error)}") from error
+        except sqlite3.Error as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                raise StartError(f"{self._directory} is in use by another collector or file_storage") from error
+            raise StartError(f"cannot write to {self._directory}: {error}") from error
+
+    def ready(self) -> None:
+        for path in sorted(set(self._directory.glob("exporter_*")) - self._claimed):
+            if path.suffix == _SUFFIX:
+                self.context.log.warning("No exporter has this queue, so it is not being sent", file=str(path))
+            elif path.name.endswith("_metrics"):
+                self.context.log.warning("This queue is the Go Collector's, and only that can send it", file=str(path))
+
+    async def shutdown(self) -> None:
+        if self._lock:
+            self._lock.close()
+
+    def claim(self, name: str) -> Path:
+        safe = re.sub(r"[^-\w.]", lambda odd: f"~{ord(odd[0]):04X}", name, flags=re.ASCII)
+        self._claimed.add(path := self._directory / (safe + _SUFFIX))
+        return path
+
+    def _take_lock(self) -> None:
+        """SQLite's lock works on every system, and ends with the process. The file stays empty."""
+        self._lock = sqlite3.connect(self._directory / "lock", self._settings.timeout, check_same_thread=False)
+        self._lock.execute("PRAGMA journal_mode = OFF")
+        self._lock.execute("BEGIN EXCLUSIVE")
