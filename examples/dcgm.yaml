@@ -1,6 +1,6 @@
 # One load figure for whole, shared and MIG GPUs, from dcgm-exporter 2.0 or later, scraped directly:
 #
-#   sum(gpu_load{namespace=inference,svc=llama})
+#   sum(dcgm_gpu_load{namespace=inference,svc=llama})
 #
 # docs/dcgm.md says what it means on each kind.
 
@@ -23,13 +23,15 @@ processors:
       - metric.name != "DCGM_FI_DEV_GPU_UTIL" and metric.name != "DCGM_FI_PROF_GR_ENGINE_ACTIVE"
       # A MIG instance has no GPU_UTIL. A whole GPU may have both, and must count once.
       - metric.name == "DCGM_FI_PROF_GR_ENGINE_ACTIVE" and datapoint.attributes["GPU_I_ID"] == nil
-  gpu:  # Drops blank readings, while their names still say that they are DCGM's.
   transform/load:
     metric_statements:
+      - context: datapoint
+        statements:
+          # Only up to 1, so that a blank reading stays one.
+          - set(value_double, value_double * 100) where metric.name != "DCGM_FI_DEV_GPU_UTIL" and value_double <= 1.0
       - context: metric
         statements:
-          - scale_metric(100.0) where metric.name == "DCGM_FI_PROF_GR_ENGINE_ACTIVE"
-          - set(metric.name, "gpu_load")
+          - set(name, "dcgm_gpu_load")  # By the prefix, the scaler knows to look for blanks.
   transform/svc:
     metric_statements:
       - set(datapoint.attributes["svc"], datapoint.attributes["pod"])
@@ -43,5 +45,5 @@ service:
   pipelines:
     metrics:
       receivers: [prometheus]
-      processors: [filter/load, gpu, transform/load, transform/svc]
+      processors: [filter/load, transform/load, transform/svc]
       exporters: [keda_scaler]

@@ -11,7 +11,7 @@ receivers:
             - targets: ["${env:VLLM:-localhost:8000}"]
               labels:
                 # Every pod's target is localhost:8000, so without this they would all be one series.
-                instance: ${env:POD_NAME:-vllm-0}
+                instance: ${env:POD_NAME:-${env:HOSTNAME:-vllm}}
 
 processors:
   transform/older_vllm:

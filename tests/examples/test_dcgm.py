@@ -51,5 +51,5 @@ async def test_each_gpu_of_a_service_counts_once(text, load):
     async with http_server(serve) as exporter:
         env = {"DCGM_EXPORTER": f"127.0.0.1:{exporter}", "SCALER_ENDPOINT": f"127.0.0.1:{port}"}
         async with running(ROOT / "examples/dcgm.yaml", env=env), keda_client(port) as keda:
-            answers = await keda.comes_to(load, "sum(gpu_load{namespace=inference,svc=llama})")
+            answers = await keda.comes_to(load, "sum(dcgm_gpu_load{namespace=inference,svc=llama})")
     assert set(answers) <= {"UNAVAILABLE", load}

@@ -69,16 +69,19 @@ async def test_a_dead_collector_does_not_read_as_an_idle_service():
         assert await s.ask(LLAMA) == "UNAVAILABLE"
 
 
-async def test_the_report_of_a_failed_scrape_is_no_sign_of_life():
+@pytest.mark.parametrize("prefix", ["", "dcgm."])
+async def test_the_report_of_a_failed_scrape_is_no_sign_of_life(prefix):
     async with scaler() as s:
+        await s.send(gauge("stamped_ahead", 1), ago=-3600)
         for load, up in ((10, 1), (STALE, 0)):
             await s.clock.advance(5)
-            await s.send(gauge("load", point(load, svc="llama")), gauge("up", up), gauge("scrape_samples_scraped", up))
+            reports = gauge(f"{prefix}up", up), gauge(f"{prefix}scrape_samples_scraped", up)
+            await s.send(gauge("load", point(load, svc="llama")), *reports)
             await s.pods("b", other=1)
         assert await s.ask(LLAMA) == "UNAVAILABLE"
-        assert await s.ask("up") == 0
+        assert await s.ask(f"{prefix}up") == 0
         await s.clock.advance(5)
-        await s.send(gauge("up", 1))
+        await s.send(gauge(f"{prefix}up", 1))
         assert await s.ask(LLAMA) == 0
 
 
@@ -167,6 +170,7 @@ async def test_late_and_repeated_points_do_no_harm():
 
 async def test_a_late_retry_does_not_bring_a_dead_pod_back():
     async with scaler() as s:
+        await s.pods(llama0=80, ago=100)
         await s.pods(llama1=STALE, llama3=30)
         await s.pods(llama1=10, ago=5)
         await s.pods(llama2=20, ago=200)
@@ -193,6 +197,25 @@ async def test_nan_and_dcgm_blanks_are_skipped_and_counted_but_a_large_counter_i
         assert await s.ask(name, "avg") == 50
         assert await s.ask("DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION + other") == 2 * 2147483634
         assert [s.counted("scaler_skipped_samples", reason) for reason in ("not_a_number", "dcgm_blank")] == [2, 4]
+
+
+async def test_a_gpu_that_stays_blank_is_unknown_until_its_pod_ends():
+    name, answers = "DCGM_FI_DEV_GPU_UTIL", []
+    async with scaler() as s:
+        for value in (80, *[9223372036854775794] * 20, STALE):
+            await s.clock.advance(10)
+            await s.send(gauge(name, point(value, svc="llama"), point(1, svc="other")))
+            answers.append(await s.ask(f"{name}{{svc=llama}}"))
+    assert answers == [80] * 4 + ["UNAVAILABLE"] * 17 + [0]
+
+
+async def test_a_gpu_counts_once_when_its_exporter_comes_back_at_another_address():
+    async with scaler() as s:
+        for target, values in (("old", (40, 5)), ("old", (STALE, STALE)), ("new", (41,))):
+            await s.clock.advance(5)
+            gpus = [point(value, UUID=f"GPU-{gpu}", pod=f"exporter-{target}") for gpu, value in enumerate(values)]
+            await s.send(gauge("load", *gpus), target=target)
+        assert await s.ask("load") == 41 + 5
 
 
 async def test_a_metric_with_no_type_does_not_cost_the_rest_of_its_request():

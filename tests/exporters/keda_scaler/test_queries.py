@@ -45,7 +45,8 @@ ANSWERS = {
     "sum(load)-sum(load)": 0,
     "1 + 2 * -max(load) / (3 - 1) - 1e1": -25,
     "load / max(load)": -1 / 16,
-    "load{svc=none} / load{svc=none}": 0,
+    "50 + load{svc=none} / load{svc=none}": 50,
+    r'load{svc="ll\u0061ma"}': 3,
     "http.server/queue-depth": 5,
     "http_server_queue-depth": 5,
     "vllm:wait_sum / vllm:wait_count": 1.25,
@@ -101,6 +102,7 @@ async def test_an_unknown_answer_says_why():
         "histogram_quantile(0.5, load)": "load is not a histogram",
         "load + missing": "no metric named missing",
         "load / 0": "the query divides by zero",
+        "load / 0 - load / 0": "the query divides by zero",
     }
     async with scaler() as s:
         await s.send(gauge("load", 1), histogram("wait", [1, 0, 0, 0]))
@@ -122,7 +124,16 @@ async def test_each_operation_over_time_covers_the_retention():
 async def test_one_sample_has_a_minimum_and_no_rate():
     async with scaler() as s:
         await s.send(gauge("load", 3))
-        assert (await s.ask("load", "min"), await s.ask("load", "rate")) == (3, 0)
+        assert (await s.ask("load", "min"), await s.ask("load", "rate")) == (3, "UNAVAILABLE")
+
+
+async def test_a_rate_of_something_that_keeps_falling_gets_a_warning(caplog):
+    async with scaler() as s:
+        for value in (1, 900, 2, 901, 3, 902, 4, 903, 5):
+            await s.clock.advance(1)
+            await s.send(counter("sent", value))
+        await s.ask("sent", "rate")
+    assert "two senders share a series" in logged(caplog, "A query may not")[0]["cause"]
 
 
 async def test_with_rate_a_quantile_covers_recent_observations_across_a_restart(caplog):
