@@ -1,0 +1,104 @@
+"""OTTL, a rule to a line. The first byte chooses the context, and between statements and conditions."""
+
+from collections import Counter
+from functools import cache
+
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+
+from ottl_grammar.contexts import ENUMS, FIELDS
+from ottl_grammar.functions import FUNCTIONS
+from ottl_grammar.groups import Group, condition_steps, statement_step
+from pipeline.data.decode import decode_request
+from pipeline.data.encode import encode_chunk
+from pipeline.errors import SettingError
+from pipeline.processing.remember import runner_for
+from tests.fuzz.recorded import specs
+from tests.reference.harness import request_of
+
+WORDS = (
+    *(f"{name}(" for name in FUNCTIONS),
+    *(name for fields in FIELDS.values() for name in fields),
+    *ENUMS,
+    *(" where ", " and ", " or ", "not ", " == ", " != ", " <= ", "nil", "true", "0x00", "1e308", "-1", "0.0"),
+    *("resource.", "scope.", "metric.", "datapoint.", 'cache["a"]', 'attributes["list"]', 'attributes["map"]', "[0]"),
+    *(
+        "9223372036854775807",
+        "99999",
+        "%999999d",
+        "%v",
+        "%[1]s",
+        "%Y",
+        "$0",
+        "$1",
+        '""',
+        "\\xff",
+        "\\u0000",
+        "{}",
+        "[]",
+    ),
+)
+
+_CHOICES = [
+    (is_condition, context)
+    for is_condition in (False, True)
+    for context in ("", "resource", "scope", "metric", "datapoint")
+]
+_ATTRIBUTES = {
+    **{"s": "abc", "code": "503", "i": 7, "f": 2.5, "t": True, "e": None, "b": {"bytesValue": "AQI="}, "key": "k"},
+    **{"list": [1, "two", [3]], "map": {"k": "v", "inner": {"n": 1}}, "gpu": "0", "pod": "llama-6c9f7d8b4-k2x7p"},
+    "ids": [1, 2, 3],
+}
+
+
+def run(data):
+    """A mistake is a SettingError at load, and a line in the journal at run time. What comes out is sound OTLP."""
+    is_condition, context = _CHOICES[data[0] % len(_CHOICES) if data else 0]
+    rules = data[1:].decode(errors="replace").split("\n")
+    try:
+        if is_condition:
+            steps = list(condition_steps(rules, context, "ignore"))
+        else:
+            steps = [statement_step(Group(context=context), rules, "ignore")]
+    except SettingError:
+        return
+    for step in steps:
+        if chunk := runner_for(step, remember=True)(decode_request(_request()).chunks[0], Counter()):
+            ExportMetricsServiceRequest.FromString(encode_chunk(chunk))
+
+
+@cache
+def _request():
+    def metric(name, kind, *points, **keys):
+        own = {"attributes": {"gpu": "0"}, "timeUnixNano": 2 * 10**9}
+        return {"name": name, kind: {"dataPoints": [own | point for point in points], **keys}}
+
+    totals, buckets = {"count": 6, "sum": 9.5}, {"offset": -1, "bucketCounts": [1, 0, 2]}
+    metrics = [
+        metric("gpu_util", "gauge", {"asDouble": 40, "attributes": _ATTRIBUTES}, {"asDouble": "NaN"}),
+        metric("c", "sum", {"asInt": 3, "exemplars": [{"asInt": 1}]}, {"flags": 1}, aggregationTemporality=2),
+        metric("h", "histogram", totals | {"explicitBounds": [1, 2], "bucketCounts": [1, 2, 3]}),
+        metric("e", "exponentialHistogram", totals | {"scale": 1, "positive": buckets, "negative": buckets}),
+        metric("s", "summary", totals | {"quantileValues": [{"quantile": 0.5, "value": 1}]}),
+        {"name": "none"},
+    ]
+    return request_of([{"resource": {"attributes": _ATTRIBUTES}, "scopeMetrics": [{"metrics": metrics}]}])
+
+
+def seeds():
+    for group in (group for spec in specs() for group in spec.get("statements") or () if group):
+        group = {"statements": [group]} if isinstance(group, str) else group
+        for is_condition, key in enumerate(("statements", "conditions")):
+            if (choice := (is_condition, group.get("context", ""))) in _CHOICES:
+                yield from (_input(choice, rule) for rule in group.get(key, ()))
+    for name, function in FUNCTIONS.items():
+        context = function.level.name.lower() if function.level else "datapoint"
+        for example in function.examples:
+            if name[0].isupper():
+                yield _input((False, context), f'set(cache["a"], {example})\nset(resource.attributes, cache)')
+                yield _input((True, context), f"{example} != nil")
+            else:
+                yield _input((False, context), example)
+
+
+def _input(choice, rules):
+    return bytes([_CHOICES.index(choice)]) + str(rules).encode()

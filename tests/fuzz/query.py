@@ -1,0 +1,61 @@
+"""A trigger's metricQuery. The first byte chooses the operationOverTime."""
+
+import contextlib
+from functools import cache
+
+from exporters.keda_scaler.evaluate import Evaluation, UnknownError
+from exporters.keda_scaler.intake import Intake, Moment
+from exporters.keda_scaler.over_time import OPERATIONS
+from exporters.keda_scaler.query import AGGREGATIONS, QueryError, parse
+from exporters.keda_scaler.series import Limits
+from exporters.keda_scaler.store import Store
+from pipeline.data.decode import decode_request
+from tests.exporters.keda_scaler.rig import STALE, counter, gauge, histogram, point
+from tests.exporters.keda_scaler.test_queries import ANSWERS, LOAD, MISTAKES
+from tests.reference.harness import request_of
+
+WORDS = (
+    *(f"{name}(" for name in (*AGGREGATIONS, "histogram_quantile", "rate")),
+    *("load", "huge", "sent", "gone", "vllm:wait", "native", "odd", "_bucket", "_sum", "_count", "svc", "gpu", "job"),
+    *("=~", "!~", "!=", '=""', ".*", "(?i)", "\\pL", "{1000}", "\\u0061", "\\U0010ffff", "1e999", "0.99", "/0", "`"),
+)
+
+
+def run(data):
+    """It gives a number, a QueryError or an UnknownError."""
+    operation = list(OPERATIONS)[data[0] % len(OPERATIONS) if data else 0]
+    evaluation = Evaluation(_store(), operation, 10.0, is_starting=False, if_missing=False)
+    with contextlib.suppress(QueryError, UnknownError):
+        assert isinstance(evaluation.value(parse(data[1:].decode(errors="surrogateescape"))), float)
+
+
+@cache
+def _store():
+    store = Store(Limits(120.0, 30.0, follows_intervals=True), 1000)
+    intake = Intake(store, lambda _: None, lambda *_: None)
+    for turn in (1, 2, 3):
+        side = {"offset": -2, "bucketCounts": [turn, 0, 2 * turn]}
+        native = [
+            {"attributes": {"gpu": scale}, "scale": scale, "count": 6 * turn, "positive": side, "negative": side}
+            for scale in (-10, 0, 20)
+        ]
+        metrics = [
+            gauge("load", *LOAD),
+            gauge("huge", point(1.7e308, gpu="0"), point(1.7e308, gpu="1"), point(-(2**63), gpu="2")),
+            gauge("gone", STALE if turn == 3 else 1),
+            counter("sent", turn, temporality=1),
+            histogram("vllm:wait", [2 * turn, 4, turn, 1], model="m"),
+            histogram("odd", [4 - turn, 0, 2**62], bounds=(3, "NaN", -1), temporality=1),
+            {"name": "native", "exponentialHistogram": {"aggregationTemporality": 2, "dataPoints": native}},
+        ]
+        resource = {"attributes": {"service.name": "job", "service.instance.id": "a"}}
+        request = request_of([{"resource": resource, "scopeMetrics": [{"metrics": metrics}]}])
+        list(intake.add(decode_request(request).chunks[0], Moment(float(turn), turn * 10**9)))
+    return store
+
+
+def seeds():
+    quantiles = (f"histogram_quantile(0.9, {name})" for name in ("native{gpu=0}", "native", "odd"))
+    for query in (*ANSWERS, *MISTAKES, *quantiles, "huge * sent / gone"):
+        for operation in ("last_one", "rate"):
+            yield bytes([list(OPERATIONS).index(operation)]) + query[:1000].encode(errors="replace")
