@@ -41,8 +41,8 @@ class Meters:
 
     def forget_all(self, label: str, value: str) -> None:
         """Those of a component that is gone."""
-        for readings in self.readings.values():
-            for labels in [labels for labels in readings if (label, value) in labels]:
+        for readings in list(self.readings.values()):
+            for labels in [labels for labels in list(readings) if (label, value) in labels]:
                 del readings[labels]
         self._counts = {key: count for key, count in self._counts.items() if (label, value) not in key[1]}
 

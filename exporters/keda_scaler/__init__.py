@@ -9,7 +9,9 @@ from exporters.keda_scaler.intake import SKIPS, Intake, Moment
 from exporters.keda_scaler.labels import Labels
 from exporters.keda_scaler.over_grpc import ScalerService
 from exporters.keda_scaler.over_http import Routes
+from exporters.keda_scaler.query import parse
 from exporters.keda_scaler.series import Limits
+from exporters.keda_scaler.side_loop import SideLoop
 from exporters.keda_scaler.store import Store
 from pipeline.component import Context, Listener
 from pipeline.config.settings import Duration, Settings, Size, require
@@ -28,7 +30,7 @@ _SKIPPED = Meter("scaler_skipped_samples", "counter", "Samples that the scaler d
 _STALE_AFTER = 30.0
 _SWEEPS_PER_RETENTION = 8
 _SHORTEST_SWEEP_PAUSE = 0.1
-_POINTS_PER_SLICE = 100  # Between slices, a waiting question gets its answer.
+_POINTS_PER_SLICE = 500  # Between slices, the loop is free.
 _PATIENCE_AT_SHUTDOWN = 1.0
 _REPEAT_WARNING_AFTER = 600.0
 _FORGET_TRIGGERS_AFTER = 600.0
@@ -67,8 +69,9 @@ class KedaScalerExporter(Exporter[Batch]):
             self._store, context, if_unknown=settings.value_if_not_found, if_missing=settings.match_missing_labels
         )
         self._service = ScalerService(self._answers, context.log)
-        self._grpc = GrpcServer(settings.endpoint, settings.tls)
+        self._grpc = GrpcServer(settings.endpoint, settings.tls, log=context.log)
         self._http = self._http_server(settings) if settings.http_endpoint else None
+        self._side = SideLoop()
         self._heir: KedaScalerExporter | None = None
         self._sweeping = Tasks(context.log)
         self._warned: dict[str, float] = {}
@@ -95,15 +98,17 @@ class KedaScalerExporter(Exporter[Batch]):
 
     async def open(self) -> None:
         self._answers.started = min(self._answers.started, self.context.clock.monotonic())
-        await self._grpc.start(self._service.register)
+        parse("0")  # Builds the parser, which the first question would wait for.
+        await self._side.run(self._grpc.start(self._service.register))
         if self._http:
             await self._http.start()
         self._sweeping.spawn(self._sweep(), "series expiry")
 
     async def close(self) -> None:
         await self._sweeping.cancel()
-        await self._service.end_streams()
-        await self._grpc.stop(_PATIENCE_AT_SHUTDOWN)
+        await self._side.run(self._service.end_streams())
+        await self._side.run(self._grpc.stop(_PATIENCE_AT_SHUTDOWN))
+        await self._side.close()
         if self._http:
             await self._http.stop()
         self._answers.forget_idle(0)
@@ -114,7 +119,6 @@ class KedaScalerExporter(Exporter[Batch]):
         return [Request(batch, batch.size)]
 
     async def send(self, payload: Batch) -> None:
-        """On the loop, so that the store needs no lock."""
         clock, since_pause = self.context.clock, 0
         now = Moment(clock.monotonic(), clock.time_ns())
         for chunk in payload.chunks:

@@ -40,6 +40,10 @@ class Answers:
 
     def to_trigger(self, trigger: Trigger) -> float:
         """Raises QueryError or UnknownError."""
+        with self._store.lock:
+            return self._to_trigger(trigger)
+
+    def _to_trigger(self, trigger: Trigger) -> float:
         account, evaluation = self._account(trigger), self._evaluation(trigger.operation)
         account.value = math.nan
         try:
@@ -64,12 +68,14 @@ class Answers:
 
     def to_query(self, query: str, operation: str) -> float:
         """For somebody who is trying one out: it leaves no trace, and has no stand-in value."""
-        return _usable(self._evaluation(operation).value(parse(query)), Trigger(query))
+        with self._store.lock:
+            return _usable(self._evaluation(operation).value(parse(query)), Trigger(query))
 
     def forget_idle(self, seconds: float) -> None:
         horizon = self._context.clock.monotonic() - seconds
-        for key in [key for key, account in self._accounts.items() if account.asked <= horizon]:
-            self._forget(key)
+        with self._store.lock:
+            for key in [key for key, account in self._accounts.items() if account.asked <= horizon]:
+                self._forget(key)
 
     def _evaluation(self, operation: str) -> Evaluation:
         now = self._context.clock.monotonic()

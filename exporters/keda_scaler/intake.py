@@ -63,9 +63,10 @@ class Intake:
         times, flags = ([one] * len(chunk.values) if isinstance(one, int) else one for one in columns)
         for descriptor, points in chunk.layout.metrics():
             rows = slice(start, start := start + len(points))
-            for kind in _kinds(descriptor.name, descriptor.type, descriptor.temporality):
-                values = map(kind.part, chunk.values[rows]) if kind.part else chunk.values[rows]
-                self._add(kind, resource, origin, zip(points, values, times[rows], flags[rows], strict=True), now)
+            with self._store.lock:
+                for kind in _kinds(descriptor.name, descriptor.type, descriptor.temporality):
+                    values = map(kind.part, chunk.values[rows]) if kind.part else chunk.values[rows]
+                    self._add(kind, resource, origin, zip(points, values, times[rows], flags[rows], strict=True), now)
             yield len(points)
 
     def _add(self, kind: _Kind, resource: Labels, origin: Origin, points: Iterable[_Point], now: Moment) -> None:

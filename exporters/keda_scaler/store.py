@@ -1,6 +1,7 @@
 """Recent samples, by metric. It reads no clock: each call is told the time."""
 
 import math
+import threading
 from collections.abc import Iterable, Iterator
 from itertools import count, takewhile
 from typing import NamedTuple
@@ -87,6 +88,7 @@ class Store:
         self.metrics: dict[MetricKey, Metric] = {}
         self.targets: dict[Origin, Target] = {}
         self.size = 0
+        self.lock = threading.Lock()  # The main loop writes. Questions come on another thread.
 
     def take_over(self, other: "Store") -> None:
         self.metrics, self.targets, self.size = other.metrics, other.targets, other.size
@@ -114,14 +116,17 @@ class Store:
     def sweep(self, now: float) -> Iterator[None]:
         """Lets go of expired series and, when room is short, of ended ones. Others may use the store at each yield."""
         useless = {State.EXPIRED, State.ENDED} if self.size >= self._max_series else {State.EXPIRED}
-        looked_at = count(1)
         for metric in list(self.metrics.values()):
-            metric.forget_selections(now - self.limits.retention)
-            for series in list(metric.series):
-                if series.state(now, self.limits, metric.interval) in useless:
-                    self._remove(metric, series)
-                if next(looked_at) % _SERIES_PER_SLICE == 0:
-                    yield
+            with self.lock:
+                metric.forget_selections(now - self.limits.retention)
+            series = list(metric.series)
+            for start in range(0, len(series), _SERIES_PER_SLICE):
+                some = series[start : start + _SERIES_PER_SLICE]
+                gone = [one for one in some if one.state(now, self.limits, metric.interval) in useless]
+                with self.lock:
+                    for one in gone:
+                        self._remove(metric, one)
+                yield
 
     def _remove(self, metric: Metric, series: Series) -> None:
         family, target = series.family, series.family.target

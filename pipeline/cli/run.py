@@ -14,8 +14,8 @@ from pipeline.service.service import Service
 
 # Scrapes make many short-lived containers and few cycles; the default of 700 collects in vain.
 _ALLOCATIONS_PER_COLLECTION = 20_000
-# How long the loop waits for the worker thread, at each of its turns. The default is 5 ms.
-_SWITCH_INTERVAL = 0.0005
+# How long a thread waits for a busy one, after each of its system calls. The default is 5 ms.
+_SWITCH_INTERVAL = 0.0002
 _HANG_UP = getattr(signal, "SIGHUP", None)
 
 

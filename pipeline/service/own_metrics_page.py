@@ -59,10 +59,11 @@ class Page:
         create: Any = (
             self._sdk.create_observable_counter if meter.kind == "counter" else self._sdk.create_observable_gauge
         )
-        create(meter.name, [lambda _: [Observation(read(), dict(labels)) for labels, read in readings.items()]])
+        # Of a copy, as another thread may add to it.
+        create(meter.name, [lambda _: [Observation(read(), dict(labels)) for labels, read in readings.copy().items()]])
 
     def _lines(self, settings: PageSettings) -> Iterator[str]:
-        for meter in self._meters.readings:
+        for meter in list(self._meters.readings):
             if meter.name not in self._known:
                 self._observe(meter)
         data = self._reader.get_metrics_data()

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import contextlib
+import gc
 import itertools
 import random
 import statistics
@@ -118,4 +119,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--setup", dest="setups", action="append", choices=SETUPS)
     parser.add_argument("--seconds", type=int, default=40)
+    gc.disable()  # Its pauses here would pass for the scaler's.
     sys.exit(asyncio.run(main(parser.parse_args())))

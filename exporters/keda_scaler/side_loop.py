@@ -1,0 +1,28 @@
+"""An event loop on a thread of its own, so that KEDA waits neither for a burst of scrapes nor for a huge page."""
+
+import asyncio
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import Future
+from typing import Any
+
+
+class SideLoop:
+    def __init__(self) -> None:
+        self._opened: Future[asyncio.AbstractEventLoop] = Future()
+        self._closed: Future[None] = Future()
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), name="pipeline-scaler", daemon=True)
+
+    async def run(self, work: Coroutine[Any, Any, None]) -> None:
+        if self._thread.ident is None:
+            self._thread.start()
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, await asyncio.wrap_future(self._opened)))
+
+    async def close(self) -> None:
+        if self._thread.is_alive():
+            self._closed.set_result(None)
+            await asyncio.to_thread(self._thread.join)
+
+    async def _serve(self) -> None:
+        self._opened.set_result(asyncio.get_running_loop())
+        await asyncio.wrap_future(self._closed)
