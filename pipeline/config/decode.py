@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
-from pipeline.config.node import Node, Path
+from pipeline.config.node import HiddenKey, Node, Path, first_word
 from pipeline.config.settings import ANY_CASE, Codec, Settings
 from pipeline.data.text import float_text
 from pipeline.errors import SettingError, suggestion
@@ -40,7 +40,7 @@ class Decoder:
         fields, values = fields_of(kind), {}
         for key, child in self.entries(node, path).items():
             if key not in fields:
-                self._other_key(kind, key, child, (*path, key))
+                self._other_key(kind, key, child, (*path, HiddenKey(key, _shown_key(kind, node, key))))
                 continue
             field, hint = fields[key]
             if child.value is not None or not _is_block(hint):  # An empty block keeps its defaults.
@@ -122,6 +122,22 @@ class Decoder:
             return float_text(value) if isinstance(value, float) else str(value).lower()
         needs_quotes = kind is str and isinstance(value, int | float)
         raise _mismatch(_NAMES[kind], node, path, "; put it in quotes" if needs_quotes else "")
+
+
+def _shown_key(kind: type[Settings], block: Node, key: str) -> str:
+    """Inside { }, a comma in a secret that lacks quotes makes a key of the rest of it."""
+    entries = cast(dict[str, Node], block.value)
+    beside = (
+        hint
+        for name, (_, hint) in fields_of(kind).items()
+        if name in entries and entries[name].line == entries[key].line
+    )
+    is_a_remainder = entries[key].value is None and entries[key].line and any(map(_hides, beside))
+    return "..." if is_a_remainder else first_word(key)
+
+
+def _hides(hint: Any) -> bool:
+    return hint.hides if isinstance(hint, Codec) else any(map(_hides, get_args(hint)))
 
 
 def _is_block(hint: Any) -> bool:

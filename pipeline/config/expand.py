@@ -25,12 +25,14 @@ def expand(node: Node, warn: Warn, path: Path = (), depth: int = 0) -> Node:
         return node.holding([expand(child, warn, (*path, index), depth) for index, child in enumerate(node.value)])
     if not isinstance(node.value, str) or "$" not in node.value:
         return node
-    text = node.value
+    text, is_own = node.value, depth == 0
     for _ in range(_MOST_ROUNDS if depth < _DEEPEST else 0):
         reference = next((match for match in _REFERENCE.finditer(text) if len(match[1]) % 2), None)
         if reference is None:
             return node.holding(text.replace("$$", "$"))
-        written, found = f"${{{reference[2]}}}", _look_up(reference[2], warn, path)
+        written = f"${{{reference[2]}}}"
+        look_up = _look_up if is_own and reference[2].partition(":-")[0] in node.value else _look_up_unnamed
+        found = look_up(reference[2], warn, path)
         if written == text and not isinstance((parsed := _parse(found, node)).value, str):
             return replace(expand(parsed, warn, path, depth + 1), text=found.replace("$$", "$"))
         if len(text) + text.count(written) * len(found) > _LONGEST_VALUE:
@@ -50,6 +52,15 @@ def _look_up(reference: str, warn: Warn, path: Path) -> str:
     if found is None:
         warn(path, f"the environment variable {location} is not set, so it is read as empty")
     return found or ""
+
+
+def _look_up_unnamed(reference: str, warn: Warn, path: Path) -> str:
+    """For a reference that another one brought in: it may be a piece of a password that happens to hold `${`."""
+    about = "a ${reference} in the text that this value refers to"
+    try:
+        return _look_up(reference, lambda *_: warn(path, f"{about} is not set, so it is read as empty"), path)
+    except SettingError:
+        raise SettingError(f"{about} cannot be read; write $$ there for a plain $", *path) from None
 
 
 def _parse(text: str, place: Node) -> Node:

@@ -1,5 +1,6 @@
 """A config as a tree in which each value knows where it was written."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -7,6 +8,24 @@ from typing import Any, TypeAlias
 from pipeline.errors import ConfigError, SettingError
 
 Path: TypeAlias = Sequence[str | int]
+
+_AFTER_A_NAME = re.compile(r"([:=\s]).+", re.DOTALL)
+
+
+def first_word(name: str) -> str:
+    """What may be shown of a mistyped name: with a space left out, as in `password:abc`, it holds its value."""
+    return _AFTER_A_NAME.sub(r"\1...", name)
+
+
+class HiddenKey(str):
+    """A key in a path that finds its line as any other, but may hold a secret."""
+
+    shown: str
+
+    def __new__(cls, key: str, shown: str) -> "HiddenKey":
+        hidden = super().__new__(cls, key)
+        hidden.shown = shown
+        return hidden
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +74,8 @@ class Node:
 
 
 def key_text(path: Path) -> str:
-    return "".join(f"[{key}]" if isinstance(key, int) else f"::{key}" for key in path).removeprefix("::")
+    keys = (key.shown if isinstance(key, HiddenKey) else key for key in path)
+    return "".join(f"[{key}]" if isinstance(key, int) else f"::{key}" for key in keys).removeprefix("::")
 
 
 def merge(earlier: Node, later: Node) -> Node:

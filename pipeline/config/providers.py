@@ -1,10 +1,13 @@
 """The text behind a `scheme:` location, for `--config` and for `${...}` alike."""
 
+import base64
 import os
 import re
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
+from pipeline.config.node import first_word
 from pipeline.config.yaml_reader import decode_text
 from pipeline.errors import SettingError, describe, suggestion
 
@@ -28,18 +31,24 @@ def _read_variable(reference: str) -> str | None:
     name, has_default, default = reference.partition(":-")
     if not _VARIABLE.fullmatch(name):
         hint = f'; for a regex group, write "$${{{name}}}"' if name.isdigit() else ""
-        raise SettingError(f'"{name}" is not a valid name for an environment variable{hint}')
+        raise SettingError(f'"{first_word(name)}" is not a valid name for an environment variable{hint}')
     return os.environ.get(name, default if has_default else None)
 
 
 def _download(url: str) -> str:
     # Imported here, as few configs need them and they slow every start.
     from http.client import HTTPException
-    from urllib.request import urlopen
+    from urllib.request import Request, urlopen
 
     shown = source_name(url)
     try:
-        with urlopen(url, timeout=_DOWNLOAD_PATIENCE) as response:
+        parts = urlsplit(url)
+        user, _, host = parts.netloc.rpartition("@")
+        request = Request(parts._replace(netloc=host).geturl())  # Else urllib would look the password up in DNS.
+        if user:
+            pair = unquote(user if ":" in user else f"{user}:").encode()
+            request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(pair).decode()}")
+        with urlopen(request, timeout=_DOWNLOAD_PATIENCE) as response:
             status, data = response.status, response.read(_LARGEST_FILE + 1)
             if response.length and len(data) <= _LARGEST_FILE:
                 raise SettingError(f"cannot read {shown}: the answer is cut short")
@@ -55,7 +64,7 @@ def _download(url: str) -> str:
 
 def source_name(url: str) -> str:
     """Without the parts of a URL that may hold a secret."""
-    return re.sub(r"(?<=//)[^/]*@", "", url.partition("?")[0])
+    return re.sub(r"(?<=//)(?:[^/:\[]*:(?!\d+/).*|[^/]*)@", "", url.partition("?")[0])
 
 
 PROVIDERS: dict[str, Callable[[str], str | None]] = {

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pipeline.config import manifest
 from pipeline.config.expand import expand
-from pipeline.config.node import Node, merge, nest
+from pipeline.config.node import Node, first_word, merge, nest
 from pipeline.config.providers import retrieve, source_name
 from pipeline.config.yaml_reader import read_documents
 from pipeline.errors import ConfigError, SettingError
@@ -36,7 +36,7 @@ def location_for_override(assignment: str) -> str:
     """The source that `--set a.b=c` stands for."""
     key, equals, value = assignment.partition("=")
     if not equals:
-        raise ConfigError(f"--set {assignment}: expected key=value")
+        raise ConfigError(f"--set {first_word(assignment)}: expected key=value")
     return f"yaml:{key.strip().replace('.', '::')}: {value.strip()}"
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from pipeline.config.node import Node
+from pipeline.config.node import Node, first_word
 from pipeline.errors import ConfigError
 
 _DEEPEST = 100
@@ -97,7 +97,8 @@ class _Builder:
             raise self._error(line, f"more than {_DEEPEST} levels or {_MOST_VALUES} values")
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise self._error(line, f"no anchor named {event.anchor}; a value that starts with * needs quotes")
+                # The name stays out of the message, as it may be a password.
+                raise self._error(line, "no anchor has this name; a value that starts with * needs quotes")
             node, size = self._anchors[event.anchor]
             self._values += size
             return node
@@ -130,7 +131,7 @@ class _Builder:
                 )
             name = str(key.value).lower() if isinstance(key.value, bool) else str(key.value)
             if name in own:
-                raise self._error(key.line, f'the key "{name}" is already set on line {own[name].line}')
+                raise self._error(key.line, f'the key "{first_word(name)}" is already set on line {own[name].line}')
             if name != "<<":
                 # A block starts below its key, and the key is what people look for.
                 own[name] = replace(node, line=key.line)

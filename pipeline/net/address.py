@@ -10,12 +10,19 @@ from pipeline.golang import split_host_port
 
 _EVERY_INTERFACE = {"", "0.0.0.0", "::"}
 _USER = re.compile(r"^((?>\w+://|))[^/]*@")  # The name too, as a token is often put there.
+_USER_WITH_SLASH = re.compile(
+    r"^((?>\w+://|))[^/:@\[]*:(?!\d*(?:[/?#]|$)|//).*@", re.DOTALL
+)  # No port follows the colon.
+_PARAMETER = re.compile(r"([^&=]*)=[^&]*|[^&]+")
 _LOCALHOST = {"localhost", "127.0.0.1", "::1"}
+
+# These tell one target from another, and hold no secret. Any other parameter may be a token.
+PUBLIC_PARAMETERS = frozenset({"target", "module", "format", "collector_id", "match%5B%5D", "collect%5B%5D"})
 
 
 def host_and_port(address: str, *at: str | int) -> tuple[str, int]:
     host, port = split_host_port(address) or ("", "")
-    if not (port.isascii() and port.isdigit() and len(port) <= 5 and int(port) < 2**16):
+    if "@" in host or not (port.isascii() and port.isdigit() and len(port) <= 5 and int(port) < 2**16):
         raise SettingError(f'"{without_password(address)}" is not of the form host:port', *at)
     return host, int(port)
 
@@ -54,5 +61,12 @@ def checked_url(url: str) -> str:
 
 
 def without_password(address: str) -> str:
-    """Takes a URL or a bare address, however malformed."""
-    return _USER.sub(r"\1xxxxx@", address)
+    """Without its user and the values of its query. Takes a URL or a bare address, however malformed."""
+    before, mark, query = _USER.sub(r"\1xxxxx@", _USER_WITH_SLASH.sub(r"\1@", address)).partition("?")
+    return before + mark + _PARAMETER.sub(_shown_parameter, query)
+
+
+def _shown_parameter(found: re.Match[str]) -> str:
+    if found[1] is None:
+        return "xxxxx"
+    return found[0] if found[1] in PUBLIC_PARAMETERS else f"{found[1]}=xxxxx"

@@ -1,18 +1,25 @@
 """What gRPC clients and servers share."""
 
 import ssl
+import threading
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import grpc
 
 from pipeline.config.settings import require
 from pipeline.errors import StartError, describe
+from pipeline.log import Log
+from pipeline.net import limits
 from pipeline.net.address import join_host_port, listen_address
 from pipeline.net.settings import ServerTlsSettings, TlsSettings
 from pipeline.net.tls import Tls, client_context, server_context
 
 METRICS_SERVICE = "opentelemetry.proto.collector.metrics.v1.MetricsService"
+
+# Calls that wait in gRPC's core for the loop to take them. Past the first number it refuses some, past the second all.
+_MANY_WAITING, _MOST_WAITING = 250, 500
 
 
 def check_tls_versions(settings: TlsSettings, *at: str) -> None:
@@ -29,30 +36,53 @@ def channel_credentials(tls: Tls) -> grpc.ChannelCredentials:
     return grpc.ssl_channel_credentials(roots or None, tls.key.read() or None, tls.certificate.read() or None)
 
 
-def _server_credentials(tls: Tls) -> grpc.ServerCredentials:
+def _certificates(tls: Tls) -> grpc.ServerCertificateConfiguration:
     server_context(tls)  # For its clear errors, as above.
-    clients = tls.ca.read() or None
-    return grpc.ssl_server_credentials(
-        [(tls.key.read(), tls.certificate.read())], clients, require_client_auth=bool(clients)
-    )
+    return grpc.ssl_server_certificate_configuration([(tls.key.read(), tls.certificate.read())], tls.ca.read() or None)
+
+
+def _server_credentials(tls: Tls, log: Log | None) -> grpc.ServerCredentials:
+    certificates, lock = tls.rotating(_certificates, log), threading.Lock()
+    in_use = certificates.current()
+
+    def if_changed() -> Any:
+        """gRPC calls this from its own threads, before each handshake."""
+        nonlocal in_use
+        with lock:
+            before, in_use = in_use, certificates.current()
+            return None if in_use is before else in_use
+
+    return grpc.dynamic_ssl_server_credentials(in_use, if_changed, require_client_authentication=any(tls.ca))
+
+
+def _server_options() -> dict[str, int]:
+    return {
+        "grpc.so_reuseport": 0,  # With it, two collectors would share a port without a word.
+        "grpc.max_allowed_incoming_connections": limits.most_connections(),
+        "grpc.server_handshake_timeout_ms": round(limits.HEADER_PATIENCE * 1000),
+        "grpc.max_connection_idle_ms": round(limits.IDLE_PATIENCE * 1000),
+        "grpc.max_metadata_size": limits.LONGEST_HEADER,
+        "grpc.absolute_max_metadata_size": limits.LONGEST_HEADER,
+        "grpc.server.max_pending_requests": _MANY_WAITING,
+        "grpc.server.max_pending_requests_hard_limit": _MOST_WAITING,
+    }
 
 
 class GrpcServer:
-    def __init__(self, endpoint: str, tls: ServerTlsSettings | None, *at: str) -> None:
+    def __init__(self, endpoint: str, tls: ServerTlsSettings | None, *at: str, log: Log | None = None) -> None:
         """at is where the settings stand within their component. Raises SettingError."""
-        self.listener, self._tls = listen_address(endpoint, *at, "endpoint"), tls
+        self.listener, self._tls, self._log = listen_address(endpoint, *at, "endpoint"), tls, log
         self._server: grpc.aio.Server | None = None
 
     async def start(
         self, register: Callable[[grpc.aio.Server], Awaitable[None]], options: Iterable[tuple[str, int]] = ()
     ) -> None:
-        # With so_reuseport, two collectors would share a port without a word.
-        server = grpc.aio.server(options=[("grpc.so_reuseport", 0), *options])
+        server = grpc.aio.server(options=[*_server_options().items(), *options])
         await register(server)
         address = join_host_port(self.listener.host or "::", self.listener.port)
         try:
             if self._tls:
-                server.add_secure_port(address, _server_credentials(self._tls.tls()))
+                server.add_secure_port(address, _server_credentials(self._tls.tls(), self._log))
             else:
                 server.add_insecure_port(address)
         except OSError as error:

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from email.utils import mktime_tz, parsedate_tz
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import aiohttp
@@ -13,7 +14,9 @@ from isal import isal_zlib
 from yarl import URL
 
 from pipeline.errors import PipelineError, describe
+from pipeline.log import Log
 from pipeline.net.proxy import Proxy
+from pipeline.net.scrub import scrub
 from pipeline.net.tls import Tls, client_context
 from pipeline.version import USER_AGENT
 
@@ -55,9 +58,9 @@ class Response(NamedTuple):
 
 
 class HttpClient:
-    def __init__(self, tls: Tls, proxy: Proxy, *, follow_redirects: bool) -> None:
+    def __init__(self, tls: Tls, proxy: Proxy, *, follow_redirects: bool, log: Log | None = None) -> None:
         self._server_name = tls.server_name or None
-        self._ssl = tls.rotating(client_context)
+        self._ssl = tls.rotating(client_context, log)
         self._proxy = proxy
         self._follow_redirects = follow_redirects
         self._session: aiohttp.ClientSession | None = None
@@ -74,8 +77,9 @@ class HttpClient:
     ) -> Response:
         """GET, or POST if there is a body. An answer whose size reaches limit is refused.
 
-        secret_headers are sent to url's own host alone, wherever it redirects.
+        secret_headers are sent to url's own scheme, host and port alone, wherever it redirects.
         """
+        hide = partial(scrub, url=url, headers=secret_headers)
         try:
             async with _deadline(patience):
                 for _ in range(_MOST_REDIRECTS):
@@ -84,17 +88,19 @@ class HttpClient:
                         if not (location and self._follow_redirects):
                             content = await _read(response, limit)
                             kind, reason = response.headers.get("Content-Type", ""), response.reason or ""
+                            if response.status >= 300:
+                                content, reason = hide(content), hide(reason.encode(errors="replace")).decode()
                             return Response(response.status, reason, kind, content, _retry_after(response))
                     if body is not None and response.status not in {307, 308}:
                         raise HttpError(f"redirected with status {response.status}, which would lose the body")
                     previous, url = url, url.join(URL(location))
-                    if url.host != previous.host or (previous.scheme, url.scheme) == ("https", "http"):
+                    if (url.scheme, url.host, url.port) != (previous.scheme, previous.host, previous.port):
                         secret_headers = ()
                 raise HttpError(f"stopped after {_MOST_REDIRECTS} redirects")
         except TimeoutError:
             raise HttpError(f"no complete answer within {patience or 0:g}s") from None
         except (aiohttp.ClientError, OSError, ValueError, _GzipError) as error:
-            raise HttpError(_cause(error)) from None
+            raise HttpError(hide(_cause(error).encode(errors="replace")).decode()) from None
 
     async def close(self) -> None:
         if self._session:

@@ -16,7 +16,7 @@ class HttpPeer:
         self._settings = settings
         self._authenticator = find_authenticator(settings.auth, context, server=False)
         self._client = HttpClient(
-            settings.tls.tls(), Proxy(settings.proxy_url, from_environment=True), follow_redirects=True
+            settings.tls.tls(), Proxy(settings.proxy_url, from_environment=True), follow_redirects=True, log=context.log
         )
 
     async def start(self) -> None:

@@ -1,17 +1,18 @@
 """An HTTP server with one handler, behind the TLS, auth and CORS that its settings ask for."""
 
-import logging
 import os
 from collections.abc import Awaitable, Callable
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from aiohttp import web
 
 from pipeline.component import Context
 from pipeline.errors import StartError, describe
+from pipeline.net.acceptor import Acceptor
 from pipeline.net.address import listen_address
 from pipeline.net.auth import find_authenticator
 from pipeline.net.cors import cors_headers
+from pipeline.net.http_connection import HttpConnection
 from pipeline.net.settings import HttpServerSettings
 from pipeline.net.tls import server_context
 from pipeline.tasks import log_fault
@@ -28,28 +29,37 @@ class HttpServer:
         self.listener = listen_address(settings.endpoint, *at, "endpoint")
         self._authenticator = find_authenticator(settings.auth, context, *at, server=True)
         self._runner: web.ServerRunner | None = None
+        self._acceptor: Acceptor | None = None
 
     async def start(self) -> None:
+        settings = self._settings
+        tls = settings.tls.tls().rotating(server_context, self._log) if settings.tls else None
         try:
-            tls = server_context(self._settings.tls.tls()) if self._settings.tls else None
+            if tls:
+                tls.current()
         except OSError as error:
             raise StartError(f"TLS: {describe(error)}") from error
-        # A peer's malformed request is answered with 400; aiohttp would also log a traceback for it.
-        quiet = logging.Logger("pipeline.http", logging.CRITICAL)
-        server = web.Server(self._handle, access_log=None, logger=quiet, auto_decompress=False)
+        server = web.Server(self._handle)
         self._runner = web.ServerRunner(server, shutdown_timeout=_PATIENCE_AT_SHUTDOWN)
         await self._runner.setup()
+        self._acceptor = Acceptor(
+            lambda on_lost: HttpConnection(server, settings, on_lost), tls, settings.header_patience, self._log
+        )
         try:
-            await web.TCPSite(self._runner, self.listener.host or None, self.listener.port, ssl_context=tls).start()
+            await self._acceptor.start(self.listener.host, self.listener.port)
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-            raise StartError(f"cannot listen on {self._settings.endpoint}: {cause}") from error
+            raise StartError(f"cannot listen on {settings.endpoint}: {cause}") from error
 
     async def stop(self) -> None:
+        if self._acceptor:
+            await self._acceptor.stop()
         if self._runner:
             await self._runner.cleanup()
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        connection = cast(HttpConnection, request.protocol)
+        connection.request_began()
         cors = self._settings.cors
         is_preflight = bool(cors) and request.method == "OPTIONS" and "Access-Control-Request-Method" in request.headers
         response: web.StreamResponse
@@ -66,4 +76,5 @@ class HttpServer:
         response.headers.update(self._settings.response_headers or {})
         if cors:
             response.headers.update(cors_headers(cors, request.headers, is_preflight=is_preflight))
+        connection.request_ended()
         return response

@@ -13,28 +13,29 @@ _Built = TypeVar("_Built")
 class Rotating(Generic[_Built]):
     """What build makes, made again when one of the files has changed. Empty paths are passed over."""
 
-    def __init__(self, paths: Iterable[str], build: Callable[[], _Built]) -> None:
+    def __init__(self, paths: Iterable[str], build: Callable[[], _Built], what: str, log: Log | None) -> None:
         self._files, self._build = [Path(path) for path in paths if path], build
+        self._what, self._log = what, log
         self._built: tuple[object, _Built] | None = None
-        self._failure = ""
+        self._is_failing = False
 
     def current(self) -> _Built:
         """Raises OSError, unless there is an earlier result to go on with in the midst of a rotation."""
         try:
-            stamps = [(status.st_ino, status.st_mtime_ns, status.st_size) for status in map(Path.stat, self._files)]
+            stamps = [
+                (one.st_ino, one.st_mtime_ns, one.st_ctime_ns, one.st_size) for one in map(Path.stat, self._files)
+            ]
             if self._built is None or self._built[0] != stamps:
                 self._built = stamps, self._build()
-            self._failure = ""
+            self._is_failing = False
         except OSError as error:
             if self._built is None:
                 raise
-            if self._failure != describe(error):
-                self._failure = describe(error)
-                self._reload_failed(self._failure)
+            if self._log and not self._is_failing:
+                message = f"Failed to reload {self._what}; the earlier ones still hold"
+                self._log.unsampled().warning(message, error=describe(error))
+            self._is_failing = True
         return self._built[1]
-
-    def _reload_failed(self, cause: str) -> None:
-        """Called once for each cause."""
 
 
 class SecretFile(Rotating[_Built]):
@@ -49,11 +50,7 @@ class SecretFile(Rotating[_Built]):
             except ValueError as error:
                 raise OSError(f"{path or 'the config'}: {error}") from None
 
-        super().__init__([path], read)
-        self._log = log
-
-    def _reload_failed(self, cause: str) -> None:
-        self._log.unsampled().warning("Failed to reload credentials; the earlier ones still hold", error=cause)
+        super().__init__([path], read, "credentials", log)
 
     def current(self) -> _Built:
         """Call it first from `start`, as only the first call can fail."""

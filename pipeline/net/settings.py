@@ -4,17 +4,18 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, TypeAlias
 
+from pipeline.config.node import HiddenKey, first_word
 from pipeline.config.settings import REDACTED, Codec, Duration, Secret, Settings, Size, at_most_one, require
 from pipeline.net.address import checked_url, without_password
+from pipeline.net.limits import BODY_PATIENCE, HEADER_PATIENCE
 from pipeline.net.tls import Pem, Tls
 
-_READ_ONCE = "a server reads its certificates at start-up"
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 def check_header(name: str, value: str, *at: str | int) -> None:
-    require(_HEADER_NAME.fullmatch(name), f'"{name}" is not a valid header name', *at)
+    require(_HEADER_NAME.fullmatch(name), f'"{first_word(name)}" is not a valid header name', *at)
     require(not _CONTROL.search(value), f"the value of {name} holds a line break or another control character", *at)
 
 
@@ -27,7 +28,7 @@ def _read_headers(written: Mapping[str, str] | tuple[_Header, ...]) -> dict[str,
     headers = dict(written) if isinstance(written, Mapping) else {header.name: header.value for header in written}
     require(len(headers) == len(written), "a header is named twice")
     for name, value in headers.items():
-        check_header(name, value, name)
+        check_header(name, value, HiddenKey(name, first_word(name)))
     return headers
 
 
@@ -56,7 +57,7 @@ class TlsSettings(Settings):
     key_pem: Secret = ""
     min_version: _Version = ""
     max_version: _Version = ""
-    reload_interval: Duration = 0.0  # A client picks files up as they change, which is never later than this.
+    reload_interval: Duration = 0.0  # Files are picked up as they change, which is never later than this.
 
     def __post_init__(self) -> None:
         for part in ("ca", "cert", "key"):
@@ -87,13 +88,11 @@ class ClientTlsSettings(TlsSettings):
 
 
 class ServerTlsSettings(TlsSettings):
-    UNSUPPORTED = {**TlsSettings.UNSUPPORTED, "client_ca_file_reload": _READ_ONCE}
-
     client_ca_file: str = ""  # With one, clients need a certificate.
+    client_ca_file_reload: bool = False  # It is picked up either way.
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(not self.reload_interval, f"this setting is not supported; {_READ_ONCE}", "reload_interval")
         require(self.cert_file or self.cert_pem, "a server needs a certificate and its key")
 
     def tls(self) -> Tls:
@@ -116,10 +115,7 @@ class CorsSettings(Settings):
 class HttpServerSettings(Settings):
     UNSUPPORTED = {"middlewares": "", "compression_algorithms": "all kinds are taken"}
     WITHOUT_EFFECT: ClassVar[tuple[str, ...]] = (
-        "read_timeout",
-        "read_header_timeout",
         "write_timeout",
-        "idle_timeout",
         "keep_alives_enabled",
         "keepalive",
         "include_metadata",  # Whatever could read request metadata is refused itself.
@@ -132,6 +128,17 @@ class HttpServerSettings(Settings):
     cors: CorsSettings | None = None
     response_headers: Headers | None = None
     max_request_body_size: Size = 20 << 20  # On the wire, and once inflated.
+    read_timeout: Duration = 0.0  # For these three, 0 stands for our own limit.
+    read_header_timeout: Duration = 0.0
+    idle_timeout: Duration = 0.0
+
+    @property
+    def header_patience(self) -> float:
+        return self.read_header_timeout or self.read_timeout or HEADER_PATIENCE
+
+    @property
+    def body_patience(self) -> float:
+        return self.read_timeout or BODY_PATIENCE
 
 
 class HttpClientSettings(Settings):

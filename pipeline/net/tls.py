@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from pipeline.log import Log
 from pipeline.net.rotating import Rotating
 
 _Built = TypeVar("_Built")
@@ -31,8 +32,9 @@ class Tls(NamedTuple):
     min_version: str = ""
     max_version: str = ""
 
-    def rotating(self, build: "Callable[[Tls], _Built]") -> Rotating[_Built]:
-        return Rotating((self.ca.file, self.certificate.file, self.key.file), lambda: build(self))
+    def rotating(self, build: "Callable[[Tls], _Built]", log: Log | None = None) -> Rotating[_Built]:
+        files = (self.ca.file, self.certificate.file, self.key.file)
+        return Rotating(files, lambda: build(self), "certificates", log)
 
 
 def client_context(tls: Tls) -> ssl.SSLContext:

@@ -9,6 +9,7 @@ from pipeline.tasks import Tasks
 from receivers.otlp.accept import Door
 from receivers.otlp.over_grpc import GrpcEndpoint, GrpcSettings
 from receivers.otlp.over_http import HttpEndpoint, HttpSettings
+from receivers.otlp.room import Room
 
 _FORGET_AFTER = 75.0  # Longer than the minute at which SDKs send.
 
@@ -30,10 +31,15 @@ class OtlpReceiver(Source):
         grpc, http = settings.protocols.grpc, settings.protocols.http
         self._endpoints: list[GrpcEndpoint | HttpEndpoint] = []
         self._rereader, self._forgetting = Rereader(), Tasks(context.log)
+        room = Room(context.log)
+
+        def door(transport: str) -> Door:
+            return Door(Intake(self, transport), self._rereader, room, context)
+
         if grpc and grpc.enabled:
-            self._endpoints.append(GrpcEndpoint(grpc, Door(Intake(self, "grpc"), self._rereader, context), context))
+            self._endpoints.append(GrpcEndpoint(grpc, door("grpc"), context))
         if http and http.enabled:
-            self._endpoints.append(HttpEndpoint(http, Door(Intake(self, "http"), self._rereader, context), context))
+            self._endpoints.append(HttpEndpoint(http, door("http"), context))
         require(self._endpoints, "needs grpc, http or both", "protocols")
 
     def listeners(self) -> Iterable[Listener]:

@@ -9,18 +9,26 @@ from pipeline.data.batch import Batch
 from pipeline.data.decode import decode_request
 from pipeline.data.otlp_json import parse_message
 from pipeline.data.reread import Rereader
+from receivers.otlp.room import Claim, Room
 
 
 class Door:
-    def __init__(self, intake: Consumer, rereader: Rereader, context: Context) -> None:
-        self._intake, self._rereader, self._context = intake, rereader, context
+    def __init__(self, intake: Consumer, rereader: Rereader, room: Room, context: Context) -> None:
+        self._intake, self._rereader, self._room, self._context = intake, rereader, room, context
 
-    async def accept(self, body: bytes, *, is_json: bool = False) -> None:
+    def claim(self) -> Claim:
+        return Claim(self._room)
+
+    async def accept(self, body: bytes, claim: Claim, *, is_json: bool = False) -> None:
         """Raises DecodeError or ConsumeError."""
+        claim.resize(len(body))
+        await claim.wait_for_turn()
         batch = await self._context.compute(len(body) // BYTES_PER_POINT, self._decode, body, is_json)
         if batch.size:
             # A sender that hangs up must not cut short a batch that now holds others' points too.
-            await asyncio.shield(self._intake.consume(batch))
+            consuming = asyncio.create_task(self._intake.consume(batch))
+            claim.keep_during(consuming)
+            await asyncio.shield(consuming)
 
     def _decode(self, body: bytes, is_json: bool) -> Batch:
         if self._context.remember and not is_json:

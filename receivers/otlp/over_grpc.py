@@ -1,5 +1,6 @@
 """OTLP over gRPC."""
 
+import asyncio
 from typing import Any, Literal
 
 import grpc
@@ -10,11 +11,14 @@ from pipeline.config.settings import Settings, Size
 from pipeline.errors import ConsumeError
 from pipeline.net.auth import find_authenticator
 from pipeline.net.grpc import METRICS_SERVICE, GrpcServer, check_tls_versions
+from pipeline.net.limits import BODY_PATIENCE
 from pipeline.net.settings import AuthSettings, ServerTlsSettings
 from receivers.otlp.accept import Door
+from receivers.otlp.room import Claim
 
 _PATIENCE_AT_SHUTDOWN = 30.0
 _AT = ("protocols", "grpc")
+_READ_AHEAD = 1 << 16  # What a call may send before we ask for its message.
 
 
 class GrpcSettings(Settings):
@@ -38,9 +42,10 @@ class GrpcSettings(Settings):
 class GrpcEndpoint:
     def __init__(self, settings: GrpcSettings, door: Door, context: Context) -> None:
         self._settings, self._door = settings, door
-        self._server = GrpcServer(settings.endpoint, settings.tls, *_AT)
+        self._server = GrpcServer(settings.endpoint, settings.tls, *_AT, log=context.log)
         self.listener = self._server.listener
         self._authenticator = find_authenticator(settings.auth, context, *_AT, server=True)
+        self._expected_size = _READ_AHEAD
 
     async def start(self) -> None:
         settings = self._settings
@@ -49,21 +54,25 @@ class GrpcEndpoint:
             "grpc.max_concurrent_streams": settings.max_concurrent_streams,
         }
         options = [(name, min(limit, 2**31 - 1)) for name, limit in limits.items() if limit]
+        # Left to itself, gRPC widens its window until every waiting call holds its whole message.
+        options += [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", _READ_AHEAD)]
         await self._server.start(self._register, options)
 
     async def stop(self) -> None:
         await self._server.stop(_PATIENCE_AT_SHUTDOWN)
 
     async def _register(self, server: grpc.aio.Server) -> None:
-        export: Any = grpc.unary_unary_rpc_method_handler(self._export)
+        # The same on the wire as a unary call, but we can refuse it before its message is read.
+        export: Any = grpc.stream_unary_rpc_method_handler(self._export)
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(METRICS_SERVICE, {"Export": export})])
 
-    async def _export(self, body: bytes, call: grpc.aio.ServicerContext[bytes, bytes]) -> bytes:
+    async def _export(self, _: object, call: grpc.aio.ServicerContext[bytes, bytes]) -> bytes:
         metadata: Any = call.invocation_metadata() if self._authenticator else None
         if self._authenticator and not await self._authenticator.admits(dict(metadata or ())):
             await call.abort(grpc.StatusCode.UNAUTHENTICATED, "the credentials are missing or wrong")
         try:
-            await self._door.accept(body)
+            with self._door.claim() as claim:
+                await self._door.accept(await self._read(call, claim), claim)
         except DecodeError as error:
             await call.abort(grpc.StatusCode.INTERNAL, f"the request is not OTLP: {error}")
         except ConsumeError as error:
@@ -71,3 +80,18 @@ class GrpcEndpoint:
             code = "UNAVAILABLE" if error.code == "RESOURCE_EXHAUSTED" and not error.permanent else error.code
             await call.abort(grpc.StatusCode[code], str(error))
         return b""
+
+    async def _read(self, call: grpc.aio.ServicerContext[bytes, bytes], claim: Claim) -> bytes:
+        """gRPC tells a message's size only once it is read, so room is claimed for one like the largest of late."""
+        claim.resize(self._expected_size)
+        try:
+            async with asyncio.timeout(BODY_PATIENCE):
+                body: object = await call.read()
+        except TimeoutError:
+            raise ConsumeError(
+                f"the message did not come within {BODY_PATIENCE:g}s", code="DEADLINE_EXCEEDED"
+            ) from None
+        if not isinstance(body, bytes):
+            raise DecodeError("there is no message")
+        self._expected_size = max(len(body), self._expected_size * 7 // 8, _READ_AHEAD)
+        return body

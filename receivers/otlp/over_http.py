@@ -1,5 +1,7 @@
 """OTLP over HTTP, as protobuf or JSON."""
 
+import asyncio
+
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from google.protobuf.message import DecodeError
@@ -14,6 +16,7 @@ from pipeline.net.http_server import HttpServer
 from pipeline.net.settings import HttpServerSettings
 from pipeline.net.statuses import HTTP_STATUSES
 from receivers.otlp.accept import Door
+from receivers.otlp.room import Claim
 
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _ACCEPTED = {_JSON: b'{"partialSuccess":{}}', _PROTOBUF: b"\n\x00"}
@@ -44,21 +47,40 @@ class HttpEndpoint(HttpServer):
         if kind not in _ACCEPTED:
             return web.Response(status=415, text=f"the Content-Type must be {_JSON} or {_PROTOBUF}")
         try:
-            await self._door.accept(await self._body(request), is_json=kind == _JSON)
+            with self._door.claim() as claim:
+                await self._door.accept(await self._body(request, claim), claim, is_json=kind == _JSON)
         except (DecodeError, CompressionError, HttpProcessingError, web.RequestPayloadError, ConnectionError) as error:
             return _refusal(ConsumeError(str(error), code="INVALID_ARGUMENT"), kind)
         except ConsumeError as error:
             return _refusal(error, kind)
         return web.Response(body=_ACCEPTED[kind], content_type=kind)
 
-    async def _body(self, request: web.BaseRequest) -> bytes:
+    async def _body(self, request: web.BaseRequest, claim: Claim) -> bytes:
+        claim.resize(0)
+        if request.content.is_eof():  # Most come whole, and need no timer.
+            body = await self._read(request, claim)
+        else:
+            patience = self._settings.body_patience
+            try:
+                async with asyncio.timeout(patience):
+                    body = await self._read(request, claim)
+            except TimeoutError:
+                raise ConsumeError(f"the body did not come within {patience:g}s", code="DEADLINE_EXCEEDED") from None
+        encoding = request.headers.get("Content-Encoding", "").lower()
+        if encoding:
+            await claim.wait_for_turn()
+        points = len(body) // BYTES_PER_POINT if encoding else 0
+        return await self._context.compute(points, decompress, encoding, body, self._limit)
+
+    async def _read(self, request: web.BaseRequest, claim: Claim) -> bytes:
+        """Room is claimed as bytes come, so a sender cannot hold it by a promise."""
         body = bytearray()
         while part := await request.content.readany():
             body += part
             if len(body) > self._limit:
                 raise DecodeError(f"the body is over the max_request_body_size of {self._limit} bytes")
-        encoding = request.headers.get("Content-Encoding", "").lower()
-        return await self._context.compute(len(body) // BYTES_PER_POINT, decompress, encoding, bytes(body), self._limit)
+            claim.resize(len(body))
+        return bytes(body)
 
 
 def _refusal(error: ConsumeError, kind: str) -> web.Response:
