@@ -41,7 +41,7 @@ def _certificates(tls: Tls) -> grpc.ServerCertificateConfiguration:
     return grpc.ssl_server_certificate_configuration([(tls.key.read(), tls.certificate.read())], tls.ca.read() or None)
 
 
-def _server_credentials(tls: Tls, log: Log | None) -> grpc.ServerCredentials:
+def _server_credentials(tls: Tls, log: Log) -> grpc.ServerCredentials:
     certificates, lock = tls.rotating(_certificates, log), threading.Lock()
     in_use = certificates.current()
 
@@ -69,7 +69,7 @@ def _server_options() -> dict[str, int]:
 
 
 class GrpcServer:
-    def __init__(self, endpoint: str, tls: ServerTlsSettings | None, *at: str, log: Log | None = None) -> None:
+    def __init__(self, endpoint: str, tls: ServerTlsSettings | None, *at: str, log: Log) -> None:
         """at is where the settings stand within their component. Raises SettingError."""
         self.listener, self._tls, self._log = listen_address(endpoint, *at, "endpoint"), tls, log
         self._server: grpc.aio.Server | None = None

@@ -74,7 +74,7 @@ async def test_a_server_takes_up_a_new_certificate_and_a_new_client_ca(server, o
     assert (ours.child.returncode, "Traceback" in ours.output) == (0, False)
 
 
-@pytest.mark.parametrize("server", ["otlp_grpc", "otlp_http"])
+@pytest.mark.parametrize("server", SERVERS)
 async def test_a_server_keeps_its_certificates_through_half_a_rotation(server, old, new, tmp_path, caplog):
     mount, port, fresh = Mount(tmp_path, **old.pems(old.server)), free_port(), new.pems(new.server)
 
