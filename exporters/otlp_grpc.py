@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import grpc
 from google.rpc.error_details_pb2 import RetryInfo
 from grpc_status import rpc_status
+from yarl import URL
 
 from pipeline.component import Context
 from pipeline.config.settings import Duration, Settings, require
@@ -19,6 +20,7 @@ from pipeline.errors import ConsumeError, StartError, TooLargeError, describe
 from pipeline.net.address import host_and_port, is_local
 from pipeline.net.auth import find_authenticator
 from pipeline.net.grpc import METRICS_SERVICE, channel_credentials, check_tls_versions
+from pipeline.net.scrub import scrub
 from pipeline.net.settings import AuthSettings, ClientTlsSettings, Headers
 from pipeline.net.statuses import RETRYABLE_CODES
 from pipeline.tasks import Tasks
@@ -100,7 +102,7 @@ class OtlpGrpcExporter(Exporter[bytes]):
         self._metadata = tuple(
             (name, value.encode() if name.endswith("-bin") else value) for name, value in headers.items()
         )
-        self._credentials = settings.tls.tls().rotating(channel_credentials) if settings.uses_tls else None
+        self._credentials = settings.tls.tls().rotating(channel_credentials, context.log) if settings.uses_tls else None
         self._channel: grpc.aio.Channel | None = None
         self._channel_credentials: grpc.ChannelCredentials | None = None
         self._authenticator = find_authenticator(settings.auth, context, server=False)
@@ -136,7 +138,7 @@ class OtlpGrpcExporter(Exporter[bytes]):
                 wait_for_ready=settings.wait_for_ready,
             )
         except grpc.aio.AioRpcError as error:
-            raise _classify(error) from None
+            raise _classify(error, metadata) from None
         return rejected_points(response, self.context.log)
 
     def _connect(self) -> None:
@@ -177,12 +179,14 @@ class OtlpGrpcExporter(Exporter[bytes]):
         return [(name, value) for name, value in options.items() if value != ""]
 
 
-def _classify(error: grpc.aio.AioRpcError) -> ConsumeError:
+def _classify(error: grpc.aio.AioRpcError, metadata: Iterable[tuple[str, str | bytes]]) -> ConsumeError:
     code, delay = error.code().name, _retry_delay(error)
     retryable = code in RETRYABLE_CODES or (code == "RESOURCE_EXHAUSTED" and delay is not None)
     is_too_large = code == "RESOURCE_EXHAUSTED" and not retryable and TooLargeError.WORDS.search(error.details() or "")
     kind = TooLargeError if is_too_large else ConsumeError
-    return kind(f"{code}: {error.details()}", permanent=not retryable, retry_after=delay, code=code)
+    headers = [(name, value) for name, value in metadata if isinstance(value, str)]
+    said = scrub((error.details() or "").encode(errors="replace"), URL(), headers).decode(errors="replace")
+    return kind(f"{code}: {said}", permanent=not retryable, retry_after=delay, code=code)
 
 
 def _retry_delay(error: Any) -> float | None:

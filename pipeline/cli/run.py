@@ -7,6 +7,7 @@ import signal
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import suppress
 
 from pipeline.cli.options import prepare, read_config
 from pipeline.errors import ConfigError, StartError
@@ -26,6 +27,7 @@ def run(options: Namespace) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     if _HANG_UP:
         signal.signal(_HANG_UP, signal.SIG_IGN)
+    _allow_more_descriptors()
     _, service = prepare(options)
     sys.setswitchinterval(_SWITCH_INTERVAL)
     gc.freeze()
@@ -69,6 +71,16 @@ async def _keep_reloading(service: Service, options: Namespace, hung_up: asyncio
             service.log.unsampled().error("The new config cannot be used, so the old one stays.", error=str(error))
         else:
             service.log.unsampled().info("The new config is running.")
+
+
+def _allow_more_descriptors() -> None:
+    """As Go does: each target and each sender takes one, and the usual soft limit is 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _loop_factory() -> Callable[[], asyncio.AbstractEventLoop] | None:

@@ -114,7 +114,7 @@ class SendingQueue:
         while self.size + weight > capacity:
             if weight > capacity:
                 unit = "points" if self._sizer == "items" else "bytes"
-                raise ConsumeError(f"a batch of {weight} {unit} is larger than the sending queue", permanent=True)
+                raise ConsumeError(f"a batch of {weight} {unit} is larger than the sending queue")
             if not self._settings.block_on_overflow or (self._is_stopping and self.keeps_unsent):
                 raise ConsumeError("sending queue is full")
             self._room_freed.clear()

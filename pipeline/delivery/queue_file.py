@@ -19,8 +19,9 @@ FORMAT = 1
 _TABLE = """CREATE TABLE batches (
     id INTEGER PRIMARY KEY, points INTEGER NOT NULL, checksum INTEGER NOT NULL, body BLOB NOT NULL
 )"""
+_UNUSED_BYTES = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
 _DAMAGE_CODES = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}
-_RESERVE = 1 << 20  # Deleting needs room too, for its journal.
+_RESERVE = 256 << 10  # For the journal, and as much again is left to others.
 _MOST_UNREADABLE_IN_A_ROW = 10_000
 
 
@@ -45,7 +46,8 @@ class QueueFile:
         self.close()
         try:
             if not self.path.exists():
-                self.path.touch(0o600)
+                for path in (self.path, Path(f"{self.path}-journal")):
+                    path.touch(0o600)
             self._connection = sqlite3.connect(self.path, isolation_level=None)
         except sqlite3.Error as error:
             raise OSError(str(error)) from error
@@ -68,6 +70,9 @@ class QueueFile:
         rows = self._run("SELECT id, points, length(body) FROM batches ORDER BY id")
         if not all(isinstance(number, int) and number >= 0 for row in rows for number in row):
             raise DamageError("a batch has no sound size")
+        # Zeros are an empty journal. Taken now, its room is there for deleting when others have filled the disk.
+        with suppress(OSError), Path(f"{self.path}-journal").open("ab", 0) as journal:
+            journal.write(bytes(max(0, _RESERVE - journal.tell())))
         return [Stored(*row) for row in rows]
 
     def close(self) -> None:
@@ -76,7 +81,8 @@ class QueueFile:
             self._connection = None
 
     def add(self, points: int, body: bytes, id_: int) -> None:
-        if shutil.disk_usage(self.path.parent).free < len(body) + _RESERVE:
+        lacking = len(body) + _RESERVE - shutil.disk_usage(self.path.parent).free
+        if lacking > 0 and lacking > self._run(_UNUSED_BYTES)[0][0]:
             raise OSError("the disk is full")
         self._run("INSERT INTO batches VALUES (?, ?, ?, ?)", id_, points, zlib.crc32(body), body)
 
@@ -87,7 +93,8 @@ class QueueFile:
         raise DamageError("a batch is missing, or does not match its checksum")
 
     def delete(self, ids: Iterable[int]) -> None:
-        self._run(f"DELETE FROM batches WHERE id IN ({','.join(map(str, ids))})")
+        for id_ in ids:  # One at a time, to stay within the journal's room.
+            self._run("DELETE FROM batches WHERE id = ?", id_)
         with suppress(OSError):  # On a full disk, the room is used again even if it cannot be given back yet.
             self._run("PRAGMA incremental_vacuum", to_the_end=True)
 

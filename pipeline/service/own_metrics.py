@@ -1,5 +1,6 @@
 """Serves the collector's own metrics for Prometheus to scrape."""
 
+import asyncio
 import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _UPTIME = Meter("process_uptime", "counter", "Time since the collector started.", "seconds")
 _CPU = Meter("process_cpu_seconds", "counter", "User and system CPU time.", "seconds")
 _RSS = Meter("process_memory_rss", "gauge", "Resident set size.", "bytes")
+_TASKS = Meter("process_tasks", "gauge", "Tasks on the event loop.")
 
 
 class OwnMetrics(Component):
@@ -42,6 +44,7 @@ class OwnMetrics(Component):
         meters.observe(_UPTIME, lambda: clock.monotonic() - started)
         meters.observe(_CPU, time.process_time)
         meters.observe(_RSS, lambda: process.memory_info().rss)
+        meters.observe(_TASKS, lambda: len(asyncio.all_tasks()))
         page = Page(meters, self._settings.resource_attributes())
         for listener, settings in self._pages.items():
             server = HttpServerSettings(endpoint=join_host_port(listener.host, listener.port))

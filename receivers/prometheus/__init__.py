@@ -13,7 +13,7 @@ from pipeline.config.yaml_reader import read_documents
 from pipeline.errors import SettingError, within
 from receivers.prometheus.allocator import Allocator
 from receivers.prometheus.job import Job
-from receivers.prometheus.pool import Pool
+from receivers.prometheus.pool import Histories, Pool
 from receivers.prometheus.settings import JobFile, JobSettings, PrometheusSettings
 
 
@@ -33,6 +33,15 @@ class PrometheusReceiver(Source):
                     self._add_job_files(pattern)
         self._pools: list[Pool] = []
         self._allocator: Allocator | None = None
+        self._histories: Histories = {}
+
+    def is_outdated(self) -> bool:
+        return bool(self._settings.config.scrape_config_files)
+
+    def bequeath(self, heir: "PrometheusReceiver") -> None:
+        if self._pools or self._allocator:
+            self._histories.clear()  # Those of targets that the last reload took away.
+        heir._histories = self._histories
 
     async def start(self) -> None:
         for warning in self._warnings:
@@ -53,7 +62,7 @@ class PrometheusReceiver(Source):
         await asyncio.gather(*(pool.stop(scrape_once_more=self._settings.scrape_on_shutdown) for pool in self._pools))
 
     def _new_pool(self, job: Job) -> Pool:
-        return Pool(job, self._intake, self.context, self._settings.initial_scrape_offset)
+        return Pool(job, self._intake, self.context, self._settings.initial_scrape_offset, self._histories)
 
     def _add_jobs(self, jobs: Sequence[JobSettings]) -> None:
         for index, written in enumerate(jobs):

@@ -2,22 +2,28 @@
 
 import asyncio
 from collections.abc import Hashable, Iterable, Sequence
+from typing import TypeAlias
 
 from pipeline.component import Consumer, Context
 from pipeline.errors import SettingError
 from pipeline.net.address import without_password
 from pipeline.tasks import Tasks
 from receivers.prometheus.client import Client
+from receivers.prometheus.convert import History
 from receivers.prometheus.job import Job
 from receivers.prometheus.scraper import Assignment, Scraper
 from receivers.prometheus.settings import TargetGroup
 from receivers.prometheus.target import Target, make_target
 
+# By job and target: what each had on its page before a reload, so that a series that ends meanwhile is marked stale.
+Histories: TypeAlias = dict[tuple[str, Hashable], History]
+
 _POINTS_PER_TARGET = 25  # Relabelling a target is about this much work.
 
 
 class Pool:
-    def __init__(self, job: Job, intake: Consumer, context: Context, first_delay: float) -> None:
+    def __init__(self, job: Job, intake: Consumer, context: Context, first_delay: float, histories: Histories) -> None:
+        self._histories = histories
         self.job, self._intake, self._context, self._first_delay = job, intake, context, first_delay
         self._log = context.log.bind({"job": job.name})
         self._client = Client(job.settings, context.clock)
@@ -76,12 +82,15 @@ class Pool:
         await self._tasks.wait()
         if scrape_once_more:
             await asyncio.gather(*(scraper.scrape() for scraper, _ in self._scrapers.values() if scraper.assignment))
+        for key, (scraper, _) in self._scrapers.items():
+            if scraper.assignment and scraper.history.live:
+                self._histories[self.job.name, key] = scraper.history
         for client in (self._client, *self._old_clients):
             await client.close()
 
     def _assign(self, key: Hashable, assignment: Assignment) -> None:
         if key not in self._scrapers:
-            scraper = Scraper(assignment, self._intake, self._context)
+            scraper = Scraper(assignment, self._intake, self._context, self._histories.pop((self.job.name, key), None))
             self._scrapers[key] = scraper, self._tasks.spawn(scraper.run(self._first_delay), f"scrape {self.job.name}")
         elif self._scrapers[key][0].assignment != assignment:
             self._scrapers[key][0].assignment = assignment

@@ -34,14 +34,14 @@ class Assignment:
 
 
 class Scraper:
-    def __init__(self, assignment: Assignment, intake: Consumer, context: Context) -> None:
+    def __init__(self, assignment: Assignment, intake: Consumer, context: Context, history: History | None) -> None:
         self._intake, self._context = intake, context
         self.assignment: Assignment | None = assignment  # None once the target is gone; it may come back.
         self.is_delivering = False
         self._stopping = False
-        self._history = History()
+        self.history = history or History()
         self._take_up(assignment)
-        self._has_scraped = False
+        self._has_scraped = history is not None
         self._failure: tuple[str, float] | None = None
         self._warned: set[str] = set()
 
@@ -61,12 +61,12 @@ class Scraper:
                 if self._has_scraped:
                     self.is_delivering = True
                     await self._deliver(
-                        await self._context.compute(len(self._history.live), self._converter.farewell, due_ms)
+                        await self._context.compute(len(self.history.live), self._converter.farewell, due_ms)
                     )
                     self.is_delivering = False
                 if self.assignment is None:
                     return
-                self._history = History()
+                self.history = History()
                 self._take_up(self.assignment)
 
     def stop_after_this_scrape(self) -> None:
@@ -82,7 +82,7 @@ class Scraper:
         try:
             scrape = await self._fetch()
             self.is_delivering = True
-            points = max(len(scrape.page.values), len(self._history.live))
+            points = max(len(scrape.page.values), len(self.history.live))
             outcome = await context.compute(
                 points, self._converter.convert, scrape, time_ms, clock.monotonic() - started
             )
@@ -97,7 +97,7 @@ class Scraper:
     def _take_up(self, assignment: Assignment) -> None:
         job, target = assignment.job, assignment.target
         self._current = assignment
-        self._converter = Converter(job, target, self._history, remember=self._context.remember)
+        self._converter = Converter(job, target, self.history, remember=self._context.remember)
         self._headers = job.headers(target.timeout)
         self._url: URL | None = None
         self._log = self._context.log.bind({"job": job.name, "target": without_password(target.url)})

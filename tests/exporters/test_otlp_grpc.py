@@ -45,6 +45,19 @@ def failing(code, times, retry_seconds=None):
     return answer
 
 
+async def test_a_token_that_the_peer_repeats_is_not_logged(caplog):
+    async def answer(_, call):
+        await call.abort(grpc.StatusCode.UNAUTHENTICATED, "unknown token planted-secret")
+
+    async with (
+        Sink(answer=answer) as sink,
+        relay(sink, headers={"Authorization": "Bearer planted-secret"}) as (send, _),
+    ):
+        await send(a=1.0)
+
+    assert logged(caplog, DROPPED)[0]["error"] == "UNAUTHENTICATED: unknown token xxxxxxxxxxxxxx"
+
+
 async def test_headers_and_our_name_reach_the_server():
     async with Sink() as sink, relay(sink, headers={"X-Team": "ml"}) as (send, _):
         await send(a=1.0)
@@ -148,7 +161,7 @@ async def test_with_block_on_overflow_senders_wait_for_room():
 
     async with Sink(answer=lambda *_: asyncio.sleep(0.01)) as sink, relay(sink, sending_queue=queue) as (send, _):
         assert set(await asyncio.gather(*(send(a=[value, value]) for value in range(5)))) == {"OK"}
-        assert await send(a=[1.0, 2.0, 3.0]) == "INTERNAL"
+        assert await send(a=[1.0, 2.0, 3.0]) == "UNAVAILABLE"
 
     assert sorted(sink.values("a")) == sorted([*range(5)] * 2)
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import socket
+import time
 
 import grpc
 from aiohttp import web
@@ -30,7 +31,8 @@ def free_port():
 
 async def eventually(check, what="the condition", patience=30):
     """Wait until check() is true, and return its value."""
-    for _ in range(int(patience / 0.01)):
+    deadline = time.monotonic() + patience
+    while time.monotonic() < deadline:
         result = check()
         if result := await result if asyncio.iscoroutine(result) else result:
             return result
@@ -58,18 +60,20 @@ def page(body, content_type=TEXT, **options):
 class Sink:
     """An OTLP/gRPC server that keeps what it is sent. `answer` may abort or delay a call."""
 
-    def __init__(self, *, answer=None, credentials=None, port=0):
+    def __init__(self, *, answer=None, credentials=None, port=0, largest=4 << 20):
         self.requests = []
         self.metadata = []
         self.port = port
         self._answer = answer
-        self._credentials = credentials
+        self._credentials, self._largest = credentials, largest
 
     async def __aenter__(self):
         export = grpc.unary_unary_rpc_method_handler(
             self._export, ExportMetricsServiceRequest.FromString, ExportMetricsServiceResponse.SerializeToString
         )
-        self._server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
+        self._server = grpc.aio.server(
+            options=[("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", self._largest)]
+        )
         self._server.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(METRICS_SERVICE, {"Export": export})]
         )

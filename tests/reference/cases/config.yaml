@@ -82,3 +82,15 @@ prometheus_missing_credentials: {config: 'receivers::prometheus::config::scrape_
 prometheus_rule_files: {config: 'receivers::prometheus::config: {rule_files: [a.yml], scrape_configs: [{job_name: a}]}'}
 prometheus_empty_sections: {config: 'receivers::prometheus::config: {rule_files: [], alerting: {}, global: {evaluation_interval: 1m}, scrape_configs: [{job_name: a}]}'}
 snake_case_ahead_of_the_collector: {config: 'processors::group_by_attrs: {}', we_accept: "every component has a snake-case name"}
+queue_batch_with_the_sizer_requests: {config: 'exporters::otlp_grpc::sending_queue: {enabled: true, sizer: requests, batch: {}}', processors: {}}
+queue_batch_with_its_own_sizer: {config: 'exporters::otlp_grpc::sending_queue: {enabled: true, sizer: requests, batch: {sizer: items, min_size: 1}}', processors: {}}
+queue_batch_larger_than_the_queue: {config: 'exporters::otlp_grpc::sending_queue: {enabled: true, sizer: items, queue_size: 10, batch: {min_size: 11}}', processors: {}}
+queue_batch_by_default: {config: 'exporters::otlp_grpc::sending_queue: {enabled: true, batch: }', processors: {}}
+queue_batch_without_a_timeout: {config: 'exporters::otlp_grpc::sending_queue: {enabled: true, batch: {flush_timeout: 0s}}', processors: {}}
+queue_batch_max_below_min: {config: 'exporters::otlp_grpc::sending_queue: {enabled: true, batch: {min_size: 5, max_size: 4}}', processors: {}}
+queue_batch_that_splits: {config: 'exporters::otlp_grpc::sending_queue: {enabled: true, num_consumers: 1, batch: {min_size: 1, max_size: 2}}', processors: {}}
+queue_in_bytes: {config: 'exporters::otlp_grpc::sending_queue: {enabled: true, sizer: bytes, queue_size: 100000}', processors: {}}
+queue_smaller_than_a_request: {config: 'exporters::otlp_grpc::sending_queue: {enabled: true, sizer: items, queue_size: 2}', processors: {}}
+queue_waiting_for_the_result: {config: 'exporters::otlp_grpc::sending_queue: {enabled: true, wait_for_result: true}', processors: {}}
+queue_waiting_with_storage: {config: 'exporters::otlp_grpc::sending_queue: {enabled: true, wait_for_result: true, storage: file_storage}', processors: {}}
+queue_with_missing_storage: {config: 'exporters::otlp_grpc::sending_queue: {enabled: true, storage: file_storage}', processors: {}}
