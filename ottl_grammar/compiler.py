@@ -9,6 +9,7 @@ from ottl_grammar import indexing, operators, paths, syntax
 from ottl_grammar.calls import find_function, match_arguments
 from ottl_grammar.contexts import ENUMS, Field, Getter
 from ottl_grammar.functions.declare import Function, Kind, Target
+from ottl_grammar.limits import bounded
 from ottl_grammar.syntax import OttlError, Syntax
 from ottl_grammar.values import EvaluationError, expect
 from pipeline.errors import suggestion
@@ -88,10 +89,10 @@ class Compiler:
             case syntax.Call():
                 return self._converter(node)
             case syntax.List():
-                return _combine(lambda *items: list(items), *map(self.value, node.items))
+                return _bounded(_combine(lambda *items: list(items), *map(self.value, node.items)))
             case syntax.Map():
-                keys = [_map_key(key) for key in node.keys]
-                return _combine(lambda *values: dict(zip(keys, values, strict=True)), *map(self.value, node.values))
+                keys, getters = [_map_key(key) for key in node.keys], map(self.value, node.values)
+                return _bounded(_combine(lambda *values: dict(zip(keys, values, strict=True)), *getters))
             case syntax.Brackets():
                 return self._operand(node.inner)
             case syntax.Sign():
@@ -125,6 +126,7 @@ class Compiler:
         indexed = field._replace(
             get=lambda at: indexing.read(container(at), keys(at)),
             set=lambda at, value: indexing.write(container(at), keys(at), value),
+            depth=len(key_nodes),
         )
         match keys:
             case _Constant([str(key)]):  # By far the most common.
@@ -139,7 +141,7 @@ class Compiler:
         if not node.name[0].isupper():
             find_function(node.name, node.name_span, self.level, self._processor)
             raise OttlError(f"{node.name} is an editor, so it has no value", node.name_span)
-        call = self._call(node)
+        call = _bounded(self._call(node))
         if not node.keys:
             return call
         keys = self._keys(node.keys)
@@ -199,6 +201,10 @@ class Compiler:
 
 def _known(get: Getter) -> Any:
     return get.value if isinstance(get, _Constant | _Postponed) else ...
+
+
+def _bounded(get: Getter) -> Getter:
+    return get if isinstance(get, _Constant) else lambda at: bounded(get(at))
 
 
 def _is_text(node: Syntax) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from ottl_grammar.limits import measured, require_depth
 from ottl_grammar.values import BucketCounts, EvaluationError, Opaque, Time, expect, stored, type_name
 from pipeline.data.layout import NUMBER_TYPES, TYPES_WITH_TEMPORALITY, MetricType, Temporality
 from pipeline.data.points import NO_RECORDED_VALUE, Buckets
@@ -19,6 +20,7 @@ class Field(NamedTuple):
     get: Getter
     set: Setter
     takes_keys: bool = False
+    depth: int = 0  # How many keys lead to it.
 
 
 class _Form(NamedTuple):
@@ -54,9 +56,16 @@ def _sequence(item: _Form, show: Callable[[Any], Any]) -> _Form:
     return _Form(accept, show)
 
 
+def _as_map(value: Any) -> Any:
+    if value is None:
+        return {}
+    require_depth(measured(expect(dict, value)))
+    return stored(value)
+
+
 _TEXT, _DOUBLE = _exactly(str), _exactly(float)
 _INT32 = _Form(lambda value: wrap_signed(expect(int, value), 32))
-_MAP = _Form(lambda value: {} if value is None else stored(expect(dict, value)))
+_MAP = _Form(_as_map)
 _TIME = _Form(lambda value: wrap_unsigned(expect(Time, value).nanoseconds), lambda stamp: Time(wrap_signed(stamp)))
 _COUNTS = _sequence(_unsigned(64), BucketCounts)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+from ottl_grammar.limits import measured, require_depth
 from ottl_grammar.values import EvaluationError, is_storable, stored, type_name
 
 _LONGEST_PADDING = 100_000
@@ -22,6 +23,8 @@ def read(value: Any, keys: Sequence[Any], *, missing_is_error: bool = False) -> 
 
 def write(container: Any, keys: Sequence[Any], value: Any) -> None:
     """Levels that are missing are made: a map for a string key, a list for an int."""
+    if len(keys) > 1 or isinstance(value, dict | list):  # Before anything is changed.
+        require_depth(len(keys) + measured(value))
     for key, following in pairwise(keys):
         _check(container, key)
         if (container.get(key) if isinstance(container, dict) else container[key]) is None:

@@ -12,6 +12,7 @@ from ottl_grammar.syntax import OttlError, Span, Syntax
 
 # Compiled code calls itself once for each level, and Python's stack is short.
 _DEEPEST = 50
+_LONGEST = 1 << 18
 
 _HINTS = {
     "'": "strings take double quotes",
@@ -29,6 +30,8 @@ _CLOSERS = {"RPAR": ")", "RSQB": "]", "RBRACE": "}"}
 
 def parse(source: str, start: str) -> Syntax:
     """start is "statement" or "condition"."""
+    if len(source) > _LONGEST:
+        raise OttlError(f"the {start} is longer than {_LONGEST} characters", (0, 0))
     try:
         parser: Any = _lark().parse_interactive(source, start)
         depth, token = 0, None

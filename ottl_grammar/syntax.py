@@ -8,6 +8,8 @@ from pipeline.errors import PipelineError
 
 Span: TypeAlias = tuple[int, int]
 
+_LONGEST_EXCERPT = 1000
+
 
 class OttlError(PipelineError):
     """A mistake in the text of a statement or a condition."""
@@ -18,8 +20,8 @@ class OttlError(PipelineError):
 
     def with_excerpt(self, source: str) -> str:
         start, end = self.span
-        line_start = source.rfind("\n", 0, start) + 1
-        line = source[line_start:].partition("\n")[0].replace("\t", " ")
+        line_start = max(source.rfind("\n", 0, start) + 1, start - _LONGEST_EXCERPT // 2)
+        line = source[line_start : line_start + _LONGEST_EXCERPT].partition("\n")[0].replace("\t", " ")
         column = start - line_start
         return f"{self}\n    {line}\n    {' ' * column}{'^' * max(1, min(end - start, len(line) - column))}"
 

@@ -48,9 +48,6 @@ class Regex:
     def matches(self, text: str) -> bool:
         return self.search(text) is not None
 
-    def replace(self, text: str, template: str) -> str:
-        return self.replace_each(text, lambda groups: self.expand(template, groups))
-
     def replace_each(self, text: str, replacement: Callable[[Groups], str]) -> str:
         data, parts, done = _encode(text), [], 0
         for match in self._matches(data):

@@ -25,6 +25,10 @@ class Target:
     def __init__(self, field: Field, at: Cursor) -> None:
         self._field, self._at = field, at
 
+    @property
+    def depth(self) -> int:
+        return self._field.depth
+
     def get(self) -> Any:
         return self._field.get(self._at)
 

@@ -6,6 +6,7 @@ import re
 from typing import Any, Literal
 
 from ottl_grammar.functions.declare import Arguments, Fixed, function
+from ottl_grammar.limits import within_room
 from ottl_grammar.values import EvaluationError, stored
 from pipeline.data.text import value_text
 
@@ -56,17 +57,18 @@ def parse_key_value(target: str, delimiter: Fixed[str] = "=", pair_delimiter: Fi
 
 
 def _split_outside_quotes(text: str, delimiter: str) -> list[str]:
-    parts, quote = [""], ""
+    parts: list[list[str]] = [[]]
+    quote = ""
     for token in re.findall(rf"{re.escape(delimiter)}|\\[\\\"']|.", text, re.DOTALL):
         if token == delimiter and not quote:
-            parts.append("")
+            parts.append([])
         elif token == quote or (not quote and token in ('"', "'")):
             quote = "" if quote else token
         else:
-            parts[-1] += token
+            parts[-1].append(token)
     if quote:
         raise EvaluationError("a quote is not closed")
-    return parts
+    return list(map("".join, parts))
 
 
 @function("ToKeyValueString", {'ToKeyValueString({"a": 1, "b": "x y"})': 'a=1 b="x y"'}, check=_check_pair_delimiters)
@@ -83,7 +85,8 @@ def to_key_value_string(
         return f'"{text}"' if delimiter in text or pair_delimiter in text else text
 
     keys = sorted(target) if sort_output else target
-    return pair_delimiter.join(quoted(key) + delimiter + quoted(target[key]) for key in keys)
+    pairs = (pair_delimiter + quoted(key) + delimiter + quoted(target[key]) for key in keys)
+    return "".join(within_room(pairs)).removeprefix(pair_delimiter)
 
 
 def _check_csv(given: Arguments) -> str | None:

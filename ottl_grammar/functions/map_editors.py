@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from ottl_grammar.functions.declare import Arguments, EditedMap, Fixed, NotNil, function
-from ottl_grammar.values import stored
+from ottl_grammar.functions.declare import Arguments, EditedMap, Fixed, NotNil, Target, function
+from ottl_grammar.limits import measured, require_depth, require_room
+from ottl_grammar.values import expect, stored
 from pipeline.data.text import value_text
 from pipeline.golang import from_bytes, to_bytes
 from pipeline.regex import Regex
@@ -51,15 +52,18 @@ def _check_limit(given: Arguments) -> str | None:
 def limit_(target: EditedMap, limit: Fixed[int], priority_keys: Fixed[list[str]]) -> None:
     """Keeps at most so many keys: the priority keys, then the earliest others."""
     if len(target) > limit:
-        keep_keys(target, sorted(target, key=lambda key: key not in priority_keys)[:limit])
+        first = set(priority_keys)
+        keep_keys(target, sorted(target, key=lambda key: key not in first)[:limit])
 
 
 @function("merge_maps", {'merge_maps(attributes, {"gpu": "1", "node": "a"}, "insert")': 'attributes["node"] == "a"'})
-def merge_maps(target: EditedMap, source: dict[str, Any], strategy: Literal["insert", "update", "upsert"]) -> None:
+def merge_maps(target: Target, source: dict[str, Any], strategy: Literal["insert", "update", "upsert"]) -> None:
     """Copies entries of source: `insert` those that target lacks, `update` those it has, `upsert` all."""
+    entries = expect(dict, target.get())
+    require_depth(target.depth + measured(source))
     for key, value in list(source.items()):
-        if strategy == "upsert" or (key in target) == (strategy == "update"):
-            target[key] = stored(value)
+        if strategy == "upsert" or (key in entries) == (strategy == "update"):
+            entries[key] = stored(value)
 
 
 @function("stringify_all", {"stringify_all(attributes)": 'attributes["ids"] == "[1,2,3]"'})
@@ -114,7 +118,9 @@ def flatten(
 
     flat: dict[str, Any] = {}
     clashes: Counter[str] = Counter()
+    size = 0
     for key, value in entries(prefix, target, depth + 1):
+        require_room(size := size + len(key))
         if resolve_conflicts and key in flat:
             flat[f"{key}.{clashes[key]}"] = value
             clashes[key] += 1

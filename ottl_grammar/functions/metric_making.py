@@ -13,8 +13,9 @@ from pipeline.golang import wrap_signed
 from pipeline.processing.distributions import percentile_of
 from pipeline.processing.step import Cursor
 
-# Far more than a config would ask for, and few enough that a name which doubles with each still fits in memory.
+# Both are far more than a config would ask for. The second catches a name that doubles with each copy.
 _MOST_COPIES_OF_COPIES = 20
+_LONGEST_NAME = 10_000
 
 
 def _as_percentile(value: Any) -> Any:
@@ -30,7 +31,7 @@ def copy_metric(at: Cursor, name: str | None = None, description: str | None = N
     line = at.copies.get(at.metric)
     if line is not None:
         line.append(copy)
-        if len(line) > _MOST_COPIES_OF_COPIES:
+        if len(line) > _MOST_COPIES_OF_COPIES or len(at.metric.name) > _LONGEST_NAME:
             message = f'copy_metric keeps copying its own copies, such as "{at.metric.name[:200]}"'
             raise ConsumeError(f"{message}; give it a `where` that the copy does not match", permanent=True)
     at.copies[copy] = [] if line is None else line

@@ -1,37 +1,63 @@
 """Editors that replace text, by regular expression or by glob."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Annotated, Literal, TypeAlias
 
 from ottl_grammar.functions.declare import Converter, EditedMap, Kind, Target, as_regex
 from ottl_grammar.functions.declare import function as declare
 from ottl_grammar.functions.glob import compile_glob
+from ottl_grammar.limits import LARGEST_VALUE, bounded, require_room
 from ottl_grammar.values import EvaluationError, expect
-from pipeline.regex import Regex
+from pipeline.regex import Groups, Regex
 
 _LateText: TypeAlias = Annotated[Callable[[], str], Kind(lambda value: expect(str, value), is_deferred=True)]
 _LateRegex: TypeAlias = Annotated[Callable[[], Regex], Kind(as_regex, is_deferred=True)]
 Glob: TypeAlias = Annotated[Regex, Kind(lambda value: compile_glob(expect(str, value)))]
+
+_MOST_EXPANDED = 16 * LARGEST_VALUE  # A replacement that may come to more is not even tried.
 
 
 def _converted(text: str, converter: Converter | None, format_: _LateText | None) -> str:
     """As in the Collector, a format counts only together with a converter."""
     if converter is None:
         return text
-    result: str = expect(str, converter(text))
+    result: str = bounded(expect(str, converter(text)))
     if format_ is None:
         return result
     template = format_()
     if template.count("%") != 1 or "%s" not in template:
         raise EvaluationError("replacement_format must have one %s and no other %")
+    require_room(len(template) + len(result))
     return template.replace("%s", result)
 
 
-def _replaced(text: str, regex: Regex, template: str, converter: Converter | None, format_: _LateText | None) -> str:
-    if converter is None:
-        return regex.replace(text, template)
-    return regex.replace_each(text, lambda groups: _converted(regex.expand(template, groups), converter, format_))
+class _Replacer:
+    """Serves one call of an editor. What came too large may still be edited, as long as it does not grow."""
+
+    def __init__(
+        self, regex: Regex, template: str, converter: Converter | None, format_: _LateText | None, size: int
+    ) -> None:
+        self._regex, self._template, self._converter, self._format = regex, template, converter, format_
+        self._room, self._growth = max(LARGEST_VALUE - size, 0), 0
+
+    @property
+    def is_full(self) -> bool:
+        return self._growth > self._room
+
+    def __call__(self, text: str) -> str:
+        return self._regex.replace_each(text, self._replacement)
+
+    def _replacement(self, groups: Groups) -> str:
+        old = len(groups[0] or "")
+        if (most := old * self._template.count("$")) > _MOST_EXPANDED:
+            self._grow(most)
+        text = _converted(self._regex.expand(self._template, groups), self._converter, self._format)
+        self._grow(len(text) - old)
+        return text
+
+    def _grow(self, size: int) -> None:
+        self._growth += size
+        require_room(self._growth, self._room)
 
 
 @declare(
@@ -57,7 +83,7 @@ def replace_pattern(
         return
     template = replacement()
     if isinstance(text, str):
-        target.set(_replaced(text, regex_pattern(), template, function, replacement_format))
+        target.set(_Replacer(regex_pattern(), template, function, replacement_format, len(text))(text))
 
 
 @declare(
@@ -72,15 +98,20 @@ def replace_all_patterns(
     replacement_format: _LateText | None = None,
 ) -> None:
     """replace_pattern on each `key`, or on each `value`. If function fails, a value stays but a key is lost."""
-    entries = list(target.items())
-    if mode == "key":
-        target.clear()
-    for key, value in entries:
-        with suppress(EvaluationError):
+    size = sum(len(text) for text in (target if mode == "key" else target.values()) if isinstance(text, str))
+    replaced = _Replacer(regex_pattern, replacement, function, replacement_format, size)
+    entries = {} if mode == "key" else dict(target)
+    for key, value in target.items():
+        try:
             if mode == "key":
-                target[_replaced(key, regex_pattern, replacement, function, replacement_format)] = value
+                entries[replaced(key)] = value
             elif isinstance(value, str):
-                target[key] = _replaced(value, regex_pattern, replacement, function, replacement_format)
+                entries[key] = replaced(value)
+        except EvaluationError:
+            if replaced.is_full:
+                raise
+    target.clear()
+    target.update(entries)
 
 
 @declare("replace_match", {'replace_match(attributes["pod"], "{llama,qwen}-*", "llm")': 'attributes["pod"] == "llm"'})
@@ -107,4 +138,6 @@ def replace_all_matches(
 ) -> None:
     """replace_match on each value."""
     result = _converted(replacement, function, replacement_format)
-    target.update({key: result for key, value in target.items() if isinstance(value, str) and pattern.matches(value)})
+    keys = [key for key, value in target.items() if isinstance(value, str) and pattern.matches(value)]
+    require_room(len(result) * len(keys))
+    target.update(dict.fromkeys(keys, result))

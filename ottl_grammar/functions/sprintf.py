@@ -5,6 +5,7 @@ import re
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from ottl_grammar.limits import require_room, within_room
 from ottl_grammar.time_text import default_text
 from ottl_grammar.values import Duration, EvaluationError, Id, Opaque, Time, type_name
 from pipeline.data.text import float_text
@@ -49,10 +50,10 @@ class _Verb(NamedTuple):
 
 
 def sprintf(template: str, values: list[Any]) -> str:
-    position, is_reordered = 0, False
+    position, is_reordered, size = 0, False, 0
 
     def fill(directive: re.Match[str]) -> str:
-        nonlocal position, is_reordered
+        nonlocal position, is_reordered, size
         letter, precision = directive["verb"], directive["precision"]
         if letter in ("%", ""):
             return letter or "%!(NOVERB)"
@@ -67,7 +68,9 @@ def sprintf(template: str, values: list[Any]) -> str:
             return f"%!{letter}(MISSING)"
         position += 1
         digits = None if precision is None else int(precision or 0)
-        return _formatted(values[position - 1], _Verb(letter, directive["flags"], int(directive["width"] or 0), digits))
+        text = _formatted(values[position - 1], _Verb(letter, directive["flags"], int(directive["width"] or 0), digits))
+        require_room(size := size + len(text))
+        return text
 
     text = _DIRECTIVE.sub(fill, template)
     extra = [] if is_reordered else [_with_type(value, _Verb()) for value in values[position:]]
@@ -102,9 +105,11 @@ def _formatted(value: Any, verb: _Verb) -> str:
         case bytes() if letter in "sqxX":
             return _string(from_bytes(value), verb)
         case list() | bytes():
-            return f"[{' '.join('<nil>' if item is None else _formatted(item, verb) for item in value)}]"
+            items = ("<nil>" if item is None else _formatted(item, verb) for item in value)
+            return f"[{' '.join(within_room(items))}]"
         case dict():
-            return f"map[{' '.join(f'{key}:{_formatted(value[key], verb)}' for key in sorted(value))}]"
+            items = (f"{key}:{_formatted(value[key], verb)}" for key in sorted(value))
+            return f"map[{' '.join(within_room(items))}]"
         case Duration():
             return _formatted(format_duration(value.nanoseconds) if letter in "vsqxX" else value.nanoseconds, verb)
         case Time() | Id() if letter in "vsqxX":

@@ -9,6 +9,7 @@ from typing import Literal
 
 from ottl_grammar.functions.declare import Arguments, Each, Fixed, Text, function
 from ottl_grammar.functions.sprintf import sprintf
+from ottl_grammar.limits import bounded, require_room
 from ottl_grammar.values import EvaluationError, expect
 from pipeline.golang import from_bytes, lower, to_bytes, upper
 from pipeline.regex import Regex
@@ -37,13 +38,14 @@ def extract_patterns(target: str, pattern: Regex) -> dict[str, str]:
 @function("Concat", {'Concat(["gpu", attributes["gpu"], 1.5, nil], "-")': "gpu-0-1.5-<nil>"})
 def concat(vals: list[Text], delimiter: str) -> str:
     """Joins values as text."""
+    require_room(len(delimiter) * (len(vals) - 1))
     return delimiter.join("<nil>" if text is None else text for text in vals)
 
 
 @function("Format", {'Format("%s: %05.1f", [metric.name, value_double])': "gpu_util: 040.0"})
 def format_(format_: Fixed[str], vals: Each) -> str:
     """Go's Sprintf. A verb that does not suit its value shows in the text, and is no error."""
-    return sprintf(format_, list(vals))
+    return sprintf(format_, bounded(list(vals)))
 
 
 @function("HasPrefix", {'HasPrefix(metric.name, "gpu_")': True})

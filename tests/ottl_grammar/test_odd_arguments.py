@@ -55,7 +55,7 @@ def accepted(kind):
 
 def argument(kind, value):
     if kind.is_edited and not kind.accept:
-        return SimpleNamespace(get=lambda: value, set=stored)
+        return SimpleNamespace(depth=0, get=lambda: value, set=stored)
     return copy.deepcopy(value) if kind.is_edited else value
 
 
