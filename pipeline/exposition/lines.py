@@ -145,6 +145,10 @@ def read_exemplar(match: re.Match[bytes]) -> RawExemplar:
     return RawExemplar(sorted(labels), read_number(match["example"]), _read_seconds(time) if time else None)
 
 
+def too_many_lines(most: int) -> str:
+    return f"the page has more than {most} lines; give the collector more memory, or the job a higher sample_limit"
+
+
 def diagnose(line: bytes) -> str | None:
     """The likely cause, where it is one that does not show when the line is printed."""
     if line.startswith(b"\xef\xbb\xbf"):

@@ -8,7 +8,16 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from google.protobuf.message import DecodeError
 
-from pipeline.exposition.lines import LabelPairs, Note, PageError, RawExemplar, bound_text, decode, series_text
+from pipeline.exposition.lines import (
+    LabelPairs,
+    Note,
+    PageError,
+    RawExemplar,
+    bound_text,
+    decode,
+    series_text,
+    too_many_lines,
+)
 from pipeline.exposition.messages import TYPES, LabelPair, ReadFamily
 from pipeline.exposition.native import Native, from_classic, timed
 from pipeline.exposition.read import HistogramOptions, Page, Resolve, Shape
@@ -19,6 +28,8 @@ _Labels: TypeAlias = tuple[bytes, ...]  # Each pair as it is on the wire.
 
 _TYPE_WORDS = {"UNTYPED": "unknown", "GAUGE_HISTOGRAM": "gaugehistogram"}
 _VALUE_HOLDERS = {"GAUGE": 2, "COUNTER": 3, "UNTYPED": 5}  # Fields of Metric.
+# A name and labels are written once, but kept for each bucket. So a long sample counts as several lines.
+_BYTES_PER_LINE = 512
 
 
 @dataclass(slots=True)
@@ -30,18 +41,19 @@ class _Family(Generic[_Series]):
     series: list[_Series]
     known: dict[Hashable, _Series]
     stencil: Stencil | None
+    lines: int
 
 
 class ProtobufReader(Generic[_Series]):
     """A page with the same series as the last has the very same shape."""
 
-    def __init__(self, resolve: Resolve[_Series], options: HistogramOptions) -> None:
-        self._resolve, self._options = resolve, options
+    def __init__(self, resolve: Resolve[_Series], options: HistogramOptions, most_lines: int) -> None:
+        self._resolve, self._options, self._most_lines = resolve, options, most_lines
         self._shape: Shape[_Series] = Shape()
         self._families: list[_Family[_Series]] = []
 
     def read(self, body: bytes) -> Page[_Series]:
-        current = _Pass(self._resolve, self._options, self._families)
+        current = _Pass(self._resolve, self._options, self._families, self._most_lines)
         page = current.page
         try:
             for message in messages(body):
@@ -58,7 +70,10 @@ class ProtobufReader(Generic[_Series]):
 
 
 class _Pass(Generic[_Series]):
-    def __init__(self, resolve: Resolve[_Series], options: HistogramOptions, last: list[_Family[_Series]]) -> None:
+    def __init__(
+        self, resolve: Resolve[_Series], options: HistogramOptions, last: list[_Family[_Series]], most_lines: int
+    ) -> None:
+        self._lines, self._most_lines, self._lines_per_sample = 0, most_lines, 1
         self._resolve, self._options, self._last = resolve, options, last
         self._last_by_name = {family.name: family for family in last}
         self.page: Page[_Series] = Page(Shape(), [])
@@ -78,6 +93,7 @@ class _Pass(Generic[_Series]):
         page, first = self.page, len(self.page.values)
         last = self._last[len(self.families)] if len(self.families) < len(self._last) else None
         if last and last.stencil and (values := last.stencil.numbers(message)) is not None:
+            self._count(last.lines)
             page.shape.notes += [(first, note) for note in last.notes]
             page.shape.series += last.series
             page.values += values
@@ -86,14 +102,21 @@ class _Pass(Generic[_Series]):
         family, first_note, extras = ReadFamily.FromString(message), len(page.shape.notes), self._extras()
         last = self._last_by_name.get(family.name)
         self._reading, self._before, self._known = family.name, last.known if last else {}, {}
-        stencil = None
+        stencil, lines_before = None, self._lines
+        self._count(1)
         if family.metric:
             self._read_family(family)
             if (holder := _VALUE_HOLDERS.get(TYPES[family.type])) and extras == self._extras():
                 stencil = Stencil.of(message, holder)
         notes = [note for _, note in page.shape.notes[first_note:]]
-        self.families.append(_Family(family.name, notes, page.shape.series[first:], self._known, stencil))
+        series, lines = page.shape.series[first:], self._lines - lines_before
+        self.families.append(_Family(family.name, notes, series, self._known, stencil, lines))
         self._reading = None
+
+    def _count(self, lines: int) -> None:
+        self._lines += lines
+        if self._lines > self._most_lines:
+            raise PageError(too_many_lines(self._most_lines))
 
     def _extras(self) -> int:
         return len(self.page.times_ms) + len(self.page.exemplars)
@@ -111,6 +134,7 @@ class _Pass(Generic[_Series]):
         page.shape.notes += [(len(page.values), Note(word, name, text)) for word, text in notes.items()]
         for metric in family.metric:
             first, labels = len(page.values), tuple(metric.label)
+            self._lines_per_sample = 1 + (len(name) + sum(map(len, labels))) // _BYTES_PER_LINE
             if kind == "GAUGE":
                 self._add(name, labels, metric.gauge.value)
             elif kind == "COUNTER":
@@ -127,6 +151,7 @@ class _Pass(Generic[_Series]):
                 page.times_ms.update(dict.fromkeys(range(first, len(page.values)), time))
 
     def _add(self, name: str, labels: _Labels, value: float, bound: tuple[str, float] | None = None) -> None:
+        self._count(self._lines_per_sample)
         key = name, labels, bound
         try:
             series = self._before[key]

@@ -25,6 +25,7 @@ _DECIMAL = b"0123456789.eE+-"
 _NUMERIC = _DECIMAL + b"NaInf"
 _BOUND_LABELS = {"histogram": "le", "summary": "quantile"}
 _LONGEST_EXCERPT = 300
+_LONGEST_LINE = 1 << 20  # Matching a line can take 50 times its size.
 
 
 class HistogramOptions(NamedTuple):
@@ -172,12 +173,14 @@ class _Pass(Generic[_Series]):
 
     def _read_line(self, body: bytes, offset: int, number: int, line: bytes, rest: Iterator[object]) -> int:
         """Returns where it ends, which is on a later line if a quoted name or a label value holds a raw newline."""
-        if line not in self._notes_before and (match := self._format.sample.match(body, offset)):
+        if len(line) > _LONGEST_LINE:
+            raise PageError(f"the line is longer than {_LONGEST_LINE} bytes")
+        if line not in self._notes_before and (match := _match_line(self._format.sample, body, offset)):
             self._read_sample(match, number, line)
             for _ in range(match[0].count(b"\n")):
                 next(rest)
             return match.end()
-        if b'"' in line and (match := self._format.note.match(body, offset)) and b"\n" in match[0]:
+        if b'"' in line and (match := _match_line(self._format.note, body, offset)) and b"\n" in match[0]:
             line, self.is_regular = match[0], False
             for _ in range(line.count(b"\n")):
                 next(rest)
@@ -225,6 +228,12 @@ class _Pass(Generic[_Series]):
         if match["name"]:
             self._names[match["name"]] = names[0]
         return self._resolve(text, names[0], labels)
+
+
+def _match_line(pattern: re.Pattern[bytes], body: bytes, offset: int) -> re.Match[bytes] | None:
+    """Raw newlines between quotes do not get round the limit."""
+    match = pattern.match(body, offset, offset + _LONGEST_LINE + 1)
+    return match if match and match.end() - offset <= _LONGEST_LINE else None
 
 
 def _plain_number(text: bytes) -> float | None:

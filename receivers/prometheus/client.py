@@ -11,7 +11,7 @@ from yarl import URL
 
 from pipeline.clock import Clock
 from pipeline.errors import describe
-from pipeline.net.http_client import LARGEST_BODY, HeaderList, HttpClient, HttpError, Response
+from pipeline.net.http_client import LARGEST_BODY, BodyTooLargeError, HeaderList, HttpClient, HttpError, Response
 from receivers.prometheus.http_settings import HttpSettings, OAuth2
 
 _TOKEN_MARGIN = 10.0  # A token is renewed this long before it expires.
@@ -32,9 +32,12 @@ class Client:
         ]
         if authorization := (await self._tokens.current(patience) if self._tokens else self._authorization()):
             secret_headers.append(("Authorization", authorization))
-        response = await self._http.request(
-            url, headers, secret_headers=secret_headers, patience=patience, limit=limit or LARGEST_BODY
-        )
+        try:
+            response = await self._http.request(
+                url, headers, secret_headers=secret_headers, patience=patience, limit=limit or LARGEST_BODY
+            )
+        except BodyTooLargeError as error:
+            raise BodyTooLargeError(f"{error}; body_size_limit sets it" if limit else str(error)) from None
         return response.require_ok()
 
     async def close(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pipeline.data.batch import Batch
 from pipeline.data.layout import MetricType
 from pipeline.exposition.folding import FoldingReader
-from pipeline.exposition.lines import Format
+from pipeline.exposition.lines import Format, too_many_lines
 from pipeline.exposition.read import Page, Reader, Shape
 from pipeline.golang import wrap_unsigned
 from receivers.prometheus.arrange import Arrangement
@@ -88,6 +88,9 @@ class Converter:
         if not body:
             return Scrape(Page(_NO_SAMPLES, []), 0)
         page_format = self._job.format_of(content_type)
+        most_lines = self._job.limits.lines
+        if page_format and len(body) > most_lines and body.count(b"\n") > most_lines:
+            return Scrape.failed(too_many_lines(most_lines), len(body))
         if not self._remember:
             self._resolver, self._reader = Resolver(self._job, self._target), None
         if self._reader is None or self._reader[0] is not page_format:
@@ -147,7 +150,7 @@ class Converter:
         if page_format is None:
             from pipeline.exposition.protobuf import ProtobufReader  # Few targets need the library.
 
-            return ProtobufReader(resolve, options).read
+            return ProtobufReader(resolve, options, self._job.limits.lines).read
         if options.custom_buckets:
             return FoldingReader(page_format, resolve, keep_classic=options.keep_classic).read
         return Reader(page_format, resolve).read

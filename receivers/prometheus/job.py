@@ -2,10 +2,12 @@
 
 import os
 import re
+from dataclasses import replace
 
 from pipeline.data.text import plain_float_text
 from pipeline.errors import within
 from pipeline.exposition.lines import OPENMETRICS, TEXT, Format
+from receivers.prometheus.limits import PageLimits
 from receivers.prometheus.relabel import Rules
 from receivers.prometheus.settings import JobSettings, PrometheusSettings
 
@@ -24,7 +26,9 @@ class Job:
     """Raises SettingError."""
 
     def __init__(self, written: JobSettings, receiver: PrometheusSettings) -> None:
-        self.settings = settings = written.completed(receiver.config.global_)
+        settings = written.completed(receiver.config.global_)
+        self.limits = PageLimits.of(settings)
+        self.settings = replace(settings, body_size_limit=self.limits.size)
         self.name = settings.job_name
         self.legacy_names = settings.metric_name_validation_scheme == "legacy"
         self.trims_suffixes = receiver.trim_metric_suffixes

@@ -26,7 +26,7 @@ _Action: TypeAlias = Literal[
 ]
 
 LEGACY_LABEL = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
-_LEGACY_TEMPLATE = re.compile(r"(?:(?:[a-zA-Z_]|\$(?:\{\w+\}|\w+))+\w*)+", re.ASCII)
+_LEGACY_TEMPLATE = re.compile(r"(?![0-9])(?:\$?\w|\$\{\w+\})+", re.ASCII)
 _EVERYTHING = "(.*)"
 
 
@@ -89,10 +89,10 @@ class Rules:
 
     def apply(self, labels: Labels, added: Iterable[str] = ()) -> bool:
         """Changes labels in place. False if they are dropped. added names those that the page did not bring."""
-        late = list(added) if self._maps_labels else []
+        late = dict.fromkeys(added) if self._maps_labels else {}
         return all(self._apply(rule, pattern, labels, late) for rule, pattern in self._rules)
 
-    def _apply(self, rule: RelabelSettings, pattern: Regex, labels: Labels, late: list[str]) -> bool:
+    def _apply(self, rule: RelabelSettings, pattern: Regex, labels: Labels, late: dict[str, None]) -> bool:
         text = rule.separator.join([labels.get(name, "") for name in rule.source_labels])
         match rule.action:
             case "keep" | "drop":
@@ -121,11 +121,10 @@ class Rules:
         return True
 
 
-def _write(labels: Labels, late: list[str], name: str, value: str) -> None:
-    if name in late and name not in labels:
-        late.remove(name)
-    if name not in late:
-        late.append(name)
+def _write(labels: Labels, late: dict[str, None], name: str, value: str) -> None:
+    if name not in labels:
+        late.pop(name, None)
+    late[name] = None
     if value:
         labels[name] = value
     else:

@@ -110,6 +110,8 @@ class Resolver:
         # Exporters repeat a few label sets under many names, and the reader hands over the same list for each.
         if name and (known := self._by_written_labels.get(id(written))):
             return Series(text, name, known[1])
+        if len(written) > (most := self._job.limits.labels):
+            return _rejected(f"a series has more than {most} labels; a higher label_limit allows more", text)
         labels, repeated = self._merged([("__name__", name), *written])
         if not self._job.metric_rules.apply(labels, self._added(labels, written)) or not labels:
             return None

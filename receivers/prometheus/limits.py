@@ -1,0 +1,28 @@
+"""How large a page may be if its job does not say. That goes by our memory, as a page takes many times its size."""
+
+from typing import NamedTuple
+
+from pipeline.processing import memory
+from receivers.prometheus.settings import JobSettings
+
+# A new series takes 2 to 4.5 KiB on its way through, so a page at both limits takes about half of the memory.
+_MEMORY_PER_BYTE = 32
+_MEMORY_PER_LINE = 8 << 10
+_LARGEST_PAGE = 256 << 20
+_LINES_PER_SAMPLE = 3  # With its HELP and TYPE.
+_MOST_LABELS = 1000
+
+
+class PageLimits(NamedTuple):
+    size: int  # Once inflated.
+    lines: int
+    labels: int  # As written on one line.
+
+    @classmethod
+    def of(cls, settings: JobSettings) -> "PageLimits":
+        allowance = min(memory.allowance(), _LARGEST_PAGE * _MEMORY_PER_BYTE)
+        return cls(
+            settings.body_size_limit or allowance // _MEMORY_PER_BYTE,
+            max(allowance // _MEMORY_PER_LINE, settings.sample_limit * _LINES_PER_SAMPLE),
+            max(_MOST_LABELS, settings.label_limit),
+        )
