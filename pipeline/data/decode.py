@@ -14,6 +14,10 @@ from pipeline.data.batch import Batch, Chunk, Row
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
 from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histogram, Number, PointValue, Summary
 
+# Protobuf readers stop at 100 messages, of which 8 may lie around an attribute. A list takes two, and a map three.
+_MOST_NESTED_MESSAGES = 92
+_MESSAGES_IN: dict[str | None, int] = {"array_value": 2, "kvlist_value": 3}
+
 
 def decode_request(request: ExportMetricsServiceRequest) -> Batch:
     return Batch(map(_chunk, request.resource_metrics))
@@ -94,16 +98,19 @@ def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
     return Attributes(_map(pairs)) if pairs else NO_ATTRIBUTES
 
 
-def _map(pairs: Iterable[KeyValue]) -> dict[str, Value]:
-    return {pair.key: pair.value.string_value or _value(pair.value) for pair in pairs}
+def _map(pairs: Iterable[KeyValue], depth: int = 0) -> dict[str, Value]:
+    return {pair.key: pair.value.string_value or _value(pair.value, depth) for pair in pairs}
 
 
-def _value(message: AnyValue) -> Value:
+def _value(message: AnyValue, depth: int) -> Value:
     field = message.WhichOneof("value")
+    depth += _MESSAGES_IN.get(field, 0)
+    if depth > _MOST_NESTED_MESSAGES:  # A peer would refuse the whole request.
+        raise DecodeError("an attribute's lists and maps are nested too deep")
     if field == "array_value":
-        return [_value(item) for item in message.array_value.values]
+        return [_value(item, depth) for item in message.array_value.values]
     if field == "kvlist_value":
-        return _map(message.kvlist_value.values)
+        return _map(message.kvlist_value.values, depth)
     return getattr(message, field) if field else None
 
 

@@ -77,7 +77,7 @@ def _packed(field: int, code: str, numbers: tuple[float, ...]) -> bytes:
 
 
 def _buckets(field: int, buckets: Buckets) -> bytes:
-    counts = wire.message(2, b"".join(map(wire.varint, buckets.counts))) if buckets.counts else b""
+    counts = wire.message(2, wire.varints(buckets.counts)) if buckets.counts else b""
     return wire.message(field, wire.signed(1, buckets.offset) + counts)
 
 

@@ -1,7 +1,7 @@
 """Protobuf's wire format, as far as OTLP needs it. Tests hold these bytes to opentelemetry-proto."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from pipeline.data.attributes import Attributes, Value
 
@@ -21,6 +21,14 @@ def varint(number: int) -> bytes:
         number >>= 7
     groups.append(number)
     return bytes(groups)
+
+
+def varints(numbers: Iterable[int]) -> bytes:
+    """There may be millions, and `join` takes 80 bytes for each."""
+    packed = bytearray()
+    for number in numbers:
+        packed += varint(number)
+    return bytes(packed)
 
 
 def opening(field: int, length: int) -> bytes:

@@ -35,6 +35,7 @@ def main():
         "max_total_time": round(options.minutes * 60),
         "max_len": _LONGEST_INPUT,
         "dict": folder / "words",
+        "entropic_scale_per_exec_time": 1,  # Quick inputs get more turns.
         "timeout": 120,  # For a loop in C, which the limit on each input cannot break into.
         "artifact_prefix": f"{findings}/",
         "print_final_stats": 1,

@@ -20,7 +20,6 @@ from tests.fuzz.recorded import specs
 from tests.support.configs import SOUND, in_manifest
 from tests.support.process import ROOT
 
-
 _NAME = "fuzzed.yaml"
 _ENVIRONMENT = {"POD_NAME": "pod-0", "N": "5", "MAP": "{a: [1]}", "LOOP": "${env:LOOP}", "TWICE": "${N}${N}"}
 _ON_FILES = ("open", "os.listdir", "os.scandir")

@@ -1,5 +1,6 @@
-"""OTTL, a rule to a line. The first byte chooses the context, and between statements and conditions."""
+"""Groups of OTTL, with a rule to a line. A group's first byte chooses its context, and statements or conditions."""
 
+import contextlib
 from collections import Counter
 from functools import cache
 
@@ -10,12 +11,14 @@ from ottl_grammar.functions import FUNCTIONS
 from ottl_grammar.groups import Group, condition_steps, statement_step
 from pipeline.data.decode import decode_request
 from pipeline.data.encode import encode_chunk
-from pipeline.errors import SettingError
+from pipeline.errors import ConsumeError, SettingError
 from pipeline.processing.remember import runner_for
 from tests.fuzz.recorded import specs
 from tests.reference.harness import request_of
 
+BREAK = b"\xfe"
 WORDS = (
+    *(BREAK + bytes([choice]) for choice in range(10)),
     *(f"{name}(" for name in FUNCTIONS),
     *(name for fields in FIELDS.values() for name in fields),
     *ENUMS,
@@ -48,22 +51,28 @@ _ATTRIBUTES = {
     **{"list": [1, "two", [3]], "map": {"k": "v", "inner": {"n": 1}}, "gpu": "0", "pod": "llama-6c9f7d8b4-k2x7p"},
     "ids": [1, 2, 3],
 }
+_ODD = (
+    "set(scale, -2000)\nset(count, -1)\nset(positive.offset, 2147483647)\nset(negative.bucket_counts, [-1, 0])",
+    'set(explicit_bounds, [1.0e308, -1.0])\nset(bucket_counts, [-1])\nset(sum, Double("NaN"))\nset(flags, 1)',
+)
 
 
 def run(data):
     """A mistake is a SettingError at load, and a line in the journal at run time. What comes out is sound OTLP."""
-    is_condition, context = _CHOICES[data[0] % len(_CHOICES) if data else 0]
-    rules = data[1:].decode(errors="replace").split("\n")
-    try:
-        if is_condition:
-            steps = list(condition_steps(rules, context, "ignore"))
-        else:
-            steps = [statement_step(Group(context=context), rules, "ignore")]
-    except SettingError:
-        return
-    for step in steps:
-        if chunk := runner_for(step, remember=True)(decode_request(_request()).chunks[0], Counter()):
-            ExportMetricsServiceRequest.FromString(encode_chunk(chunk))
+    with contextlib.suppress(SettingError, ConsumeError):  # The second is for a copy_metric that never ends.
+        steps = [step for group in data.split(BREAK) for step in _steps(group)]
+        chunk = decode_request(_request()).chunks[0]
+        for step in steps:
+            chunk = chunk and runner_for(step, remember=True)(chunk, Counter())
+        ExportMetricsServiceRequest.FromString(encode_chunk(chunk) if chunk else b"")
+
+
+def _steps(group):
+    is_condition, context = _CHOICES[group[0] % len(_CHOICES) if group else 0]
+    rules = group[1:].decode(errors="replace").split("\n")
+    if is_condition:
+        return condition_steps(rules, context, "ignore")
+    return [statement_step(Group(context=context), rules, "ignore")]
 
 
 @cache
@@ -98,6 +107,10 @@ def seeds():
                 yield _input((True, context), f"{example} != nil")
             else:
                 yield _input((False, context), example)
+                if function.level:
+                    yield from (
+                        _input((False, "datapoint"), odd) + BREAK + _input((False, context), example) for odd in _ODD
+                    )
 
 
 def _input(choice, rules):

@@ -1,0 +1,49 @@
+"""What fuzzing, and trying ten times the size, have found. Each is kept with the right answer."""
+
+import pytest
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+
+from exporters.keda_scaler.query import Aggregate, Arithmetic, Selector, parse
+from pipeline.data import wire
+from pipeline.data.encode import encode_batch
+from pipeline.data.reread import Rereader
+from tests.fuzz import exposition
+from tests.fuzz.limits import limited
+from tests.reference.harness import PROTOBUF, protobuf_page
+
+
+def nested_request(lists):
+    value = b""
+    for _ in range(lists):
+        value = wire.message(5, wire.message(1, value))
+    body = wire.text(1, "a") + wire.message(2, value)
+    for field in (7, 1, 5, 2, 2, 1):  # From the attribute out to the request.
+        body = wire.message(field, body)
+    return body
+
+
+def test_no_attribute_is_taken_that_is_too_deep_for_a_peer_to_read():
+    ExportMetricsServiceRequest.FromString(encode_batch(Rereader().decode(nested_request(46))))
+    with pytest.raises(DecodeError, match="nested too deep"):
+        Rereader().decode(nested_request(47))
+
+
+def test_a_native_histogram_with_a_wide_gap_is_sent_in_little_memory():
+    spans = "positive_span {offset: 0 length: 1} positive_span {offset: 3900000 length: 1}"
+    page = protobuf_page([f'name: "h" type: HISTOGRAM metric {{histogram {{{spans} positive_delta: [1, 0]}}}}'])
+
+    with limited():
+        (sent, error), _ = exposition.scraped([page], PROTOBUF, 1, remember=True)
+
+    metrics = ExportMetricsServiceRequest.FromString(sent).resource_metrics[0].scope_metrics[0].metrics
+    [counts] = [one.exponential_histogram.data_points[0].positive.bucket_counts for one in metrics if one.name == "h"]
+    assert (error, len(counts), counts[0], counts[-1]) == (None, 3_900_002, 1, 1)
+
+
+def test_a_dash_before_a_call_is_a_minus_however_long_the_names():
+    name = "a" * 8000
+
+    assert parse(f"{name}-{name}-max(b)") == Arithmetic(
+        Aggregate("sum", Selector(f"{name}-{name}", ())), "-", Aggregate("max", Selector("b", ()))
+    )
