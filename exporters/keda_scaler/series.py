@@ -15,7 +15,7 @@ _NEVER = -1
 _MISSED_INTERVALS = 2
 
 
-class State(enum.Enum):
+class State(enum.StrEnum):
     LIVE = "live"
     HELD = "held"  # Lost, but so lately that its last value still counts beside live ones.
     LOST = "lost"

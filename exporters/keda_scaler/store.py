@@ -23,7 +23,7 @@ class _Selection:
     """The series that some matchers admit, kept so that only new series have to be tried."""
 
     def __init__(self) -> None:
-        self.series: dict[Series, None] = {}
+        self.series: list[tuple[Series, int]] = []  # Each with the serial number under which it was admitted.
         self.last_serial = -1
         self.asked = 0.0
 
@@ -58,17 +58,15 @@ class Metric:
                 self._selections.clear()
             selection = self._selections[matchers] = _Selection()
         selection.asked, serials = now, self.series
-        new = list(takewhile(lambda series: serials[series] > selection.last_serial, reversed(serials)))
-        admitted = new
+        admitted = list(takewhile(lambda pair: pair[1] > selection.last_serial, reversed(serials.items())))
+        if admitted:
+            selection.last_serial = admitted[0][1]
         for matcher in matchers:
-            values = [series.label(matcher.key) for series in admitted]
+            values = [series.label(matcher.key) for series, _ in admitted]
             good = {value for value in set(values) if matcher.admits(value, if_missing=if_missing)}
-            admitted = [series for series, value in zip(admitted, values, strict=True) if value in good]
-        kept = [one for one in selection.series if serials.get(one, selection.last_serial + 1) <= selection.last_serial]
-        selection.series = dict.fromkeys([*kept, *reversed(admitted)])
-        if new:
-            selection.last_serial = serials[new[0]]
-        return list(selection.series)
+            admitted = [pair for pair, value in zip(admitted, values, strict=True) if value in good]
+        selection.series = [pair for pair in selection.series if serials.get(pair[0]) == pair[1]] + admitted[::-1]
+        return [series for series, _ in selection.series]
 
     def is_live(self, now: float, limits: Limits) -> bool:
         def is_live(series: Series) -> bool:
