@@ -1,44 +1,53 @@
 """`${...}` references and `$$` in the values of a merged config."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from pipeline.config.node import Node, Path, nest
+from pipeline.config.node import DEEPEST, Node, Path, nest
 from pipeline.config.providers import retrieve
 from pipeline.config.yaml_reader import read_documents
 from pipeline.errors import ConfigError, SettingError
 
-_MOST_ROUNDS = 1000
-_DEEPEST = 50
+_MOST_REFERENCES = 1000  # In one value.
+_MOST_TURNS = 50  # Of one reference in one value; each turn replaces it wherever it stands.
+_LONGEST_CHAIN = 50
 _LONGEST_VALUE = 64 << 20
-# The innermost reference: nothing between its braces opens another.
-_REFERENCE = re.compile(r"(?<!\$)(\$++)\{((?>(?:(?!\$\{)[^}])*))\}")
+# The innermost reference: nothing between its braces opens another. Starting with a plain $ makes it quick.
+_REFERENCE = re.compile(r"(\$(?<!\$\$)\$*+)\{((?>(?:(?!\$\{)[^}])*))\}")
 
 Warn = Callable[[Path, str], None]
 
 
 def expand(node: Node, warn: Warn, path: Path = (), depth: int = 0) -> Node:
+    if len(path) > DEEPEST:
+        raise SettingError(f"more than {DEEPEST} levels", *path)
     if isinstance(node.value, dict):
         return node.holding({key: expand(child, warn, (*path, key), depth) for key, child in node.value.items()})
     if isinstance(node.value, list):
         return node.holding([expand(child, warn, (*path, index), depth) for index, child in enumerate(node.value)])
     if not isinstance(node.value, str) or "$" not in node.value:
         return node
-    text, is_own = node.value, depth == 0
-    for _ in range(_MOST_ROUNDS if depth < _DEEPEST else 0):
+    text, is_own, turns = node.value, depth == 0, Counter[str]()
+    while True:
         reference = next((match for match in _REFERENCE.finditer(text) if len(match[1]) % 2), None)
         if reference is None:
             return node.holding(text.replace("$$", "$"))
         written = f"${{{reference[2]}}}"
+        turns[written] += 1
+        if turns[written] > _MOST_TURNS or depth >= _LONGEST_CHAIN:
+            raise SettingError("this reference leads back to itself", *path)
+        if len(turns) > _MOST_REFERENCES:
+            raise SettingError(f"one value has more than {_MOST_REFERENCES} references", *path)
         look_up = _look_up if is_own and reference[2].partition(":-")[0] in node.value else _look_up_unnamed
         found = look_up(reference[2], warn, path)
         if written == text and not isinstance((parsed := _parse(found, node)).value, str):
             return replace(expand(parsed, warn, path, depth + 1), text=found.replace("$$", "$"))
         if len(text) + text.count(written) * len(found) > _LONGEST_VALUE:
-            break
+            message = f"the value comes to over {_LONGEST_VALUE >> 20} MiB; does a reference lead back to itself?"
+            raise SettingError(message, *path)
         text = text.replace(written, found)
-    raise SettingError("this reference leads back to itself", *path)
 
 
 def _look_up(reference: str, warn: Warn, path: Path) -> str:
@@ -66,10 +75,10 @@ def _look_up_unnamed(reference: str, warn: Warn, path: Path) -> str:
 def _parse(text: str, place: Node) -> Node:
     """Text that is not YAML is simply text."""
     try:
-        parsed = next(read_documents(text, place.source), place.holding(None))
+        parsed = nest(next(read_documents(text, place.source), place.holding(None)))
     except ConfigError:
         return place.holding(text)
-    return _placed(nest(parsed), place)
+    return _placed(parsed, place)
 
 
 def _placed(node: Node, place: Node) -> Node:

@@ -1,13 +1,16 @@
 """A config as a tree in which each value knows where it was written."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from itertools import takewhile
+from typing import Any, TypeAlias, cast
 
 from pipeline.errors import ConfigError, SettingError
 
 Path: TypeAlias = Sequence[str | int]
+
+DEEPEST = 100  # Levels, whether written, aliased, spelt with `::` or referred to. A tree is walked by recursion.
 
 _AFTER_A_NAME = re.compile(r"([:=\s]).+", re.DOTALL)
 
@@ -78,25 +81,33 @@ def key_text(path: Path) -> str:
     return "".join(f"[{key}]" if isinstance(key, int) else f"::{key}" for key in keys).removeprefix("::")
 
 
-def merge(earlier: Node, later: Node) -> Node:
-    """Maps merge; anything else, lists and null included, replaces."""
-    if not (isinstance(earlier.value, dict) and isinstance(later.value, dict)):
-        return later
-    merged = dict(earlier.value)
-    for key, node in later.value.items():
-        merged[key] = merge(merged[key], node) if key in merged else node
-    return earlier.holding(merged)
+def merge(*nodes: Node) -> Node:
+    """Maps merge; anything else, lists and null included, replaces what came before."""
+    maps = list(takewhile(lambda node: isinstance(node.value, dict), reversed(nodes)))[::-1]
+    if len(maps) < 2:
+        return nodes[-1]
+    entries = (entry for node in maps for entry in cast(dict[str, Node], node.value).items())
+    return maps[0].holding(_merged(entries))
 
 
-def nest(node: Node) -> Node:
+def nest(node: Node, depth: int = 0) -> Node:
     """Spell out the keys that use `::` for nesting."""
     if not isinstance(node.value, dict):
         return node
-    nested: dict[str, Node] = {}
+    entries = []
     for key, written in node.value.items():
         first, *inner = key.split("::")
-        child = nest(written)
+        if depth + len(inner) >= DEEPEST:
+            raise ConfigError(written.locate((), f"more than {DEEPEST} levels"))
+        child = nest(written, depth + len(inner) + 1)
         for name in reversed(inner):
             child = child.holding({name: child})
-        nested[first] = merge(nested[first], child) if first in nested else child
-    return node.holding(nested)
+        entries.append((first, child))
+    return node.holding(_merged(entries))
+
+
+def _merged(entries: Iterable[tuple[str, Node]]) -> dict[str, Node]:
+    by_key: dict[str, list[Node]] = {}
+    for key, node in entries:
+        by_key.setdefault(key, []).append(node)
+    return {key: merge(*nodes) if len(nodes) > 1 else nodes[0] for key, nodes in by_key.items()}

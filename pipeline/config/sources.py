@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import reduce
 from itertools import chain
 from typing import NamedTuple
 
@@ -24,7 +23,7 @@ class Resolved(NamedTuple):
 
 def resolve(locations: Iterable[str]) -> Resolved:
     warnings: list[str] = []
-    merged = reduce(merge, [_read(location, warnings) for location in locations])
+    merged = merge(*[_read(location, warnings) for location in locations])
     try:
         root = expand(merged, lambda path, message: warnings.append(merged.locate(path, message)))
     except SettingError as error:

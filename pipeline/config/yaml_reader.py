@@ -5,15 +5,16 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
-from pipeline.config.node import Node, first_word
+from pipeline.config.node import DEEPEST, Node, first_word
 from pipeline.errors import ConfigError
 
-_DEEPEST = 100
-_MOST_VALUES = 1_000_000  # With aliases spelt out.
+# Both with aliases spelt out.
+_MOST_VALUES = 1_000_000
+_MOST_CHARACTERS = 64 << 20
 
 _WORDS: dict[str, Any] = {
     spelling: value
@@ -85,29 +86,46 @@ def resolve_scalar(text: str) -> Any:
     return float(digits) if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)) else text
 
 
+class _Anchored(NamedTuple):
+    node: Node
+    values: int
+    characters: int
+    levels: int
+
+
 class _Builder:
     def __init__(self, events: Iterator[Any], source: str, first_line: int) -> None:
         self._events, self._source, self._first_line = events, source, first_line
-        self._anchors: dict[str, tuple[Node, int]] = {}
-        self._values = 0
+        self._anchors: dict[str, _Anchored] = {}
+        self._values = self._characters = 0
+        self._reached = 0  # The greatest depth so far inside the value that is being built.
 
     def build(self, event: Any, depth: int) -> Node:
         line = self._first_line + event.start_mark.line
-        if depth > _DEEPEST or self._values > _MOST_VALUES:
-            raise self._error(line, f"more than {_DEEPEST} levels or {_MOST_VALUES} values")
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 # The name stays out of the message, as it may be a password.
                 raise self._error(line, "no anchor has this name; a value that starts with * needs quotes")
-            node, size = self._anchors[event.anchor]
-            self._values += size
-            return node
-        before = self._values
-        self._values += 1
+            anchored = self._anchors[event.anchor]
+            self._count(line, anchored.values, anchored.characters, depth + anchored.levels)
+            return anchored.node
+        values, characters, reached, self._reached = self._values, self._characters, self._reached, depth
+        self._count(line, 1, len(getattr(event, "value", "")), depth)
         node = Node(self._content(event, depth + 1), self._source, line)
         if event.anchor:
-            self._anchors[event.anchor] = node, self._values - before
+            sizes = self._values - values, self._characters - characters, self._reached - depth
+            self._anchors[event.anchor] = _Anchored(node, *sizes)
+        self._reached = max(self._reached, reached)
         return node
+
+    def _count(self, line: int, values: int, characters: int, depth: int) -> None:
+        self._values += values
+        self._characters += characters
+        self._reached = max(self._reached, depth)
+        if depth > DEEPEST or self._values > _MOST_VALUES:
+            raise self._error(line, f"more than {DEEPEST} levels or {_MOST_VALUES} values")
+        if self._characters > _MOST_CHARACTERS:
+            raise self._error(line, f"more than {_MOST_CHARACTERS >> 20} MiB of text with the aliases spelt out")
 
     def _content(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.ScalarEvent):
@@ -123,7 +141,7 @@ class _Builder:
 
     def _mapping(self, children: Iterator[Node]) -> dict[str, Node]:
         own: dict[str, Node] = {}
-        inherited: dict[str, Node] = {}
+        parents: list[dict[str, Node]] = []
         for key, node in zip(children, children, strict=True):
             if isinstance(key.value, dict | list):
                 raise self._error(
@@ -139,8 +157,8 @@ class _Builder:
             for parent in node.value if isinstance(node.value, list) else [node]:
                 if not isinstance(parent.value, dict):
                     raise self._error(key.line, "<< takes a map or a list of maps")
-                inherited = parent.value | inherited
-        return inherited | own
+                parents.append(parent.value)
+        return {key: node for entries in (*reversed(parents), own) for key, node in entries.items()}
 
     def _error(self, line: int, message: str) -> ConfigError:
         return ConfigError(f"{self._source}:{line}: {message}")

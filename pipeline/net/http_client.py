@@ -33,6 +33,7 @@ _LATE = 0.02  # A timer that fires this late shows a loop that is behind.
 _TURNS_PER_REQUEST = 5  # Of the loop, from connecting to the end of a small answer.
 _MOST_PATIENCE = 3  # Times what was asked for.
 _GZIP = 16 + isal_zlib.MAX_WBITS
+_GZIP_SLACK = 1 << 20  # Packing can make a body a little longer.
 _GzipError: Any = isal_zlib.error  # Its stub has it as an instance.
 
 
@@ -175,6 +176,8 @@ async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
     inflater = isal_zlib.decompressobj(_GZIP) if response.headers.get("Content-Encoding") == "gzip" else None
     parts, room = [], limit
     while data := await response.content.readany():
+        if inflater and response.content.total_bytes > limit + _GZIP_SLACK:  # It may inflate to nothing for ever.
+            raise _too_large(limit)
         while data:
             if inflater is None:
                 part, data = data, b""
@@ -182,13 +185,17 @@ async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
                 if inflater.eof:  # A gzip stream may be several, end to end.
                     inflater = isal_zlib.decompressobj(_GZIP)
                 part, data = inflater.decompress(data, room), inflater.unused_data
-            parts.append(part)
+            parts += [part] if part else []
             room -= len(part)
             if room <= 0:
-                raise BodyTooLargeError(f"the body reaches the size limit of {limit} bytes")
+                raise _too_large(limit)
     if inflater and not inflater.eof:
         raise HttpError("the gzip body is cut short")
     return b"".join(parts)
+
+
+def _too_large(limit: int) -> BodyTooLargeError:
+    return BodyTooLargeError(f"the body reaches the size limit of {limit} bytes")
 
 
 def _cause(error: Exception) -> str:

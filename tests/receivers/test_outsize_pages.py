@@ -161,6 +161,24 @@ async def test_one_page_holds_up_no_other_target_nor_health_nor_the_scaler(parts
     assert peak < POD_MIB
 
 
+async def test_gzip_that_never_comes_to_anything_is_refused(caplog):
+    async def serve(request):
+        response = web.StreamResponse(headers={"Content-Encoding": "gzip"})
+        await response.prepare(request)
+        with contextlib.suppress(ConnectionError):
+            await response.write(zlib.compressobj(wbits=31).flush(zlib.Z_SYNC_FLUSH))
+            while True:
+                await response.write(b"\0\0\0\xff\xff" * 10_000)  # Empty blocks.
+                await asyncio.sleep(0)
+        return response
+
+    async with Sink() as sink, http_server(serve) as port:
+        async with running(pipeline(scraping(port, body_size_limit="1KB"), sink)):
+            await eventually(lambda: sink.values("up"))
+
+    assert "the body reaches the size limit of 1024 bytes" in logged(caplog, FAILED)[0]["error"]
+
+
 def labelled(number):
     return "a{" + ",".join(f'l{index}="1"' for index in range(number)) + "} 1\n"
 
