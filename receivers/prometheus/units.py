@@ -16,7 +16,7 @@ _MILLISECONDS = {
     "ms": 1,
 }
 _DURATION = re.compile("".join(f"(?:([0-9]{{1,12}}){unit})?" for unit in _MILLISECONDS))
-_SIZE = re.compile(r"([0-9]+(?:\.[0-9]+)?)(?:([KMGTPE])i?)?B")
+_SIZE = re.compile(r"([0-9]{1,19}(?:\.[0-9]+)?)(?:([KMGTPE])i?)?B")
 
 _UCUM = {name or "ratio": symbol for symbol, name in UNITS.items()}
 _UCUM_PER = {name: symbol for symbol, name in PER_UNITS.items()}
@@ -44,7 +44,9 @@ def interval_text(seconds: float) -> str:
 def _read_bytes(text: str) -> int:
     match = _SIZE.fullmatch(text)
     require(match or text in {"", "0"}, f'"{text}" is not a size such as 512KB or 10MB')
-    return int(float(match[1]) * 1024 ** " KMGTPE".index(match[2] or " ")) if match else 0
+    size = int(float(match[1]) * 1024 ** " KMGTPE".index(match[2] or " ")) if match else 0
+    require(size < 2**63, f'"{text}" does not fit in 64 bits')
+    return size
 
 
 Interval: TypeAlias = Annotated[float, Codec(str, read_interval, interval_text)]

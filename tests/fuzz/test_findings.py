@@ -8,9 +8,13 @@ from exporters.keda_scaler.query import Aggregate, Arithmetic, Selector, parse
 from pipeline.data import wire
 from pipeline.data.encode import encode_batch
 from pipeline.data.reread import Rereader
+from pipeline.errors import ConfigError
+from pipeline.service.blueprint import load
+from pipeline.service.service import Service
 from tests.fuzz import exposition
 from tests.fuzz.limits import limited
 from tests.reference.harness import PROTOBUF, protobuf_page
+from tests.support.configs import changed
 
 
 def nested_request(lists):
@@ -47,3 +51,20 @@ def test_a_dash_before_a_call_is_a_minus_however_long_the_names():
     assert parse(f"{name}-{name}-max(b)") == Arithmetic(
         Aggregate("sum", Selector(f"{name}-{name}", ())), "-", Aggregate("max", Selector("b", ()))
     )
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        (f"body_size_limit: {'9' * 400}MB", "is not a size such as"),
+        ("body_size_limit: 8EB", "does not fit in 64 bits"),
+        (
+            f"metric_name_validation_scheme: legacy\n          relabel_configs: [{{target_label: {'a' * 100}$1-}}]",
+            "is not a label name under legacy validation",
+        ),
+    ],
+    ids=["size", "size in 64 bits", "label template"],
+)
+def test_an_odd_key_of_a_job_is_a_config_error(keys, cause):
+    with pytest.raises(ConfigError, match=cause), limited():
+        Service(load([f"yaml:{changed('scrape_interval: 5s', keys)}"]), embedded=True)
