@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from receivers.slurm.notation import array_size, gpus_by_type
+from receivers.slurm.notation import array_size, gpus_asked_for
 from receivers.slurm.records import Job, Node
 
 # A node with one of these takes no ordinary job. The first that fits is its state.
@@ -18,7 +18,11 @@ _OUT_OF_USE = {
 }
 _NODE_STATES = ("idle", "mixed", "allocated", *_OUT_OF_USE)
 # Reasons to wait that more GPUs would not end.
-_BLOCKED = re.compile(r"Dependency|BeginTime|JobArrayTaskLimit|QOS|Assoc|Max|Invalid|JobHeld|.*[ _]held")
+_BLOCKED = re.compile(
+    r"Dependency|BeginTime|Reservation|Licenses|JobHeld|.*[ _]held"
+    r"|JobArrayTaskLimit|QOS|Assoc|Max|Invalid|AccountNotAllowed|Partition(Down|Inactive|TimeLimit)"
+)
+_STARTED = {"configuring", "running", "suspended"}  # These tasks count towards their array's limit.
 
 
 class Series(NamedTuple):
@@ -40,8 +44,10 @@ def count(nodes: Iterable[Node], jobs: Iterable[Job]) -> Counter[Series]:
     for node in nodes:
         if node.partitions and "future" not in node.states:  # sinfo shows no others, and no job can have them.
             add(node.partitions, _node_shares(node))
-    for job, alike in Counter(jobs).items():
-        add(job.partitions, ((series, share * alike) for series, share in _job_shares(job)))
+    queue = Counter(jobs)
+    started = Counter(job.array for job in queue.elements() if job.array and job.state in _STARTED)
+    for job, alike in queue.items():
+        add(job.partitions, ((series, share * alike) for series, share in _job_shares(job, started[job.array])))
     return counts
 
 
@@ -79,11 +85,11 @@ def _uses(subject: str, kind: str, total: int, allocated: int, node_state: str) 
         yield Series(subject, type=kind, state=state), share
 
 
-def _job_shares(job: Job) -> Iterator[tuple[Series, int]]:
-    size, at_once = array_size(job.array_tasks)
+def _job_shares(job: Job, started_in_array: int) -> Iterator[tuple[Series, int]]:
+    size, at_once = array_size(job.array_tasks, started_in_array)
     yield Series("jobs", state=job.state), size
     if job.state == "pending" and not _BLOCKED.match(job.reason):
         # A job may say both how many it needs in all and how many on each node.
-        ways = [{kind: gpus * times for kind, gpus in gpus_by_type(text).items()} for text, times in job.requests]
+        ways = [{kind: gpus * times for kind, gpus in gpus_asked_for(text).items()} for text, times in job.requests]
         for kind, gpus in max(ways, key=lambda way: sum(way.values())).items():
             yield Series("gpus.pending", type=kind), gpus * at_once

@@ -9,13 +9,13 @@ import signal
 from collections.abc import Iterator
 
 from pipeline.errors import StartError, describe
-from receivers.slurm.notation import gpus_by_type, requests
+from receivers.slurm.notation import gpus_by_type, requests, without_gaps
 from receivers.slurm.records import Job, Node, PollError
 from receivers.slurm.settings import ClusterSettings
 
 _NODE_FIELDS = ("NodeList", "PartitionName", "StateComplete", "CPUsState", "Gres", "GresUsed")
 _JOB_FIELDS = (
-    *("Partition", "State", "ArrayTaskID", "NumNodes", "Sockets", "NumTasks"),
+    *("Partition", "State", "ArrayJobID", "ArrayTaskID", "NumNodes", "Sockets", "NumTasks"),
     *("tres-per-job", "tres-per-node", "tres-per-socket", "tres-per-task"),
     "Reason",  # Last, as it is free text.
 )
@@ -56,12 +56,16 @@ class Commands:
             )
 
     def jobs(self, answer: bytes) -> Iterator[Job]:
-        for partitions, state, array, nodes, sockets, tasks, *tres, reason in _rows("squeue", answer, len(_JOB_FIELDS)):
+        for row in _rows("squeue", answer, len(_JOB_FIELDS)):
+            partitions, state, array, array_tasks, nodes, sockets, tasks, *tres, reason = row
+            if array_tasks == "N/A":
+                array = array_tasks = ""
             yield Job(
                 tuple(partitions.split(",")),
                 state.lower(),
                 reason,
-                "" if array == "N/A" else array,
+                array,
+                array_tasks,
                 requests(*tres, nodes=_number(nodes), sockets_per_node=_number(sockets), tasks=_number(tasks)),
             )
 
@@ -95,8 +99,8 @@ class Commands:
 
 
 def _rows(program: str, output: bytes, width: int) -> Iterator[list[str]]:
-    for line in output.decode(errors="replace").split("\n"):
-        if line and not line.startswith("CLUSTER: "):
+    for line in without_gaps(output.decode(errors="replace")).split("\n"):
+        if line and not line.startswith("CLUSTER:"):
             fields = [field.strip() for field in line.removesuffix("|").split("|", width - 1)]
             if len(fields) != width:
                 raise PollError(f"cannot read this line from {program}: {line[:80]!r}")

@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from receivers.slurm.records import PollError
 
 _REMARK = re.compile(r"\([^)]*\)")  # Sockets or indices, with commas of their own: (IDX:0,2-3).
 _GPU = re.compile(r"(?:gres[:/])?gpu(?:[:=](.*))?")
-_COUNT = re.compile(r"([0-9]{1,12})([KkMm]?)")
+_GAP = re.compile(r"(?<=[:=])\s+")
+_COUNT = re.compile(r"[-+]?0*([0-9]{1,12})([KkMm]?)")
 _MULTIPLES = {"": 1, "k": 1 << 10, "m": 1 << 20}
 _TASKS = re.compile(r"([0-9]{1,12})(?:-([0-9]{1,12})(?::([1-9][0-9]{0,11}))?)?")
 _ARRAY = re.compile(r"([^%]*)(?:%([0-9]{1,12}))?")
@@ -17,19 +18,37 @@ _ARRAY = re.compile(r"([^%]*)(?:%([0-9]{1,12}))?")
 
 @lru_cache(maxsize=4096)  # Most nodes, and most jobs, have the same few.
 def gpus_by_type(resources: str) -> Mapping[str, int]:
-    """Takes gpu:h100:4(S:0-1),mps:400 as well as gres:gpu:2, gres/gpu:h100=2 and a bare gpu, which is one."""
+    """A node's. It may name a type once for each socket."""
     found: Counter[str] = Counter()
-    for entry in _REMARK.sub("", resources.replace("(null)", "")).split(","):
-        if gpu := _GPU.fullmatch(entry.strip()):
-            parts = [part for part in re.split("[:=]", gpu[1] or "") if part and part != "no_consume"]
-            count = _COUNT.fullmatch(parts[-1]) if parts else None
-            kind = ":".join(parts[:-1] if count else parts)
-            found[kind] += int(count[1]) * _MULTIPLES[count[2].lower()] if count else 1
+    for kind, gpus in _gpus(resources):
+        found[kind] += gpus
     return found
 
 
-def array_size(tasks: str) -> tuple[int, int]:
-    """How many jobs a record stands for, and how many of them may run at once."""
+@lru_cache(maxsize=4096)
+def gpus_asked_for(resources: str) -> Mapping[str, int]:
+    """A job's. If it names a type twice, Slurm goes by the last."""
+    return dict(_gpus(resources))
+
+
+def without_gaps(text: str) -> str:
+    """Slurm takes blanks and line breaks before a job's count, and prints them as the user typed them."""
+    return _GAP.sub("", text)
+
+
+def _gpus(resources: str) -> Iterator[tuple[str, int]]:
+    """Takes gpu:h100:4(S:0-1),mps:400 as well as gres:gpu:2, gres/gpu:h100=2 and a bare gpu, which is one."""
+    for entry in _REMARK.sub("", without_gaps(resources).replace("(null)", "")).split(","):
+        if gpu := _GPU.fullmatch(entry.strip()):
+            parts = [part for part in re.split("[:=]", gpu[1] or "") if part and part != "no_consume"]
+            if parts and (count := _COUNT.fullmatch(parts[-1])):
+                yield ":".join(parts[:-1]), int(count[1]) * _MULTIPLES[count[2].lower()]
+            else:
+                yield ":".join(parts), 1
+
+
+def array_size(tasks: str, started: int) -> tuple[int, int]:
+    """How many jobs a record stands for, and how many of them may run beside the tasks that have started."""
     if not tasks:
         return 1, 1
     if not (array := _ARRAY.fullmatch(tasks)):
@@ -37,7 +56,8 @@ def array_size(tasks: str) -> tuple[int, int]:
     spans = array[1].split(",")
     # Slurm cuts a long list short, even within a number. What was cut is at least one task.
     size = sum(map(_span_size, spans[:-1])) + (1 if spans[-1].endswith("...") else _span_size(spans[-1]))
-    return size, min(size, int(array[2] or 0) or size)
+    limit = int(array[2] or 0)
+    return size, min(size, max(0, limit - started)) if limit else size
 
 
 def _span_size(span: str) -> int:

@@ -23,6 +23,7 @@ class Job(NamedTuple):
     partitions: tuple[str, ...]  # Several only while it waits.
     state: str
     reason: str
+    array: str  # The id that all tasks of an array share. Empty for any other job.
     array_tasks: str  # Those that this one record stands for, such as 1-9:2%4.
     requests: tuple[tuple[str, int], ...]  # Each list of resources, and how many times the job needs it.
 

@@ -32,7 +32,7 @@ class Rest:
                 client_context(tls)
         except OSError as error:
             raise StartError(f"TLS: {describe(error)}") from error
-        self._client = HttpClient(tls, Proxy(from_environment=True), follow_redirects=True)
+        self._client = HttpClient(tls, Proxy(from_environment=True), follow_redirects=True, log=self._log)
         self._version = ""
         self._is_version_sure = False
 

@@ -14,7 +14,7 @@ _OLDEST, _NEWEST = 37, 44  # Before 37, a node does not name its partitions.
 _NODES_PATH = re.compile(r"/slurm/v0\.0\.([0-9]{1,4})/nodes/?")
 _TRES = ("tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task")
 _JOB_FIELDS = (
-    *("partition", "job_state", "state_reason", "array_task_string"),
+    *("partition", "job_state", "state_reason", "array_job_id", "array_task_string"),
     *("node_count", "sockets_per_node", "tasks", *_TRES),
 )
 # squeue shows the first of these flags in place of a job's base state.
@@ -101,6 +101,7 @@ def _job(job: dict[str, Any]) -> Job:
         tuple(job["partition"].split(",")),
         next((flag for flag in _JOB_FLAGS if flag in states), states[0]),
         str(job.get("state_reason") or ""),
+        str(job.get("array_job_id") or ""),
         str(job.get("array_task_string") or ""),
         requests(*(str(job.get(key) or "") for key in _TRES), nodes=nodes, sockets_per_node=sockets, tasks=tasks),
     )

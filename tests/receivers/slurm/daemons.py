@@ -52,6 +52,8 @@ AuthAltParameters=jwt_key={folder}/jwt.key
 AccountingStorageType=accounting_storage/slurmdbd
 AccountingStorageHost=127.0.0.1
 AccountingStoragePass={folder}/munge.socket
+# Backfill would start a waiting job after half a minute, in the midst of the tests.
+SchedulerType=sched/builtin
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 GresTypes=gpu,mps

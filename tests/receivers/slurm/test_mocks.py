@@ -4,18 +4,21 @@ import asyncio
 import contextlib
 import json
 import os
+import re
 
 import psutil
 import pytest
 from aiohttp import web
 
 from pipeline.cli.main import main
+from pipeline.clock import Clock
 from pipeline.errors import StartError
 from receivers.slurm.census import Series
 from receivers.slurm.report import Reporter
 from tests.receivers.slurm.polls import STALE, above_zero, is_down, is_up, next_poll, polling, polls
 from tests.support.certificates import Authority
-from tests.support.peers import Sink, eventually, http_server, labels, page
+from tests.support.keda import keda_client
+from tests.support.peers import Sink, eventually, free_port, http_server, labels, page
 from tests.support.process import ROOT
 from tests.support.rig import logged, running
 
@@ -131,6 +134,14 @@ async def test_jobs_on_a_cluster_that_is_scaled_to_no_nodes(one, expected):
     assert above_zero(poll, "slurm.jobs", "slurm.gpus.pending") == {f"slurm.{key}": n for key, n in expected.items()}
 
 
+@pytest.mark.parametrize(("running", "waited_for"), [(0, 8), (3, 2), (5, 0)])
+async def test_an_array_waits_only_for_the_room_that_its_own_tasks_leave(running, waited_for):
+    waiting = job(array_job_id=number(7), array_task_string="10-99%4", tres_per_job="gres/gpu:2")
+    others = [job("RUNNING", array_job_id=number(8)), job("COMPLETED", array_job_id=number(7))]
+    poll = await one_poll(Slurmrestd(jobs=[waiting, *others, *[job("RUNNING", array_job_id=number(7))] * running]))
+    assert (poll["slurm.jobs pending"], poll["slurm.gpus.pending"]) == (90, waited_for)
+
+
 async def test_a_series_that_vanishes_is_marked_once_beside_the_live_ones():
     server = Slurmrestd(jobs=[job("FAILED")] * 3000)  # Large enough to be read beside the loop.
     async with polling_mock(server) as sink:
@@ -190,6 +201,19 @@ async def test_mutual_tls(tmp_path):
     assert is_down(await one_poll(Slurmrestd(), ssl=authority.server_context()))
 
 
+async def test_a_half_done_rotation_of_certificates_is_warned_of_and_costs_no_poll(tmp_path, caplog):
+    authority = Authority(tmp_path)
+    tls = authority.files | {"server_name_override": "peer.test"}
+    async with polling_mock(Slurmrestd(), ssl=authority.server_context(), tls=tls) as sink:
+        await next_poll(sink, "c")
+        (tmp_path / "key.pem").write_bytes(authority.pems(authority.server)["key"])
+        [warning] = await eventually(lambda: logged(caplog, "Failed to reload certificates"))
+        await next_poll(sink, "c")
+
+    assert warning["cluster"] == "c"
+    assert all(map(is_up, polls(sink, "c")))
+
+
 async def test_a_cluster_that_hangs_holds_up_neither_another_nor_shutdown():
     async with http_server(lambda _: asyncio.Event().wait()) as hanging, http_server(Slurmrestd()) as sound:
         slow, quick = ({"endpoint": f"http://127.0.0.1:{port}", "token": "a.b.c"} for port in (hanging, sound))
@@ -197,6 +221,34 @@ async def test_a_cluster_that_hangs_holds_up_neither_another_nor_shutdown():
             await eventually(lambda: len(polls(sink, "quick")) > 2)
 
     assert not polls(sink, "slow")
+
+
+async def test_the_documented_query_is_unknown_for_as_long_as_its_cluster_is_down():
+    [query] = re.findall(r"^metricQuery: '(.*)'$", (ROOT / "docs/slurm.md").read_text(), re.MULTILINE)
+    east, west, port = Slurmrestd(jobs=[job(tres_per_node="gres/gpu:h100:3")]), Slurmrestd(), free_port()
+    scaler = {"endpoint": f"127.0.0.1:{port}", "retention": "1s", "stale_after": "500ms"}
+
+    async with http_server(east) as east_port, http_server(west) as west_port:
+        clusters = [
+            {"name": name, "endpoint": f"http://127.0.0.1:{at}", "token": "a.b.c"}
+            for name, at in (("east", east_port), ("west", west_port))
+        ]
+        config = {
+            "receivers": {"slurm": {"clusters": clusters, "collection_interval": "50ms", "timeout": "20s"}},
+            "exporters": {"keda_scaler": scaler},
+            "service": {"pipelines": {"metrics": {"receivers": ["slurm"], "exporters": ["keda_scaler"]}}},
+        }
+        async with running(config, clock=Clock()), keda_client(port) as keda:
+            await keda.comes_to(6, query)
+            east.answers["jobs"] = {"jobs": []}
+            await keda.comes_to(0, query)
+            east.answers["jobs"] = {"jobs": [job(tres_per_job="gres/gpu:2")]}
+            await keda.comes_to(2, query)
+
+            east.answers["nodes"] = "down"
+            await keda.comes_to("UNAVAILABLE", query)
+            await keda.comes_to(0, "slurm_gpus_pending{cluster=east}")  # The scaler has now forgotten east.
+            assert await keda.ask(query) == "UNAVAILABLE"
 
 
 async def test_a_time_out_also_ends_what_a_sites_script_started(tmp_path):

@@ -24,6 +24,12 @@ SMALL = """
 NodeName=one NodeAddr=127.0.0.1 State=IDLE CPUs=16 Gres=gpu:l4:4
 PartitionName=main Nodes=one Default=YES
 """
+STUCK = """
+NodeName=one NodeAddr=127.0.0.1 State=IDLE CPUs=16 Gres=gpu:l4:2
+Licenses=solver:1
+PartitionName=main Nodes=one Default=YES MaxTime=60
+PartitionName=closed Nodes=one State=DOWN
+"""
 SQUARES = ",".join(str(number**2) for number in range(30))  # Longer than Slurm prints unless told to.
 EAST_WORK = [
     "salloc --no-shell --nodelist=h1 --gres=gpu:h100:5 --ntasks=4",
@@ -40,6 +46,16 @@ EAST_WORK = [
     "sbatch --wrap=true --gres=gpu:8 --hold",
     "sbatch --wrap=true --gres=gpu:8 --begin=now+1day",
 ]
+STUCK_WORK = [
+    "salloc --no-shell --licenses=solver",
+    "scontrol create reservation=later starttime=now+1day duration=10 nodes=one users=slurm",
+    "sbatch --wrap=true --gres=gpu:1 --licenses=solver",
+    "sbatch --wrap=true --gres=gpu:1 --reservation=later --time=5",
+    "sbatch --wrap=true --gres=gpu:1 --time=600",
+    "sbatch --wrap=true --gres=gpu:1 --partition=closed",
+    "sbatch --wrap=true --gres=gpu:l4:1 --array=1-20%3",
+]
+ODD_COUNTS = {"gpu:\n3": 3, "gpu: +4": 4, "gpu:4,gpu:2": 2, "gpu:00000000000000003": 3}
 EAST_TOTALS = {
     "slurm.nodes mixed": 3,
     "slurm.nodes allocated": 1,
@@ -80,11 +96,20 @@ def site():
         site.add_cluster("east", EAST, "SLURM_BITSTR_LEN=0")
         site.add_cluster("west", SMALL, "SLURMRESTD_OPENAPI_PLUGINS=openapi/v0.0.37")
         site.add_cluster("north", SMALL)
+        site.add_cluster("stuck", STUCK)
+        site.add_cluster("odd", SMALL)
+        site.run("odd", "salloc", "--no-shell", "--gres=gpu:4")
+        for gres in ODD_COUNTS:
+            site.run("odd", "sbatch", "--wrap=true", f"--gres={gres}")
+        for command in STUCK_WORK:
+            site.run("stuck", *command.split())
         for command in EAST_WORK:
             site.run("east", *command.split())
         site.run("west", "salloc", "--no-shell", "--gres=gpu:l4:3")
         site.run("west", "sbatch", "--wrap=true", "--gres=gpu:l4:2")
         site.wait_for("east", "squeue", "--format=%r", showing="BeginTime")
+        for reason in ("Licenses", "Reservation", "PartitionTimeLimit", "PartitionDown", "Resources"):
+            site.wait_for("stuck", "squeue", "--format=%r", showing=reason)
         yield site
 
 
@@ -154,6 +179,24 @@ async def test_two_clusters_are_counted_in_total_and_by_partition(clusters):
         "slurm.partition.gpus.pending train h100": 20,
         "slurm.partition.gpus.pending every h100": 12,
     }
+
+
+async def test_pending_gpus_are_only_those_that_more_gpus_would_put_to_work(clusters):
+    async with polling(clusters["stuck"]) as sink:
+        poll = await next_poll(sink, "stuck")
+
+    assert above_zero(poll, "slurm.jobs", "slurm.gpus.pending") == {
+        "slurm.jobs running": 3,
+        "slurm.jobs pending": 22,
+        "slurm.gpus.pending l4": 1,  # The array may run three tasks, and runs two.
+    }
+
+
+async def test_a_count_is_read_as_slurm_reads_it_however_a_user_typed_it(clusters):
+    async with polling(clusters["odd"]) as sink:
+        poll = await next_poll(sink, "odd")
+
+    assert above_zero(poll, "up", "slurm.gpus.pending") == {"up": 1, "slurm.gpus.pending": sum(ODD_COUNTS.values())}
 
 
 async def test_a_dead_controller_makes_its_series_stale_and_leaves_the_others_alone(site, clusters, caplog):
