@@ -26,16 +26,17 @@ _MOST_GROWTH_WHEN_FULL = 5  # MiB.
 class Backend(Tally):
     def __init__(self):
         super().__init__(answer=self._behave, port=free_port())
-        self.mood, self._calls = "slow", itertools.count()
+        self.mood, self.calls = "slow", Counter()
 
     async def _behave(self, _, call):
+        self.calls[self.mood] += 1
         if self.mood == "slow":
             await asyncio.sleep(1)
-        elif self.mood == "throttling" and next(self._calls) % 3:
+        elif self.mood == "throttling" and self.calls[self.mood] % 3:
             detail, code = Any(), grpc.StatusCode.RESOURCE_EXHAUSTED
             detail.Pack(RetryInfo(retry_delay={"seconds": 1}))
             status = Status(code=code.value[0], message="later", details=[detail])
-            await call.abort(code, "later", [("grpc-status-details-bin", status.SerializeToString())])
+            await call.abort(code, "later", (("grpc-status-details-bin", status.SerializeToString()),))
 
 
 async def accounts(port):
@@ -93,11 +94,13 @@ async def outage(seconds):
             for backend in backends.values():
                 backend.mood = mood
             await send_for(seconds / 5)
+            while any(backend.calls[mood] < 3 for backend in backends.values()):
+                await send_for(1)
         await eventually(is_drained, "empty queues", patience=120)
         final, _ = await accounts(page)
 
     for name, backend in backends.items():
-        assert final[name]["accepted"] == final[name]["delivered"] == len(backend.arrived), name
+        assert final[name]["accepted"] == final[name]["delivered"] == len(backend.arrived), final
         assert all(point in backend.arrived for point in range(capacity * _POINTS)), "what fitted has not all arrived"
     assert max(memory[capacity:]) - memory[capacity] < _MOST_GROWTH_WHEN_FULL + memory[capacity] / 10
     return {
