@@ -88,6 +88,10 @@ class Component:
         """Whether a reload should replace it even if its settings are the same."""
         return False
 
+    def may_linger(self) -> bool:
+        """Whether a reload may go on while this still shuts down, as it holds nothing that others need."""
+        return False
+
     def stopping(self) -> None:
         """Called on all components before the first is shut down: stop waiting for better times."""
 
@@ -99,6 +103,9 @@ class Source(Component):
     """A receiver or a processor: something that hands batches on."""
 
     downstream: Consumer  # Set before `start`.
+
+    def may_linger(self) -> bool:
+        return not self.listeners()
 
 
 class Intake:

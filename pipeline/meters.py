@@ -39,12 +39,12 @@ class Meters:
     def forget(self, meter: Meter, **labels: str) -> None:
         self.readings[meter].pop(tuple(labels.items()), None)
 
-    def forget_all(self, label: str, value: str) -> None:
-        """Those of a component that is gone."""
-        for readings in list(self.readings.values()):
+    def forget_readings(self, label: str, value: str) -> None:
+        """The readings of a component that is gone, as they hold on to it. Its counts stay."""
+        for meter, readings in list(self.readings.items()):
             for labels in [labels for labels in list(readings) if (label, value) in labels]:
-                del readings[labels]
-        self._counts = {key: count for key, count in self._counts.items() if (label, value) not in key[1]}
+                if (meter, labels) not in self._counts:
+                    del readings[labels]
 
     def record(self, meter: Meter, value: float, **labels: str) -> None:
         if self.on_record:

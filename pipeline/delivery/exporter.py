@@ -52,7 +52,6 @@ class Exporter(Component, Generic[_Payload]):
         self._in_flight = 0
         self._ledger = Ledger(context)
         self._queue: SendingQueue | None = None
-        self._heirs_queue: SendingQueue | None = None
         meters, labels = context.meters, {"exporter": context.id, "data_type": Batch.signal}
         self._sent = meters.count(_SENT, exporter=context.id, **peer or {})
         self._failed = meters.count(_FAILED, exporter=context.id, **peer or {})
@@ -105,7 +104,10 @@ class Exporter(Component, Generic[_Payload]):
 
     def bequeath(self, heir: Any) -> None:
         if self._queue and heir._queue:
-            self._heirs_queue, self._queue.keeps_unsent = heir._queue, True
+            self._queue.heir = heir._queue
+
+    def may_linger(self) -> bool:
+        return bool(self._queue and not self._queue.keeps_unsent and not self.listeners())
 
     def stopping(self) -> None:
         """From now on each request has one more attempt, unless the queue can keep it."""
@@ -117,7 +119,7 @@ class Exporter(Component, Generic[_Payload]):
     async def shutdown(self) -> None:
         self._is_closed = True
         if self._queue:
-            await self._queue.close(self._heirs_queue)
+            await self._queue.close()
         await self.close()
 
     async def _enqueue(self, queue: SendingQueue, batch: Batch) -> ConsumeError | None:
@@ -188,7 +190,7 @@ class Exporter(Component, Generic[_Payload]):
     async def _send_with_retries(self, payload: _Payload) -> int | None:
         clock, retry, queue = self.context.clock, self._retry, self._queue
         started, waits = clock.monotonic(), None
-        while not (self._stopping and queue and queue.keeps_unsent):
+        while not (waits and self._stopping and queue and queue.keeps_unsent):
             try:
                 return await self.send(payload)
             except ConsumeError as error:

@@ -8,7 +8,9 @@ from pipeline.component import Context
 from pipeline.errors import ConsumeError
 from pipeline.meters import Meter
 
-Reason: TypeAlias = Literal["rejected", "too_large", "gave_up", "shutdown", "untranslatable", "damaged", "fault"]
+Reason: TypeAlias = Literal[
+    "rejected", "too_large", "gave_up", "shutdown", "untranslatable", "damaged", "stranded", "fault"
+]
 
 _ACCEPTED = Meter("exporter_accepted_points", "counter", "Points that the exporter took on, or found on disk.")
 _DELIVERED = Meter("exporter_delivered_points", "counter", "Points that its destination took.")
@@ -37,10 +39,6 @@ class Ledger:
     def accept(self, points: int) -> None:
         self._accepted.value += points
         self._queued.value += points
-
-    def release(self, points: int) -> None:
-        """They stay on disk, and whoever opens it next accepts them."""
-        self.accept(-points)
 
     def settle(self, outcome: Outcome) -> None:
         self._delivered.value += outcome.delivered

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -52,21 +53,27 @@ class SendingQueue:
         self._tasks = Tasks(context.log)
         self._consumers = 0
         self._is_open = self._is_stopping = False
-        self.keeps_unsent = bool(shelf)  # Rather than give each batch a last attempt when it stops.
+        self._counted_on_disk = 0  # Points in its file that the queue before it had accepted.
+        self.heir: SendingQueue | None = None
         self.size = 0
 
+    @property
+    def keeps_unsent(self) -> bool:
+        """Rather than give each batch a last attempt when it stops."""
+        return bool(self.shelf or self.heir)
+
     async def open(self) -> None:
-        inherited, self._waiting = self._waiting, deque()
-        try:
-            if self.shelf and (stored := await self.shelf.open()):
-                self._waiting += [_Entry(points, size, None, id_) for id_, points, size in stored]
-                points = sum(one.points for one in stored)
-                self._ledger.accept(points)
+        for entry in self._waiting if self._needs_bytes else ():  # Those that it has inherited.
+            entry.size = len(await self._encoded(entry.batch))
+        if self.shelf:
+            stored = await self.shelf.open()
+            self._waiting.extendleft(_Entry(points, size, None, id_) for id_, points, size in reversed(stored))
+            points = sum(one.points for one in stored)
+            self._ledger.accept(max(0, points - self._counted_on_disk))
+            self._ledger.settle(Outcome.lost(max(0, self._counted_on_disk - points), "damaged", ""))
+            self._counted_on_disk = 0
+            if stored:
                 self._context.log.info("Sending what the queue on disk holds", batches=len(stored), points=points)
-        finally:
-            self._waiting += inherited
-        for entry in inherited:
-            await self._take_over(entry)
         self.size, self._is_open = sum(entry.weight(self._sizer) for entry in self._waiting), True
         self._wake()
 
@@ -74,11 +81,11 @@ class SendingQueue:
         """Raises ConsumeError. With wait_for_result, it gives what to wait for."""
         if self.size >= self._settings.queue_size:
             await self._wait_for_room(1)  # Before the cost of encoding.
-        body = await self._context.compute(batch.size, encode_batch, batch) if self._needs_bytes else b""
+        body = await self._encoded(batch) if self._needs_bytes else b""
         entry = _Entry(batch.size, len(body), batch)
         await self._wait_for_room(weight := entry.weight(self._sizer))
         self.size += weight
-        if self._settings.wait_for_result:
+        if self._settings.wait_for_result and not self.heir:
             entry.result = asyncio.get_running_loop().create_future()
         if self.shelf:
             # Shielded, as a write cannot be called back: it would be on disk, and in nobody's account.
@@ -91,27 +98,49 @@ class SendingQueue:
         self._is_stopping = True
         self._room_freed.set()
         self._arrived.set()
+        if self.heir:
+            _answer(self._waiting, None)  # The heir starts only when nobody waits here any more.
 
-    async def close(self, heir: "SendingQueue | None") -> None:
-        """What is unsent and not on disk goes to the heir."""
+    async def close(self) -> None:
         async with self._storing:
-            self._is_open = False
+            was_open, self._is_open = self._is_open, False
         await self._tasks.wait()
-        if heir:
-            heir._waiting += [entry for entry in self._waiting if entry.id is None]
+        in_memory = [entry for entry in self._waiting if entry.id is None]
+        if self.heir:
+            self.heir._waiting += in_memory
         else:
-            for entry in (entry for entry in self._waiting if entry.id is None):
-                self._settle([entry], Outcome.lost(entry.points, "shutdown", "the exporter has shut down"))
-        if self.shelf and (left := sum(entry.points for entry in self._waiting if entry.id is not None)):
-            self._ledger.release(left)
-            self._context.log.info("Unsent data stays in the queue on disk", file=str(self.shelf.path), points=left)
-        self._waiting.clear()
+            for entry in in_memory:
+                await self._put_away(entry, self.shelf if was_open else None)
         if self.shelf:
+            self._leave_on_disk(self.shelf)
             await self.shelf.close()
+        self._waiting.clear()
+        self.size = 0
+
+    async def _put_away(self, entry: _Entry, shelf: "Shelf | None") -> None:
+        """One that a queue on disk has inherited from a queue in memory."""
+        with suppress(ConsumeError):
+            entry.id = await shelf.add(entry.points, await self._encoded(entry.batch)) if shelf else None
+        if entry.id is None:
+            self._context.log.error("Exporting failed. Dropping data.", error="shut down", dropped_items=entry.points)
+            self._settle([entry], Outcome.lost(entry.points, "shutdown", "the exporter has shut down"))
+
+    def _leave_on_disk(self, shelf: "Shelf") -> None:
+        left = self._counted_on_disk + sum(entry.points for entry in self._waiting if entry.id is not None)
+        if self.heir and self.heir.shelf and self.heir.shelf.path == shelf.path:
+            self.heir._counted_on_disk = left
+        elif left:
+            message = "Unsent data stays on disk until an exporter with this id and storage runs"
+            self._context.log.warning(message, file=str(shelf.path), points=left)
+            if self.heir:
+                self._ledger.settle(Outcome.lost(left, "stranded", message))
+
+    async def _encoded(self, batch: Batch | None) -> bytes:
+        return await self._context.compute(batch.size, encode_batch, batch) if batch else b""
 
     async def _wait_for_room(self, weight: int) -> None:
         capacity = self._settings.queue_size
-        while self.size + weight > capacity:
+        while self.size + weight > capacity and not self.heir:  # What a reload flushes is not lost for lack of room.
             if weight > capacity:
                 unit = "points" if self._sizer == "items" else "bytes"
                 raise ConsumeError(f"a batch of {weight} {unit} is larger than the sending queue")
@@ -135,16 +164,6 @@ class SendingQueue:
             self.size -= entry.weight(self._sizer)
             self._room_freed.set()
             raise
-
-    async def _take_over(self, entry: _Entry) -> None:
-        if self._needs_bytes and entry.batch:
-            body = await self._context.compute(entry.points, encode_batch, entry.batch)
-            entry.size = len(body)
-            try:
-                if self.shelf:
-                    entry.id, entry.batch = await self.shelf.add(entry.points, body), None
-            except ConsumeError as error:
-                self._context.log.warning("A batch from before the reload stays in memory", error=str(error))
 
     def _append(self, entry: _Entry) -> None:
         self._ledger.accept(entry.points)
@@ -206,6 +225,7 @@ class SendingQueue:
         whole = Batch(chunk for batch in batches if batch for chunk in batch.chunks) if len(batches) > 1 else batches[0]
         outcome = await self._deliver(await self._context.compute(whole.size, self._parts, whole) if whole else ())
         if outcome is None:
+            _answer(entries, None)
             self._waiting.extendleft(reversed(entries))
             return
         outcome.dropped["damaged"] += sum(entry.points for entry in entries) - (whole.size if whole else 0)
@@ -230,8 +250,12 @@ class SendingQueue:
 
     def _settle(self, entries: list[_Entry], outcome: Outcome) -> None:
         self._ledger.settle(outcome)
-        for entry in entries:
-            self.size -= entry.weight(self._sizer)
-            if entry.result and not entry.result.done():
-                entry.result.set_result(outcome.failure)
+        self.size -= sum(entry.weight(self._sizer) for entry in entries)
+        _answer(entries, outcome.failure)
         self._room_freed.set()
+
+
+def _answer(entries: Iterable[_Entry], failure: ConsumeError | None) -> None:
+    for entry in entries:
+        if entry.result and not entry.result.done():
+            entry.result.set_result(failure)

@@ -20,12 +20,12 @@ from pipeline.service.blueprint import Blueprint
 from pipeline.service.graph import Key, Placed
 from pipeline.service.own_metrics import OwnMetrics
 from pipeline.service.valve import DeadEnd
-from pipeline.tasks import log_fault
+from pipeline.tasks import Tasks, log_fault
 from pipeline.version import COMMAND, __version__
 from pipeline.writer import Writer
 
 _OWN_METRICS: Key = "service", "telemetry", ""
-_PATIENCE_AT_RELOAD = 10.0  # For batches that are on their way. One that is later is refused.
+_PATIENCE_AT_RELOAD = 2.0  # For batches that are on their way, and for each component that may linger.
 
 
 class BrokenError(PipelineError):
@@ -46,6 +46,7 @@ class Service:
         self._running: dict[Key, Placed] = {}
         self._changing = asyncio.Lock()
         self._take_up(blueprint)
+        self._lingering = Tasks(self.log)
         self._unstarted = self._build({})
 
     async def start(self) -> None:
@@ -81,7 +82,8 @@ class Service:
         for placed in self._running.values():
             placed.component.stopping()  # Before the lock, as a reload may be waiting for one of them.
         async with self._changing:
-            await self._retire(list(self._running), {})
+            await self._retire(list(self._running), {}, None)
+            await self._lingering.wait()
         await asyncio.to_thread(self._worker.shutdown)
         self.log.info("Shutdown complete.")
         if self._writer:
@@ -99,14 +101,19 @@ class Service:
         for key, one in kept.items():
             if one.valve and one.valve.downstream != placed[key].downstream:
                 one.valve.close()
-        leaving = [key for key in self._running if key not in kept]
-        await self._retire(leaving, placed)
-        for section, component_id, _ in leaving:
-            if not any(key[:2] == (section, component_id) for key in placed):
-                self.meters.forget_all(section.removesuffix("s"), component_id)
+        # A removed exporter may take long over its queue, and is needed again if the new config does not start.
+        removed = {key: one for key, one in self._running.items() if key not in placed}
+        draining = {key: one for key, one in removed.items() if key[0] == "exporters" and one.component.may_linger()}
+        await self._retire([key for key in self._running if key not in kept | draining], placed, _PATIENCE_AT_RELOAD)
         # Until it has started, a component is no match for any config; but it may hold what it has inherited.
-        self._running = {key: kept.get(key) or one._replace(made_of=None) for key, one in placed.items()}
+        self._running = draining | {key: kept.get(key) or one._replace(made_of=None) for key, one in placed.items()}
         await self._start(placed, kept)
+        for one in draining.values():
+            one.component.stopping()
+            self._lingering.spawn(_shut_down(one.component), "removed exporter")
+        for section, component_id, _ in removed:
+            if not any(key[:2] == (section, component_id) for key in placed):
+                self.meters.forget_readings(section.removesuffix("s"), component_id)
 
     async def _start(self, placed: dict[Key, Placed], kept: Mapping[Key, Placed]) -> None:
         new = {key: one for key, one in placed.items() if key not in kept}
@@ -123,7 +130,7 @@ class Service:
         for one in new.values():
             one.component.ready()
 
-    async def _retire(self, keys: list[Key], heirs: Mapping[Key, Placed]) -> None:
+    async def _retire(self, keys: list[Key], heirs: Mapping[Key, Placed], patience: float | None) -> None:
         for key in keys:
             if key in heirs:
                 self._running[key].component.bequeath(heirs[key].component)
@@ -137,10 +144,8 @@ class Service:
                         await placed.valve.empty()
         for key in reversed(keys):
             component = self._running[key].component
-            try:
-                await component.shutdown()
-            except Exception as error:  # The others still have data to send.
-                log_fault(component.context.log, error)
+            stopping = self._lingering.spawn(_shut_down(component), "shutdown")
+            await asyncio.wait([stopping], timeout=patience if component.may_linger() else None)
             del self._running[key]
 
     def _take_up(self, blueprint: Blueprint) -> None:
@@ -197,6 +202,13 @@ class Service:
         else:
             render = log.json_line if self._log_settings.encoding == "json" else log.console_line
             self._writer.write(render(level, message, fields))
+
+
+async def _shut_down(component: Component) -> None:
+    try:
+        await component.shutdown()
+    except Exception as error:  # The others still have data to send.
+        log_fault(component.context.log, error)
 
 
 def _check_listeners(placed: Mapping[Key, Placed]) -> None:

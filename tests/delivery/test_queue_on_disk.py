@@ -11,6 +11,7 @@ from contextlib import closing
 import pytest
 
 from pipeline import ConfigError, StartError
+from pipeline.service.blueprint import load
 from tests.delivery.rig import FOR_EVER, Backend, relay, storing
 from tests.support.otlp import gauges
 from tests.support.peers import eventually, free_port, send_otlp
@@ -178,3 +179,13 @@ async def test_the_directory_is_made_only_if_asked_for(tmp_path):
                 pass
         async with relay(backend, storing(folder, create_directory=True), storage="file_storage"):
             assert (folder / FILE).stat().st_mode & 0o777 == 0o600
+
+
+async def test_the_account_holds_through_reloads_that_keep_the_storage_and_take_it_away(tmp_path):
+    async with Backend(is_up=False) as backend, on_disk(backend, tmp_path) as r:
+        await r.send(1, 2, 3)
+        for queue, account in (({"storage": "file_storage"}, {"queued": 3}), ({}, {"stranded": 3})):
+            config = pipeline(receiving(r.port), backend, sending_queue=queue, retry_on_failure=FOR_EVER)
+            await r.service.reload(load([location(config | storing(tmp_path))]))
+            assert r.account == account
+    assert (await drain(tmp_path))[0] == [1, 2, 3]

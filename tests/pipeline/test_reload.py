@@ -79,13 +79,59 @@ async def test_a_config_that_cannot_start_is_rolled_back_with_its_queue(tmp_path
             with socket.create_server(("127.0.0.1", 0)) as taken:
                 address = f"127.0.0.1:{taken.getsockname()[1]}"
                 early = {"extensions::health_check::endpoint": address, "service::extensions": ["health_check"]}
-                for number, change in enumerate((early, {"receivers::otlp::protocols::grpc::endpoint": address}), 2):
-                    assert not await reload(change | {"exporters::otlp_grpc::timeout": "9s"})
+                late = {"receivers::otlp::protocols::grpc::endpoint": address}
+                slower = {"exporters::otlp_grpc::timeout": "9s"}
+                stored = storing(tmp_path) | {"exporters::otlp_grpc::sending_queue::storage": "file_storage"}
+                renamed = {"exporters::nop": None, "service::pipelines::metrics::exporters": ["nop"]}
+                for number, change in enumerate((early | slower, late | slower, late | stored, late | renamed), 2):
+                    assert not await reload(change)
                     assert "cannot listen" in reload.said
                     assert await send_otlp(port, gauges(n=float(number))) == "OK"
             backend.is_up = True
-            await eventually(lambda: len(backend.numbers) == 3)
-    assert sorted(backend.numbers) == [1, 2, 3]
+            await eventually(lambda: len(backend.numbers) == 5)
+    assert sorted(backend.numbers) == [1, 2, 3, 4, 5]
+
+
+HOLDING = {"batch": {"timeout": "1h", "send_batch_size": 2}}
+
+
+@pytest.mark.parametrize("queue", [{"wait_for_result": True}, {"queue_size": 1, "block_on_overflow": True}], ids=str)
+async def test_what_batch_holds_reaches_the_new_exporter(queue, tmp_path):
+    port, sent = free_port(), 1 if "wait_for_result" in queue else 3
+    async with Backend(is_up=False) as wrong, Backend() as right:
+        async with reloading(tmp_path, pipeline(receiving(port), wrong, HOLDING, sending_queue=queue)) as reload:
+            for number in range(sent):
+                assert await send_otlp(port, gauges(n=float(number))) == "OK"
+            assert await reload({"exporters::otlp_grpc::endpoint": right.endpoint})
+            await eventually(lambda: len(right.numbers) == sent)
+
+
+async def test_a_flush_that_waits_for_a_dead_backend_does_not_hold_up_the_reload(tmp_path):
+    port, retry = free_port(), FOR_EVER | {"initial_interval": "50ms", "max_interval": "50ms"}
+    async with Backend(is_up=False) as backend:
+        config = pipeline(receiving(port), backend, HOLDING, sending_queue={"enabled": False}, retry_on_failure=retry)
+        async with reloading(tmp_path, config) as reload:
+            await send_otlp(port, gauges(n=1.0))
+            assert await reload({"processors::batch::timeout": "2h"})
+            backend.is_up = True
+            await eventually(lambda: backend.numbers == [1])
+
+
+async def test_a_removed_exporter_that_hangs_holds_up_nothing(tmp_path):
+    port, answering = free_port(), asyncio.Event()
+
+    async def hang(*_):
+        await answering.wait()
+
+    async with Sink(answer=hang) as hanging, Backend() as backend:
+        async with reloading(tmp_path, pipeline(receiving(port), hanging, timeout=0)) as reload:
+            await send_otlp(port, gauges(n=1.0))
+            other = {"endpoint": backend.endpoint, "tls::insecure": True}
+            assert await reload({"exporters::otlp/b": other, "service::pipelines::metrics::exporters": ["otlp/b"]})
+            await send_otlp(port, gauges(n=2.0))
+            await eventually(lambda: backend.numbers == [2])
+            answering.set()
+    assert hanging.values("n") == [1]
 
 
 async def test_senders_lose_nothing_and_see_no_error_while_the_pipeline_changes(tmp_path):

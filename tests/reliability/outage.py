@@ -45,8 +45,11 @@ async def accounts(port):
     for name, labels, value in page:
         if name.startswith("exporter_") and name.removesuffix("_total").endswith("_points"):
             found[labels["exporter"]][name.split("_")[1]] += int(value)
+        elif name == "exporter_queue_size":
+            found[labels["exporter"]]["held"] = int(value) * _POINTS  # By the queue's own reckoning.
     for account in found.values():
         assert account["accepted"] == account["delivered"] + account["dropped"] + account["queued"], found
+        assert 0 <= account["held"] - account["queued"] <= _POINTS, found  # One request may be on its way to disk.
     return found, next(value for name, _, value in page if name.startswith("process_memory_rss")) / 2**20
 
 
