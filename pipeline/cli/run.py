@@ -15,6 +15,8 @@ from pipeline.service.service import Service
 
 # Scrapes make many short-lived containers and few cycles; the default of 700 collects in vain.
 _ALLOCATIONS_PER_COLLECTION = 20_000
+# At that rate, a full collection is hours away, and the cycles that a removed target leaves would pile up.
+_FULL_COLLECTION_PAUSE = 120.0
 # How long a thread waits for a busy one, after each of its system calls. The default is 5 ms.
 _SWITCH_INTERVAL = 0.0002
 _HANG_UP = getattr(signal, "SIGHUP", None)
@@ -47,6 +49,7 @@ async def _serve(service: Service, options: Namespace) -> None:
     if _HANG_UP:
         signal.signal(_HANG_UP, lambda *_: loop.call_soon_threadsafe(hung_up.set))
     await service.start()
+    loop.call_later(_FULL_COLLECTION_PAUSE, _keep_collecting)
     reloading = asyncio.create_task(_keep_reloading(service, options, hung_up, stop))
     reloading.add_done_callback(lambda _: stop.set())
     await stop.wait()
@@ -71,6 +74,11 @@ async def _keep_reloading(service: Service, options: Namespace, hung_up: asyncio
             service.log.unsampled().error("The new config cannot be used, so the old one stays.", error=str(error))
         else:
             service.log.unsampled().info("The new config is running.")
+
+
+def _keep_collecting() -> None:
+    gc.collect()
+    asyncio.get_running_loop().call_later(_FULL_COLLECTION_PAUSE, _keep_collecting)
 
 
 def _allow_more_descriptors() -> None:

@@ -13,7 +13,7 @@ import aiohttp
 from isal import isal_zlib
 from yarl import URL
 
-from pipeline.errors import PipelineError, describe
+from pipeline.errors import PipelineError, StartError, describe
 from pipeline.log import Log
 from pipeline.net.proxy import Proxy
 from pipeline.net.scrub import scrub
@@ -62,9 +62,18 @@ class HttpClient:
     def __init__(self, tls: Tls, proxy: Proxy, *, follow_redirects: bool, log: Log | None = None) -> None:
         self._server_name = tls.server_name or None
         self._ssl = tls.rotating(client_context, log)
+        self._has_pem = any(tls.ca) or any(tls.certificate)
         self._proxy = proxy
         self._follow_redirects = follow_redirects
         self._session: aiohttp.ClientSession | None = None
+
+    def check_tls(self) -> None:
+        """For those who would rather not start than fail at each request. Raises StartError."""
+        try:
+            if self._has_pem:
+                self._ssl.current()
+        except OSError as error:
+            raise StartError(f"TLS: {describe(error)}") from error
 
     async def request(
         self,
@@ -133,34 +142,35 @@ class HttpClient:
         )
 
 
+class _Deadline:
+    """A peer is not blamed for time in which we could not listen: busy with new targets, or kept from the CPU."""
+
+    def __init__(self, timeout: asyncio.Timeout, patience: float) -> None:
+        self._timeout, self._patience, self._loop = timeout, patience, asyncio.get_running_loop()
+        self._started, self._cpu_at_start = self._loop.time(), time.process_time()
+        self.timer = self._loop.call_later(patience, self._expire, self._started + patience, True)
+
+    def _expire(self, due: float, is_first: bool) -> None:
+        now, busy, patience = self._loop.time(), time.process_time() - self._cpu_at_start, self._patience
+        owed = (now - due) * _TURNS_PER_REQUEST if now - due > _LATE else 0.0
+        if is_first and busy > patience * _BUSY_SHARE:
+            owed = max(owed, min(busy, patience))
+        due = min(now + owed, self._started + patience * _MOST_PATIENCE)
+        if due > now:
+            self.timer = self._loop.call_at(due, self._expire, due, False)
+        else:
+            self._timeout.reschedule(now)
+
+
 @asynccontextmanager
 async def _deadline(patience: float | None) -> AsyncIterator[None]:
-    """A peer is not blamed for time in which we could not listen: busy with new targets, or kept from the CPU."""
-    if not patience:
-        yield
-        return
-    loop, cpu_at_start = asyncio.get_running_loop(), time.process_time()
-    first, last = loop.time() + patience, loop.time() + patience * _MOST_PATIENCE
-    timer: asyncio.TimerHandle
     async with asyncio.timeout(None) as timeout:
-
-        def expire(due: float) -> None:
-            nonlocal timer
-            now, busy = loop.time(), time.process_time() - cpu_at_start
-            owed = (now - due) * _TURNS_PER_REQUEST if now - due > _LATE else 0.0
-            if due == first and busy > patience * _BUSY_SHARE:
-                owed = max(owed, min(busy, patience))
-            if owed and now < last:
-                due = min(now + owed, last)
-                timer = loop.call_at(due, expire, due)
-            else:
-                timeout.reschedule(now)
-
-        timer = loop.call_at(first, expire, first)
+        deadline = _Deadline(timeout, patience) if patience else None
         try:
             yield
         finally:
-            timer.cancel()
+            if deadline:
+                deadline.timer.cancel()
 
 
 def _retry_after(response: aiohttp.ClientResponse) -> float | None:

@@ -3,12 +3,11 @@
 from yarl import URL
 
 from pipeline.component import Context
-from pipeline.errors import ConsumeError, StartError, describe
+from pipeline.errors import ConsumeError
 from pipeline.net.auth import find_authenticator
 from pipeline.net.http_client import HeaderList, HttpClient, HttpError, Response
 from pipeline.net.proxy import Proxy
 from pipeline.net.settings import HttpClientSettings
-from pipeline.net.tls import client_context
 
 
 class HttpPeer:
@@ -20,12 +19,7 @@ class HttpPeer:
         )
 
     async def start(self) -> None:
-        tls = self._settings.tls.tls()
-        try:
-            if any(tls.ca) or any(tls.certificate):
-                client_context(tls)
-        except OSError as error:
-            raise StartError(f"TLS: {describe(error)}") from error
+        self._client.check_tls()
 
     async def post(self, url: str, body: bytes, headers: HeaderList) -> Response:
         """Any answer is returned. Raises ConsumeError if none comes."""

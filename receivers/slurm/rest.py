@@ -3,11 +3,9 @@
 from yarl import URL
 
 from pipeline.component import BYTES_PER_POINT, Context
-from pipeline.errors import StartError, describe
 from pipeline.net.http_client import HttpClient, HttpError, Response
 from pipeline.net.proxy import Proxy
 from pipeline.net.rotating import SecretFile
-from pipeline.net.tls import client_context
 from receivers.slurm import rest_answers
 from receivers.slurm.records import PollError
 from receivers.slurm.settings import ClusterSettings
@@ -26,13 +24,8 @@ class Rest:
         if cluster.token or cluster.token_file:  # A proxy in front of slurmrestd may bring its own.
             self._token = SecretFile(cluster.token_file, cluster.token, _read_token, self._log)
             self._token.current()
-        tls = cluster.tls.tls()
-        try:
-            if any(tls.ca) or any(tls.certificate):
-                client_context(tls)
-        except OSError as error:
-            raise StartError(f"TLS: {describe(error)}") from error
-        self._client = HttpClient(tls, Proxy(from_environment=True), follow_redirects=True, log=self._log)
+        self._client = HttpClient(cluster.tls.tls(), Proxy(from_environment=True), follow_redirects=True, log=self._log)
+        self._client.check_tls()
         self._version = ""
         self._is_version_sure = False
 
