@@ -19,6 +19,20 @@ class MetricKey(NamedTuple):
     holds_buckets: bool = False
 
 
+class _FairLock:
+    """A plain lock goes straight back to the thread that has just let go of it, for as long as that has work."""
+
+    def __init__(self) -> None:
+        self._next, self._inside = threading.Lock(), threading.Lock()
+
+    def __enter__(self) -> None:
+        with self._next:
+            self._inside.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._inside.release()
+
+
 class _Selection:
     """The series that some matchers admit, kept so that only new series have to be tried."""
 
@@ -86,7 +100,7 @@ class Store:
         self.metrics: dict[MetricKey, Metric] = {}
         self.targets: dict[Origin, Target] = {}
         self.size = 0
-        self.lock = threading.Lock()  # The main loop writes. Questions come on another thread.
+        self.lock = _FairLock()  # The main loop writes. Questions come on another thread.
 
     def take_over(self, other: "Store") -> None:
         self.metrics, self.targets, self.size = other.metrics, other.targets, other.size

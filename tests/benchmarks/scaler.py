@@ -50,7 +50,11 @@ async def keep_sending(port, bodies):
         export, started = channel.unary_unary(f"/{METRICS_SERVICE}/Export"), time.monotonic()
 
         async def send(body):
-            await export(body.replace(struct.pack("<Q", _NO_TIME_YET), struct.pack("<Q", time.time_ns())))
+            body = body.replace(struct.pack("<Q", _NO_TIME_YET), struct.pack("<Q", time.time_ns()))
+            while True:
+                with contextlib.suppress(grpc.aio.AioRpcError):  # The first round may be more than it can take at once.
+                    return await export(body)
+                await asyncio.sleep(1)
 
         for turn, body in enumerate(itertools.cycle(bodies)):
             await asyncio.sleep(started + turn * _INTERVAL / len(bodies) - time.monotonic())
@@ -90,7 +94,7 @@ async def measure(targets_per_request, seconds):
         if targets_per_request:
             stack.callback(asyncio.create_task(keep_sending(otlp_port, bodies)).cancel)
         keda = await stack.enter_async_context(keda_client(port))
-        await asyncio.sleep(2 * _INTERVAL)
+        await asyncio.sleep(3 * _INTERVAL)
         cpu = process.cpu_seconds()
         times = await latencies(keda, seconds)
         cpu = process.cpu_seconds() - cpu
