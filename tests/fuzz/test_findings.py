@@ -4,7 +4,9 @@ import pytest
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from exporters.keda_scaler.query import Aggregate, Arithmetic, Selector, parse
+from exporters.keda_scaler.query import Aggregate, Arithmetic, QueryError, Selector, parse
+from ottl_grammar import parser as ottl
+from ottl_grammar.syntax import OttlError
 from pipeline.data import wire
 from pipeline.data.encode import encode_batch
 from pipeline.data.reread import Rereader
@@ -68,3 +70,12 @@ def test_a_dash_before_a_call_is_a_minus_however_long_the_names():
 def test_an_odd_key_of_a_job_is_a_config_error(keys, cause):
     with pytest.raises(ConfigError, match=cause), limited():
         Service(load([f"yaml:{changed('scrape_interval: 5s', keys)}"]), embedded=True)
+
+
+@pytest.mark.parametrize("text", ['"' + "\\" * 200, '"a\\"'], ids=["many backslashes", "an escaped quote"])
+def test_a_string_that_is_not_closed_is_refused_at_once(text):
+    with pytest.raises(OttlError, match="this string is not closed"), limited():
+        ottl.parse(f"name == {text}", "condition")
+    for quote in "\"'":
+        with pytest.raises(QueryError, match="is a quote missing"), limited():
+            parse("a{b=" + text.replace('"', quote) + "}")
