@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from exporters.keda_scaler.over_time import OPERATIONS, keeps_falling, mean
@@ -86,7 +87,7 @@ class Evaluation:
         if metric is None:
             raise UnknownError(self._why_absent(key))
         self._check_labels(metric, selector)
-        by_state: dict[State, list[Series]] = {state: [] for state in State}
+        by_state: defaultdict[State, list[Series]] = defaultdict(list)
         for series in metric.select(selector.matchers, now, if_missing=self._if_missing):
             by_state[series.state(now, limits, metric.interval)].append(series)
         if by_state[State.LIVE]:

@@ -117,7 +117,7 @@ class Series:
 
     def state(self, now: float, limits: Limits, usual_interval: float) -> State:
         newest = self.times[-1] if self.times else _NEVER
-        is_marked = self.marker >= max(newest, self.blank)
+        is_marked = newest <= self.marker >= self.blank
         # Far behind its neighbours, a sample that has just arrived is a late retry, and its pod may be long gone.
         silence, lag = now - self.heard, (self.family.newest - newest) / 1e9
         if silence <= limits.stale_after >= lag and not is_marked:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from pipeline.protos import describe_messages, message_classes
 
 TYPES = ("COUNTER", "GAUGE", "SUMMARY", "UNTYPED", "HISTOGRAM", "GAUGE_HISTOGRAM")
 
@@ -65,25 +65,16 @@ _MESSAGES = {
 
 
 def _classes(*names: str, raw_labels: bool) -> list[Any]:
-    file = descriptor_pb2.FileDescriptorProto(name="metrics.proto", package="io.prometheus.client", syntax="proto3")
+    raw = {"*LabelPair": "*bytes"} if raw_labels else {}
+    messages = {
+        message: {name: (number, raw.get(kind, kind)) for name, (number, kind) in fields.items()}
+        for message, fields in _MESSAGES.items()
+    }
+    file = describe_messages("io.prometheus.client", messages)
     types = file.enum_type.add(name="MetricType")
     for number, name in enumerate(TYPES):
         types.value.add(name=name, number=number)
-    for message_name, fields in _MESSAGES.items():
-        message = file.message_type.add(name=message_name)
-        for name, (number, written) in fields.items():
-            field, kind = message.field.add(name=name, number=number), written.lstrip("*")
-            field.label = field.LABEL_OPTIONAL if kind == written else field.LABEL_REPEATED
-            if raw_labels and kind == "LabelPair":
-                field.type = field.TYPE_BYTES
-            elif kind.islower():
-                field.type = getattr(field, f"TYPE_{kind.upper()}")
-            else:
-                field.type = field.TYPE_MESSAGE if kind in _MESSAGES else field.TYPE_ENUM
-                field.type_name = f".{file.package}.{kind}"
-    pool: Any = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return [message_factory.GetMessageClass(pool.FindMessageTypeByName(f"{file.package}.{name}")) for name in names]
+    return message_classes(file, *names)
 
 
 MetricFamily, LabelPair = _classes("MetricFamily", "LabelPair", raw_labels=False)

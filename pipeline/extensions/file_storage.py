@@ -1,6 +1,7 @@
 """A directory for exporters' queues, held by one process at a time."""
 
 import asyncio
+import os
 import re
 import sqlite3
 from pathlib import Path
@@ -35,7 +36,7 @@ class FileStorageExtension(Storage):
     def __init__(self, settings: FileStorageSettings, context: Context) -> None:
         super().__init__(context)
         self._settings, self._directory, self.syncs = settings, Path(settings.directory), settings.fsync
-        is_there = settings.create_directory or self._directory.is_dir()
+        is_there = settings.create_directory or os.path.isdir(settings.directory)  # noqa: PTH112  Never raises.
         require(is_there, f"there is no directory {settings.directory}; set create_directory: true", "directory")
         self._lock: sqlite3.Connection | None = None
         self._claimed: set[Path] = set()

@@ -178,6 +178,8 @@ class Service:
             _check_listeners(placed)
         except SettingError as error:
             raise self._blueprint.root.error(error) from None
+        except RecursionError:
+            raise self._blueprint.root.error(SettingError("too many stand in one chain", "connectors")) from None
         return placed
 
     def _context_for(self, key: Key, extensions: Mapping[str, Component]) -> Context:

@@ -2,8 +2,8 @@
 
 import asyncio
 import glob
+import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from pipeline.component import Context, Intake, Source
 from pipeline.config.decode import Decoder
@@ -71,7 +71,7 @@ class PrometheusReceiver(Source):
                     written.job_name not in self._jobs, f'another job is named "{written.job_name}" too', "job_name"
                 )
                 for path, keys in written.required_files():
-                    require(not path or Path(path).exists(), f"there is no file {path}", *keys)
+                    require(not path or os.path.exists(path), f"there is no file {path}", *keys)  # noqa: PTH110
                 self._jobs[written.job_name] = Job(written, self._settings)
 
     def _add_job_files(self, pattern: str) -> None:

@@ -10,13 +10,15 @@ import statistics
 import struct
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import grpc
 
 from examples.demo import dcgm
 from tests.benchmarks.fleet import SAMPLES_PER_PAGE, Fleet, pods_on, reading
 from tests.reference.harness import request_of
-from tests.support.keda import keda_client
+from tests.support.keda import PATH, keda_client, metrics_request
 from tests.support.peers import METRICS_SERVICE, free_port
 from tests.support.process import collector_process
 from tests.support.rig import location, receiving
@@ -61,17 +63,19 @@ async def keep_sending(port, bodies):
             calls.create_task(send(body))
 
 
-async def latencies(keda, seconds):
-    """Questions go at random moments, whether or not the last has its answer, so that a stall is not missed."""
-
-    async def timed(due):
-        await asyncio.sleep(due - time.monotonic())
-        asked = time.perf_counter()
-        await keda.reading(metricQuery=f"sum({_MATCHED})", operationOverTime="avg")
-        return (time.perf_counter() - asked) * 1000
-
-    rng, now = random.Random(1), time.monotonic() + 0.5
-    return await asyncio.gather(*(timed(now + rng.random() * seconds) for _ in range(seconds * _QUESTIONS_PER_SECOND)))
+def latencies(port, seconds):
+    """In a process of its own, as KEDA is. A question's time counts from when it was due, so no stall is missed."""
+    gc.disable()  # Its pauses here would pass for the scaler's.
+    request = metrics_request(metricQuery=f"sum({_MATCHED})", operationOverTime="avg").SerializeToString()
+    with grpc.insecure_channel(f"127.0.0.1:{port}") as channel:
+        grpc.channel_ready_future(channel).result()
+        ask, rng, now, times = channel.unary_unary(f"{PATH}GetMetrics"), random.Random(1), time.monotonic(), []
+        for turn in range(seconds * _QUESTIONS_PER_SECOND):
+            due = now + (turn + rng.random() / 2) / _QUESTIONS_PER_SECOND  # Out of step with the scrapes.
+            time.sleep(max(0, due - time.monotonic()))
+            ask(request)
+            times.append((time.monotonic() - due) * 1000)
+    return times
 
 
 async def measure(targets_per_request, seconds):
@@ -94,9 +98,11 @@ async def measure(targets_per_request, seconds):
         if targets_per_request:
             stack.callback(asyncio.create_task(keep_sending(otlp_port, bodies)).cancel)
         keda = await stack.enter_async_context(keda_client(port))
+        asker = stack.enter_context(ProcessPoolExecutor(1, get_context("spawn")))
+        asker.submit(int)  # It starts during the warm-up.
         await asyncio.sleep(3 * _INTERVAL)
         cpu = process.cpu_seconds()
-        times = await latencies(keda, seconds)
+        times = await asyncio.wrap_future(asker.submit(latencies, port, seconds))
         cpu = process.cpu_seconds() - cpu
 
         assert await keda.ask(f"count({_MATCHED})") == 100
@@ -123,5 +129,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--setup", dest="setups", action="append", choices=SETUPS)
     parser.add_argument("--seconds", type=int, default=40)
-    gc.disable()  # Its pauses here would pass for the scaler's.
     sys.exit(asyncio.run(main(parser.parse_args())))

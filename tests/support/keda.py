@@ -18,7 +18,7 @@ _CLASSES = message_classes(
         "Readings": "1:readings:*Reading",
     }
 )
-_PATH = "/externalscaler.ExternalScaler/"
+PATH = "/externalscaler.ExternalScaler/"
 
 # The trigger of our first user's ScaledObject.
 LLAMA = yaml.safe_load("""
@@ -34,7 +34,7 @@ class Keda:
         self.channel, self.details = channel, ""
 
     async def _call(self, method, request, answer):
-        body = await self.channel.unary_unary(_PATH + method)(request.SerializeToString(), timeout=30)
+        body = await self.channel.unary_unary(PATH + method)(request.SerializeToString(), timeout=30)
         return _CLASSES[answer].FromString(body)
 
     async def spec(self, **metadata):
@@ -42,15 +42,14 @@ class Keda:
         return spec
 
     async def reading(self, **metadata):
-        request = _CLASSES["Request"](ref=_ref(metadata), name="inference-model")
-        [reading] = (await self._call("GetMetrics", request, "Readings")).readings
+        [reading] = (await self._call("GetMetrics", metrics_request(**metadata), "Readings")).readings
         return reading
 
     async def is_active(self, **metadata):
         return (await self._call("IsActive", _ref(metadata), "Active")).result
 
     def stream(self, **metadata):
-        call = self.channel.unary_stream(_PATH + "StreamIsActive", None, _CLASSES["Active"].FromString)
+        call = self.channel.unary_stream(PATH + "StreamIsActive", None, _CLASSES["Active"].FromString)
         return call(_ref(metadata).SerializeToString(), timeout=30)
 
     async def ask(self, query=None, operation=None, **metadata):
@@ -75,6 +74,10 @@ class Keda:
         except AssertionError:
             raise AssertionError(f"the answer stayed {answers[-1]}, in place of {expected}. {self.details}") from None
         return answers
+
+
+def metrics_request(**metadata):
+    return _CLASSES["Request"](ref=_ref(metadata), name="inference-model")
 
 
 def _ref(metadata):
