@@ -2,7 +2,7 @@
 
 import asyncio
 import traceback
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from pipeline.log import Log
@@ -40,3 +40,11 @@ class Tasks:
 def log_fault(log: Log, error: BaseException, **fields: object) -> None:
     """Report an exception that nobody expected, which means a bug."""
     log.error("Internal error", **fields, error=repr(error), traceback="".join(traceback.format_exception(error)))
+
+
+def fastest_loop() -> Callable[[], asyncio.AbstractEventLoop] | None:
+    try:
+        import uvloop
+    except ImportError:
+        return None
+    return uvloop.new_event_loop

@@ -6,12 +6,14 @@ from collections.abc import Coroutine
 from concurrent.futures import Future
 from typing import Any
 
+from pipeline.tasks import fastest_loop
+
 
 class SideLoop:
     def __init__(self) -> None:
         self._opened: Future[asyncio.AbstractEventLoop] = Future()
         self._closed: Future[None] = Future()
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), name="pipeline-scaler", daemon=True)
+        self._thread = threading.Thread(target=self._run_loop, name="pipeline-scaler", daemon=True)
 
     async def run(self, work: Coroutine[Any, Any, None]) -> None:
         if self._thread.ident is None:
@@ -22,6 +24,10 @@ class SideLoop:
         if self._thread.is_alive():
             self._closed.set_result(None)
             await asyncio.to_thread(self._thread.join)
+
+    def _run_loop(self) -> None:
+        with asyncio.Runner(loop_factory=fastest_loop()) as runner:
+            runner.run(self._serve())
 
     async def _serve(self) -> None:
         self._opened.set_result(asyncio.get_running_loop())

@@ -6,12 +6,12 @@ import os
 import signal
 import sys
 from argparse import Namespace
-from collections.abc import Callable
 from contextlib import suppress
 
 from pipeline.cli.options import prepare, read_config
 from pipeline.errors import ConfigError, StartError
 from pipeline.service.service import Service
+from pipeline.tasks import fastest_loop
 
 # Scrapes make many short-lived containers and few cycles; the default of 700 collects in vain.
 _ALLOCATIONS_PER_COLLECTION = 20_000
@@ -34,7 +34,7 @@ def run(options: Namespace) -> None:
     sys.setswitchinterval(_SWITCH_INTERVAL)
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    with asyncio.Runner(loop_factory=_loop_factory()) as runner:
+    with asyncio.Runner(loop_factory=fastest_loop()) as runner:
         runner.run(_serve(service, options))
     for number in filter(
         None, (signal.SIGINT, signal.SIGTERM, _HANG_UP)
@@ -89,11 +89,3 @@ def _allow_more_descriptors() -> None:
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-
-
-def _loop_factory() -> Callable[[], asyncio.AbstractEventLoop] | None:
-    try:
-        import uvloop
-    except ImportError:
-        return None
-    return uvloop.new_event_loop
