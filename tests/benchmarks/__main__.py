@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import contextlib
 import json
 import os
 import platform
@@ -89,6 +90,14 @@ async def measure(command, workload, fleet, seconds):
     return Result(cpu / (pages * SAMPLES_PER_PAGE) * 1e6, peak)
 
 
+async def measure_patiently(command, *arguments):
+    """On a slow machine the reference may time out on a scrape. It gets more tries, and we get none."""
+    for _ in range(0 if command is OURS else 2):
+        with contextlib.suppress(AssertionError):
+            return await measure(command, *arguments)
+    return await measure(command, *arguments)
+
+
 def cell(numbers, digits):
     return f"{statistics.median(numbers):.{digits}f} ({min(numbers):.{digits}f}-{max(numbers):.{digits}f})"
 
@@ -110,7 +119,7 @@ async def main(options):
         for _ in range(options.runs):
             for collector, command in commands.items():
                 try:
-                    results[collector].append(await measure(command, WORKLOADS[name], fleet, options.seconds))
+                    results[collector].append(await measure_patiently(command, WORKLOADS[name], fleet, options.seconds))
                 except AssertionError as error:
                     return f"{name}, {collector}: {error}"
         medians = {
