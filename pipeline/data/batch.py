@@ -4,8 +4,8 @@ Nothing here is changed once made, so batches may be kept and shared.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import repeat
-from operator import itemgetter
+from itertools import chain, compress, count, pairwise, repeat
+from operator import itemgetter, ne, sub
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -18,20 +18,58 @@ _Item = TypeVar("_Item")
 # A lone int stands for a column in which every row has that value.
 IntColumn: TypeAlias = int | Sequence[int]
 
+_SHORTEST_RUNS = 8  # On average. Below it, picking row by row is quicker than slicing.
+
 
 class Rows:
-    """A choice of rows, in order, ready to be applied to many columns."""
+    """A choice of rows, in order, ready to be applied to many columns. Long runs of rows are kept as slices."""
 
-    __slots__ = ("_getter", "indices")
+    __slots__ = ("_getter", "_runs", "_scattered")
 
     def __init__(self, indices: Iterable[int]) -> None:
-        self.indices = tuple(indices)
-        # With one index, itemgetter returns the item itself rather than a tuple.
-        self._getter = itemgetter(*self.indices) if len(self.indices) > 1 else None
+        self._scattered: tuple[int, ...] = ()
+        self._getter: itemgetter[Any] | None = None
+        if isinstance(indices, range) and indices.step == 1:
+            self._runs: tuple[slice, ...] = (slice(indices.start, indices.stop),) if indices else ()
+            return
+        rows = tuple(indices)
+        starts = [0, *compress(count(1), map(ne, map(sub, rows[1:], rows), repeat(1)))] if rows else []
+        if len(starts) > max(1, len(rows) // _SHORTEST_RUNS):
+            self._runs, self._scattered, self._getter = (), rows, itemgetter(*rows)
+        else:
+            self._runs = tuple([slice(rows[at], rows[end - 1] + 1) for at, end in pairwise([*starts, len(rows)])])
+
+    @classmethod
+    def of_runs(cls, runs: Iterable[range]) -> "Rows":
+        """The rows of each range in turn, at a cost that does not grow with their lengths. Each has a step of 1."""
+        slices: list[slice] = []
+        for run in filter(None, runs):
+            start = slices.pop().start if slices and slices[-1].stop == run.start else run.start
+            slices.append(slice(start, run.stop))
+        rows = cls(range(0))
+        rows._runs = tuple(slices)
+        return rows
+
+    @property
+    def indices(self) -> tuple[int, ...]:
+        """May be made anew each time."""
+        return self._scattered or tuple(chain.from_iterable([range(run.start, run.stop) for run in self._runs]))
+
+    def is_all_of(self, size: int) -> bool:
+        return self._runs == (slice(0, size),) if size else not (self._runs or self._scattered)
 
     def pick(self, column: Sequence[_Item]) -> Sequence[_Item]:
-        picked: Sequence[_Item] = self._getter(column) if self._getter else [column[row] for row in self.indices]
-        return picked
+        """The column itself, if all of it is chosen."""
+        if self._getter:
+            picked: Sequence[_Item] = self._getter(column)
+            return picked
+        if len(self._runs) == 1:
+            run = self._runs[0]
+            return column if run.stop == len(column) and not run.start else column[run]
+        joined: list[_Item] = []
+        for run in self._runs:
+            joined += column[run]
+        return joined
 
     def pick_ints(self, column: IntColumn) -> IntColumn:
         return column if isinstance(column, int) else self.pick(column)
