@@ -12,10 +12,12 @@ import aiohttp
 from yarl import URL
 
 from pipeline.clock import Clock
+from pipeline.errors import describe
 from pipeline.kubernetes.access import Access
 from pipeline.kubernetes.kinds import Kind
 from pipeline.kubernetes.streams import JsonStream
-from pipeline.net.http_client import HttpError, cause_of, retry_after_of
+from pipeline.net.http_answer import HttpError, retry_after
+from pipeline.net.http_dial import connect_failure
 from pipeline.net.scrub import scrub
 from pipeline.net.tls import client_context
 from pipeline.version import USER_AGENT
@@ -86,14 +88,15 @@ class Api:
             ):
                 if response.status != 200:
                     message = _message(await anext(chunks, b"")) or response.reason or ""
-                    raise StatusError(response.status, hide(message), retry_after_of(response))
+                    delay = retry_after(response.status, response.headers.get("Retry-After", ""))
+                    raise StatusError(response.status, hide(message), delay)
                 yield JsonStream(chunks)
         except aiohttp.SocketTimeoutError:
             raise SilenceError(f"nothing came for {_LONGEST_SILENCE:g}s") from None
         except TimeoutError:
             raise HttpError(f"no connection within {_CONNECT_PATIENCE:g}s") from None
         except (aiohttp.ClientError, OSError, ValueError, zlib.error) as error:
-            raise HttpError(hide(cause_of(error))) from None
+            raise HttpError(hide(_cause_of(error))) from None
 
     async def close(self) -> None:
         await self._session.close()
@@ -121,6 +124,19 @@ async def _chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, Non
             yield chunk
             data = inflater.unconsumed_tail if inflater else b""
             await asyncio.sleep(0)
+
+
+def _cause_of(error: Exception) -> str:
+    """aiohttp's own texts repeat the URL, which may hold a password."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return connect_failure(error.host, error.port, error.certificate_error)
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return connect_failure(error.host, error.port, error.os_error)
+    if isinstance(error, aiohttp.ClientResponseError):
+        return f"unusable answer ({error.status}): {error.message}"
+    if isinstance(error, aiohttp.InvalidURL | aiohttp.NonHttpUrlClientError):
+        return "not a valid http or https URL"
+    return describe(error)
 
 
 def _message(body: bytes) -> str:

@@ -1,7 +1,6 @@
 """Fetches pages with a job's credentials. Files are read for each request, so they may rotate."""
 
 import asyncio
-import base64
 import json
 import math
 from pathlib import Path
@@ -13,6 +12,7 @@ from pipeline.clock import Clock
 from pipeline.errors import describe
 from pipeline.log import Log
 from pipeline.net.http_client import LARGEST_BODY, BodyTooLargeError, HeaderList, HttpClient, HttpError, Response
+from pipeline.net.http_request import basic_credentials
 from receivers.prometheus.http_settings import HttpSettings, OAuth2
 
 _TOKEN_MARGIN = 10.0  # A token is renewed this long before it expires.
@@ -28,7 +28,8 @@ class Client:
 
     async def get(self, url: URL, headers: HeaderList, patience: float, limit: int = 0) -> Response:
         """Raises HttpError, also for any status but 200."""
-        secret_headers = await self._signer.headers(patience)
+        if (secret_headers := self._signer.fixed) is None:
+            secret_headers = await self._signer.headers(patience)
         try:
             response = await self._http.request(
                 url, headers, secret_headers=secret_headers, patience=patience, limit=limit or LARGEST_BODY
@@ -48,6 +49,8 @@ class Signer:
     def __init__(self, settings: HttpSettings, clock: Clock, log: Log) -> None:
         self._settings = settings
         self._tokens = _TokenSource(settings.oauth2, clock, log) if settings.oauth2 else None
+        self.fixed: HeaderList | None = None  # The headers, once they are made, if they cannot change.
+        self._can_change = bool(self._tokens) or _has_secret_files(settings)
 
     async def headers(self, patience: float = _TOKEN_PATIENCE) -> HeaderList:
         """Raises HttpError."""
@@ -58,6 +61,8 @@ class Signer:
         ]
         if authorization := (await self._tokens.current(patience) if self._tokens else self._authorization()):
             headers.append(("Authorization", authorization))
+        if not self._can_change:
+            self.fixed = headers
         return headers
 
     async def close(self) -> None:
@@ -67,7 +72,9 @@ class Signer:
     def _authorization(self) -> str | None:
         settings = self._settings
         if basic := settings.basic_auth:
-            return _basic(_secret(basic.username, basic.username_file), _secret(basic.password, basic.password_file))
+            return basic_credentials(
+                _secret(basic.username, basic.username_file), _secret(basic.password, basic.password_file)
+            )
         if given := settings.authorization:
             return f"{given.type.strip() or 'Bearer'} {_secret(given.credentials, given.credentials_file)}"
         if settings.bearer_token or settings.bearer_token_file:
@@ -106,7 +113,9 @@ class _TokenSource:
         form = {"grant_type": "client_credentials", **settings.endpoint_params}
         if settings.scopes:
             form["scope"] = " ".join(settings.scopes)
-        response = await self._post(form, ("Authorization", _basic(quote_plus(settings.client_id), quote_plus(secret))))
+        response = await self._post(
+            form, ("Authorization", basic_credentials(quote_plus(settings.client_id), quote_plus(secret)))
+        )
         return (
             response
             if response.status == 200
@@ -120,8 +129,14 @@ class _TokenSource:
         )
 
 
-def _basic(username: str, password: str) -> str:
-    return "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
+def _has_secret_files(settings: HttpSettings) -> bool:
+    basic, given = settings.basic_auth, settings.authorization
+    return bool(
+        settings.bearer_token_file
+        or (basic and (basic.username_file or basic.password_file))
+        or (given and given.credentials_file)
+        or any(header.files for header in settings.http_headers.values())
+    )
 
 
 def _secret(inline: str, path: str) -> str:

@@ -57,8 +57,15 @@ class Job:
         self._protocols = settings.scrape_protocols or [
             name for name in _MEDIA_TYPES if name != "PrometheusProto" or settings.scrape_native_histograms
         ]
+        self._headers: dict[float, list[tuple[str, str]]] = {}
 
     def headers(self, timeout: float) -> list[tuple[str, str]]:
+        """Targets with the same timeout share the list."""
+        if timeout not in self._headers:
+            self._headers[timeout] = self._make_headers(timeout)
+        return self._headers[timeout]
+
+    def _make_headers(self, timeout: float) -> list[tuple[str, str]]:
         escaping = f";escaping={self.settings.metric_name_escaping_scheme}"
         offers = [_MEDIA_TYPES[name] + (escaping if name.endswith("1.0.0") else "") for name in self._protocols]
         return [

@@ -17,6 +17,7 @@ from receivers.prometheus.client import Client
 from receivers.prometheus.convert import Converter, History, Scrape
 from receivers.prometheus.job import Job
 from receivers.prometheus.target import Target
+from receivers.prometheus.ticks import Ticks
 
 # Targets are spread over their interval, but start on shared ticks: waking the loop once for
 # several costs far less than waking it for each.
@@ -113,7 +114,7 @@ class Scraper:
         # A timer may fire a moment early, and that must not give the same turn twice.
         after_ms = last_ms if 0 <= last_ms - now_ms < interval_ms else int(now_ms)
         due_ms = after_ms + interval_ms - (after_ms - phase_ms) % interval_ms
-        await self._context.clock.sleep((due_ms - now_ms) / 1000)
+        await Ticks.of(self._context).wait(interval_ms, due_ms, (due_ms - now_ms) / 1000)
         return due_ms
 
     async def _fetch(self) -> Scrape:

@@ -1,0 +1,94 @@
+"""The bytes of a request, and the way that they take."""
+
+import base64
+import re
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from yarl import URL
+
+from pipeline.net.proxy import Proxy
+from pipeline.version import USER_AGENT
+
+HeaderList: TypeAlias = Sequence[tuple[str, str]]
+
+HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_SPACE_OR_CONTROL = re.compile(r"[\x00-\x20\x7f]")
+_FRAMING_HEADERS = {"content-length", "transfer-encoding"}  # They are ours to set, as in Go.
+
+
+class Place(NamedTuple):
+    host: str
+    port: int
+    is_secure: bool
+
+
+class Route(NamedTuple):
+    """Requests with equal routes may use the same connection."""
+
+    server: Place
+    proxy: Place | None
+    tunnel: bytes  # The request that has the proxy connect us to the server, where one is needed.
+
+
+def prepare(method: str, url: URL, headers: HeaderList, proxy: Proxy) -> tuple[Route, bytes]:
+    """The head lacks its last, empty line. Raises ValueError."""
+    server, host = _place(url), url.host_port_subcomponent or ""
+    target, defaults = url.raw_path_qs, [("Host", host), ("User-Agent", USER_AGENT), *_login("Authorization", url)]
+    route = Route(server, None, b"")
+    if through := proxy.for_url(url):
+        proxy_url, tunnel = _proxy_url(through), b""
+        login = _login("Proxy-Authorization", proxy_url)
+        if server.is_secure:
+            address = f"{url.host_subcomponent}:{server.port}"
+            own = [("Host", address), ("User-Agent", USER_AGENT), *login]
+            tunnel = _head("CONNECT", address, own, proxy.connect_headers) + b"\r\n"
+        else:
+            target, defaults = f"http://{host}{target}", defaults + login
+        route = Route(server, _place(proxy_url), tunnel)
+    return route, _head(method, target, defaults, headers)
+
+
+def _place(url: URL) -> Place:
+    try:
+        host, port = url.raw_host, url.port
+    except ValueError:  # Its text may repeat a password.
+        host = port = None
+    if url.scheme not in {"http", "https"} or not host or port is None or _SPACE_OR_CONTROL.search(host):
+        raise ValueError("not a valid http or https URL")
+    return Place(host, port, url.scheme == "https")
+
+
+def _proxy_url(written: str) -> URL:
+    try:
+        url = URL(written)
+        _place(url)
+    except ValueError:
+        raise ValueError("the proxy is not a valid http or https URL") from None
+    return url
+
+
+def _login(header: str, url: URL) -> list[tuple[str, str]]:
+    if url.raw_user is None and url.raw_password is None:
+        return []
+    return [(header, basic_credentials(url.user or "", url.password or ""))]
+
+
+def basic_credentials(username: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
+
+
+def _head(method: str, target: str, defaults: HeaderList, headers: HeaderList) -> bytes:
+    if _SPACE_OR_CONTROL.search(target):
+        raise ValueError("not a valid http or https URL")
+    given = {name.lower() for name, _ in headers}
+    lines = [f"{method} {target} HTTP/1.1\r\n"]
+    for name, value in (*(one for one in defaults if one[0].lower() not in given), *headers):
+        if not HEADER_NAME.fullmatch(name):
+            raise ValueError("the name of a header is not valid")
+        if CONTROL.search(value):
+            raise ValueError(f"the value of {name} holds a line break or another control character")
+        if name.lower() not in _FRAMING_HEADERS:
+            lines.append(f"{name}: {value}\r\n")
+    return "".join(lines).encode(errors="surrogateescape")
