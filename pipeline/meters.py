@@ -1,5 +1,6 @@
 """The collector's own metrics as plain numbers, which cost nothing until somebody reads them."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
@@ -8,11 +9,15 @@ Labels: TypeAlias = tuple[tuple[str, str], ...]
 
 
 class Meter(NamedTuple):
-    name: str  # Without the `otelcol_` that all of them get.
+    name: str
     kind: Literal["counter", "gauge", "histogram"]
     description: str
     unit: str = ""
     bounds: Sequence[float] = ()
+
+    @property
+    def full_name(self) -> str:
+        return f"otelcol_{self.name}"
 
 
 @dataclass(slots=True)
@@ -20,10 +25,17 @@ class Count:
     value: int = 0
 
 
+@dataclass(slots=True)
+class Distribution:
+    counts: list[int]  # One for each bound, and one for what is above the last.
+    total: float = 0
+
+
 @dataclass
 class Meters:
     readings: dict[Meter, dict[Labels, Callable[[], float]]] = field(default_factory=dict)
-    # Set while the metrics are served: a distribution cannot be read after the fact.
+    distributions: dict[Meter, dict[Labels, Distribution]] = field(default_factory=dict)
+    # Set while the metrics are pushed: the SDK cannot be given a distribution after the fact.
     on_record: Callable[[Meter, float, Labels], None] | None = None
     _counts: dict[tuple[Meter, Labels], Count] = field(default_factory=dict)
 
@@ -47,5 +59,10 @@ class Meters:
                     del readings[labels]
 
     def record(self, meter: Meter, value: float, **labels: str) -> None:
+        pairs, known = tuple(labels.items()), self.distributions.setdefault(meter, {})
+        if pairs not in known:
+            known[pairs] = Distribution([0] * (len(meter.bounds) + 1))
+        known[pairs].counts[bisect_left(meter.bounds, value)] += 1
+        known[pairs].total += value
         if self.on_record:
-            self.on_record(meter, value, tuple(labels.items()))
+            self.on_record(meter, value, pairs)

@@ -5,8 +5,6 @@ import json
 import math
 from typing import Any
 
-from aiohttp import web
-
 from exporters.keda_scaler.answers import Answers
 from exporters.keda_scaler.evaluate import UnknownError
 from exporters.keda_scaler.over_time import OPERATIONS
@@ -15,6 +13,7 @@ from exporters.keda_scaler.series import Series, State
 from exporters.keda_scaler.store import Metric, Store
 from exporters.keda_scaler.trigger import unknown_operation
 from pipeline.clock import Clock
+from pipeline.net import web
 
 _LARGEST_BODY = 1 << 17
 _SERIES_PER_SLICE = 50

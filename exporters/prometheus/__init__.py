@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from typing import TypeAlias
 
-from aiohttp import web
-
 from exporters.prometheus.page import Page, choices, negotiate
 from exporters.prometheus.series import Plan, Planner
 from exporters.prometheus.store import Entry, Store
@@ -18,6 +16,7 @@ from pipeline.delivery.settings import QueueSettings
 from pipeline.exposition.names import Strategy
 from pipeline.exposition.translate import ResourceLabelSettings, Translator, resource_label_settings
 from pipeline.meters import Meter
+from pipeline.net import web
 from pipeline.net.http_server import HttpServer
 from pipeline.net.settings import HttpServerSettings
 from pipeline.tasks import Tasks

@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from aiohttp import web
-
 from pipeline.component import Component, Context, Listener
 from pipeline.config.settings import Settings, require
 from pipeline.golang import format_duration
+from pipeline.net import web
 from pipeline.net.http_server import HttpServer
 from pipeline.net.settings import HttpServerSettings
 

@@ -1,13 +1,11 @@
 """An HTTP server with one handler, behind the TLS, auth and CORS that its settings ask for."""
 
+import asyncio
 import os
-from collections.abc import Awaitable, Callable
-from typing import TypeAlias, cast
-
-from aiohttp import web
 
 from pipeline.component import Context
 from pipeline.errors import StartError, describe
+from pipeline.net import web
 from pipeline.net.acceptor import Acceptor
 from pipeline.net.address import listen_address
 from pipeline.net.auth import find_authenticator
@@ -15,20 +13,19 @@ from pipeline.net.cors import cors_headers
 from pipeline.net.http_connection import HttpConnection
 from pipeline.net.settings import HttpServerSettings
 from pipeline.net.tls import server_context
-from pipeline.tasks import log_fault
-
-Handler: TypeAlias = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+from pipeline.tasks import Tasks, log_fault
 
 _PATIENCE_AT_SHUTDOWN = 5.0
 
 
 class HttpServer:
-    def __init__(self, handler: Handler, settings: HttpServerSettings, context: Context, *at: str | int) -> None:
+    def __init__(self, handler: web.Handler, settings: HttpServerSettings, context: Context, *at: str | int) -> None:
         """at is where the settings stand within their component. Raises SettingError."""
         self._handler, self._settings, self._log = handler, settings, context.log
         self.listener = listen_address(settings.endpoint, *at, "endpoint")
         self._authenticator = find_authenticator(settings.auth, context, *at, server=True)
-        self._runner: web.ServerRunner | None = None
+        self._connections: set[HttpConnection] = set()
+        self._answering = Tasks(context.log)
         self._acceptor: Acceptor | None = None
 
     async def start(self) -> None:
@@ -39,11 +36,11 @@ class HttpServer:
                 tls.current()
         except OSError as error:
             raise StartError(f"TLS: {describe(error)}") from error
-        server = web.Server(self._handle)
-        self._runner = web.ServerRunner(server, shutdown_timeout=_PATIENCE_AT_SHUTDOWN)
-        await self._runner.setup()
         self._acceptor = Acceptor(
-            lambda on_lost: HttpConnection(server, settings, on_lost), tls, settings.header_patience, self._log
+            lambda on_lost: HttpConnection(self._handle, settings, self._answering, self._connections, on_lost),
+            tls,
+            settings.header_patience,
+            self._log,
         )
         try:
             await self._acceptor.start(self.listener.host, self.listener.port)
@@ -54,12 +51,17 @@ class HttpServer:
     async def stop(self) -> None:
         if self._acceptor:
             await self._acceptor.stop()
-        if self._runner:
-            await self._runner.cleanup()
+        for connection in list(self._connections):
+            connection.close()
+        try:
+            async with asyncio.timeout(_PATIENCE_AT_SHUTDOWN):
+                await self._answering.wait()
+        except TimeoutError:
+            for connection in list(self._connections):
+                connection.abort()
+            await self._answering.cancel()
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        connection = cast(HttpConnection, request.protocol)
-        connection.request_began()
         cors = self._settings.cors
         is_preflight = bool(cors) and request.method == "OPTIONS" and "Access-Control-Request-Method" in request.headers
         response: web.StreamResponse
@@ -76,5 +78,4 @@ class HttpServer:
         response.headers.update(self._settings.response_headers or {})
         if cors:
             response.headers.update(cors_headers(cors, request.headers, is_preflight=is_preflight))
-        connection.request_ended()
         return response

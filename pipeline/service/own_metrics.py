@@ -2,17 +2,20 @@
 
 import asyncio
 import time
+import uuid
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from pipeline.component import Component, Context, Listener
 from pipeline.meters import Meter
 from pipeline.net.address import join_host_port
+from pipeline.net.http_server import HttpServer
 from pipeline.net.settings import HttpServerSettings
-from pipeline.service.telemetry_settings import TelemetrySettings
+from pipeline.service.own_metrics_page import Page
+from pipeline.service.telemetry_settings import PeriodicSettings, TelemetrySettings
+from pipeline.version import COMMAND, __version__
 
 if TYPE_CHECKING:
-    from pipeline.net.http_server import HttpServer
     from pipeline.service.own_metrics_push import Pusher
 
 _UPTIME = Meter("process_uptime", "counter", "Time since the collector started.", "seconds")
@@ -36,14 +39,20 @@ class OwnMetrics(Component):
         pushes = self._settings.metrics.pushes()
         if not (self._pages or pushes):
             return
-        # These take time and memory that a collector with no reader need not spend.
-        import psutil
-        from opentelemetry.sdk.metrics.export import InMemoryMetricReader
+        self._observe_the_process()
+        identity = {"service.instance.id": str(uuid.uuid4()), "service.name": COMMAND, "service.version": __version__}
+        attributes = identity | dict(self._settings.resource_attributes())
+        resource = {key: str(value) for key, value in attributes.items() if value is not None}
+        if pushes:
+            self._push(pushes, resource)
+        for listener, settings in self._pages.items():
+            page = Page(self.context.meters, resource, settings)
+            server = HttpServerSettings(endpoint=join_host_port(listener.host, listener.port))
+            self._servers.append(HttpServer(page.serve, server, self.context))
+            await self._servers[-1].start()
 
-        from pipeline.net.http_server import HttpServer
-        from pipeline.service.own_metrics_page import Page
-        from pipeline.service.own_metrics_push import Pusher
-        from pipeline.service.own_metrics_source import MetricSource
+    def _observe_the_process(self) -> None:
+        import psutil  # A collector with no reader need not load it.
 
         meters, clock, process = self.context.meters, self.context.clock, psutil.Process()
         started = clock.monotonic()
@@ -51,15 +60,16 @@ class OwnMetrics(Component):
         meters.observe(_CPU, time.process_time)
         meters.observe(_RSS, lambda: process.memory_info().rss)
         meters.observe(_TASKS, lambda: len(asyncio.all_tasks()))
+
+    def _push(self, pushes: Iterable[PeriodicSettings], resource: dict[str, str]) -> None:
+        # The SDK takes time and memory that most collectors need not spend.
+        from pipeline.service.own_metrics_push import Pusher
+        from pipeline.service.own_metrics_source import MetricSource
+
         self._pushers.extend(Pusher(settings, self.context) for settings in pushes)
-        readers = [InMemoryMetricReader() for _ in self._pages] + [pusher.reader for pusher in self._pushers]
-        source = MetricSource(meters, self._settings.resource_attributes(), readers)
+        source = MetricSource(self.context.meters, resource, [pusher.reader for pusher in self._pushers])
         for pusher in self._pushers:
             pusher.start(source.collect)
-        for (listener, settings), reader in zip(self._pages.items(), readers, strict=False):
-            server = HttpServerSettings(endpoint=join_host_port(listener.host, listener.port))
-            self._servers.append(HttpServer(Page(source, reader).handler(settings), server, self.context))
-            await self._servers[-1].start()
 
     async def shutdown(self) -> None:
         for server in self._servers:

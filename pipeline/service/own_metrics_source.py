@@ -1,6 +1,5 @@
-"""The plain meters, collected through opentelemetry-sdk for any number of readers."""
+"""The plain meters, collected through opentelemetry-sdk for the readers that push them."""
 
-import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,14 +15,10 @@ _UNITS = {"seconds": "s", "bytes": "By"}
 
 
 class MetricSource:
-    def __init__(self, meters: Meters, resource: Mapping[str, Any], readers: Sequence[InMemoryMetricReader]) -> None:
-        identity = {"service.instance.id": str(uuid.uuid4()), "service.name": COMMAND, "service.version": __version__}
-        self.resource = {key: str(value) for key, value in (identity | dict(resource)).items() if value is not None}
-        self.known: dict[str, Meter] = {}  # By the name that is exported.
+    def __init__(self, meters: Meters, resource: Mapping[str, str], readers: Sequence[InMemoryMetricReader]) -> None:
+        self._declared: set[str] = set()
         self._meters = meters
-        self._provider = MeterProvider(
-            readers, Resource(self.resource), AlwaysOffExemplarFilter(), shutdown_on_exit=False
-        )
+        self._provider = MeterProvider(readers, Resource(resource), AlwaysOffExemplarFilter(), shutdown_on_exit=False)
         self._sdk = self._provider.get_meter(COMMAND, __version__)
         self._histograms: dict[str, Histogram] = {}
         meters.on_record = self._record
@@ -31,7 +26,7 @@ class MetricSource:
     def collect(self, reader: InMemoryMetricReader) -> MetricsData | None:
         """On the loop, to which the readings belong."""
         for meter in list(self._meters.readings):
-            if _name(meter) not in self.known:
+            if meter.name not in self._declared:
                 self._observe(meter)
         return reader.get_metrics_data()
 
@@ -53,9 +48,5 @@ class MetricSource:
             self._sdk.create_observable_gauge(**self._declare(meter), callbacks=[observations])
 
     def _declare(self, meter: Meter) -> dict[str, Any]:
-        self.known[_name(meter)] = meter
-        return {"name": _name(meter), "unit": _UNITS.get(meter.unit, meter.unit), "description": meter.description}
-
-
-def _name(meter: Meter) -> str:
-    return f"otelcol_{meter.name}"
+        self._declared.add(meter.name)
+        return {"name": meter.full_name, "unit": _UNITS.get(meter.unit, meter.unit), "description": meter.description}

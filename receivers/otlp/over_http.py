@@ -2,8 +2,6 @@
 
 import asyncio
 
-from aiohttp import web
-from aiohttp.http import HttpProcessingError
 from google.protobuf.message import DecodeError
 from google.rpc import code_pb2
 from google.rpc.status_pb2 import Status
@@ -13,10 +11,12 @@ from pipeline.config.settings import require
 from pipeline.data.otlp_json import message_as_json
 from pipeline.data.signals import OTLP, Signal
 from pipeline.errors import ConsumeError
+from pipeline.net import web
 from pipeline.net.compression import CompressionError, decompress
 from pipeline.net.http_server import HttpServer
 from pipeline.net.settings import HttpServerSettings
 from pipeline.net.statuses import HTTP_STATUSES
+from pipeline.net.web import HttpProcessingError
 from receivers.otlp.accept import Door
 from receivers.otlp.room import Claim
 
