@@ -35,8 +35,8 @@ class _Group:
 
 
 class FoldingReader(Generic[_Series]):
-    def __init__(self, page_format: Format, resolve: Resolve[_Series], *, keep_classic: bool) -> None:
-        self._reader = Reader(page_format, _Written)
+    def __init__(self, page_format: Format, resolve: Resolve[_Series], most_lines: int, *, keep_classic: bool) -> None:
+        self._reader = Reader(page_format, _Written, most_lines)
         self._resolve, self._keep_classic = resolve, keep_classic
         self._written: Shape[_Written] | None = None
         self._groups: dict[int, _Group] = {}  # By their last sample, after which they take their place.

@@ -2,9 +2,12 @@
 
 import math
 import re
+import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from pipeline.data.sharing import shared
 from pipeline.data.text import float_text
 from pipeline.errors import PipelineError
 from pipeline.golang import parse_float, to_int64
@@ -31,6 +34,8 @@ _TEXT_BRACES = rb"\{[ \t]*+%s\}" % _many(_TEXT_ITEM + rb"[ \t]*+,?+[ \t]*+")
 _STRICT_BRACES = rb"\{%s\}" % _many(_STRICT_ITEM + rb"(?:,|(?=\}))")
 # Only for text that one of the two above has matched. The groups are the key, if any, and the quoted value.
 _ITEM = re.compile((rb"(?:(%s|%s)[ \t]*+=[ \t]*+)?(%s)" % (_LABEL_NAME, _TEXT_STRING, _TEXT_STRING)).decode())
+_PLAIN_NAME = re.compile(_METRIC_NAME)
+_PLAIN_LABELS = re.compile((_many(_LABEL_NAME + rb'=""(?:,|(?=\}))') + rb"\}").decode())
 _ESCAPES = {"\\\\": "\\", "\\n": "\n", '\\"': '"'}
 _ANY_ESCAPE = re.compile(r'\\[\\n"]')
 
@@ -51,7 +56,8 @@ class RawExemplar(NamedTuple):
     time_ms: int | None
 
 
-class Format(NamedTuple):
+@dataclass(frozen=True, eq=False, repr=False)
+class Format:
     # With the groups series, name, braces, value and time; OpenMetrics has more, for an exemplar.
     sample: re.Pattern[bytes]
     note: re.Pattern[bytes]
@@ -113,7 +119,13 @@ OPENMETRICS = Format(
 )
 
 
-def read_note(page_format: Format, match: re.Match[bytes]) -> Note:
+@shared
+def read_note(page_format: Format, line: bytes) -> Note | None:
+    """Of a line that is no sample. None for a blank one or a comment."""
+    if not (match := page_format.note.fullmatch(line)):
+        if not page_format.skipped.fullmatch(line):
+            raise PageError('expected HELP, TYPE, or a sample such as name{label="value"} 1')
+        return None
     word, family, text = (decode(group or b"") for group in match.groups())
     family = family.strip('"')
     if word == "TYPE" and text not in page_format.types:
@@ -123,6 +135,30 @@ def read_note(page_format: Format, match: re.Match[bytes]) -> Note:
     if word == "HELP":
         text = _unescape(text, page_format.help_escape)
     return Note(word, family, "unknown" if (word, text) == ("TYPE", "untyped") else text)
+
+
+@shared
+def plain_name(text: bytes) -> str | None:
+    return text.decode() if _PLAIN_NAME.fullmatch(text) else None
+
+
+def plain_labels(text: bytes, bound_label: str | None) -> LabelPairs | None:
+    """As `read_labels`, of what follows the opening brace. None unless it is valid, with no escape or padding."""
+    try:
+        parts = text.decode().split('"')
+    except UnicodeDecodeError:
+        return None
+    if b"\\" in text or not len(parts) % 2 or (names := _label_names('""'.join(parts[0::2]))) is None:
+        return None
+    values = parts[1::2]
+    if bound_label in names:
+        values = [_canonical(one) if name == bound_label else one for name, one in zip(names, values, strict=True)]
+    return list(zip(names, values, strict=True))
+
+
+@shared
+def _label_names(emptied: str) -> tuple[str, ...] | None:
+    return tuple(map(sys.intern, re.findall(r"\w+", emptied))) if _PLAIN_LABELS.fullmatch(emptied) else None
 
 
 def read_labels(braces: bytes, bound_label: str | None) -> tuple[list[str], LabelPairs]:

@@ -133,37 +133,42 @@ class Arrangement:
         return True
 
     def _block(self, key: tuple[str, str], places: list[Place], known: dict[Resource, Layout]) -> Iterator[Block]:
+        resource = Resource(Attributes({**self._target.resource_attributes(*key), **self._target_info.get(key, {})}))
+        earlier = known.get(resource)
+        unchanged = {metric.descriptor: metric for metric in earlier.metrics()} if earlier else {}
         first_samples: list[int] = []
-        recipes = {}
+        recipes: dict[int, tuple[str, MetricType, Recipe]] = {}
         scopes = []
         for place in places:
             metrics = []
-            for route, members_by_point in self._places[place].values():
-                name, points = route.family, []
-                for labels, members in members_by_point.values():
-                    if not isinstance(members, int):
-                        recipe = Recipe(route.type, members, self._stale_samples)
-                        if not recipe.is_complete:
-                            continue
-                        recipes[len(first_samples)] = name, route.type, recipe
-                    first_samples.append(members if isinstance(members, int) else members[0].sample)
-                    points.append(labels.attributes)
-                if points:
-                    metrics.append(
-                        MetricLayout(
-                            describe(name, route.metadata, route.type, trim_suffixes=self._job.trims_suffixes),
-                            tuple(points),
-                        )
-                    )
+            for family in self._places[place].values():
+                if points := self._points(family, first_samples, recipes):
+                    name, metadata, kind = family.route[:3]
+                    metric = MetricLayout(describe(name, metadata, kind, self._job.trims_suffixes), points)
+                    before = unchanged.get(metric.descriptor)
+                    metrics.append(before if before and before == metric else metric)
             scopes.append(ScopeLayout(_scope(place), tuple(metrics)))
         if first_samples:
-            resource = Resource(
-                Attributes({**self._target.resource_attributes(*key), **self._target_info.get(key, {})})
-            )
-            layout, earlier = Layout(resource, tuple(scopes)), known.get(resource)
+            layout = Layout(earlier.resource if earlier else resource, tuple(scopes))
             yield Block(
                 earlier if earlier and earlier.same_as(layout) else layout, first_samples, recipes, self._stale_samples
             )
+
+    def _points(
+        self, family: _Family, first_samples: list[int], recipes: dict[int, tuple[str, MetricType, Recipe]]
+    ) -> tuple[Attributes, ...]:
+        """Adds each point's row to first_samples, and to recipes unless it is just one sample."""
+        points = []
+        for labels, members in family.points.values():
+            if isinstance(members, int):
+                first_samples.append(members)
+            elif (recipe := Recipe(family.route.type, members, self._stale_samples)).is_complete:
+                recipes[len(first_samples)] = family.route.family, family.route.type, recipe
+                first_samples.append(members[0].sample)
+            else:
+                continue
+            points.append(labels.attributes)
+        return tuple(points)
 
 
 def _scope(place: Place) -> Scope:

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress, count, repeat
+from operator import attrgetter, is_
 from typing import Any, NamedTuple
 
 from pipeline.data.batch import Batch
 from pipeline.data.layout import MetricType
 from pipeline.exposition.folding import FoldingReader
-from pipeline.exposition.lines import Format, too_many_lines
+from pipeline.exposition.lines import Format
 from pipeline.exposition.read import Page, Reader, Shape
 from pipeline.golang import wrap_unsigned
 from pipeline.rules.seen import Origin
@@ -22,8 +24,9 @@ from receivers.prometheus.target import Target
 
 _EXTRA_REPORTED = ("scrape_timeout_seconds", "scrape_sample_limit", "scrape_body_size_bytes")
 _FURTHEST_AHEAD_MS = 10 * 60 * 1000
-_SPARE_TEXTS = 1000
+_SPARE_LINES = 1000
 _NO_SAMPLES: Shape[Resolved] = Shape()
+_LINE, _HITS = attrgetter("line"), attrgetter("hits")
 _NO_NATIVES = Natives({}, {}, {})
 
 
@@ -48,9 +51,9 @@ class History:
 
     live: list[Series] = field(default_factory=list)
     # Each line that is known, with what it was read as under the present settings.
-    texts: dict[bytes, Series | None] = field(default_factory=dict)
-    never_used: set[bytes] = field(default_factory=set)  # Those that were skipped each time.
-    texts_at_last_success: int = 0
+    lines: dict[int, Series | None] = field(default_factory=dict)
+    never_used: set[int] = field(default_factory=set)  # Those that were skipped each time.
+    lines_at_last_success: int = 0
     catalogue: Catalogue = field(default_factory=Catalogue)
 
 
@@ -79,22 +82,19 @@ class _Plan:
 class Converter:
     def __init__(self, job: Job, target: Target, history: History, *, remember: bool) -> None:
         self._job, self._target, self._history, self._remember = job, target, history, remember
-        history.texts = dict.fromkeys(history.texts)
+        history.lines = dict.fromkeys(history.lines)
         self._origin = Origin(target.labels, job.settings.honor_labels)
         job.book.expect(self._origin)
         self._resolver = Resolver(job, target, self._origin)
         self._reader: tuple[Format | None, Callable[[bytes], Page[Resolved]]] | None = None
         self._plan: _Plan | None = None
         names = [*REPORTED, *(_EXTRA_REPORTED if job.settings.extra_scrape_metrics else ())]
-        self._reported = [Series(b"", name, self._resolver.finished(target.labels)) for name in names]
+        self._reported = [Series(0, name, self._resolver.finished(target.labels)) for name in names]
 
     def read(self, body: bytes, content_type: str) -> Scrape:
         if not body:
             return Scrape(Page(_NO_SAMPLES, []), 0)
         page_format = self._job.format_of(content_type)
-        most_lines = self._job.limits.lines
-        if page_format and len(body) > most_lines and body.count(b"\n") > most_lines:
-            return Scrape.failed(too_many_lines(most_lines), len(body))
         if not self._remember:
             self._resolver, self._reader = Resolver(self._job, self._target, self._origin), None
         if self._reader is None or self._reader[0] is not page_format:
@@ -155,14 +155,14 @@ class Converter:
         return Batch(filter(None, chunks))
 
     def _new_reader(self, page_format: Format | None) -> Callable[[bytes], Page[Resolved]]:
-        resolve, options = self._resolver.resolve, self._target.histograms
+        resolve, options, most_lines = self._resolver.resolve, self._target.histograms, self._job.limits.lines
         if page_format is None:
             from pipeline.exposition.protobuf import ProtobufReader  # Few targets need the library.
 
-            return ProtobufReader(resolve, options, self._job.limits.lines).read
+            return ProtobufReader(resolve, options, most_lines).read
         if options.custom_buckets:
-            return FoldingReader(page_format, resolve, keep_classic=options.keep_classic).read
-        return Reader(page_format, resolve).read
+            return FoldingReader(page_format, resolve, most_lines, keep_classic=options.keep_classic).read
+        return Reader(page_format, resolve, most_lines).read
 
     def _make_plan(self, page: Page[Resolved], timed: set[int], too_new: set[int], natives: Natives) -> _Plan:
         history, plan = self._history, _Plan(page.shape, timed, too_new, natives.kinds, natives.refusals)
@@ -174,7 +174,7 @@ class Converter:
         live = {(one.name, one.labels.key): one for sample, one in accepted if tracks_all or sample not in timed}
         stale = [one for one in history.live if (one.name, one.labels.key) not in live]
         plan.stale = len(stale)
-        self._resolver.table.trim({one.labels.key: one.labels for _, one in accepted})
+        self._resolver.table.trim(one.labels for _, one in accepted)
 
         first_stale, kinds = len(page.values), natives.kinds
         arrangement = self._arrangement(range(first_stale, first_stale + len(stale)))
@@ -204,16 +204,18 @@ class Converter:
         history = self._history
         if not skipped and not history.never_used:
             return []
-        new = {one.text for _, one in accepted if one.text not in history.texts}
-        used = {one.text for sample, one in accepted if sample not in skipped}
-        history.never_used = ((history.never_used & history.texts.keys()) | new) - used
-        return [one for _, one in accepted if one.text in history.never_used]
+        new = {one.line for _, one in accepted if one.line not in history.lines}
+        used = {one.line for sample, one in accepted if sample not in skipped}
+        history.never_used = ((history.never_used & history.lines.keys()) | new) - used
+        return [one for _, one in accepted if one.line in history.never_used]
 
     def _accept(self, plan: _Plan) -> list[tuple[int, Series]]:
         """The samples that count, by their numbers."""
+        if self._remember and (all_kept := self._accept_all(plan)) is not None:
+            return all_kept
         accepted: list[tuple[int, Series]] = []
-        seen: dict[bytes, Series] = {}
-        known = self._history.texts
+        seen: dict[int, Series] = {}
+        known = self._history.lines
         limit, too_new = self._job.settings.sample_limit, 0
         for sample, series in enumerate(plan.shape.series):
             plan.scraped += 1
@@ -226,10 +228,10 @@ class Converter:
                 continue
             plan.kept += 1
             # A line stays what it was first read as, although a new TYPE would respell its le or quantile.
-            first = known.get(series.text) or seen.get(series.text, series)
+            first = known.get(series.line) or seen.get(series.line, series)
             if first.labels.key != series.labels.key:
                 series = first
-            if series.text in seen and sample not in plan.timed:
+            if series.line in seen and sample not in plan.timed:
                 plan.warnings.add(f"{series.name}: a series is on the page twice; the first is used")
             elif sample in plan.too_new and not 0 < limit <= len(accepted) + too_new:
                 too_new += 1  # It counts towards the limit all the same.
@@ -240,20 +242,36 @@ class Converter:
             elif 0 < limit <= len(accepted) + too_new:
                 plan.error = f"the page has more samples than the sample_limit of {limit}"
             else:
-                seen[series.text] = series
+                seen[series.line] = series
                 accepted.append((sample, series))
         return accepted
 
+    def _accept_all(self, plan: _Plan) -> list[tuple[int, Series]] | None:
+        """The same, without a step for each sample. None unless rules are all that leave any out."""
+        everything = plan.shape.series
+        kinds = list(map(type, everything))
+        if plan.too_new or plan.refusals or Rejected in kinds:
+            return None
+        is_kept = list(map(is_, kinds, repeat(Series)))
+        kept: list[Any] = list(compress(everything, is_kept))
+        lines = list(map(_LINE, kept))
+        if 0 < self._job.settings.sample_limit < len(kept) or len(set(lines)) < len(lines):
+            return None
+        if not all(map(is_, map(self._history.lines.get, lines, kept), kept)):
+            return None
+        plan.scraped, plan.kept, plan.hits = len(everything), len(kept), sum(map(_HITS, everything))
+        return list(zip(compress(count(), is_kept), kept, strict=True))
+
     def _count_new(self, plan: _Plan, accepted: list[tuple[int, Series]], *, forget_others: bool) -> int:
         history = self._history
-        texts: dict[bytes, Series | None] = {one.text: one for _, one in accepted[: plan.counts_as_new]}
-        added = len(texts.keys() - history.texts.keys())
+        lines: dict[int, Series | None] = {one.line: one for _, one in accepted[: plan.counts_as_new]}
+        added = len(lines.keys() - history.lines.keys())
         for ahead in (plan.shape.series[sample] for sample in plan.too_new):
-            if isinstance(ahead, Series) and ahead.text in history.texts:  # It is dropped, but not forgotten.
-                texts.setdefault(ahead.text, history.texts[ahead.text])
+            if isinstance(ahead, Series) and ahead.line in history.lines:  # It is dropped, but not forgotten.
+                lines.setdefault(ahead.line, history.lines[ahead.line])
         # A target that fails in ever new ways must not fill the memory.
-        if forget_others or len(history.texts) > 2 * history.texts_at_last_success + _SPARE_TEXTS:
-            history.texts, history.texts_at_last_success = texts, len(texts)
+        if forget_others or len(history.lines) > 2 * history.lines_at_last_success + _SPARE_LINES:
+            history.lines, history.lines_at_last_success = lines, len(lines)
         else:
-            history.texts |= texts
+            history.lines |= lines
         return added

@@ -2,11 +2,11 @@
 
 import enum
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import NamedTuple
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.layout import TYPES_WITH_TEMPORALITY, Descriptor, MetricType, Temporality
+from pipeline.data.sharing import shared
 from pipeline.exposition.lines import Note
 from receivers.prometheus.units import to_ucum
 
@@ -28,6 +28,8 @@ class Metadata(NamedTuple):
     unit: str = ""
 
 
+_PLACES = {word.upper(): place for place, word in enumerate(Metadata._fields)}
+
 REPORTED = {
     "up": Metadata("gauge", "The scraping was successful"),
     "scrape_duration_seconds": Metadata("gauge", "Duration of the scrape", "seconds"),
@@ -39,7 +41,7 @@ REPORTED = {
 }
 
 
-class Role(enum.Enum):
+class Role(enum.IntEnum):
     VALUE = enum.auto()
     BOUND = enum.auto()  # A bucket or a quantile.
     COUNT = enum.auto()
@@ -68,10 +70,10 @@ class Catalogue:
         self._absent_for: dict[str, int] = {}
 
     def note(self, note: Note) -> None:
-        self._routes.clear()
-        self._entries[note.family] = self._entries.get(note.family, Metadata())._replace(
-            **{note.word.lower(): note.text}
-        )
+        before = self._entries.get(note.family)
+        if before is None or before[_PLACES[note.word]] != note.text:
+            self._routes.clear()
+            self._entries[note.family] = _amended(before or Metadata(), note.word, note.text)
 
     def now_on_page(self, families: Iterable[str]) -> None:
         self._routes.clear()
@@ -107,9 +109,18 @@ class Catalogue:
                 family = name.removesuffix(suffix)
             elif metadata and suffix == "_created":
                 family = name.removesuffix(suffix) + "_total"
-        kind = _TYPES.get(metadata.type, MetricType.GAUGE) if metadata else MetricType.GAUGE
-        role = _role(kind, name, is_created=suffix == "_created")
-        return Route(family, metadata or Metadata(), kind, role, name.removesuffix(suffix))
+        return _route(name, family, metadata or Metadata(), suffix)
+
+
+@shared
+def _amended(metadata: Metadata, word: str, text: str) -> Metadata:
+    return metadata._replace(**{word.lower(): text})
+
+
+@shared
+def _route(name: str, family: str, metadata: Metadata, suffix: str) -> Route:
+    kind = _TYPES.get(metadata.type, MetricType.GAUGE)
+    return Route(family, metadata, kind, _role(kind, name, is_created=suffix == "_created"), name.removesuffix(suffix))
 
 
 def _role(kind: MetricType, name: str, *, is_created: bool) -> Role:
@@ -120,14 +131,19 @@ def _role(kind: MetricType, name: str, *, is_created: bool) -> Role:
     return Role.COUNT if name.endswith("_count") else Role.SUM if name.endswith("_sum") else Role.BOUND
 
 
-@lru_cache(maxsize=4096)  # Targets of a kind share their descriptors.
-def describe(family: str, metadata: Metadata, kind: MetricType, *, trim_suffixes: bool) -> Descriptor:
+@shared
+def describe(family: str, metadata: Metadata, kind: MetricType, trim_suffixes: bool) -> Descriptor:
     if trim_suffixes and kind == MetricType.SUM:
         family = family.removesuffix("_total")
     if trim_suffixes:
         family = family.removesuffix(f"_{metadata.unit}")
     temporality = Temporality.CUMULATIVE if kind in TYPES_WITH_TEMPORALITY else Temporality.UNSPECIFIED
-    origin = Attributes({"prometheus.type": metadata.type})
+    origin = _origin(metadata.type)
     return Descriptor(
         family, kind, metadata.help, to_ucum(metadata.unit), temporality, metadata.type == "counter", origin
     )
+
+
+@shared
+def _origin(written_type: str) -> Attributes:
+    return Attributes({"prometheus.type": written_type})

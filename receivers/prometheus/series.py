@@ -2,12 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple, TypeAlias
+
+from xxhash import xxh3_64_intdigest
 
 from pipeline.data.attributes import Attributes
 from pipeline.exposition.lines import LabelPairs
+from pipeline.exposition.read import MOST_SHARED_LABELS
 from pipeline.golang import parse_float
 from pipeline.rules.seen import Origin
 from receivers.prometheus.job import Job
@@ -18,7 +22,7 @@ SCOPE_PREFIX = "otel_scope_"
 
 _LEGACY_METRIC = re.compile(r"[a-zA-Z_:][a-zA-Z0-9_:]*")
 _SEPARATOR = "\udcff"  # The byte 0xff once encoded, which UTF-8 text never holds.
-_SPARE_LABEL_SETS = 64
+_SPARE_LABEL_SETS = 4
 
 Place: TypeAlias = tuple[str, str, tuple[tuple[str, str], ...]]  # The job, the instance and the scope's labels.
 
@@ -40,10 +44,10 @@ class LabelSet:
     @property
     def attributes(self) -> Attributes:
         if self._attributes is None:
-            own = self.to_dict().items()
-            self._attributes = Attributes(
-                {k: v for k, v in own if k not in ("job", "instance") and not k.startswith(SCOPE_PREFIX)}
-            )
+            own = self.to_dict()
+            for name in ("job", "instance", *dict(self.place[2])):
+                own.pop(name, None)
+            self._attributes = Attributes(own)
         return self._attributes
 
     def apart_from(self, label: str) -> tuple["LabelSet", float | None]:
@@ -68,9 +72,9 @@ class LabelTable:
 
     def label_set(self, labels: Labels) -> LabelSet:
         pairs = sorted(labels.items())
-        key = _SEPARATOR.join(map(_SEPARATOR.join, pairs)).encode(errors="surrogateescape")
-        if (known := self._sets.get(key)) is None:
-            scope = tuple(pair for pair in pairs if pair[0].startswith(SCOPE_PREFIX))
+        text = _SEPARATOR.join(chain.from_iterable(pairs))
+        if (known := self._sets.get(key := text.encode(errors="surrogateescape"))) is None:
+            scope = tuple([pair for pair in pairs if pair[0].startswith(SCOPE_PREFIX)]) if SCOPE_PREFIX in text else ()
             place = labels.get("job") or self._job, labels.get("instance") or self._instance, scope
             known = self._sets[key] = LabelSet(key, self._places.setdefault(place, place), self)
         return known
@@ -78,14 +82,15 @@ class LabelTable:
     def shared(self, texts: list[str]) -> list[str]:
         return list(map(self._strings.setdefault, texts, texts))
 
-    def trim(self, live: dict[bytes, LabelSet]) -> None:
-        """Forget the sets that no series has any more."""
-        if len(self._sets) > 2 * len(live) + _SPARE_LABEL_SETS:
-            self._sets, self._strings, self._places = live, {}, {}
+    def trim(self, live: Iterable[LabelSet]) -> None:
+        """Forget the sets that no series has any more, once they are many."""
+        kept = set(live)
+        if len(self._sets) > len(kept) + len(kept) // 2 + _SPARE_LABEL_SETS:
+            self._sets, self._strings, self._places = {one.key: one for one in kept}, {}, {}
 
 
 class Series(NamedTuple):
-    text: bytes  # As on the page. Lines that differ here may still be one series in the end.
+    line: int  # The digest of its text on the page. Lines that differ here may still be one series in the end.
     name: str
     labels: LabelSet
     hits: int = 0  # What it adds to the counts of the metric relabel rules, at each scrape.
@@ -118,13 +123,14 @@ class Resolver:
         self.table = LabelTable(target)
         settings = job.settings
         limits = (settings.label_limit, settings.label_name_length_limit, settings.label_value_length_limit)
-        self._name_matters = bool(job.metric_rules) or job.legacy_names or any(limits)
+        self._has_limits = any(limits)
+        self._name_matters = bool(job.metric_rules) or job.legacy_names or self._has_limits
         self._by_written_labels: dict[int, tuple[LabelPairs, LabelSet]] = {}
 
     def resolve(self, text: bytes, name: str, written: LabelPairs) -> Resolved:
         # Exporters repeat a few label sets under many names, and the reader hands over the same list for each.
         if name and (known := self._by_written_labels.get(id(written))):
-            return Series(text, name, known[1])
+            return Series(xxh3_64_intdigest(text), name, known[1])
         if len(written) > (most := self._job.limits.labels):
             return _rejected(f"a series has more than {most} labels; a higher label_limit allows more", text)
         labels, repeated = self._merged([("__name__", name), *written])
@@ -137,9 +143,9 @@ class Resolver:
             return _rejected(cause, text)
         name = labels.pop("__name__")
         label_set = self.finished(labels)
-        if not self._name_matters:
+        if not self._name_matters and len(self._by_written_labels) < MOST_SHARED_LABELS:
             self._by_written_labels[id(written)] = written, label_set
-        return Series(text, name, label_set, hits and _shared(hits).hits)
+        return Series(xxh3_64_intdigest(text), name, label_set, hits and _shared(hits).hits)
 
     def page_read(self) -> None:
         self._by_written_labels.clear()
@@ -151,9 +157,12 @@ class Resolver:
 
     def _merged(self, written: LabelPairs) -> tuple[Labels, list[str]]:
         """With the target's labels; and the names of the labels that are there twice."""
+        labels, own = dict(written), self._target.labels
+        if len(labels) == len(written) and all(labels.values()) and labels.keys().isdisjoint(own):
+            return own | labels if self._job.settings.honor_labels else labels | own, []
         blank = {name for name, value in written if not value}
-        filled = [pair for pair in written if pair[0] not in blank] if blank else written
-        labels, own = dict(filled), self._target.labels
+        filled = [pair for pair in written if pair[0] not in blank]
+        labels = dict(filled)
         repeated = []
         if len(labels) < len(filled):
             labels = dict(reversed(filled))
@@ -184,6 +193,8 @@ class Resolver:
             _LEGACY_METRIC.fullmatch(labels["__name__"]) and all(map(LEGACY_LABEL.fullmatch, labels))
         ):
             return "a name is not valid under metric_name_validation_scheme: legacy"
+        if not self._has_limits:
+            return None
         if 0 < settings.label_limit < len(labels):
             return f"{len(labels)} labels exceed the label_limit of {settings.label_limit}"
         for key, texts in (("label_name_length_limit", labels.keys()), ("label_value_length_limit", labels.values())):

@@ -95,7 +95,7 @@ class Scrape:
             )
 
         if page_format := job.format_of(page.content_type):
-            read = Reader(page_format, resolve).read(page.body)
+            read = Reader(page_format, resolve, job.limits.lines).read(page.body)
         else:
             from pipeline.exposition.protobuf import ProtobufReader  # Slow to import.
 

@@ -1,0 +1,73 @@
+"""Each short way through a page gives what the long way does."""
+
+import random
+
+import pytest
+
+from pipeline.exposition import lines
+from pipeline.exposition.read import Reader
+from tests.fuzz.exposition import scraped
+from tests.support.peers import TEXT
+
+PIECES = [b"a", b"le", b"_9", b"=", b'"', b'="', b'",', b",", b"}", b'"}', b" ", b"\\", b"1.50", b"\xc3\xa9", b"\xff"]
+NUMBERS = [
+    b"0",
+    b"17",
+    b"-0",
+    b"2.5e3",
+    b"NaN",
+    b"+Inf",
+    b"+NaN",
+    b"1_0",
+    b"1e999",
+    b"",
+    b" 1",
+    b"1 2",
+    b"1\r",
+    b"0x10",
+]
+
+
+def reader(page_format=lines.TEXT):
+    return Reader(page_format, lambda *series: series, 1000)
+
+
+@pytest.mark.parametrize("page_format", [lines.TEXT, lines.OPENMETRICS], ids=["text", "openmetrics"])
+def test_plain_labels_are_valid_and_mean_what_the_grammar_says(page_format):
+    chance, taken = random.Random(1), 0
+    for _ in range(20_000):
+        parts = [b"a", b'="', b"x", b'",', b"le", b'="', b"1", b'"}']
+        for _ in range(chance.randrange(4)):
+            at = chance.randrange(len(parts) + 1)
+            parts[at : at + chance.randrange(2)] = [chance.choice(PIECES)]
+        rest, bound = b"".join(parts), chance.choice([None, "le"])
+        if (labels := lines.plain_labels(rest, bound)) is not None:
+            taken += 1
+            assert page_format.sample.match(b"m{%s 1\n" % rest)["braces"] == b"{" + rest
+            assert lines.read_labels(b"{" + rest, bound) == ([], labels)
+    assert 5000 < taken < 15_000
+
+
+def test_a_page_reads_the_same_after_any_other():
+    chance, used, reused = random.Random(2), reader(), 0
+    template = b'# TYPE a gauge\na{x="1"} %s\na{x="22"} %s\n# Note 5\nb %s\n'
+    last = None
+    for _ in range(5000):
+        body = template % tuple(chance.choices(NUMBERS, [10] * 6 + [1] * 8, k=3))
+        if chance.random() < 0.3:
+            at = chance.randrange(len(body))
+            body = body[:at] + chance.choice([b"", b"7", b"\n"]) + body[at + chance.choice([0, 1, 99]) :]
+        page = used.read(body)
+        assert repr(page) == repr(reader().read(body)), body
+        reused, last = reused + (page.shape is last), page.shape
+    assert reused > 1000
+
+
+def test_series_that_come_go_and_repeat_are_sent_as_if_nothing_were_remembered():
+    chance = random.Random(3)
+    pool = [b"# TYPE h histogram", b"# TYPE h gauge", b"h_count 2", b'h_bucket{le="1"} 1', b'h_bucket{le="1.0"} 1']
+    pool += [b'm{a="%d"} 1' % number for number in range(4)] + [b'm{a="1",a="1"} 1', b'm{a="1",b=""} 2']
+    for _ in range(150):
+        pages = [b"\n".join(chance.choices(pool, k=chance.randrange(1, 7))) + b"\n" for _ in range(3)]
+        pages, job = chance.choices(pages, k=6), chance.choice([0, 3])
+        assert scraped(pages, TEXT, job, remember=True) == scraped(pages, TEXT, job, remember=False), pages
