@@ -15,6 +15,7 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk
 from pipeline.data.layout import NUMBER_TYPES, Descriptor, MetricType, Temporality
 from pipeline.data.points import NO_RECORDED_VALUE
+from pipeline.exposition.report import EXTRA_REPORTED, REPORTED
 
 _Point: TypeAlias = tuple[Attributes, Any, int, int]  # With its value, time and flags.
 
@@ -23,10 +24,7 @@ SKIPS = ("not_a_number", "dcgm_blank", "repeated_or_late", "max_series")
 _FAR_AHEAD = 60 * 10**9
 _MOST_CLASHES = 8
 # What a scraper reports of a failed scrape too, with any prefix that a processor has put before it.
-_SCRAPE_REPORT = re.compile(
-    "(.*[_:])?(up|scrape_(duration_seconds|samples_scraped|samples_post_metric_relabeling|series_added"
-    "|timeout_seconds|sample_limit|body_size_bytes))"
-)
+_SCRAPE_REPORT = re.compile(f"(.*[_:])?({'|'.join([*REPORTED, *EXTRA_REPORTED])})")
 
 
 class Moment(NamedTuple):

@@ -6,16 +6,11 @@ from pipeline.data import checks
 from pipeline.data.checks import DataError
 from pipeline.editing import BatchView
 from pipeline.errors import SettingError
-from receivers.prometheus.convert import Converter, History
+from receivers.prometheus.convert import Converter
 from receivers.prometheus.job import Job
+from receivers.prometheus.plan import History
 from receivers.prometheus.settings import JobSettings, PrometheusFile, PrometheusSettings
-from receivers.prometheus.target import Target, make_target
-
-
-class _PageOnly(Converter):
-    def __init__(self, job: Job, target: Target) -> None:
-        super().__init__(job, target, History(), remember=True)
-        self._reported = []  # There was no scrape to report on.
+from receivers.prometheus.target import make_target
 
 
 def parse_page(
@@ -36,7 +31,7 @@ def parse_page(
     except SettingError as error:
         raise DataError(f"job and instance do not make a target: {error}") from None
     assert target  # Only relabelling drops one.
-    converter = _PageOnly(scraped, target)
+    converter = Converter(scraped, target, History(), remember=True, reports=False)
     outcome = converter.convert(converter.read(body, content_type), time.time_ns() // 10**6, 0.0)
     if outcome.error:
         raise DataError(outcome.error)

@@ -8,6 +8,7 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.layout import TYPES_WITH_TEMPORALITY, Descriptor, MetricType, Temporality
 from pipeline.data.sharing import shared
 from pipeline.exposition.lines import Note
+from pipeline.exposition.report import REPORTED, Metadata
 from receivers.prometheus.units import to_ucum
 
 _SUFFIXES = ("_bucket", "_count", "_sum", "_total", "_info", "_created")
@@ -22,23 +23,7 @@ _TYPES = {
 }
 
 
-class Metadata(NamedTuple):
-    type: str = "unknown"
-    help: str = ""
-    unit: str = ""
-
-
 _PLACES = {word.upper(): place for place, word in enumerate(Metadata._fields)}
-
-REPORTED = {
-    "up": Metadata("gauge", "The scraping was successful"),
-    "scrape_duration_seconds": Metadata("gauge", "Duration of the scrape", "seconds"),
-    "scrape_samples_scraped": Metadata("gauge", "The number of samples the target exposed"),
-    "scrape_samples_post_metric_relabeling": Metadata(
-        "gauge", "The number of samples remaining after metric relabeling was applied"
-    ),
-    "scrape_series_added": Metadata("gauge", "The approximate number of new series in this scrape"),
-}
 
 
 class Role(enum.IntEnum):

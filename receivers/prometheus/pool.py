@@ -12,10 +12,10 @@ from pipeline.log import Sampler
 from pipeline.net.address import without_password
 from pipeline.tasks import Tasks
 from receivers.prometheus.client import Client
-from receivers.prometheus.convert import History
 from receivers.prometheus.discovery.groups import TargetGroup, count_targets
 from receivers.prometheus.dropped import Dropped, Example
 from receivers.prometheus.job import Job
+from receivers.prometheus.plan import History
 from receivers.prometheus.scraper import Assignment, Scraper
 from receivers.prometheus.target import Target, make_target
 

@@ -14,8 +14,9 @@ from pipeline.net.address import without_password
 from pipeline.net.http_client import BodyTooLargeError, HttpError
 from pipeline.tasks import log_fault
 from receivers.prometheus.client import Client
-from receivers.prometheus.convert import Converter, History, Scrape
+from receivers.prometheus.convert import Converter, Scrape
 from receivers.prometheus.job import Job
+from receivers.prometheus.plan import History
 from receivers.prometheus.target import Target
 from receivers.prometheus.ticks import Ticks
 

@@ -12,7 +12,8 @@ from pipeline.data.encode import encode_chunk
 from pipeline.gates import COUNT_RULES, DEFAULTS
 from pipeline.service.blueprint import load
 from pipeline.service.service import Service
-from receivers.prometheus.convert import Converter, History
+from receivers.prometheus.convert import Converter
+from receivers.prometheus.plan import History
 from receivers.prometheus.target import make_target
 from tests.support.rig import location, scraping
 

@@ -10,7 +10,7 @@ import pytest
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.layout import Layout
-from receivers.prometheus.families import Metadata
+from pipeline.exposition.report import Metadata
 from tests.reference.normalise import normalise
 from tests.support.peers import OPENMETRICS, TEXT, Sink, http_server, page
 from tests.support.rig import own_metrics, pipeline, running, scraping

@@ -15,10 +15,10 @@ from pipeline.cli.rehearsal.targets import RehearsedJob
 from pipeline.errors import PipelineError, SettingError
 from pipeline.exposition.lines import LabelPairs
 from pipeline.exposition.read import Reader
+from pipeline.exposition.report import REPORTED
 from pipeline.net.address import without_password
 from pipeline.rules.seen import EXPORTED, Origin
 from pipeline.service.blueprint import Blueprint
-from receivers.prometheus.families import REPORTED
 from receivers.prometheus.relabel import Rules
 from receivers.prometheus.series import Resolver, Series
 from receivers.prometheus.target import Target

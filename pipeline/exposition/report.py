@@ -1,0 +1,21 @@
+"""The series that a scraper adds to each page, to report on the scrape."""
+
+from typing import NamedTuple
+
+
+class Metadata(NamedTuple):
+    type: str = "unknown"
+    help: str = ""
+    unit: str = ""
+
+
+REPORTED = {
+    "up": Metadata("gauge", "The scraping was successful"),
+    "scrape_duration_seconds": Metadata("gauge", "Duration of the scrape", "seconds"),
+    "scrape_samples_scraped": Metadata("gauge", "The number of samples the target exposed"),
+    "scrape_samples_post_metric_relabeling": Metadata(
+        "gauge", "The number of samples remaining after metric relabeling was applied"
+    ),
+    "scrape_series_added": Metadata("gauge", "The approximate number of new series in this scrape"),
+}
+EXTRA_REPORTED = ("scrape_timeout_seconds", "scrape_sample_limit", "scrape_body_size_bytes")

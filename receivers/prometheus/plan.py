@@ -1,0 +1,193 @@
+"""What follows from which series a page has: which count, which have gone stale, and where each goes."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import compress, count, repeat
+from operator import attrgetter, is_
+from typing import Any
+
+from pipeline.data.layout import MetricType
+from pipeline.exposition.read import Page, Shape
+from receivers.prometheus.arrange import Arrangement
+from receivers.prometheus.blocks import Block
+from receivers.prometheus.families import Catalogue
+from receivers.prometheus.job import Job
+from receivers.prometheus.natives import Natives
+from receivers.prometheus.series import Dropped, Rejected, Resolved, Series
+from receivers.prometheus.target import Target
+
+NO_SAMPLES: Shape[Resolved] = Shape()
+
+_SPARE_LINES = 1000
+_LINE, _HITS = attrgetter("line"), attrgetter("hits")
+
+
+@dataclass
+class History:
+    """What has to outlast a change of the job's settings for series to go stale as they should."""
+
+    live: list[Series] = field(default_factory=list)
+    # Each line that is known, with what it was read as under the present settings.
+    lines: dict[int, Series | None] = field(default_factory=dict)
+    never_used: set[int] = field(default_factory=set)  # Those that were skipped each time.
+    lines_at_last_success: int = 0
+    catalogue: Catalogue = field(default_factory=Catalogue)
+
+
+@dataclass(slots=True)
+class Plan:
+    """It serves until the series change."""
+
+    shape: Shape[Resolved]
+    timed: Collection[int]
+    too_new: Collection[int]
+    native_kinds: Mapping[int, MetricType]
+    refusals: Mapping[int, str]
+    error: str | None = None
+    counts_as_new: int | None = None  # How many of the accepted series may, if not all.
+    is_cut_short: bool = False  # Whether nothing after the last scraped sample is read.
+    scraped: int = 0
+    kept: int = 0
+    added: int = 0
+    stale: int = 0
+    hits: int = 0  # Of the metric relabel rules.
+    is_settled: bool = False  # Whether the same page once more would be planned the same.
+    blocks: Sequence[Block] = ()
+    warnings: set[str] = field(default_factory=set)
+
+    def fits(self, shape: Shape[Resolved], timed: Collection[int], too_new: Collection[int], natives: Natives) -> bool:
+        return (
+            self.is_settled
+            and self.shape is shape
+            and (self.timed, self.too_new, self.native_kinds, self.refusals)
+            == (timed, too_new, natives.kinds, natives.refusals)
+        )
+
+
+class Planner:
+    """Each plan moves the history on. Its samples are the page's, then the stale, then the reported."""
+
+    def __init__(self, job: Job, target: Target, history: History, reported: list[Series], *, remember: bool) -> None:
+        self._job, self._target, self._history, self._reported = job, target, history, reported
+        self._remember = remember
+        history.lines = dict.fromkeys(history.lines)
+
+    def plan(
+        self, page: Page[Resolved], timed: set[int], too_new: set[int], natives: Natives, earlier: Sequence[Block]
+    ) -> Plan:
+        history, plan = self._history, Plan(page.shape, timed, too_new, natives.kinds, natives.refusals)
+        accepted = self._accept(plan)
+        failed = bool(plan.error or page.error)
+        notes = [note for note in page.shape.notes if note[0] < plan.scraped] if plan.is_cut_short else page.shape.notes
+        # As in Prometheus, what came before an error is not sent, but does not go stale either.
+        tracks_all = self._job.settings.track_timestamps_staleness
+        live = {(one.name, one.labels.key): one for sample, one in accepted if tracks_all or sample not in timed}
+        stale = [one for one in history.live if (one.name, one.labels.key) not in live]
+        plan.stale = len(stale)
+
+        first_stale, kinds = len(page.values), natives.kinds
+        arrangement = self._arrangement(range(first_stale, first_stale + len(stale)))
+        # A page that failed is sorted apart, only to learn its types and which samples are skipped.
+        of_page = self._arrangement(range(first_stale, first_stale)) if failed else arrangement
+        classic = [pair for pair in accepted if pair[0] not in kinds] if kinds else accepted
+        of_page.add(classic if timed or not failed else (), notes)
+        skipped = set(of_page.out_of_step(page.times_ms)) if timed else set()
+        for sample, one in accepted if kinds and not failed else ():
+            if sample in kinds:
+                arrangement.add_native(sample, one.name, one.labels, kinds[sample])
+        arrangement.add(enumerate([*stale, *self._reported], first_stale), ())
+        history.catalogue.now_on_page(note.family for _, note in notes)
+        plan.blocks = arrangement.blocks(earlier)
+        untracked = [live.pop((one.name, one.labels.key), None) for one in self._never_used(accepted, skipped)]
+        history.live = list(live.values())
+        plan.added = self._count_new(plan, accepted, forget_others=not failed and page.shape is not NO_SAMPLES)
+        plan.warnings |= arrangement.warnings
+        plan.is_settled = not stale and not any(untracked) and arrangement.is_settled()
+        return plan
+
+    def farewell(self) -> tuple[list[Block], int]:
+        """Blocks in which all that the target has sent is stale, and how many samples they take."""
+        series = [*self._history.live, *self._reported]
+        arrangement = self._arrangement(range(len(series)))
+        arrangement.add(enumerate(series), ())
+        return arrangement.blocks(()), len(series)
+
+    def _arrangement(self, stale_samples: range) -> Arrangement:
+        return Arrangement(self._job, self._target, self._history.catalogue, stale_samples)
+
+    def _never_used(self, accepted: list[tuple[int, Series]], skipped: set[int]) -> list[Series]:
+        """A line that has been skipped ever since it came does not go stale."""
+        history = self._history
+        if not skipped and not history.never_used:
+            return []
+        new = {one.line for _, one in accepted if one.line not in history.lines}
+        used = {one.line for sample, one in accepted if sample not in skipped}
+        history.never_used = ((history.never_used & history.lines.keys()) | new) - used
+        return [one for _, one in accepted if one.line in history.never_used]
+
+    def _accept(self, plan: Plan) -> list[tuple[int, Series]]:
+        """The samples that count, by their numbers."""
+        if self._remember and (all_kept := self._accept_all(plan)) is not None:
+            return all_kept
+        accepted: list[tuple[int, Series]] = []
+        seen: dict[int, Series] = {}
+        known = self._history.lines
+        limit, too_new = self._job.settings.sample_limit, 0
+        for sample, series in enumerate(plan.shape.series):
+            plan.scraped += 1
+            if isinstance(series, Rejected):
+                plan.error, plan.is_cut_short = series.cause, True
+                break
+            if series.hits:
+                plan.hits += series.hits
+            if isinstance(series, Dropped):
+                continue
+            plan.kept += 1
+            # A line stays what it was first read as, although a new TYPE would respell its le or quantile.
+            first = known.get(series.line) or seen.get(series.line, series)
+            if first.labels.key != series.labels.key:
+                series = first
+            if series.line in seen and sample not in plan.timed:
+                plan.warnings.add(f"{series.name}: a series is on the page twice; the first is used")
+            elif sample in plan.too_new and not 0 < limit <= len(accepted) + too_new:
+                too_new += 1  # It counts towards the limit all the same.
+                plan.warnings.add(f"{series.name}: a sample is dropped because its timestamp is over 10 minutes ahead")
+            elif sample in plan.refusals:
+                if not plan.error:
+                    plan.error, plan.counts_as_new = f"{series.name}: {plan.refusals[sample]}", len(accepted)
+            elif 0 < limit <= len(accepted) + too_new:
+                plan.error = f"the page has more samples than the sample_limit of {limit}"
+            else:
+                seen[series.line] = series
+                accepted.append((sample, series))
+        return accepted
+
+    def _accept_all(self, plan: Plan) -> list[tuple[int, Series]] | None:
+        """The same, without a step for each sample. None unless rules are all that leave any out."""
+        everything = plan.shape.series
+        kinds = list(map(type, everything))
+        if plan.too_new or plan.refusals or Rejected in kinds:
+            return None
+        is_kept = list(map(is_, kinds, repeat(Series)))
+        kept: list[Any] = list(compress(everything, is_kept))
+        lines = list(map(_LINE, kept))
+        if 0 < self._job.settings.sample_limit < len(kept) or len(set(lines)) < len(lines):
+            return None
+        if not all(map(is_, map(self._history.lines.get, lines, kept), kept)):
+            return None
+        plan.scraped, plan.kept, plan.hits = len(everything), len(kept), sum(map(_HITS, everything))
+        return list(zip(compress(count(), is_kept), kept, strict=True))
+
+    def _count_new(self, plan: Plan, accepted: list[tuple[int, Series]], *, forget_others: bool) -> int:
+        history = self._history
+        lines: dict[int, Series | None] = {one.line: one for _, one in accepted[: plan.counts_as_new]}
+        added = len(lines.keys() - history.lines.keys())
+        for ahead in (plan.shape.series[sample] for sample in plan.too_new):
+            if isinstance(ahead, Series) and ahead.line in history.lines:  # It is dropped, but not forgotten.
+                lines.setdefault(ahead.line, history.lines[ahead.line])
+        # A target that fails in ever new ways must not fill the memory.
+        if forget_others or len(history.lines) > 2 * history.lines_at_last_success + _SPARE_LINES:
+            history.lines, history.lines_at_last_success = lines, len(lines)
+        else:
+            history.lines |= lines
+        return added
