@@ -4,7 +4,8 @@ import asyncio
 
 from pipeline.component import Context, Source, meter_for
 from pipeline.config.settings import Duration, Settings, Size, require
-from pipeline.data.batch import Batch, Chunk
+from pipeline.data.batch import Batch
+from pipeline.data.sealed import Piece, batch_of, pieces_of
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.data.split import split
 from pipeline.description import Description
@@ -43,7 +44,7 @@ class BatchProcessor(Source):
         self._settings = settings
         context.rules.delay = settings.timeout
         self._trigger = max(settings.send_batch_size, 1) if settings.timeout else 1
-        self._pending: list[Chunk] = []
+        self._pending: list[Piece] = []
         self._points = 0
         self._deadline = 0.0
         self._sending = asyncio.Lock()  # Keeps order, and makes senders wait for a slow exporter.
@@ -59,7 +60,7 @@ class BatchProcessor(Source):
         async with self._sending:
             if not self._points:
                 self._deadline = self.context.clock.monotonic() + self._settings.timeout
-            self._pending += batch.chunks
+            self._pending += pieces_of(batch)
             self._points += batch.size
             await self._send_down_to(self._trigger, self._by_size)
         if self._points and (self._timer is None or self._timer.done()):
@@ -86,10 +87,10 @@ class BatchProcessor(Source):
     async def _send_down_to(self, threshold: int, trigger: Count) -> None:
         largest = self._settings.send_batch_max_size
         while self._points >= threshold:
-            batch, rest = Batch(self._pending, signal=self.context.signal), Batch(())
+            batch, rest = batch_of(self._pending, self.context.signal), Batch(())
             if 0 < largest < self._points:
                 batch, rest = split(batch, largest)
-            self._pending, self._points = list(rest.chunks), rest.size
+            self._pending, self._points = list(pieces_of(rest)), rest.size
             self._deadline = self.context.clock.monotonic() + self._settings.timeout
             trigger.value += 1
             self.context.meters.record(_SEND_SIZE, batch.size, processor=self.context.id)

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from pipeline.data.batch import Batch, Chunk, Rows
-from pipeline.data.encode import encode_batch
+from pipeline.data.cut_bytes import cut_request
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
+from pipeline.data.sealed import Piece, Sealed, batch_of, otlp_of, pieces_of, size_of
+from pipeline.data.signals import Signal
 
 _CUTS = "cuts"
 _KEPT_CUTS = 3  # For each layout. Where a batch is cut may drift, and each cut is a copy.
@@ -12,25 +14,32 @@ _KEPT_CUTS = 3  # For each layout. Where a batch is cut may drift, and each cut 
 
 def split(batch: Batch, size: int) -> tuple[Batch, Batch]:
     """The first size points, and the rest."""
-    for index, chunk in enumerate(batch.chunks):
+    pieces, signal, sender = pieces_of(batch), batch.signal, batch.sender
+    for index, piece in enumerate(pieces):
         if size == 0:
-            return batch.holding(batch.chunks[:index]), batch.holding(batch.chunks[index:])
-        if chunk.layout.size > size:
-            head, tail = _cut(chunk, size)
-            return batch.holding((*batch.chunks[:index], head)), batch.holding((tail, *batch.chunks[index + 1 :]))
-        size -= chunk.layout.size
+            return batch_of(pieces[:index], signal, sender), batch_of(pieces[index:], signal, sender)
+        if size_of(piece) > size:
+            head, tail = _cut_sealed(piece, size, signal) if isinstance(piece, Sealed) else _cut(piece, size)
+            before, after = (*pieces[:index], head), (tail, *pieces[index + 1 :])
+            return batch_of(before, signal, sender), batch_of(after, signal, sender)
+        size -= size_of(piece)
     return batch, batch.holding(())
 
 
 def encoded_within(batch: Batch, largest: int) -> Iterator[tuple[Batch, bytes]]:
     """Parts with their OTLP, each of at most largest bytes unless it is a single point."""
-    payload = encode_batch(batch)
+    payload = otlp_of(batch)
     if len(payload) <= largest or batch.size <= 1:
         yield batch, payload
         return
     # Halves do not move with the payload's exact size, so their layouts are met again.
     for half in split(batch, batch.size // 2):
         yield from encoded_within(half, largest)
+
+
+def _cut_sealed(request: Sealed, at: int, signal: Signal) -> tuple[Piece, Piece]:
+    head, tail = cut_request(request.body(), signal, at)
+    return Sealed(head, at, request.decode), Sealed(tail, request.size - at, request.decode)
 
 
 def _cut(chunk: Chunk, at: int) -> tuple[Chunk, Chunk]:

@@ -9,7 +9,7 @@ from xxhash import xxh3_128_digest
 from pipeline.data.layout import NUMBER_TYPES, MetricLayout
 
 _VARINT, _FIXED64, _LENGTH = 0, 1, 2
-_DATA_FIELDS = {5, 7, 9, 10, 11}
+DATA_FIELDS = {5, 7, 9, 10, 11}
 _POINT, _EXEMPLAR = 1, 5
 # By a point's field number: the column, and its code for `struct`.
 _NUMBERS = {2: ("start_times", "Q"), 3: ("times", "Q"), 4: ("values", "d"), 6: ("values", "q")}
@@ -61,18 +61,18 @@ class Template:
 
 def _points(body: bytes) -> Iterator[list[tuple[str, str, int]]]:
     """For each point, the column, code and offset of each of its numbers."""
-    data = [field for field in _fields(body, 0, len(body)) if field[0] in _DATA_FIELDS]
+    data = [field for field in fields_of(body, 0, len(body)) if field[0] in DATA_FIELDS]
     if len(data) != 1 or data[0][1] != _LENGTH:
         raise _UnusualError
-    for number, kind, start, stop in _fields(body, *data[0][2:]):
+    for number, kind, start, stop in fields_of(body, *data[0][2:]):
         if (number, kind) == (_POINT, _LENGTH):
-            fields = list(_fields(body, start, stop))
+            fields = list(fields_of(body, start, stop))
             if any(field[0] == _EXEMPLAR for field in fields):
                 raise _UnusualError
             yield [(*_NUMBERS[own], at) for own, kind, at, _ in fields if own in _NUMBERS and kind == _FIXED64]
 
 
-def _fields(body: bytes, at: int, stop: int) -> Iterator[tuple[int, int, int, int]]:
+def fields_of(body: bytes, at: int, stop: int) -> Iterator[tuple[int, int, int, int]]:
     """Each field's number and wire type, and where its content starts and stops."""
     while at < stop:
         tag, start = _varint(body, at)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from pipeline.component import Context
 from pipeline.data.batch import Batch
-from pipeline.data.encode import encode_batch
+from pipeline.data.sealed import batch_of, otlp_of, pieces_of, shrunk
 from pipeline.data.signals import OTLP
 from pipeline.data.split import encoded_within, split
 from pipeline.delivery.ledger import Ledger, Outcome
@@ -148,7 +148,7 @@ class SendingQueue:
                 self._ledger.settle(Outcome.lost(left, "stranded", message))
 
     async def _encoded(self, batch: Batch | None) -> bytes:
-        return await self._context.compute(batch.size, encode_batch, batch) if batch else b""
+        return await self._context.compute(batch.size, otlp_of, batch) if batch else b""
 
     async def _wait_for_room(self, weight: int) -> None:
         capacity = self._settings.queue_size
@@ -177,6 +177,8 @@ class SendingQueue:
             raise
 
     def _append(self, entry: _Entry) -> None:
+        if entry.batch and self._waiting and len(self._consumers) >= self._settings.num_consumers:
+            entry.batch = shrunk(entry.batch)
         self._ledger.accept(entry.points)
         self._waiting.append(entry)
         self._arrived.set()
@@ -247,11 +249,11 @@ class SendingQueue:
             self._waiting.extendleft(reversed(entries))
             await self._context.clock.sleep(_PAUSE_AFTER_A_FAILED_READ)
             return
-        chunks = (chunk for batch in batches if batch for chunk in batch.chunks)
-        whole = Batch(chunks, signal=self._context.signal) if len(batches) > 1 else batches[0]
+        whole = batches[0]
+        if len(batches) > 1:
+            whole = batch_of([piece for batch in batches if batch for piece in pieces_of(batch)], self._context.signal)
         with self._kept_if_cancelled(entries):
-            parts = await self._context.compute(whole.size, self._parts, whole) if whole else []
-            outcome = await self._deliver(parts)
+            outcome = await self._deliver(await self._parts(whole) if whole else [])
         if outcome is None:
             _answer(entries, None)
             self._waiting.extendleft(reversed(entries))
@@ -266,12 +268,15 @@ class SendingQueue:
             return entry.batch
         return await self.shelf.read(entry.id, entry.points)
 
-    def _parts(self, batch: Batch) -> list[Batch]:
-        batching, parts = self._settings.batch, []
-        most = batching.max_size if batching else 0
-        if most and self._settings.batch_sizer == "bytes":
+    async def _parts(self, batch: Batch) -> list[Batch]:
+        most = self._settings.batch.max_size if self._settings.batch else 0
+        return await self._context.compute(batch.size, self._cut, batch, most) if most else [batch]
+
+    def _cut(self, batch: Batch, most: int) -> list[Batch]:
+        parts = []
+        if self._settings.batch_sizer == "bytes":
             return [part for part, _ in encoded_within(batch, most)]
-        while 0 < most < batch.size:
+        while most < batch.size:
             part, batch = split(batch, most)
             parts.append(part)
         return [*parts, batch]

@@ -1,0 +1,43 @@
+"""Tells whether the requests of a signal can stay sealed: whether its pipelines only pass them on."""
+
+from pipeline.component import Context
+from pipeline.data.signals import Signal
+from pipeline.data.vet import Vetter
+
+# Those that never ask a batch for its chunks. A wrong answer here costs time, and changes no data.
+_BLIND_PROCESSORS = {"batch", "memory_limiter"}
+_BLIND_EXPORTERS = {"nop", "otlp", "otlp_grpc", "otlp_http", "otlphttp"}
+_SECONDS_BETWEEN_LOOKS = 1.0  # A receiver is not told when a reload changes what follows it.
+
+
+class Relaying:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._vetters: dict[str, Vetter] = {}
+        self._decoded: set[str] = set()
+        self._next_look = float("-inf")
+
+    def vetter(self, signal: Signal) -> Vetter | None:
+        """None if its requests are to be decoded."""
+        if (now := self._context.clock.monotonic()) >= self._next_look:
+            self._decoded, self._next_look = self._signals_looked_into(), now + _SECONDS_BETWEEN_LOOKS
+        if signal in self._decoded or not self._context.remember:
+            return None
+        if signal not in self._vetters:
+            self._vetters[signal] = Vetter(signal)
+        return self._vetters[signal]
+
+    def _signals_looked_into(self) -> set[str]:
+        signals = {
+            _kind(name)
+            for name, (receivers, processors, exporters) in self._context.overview().pipelines.items()
+            if self._context.id in receivers
+            and not (
+                set(map(_kind, processors)) <= _BLIND_PROCESSORS and set(map(_kind, exporters)) <= _BLIND_EXPORTERS
+            )
+        }
+        return signals | {"metrics"} if self._context.rules.book.counts else signals  # For the watch on percentages.
+
+
+def _kind(name: str) -> str:
+    return name.partition("/")[0]

@@ -1,0 +1,160 @@
+"""Requests that are passed on as bytes, against the same requests decoded and encoded again."""
+
+import asyncio
+import random
+
+import pytest
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import DecodeError
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pipeline.data import wire
+from pipeline.data.decode import decode_request
+from pipeline.data.encode import encode_batch
+from pipeline.data.sealed import Sealed, SealedBatch, batch_of, otlp_of, shrunk
+from pipeline.data.signals import OTLP
+from pipeline.data.split import split
+from pipeline.data.vet import Vetter
+from tests.pipeline.test_otlp_bytes import resources
+from tests.pipeline.test_signals import carrying
+from tests.support.otlp import logs
+from tests.support.peers import Sink, free_port, send_otlp
+from tests.support.rig import pipeline, receiving, running
+
+VETTERS = {signal: Vetter(signal) for signal in OTLP}
+IDS = {"trace_id": b"t" * 16, "span_id": b"s" * 8}
+
+
+def pairs(**values):
+    return [
+        {"key": key, "value": {"string_value": one} if isinstance(one, str) else one} for key, one in values.items()
+    ]
+
+
+def request(signal, items):
+    plain, nested = pairs(a="1", b="2"), {"array_value": {"values": [{"kvlist_value": {"values": pairs(b="1", c="")}}]}}
+    word = {"metrics": "metrics", "logs": "logs", "traces": "spans"}[signal]
+    scoped = {"scope": {"name": "s", "attributes": plain}, "log_records" if signal == "logs" else word: items}
+    entry = {"resource": {"attributes": pairs(a=nested, c="3")}, f"scope_{word}": [scoped], "schema_url": "u"}
+    return OTLP[signal].request(**{f"resource_{word}": [entry]}).SerializeToString()
+
+
+KEYED = {"attributes": pairs(b="x", c={"int_value": 7})}
+POINTS = [{"as_double": 1.5, "exemplars": [IDS | {"filtered_attributes": pairs(b="", c="")}]} | KEYED, KEYED]
+SAMPLES = {
+    "metrics": request(
+        "metrics",
+        [
+            {"name": "g", "description": "\n\0", "gauge": {"data_points": POINTS}},
+            {"name": "h", "histogram": {"data_points": [KEYED | {"bucket_counts": [1, 2]}] * 2}},
+        ],
+    ),
+    "logs": request("logs", [IDS | KEYED, {"body": {"kvlist_value": {"values": pairs(b="", c="")}}}, KEYED]),
+    "traces": request("traces", [IDS | KEYED | {"events": [KEYED] * 2, "links": [IDS | KEYED]}, {"name": "n"}]),
+}
+
+
+def decode(body, signal):
+    return decode_request(OTLP[signal].request.FromString(body))
+
+
+def sealed(body, signal):
+    return SealedBatch([Sealed(body, VETTERS[signal].count(body), decode)], "", signal)
+
+
+def meaning(body, signal):
+    """What a peer reads. A message that is empty is as good as none."""
+
+    def pruned(node):
+        if isinstance(node, dict):
+            return {key: kept for key, child in node.items() if (kept := pruned(child)) != {}}
+        return [pruned(child) for child in node] if isinstance(node, list) else node
+
+    message = OTLP[signal].request.FromString(body)
+    whole = message.SerializeToString()
+    message.DiscardUnknownFields()
+    assert message.SerializeToString() == whole, "a peer may refuse a field that we do not know"
+    return pruned(MessageToDict(message))
+
+
+@pytest.mark.parametrize("signal", OTLP)
+def test_whichever_byte_changes_what_stays_sealed_would_have_been_taken_and_means_the_same(signal):
+    rng, body, passed = random.Random(signal), SAMPLES[signal], 0
+    for at, byte in enumerate(body):
+        for other in (byte ^ 1, (byte + 1) % 256, (byte - 1) % 256, byte ^ 8, 0x3A, rng.randrange(256)):
+            changed = body[:at] + bytes([other]) + body[at + 1 :]
+            if (count := VETTERS[signal].count(changed)) is not None:
+                batch, passed = decode(changed, signal), passed + 1
+                assert count == batch.size, changed.hex()
+                assert meaning(changed, signal) == meaning(encode_batch(batch), signal), changed.hex()
+    assert passed > len(body)
+
+
+def log_records(*bodies):
+    return wire.message(1, wire.message(2, b"".join(wire.message(2, body) for body in bodies)))
+
+
+def nested_lists(depth):
+    return wire.message(5, wire.message(1, nested_lists(depth - 1))) if depth else b""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        log_records(wire.message(9, b"short")),
+        log_records(wire.message(5, nested_lists(47))),
+        *(log_records(b"\x1a" + bytes([missing]), b"\x1a\x20" + b"x" * 32) for missing in range(1, 70, 3)),
+    ],
+)
+def test_a_bad_record_is_not_sealed(body):
+    with pytest.raises(DecodeError):
+        decode(body, "logs")
+    assert VETTERS["logs"].count(body) is None
+
+
+def points_in(batch):
+    return [
+        (chunk.layout.resource, scope.scope, metric.descriptor, attributes)
+        for chunk in batch.chunks
+        for scope in chunk.layout.scopes
+        for metric in scope.metrics
+        for attributes in metric.points
+    ]
+
+
+@settings(max_examples=40, derandomize=True)
+@given(st.lists(resources, min_size=1, max_size=2))
+def test_any_sound_request_is_sealed_and_cut_anywhere(resource_metrics):
+    body = OTLP["metrics"].request(resource_metrics=resource_metrics).SerializeToString()
+    points = points_in(decode(body, "metrics"))
+    for at in range(len(points) + 1):
+        head, tail = split(sealed(body, "metrics"), at)
+        assert (head.size, tail.size) == (at, len(points) - at)
+        assert (points_in(head), points_in(tail)) == (points[:at], points[at:])
+
+
+@pytest.mark.parametrize("signal", OTLP)
+def test_requests_and_chunks_in_one_batch_are_cut_like_chunks(signal):
+    body = SAMPLES[signal]
+    [piece], plain = sealed(body, signal).pieces, decode(body * 3, signal)
+    mixed = shrunk(batch_of([piece, plain.chunks[1], piece], signal))
+    for at in range(plain.size + 1):
+        for ours, twin in zip(split(mixed, at), split(plain, at), strict=True):
+            assert meaning(otlp_of(ours), signal) == meaning(encode_batch(twin), signal)
+            assert encode_batch(ours) == encode_batch(twin)
+
+
+async def test_a_relay_sends_what_came_also_from_a_backlog():
+    port, release, sent = free_port(), asyncio.Event(), [logs(f"line {number}") for number in range(4)]
+
+    async def answer(*_):
+        await release.wait()
+
+    async with Sink(answer=answer) as sink:
+        config = pipeline(receiving(port), sink, {"batch": {"send_batch_size": 1}}, sending_queue={"num_consumers": 1})
+        async with running(carrying(config, "logs")):
+            assert [await send_otlp(port, one) for one in sent] == ["OK"] * 4
+            release.set()
+
+    assert sink.requests == sent  # The encoder would have added an empty resource and scope.
