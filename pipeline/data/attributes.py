@@ -2,10 +2,9 @@
 
 import struct
 from collections.abc import Mapping
-from itertools import chain
 from typing import Any, TypeAlias
 
-from pipeline.data.memo import Remembers
+from pipeline.data.memo import NO_ANSWERS, Remembers
 
 # None is OTLP's Empty value.
 Value: TypeAlias = "str | bool | int | float | bytes | list[Value] | dict[str, Value] | None"
@@ -13,46 +12,65 @@ Value: TypeAlias = "str | bool | int | float | bytes | list[Value] | dict[str, V
 _DOUBLE = struct.Struct("<d")
 _ONLY_TEXT = {str}
 
+# Many sets have the same keys, and share one tuple of them.
+_known_keys: dict[tuple[str, ...], tuple[str, ...]] = {}
+_MOST_KNOWN_KEYS = 1024
+_LONGEST_KNOWN_KEYS = 1024  # In characters, together.
+
+
+class _Frozen(tuple[Any, ...]):
+    """Values of which not all are text."""
+
+    __slots__ = ()
+
 
 class Attributes(Remembers):
-    """Equal only when keys, order, values and types all are: 1, 1.0 and True differ here."""
+    """Equal only when keys, order, values and types all are: 1, 1.0 and True differ here.
 
-    __slots__ = ("_flat", "_hash", "_only_text")
+    There may be one for each series, so it is kept small.
+    """
+
+    __slots__ = ("_keys", "_values", "as_otlp")
 
     def __init__(self, values: Mapping[str, Value]) -> None:
-        flat = tuple(chain.from_iterable(values.items()))
-        self._only_text = _ONLY_TEXT.issuperset(map(type, flat))
-        self._flat: tuple[Any, ...] = (
-            flat if self._only_text else tuple([one if type(one) is str else freeze(one) for one in flat])
-        )
-        self._hash = hash(self._flat)
-        self.memo = {}
+        keys = tuple(values)
+        self._keys = _known_keys.get(keys) or _now_known(keys)
+        self._values: tuple[Any, ...] = tuple(values.values())
+        if not _ONLY_TEXT.issuperset(map(type, self._values)):
+            self._values = _Frozen([one if type(one) is str else freeze(one) for one in self._values])
+        self.memo = NO_ANSWERS
+        self.as_otlp: bytes | None = None  # The encoder's. Most sets remember nothing else, and so need no memo.
 
     def to_dict(self) -> dict[str, Value]:
         """A deep copy that the caller may change."""
-        items = (
-            iter(self._flat)
-            if self._only_text
-            else iter([one if type(one) is str else _thaw(one) for one in self._flat])
-        )
-        return dict(zip(items, items))  # noqa: B905  Both sides are one iterator.
+        values = self._values
+        thawed = values if type(values) is tuple else [one if type(one) is str else _thaw(one) for one in values]
+        return dict(zip(self._keys, thawed))  # noqa: B905  A keyword makes the call slower.
 
     def refrozen(self, values: Mapping[str, Value]) -> "Attributes":
         """This very object if values are unchanged, so that what it remembers stays of use."""
         changed = Attributes(values)
-        return self if changed._flat == self._flat else changed
+        return self if changed._values == self._values and changed._keys == self._keys else changed
 
     def __len__(self) -> int:
-        return len(self._flat) // 2
+        return len(self._keys)
 
     def __hash__(self) -> int:
-        return self._hash
+        return hash((self._keys, self._values))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Attributes) and self._flat == other._flat
+        return isinstance(other, Attributes) and self._values == other._values and self._keys == other._keys
 
     def __repr__(self) -> str:
         return f"Attributes({self.to_dict()})"
+
+
+def _now_known(keys: tuple[str, ...]) -> tuple[str, ...]:
+    if sum(map(len, keys)) <= _LONGEST_KNOWN_KEYS:
+        if len(_known_keys) >= _MOST_KNOWN_KEYS:
+            _known_keys.clear()
+        _known_keys[keys] = keys
+    return keys
 
 
 def freeze(value: Value) -> Any:

@@ -122,6 +122,11 @@ def compact(column: Sequence[int]) -> IntColumn:
     return column[0] if column and column.count(column[0]) == len(column) else column
 
 
+def spread(column: IntColumn) -> Iterable[int]:
+    """Endless for a lone int."""
+    return repeat(column) if isinstance(column, int) else column
+
+
 class Batch:
     __slots__ = ("chunks", "sender", "signal", "size")
 

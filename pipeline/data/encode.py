@@ -1,31 +1,23 @@
 """A batch as the bytes of an OTLP request. Down to a scope's content, the signals are the same on the wire.
 
-A point with a double, a time and nothing else has a fixed width, so for a run of such metrics the
-bytes around the numbers are kept with the layout and only the numbers are packed.
+A point is written as its opening, its attributes, and a tail with all its numbers. The bytes between the tails follow
+from the layout and the tails' sizes, which seldom change, so they are kept with the layout as its frame.
 """
 
-import struct
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby
+from io import BytesIO
+from operator import add
 from typing import NamedTuple
 
 from pipeline.data import wire
 from pipeline.data.attributes import Attributes
-from pipeline.data.batch import Batch, Chunk
-from pipeline.data.encode_points import NUMBER_ATTRIBUTES_FIELD, encode_point
+from pipeline.data.batch import Batch, Chunk, IntColumn, spread
+from pipeline.data.encode_points import attributes_field, encode_attributes, encode_tails
 from pipeline.data.encode_records import encode_record
-from pipeline.data.layout import (
-    NUMBER_TYPES,
-    RECORD_TYPES,
-    TYPES_WITH_TEMPORALITY,
-    Descriptor,
-    Layout,
-    MetricLayout,
-    MetricType,
-)
+from pipeline.data.layout import RECORD_TYPES, TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Resource, Scope
 
-_PLAN = "otlp plan"
-_POINT_HEAD = "otlp point head"
+_FRAME = "otlp frame"
 _DATA_FIELDS = {
     MetricType.GAUGE: 5,
     MetricType.SUM: 7,
@@ -33,114 +25,118 @@ _DATA_FIELDS = {
     MetricType.EXPONENTIAL_HISTOGRAM: 10,
     MetricType.SUMMARY: 11,
 }
-_ONLY_DOUBLES = {float}
-_pack_double = struct.Struct("<d").pack
-# The tagged time, then the tag of the value that follows.
-_STAMP = struct.Struct("<BQB")
-_TIME_TAG, _VALUE_TAG = 3 << 3 | 1, 4 << 3 | 1
-_POINT_TAIL_SIZE = _STAMP.size + 8
+_PARTS_PER_JOIN = 3000  # `join` takes 80 bytes for each.
 
 
-class _Run:
-    """Neighbouring metrics that either all can be filled in, or all cannot."""
-
-    def __init__(self, metrics: list[MetricLayout], start: int, *, fillable: bool) -> None:
-        self.metrics, self.start, self.fillable = metrics, start, fillable
-        self.stop = start + sum(len(metric.points) for metric in metrics)
-        self._heads: list[bytes] | None = None
-
-    def encode(self, chunk: Chunk) -> bytes:
-        filled = self._fill(chunk) if self.fillable else None
-        if filled is not None:
-            return filled
-        rows = chunk.rows(self.start, self.stop)
-        parts = []
-        for descriptor, points in self.metrics:
-            if descriptor.type in RECORD_TYPES:
-                parts += [encode_record(attributes, next(rows)[0]) for attributes in points]
-                continue
-            content = b"".join([encode_point(descriptor.type, attributes, next(rows)) for attributes in points])
-            parts += [_metric_head(descriptor, len(content)), content]
-        return b"".join(parts)
-
-    def _fill(self, chunk: Chunk) -> bytes | None:
-        start, stop = self.start, self.stop
-        for column in (chunk.flags, chunk.start_times):
-            if column if isinstance(column, int) else any(column[start:stop]):
-                return None
-        values = chunk.values[start:stop]
-        if not _ONLY_DOUBLES.issuperset(map(type, values)) or any(start <= row < stop for row in chunk.exemplars):
-            return None
-        if self._heads is None:
-            self._heads = self._make_heads()
-        if isinstance(chunk.times, int):
-            parts = [_STAMP.pack(_TIME_TAG, chunk.times, _VALUE_TAG)] * (3 * len(values))
-        else:
-            parts = [b""] * (3 * len(values))
-            parts[1::3] = [_STAMP.pack(_TIME_TAG, time, _VALUE_TAG) for time in chunk.times[start:stop]]
-        parts[0::3] = self._heads
-        parts[2::3] = map(_pack_double, values)
-        return b"".join(parts)
-
-    def _make_heads(self) -> list[bytes]:
-        heads = []
-        for descriptor, points in self.metrics:
-            own = [attributes.memo.get(_POINT_HEAD) or _point_head(attributes) for attributes in points]
-            own[0] = _metric_head(descriptor, sum(map(len, own)) + len(own) * _POINT_TAIL_SIZE) + own[0]
-            heads += own
-        return heads
-
-
-class _Plan(NamedTuple):
-    resource: bytes
-    scopes: list[tuple[bytes, list[_Run]]]
+class _Frame(NamedTuple):
+    tail_sizes: IntColumn
+    # For each point: all that leads up to its attributes, those, and room for its tail. Then what follows the last.
+    # Few of these are the layout's own: it shares them with its other metrics, and with other layouts.
+    parts: list[bytes]
 
 
 def encode_batch(batch: Batch) -> bytes:
-    return b"".join(map(encode_chunk, batch.chunks))
+    request = BytesIO()  # It hands over its buffer with no copy, and each piece is freed as soon as it is written.
+    for chunk in batch.chunks:
+        request.writelines(_pieces(chunk))
+    return request.getvalue()
 
 
 def encode_chunk(chunk: Chunk) -> bytes:
     """A whole request with one resource. Requests join by concatenation."""
+    return b"".join(_pieces(chunk))
+
+
+def _pieces(chunk: Chunk) -> Iterator[bytes]:
     layout = chunk.layout
-    plan: _Plan = layout.memo.get(_PLAN) or layout.remember(_PLAN, _make_plan(layout))
-    parts = [b"", plan.resource]
-    for scope, runs in plan.scopes:
-        metrics = [run.encode(chunk) for run in runs]
-        parts += [wire.opening(2, len(scope) + sum(map(len, metrics))), scope, *metrics]
+    frame: _Frame | None = layout.memo.get(_FRAME)
+    if frame is None and (first := next(layout.metrics(), None)) and first.descriptor.type in RECORD_TYPES:
+        yield _records(chunk)
+        return
+    tails, sizes = encode_tails(chunk)
+    if frame is None or frame.tail_sizes != sizes:
+        frame = layout.remember(_FRAME, _make_frame(layout, sizes))
+    parts = frame.parts.copy()
+    parts[2::3] = tails
+    if len(parts) <= _PARTS_PER_JOIN:
+        yield b"".join(parts)
+    else:
+        yield from (b"".join(parts[at : at + _PARTS_PER_JOIN]) for at in range(0, len(parts), _PARTS_PER_JOIN))
+
+
+def _records(chunk: Chunk) -> bytes:
+    """They do not repeat, so they have no frame."""
+    parts, records = [b"", _resource_fields(chunk.layout.resource)], iter(chunk.values)
+    for scope, metrics in chunk.layout.scopes:
+        content = [_scope_fields(scope)]
+        for metric in metrics:
+            content += map(encode_record, metric.points, records)
+        parts += wire.opening(2, sum(map(len, content))), *content
     parts[0] = wire.opening(1, sum(map(len, parts)))
     return b"".join(parts)
 
 
-def _make_plan(layout: Layout) -> _Plan:
-    scopes, row = [], 0
+def _make_frame(layout: Layout, tail_sizes: IntColumn) -> _Frame:
+    parts, row, resource_size, last = [b""], 0, 0, None
     for scope, metrics in layout.scopes:
-        runs = []
-        for fillable, group in groupby(
-            metrics, lambda metric: metric.descriptor.type in NUMBER_TYPES and bool(metric.points)
-        ):
-            runs.append(_Run(list(group), row, fillable=fillable))
-            row = runs[-1].stop
-        identity = wire.text(1, scope.name) + wire.text(2, scope.version) + wire.attributes(3, scope.attributes)
-        identity += wire.integer(4, scope.dropped_attributes_count)
-        scopes.append((wire.message(1, identity) + wire.text(3, scope.schema_url), runs))
-    resource = layout.resource
+        scoped, scope_size = [b""], 0
+        for descriptor, points in metrics:
+            sizes = tail_sizes if isinstance(tail_sizes, int) else tail_sizes[row : row + len(points)]
+            row += len(points)
+            if (given := (attributes_field(descriptor.type), sizes, points)) != last:  # Neighbours are often alike.
+                last, (first_opening, rest, rest_size) = given, _frame_points(*given)
+            lead = _metric_lead(descriptor, first_opening, rest_size)
+            scoped[-1] += lead
+            scoped += rest
+            scope_size += len(lead) + rest_size
+        head = _head(2, _scope_fields(scope), scope_size)
+        parts[-1:] = parts[-1] + head + scoped[0], *scoped[1:]
+        resource_size += len(head) + scope_size
+    parts[0] = _head(1, _resource_fields(layout.resource), resource_size) + parts[0]
+    return _Frame(tail_sizes, parts)
+
+
+def _frame_points(field: int, tail_sizes: IntColumn, points: Sequence[Attributes]) -> tuple[bytes, list[bytes], int]:
+    """The first point's opening, the parts after it, and their size with the tails."""
+    if not points:
+        return b"", [], 0
+    attributes = encode_attributes(field, points)
+    sizes = list(map(add, map(len, attributes), spread(tail_sizes)))
+    first_opening, *openings = map(_point_opening, sizes)
+    parts = [b""] * (3 * len(points))
+    parts[0::3], parts[2:-1:3] = attributes, openings
+    return first_opening, parts, sum(sizes) + sum(map(len, openings))
+
+
+@lru_cache(maxsize=2048)
+def _point_opening(size: int) -> bytes:
+    return wire.opening(1, size)
+
+
+def _head(field: int, own_fields: bytes, rest_size: int) -> bytes:
+    return wire.opening(field, len(own_fields) + rest_size) + own_fields
+
+
+def _resource_fields(resource: Resource) -> bytes:
     identity = wire.attributes(1, resource.attributes) + wire.integer(2, resource.dropped_attributes_count)
-    identity += b"".join(wire.message(3, reference) for reference in resource.entity_refs)
-    return _Plan(wire.message(1, identity) + wire.text(3, resource.schema_url), scopes)
+    identity += b"".join([wire.message(3, reference) for reference in resource.entity_refs])
+    return wire.message(1, identity) + wire.text(3, resource.schema_url)
 
 
-def _point_head(attributes: Attributes) -> bytes:
-    pairs = wire.attributes(NUMBER_ATTRIBUTES_FIELD, attributes)
-    return attributes.remember(_POINT_HEAD, wire.opening(1, len(pairs) + _POINT_TAIL_SIZE) + pairs)
+def _scope_fields(scope: Scope) -> bytes:
+    identity = wire.text(1, scope.name) + wire.text(2, scope.version) + wire.attributes(3, scope.attributes)
+    identity += wire.integer(4, scope.dropped_attributes_count)
+    return wire.message(1, identity) + wire.text(3, scope.schema_url)
 
 
-def _metric_head(descriptor: Descriptor, points_size: int) -> bytes:
-    """All of a metric that stands before its points, which come last."""
-    head, settings = _descriptor_fields(descriptor)
+@lru_cache(maxsize=2048)
+def _metric_lead(descriptor: Descriptor, first_opening: bytes, rest_size: int) -> bytes:
+    """All of a metric that stands before its first point's attributes."""
+    points_size = len(first_opening) + rest_size
+    fields, settings = _descriptor_fields(descriptor)
     if descriptor.type != MetricType.NONE:
-        head += wire.opening(_DATA_FIELDS[descriptor.type], len(settings) + points_size) + settings
-    return wire.opening(2, len(head) + points_size) + head
+        fields += _head(_DATA_FIELDS[descriptor.type], settings, points_size)
+    return _head(2, fields, points_size) + first_opening
 
 
 @lru_cache(maxsize=4096)

@@ -9,6 +9,8 @@ _Answer = TypeVar("_Answer")
 # ever new metric names. Forgetting them all at this point costs time, never correctness.
 _MOST_ANSWERS = 512
 
+NO_ANSWERS: dict[Hashable, Any] = {}  # One memo for all that have remembered nothing yet. It is never written to.
+
 
 class Remembers:
     __slots__ = ("memo",)
@@ -16,7 +18,8 @@ class Remembers:
     memo: dict[Hashable, Any]
 
     def remember(self, question: Hashable, answer: _Answer) -> _Answer:
-        if len(self.memo) >= _MOST_ANSWERS:
-            self.memo.clear()
-        self.memo[question] = answer
+        if 0 < len(memo := self.memo) < _MOST_ANSWERS:
+            memo[question] = answer
+        else:
+            self.memo = {question: answer}
         return answer

@@ -70,18 +70,18 @@ def double(field: int, number: float | None) -> bytes:
 
 def attributes(field: int, values: Attributes) -> bytes:
     encoded: bytes | None = values.memo.get(field)
-    return values.remember(field, _pairs(field, values.to_dict())) if encoded is None else encoded
+    return values.remember(field, pairs(field, values.to_dict())) if encoded is None else encoded
 
 
-def _pairs(field: int, values: Mapping[str, Value]) -> bytes:
+def pairs(field: int, values: Mapping[str, Value]) -> bytes:
     parts: list[bytes] = []
-    pairs, (ones, twos) = _SHORT_OPENINGS[field], _SHORT_OPENINGS[1:3]
+    wholes, (ones, twos) = _SHORT_OPENINGS[field], _SHORT_OPENINGS[1:3]
     for key, value in values.items():
         if type(value) is str and key:  # Most are short text, which takes no call this way.
             name, content = key.encode("utf-8", "replace"), value.encode("utf-8", "replace")
             size = len(content)
             if (whole := len(name) + size + 6) < 0x80:
-                parts += pairs[whole], ones[len(name)], name, twos[size + 2], ones[size], content
+                parts += wholes[whole], ones[len(name)], name, twos[size + 2], ones[size], content
                 continue
         parts.append(message(field, text(1, key) + message(2, any_value(value))))
     return b"".join(parts)
@@ -100,7 +100,7 @@ def any_value(value: Value) -> bytes:
         case list():
             return message(5, b"".join([message(1, any_value(item)) for item in value]))
         case dict():
-            return message(6, _pairs(1, value))
+            return message(6, pairs(1, value))
         case bytes():
             return message(7, value)
     return b""

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from pipeline.data.decode import decode_request
-from pipeline.data.encode import encode_batch
+from pipeline.data.encode import encode_batch, encode_chunk
 from pipeline.data.reread import Rereader
 from tests.reference.harness import request_of
 
@@ -160,3 +160,33 @@ def test_a_layout_is_kept_while_only_numbers_change_and_goes_with_its_sender():
     rereader.forget_idle()
     rereader.forget_idle()
     assert layout(3, "b") is not second
+
+
+def changing_point(rng, kind, labels, oddity):
+    """Which fields it has depends on chance, and with them its size."""
+    point = {"attributes": labels, "time_unix_nano": 7}
+    odd = {"time_unix_nano": rng.getrandbits(64), "start_time_unix_nano": rng.getrandbits(64), "flags": 1}
+    odd["exemplars"] = [{"as_double": rng.random()}]
+    point |= {name: value for name, value in odd.items() if rng.random() < oddity}
+    if kind == "histogram":
+        return point | {"count": 3, "bucket_counts": [1] * (rng.randrange(20) if rng.random() < oddity else 2)}
+    return point | (rng.choice([{}, {"as_int": -5}]) if rng.random() < oddity else {"as_double": rng.random()})
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_one_layout_serves_points_whose_sizes_change(seed):
+    rng, layout = random.Random(seed), None
+    labels = [[{"key": "k", "value": {"string_value": "v" * size}}] for size in range(95, 110)]  # Around 128 bytes.
+    kinds = rng.choices(["gauge", "sum", "histogram"][: rng.randint(2, 3)], k=4)
+    shapes = [(kind, rng.choices([[], *labels], k=rng.choice([0, 1, 5] if seed else [300]))) for kind in kinds]
+    for oddity in (0, 0, 0.1, 0.1, 1, 0.5, 0):
+        metrics = [
+            {"name": "m", kind: {"data_points": [changing_point(rng, kind, one, oddity) for one in points]}}
+            for kind, points in shapes
+        ]
+        scopes = [{"scope": {}, "metrics": part} for part in (metrics[:1], [], metrics[1:])]
+        request = ExportMetricsServiceRequest(resource_metrics=[{"resource": {}, "scope_metrics": scopes}])
+        chunk = decode_request(request).chunks[0]
+        layout = layout or chunk.layout
+
+        assert ExportMetricsServiceRequest.FromString(encode_chunk(chunk.relaid(layout, None))) == request
