@@ -1,13 +1,14 @@
 """Sends OTLP over gRPC."""
 
+import asyncio
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import grpc
-from google.rpc.error_details_pb2 import RetryInfo
-from grpc_status import rpc_status
+from isal import igzip
 from yarl import URL
 
 from pipeline.component import Context
@@ -18,6 +19,7 @@ from pipeline.delivery.exporter import Exporter, Request
 from pipeline.delivery.otlp import Packer, rejected_items
 from pipeline.delivery.settings import QueueSettings, RetrySettings
 from pipeline.errors import ConsumeError, StartError, TooLargeError, describe
+from pipeline.net import grpc_gzip
 from pipeline.net.address import host_and_port, is_local
 from pipeline.net.auth import find_authenticator
 from pipeline.net.grpc import channel_credentials, check_tls_versions
@@ -108,7 +110,8 @@ class OtlpGrpcExporter(Exporter[bytes]):
         self._channel: grpc.aio.Channel | None = None
         self._channel_credentials: grpc.ChannelCredentials | None = None
         self._authenticator = find_authenticator(settings.auth, context, server=False)
-        self._packer = Packer()
+        self._gzips_itself = settings.compression == "gzip" and grpc_gzip.IS_POSSIBLE and context.remember
+        self._packer = Packer(partial(igzip.compress, compresslevel=1)) if self._gzips_itself else Packer()
         self._closing = Tasks(context.log)
 
     async def open(self) -> None:
@@ -118,7 +121,7 @@ class OtlpGrpcExporter(Exporter[bytes]):
             raise StartError(f"TLS: {describe(error)}") from error
 
     async def close(self) -> None:
-        await self._closing.wait()
+        await self._closing.cancel()
         if self._channel:
             await self._channel.close()
 
@@ -149,15 +152,16 @@ class OtlpGrpcExporter(Exporter[bytes]):
         if self._channel and credentials is self._channel_credentials:
             return
         if self._channel:
-            self._closing.spawn(self._channel.close(_GRACE_FOR_AN_OLD_CHANNEL), "old channel")
+            self._closing.spawn(_close_later(self._channel), "old channel")
         compression = grpc.Compression.Gzip if self._settings.compression == "gzip" else None
         if credentials:
             self._channel = grpc.aio.secure_channel(self._target, credentials, self._options(), compression)
         else:
             self._channel = grpc.aio.insecure_channel(self._target, self._options(), compression)
         self._channel_credentials = credentials
-        self._export: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(
-            f"/{OTLP[self.context.signal].service}/Export"
+        method = f"/{OTLP[self.context.signal].service}/Export"
+        self._export: Callable[..., Awaitable[bytes]] = (
+            grpc_gzip.GzippedCalls(self._channel, method) if self._gzips_itself else self._channel.unary_unary(method)
         )
 
     def _options(self) -> list[tuple[str, Any]]:
@@ -181,6 +185,13 @@ class OtlpGrpcExporter(Exporter[bytes]):
         return [(name, value) for name, value in options.items() if value != ""]
 
 
+async def _close_later(channel: grpc.aio.Channel) -> None:
+    try:
+        await asyncio.sleep(_GRACE_FOR_AN_OLD_CHANNEL)
+    finally:
+        await channel.close()
+
+
 def _classify(error: grpc.aio.AioRpcError, metadata: Iterable[tuple[str, str | bytes]]) -> ConsumeError:
     code, delay = error.code().name, _retry_delay(error)
     retryable = code in RETRYABLE_CODES or (code == "RESOURCE_EXHAUSTED" and delay is not None)
@@ -192,6 +203,9 @@ def _classify(error: grpc.aio.AioRpcError, metadata: Iterable[tuple[str, str | b
 
 
 def _retry_delay(error: Any) -> float | None:
+    from google.rpc.error_details_pb2 import RetryInfo  # While all goes well, no protobuf library is needed.
+    from grpc_status import rpc_status
+
     try:
         status = rpc_status.from_call(error)
     except Exception:  # Details that cannot be read are as good as none.

@@ -1,7 +1,7 @@
 """From text to a syntax tree."""
 
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
@@ -60,7 +60,7 @@ def _unexpected(text: str) -> str:
 
 @cache
 def _lark() -> Lark:
-    grammar = (files("ottl_grammar") / "ottl.lark").read_text(encoding="utf-8")
+    grammar = Path(__file__).with_name("ottl.lark").read_text(encoding="utf-8")
     return Lark(grammar, parser="lalr", lexer="basic", start=["statement", "condition"], transformer=_TreeBuilder())
 
 

@@ -1,18 +1,14 @@
 """All that differs between the signals on their way in and out."""
 
+from functools import cache
+from importlib import import_module
 from typing import Any, Literal, NamedTuple, TypeAlias
-
-from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
-from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
-from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
 Signal: TypeAlias = Literal["metrics", "logs", "traces"]
 
 
 class Otlp(NamedTuple):
-    request: Any  # The message's class.
-    response: Any
-    service: str  # gRPC's.
+    stem: str  # As in the names of its service and messages.
     path: str  # HTTP's.
     items: str  # What a batch's size counts, as OTLP's fields spell it.
 
@@ -20,15 +16,34 @@ class Otlp(NamedTuple):
     def words(self) -> str:
         return self.items.replace("_", " ")
 
+    @property
+    def service(self) -> str:
+        """gRPC's."""
+        return f"{_package(self.stem)}.{self.stem}Service"
 
-def _otlp(module: Any, stem: str, path: str, items: str) -> Otlp:
-    request, response = (getattr(module, f"Export{stem}Service{part}") for part in ("Request", "Response"))
-    return Otlp(request, response, f"{module.DESCRIPTOR.package}.{stem}Service", path, items)
+    @property
+    def request(self) -> Any:
+        """The message's class."""
+        return _message(self.stem, "Request")
+
+    @property
+    def response(self) -> Any:
+        return _message(self.stem, "Response")
+
+
+def _package(stem: str) -> str:
+    return f"opentelemetry.proto.collector.{stem.lower()}.v1"
+
+
+@cache
+def _message(stem: str, part: str) -> Any:
+    """On first use, as a collector that only scrapes and sends needs no protobuf library."""
+    return getattr(import_module(f"{_package(stem)}.{stem.lower()}_service_pb2"), f"Export{stem}Service{part}")
 
 
 OTLP: dict[Signal, Otlp] = {
-    "metrics": _otlp(metrics, "Metrics", "/v1/metrics", "data_points"),
-    "logs": _otlp(logs, "Logs", "/v1/logs", "log_records"),
-    "traces": _otlp(traces, "Trace", "/v1/traces", "spans"),
+    "metrics": Otlp("Metrics", "/v1/metrics", "data_points"),
+    "logs": Otlp("Logs", "/v1/logs", "log_records"),
+    "traces": Otlp("Trace", "/v1/traces", "spans"),
 }
 ALL_SIGNALS: tuple[Signal, ...] = tuple(OTLP)

@@ -3,11 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from google.protobuf.message import DecodeError
-
 from pipeline.component import Context
 from pipeline.data.batch import Batch
-from pipeline.data.otlp_json import parse_message
 from pipeline.data.signals import OTLP
 from pipeline.data.split import encoded_within, split
 from pipeline.delivery.exporter import Request
@@ -40,6 +37,10 @@ class Packer:
 def rejected_items(body: bytes, context: Context, *, is_json: bool = False) -> int:
     if not body:
         return 0
+    from google.protobuf.message import DecodeError  # While all goes well, no protobuf library is needed.
+
+    from pipeline.data.otlp_json import parse_message
+
     otlp = OTLP[context.signal]
     response = otlp.response()
     try:

@@ -15,6 +15,7 @@ from pipeline.rules.rule import Advice, Rule
 from pipeline.rules.seen import Origin
 
 _SECONDS_A_ROUND = 1.0
+_CALM_ROUNDS = 10  # With nothing to judge, only a reload or a rule's own finding can bring something.
 _FEWEST_ROUNDS = 2  # After the last target's scrape. Other senders get this long to bring the name.
 _MOST_ROUNDS = 120  # A target that is scraped more rarely, or stays down, is not waited for.
 
@@ -42,6 +43,7 @@ class RuleWatch:
                 self._settle(dict(zip(rules, found, strict=True)))
             else:
                 self._doubts = {}
+                await asyncio.sleep(_CALM_ROUNDS * _SECONDS_A_ROUND)
 
     def _settle(self, found: dict[Rule, Advice | None]) -> None:
         self._round += 1
