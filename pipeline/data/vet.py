@@ -1,12 +1,13 @@
 """Checks and counts an OTLP request without decoding it, so that its bytes can be passed on.
 
 Protobuf merges the messages that it meets in a field that is not repeated. So with a flattened schema, it checks
-thousands of messages and leaves only one of each kind to look at. Those that have attributes are taken out as bytes
-first, and parsed in a row with a separator, which shows where the keys of each one end.
+thousands of messages and leaves only one of each kind to look at. Where it matters what each single one holds, they
+are taken out as bytes, and parsed as a row with separators between them.
 """
 
 import secrets
-from typing import Any, NamedTuple
+from collections import defaultdict
+from typing import Any
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
@@ -14,7 +15,6 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from pipeline.data.records import SPAN_ID_SIZE, TRACE_ID_SIZE
 from pipeline.data.signals import OTLP, Signal
-from pipeline.data.template import DATA_FIELDS
 from pipeline.protos import describe_messages, message_classes
 
 _ID_SIZES = {"trace_id": TRACE_ID_SIZE, "span_id": SPAN_ID_SIZE, "parent_span_id": SPAN_ID_SIZE}
@@ -22,24 +22,100 @@ _ITEMS = {"data_points", "log_records", "spans"}
 _DEEPEST = 24  # In messages. Each level may take a copy.
 _MARK_FIELD = 2047
 _SECRET = secrets.token_hex(6)  # So that no request can hold a separator.
-_KINDS = {f"kind_{number}": (number, "bytes") for number in DATA_FIELDS}
-[_Kinds] = message_classes(describe_messages("kinds", {"Metric": _KINDS}), "Metric")
 
 
 class _UnusualError(Exception):
     pass
 
 
-class _Keyed(NamedTuple):
-    """A kind of message that has attributes."""
+class _Row:
+    """Reads many messages of one kind at once."""
 
-    flat: Any
-    attributes: str  # The field's name.
-    separator: bytes  # A mark, then an attribute.
+    def __init__(self, message: Any, flat: dict[str, Any]) -> None:
+        self._flat, self._pairs, self._attributes = flat[message.name], flat["KeyValue"], _attributes_of(message)
+        self._separator = self._flat(mark=[_SECRET]).SerializeToString()
+        self._end_of_keys = self._pairs(key=[_SECRET]).SerializeToString()
+        if self._attributes:
+            self._separator += self._flat(**{self._attributes: {"key": [_SECRET]}}).SerializeToString()
+        self._parts = defaultdict[Any, list[str]](list)  # The names that each may go by.
+        for field in _parts_of(message):
+            self._parts[field.containing_oneof or field].append(field.name)
+        listed = {field.name: (field.number, "*bytes") for field in _parts_of(message)}
+        [self._census] = message_classes(describe_messages("census", {"Census": listed}), "Census")
+
+    def merge(self, bodies: list[bytes]) -> Any:
+        row = self._separator.join(bodies)
+        merged = self._flat.FromString(row)
+        if merged.mark[:] != [_SECRET] * (len(bodies) - 1):  # One was cut short, and ran into the next.
+            raise _UnusualError
+        census = self._census.FromString(row) if self._parts else None
+        if any(sum(len(getattr(census, name)) for name in names) != len(bodies) for names in self._parts.values()):
+            raise _UnusualError
+        return merged
+
+    def check_keys(self, merged: Any) -> None:
+        """None may stand twice in one message. merged is of no use afterwards."""
+        if self._attributes:
+            pairs = getattr(merged, self._attributes)
+            pairs.ClearField("value")
+            for encoded in set(pairs.SerializeToString().split(self._end_of_keys)):
+                keys = self._pairs.FromString(encoded).key[:]
+                if len(set(keys)) != len(keys):
+                    raise _UnusualError
 
 
-def _attributes_field(message: Any) -> Any:
-    return next((one for one in message.fields if one.message_type and one.message_type.name == "KeyValue"), None)
+class Vetter:
+    def __init__(self, signal: Signal) -> None:
+        file, root = FileDescriptorProto(name="flat.proto", package="flat", syntax="proto3"), OTLP[signal].request
+        originals: dict[str, Any] = {}
+        _flatten(root.DESCRIPTOR, file, originals)
+        flat = dict(zip(originals, message_classes(file, *originals), strict=True))
+        self._request = flat[root.DESCRIPTOR.name]
+        rows = {name: _Row(message, flat) for name, message in originals.items() if _goes_in_rows(message)}
+        self._rows = {
+            (name, field.name): rows[field.message_type.name]
+            for name, message in originals.items()
+            for field in message.fields
+            if field.message_type and field.message_type.name in rows
+        }
+
+    def count(self, body: bytes) -> int | None:
+        """Its points or records. None if decoding might refuse it, or change it."""
+        try:
+            return self._count_in(self._request.FromString(body), 0)
+        except (DecodeError, _UnusualError):
+            return None
+
+    def _count_in(self, message: Any, depth: int) -> int:
+        if depth > _DEEPEST or len(UnknownFieldSet(message)):
+            raise _UnusualError
+        count, name = 0, message.DESCRIPTOR.name
+        for field, content in message.ListFields():
+            if row := self._rows.get((name, field.name)):
+                merged = row.merge(content[:])
+                count += self._count_in(merged, depth + 1) + (len(content) if field.name in _ITEMS else 0)
+                row.check_keys(merged)
+            elif field.message_type:
+                count += self._count_in(content, depth + 1)
+            elif size := _ID_SIZES.get(field.name):
+                ids = content[:]
+                if bytes(size) in ids or not {0, size}.issuperset(map(len, ids)):
+                    raise _UnusualError
+        return count
+
+
+def _attributes_of(message: Any) -> str | None:
+    return next((one.name for one in message.fields if one.message_type and one.message_type.name == "KeyValue"), None)
+
+
+def _parts_of(message: Any) -> list[Any]:
+    """The fields that the encoder always writes once, such as a log record's body or the kind of a metric."""
+    is_value = message.name in {"KeyValue", "AnyValue"}
+    return [field for field in message.fields if field.message_type and not field.is_repeated and not is_value]
+
+
+def _goes_in_rows(message: Any) -> bool:
+    return bool(_attributes_of(message) or _parts_of(message))
 
 
 def _flatten(message: Any, file: FileDescriptorProto, originals: dict[str, Any]) -> None:
@@ -51,72 +127,13 @@ def _flatten(message: Any, file: FileDescriptorProto, originals: dict[str, Any])
         field.type = original.TYPE_INT32 if original.enum_type else original.type
         keeps_all = original.is_repeated or original.name in _ID_SIZES or original.name == "key"
         if inner:
-            if keeps_all := bool(_attributes_field(inner)):
+            if keeps_all := _goes_in_rows(inner):
                 field.type = field.TYPE_BYTES
             else:
                 field.type_name = f".{file.package}.{inner.name}"
             if inner.name not in originals:
                 _flatten(inner, file, originals)
         field.label = field.LABEL_REPEATED if keeps_all else field.LABEL_OPTIONAL
-    if _attributes_field(message):
+    if _goes_in_rows(message):
         mark = flat.field.add(name="mark", number=_MARK_FIELD)
         mark.type, mark.label = mark.TYPE_STRING, mark.LABEL_REPEATED
-
-
-def _has_one_of_two_kinds(merged: Any, metrics: list[bytes]) -> bool:
-    """Only the last kind of such a metric counts."""
-    differ = sum(field.number in DATA_FIELDS for field, _ in merged.ListFields()) > 1
-    return differ and any(len(_Kinds.FromString(metric).ListFields()) > 1 for metric in metrics)
-
-
-class Vetter:
-    def __init__(self, signal: Signal) -> None:
-        file, root = FileDescriptorProto(name="flat.proto", package="flat", syntax="proto3"), OTLP[signal].request
-        originals: dict[str, Any] = {}
-        _flatten(root.DESCRIPTOR, file, originals)
-        flat = dict(zip(originals, message_classes(file, *originals), strict=True))
-        self._request, self._pairs = flat[root.DESCRIPTOR.name], flat["KeyValue"]
-        self._end_of_keys: bytes = self._pairs(key=[_SECRET]).SerializeToString()
-        self._keyed: dict[tuple[str, str], _Keyed] = {}  # By the message and the field that hold them.
-        for name, message in originals.items():
-            for field in message.fields:
-                if (inner := field.message_type) and (attributes := _attributes_field(inner)):
-                    kind = flat[inner.name]
-                    parts = kind(mark=[_SECRET]), kind(**{attributes.name: {"key": [_SECRET]}})
-                    separator = b"".join(part.SerializeToString() for part in parts)
-                    self._keyed[name, field.name] = _Keyed(kind, attributes.name, separator)
-
-    def count(self, body: bytes) -> int | None:
-        """Its points or records. None if decoding might refuse it, or leave something out."""
-        try:
-            return self._count_in(self._request.FromString(body), 0)
-        except (DecodeError, _UnusualError):
-            return None
-
-    def _count_in(self, message: Any, depth: int) -> int:
-        if depth > _DEEPEST or len(UnknownFieldSet(message)):
-            raise _UnusualError
-        count, name = 0, message.DESCRIPTOR.name
-        for field, content in message.ListFields():
-            if keyed := self._keyed.get((name, field.name)):
-                count += self._count_in_row(keyed, content[:], depth + 1)
-                count += len(content) if field.name in _ITEMS else 0
-            elif field.message_type:
-                count += self._count_in(content, depth + 1)
-            elif field.name in _ID_SIZES and not {0, _ID_SIZES[field.name]}.issuperset(map(len, content[:])):
-                raise _UnusualError
-        return count
-
-    def _count_in_row(self, keyed: _Keyed, bodies: list[bytes], depth: int) -> int:
-        merged = keyed.flat.FromString(keyed.separator.join(bodies))
-        if merged.mark[:] != [_SECRET] * (len(bodies) - 1):  # One was cut short, and ran into the next.
-            raise _UnusualError
-        if merged.DESCRIPTOR.name == "Metric" and _has_one_of_two_kinds(merged, bodies):
-            raise _UnusualError
-        count, pairs = self._count_in(merged, depth), getattr(merged, keyed.attributes)
-        pairs.ClearField("value")
-        for encoded in set(pairs.SerializeToString().split(self._end_of_keys)):
-            keys = self._pairs.FromString(encoded).key[:]
-            if len(set(keys)) != len(keys):
-                raise _UnusualError
-        return count

@@ -18,7 +18,6 @@ from pipeline.data.split import split
 from pipeline.data.vet import Vetter
 from tests.pipeline.test_otlp_bytes import resources
 from tests.pipeline.test_signals import carrying
-from tests.support.otlp import logs
 from tests.support.peers import Sink, free_port, send_otlp
 from tests.support.rig import pipeline, receiving, running
 
@@ -42,6 +41,7 @@ def request(signal, items):
 
 KEYED = {"attributes": pairs(b="x", c={"int_value": 7})}
 POINTS = [{"as_double": 1.5, "exemplars": [IDS | {"filtered_attributes": pairs(b="", c="")}]} | KEYED, KEYED]
+SPAN = KEYED | {"status": {"code": 1}}
 SAMPLES = {
     "metrics": request(
         "metrics",
@@ -50,8 +50,8 @@ SAMPLES = {
             {"name": "h", "histogram": {"data_points": [KEYED | {"bucket_counts": [1, 2]}] * 2}},
         ],
     ),
-    "logs": request("logs", [IDS | KEYED, {"body": {"kvlist_value": {"values": pairs(b="", c="")}}}, KEYED]),
-    "traces": request("traces", [IDS | KEYED | {"events": [KEYED] * 2, "links": [IDS | KEYED]}, {"name": "n"}]),
+    "logs": request("logs", [IDS | KEYED | {"body": {}}, {"body": {"kvlist_value": {"values": pairs(b="", c="")}}}]),
+    "traces": request("traces", [SPAN | IDS | {"events": [KEYED] * 2, "links": [IDS | KEYED]}, SPAN]),
 }
 
 
@@ -64,11 +64,11 @@ def sealed(body, signal):
 
 
 def meaning(body, signal):
-    """What a peer reads. A message that is empty is as good as none."""
+    """What a peer reads. An attribute with no value has the empty one."""
 
     def pruned(node):
         if isinstance(node, dict):
-            return {key: kept for key, child in node.items() if (kept := pruned(child)) != {}}
+            return {key: pruned(child) for key, child in node.items() if (key, child) != ("value", {})}
         return [pruned(child) for child in node] if isinstance(node, list) else node
 
     message = OTLP[signal].request.FromString(body)
@@ -91,8 +91,12 @@ def test_whichever_byte_changes_what_stays_sealed_would_have_been_taken_and_mean
     assert passed > len(body)
 
 
+NO_BODY = wire.message(5, b"")
+
+
 def log_records(*bodies):
-    return wire.message(1, wire.message(2, b"".join(wire.message(2, body) for body in bodies)))
+    empty = wire.message(1, b"")
+    return wire.message(1, empty + wire.message(2, empty + b"".join(wire.message(2, body) for body in bodies)))
 
 
 def nested_lists(depth):
@@ -102,9 +106,9 @@ def nested_lists(depth):
 @pytest.mark.parametrize(
     "body",
     [
-        log_records(wire.message(9, b"short")),
+        log_records(NO_BODY + wire.message(9, b"short")),
         log_records(wire.message(5, nested_lists(47))),
-        *(log_records(b"\x1a" + bytes([missing]), b"\x1a\x20" + b"x" * 32) for missing in range(1, 70, 3)),
+        *(log_records(NO_BODY + b"\x1a" + bytes([missing]), NO_BODY) for missing in range(1, 36, 2)),
     ],
 )
 def test_a_bad_record_is_not_sealed(body):
@@ -146,7 +150,7 @@ def test_requests_and_chunks_in_one_batch_are_cut_like_chunks(signal):
 
 
 async def test_a_relay_sends_what_came_also_from_a_backlog():
-    port, release, sent = free_port(), asyncio.Event(), [logs(f"line {number}") for number in range(4)]
+    port, release, sent = free_port(), asyncio.Event(), [OTLP["logs"].request.FromString(SAMPLES["logs"])] * 4
 
     async def answer(*_):
         await release.wait()
@@ -157,4 +161,4 @@ async def test_a_relay_sends_what_came_also_from_a_backlog():
             assert [await send_otlp(port, one) for one in sent] == ["OK"] * 4
             release.set()
 
-    assert sink.requests == sent  # The encoder would have added an empty resource and scope.
+    assert sink.requests == sent
