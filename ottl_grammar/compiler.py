@@ -17,6 +17,7 @@ from pipeline.errors import suggestion
 from pipeline.processing.step import Cursor, Level, Part
 
 _OPERANDS = (syntax.Path, syntax.Call, syntax.Brackets, syntax.Sign, syntax.Arithmetic)
+_VALUES = ("value_double", "value_int")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +48,15 @@ class Compiler:
         self.level, self._processor, self._needs_prefixes = level, processor, needs_prefixes
         # Events are part of their span's value, so whatever visits them goes by it and may change it.
         self.reads = self.writes = Part.COLUMNS if level == Level.SPANEVENT else Part.NOTHING
+        self._uses_of_numbers = 0
+        self._compared_with: list[Any] = []
+
+    @property
+    def thresholds(self) -> frozenset[float] | None:
+        """The numbers that a point's value is compared with, if no other use is made of a point's numbers."""
+        if self._uses_of_numbers > len(self._compared_with):
+            return None
+        return frozenset([float(one) for one in self._compared_with if type(one) in (int, float)])
 
     def statement(self, node: Syntax) -> Getter:
         """Its getter gives False if the `where` does not hold."""
@@ -76,10 +86,17 @@ class Compiler:
             case syntax.Not():
                 return _combine(lambda holds: not holds, self.condition(node.operand))
             case syntax.Comparison():
-                return _combine(operators.comparison(node.operator), self.value(node.left), self.value(node.right))
+                return self._comparison(node)
             case syntax.Logic():
                 return _short_circuit([self.condition(operand) for operand in node.operands], node.operator == "or")
         raise OttlError("this is a value, not a condition; compare it with something", node.span)
+
+    def _comparison(self, node: syntax.Comparison) -> Getter:
+        left, right = self.value(node.left), self.value(node.right)
+        for side, other in ((node.left, right), (node.right, left)):
+            if isinstance(side, syntax.Path) and side.segments[-1].name in _VALUES and isinstance(other, _Constant):
+                self._compared_with.append(other.value)
+        return _combine(operators.comparison(node.operator), left, right)
 
     def value(self, node: Syntax) -> Getter:
         match node:
@@ -123,6 +140,7 @@ class Compiler:
     def _path(self, node: syntax.Path, *, is_edited: bool = False) -> Field:
         field, key_nodes = paths.resolve(node, self.level, needs_prefix=self._needs_prefixes)
         self.reads |= field.part
+        self._uses_of_numbers += Part.COLUMNS in field.part
         if is_edited and field.get_own:
             field = field._replace(get=field.get_own)
         if not key_nodes:
@@ -158,6 +176,7 @@ class Compiler:
         function = find_function(name, span, self.level, self._processor)
         self.reads |= function.reads
         self.writes |= function.writes
+        self._uses_of_numbers += Part.COLUMNS in function.reads | function.writes
         return function
 
     def _call(self, node: syntax.Call) -> Getter:

@@ -74,7 +74,7 @@ def statement_step(
             for run in runs:
                 run(at)
 
-    return Step(level, visit, compiler.reads, compiler.writes, ledger=ledger)
+    return Step(level, visit, compiler.reads, compiler.writes, ledger=ledger, thresholds=compiler.thresholds)
 
 
 def condition_steps(
@@ -88,7 +88,8 @@ def condition_steps(
         compiler = Compiler(level, "filter", needs_prefixes=not context)
         ledger = sheet.ledger()
         holds = _any_of([_compile(compiler, rule, error_mode, ledger, drops=True) for rule in rules])
-        yield Step(level, holds, compiler.reads, compiler.writes, prunes=True, ledger=ledger)
+        reads, writes, thresholds = compiler.reads, compiler.writes, compiler.thresholds
+        yield Step(level, holds, reads, writes, prunes=True, ledger=ledger, thresholds=thresholds)
 
 
 def _any_of(conditions: Sequence[Getter]) -> Callable[[Cursor], bool]:

@@ -1,10 +1,11 @@
 """A chunk as ordinary mutable objects, which is all that a processor's own code sees.
 
-Points and their attributes are thawed on first use, so what a rule never looks at costs nothing.
+Metrics, points and attributes are thawed on first use, so what a rule never looks at costs nothing.
 """
 
 import copy
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 from pipeline.data.attributes import NO_ATTRIBUTES, Attributes, Value
@@ -58,11 +59,11 @@ class MetricView:
     __slots__ = (
         "_chunk",
         "_first_row",
+        "_metadata",
         "_points",
         "_source",
         "description",
         "is_monotonic",
-        "metadata",
         "name",
         "temporality",
         "type",
@@ -72,10 +73,18 @@ class MetricView:
     def __init__(self, source: MetricLayout, chunk: Chunk, first_row: int) -> None:
         self._source, self._chunk, self._first_row = source, chunk, first_row
         self._points: list[PointView] | None = None
-        self.name, self.type, self.description, self.unit, self.temporality, self.is_monotonic, metadata = (
-            source.descriptor
-        )
-        self.metadata = metadata.to_dict()
+        self._metadata: dict[str, Value] | None = None
+        self.name, self.type, self.description, self.unit, self.temporality, self.is_monotonic, _ = source.descriptor
+
+    @property
+    def metadata(self) -> dict[str, Value]:
+        if self._metadata is None:
+            self._metadata = self._source.descriptor.metadata.to_dict()
+        return self._metadata
+
+    @metadata.setter
+    def metadata(self, values: dict[str, Value]) -> None:
+        self._metadata = values
 
     @property
     def points(self) -> list[PointView]:
@@ -119,13 +128,14 @@ class MetricView:
         return range(self._first_row, self._first_row + len(self._source.points))
 
     def layout(self) -> MetricLayout:
-        metadata = self._source.descriptor.metadata.refrozen(self.metadata)
-        descriptor = Descriptor(
-            self.name, self.type, self.description, self.unit, self.temporality, self.is_monotonic, metadata
-        )
-        points = self._source.points if self._points is None else tuple([p.frozen_attributes() for p in self._points])
-        layout = MetricLayout(descriptor, points)
-        return self._source if layout == self._source else layout
+        descriptor, points = source = self._source
+        metadata = descriptor.metadata if self._metadata is None else descriptor.metadata.refrozen(self._metadata)
+        described = (self.name, self.type, self.description, self.unit, self.temporality, self.is_monotonic, metadata)
+        if described != descriptor:
+            descriptor = Descriptor(*described)
+        if self._points is not None:
+            points = tuple([point.frozen_attributes() for point in self._points])
+        return source if (descriptor, points) == source else MetricLayout(descriptor, points)
 
 
 class ScopeView(_HasAttributes):
@@ -145,18 +155,28 @@ class ScopeView(_HasAttributes):
 
 
 class ResourceView(_HasAttributes):
-    __slots__ = ("_entity_refs", "dropped_attributes_count", "schema_url", "scopes")
+    __slots__ = ("_chunk", "_entity_refs", "_scopes", "dropped_attributes_count", "schema_url")
 
     def __init__(self, chunk: Chunk) -> None:
         self._frozen, self.dropped_attributes_count, self.schema_url, self._entity_refs = chunk.layout.resource
-        self._thawed = None
-        self.scopes: list[ScopeView] = []
-        row = 0
-        for scope, metrics in chunk.layout.scopes:
-            self.scopes.append(ScopeView(scope, []))
-            for metric in metrics:
-                self.scopes[-1].metrics.append(MetricView(metric, chunk, row))
-                row += len(metric.points)
+        self._chunk, self._thawed = chunk, None
+        self._scopes: list[ScopeView] | None = None
+
+    @property
+    def scopes(self) -> list[ScopeView]:
+        if self._scopes is None:
+            chunk, self._scopes, row = self._chunk, [], 0
+            for scope, metrics in chunk.layout.scopes:
+                views = []
+                for metric in metrics:
+                    views.append(MetricView(metric, chunk, row))
+                    row += len(metric.points)
+                self._scopes.append(ScopeView(scope, views))
+        return self._scopes
+
+    @scopes.setter
+    def scopes(self, scopes: list[ScopeView]) -> None:
+        self._scopes = scopes
 
     def holding(self, scopes: list[ScopeView], added: dict[str, Value]) -> "ResourceView":
         """A new resource with nothing of this one but its attributes, and more of them."""
@@ -169,14 +189,18 @@ class ResourceView(_HasAttributes):
 
     def layout(self) -> Layout:
         resource = Resource(self.frozen_attributes(), self.dropped_attributes_count, self.schema_url, self._entity_refs)
-        scopes = (
-            ScopeLayout(scope.scope(), tuple(metric.layout() for metric in scope.metrics)) for scope in self.scopes
-        )
+        if self._scopes is None:
+            return Layout(resource, self._chunk.layout.scopes)
+        scopes = [ScopeLayout(one.scope(), tuple([metric.layout() for metric in one.metrics])) for one in self._scopes]
         return Layout(resource, tuple(scopes))
 
     def rows(self) -> Rows:
         """Where each point's numbers stand in the chunk that was thawed."""
-        return Rows([row for metric in self.metrics() for row in metric.rows()])
+        if self._scopes is None:
+            return Rows(range(self._chunk.layout.size))
+        rows = [metric.rows() for metric in self.metrics()]
+        runs = [own for own in rows if isinstance(own, range)]
+        return Rows.of_runs(runs) if len(runs) == len(rows) else Rows(chain.from_iterable(rows))
 
     def chunk(self, layout: Layout) -> Chunk:
         """The points' present numbers, under a layout that equals `self.layout()`."""

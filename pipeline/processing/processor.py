@@ -1,6 +1,5 @@
 """The base of processors that take a batch and hand one on at once."""
 
-from collections import Counter
 from collections.abc import Iterable
 from typing import ClassVar
 
@@ -9,7 +8,7 @@ from pipeline.data.batch import Batch, Chunk
 from pipeline.meters import Meter
 from pipeline.processing.regroup import merge, split
 from pipeline.processing.remember import runner_for
-from pipeline.processing.step import Journal, Merge, Split, Step
+from pipeline.processing.step import Journal, Merge, Split, Step, new_journal
 
 _INCOMING = Meter("processor_incoming_items", "counter", "Items passed to the processor.")
 _OUTGOING = Meter("processor_outgoing_items", "counter", "Items that the processor passed on.")
@@ -30,7 +29,7 @@ class StepProcessor(Source):
 
     async def consume(self, batch: Batch) -> None:
         self._incoming.value += batch.size
-        journal: Journal = Counter()
+        journal = new_journal()
         try:
             result = await self.context.compute(batch.size, self._process, batch, journal)
         finally:

@@ -28,8 +28,7 @@ def split(step: Split, chunk: Chunk, *, remember: bool) -> list[Chunk]:
 
 def _piece(view: ResourceView, source: Layout) -> _Piece:
     layout, rows = view.layout(), view.rows()
-    all_rows = len(rows.indices) == source.size and rows.indices == tuple(range(source.size))
-    return _Piece(None if layout.same_as(source) else layout, None if all_rows else rows)
+    return _Piece(None if layout.same_as(source) else layout, None if rows.is_all_of(source.size) else rows)
 
 
 class _Member(NamedTuple):

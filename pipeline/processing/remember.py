@@ -1,27 +1,26 @@
 """Run a step on a chunk, doing no more than its declared reads and writes call for.
 
-- A step that touches numbers or the outside world runs on every batch.
-- Any other runs once per layout.
-- One that changes nothing but its own point's attributes runs once per attribute set.
+- A step that changes nothing but its own point runs once per attribute set, and on every batch for only those points
+  whose numbers it asks for. If it only compares the value with constants, it runs once for each band between them.
+- Any other that touches numbers or the outside world runs on every batch.
+- The rest run once per layout.
 
 A remembered answer includes the step's journal and hits, which are replayed for each batch. It is worked out
 again once a lease that the step took for it has ended.
 """
 
-from collections import Counter
-from collections.abc import Callable, Hashable
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple, Protocol
 
-from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk, Rows
-from pipeline.data.layout import Layout, MetricLayout, MetricType, ScopeLayout
-from pipeline.data.view import PointView, ResourceView
-from pipeline.processing.leases import Lease, has_lapsed
-from pipeline.processing.step import POINT_LEVELS, Cursor, Journal, Part, Step, walk
-
-_NO_FIELDS = (None, 0, 0, 0, ())
-_MOST_SURROUNDINGS = 16384
+from pipeline.data.layout import Layout
+from pipeline.data.thinning import thinned
+from pipeline.data.view import ResourceView
+from pipeline.processing.by_value import Bands, OpenRows
+from pipeline.processing.effects import Effect, effect_at, gather
+from pipeline.processing.leases import has_lapsed
+from pipeline.processing.per_point import Open, PointMemory
+from pipeline.processing.step import POINT_LEVELS, Cursor, Journal, Level, Part, Step, new_journal, walk
 
 
 class Runner(Protocol):
@@ -32,11 +31,12 @@ def runner_for(step: Step, *, remember: bool) -> Runner:
     if not remember:
         return partial(_run_plainly, step)
     touched = step.reads | step.writes
-    if touched & (Part.COLUMNS | Part.OUTSIDE):
-        return _EveryBatch(step)
-    if step.level in POINT_LEVELS.values() and step.writes in Part.POINT_ATTRIBUTES and Part.STRUCTURE not in touched:
+    # A log record or a span is all in its value, so hardly an answer could be had without that.
+    own = Part.POINT_ATTRIBUTES | Part.COLUMNS if step.level == Level.DATAPOINT else Part.POINT_ATTRIBUTES
+    around = Part.RESOURCE | Part.SCOPE | Part.METRIC | Part.SENDER
+    if step.level in POINT_LEVELS.values() and step.writes in own and touched in own | around:
         return _PerPoint(step)
-    return _PerLayout(step)
+    return _EveryBatch(step) if touched & (Part.COLUMNS | Part.OUTSIDE) else _PerLayout(step)
 
 
 def _run_plainly(step: Step, chunk: Chunk, journal: Journal, sender: str = "") -> Chunk | None:
@@ -79,12 +79,16 @@ class _EveryBatch:
 
 
 class _Answer(NamedTuple):
-    dropped: bool
     layout: Layout | None  # None if unchanged: a layout that remembered itself would never be freed.
     rows: Rows | None
-    journal: Journal
-    leases: tuple[Lease, ...]
-    hits: int
+    effect: Effect
+    open_rows: OpenRows | None
+
+
+class _Outcome(NamedTuple):
+    layout: Layout
+    rows: Rows | None = None
+    open_rows: OpenRows | None = None
 
 
 class _PerLayout:
@@ -96,101 +100,54 @@ class _PerLayout:
     def __call__(self, chunk: Chunk, journal: Journal, sender: str = "") -> Chunk | None:
         source, question = chunk.layout, (self, sender) if self._reads_sender else self
         answer: _Answer | None = source.memo.get(question)
-        if answer is None or (answer.leases and has_lapsed(answer.leases)):
+        if answer is None or (answer.effect.leases and has_lapsed(answer.effect.leases)):
             answer = source.remember(question, self._answer(chunk, journal, sender, answer))
-        if answer.journal:
-            journal.update(answer.journal)
+        layout, rows, effect, open_rows = answer
+        if effect.problems:
+            effect.report(journal)
+        result, hits = None if effect.drops else chunk.relaid(layout or source, rows), effect.hits
+        if result and open_rows:
+            cursor = Cursor(ResourceView(result), journal, sender)
+            result = open_rows.settle(result, cursor)
+            hits += cursor.hits
         if self._ledger:
-            self._ledger.total += answer.hits
-        return None if answer.dropped else chunk.relaid(answer.layout or source, answer.rows)
+            self._ledger.total += hits
+        return result
 
     def _answer(self, chunk: Chunk, journal_if_failed: Journal, sender: str, lapsed: _Answer | None) -> _Answer:
-        journal: Journal = Counter()
-        cursor = Cursor(ResourceView(chunk), journal, sender)
-        _note_names(self._step, chunk.layout)
+        source, cursor = chunk.layout, Cursor(ResourceView(chunk), new_journal(), sender)
+        _note_names(self._step, source)
         try:
-            outcome = self._work_out(chunk.layout, cursor)
+            outcome = self._work_out(chunk, cursor)
         except Exception:
-            journal_if_failed.update(journal)
+            effect_at(cursor, drops=False).report(journal_if_failed)
             raise
-        leases = tuple(cursor.leases)
+        effect = effect_at(cursor, drops=outcome is None)
         if outcome is None:
-            return _Answer(True, None, None, journal, leases, cursor.hits)
-        layout, rows = outcome
+            return _Answer(None, None, effect, None)
+        layout, rows, open_rows = outcome
         if lapsed and lapsed.layout and layout.same_as(lapsed.layout):
             layout = lapsed.layout  # With all that later steps remember on it.
-        all_rows = rows.indices == tuple(range(chunk.layout.size))
-        changed = None if layout.same_as(chunk.layout) else layout
-        return _Answer(False, changed, None if all_rows else rows, journal, leases, cursor.hits)
+        changed = None if layout.same_as(source) else layout
+        return _Answer(changed, None if rows is None or rows.is_all_of(source.size) else rows, effect, open_rows)
 
-    def _work_out(self, source: Layout, cursor: Cursor) -> tuple[Layout, Rows] | None:
+    def _work_out(self, chunk: Chunk, cursor: Cursor) -> _Outcome | None:
         view = cursor.resource
-        return (view.layout(), view.rows()) if walk(self._step, cursor) else None
-
-
-class _PointAnswer(NamedTuple):
-    dropped: bool
-    attributes: Attributes | None  # None if unchanged.
-    journal: Journal | None
-    leases: tuple[Lease, ...]
-    hits: int
+        return _Outcome(view.layout(), view.rows()) if walk(self._step, cursor) else None
 
 
 class _PerPoint(_PerLayout):
     def __init__(self, step: Step) -> None:
         super().__init__(step)
-        # A cheap stand-in for all that the step reads around a point, to file that point's answer under.
-        self._token_for: Callable[[Hashable], object] = lru_cache(_MOST_SURROUNDINGS)(lambda _: object())
+        self._bands = None if step.thresholds is None else Bands(step.thresholds)
+        self._memory = PointMemory(step, self._bands.count if self._bands else 0)
+        self._reads_numbers = Part.COLUMNS in step.reads | step.writes
 
-    def _work_out(self, source: Layout, cursor: Cursor) -> tuple[Layout, Rows] | None:
-        step, journal, all_leases = self._step, cursor.journal, cursor.leases
-        wanted = [part in step.reads for part in (Part.RESOURCE, Part.SCOPE, Part.METRIC, Part.SENDER)]
-        scopes, rows, row, all_hits = [], [], 0, 0
-        for scope, scope_view in zip(source.scopes, cursor.resource.scopes, strict=True):
-            metrics = []
-            for (descriptor, points), metric_view in zip(scope.metrics, scope_view.metrics, strict=True):
-                cursor.scope, cursor.metric = scope_view, metric_view
-                around = zip(wanted, (source.resource, scope.scope, descriptor, cursor.sender), strict=True)
-                token = self._token_for(tuple(part for read, part in around if read))
-                kept = []
-                for attributes in points:
-                    answer = attributes.memo.get(token)
-                    if answer is None or (answer.leases and has_lapsed(answer.leases)):
-                        answer = attributes.remember(token, self._visit(cursor, attributes, journal, answer))
-                    dropped, changed, entries, leases, hits = answer
-                    all_hits += hits
-                    if leases:
-                        all_leases.update(leases)
-                    if entries:
-                        journal.update(entries)
-                    if not dropped:
-                        kept.append(attributes if changed is None else changed)
-                        rows.append(row)
-                    row += 1
-                if kept or not step.prunes or descriptor.type == MetricType.NONE:
-                    metrics.append(MetricLayout(descriptor, tuple(kept)))
-            if metrics or not step.prunes:
-                scopes.append(ScopeLayout(scope.scope, tuple(metrics)))
-        cursor.leases, cursor.hits = all_leases, all_hits
-        return (Layout(source.resource, tuple(scopes)), Rows(rows)) if scopes or not step.prunes else None
-
-    def _visit(
-        self, cursor: Cursor, attributes: Attributes, journal_if_failed: Journal, lapsed: _PointAnswer | None
-    ) -> _PointAnswer:
-        cursor.point, cursor.journal, cursor.leases = PointView(attributes, 0, _NO_FIELDS), Counter(), set()
-        cursor.hits = 0
-        try:
-            dropped = bool(self._step.visit(cursor))
-        except Exception:
-            journal_if_failed.update(cursor.journal)
-            raise
-        changed = cursor.point.frozen_attributes()
-        if lapsed and lapsed.attributes == changed:
-            changed = lapsed.attributes
-        return _PointAnswer(
-            dropped,
-            None if changed is attributes else changed,
-            cursor.journal or None,
-            tuple(cursor.leases),
-            cursor.hits,
-        )
+    def _work_out(self, chunk: Chunk, cursor: Cursor) -> _Outcome | None:
+        layout, effects = survey = self._memory.survey(chunk, cursor.sender)
+        any_drops, rows = gather(effects, cursor), None
+        if self._reads_numbers and any(is_open := [type(effect) is Open for effect in effects]):
+            return _Outcome(layout, None, OpenRows(self._step, self._bands, survey, is_open))
+        if any_drops:
+            layout, rows = thinned(layout, [row for row, effect in enumerate(effects) if effect.drops])
+        return _Outcome(layout, rows) if layout.scopes or not self._step.prunes else None

@@ -1,7 +1,7 @@
 """A step visits each resource, scope, metric, point, log record, span or event, and declares what it touches."""
 
 import enum
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
@@ -56,7 +56,8 @@ class Problem(NamedTuple):
     fields: tuple[tuple[str, str], ...]
 
 
-Journal: TypeAlias = Counter[Problem]
+Journal: TypeAlias = dict[Problem, int]  # How often each has come up. One that is missing must read as 0.
+new_journal: Callable[[], Journal] = partial(defaultdict, int)  # A Counter takes five times as long to make.
 
 
 class Cursor:
@@ -104,11 +105,13 @@ class Step:
     """
 
     level: Level
-    visit: Callable[[Cursor], bool | None]  # True drops the item.
+    visit: Callable[[Cursor], bool | None]  # True drops the item. A step that drops points must prune.
     reads: Part = Part.EVERYTHING
     writes: Part = Part.EVERYTHING
     prunes: bool = False  # Also drop whatever is left holding nothing.
     ledger: Ledger | None = None
+    # Set if all that it does with a point's numbers is to compare the value with these.
+    thresholds: frozenset[float] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +155,7 @@ def walk(step: Step, cursor: Cursor) -> bool:
         resource.scopes = [scope for scope in resource.scopes if scope_stays(scope)]
     elif visit(cursor):
         return False
-    return bool(resource.scopes) or not prunes
+    return not prunes or bool(resource.scopes)
 
 
 def _visit_events(visit: Callable[[Cursor], bool | None], cursor: Cursor) -> None:

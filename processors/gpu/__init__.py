@@ -5,10 +5,11 @@ import threading
 from pipeline.component import Context
 from pipeline.config.settings import Settings
 from pipeline.data.batch import Batch, Chunk
+from pipeline.data.thinning import without_rows
 from pipeline.meters import Meter
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Journal
-from processors.gpu.blanks import blank_rows, without_rows
+from processors.gpu.blanks import blank_rows
 from processors.gpu.derive import with_gke_metrics
 
 _BLANKS = Meter("processor_gpu_blank_readings", "counter", "Points that were dropped as DCGM's blank readings.")
@@ -42,4 +43,4 @@ class GpuProcessor(StepProcessor):
         if self._derives:
             chunk, unknown = with_gke_metrics(chunk, unwanted, journal, remember=remember)
             unwanted |= unknown
-        return without_rows(chunk, unwanted, remember=remember) if unwanted else chunk
+        return without_rows(chunk, unwanted, "gpu" if remember else None)

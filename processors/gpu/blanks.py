@@ -1,16 +1,14 @@
-"""Finds a chunk's blank readings, and takes rows out of it."""
+"""Finds a chunk's blank readings."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 from typing import Any
 
-from pipeline.data.batch import Chunk, Rows
-from pipeline.data.layout import NUMBER_TYPES, Layout, MetricLayout, ScopeLayout
+from pipeline.data.batch import Chunk
+from pipeline.data.layout import NUMBER_TYPES, Layout
 from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.dcgm import SMALLEST_BLANK, is_blank, is_dcgm, is_level
 
 _READINGS = "dcgm readings"
-_REMAINDER = "dcgm remainder"
 _SMALLEST_BLANK = float(SMALLEST_BLANK)  # Most values are floats, which compare sooner with their own kind.
 
 
@@ -32,18 +30,6 @@ def marker_rows(chunk: Chunk) -> frozenset[int]:
     return frozenset(row for row, flags in enumerate(chunk.flags) if flags & NO_RECORDED_VALUE)
 
 
-def without_rows(chunk: Chunk, rows: frozenset[int], *, remember: bool) -> Chunk | None:
-    """A field that a GPU lacks is blank at every scrape, so the last answer is kept."""
-    source = chunk.layout
-    last: tuple[frozenset[int], Layout, Rows] | None = source.memo.get(_REMAINDER)
-    if last is None or last[0] != rows:
-        last = rows, _remainder(source, rows), Rows(row for row in range(source.size) if row not in rows)
-        if remember:
-            source.remember(_REMAINDER, last)
-    _, layout, kept = last
-    return chunk.relaid(layout, kept) if layout.scopes else None
-
-
 def _readings(layout: Layout) -> Iterator[tuple[int, bool]]:
     """Each row that holds a number from DCGM, and whether that is a level."""
     start = 0
@@ -52,17 +38,3 @@ def _readings(layout: Layout) -> Iterator[tuple[int, bool]]:
             in_level = is_level(descriptor)
             yield from ((row, in_level) for row in range(start, start + len(points)))
         start += len(points)
-
-
-def _remainder(layout: Layout, dropped: frozenset[int]) -> Layout:
-    """A metric goes with its last point, and a scope with its last metric."""
-    scopes, rows = [], count()
-    for scope, metrics in layout.scopes:
-        left = []
-        for descriptor, points in metrics:
-            kept = tuple(point for point in points if next(rows) not in dropped)
-            if kept or not points:
-                left.append(MetricLayout(descriptor, kept))
-        if left or not metrics:
-            scopes.append(ScopeLayout(scope, tuple(left)))
-    return Layout(layout.resource, tuple(scopes))

@@ -1,0 +1,40 @@
+"""Takes rows out of a chunk. A metric goes with its last point, and a scope with its last metric."""
+
+from collections.abc import Collection, Hashable
+from itertools import compress
+
+from pipeline.data.batch import Chunk, Rows
+from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
+
+
+def without_rows(chunk: Chunk, rows: Collection[int], asker: Hashable | None) -> Chunk | None:
+    """None if no scope is left. The same rows often go at every scrape, so each asker's last answer is kept."""
+    if not rows:
+        return chunk
+    source, question = chunk.layout, (without_rows, asker)
+    last: tuple[Collection[int], Layout, Rows] | None = source.memo.get(question)
+    if last is None or last[0] != rows:
+        last = rows, *thinned(source, rows)
+        if asker is not None:
+            source.remember(question, last)
+    _, layout, kept = last
+    return chunk.relaid(layout, kept) if layout.scopes else None
+
+
+def thinned(layout: Layout, dropped: Collection[int]) -> tuple[Layout, Rows]:
+    """What is left, and its rows. A metric that loses nothing stays the same object."""
+    stays = [True] * layout.size
+    for row in dropped:
+        stays[row] = False
+    scopes, stop = [], 0
+    for scope, metrics in layout.scopes:
+        left = []
+        for metric in metrics:
+            start, stop = stop, stop + len(metric.points)
+            if all(own := stays[start:stop]):
+                left.append(metric)
+            elif points := tuple(compress(metric.points, own)):
+                left.append(MetricLayout(metric.descriptor, points))
+        if left or not metrics:
+            scopes.append(ScopeLayout(scope, tuple(left)))
+    return Layout(layout.resource, tuple(scopes)), Rows(compress(range(layout.size), stays))

@@ -1,0 +1,49 @@
+"""What visits have done besides changing data, in a form that can be replayed."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+
+from pipeline.processing.leases import Lease
+from pipeline.processing.step import Cursor, Journal, Problem
+
+
+class Effect:
+    """Never changed once made. Most are alike, so they are shared, and are told apart by identity."""
+
+    __slots__ = ("drops", "hits", "leases", "problems")
+
+    def __init__(
+        self,
+        drops: bool = False,
+        hits: int = 0,
+        problems: tuple[tuple[Problem, int], ...] = (),
+        leases: tuple[Lease, ...] = (),
+    ) -> None:
+        self.drops, self.hits, self.problems, self.leases = drops, hits, problems, leases
+
+    def report(self, journal: Journal, times: int = 1) -> None:
+        for problem, count in self.problems:
+            journal[problem] += count * times
+
+
+_shared = lru_cache(256)(Effect)
+
+
+def effect_at(cursor: Cursor, *, drops: bool) -> Effect:
+    """All that the cursor has gathered."""
+    problems = tuple(cursor.journal.items())
+    if cursor.leases:  # A lease must die with the last answer that rests on it.
+        return Effect(drops, cursor.hits, problems, tuple(cursor.leases))
+    return _shared(drops, cursor.hits, problems)
+
+
+def gather(effects: Iterable[Effect], cursor: Cursor) -> bool:
+    """Add them to what the cursor has gathered. Returns whether any drops its item."""
+    any_drops = False
+    for effect, times in Counter(effects).items():
+        cursor.hits += effect.hits * times
+        cursor.leases.update(effect.leases)
+        effect.report(cursor.journal, times)
+        any_drops |= effect.drops
+    return any_drops
