@@ -1,25 +1,27 @@
 """The samples of one resource, laid out once, and filled with each scrape's numbers."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress, count, islice
 from typing import Any
 
-from pipeline.data.batch import Chunk, IntColumn, Rows, compact
+from pipeline.data.batch import Chunk, IntColumn, Rows, compact, spread
 from pipeline.data.layout import Layout, MetricType
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, PointValue
 from pipeline.data.view import ResourceView
 from pipeline.exposition.lines import RawExemplar
+from receivers.prometheus.columns import StartTimes, Values
 from receivers.prometheus.points import Recipe, convert_exemplars
 
 _WITHOUT = "without rows"
 
 
 class Block:
-    """Most rows are one sample each; the others have a recipe."""
+    """Most rows are one sample each; the others have a recipe. The marker of a gauge or a sum needs none."""
 
     def __init__(
         self,
         layout: Layout,
-        first_samples: list[int],
+        first_samples: Sequence[int],
         recipes: dict[int, tuple[str, MetricType, Recipe]],
         stale_samples: range,
     ) -> None:
@@ -27,6 +29,12 @@ class Block:
         self._first_samples = Rows(first_samples)
         self._recipes = recipes
         self._stale_samples = stale_samples
+        stale = compress(count(), map(stale_samples.__contains__, first_samples)) if stale_samples else ()
+        self._markers = [row for row in stale if row not in recipes]
+        by_row = {row: recipe for row, (_, _, recipe) in recipes.items()}
+        self._flags = _flags([*self._markers, *(row for row, one in by_row.items() if one.is_stale)], layout.size)
+        if recipes:
+            self._values, self._start_times = Values(by_row), StartTimes(by_row, layout.size)
 
     def fill(
         self,
@@ -42,9 +50,17 @@ class Block:
             compact([times.get(sample, now) for sample in self._first_samples.indices]) if times else now
         )
         found = self._exemplars(exemplars, now, times) if exemplars else {}
+        if not self._recipes and not self._markers:
+            return Chunk(self.layout, values, row_times, 0, 0, found)
+        values = list(values)
+        for row in self._markers:
+            values[row] = None
         if not self._recipes:
-            return Chunk(self.layout, values, row_times, exemplars=found)
-        values, start_times, flags, broken = list(values), [0] * len(values), [0] * len(values), []
+            return Chunk(self.layout, values, row_times, 0, self._flags, found)
+        if not times and self._values.fill(values, samples):
+            return Chunk(self.layout, values, row_times, self._start_times.column(samples), self._flags, found)
+        # Some point may be odd, so each recipe is asked.
+        start_times, flags, broken = [0] * len(values), list(islice(spread(self._flags), len(values))), []
         for row, (name, kind, planned) in self._recipes.items():
             recipe = self._at_one_time(kind, planned, now, times) if times else planned
             if recipe is not planned:
@@ -78,6 +94,15 @@ class Block:
             if present and kind != MetricType.SUMMARY:
                 found[row] = convert_exemplars(present, times.get(first, now))
         return found
+
+
+def _flags(stale_rows: list[int], size: int) -> IntColumn:
+    if not stale_rows:
+        return 0
+    flags = [0] * size
+    for row in stale_rows:
+        flags[row] = NO_RECORDED_VALUE
+    return compact(flags)
 
 
 def _without_rows(chunk: Chunk, rows: frozenset[int]) -> Chunk | None:

@@ -8,7 +8,6 @@ from operator import ge, sub
 from typing import NamedTuple
 
 from pipeline.data.attributes import Attributes
-from pipeline.data.batch import Rows
 from pipeline.data.layout import MetricType
 from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histogram, PointValue, Summary
 from pipeline.exposition.lines import RawExemplar
@@ -31,52 +30,53 @@ class Member(NamedTuple):
 class Recipe:
     """Which samples a point is made of. Of two in the same role, the later counts."""
 
-    __slots__ = ("_bounded", "_bounds", "_created", "_kind", "_main", "_sum", "is_stale", "members")
+    __slots__ = ("bounded", "bounds", "created", "is_stale", "kind", "main", "members", "sum")
 
     def __init__(self, kind: MetricType, members: Sequence[Member], stale_samples: range) -> None:
-        self._kind, self.members = kind, members
-        by_role = {member.role: member.sample for member in members}
-        self._main = by_role.get(Role.COUNT, by_role.get(Role.VALUE))
-        self._sum, self._created = by_role.get(Role.SUM), by_role.get(Role.CREATED)
-        self.is_stale = any(sample in stale_samples for sample in (self._main, self._sum) if sample is not None)
-        bounded = [(bound, sample) for sample, role, bound in members if role is Role.BOUND and bound is not None]
+        self.kind, self.members = kind, members
+        by_role = {role: sample for sample, role, _ in members}
+        self.main = by_role.get(Role.COUNT, by_role.get(Role.VALUE))
+        self.sum, self.created = by_role.get(Role.SUM), by_role.get(Role.CREATED)
+        self.is_stale = any(sample in stale_samples for sample in (self.main, self.sum) if sample is not None)
+        bounded = [(bound, sample) for sample, role, bound in members if bound is not None and role is Role.BOUND]
         bounded.sort(key=lambda pair: (0, 0.0) if math.isnan(pair[0]) else (1, pair[0]))
         # The last bucket is what is left of the count; the +Inf sample's own value is not used.
         if kind == MetricType.HISTOGRAM and bounded and bounded[-1][0] == math.inf:
             bounded.pop()
-        self._bounds = tuple(bound for bound, _ in bounded)
-        self._bounded = Rows(sample for _, sample in bounded)
+        self.bounds: tuple[float, ...]
+        self.bounded: tuple[int, ...]  # The sample for each bound.
+        self.bounds, self.bounded = zip(*bounded, strict=True) if bounded else ((), ())
 
     @property
     def is_complete(self) -> bool:
-        return self._main is not None
+        return self.main is not None
 
     def start_time(self, samples: Sequence[float]) -> int:
-        return 0 if self._created is None else unix_nanoseconds(samples[self._created])
+        return 0 if self.created is None else unix_nanoseconds(samples[self.created])
 
     def value(self, samples: Sequence[float]) -> PointValue:
         """Raises ValueError if the samples do not make a point."""
-        if self._main is None:
+        if self.main is None:
             raise ValueError("it has no count")
-        main = samples[self._main]
-        total = None if self._sum is None or self.is_stale else samples[self._sum]
-        if self._kind == MetricType.SUMMARY:
-            values = repeat(0.0) if self.is_stale else [value or 0.0 for value in self._bounded.pick(samples)]  # No -0.
+        main, at_bounds = samples[self.main], [samples[sample] for sample in self.bounded]
+        total = None if self.sum is None or self.is_stale else samples[self.sum]
+        if self.kind == MetricType.SUMMARY:
+            values = repeat(0.0) if self.is_stale else [value or 0.0 for value in at_bounds]  # No -0.
             return Summary(
-                0 if self.is_stale else to_uint64(main), total or 0.0, tuple(zip(self._bounds, values, strict=False))
+                0 if self.is_stale else to_uint64(main), total or 0.0, tuple(zip(self.bounds, values, strict=False))
             )
-        if self._kind == MetricType.EXPONENTIAL_HISTOGRAM:  # Only a stale one has a recipe.
+        if self.kind == MetricType.EXPONENTIAL_HISTOGRAM:  # Only a stale one has a recipe.
             return ExponentialHistogram(0, None, 0, 0, 0.0, Buckets(), Buckets())
-        if self._kind != MetricType.HISTOGRAM:
+        if self.kind != MetricType.HISTOGRAM:
             return None if self.is_stale else main
         if self.is_stale:
-            return Histogram(0, None, self._bounds, (0,) * (len(self._bounds) + 1))
-        running = (*self._bounded.pick(samples), main)
+            return Histogram(0, None, self.bounds, (0,) * (len(self.bounds) + 1))
+        running = (*at_bounds, main)
         counts = list(map(sub, running, (0.0, *running)))
         if not all(map(ge, counts, repeat(0.0))):
             raise ValueError("its buckets fall, exceed its count, or are missing")
         whole = int if main < 2.0**64 else to_uint64
-        return Histogram(whole(main), total, self._bounds, tuple(map(whole, counts)))
+        return Histogram(whole(main), total, self.bounds, tuple(map(whole, counts)))
 
 
 def convert_exemplars(written: Iterable[RawExemplar], sample_time: int) -> tuple[Exemplar, ...]:
