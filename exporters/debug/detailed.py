@@ -1,17 +1,20 @@
 """`verbosity: detailed`: every field on a line of its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import repeat
+from math import isfinite
 
 from exporters.debug.buckets import bounded
 from exporters.debug.fields import ARROW, INNER_ARROW, block, moment
 from exporters.debug.records import record_text
-from pipeline.data.batch import Batch, Chunk
-from pipeline.data.layout import RECORD_TYPES, TYPES_WITH_TEMPORALITY, Descriptor, MetricType
+from pipeline.data.batch import Batch, Chunk, spread
+from pipeline.data.layout import TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Resource, Scope
 from pipeline.data.points import Exemplar, ExponentialHistogram, Histogram, PointValue, Summary
 from pipeline.data.text import fixed_float_text as decimal
 from pipeline.data.text import value_text
 
+_FRAME = "detailed frame"
 _TITLES = {
     "metrics": ("ResourceMetrics", "ScopeMetrics"),
     "logs": ("ResourceLog", "ScopeLogs"),
@@ -23,32 +26,74 @@ _POINT_NAMES = ("", "Number", "Number", *_TYPE_NAMES[3:])
 
 
 def render(batch: Batch) -> str:
-    titles = _TITLES[batch.signal]
-    return "".join([part for number, chunk in enumerate(batch.chunks) for part in _resource(number, chunk, *titles)])
+    title, scope_title = _TITLES[batch.signal]
+    parts: list[str] = []
+    for number, chunk in enumerate(batch.chunks):
+        parts.append(f"{title} #{number}\n")
+        parts += _metrics(chunk) if batch.signal == "metrics" else _records(chunk, scope_title)
+    return "".join(parts)
 
 
-def _resource(number: int, chunk: Chunk, title: str, scope_title: str) -> Iterator[str]:
-    resource, rows = chunk.layout.resource, chunk.rows(0, chunk.layout.size)
-    yield f"{title} #{number}\nResource SchemaURL: {resource.schema_url}\n"
-    yield block("Resource attributes", resource.attributes)
+def _records(chunk: Chunk, scope_title: str) -> Iterator[str]:
+    yield _resource(chunk.layout.resource)
+    records = iter(chunk.values)
     for scope_number, (scope, metrics) in enumerate(chunk.layout.scopes):
-        yield f"{scope_title} #{scope_number}\n{scope_title} SchemaURL: {scope.schema_url}\n"
-        yield f"InstrumentationScope {scope.name} {scope.version}\n"
-        yield block("InstrumentationScope attributes", scope.attributes)
+        yield _scope(scope_title, scope_number, scope)
+        for metric in metrics:
+            for number, attributes in enumerate(metric.points):
+                yield from record_text(number, attributes, next(records))
+
+
+def _metrics(chunk: Chunk) -> list[str]:
+    layout, values, times, start_times, _, exemplars = chunk
+    if isinstance(times, int) and isinstance(start_times, int):
+        stamps: Iterable[str] = repeat(_stamp(start_times, times))
+    else:
+        stamps = map(_stamp, spread(start_times), spread(times))
+    numbers = [
+        f"{stamp}Value: {value:f}\n" if type(value) is float and isfinite(value) else stamp + "".join(_value(value))
+        for stamp, value in zip(stamps, values, strict=False)
+    ]
+    for row, found in exemplars.items():
+        numbers[row] += "".join(_exemplars(found)) if found else ""
+    parts: list[str] = (layout.memo.get(_FRAME) or layout.remember(_FRAME, _frame(layout))).copy()
+    parts[2::3] = numbers
+    return parts
+
+
+def _frame(layout: Layout) -> list[str]:
+    """For each point: all that leads up to its attributes, those, and room for its numbers. Then what follows."""
+    parts: list[str] = []
+    pending = _resource(layout.resource)
+    for scope_number, (scope, metrics) in enumerate(layout.scopes):
+        pending += _scope("ScopeMetrics", scope_number, scope)
         for metric_number, (descriptor, points) in enumerate(metrics):
-            if descriptor.type in RECORD_TYPES:
-                for record_number, attributes in enumerate(points):
-                    yield from record_text(record_number, attributes, next(rows)[0])
-                continue
-            yield f"Metric #{metric_number}\n{_descriptor(descriptor)}"
-            for point_number, attributes in enumerate(points):
-                value, end, start, _, exemplars = next(rows)
-                yield f"{_POINT_NAMES[descriptor.type]}DataPoints #{point_number}\n"
-                yield block("Data point attributes", attributes)
-                yield f"StartTimestamp: {moment(start)}\nTimestamp: {moment(end)}\n"
-                yield from _value(value)
-                if exemplars:
-                    yield from _exemplars(exemplars)
+            pending += f"Metric #{metric_number}\n{_descriptor(descriptor)}"
+            for number, attributes in enumerate(points):
+                lead = f"{pending}{_POINT_NAMES[descriptor.type]}DataPoints #{number}\n"
+                parts += _shared(lead) if parts else lead, block("Data point attributes", attributes), ""
+                pending = ""
+    return [*parts, pending]
+
+
+@lru_cache(maxsize=1024)
+def _shared(text: str) -> str:
+    """Targets of one kind differ only in their resources and attributes."""
+    return text
+
+
+def _resource(resource: Resource) -> str:
+    return f"Resource SchemaURL: {resource.schema_url}\n{block('Resource attributes', resource.attributes)}"
+
+
+def _scope(title: str, number: int, scope: Scope) -> str:
+    text = f"{title} #{number}\n{title} SchemaURL: {scope.schema_url}\n"
+    text += f"InstrumentationScope {scope.name} {scope.version}\n"
+    return text + block("InstrumentationScope attributes", scope.attributes)
+
+
+def _stamp(start_time: int, time: int) -> str:
+    return f"StartTimestamp: {moment(start_time)}\nTimestamp: {moment(time)}\n"
 
 
 @lru_cache(maxsize=1024)
