@@ -1,0 +1,57 @@
+"""Unary gRPC calls whose message is gzipped already.
+
+grpcio compresses with zlib at its default level, on the caller's thread, which costs over ten times what ISA-L does.
+Its public API cannot mark a message as compressed, so this goes one layer down, in the releases that it was tested on.
+"""
+
+import asyncio
+import time
+from importlib import import_module
+from typing import Any
+
+import grpc
+
+_TESTED_RELEASES = ("1.86.",)
+IS_POSSIBLE = grpc.__version__.startswith(_TESTED_RELEASES)
+
+_core: Any = import_module("grpc._cython.cygrpc")
+_IS_COMPRESSED = -(1 << 31)  # The top bit of a C int.
+_CODES = {code.value[0]: code for code in grpc.StatusCode}
+
+
+class GzippedCalls:
+    """Stands in for `channel.unary_unary(method)`. The channel's compression must be gzip."""
+
+    def __init__(self, channel: Any, method: str) -> None:
+        self._channel, self._method = channel, method.encode()
+
+    async def __call__(
+        self,
+        message: bytes,
+        *,
+        timeout: float | None,  # noqa: ASYNC109  It is sent to the peer.
+        metadata: tuple[Any, ...],
+        wait_for_ready: bool,
+    ) -> bytes:
+        """Raises AioRpcError."""
+        call = self._channel._channel.call(self._method, timeout and time.time() + timeout, None, wait_for_ready, 0)
+        flags = _core.InitialMetadataFlags
+        waiting = flags.wait_for_ready_explicitly_set | (flags.wait_for_ready if wait_for_ready else 0)
+        answer, status = _core.ReceiveMessageOperation(0), _core.ReceiveStatusOnClientOperation(0)
+        operations = (
+            _core.SendInitialMetadataOperation(metadata, waiting),
+            _core.SendMessageOperation(message, _IS_COMPRESSED),
+            _core.SendCloseFromClientOperation(0),
+            _core.ReceiveInitialMetadataOperation(0),
+            answer,
+            status,
+        )
+        try:
+            await _core.execute_batch(call, operations, asyncio.get_running_loop())
+        except asyncio.CancelledError:
+            call.cancel("cancelled")
+            raise
+        if (code := _CODES.get(status.code(), grpc.StatusCode.UNKNOWN)) is not grpc.StatusCode.OK:
+            trailers = grpc.aio.Metadata(*status.trailing_metadata() or ())
+            raise grpc.aio.AioRpcError(code, grpc.aio.Metadata(), trailers, status.details())
+        return answer.message() or b""
