@@ -8,7 +8,7 @@ from xxhash import xxh3_128_digest
 
 from pipeline.data.layout import NUMBER_TYPES, MetricLayout
 
-_VARINT, _FIXED64, _LENGTH = 0, 1, 2
+_VARINT, FIXED64, _LENGTH = 0, 1, 2
 DATA_FIELDS = {5, 7, 9, 10, 11}
 _POINT, _EXEMPLAR = 1, 5
 # By a point's field number: the column, and its code for `struct`.
@@ -69,7 +69,7 @@ def _points(body: bytes) -> Iterator[list[tuple[str, str, int]]]:
             fields = list(fields_of(body, start, stop))
             if any(field[0] == _EXEMPLAR for field in fields):
                 raise _UnusualError
-            yield [(*_NUMBERS[own], at) for own, kind, at, _ in fields if own in _NUMBERS and kind == _FIXED64]
+            yield [(*_NUMBERS[own], at) for own, kind, at, _ in fields if own in _NUMBERS and kind == FIXED64]
 
 
 def fields_of(body: bytes, at: int, stop: int) -> Iterator[tuple[int, int, int, int]]:
@@ -79,7 +79,7 @@ def fields_of(body: bytes, at: int, stop: int) -> Iterator[tuple[int, int, int, 
         if (kind := tag & 7) == _LENGTH:
             length, start = _varint(body, start)
             at = start + length
-        elif kind == _FIXED64:
+        elif kind == FIXED64:
             at = start + 8
         elif kind == _VARINT:
             _, at = _varint(body, start)

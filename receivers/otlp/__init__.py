@@ -10,6 +10,7 @@ from pipeline.tasks import Tasks
 from receivers.otlp.accept import Door
 from receivers.otlp.over_grpc import GrpcEndpoint, GrpcSettings
 from receivers.otlp.over_http import HttpEndpoint, HttpSettings
+from receivers.otlp.relaying import Relaying
 from receivers.otlp.room import Room
 
 _FORGET_AFTER = 75.0  # Longer than the minute at which SDKs send.
@@ -33,10 +34,11 @@ class OtlpReceiver(Source):
         grpc, http = settings.protocols.grpc, settings.protocols.http
         self._endpoints: list[GrpcEndpoint | HttpEndpoint] = []
         self._rereader, self._forgetting = Rereader(), Tasks(context.log)
+        self._relaying = Relaying(context)
         room = Room(context.log)
 
         def door(transport: str) -> Door:
-            return Door(Intake(self, transport), self._rereader, room, context)
+            return Door(Intake(self, transport), self._rereader, self._relaying, room, context)
 
         if grpc and grpc.enabled:
             self._endpoints.append(GrpcEndpoint(grpc, door("grpc"), context))
@@ -56,6 +58,7 @@ class OtlpReceiver(Source):
         while True:
             await self.context.clock.sleep(_FORGET_AFTER)
             self._rereader.forget_idle()
+            self._relaying.forget_idle()
 
     async def shutdown(self) -> None:
         await self._forgetting.cancel()

@@ -16,9 +16,9 @@ _BYTES_VETTED_PER_POINT = 4 * BYTES_PER_POINT  # In no more time than it takes t
 
 
 class Door:
-    def __init__(self, intake: Consumer, rereader: Rereader, room: Room, context: Context) -> None:
+    def __init__(self, intake: Consumer, rereader: Rereader, relaying: Relaying, room: Room, context: Context) -> None:
         self._intake, self._rereader, self._room, self._context = intake, rereader, room, context
-        self._relaying = Relaying(context)
+        self._relaying = relaying
 
     def claim(self) -> Claim:
         return Claim(self._room)

@@ -1,6 +1,7 @@
 """Tells whether the requests of a signal can stay sealed: whether its pipelines only pass them on."""
 
 from pipeline.component import Context
+from pipeline.data.recount import Recounter
 from pipeline.data.signals import Signal
 from pipeline.data.vet import Vetter
 
@@ -13,7 +14,8 @@ _SECONDS_BETWEEN_LOOKS = 1.0  # A receiver is not told when a reload changes wha
 class Relaying:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._vetters: dict[str, Vetter] = {}
+        self._recounter = Recounter()
+        self._vetters: dict[str, Vetter] = {"metrics": self._recounter}
         self._decoded: set[str] = set()
         self._next_look = float("-inf")
 
@@ -26,6 +28,9 @@ class Relaying:
         if signal not in self._vetters:
             self._vetters[signal] = Vetter(signal)
         return self._vetters[signal]
+
+    def forget_idle(self) -> None:
+        self._recounter.forget_idle()
 
     def _signals_looked_into(self) -> set[str]:
         signals = {

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from pipeline.data import wire
 from pipeline.data.decode import decode_request
 from pipeline.data.encode import encode_batch
+from pipeline.data.recount import Recounter
 from pipeline.data.sealed import Sealed, SealedBatch, batch_of, otlp_of, shrunk
 from pipeline.data.signals import OTLP
 from pipeline.data.split import split
@@ -89,6 +90,30 @@ def test_whichever_byte_changes_what_stays_sealed_would_have_been_taken_and_mean
                 assert count == batch.size, changed.hex()
                 assert meaning(changed, signal) == meaning(encode_batch(batch), signal), changed.hex()
     assert passed > len(body)
+
+
+def test_whichever_byte_changes_a_request_that_comes_again_is_counted_as_if_it_were_new():
+    rng, body = random.Random(0), SAMPLES["metrics"]
+    recounter, vetter = Recounter(), VETTERS["metrics"]
+    for at, byte in enumerate(body):
+        changed = body[:at] + bytes([rng.choice([byte ^ 1, byte ^ 0x80, rng.randrange(256)])]) + body[at + 1 :]
+        for one in (body, body, changed, body + changed):
+            assert recounter.count(one) == vetter.count(one), one.hex()
+
+
+def test_new_numbers_need_no_vetting_until_their_sender_has_gone_idle(monkeypatch):
+    def numbered(number):
+        point = {"time_unix_nano": number, "count": number, "bucket_counts": [number, 1]}
+        return request("metrics", [{"histogram": {"data_points": [point]}}])
+
+    recounter = Recounter()
+    assert [recounter.count(numbered(number)) for number in (1, 2)] == [1, 1]
+    monkeypatch.setattr(Vetter, "count", lambda *_: None)
+    recounter.forget_idle()
+    assert recounter.count(numbered(3)) == 1
+    recounter.forget_idle()
+    recounter.forget_idle()
+    assert recounter.count(numbered(3)) is None
 
 
 NO_BODY = wire.message(5, b"")
