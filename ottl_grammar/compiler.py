@@ -155,7 +155,14 @@ class Compiler:
         )
         match keys:
             case _Constant([str(key)]) if not field.get_own:  # By far the most common. A body may be no map.
-                return indexed._replace(get=lambda at: container(at).get(key))
+
+                def set_entry(at: Cursor, value: Any) -> None:
+                    if type(value) is str:
+                        container(at)[key] = value
+                    else:
+                        indexed.set(at, value)
+
+                return indexed._replace(get=lambda at: container(at).get(key), set=set_entry)
         return indexed
 
     def _keys(self, nodes: Sequence[Syntax]) -> Getter:
@@ -191,8 +198,7 @@ class Compiler:
             names = (parameter.name for parameter in function.parameters)
             if mistake := function.check(dict(zip(names, known, strict=True))):
                 raise OttlError(mistake, node.span)
-        body = function.body
-        return lambda at: body(*[get(at) for get in getters])
+        return _applying(function.body, getters)
 
     def _argument(self, kind: Kind, node: Syntax) -> Getter:
         if kind.is_converter:
@@ -206,13 +212,16 @@ class Compiler:
             return _Postponed(lambda at: (item(at) for item in items), tuple(map(_known, items)))
         if kind.is_deferred:
             deferred = self._argument(kind._replace(is_deferred=False), node)
+            if isinstance(deferred, _Constant):
+                value = deferred.value
+                return _Postponed(_Constant(lambda: value), value)
             return _Postponed(lambda at: partial(deferred, at), _known(deferred))
         if kind.is_edited:
             if not isinstance(node, syntax.Path):
                 raise OttlError("this argument is changed, so it must be a path", node.span)
             field = self._path(node, is_edited=True)
             self.writes |= field.part
-            return _combine(kind.accept, field.get) if kind.accept else lambda at: Target(field, at)
+            return _combine(kind.accept, field.get) if kind.accept else partial(Target, field)
         get = self.value(node)
         if kind.is_literal and not isinstance(get, _Constant):
             raise OttlError("this argument must be a literal", node.span)
@@ -248,21 +257,37 @@ def _combine(apply: Callable[..., Any], *getters: Getter) -> Getter:
     constants = [getter.value for getter in getters if isinstance(getter, _Constant)]
     if len(constants) == len(getters):
         return _Constant(apply(*constants))
-    match getters:
-        case [only]:
+    return _applying(apply, getters)
+
+
+def _applying(apply: Callable[..., Any], getters: Sequence[Getter]) -> Getter:
+    """Each call costs as much as most operations do, so none is made for a constant at the end."""
+    computed = [get.get if isinstance(get, _Postponed) else get for get in getters]
+    rest: tuple[Any, ...] = ()
+    while computed and isinstance(last := computed[-1], _Constant):
+        computed, rest = computed[:-1], (last.value, *rest)
+    match computed, rest:
+        case [only], []:
             return lambda at: apply(only(at))
-        case [left, _Constant(right)]:
-            return lambda at: apply(left(at), right)
-    return lambda at: apply(*[get(at) for get in getters])
+        case [left], [constant]:
+            return lambda at: apply(left(at), constant)
+        case [left], _:
+            return lambda at: apply(left(at), *rest)
+        case [left, right], []:
+            return lambda at: apply(left(at), right(at))
+    return lambda at: apply(*[get(at) for get in computed], *rest)
 
 
 def _chain(operands: list[Getter], symbols: Sequence[str]) -> Getter:
-    first, rest = operands[0], list(zip(symbols, operands[1:], strict=True))
+    """Even constants are left until it runs, as their errors go by `error_mode`."""
+    first, rest = operands[0], list(zip(map(operators.arithmetic, symbols), operands[1:], strict=True))
+    if len(rest) == 1:
+        return _applying(rest[0][0], operands)
 
     def calculate(at: Cursor) -> Any:
         result = first(at)
-        for symbol, operand in rest:
-            result = operators.calculate(result, symbol, operand(at))
+        for apply, operand in rest:
+            result = apply(result, operand(at))
         return result
 
     return calculate

@@ -1,6 +1,7 @@
 """How a field is read and written, and how what is kept differs from what OTTL sees."""
 
 from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -32,7 +33,7 @@ class Form(NamedTuple):
 
 
 def exactly(kind: type) -> Form:
-    return Form(lambda value: expect(kind, value))
+    return Form(partial(expect, kind))
 
 
 def unsigned(bits: int) -> Form:
@@ -79,7 +80,7 @@ def field(part: Part, place: str, form: Form, types: frozenset[MetricType] = ALL
         accepted = accept(value)
         if types is ALL_TYPES or at.metric.type in types:
             view = getattr(at, owner)
-            setattr(view, name, _replaced(getattr(view, name), inside, accepted))
+            setattr(view, name, _replaced(getattr(view, name), inside, accepted) if inside else accepted)
 
     return Field(part, read if types is ALL_TYPES and not show else get, set_, takes_keys=form is MAP)
 

@@ -33,7 +33,18 @@ _TIME_RESULTS: dict[tuple[type, str, type], type[Time | Duration]] = {
 }
 
 
-def calculate(left: Any, symbol: str, right: Any) -> Any:
+def arithmetic(symbol: str) -> Callable[[Any, Any], Any]:
+    apply = _ARITHMETIC[symbol]
+
+    def calculate(left: Any, right: Any) -> Any:
+        if type(left) is float and type(right) in _NUMBERS and right:  # By far the most common.
+            return apply(left, right)
+        return _calculate(left, symbol, right)
+
+    return calculate
+
+
+def _calculate(left: Any, symbol: str, right: Any) -> Any:
     apply = _ARITHMETIC[symbol]
     if type(left) in _NUMBERS and type(right) in _NUMBERS:
         if symbol == "/" and right == 0:

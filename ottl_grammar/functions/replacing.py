@@ -1,6 +1,7 @@
 """Editors that replace text, by regular expression or by glob."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Annotated, Literal, TypeAlias
 
 from ottl_grammar.functions.declare import Converter, EditedMap, Kind, Target, as_regex
@@ -15,6 +16,7 @@ _LateRegex: TypeAlias = Annotated[Callable[[], Regex], Kind(as_regex, is_deferre
 Glob: TypeAlias = Annotated[Regex, Kind(lambda value: compile_glob(expect(str, value)))]
 
 _MOST_EXPANDED = 16 * LARGEST_VALUE  # A replacement that may come to more is not even tried.
+_LONGEST_REMEMBERED = 128
 
 
 def _converted(text: str, converter: Converter | None, format_: _LateText | None) -> str:
@@ -62,6 +64,18 @@ class _Replacer:
         require_room(self._growth, self._room)
 
 
+def _replaced(
+    text: str, regex: Regex, template: str, converter: Converter | None, format_: _LateText | None
+) -> str | None:
+    """None if nothing matches."""
+    replacer = _Replacer(regex, template, converter, format_, len(text))
+    replaced = replacer(text)
+    return replaced if replacer.has_matched else None
+
+
+_remembered = lru_cache(512)(_replaced)  # One label value, such as a pod's name, stands in many attribute sets.
+
+
 @declare(
     "replace_pattern",
     {
@@ -84,11 +98,14 @@ def replace_pattern(
     if (text := target.get()) is None:
         return
     template = replacement()
-    if isinstance(text, str):
-        replacer = _Replacer(regex_pattern(), template, function, replacement_format, len(text))
-        replaced = replacer(text)
-        if replacer.has_matched:  # Writing to `body.string` makes a string of any body.
-            target.set(replaced)
+    if not isinstance(text, str):
+        return
+    if function is None and len(text) + len(template) <= _LONGEST_REMEMBERED:
+        replaced = _remembered(text, regex_pattern(), template, None, None)
+    else:
+        replaced = _replaced(text, regex_pattern(), template, function, replacement_format)
+    if replaced is not None:  # Writing to `body.string` makes a string of any body.
+        target.set(replaced)
 
 
 @declare(

@@ -1,10 +1,12 @@
 """Takes rows out of a chunk. A metric goes with its last point, and a scope with its last metric."""
 
 from collections.abc import Collection, Hashable
-from itertools import compress
+from itertools import compress, pairwise
 
 from pipeline.data.batch import Chunk, Rows
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
+
+_FEW = 8  # While under one row in so many goes, it is quicker to name the runs between them.
 
 
 def without_rows(chunk: Chunk, rows: Collection[int], asker: Hashable | None) -> Chunk | None:
@@ -37,4 +39,8 @@ def thinned(layout: Layout, dropped: Collection[int]) -> tuple[Layout, Rows]:
                 left.append(MetricLayout(metric.descriptor, points))
         if left or not metrics:
             scopes.append(ScopeLayout(scope, tuple(left)))
-    return Layout(layout.resource, tuple(scopes)), Rows(compress(range(layout.size), stays))
+    if len(dropped) * _FEW < layout.size:
+        rows = Rows.of_runs([range(gap + 1, stop) for gap, stop in pairwise([-1, *sorted(dropped), layout.size])])
+    else:
+        rows = Rows(compress(range(layout.size), stays))
+    return Layout(layout.resource, tuple(scopes)), rows

@@ -174,7 +174,7 @@ class PointMemory:
 
 
 def _changed(points: Sequence[Attributes], answers: list[Answer]) -> tuple[Attributes, ...] | None:
-    changed = [old if new is None else new for old, (new, _) in zip(points, answers, strict=True)]
+    changed = [old if new is None else new for old, (new, _) in zip(points, answers)]  # noqa: B905  It is quicker.
     return None if _same(changed, points) else tuple(changed)
 
 
