@@ -1,7 +1,7 @@
 """An OTLP request of any signal as a batch."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
@@ -25,43 +25,52 @@ from pipeline.data.records import (
     SpanEvent,
     SpanLink,
 )
-from pipeline.data.signals import OTLP
 
 # Protobuf readers stop at 100 messages, of which 8 may lie around an attribute. A list takes two, and a map three.
 _MOST_NESTED_MESSAGES = 92
 _MESSAGES_IN: dict[str | None, int] = {"array_value": 2, "kvlist_value": 3}
 
+# Reads the attributes of a point, a record or one of their parts.
+_Read: TypeAlias = Callable[[Any], Attributes]
 
-def decode_request(request: Any) -> Batch:
+
+def _attributes(pairs: Sequence[KeyValue]) -> Attributes:
+    # A slice is made in one call, which costs less than a call for each item.
+    return Attributes(_map(pairs[:])) if pairs else NO_ATTRIBUTES
+
+
+def decode_request(request: Any, read: _Read = _attributes) -> Batch:
     """request is the message of any signal. Raises DecodeError."""
-    if isinstance(request, OTLP["logs"].request):
-        logs = (_record_chunk(one, one.scope_logs, "log_records") for one in request.resource_logs)
+    if hasattr(request, "resource_logs"):
+        logs = (_record_chunk(one, one.scope_logs, "log_records", read) for one in request.resource_logs)
         return Batch(logs, signal="logs")
-    if isinstance(request, OTLP["traces"].request):
-        return Batch((_record_chunk(one, one.scope_spans, "spans") for one in request.resource_spans), signal="traces")
-    return Batch(map(_chunk, request.resource_metrics))
+    if hasattr(request, "resource_spans"):
+        spans = (_record_chunk(one, one.scope_spans, "spans", read) for one in request.resource_spans)
+        return Batch(spans, signal="traces")
+    return Batch(_chunk(one, read) for one in request.resource_metrics)
 
 
-def _chunk(message: metrics_pb2.ResourceMetrics) -> Chunk:
+def _chunk(message: metrics_pb2.ResourceMetrics, read: _Read) -> Chunk:
     rows: list[Row] = []
     scopes = [
         ScopeLayout(
-            decode_scope(scoped.scope, scoped.schema_url), tuple([decode_metric(one, rows) for one in scoped.metrics])
+            decode_scope(scoped.scope, scoped.schema_url),
+            tuple([decode_metric(one, rows, read) for one in scoped.metrics]),
         )
         for scoped in message.scope_metrics
     ]
     return Chunk.from_rows(Layout(decode_resource(message.resource, message.schema_url), tuple(scopes)), rows)
 
 
-def _record_chunk(message: Any, scoped_messages: Iterable[Any], field: str) -> Chunk:
-    descriptor, read = _RECORDS[field]
+def _record_chunk(message: Any, scoped_messages: Iterable[Any], field: str, read: _Read) -> Chunk:
+    descriptor, read_record = _RECORDS[field]
     records: list[Record] = []
     scopes, shared = [], dict[Attributes, Attributes]()  # Equal sets become one, which is worked on once.
     for scoped in scoped_messages:
         points = []
         for one in getattr(scoped, field):
-            records.append(read(one))
-            attributes = _attributes(one.attributes)
+            records.append(read_record(one, read))
+            attributes = read(one.attributes)
             points.append(shared.setdefault(attributes, attributes))
         scope = decode_scope(scoped.scope, scoped.schema_url)
         scopes.append(ScopeLayout(scope, (MetricLayout(descriptor, tuple(points)),)))
@@ -78,19 +87,20 @@ def decode_scope(message: InstrumentationScope, schema_url: str) -> Scope:
     return Scope(message.name, message.version, attributes, message.dropped_attributes_count, schema_url)
 
 
-def decode_metric(message: metrics_pb2.Metric, rows: list[Row]) -> MetricLayout:
+def decode_metric(message: metrics_pb2.Metric, rows: list[Row], read: _Read) -> MetricLayout:
     """Its points' numbers are appended to rows."""
     field = message.WhichOneof("data")
     kind, read_value = _KINDS[field or ""]
     data = getattr(message, field) if field else None
     temporality, is_monotonic = getattr(data, "aggregation_temporality", 0), getattr(data, "is_monotonic", False)
-    metadata = _attributes(message.metadata)
+    metadata = read(message.metadata)
     descriptor = Descriptor(message.name, kind, message.description, message.unit, temporality, is_monotonic, metadata)
     points = []
-    for point in data.data_points if data else ():
-        exemplars = tuple(map(_exemplar, getattr(point, "exemplars", ())))
+    for point in data.data_points[:] if data else ():
+        given = getattr(point, "exemplars", None)
+        exemplars = tuple([_exemplar(one, read) for one in given]) if given else ()
         rows.append(Row(read_value(point), point.time_unix_nano, point.start_time_unix_nano, point.flags, exemplars))
-        points.append(_attributes(point.attributes))
+        points.append(read(point.attributes))
     return MetricLayout(descriptor, tuple(points))
 
 
@@ -105,12 +115,16 @@ def _optional(point: Any, *fields: str) -> list[float | None]:
 
 def _histogram(point: metrics_pb2.HistogramDataPoint) -> Histogram:
     total, lowest, highest = _optional(point, "sum", "min", "max")
-    return Histogram(point.count, total, tuple(point.explicit_bounds), tuple(point.bucket_counts), lowest, highest)
+    return Histogram(
+        point.count, total, tuple(point.explicit_bounds[:]), tuple(point.bucket_counts[:]), lowest, highest
+    )
 
 
 def _exponential_histogram(point: metrics_pb2.ExponentialHistogramDataPoint) -> ExponentialHistogram:
     total, lowest, highest = _optional(point, "sum", "min", "max")
-    positive, negative = (Buckets(side.offset, tuple(side.bucket_counts)) for side in (point.positive, point.negative))
+    positive, negative = (
+        Buckets(side.offset, tuple(side.bucket_counts[:])) for side in (point.positive, point.negative)
+    )
     return ExponentialHistogram(
         point.count, total, point.scale, point.zero_count, point.zero_threshold, positive, negative, lowest, highest
     )
@@ -120,21 +134,21 @@ def _summary(point: metrics_pb2.SummaryDataPoint) -> Summary:
     return Summary(point.count, point.sum, tuple((entry.quantile, entry.value) for entry in point.quantile_values))
 
 
-def _exemplar(message: metrics_pb2.Exemplar) -> Exemplar:
+def _exemplar(message: metrics_pb2.Exemplar, read: _Read) -> Exemplar:
     # A peer would refuse the whole request that held it, with other senders' points.
     if len(message.trace_id) not in (0, 16) or len(message.span_id) not in (0, 8):
         raise DecodeError("an exemplar's trace id must be 16 bytes, and its span id 8")
-    attributes = _attributes(message.filtered_attributes)
+    attributes = read(message.filtered_attributes)
     return Exemplar(_number(message), message.time_unix_nano, attributes, message.trace_id, message.span_id)
 
 
-def _log_record(message: logs_pb2.LogRecord) -> LogRecord:
+def _log_record(message: logs_pb2.LogRecord, _: _Read) -> LogRecord:
     return LogRecord(
         message.time_unix_nano,
         message.observed_time_unix_nano,
         message.severity_number,
         message.severity_text,
-        message.body.string_value or _value(message.body, 0),
+        message.body.string_value or decode_value(message.body, 0),
         message.event_name,
         *_ids(message),
         message.flags,
@@ -142,7 +156,7 @@ def _log_record(message: logs_pb2.LogRecord) -> LogRecord:
     )
 
 
-def _span(message: trace_pb2.Span) -> Span:
+def _span(message: trace_pb2.Span, read: _Read) -> Span:
     return Span(
         *_ids(message),
         _id(message.parent_span_id, SPAN_ID_SIZE, "parent span"),
@@ -154,21 +168,21 @@ def _span(message: trace_pb2.Span) -> Span:
         message.end_time_unix_nano,
         message.status.code,
         message.status.message,
-        tuple(map(_event, message.events)),
-        tuple(map(_link, message.links)),
+        tuple([_event(one, read) for one in message.events[:]]),
+        tuple([_link(one, read) for one in message.links[:]]),
         message.dropped_attributes_count,
         message.dropped_events_count,
         message.dropped_links_count,
     )
 
 
-def _event(message: trace_pb2.Span.Event) -> SpanEvent:
-    attributes = _attributes(message.attributes)
+def _event(message: trace_pb2.Span.Event, read: _Read) -> SpanEvent:
+    attributes = read(message.attributes)
     return SpanEvent(message.time_unix_nano, message.name, attributes, message.dropped_attributes_count)
 
 
-def _link(message: trace_pb2.Span.Link) -> SpanLink:
-    attributes = _attributes(message.attributes)
+def _link(message: trace_pb2.Span.Link, read: _Read) -> SpanLink:
+    attributes = read(message.attributes)
     return SpanLink(*_ids(message), message.trace_state, message.flags, attributes, message.dropped_attributes_count)
 
 
@@ -182,16 +196,11 @@ def _id(content: bytes, size: int, of: str) -> bytes:
     return content if any(content) else b""
 
 
-def _attributes(pairs: Sequence[KeyValue]) -> Attributes:
-    # A slice is made in one call, which costs less than a call for each item.
-    return Attributes(_map(pairs[:])) if pairs else NO_ATTRIBUTES
-
-
 def _map(pairs: Iterable[KeyValue], depth: int = 0) -> dict[str, Value]:
-    return {pair.key: pair.value.string_value or _value(pair.value, depth) for pair in pairs}
+    return {pair.key: pair.value.string_value or decode_value(pair.value, depth) for pair in pairs}
 
 
-def _value(message: AnyValue, depth: int) -> Value:
+def decode_value(message: AnyValue, depth: int) -> Value:
     field = message.WhichOneof("value")
     if field not in _MESSAGES_IN:
         return getattr(message, field) if field else None
@@ -199,11 +208,11 @@ def _value(message: AnyValue, depth: int) -> Value:
     if depth > _MOST_NESTED_MESSAGES:  # A peer would refuse the whole request.
         raise DecodeError("an attribute's lists and maps are nested too deep")
     if field == "array_value":
-        return [_value(item, depth) for item in message.array_value.values]
+        return [decode_value(item, depth) for item in message.array_value.values]
     return _map(message.kvlist_value.values, depth)
 
 
-_RECORDS: dict[str, tuple[Descriptor, Callable[[Any], Record]]] = {
+_RECORDS: dict[str, tuple[Descriptor, Callable[[Any, _Read], Record]]] = {
     "log_records": (LOG_RECORDS, _log_record),
     "spans": (SPANS, _span),
 }

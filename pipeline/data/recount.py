@@ -9,7 +9,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from pipeline.data import wire
-from pipeline.data.template import DATA_FIELDS, FIXED64, fields_of
+from pipeline.data.template import ATTRIBUTE_TAG, DATA_FIELDS, FIXED64, fields_of
 from pipeline.data.vet import Vetter
 from pipeline.protos import describe_messages, message_classes
 
@@ -89,7 +89,7 @@ class Recounter(Vetter):
         codes, done, points = [], 0, 0
         for kind, point in _points(entry):
             points += 1
-            for number, wire_type, start, stop in fields_of(entry, *point):
+            for number, wire_type, start, stop in fields_of(entry, *point, ATTRIBUTE_TAG):
                 if wire_type == FIXED64 or (kind, number) == _BUCKET_COUNTS:
                     codes.append(f"{start - done}s{stop - start}x")
                     done = stop

@@ -8,9 +8,9 @@ from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 from opentelemetry.proto.resource.v1 import resource_pb2
 
-from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Batch, Chunk, Row, compact
 from pipeline.data.decode import decode_metric, decode_request, decode_resource, decode_scope
+from pipeline.data.known_sets import KnownSets, with_raw_attributes
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
 from pipeline.data.points import Exemplar
 from pipeline.data.signals import OTLP, Signal
@@ -37,7 +37,9 @@ class _Sender:
     def __init__(self, head: bytes, schema_url: str) -> None:
         self.resource = decode_resource(resource_pb2.Resource.FromString(head), schema_url)
         self.layout = Layout(self.resource, ())
-        self.templates: dict[tuple[bytes, int], Template] = {}  # By the metric's name and length.
+        self.extra_size = 0  # Of the metrics in its layout that have no template.
+        # By the metric's name and length. Until it has come twice with the same series, there is only their hash.
+        self.templates: dict[tuple[bytes, int], Template | int] = {}
         self.used: set[tuple[bytes, int]] = set()
 
 
@@ -70,12 +72,13 @@ class Rereader:
 
     def __init__(self) -> None:
         self._senders: dict[tuple[bytes, str], _Sender] = {}
+        self._sets = KnownSets()
         self._size = 0
 
     def decode(self, body: bytes, signal: Signal = "metrics") -> Batch:
         """Raises DecodeError."""
         if signal != "metrics":  # Records do not repeat.
-            return decode_request(OTLP[signal].request.FromString(body))
+            return decode_request(with_raw_attributes(OTLP[signal].request).FromString(body), self._sets.read)
         return Batch(map(self._chunk, _Request.FromString(body).resources))
 
     def forget_idle(self) -> None:
@@ -84,55 +87,59 @@ class Rereader:
         for (head, _), sender in senders.items():
             sender.templates = {key: one for key, one in list(sender.templates.items()) if key in sender.used}
             sender.used = set()
-            size += sum(length + _BYTES_PER_ENTRY for _, length in [(head, len(head)), *sender.templates])
+            size += len(head) + sender.extra_size + _BYTES_PER_ENTRY * (1 + len(sender.templates))
+            for (name, length), one in list(sender.templates.items()):
+                size += len(name) + length * isinstance(one, Template)
         self._senders, self._size = senders, size
+        self._sets.forget()
 
     def _chunk(self, message: Any) -> Chunk:
         key = b"".join(message.resource), message.schema_url
         sender = self._senders.get(key) or _Sender(*key)
-        if key not in self._senders and self._makes_room(len(key[0])):
+        if key not in self._senders and self._makes_room(len(key[0]) + _BYTES_PER_ENTRY):
             self._senders[key] = sender
-        columns, shared, scopes, is_known = _Columns(), dict[Attributes, Attributes](), [], True
+        columns, scopes, extra_size = _Columns(), [], 0
         for scoped in message.scopes:
             metrics = []
             for body in scoped.metrics:
-                layout, has_template = self._metric(body, sender, columns, shared)
+                layout, has_template = self._metric(body, sender, columns)
                 metrics.append(layout)
-                is_known &= has_template
+                extra_size += 0 if has_template else len(body)
             scope = decode_scope(InstrumentationScope.FromString(b"".join(scoped.scope)), scoped.schema_url)
             scopes.append(ScopeLayout(scope, tuple(metrics)))
         whole = sender.layout
         if whole.scopes != tuple(scopes):
             whole = Layout(sender.resource, tuple(scopes))
-            if is_known:  # Else it would hold what the limit has not counted.
-                sender.layout = whole
+            if self._senders.get(key) is sender and self._makes_room(extra_size - sender.extra_size):
+                sender.layout, sender.extra_size = whole, extra_size
+        elif extra_size < sender.extra_size:
+            self._makes_room(extra_size - sender.extra_size)
+            sender.extra_size = extra_size
         return columns.chunk(whole)
 
-    def _metric(
-        self, body: bytes, sender: _Sender, columns: _Columns, shared: dict[Attributes, Attributes]
-    ) -> tuple[MetricLayout, bool]:
-        """Adds its numbers to columns. Gives its layout, and whether that is remembered."""
+    def _metric(self, body: bytes, sender: _Sender, columns: _Columns) -> tuple[MetricLayout, bool]:
+        """Adds its numbers to columns. Gives its layout, and whether a template holds that."""
         key = _Named.FromString(body).name, len(body)
         known = sender.templates.get(key)
-        if known and (numbers := known.read(body)):
+        if isinstance(known, Template) and (numbers := known.read(body)):
             sender.used.add(key)
             columns.extend(len(known.layout.points), {"flags": known.flags, **numbers})
             return known.layout, True
         rows: list[Row] = []
-        descriptor, points = decode_metric(Metric.FromString(body), rows)
+        layout = decode_metric(with_raw_attributes(Metric).FromString(body), rows, self._sets.read)
         columns.add_rows(rows)
-        layout = MetricLayout(descriptor, tuple([shared.setdefault(one, one) for one in points]))
-        flags = [row.flags for row in rows]
-        template = (
-            Template.of(body, layout, flags if any(flags) else ()) if self._size + len(body) < _MOST_BYTES else None
-        )
-        if template and (known or self._makes_room(len(body))):
-            sender.templates[key] = template
-            sender.used.add(key)
-            return layout, True
-        return layout, False
+        if known is None and not self._makes_room(_BYTES_PER_ENTRY + len(key[0])):
+            return layout, False
+        sender.used.add(key)
+        series, template = hash(layout), None
+        if known == series and self._size + len(body) <= _MOST_BYTES and not any(row.exemplars for row in rows):
+            flags = [row.flags for row in rows]
+            template = Template.of(body, layout, flags if any(flags) else ())
+        self._size += len(body) * (bool(template) - isinstance(known, Template))
+        sender.templates[key] = template or series
+        return layout, bool(template)
 
     def _makes_room(self, size: int) -> bool:
-        if has_room := self._size + size + _BYTES_PER_ENTRY <= _MOST_BYTES:
-            self._size += size + _BYTES_PER_ENTRY
+        if has_room := size <= 0 or self._size + size <= _MOST_BYTES:
+            self._size += size
         return has_room

@@ -11,6 +11,7 @@ from pipeline.data.layout import NUMBER_TYPES, MetricLayout
 _VARINT, FIXED64, _LENGTH = 0, 1, 2
 DATA_FIELDS = {5, 7, 9, 10, 11}
 _POINT, _EXEMPLAR = 1, 5
+ATTRIBUTE_TAG = 7 << 3 | _LENGTH  # In a gauge's or a sum's point.
 # By a point's field number: the column, and its code for `struct`.
 _NUMBERS = {2: ("start_times", "Q"), 3: ("times", "Q"), 4: ("values", "d"), 6: ("values", "q")}
 
@@ -66,18 +67,21 @@ def _points(body: bytes) -> Iterator[list[tuple[str, str, int]]]:
         raise _UnusualError
     for number, kind, start, stop in fields_of(body, *data[0][2:]):
         if (number, kind) == (_POINT, _LENGTH):
-            fields = list(fields_of(body, start, stop))
+            fields = list(fields_of(body, start, stop, ATTRIBUTE_TAG))
             if any(field[0] == _EXEMPLAR for field in fields):
                 raise _UnusualError
             yield [(*_NUMBERS[own], at) for own, kind, at, _ in fields if own in _NUMBERS and kind == FIXED64]
 
 
-def fields_of(body: bytes, at: int, stop: int) -> Iterator[tuple[int, int, int, int]]:
-    """Each field's number and wire type, and where its content starts and stops."""
+def fields_of(body: bytes, at: int, stop: int, of_no_interest: int = 0) -> Iterator[tuple[int, int, int, int]]:
+    """Each field's number and wire type, and where its content starts and stops. Those with one tag may be left out."""
     while at < stop:
-        tag, start = _varint(body, at)
+        if body[at] == of_no_interest and (length := body[at + 1]) < 0x80:
+            at += length + 2
+            continue
+        tag, start = (byte, at + 1) if (byte := body[at]) < 0x80 else _varint(body, at)
         if (kind := tag & 7) == _LENGTH:
-            length, start = _varint(body, start)
+            length, start = (byte, start + 1) if (byte := body[start]) < 0x80 else _varint(body, start)
             at = start + length
         elif kind == FIXED64:
             at = start + 8

@@ -34,7 +34,7 @@ def run(data):
     for body in bodies:
         sent = _passed_on(_parsed, body, is_json)
         if not is_json:
-            assert [_passed_on(rereader.decode, body) for _ in range(2)] == [sent, sent]
+            assert [_passed_on(rereader.decode, body) for _ in range(3)] == [sent] * 3
         if sent is not None:
             assert encode_batch(_parsed(sent, False)) == sent
             assert _parsed(request_as_json(sent), True).size == rereader.decode(sent).size

@@ -13,6 +13,7 @@ from pipeline.data import wire
 from pipeline.data.decode import decode_request
 from pipeline.data.encode import encode_batch
 from pipeline.data.recount import Recounter
+from pipeline.data.reread import Rereader
 from pipeline.data.sealed import Sealed, SealedBatch, batch_of, otlp_of, shrunk
 from pipeline.data.signals import OTLP
 from pipeline.data.split import split
@@ -90,6 +91,20 @@ def test_whichever_byte_changes_what_stays_sealed_would_have_been_taken_and_mean
                 assert count == batch.size, changed.hex()
                 assert meaning(changed, signal) == meaning(encode_batch(batch), signal), changed.hex()
     assert passed > len(body)
+
+
+@pytest.mark.parametrize("signal", OTLP)
+def test_whichever_byte_changes_known_attributes_read_as_new_ones(signal):
+    def outcome(read, body):
+        try:
+            return encode_batch(read(body, signal))
+        except DecodeError:
+            return "refused"
+
+    rng, body, rereader = random.Random(signal), SAMPLES[signal], Rereader()
+    for at, byte in enumerate(body):
+        changed = body[:at] + bytes([rng.choice([byte ^ 1, byte ^ 0x80, rng.randrange(256)])]) + body[at + 1 :]
+        assert outcome(rereader.decode, changed) == outcome(decode, changed), changed.hex()
 
 
 def test_whichever_byte_changes_a_request_that_comes_again_is_counted_as_if_it_were_new():
