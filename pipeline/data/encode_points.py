@@ -16,6 +16,7 @@ from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histog
 _ATTRIBUTES_FIELDS = {MetricType.HISTOGRAM: 9, MetricType.EXPONENTIAL_HISTOGRAM: 1}
 _USUAL_ATTRIBUTES_FIELD = 7
 _START_TAG, _TIME_TAG, _DOUBLE_TAG, _INT_TAG = (field << 3 | 1 for field in (2, 3, 4, 6))
+_DOUBLE_OPENING = bytes([_DOUBLE_TAG])
 _UINT64 = 2**64 - 1
 _tagged_double = struct.Struct("<Bd").pack
 _tagged_int = struct.Struct("<BQ").pack
@@ -42,12 +43,11 @@ def _usual_attributes(attributes: Attributes) -> bytes:
 def encode_tails(chunk: Chunk) -> tuple[list[bytes], IntColumn]:
     """For each row, with their sizes."""
     _, values, times, start_times, flags, exemplars = chunk
-    stamps: Iterable[bytes]
     if isinstance(times, int) and isinstance(start_times, int):
         stamp = wire.fixed64(2, start_times) + wire.fixed64(3, times) if start_times else wire.fixed64(3, times)
         if not flags and not exemplars and countOf(map(type, values), float) == len(values):
-            return _each_after(stamp + bytes([_DOUBLE_TAG]), values), len(stamp) + 9
-        stamps = repeat(stamp)
+            return _each_after(stamp + _DOUBLE_OPENING, values), len(stamp) + 9
+        tails = _stamped(repeat(stamp), values)
     else:
         stamps = [
             _two_tagged_ints(_START_TAG, start & _UINT64, _TIME_TAG, time & _UINT64)
@@ -55,7 +55,18 @@ def encode_tails(chunk: Chunk) -> tuple[list[bytes], IntColumn]:
             else _tagged_int(_TIME_TAG, time & _UINT64)
             for start, time in zip(spread(start_times), spread(times), strict=False)
         ]
-    tails = [
+        tails = _stamped(stamps, values)
+    for row in compress(range(len(values)), spread(flags)) if flags else ():
+        flag = flags if isinstance(flags, int) else flags[row]
+        tails[row] += wire.integer(_KINDS.get(type(values[row]), _NUMBER).flags_field, flag)
+    for row, found in exemplars.items():
+        if field := _KINDS.get(type(values[row]), _NUMBER).exemplars_field:
+            tails[row] += b"".join([wire.message(field, _exemplar(exemplar)) for exemplar in found])
+    return tails, compact(list(map(len, tails)))
+
+
+def _stamped(stamps: Iterable[bytes], values: Sequence[Any]) -> list[bytes]:
+    return [
         stamp + _tagged_double(_DOUBLE_TAG, value)
         if type(value) is float
         else stamp + _tagged_int(_INT_TAG, value & _UINT64)
@@ -63,13 +74,6 @@ def encode_tails(chunk: Chunk) -> tuple[list[bytes], IntColumn]:
         else stamp + _KINDS.get(type(value), _NUMBER).encode(value)
         for stamp, value in zip(stamps, values, strict=False)
     ]
-    if flags:
-        for row, flag in compress(zip(range(len(values)), spread(flags), strict=False), spread(flags)):
-            tails[row] += wire.integer(_KINDS.get(type(values[row]), _NUMBER).flags_field, flag)
-    for row, found in exemplars.items():
-        if field := _KINDS.get(type(values[row]), _NUMBER).exemplars_field:
-            tails[row] += b"".join([wire.message(field, _exemplar(exemplar)) for exemplar in found])
-    return tails, compact(list(map(len, tails)))
 
 
 def _each_after(prefix: bytes, doubles: Sequence[float]) -> list[bytes]:

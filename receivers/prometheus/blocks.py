@@ -1,7 +1,7 @@
 """The samples of one resource, laid out once, and filled with each scrape's numbers."""
 
 from collections.abc import Mapping, Sequence
-from itertools import compress, count, islice
+from itertools import islice
 from typing import Any
 
 from pipeline.data.batch import Chunk, IntColumn, Rows, compact, spread
@@ -29,8 +29,9 @@ class Block:
         self._first_samples = Rows(first_samples)
         self._recipes = recipes
         self._stale_samples = stale_samples
-        stale = compress(count(), map(stale_samples.__contains__, first_samples)) if stale_samples else ()
-        self._markers = [row for row in stale if row not in recipes]
+        first, stop = stale_samples.start, stale_samples.stop
+        searched = enumerate(first_samples if stale_samples else ())
+        self._markers = [row for row, sample in searched if first <= sample < stop and row not in recipes]
         by_row = {row: recipe for row, (_, _, recipe) in recipes.items()}
         self._flags = _flags([*self._markers, *(row for row, one in by_row.items() if one.is_stale)], layout.size)
         if recipes:

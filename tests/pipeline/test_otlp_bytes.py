@@ -121,7 +121,7 @@ def parse_afresh(body):
 def test_a_request_that_comes_again_reads_the_same(resource_metrics):
     body, rereader = ExportMetricsServiceRequest(resource_metrics=resource_metrics).SerializeToString(), Rereader()
 
-    assert [outcome(rereader.decode, body) for _ in range(2)] == [outcome(parse_afresh, body)] * 2
+    assert [outcome(rereader.decode, body) for _ in range(3)] == [outcome(parse_afresh, body)] * 3
 
 
 def steady(value, pod="a"):
@@ -138,11 +138,11 @@ def steady(value, pod="a"):
 @pytest.mark.parametrize("seed", range(3))
 def test_whichever_byte_changes_it_reads_as_protobuf_reads_it(seed):
     rng, rereader, body = random.Random(seed), Rereader(), steady(1)
-    for at in [*range(len(body))] * 5:
+    for at in [*range(len(body))] * 3:
         changed = (
             body[:at] + bytes([rng.choice([rng.randrange(256), body[at] ^ 1 << rng.randrange(8)])]) + body[at + 1 :]
         )
-        for one in (body, changed, changed):
+        for one in (body, body, changed, changed, changed):
             assert outcome(rereader.decode, one) == outcome(parse_afresh, one), one.hex()
 
 
@@ -162,11 +162,11 @@ def test_a_layout_is_kept_while_only_numbers_change_and_goes_with_its_sender():
     assert layout(3, "b") is not second
 
 
-def changing_point(rng, kind, labels, oddity):
+def changing_point(rng, kind, labels, times, oddity):
     """Which fields it has depends on chance, and with them its size."""
-    point = {"attributes": labels, "time_unix_nano": 7}
-    odd = {"time_unix_nano": rng.getrandbits(64), "start_time_unix_nano": rng.getrandbits(64), "flags": 1}
-    odd["exemplars"] = [{"as_double": rng.random()}]
+    point = {"attributes": labels, **times}
+    odd = {"flags": 1, "exemplars": [{"as_double": rng.random()}]}
+    odd |= times or {"time_unix_nano": rng.getrandbits(64), "start_time_unix_nano": rng.getrandbits(64)}
     point |= {name: value for name, value in odd.items() if rng.random() < oddity}
     if kind == "histogram":
         return point | {"count": 3, "bucket_counts": [1] * (rng.randrange(20) if rng.random() < oddity else 2)}
@@ -180,8 +180,9 @@ def test_one_layout_serves_points_whose_sizes_change(seed):
     kinds = rng.choices(["gauge", "sum", "histogram"][: rng.randint(2, 3)], k=4)
     shapes = [(kind, rng.choices([[], *labels], k=rng.choice([0, 1, 5] if seed else [300]))) for kind in kinds]
     for oddity in (0, 0, 0.1, 0.1, 1, 0.5, 0):
+        times = rng.choice([{}, {"time_unix_nano": 7}, {"time_unix_nano": 7, "start_time_unix_nano": 5}])
         metrics = [
-            {"name": "m", kind: {"data_points": [changing_point(rng, kind, one, oddity) for one in points]}}
+            {"name": "m", kind: {"data_points": [changing_point(rng, kind, one, times, oddity) for one in points]}}
             for kind, points in shapes
         ]
         scopes = [{"scope": {}, "metrics": part} for part in (metrics[:1], [], metrics[1:])]
