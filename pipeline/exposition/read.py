@@ -1,15 +1,17 @@
 """Read a target's pages one after another, doing again only what changed.
 
-If all the text between the numbers is as last time, only the numbers are read and the shape is the
-very same object. Otherwise each line is looked up by its text, and only new ones are parsed.
+A page is a row of sections. Where all the text between a section's numbers is as last time, only the numbers
+are read; if that goes for all, the shape is the very same object. In any other section each line is looked up
+by its text, and only new ones are parsed.
 Text is known by its digest, as keeping it would take more memory than all else about a series.
 """
 
 import math
 import re
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from io import BytesIO
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from xxhash import xxh3_64_intdigest
@@ -29,6 +31,8 @@ _BOUND_LABELS = {"histogram": "le", "summary": "quantile"}
 _SEEDS = {None: 0, "le": 1, "quantile": 2}  # The same text is another series where its bound is respelt.
 _LONGEST_EXCERPT = 300
 _LONGEST_LINE = 1 << 20  # Matching a line can take 50 times its size.
+_LARGEST_UNDIVIDED = 256 << 10  # Each section costs about as much as five steady samples.
+_MEAN_SECTION = 48  # In samples.
 MOST_SHARED_LABELS = 8192  # Lists of labels that are kept during a page, for the sake of lines that repeat them.
 
 
@@ -56,82 +60,132 @@ class Page(Generic[_Series]):
     error: str | None = None
 
 
+@dataclass(slots=True, eq=False)
+class _Section(Generic[_Series]):
+    shape: Shape[_Series]
+    digests: "array[int]"  # Of the text of each of its series.
+    stencil: Stencil | None = None  # If each sample is just its series, a space and a number.
+    end: int | None = None  # The digest of the line that ends it, unless the page's end does.
+    bound_label: str | None = None  # As the TYPE line before its end has it.
+
+
 class Reader(Generic[_Series]):
     def __init__(self, page_format: Format, resolve: Resolve[_Series], most_lines: int) -> None:
         self._format, self._resolve, self._most_lines = page_format, resolve, most_lines
         self._shape: Shape[_Series] = Shape()
-        self._digests: Sequence[int] = ()  # Of the text of each of the shape's series.
-        self._stencil: Stencil | None = None
+        self._sections: list[_Section[_Series]] = []
+        self._following: dict[int | None, _Section[_Series]] = {}  # By the end of the section before.
 
     def read(self, body: bytes) -> Page[_Series]:
-        if self._stencil and (values := self._stencil.numbers(body)) is not None:
-            return Page(self._shape, values)
-        if len(body) > self._most_lines and body.count(b"\n") > self._most_lines:
-            return Page(Shape(), [], error=lines.too_many_lines(self._most_lines))
-        current = _Pass(self._format, self._resolve, dict(zip(self._digests, self._shape.series, strict=True)))
-        page = current.read(body)
-        if page.error is None:
-            if page.shape == self._shape:
-                page.shape = self._shape
-            self._shape, self._digests = page.shape, current.digests
-            self._stencil = Stencil(body, current.gaps) if current.is_regular else None
+        page, stream, untried = Page(self._shape, []), BytesIO(body), self._following.copy()
+        sections: list[_Section[_Series]] = []
+        by_line, end, bound_label = None, None, None
+        while end is not None or not sections:
+            section, offset = untried.pop(end, None), stream.tell()
+            if section and section.stencil and (numbers := section.stencil.numbers(stream)) is not None:
+                page.values += numbers
+            elif by_line or len(body) <= self._most_lines or body.count(b"\n") <= self._most_lines:
+                by_line = by_line or _LineReader(self._format, self._resolve, self._sections, body, page)
+                section = by_line.read_section(stream, offset, bound_label)
+            else:
+                return Page(Shape(), [], error=lines.too_many_lines(self._most_lines))
+            sections.append(section)
+            end, bound_label = section.end, section.bound_label
+        if sections != self._sections:
+            self._take_up(sections, page)
         return page
 
+    def _take_up(self, sections: list[_Section[_Series]], page: Page[_Series]) -> None:
+        shape = _joined([section.shape for section in sections])
+        if page.error or shape != self._shape:
+            page.shape = shape
+        if not page.error:
+            self._shape, self._sections = page.shape, sections
+            self._following = dict(zip([None, *(section.end for section in sections)], sections, strict=False))
 
-class _Pass(Generic[_Series]):
-    """One line-by-line reading."""
 
-    def __init__(self, page_format: Format, resolve: Resolve[_Series], known: dict[int, _Series]) -> None:
-        self._format, self._resolve, self._known = page_format, resolve, known
-        self._page: Page[_Series] = Page(Shape(), [])
-        self.digests = array("Q")
-        self.gaps: list[int] = []  # How many bytes stand between each number and the line of the one before.
-        self.is_regular = True  # Whether each sample is its series, a space and a number.
+def _joined(parts: list[Shape[_Series]]) -> Shape[_Series]:
+    if len(parts) == 1:
+        return parts[0]
+    shape: Shape[_Series] = Shape()
+    for part in parts:
+        if part.notes:
+            shape.notes += [(len(shape.series) + sample, note) for sample, note in part.notes]
+        shape.series += part.series
+    return shape
+
+
+class _LineReader(Generic[_Series]):
+    """Reads the sections of one page that have changed. All that is not of their shape goes into page."""
+
+    def __init__(
+        self,
+        page_format: Format,
+        resolve: Resolve[_Series],
+        before: list[_Section[_Series]],
+        body: bytes,
+        page: Page[_Series],
+    ) -> None:
+        self._format, self._resolve, self._body, self._page = page_format, resolve, body, page
+        self._known: dict[int, _Series] = {}
+        for section in before:
+            self._known.update(zip(section.digests, section.shape.series, strict=True))
         self._labels: dict[tuple[bytes, str | None], LabelPairs] = {}
-        self._bound_label: str | None = None
+        self._is_divided = len(body) > _LARGEST_UNDIVIDED
+        self._section: _Section[_Series]
+        self._is_regular: bool
 
-    def read(self, body: bytes) -> Page[_Series]:
-        page, digests, gaps, known = self._page, self.digests, self.gaps, self._known
-        series, values = page.shape.series, page.values
-        page_lines = body.split(b"\n")
-        numbered, offset, after_last_sample, seed = enumerate(page_lines), 0, 0, _SEEDS[None]
-        # OpenMetrics needs a newline after each sample, so the last line never is one.
-        last_sample_line = len(page_lines) - 1 - self._format.ends_with_eof
-        for number, line in numbered:
+    def read_section(self, stream: BytesIO, start: int, bound_label: str | None) -> _Section[_Series]:
+        """Leaves stream at its end."""
+        section = self._section = _Section(Shape(), array("Q"), bound_label=bound_label)
+        self._is_regular = True
+        body, values, known, series, digests = (
+            self._body,
+            self._page.values,
+            self._known,
+            section.shape.series,
+            section.digests,
+        )
+        gaps, offset, after_sample, seed = [], start, start, _SEEDS[bound_label]
+        while offset <= len(body):
+            stop = body.find(b"\n", offset)
+            line = body[offset:stop] if stop >= 0 else body[offset:]
             text, _, written = line.rpartition(b" ")
-            if number <= last_sample_line and (value := _plain_number(written)) is not None:
-                digest = xxh3_64_intdigest(text, seed)
-                if one := known.get(digest) or self._plain_series(text):
-                    digests.append(digest)
-                    gaps.append(offset + len(text) + 1 - after_last_sample)
-                    series.append(one)
-                    values.append(value)
-                    after_last_sample = offset = offset + len(line) + 1
+            value = _plain_number(written) if stop >= 0 else None
+            digest = xxh3_64_intdigest(text, seed)
+            if value is not None and (one := known.get(digest) or self._plain_series(text)):
+                digests.append(digest)
+                series.append(one)
+                values.append(value)
+                gaps.append(offset + len(text) + 1 - after_sample)
+                after_sample = offset = stop + 1
+            else:
+                try:
+                    number_at, offset = self._read_line(line, offset)
+                except PageError as error:
+                    self._page.error = _located(error, line, body.count(b"\n", 0, offset) + 1)
+                    return section
+                if not number_at:
+                    seed = _SEEDS[section.bound_label]
                     continue
-            try:
-                if self._format.ends_with_eof and self._is_end(line, page_lines[number + 1 : number + 3]):
-                    break
-                if len(line) > _LONGEST_LINE:
-                    raise PageError(f"the line is longer than {_LONGEST_LINE} bytes")
-                if not line.startswith(b"#") and (match := _match_line(self._format.sample, body, offset)):
-                    gaps.append(match.start("value") - after_last_sample)
-                    self._read_sample(match, line)
-                    after_last_sample = offset = _skip_rest(match[0], numbered) + offset
-                else:
-                    offset += _skip_rest(self._read_note(body, offset, line), numbered)
-            except PageError as error:
-                excerpt = line[:_LONGEST_EXCERPT].decode(errors="backslashreplace")
-                page.error = f"line {number + 1}: {lines.diagnose(line) or error}: {excerpt!r}"
+                gaps.append(number_at - after_sample)
+                after_sample = offset
+            # The series choose where sections end, so the same ends are found whatever has come or gone before.
+            if self._is_divided and not digests[-1] % _MEAN_SECTION and offset <= len(body):
+                section.end = digests[-1]
                 break
-            seed = _SEEDS[self._bound_label]
-        return page
+        if self._is_regular:
+            stream.seek(start)
+            section.stencil = Stencil(stream, gaps, is_last=section.end is None)
+        stream.seek(offset)
+        return section
 
     def _plain_series(self, text: bytes) -> _Series | None:
         """Most new series are written in the usual way, and many have the labels of an earlier line."""
         written_name, _, rest = text.partition(b"{")
         if len(text) > _LONGEST_LINE // 2 or not (name := lines.plain_name(written_name)):
             return None
-        key = rest, self._bound_label
+        key = rest, self._section.bound_label
         if (labels := self._labels.get(key)) is None:
             if (labels := lines.plain_labels(*key)) is None:
                 return None
@@ -139,26 +193,35 @@ class _Pass(Generic[_Series]):
                 self._labels[key] = labels
         return self._resolve(text + b" ", name, labels)
 
-    def _is_end(self, line: bytes, following: Sequence[bytes]) -> bool:
-        if line == b"# EOF" and following not in ([], [b""]):
+    def _read_line(self, line: bytes, offset: int) -> tuple[int, int]:
+        """Where its number starts, or 0; and where the next line does. Quoted text may hold raw newlines."""
+        if self._format.ends_with_eof and self._is_end(line, offset):
+            return 0, len(self._body) + 1
+        if len(line) > _LONGEST_LINE:
+            raise PageError(f"the line is longer than {_LONGEST_LINE} bytes")
+        if not line.startswith(b"#") and (match := _match_line(self._format.sample, self._body, offset)):
+            self._read_sample(match, line)
+            return match.start("value"), match.end() + 1
+        if b'"' in line and (match := _match_line(self._format.note, self._body, offset)) and b"\n" in match[0]:
+            line = match[0]
+        if note := lines.read_note(self._format, line):
+            shape = self._section.shape
+            shape.notes.append((len(shape.series), note))
+            if note.word == "TYPE":
+                self._section.bound_label = _BOUND_LABELS.get(note.text)
+        return 0, offset + len(line) + 1
+
+    def _is_end(self, line: bytes, offset: int) -> bool:
+        bytes_left = len(self._body) - offset - len(line)
+        if line == b"# EOF" and bytes_left > 1:
             raise PageError("the page goes on after # EOF")
-        if line != b"# EOF" and not following:
+        if line != b"# EOF" and not bytes_left:
             raise PageError("the page does not end with # EOF")
         return line == b"# EOF"
 
-    def _read_note(self, body: bytes, offset: int, line: bytes) -> bytes:
-        """Returns all its text."""
-        if b'"' in line and (match := _match_line(self._format.note, body, offset)) and b"\n" in match[0]:
-            line = match[0]
-        if note := lines.read_note(self._format, line):
-            self._page.shape.notes.append((len(self._page.values), note))
-            if note.word == "TYPE":
-                self._bound_label = _BOUND_LABELS.get(note.text)
-        return line
-
     def _read_sample(self, match: re.Match[bytes], line: bytes) -> None:
         page, text, index = self._page, match["series"], len(self._page.values)
-        digest = xxh3_64_intdigest(text, _SEEDS[self._bound_label])
+        digest = xxh3_64_intdigest(text, _SEEDS[self._section.bound_label])
         series = self._known.get(digest) or self._plain_series(text) or self._read_series(match)
         value = lines.read_number(match["value"])
         extras = match.groupdict() if self._format.ends_with_eof else {}
@@ -168,26 +231,24 @@ class _Pass(Generic[_Series]):
             page.times_ms[index] = self._format.read_time(match["time"])
         if extras.get("about"):
             page.exemplars[index] = [lines.read_exemplar(match)]
-        self.digests.append(digest)
-        self.is_regular &= line == b"%s %s" % (text, match["value"])
-        page.shape.series.append(series)
+        self._section.digests.append(digest)
+        self._is_regular &= line == b"%s %s" % (text, match["value"])
+        self._section.shape.series.append(series)
         page.values.append(value)
         if extras.get("junk"):  # Prometheus has counted the sample by the time that it finds this.
             raise PageError("expected a timestamp, an exemplar or the end of the line")
 
     def _read_series(self, match: re.Match[bytes]) -> _Series:
-        quoted, labels = lines.read_labels(match["braces"] or b"", self._bound_label)
+        quoted, labels = lines.read_labels(match["braces"] or b"", self._section.bound_label)
         names = [match["name"].decode(), *quoted] if match["name"] else quoted
         if len(names) != 1:
             raise PageError("a sample needs exactly one metric name")
         return self._resolve(match["series"] + b" ", names[0], labels)
 
 
-def _skip_rest(text: bytes, page_lines: Iterator[object]) -> int:
-    """A quoted name or a label value may hold raw newlines. Returns how far on the next line starts."""
-    for _ in range(text.count(b"\n")):
-        next(page_lines)
-    return len(text) + 1
+def _located(error: PageError, line: bytes, number: int) -> str:
+    excerpt = line[:_LONGEST_EXCERPT].decode(errors="backslashreplace")
+    return f"line {number}: {lines.diagnose(line) or error}: {excerpt!r}"
 
 
 def _match_line(pattern: re.Pattern[bytes], body: bytes, offset: int) -> re.Match[bytes] | None:

@@ -1,4 +1,4 @@
-"""Reads only the numbers of a text page, if all else is as on the page before."""
+"""Reads only the numbers of a stretch of a text page, if all else in it is as on the page before."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,18 +13,24 @@ _NUMERIC = b"0123456789.eE+-NaInf\n"
 
 
 class Stencil:
-    __slots__ = ("_digest", "_gaps")
+    __slots__ = ("_digest", "_gaps", "_is_last")
 
-    def __init__(self, body: bytes, gaps: Sequence[int]) -> None:
-        """Each number runs to the end of its line. gaps has the length of the text before each."""
+    def __init__(self, stream: BytesIO, gaps: Sequence[int], *, is_last: bool) -> None:
+        """Each number runs to the end of its line. gaps has the length of the text before each.
+
+        The stretch ends with the line of its last number, or if it is the last, with the page.
+        """
         shared: dict[int, int] = {}
         self._gaps = tuple(map(shared.setdefault, gaps, gaps))
-        self._digest = self._cut(body)[0]
+        self._is_last = is_last
+        self._digest = self._cut(stream)[0]
 
-    def numbers(self, body: bytes) -> list[float] | None:
-        digest, texts = self._cut(body)
+    def numbers(self, stream: BytesIO) -> list[float] | None:
+        digest, texts = self._cut(stream)
+        if digest != self._digest or len(texts) != len(self._gaps) or not (self._is_last or texts[-1].endswith(b"\n")):
+            return None
         # Python's float also takes padding, underscores, "+NaN" and 1e999.
-        if digest != self._digest or b"".join(texts).translate(None, _NUMERIC):
+        if b"".join(texts).translate(None, _NUMERIC):
             return None
         try:
             values = list(map(float, texts))
@@ -35,10 +41,10 @@ class Stencil:
             return None if any(parse_float(text.decode().rstrip()) is None for text in odd) else values
         return values
 
-    def _cut(self, body: bytes) -> tuple[bytes, list[bytes]]:
+    def _cut(self, stream: BytesIO) -> tuple[bytes, list[bytes]]:
         """The digest of the text around the numbers, and the numbers. A gap is copied, but never searched."""
-        stream = BytesIO(body)
         in_turn: list[Iterator[bytes]] = [map(stream.read, self._gaps), stream]  # A gap, then the rest of its line.
         parts = list(map(next, cycle(in_turn)))
-        parts.append(stream.read())
+        if self._is_last:
+            parts.append(stream.read())
         return xxh3_128_digest(b"".join(parts[0::2])), parts[1::2]

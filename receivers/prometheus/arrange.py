@@ -1,7 +1,9 @@
 """Sorts a scrape's samples into resources, scopes, metrics and points."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter, countOf
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.layout import Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
@@ -12,7 +14,7 @@ from receivers.prometheus.families import Catalogue, Role, Route, describe
 from receivers.prometheus.job import Job
 from receivers.prometheus.points import Member, Recipe
 from receivers.prometheus.relabel import Labels
-from receivers.prometheus.series import SCOPE_PREFIX, LabelSet, Place, Series
+from receivers.prometheus.series import SCOPE_PREFIX, LabelSet, Place, Samples, Series
 from receivers.prometheus.target import Target
 
 # Rules and dashboards select on the Collector's name for it.
@@ -20,12 +22,33 @@ _DEFAULT_SCOPE = Scope(
     "github.com/open-telemetry/opentelemetry-collector-contrib/receiver/prometheusreceiver", __version__
 )
 _BOUND_LABELS = {MetricType.HISTOGRAM: "le", MetricType.SUMMARY: "quantile"}
+_NAME, _LABELS, _KEY, _PLACE = map(attrgetter, ("name", "labels", "key", "place"))
 
 
-class _Family(NamedTuple):
-    route: Route
-    # By label key. A point that is one live sample is just that sample's number.
-    points: dict[bytes, tuple[LabelSet, int | list[Member]]]
+class _Family:
+    __slots__ = ("labels", "points", "route")
+
+    def __init__(self, route: Route) -> None:
+        self.route = route
+        # By label key. A point that is one live sample is just that sample's number.
+        self.points: dict[bytes, int | list[Member]] = {}
+        self.labels: list[LabelSet] = []  # Of each point.
+
+    def put(self, labels: LabelSet, members: int | list[Member]) -> None:
+        if labels.key not in self.points:
+            self.labels.append(labels)
+        self.points[labels.key] = members
+
+    def extend(self, place: Place, numbers: Sequence[int], series: list[Series]) -> bool:
+        """Makes a point of each sample, or else does nothing: if one is of another place, or of a point there is."""
+        labels = list(map(_LABELS, series))
+        added = dict(zip(map(_KEY, labels), numbers, strict=True))
+        is_plain = len(added) == len(labels) == countOf(map(_PLACE, labels), place)
+        if not is_plain or not added.keys().isdisjoint(self.points.keys()):
+            return False
+        self.points.update(added)
+        self.labels += labels
+        return True
 
 
 class Arrangement:
@@ -36,31 +59,16 @@ class Arrangement:
         self._routes: set[tuple[str, Route]] = set()
         self.warnings: set[str] = set()
 
-    def add(self, samples: Iterable[tuple[int, Series]], notes: Sequence[tuple[int, Note]]) -> None:
+    def add(self, samples: Samples, notes: Sequence[tuple[int, Note]]) -> None:
         """A TYPE line holds from its place on, and then for the next scrapes."""
-        pending = list(reversed(notes))
-        last_name, last_place, points = None, None, {}
-        first_stale = self._stale_samples.start
-        for sample, (_, name, labels, _) in samples:
-            while pending and pending[-1][0] <= sample:
-                self._catalogue.note(pending.pop()[1])
-                last_name = None
-            if name == last_name and labels.place is last_place and labels.key not in points and sample < first_stale:
-                points[labels.key] = labels, sample  # One more number of the metric before, as most samples are.
-            elif name == "target_info":
-                self._note_target_info(sample, labels)
-            else:
-                route = self._catalogue.route(name)
-                self._routes.add((name, route))
-                if route.type == MetricType.HISTOGRAM and name == route.family and sample in self._stale_samples:
-                    # A marker does not tell which kind of buckets its histogram had.
-                    self.add_native(sample, name, labels, MetricType.EXPONENTIAL_HISTOGRAM)
-                    continue
-                family = self._add(sample, name, labels, route)
-                is_plain = route.role is Role.VALUE and family.route == route and name == route.family
-                last_name, last_place, points = name if is_plain else None, labels.place, family.points
-        for _, note in reversed(pending):
+        numbers, series = samples
+        start = 0
+        for first_after, note in notes:
+            if (stop := bisect_left(numbers, first_after, start)) > start:
+                self._add_stretch(numbers[start:stop], series[start:stop])
             self._catalogue.note(note)
+            start = stop
+        self._add_stretch(numbers[start:], series[start:])
 
     def add_native(self, sample: int, name: str, labels: LabelSet, kind: MetricType) -> None:
         """It is a metric of its own, beside any classic histogram of its name."""
@@ -68,10 +76,10 @@ class Arrangement:
             self.warnings.add(f"{name}: a point is dropped because its count does not fit its buckets or its sum")
             return
         route = Route(name, self._catalogue.route(name).metadata._replace(type="histogram"), kind, Role.VALUE, name)
-        family = self._places.setdefault(labels.place, {}).setdefault((name, "native"), _Family(route, {}))
+        family = self._places.setdefault(labels.place, {}).setdefault((name, "native"), _Family(route))
         is_stale = sample in self._stale_samples
         if family.route.type == kind:
-            family.points[labels.key] = labels, [Member(sample, Role.VALUE, None)] if is_stale else sample
+            family.put(labels, [Member(sample, Role.VALUE, None)] if is_stale else sample)
         elif not is_stale:  # A fault of the Collector's that is kept for the same output.
             self.warnings.add(f"{name} has both exponential and custom buckets; only the first kind is used")
 
@@ -82,7 +90,7 @@ class Arrangement:
     def out_of_step(self, times: Mapping[int, int]) -> Iterator[int]:
         """The samples that are skipped since their point began with another timestamp."""
         for family in (family for families in self._places.values() for family in families.values()):
-            for _, members in family.points.values():
+            for members in family.points.values():
                 if not isinstance(members, int):
                     first = times.get(members[0].sample)
                     yield from (member.sample for member in members if times.get(member.sample) != first)
@@ -95,6 +103,36 @@ class Arrangement:
         known = {block.layout.resource: block.layout for block in earlier}
         return [block for key, places in resources.items() for block in self._block(key, places, known)]
 
+    def _add_stretch(self, numbers: Sequence[int], series: list[Series]) -> None:
+        """Samples with no note between them. Most are one more number of the metric before."""
+        stop = 0
+        for name, group in groupby(series, _NAME):
+            run = list(group)
+            start, stop = stop, stop + len(run)
+            family = self._add_sample(numbers[start], name, run[0].labels)
+            if len(run) == 1:
+                continue
+            rest = numbers[start + 1 : stop]
+            if not (
+                family and rest[-1] < self._stale_samples.start and family.extend(run[0].labels.place, rest, run[1:])
+            ):
+                for sample, one in zip(rest, run[1:], strict=True):
+                    self._add_sample(sample, name, one.labels)
+
+    def _add_sample(self, sample: int, name: str, labels: LabelSet) -> _Family | None:
+        """Returns its family, if that takes each sample of this name as a point."""
+        if name == "target_info":
+            self._note_target_info(sample, labels)
+            return None
+        route = self._catalogue.route(name)
+        self._routes.add((name, route))
+        if route.type == MetricType.HISTOGRAM and name == route.family and sample in self._stale_samples:
+            # A marker does not tell which kind of buckets its histogram had.
+            self.add_native(sample, name, labels, MetricType.EXPONENTIAL_HISTOGRAM)
+            return None
+        family = self._add(sample, name, labels, route)
+        return family if route.role is Role.VALUE and family.route == route and name == route.family else None
+
     def _note_target_info(self, sample: int, labels: LabelSet) -> None:
         if sample not in self._stale_samples:
             own = {name: value for name, value in labels.to_dict().items() if name not in ("job", "instance")}
@@ -106,22 +144,22 @@ class Arrangement:
             route = families[name].route
         family = families.get(route.family)
         if family is None or (name != route.family and self._displaces(name, route, family.route)):
-            family = families[route.family] = _Family(route, {})
+            family = families[route.family] = _Family(route)
         kind = family.route.type
         if kind != route.type:  # Its TYPE changed further down the page, and the first holds.
             route = route.within(kind, name)
         if route.role is Role.VALUE and labels.key not in family.points and sample not in self._stale_samples:
-            family.points[labels.key] = labels, sample
+            family.put(labels, sample)
             return family
         labels, bound = labels.apart_from(_BOUND_LABELS[kind]) if kind in _BOUND_LABELS else (labels, None)
         if route.role is Role.BOUND and bound is None:
             self.warnings.add(
                 f"{name}: a sample is skipped because its {_BOUND_LABELS[kind]} is missing or not a number"
             )
-        members = family.points.get(labels.key, (labels, []))[1]
+        members = family.points.get(labels.key, [])
         members = [Member(members, Role.VALUE, None)] if isinstance(members, int) else members
         members.append(Member(sample, route.role, bound))
-        family.points[labels.key] = labels, members
+        family.put(labels, members)
         return family
 
     def _displaces(self, name: str, route: Route, held: Route) -> bool:
@@ -159,7 +197,7 @@ class Arrangement:
     ) -> tuple[Attributes, ...]:
         """Adds each point's row to first_samples, and to recipes unless it is just one sample."""
         points = []
-        for labels, members in family.points.values():
+        for labels, members in zip(family.labels, family.points.values(), strict=True):
             if isinstance(members, int):
                 first_samples.append(members)
             elif (recipe := Recipe(family.route.type, members, self._stale_samples)).is_complete:

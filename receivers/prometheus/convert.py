@@ -105,7 +105,8 @@ class Converter:
             last.added = 0
             return last
         self._plan = self._planner.plan(page, set(times_ms), too_new, natives, last.blocks if last else ())
-        self._resolver.table.trim(one.labels for one in self._history.lines.values() if one)
+        known = (one.labels for one in self._history.lines.values() if one)
+        self._resolver.table.trim(known, is_smaller=self._plan.stale > self._plan.added)
         return self._plan
 
     def _new_reader(self, page_format: Format | None) -> Callable[[bytes], Page[Resolved]]:

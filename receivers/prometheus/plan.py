@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, count, repeat
-from operator import attrgetter, is_
-from typing import Any
+from itertools import compress, repeat
+from operator import attrgetter, not_
+from typing import Any, TypeAlias
 
 from pipeline.data.layout import MetricType
 from pipeline.exposition.read import Page, Shape
@@ -13,20 +13,22 @@ from receivers.prometheus.blocks import Block
 from receivers.prometheus.families import Catalogue
 from receivers.prometheus.job import Job
 from receivers.prometheus.natives import Natives
-from receivers.prometheus.series import Dropped, Rejected, Resolved, Series
+from receivers.prometheus.series import Dropped, Rejected, Resolved, Samples, Series
 from receivers.prometheus.target import Target
 
 NO_SAMPLES: Shape[Resolved] = Shape()
 
 _SPARE_LINES = 1000
-_LINE, _HITS = attrgetter("line"), attrgetter("hits")
+_LINE, _HITS, _LABEL_KEY = attrgetter("line"), attrgetter("hits"), attrgetter("labels.key")
+
+_Identity: TypeAlias = tuple[str, bytes]
 
 
 @dataclass
 class History:
     """What has to outlast a change of the job's settings for series to go stale as they should."""
 
-    live: list[Series] = field(default_factory=list)
+    live: list[Series] = field(default_factory=list)  # Two may be one series.
     # Each line that is known, with what it was read as under the present settings.
     lines: dict[int, Series | None] = field(default_factory=dict)
     never_used: set[int] = field(default_factory=set)  # Those that were skipped each time.
@@ -76,60 +78,57 @@ class Planner:
         self, page: Page[Resolved], timed: set[int], too_new: set[int], natives: Natives, earlier: Sequence[Block]
     ) -> Plan:
         history, plan = self._history, Plan(page.shape, timed, too_new, natives.kinds, natives.refusals)
-        accepted = self._accept(plan)
+        accepted = (self._accept_all(plan) if self._remember else None) or self._accept(plan)
         failed = bool(plan.error or page.error)
         notes = [note for note in page.shape.notes if note[0] < plan.scraped] if plan.is_cut_short else page.shape.notes
         # As in Prometheus, what came before an error is not sent, but does not go stale either.
-        tracks_all = self._job.settings.track_timestamps_staleness
-        live = {(one.name, one.labels.key): one for sample, one in accepted if tracks_all or sample not in timed}
-        stale = [one for one in history.live if (one.name, one.labels.key) not in live]
+        live = accepted.without(() if self._job.settings.track_timestamps_staleness else timed).series
+        stale = _gone(history.live, live)
         plan.stale = len(stale)
 
         first_stale, kinds = len(page.values), natives.kinds
         arrangement = self._arrangement(range(first_stale, first_stale + len(stale)))
         # A page that failed is sorted apart, only to learn its types and which samples are skipped.
         of_page = self._arrangement(range(first_stale, first_stale)) if failed else arrangement
-        classic = [pair for pair in accepted if pair[0] not in kinds] if kinds else accepted
-        of_page.add(classic if timed or not failed else (), notes)
+        of_page.add(accepted.without(kinds) if timed or not failed else Samples((), []), notes)
         skipped = set(of_page.out_of_step(page.times_ms)) if timed else set()
-        for sample, one in accepted if kinds and not failed else ():
+        for sample, one in zip(*accepted, strict=True) if kinds and not failed else ():
             if sample in kinds:
                 arrangement.add_native(sample, one.name, one.labels, kinds[sample])
-        arrangement.add(enumerate([*stale, *self._reported], first_stale), ())
+        arrangement.add(Samples.numbered([*stale, *self._reported], first_stale), ())
         history.catalogue.now_on_page(note.family for _, note in notes)
         plan.blocks = arrangement.blocks(earlier)
-        untracked = [live.pop((one.name, one.labels.key), None) for one in self._never_used(accepted, skipped)]
-        history.live = list(live.values())
+        untracked = self._never_used(accepted, skipped)
+        history.live = [one for one in live if _identity(one) not in untracked] if untracked else live
         plan.added = self._count_new(plan, accepted, forget_others=not failed and page.shape is not NO_SAMPLES)
         plan.warnings |= arrangement.warnings
-        plan.is_settled = not stale and not any(untracked) and arrangement.is_settled()
+        plan.is_settled = not stale and len(history.live) == len(live) and arrangement.is_settled()
         return plan
 
     def farewell(self) -> tuple[list[Block], int]:
         """Blocks in which all that the target has sent is stale, and how many samples they take."""
-        series = [*self._history.live, *self._reported]
+        series = [*_gone(self._history.live, []), *self._reported]
         arrangement = self._arrangement(range(len(series)))
-        arrangement.add(enumerate(series), ())
+        arrangement.add(Samples.numbered(series), ())
         return arrangement.blocks(()), len(series)
 
     def _arrangement(self, stale_samples: range) -> Arrangement:
         return Arrangement(self._job, self._target, self._history.catalogue, stale_samples)
 
-    def _never_used(self, accepted: list[tuple[int, Series]], skipped: set[int]) -> list[Series]:
+    def _never_used(self, accepted: Samples, skipped: set[int]) -> set[_Identity]:
         """A line that has been skipped ever since it came does not go stale."""
         history = self._history
         if not skipped and not history.never_used:
-            return []
-        new = {one.line for _, one in accepted if one.line not in history.lines}
-        used = {one.line for sample, one in accepted if sample not in skipped}
+            return set()
+        new = {one.line for one in accepted.series if one.line not in history.lines}
+        used = {one.line for one in accepted.without(skipped).series}
         history.never_used = ((history.never_used & history.lines.keys()) | new) - used
-        return [one for _, one in accepted if one.line in history.never_used]
+        return {_identity(one) for one in accepted.series if one.line in history.never_used}
 
-    def _accept(self, plan: Plan) -> list[tuple[int, Series]]:
-        """The samples that count, by their numbers."""
-        if self._remember and (all_kept := self._accept_all(plan)) is not None:
-            return all_kept
-        accepted: list[tuple[int, Series]] = []
+    def _accept(self, plan: Plan) -> Samples:
+        """The samples that count."""
+        numbers: list[int] = []
+        accepted: list[Series] = []
         seen: dict[int, Series] = {}
         known = self._history.lines
         limit, too_new = self._job.settings.sample_limit, 0
@@ -159,29 +158,33 @@ class Planner:
                 plan.error = f"the page has more samples than the sample_limit of {limit}"
             else:
                 seen[series.line] = series
-                accepted.append((sample, series))
-        return accepted
+                numbers.append(sample)
+                accepted.append(series)
+        return Samples(numbers, accepted)
 
-    def _accept_all(self, plan: Plan) -> list[tuple[int, Series]] | None:
+    def _accept_all(self, plan: Plan) -> Samples | None:
         """The same, without a step for each sample. None unless rules are all that leave any out."""
-        everything = plan.shape.series
-        kinds = list(map(type, everything))
+        everything: list[Any] = plan.shape.series
+        kinds = set(map(type, everything))
         if plan.too_new or plan.refusals or Rejected in kinds:
             return None
-        is_kept = list(map(is_, kinds, repeat(Series)))
-        kept: list[Any] = list(compress(everything, is_kept))
-        lines = list(map(_LINE, kept))
-        if 0 < self._job.settings.sample_limit < len(kept) or len(set(lines)) < len(lines):
+        kept = Samples.numbered(everything)
+        if Dropped in kinds:
+            kept = kept.only(list(map(isinstance, everything, repeat(Series))))
+        lines = list(map(_LINE, kept.series))
+        if 0 < self._job.settings.sample_limit < len(lines) or len(set(lines)) < len(lines):
             return None
-        if not all(map(is_, map(self._history.lines.get, lines, kept), kept)):
+        if list(map(self._history.lines.get, lines, kept.series)) != kept.series:
             return None
-        plan.scraped, plan.kept, plan.hits = len(everything), len(kept), sum(map(_HITS, everything))
-        return list(zip(compress(count(), is_kept), kept, strict=True))
+        plan.scraped, plan.kept = len(everything), len(lines)
+        plan.hits = sum(map(_HITS, everything)) if self._job.metric_rules else 0
+        return kept
 
-    def _count_new(self, plan: Plan, accepted: list[tuple[int, Series]], *, forget_others: bool) -> int:
+    def _count_new(self, plan: Plan, accepted: Samples, *, forget_others: bool) -> int:
         history = self._history
-        lines: dict[int, Series | None] = {one.line: one for _, one in accepted[: plan.counts_as_new]}
-        added = len(lines.keys() - history.lines.keys())
+        counted = accepted.series[: plan.counts_as_new]
+        lines: dict[int, Series | None] = dict(zip(map(_LINE, counted), counted, strict=True))
+        added = len(lines) - sum(map(history.lines.__contains__, lines))
         for ahead in (plan.shape.series[sample] for sample in plan.too_new):
             if isinstance(ahead, Series) and ahead.line in history.lines:  # It is dropped, but not forgotten.
                 lines.setdefault(ahead.line, history.lines[ahead.line])
@@ -191,3 +194,17 @@ class Planner:
         else:
             history.lines |= lines
         return added
+
+
+def _gone(before: list[Series], now: list[Series]) -> list[Series]:
+    """Each series of before that now lacks, once."""
+    still_there = set(map(id, now))
+    gone = {_identity(one): one for one in compress(before, map(not_, map(still_there.__contains__, map(id, before))))}
+    if label_keys := {key for _, key in gone}:  # Another line may stand for the same series.
+        for one in compress(now, map(label_keys.__contains__, map(_LABEL_KEY, now))):
+            gone.pop(_identity(one), None)
+    return list(gone.values())
+
+
+def _identity(series: Series) -> _Identity:
+    return series.name, series.labels.key

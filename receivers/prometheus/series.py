@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, compress
 from typing import NamedTuple, TypeAlias
 
 from xxhash import xxh3_64_intdigest
@@ -69,6 +69,7 @@ class LabelTable:
         self._sets: dict[bytes, LabelSet] = {}
         self._strings: dict[str, str] = {}
         self._places: dict[Place, Place] = {}
+        self._most_sets = 0
 
     def label_set(self, labels: Labels) -> LabelSet:
         pairs = sorted(labels.items())
@@ -82,11 +83,13 @@ class LabelTable:
     def shared(self, texts: list[str]) -> list[str]:
         return list(map(self._strings.setdefault, texts, texts))
 
-    def trim(self, live: Iterable[LabelSet]) -> None:
+    def trim(self, live: Iterable[LabelSet], *, is_smaller: bool) -> None:
         """Forget the sets that no series has any more, once they are many."""
-        kept = set(live)
-        if len(self._sets) > len(kept) + len(kept) // 2 + _SPARE_LABEL_SETS:
-            self._sets, self._strings, self._places = {one.key: one for one in kept}, {}, {}
+        if len(self._sets) > self._most_sets or is_smaller:
+            kept = {one.key: one for one in live}
+            self._most_sets = len(kept) + len(kept) // 2 + _SPARE_LABEL_SETS
+            if len(self._sets) > self._most_sets:
+                self._sets, self._strings, self._places = kept, {}, {}
 
 
 class Series(NamedTuple):
@@ -94,6 +97,23 @@ class Series(NamedTuple):
     name: str
     labels: LabelSet
     hits: int = 0  # What it adds to the counts of the metric relabel rules, at each scrape.
+
+
+class Samples(NamedTuple):
+    """Some of a scrape's samples, in order."""
+
+    numbers: Sequence[int]
+    series: list[Series]
+
+    @classmethod
+    def numbered(cls, series: list[Series], first: int = 0) -> "Samples":
+        return cls(range(first, first + len(series)), series)
+
+    def only(self, chosen: list[bool]) -> "Samples":
+        return Samples(list(compress(self.numbers, chosen)), list(compress(self.series, chosen)))
+
+    def without(self, numbers: Collection[int]) -> "Samples":
+        return self.only([number not in numbers for number in self.numbers]) if numbers else self
 
 
 class Dropped(NamedTuple):

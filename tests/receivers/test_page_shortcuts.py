@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from pipeline.exposition import lines
+from pipeline.exposition import lines, read
 from pipeline.exposition.read import Reader
 from tests.fuzz.exposition import scraped
 from tests.support.peers import TEXT
@@ -71,3 +71,27 @@ def test_series_that_come_go_and_repeat_are_sent_as_if_nothing_were_remembered()
         pages = [b"\n".join(chance.choices(pool, k=chance.randrange(1, 7))) + b"\n" for _ in range(3)]
         pages, job = chance.choices(pages, k=6), chance.choice([0, 3])
         assert scraped(pages, TEXT, job, remember=True) == scraped(pages, TEXT, job, remember=False), pages
+
+
+@pytest.mark.parametrize("page_format", [lines.TEXT, lines.OPENMETRICS], ids=["text", "openmetrics"])
+def test_a_large_page_reads_the_same_after_any_other(page_format):
+    chance, used = random.Random(4), reader(page_format)
+    rows = [b'h_bucket{le="%d",pad="%s"} 1' % (number, b"x" * 1000) for number in range(300)]
+    extras = [b"# TYPE h histogram", b"# TYPE h gauge", b"m 1 5", b"m NaN", *rows[::20]]
+    for turn in range(60):
+        at = chance.randrange(len(rows))
+        rows[at : at + chance.randrange(2)] = chance.choices(extras, k=chance.randrange(2))
+        body = b"\n".join(rows).replace(b"} 1", b"} %d" % turn**2) + b"\n# EOF\n"
+        if turn % 4 == 3:  # Cut off at the end of a line, where a section may end too.
+            body = body[: body.rindex(b"\n", 0, len(body) - chance.randrange(20_000))]
+        assert repr(used.read(body)) == repr(reader(page_format).read(body))
+
+
+def test_one_new_series_on_a_large_page_has_few_lines_looked_at(monkeypatch):
+    rows, used = [b'm{pod="pod-%d",pad="%s"} 1\n' % (number, b"x" * 300) for number in range(900)], reader()
+    used.read(b"".join(rows))
+    looked_at, plain_number = [], read._plain_number
+    monkeypatch.setattr(read, "_plain_number", lambda text: looked_at.append(text) or plain_number(text))
+    page = used.read(b"".join([*rows[:400], b'm{pod="new"} 2\n', *rows[400:]]))
+    assert page.values == [1] * 400 + [2] + [1] * 500
+    assert 0 < len(looked_at) < 300
