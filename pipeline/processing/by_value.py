@@ -4,19 +4,20 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import compress, count
 from math import inf, nextafter
-from operator import getitem
-from typing import Any
+from operator import ne
+from typing import Any, NamedTuple
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk, IntColumn, Rows, compact
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
 from pipeline.data.thinning import without_rows
 from pipeline.data.view import PointView
-from pipeline.processing.effects import gather
-from pipeline.processing.per_point import Answer, Open, Place, Survey, Visitor, move_to
+from pipeline.processing.effects import Effect, gather
+from pipeline.processing.per_point import Open, Place, Survey, Visitor, move_to
 from pipeline.processing.step import Cursor, Part, Step
 
 _EXACT_INTS = 2**53  # Up to here an int and its double compare alike.
+_NO_BAND, _NO_EFFECT = -1, Effect()
 
 
 class Bands:
@@ -37,18 +38,25 @@ class Bands:
         return self.count - 1 if value is None else self.mixed
 
 
+class _Standing(NamedTuple):
+    """Where the open rows stood in a batch. It is replaced, never changed, as two threads may share it."""
+
+    bands: list[int]
+    effects: list[Effect]
+    tally: dict[Effect, int]
+    dropped: set[int]
+    relabelled: dict[int, Attributes]
+
+
 class OpenRows:
     """Of one layout, which it does not hold, as the layout holds it."""
 
     def __init__(self, step: Step, bands: Bands | None, survey: Survey, is_open: Sequence[bool]) -> None:
         self._step, self._bands = step, bands
-        self._writes_attributes, self._writes_numbers = (
-            Part.POINT_ATTRIBUTES in step.writes,
-            Part.COLUMNS in step.writes,
-        )
+        self._writes_attributes = Part.POINT_ATTRIBUTES in step.writes
+        self._writes_numbers = Part.COLUMNS in step.writes
         self._rows = Rows(compress(count(), is_open))
         self._indices = self._rows.indices
-        self._always_dropped = [row for row, effect in enumerate(survey.effects) if effect.drops]
         places: list[Place] = []
         points: list[Attributes] = []
         for scope, metrics in survey.layout.scopes:
@@ -57,65 +65,69 @@ class OpenRows:
                 points += metric.points
         self._places, self._points = self._rows.pick(places), self._rows.pick(points)
         self._tables = [effect.by_band for effect in survey.effects if type(effect) is Open] if bands else []
-        self._relabelled: tuple[dict[int, Attributes], Layout] | None = None
+        size, dropped = len(self._tables), {row for row, effect in enumerate(survey.effects) if effect.drops}
+        self._standing = _Standing([_NO_BAND] * size, [_NO_EFFECT] * size, {_NO_EFFECT: size}, dropped, {})
+        self._last_relabelled: tuple[dict[int, Attributes], Layout] | None = None
 
     def settle(self, chunk: Chunk, cursor: Cursor) -> Chunk | None:
         """The cursor gathers the hits and the problems."""
-        drops: Sequence[bool | None]
         if self._bands:
-            answers = self._look_up(self._bands, chunk, cursor.sender)
-            effects = [effect for _, effect in answers]
-            drops = [effect.drops for effect in effects] if gather(effects, cursor) else []
-            relabelled = [attributes for attributes, _ in answers] if self._writes_attributes else []
+            _, _, tally, dropped, relabelled = self._standing = self._moved_on(self._bands, chunk, cursor.sender)
+            gather(tally, cursor)
         else:
-            points = self._views(chunk)
-            drops = self._visit(points, chunk, cursor)
-            relabelled = [one.frozen_attributes() for one in points] if self._writes_attributes else []
+            fields = chunk.relaid(chunk.layout, self._rows).rows(0, len(self._indices))
+            points = list(map(PointView, self._points, self._indices, fields))
+            dropped = self._standing.dropped | self._visit(points, chunk, cursor)
+            relabelled = self._relabelled_among(points) if self._writes_attributes else {}
             if self._writes_numbers:
                 chunk = _with_numbers_of(points, chunk)
         if relabelled:
-            chunk = self._with_attributes(relabelled, chunk)
-        return without_rows(chunk, [*self._always_dropped, *compress(self._indices, drops)], self._step)
+            last = self._last_relabelled
+            if last is None or last[0] != relabelled:
+                last = self._last_relabelled = relabelled, _relabelled(chunk.layout, relabelled)
+            chunk = chunk.relaid(last[1], None)
+        return without_rows(chunk, dropped, self._step)
 
-    def _look_up(self, bands: Bands, chunk: Chunk, sender: str) -> list[Answer]:
-        """The step itself gives each answer, on the first point that falls in the band."""
-        found = bands.of(self._rows.pick(chunk.values))
-        answers = list(map(getitem, self._tables, found))
-        if not all(answers):
-            visitor = Visitor(self._step, chunk, sender)
-            for at in [at for at, answer in enumerate(answers) if answer is None]:
-                table, band, row, attributes = self._tables[at], found[at], self._indices[at], self._points[at]
-                answers[at] = table[band] or visitor.answer(
-                    self._places[at], attributes, PointView(attributes, row, next(chunk.rows(row, row + 1)))
-                )
-                if band != bands.mixed:
-                    table[band] = answers[at]
-        return answers  # type: ignore[return-value]
+    def _moved_on(self, bands: Bands, chunk: Chunk, sender: str) -> _Standing:
+        """Only a row that has left its band is looked at. The step answers for the first point that falls in a band."""
+        found, last = bands.of(self._rows.pick(chunk.values)), self._standing
+        if found == last.bands:
+            return last
+        now = _Standing(found, last.effects.copy(), last.tally.copy(), last.dropped.copy(), last.relabelled.copy())
+        visitor, (_, effects, tally, dropped, relabelled) = Visitor(self._step, chunk, sender), now
+        for at in compress(count(), map(ne, found, last.bands)):
+            table, band, row = self._tables[at], found[at], self._indices[at]
+            if (answer := table[band]) is None:
+                point = PointView(self._points[at], row, next(chunk.rows(row, row + 1)))
+                answer = visitor.answer(self._places[at], self._points[at], point)
+                if band == bands.mixed:
+                    found[at] = _NO_BAND
+                else:
+                    table[band] = answer
+            attributes, effect = answer
+            if left := tally.pop(effects[at]) - 1:
+                tally[effects[at]] = left
+            effects[at], tally[effect] = effect, tally.get(effect, 0) + 1
+            (dropped.add if effect.drops else dropped.discard)(row)
+            if attributes is None:
+                relabelled.pop(row, None)
+            else:
+                relabelled[row] = attributes
+        return now
 
-    def _views(self, chunk: Chunk) -> list[PointView]:
-        fields = chunk.relaid(chunk.layout, self._rows).rows(0, len(self._indices))
-        return list(map(PointView, self._points, self._indices, fields))
-
-    def _visit(self, points: list[PointView], chunk: Chunk, cursor: Cursor) -> list[bool | None]:
-        visit, before, drops = self._step.visit, None, []
+    def _visit(self, points: list[PointView], chunk: Chunk, cursor: Cursor) -> set[int]:
+        """Gives the rows to drop."""
+        visit, before, dropped = self._step.visit, None, set()
         for place, cursor.point in zip(self._places, points, strict=True):
             if place is not before:
                 move_to(before := place, cursor, chunk)
-            drops.append(visit(cursor))
-        return drops
+            if visit(cursor):
+                dropped.add(cursor.point.row)
+        return dropped
 
-    def _with_attributes(self, relabelled: Sequence[Attributes | None], chunk: Chunk) -> Chunk:
-        changes = {
-            row: new
-            for row, old, new in zip(self._indices, self._points, relabelled, strict=True)
-            if new is not None and new is not old
-        }
-        if not changes:
-            return chunk
-        last = self._relabelled
-        if last is None or last[0] != changes:
-            last = self._relabelled = changes, _relabelled(chunk.layout, changes)
-        return chunk.relaid(last[1], None)
+    def _relabelled_among(self, points: list[PointView]) -> dict[int, Attributes]:
+        pairs = zip(self._points, points, strict=True)
+        return {point.row: new for old, point in pairs if (new := point.frozen_attributes()) is not old}
 
 
 def _relabelled(layout: Layout, changes: dict[int, Attributes]) -> Layout:

@@ -1,7 +1,6 @@
 """What visits have done besides changing data, in a form that can be replayed."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import lru_cache
 
 from pipeline.processing.leases import Lease
@@ -38,10 +37,10 @@ def effect_at(cursor: Cursor, *, drops: bool) -> Effect:
     return _shared(drops, cursor.hits, problems)
 
 
-def gather(effects: Iterable[Effect], cursor: Cursor) -> bool:
-    """Add them to what the cursor has gathered. Returns whether any drops its item."""
+def gather(tally: Mapping[Effect, int], cursor: Cursor) -> bool:
+    """Add each effect, so many times, to what the cursor has gathered. Returns whether any drops its item."""
     any_drops = False
-    for effect, times in Counter(effects).items():
+    for effect, times in tally.items():
         cursor.hits += effect.hits * times
         cursor.leases.update(effect.leases)
         effect.report(cursor.journal, times)

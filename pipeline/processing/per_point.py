@@ -66,11 +66,12 @@ class Visitor:
     """Takes a step to single points of one chunk, in any order."""
 
     def __init__(self, step: Step, chunk: Chunk, sender: str) -> None:
-        self._visit, self._chunk = step.visit, chunk
-        self._cursor = Cursor(ResourceView(chunk), new_journal(), sender)
+        self._visit, self._chunk, self._sender = step.visit, chunk, sender
         self._place: Place | None = None
 
     def answer(self, place: Place, attributes: Attributes, point: PointView) -> Answer:
+        if self._place is None:  # Most are never asked.
+            self._cursor = Cursor(ResourceView(self._chunk), new_journal(), self._sender)
         cursor = self._cursor
         if place is not self._place:
             self._place = place

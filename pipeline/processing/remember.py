@@ -9,6 +9,7 @@ A remembered answer includes the step's journal and hits, which are replayed for
 again once a lease that the step took for it has ended.
 """
 
+from collections import Counter
 from functools import partial
 from typing import NamedTuple, Protocol
 
@@ -145,7 +146,7 @@ class _PerPoint(_PerLayout):
 
     def _work_out(self, chunk: Chunk, cursor: Cursor) -> _Outcome | None:
         layout, effects = survey = self._memory.survey(chunk, cursor.sender)
-        any_drops, rows = gather(effects, cursor), None
+        any_drops, rows = gather(Counter(effects), cursor), None
         if self._reads_numbers and any(is_open := [type(effect) is Open for effect in effects]):
             return _Outcome(layout, None, OpenRows(self._step, self._bands, survey, is_open))
         if any_drops:
