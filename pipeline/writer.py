@@ -3,12 +3,14 @@
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Iterable
 
 from pipeline.errors import StartError, describe
 
 _MOST_WAITING = 16 << 20  # Characters. Past this, lines are dropped and their number is reported.
 _CLOSING_PATIENCE = 5.0
+_PAUSE = 0.02  # After each write. Lines gather meanwhile, as waking the thread costs more than writing one.
 _STANDARD = {"stdout": 1, "stderr": 2}
 
 
@@ -45,6 +47,7 @@ class Writer:
                     view = memoryview(data)
                     while view:
                         view = view[os.write(descriptor, view) :]
+            time.sleep(_PAUSE)
         for descriptor in set(self._descriptors) - set(_STANDARD.values()):
             os.close(descriptor)
 

@@ -16,6 +16,7 @@ from pipeline.data.batch import Batch, Chunk, IntColumn, spread
 from pipeline.data.encode_points import attributes_field, encode_attributes, encode_tails
 from pipeline.data.encode_records import encode_record
 from pipeline.data.layout import RECORD_TYPES, TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Resource, Scope
+from pipeline.data.sharing import shared
 
 _FRAME = "otlp frame"
 _DATA_FIELDS = {
@@ -129,7 +130,7 @@ def _scope_fields(scope: Scope) -> bytes:
     return wire.message(1, identity) + wire.text(3, scope.schema_url)
 
 
-@lru_cache(maxsize=2048)
+@shared
 def _metric_lead(descriptor: Descriptor, first_opening: bytes, rest_size: int) -> bytes:
     """All of a metric that stands before its first point's attributes."""
     points_size = len(first_opening) + rest_size
@@ -139,7 +140,7 @@ def _metric_lead(descriptor: Descriptor, first_opening: bytes, rest_size: int) -
     return _head(2, fields, points_size) + first_opening
 
 
-@lru_cache(maxsize=4096)
+@shared
 def _descriptor_fields(descriptor: Descriptor) -> tuple[bytes, bytes]:
     head = wire.text(1, descriptor.name) + wire.text(2, descriptor.description) + wire.text(3, descriptor.unit)
     settings = wire.integer(2, descriptor.temporality) if descriptor.type in TYPES_WITH_TEMPORALITY else b""

@@ -30,7 +30,7 @@ class _Family:
 
     def __init__(self, route: Route) -> None:
         self.route = route
-        # By label key. A point that is one live sample is just that sample's number.
+        # By label key. A gauge or a sum of one sample is just that sample's number, as is a live native histogram.
         self.points: dict[bytes, int | list[Member]] = {}
         self.labels: list[LabelSet] = []  # Of each point.
 
@@ -113,9 +113,7 @@ class Arrangement:
             if len(run) == 1:
                 continue
             rest = numbers[start + 1 : stop]
-            if not (
-                family and rest[-1] < self._stale_samples.start and family.extend(run[0].labels.place, rest, run[1:])
-            ):
+            if not (family and family.extend(run[0].labels.place, rest, run[1:])):
                 for sample, one in zip(rest, run[1:], strict=True):
                     self._add_sample(sample, name, one.labels)
 
@@ -148,7 +146,7 @@ class Arrangement:
         kind = family.route.type
         if kind != route.type:  # Its TYPE changed further down the page, and the first holds.
             route = route.within(kind, name)
-        if route.role is Role.VALUE and labels.key not in family.points and sample not in self._stale_samples:
+        if route.role is Role.VALUE and labels.key not in family.points:
             family.put(labels, sample)
             return family
         labels, bound = labels.apart_from(_BOUND_LABELS[kind]) if kind in _BOUND_LABELS else (labels, None)

@@ -1,6 +1,7 @@
 """Each short way through a page gives what the long way does."""
 
 import random
+import tracemalloc
 
 import pytest
 
@@ -95,3 +96,14 @@ def test_one_new_series_on_a_large_page_has_few_lines_looked_at(monkeypatch):
     page = used.read(b"".join([*rows[:400], b'm{pod="new"} 2\n', *rows[400:]]))
     assert page.values == [1] * 400 + [2] + [1] * 500
     assert 0 < len(looked_at) < 300
+
+
+def test_ever_new_long_help_is_not_kept():
+    tracemalloc.start()
+    try:
+        for number in range(100):
+            scraped([b"# HELP m %d%s\nm 1\n" % (number, b"x" * 200_000)], TEXT, 0, remember=True)
+        kept = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert kept < 20 << 20, "20 MB of text went through, in several forms"
