@@ -50,9 +50,13 @@ class Deadline:
         if due > now:
             self._timer = self._loop.call_at(due, self._expire, due, False)
         else:
-            self._timer = self._loop.call_soon(self._cancel_tasks)
+            self._cancel_tasks_after(_TURNS_PER_REQUEST)
 
-    def _cancel_tasks(self) -> None:
+    def _cancel_tasks_after(self, turns: int) -> None:
+        """An answer may be waiting to be read. On an idle loop, the turns take no time."""
+        if turns:
+            self._timer = self._loop.call_soon(self._cancel_tasks_after, turns - 1)
+            return
         self._has_passed = True
         for task in self._tasks:
             task.cancel()

@@ -10,6 +10,7 @@ from pipeline.component import BYTES_PER_POINT, Consumer, Context
 from pipeline.data.batch import Batch
 from pipeline.description import LastScrape
 from pipeline.errors import ConsumeError
+from pipeline.log import Log
 from pipeline.net.address import without_password
 from pipeline.net.http_client import BodyTooLargeError, HttpError
 from pipeline.tasks import log_fault
@@ -23,6 +24,8 @@ from receivers.prometheus.ticks import Ticks
 # Targets are spread over their interval, but start on shared ticks: waking the loop once for
 # several costs far less than waking it for each.
 _TICK_MS = 100
+_LONG_TICK_MS = 250  # For an interval that has enough of them to spread the load.
+_FEWEST_LONG_TICKS = 20
 _SNAP_MS = 2  # A scrape that is this close to its time is stamped with it, which stores compress better.
 _REPEAT_FAILURE_AFTER = 60.0
 _MOST_WARNINGS = 20
@@ -91,7 +94,8 @@ class Scraper:
             outcome = await context.compute(points, self._converter.convert, scrape, time_ms, duration)
             self.last = LastScrape(time_ms / 1000, duration, outcome.batch.size, outcome.error)
             self._has_scraped = True
-            self._report(outcome.error, outcome.warnings)
+            if outcome.error or outcome.warnings or self._failure:
+                self._report(outcome.error, outcome.warnings)
             await self._deliver(outcome.batch)
         except Exception as error:  # One page must not end the scraping of its target.
             log_fault(self._log, error)
@@ -105,16 +109,22 @@ class Scraper:
         self._converter = Converter(job, target, self.history, remember=self._context.remember)
         self._headers = job.headers(target.timeout)
         self._url: URL | None = None
-        self._log = self._context.log.bind({"job": job.name, "target": without_password(target.url)})
-        self._phase = zlib.crc32(repr((job.name, target.identity)).encode())
+        self._interval_ms = round(target.interval * 1000)
+        tick_ms = _LONG_TICK_MS if self._interval_ms >= _LONG_TICK_MS * _FEWEST_LONG_TICKS else _TICK_MS
+        phase_ms = zlib.crc32(repr((job.name, target.identity)).encode()) % self._interval_ms
+        self._phase_ms = phase_ms // tick_ms * tick_ms
+
+    @property
+    def _log(self) -> Log:
+        job, target = self._current.job, self._current.target
+        return self._context.log.bind({"job": job.name, "target": without_password(target.url)})
 
     async def _next_turn(self, last_ms: int) -> int:
         """Turns are fixed to the wall clock, so they survive a restart; those that were missed are skipped."""
-        interval_ms, now_ms = round(self._current.target.interval * 1000), self._context.clock.time_ns() / 10**6
-        phase_ms = self._phase % interval_ms // _TICK_MS * _TICK_MS
+        interval_ms, now_ms = self._interval_ms, self._context.clock.time_ns() / 10**6
         # A timer may fire a moment early, and that must not give the same turn twice.
         after_ms = last_ms if 0 <= last_ms - now_ms < interval_ms else int(now_ms)
-        due_ms = after_ms + interval_ms - (after_ms - phase_ms) % interval_ms
+        due_ms = after_ms + interval_ms - (after_ms - self._phase_ms) % interval_ms
         await Ticks.of(self._context).wait(interval_ms, due_ms, (due_ms - now_ms) / 1000)
         return due_ms
 
