@@ -94,12 +94,13 @@ class Exporter(Component, Generic[_Payload]):
         elif self._is_closed:
             failure = ConsumeError("the exporter has shut down")
         else:
-            outcome = Outcome.lost(batch.size, "shutdown", "")  # If the caller is cancelled.
             self._ledger.accept(batch.size)
             try:
                 outcome = await self._deliver([batch], "Rejecting")
-            finally:
-                self._ledger.settle(outcome)
+            except BaseException:  # The caller is cancelled.
+                self._ledger.settle(Outcome.lost(batch.size, "shutdown", ""))
+                raise
+            self._ledger.settle(outcome)
             failure = outcome.failure
         if failure:
             raise failure

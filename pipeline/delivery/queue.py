@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 Deliver: TypeAlias = Callable[[Sequence[Batch]], Awaitable[Outcome | None]]
 
 _PAUSE_AFTER_A_FAILED_READ = 1.0
+# A request holds its bytes twice until it is answered, so a burst of large ones is spread out, at about the pace
+# at which they can be made. A near peer answers meanwhile, and a far one still gets num_consumers at once.
+_UNPACED_POINTS = 10_000
+_SECONDS_PER_PACED_POINT = 3e-6
 
 
 @dataclass(slots=True, eq=False)
@@ -53,7 +57,8 @@ class SendingQueue:
         self._needs_bytes = bool(shelf) or "bytes" in (self._sizer, settings.batch_sizer)
         self._waiting: deque[_Entry] = deque()
         self._room_freed, self._arrived = asyncio.Event(), asyncio.Event()
-        self._gathering, self._storing = asyncio.Lock(), asyncio.Lock()
+        self._gathering, self._storing, self._pacing = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
+        self._points_under_way = 0
         self._tasks = Tasks(context.log)
         self._consumers: set[asyncio.Task[None]] = set()
         self._is_open = self._is_stopping = False
@@ -253,7 +258,7 @@ class SendingQueue:
         if len(batches) > 1:
             whole = batch_of([piece for batch in batches if batch for piece in pieces_of(batch)], self._context.signal)
         with self._kept_if_cancelled(entries):
-            outcome = await self._deliver(await self._parts(whole) if whole else [])
+            outcome = await self._deliver_paced(whole) if whole else Outcome()
         if outcome is None:
             _answer(entries, None)
             self._waiting.extendleft(reversed(entries))
@@ -268,11 +273,19 @@ class SendingQueue:
             return entry.batch
         return await self.shelf.read(entry.id, entry.points)
 
-    async def _parts(self, batch: Batch) -> list[Batch]:
-        most = self._settings.batch.max_size if self._settings.batch else 0
-        return await self._context.compute(batch.size, self._cut, batch, most) if most else [batch]
+    async def _deliver_paced(self, batch: Batch) -> Outcome | None:
+        async with self._pacing:
+            if self._points_under_way > _UNPACED_POINTS:
+                await asyncio.sleep(batch.size * _SECONDS_PER_PACED_POINT)
+        self._points_under_way += batch.size
+        try:
+            most = self._settings.batch.max_size if self._settings.batch else 0
+            parts = await self._context.compute(batch.size, self._parts, batch, most) if most else [batch]
+            return await self._deliver(parts)
+        finally:
+            self._points_under_way -= batch.size
 
-    def _cut(self, batch: Batch, most: int) -> list[Batch]:
+    def _parts(self, batch: Batch, most: int) -> list[Batch]:
         parts = []
         if self._settings.batch_sizer == "bytes":
             return [part for part, _ in encoded_within(batch, most)]

@@ -183,6 +183,16 @@ async def test_partial_success_is_logged_and_not_sent_again(caplog):
     ]
 
 
+@pytest.mark.parametrize("compression", ["gzip", "none"])
+async def test_a_call_waits_for_its_peer_until_the_timeout(compression, caplog):
+    settings = {"wait_for_ready": True, "timeout": "50ms", "retry_on_failure": {"enabled": False}}
+
+    async with relay(Sink(port=free_port()), compression=compression, **settings) as (send, _):
+        await send(a=1.0)
+
+    assert logged(caplog, DROPPED)[0]["error"].startswith("DEADLINE_EXCEEDED")
+
+
 async def test_mutual_tls(tmp_path):
     authority = Authority(tmp_path)
     pair = authority.server.private_key_pem.bytes(), authority.server.cert_chain_pems[0].bytes()
