@@ -1,7 +1,7 @@
 """Decodes OTLP from senders that repeat themselves: a metric in which only numbers change keeps its layout."""
 
-from collections.abc import Iterable
-from itertools import repeat
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
@@ -14,7 +14,7 @@ from pipeline.data.known_sets import KnownSets, with_raw_attributes
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
 from pipeline.data.points import Exemplar
 from pipeline.data.signals import OTLP, Signal
-from pipeline.data.template import Template
+from pipeline.data.template import Columns, Template
 from pipeline.protos import describe_messages, message_classes
 
 # The same on the wire as OTLP's, with the large parts left as bytes. A message that is sent twice is merged.
@@ -45,25 +45,19 @@ class _Sender:
 
 class _Columns:
     def __init__(self) -> None:
-        self.columns: dict[str, list[Any]] = {"values": [], "times": [], "start_times": [], "flags": []}
+        self.parts: list[Columns] = [((), (), (), ())]
         self.exemplars: dict[int, tuple[Exemplar, ...]] = {}
+        self.size = 0
 
-    def extend(self, size: int, given: dict[str, Any]) -> None:
-        for name, column in self.columns.items():
-            column += given.get(name) or repeat(0, size)
-
-    def add_rows(self, rows: Iterable[Row]) -> None:
-        values, times, start_times, flags = self.columns.values()
-        for row in rows:
-            if row.exemplars:
-                self.exemplars[len(values)] = row.exemplars
-            values.append(row.value)
-            times.append(row.time)
-            start_times.append(row.start_time)
-            flags.append(row.flags)
+    def add_rows(self, rows: Sequence[Row]) -> None:
+        if rows:
+            *columns, exemplars = zip(*rows, strict=True)
+            self.parts.append(tuple(columns))
+            self.exemplars.update({row: found for row, found in enumerate(exemplars, self.size) if found})
+            self.size += len(rows)
 
     def chunk(self, layout: Layout) -> Chunk:
-        values, times, start_times, flags = self.columns.values()
+        values, times, start_times, flags = map(list, map(chain.from_iterable, zip(*self.parts, strict=True)))
         return Chunk(layout, values, compact(times), compact(start_times), compact(flags), self.exemplars)
 
 
@@ -123,7 +117,8 @@ class Rereader:
         known = sender.templates.get(key)
         if isinstance(known, Template) and (numbers := known.read(body)):
             sender.used.add(key)
-            columns.extend(len(known.layout.points), {"flags": known.flags, **numbers})
+            columns.parts.append(numbers)
+            columns.size += len(numbers[0])
             return known.layout, True
         rows: list[Row] = []
         layout = decode_metric(with_raw_attributes(Metric).FromString(body), rows, self._sets.read)
@@ -133,8 +128,7 @@ class Rereader:
         sender.used.add(key)
         series, template = hash(layout), None
         if known == series and self._size + len(body) <= _MOST_BYTES and not any(row.exemplars for row in rows):
-            flags = [row.flags for row in rows]
-            template = Template.of(body, layout, flags if any(flags) else ())
+            template = Template.of(body, layout, [row.flags for row in rows])
         self._size += len(body) * (bool(template) - isinstance(known, Template))
         sender.templates[key] = template or series
         return layout, bool(template)

@@ -2,7 +2,8 @@
 
 import struct
 from collections.abc import Iterator, Sequence
-from typing import Any
+from functools import cache
+from typing import Any, TypeAlias
 
 from xxhash import xxh3_128_digest
 
@@ -15,28 +16,32 @@ ATTRIBUTE_TAG = 7 << 3 | _LENGTH  # In a gauge's or a sum's point.
 # By a point's field number: the column, and its code for `struct`.
 _NUMBERS = {2: ("start_times", "Q"), 3: ("times", "Q"), 4: ("values", "d"), 6: ("values", "q")}
 
+Columns: TypeAlias = tuple[Sequence[Any], ...]  # Values, times, start times and flags.
+
 
 class _UnusualError(Exception):
     pass
 
 
 class Template:
-    __slots__ = ("_around", "_digest", "_numbers", "_order", "flags", "layout")
+    __slots__ = ("_around", "_digest", "_flags", "_numbers", "_picks", "_zeros", "layout")
 
     def __init__(self, body: bytes, layout: MetricLayout, flags: Sequence[int]) -> None:
-        self.layout, self.flags = layout, flags
+        self.layout, self._zeros = layout, (0,) * len(flags)
+        self._flags = tuple(flags) if any(flags) else self._zeros
         points = list(_points(body))
-        self._order = tuple(column for column, _, _ in points[0]) if points else ()
-        if "values" not in self._order or len(set(self._order)) != len(self._order):
+        order = tuple(column for column, _, _ in points[0]) if points else ()
+        if "values" not in order or len(set(order)) != len(order):
             raise _UnusualError
         numbers, around, done = ["<"], ["<"], 0
         for point in points:
-            if tuple(column for column, _, _ in point) != self._order:
+            if tuple(column for column, _, _ in point) != order:
                 raise _UnusualError
             for _, code, at in point:
                 numbers.append(f"{at - done}x{code}")
                 around.append(f"{at - done}s8x")
                 done = at + 8
+        self._picks = _picks(order)
         self._numbers = struct.Struct("".join(numbers))
         self._around = struct.Struct("".join(around) + f"{len(body) - done}s")
         self._digest = self._digest_of(body)
@@ -49,15 +54,21 @@ class Template:
         except _UnusualError:
             return None
 
-    def read(self, body: bytes) -> dict[str, Sequence[Any]] | None:
-        """The columns of a body of the same length, or None if more than its numbers has changed."""
+    def read(self, body: bytes) -> Columns | None:
+        """Of a body of the same length, or None if more than its numbers has changed."""
         if self._digest_of(body) != self._digest:
             return None
-        numbers, step = self._numbers.unpack_from(body), len(self._order)
-        return {column: numbers[at::step] for at, column in enumerate(self._order)}
+        numbers, (values, times, start_times) = self._numbers.unpack_from(body), self._picks
+        return numbers[values], numbers[times] or self._zeros, numbers[start_times] or self._zeros, self._flags
 
     def _digest_of(self, body: bytes) -> bytes:
         return xxh3_128_digest(b"".join(self._around.unpack(body)))
+
+
+@cache
+def _picks(order: tuple[str, ...]) -> list[slice]:
+    columns = "values", "times", "start_times"
+    return [slice(order.index(column), None, len(order)) if column in order else slice(0) for column in columns]
 
 
 def _points(body: bytes) -> Iterator[list[tuple[str, str, int]]]:
