@@ -9,21 +9,23 @@ from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
 _FEW = 8  # While under one row in so many goes, it is quicker to name the runs between them.
 
 
-def without_rows(chunk: Chunk, rows: Collection[int], asker: Hashable | None) -> Chunk | None:
+def without_rows(
+    chunk: Chunk, rows: Collection[int], asker: Hashable | None, *, keeps_scopes: bool = False
+) -> Chunk | None:
     """None if no scope is left. The same rows often go at every scrape, so each asker's last answer is kept."""
     if not rows:
         return chunk
     source, question = chunk.layout, (without_rows, asker)
     last: tuple[Collection[int], Layout, Rows] | None = source.memo.get(question)
     if last is None or last[0] != rows:
-        last = rows, *thinned(source, rows)
+        last = rows, *thinned(source, rows, keeps_scopes=keeps_scopes)
         if asker is not None:
             source.remember(question, last)
     _, layout, kept = last
     return chunk.relaid(layout, kept) if layout.scopes else None
 
 
-def thinned(layout: Layout, dropped: Collection[int]) -> tuple[Layout, Rows]:
+def thinned(layout: Layout, dropped: Collection[int], *, keeps_scopes: bool = False) -> tuple[Layout, Rows]:
     """What is left, and its rows. A metric that loses nothing stays the same object."""
     stays = [True] * layout.size
     for row in dropped:
@@ -37,7 +39,7 @@ def thinned(layout: Layout, dropped: Collection[int]) -> tuple[Layout, Rows]:
                 left.append(metric)
             elif points := tuple(compress(metric.points, own)):
                 left.append(MetricLayout(metric.descriptor, points))
-        if left or not metrics:
+        if left or not metrics or keeps_scopes:
             scopes.append(ScopeLayout(scope, tuple(left)))
     if len(dropped) * _FEW < layout.size:
         rows = Rows.of_runs([range(gap + 1, stop) for gap, stop in pairwise([-1, *sorted(dropped), layout.size])])

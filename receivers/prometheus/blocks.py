@@ -7,12 +7,10 @@ from typing import Any
 from pipeline.data.batch import Chunk, IntColumn, Rows, compact, spread
 from pipeline.data.layout import Layout, MetricType
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, PointValue
-from pipeline.data.view import ResourceView
+from pipeline.data.thinning import without_rows
 from pipeline.exposition.lines import RawExemplar
 from receivers.prometheus.columns import StartTimes, Values
 from receivers.prometheus.points import Recipe, convert_exemplars
-
-_WITHOUT = "without rows"
 
 
 class Block:
@@ -76,7 +74,8 @@ class Block:
             start_times[row] = recipe.start_time(samples)
             flags[row] = NO_RECORDED_VALUE if recipe.is_stale else 0
         chunk = Chunk(self.layout, values, row_times, compact(start_times), compact(flags), found)
-        return _without_rows(chunk, frozenset(broken)) if broken else chunk
+        left = without_rows(chunk, broken, Block, keeps_scopes=True)  # An emptied scope stays, as in the Collector.
+        return left if left and left.layout.size else None
 
     def _at_one_time(self, kind: MetricType, recipe: Recipe, now: int, times: Mapping[int, int]) -> Recipe:
         first = times.get(recipe.members[0].sample, now)
@@ -104,16 +103,3 @@ def _flags(stale_rows: list[int], size: int) -> IntColumn:
     for row in stale_rows:
         flags[row] = NO_RECORDED_VALUE
     return compact(flags)
-
-
-def _without_rows(chunk: Chunk, rows: frozenset[int]) -> Chunk | None:
-    """A metric goes with its last point, but its scope stays, as in the Collector."""
-    last = chunk.layout.memo.get(_WITHOUT)
-    if last is None or last[0] != rows:
-        view = ResourceView(chunk)
-        for scope in view.scopes:
-            for metric in scope.metrics:
-                metric.points = [point for point in metric.points if point.row not in rows]
-            scope.metrics = [metric for metric in scope.metrics if metric.points]
-        last = chunk.layout.remember(_WITHOUT, (rows, view.layout(), view.rows()))
-    return chunk.relaid(*last[1:]) if last[1].size else None
