@@ -1,14 +1,11 @@
 """Requests to one API server, whose answers are read as they arrive."""
 
-import asyncio
 import json
-import zlib
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
-import aiohttp
 from yarl import URL
 
 from pipeline.clock import Clock
@@ -16,21 +13,13 @@ from pipeline.errors import describe
 from pipeline.kubernetes.access import Access
 from pipeline.kubernetes.kinds import Kind
 from pipeline.kubernetes.streams import JsonStream
-from pipeline.net.http_answer import HttpError, retry_after
-from pipeline.net.http_dial import connect_failure
+from pipeline.net.http_answer import HttpError, Response
+from pipeline.net.http_stream import SilenceError as SilenceError
+from pipeline.net.http_stream import Streamer
 from pipeline.net.scrub import scrub
-from pipeline.net.tls import client_context
-from pipeline.version import USER_AGENT
 
-_CONNECT_PATIENCE = 10.0
 _LONGEST_SILENCE = 90.0  # Most watches get a bookmark about once a minute.
-_CHUNK = 1 << 16  # The loop gets a turn after each; parsing one takes about a millisecond.
 _LONGEST_MESSAGE = 500
-_GZIP = 16 + zlib.MAX_WBITS
-
-
-class SilenceError(HttpError):
-    """Nothing has come for so long that the connection may be dead."""
 
 
 class StatusError(HttpError):
@@ -51,16 +40,7 @@ class Query(NamedTuple):
 class Api:
     def __init__(self, access: Access, clock: Clock) -> None:
         self._access, self._signer = access, access.credentials.signer(clock)
-        self._ssl = access.tls.rotating(client_context)
-        self._session = aiohttp.ClientSession(
-            # Requests are rare, and a kept connection may have died with the one that is being replaced.
-            connector=aiohttp.TCPConnector(limit=0, force_close=True),
-            # We close it ourselves. If the server did, the end of a list that we have yet to read could be lost.
-            headers={"User-Agent": USER_AGENT, "Accept-Encoding": "gzip", "Connection": "keep-alive"},
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(connect=_CONNECT_PATIENCE, sock_read=_LONGEST_SILENCE),
-            auto_decompress=False,
-        )
+        self._http = Streamer(access.tls, access.proxy)
 
     @asynccontextmanager
     async def get(self, query: Query, parameters: Mapping[str, str]) -> AsyncIterator[JsonStream]:
@@ -69,37 +49,28 @@ class Api:
         url = URL()
 
         def hide(said: str) -> str:
-            return scrub(said.encode(errors="replace"), url.with_query(None), secret_headers).decode(errors="replace")
+            secrets = [*secret_headers, *self._access.proxy.connect_headers]
+            return scrub(said.encode(errors="replace"), url.with_query(None), secrets).decode(errors="replace")
 
+        accept = _accept(query.kind, is_watch="watch" in parameters)
+        headers = [("Accept", accept), ("Accept-Encoding", "gzip"), *secret_headers]
         try:
             url = self._url(query, parameters)
-            is_secure = url.scheme == "https"
-            async with (
-                self._session.get(
-                    url.with_user(None) if secret_headers else url,
-                    headers=[("Accept", _accept(query.kind, is_watch="watch" in parameters)), *secret_headers],
-                    allow_redirects=False,
-                    ssl=self._ssl.current() if is_secure else True,
-                    server_hostname=(self._access.tls.server_name or None) if is_secure else None,
-                    proxy=self._access.proxy.for_url(url),
-                    proxy_headers=self._access.proxy.connect_headers or None,
-                ) as response,
-                aclosing(_chunks(response)) as chunks,
-            ):
-                if response.status != 200:
-                    message = _message(await anext(chunks, b"")) or response.reason or ""
-                    delay = retry_after(response.status, response.headers.get("Retry-After", ""))
-                    raise StatusError(response.status, hide(message), delay)
-                yield JsonStream(chunks)
-        except aiohttp.SocketTimeoutError:
-            raise SilenceError(f"nothing came for {_LONGEST_SILENCE:g}s") from None
-        except TimeoutError:
-            raise HttpError(f"no connection within {_CONNECT_PATIENCE:g}s") from None
-        except (aiohttp.ClientError, OSError, ValueError, zlib.error) as error:
-            raise HttpError(hide(_cause_of(error))) from None
+            asked = url.with_user(None) if secret_headers else url
+            async with aclosing(self._http.get(asked, headers, _LONGEST_SILENCE)) as parts:
+                response = await anext(parts)
+                async with aclosing(_chunks(response, parts)) as chunks:
+                    if response.status != 200:
+                        message = _message(await anext(chunks, b"")) or response.reason
+                        raise StatusError(response.status, hide(message), response.retry_after)
+                    yield JsonStream(chunks)
+        except (SilenceError, StatusError):
+            raise
+        except (HttpError, OSError, ValueError) as error:
+            raise HttpError(hide(describe(error))) from None
 
     async def close(self) -> None:
-        await self._session.close()
+        self._http.close()
         await self._signer.close()
 
     def _url(self, query: Query, parameters: Mapping[str, str]) -> URL:
@@ -117,26 +88,12 @@ def _accept(kind: Kind[Any], *, is_watch: bool) -> str:
     return f"application/json;as=PartialObjectMetadata{'' if is_watch else 'List'};g=meta.k8s.io;v=v1,application/json"
 
 
-async def _chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
-    inflater = zlib.decompressobj(_GZIP) if response.headers.get("Content-Encoding") == "gzip" else None
-    while data := await response.content.read(_CHUNK):
-        while chunk := inflater.decompress(data, _CHUNK) if inflater else data:
-            yield chunk
-            data = inflater.unconsumed_tail if inflater else b""
-            await asyncio.sleep(0)
-
-
-def _cause_of(error: Exception) -> str:
-    """aiohttp's own texts repeat the URL, which may hold a password."""
-    if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        return connect_failure(error.host, error.port, error.certificate_error)
-    if isinstance(error, aiohttp.ClientConnectorError):
-        return connect_failure(error.host, error.port, error.os_error)
-    if isinstance(error, aiohttp.ClientResponseError):
-        return f"unusable answer ({error.status}): {error.message}"
-    if isinstance(error, aiohttp.InvalidURL | aiohttp.NonHttpUrlClientError):
-        return "not a valid http or https URL"
-    return describe(error)
+async def _chunks(first: Response, rest: AsyncIterator[Response]) -> AsyncGenerator[bytes, None]:
+    if first.body:
+        yield first.body
+    async for part in rest:
+        if part.body:
+            yield part.body
 
 
 def _message(body: bytes) -> str:

@@ -27,6 +27,10 @@ class BodyTooLargeError(HttpError):
     pass
 
 
+class UnansweredError(HttpError):
+    """The connection ended before the first byte of an answer."""
+
+
 class Response(NamedTuple):
     status: int
     reason: str
@@ -91,10 +95,21 @@ class AnswerReader:
 
     def feed_end(self) -> Response:
         """The server has closed the connection, which ends a body that has no other end."""
+        if not self.has_begun:
+            raise UnansweredError("Server disconnected")
         is_chunked = self._headers.get(b"transfer-encoding", b"").lower().endswith(b"chunked")
         if not self._status or is_chunked or b"content-length" in self._headers:
             raise HttpError("the answer is cut short")
         return self._response()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the body has begun, and is not packed."""
+        return bool(self._status) and self._inflater is None
+
+    def take(self) -> Response | None:
+        """The answer with as much of its body as has come since the last call. None until its head is complete."""
+        return self._so_far() if self._status else None
 
     def close(self) -> None:
         self._parts.clear()
@@ -157,17 +172,20 @@ class AnswerReader:
     def _response(self) -> Response:
         if self._inflater and not self._inflater.eof:
             raise HttpError("the gzip body is cut short")
+        self._inflater = None
+        return self._so_far()
+
+    def _so_far(self) -> Response:
         body, status, header = b"".join(self._parts), self._status, self._headers.get
         self._parts.clear()
-        self._inflater = None
         reason, kind = self._reason.decode(errors="replace"), header(b"content-type", b"").decode(errors="replace")
         if status < 300:
             return Response(status, reason, kind, body)
         delay, location = (header(name, b"").decode(errors="replace") for name in (b"retry-after", b"location"))
-        return Response(status, reason, kind, body, retry_after(status, delay), location)
+        return Response(status, reason, kind, body, _retry_after(status, delay), location)
 
 
-def retry_after(status: int, written: str) -> float | None:
+def _retry_after(status: int, written: str) -> float | None:
     """Whole seconds or a date, and only where it asks for patience."""
     if status not in {429, 503} or not written:
         return None

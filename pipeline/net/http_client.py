@@ -12,9 +12,9 @@ from yarl import URL
 from pipeline.errors import StartError, describe
 from pipeline.log import Log
 from pipeline.net.deadline import Deadline
-from pipeline.net.http_answer import BodyTooLargeError, HttpError, Response
+from pipeline.net.http_answer import BodyTooLargeError, HttpError, Response, UnansweredError
 from pipeline.net.http_dial import Dialer
-from pipeline.net.http_link import Link, UnansweredError
+from pipeline.net.http_link import Link
 from pipeline.net.http_request import HeaderList, Route, prepare
 from pipeline.net.proxy import Proxy
 from pipeline.net.scrub import scrub
@@ -115,9 +115,8 @@ class HttpClient:
         route, head = prepare("GET" if is_get else "POST", url, [*headers, *secret_headers], self._proxy)
         if self._sweeper is None and not self._is_closed:
             self._sweeper = asyncio.get_running_loop().call_later(_SWEEP_EVERY, self._sweep)
-        needs_tls = route.server.is_secure or bool(route.proxy and route.proxy.is_secure)
-        idle = self._idle.setdefault(route, [])
-        return _Prepared((headers, secret_headers, is_get), head + b"\r\n" if is_get else head, route, needs_tls, idle)
+        given, idle = (headers, secret_headers, is_get), self._idle.setdefault(route, [])
+        return _Prepared(given, head + b"\r\n" if is_get else head, route, route.needs_tls, idle)
 
     async def _exchange(self, request: _Prepared, body: bytes | None, limit: int) -> Response:
         tls = self._ssl.current() if request.needs_tls else None

@@ -33,7 +33,7 @@ class Dialer:
                 place = route.server
                 link = await _tunnel(link, route.tunnel, server_name)
         except OSError as error:
-            raise HttpError(connect_failure(place.host, place.port, error)) from None
+            raise HttpError(_connect_failure(place.host, place.port, error)) from None
         return link
 
     def forget(self) -> None:
@@ -101,8 +101,8 @@ def _is_address(host: str) -> bool:
     return True
 
 
-def connect_failure(host: str, port: int | None, error: Exception) -> str:
+def _connect_failure(host: str, port: int, error: OSError) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"TLS: {error}"
-    number = None if isinstance(error, ssl.SSLError | socket.gaierror) else getattr(error, "errno", None)
+    number = None if isinstance(error, ssl.SSLError | socket.gaierror) else error.errno
     return f"cannot connect to {host}:{port}: {os.strerror(number) if number else describe(error)}"

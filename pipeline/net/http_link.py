@@ -7,11 +7,7 @@ from ssl import SSLContext
 from typing import Any, cast
 
 from pipeline.errors import describe
-from pipeline.net.http_answer import AnswerReader, HttpError, Response
-
-
-class UnansweredError(HttpError):
-    """The connection ended before the first byte of an answer."""
+from pipeline.net.http_answer import AnswerReader, HttpError, Response, UnansweredError
 
 
 class _Handover(asyncio.Future[Response]):
@@ -34,7 +30,7 @@ class _Handover(asyncio.Future[Response]):
 
 
 class Link(asyncio.Protocol):
-    __slots__ = ("_answer", "_loop", "_reader", "is_open", "is_stale", "tls", "transport")
+    __slots__ = ("_answer", "_incoming", "_loop", "_reader", "is_open", "is_stale", "tls", "transport")
 
     transport: asyncio.Transport
 
@@ -45,11 +41,11 @@ class Link(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._reader = AnswerReader()
         self._answer: _Handover | None = None
+        self._incoming: asyncio.StreamReader | None = None
 
     def ask(self, head: bytes, body: bytes | None, limit: int, head_only: Container[int]) -> asyncio.Future[Response]:
         """To be awaited at once; raises HttpError. Close the link unless an answer comes and it `is_reusable`."""
-        if not self.is_open or self.transport.is_closing():
-            raise UnansweredError("Server disconnected")
+        self._require_open()
         self._reader.expect(limit, head_only)
         if body:
             self.transport.writelines((head, body))
@@ -57,6 +53,15 @@ class Link(asyncio.Protocol):
             self.transport.write(head)
         self._answer = answer = _Handover(loop=self._loop)
         return answer
+
+    def stream(self, head: bytes) -> asyncio.StreamReader:
+        """Asks, and gives the bytes that come back, no faster than they are read. Raises HttpError."""
+        self._require_open()
+        incoming = asyncio.StreamReader()
+        incoming.set_transport(self.transport)
+        self._incoming = incoming
+        self.transport.write(head)
+        return incoming
 
     def is_reusable(self) -> bool:
         # A server may answer before it has the whole request.
@@ -67,13 +72,20 @@ class Link(asyncio.Protocol):
             self.is_open = False
             self.transport.abort()  # To close TLS in good form would be to wait for the server.
 
+    def _require_open(self) -> None:
+        if not self.is_open or self.transport.is_closing():
+            raise UnansweredError("Server disconnected")
+
     def connection_made(self, transport: Any) -> None:
         self.transport = transport
 
     def data_received(self, data: bytes) -> None:
         answer = self._answer
-        if answer is None or answer.done():  # Nobody asked for this.
-            self.close()
+        if answer is None or answer.done():
+            if self._incoming:
+                self._incoming.feed_data(data)
+            else:  # Nobody asked for this.
+                self.close()
             return
         try:
             response = self._reader.feed(data)
@@ -88,9 +100,11 @@ class Link(asyncio.Protocol):
     def connection_lost(self, cause: Exception | None) -> None:
         answer, self._answer = self._answer, None
         was_open, self.is_open = self.is_open, False
-        if answer and not answer.done():
+        if self._incoming:
+            self._incoming.feed_eof()  # Even after an error, what came before it is to be read.
+        elif answer and not answer.done():
             try:
-                if cause or not was_open or not self._reader.has_begun:
+                if cause or not was_open:
                     kind = HttpError if self._reader.has_begun else UnansweredError
                     raise kind(describe(cause) if cause else "Server disconnected")
                 answer.set_result(self._reader.feed_end())

@@ -7,13 +7,13 @@ from typing import NamedTuple, TypeAlias
 
 from yarl import URL
 
+from pipeline.errors import SettingError
 from pipeline.net.proxy import Proxy
+from pipeline.net.settings import check_header
 from pipeline.version import USER_AGENT
 
 HeaderList: TypeAlias = Sequence[tuple[str, str]]
 
-HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
-CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _SPACE_OR_CONTROL = re.compile(r"[\x00-\x20\x7f]")
 _FRAMING_HEADERS = {"content-length", "transfer-encoding"}  # They are ours to set, as in Go.
 
@@ -30,6 +30,10 @@ class Route(NamedTuple):
     server: Place
     proxy: Place | None
     tunnel: bytes  # The request that has the proxy connect us to the server, where one is needed.
+
+    @property
+    def needs_tls(self) -> bool:
+        return self.server.is_secure or bool(self.proxy and self.proxy.is_secure)
 
 
 def prepare(method: str, url: URL, headers: HeaderList, proxy: Proxy) -> tuple[Route, bytes]:
@@ -85,10 +89,10 @@ def _head(method: str, target: str, defaults: HeaderList, headers: HeaderList) -
     given = {name.lower() for name, _ in headers}
     lines = [f"{method} {target} HTTP/1.1\r\n"]
     for name, value in (*(one for one in defaults if one[0].lower() not in given), *headers):
-        if not HEADER_NAME.fullmatch(name):
-            raise ValueError("the name of a header is not valid")
-        if CONTROL.search(value):
-            raise ValueError(f"the value of {name} holds a line break or another control character")
+        try:
+            check_header(name, value)
+        except SettingError as error:
+            raise ValueError(str(error)) from None
         if name.lower() not in _FRAMING_HEADERS:
             lines.append(f"{name}: {value}\r\n")
     return "".join(lines).encode(errors="surrogateescape")

@@ -7,6 +7,7 @@ import socket
 import ssl
 import struct
 import tracemalloc
+import zlib
 
 import pytest
 import trustme
@@ -14,6 +15,7 @@ from yarl import URL
 
 from pipeline.net import http_client
 from pipeline.net.http_client import BodyTooLargeError, HttpClient, HttpError
+from pipeline.net.http_stream import SilenceError, Streamer
 from pipeline.net.proxy import Proxy
 from pipeline.net.tls import Pem, Tls
 from pipeline.tasks import fastest_loop
@@ -284,7 +286,7 @@ def test_what_users_write_cannot_break_a_request(run):
         async with Server(PAGE) as server, client() as http:
             with pytest.raises(HttpError, match=r"^the value of X-Key holds a line break or another control \w+$"):
                 await http.body(server.url, secret_headers=[("X-Key", "a\r\nX-More: b")])
-            with pytest.raises(HttpError, match="the name of a header is not valid"):
+            with pytest.raises(HttpError, match="is not a valid header name"):
                 await http.body(server.url, [("X: a\r\nY", "b")])
             with pytest.raises(HttpError, match="not a valid http or https URL"):
                 await http.body(URL(f"{server.url} HTTP/1.0", encoded=True))
@@ -343,6 +345,25 @@ def test_https_goes_through_a_tunnel_and_each_end_gets_only_its_own_secrets(is_p
         assert "for-the-server" not in proxy.heads[1]
         assert "for-the-server" in server.heads[0]
         assert "proxy" not in server.heads[0].lower()
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_stream_gives_what_has_come_in_small_parts_and_tells_of_silence(is_packed, run):
+    body = b"".join(b'{"name": "pod-%d"}\n' % number for number in range(50_000))
+    packer = zlib.compressobj(wbits=31)
+    sent = packer.compress(body) + packer.flush(zlib.Z_SYNC_FLUSH) if is_packed else body
+    head = CHUNKED.replace(OK, OK + b"Content-Encoding: gzip\r\n") if is_packed else CHUNKED
+
+    @run
+    async def _():
+        async with Server(head + b"%x\r\n%b\r\n" % (len(sent), sent)) as server:
+            parts = []
+            with pytest.raises(SilenceError, match=r"nothing came for 0\.3s"):
+                async for part in Streamer(Tls(), Proxy()).get(server.url, (), 0.3):
+                    parts.append(part.body)
+            await eventually(server.connections[0].done)
+        assert b"".join(parts) == body
+        assert max(map(len, parts)) <= 1 << 16
 
 
 def test_bodies_that_arrive_together_are_not_held_together(run):
