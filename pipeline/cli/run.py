@@ -8,15 +8,13 @@ import sys
 from argparse import Namespace
 from contextlib import suppress
 
+from pipeline.cli import heap
 from pipeline.cli.options import add_config_arguments, prepare, read_config
+from pipeline.clock import Clock
 from pipeline.errors import ConfigError, StartError
 from pipeline.service.service import Service
 from pipeline.tasks import fastest_loop
 
-# Scrapes make many short-lived containers and few cycles; the default of 700 collects in vain.
-_ALLOCATIONS_PER_COLLECTION = 20_000
-# At that rate, a full collection is hours away, and the cycles that a removed target leaves would pile up.
-_FULL_COLLECTION_PAUSE = 120.0
 # How long a thread waits for a busy one, after each of its system calls. The default is 5 ms.
 _SWITCH_INTERVAL = 0.0002
 _HANG_UP = getattr(signal, "SIGHUP", None)
@@ -32,10 +30,10 @@ def main(options: Namespace) -> None:
     if _HANG_UP:
         signal.signal(_HANG_UP, signal.SIG_IGN)
     _allow_more_descriptors()
+    heap.tune()
     _, service = prepare(options)
     sys.setswitchinterval(_SWITCH_INTERVAL)
     gc.freeze()
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     with asyncio.Runner(loop_factory=fastest_loop()) as runner:
         runner.run(_serve(service, options))
     for number in filter(
@@ -56,10 +54,11 @@ async def _serve(service: Service, options: Namespace) -> None:
         await starting
     except asyncio.CancelledError:
         return
-    loop.call_later(_FULL_COLLECTION_PAUSE, _keep_collecting)
+    collecting = asyncio.create_task(heap.keep_collecting(Clock()))
     reloading = asyncio.create_task(_keep_reloading(service, options, hung_up, stop))
     reloading.add_done_callback(lambda _: stop.set())
     await stop.wait()
+    collecting.cancel()
     if not reloading.done():
         service.log.info("Received a signal to stop. Sending what is still on its way.")
     await service.shutdown()
@@ -76,16 +75,12 @@ async def _keep_reloading(service: Service, options: Namespace, hung_up: asyncio
             blueprint = await asyncio.to_thread(read_config, options)
             if stop.is_set():
                 return
+            gc.unfreeze()  # The first components are frozen too, and would keep all that they hold for good.
             await service.reload(blueprint)
         except (ConfigError, StartError) as error:
             service.log.unsampled().error("The new config cannot be used, so the old one stays.", error=str(error))
         else:
             service.log.unsampled().info("The new config is running.")
-
-
-def _keep_collecting() -> None:
-    gc.collect()
-    asyncio.get_running_loop().call_later(_FULL_COLLECTION_PAUSE, _keep_collecting)
 
 
 def _allow_more_descriptors() -> None:
