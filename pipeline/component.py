@@ -29,7 +29,9 @@ _MOST_POINTS_ON_THE_LOOP = 2500
 BYTES_PER_POINT = 100  # Roughly; enough to tell a large body from a small one.
 
 _ACCEPTED = Meter("receiver_accepted_metric_points", "counter", "Metric points that entered the pipeline.")
-_REFUSED = Meter("receiver_refused_metric_points", "counter", "Metric points that the pipeline would not take.")
+_REFUSED = Meter(
+    "receiver_refused_metric_points", "counter", "Metric points that the pipeline would not take.", loss="refused"
+)
 
 
 def meter_for(signal: Signal, meter: Meter) -> Meter:
@@ -38,7 +40,8 @@ def meter_for(signal: Signal, meter: Meter) -> Meter:
         return meter
     otlp = OTLP[signal]
     description = re.sub("^(Metric points|Points)", otlp.words.capitalize(), meter.description)
-    return meter._replace(name=re.sub("(metric_)?points$", otlp.items, meter.name), description=description)
+    name = re.sub("(metric_)?points$", otlp.items, meter.name)
+    return meter._replace(name=name, description=description, signal=signal)
 
 
 class Consumer(Protocol):

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
+from pipeline.data.signals import Signal
+
 Labels: TypeAlias = tuple[tuple[str, str], ...]
 
 
@@ -14,6 +16,8 @@ class Meter(NamedTuple):
     description: str
     unit: str = ""
     bounds: Sequence[float] = ()
+    loss: str | None = None  # If it counts items that did not get through: the reason, or "" if a label gives it.
+    signal: Signal = "metrics"
 
     @property
     def full_name(self) -> str:

@@ -17,7 +17,9 @@ _SIZES = (10, 25, 50, 75, 100, 250, 500, 750, *range(1000, 10001, 1000), 20000, 
 _SEND_SIZE = Meter("processor_batch_batch_send_size", "histogram", "Points in each batch that was sent.", bounds=_SIZES)
 _BY_SIZE = Meter("processor_batch_batch_size_trigger_send", "counter", "Batches sent because they were full.")
 _BY_TIMEOUT = Meter("processor_batch_timeout_trigger_send", "counter", "Batches sent because their time was up.")
-_DROPPED = Meter("processor_batch_dropped_points", "counter", "Points that the next stage would not take.")
+_DROPPED = Meter(
+    "processor_batch_dropped_points", "counter", "Points that the next stage would not take.", loss="refused"
+)
 
 
 class BatchSettings(Settings):

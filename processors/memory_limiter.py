@@ -13,7 +13,10 @@ from pipeline.tasks import Tasks
 _MIB = 1 << 20
 _ACCEPTED = Meter("processor_memory_limiter_accepted_metric_points", "counter", "Metric points that were let through.")
 _REFUSED = Meter(
-    "processor_memory_limiter_refused_metric_points", "counter", "Metric points refused for lack of memory."
+    "processor_memory_limiter_refused_metric_points",
+    "counter",
+    "Metric points refused for lack of memory.",
+    loss="refused",
 )
 
 

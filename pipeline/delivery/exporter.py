@@ -21,7 +21,12 @@ _Payload = TypeVar("_Payload")
 
 _SENT = Meter("exporter_sent_metric_points", "counter", "Metric points that reached their destination.")
 _FAILED = Meter("exporter_send_failed_metric_points", "counter", "Metric points that were given up.")
-_NOT_QUEUED = Meter("exporter_enqueue_failed_metric_points", "counter", "Metric points that the queue had no room for.")
+_NOT_QUEUED = Meter(
+    "exporter_enqueue_failed_metric_points",
+    "counter",
+    "Metric points that the queue had no room for.",
+    loss="queue_full",
+)
 _QUEUE_SIZE = Meter("exporter_queue_size", "gauge", "What the sending queue holds, by its sizer.")
 _QUEUE_CAPACITY = Meter("exporter_queue_capacity", "gauge", "What the sending queue can hold, by its sizer.")
 _IN_FLIGHT = Meter("exporter_in_flight_requests", "gauge", "Batches being sent, or waiting to be sent again.")

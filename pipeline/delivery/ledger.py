@@ -15,7 +15,7 @@ Reason: TypeAlias = Literal[
 
 _ACCEPTED = Meter("exporter_accepted_points", "counter", "Points that the exporter took on, or found on disk.")
 _DELIVERED = Meter("exporter_delivered_points", "counter", "Points that its destination took.")
-_DROPPED = Meter("exporter_dropped_points", "counter", "Points that it took on, and will not deliver.")
+_DROPPED = Meter("exporter_dropped_points", "counter", "Points that it took on, and will not deliver.", loss="")
 _QUEUED = Meter("exporter_queued_points", "gauge", "Points that wait or are being sent.")
 
 

@@ -35,7 +35,7 @@ class Packer:
 
 
 def rejected_items(body: bytes, context: Context, *, is_json: bool = False) -> int:
-    if not body:
+    if body in (b"", b"\n\x00"):  # The Collector answers with an empty partial_success.
         return 0
     from google.protobuf.message import DecodeError  # While all goes well, no protobuf library is needed.
 

@@ -3,28 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterator
 
-from pipeline.component import Context, meter_for
-from pipeline.data.signals import ALL_SIGNALS
+from pipeline.component import Context
 from pipeline.description import JobState, Stage
 from pipeline.extensions.status.lists import HEALTHS
 from pipeline.extensions.status.paging import Json, in_slices
 from pipeline.hiding import Veil
-from pipeline.meters import Meter, Meters
+from pipeline.meters import Meters
 from pipeline.version import __version__
 
-# Each meter of points that did not get through, with the reason, unless the meter has a label for that.
-_LOSSES = {
-    "receiver_refused_metric_points": "refused",
-    "processor_memory_limiter_refused_metric_points": "refused",
-    "processor_batch_dropped_points": "refused",
-    "exporter_enqueue_failed_metric_points": "queue_full",
-    "exporter_dropped_points": "",
-}
-_SIGNAL_AND_REASON = {
-    meter_for(signal, Meter(name, "counter", "")).name: (signal, reason)
-    for name, reason in _LOSSES.items()
-    for signal in ALL_SIGNALS
-}
 _NEARLY_FULL = 0.8
 _MOST_WARNINGS = 200
 
@@ -74,12 +60,11 @@ def _component(stage: Stage, losses: Counter[str]) -> Json:
 def _losses(meters: Meters) -> defaultdict[tuple[str, str, str], Counter[str]]:
     losses: defaultdict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
     for meter, readings in list(meters.readings.items()):
-        if meter.name in _SIGNAL_AND_REASON:
-            signal, reason = _SIGNAL_AND_REASON[meter.name]
+        if meter.loss is not None:
             kind = meter.name.partition("_")[0]
             for pairs, read in readings.items():
                 labels = dict(pairs)
-                losses[kind, labels[kind], signal][labels.get("reason", reason)] += int(read())
+                losses[kind, labels[kind], meter.signal][labels.get("reason", meter.loss)] += int(read())
     return losses
 
 
