@@ -16,7 +16,8 @@ from multiprocessing import get_context
 import grpc
 
 from examples.demo import dcgm
-from tests.benchmarks.fleet import SAMPLES_PER_PAGE, Fleet, pods_on, reading
+from tests.benchmarks.fleet import Fleet
+from tests.benchmarks.pages import SAMPLES_PER_PAGE, pods_on, reading
 from tests.reference.harness import request_of
 from tests.support.keda import PATH, keda_client, metrics_request
 from tests.support.peers import METRICS_SERVICE, free_port
@@ -95,7 +96,7 @@ async def measure(targets_per_request, seconds):
             receivers, each = receiving(otlp_port), [request_for(node) for node in range(_TARGETS)]
             bodies = [b"".join(each[at : at + targets_per_request]) for at in range(0, _TARGETS, targets_per_request)]
         else:
-            fleet = await stack.enter_async_context(Fleet(_TARGETS))
+            fleet = await stack.enter_async_context(Fleet.of_gpu_nodes(_TARGETS))
             job = {"job_name": "dcgm", "scrape_interval": f"{_INTERVAL}s", "static_configs": fleet.static_configs()}
             receivers = {"prometheus": {"config": {"scrape_configs": [job]}, "discovery_reload_on_startup": True}}
         config = {

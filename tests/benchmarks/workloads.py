@@ -1,0 +1,142 @@
+"""The rows of the benchmark, and their budgets."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from tests.benchmarks.pages import ChurningDcgm, Cluster, Dcgm, Vllm
+
+# (workload, budget as the list of failures names it): the figure at which it fails instead. For example,
+# ("filtered", "cpu/vmagent"): 1.2
+KNOWN_MISSES = {}
+
+
+class Budget(NamedTuple):
+    """The most that a figure of ours may be: alone, or as a multiple of a peer's, or of ours in another row."""
+
+    figure: str
+    most: float
+    peer: str = ""
+    row: str = ""
+
+    @property
+    def name(self):
+        return "/".join(filter(None, [self.figure, self.peer, self.row]))
+
+
+@dataclass(frozen=True)
+class Workload:
+    title: str
+    budgets: tuple = ()
+    page: Callable = Dcgm
+    targets: int = 250
+    interval: float = 1
+    warm_up: int = 3  # Rounds.
+    seconds: float = 6  # The window, which is rounded to whole rounds.
+    most_runs: int | None = None
+    peers: tuple = ("reference",)
+
+    names: tuple = ()  # The metrics that a filter keeps; with none, there is no filter.
+    dropped_value: float | None = None
+    derives_svc: bool = True
+    by_otlp: bool = False
+    gzip_pages: bool = False
+    gzip_export: bool = False
+    manifest: bool = False
+    foreign_pages: int = 0
+    health_check: bool = False
+    pod_limits: bool = False
+
+    @property
+    def rounds(self):
+        return max(1, round(self.seconds / self.interval))
+
+    @property
+    def suits_agents(self):
+        """Relabelling sees no values, and the agents have no OTLP receiver or allocator client."""
+        return self.dropped_value is None and not (self.by_otlp or self.manifest)
+
+    def pages(self):
+        foreign = [Cluster(self.targets + number, pods=400) for number in range(self.foreign_pages)]
+        return [*map(self.page, range(self.targets)), *foreign]
+
+
+_LOAD = ("DCGM_FI_DEV_GPU_UTIL", "DCGM_FI_DEV_MEM_COPY_UTIL")
+_ALL_PEERS = ("reference", "prometheus", "vmagent")
+_ABOUT_TEN = 12
+
+_every_5s = functools.partial(Workload, interval=5, warm_up=2, seconds=10)
+_RELAY = Workload(
+    "OTLP relay", (Budget("cpu", 1, "reference"),), interval=2.5, warm_up=2, seconds=5, by_otlp=True, derives_svc=False
+)
+
+
+def _growth(targets, smaller=""):
+    budgets = tuple(Budget(figure, _ABOUT_TEN, row=smaller) for figure in ("cores", "rss") if smaller)
+    return _every_5s(f"Growth: {targets:,} targets", budgets, targets=targets, peers=())
+
+
+WORKLOADS = {
+    "filtered": Workload(
+        "Fleet, filtered",
+        (Budget("cpu", 0.25, "reference"), Budget("cpu", 0.6, "vmagent"), Budget("rss", 100)),
+        names=_LOAD,
+        peers=_ALL_PEERS,
+    ),
+    "all-kept": Workload(
+        "Fleet, all kept",
+        (Budget("cpu", 0.25, "reference"), Budget("cpu", 0.8, "vmagent"), Budget("rss", 130)),
+        peers=_ALL_PEERS,
+    ),
+    "churn": _every_5s("Churn", (Budget("cpu", 1, "reference"),), page=ChurningDcgm),
+    "churn-long": Workload(
+        "Churn for two minutes, five times as fast",
+        (Budget("rss-growth", 1.05),),
+        page=ChurningDcgm,
+        targets=100,
+        warm_up=20,  # Every pod has been replaced once.
+        seconds=100,
+        most_runs=1,
+        peers=(),
+    ),
+    "value-rule": Workload("Value rule", (Budget("cpu", 0.5, "reference"),), dropped_value=100.0),
+    "histograms": Workload("Histograms", (Budget("cpu", 0.5, "reference"),), page=Vllm, targets=100, peers=_ALL_PEERS),
+    "big-page": _every_5s(
+        "One big page",
+        (Budget("cpu", 0.6, "reference"), Budget("health", 250), Budget("rss", 1, "reference")),
+        page=functools.partial(Cluster, pods=2000, replaced=2),
+        targets=1,
+        health_check=True,
+    ),
+    "manifest": _every_5s(
+        "The manifest, literally",
+        (Budget("cpu", 0.5, "reference"), Budget("rss", 150)),
+        names=_LOAD,
+        manifest=True,
+        gzip_pages=True,
+        foreign_pages=5,
+    ),
+    "full-pod": _every_5s(
+        "A full pod",
+        (Budget("cores", 0.5), Budget("missed", 0), Budget("rss", 300)),
+        targets=1000,
+        pod_limits=True,
+        peers=(),
+    ),
+    "sidecar": _every_5s("Sidecar", (Budget("cores", 0.01), Budget("ready", 1.5), Budget("rss", 75)), targets=1),
+    "relay": _RELAY,
+    "relay-new-series": replace(
+        _RELAY,
+        title="OTLP relay, no series repeats",
+        budgets=(),
+        page=functools.partial(ChurningDcgm, lifetime=1),
+        targets=100,
+        warm_up=1,
+    ),
+    "relay-transform": replace(_RELAY, title="OTLP input through a transform", budgets=(), derives_svc=True),
+    "gzip": Workload("All kept, gzip on both sides", targets=100, gzip_pages=True, gzip_export=True),
+    "growth-25": _growth(25),
+    "growth-250": _growth(250, "growth-25"),
+    "growth-2500": _growth(2500, "growth-250"),
+}
