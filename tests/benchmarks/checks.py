@@ -17,8 +17,10 @@ def check_arrivals(workload, targets, due, arrived):
         scrapes = [samples for _, samples in sorted(arrived[target.instance].items())]
         if not count:
             raise RunError(f"target {target.page.node} was never scraped")
+        if len(scrapes) < count:
+            raise RunError(f"target {target.page.node}: only {len(scrapes)} of {count} scrapes arrived")
         for scrape, expected in enumerate(itertools.islice(_expected(workload, target), count)):
-            samples = scrapes[scrape] if scrape < len(scrapes) else []
+            samples = scrapes[scrape]
             if len(samples) != len(expected) or dict(samples) != expected:
                 place = (
                     f"target {target.page.node}, scrape {scrape + 1} ({len(scrapes)} of {len(target.times)} arrived)"
