@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+from collections.abc import AsyncGenerator
 from typing import Any
 
 from exporters.keda_scaler.answers import Answers
@@ -13,7 +14,7 @@ from exporters.keda_scaler.series import Series, State
 from exporters.keda_scaler.store import Metric, Store
 from exporters.keda_scaler.trigger import unknown_operation
 from pipeline.clock import Clock
-from pipeline.net import web
+from pipeline.net import limits, web
 
 _LARGEST_BODY = 1 << 17
 _SERIES_PER_SLICE = 50
@@ -28,7 +29,7 @@ class Routes:
             "/memstore/query": ("POST", self._query),
         }
 
-    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def handle(self, request: web.Request) -> web.Response:
         if request.path not in self._routes:
             return _refusal(404, f"there are only {', '.join(self._routes)}")
         method, serve = self._routes[request.path]
@@ -39,41 +40,43 @@ class Routes:
     def _metrics(self) -> list[Metric]:
         return [self._store.metrics[key] for key in sorted(self._store.metrics) if not key.holds_buckets]
 
-    async def _names(self, _: web.BaseRequest) -> web.StreamResponse:
+    async def _names(self, _: web.Request) -> web.Response:
         return web.json_response([metric.key.name for metric in self._metrics()])
 
-    async def _data(self, request: web.BaseRequest) -> web.StreamResponse:
-        """In slices, as it can be far larger than the store, and KEDA must not wait for it."""
-        response = web.StreamResponse(headers={"Content-Type": "application/json; charset=utf-8"})
-        try:
-            await response.prepare(request)
-            await response.write(b"{")
-            for number, metric in enumerate(self._metrics()):
-                await response.write(f"{',' if number else ''}{json.dumps(metric.key.name)}:[".encode())
-                series, gap = list(metric.series), ""
-                for start in range(0, len(series), _SERIES_PER_SLICE):
-                    if shown := self._shown(metric, series[start : start + _SERIES_PER_SLICE]):
-                        await response.write((gap + json.dumps(shown)[1:-1]).encode())
-                        gap = ","
-                    await asyncio.sleep(0)
-                await response.write(b"]")
-            await response.write(b"}")
-        except ConnectionError:
-            pass  # They have seen enough.
-        return response
+    async def _data(self, _: web.Request) -> web.Response:
+        return web.Response(body=self._slices(), content_type="application/json; charset=utf-8")
+
+    async def _slices(self) -> AsyncGenerator[bytes, None]:
+        """The whole can be far larger than the store, and KEDA must not wait for it."""
+        yield b"{"
+        for number, metric in enumerate(self._metrics()):
+            yield f"{',' if number else ''}{json.dumps(metric.key.name)}:[".encode()
+            series, gap = list(metric.series), ""
+            for start in range(0, len(series), _SERIES_PER_SLICE):
+                if shown := self._shown(metric, series[start : start + _SERIES_PER_SLICE]):
+                    yield (gap + json.dumps(shown)[1:-1]).encode()
+                    gap = ","
+                await asyncio.sleep(0)
+            yield b"]"
+        yield b"}"
 
     def _shown(self, metric: Metric, series: list[Series]) -> list[dict[str, Any]]:
         now = self._clock.monotonic()
         states = [(one, one.state(now, self._store.limits, metric.interval)) for one in series if one.times]
         return [_described(one, state) for one, state in states if state is not State.EXPIRED]
 
-    async def _query(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def _query(self, request: web.Request) -> web.Response:
+        body = bytearray()
         try:
-            body = await request.clone(client_max_size=_LARGEST_BODY).read()
+            async with asyncio.timeout(limits.BODY_PATIENCE):
+                while part := await request.body.read_some():
+                    body += part
+                    if len(body) > _LARGEST_BODY:
+                        return _refusal(413, f"the body is larger than {_LARGEST_BODY} bytes")
             given = json.loads(body)
-        except web.HTTPRequestEntityTooLarge:
-            return _refusal(413, f"the body is larger than {_LARGEST_BODY} bytes")
-        except (ValueError, RecursionError, ConnectionError, web.RequestPayloadError) as error:
+        except TimeoutError:
+            return _refusal(408, f"the body did not come within {limits.BODY_PATIENCE:g}s")
+        except (ValueError, RecursionError, web.RequestError) as error:
             return _refusal(400, f"the body is not JSON: {error}")
         match given:
             case {"query": str(query), "operationOverTime": str(operation)}:

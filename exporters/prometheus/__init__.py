@@ -96,7 +96,7 @@ class PrometheusExporter(Exporter[_Planned]):
             self.context.log.warning("Some points cannot be served", count=len(problems), first=problems[0])
         return len(problems)
 
-    async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def _serve(self, request: web.Request) -> web.Response:
         if request.path != "/metrics":
             return web.Response(status=404, text="404 page not found\n")
         form = negotiate(request.headers.get("Accept", ""), open_metrics=self._settings.enable_open_metrics)

@@ -52,7 +52,7 @@ class HealthCheckExtension(Component):
     async def shutdown(self) -> None:
         await self._server.stop()
 
-    async def _answer(self, request: web.BaseRequest) -> web.Response:
+    async def _answer(self, request: web.Request) -> web.Response:
         path, bodies, since = self._settings.path, self._settings.response_body, self._up_since
         if not (request.path == path or (path.endswith("/") and request.path.startswith(path))):
             return web.Response(status=404, text="404 page not found\n")

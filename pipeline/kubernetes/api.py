@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
@@ -20,6 +20,7 @@ from pipeline.net.scrub import scrub
 
 _LONGEST_SILENCE = 90.0  # Most watches get a bookmark about once a minute.
 _LONGEST_MESSAGE = 500
+_LONGEST_REFUSAL = 1 << 16
 
 
 class StatusError(HttpError):
@@ -61,7 +62,7 @@ class Api:
                 response = await anext(parts)
                 async with aclosing(_chunks(response, parts)) as chunks:
                     if response.status != 200:
-                        message = _message(await anext(chunks, b"")) or response.reason
+                        message = await _message(chunks) or response.reason
                         raise StatusError(response.status, hide(message), response.retry_after)
                     yield JsonStream(chunks)
         except (SilenceError, StatusError):
@@ -96,7 +97,11 @@ async def _chunks(first: Response, rest: AsyncIterator[Response]) -> AsyncGenera
             yield part.body
 
 
-def _message(body: bytes) -> str:
+async def _message(chunks: AsyncIterator[bytes]) -> str:
+    body = b""
+    with suppress(HttpError):  # The status says more than what went wrong after it.
+        while len(body) < _LONGEST_REFUSAL and (chunk := await anext(chunks, b"")):
+            body += chunk
     try:
         return str(json.loads(body)["message"])
     except (ValueError, LookupError, TypeError):

@@ -91,6 +91,8 @@ class Acceptor:
 
     async def _connect(self, client: socket.socket) -> None:
         self._unclaimed.discard(client)  # The loop closes it from here on.
+        with suppress(OSError):  # Or a write would wait until the one before it is acknowledged.
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         try:
             await asyncio.get_running_loop().connect_accepted_socket(
                 lambda: self._new_protocol(lambda: self._open.discard(client)),

@@ -26,7 +26,8 @@ LARGEST_BODY = 256 << 20  # After decompression.
 
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _MOST_REDIRECTS = 10
-_SWEEP_EVERY = 300.0  # A connection is closed if it was not used between two sweeps.
+# A connection is closed if it was not used between two sweeps. Gateways drop idle ones in silence not much later.
+_SWEEP_EVERY = 150.0
 
 
 class _Prepared(NamedTuple):
@@ -179,7 +180,7 @@ class HttpClient:
 def _take(idle: list[Link], tls: SSLContext | None) -> Link | None:
     while idle:
         link = idle.pop()
-        if link.is_open and link.tls is tls:  # New certificates take a new connection.
+        if link.is_usable and link.tls is tls:  # New certificates take a new connection.
             return link
         link.close()
     return None

@@ -64,6 +64,8 @@ class Dialer:
             lookup = asyncio.ensure_future(
                 loop.getaddrinfo(place.host, place.port, type=socket.SOCK_STREAM, flags=socket.AI_ADDRCONFIG)
             )
+            # It may fail after all who asked have given up, and asyncio would log that as a fault.
+            lookup.add_done_callback(lambda done: done.cancelled() or done.exception())
             self._lookups[place] = loop.time() + _NAME_LIFE, lookup
         try:
             return await asyncio.shield(lookup)

@@ -63,6 +63,10 @@ class Link(asyncio.Protocol):
         self.transport.write(head)
         return incoming
 
+    @property
+    def is_usable(self) -> bool:
+        return self.is_open and not self.transport.is_closing()
+
     def is_reusable(self) -> bool:
         # A server may answer before it has the whole request.
         return self.is_open and self._reader.can_go_on and not self.transport.get_write_buffer_size()
@@ -73,7 +77,7 @@ class Link(asyncio.Protocol):
             self.transport.abort()  # To close TLS in good form would be to wait for the server.
 
     def _require_open(self) -> None:
-        if not self.is_open or self.transport.is_closing():
+        if not self.is_usable:
             raise UnansweredError("Server disconnected")
 
     def connection_made(self, transport: Any) -> None:

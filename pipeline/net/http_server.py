@@ -61,10 +61,9 @@ class HttpServer:
                 connection.abort()
             await self._answering.cancel()
 
-    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def _handle(self, request: web.Request) -> web.Response:
         cors = self._settings.cors
         is_preflight = bool(cors) and request.method == "OPTIONS" and "Access-Control-Request-Method" in request.headers
-        response: web.StreamResponse
         try:
             if is_preflight:
                 response = web.Response(status=204)

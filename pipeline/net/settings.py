@@ -111,6 +111,12 @@ class CorsSettings(Settings):
     exposed_headers: tuple[str, ...] = ()
     max_age: int = 0
 
+    def __post_init__(self) -> None:
+        for index, name in enumerate(self.exposed_headers):
+            require(
+                not _CONTROL.search(name), "holds a line break or another control character", "exposed_headers", index
+            )
+
 
 class HttpServerSettings(Settings):
     UNSUPPORTED = {"middlewares": "", "compression_algorithms": "all kinds are taken"}

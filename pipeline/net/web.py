@@ -1,62 +1,43 @@
-"""What a handler of our HTTP servers is given and gives back, under the names that `aiohttp.web` has for them."""
+"""What a handler of our HTTP servers is given and gives back."""
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Protocol, TypeAlias
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
 from urllib.parse import parse_qsl
 
 from multidict import CIMultiDict, MultiDict
 
-
-class HttpProcessingError(Exception):
-    """What the client has sent is not HTTP, or is more than we take."""
+from pipeline.errors import PipelineError
 
 
-class RequestPayloadError(HttpProcessingError):
-    pass
+class RequestError(PipelineError):
+    """What the client has sent is not HTTP, is more than we take, or was broken off."""
 
 
-class HTTPRequestEntityTooLarge(RequestPayloadError):  # noqa: N818
-    pass
-
-
-class Client(Protocol):
-    """The connection that a request came by."""
-
-    remote: str
-
-    def ask_for_body(self) -> None: ...
-
-    def begin_stream(self, response: "StreamResponse") -> None: ...
-
-    async def stream(self, data: bytes) -> None:
-        """Raises ConnectionError."""
-
-
-class Content:
+class Body:
     """The part of a request's body that has come and is not yet read."""
 
-    def __init__(self, request_more: Callable[[], None]) -> None:
+    def __init__(self) -> None:
         self.size = 0
-        self._request_more = request_more
+        self.is_complete = False  # Whether all has come.
+        self.ask_for_more: Callable[[], None] = lambda: None  # For the connection to set.
         self._parts: list[bytes] = []
-        self._is_complete = False
-        self._error: Exception | None = None
+        self._fault = ""
         self._waiter: asyncio.Future[None] | None = None
 
-    def is_eof(self) -> bool:
-        """Whether all has come."""
-        return self._is_complete
+    @property
+    def was_waited_for(self) -> bool:
+        return self._waiter is not None
 
-    async def readany(self) -> bytes:
-        """Empty at the end. Raises RequestPayloadError or ConnectionError."""
-        while not (self._parts or self._is_complete):
-            if self._error:
-                raise self._error
+    async def read_some(self) -> bytes:
+        """Empty at the end. The caller limits the time and the size. Raises RequestError."""
+        while not (self._parts or self.is_complete):
+            if self._fault:
+                raise RequestError(self._fault)
             self._waiter = asyncio.get_running_loop().create_future()
-            self._request_more()
+            self.ask_for_more()
             await self._waiter
         parts, self._parts, self.size = self._parts, [], 0
         return b"".join(parts)
@@ -66,8 +47,8 @@ class Content:
         self.size += len(part)
         self._wake()
 
-    def end(self, error: Exception | None = None) -> None:
-        self._is_complete, self._error = error is None, error
+    def end(self, fault: str = "") -> None:
+        self.is_complete, self._fault = not fault, fault
         self._wake()
 
     def _wake(self) -> None:
@@ -76,20 +57,15 @@ class Content:
 
 
 @dataclass(slots=True)
-class BaseRequest:
+class Request:
     method: str
     path: str
     query_string: str
     headers: CIMultiDict[str]
-    content: Content
-    client: Client
+    body: Body
+    remote: str
     is_old: bool  # HTTP/1.0
     keeps_alive: bool
-    client_max_size: int = 1 << 20  # For `read`.
-
-    @property
-    def remote(self) -> str:
-        return self.client.remote
 
     @property
     def query(self) -> Mapping[str, str]:
@@ -99,48 +75,23 @@ class BaseRequest:
     def content_type(self) -> str:
         return self.headers.get("Content-Type", "").partition(";")[0].strip().lower()
 
-    def clone(self, *, client_max_size: int) -> "BaseRequest":
-        return replace(self, client_max_size=client_max_size)
 
-    async def read(self) -> bytes:
-        """Raises RequestPayloadError or ConnectionError."""
-        body = bytearray()
-        while part := await self.content.readany():
-            body += part
-            if len(body) > self.client_max_size:
-                raise HTTPRequestEntityTooLarge(f"the body is larger than {self.client_max_size} bytes")
-        return bytes(body)
-
-
-class StreamResponse:
-    def __init__(self, *, status: int = 200, headers: Mapping[str, str] | None = None) -> None:
-        self.status, self.headers = status, CIMultiDict(headers or {})
-
-    async def prepare(self, request: BaseRequest) -> None:
-        self._client = request.client
-        self._client.begin_stream(self)
-
-    async def write(self, data: bytes) -> None:
-        """Raises ConnectionError."""
-        await self._client.stream(data)
-
-
-class Response(StreamResponse):
+class Response:
     def __init__(
         self,
         *,
         status: int = 200,
-        body: bytes = b"",
+        body: bytes | AsyncGenerator[bytes, None] = b"",
         text: str | None = None,
         content_type: str = "",
-        charset: str = "",
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        super().__init__(status=status, headers=headers)
+        """A generator is run no faster than the client reads."""
+        self.status, self.headers = status, CIMultiDict(headers or {})
         if text is not None:
-            body, content_type, charset = text.encode(), content_type or "text/plain", "utf-8"
+            body, content_type = text.encode(), f"{content_type or 'text/plain'}; charset=utf-8"
         if content_type:
-            self.headers["Content-Type"] = f"{content_type}; charset={charset}" if charset else content_type
+            self.headers["Content-Type"] = content_type
         self.body = body
 
 
@@ -148,4 +99,4 @@ def json_response(data: object, *, status: int = 200, headers: Mapping[str, str]
     return Response(status=status, text=json.dumps(data), content_type="application/json", headers=headers)
 
 
-Handler: TypeAlias = Callable[[BaseRequest], Awaitable[StreamResponse]]
+Handler: TypeAlias = Callable[[Request], Awaitable[Response]]

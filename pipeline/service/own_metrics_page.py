@@ -16,7 +16,7 @@ class Page:
         scope = {"otel_scope_name": COMMAND, "otel_scope_version": __version__}
         self._scope = {} if settings.without_scope_info else scope
 
-    async def serve(self, request: web.BaseRequest) -> web.Response:
+    async def serve(self, request: web.Request) -> web.Response:
         if request.path != "/metrics":
             return web.Response(status=404, text="404 page not found\n")
         return web.Response(body="".join(self._lines()).encode(), content_type=write.CONTENT_TYPE)

@@ -16,7 +16,6 @@ from pipeline.net.compression import CompressionError, decompress
 from pipeline.net.http_server import HttpServer
 from pipeline.net.settings import HttpServerSettings
 from pipeline.net.statuses import HTTP_STATUSES
-from pipeline.net.web import HttpProcessingError
 from receivers.otlp.accept import Door
 from receivers.otlp.room import Claim
 
@@ -48,7 +47,7 @@ class HttpEndpoint(HttpServer):
             self._signals[path] = signal
         self._limit = settings.max_request_body_size or HttpSettings.max_request_body_size
 
-    async def _export(self, request: web.BaseRequest) -> web.Response:
+    async def _export(self, request: web.Request) -> web.Response:
         kind, signal = request.content_type, self._signals.get(request.path)
         if signal is None:
             return web.Response(status=404, text="404 page not found\n")
@@ -59,17 +58,17 @@ class HttpEndpoint(HttpServer):
         try:
             with self._door.claim() as claim:
                 await self._door.accept(
-                    signal, await self._body(request, claim), claim, request.remote or "", is_json=kind == _JSON
+                    signal, await self._body(request, claim), claim, request.remote, is_json=kind == _JSON
                 )
-        except (DecodeError, CompressionError, HttpProcessingError, web.RequestPayloadError, ConnectionError) as error:
+        except (DecodeError, CompressionError, web.RequestError) as error:
             return _refusal(ConsumeError(str(error), code="INVALID_ARGUMENT"), kind)
         except ConsumeError as error:
             return _refusal(error, kind)
         return web.Response(body=_ACCEPTED[kind], content_type=kind)
 
-    async def _body(self, request: web.BaseRequest, claim: Claim) -> bytes:
+    async def _body(self, request: web.Request, claim: Claim) -> bytes:
         claim.resize(0)
-        if request.content.is_eof():  # Most come whole, and need no timer.
+        if request.body.is_complete:  # Most come whole, and need no timer.
             body = await self._read(request, claim)
         else:
             patience = self._settings.body_patience
@@ -84,10 +83,10 @@ class HttpEndpoint(HttpServer):
         points = len(body) // BYTES_PER_POINT if encoding else 0
         return await self._context.compute(points, decompress, encoding, body, self._limit)
 
-    async def _read(self, request: web.BaseRequest, claim: Claim) -> bytes:
+    async def _read(self, request: web.Request, claim: Claim) -> bytes:
         """Room is claimed as bytes come, so a sender cannot hold it by a promise."""
         body = bytearray()
-        while part := await request.content.readany():
+        while part := await request.body.read_some():
             body += part
             if len(body) > self._limit:
                 raise DecodeError(f"the body is over the max_request_body_size of {self._limit} bytes")

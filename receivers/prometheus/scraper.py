@@ -1,5 +1,7 @@
 """Scrapes one target, on time, for as long as it is wanted."""
 
+import asyncio
+import math
 import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -46,6 +48,7 @@ class Scraper:
         self.is_delivering = False
         self.last: LastScrape | None = None
         self._stopping = False
+        self._began_ms = math.inf  # When the last turn was taken, if it was for a scrape.
         self.history = history or History()
         self._take_up(assignment)
         self._has_scraped = history is not None
@@ -62,6 +65,7 @@ class Scraper:
             if self.assignment:
                 await self.scrape(due_ms)
                 continue
+            self._began_ms = math.inf
             # Whoever has the target now gets time to write newer points first.
             await clock.sleep(self._current.target.interval * 1.1)
             if self.assignment is None:
@@ -86,6 +90,7 @@ class Scraper:
         context, clock = self._context, self._context.clock
         now_ms, started = clock.time_ns() // 10**6, clock.monotonic()
         time_ms = due_ms if abs(now_ms - due_ms) <= _SNAP_MS else now_ms
+        self._began_ms = max(now_ms, due_ms)
         try:
             scrape = await self._fetch()
             self.is_delivering = True
@@ -120,11 +125,17 @@ class Scraper:
         return self._context.log.bind({"job": job.name, "target": without_password(target.url)})
 
     async def _next_turn(self, last_ms: int) -> int:
-        """Turns are fixed to the wall clock, so they survive a restart; those that were missed are skipped."""
+        """Turns are fixed to the wall clock, so they survive a restart.
+
+        Of those that passed during a scrape, the last is taken at once, as in Prometheus.
+        """
         interval_ms, now_ms = self._interval_ms, self._context.clock.time_ns() / 10**6
         # A timer may fire a moment early, and that must not give the same turn twice.
         after_ms = last_ms if 0 <= last_ms - now_ms < interval_ms else int(now_ms)
         due_ms = after_ms + interval_ms - (after_ms - self._phase_ms) % interval_ms
+        if due_ms - interval_ms > self._began_ms:
+            await asyncio.sleep(0)
+            return due_ms - interval_ms
         await Ticks.of(self._context).wait(interval_ms, due_ms, (due_ms - now_ms) / 1000)
         return due_ms
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import gzip
 import socket
 import ssl
@@ -390,3 +391,41 @@ def test_bodies_that_arrive_together_are_not_held_together(run):
             finally:
                 tracemalloc.stop()
         assert peak < size * count / 2
+
+
+def test_an_answer_that_comes_too_late_is_not_taken_for_the_next(run):
+    @run
+    async def _():
+        given_up = asyncio.Event()
+
+        async def late(_, writer):
+            await given_up.wait()
+            if not writer.is_closing():
+                writer.write(PAGE.replace(b"a 1", b"b 2"))
+
+        async with Server(PAGE, late, PAGE) as server, client() as http:
+            await http.body(server.url)
+            with pytest.raises(HttpError, match="no complete answer"):
+                await http.body(server.url, patience=0.05)
+            given_up.set()
+            assert await http.body(server.url) == b"a 1\n"
+
+
+def test_a_look_up_that_fails_after_the_time_out_is_no_fault(run, monkeypatch):
+    @run
+    async def _():
+        given_up = asyncio.Event()
+
+        async def look_up(*_, **__):
+            await given_up.wait()
+            raise socket.gaierror("no such name")
+
+        monkeypatch.setattr(asyncio.get_running_loop(), "getaddrinfo", look_up)
+        async with client() as http:
+            with pytest.raises(HttpError, match="no complete answer"):
+                await http.body(URL("http://localhost/"), patience=0.01)
+            given_up.set()
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
+            http._sweep()
+        gc.collect()

@@ -8,6 +8,7 @@ import signal
 import pytest
 from aiohttp import web
 
+from pipeline.clock import ManualClock
 from tests.support.certificates import Authority
 from tests.support.peers import OPENMETRICS, Sink, eventually, free_port, http_server, labels, page
 from tests.support.process import collector_process, spawned
@@ -293,3 +294,23 @@ async def test_a_target_is_not_blamed_for_time_in_which_we_were_kept_from_the_cp
             scrapes = len(sink.values("up"))
             await eventually(lambda: len(sink.values("up")) > scrapes + 1)
     assert set(sink.values("up")) == {1}
+
+
+async def test_the_last_turn_that_passes_during_a_scrape_is_taken_at_once():
+    clock, asked_at = ManualClock(), []
+
+    async def serve(_):
+        asked_at.append(clock.monotonic())
+        if len(asked_at) == 1:
+            await clock.advance(12)
+        return page("a 1\n")
+
+    async with Sink() as sink, http_server(serve) as port, running(pipeline(scraping(port), sink), clock=clock):
+        while not asked_at:
+            await clock.advance(0.05)
+            await asyncio.sleep(0.001)
+        await eventually(lambda: len(sink.values("up")) == 2)
+        await clock.advance(5)
+        await eventually(lambda: len(sink.values("up")) == 3)
+
+    assert [at - asked_at[0] for at in asked_at] == pytest.approx([0, 12, 17])

@@ -64,7 +64,7 @@ class StatusExtension(Component):
     async def shutdown(self) -> None:
         await self._server.stop()
 
-    async def _answer(self, request: web.BaseRequest) -> web.Response:
+    async def _answer(self, request: web.Request) -> web.Response:
         # A web site can point its own name at 127.0.0.1, and its scripts could then read this page.
         if self._is_private and not _names_this_machine(request.headers.get("Host", "localhost")):
             return _json({"error": "this page listens on loopback; ask for it as localhost or by its address"}, 403)
@@ -74,7 +74,7 @@ class StatusExtension(Component):
             return response
         if file := self._files.get(request.path):
             media_type = _MEDIA_TYPES.get(file.name.rpartition(".")[2], "text/plain")
-            return web.Response(body=file.read_bytes(), content_type=media_type, charset="utf-8")
+            return web.Response(body=file.read_bytes(), content_type=f"{media_type}; charset=utf-8")
         if request.path == "/api/status":
             return _json(await summary.status(self.context))
         if request.path not in _LISTS:
