@@ -1,11 +1,14 @@
 """Warns when one of DCGM's error codes leaves a pipeline as if it were a reading."""
 
+import random
 from collections.abc import Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.component import Consumer
 from pipeline.data.batch import Batch, Chunk
+from pipeline.data.sealed import Sealed, pieces_of
+from pipeline.data.signals import OTLP
 from pipeline.log import Log
 from pipeline.net.address import without_password
 
@@ -24,14 +27,26 @@ class PercentageWatch:
     _key: object = field(default_factory=object, compare=False)
 
     def consume(self, batch: Batch) -> Coroutine[Any, Any, None]:
-        for chunk in batch.chunks:
-            # By layout, as one count for all would pass over the same targets each time.
-            if wait := chunk.layout.memo.get(self._key):
+        for chunk in pieces_of(batch):
+            # By chance or by layout, as one count for all would pass over the same targets each time.
+            if isinstance(chunk, Sealed):
+                if not random.randrange(_CHUNKS_BETWEEN_LOOKS):
+                    self._look_into(chunk)
+            elif wait := chunk.layout.memo.get(self._key):
                 chunk.layout.memo[self._key] = wait - 1
             else:
                 chunk.layout.remember(self._key, _CHUNKS_BETWEEN_LOOKS - 1)
                 self._look_at(chunk)
         return self.downstream.consume(batch)
+
+    def _look_into(self, request: Sealed) -> None:
+        body, names = request.body(), _PERCENTAGES - self._reported
+        resources = OTLP["metrics"].request.FromString(body).resource_metrics
+        metrics = (metric for resource in resources for scope in resource.scope_metrics for metric in scope.metrics)
+        kinds = (kind for metric in metrics if metric.name in names for kind in (metric.gauge, metric.sum))
+        if any(point.as_double > 100 for kind in kinds for point in kind.data_points):
+            for chunk in request.decode(body, "metrics").chunks:
+                self._look_at(chunk)
 
     def _look_at(self, chunk: Chunk) -> None:
         stop = 0
