@@ -11,6 +11,7 @@ from exporters.debug.records import record_text
 from pipeline.data.batch import Batch, Chunk, spread
 from pipeline.data.layout import TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Resource, Scope
 from pipeline.data.points import Exemplar, ExponentialHistogram, Histogram, PointValue, Summary
+from pipeline.data.sharing import shared
 from pipeline.data.text import fixed_float_text as decimal
 from pipeline.data.text import value_text
 
@@ -45,6 +46,7 @@ def _records(chunk: Chunk, scope_title: str) -> Iterator[str]:
 
 
 def _metrics(chunk: Chunk) -> list[str]:
+    """Only the numbers are written anew. The text around them is kept with the layout, as its frame."""
     layout, values, times, start_times, _, exemplars = chunk
     if isinstance(times, int) and isinstance(start_times, int):
         stamps: Iterable[str] = repeat(_stamp(start_times, times))
@@ -70,15 +72,21 @@ def _frame(layout: Layout) -> list[str]:
         for metric_number, (descriptor, points) in enumerate(metrics):
             pending += f"Metric #{metric_number}\n{_descriptor(descriptor)}"
             for number, attributes in enumerate(points):
-                lead = f"{pending}{_POINT_NAMES[descriptor.type]}DataPoints #{number}\n"
-                parts += _shared(lead) if parts else lead, block("Data point attributes", attributes), ""
-                pending = ""
+                lead = _point_title(descriptor.type, number)
+                if pending:
+                    lead, pending = _held_once(pending + lead) if parts else pending + lead, ""
+                parts += lead, block("Data point attributes", attributes), ""
     return [*parts, pending]
 
 
 @lru_cache(maxsize=1024)
-def _shared(text: str) -> str:
-    """Targets of one kind differ only in their resources and attributes."""
+def _point_title(kind: MetricType, number: int) -> str:
+    return f"{_POINT_NAMES[kind]}DataPoints #{number}\n"
+
+
+@shared
+def _held_once(text: str) -> str:
+    """Targets of one kind differ only in their attributes, and in their first lead, which has the resource."""
     return text
 
 
@@ -96,7 +104,7 @@ def _stamp(start_time: int, time: int) -> str:
     return f"StartTimestamp: {moment(start_time)}\nTimestamp: {moment(time)}\n"
 
 
-@lru_cache(maxsize=1024)
+@shared
 def _descriptor(descriptor: Descriptor) -> str:
     fields = {"Name": descriptor.name, "Description": descriptor.description, "Unit": descriptor.unit}
     text = "Descriptor:\n" + "".join(f"{ARROW}{name}: {value}\n" for name, value in fields.items())

@@ -33,6 +33,7 @@ class Rows:
             self._runs: tuple[slice, ...] = (slice(indices.start, indices.stop),) if indices else ()
             return
         rows = tuple(indices)
+        # A run starts wherever a row is not the one before it plus 1.
         starts = [0, *compress(count(1), map(ne, map(sub, rows[1:], rows), repeat(1)))] if rows else []
         if len(starts) > max(1, len(rows) // _SHORTEST_RUNS):
             self._runs, self._scattered, self._getter = (), rows, itemgetter(*rows)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from io import BytesIO
 from operator import add
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from pipeline.data import wire
 from pipeline.data.attributes import Attributes
@@ -27,6 +27,9 @@ _DATA_FIELDS = {
     MetricType.SUMMARY: 11,
 }
 _PARTS_PER_JOIN = 3000  # `join` takes 80 bytes for each.
+
+# Bytes that open a resource, a scope or a metric, and the frame's parts from there to the end of its own points.
+_Stretch: TypeAlias = tuple[bytes, Sequence[bytes]]
 
 
 class _Frame(NamedTuple):
@@ -78,23 +81,41 @@ def _records(chunk: Chunk) -> bytes:
 
 
 def _make_frame(layout: Layout, tail_sizes: IntColumn) -> _Frame:
-    parts, row, resource_size, last = [b""], 0, 0, None
+    """A head has the size of all below it, so its place is held until that is known."""
+    stretches: list[_Stretch] = [(b"", ())]
+    row, resource_size, last = 0, 0, None
     for scope, metrics in layout.scopes:
-        scoped, scope_size = [b""], 0
+        scope_at, scope_size = len(stretches), 0
+        stretches.append((b"", ()))
         for descriptor, points in metrics:
             sizes = tail_sizes if isinstance(tail_sizes, int) else tail_sizes[row : row + len(points)]
             row += len(points)
             if (given := (attributes_field(descriptor.type), sizes, points)) != last:  # Neighbours are often alike.
                 last, (first_opening, rest, rest_size) = given, _frame_points(*given)
             lead = _metric_lead(descriptor, first_opening, rest_size)
-            scoped[-1] += lead
-            scoped += rest
+            stretches.append((lead, rest))
             scope_size += len(lead) + rest_size
         head = _head(2, _scope_fields(scope), scope_size)
-        parts[-1:] = parts[-1] + head + scoped[0], *scoped[1:]
+        stretches[scope_at] = head, ()
         resource_size += len(head) + scope_size
-    parts[0] = _head(1, _resource_fields(layout.resource), resource_size) + parts[0]
-    return _Frame(tail_sizes, parts)
+    stretches[0] = _head(1, _resource_fields(layout.resource), resource_size), ()
+    return _Frame(tail_sizes, _in_threes(stretches))
+
+
+def _in_threes(stretches: list[_Stretch]) -> list[bytes]:
+    """All that stands between two points becomes one part. It is joined once, as it may be countless empty metrics."""
+    parts: list[bytes] = []
+    between: list[bytes] = []
+    for lead, rest in stretches:
+        if not rest:
+            between.append(lead)
+            continue
+        if between:
+            lead, between = b"".join([*between, lead]), []
+        parts.append(lead)
+        parts += rest
+    parts.append(b"".join(between))
+    return parts
 
 
 def _frame_points(field: int, tail_sizes: IntColumn, points: Sequence[Attributes]) -> tuple[bytes, list[bytes], int]:
@@ -104,8 +125,8 @@ def _frame_points(field: int, tail_sizes: IntColumn, points: Sequence[Attributes
     attributes = encode_attributes(field, points)
     sizes = list(map(add, map(len, attributes), spread(tail_sizes)))
     first_opening, *openings = map(_point_opening, sizes)
-    parts = [b""] * (3 * len(points))
-    parts[0::3], parts[2:-1:3] = attributes, openings
+    parts = [b""] * (3 * len(points) - 1)
+    parts[0::3], parts[2::3] = attributes, openings
     return first_opening, parts, sum(sizes) + sum(map(len, openings))
 
 

@@ -12,7 +12,10 @@ _FEW = 8  # While under one row in so many goes, it is quicker to name the runs 
 def without_rows(
     chunk: Chunk, rows: Collection[int], asker: Hashable | None, *, keeps_scopes: bool = False
 ) -> Chunk | None:
-    """None if no scope is left. The same rows often go at every scrape, so each asker's last answer is kept."""
+    """None if no scope is left.
+
+    The same rows often go at every scrape, so each asker's last answer is kept, with rows, which must not be changed.
+    """
     if not rows:
         return chunk
     source, question = chunk.layout, (without_rows, asker)

@@ -1,11 +1,16 @@
-"""Settles, for each batch, the points of a layout whose answers go by their numbers."""
+"""Settles, for each batch, the rows of a layout that per_point.py has left open, as their answers go by their numbers.
 
+If the step only compares the value with constants, an answer holds for a whole band of values, and a row is looked at
+only when it moves to another band. Otherwise each open row is visited.
+"""
+
+from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import compress, count
 from math import inf, nextafter
 from operator import ne
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk, IntColumn, Rows, compact
@@ -17,16 +22,23 @@ from pipeline.processing.per_point import Open, Place, Survey, Visitor, move_to
 from pipeline.processing.step import Cursor, Part, Step
 
 _EXACT_INTS = 2**53  # Up to here an int and its double compare alike.
-_NO_BAND, _NO_EFFECT = -1, Effect()
+_NO_BAND, _NO_EFFECT = -1, Effect()  # Of a row that has to be looked at, and of one that has never been.
+
+# The chunk with its new numbers, the rows to drop, and the new attributes by row.
+_Verdict: TypeAlias = tuple[Chunk, set[int], dict[int, Attributes]]
 
 
 class Bands:
-    """Cuts the values into bands, in each of which every comparison with one of the thresholds comes out the same."""
+    """Cuts the values into bands, in each of which every comparison with one of the thresholds comes out the same.
+
+    Each threshold is a band by itself, for the sake of `==`. Doubles have the first bands. Ints have as many again,
+    since `value_double` reads an int as 0. The last is for no value at all.
+    """
 
     def __init__(self, thresholds: frozenset[float]) -> None:
         self._edges = sorted({inf, *thresholds, *(nextafter(one, inf) for one in thresholds)})
-        self.mixed = len(self._edges)  # Not a band: NaN, +Inf and whatever else is rare.
-        self.count = 2 * self.mixed + 2  # Ints have bands of their own, and no value at all has the last.
+        self.mixed = len(self._edges)  # NaN, +Inf, huge ints and histograms. No answer is kept for these.
+        self.count = 2 * self.mixed + 2
 
     def of(self, values: Sequence[Any]) -> list[int]:
         edges = self._edges
@@ -38,49 +50,25 @@ class Bands:
         return self.count - 1 if value is None else self.mixed
 
 
-class _Standing(NamedTuple):
-    """Where the open rows stood in a batch. It is replaced, never changed, as two threads may share it."""
-
-    bands: list[int]
-    effects: list[Effect]
-    tally: dict[Effect, int]
-    dropped: set[int]
-    relabelled: dict[int, Attributes]
-
-
-class OpenRows:
+class OpenRows(ABC):
     """Of one layout, which it does not hold, as the layout holds it."""
 
-    def __init__(self, step: Step, bands: Bands | None, survey: Survey, is_open: Sequence[bool]) -> None:
-        self._step, self._bands = step, bands
-        self._writes_attributes = Part.POINT_ATTRIBUTES in step.writes
-        self._writes_numbers = Part.COLUMNS in step.writes
+    def __init__(self, step: Step, survey: Survey, is_open: Sequence[bool]) -> None:
+        self._step = step
         self._rows = Rows(compress(count(), is_open))
-        self._indices = self._rows.indices
         places: list[Place] = []
         points: list[Attributes] = []
         for scope, metrics in survey.layout.scopes:
             for metric in metrics:
                 places += [(scope, metric.descriptor)] * len(metric.points)
                 points += metric.points
-        self._places, self._points = self._rows.pick(places), self._rows.pick(points)
-        self._tables = [effect.by_band for effect in survey.effects if type(effect) is Open] if bands else []
-        size, dropped = len(self._tables), {row for row, effect in enumerate(survey.effects) if effect.drops}
-        self._standing = _Standing([_NO_BAND] * size, [_NO_EFFECT] * size, {_NO_EFFECT: size}, dropped, {})
+        # These three have an item for each open row.
+        self._indices, self._places, self._points = self._rows.indices, self._rows.pick(places), self._rows.pick(points)
         self._last_relabelled: tuple[dict[int, Attributes], Layout] | None = None
 
     def settle(self, chunk: Chunk, cursor: Cursor) -> Chunk | None:
-        """The cursor gathers the hits and the problems."""
-        if self._bands:
-            _, _, tally, dropped, relabelled = self._standing = self._moved_on(self._bands, chunk, cursor.sender)
-            gather(tally, cursor)
-        else:
-            fields = chunk.relaid(chunk.layout, self._rows).rows(0, len(self._indices))
-            points = list(map(PointView, self._points, self._indices, fields))
-            dropped = self._standing.dropped | self._visit(points, chunk, cursor)
-            relabelled = self._relabelled_among(points) if self._writes_attributes else {}
-            if self._writes_numbers:
-                chunk = _with_numbers_of(points, chunk)
+        """The cursor gathers the hits and the problems. While the outcome stays the same, so does the layout."""
+        chunk, dropped, relabelled = self._judge(chunk, cursor)
         if relabelled:
             last = self._last_relabelled
             if last is None or last[0] != relabelled:
@@ -88,11 +76,38 @@ class OpenRows:
             chunk = chunk.relaid(last[1], None)
         return without_rows(chunk, dropped, self._step)
 
-    def _moved_on(self, bands: Bands, chunk: Chunk, sender: str) -> _Standing:
-        """Only a row that has left its band is looked at. The step answers for the first point that falls in a band."""
-        found, last = bands.of(self._rows.pick(chunk.values)), self._standing
-        if found == last.bands:
-            return last
+    @abstractmethod
+    def _judge(self, chunk: Chunk, cursor: Cursor) -> _Verdict:
+        """What it gives is kept, so it must never be changed."""
+
+
+class _Standing(NamedTuple):
+    """Where the open rows stood in a batch. It is replaced, never changed, as two threads may share it."""
+
+    bands: list[int]  # For each open row, as are the effects.
+    effects: list[Effect]
+    tally: dict[Effect, int]  # How many open rows have each effect.
+    dropped: set[int]
+    relabelled: dict[int, Attributes]
+
+
+class BandedRows(OpenRows):
+    def __init__(self, step: Step, survey: Survey, is_open: Sequence[bool], bands: Bands) -> None:
+        super().__init__(step, survey, is_open)
+        self._bands = bands
+        self._tables = [effect.by_band for effect in survey.effects if type(effect) is Open]
+        size = len(self._tables)
+        self._standing = _Standing([_NO_BAND] * size, [_NO_EFFECT] * size, {_NO_EFFECT: size}, survey.dropped(), {})
+
+    def _judge(self, chunk: Chunk, cursor: Cursor) -> _Verdict:
+        found, standing = self._bands.of(self._rows.pick(chunk.values)), self._standing
+        if found != standing.bands:
+            standing = self._standing = self._moved_on(standing, found, chunk, cursor.sender)
+        gather(standing.tally, cursor)
+        return chunk, standing.dropped, standing.relabelled
+
+    def _moved_on(self, last: _Standing, found: list[int], chunk: Chunk, sender: str) -> _Standing:
+        """The step is asked about the first point that falls in a band, and its answer serves all that follow."""
         now = _Standing(found, last.effects.copy(), last.tally.copy(), last.dropped.copy(), last.relabelled.copy())
         visitor, (_, effects, tally, dropped, relabelled) = Visitor(self._step, chunk, sender), now
         for at in compress(count(), map(ne, found, last.bands)):
@@ -100,7 +115,7 @@ class OpenRows:
             if (answer := table[band]) is None:
                 point = PointView(self._points[at], row, next(chunk.rows(row, row + 1)))
                 answer = visitor.answer(self._places[at], self._points[at], point)
-                if band == bands.mixed:
+                if band == self._bands.mixed:
                     found[at] = _NO_BAND
                 else:
                     table[band] = answer
@@ -115,15 +130,25 @@ class OpenRows:
                 relabelled[row] = attributes
         return now
 
-    def _visit(self, points: list[PointView], chunk: Chunk, cursor: Cursor) -> set[int]:
-        """Gives the rows to drop."""
-        visit, before, dropped = self._step.visit, None, set()
+
+class VisitedRows(OpenRows):
+    def __init__(self, step: Step, survey: Survey, is_open: Sequence[bool]) -> None:
+        super().__init__(step, survey, is_open)
+        self._always_dropped = survey.dropped()
+        self._writes_attributes = Part.POINT_ATTRIBUTES in step.writes
+        self._writes_numbers = Part.COLUMNS in step.writes
+
+    def _judge(self, chunk: Chunk, cursor: Cursor) -> _Verdict:
+        fields = chunk.relaid(chunk.layout, self._rows).rows(0, len(self._indices))
+        points = list(map(PointView, self._points, self._indices, fields))
+        visit, before, dropped = self._step.visit, None, self._always_dropped.copy()
         for place, cursor.point in zip(self._places, points, strict=True):
             if place is not before:
                 move_to(before := place, cursor, chunk)
             if visit(cursor):
                 dropped.add(cursor.point.row)
-        return dropped
+        relabelled = self._relabelled_among(points) if self._writes_attributes else {}
+        return _with_numbers_of(points, chunk) if self._writes_numbers else chunk, dropped, relabelled
 
     def _relabelled_among(self, points: list[PointView]) -> dict[int, Attributes]:
         pairs = zip(self._points, points, strict=True)

@@ -6,6 +6,8 @@ from functools import lru_cache
 from pipeline.processing.leases import Lease
 from pipeline.processing.step import Cursor, Journal, Problem
 
+_MOST_SHARED_TEXT = 8192  # Errors may quote the data, and a shared effect outlives its series.
+
 
 class Effect:
     """Never changed once made. Most are alike, so they are shared, and are told apart by identity."""
@@ -32,9 +34,18 @@ _shared = lru_cache(256)(Effect)
 def effect_at(cursor: Cursor, *, drops: bool) -> Effect:
     """All that the cursor has gathered."""
     problems = tuple(cursor.journal.items())
-    if cursor.leases:  # A lease must die with the last answer that rests on it.
+    # A lease must die with the last answer that rests on it.
+    if cursor.leases or (problems and _text_size(cursor.journal) > _MOST_SHARED_TEXT):
         return Effect(drops, cursor.hits, problems, tuple(cursor.leases))
     return _shared(drops, cursor.hits, problems)
+
+
+def _text_size(journal: Journal) -> int:
+    size = 0
+    for problem in journal:
+        for _, text in problem.fields:
+            size += len(text)
+    return size
 
 
 def gather(tally: Mapping[Effect, int], cursor: Cursor) -> bool:

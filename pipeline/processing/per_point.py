@@ -1,6 +1,7 @@
 """What a step does to each point, worked out once for an attribute set and whatever the step reads around it.
 
-The step is shown the point without its numbers. If it asks for them, the answer is left open, for each batch to settle.
+The step is shown the point without its numbers. If it asks for them, the answer is left open, and by_value.py settles
+it for each batch. So `metric.name == "a" and value_double > 5` costs a steady scrape nothing for other metrics.
 """
 
 from collections.abc import Callable, Sequence
@@ -40,7 +41,7 @@ _ALWAYS_OPEN: Answer = None, Open(0)
 
 
 class _NumbersNeededError(Exception):
-    pass
+    """It must pass through the step, so no step that declares COLUMNS may catch every exception."""
 
 
 def _refuse(*_: object) -> Any:
@@ -48,6 +49,8 @@ def _refuse(*_: object) -> Any:
 
 
 class _Numberless(PointView):
+    """To read or write any of its numbers ends the visit."""
+
     __slots__ = ()
 
     value = time = start_time = flags = exemplars = property(_refuse, _refuse)
@@ -70,7 +73,8 @@ class Visitor:
         self._place: Place | None = None
 
     def answer(self, place: Place, attributes: Attributes, point: PointView) -> Answer:
-        if self._place is None:  # Most are never asked.
+        """attributes are those that point was made with."""
+        if self._place is None:  # Most visitors are never asked, and need no cursor.
             self._cursor = Cursor(ResourceView(self._chunk), new_journal(), self._sender)
         cursor = self._cursor
         if place is not self._place:
@@ -80,11 +84,12 @@ class Visitor:
         effect = effect_at(cursor, drops=bool(self._visit(cursor)))
         if not effect.drops and (changed := point.frozen_attributes()) is not attributes:
             return changed, effect
-        return (None, effect) if effect.leases else _unchanged(effect)
+        return (None, effect) if effect.leases or effect.problems else _unchanged(effect)
 
 
 @lru_cache(256)
 def _unchanged(effect: Effect) -> Answer:
+    """One tuple for the many attribute sets that have this answer."""
     return None, effect
 
 
@@ -94,15 +99,22 @@ class _Surroundings(Remembers):
     __slots__ = ("question",)
 
     def __init__(self) -> None:
-        self.memo, self.question = {}, object()
+        self.memo = {}
+        self.question = object()  # What attribute sets file their answers under. Unlike self, it keeps nothing alive.
 
 
 class Survey(NamedTuple):
     layout: Layout  # It still has every row. The source itself if nothing has changed.
     effects: list[Effect]  # By row.
 
+    def dropped(self) -> set[int]:
+        """The rows that go whatever their numbers are."""
+        return {row for row, effect in enumerate(self.effects) if effect.drops}
+
 
 class PointMemory:
+    """Finds a step's answer for each point of a layout: on its attribute set if that has one, else by a visit."""
+
     def __init__(self, step: Step, bands: int) -> None:
         self._step, self._bands, touched = step, bands, step.reads | step.writes
         self._by_attributes, self._by_numbers = Part.POINT_ATTRIBUTES in touched, Part.COLUMNS in touched
@@ -110,26 +122,28 @@ class PointMemory:
             part in touched for part in (Part.RESOURCE, Part.SCOPE, Part.METRIC, Part.SENDER)
         )
         self._surroundings: Callable[..., _Surroundings] = lru_cache(_MOST_SURROUNDINGS)(lambda *_: _Surroundings())
-        self._takes_leases = False
+        self._takes_leases = False  # Until it does, no answer has to be checked.
 
     def survey(self, chunk: Chunk, sender: str) -> Survey:
         source, prunes, visitor = chunk.layout, self._step.prunes, Visitor(self._step, chunk, sender)
         scopes: list[ScopeLayout] = []
         effects: list[Effect] = []
         last_points, last_around = None, None  # Neighbouring metrics often have the same points.
+        # Each stand-in is found by the one around it, so that a large resource is hashed only once.
+        of_resource = self._surroundings(self._by_resource and source.resource, self._by_sender and sender)
         for scope in source.scopes:
-            metrics, around = [], None
-            outer = self._by_resource and source.resource, self._by_scope and scope.scope, self._by_sender and sender
+            metrics = []
+            around = of_scope = self._surroundings(of_resource, scope.scope) if self._by_scope else of_resource
             for metric in scope.metrics:
                 descriptor, points = metric
                 if not points:
                     if not prunes or descriptor.type == MetricType.NONE:
                         metrics.append(metric)
                     continue
-                if around is None or self._by_metric or self._by_numbers:
-                    # Which numbers a point has goes by its metric's type.
-                    inner = descriptor if self._by_metric else self._by_numbers and descriptor.type
-                    around = self._surroundings(outer, inner)
+                if self._by_metric:
+                    around = self._surroundings(of_scope, descriptor)
+                elif self._by_numbers:  # Which numbers a point has goes by its metric's type.
+                    around = self._surroundings(of_scope, descriptor.type)
                 if around is not last_around or points != last_points:
                     last_points, last_around = points, around
                     answers = self._answers(points, around, (scope.scope, descriptor), visitor)
@@ -175,6 +189,7 @@ class PointMemory:
 
 
 def _changed(points: Sequence[Attributes], answers: list[Answer]) -> tuple[Attributes, ...] | None:
+    """None if all stay as they are."""
     changed = [old if new is None else new for old, (new, _) in zip(points, answers)]  # noqa: B905  It is quicker.
     return None if _same(changed, points) else tuple(changed)
 

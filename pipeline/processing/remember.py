@@ -17,7 +17,7 @@ from pipeline.data.batch import Chunk, Rows
 from pipeline.data.layout import Layout
 from pipeline.data.thinning import thinned
 from pipeline.data.view import ResourceView
-from pipeline.processing.by_value import Bands, OpenRows
+from pipeline.processing.by_value import BandedRows, Bands, OpenRows, VisitedRows
 from pipeline.processing.effects import Effect, effect_at, gather
 from pipeline.processing.leases import has_lapsed
 from pipeline.processing.per_point import Open, PointMemory
@@ -83,7 +83,7 @@ class _Answer(NamedTuple):
     layout: Layout | None  # None if unchanged: a layout that remembered itself would never be freed.
     rows: Rows | None
     effect: Effect
-    open_rows: OpenRows | None
+    open_rows: OpenRows | None  # Those that each batch has to settle, under the new layout.
 
 
 class _Outcome(NamedTuple):
@@ -138,6 +138,8 @@ class _PerLayout:
 
 
 class _PerPoint(_PerLayout):
+    """Puts a layout's answer together from those of its points."""
+
     def __init__(self, step: Step) -> None:
         super().__init__(step)
         self._bands = None if step.thresholds is None else Bands(step.thresholds)
@@ -148,7 +150,10 @@ class _PerPoint(_PerLayout):
         layout, effects = survey = self._memory.survey(chunk, cursor.sender)
         any_drops, rows = gather(Counter(effects), cursor), None
         if self._reads_numbers and any(is_open := [type(effect) is Open for effect in effects]):
-            return _Outcome(layout, None, OpenRows(self._step, self._bands, survey, is_open))
+            # No row is taken out yet, so that the open ones keep their numbers.
+            if self._bands:
+                return _Outcome(layout, None, BandedRows(self._step, survey, is_open, self._bands))
+            return _Outcome(layout, None, VisitedRows(self._step, survey, is_open))
         if any_drops:
-            layout, rows = thinned(layout, [row for row, effect in enumerate(effects) if effect.drops])
+            layout, rows = thinned(layout, survey.dropped())
         return _Outcome(layout, rows) if layout.scopes or not self._step.prunes else None

@@ -15,6 +15,8 @@ _new_tuple = tuple.__new__  # A named tuple's own constructor is written in Pyth
 
 
 class Values:
+    """The running counts of all histograms stand in one row, so that one pass turns them into buckets."""
+
     def __init__(self, recipes: Mapping[int, Recipe]) -> None:
         running: list[int] = []
         # The row, where its part of the running counts starts and stops, the sample of its sum, and its bounds.
@@ -26,7 +28,7 @@ class Values:
                 running += *recipe.bounded, recipe.main
                 self._histograms.append((row, start, len(running), recipe.sum, recipe.bounds))
             elif recipe.kind not in NUMBER_TYPES or recipe.is_stale or recipe.main != recipe.members[0].sample:
-                self._others.append((row, recipe))
+                self._others.append((row, recipe))  # The rest are just their first sample.
         self._running = Rows(running)
 
     def fill(self, values: list[Any], samples: Sequence[float]) -> bool:
@@ -41,7 +43,7 @@ class Values:
         running = self._running.pick(samples)
         steps = list(map(sub, running, (0.0, *running)))
         for _, start, _, _, _ in self._histograms:
-            steps[start] = running[start]
+            steps[start] = running[start]  # A first bucket does not follow on from the histogram before.
         try:
             counts = tuple(map(trunc, steps))
         except (ValueError, OverflowError):  # NaN, or an infinity.

@@ -18,8 +18,9 @@ from pipeline.rules.book import Book, Chapter
 
 LARGE = 2**53
 VALUES = [0.0, -0.0, 5e-324, 1.0, 2.5, 5.0, nextafter(5, 0), nextafter(5, 9), 7.0, -3.0, inf, -inf, nan, float(LARGE)]
-VALUES += [None, 0, 1, 2, 3, 5, -3, LARGE - 1, LARGE, LARGE + 1, LARGE + 2]
+VALUES += [None, 0, 1, 2, 3, 5, -3, LARGE - 1, LARGE, LARGE + 1, LARGE + 2, -LARGE, -LARGE - 1]
 CONSTANTS = ["0", "0.0", "5", "5.0", "2.5", "-3", str(LARGE + 1), "nil", '"5"', "true"]
+CONSTANTS += ["-0.0", str(-LARGE - 1), "FLAG_NO_RECORDED_VALUE", "[5]"]
 WITHOUT_NUMBERS = [
     'metric.name == "a"',
     'metric.name != "b"',
@@ -50,6 +51,8 @@ EDITS = [
     "set(flags, 0)",
     "set(exemplars, nil)",
     "set(sum, 2.0)",
+    # The numbers are asked for from inside the function, which goes on after some errors.
+    'replace_all_patterns(attributes, "value", "0", "a", SHA256, Concat(["%s", value_int], ""))',
 ]
 POINTS = [Attributes(one) for one in ({}, {"gpu": "0"}, {"gpu": "1"}, {"gpu": "0", "n": 1}, {"gpu": "2", "n": 2})]
 
