@@ -77,7 +77,7 @@ def read_number(text: bytes) -> float:
 
 def _read_milliseconds(text: bytes) -> int:
     text = text.lstrip(b"0") or b"0"
-    if len(text) > 19 or int(text) >= 2**63:
+    if not text.isdigit() or len(text) > 19 or int(text) >= 2**63:
         raise PageError("the timestamp is out of range")
     return int(text)
 

@@ -64,7 +64,7 @@ class Page(Generic[_Series]):
 class _Section(Generic[_Series]):
     shape: Shape[_Series]
     digests: "array[int]"  # Of the text of each of its series.
-    stencil: Stencil | None = None  # If each sample is just its series, a space and a number.
+    stencil: Stencil | None = None  # If each sample is just its series, value and any timestamp, with single spaces.
     end: int | None = None  # The digest of the line that ends it, unless the page's end does.
     bound_label: str | None = None  # As the TYPE line before its end has it.
 
@@ -82,13 +82,11 @@ class Reader(Generic[_Series]):
         by_line, end, bound_label = None, None, None
         while end is not None or not sections:
             section, offset = untried.pop(end, None), stream.tell()
-            if section and section.stencil and (numbers := section.stencil.numbers(stream)) is not None:
-                page.values += numbers
-            elif by_line or len(body) <= self._most_lines or body.count(b"\n") <= self._most_lines:
+            if not (section and section.stencil and section.stencil.read(stream, page.values, page.times_ms)):
+                if by_line is None and len(body) > self._most_lines and body.count(b"\n") > self._most_lines:
+                    return Page(Shape(), [], error=lines.too_many_lines(self._most_lines))
                 by_line = by_line or _LineReader(self._format, self._resolve, self._sections, body, page)
                 section = by_line.read_section(stream, offset, bound_label)
-            else:
-                return Page(Shape(), [], error=lines.too_many_lines(self._most_lines))
             sections.append(section)
             end, bound_label = section.end, section.bound_label
         if sections != self._sections:
@@ -139,13 +137,8 @@ class _LineReader(Generic[_Series]):
         """Leaves stream at its end."""
         section = self._section = _Section(Shape(), array("Q"), bound_label=bound_label)
         self._is_regular = True
-        body, values, known, series, digests = (
-            self._body,
-            self._page.values,
-            self._known,
-            section.shape.series,
-            section.digests,
-        )
+        body, values, known = self._body, self._page.values, self._known
+        series, digests = section.shape.series, section.digests
         gaps, offset, after_sample, seed = [], start, start, _SEEDS[bound_label]
         while offset <= len(body):
             stop = body.find(b"\n", offset)
@@ -176,14 +169,16 @@ class _LineReader(Generic[_Series]):
                 break
         if self._is_regular:
             stream.seek(start)
-            section.stencil = Stencil(stream, gaps, is_last=section.end is None)
+            section.stencil = Stencil(stream, gaps, self._format.read_time, is_last=section.end is None)
         stream.seek(offset)
         return section
 
     def _plain_series(self, text: bytes) -> _Series | None:
         """Most new series are written in the usual way, and many have the labels of an earlier line."""
+        if not text.endswith(b"}") or len(text) > _LONGEST_LINE // 2:
+            return None
         written_name, _, rest = text.partition(b"{")
-        if len(text) > _LONGEST_LINE // 2 or not (name := lines.plain_name(written_name)):
+        if not (name := lines.plain_name(written_name)):
             return None
         key = rest, self._section.bound_label
         if (labels := self._labels.get(key)) is None:
@@ -232,7 +227,7 @@ class _LineReader(Generic[_Series]):
         if extras.get("about"):
             page.exemplars[index] = [lines.read_exemplar(match)]
         self._section.digests.append(digest)
-        self._is_regular &= line == b"%s %s" % (text, match["value"])
+        self._is_regular &= line == b" ".join(filter(None, (text, match["value"], match["time"])))
         self._section.shape.series.append(series)
         page.values.append(value)
         if extras.get("junk"):  # Prometheus has counted the sample by the time that it finds this.

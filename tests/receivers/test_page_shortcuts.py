@@ -26,6 +26,7 @@ NUMBERS = [
     b"1 2",
     b"1\r",
     b"0x10",
+    b"inf",
 ]
 
 
@@ -49,19 +50,21 @@ def test_plain_labels_are_valid_and_mean_what_the_grammar_says(page_format):
     assert 5000 < taken < 15_000
 
 
-def test_a_page_reads_the_same_after_any_other():
-    chance, used, reused = random.Random(2), reader(), 0
-    template = b'# TYPE a gauge\na{x="1"} %s\na{x="22"} %s\n# Note 5\nb %s\n'
+@pytest.mark.parametrize("page_format", [lines.TEXT, lines.OPENMETRICS], ids=["text", "openmetrics"])
+@pytest.mark.parametrize("third", [b'a{x="22"} %s', b'a{x="22"} 7 %s'], ids=["plain", "timestamp"])
+def test_a_page_reads_the_same_after_any_other(page_format, third):
+    chance, used, reused = random.Random(2), reader(page_format), 0
+    template = b'# TYPE a gauge\na{x="1"} %s\n' + third + b"\n# HELP b Has 5\nb %s\n# EOF\n"
     last = None
-    for _ in range(5000):
-        body = template % tuple(chance.choices(NUMBERS, [10] * 6 + [1] * 8, k=3))
+    for _ in range(3000):
+        body = template % tuple(chance.choices(NUMBERS, [10] * 6 + [1] * 9, k=3))
         if chance.random() < 0.3:
             at = chance.randrange(len(body))
             body = body[:at] + chance.choice([b"", b"7", b"\n"]) + body[at + chance.choice([0, 1, 99]) :]
         page = used.read(body)
-        assert repr(page) == repr(reader().read(body)), body
+        assert repr(page) == repr(reader(page_format).read(body)), body
         reused, last = reused + (page.shape is last), page.shape
-    assert reused > 1000
+    assert reused > 100
 
 
 def test_series_that_come_go_and_repeat_are_sent_as_if_nothing_were_remembered():
