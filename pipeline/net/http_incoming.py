@@ -9,7 +9,7 @@ from multidict import CIMultiDict
 from pipeline.net.limits import LONGEST_HEADER, MOST_HEADERS
 from pipeline.net.web import Body, Request, RequestError
 
-_SLICE = 1 << 13  # Parsed at a time. Small requests take many times their size once they are parsed.
+_SLICE = 1 << 13  # Parsed at a time, beyond a body. Small requests take many times their size once they are parsed.
 _TOO_LONG = f"a line is longer than {LONGEST_HEADER} bytes"
 
 
@@ -28,13 +28,14 @@ class RequestReader:
         self._target = b""
         self._headers: list[tuple[str, str]] = []
         self._unfinished: Body | None = None
+        self._promised = 0  # Bytes of its body that Content-Length says are still to come.
         self._unreported = 0  # Bytes since the parser last told of anything. It holds a header until that ends.
 
     def feed(self, data: bytes) -> None:
         data, at = self._unparsed + data, 0
         while at < len(data) and self._parser and len(self.waiting) <= (1 if self._unfinished else 0):
-            self._parse(data[at : at + _SLICE])
-            at += _SLICE
+            start, at = at, at + _SLICE + max(self._promised, 0)
+            self._parse(memoryview(data)[start:at])
         self._unparsed = data[at:] if self._parser else b""
         if self.has_had_eof and not self._unparsed:
             self.end()
@@ -54,7 +55,7 @@ class RequestReader:
             self._unfinished.end(cause)
         self._parser, self._unfinished, self._unparsed, self.has_ended = None, None, b"", True
 
-    def _parse(self, data: bytes) -> None:
+    def _parse(self, data: bytes | memoryview) -> None:
         self._unreported += len(data)
         while data and self._parser:
             try:
@@ -110,13 +111,14 @@ class RequestReader:
         path, query = unquote(url.path or b"/"), (url.query or b"").decode(errors="replace")
         # A proxy that speaks HTTP/1.0 knows no chunks, and would disagree with us on where the next request starts.
         keeps_alive = self._parser.should_keep_alive() and not (is_old and "Transfer-Encoding" in headers)
-        self._unfinished = Body()
+        self._unfinished, self._promised = Body(), int(headers.get("Content-Length", "").lstrip("0") or 0)
         self.waiting.append(Request(method, path, query, headers, self._unfinished, self._remote, is_old, keeps_alive))
 
     def on_body(self, part: bytes) -> None:
         self._unreported = 0
         if self._unfinished:
             self._unfinished.add(part)
+            self._promised -= len(part)
 
     def on_message_complete(self) -> None:
         self._unreported = 0

@@ -87,10 +87,12 @@ class HttpEndpoint(HttpServer):
         """Room is claimed as bytes come, so a sender cannot hold it by a promise."""
         body = bytearray()
         while part := await request.body.read_some():
-            body += part
-            if len(body) > self._limit:
+            if (size := len(body) + len(part)) > self._limit:
                 raise DecodeError(f"the body is over the max_request_body_size of {self._limit} bytes")
-            claim.resize(len(body))
+            claim.resize(size)
+            if not body and request.body.is_complete:  # It came at once, and needs no copy.
+                return part
+            body += part
         return bytes(body)
 
 
