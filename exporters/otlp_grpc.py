@@ -110,7 +110,7 @@ class OtlpGrpcExporter(Exporter[bytes]):
         self._channel: grpc.aio.Channel | None = None
         self._channel_credentials: grpc.ChannelCredentials | None = None
         self._authenticator = find_authenticator(settings.auth, context, server=False)
-        self._gzips_itself = settings.compression == "gzip" and grpc_gzip.IS_POSSIBLE and context.remember
+        self._gzips_itself = settings.compression == "gzip" and grpc_gzip.is_possible() and context.remember
         self._packer = Packer(partial(igzip.compress, compresslevel=1)) if self._gzips_itself else Packer()
         self._closing = Tasks(context.log)
 

@@ -14,6 +14,7 @@ from pipeline.data.decode import decode_value
 
 _MOST_BYTES = 8 << 20  # About 10,000 DCGM sets. Past it, all are forgotten.
 _BYTES_PER_SET, _BYTES_PER_PAIR = 400, 250
+_BYTES_PER_NESTED_BYTE = 30  # An empty list takes a few bytes on the wire, and about 100 here.
 
 
 @cache
@@ -67,7 +68,9 @@ class KnownSets:
     def _new_pair(self, encoded: bytes) -> tuple[str, Value]:
         message = KeyValue.FromString(encoded)
         pair = message.key, message.value.string_value or decode_value(message.value, 0)
-        if type(pair[1]) not in (list, dict):  # These may take far more memory than their bytes.
+        if type(pair[1]) in (list, dict):  # Each set has a copy of its own.
+            self._size += len(encoded) * _BYTES_PER_NESTED_BYTE
+        else:
             self._pairs[encoded] = pair
             self._size += len(encoded) + _BYTES_PER_PAIR
         return pair

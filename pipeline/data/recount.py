@@ -16,10 +16,12 @@ from pipeline.protos import describe_messages, message_classes
 _SHALLOW = {"Request": {"entries": (1, "*bytes")}, "Entry": {"resource": (1, "bytes")}}
 _Request, _Entry = message_classes(describe_messages("entries", _SHALLOW), *_SHALLOW)
 _BUCKET_COUNTS = 9, 6  # The fields of a histogram, and of its points' counts.
+_ATTRIBUTE_FIELDS = {5: 7, 7: 7, 9: 9, 10: 1, 11: 7}  # In a point, by the field of its kind of metric.
 
 _MOST_BYTES = 16 << 20  # About 150,000 points. Past it, new ones are vetted each time.
 _BYTES_PER_SHAPE, _BYTES_PER_NUMBER = 500, 40
-# A shape costs more to learn than to vet, so one that keeps changing is tried ever more rarely.
+# A shape costs more to learn than to vet. So it must seem to have come twice in a row, and one that keeps changing is
+# tried ever more rarely.
 _MISSES_TO_LEARN_AT = frozenset(2 * 4**power for power in range(16))
 
 
@@ -30,6 +32,7 @@ class _Shape:
     learnt: tuple[struct.Struct, bytes, int] | None = None  # What picks them, their digest, and the points.
     weight: int = _BYTES_PER_SHAPE
     misses: int = 0
+    sample: int = 0  # From the miss before it is to be learnt.
     is_used: bool = True
 
 
@@ -62,7 +65,9 @@ class Recounter(Vetter):
             return None
         for entry, shape in new:
             shape.misses += 1
-            if shape.misses in _MISSES_TO_LEARN_AT and self._weight < _MOST_BYTES:
+            if shape.misses + 1 in _MISSES_TO_LEARN_AT:
+                shape.sample = _sample(entry)
+            elif shape.misses in _MISSES_TO_LEARN_AT and self._weight < _MOST_BYTES and shape.sample == _sample(entry):
                 self._learn(shape, entry)
         return count + vetted
 
@@ -104,11 +109,18 @@ def _digest(around: struct.Struct, entry: bytes) -> bytes:
     return xxh3_128_digest(b"".join(around.unpack(entry)))
 
 
+def _sample(entry: bytes) -> int:
+    """The hash of its first point's attributes."""
+    kind, point = next(_points(entry), (0, (0, 0)))
+    wanted = _ATTRIBUTE_FIELDS.get(kind)
+    return hash(tuple([entry[start:stop] for number, _, start, stop in fields_of(entry, *point) if number == wanted]))
+
+
 def _points(entry: bytes) -> Iterator[tuple[int, tuple[int, int]]]:
     """For each, the field of its kind of metric, and where it starts and stops."""
 
-    def inside(span: tuple[int, int], wanted: int) -> list[tuple[int, int]]:
-        return [(start, stop) for number, _, start, stop in fields_of(entry, *span) if number == wanted]
+    def inside(span: tuple[int, int], wanted: int) -> Iterator[tuple[int, int]]:
+        return ((start, stop) for number, _, start, stop in fields_of(entry, *span) if number == wanted)
 
     for scope in inside((0, len(entry)), 2):
         for metric in inside(scope, 2):

@@ -28,7 +28,7 @@ _Request, _Named = message_classes(describe_messages("shallow", _SHALLOW), "Requ
 
 # Of the messages that are remembered, about 100,000 DCGM points. Past it, new ones are parsed each time.
 _MOST_BYTES = 32 << 20
-_BYTES_PER_ENTRY = 200
+_BYTES_PER_ENTRY, _BYTES_PER_REFERENCE = 200, 8
 
 
 class _Sender:
@@ -37,7 +37,7 @@ class _Sender:
     def __init__(self, head: bytes, schema_url: str) -> None:
         self.resource = decode_resource(resource_pb2.Resource.FromString(head), schema_url)
         self.layout = Layout(self.resource, ())
-        self.extra_size = 0  # Of the metrics in its layout that have no template.
+        self.extra_size = 0  # Of what its layout holds and no template does.
         # By the metric's name and length. Until it has come twice with the same series, there is only their hash.
         self.templates: dict[tuple[bytes, int], Template | int] = {}
         self.used: set[tuple[bytes, int]] = set()
@@ -78,10 +78,10 @@ class Rereader:
     def forget_idle(self) -> None:
         """All that has not come since the last call."""
         senders, size = {key: sender for key, sender in list(self._senders.items()) if sender.used}, 0
-        for (head, _), sender in senders.items():
+        for (head, schema_url), sender in senders.items():
             sender.templates = {key: one for key, one in list(sender.templates.items()) if key in sender.used}
             sender.used = set()
-            size += len(head) + sender.extra_size + _BYTES_PER_ENTRY * (1 + len(sender.templates))
+            size += len(head) + len(schema_url) + sender.extra_size + _BYTES_PER_ENTRY * (1 + len(sender.templates))
             for (name, length), one in list(sender.templates.items()):
                 size += len(name) + length * isinstance(one, Template)
         self._senders, self._size = senders, size
@@ -90,7 +90,7 @@ class Rereader:
     def _chunk(self, message: Any) -> Chunk:
         key = b"".join(message.resource), message.schema_url
         sender = self._senders.get(key) or _Sender(*key)
-        if key not in self._senders and self._makes_room(len(key[0]) + _BYTES_PER_ENTRY):
+        if key not in self._senders and self._makes_room(sum(map(len, key)) + _BYTES_PER_ENTRY):
             self._senders[key] = sender
         columns, scopes, extra_size = _Columns(), [], 0
         for scoped in message.scopes:
@@ -98,8 +98,10 @@ class Rereader:
             for body in scoped.metrics:
                 layout, has_template = self._metric(body, sender, columns)
                 metrics.append(layout)
-                extra_size += 0 if has_template else len(body)
-            scope = decode_scope(InstrumentationScope.FromString(b"".join(scoped.scope)), scoped.schema_url)
+                extra_size += _BYTES_PER_REFERENCE if has_template else len(body) + _BYTES_PER_ENTRY
+            head = b"".join(scoped.scope)
+            extra_size += len(head) + len(scoped.schema_url) + _BYTES_PER_ENTRY
+            scope = decode_scope(InstrumentationScope.FromString(head), scoped.schema_url)
             scopes.append(ScopeLayout(scope, tuple(metrics)))
         whole = sender.layout
         if whole.scopes != tuple(scopes):
@@ -121,7 +123,7 @@ class Rereader:
             columns.size += len(numbers[0])
             return known.layout, True
         rows: list[Row] = []
-        layout = decode_metric(with_raw_attributes(Metric).FromString(body), rows, self._sets.read)
+        layout = decode_metric(_parse_metric(body), rows, self._sets.read)
         columns.add_rows(rows)
         if known is None and not self._makes_room(_BYTES_PER_ENTRY + len(key[0])):
             return layout, False
@@ -137,3 +139,10 @@ class Rereader:
         if has_room := size <= 0 or self._size + size <= _MOST_BYTES:
             self._size += size
         return has_room
+
+
+def _parse_metric(body: bytes) -> Any:
+    message = with_raw_attributes(Metric).FromString(body)
+    if message.ByteSize() != len(body):  # A second kind may have replaced the first, whose attributes nothing reads.
+        Metric.FromString(body)
+    return message

@@ -7,12 +7,15 @@ are taken out as bytes, and parsed as a row with separators between them.
 
 import secrets
 from collections import defaultdict
+from itertools import compress, count
+from operator import sub
 from typing import Any
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from pipeline.data import wire
 from pipeline.data.records import SPAN_ID_SIZE, TRACE_ID_SIZE
 from pipeline.data.signals import OTLP, Signal
 from pipeline.protos import describe_messages, message_classes
@@ -22,10 +25,36 @@ _ITEMS = {"data_points", "log_records", "spans"}
 _DEEPEST = 24  # In messages. Each level may take a copy.
 _MARK_FIELD = 2047
 _SECRET = secrets.token_hex(6)  # So that no request can hold a separator.
+_SECRET_BYTES = _SECRET.encode()
 
 
 class _UnusualError(Exception):
     pass
+
+
+class _Census:
+    """Checks that each of many whole messages has each of its parts once.
+
+    Of a part that stands twice, our protobuf merges the two and the Collector keeps the last, so counts would differ.
+    """
+
+    def __init__(self, parts: list[Any]) -> None:
+        listed = {field.name: (field.number, "*bytes") for field in parts}
+        [self._message] = message_classes(describe_messages("census", {"Census": listed}), "Census")
+        self._separator = b"".join(wire.message(field.number, _SECRET_BYTES) for field in parts)
+        self._names = defaultdict[Any, list[str]](list)  # Those that each part may go by.
+        for field in parts:
+            self._names[field.containing_oneof or field].append(field.name)
+
+    def check(self, bodies: list[bytes]) -> None:
+        census = self._message.FromString(self._separator.join(bodies))
+        for names in self._names.values():
+            owners: list[int] = []  # For each that was found, the number of separators before it.
+            for found in (getattr(census, name) for name in names):
+                if len(found) >= len(bodies):
+                    owners += map(sub, compress(count(), map(_SECRET_BYTES.__ne__, found[:])), count())
+            if sorted(owners) != list(range(len(bodies))):
+                raise _UnusualError
 
 
 class _Row:
@@ -37,24 +66,21 @@ class _Row:
         self._end_of_keys = self._pairs(key=[_SECRET]).SerializeToString()
         if self._attributes:
             self._separator += self._flat(**{self._attributes: {"key": [_SECRET]}}).SerializeToString()
-        self._parts = defaultdict[Any, list[str]](list)  # The names that each may go by.
-        for field in _parts_of(message):
-            self._parts[field.containing_oneof or field].append(field.name)
-        listed = {field.name: (field.number, "*bytes") for field in _parts_of(message)}
-        [self._census] = message_classes(describe_messages("census", {"Census": listed}), "Census")
+        self._census = _Census(parts) if (parts := _parts_of(message)) else None
 
     def merge(self, bodies: list[bytes]) -> Any:
-        row = self._separator.join(bodies)
-        merged = self._flat.FromString(row)
+        merged = self._flat.FromString(self._separator.join(bodies))
         if merged.mark[:] != [_SECRET] * (len(bodies) - 1):  # One was cut short, and ran into the next.
             raise _UnusualError
-        census = self._census.FromString(row) if self._parts else None
-        if any(sum(len(getattr(census, name)) for name in names) != len(bodies) for names in self._parts.values()):
-            raise _UnusualError
+        if self._census:
+            self._census.check(bodies)
         return merged
 
     def check_keys(self, merged: Any) -> None:
-        """None may stand twice in one message. merged is of no use afterwards."""
+        """None may stand twice in one message. merged is of no use afterwards.
+
+        An empty key is not on the wire, so those pass, as they do through the Collector.
+        """
         if self._attributes:
             pairs = getattr(merged, self._attributes)
             pairs.ClearField("value")
@@ -89,19 +115,19 @@ class Vetter:
     def _count_in(self, message: Any, depth: int) -> int:
         if depth > _DEEPEST or len(UnknownFieldSet(message)):
             raise _UnusualError
-        count, name = 0, message.DESCRIPTOR.name
+        items, name = 0, message.DESCRIPTOR.name
         for field, content in message.ListFields():
             if row := self._rows.get((name, field.name)):
                 merged = row.merge(content[:])
-                count += self._count_in(merged, depth + 1) + (len(content) if field.name in _ITEMS else 0)
+                items += self._count_in(merged, depth + 1) + (len(content) if field.name in _ITEMS else 0)
                 row.check_keys(merged)
             elif field.message_type:
-                count += self._count_in(content, depth + 1)
+                items += self._count_in(content, depth + 1)
             elif size := _ID_SIZES.get(field.name):
                 ids = content[:]
                 if bytes(size) in ids or not {0, size}.issuperset(map(len, ids)):
                     raise _UnusualError
-        return count
+        return items
 
 
 def _attributes_of(message: Any) -> str | None:

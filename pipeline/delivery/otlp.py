@@ -20,14 +20,17 @@ class Packer:
     def __init__(self, finish: Callable[[bytes], bytes] = bytes) -> None:
         """finish makes a request's body of its protobuf."""
         self._finish, self._largest = finish, _LARGEST_REQUEST
+        # Of the last batch in each class of size, so that a few huge records do not shred a batch of many small ones.
+        self._bytes_per_point: dict[int, float] = {}
 
     def requests(self, batch: Batch) -> list[Request[bytes]]:
-        return [
-            Request(
-                self._finish(payload), part.size, partial(self._halves, part, len(payload)) if part.size > 1 else None
-            )
-            for part, payload in encoded_within(batch, self._largest)
-        ]
+        requests, size, size_class = [], 0, batch.size.bit_length()
+        for part, payload in encoded_within(batch, self._largest, self._bytes_per_point.get(size_class, 0)):
+            divide = partial(self._halves, part, len(payload)) if part.size > 1 else None
+            requests.append(Request(self._finish(payload), part.size, divide))
+            size += len(payload)
+        self._bytes_per_point[size_class] = size / max(batch.size, 1)
+        return requests
 
     def _halves(self, batch: Batch, refused_size: int) -> list[Request[bytes]]:
         self._largest = min(self._largest, max(refused_size * 3 // 4, _SMALLEST_LESSON))

@@ -13,6 +13,7 @@ from pipeline.data.sealed import batch_of, otlp_of, pieces_of, shrunk
 from pipeline.data.signals import OTLP
 from pipeline.data.split import encoded_within, split
 from pipeline.delivery.ledger import Ledger, Outcome
+from pipeline.delivery.pacing import Pacer
 from pipeline.delivery.settings import QueueSettings, Sizer
 from pipeline.description import QueueState
 from pipeline.errors import ConsumeError
@@ -25,10 +26,7 @@ if TYPE_CHECKING:
 Deliver: TypeAlias = Callable[[Sequence[Batch]], Awaitable[Outcome | None]]
 
 _PAUSE_AFTER_A_FAILED_READ = 1.0
-# A request holds its bytes twice until it is answered, so a burst of large ones is spread out, at about the pace
-# at which they can be made. A near peer answers meanwhile, and a far one still gets num_consumers at once.
-_UNPACED_POINTS = 10_000
-_SECONDS_PER_PACED_POINT = 3e-6
+_LONGEST_BURST = 32  # In batches. More are a backlog.
 
 
 @dataclass(slots=True, eq=False)
@@ -57,8 +55,8 @@ class SendingQueue:
         self._needs_bytes = bool(shelf) or "bytes" in (self._sizer, settings.batch_sizer)
         self._waiting: deque[_Entry] = deque()
         self._room_freed, self._arrived = asyncio.Event(), asyncio.Event()
-        self._gathering, self._storing, self._pacing = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
-        self._points_under_way = 0
+        self._gathering, self._storing = asyncio.Lock(), asyncio.Lock()
+        self._pacer = Pacer(self._has_time, context)
         self._tasks = Tasks(context.log)
         self._consumers: set[asyncio.Task[None]] = set()
         self._is_open = self._is_stopping = False
@@ -108,6 +106,7 @@ class SendingQueue:
 
     def stop(self) -> None:
         self._is_stopping = True
+        self._pacer.reconsider()
         self._room_freed.set()
         self._arrived.set()
         if self._is_open:
@@ -188,6 +187,7 @@ class SendingQueue:
         self._waiting.append(entry)
         self._arrived.set()
         self._wake(1)
+        self._pacer.reconsider()
 
     def _wake(self, most: int | None = None) -> None:
         for _ in range(min(most or len(self._waiting), self._settings.num_consumers - len(self._consumers))):
@@ -273,22 +273,23 @@ class SendingQueue:
             return entry.batch
         return await self.shelf.read(entry.id, entry.points)
 
+    def _has_time(self) -> bool:
+        """To pace a burst. That must not hold up a sender or a shutdown, nor let the queue fill."""
+        if self._is_stopping or self._settings.wait_for_result:
+            return False
+        batches = len(self._waiting) + len(self._consumers)
+        return batches <= _LONGEST_BURST and 2 * self.size <= self._settings.queue_size
+
     async def _deliver_paced(self, batch: Batch) -> Outcome | None:
-        async with self._pacing:
-            if self._points_under_way > _UNPACED_POINTS:
-                await asyncio.sleep(batch.size * _SECONDS_PER_PACED_POINT)
-        self._points_under_way += batch.size
-        try:
+        async with self._pacer.turn(batch.size):
             most = self._settings.batch.max_size if self._settings.batch else 0
             parts = await self._context.compute(batch.size, self._parts, batch, most) if most else [batch]
             return await self._deliver(parts)
-        finally:
-            self._points_under_way -= batch.size
 
     def _parts(self, batch: Batch, most: int) -> list[Batch]:
-        parts = []
         if self._settings.batch_sizer == "bytes":
             return [part for part, _ in encoded_within(batch, most)]
+        parts = []
         while most < batch.size:
             part, batch = split(batch, most)
             parts.append(part)

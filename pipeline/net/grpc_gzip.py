@@ -1,7 +1,9 @@
 """Unary gRPC calls whose message is gzipped already.
 
 grpcio compresses with zlib at its default level, on the caller's thread, which costs over ten times what ISA-L does.
-Its public API cannot mark a message as compressed, so this goes one layer down, in the releases that it was tested on.
+Its public API cannot mark a message as compressed, so this goes one layer down. That layer is private, and may change
+even in a patch release, so it is touched only in the very releases listed here. With any other, grpcio compresses.
+To add a release, list it and run tests/exporters/test_otlp_grpc.py.
 """
 
 import asyncio
@@ -11,12 +13,13 @@ from typing import Any
 
 import grpc
 
-_TESTED_RELEASES = ("1.86.",)
-IS_POSSIBLE = grpc.__version__.startswith(_TESTED_RELEASES)
-
-_core: Any = import_module("grpc._cython.cygrpc")
+_TESTED_RELEASES = {"1.86.1"}
 _IS_COMPRESSED = -(1 << 31)  # The top bit of a C int.
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
+
+
+def is_possible() -> bool:
+    return grpc.__version__ in _TESTED_RELEASES
 
 
 class GzippedCalls:
@@ -24,6 +27,7 @@ class GzippedCalls:
 
     def __init__(self, channel: Any, method: str) -> None:
         self._channel, self._method = channel, method.encode()
+        self._core: Any = import_module("grpc._cython.cygrpc")
 
     async def __call__(
         self,
@@ -34,20 +38,21 @@ class GzippedCalls:
         wait_for_ready: bool,
     ) -> bytes:
         """Raises AioRpcError."""
+        core = self._core
         call = self._channel._channel.call(self._method, timeout and time.time() + timeout, None, wait_for_ready, 0)
-        flags = _core.InitialMetadataFlags
+        flags = core.InitialMetadataFlags
         waiting = flags.wait_for_ready_explicitly_set | (flags.wait_for_ready if wait_for_ready else 0)
-        answer, status = _core.ReceiveMessageOperation(0), _core.ReceiveStatusOnClientOperation(0)
+        answer, status = core.ReceiveMessageOperation(0), core.ReceiveStatusOnClientOperation(0)
         operations = (
-            _core.SendInitialMetadataOperation(metadata, waiting),
-            _core.SendMessageOperation(message, _IS_COMPRESSED),
-            _core.SendCloseFromClientOperation(0),
-            _core.ReceiveInitialMetadataOperation(0),
+            core.SendInitialMetadataOperation(metadata, waiting),
+            core.SendMessageOperation(message, _IS_COMPRESSED),
+            core.SendCloseFromClientOperation(0),
+            core.ReceiveInitialMetadataOperation(0),
             answer,
             status,
         )
         try:
-            await _core.execute_batch(call, operations, asyncio.get_running_loop())
+            await core.execute_batch(call, operations, asyncio.get_running_loop())
         except asyncio.CancelledError:
             call.cancel("cancelled")
             raise

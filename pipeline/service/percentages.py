@@ -27,16 +27,16 @@ class PercentageWatch:
     _key: object = field(default_factory=object, compare=False)
 
     def consume(self, batch: Batch) -> Coroutine[Any, Any, None]:
-        for chunk in pieces_of(batch):
+        for piece in pieces_of(batch):
             # By chance or by layout, as one count for all would pass over the same targets each time.
-            if isinstance(chunk, Sealed):
+            if isinstance(piece, Sealed):
                 if not random.randrange(_CHUNKS_BETWEEN_LOOKS):
-                    self._look_into(chunk)
-            elif wait := chunk.layout.memo.get(self._key):
-                chunk.layout.memo[self._key] = wait - 1
+                    self._look_into(piece)
+            elif wait := piece.layout.memo.get(self._key):
+                piece.layout.memo[self._key] = wait - 1
             else:
-                chunk.layout.remember(self._key, _CHUNKS_BETWEEN_LOOKS - 1)
-                self._look_at(chunk)
+                piece.layout.remember(self._key, _CHUNKS_BETWEEN_LOOKS - 1)
+                self._look_at(piece)
         return self.downstream.consume(batch)
 
     def _look_into(self, request: Sealed) -> None:

@@ -33,7 +33,7 @@ class Relaying:
         self._recounter.forget_idle()
 
     def _signals_looked_into(self) -> set[str]:
-        signals = {
+        return {
             _kind(name)
             for name, (receivers, processors, exporters) in self._context.overview().pipelines.items()
             if self._context.id in receivers
@@ -41,7 +41,6 @@ class Relaying:
                 set(map(_kind, processors)) <= _BLIND_PROCESSORS and set(map(_kind, exporters)) <= _BLIND_EXPORTERS
             )
         }
-        return signals | {"metrics"} if self._context.rules.book.counts else signals  # For the watch on percentages.
 
 
 def _kind(name: str) -> str:

@@ -1,10 +1,11 @@
 """A collector between a sender of numbered points and a sink that can be taken away."""
 
 import contextlib
+import itertools
 
 import grpc
 
-from tests.support.otlp import gauges
+from tests.support.otlp import gauges, whole_gauges
 from tests.support.peers import Sink, free_port, send_otlp
 from tests.support.rig import own_metrics, pipeline, receiving, running
 
@@ -29,9 +30,10 @@ class Backend(Sink):
 class Relay:
     def __init__(self, service, port, exporter="otlp_grpc"):
         self.service, self.port, self._exporter = service, port, exporter
+        self._forms = itertools.cycle([whole_gauges, gauges])  # One stays sealed, and the other is decoded.
 
     async def send(self, *numbers):
-        return await send_otlp(self.port, gauges(n=[*map(float, numbers)]))
+        return await send_otlp(self.port, next(self._forms)(n=[*map(float, numbers)]))
 
     @property
     def account(self):

@@ -6,6 +6,7 @@ import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 
 from pipeline import StartError
+from pipeline.net import grpc_gzip
 from tests.support.certificates import Authority
 from tests.support.otlp import gauges, retry_after
 from tests.support.peers import Sink, eventually, free_port, send_otlp
@@ -13,6 +14,15 @@ from tests.support.rig import logged, own_metrics, pipeline, receiving, running
 
 DROPPED = "Exporting failed. Dropping data."
 RETRYING = "Exporting failed. Will retry"
+
+
+@pytest.fixture(params=["we gzip", "grpcio gzips"])
+def either_way(request, monkeypatch):
+    if request.param == "grpcio gzips":
+        monkeypatch.setattr(grpc, "__version__", f"{grpc.__version__}1")
+        monkeypatch.delattr(grpc_gzip, "GzippedCalls")
+    elif not grpc_gzip.is_possible():
+        pytest.skip(f"grpcio {grpc.__version__} is not listed in pipeline/net/grpc_gzip.py")
 
 
 @contextlib.asynccontextmanager
@@ -52,6 +62,7 @@ async def test_a_token_that_the_peer_repeats_is_not_logged(caplog):
     assert logged(caplog, DROPPED)[0]["error"] == "UNAUTHENTICATED: unknown token xxxxxxxxxxxxxx"
 
 
+@pytest.mark.usefixtures("either_way")
 async def test_headers_and_our_name_reach_the_server():
     async with Sink() as sink, relay(sink, headers={"X-Team": "ml"}) as (send, _):
         await send(a=1.0)
@@ -60,6 +71,7 @@ async def test_headers_and_our_name_reach_the_server():
     assert sink.metadata[0]["user-agent"].startswith("otel-pipeline/")
 
 
+@pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize(("settings", "is_plain"), [({}, False), ({"compression": "none"}, True)])
 async def test_requests_are_gzipped_unless_told_otherwise(settings, is_plain):
     wire, name = bytearray(), "plain_to_see_" * 50
@@ -85,6 +97,7 @@ async def test_requests_are_gzipped_unless_told_otherwise(settings, is_plain):
     assert (name.encode() in wire) == is_plain
 
 
+@pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize(
     ("code", "retry_seconds", "arrives"),
     [
@@ -170,6 +183,7 @@ async def test_a_server_that_comes_up_late_gets_what_waited(caplog):
             assert await eventually(lambda: sink.values("a")) == [1]
 
 
+@pytest.mark.usefixtures("either_way")
 async def test_partial_success_is_logged_and_not_sent_again(caplog):
     async def answer(*_):
         return ExportMetricsServiceResponse(partial_success={"rejected_data_points": 1, "error_message": "too old"})

@@ -2,6 +2,8 @@
 
 import asyncio
 import random
+import tracemalloc
+from itertools import permutations
 
 import pytest
 from google.protobuf.json_format import MessageToDict
@@ -9,7 +11,7 @@ from google.protobuf.message import DecodeError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.data import wire
+from pipeline.data import known_sets, reread, wire
 from pipeline.data.decode import decode_request
 from pipeline.data.encode import encode_batch
 from pipeline.data.recount import Recounter
@@ -20,8 +22,9 @@ from pipeline.data.split import split
 from pipeline.data.vet import Vetter
 from tests.pipeline.test_otlp_bytes import resources
 from tests.pipeline.test_signals import carrying
+from tests.support.otlp import whole_gauges
 from tests.support.peers import Sink, free_port, send_otlp
-from tests.support.rig import pipeline, receiving, running
+from tests.support.rig import logged, pipeline, receiving, running
 
 VETTERS = {signal: Vetter(signal) for signal in OTLP}
 IDS = {"trace_id": b"t" * 16, "span_id": b"s" * 8}
@@ -157,6 +160,56 @@ def test_a_bad_record_is_not_sealed(body):
     assert VETTERS["logs"].count(body) is None
 
 
+# Metrics stand where log records do.
+GAUGE, SUM = (wire.message(kind, wire.message(1, b"")) for kind in (5, 7))
+
+
+@pytest.mark.parametrize(("signal", "twice"), [("metrics", GAUGE + SUM), ("metrics", GAUGE * 2), ("logs", NO_BODY * 2)])
+def test_a_part_that_stands_twice_is_not_made_up_for_by_one_that_is_missing(signal, twice):
+    once = twice[len(twice) // 2 :]
+    assert VETTERS[signal].count(log_records(once, once, once)) == 3
+    assert [VETTERS[signal].count(log_records(*odd)) for odd in permutations([twice, once, b""])] == [None] * 6
+
+
+def test_a_broken_kind_is_refused_though_another_replaces_it():
+    broken = wire.message(5, wire.message(1, wire.message(7, b"\x0a\x09short")))
+    with pytest.raises(DecodeError):
+        Rereader().decode(log_records(broken + SUM))
+
+
+def test_series_that_never_come_again_are_not_learnt(monkeypatch):
+    recounter = Recounter()
+    monkeypatch.setattr(Recounter, "_learn", None)
+    for pod in range(10, 50):
+        body = request("metrics", [{"gauge": {"data_points": [{"attributes": pairs(pod=str(pod))}]}}])
+        assert recounter.count(body) == 1
+
+
+LONG, LISTS = "x" * 50_000, {"array_value": {"values": [{"array_value": {}}] * 300}}
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        lambda name: {"schema_url": name + LONG},
+        lambda name: {"schema_url": name, "scope_metrics": [{"scope": {"name": LONG}}]},
+        lambda name: {"scope_metrics": [{"metrics": [{"metadata": pairs(**{name: LISTS})}]}]},
+    ],
+)
+def test_what_is_remembered_of_senders_is_bounded_in_bytes(entry, monkeypatch):
+    monkeypatch.setattr(reread, "_MOST_BYTES", 200_000)
+    monkeypatch.setattr(known_sets, "_MOST_BYTES", 200_000)
+    bodies = [OTLP["metrics"].request(resource_metrics=[entry(str(one))]).SerializeToString() for one in range(40)]
+    rereader = Rereader()
+    tracemalloc.start()
+    try:
+        for body in bodies:
+            rereader.decode(body)
+        assert tracemalloc.get_traced_memory()[0] < 500_000
+    finally:
+        tracemalloc.stop()
+
+
 def points_in(batch):
     return [
         (chunk.layout.resource, scope.scope, metric.descriptor, attributes)
@@ -202,3 +255,14 @@ async def test_a_relay_sends_what_came_also_from_a_backlog():
             release.set()
 
     assert sink.requests == sent
+
+
+async def test_an_error_code_is_found_in_sealed_requests(caplog):
+    port, body = free_port(), whole_gauges(DCGM_FI_DEV_GPU_UTIL=4294967295.0)
+    assert VETTERS["metrics"].count(body.SerializeToString()) == 1
+    async with Sink() as sink, running(pipeline(receiving(port), sink)):
+        for _ in range(500):
+            if not logged(caplog, "A percentage is above 100"):
+                await send_otlp(port, body)
+
+    assert len(logged(caplog, "A percentage is above 100")) == 1

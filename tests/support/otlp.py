@@ -19,6 +19,14 @@ def gauges(**values):
     return request
 
 
+def whole_gauges(**values):
+    """With a resource and a scope, as SDKs send them. A relay passes these on as bytes."""
+    request = gauges(**values)
+    request.resource_metrics[0].resource.SetInParent()
+    request.resource_metrics[0].scope_metrics[0].scope.SetInParent()
+    return request
+
+
 def logs(*bodies):
     records = [{"body": {"string_value": body}} for body in bodies]
     return ExportLogsServiceRequest(resource_logs=[{"scope_logs": [{"log_records": records}]}])
