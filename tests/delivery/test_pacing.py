@@ -26,8 +26,10 @@ async def after_a_large_request(**queue):
         async with running(pipeline(receiving(port), sink, sending_queue=queue, timeout="30s"), clock=clock):
             senders.create_task(send_otlp(port, LARGE))
             await eventually(lambda: reached)
-            yield lambda: senders.create_task(send_otlp(port, SMALL)), clock, reached
-            release.set()
+            try:
+                yield lambda: senders.create_task(send_otlp(port, SMALL)), clock, reached
+            finally:
+                release.set()
 
 
 async def test_the_next_request_waits_for_its_turn():
