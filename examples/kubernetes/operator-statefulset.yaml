@@ -47,7 +47,7 @@ spec:
       prometheus:
         config:
           scrape_configs: []
-        target_allocator:  # As the operator writes it. With it here, `validate` can check this file.
+        target_allocator:  # As the operator writes it. With it and POD_NAME, `validate` can check this file.
           endpoint: http://gpu-targetallocator:80
           interval: 30s
           collector_id: ${POD_NAME}

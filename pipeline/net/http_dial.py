@@ -67,12 +67,10 @@ class Dialer:
             # It may fail after all who asked have given up, and asyncio would log that as a fault.
             lookup.add_done_callback(lambda done: done.cancelled() or done.exception())
             self._lookups[place] = loop.time() + _NAME_LIFE, lookup
-        try:
-            return await asyncio.shield(lookup)
-        except asyncio.CancelledError:
-            if cast(asyncio.Task[Any], asyncio.current_task()).cancelling():
-                raise
-            raise OSError("the client was closed") from None
+        await asyncio.wait([lookup])  # One who gives up leaves it running for the others.
+        if lookup.cancelled():
+            raise OSError("the client was closed")
+        return lookup.result()
 
 
 async def _tunnel(outer: Link, request: bytes, server_name: str) -> Link:
