@@ -25,10 +25,9 @@ image: $(ENVIRONMENT)
 # The targets below need Go, for the reference Collector.
 bench: $(ENVIRONMENT)
 	-@$(MAKE) --no-print-directory --silent reference
-	$(BIN)/python -m tests.benchmarks $(ARGS)
-	$(BIN)/python -m tests.benchmarks.scaler
-	$(BIN)/python -m tests.benchmarks.discovery
-	$(BIN)/python -m tests.benchmarks.counting
+	@failed=0; $(BIN)/python -m tests.benchmarks $(ARGS) || failed=1; \
+	for more in $(if $(ARGS),,scaler discovery counting); do $(BIN)/python -m tests.benchmarks.$$more || failed=1; done; \
+	exit $$failed
 
 record: $(ENVIRONMENT) $(REFERENCE)
 	$(BIN)/python -m tests.reference.record $(ARGS)

@@ -7,7 +7,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 from pipeline.exposition.lines import Format, LabelPairs, PageError, series_text
 from pipeline.exposition.native import Native, from_classic, timed
-from pipeline.exposition.read import Page, Reader, Resolve, Shape
+from pipeline.exposition.page import Page, Resolve, Shape
+from pipeline.exposition.read import Reader
 from pipeline.golang import parse_float
 
 _Series = TypeVar("_Series")

@@ -34,8 +34,9 @@ _TEXT_BRACES = rb"\{[ \t]*+%s\}" % _many(_TEXT_ITEM + rb"[ \t]*+,?+[ \t]*+")
 _STRICT_BRACES = rb"\{%s\}" % _many(_STRICT_ITEM + rb"(?:,|(?=\}))")
 # Only for text that one of the two above has matched. The groups are the key, if any, and the quoted value.
 _ITEM = re.compile((rb"(?:(%s|%s)[ \t]*+=[ \t]*+)?(%s)" % (_LABEL_NAME, _TEXT_STRING, _TEXT_STRING)).decode())
+_PLAIN_NOTE = re.compile(rb"# [A-Z]{4} %s " % _METRIC_NAME)
 _PLAIN_NAME = re.compile(_METRIC_NAME)
-_PLAIN_LABELS = re.compile((_many(_LABEL_NAME + rb'=""(?:,|(?=\}))') + rb"\}").decode())
+_PLAIN_LABELS = re.compile((_many(_LABEL_NAME + rb'=""(?:,|(?=\}))') + rb"\} ").decode())
 _ESCAPES = {"\\\\": "\\", "\\n": "\n", '\\"': '"'}
 _ANY_ESCAPE = re.compile(r'\\[\\n"]')
 
@@ -138,12 +139,21 @@ def read_note(page_format: Format, line: bytes) -> Note | None:
 
 
 @shared
+def plain_note(page_format: Format, line: bytes) -> Note | None:
+    """Of a line with its end. None unless it is a valid note with a name that needs no quotes."""
+    try:
+        return read_note(page_format, line[:-1]) if _PLAIN_NOTE.match(line) else None
+    except PageError:
+        return None
+
+
+@shared
 def plain_name(text: bytes) -> str | None:
     return text.decode() if _PLAIN_NAME.fullmatch(text) else None
 
 
 def plain_labels(text: bytes, bound_label: str | None) -> LabelPairs | None:
-    """As `read_labels`, of what follows the opening brace. None unless it is valid, with no escape or padding."""
+    """As `read_labels`, of all between the opening brace and the value. None if it is odd in any way."""
     try:
         parts = text.decode().split('"')
     except UnicodeDecodeError:

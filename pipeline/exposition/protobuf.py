@@ -20,7 +20,7 @@ from pipeline.exposition.lines import (
 )
 from pipeline.exposition.messages import TYPES, LabelPair, ReadFamily
 from pipeline.exposition.native import Native, from_classic, timed
-from pipeline.exposition.read import HistogramOptions, Page, Resolve, Shape
+from pipeline.exposition.page import HistogramOptions, Page, Resolve, Shape
 from pipeline.exposition.wire import Stencil, messages
 
 _Series = TypeVar("_Series")

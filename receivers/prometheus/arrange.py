@@ -1,9 +1,10 @@
 """Sorts a scrape's samples into resources, scopes, metrics and points."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter, countOf
+from typing import cast
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.layout import Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
@@ -26,25 +27,27 @@ _NAME, _LABELS, _KEY, _PLACE = map(attrgetter, ("name", "labels", "key", "place"
 
 
 class _Family:
-    __slots__ = ("labels", "points", "route")
+    __slots__ = ("has_members", "labels", "points", "route")
 
     def __init__(self, route: Route) -> None:
         self.route = route
         # By label key. A gauge or a sum of one sample is just that sample's number, as is a live native histogram.
         self.points: dict[bytes, int | list[Member]] = {}
         self.labels: list[LabelSet] = []  # Of each point.
+        self.has_members = False
 
     def put(self, labels: LabelSet, members: int | list[Member]) -> None:
         if labels.key not in self.points:
             self.labels.append(labels)
         self.points[labels.key] = members
+        self.has_members |= not isinstance(members, int)
 
     def extend(self, place: Place, numbers: Sequence[int], series: list[Series]) -> bool:
         """Makes a point of each sample, or else does nothing: if one is of another place, or of a point there is."""
         labels = list(map(_LABELS, series))
         added = dict(zip(map(_KEY, labels), numbers, strict=True))
         is_plain = len(added) == len(labels) == countOf(map(_PLACE, labels), place)
-        if not is_plain or not added.keys().isdisjoint(self.points.keys()):
+        if not is_plain or (self.points and not added.keys().isdisjoint(self.points.keys())):
             return False
         self.points.update(added)
         self.labels += labels
@@ -56,7 +59,11 @@ class Arrangement:
         self._job, self._target, self._catalogue, self._stale_samples = job, target, catalogue, stale_samples
         self._places: dict[Place, dict[str | tuple[str, str], _Family]] = {}
         self._target_info: dict[tuple[str, str], Labels] = {}
-        self._routes: set[tuple[str, Route]] = set()
+        self._routes: list[tuple[str, Route]] = []
+        self._routed_by: set[str] = set()  # The families whose notes those routes go by.
+        self._has_late_note = False
+        self._last_labels: list[LabelSet] = []
+        self._last_points: tuple[Attributes, ...] = ()
         self.warnings: set[str] = set()
 
     def add(self, samples: Samples, notes: Sequence[tuple[int, Note]]) -> None:
@@ -67,6 +74,7 @@ class Arrangement:
             if (stop := bisect_left(numbers, first_after, start)) > start:
                 self._add_stretch(numbers[start:stop], series[start:stop])
             self._catalogue.note(note)
+            self._has_late_note |= note.family in self._routed_by
             start = stop
         self._add_stretch(numbers[start:], series[start:])
 
@@ -85,7 +93,7 @@ class Arrangement:
 
     def is_settled(self) -> bool:
         """False if a TYPE line came after its samples, so that the next scrape will sort them otherwise."""
-        return all(self._catalogue.route(name) == route for name, route in self._routes)
+        return not self._has_late_note or all(self._catalogue.route(name) == route for name, route in self._routes)
 
     def out_of_step(self, times: Mapping[int, int]) -> Iterator[int]:
         """The samples that are skipped since their point began with another timestamp."""
@@ -109,34 +117,34 @@ class Arrangement:
         for name, group in groupby(series, _NAME):
             run = list(group)
             start, stop = stop, stop + len(run)
-            family = self._add_sample(numbers[start], name, run[0].labels)
-            if len(run) == 1:
-                continue
-            rest = numbers[start + 1 : stop]
-            if not (family and family.extend(run[0].labels.place, rest, run[1:])):
-                for sample, one in zip(rest, run[1:], strict=True):
-                    self._add_sample(sample, name, one.labels)
+            if name == "target_info":
+                for sample, one in zip(numbers[start:stop], run, strict=True):
+                    self._note_target_info(sample, one.labels)
+            else:
+                self._add_run(name, numbers[start:stop], run)
 
-    def _add_sample(self, sample: int, name: str, labels: LabelSet) -> _Family | None:
-        """Returns its family, if that takes each sample of this name as a point."""
-        if name == "target_info":
-            self._note_target_info(sample, labels)
-            return None
+    def _add_run(self, name: str, numbers: Sequence[int], run: list[Series]) -> None:
         route = self._catalogue.route(name)
-        self._routes.add((name, route))
-        if route.type == MetricType.HISTOGRAM and name == route.family and sample in self._stale_samples:
-            # A marker does not tell which kind of buckets its histogram had.
-            self.add_native(sample, name, labels, MetricType.EXPONENTIAL_HISTOGRAM)
-            return None
-        family = self._add(sample, name, labels, route)
-        return family if route.role is Role.VALUE and family.route == route and name == route.family else None
+        self._routes.append((name, route))
+        self._routed_by.update((name, route.declared_as))
+        if route.role is Role.VALUE and name == route.family:
+            families = self._places.setdefault(place := run[0].labels.place, {})
+            family = families.get(name) or families.setdefault(name, _Family(route))
+            if family.route == route and family.extend(place, numbers, run):
+                return
+        for sample, one in zip(numbers, run, strict=True):
+            if route.type == MetricType.HISTOGRAM and name == route.family and sample in self._stale_samples:
+                # A marker does not tell which kind of buckets its histogram had.
+                self.add_native(sample, name, one.labels, MetricType.EXPONENTIAL_HISTOGRAM)
+            else:
+                self._add(sample, name, one.labels, route)
 
     def _note_target_info(self, sample: int, labels: LabelSet) -> None:
         if sample not in self._stale_samples:
             own = {name: value for name, value in labels.to_dict().items() if name not in ("job", "instance")}
             self._target_info.setdefault(labels.place[:2], {}).update(own)
 
-    def _add(self, sample: int, name: str, labels: LabelSet, route: Route) -> _Family:
+    def _add(self, sample: int, name: str, labels: LabelSet, route: Route) -> None:
         families = self._places.get(labels.place) or self._places.setdefault(labels.place, {})
         if name != route.family and name in families:  # It began before the TYPE line that would claim it.
             route = families[name].route
@@ -148,7 +156,7 @@ class Arrangement:
             route = route.within(kind, name)
         if route.role is Role.VALUE and labels.key not in family.points:
             family.put(labels, sample)
-            return family
+            return
         labels, bound = labels.apart_from(_BOUND_LABELS[kind]) if kind in _BOUND_LABELS else (labels, None)
         if route.role is Role.BOUND and bound is None:
             self.warnings.add(
@@ -158,7 +166,6 @@ class Arrangement:
         members = [Member(members, Role.VALUE, None)] if isinstance(members, int) else members
         members.append(Member(sample, route.role, bound))
         family.put(labels, members)
-        return family
 
     def _displaces(self, name: str, route: Route, held: Route) -> bool:
         """A fault of the Collector's that is kept for the same output, but not in silence."""
@@ -194,6 +201,11 @@ class Arrangement:
         self, family: _Family, first_samples: list[int], recipes: dict[int, tuple[str, MetricType, Recipe]]
     ) -> tuple[Attributes, ...]:
         """Adds each point's row to first_samples, and to recipes unless it is just one sample."""
+        if not family.has_members:
+            first_samples += cast("Iterable[int]", family.points.values())
+            if family.labels != self._last_labels:  # Neighbours often have the same.
+                self._last_labels, self._last_points = family.labels, tuple([one.attributes for one in family.labels])
+            return self._last_points
         points = []
         for labels, members in zip(family.labels, family.points.values(), strict=True):
             if isinstance(members, int):

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from pipeline.data.batch import Batch
 from pipeline.exposition.folding import FoldingReader
 from pipeline.exposition.lines import Format
-from pipeline.exposition.read import Page, Reader
+from pipeline.exposition.page import Page
+from pipeline.exposition.read import Reader
 from pipeline.exposition.report import EXTRA_REPORTED, REPORTED
 from pipeline.golang import wrap_unsigned
 from pipeline.rules.seen import Origin

@@ -23,6 +23,7 @@ _TYPES = {
 }
 
 
+_UNKNOWN = Metadata()
 _PLACES = {word.upper(): place for place, word in enumerate(Metadata._fields)}
 
 
@@ -58,7 +59,7 @@ class Catalogue:
         before = self._entries.get(note.family)
         if before is None or before[_PLACES[note.word]] != note.text:
             self._routes.clear()
-            self._entries[note.family] = _amended(before or Metadata(), note.word, note.text)
+            self._entries[note.family] = _amended(before or _UNKNOWN, note.word, note.text)
 
     def now_on_page(self, families: Iterable[str]) -> None:
         self._routes.clear()
@@ -94,7 +95,7 @@ class Catalogue:
                 family = name.removesuffix(suffix)
             elif metadata and suffix == "_created":
                 family = name.removesuffix(suffix) + "_total"
-        return _route(name, family, metadata or Metadata(), suffix)
+        return _route(name, family, metadata or _UNKNOWN, suffix)
 
 
 @shared

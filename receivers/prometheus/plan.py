@@ -7,7 +7,7 @@ from operator import attrgetter, not_
 from typing import Any, TypeAlias
 
 from pipeline.data.layout import MetricType
-from pipeline.exposition.read import Page, Shape
+from pipeline.exposition.page import Page, Shape
 from receivers.prometheus.arrange import Arrangement
 from receivers.prometheus.blocks import Block
 from receivers.prometheus.families import Catalogue

@@ -11,7 +11,7 @@ from xxhash import xxh3_64_intdigest
 
 from pipeline.data.attributes import Attributes
 from pipeline.exposition.lines import LabelPairs
-from pipeline.exposition.read import MOST_SHARED_LABELS
+from pipeline.exposition.page import MOST_SHARED_LABELS
 from pipeline.golang import parse_float
 from pipeline.rules.seen import Origin
 from receivers.prometheus.job import Job
@@ -150,7 +150,7 @@ class Resolver:
     def resolve(self, text: bytes, name: str, written: LabelPairs) -> Resolved:
         # Exporters repeat a few label sets under many names, and the reader hands over the same list for each.
         if name and (known := self._by_written_labels.get(id(written))):
-            return Series(xxh3_64_intdigest(text), name, known[1])
+            return tuple.__new__(Series, (xxh3_64_intdigest(text), name, known[1], 0))  # Twice as fast as Series().
         if len(written) > (most := self._job.limits.labels):
             return _rejected(f"a series has more than {most} labels; a higher label_limit allows more", text)
         labels, repeated = self._merged([("__name__", name), *written])

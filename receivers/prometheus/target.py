@@ -5,7 +5,7 @@ from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
 from pipeline.config.settings import require
-from pipeline.exposition.read import HistogramOptions
+from pipeline.exposition.page import HistogramOptions
 from pipeline.golang import split_host_port
 from pipeline.net.address import is_local
 from receivers.prometheus.job import HISTOGRAM_KEYS, Job

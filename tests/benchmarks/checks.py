@@ -64,11 +64,12 @@ def _shown(key):
     return "{}{{{}}}".format(*key) if key else "bucket"
 
 
-def missed_scrapes(targets, interval, end):
-    """Turns that targets were not asked in, from each one's first scrape on."""
+def missed_scrapes(targets, interval, start, end):
+    """Turns between start and end that a target was not asked in, or over half an interval late."""
     missed = 0
     for target in targets:
         times = [moment for moment in target.times if moment <= end]
-        gaps = [later - earlier for earlier, later in itertools.pairwise([*times, end])]
+        gaps = [later - earlier for earlier, later in itertools.pairwise([*times, end]) if later > start]
         missed += sum(max(0, round(gap / interval) - 1) for gap in gaps)
+        missed += max(0, round(((times[0] if times else end) - start) / interval) - 1)
     return missed

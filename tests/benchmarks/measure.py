@@ -20,8 +20,7 @@ from tests.support.allocator import Allocator
 from tests.support.peers import free_port
 from tests.support.process import spawned
 
-# With less than this between rounds, the first one's work runs into the second, and cannot be told from it.
-_ROOM_FOR_FIRST_ROUND = 2.5
+_LONGEST_WARM_UP_TO_TELL = 5  # In rounds. With more, noise hides what the first one cost.
 # Of the samples due in the window. A collector that sends fewer in it has put off work that we should count.
 _LEAST_SENT = 0.8
 
@@ -120,9 +119,14 @@ def _figures(workload, load, marks):
         "rss-early": early,
         "rss-late": late,
         "rss-growth": late / early,
-        "missed": missed_scrapes(load.targets, workload.interval, end.time),
+        "missed": missed_scrapes(load.targets, workload.interval, start.time, end.time),
+        "missed-early": missed_scrapes(load.targets, workload.interval, marks[0].time, start.time),
     }
-    return figures | ({"first": _microseconds(*marks[:2])} if workload.interval >= _ROOM_FOR_FIRST_ROUND else {})
+    if 0 < workload.warm_up <= _LONGEST_WARM_UP_TO_TELL:
+        # Its work may run into later rounds, so it is what the warm-up took beyond the steady cost of those.
+        later = figures["cpu"] * (start.samples - marks[1].samples)
+        figures["first"] = ((start.cpu - marks[0].cpu) * 1e6 - later) / marks[1].samples
+    return figures
 
 
 def _check(workload, load, sink, marks):

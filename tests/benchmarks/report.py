@@ -18,6 +18,7 @@ _FIGURES = {
     "rss-late": ("late RSS, MiB", "{:.1f}"),
     "rss-growth": ("late RSS over early", "{:.3f}"),
     "missed": ("scrapes missed", "{:.0f}"),
+    "missed-early": ("scrapes missed in the warm-up", "{:.0f}"),
     "ready": ("ready after, s", "{:.2f}"),
     "health": ("longest health check, ms", "{:.0f}"),
 }
@@ -120,7 +121,7 @@ def _remarks(workload, runs):
         return
     wanted = {budget.figure for budget in workload.budgets} - _COLUMNS.keys()
     wanted |= {"rss-early", "rss-late"} if "rss-growth" in wanted else set()
-    wanted |= {"missed"} if any(_numbers(runs, "missed")) else set()
+    wanted |= {figure for figure in ("missed", "missed-early") if any(_numbers(runs, figure))}
     yield from (
         f"{words}: {text}" for key, (words, _) in _FIGURES.items() if key in wanted and (text := _spread(runs, key))
     )

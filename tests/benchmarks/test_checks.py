@@ -63,7 +63,10 @@ async def test_a_run_of_ours_passes_until_a_point_is_spoiled(checked):
 def test_a_skipped_turn_is_a_missed_scrape_and_a_late_one_is_not():
     target = Target(Dcgm(0))
     target.times = [0, 5.9, 10, 20]
-    assert missed_scrapes([target], 5, end=24) == 1
+    assert missed_scrapes([target], 5, start=0, end=24) == 1
+    assert missed_scrapes([target], 5, start=0, end=11) == 0
+    assert missed_scrapes([target], 5, start=21, end=24) == 0
+    assert missed_scrapes([target], 5, start=-10, end=11) == 1
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ _RELAY = Workload(
 
 def _growth(targets, smaller=""):
     budgets = tuple(Budget(figure, _ABOUT_TEN, row=smaller) for figure in ("cores", "rss") if smaller)
-    return _every_5s(f"Growth: {targets:,} targets", budgets, targets=targets, peers=())
+    return _every_5s(f"Growth: {targets:,} targets", budgets, targets=targets, warm_up=2 + targets // 800, peers=())
 
 
 WORKLOADS = {
@@ -121,6 +121,8 @@ WORKLOADS = {
         "A full pod",
         (Budget("cores", 0.5), Budget("missed", 0), Budget("rss", 300)),
         targets=1000,
+        warm_up=5,  # On half a core, the first scrapes take longer than a round.
+        seconds=15,
         pod_limits=True,
         peers=(),
     ),

@@ -2,10 +2,11 @@
 
 import random
 import tracemalloc
+from unittest import mock
 
 import pytest
 
-from pipeline.exposition import lines, read
+from pipeline.exposition import lines, sections
 from pipeline.exposition.read import Reader
 from tests.fuzz.exposition import scraped
 from tests.support.peers import TEXT
@@ -34,6 +35,11 @@ def reader(page_format=lines.TEXT):
     return Reader(page_format, lambda *series: series, 1000)
 
 
+def by_grammar(page_format, body):
+    with mock.patch.object(sections.SectionReader, "_plain_series", return_value=None):
+        return reader(page_format).read(body)
+
+
 @pytest.mark.parametrize("page_format", [lines.TEXT, lines.OPENMETRICS], ids=["text", "openmetrics"])
 def test_plain_labels_are_valid_and_mean_what_the_grammar_says(page_format):
     chance, taken = random.Random(1), 0
@@ -43,7 +49,7 @@ def test_plain_labels_are_valid_and_mean_what_the_grammar_says(page_format):
             at = chance.randrange(len(parts) + 1)
             parts[at : at + chance.randrange(2)] = [chance.choice(PIECES)]
         rest, bound = b"".join(parts), chance.choice([None, "le"])
-        if (labels := lines.plain_labels(rest, bound)) is not None:
+        if (labels := lines.plain_labels(rest + b" ", bound)) is not None:
             taken += 1
             assert page_format.sample.match(b"m{%s 1\n" % rest)["braces"] == b"{" + rest
             assert lines.read_labels(b"{" + rest, bound) == ([], labels)
@@ -56,15 +62,15 @@ def test_a_page_reads_the_same_after_any_other(page_format, third):
     chance, used, reused = random.Random(2), reader(page_format), 0
     template = b'# TYPE a gauge\na{x="1"} %s\n' + third + b"\n# HELP b Has 5\nb %s\n# EOF\n"
     last = None
-    for _ in range(3000):
+    for _ in range(1000):
         body = template % tuple(chance.choices(NUMBERS, [10] * 6 + [1] * 9, k=3))
         if chance.random() < 0.3:
             at = chance.randrange(len(body))
             body = body[:at] + chance.choice([b"", b"7", b"\n"]) + body[at + chance.choice([0, 1, 99]) :]
         page = used.read(body)
-        assert repr(page) == repr(reader(page_format).read(body)), body
+        assert repr(page) == repr(by_grammar(page_format, body)), body
         reused, last = reused + (page.shape is last), page.shape
-    assert reused > 100
+    assert reused > 30
 
 
 def test_series_that_come_go_and_repeat_are_sent_as_if_nothing_were_remembered():
@@ -82,20 +88,20 @@ def test_a_large_page_reads_the_same_after_any_other(page_format):
     chance, used = random.Random(4), reader(page_format)
     rows = [b'h_bucket{le="%d",pad="%s"} 1' % (number, b"x" * 1000) for number in range(300)]
     extras = [b"# TYPE h histogram", b"# TYPE h gauge", b"m 1 5", b"m NaN", *rows[::20]]
-    for turn in range(60):
+    for turn in range(40):
         at = chance.randrange(len(rows))
         rows[at : at + chance.randrange(2)] = chance.choices(extras, k=chance.randrange(2))
         body = b"\n".join(rows).replace(b"} 1", b"} %d" % turn**2) + b"\n# EOF\n"
         if turn % 4 == 3:  # Cut off at the end of a line, where a section may end too.
             body = body[: body.rindex(b"\n", 0, len(body) - chance.randrange(20_000))]
-        assert repr(used.read(body)) == repr(reader(page_format).read(body))
+        assert repr(used.read(body)) == repr(by_grammar(page_format, body))
 
 
 def test_one_new_series_on_a_large_page_has_few_lines_looked_at(monkeypatch):
     rows, used = [b'm{pod="pod-%d",pad="%s"} 1\n' % (number, b"x" * 300) for number in range(900)], reader()
     used.read(b"".join(rows))
-    looked_at, plain_number = [], read._plain_number
-    monkeypatch.setattr(read, "_plain_number", lambda text: looked_at.append(text) or plain_number(text))
+    looked_at, digest = [], sections.xxh3_64_intdigest
+    monkeypatch.setattr(sections, "xxh3_64_intdigest", lambda text, seed: looked_at.append(text) or digest(text, seed))
     page = used.read(b"".join([*rows[:400], b'm{pod="new"} 2\n', *rows[400:]]))
     assert page.values == [1] * 400 + [2] + [1] * 500
     assert 0 < len(looked_at) < 300

@@ -3,8 +3,8 @@
 import pytest
 from aiohttp import ClientSession, web
 
+from pipeline.exposition.page import HistogramOptions
 from pipeline.exposition.protobuf import ProtobufReader
-from pipeline.exposition.read import HistogramOptions
 from tests.reference.harness import PROTOBUF, protobuf_page
 from tests.support.peers import Sink, eventually, free_port, http_server
 from tests.support.process import spawned
