@@ -135,7 +135,9 @@ class Batch:
         self.signal = signal
         self.sender = sender  # The IP address that sent all of it, if one did.
         self.chunks = tuple(chunks)
-        self.size = sum([chunk.layout.size for chunk in self.chunks])  # In points, log records or spans.
+        self.size = 0  # In points, log records or spans.
+        for chunk in self.chunks:
+            self.size += chunk.layout.size
 
     def holding(self, chunks: Iterable[Chunk]) -> "Batch":
         """Other chunks, of this signal and from this sender."""

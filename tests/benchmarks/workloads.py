@@ -82,6 +82,8 @@ WORKLOADS = {
         "Fleet, filtered",
         (Budget("cpu", 0.25, "reference"), Budget("cpu", 0.6, "vmagent"), Budget("rss", 100)),
         names=_LOAD,
+        warm_up=4,
+        seconds=12,  # We and vmagent take so little that a shorter window is mostly noise.
         peers=_ALL_PEERS,
     ),
     "all-kept": Workload(

@@ -116,3 +116,15 @@ def test_ever_new_long_help_is_not_kept():
     finally:
         tracemalloc.stop()
     assert kept < 20 << 20, "20 MB of text went through, in several forms"
+
+
+@pytest.mark.parametrize("end", [b"", b"\n", b"\n# A comment\n"])
+def test_a_value_that_has_long_been_constant_is_seen_to_change(end):
+    chance = random.Random(5)
+    for _ in range(40):
+        used, texts = reader(), chance.choices(NUMBERS[:6], k=8)
+        for _ in range(30):
+            for at in (3, *chance.choices(range(8), k=chance.random() < 0.2)):
+                texts[at] = chance.choice(NUMBERS[:6])
+            body = b"\n".join(b'm{a="%d"} %s' % pair for pair in enumerate(texts)) + end
+            assert repr(used.read(body).values) == repr([float(text) for text in texts])
