@@ -110,14 +110,12 @@ class SectionReader(Generic[_Series]):
     def _read_run(self, run: list[bytes], texts: list[bytes], notes: list[tuple[int, Note]]) -> None:
         """If a line turns out not to be plain after all, none is read."""
         section = self._section
-        is_sample, bound_labels = [True] * len(run), [section.bound_label] * len(run)
-        for at, note in notes:
+        is_sample = [True] * len(run)
+        for at, _ in notes:
             is_sample[at] = False
-            if note.word == "TYPE" and (label := _BOUND_LABELS.get(note.text)) != bound_labels[at]:
-                bound_labels[at:] = [label] * (len(run) - at)
         places = list(compress(count(), is_sample))
         samples, texts = list(compress(run, is_sample)), list(compress(texts, is_sample))
-        bound_labels = list(compress(bound_labels, is_sample))
+        bound_labels = _bound_labels(section.bound_label, notes, len(samples))
         digests = list(map(xxh3_64_intdigest, texts, map(_SEEDS.__getitem__, bound_labels)))
         if self._is_divided:
             size = next(compress(count(1), map(_ends_section, digests)), len(samples))
@@ -238,6 +236,16 @@ def _runs(
             yield first, at, notes
             first, notes = at + 1, []
     yield first, len(window), notes
+
+
+def _bound_labels(label: str | None, notes: list[tuple[int, Note]], samples: int) -> list[str | None]:
+    """For each sample of a run, starting with label."""
+    labels: list[str | None] = []
+    for notes_before, (at, note) in enumerate(notes):
+        if note.word == "TYPE" and (new := _BOUND_LABELS.get(note.text)) != label:
+            labels += repeat(label, at - notes_before - len(labels))
+            label = new
+    return labels + [label] * (samples - len(labels))
 
 
 def _decimals(texts: Iterable[bytes]) -> list[float] | None:

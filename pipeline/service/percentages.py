@@ -15,6 +15,7 @@ from pipeline.net.address import without_password
 _PERCENTAGES = frozenset(f"DCGM_FI_DEV_{part}_UTIL" for part in ("GPU", "MEM_COPY", "ENC", "DEC"))
 # The codes last, so a look now and then finds them.
 _CHUNKS_BETWEEN_LOOKS = 16
+_CHANCE = random.Random()  # A host may have seeded the shared one.
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class PercentageWatch:
         for piece in pieces_of(batch):
             # By chance or by layout, as one count for all would pass over the same targets each time.
             if isinstance(piece, Sealed):
-                if not random.randrange(_CHUNKS_BETWEEN_LOOKS):
+                if not _CHANCE.randrange(_CHUNKS_BETWEEN_LOOKS):
                     self._look_into(piece)
             elif wait := piece.layout.memo.get(self._key):
                 piece.layout.memo[self._key] = wait - 1

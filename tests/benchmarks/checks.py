@@ -17,6 +17,10 @@ def check_arrivals(workload, targets, due, arrived):
         scrapes = [samples for _, samples in sorted(arrived[target.instance].items())]
         if not count:
             raise RunError(f"target {target.page.node} was never scraped")
+        if not next(_expected(workload, target)):  # The filter drops its whole page.
+            if scrapes:
+                raise RunError(f"target {target.page.node}: unexpected {_shown(scrapes[0][0][0])}")
+            continue
         if len(scrapes) < count:
             raise RunError(f"target {target.page.node}: only {len(scrapes)} of {count} scrapes arrived")
         for scrape, expected in enumerate(itertools.islice(_expected(workload, target), count)):

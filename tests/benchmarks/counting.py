@@ -56,10 +56,10 @@ class Path:
         return time.process_time() - started
 
 
-def page(pod):
+def page(pod, value):
     labels = [f'gpu="{gpu}",Hostname="node",pod="chat-6c9f7d8b4-{gpu or pod}x{gpu}"' for gpu in range(8)]
     return "".join(
-        f"# TYPE {name} gauge\n" + "".join(f"{name}{{{one}}} 42\n" for one in labels) for name in NAMES
+        f"# TYPE {name} gauge\n" + "".join(f"{name}{{{one}}} {value}\n" for one in labels) for name in NAMES
     ).encode()
 
 
@@ -78,8 +78,8 @@ async def overhead(pages_of):
 
 async def main():
     loads = {
-        "steady": lambda _: [page(0)] * PAGES,
-        "a new pod every 10 scrapes": lambda number: [page(number)] * 10,
+        "steady": lambda _: [page(0, 42), page(0, 43)] * (PAGES // 2),
+        "a new pod every 10 scrapes": lambda number: [page(number, 42), page(number, 43)] * 5,
     }
     worst = 0
     for name, pages_of in loads.items():
