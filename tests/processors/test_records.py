@@ -231,7 +231,9 @@ async def test_output_and_counts_are_the_same_with_and_without_remembering(seed)
     assert remembered == await observe(seed, remember=False)
 
 
-async def test_what_is_remembered_dies_with_its_batch():
+async def test_what_is_remembered_dies_with_its_batch(monkeypatch):
+    # The decoder keeps sets up to a bound, which these few would not reach.
+    monkeypatch.setattr("pipeline.data.known_sets._MOST_BYTES", 20_000)
     statements = ['set(log.attributes["r"], resource.attributes["run"])', 'delete_key(log.attributes, "never")']
     processors = {"transform": {"log_statements": [{"statements": [one]} for one in statements]}}
     counts = []
