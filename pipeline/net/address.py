@@ -70,3 +70,11 @@ def _shown_parameter(found: re.Match[str]) -> str:
     if found[1] is None:
         return "xxxxx"
     return found[0] if found[1] in PUBLIC_PARAMETERS else f"{found[1]}=xxxxx"
+
+
+def is_ip_address(text: str) -> bool:
+    try:
+        ipaddress.ip_address(text)
+    except ValueError:
+        return False
+    return True

@@ -1,7 +1,6 @@
 """Opens a client's connections: names, addresses, proxies and TLS."""
 
 import asyncio
-import ipaddress
 import os
 import socket
 import ssl
@@ -9,6 +8,7 @@ from functools import partial
 from typing import Any, cast
 
 from pipeline.errors import describe
+from pipeline.net.address import is_ip_address
 from pipeline.net.http_answer import HttpError
 from pipeline.net.http_link import Link
 from pipeline.net.http_request import Place, Route
@@ -46,7 +46,7 @@ class Dialer:
 
     async def _connect(self, place: Place, tls: ssl.SSLContext | None, name: str) -> Link:
         options: dict[str, Any] = {"ssl": tls, "server_hostname": name.rstrip(".")} if place.is_secure else {}
-        if _is_address(place.host):
+        if is_ip_address(place.host):
             options |= {"host": place.host, "port": place.port}
         else:
             from aiohappyeyeballs import start_connection  # Most targets are given by address.
@@ -91,14 +91,6 @@ async def _tunnel(outer: Link, request: bytes, server_name: str) -> Link:
         raise
     link.connection_made(transport)
     return link
-
-
-def _is_address(host: str) -> bool:
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return False
-    return True
 
 
 def _connect_failure(host: str, port: int, error: OSError) -> str:

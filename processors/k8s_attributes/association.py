@@ -1,12 +1,12 @@
 """The keys by which data names its pod, and those that a pod answers to."""
 
-import ipaddress
 from collections.abc import Callable, Iterable, Mapping
 from itertools import product
 from typing import NamedTuple
 
 from pipeline.data.attributes import Value
 from pipeline.kubernetes.records import Pod
+from pipeline.net.address import is_ip_address
 from processors.k8s_attributes.containers import bare_id
 from processors.k8s_attributes.settings import (
     CONTAINER_ID,
@@ -100,12 +100,4 @@ def _first_complete(
 
 def _text(attributes: Mapping[str, Value], name: str) -> str:
     value = attributes.get(name)
-    return value if isinstance(value, str) and (name != _HOST_NAME or _is_address(value)) else ""
-
-
-def _is_address(text: str) -> bool:
-    try:
-        ipaddress.ip_address(text)
-    except ValueError:
-        return False
-    return True
+    return value if isinstance(value, str) and (name != _HOST_NAME or is_ip_address(value)) else ""
