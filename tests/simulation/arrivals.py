@@ -1,0 +1,129 @@
+"""What one run of the scaler can know of its sources as a whole, and how long it may take to warm up."""
+
+from itertools import pairwise
+from math import inf
+
+from tests.simulation.collectors import Report
+from tests.simulation.excuses import Excuse
+from tests.simulation.world import History, Pod, Span, Target
+
+STALE_AFTER = 30
+WINDOW = 120
+SLOWEST_INTERVAL = 300
+
+# The scaler's documented limits behind OTLP.
+WARM_UP_WITHOUT_MATCH = 65
+WARM_UP_AFTER_BACKLOG = 190
+WARM_UP_IF_HEARD_ONCE = 330
+COMMON_OUTAGE_HOLD = 190
+
+
+class Arrivals:
+    def __init__(self, history: History, scaler: Span, reports: list[Report]) -> None:
+        self.history, self.scaler, self._reports, self._setup = history, scaler, reports, history.setup
+        self.polls = [at for at in history.polls if scaler.start < at < scaler.end]
+        self.markers = [report for report in reports if report.status == "gone"]
+        self._intervals = {target.node: target.interval for target in history.targets}
+        self._by_target: dict[Target, list[Report]] = {}
+        for report in reports:
+            self._by_target.setdefault(report.target, []).append(report)
+        self._first = reports[0].arrived if reports else inf
+        self._first_page = {
+            target: next((one.arrived for one in found if one.rows), inf) for target, found in self._by_target.items()
+        }
+        self._metrics_since = next((one.arrived for one in reports if self._has_both_metrics(one)), inf)
+        # When a source was heard again, after it had missed a turn.
+        self.comebacks = [
+            one.arrived
+            for target, found in self._by_target.items()
+            for before, one in pairwise(found)
+            if one.status != "gone" and one.arrived - before.arrived > 1.5 * target.interval
+        ]
+        self._warm_at = self._end_of_warm_up()
+
+    def interval(self, pod: Pod) -> float:
+        return self._intervals[pod.node]
+
+    def about(self, pod: Pod) -> list[Report]:
+        return [one for one in self._reports if _serves(one.target, pod)]
+
+    def is_heard_once(self, target: Target, at: float) -> bool:
+        taken = {one.taken for one in self._by_target[target] if one.arrived <= at and one.status != "gone"}
+        return not self._setup.in_process and max(taken, default=0) - min(taken, default=0) < target.interval - 0.01
+
+    def hold_after(self, markers: Report) -> float:
+        """How long a gone target's series are held."""
+        senders = {one.process.address for one in self._reports if one.arrived <= markers.arrived}
+        may_move = len(senders) > 1 and self._setup.layout != "per pod"
+        return STALE_AFTER + markers.target.interval if may_move or self._setup.labels == "UUID" else 0
+
+    def why_unread(self, pod: Pod, at: float, *, has_match: bool) -> Excuse | None:
+        """The excuse for leaving out a pod that is older than the scaler, and has not been read."""
+        heard = [target for target, found in self._by_target.items() if found[0].arrived <= at]
+        own = [one for target in heard if _serves(target, pod) for one in self._by_target[target] if one.arrived <= at]
+        if any(one.status == "up" for one in own):
+            # A queue can begin with pages from before the pod.
+            return Excuse.NEVER_HAD_ROW if max(one.taken for one in own) > pod.start else Excuse.STARTED_UNSEEN
+        if own and self._setup.shows_up:
+            if max(own, key=lambda one: one.taken).status == "gone" or all(one.target.end < at for one in own):
+                return Excuse.LOOKS_GONE
+            failing = sum(self._first_page[target] > at and target.end > at for target in heard)
+            must_refuse = not has_match or self._setup.labels in {"target", "point", "resource"}
+            return None if must_refuse or 2 * failing > len(heard) else Excuse.FAILING_AT_START
+        if not any(_serves(one, pod) and one.start <= self.scaler.start < one.end for one in self.history.targets):
+            return Excuse.LOOKS_GONE  # The scaler started between two exporters.
+        interval = self.interval(pod)
+        if self._setup.in_process:
+            is_dropped = any(_serves(one, pod) and self.scaler.start < one.end < at for one in self.history.targets)
+            return Excuse.LOOKS_GONE if is_dropped else None
+        if at < self._first + STALE_AFTER:
+            return None
+        if at > self.scaler.start + interval + self._setup.delay:
+            return Excuse.UNHEARD_CUT_OFF
+        known = max(STALE_AFTER if has_match else WARM_UP_WITHOUT_MATCH, *(target.interval for target in heard))
+        return Excuse.UNHEARD_SLOW if interval > known else None
+
+    def can_answer(self, at: float) -> bool:
+        """Whether warm-up is over, the metrics exist, and every target that was heard has given a page or gone."""
+        if at < self._warm_at or at < self._metrics_since or self._setup.max_series:
+            return False
+        return not any(
+            found[0].arrived <= at < self._first_page[target]
+            and not (found[-1].status == "gone" and found[-1].arrived < at)
+            for target, found in self._by_target.items()
+        )
+
+    def _has_both_metrics(self, report: Report) -> bool:
+        if self._setup.is_delta:
+            return report.target.pod.work(report.taken - report.target.interval, report.taken) > 0
+        return bool(report.rows)
+
+    def _end_of_warm_up(self) -> float:
+        if self._setup.in_process:
+            listed = [one.interval for one in self.history.targets if one.start <= self.scaler.start < one.end]
+            return self.scaler.start + max([STALE_AFTER, *listed]) + 1
+        end = self._first + WARM_UP_WITHOUT_MATCH
+        for found in self._by_target.values():
+            if (first := found[0]).arrived > end:
+                break
+            # A source's interval is known from its second report, and a round takes that long.
+            second = next(
+                (
+                    one
+                    for one in found
+                    if one.process is first.process and one.taken > first.taken and one.status != "gone"
+                ),
+                None,
+            )
+            known = min(second.arrived if second else inf, first.arrived + WARM_UP_IF_HEARD_ONCE)
+            measured = min(second.taken - first.taken, SLOWEST_INTERVAL) if second else 0
+            end = max(end, known, self._first + STALE_AFTER + 1.1 * measured + self._setup.delay)
+            if any(
+                one.arrived - one.taken > self._setup.delay + 0.01 for one in found if one.arrived < end and one.rows
+            ):
+                end = max(end, first.arrived + WARM_UP_AFTER_BACKLOG)
+        return end + 1
+
+
+def _serves(target: Target, pod: Pod) -> bool:
+    return target.pod is pod if target.pod else target.node == pod.node

@@ -1,0 +1,103 @@
+"""Plays a history to the real scaler, with the real scraper in front of it where it runs in process."""
+
+import json
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+from pipeline.cli.rehearsal import Rehearsal
+from pipeline.cli.rehearsal.pages import Down, Page
+from pipeline.service.blueprint import Blueprint, load
+from tests.simulation.collectors import Report, first_turn
+from tests.simulation.labels import JOB, row_labels, target_labels
+from tests.simulation.otlp import Encoder
+from tests.simulation.world import COUNTER, SERVICE, Answer, History, Span, Target
+
+
+def play(history: History, scaler: Span, reports: list[Report]) -> list[Answer]:
+    """One run of the scaler. In process the real scraper makes its own reports, at the times that `reports` have."""
+    setup, answers = history.setup, []
+    blueprint = _blueprint(setup.in_process, setup.keeps_up, setup.labels == "svc", setup.max_series)
+    with Rehearsal(blueprint) as rehearsal:
+        ask = rehearsal.scaler().ask
+
+        def poll(at: float) -> None:
+            for query in history.queries:
+                metric = COUNTER if query.operation == "rate" else setup.gauge
+                answer = ask(f"{query.aggregate}({metric}{{svc={SERVICE}}})", query.operation)
+                answers.append(Answer(at, query, answer.value, answer.cause))
+
+        steps = [(at, partial(poll, at)) for at in history.polls if scaler.start < at < scaler.end]
+        if setup.in_process:
+            steps += _discovery(history, scaler, rehearsal)
+        else:
+            rehearsal._timeline.spawn(_send(history, scaler, reports, rehearsal))
+        for at, step in sorted(steps, key=lambda step: step[0]):
+            if at < scaler.end:
+                rehearsal.advance(at - scaler.start - rehearsal.clock.monotonic())
+                step()
+        # The collector outlives its own bugs, and only logs them.
+        if faults := [line for line in rehearsal.log if line.message.startswith("Internal error")]:
+            raise RuntimeError(f"seed {history.seed}: {faults[0].fields}")
+    return answers
+
+
+async def _send(history: History, scaler: Span, reports: list[Report], rehearsal: Rehearsal) -> None:
+    clock, receiver = rehearsal.clock, rehearsal.service.receivers["otlp"]
+    encoder = Encoder(history.setup, clock.time_ns() - round(scaler.start * 1000) * 10**6)
+    for report in reports:
+        await clock.sleep(report.arrived - scaler.start - clock.monotonic())
+        await receiver.downstream.consume(encoder.batch(report))
+
+
+def _discovery(history: History, scaler: Span, rehearsal: Rehearsal) -> Iterator[tuple[float, Callable[[], None]]]:
+    job = rehearsal.job(JOB)
+    for assignment in history.assignments:
+        if (target := assignment.target).end < scaler.start:
+            continue
+        labels = target_labels(history.setup, target) | {"__scrape_interval__": f"{target.interval}s"}
+        scraped = rehearsal.target(job, labels, target.address)
+
+        async def get(*request, target=target, scraped=scraped, respond=scraped.get):
+            scraped.answer = _page(history, target, scaler.start + rehearsal.clock.monotonic())
+            return await respond(*request)
+
+        scraped.get = get
+        if discover := getattr(scraped, "discover", None):  # The released scaler knows nothing of discovery.
+            yield max(scaler.start, target.start), discover
+        yield first_turn(assignment, scaler.start), scraped.keep_scraping
+        yield target.end, scraped.remove
+
+
+def _page(history: History, target: Target, at: float) -> Page | Down:
+    if (rows := history.page(target, at)) is None:
+        return Down()
+    setup = history.setup
+    gauges, counters = [f"# TYPE {setup.gauge} gauge\n"], [f"# TYPE {COUNTER} counter\n"]
+    for row in rows:
+        labels = ",".join(f'{name}="{value}"' for name, value in row_labels(setup, row, is_filtered=False).items())
+        pod = row.pod
+        gauges.append(f"{setup.gauge}{{{labels}}} {pod.load(at) if pod else 0}\n")
+        counters.append(f"{COUNTER}{{{labels}}} {pod.work(pod.counting_since(at), at) if pod else 0}\n")
+    return Page("".join(gauges if setup.labels == "svc" else gauges + counters).encode())
+
+
+@cache
+def _blueprint(in_process: bool, keeps_up: bool, keeps_only_svc: bool, max_series: int | None) -> Blueprint:
+    receivers, processors = {"otlp": {"protocols": {"grpc": {"endpoint": "localhost:4317"}}}}, {}
+    if in_process:
+        job = {"job_name": JOB, "scrape_timeout": "1s", "static_configs": [{"targets": ["unused:80"]}]}
+        receivers = {"prometheus": {"config": {"scrape_configs": [job]}}}
+        if not keeps_up:
+            exclude = {"match_type": "regexp", "metric_names": ["^up$", "^scrape_"]}
+            processors["filter"] = {"metrics": {"exclude": exclude}}
+        if keeps_only_svc:
+            processors["transform"] = {"metric_statements": ['keep_keys(datapoint.attributes, ["svc"])']}
+    scaler = {"endpoint": "localhost:4318"} | ({"max_series": max_series} if max_series else {})
+    pipeline = {"receivers": list(receivers), "processors": list(processors), "exporters": ["keda_scaler"]}
+    config = {
+        "receivers": receivers,
+        "processors": processors,
+        "exporters": {"keda_scaler": scaler},
+        "service": {"pipelines": {"metrics": pipeline}},
+    }
+    return load([f"yaml:{json.dumps(config)}"])

@@ -1,0 +1,213 @@
+"""What one run of the scaler can know of each pod, given the reports that have reached it."""
+
+from bisect import bisect_right
+from enum import Enum, auto
+from itertools import pairwise
+from math import inf
+from typing import NamedTuple
+
+from tests.simulation.arrivals import COMMON_OUTAGE_HOLD, SLOWEST_INTERVAL, STALE_AFTER, Arrivals
+from tests.simulation.collectors import MARKER_DELAY, Report
+from tests.simulation.excuses import Excuse
+from tests.simulation.world import SERVICE, Pod
+
+_MOMENT = 0.001
+
+
+class Seen(Enum):
+    READ = auto()
+    FAILING = auto()  # `up` is 0, or its GPU's row is missing.
+    STALE = auto()  # All its target's series went stale, and there is no `up` to say why.
+    GONE = auto()
+    ENDED = auto()
+
+
+class Sighting(NamedTuple):
+    arrived: float
+    taken: float
+    seen: Seen
+    report: Report
+
+
+class View(NamedTuple):
+    """One pod at one moment. With nothing set, the scaler has no series of it that counts."""
+
+    is_live: bool = False  # Every scaler must take it as live.
+    may_be_held: bool = False
+    is_held: bool = False  # Every scaler must take it as held.
+    may_have_rate: bool = False  # It is live, and has two samples in a row.
+    read_at: float = inf  # When the oldest value that may still count was read,
+    old_value: Excuse | None = None  # and the excuse for counting it.
+    left_out: Excuse | None = None  # The excuse for not counting it at all.
+
+
+class Evidence:
+    """For the gauge or the counter. `views` has each pod's view at each of `moments`."""
+
+    def __init__(self, arrivals: Arrivals, *, is_counter: bool) -> None:
+        self.arrivals, self._setup, self._is_counter = arrivals, arrivals.history.setup, is_counter
+        scaler, self.polls = arrivals.scaler, set(arrivals.polls)
+        self.pods = [pod for pod in arrivals.history.pods if pod.service == SERVICE and pod.start < scaler.end]
+        self._sightings = {pod: self._sightings_of(pod) for pod in self.pods}
+        self._times = {pod: [one.arrived for one in found] for pod, found in self._sightings.items()}
+        self._reads = {
+            pod: [one.arrived for one in found if one.seen is Seen.READ] for pod, found in self._sightings.items()
+        }
+        self.moments = sorted({scaler.start, *self.polls, *self._changes()})
+        self._left: set[Sighting] = set()  # The last sightings of silent pods that have had to leave.
+        self.views = [self._views_at(at) for at in self.moments]
+
+    def lag(self, pod: Pod) -> float:
+        """The age that the newest value can reach with no fault."""
+        return self.arrivals.interval(pod) + self._setup.delay + _MOMENT
+
+    def may_await_markers(self, pod: Pod, at: float) -> bool:
+        return self._setup.kind == "direct" and pod.end <= at < pod.end + self.marker_lag(pod)
+
+    def marker_lag(self, pod: Pod) -> float:
+        return self.lag(pod) + MARKER_DELAY * self.arrivals.interval(pod)
+
+    def _timeout(self, pod: Pod) -> tuple[float, float]:
+        """The least and the most that "30 s or two intervals" can be, where intervals are measured on arrival."""
+        interval, delay = self.arrivals.interval(pod), self._setup.delay
+        return max(STALE_AFTER, 2 * (interval - delay)) - delay, max(STALE_AFTER, 2 * (interval + delay)) + delay
+
+    def _sightings_of(self, pod: Pod) -> list[Sighting]:
+        found: list[Sighting] = []
+        read_from, last_read, uuid = set(), -inf, f"GPU-{pod.node}-{pod.gpu}"
+        for report in self.arrivals.about(pod):
+            if any(row.pod is pod for row in report.rows):
+                since = report.taken - report.target.interval
+                if not found and self._is_counter and self._setup.is_delta and not pod.work(since, report.taken):
+                    continue
+                read_from.add(report.target)
+                seen, last_read = Seen.READ, max(last_read, report.arrived)
+            elif not found or report.taken < pod.start:
+                continue
+            elif self._setup.labels == "UUID" and any(row.uuid == uuid for row in report.rows):
+                seen = Seen.ENDED
+            elif report.target not in read_from:
+                continue
+            elif report.status == "up" and self._setup.labels == "UUID":
+                seen = Seen.FAILING
+            elif report.status == "up":
+                # With no marker, the row could be in another request, until it has been missing for long.
+                is_sure = self._setup.in_process or any(row.pod is pod for row in report.stale)
+                if not is_sure and report.arrived < last_read + self._timeout(pod)[1]:
+                    continue
+                seen = Seen.ENDED
+            elif report.status == "gone" and self._is_scraped_elsewhere(pod, report, found):
+                continue
+            elif not self._setup.shows_up:
+                seen = Seen.STALE
+            else:
+                seen = Seen.GONE if report.status == "gone" else Seen.FAILING
+            found.append(Sighting(report.arrived, report.taken, seen, report))
+        return found
+
+    def _is_scraped_elsewhere(self, pod: Pod, markers: Report, found: list[Sighting]) -> bool:
+        """Whether another collector or exporter has reported the pod since this one last could."""
+        since = markers.taken - markers.target.interval
+        feeds = {(one.report.target, one.report.process) for one in found if one.taken >= since}
+        gone = {(one.target, one.process) for one in self.arrivals.markers if one.arrived <= markers.arrived}
+        return bool(feeds - gone)
+
+    def _changes(self) -> list[float]:
+        """The moments around each change of state, as a short one could fall between two polls."""
+        times = []
+        for pod, found in self._sightings.items():
+            lag = self.lag(pod)
+            times += [one.arrived for one in found[:1]]
+            for before, one in pairwise(found):
+                if one.seen is not before.seen or (one.seen is not Seen.ENDED and one.arrived - before.taken > lag):
+                    times.append(one.arrived)
+        start = self.arrivals.scaler.start
+        return [at for time in times for at in (time - _MOMENT, time + _MOMENT) if at > start]
+
+    def _views_at(self, at: float) -> list[View]:
+        views = [self._view(pod, at) for pod in self.pods]
+        if any(view.is_live for view in views):
+            return [self._beside_live(pod, view, at) for pod, view in zip(self.pods, views, strict=True)]
+        return views
+
+    def _view(self, pod: Pod, at: float) -> View:
+        count = bisect_right(self._times[pod], at)
+        if not count:
+            return View(left_out=self._why_unread(pod, at) if pod.start <= at else None)
+        found, lag = self._sightings[pod][:count], self.lag(pod)
+        recent = found[bisect_right(self._times[pod], at - lag) :]
+        last = max(found[-8:], key=_taken)
+        if last.seen is Seen.ENDED or (pod.end < at and any(one.seen is Seen.ENDED for one in found)):
+            view = View()
+        else:
+            view = self._unended_view(pod, at, found, recent, last)
+        late = [one.taken for one in recent if one.taken < at - lag and one.report.process is not last.report.process]
+        if late and min(late) < view.read_at:
+            read_at = min(late) - self._is_counter * self.arrivals.interval(pod)
+            return view._replace(is_live=False, may_be_held=True, is_held=False, read_at=read_at, old_value=Excuse.LATE)
+        return view
+
+    def _unended_view(self, pod: Pod, at: float, found: list[Sighting], recent: list[Sighting], last: Sighting) -> View:
+        lag, interval = self.lag(pod), self.arrivals.interval(pod)
+        reads = [one for one in found if one.seen is Seen.READ]
+        read = max(reads[-8:], key=_taken)
+        read_at, left_out, has_pair = read.taken, None, False
+        if self._is_counter:
+            # A rate takes two samples, and only one collector's clock tells how far apart they are.
+            earlier = [one for one in reads[-8:] if one.taken < read.taken - interval + _MOMENT]
+            own = [one.taken for one in earlier if one.report.process is read.report.process]
+            has_pair = bool(own) and max(own) > read.taken - interval - _MOMENT
+            read_at = max(own) if own else max([one.taken for one in earlier], default=read.taken) - interval
+            if not own and len({one.report.process for one in reads}) == len({one.taken for one in reads}):
+                left_out = self._why_unread(pod, reads[0].arrived - _MOMENT)
+        view = View(may_be_held=True, read_at=read_at, old_value=Excuse.CHANGED_UNSEEN, left_out=left_out)
+        if last.seen is Seen.GONE:
+            hold = self.arrivals.hold_after(last.report)
+            left_out = Excuse.LOOKS_GONE if at > last.arrived + hold - 2 * self._setup.delay else left_out
+            if at > last.arrived + hold + 2 * self._setup.delay:
+                return View(left_out=left_out)
+            return view._replace(old_value=Excuse.GONE_HELD, left_out=left_out)
+        if read.taken >= at - lag:
+            is_live = all(one.seen is Seen.READ for one in recent)
+            may_be_held = not is_live or (self._is_counter and not has_pair and len(reads) > 1)
+            return view._replace(is_live=is_live, may_be_held=may_be_held, may_have_rate=is_live and has_pair)
+        if found[-1] in self._left:
+            return View(left_out=Excuse.SILENT_LEFT)
+        least, most = self._timeout(pod)
+        heard = max([one for one in found if one.seen is not Seen.STALE][-8:], key=_taken)
+        if at > (due := heard.arrived + least) and self._was_another_live(pod, due, at):
+            return view._replace(left_out=Excuse.SILENT_LEFT)
+        return view._replace(is_held=last.seen is not Seen.READ or at > found[-1].arrived + most)
+
+    def _beside_live(self, pod: Pod, view: View, at: float) -> View:
+        """A silent pod must leave once its time is up."""
+        if not view.may_be_held or view.old_value is not Excuse.CHANGED_UNSEEN:
+            return view
+        last = self._sightings[pod][bisect_right(self._times[pod], at) - 1]
+        if at <= last.arrived + self._timeout(pod)[1]:
+            return view
+        if any(last.arrived < back <= at < back + COMMON_OUTAGE_HOLD for back in self.arrivals.comebacks):
+            return view._replace(old_value=Excuse.COMMON_OUTAGE)
+        if self.arrivals.is_heard_once(last.report.target, at) and at < last.arrived + 2 * SLOWEST_INTERVAL:
+            return view._replace(old_value=Excuse.HEARD_ONCE)
+        if at in self.polls:
+            self._left.add(last)
+        return View(left_out=Excuse.SILENT_LEFT)
+
+    def _was_another_live(self, pod: Pod, start: float, end: float) -> bool:
+        for other, reads in self._reads.items():
+            if other is not pod and (count := bisect_right(reads, end)):
+                lag = self.marker_lag(other) if self.may_await_markers(other, start) else self.lag(other)
+                if reads[count - 1] + lag >= start:
+                    return True
+        return False
+
+    def _why_unread(self, pod: Pod, at: float) -> Excuse | None:
+        if pod.start >= self.arrivals.scaler.start:
+            return Excuse.STARTED_UNSEEN
+        has_match = any(reads and reads[0] <= at for other, reads in self._reads.items() if other is not pod)
+        return self.arrivals.why_unread(pod, at, has_match=has_match)
+
+
+def _taken(sighting: Sighting) -> float:
+    return sighting.taken
