@@ -1,4 +1,4 @@
-# One scaler for many collectors, on kedify's ports. Run one replica: it must see all of a query's series.
+# One scaler for many collectors, on kedify's ports. Each replica must be sent every sample.
 # In a pod, listen on 0.0.0.0 in place of localhost.
 
 receivers:

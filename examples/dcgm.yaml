@@ -20,18 +20,20 @@ receivers:
 processors:
   filter/load:
     metric_conditions:
-      - metric.name != "DCGM_FI_DEV_GPU_UTIL" and metric.name != "DCGM_FI_PROF_GR_ENGINE_ACTIVE"
+      # `up` tells the scaler a failing target from one that is gone.
+      - not IsMatch(metric.name, "^(DCGM_FI_DEV_GPU_UTIL|DCGM_FI_PROF_GR_ENGINE_ACTIVE|up)$")
       # A MIG instance has no GPU_UTIL. A whole GPU may have both, and must count once.
       - metric.name == "DCGM_FI_PROF_GR_ENGINE_ACTIVE" and datapoint.attributes["GPU_I_ID"] == nil
   transform/load:
     metric_statements:
       - context: datapoint
+        conditions: [metric.name == "DCGM_FI_PROF_GR_ENGINE_ACTIVE"]
         statements:
           # Only up to 1, so that a blank reading stays one.
-          - set(value_double, value_double * 100) where metric.name != "DCGM_FI_DEV_GPU_UTIL" and value_double <= 1.0
+          - set(value_double, value_double * 100) where value_double <= 1.0
       - context: metric
         statements:
-          - set(name, "dcgm_gpu_load")  # By the prefix, the scaler knows to look for blanks.
+          - set(name, "dcgm_gpu_load") where name != "up"  # By the prefix, the scaler knows to look for blanks.
   transform/svc:
     metric_statements:
       - set(datapoint.attributes["svc"], datapoint.attributes["pod"])

@@ -1,4 +1,4 @@
-# GPU load by service, for KEDA: scrape dcgm-exporter, keep two metrics, derive `svc`, answer queries such as
+# GPU load by service, for KEDA: scrape dcgm-exporter, keep two of its metrics, derive `svc`, answer queries such as
 #
 #   sum(DCGM_FI_DEV_MEM_COPY_UTIL{svc=llama})
 #
@@ -22,7 +22,8 @@ processors:
     metrics:
       include:
         match_type: strict
-        metric_names: [DCGM_FI_DEV_GPU_UTIL, DCGM_FI_DEV_MEM_COPY_UTIL]
+        # `up` tells the scaler a failing target from one that is gone.
+        metric_names: [DCGM_FI_DEV_GPU_UTIL, DCGM_FI_DEV_MEM_COPY_UTIL, up]
   transform/svc:
     metric_statements:
       - set(datapoint.attributes["svc"], datapoint.attributes["exported_pod"])

@@ -19,7 +19,8 @@ processors:
     metrics:
       include:
         match_type: strict
-        metric_names: [DCGM_FI_DEV_GPU_UTIL, DCGM_FI_DEV_MEM_COPY_UTIL]
+        # `up` tells the scaler a failing target from one that is gone.
+        metric_names: [DCGM_FI_DEV_GPU_UTIL, DCGM_FI_DEV_MEM_COPY_UTIL, up]
   transform/svc:
     metric_statements:
       - set(datapoint.attributes["svc"], datapoint.attributes["exported_pod"])
@@ -32,6 +33,7 @@ exporters:
     compression: none
     tls:
       insecure: true
+    retry_on_failure: {initial_interval: 1s, max_interval: 5s}  # So a restarted scaler soon hears from us.
 
 service:
   pipelines:

@@ -27,12 +27,14 @@ processors:
           - vllm:kv_cache_usage_perc
           - vllm:time_to_first_token_seconds
           - vllm:e2e_request_latency_seconds
+          - up  # It tells the scaler a failing target from one that is gone.
 
 exporters:
   otlp_grpc/scaler:
     endpoint: ${env:OTLP_ENDPOINT:-localhost:4317}
     tls:
       insecure: true
+    retry_on_failure: {initial_interval: 1s, max_interval: 5s}  # So a restarted scaler soon hears from us.
 
 service:
   pipelines:

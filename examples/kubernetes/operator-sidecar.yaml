@@ -46,12 +46,14 @@ spec:
         metrics:
           include:
             match_type: strict
-            metric_names: ["vllm:num_requests_waiting", "vllm:num_requests_running"]
+            # `up` tells the scaler a failing target from one that is gone.
+            metric_names: ["vllm:num_requests_waiting", "vllm:num_requests_running", up]
     exporters:
       otlp_grpc/scaler:
         endpoint: keda-otel-scaler.keda.svc:4317
         tls:
           insecure: true
+        retry_on_failure: {initial_interval: 1s, max_interval: 5s}  # So a restarted scaler soon hears from us.
     service:
       extensions: [health_check]
       pipelines:
@@ -74,7 +76,4 @@ spec:
         metricQuery: sum(vllm:num_requests_waiting{job=llama})
         operationOverTime: avg
         targetValue: "5"
-  fallback:
-    failureThreshold: 10
-    replicas: 1
-    behavior: currentReplicasIfHigher  # Missing data is no reason to scale down.
+  # No fallback: without one, KEDA holds the replicas while the load is unknown.

@@ -36,7 +36,8 @@ data:
         metrics:
           include:
             match_type: strict
-            metric_names: [DCGM_FI_DEV_GPU_UTIL, DCGM_FI_DEV_MEM_COPY_UTIL]
+            # `up` tells the scaler a failing target from one that is gone.
+            metric_names: [DCGM_FI_DEV_GPU_UTIL, DCGM_FI_DEV_MEM_COPY_UTIL, up]
       k8s_attributes:
         # Else a restarted collector would at first send GPUs that belong to nobody.
         wait_for_metadata: true
@@ -52,6 +53,7 @@ data:
         endpoint: keda-otel-scaler.keda.svc:4317
         tls:
           insecure: true
+        retry_on_failure: {initial_interval: 1s, max_interval: 5s}  # So a restarted scaler soon hears from us.
     service:
       extensions: [health_check]
       telemetry:
@@ -140,7 +142,4 @@ spec:
         metricQuery: sum(DCGM_FI_DEV_MEM_COPY_UTIL{k8s.deployment.name=llama, exported_namespace=inference})
         operationOverTime: avg
         targetValue: "40"
-  fallback:
-    failureThreshold: 10
-    replicas: 1
-    behavior: currentReplicasIfHigher  # Missing data is no reason to scale down.
+  # No fallback: without one, KEDA holds the replicas while the load is unknown.

@@ -13,6 +13,14 @@ tests:
       - {metric: dcgm_gpu_load, attributes: {GPU_I_ID: "3"}, value: 25}
       - {query: "sum(dcgm_gpu_load{namespace=inference,svc=llama})", value: 105}
 
+  - name: up keeps its name and its value
+    targets:
+      - pages:
+          - text: DCGM_FI_DEV_GPU_UTIL{gpu="0",namespace="inference",pod="llama-6c9f7d8b4-k2x7p"} 80
+    expect:
+      - {metric: up, value: 1}
+      - {metric: dcgm_gpu_load, count: 1}
+
   - name: the labels of the old-namespace mode work too
     targets:
       - pages:

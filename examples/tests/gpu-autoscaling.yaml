@@ -11,6 +11,7 @@ tests:
         attributes: {gpu: "0", svc: llama}
         value: 42
       - {metric: DCGM_FI_DEV_GPU_TEMP, count: 0}
+      - {metric: up, value: 1}
       - {query: "sum(DCGM_FI_DEV_MEM_COPY_UTIL{svc=llama})", value: 72}
       - {warning: "", count: 0}
 

@@ -10,4 +10,5 @@ tests:
               vllm:prompt_tokens_total 1200
     expect:
       - {query: "vllm:num_requests_waiting{instance=llama-6c9f7d8b4-k2x7p}", value: 3}
+      - {metric: up, value: 1}
       - {metric: "vllm:prompt_tokens_total", count: 0}

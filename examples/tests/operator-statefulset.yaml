@@ -13,4 +13,5 @@ tests:
           - {at: 1m, state: gone}
     expect:
       - {at: 30s, query: "sum(DCGM_FI_DEV_MEM_COPY_UTIL{svc=llama})", value: 72}
+      - {at: 30s, metric: up, value: 1}
       - {metric: DCGM_FI_DEV_MEM_COPY_UTIL, count: 0}

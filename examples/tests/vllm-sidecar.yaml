@@ -11,6 +11,7 @@ tests:
         resource: {service.instance.id: llama-0}
         value: 0.6
       - {metric: "vllm:gpu_cache_usage_perc", count: 0}
+      - {metric: up, value: 1}
 
   - name: the queue is averaged over time
     targets:
