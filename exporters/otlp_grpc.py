@@ -19,8 +19,9 @@ from pipeline.delivery.exporter import Exporter, Request
 from pipeline.delivery.otlp import Packer, rejected_items
 from pipeline.delivery.settings import QueueSettings, RetrySettings
 from pipeline.errors import ConsumeError, StartError, TooLargeError, describe
+from pipeline.golang import is_local
 from pipeline.net import grpc_gzip
-from pipeline.net.address import host_and_port, is_local
+from pipeline.net.address import host_and_port
 from pipeline.net.auth import find_authenticator
 from pipeline.net.grpc import channel_credentials, check_tls_versions
 from pipeline.net.scrub import scrub

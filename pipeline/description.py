@@ -67,6 +67,7 @@ class Description(NamedTuple):
     queue: QueueState | None = None
     jobs: Sequence[JobState] = ()
     queries: Iterable[QueryState] = ()
+    warnings: Iterable[str] = ()
 
 
 class Stage(NamedTuple):

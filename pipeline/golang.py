@@ -1,5 +1,6 @@
 """Where Go's numbers, durations and strings behave otherwise than Python's."""
 
+import ipaddress
 import math
 import re
 from fractions import Fraction
@@ -125,3 +126,12 @@ def split_host_port(address: str) -> tuple[str, str] | None:
     if host.startswith("[") and host.endswith("]"):
         return host[1:-1], port
     return (host, port) if colon and not set(host) & set(":[]") and "]" not in port else None
+
+
+def is_local(host: str) -> bool:
+    """As Go's IsLoopback or IsUnspecified, or by name."""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return address.is_loopback or address.is_unspecified

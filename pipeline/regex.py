@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 import re2
@@ -12,6 +13,7 @@ from pipeline.errors import SettingError
 # A match costs microseconds in the binding, and the same few label values come again and again.
 _REMEMBERED_RESULTS = 1024
 _LONGEST_REMEMBERED = 512
+_LONGEST_PREFIX = 64
 
 _REFERENCE = re.compile(r"\$(?:(\$)|(\w+)|\{(\w+)\})")
 _GROUP_NUMBER = re.compile(r"0|[1-9][0-9]{0,7}")
@@ -47,6 +49,15 @@ class Regex:
 
     def matches(self, text: str) -> bool:
         return self.search(text) is not None
+
+    def prefix(self) -> str:
+        """What each match of a pattern with both anchors starts with, as far as that is ASCII."""
+        try:
+            low, high = self._compiled.possiblematchrange(_LONGEST_PREFIX)
+        except re2.error:
+            return ""
+        shared = takewhile(lambda pair: pair[0] == pair[1] < 0x80, zip(low, high, strict=False))
+        return bytes([byte for byte, _ in shared]).decode()
 
     def replace_each(self, text: str, replacement: Callable[[Groups], str]) -> str:
         data, parts, done = _encode(text), [], 0

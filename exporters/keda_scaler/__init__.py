@@ -2,36 +2,40 @@
 
 import asyncio
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from exporters.keda_scaler.answers import Answers
-from exporters.keda_scaler.intake import SKIPS, Intake, Moment
-from exporters.keda_scaler.labels import Labels
 from exporters.keda_scaler.over_grpc import ScalerService
 from exporters.keda_scaler.over_http import Routes
 from exporters.keda_scaler.query import parse
-from exporters.keda_scaler.series import Limits
+from exporters.keda_scaler.selections import Selections
 from exporters.keda_scaler.side_loop import SideLoop
-from exporters.keda_scaler.store import Store
+from exporters.keda_scaler.source_report import SourceReport
 from pipeline.component import Context, Listener
 from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch
 from pipeline.delivery.exporter import Exporter, Request
-from pipeline.description import Description
+from pipeline.description import Description, Overview
 from pipeline.errors import SettingError
 from pipeline.meters import Meter
 from pipeline.net.grpc import GrpcServer, check_tls_versions
 from pipeline.net.http_server import HttpServer
 from pipeline.net.settings import HttpServerSettings, ServerTlsSettings
+from pipeline.store.ingest import Ingest, Moment
+from pipeline.store.limits import Limits, microseconds
+from pipeline.store.store import Store
+from pipeline.store.sweep import Sweep
+from pipeline.store.targets import Report, ScrapeTargets
+from pipeline.store.write import SKIPS
 from pipeline.tasks import Tasks
 
-_HELD = Meter("scaler_series", "gauge", "Series that the scaler holds, ended and lost ones too.")
+_HELD = Meter("scaler_series", "gauge", "Series that the scaler holds, ended and held ones too.")
 _SKIPPED = Meter("scaler_skipped_samples", "counter", "Samples that the scaler did not store.")
 
 _STALE_AFTER = 30.0
 _SWEEPS_PER_RETENTION = 8
 _SHORTEST_SWEEP_PAUSE = 0.1
-_POINTS_PER_SLICE = 500  # Between slices, the loop is free.
 _PATIENCE_AT_SHUTDOWN = 1.0
 _REPEAT_WARNING_AFTER = 600.0
 _FORGET_TRIGGERS_AFTER = 600.0
@@ -44,17 +48,25 @@ class KedaScalerSettings(Settings):
     retention: Duration = 120.0
     stale_after: Duration | None = None
     max_series: Size = 200_000
+    max_hold: Duration | None = None
+    warm_up: Duration | None = None
     value_if_not_found: float | None = None
     match_missing_labels: bool = False
 
     def __post_init__(self) -> None:
         require(self.endpoint, "is required; kedify's is 0.0.0.0:4318, which is also the port of OTLP/HTTP", "endpoint")
-        for key in ("retention", "stale_after", "max_series"):
+        for key in ("retention", "stale_after", "max_series", "max_hold"):
             require(getattr(self, key) != 0, "must be greater than 0", key)
         require((self.stale_after or 0) <= self.retention, "must not be longer than retention", "stale_after")
         require(math.isfinite(self.value_if_not_found or 0), "must be a finite number", "value_if_not_found")
         if self.tls:
             check_tls_versions(self.tls, "tls")
+
+    def limits(self) -> Limits:
+        stale_after = self.stale_after or min(_STALE_AFTER, self.retention)
+        max_hold, warm_up = (None if one is None else microseconds(one) for one in (self.max_hold, self.warm_up))
+        retention = max(1, microseconds(self.retention))
+        return Limits(retention, microseconds(stale_after), self.max_series, max_hold, warm_up)
 
 
 class KedaScalerExporter(Exporter[Batch]):
@@ -62,29 +74,32 @@ class KedaScalerExporter(Exporter[Batch]):
 
     def __init__(self, settings: KedaScalerSettings, context: Context) -> None:
         super().__init__(context)
-        stale_after = settings.stale_after or min(_STALE_AFTER, settings.retention)
-        limits = Limits(settings.retention, stale_after, follows_intervals=settings.stale_after is None)
-        self._store = Store(limits, settings.max_series)
-        self._intake = Intake(self._store, self._count_skip, self._warn_of_sharing)
-        self._answers = Answers(
-            self._store, context, if_unknown=settings.value_if_not_found, if_missing=settings.match_missing_labels
-        )
-        self._service = ScalerService(self._answers, context.log)
+        self._settings = settings
         self._grpc = GrpcServer(settings.endpoint, settings.tls, log=context.log)
         self._http = self._http_server(settings) if settings.http_endpoint else None
+        store = Store(settings.limits())
+        self._use(store, Selections(store, match_missing_labels=settings.match_missing_labels))
+        self._writing = asyncio.Lock()  # A batch is stored in steps, between which only readers may come.
+        self._scrapers: frozenset[str] = frozenset()
         self._side = SideLoop()
-        self._heir: KedaScalerExporter | None = None
         self._sweeping = Tasks(context.log)
-        self._warned: dict[str, float] = {}
+        self._next_warning = -math.inf
         self._skipped = {reason: context.meters.count(_SKIPPED, exporter=context.id, reason=reason) for reason in SKIPS}
         context.meters.observe(_HELD, lambda: self._store.size, exporter=context.id)
 
+    def _use(self, store: Store, selections: Selections) -> None:
+        settings, context = self._settings, self.context
+        self._store, self._selections = store, selections
+        self._ingest = Ingest(store, self._count_skips)
+        self._report = SourceReport(store, selections, context)
+        self._answers = Answers(store, selections, self._report, context, settings.value_if_not_found)
+        self._service = ScalerService(self._answers, self._is_ready, context.log)
+        self._routes = Routes(store, self._answers, context.clock)
+
     def _http_server(self, settings: KedaScalerSettings) -> HttpServer:
-        routes = Routes(self._store, self._answers, self.context.clock)
+        listening = HttpServerSettings(endpoint=settings.http_endpoint, tls=settings.tls)
         try:
-            server = HttpServer(
-                routes.handle, HttpServerSettings(endpoint=settings.http_endpoint, tls=settings.tls), self.context
-            )
+            server = HttpServer(lambda request: self._routes.handle(request), listening, self.context)
         except SettingError as error:
             raise SettingError(str(error), "http_endpoint") from None
         server.listener = server.listener._replace(at=("http_endpoint",))
@@ -94,67 +109,128 @@ class KedaScalerExporter(Exporter[Batch]):
         return [server.listener for server in (self._grpc, self._http) if server]
 
     def describe(self) -> Description:
-        return super().describe()._replace(queries=self._answers.describe())
+        return super().describe()._replace(queries=self._answers.describe(), warnings=self._source_warnings())
 
     def bequeath(self, heir: "KedaScalerExporter") -> None:
-        self._heir = heir
-        heir._intake.labels, heir._answers.started = self._intake.labels, self._answers.started
+        heir._use(self._store, self._selections)
+        heir._writing = self._writing
 
     async def open(self) -> None:
-        self._answers.started = min(self._answers.started, self.context.clock.monotonic())
         parse("0")  # Builds the parser, which the first question would wait for.
+        self._begin()
         await self._side.run(self._grpc.start(self._service.register))
         if self._http:
             await self._http.start()
-        self._sweeping.spawn(self._sweep(), "series expiry")
+
+    def ready(self) -> None:
+        self._follow_pipelines()  # Only now is the whole graph running.
 
     async def close(self) -> None:
-        await self._sweeping.cancel()
+        await self._end()
         await self._side.run(self._service.end_streams())
         await self._side.run(self._grpc.stop(_PATIENCE_AT_SHUTDOWN))
         await self._side.close()
         if self._http:
             await self._http.stop()
         self._answers.forget_idle(0)
-        if self._heir:
-            self._heir._store.take_over(self._store)
+        self._report.close()
 
     def encode(self, batch: Batch) -> Sequence[Request[Batch]]:
         return [Request(batch, batch.size)]
 
     async def send(self, payload: Batch) -> None:
-        clock, since_pause = self.context.clock, 0
-        now = Moment(clock.monotonic(), clock.time_ns())
-        for chunk in payload.chunks:
-            for points in self._intake.add(chunk, now):
-                if (since_pause := since_pause + points) >= _POINTS_PER_SLICE:
-                    since_pause = 0
-                    await asyncio.sleep(0)
+        async with self._writing:
+            steps = self._ingest.add(payload, self._moment())
+            for _ in iter(partial(self._step, steps), False):
+                await asyncio.sleep(0)
+
+    def _begin(self) -> None:
+        with self._store.lock:
+            self._store.set_limits(self._settings.limits())
+            self._selections.match_missing_labels = self._settings.match_missing_labels
+        self._follow_pipelines()
+        ScrapeTargets.among(self.context.shared).listeners.append(self._on_report)
+        self._sweeping.spawn(self._sweep(), "series expiry")
+
+    async def _end(self) -> None:
+        await self._sweeping.cancel()
+        listeners = ScrapeTargets.among(self.context.shared).listeners
+        listeners[:] = [listener for listener in listeners if listener != self._on_report]
+
+    def _follow_pipelines(self) -> None:
+        """Again and again, as a reload may change what feeds this exporter without touching it."""
+        context = self.context
+        receivers = _receivers_of(context.id, context.overview())
+        self._scrapers = frozenset(one for one in receivers if one.partition("/")[0] == "prometheus")
+        with self._store.lock:
+            warm_up, targets = self._store.warm_up, ScrapeTargets.among(context.shared)
+            warm_up.delay = microseconds(context.rules.book.batching_delay())
+            warm_up.begin(self._moment().now, targets, self._scrapers, takes_pushes=receivers != self._scrapers)
+
+    def _on_report(self, receiver: str, report: Report) -> None:
+        if receiver in self._scrapers or report.target in self._store.own_targets:
+            with self._store.lock:
+                self._ingest.report(report, self._moment())
+
+    def _moment(self) -> Moment:
+        clock = self.context.clock
+        return Moment(microseconds(clock.monotonic()), clock.time_ns() // 1000)
+
+    def _step(self, steps: Iterator[None]) -> bool:
+        """False once there are no more."""
+        with self._store.lock:
+            return next(steps, False) is None
+
+    def _is_ready(self) -> bool:
+        with self._store.lock:
+            return self._store.warm_up.is_ready(self._moment().now)
+
+    def _source_warnings(self) -> Iterator[str]:
+        with self._store.lock:
+            self._report.refresh()
+            cause = self._store.warm_up.cause(self._moment().now)
+            warnings = [*([f"it is warming up: {cause}"] if cause else ()), *self._report.warnings()]
+        yield from warnings
 
     async def _sweep(self) -> None:
         clock = self.context.clock
         while True:
-            await clock.sleep(max(self._store.limits.retention / _SWEEPS_PER_RETENTION, _SHORTEST_SWEEP_PAUSE))
+            last = self._moment().now
+            await clock.sleep(max(self._settings.retention / _SWEEPS_PER_RETENTION, _SHORTEST_SWEEP_PAUSE))
             self._answers.forget_idle(_FORGET_TRIGGERS_AFTER)
-            for _ in self._store.sweep(clock.monotonic()):
+            self._follow_pipelines()
+            steps, has_more = self._sweep_steps(last), True
+            while has_more:
+                async with self._writing:
+                    has_more = self._step(steps)
                 await asyncio.sleep(0)
 
-    def _count_skip(self, reason: str) -> None:
-        self._skipped[reason].value += 1
-        if reason == "max_series":
-            self._warn("The scaler is full, so answers may be too low. Filter what it is sent, or raise max_series.")
+    def _sweep_steps(self, last: int) -> Iterator[None]:
+        self._store.warm_up.is_ready(self._moment().now)
+        yield from self._selections.refresh(self._moment().now, last)
+        sweep = Sweep(self._store, self._selections.held(), self._moment().now)
+        yield from sweep.steps()
+        self._report.unreadable = sweep.unreadable
+        self._report.refresh()
+        yield
+        self._report.check_setup()
 
-    def _warn_of_sharing(self, name: str, first: Labels, second: Labels) -> None:
-        differing = sorted({key for key, _ in first.values.items() ^ second.values.items()})
-        self._warn(
-            "Two senders share one series, and count as one. Give each its own service.instance.id.",
-            metric=name,
-            instance=first.values.get("service.instance.id", ""),
-            differ_in=differing,
-        )
+    def _count_skips(self, reason: str, count: int) -> None:
+        self._skipped[reason].value += count
+        if count and reason == "max_series" and (now := self.context.clock.monotonic()) >= self._next_warning:
+            self._next_warning = now + _REPEAT_WARNING_AFTER
+            self.context.log.warning(
+                "The scaler is full, so some queries have no answer. Filter what it is sent, or raise max_series."
+            )
 
-    def _warn(self, message: str, **fields: object) -> None:
-        now = self.context.clock.monotonic()
-        if now >= self._warned.get(message, now):
-            self._warned[message] = now + _REPEAT_WARNING_AFTER
-            self.context.log.warning(message, **fields)
+
+def _receivers_of(exporter: str, overview: Overview) -> frozenset[str]:
+    """Those whose metrics reach it, through connectors too."""
+    routes = [route for name, route in overview.pipelines.items() if name.partition("/")[0] == "metrics"]
+    connectors = {stage.id for stage in overview.stages if stage.kind == "connector"}
+    found: set[str] = set()
+    exits = {exporter}
+    while exits:
+        feeding = {one for route in routes if not exits.isdisjoint(route.exporters) for one in route.receivers} - found
+        found, exits = found | feeding, feeding & connectors
+    return frozenset(found - connectors)

@@ -2,27 +2,30 @@
 
 import math
 from array import array
-from collections.abc import Iterator, MutableSequence, Sequence
+from collections.abc import Iterator, Mapping, MutableSequence, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from exporters.keda_scaler.behind import series_behind
 from exporters.keda_scaler.evaluate import Evaluation, UnknownError
-from exporters.keda_scaler.query import Node, QueryError, parse
-from exporters.keda_scaler.store import Store
-from exporters.keda_scaler.trigger import Trigger
+from exporters.keda_scaler.query import Node, QueryError, parse, selectors_in
+from exporters.keda_scaler.selections import Selections
+from exporters.keda_scaler.source_report import SourceReport
+from exporters.keda_scaler.trigger import Trigger, target_value
 from pipeline.component import Context
 from pipeline.description import QueryState, SeriesState
 from pipeline.meters import Meter
+from pipeline.store.limits import SECOND, microseconds
+from pipeline.store.store import Store
 
 _VALUE = Meter("scaler_query_value", "gauge", "The last answer to a trigger; NaN if it had none.")
 _MATCHES = Meter("scaler_query_matches", "gauge", "Series behind the last answer to a trigger.")
 _ERRORS = Meter("scaler_query_errors", "counter", "Times that a trigger was invalid, or its answer unknown.")
 
-_MOST_TRIGGERS = 5_000
+_MAX_TRIGGERS = 5_000
 _LONGEST_SHOWN = 500
-_MOST_REMARKS = 50
-_MOST_ANSWERS_KEPT = 120
+_MAX_REMARKS = 50
+_MAX_ANSWERS_KEPT = 120
+_REPORT_EVERY = 2 * SECOND
 _SAME_POLL = 0.5  # KEDA asks twice in a row: for the value, and whether it is active.
 
 
@@ -36,6 +39,7 @@ class _Account:
     invalid: int = 0
     unknown: int = 0
     failure: str = ""
+    spec_failure: str = ""
     said: set[str] = field(default_factory=set)
     remarks: Sequence[str] = ()  # On the last answer.
     times: MutableSequence[float] = field(default_factory=lambda: array("d"))
@@ -47,26 +51,47 @@ class _Account:
             return
         self.times.append(time)
         self.values.append(self.value)
-        del self.times[:-_MOST_ANSWERS_KEPT], self.values[:-_MOST_ANSWERS_KEPT]
+        del self.times[:-_MAX_ANSWERS_KEPT], self.values[:-_MAX_ANSWERS_KEPT]
 
 
 class Answers:
-    def __init__(self, store: Store, context: Context, *, if_unknown: float | None, if_missing: bool) -> None:
-        self._store, self._context, self._if_unknown, self._if_missing = store, context, if_unknown, if_missing
+    def __init__(
+        self, store: Store, selections: Selections, report: SourceReport, context: Context, if_empty: float | None
+    ) -> None:
+        self._store, self._selections, self._report = store, selections, report
+        self._context, self._if_empty = context, if_empty
         self._accounts: dict[tuple[str, ...], _Account] = {}  # The one that was asked last stands last.
-        self.started = math.inf
 
     def to_trigger(self, trigger: Trigger) -> float:
         """Raises QueryError or UnknownError."""
         with self._store.lock:
             return self._to_trigger(trigger)
 
+    def target_of(self, trigger: Trigger, metadata: Mapping[str, str]) -> float:
+        """Raises QueryError. KEDA shows that to nobody, and makes no HPA, so we have to tell."""
+        try:
+            target = target_value(metadata)
+        except QueryError as error:
+            with self._store.lock:
+                account = self._account(trigger)
+                account.invalid += 1
+                if str(error) != account.spec_failure:
+                    account.spec_failure, log = str(error), self._context.log.unsampled()
+                    log.warning("A trigger is invalid, so KEDA makes no HPA for it", cause=str(error), **account.labels)
+            raise
+        if account_ := self._accounts.get(_key(trigger)):
+            account_.spec_failure = ""
+        return target
+
     def _to_trigger(self, trigger: Trigger) -> float:
-        account, evaluation = self._account(trigger), self._evaluation(trigger.operation)
+        account, now = self._account(trigger), self._now()
+        evaluation = Evaluation(self._store, partial(self._selections.asked, now=now), trigger.operation, now)
+        if_empty = self._if_empty if trigger.if_empty is None else trigger.if_empty
         account.value = math.nan
         try:
             account.tree = parse(trigger.query) if account.tree is None else account.tree
-            account.value = _usable(evaluation.value(account.tree), trigger)
+            value = evaluation.value(account.tree, has_stand_in=if_empty is not None)
+            account.value = (if_empty or 0.0) if value is None else _usable(value, trigger)
         except QueryError as error:
             account.invalid += 1
             self._note_failure(account, str(error))
@@ -74,13 +99,15 @@ class Answers:
         except UnknownError as error:
             account.unknown += 1
             self._note_failure(account, str(error))
-            if self._if_unknown is None:
-                raise
-            account.value = self._if_unknown
+            raise
         else:
             self._note_failure(account, "")
         finally:
-            account.matches = evaluation.matches
+            account.matches = evaluation.counted
+            if now - self._report.refreshed_at >= _REPORT_EVERY and any(
+                one.held for one in evaluation.matches.values()
+            ):
+                self._report.refresh()
             account.note_answer(self._context.clock.time_ns() / 1e9)
             self._remark(account, [*trigger.ignored, *evaluation.doubts])
         return account.value
@@ -88,7 +115,8 @@ class Answers:
     def to_query(self, query: str, operation: str) -> float:
         """For somebody who is trying one out: it leaves no trace, and has no stand-in value."""
         with self._store.lock:
-            return _usable(self._evaluation(operation).value(parse(query)), Trigger(query))
+            evaluation = Evaluation(self._store, self._selections.peek, operation, self._now())
+            return _usable(evaluation.value(parse(query)) or 0.0, Trigger(query))
 
     def forget_idle(self, seconds: float) -> None:
         horizon = self._context.clock.monotonic() - seconds
@@ -104,7 +132,7 @@ class Answers:
                 **account.labels,
                 answers=partial(self._recent_answers, account),
                 matches=account.matches,
-                error=account.failure or None,
+                error=account.spec_failure or account.failure or None,
                 warnings=account.remarks,
                 series=partial(self._series_behind, account),
             )
@@ -114,21 +142,25 @@ class Answers:
             return list(zip(account.times, account.values, strict=True))
 
     def _series_behind(self, account: _Account) -> Iterator[SeriesState]:
-        return series_behind(account.tree, self._store, self._context.clock.monotonic(), if_missing=self._if_missing)
+        for selector in dict.fromkeys(selectors_in(account.tree)):
+            with self._store.lock:
+                matches = self._selections.peek(selector).matches(self._store, self._now())
+            for state, some in (("live", matches.current), ("held", matches.held), ("ended", matches.ended)):
+                for series in some:
+                    value = series.values[-1] if series.values and not selector.holds_buckets else None
+                    yield SeriesState(selector.name, series.labels.to_dict(), series.resource.to_dict(), state, value)
 
-    def _evaluation(self, operation: str) -> Evaluation:
-        now = self._context.clock.monotonic()
-        is_starting = now - self.started < self._store.limits.stale_after
-        return Evaluation(self._store, operation, now, is_starting=is_starting, if_missing=self._if_missing)
+    def _now(self) -> int:
+        return microseconds(self._context.clock.monotonic())
 
     def _account(self, trigger: Trigger) -> _Account:
-        key = trigger.namespace, trigger.name, trigger.query, trigger.operation
+        key = _key(trigger)
         account = self._accounts.pop(key, None) or self._open(key)
         account.asked, self._accounts[key] = self._context.clock.monotonic(), account
         return account
 
     def _open(self, key: tuple[str, ...]) -> _Account:
-        if len(self._accounts) >= _MOST_TRIGGERS:
+        if len(self._accounts) >= _MAX_TRIGGERS:
             self._forget(next(iter(self._accounts)))
         names = ("namespace", "scaled_object", "query", "operation")
         account = _Account({name: text[:_LONGEST_SHOWN] for name, text in zip(names, key, strict=True)})
@@ -157,11 +189,15 @@ class Answers:
     def _remark(self, account: _Account, remarks: list[str]) -> None:
         account.remarks = remarks
         for remark in remarks:
-            if remark not in account.said and len(account.said) < _MOST_REMARKS:
+            if remark not in account.said and len(account.said) < _MAX_REMARKS:
                 account.said.add(remark)
                 self._context.log.unsampled().warning(
                     "A query may not mean what it says", cause=remark, **account.labels
                 )
+
+
+def _key(trigger: Trigger) -> tuple[str, ...]:
+    return trigger.namespace, trigger.name, trigger.query, trigger.operation or "last_one"
 
 
 def _usable(value: float, trigger: Trigger) -> float:

@@ -2,17 +2,31 @@
 
 import math
 import operator
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from exporters.keda_scaler.over_time import OPERATIONS, keeps_falling, mean
+from exporters.keda_scaler import absence
+from exporters.keda_scaler.over_time import idle_for, mean, over_time
 from exporters.keda_scaler.quantile import quantile
-from exporters.keda_scaler.query import Aggregate, Arithmetic, Node, Quantile, QueryError, Selector
-from exporters.keda_scaler.series import Series, State
-from exporters.keda_scaler.store import Metric, MetricKey, Store
-from pipeline.errors import PipelineError, suggestion
+from exporters.keda_scaler.query import Aggregate, Arithmetic, Node, Otherwise, Quantile, QueryError, selectors_in
+from exporters.keda_scaler.selection import LastTotal, Matches, Selection, is_unwell
+from exporters.keda_scaler.totals import Total
+from pipeline.errors import PipelineError
+from pipeline.store.counters import Increase, falls, increase
+from pipeline.store.limits import SECOND
+from pipeline.store.selector import Selector
+from pipeline.store.series import Metric, Series
+from pipeline.store.source import Source
+from pipeline.store.state import State
+from pipeline.store.store import Store
 
-_MOST_NAMES_COMPARED = 200
+_MAX_RESETS = 3
+_MAX_SOURCES_NAMED = 3
+_WHY_HELD = {
+    State.FAILING: "fails",
+    State.SILENT: "is silent",
+    State.UNREADABLE: "has no value for it",
+    State.UNCONFIRMED: "has stopped sending it",
+}
 
 
 class UnknownError(PipelineError):
@@ -30,112 +44,163 @@ _OPERATORS: dict[str, Callable[[float, float], float]] = {
     "*": operator.mul,
     "/": _divide,
 }
-_AGGREGATIONS: dict[str, Callable[[Sequence[float]], float]] = {
-    "sum": sum,
-    "avg": mean,
-    "min": min,
-    "max": max,
-    "count": len,
-}
+_OF_LIVE: dict[str, Callable[[Sequence[float]], float]] = {"avg": mean, "min": min, "max": max}
 
 
 class Evaluation:
     """Of one query at one moment. Afterwards, `matches` and `doubts` say how it went."""
 
-    def __init__(self, store: Store, operation: str, now: float, *, is_starting: bool, if_missing: bool) -> None:
-        self._store, self._operation, self._now = store, operation, now
-        self._is_starting, self._if_missing = is_starting, if_missing
-        self._known: dict[Selector, list[float]] = {}
-        self.matches = 0
+    def __init__(self, store: Store, selection_for: Callable[[Selector], Selection], operation: str, now: int) -> None:
+        """operation is empty if the trigger names none."""
+        self._store, self._selection_for, self._operation, self._now = store, selection_for, operation, now
+        self.matches: dict[Selector, Matches] = {}
         self.doubts: list[str] = []
 
-    def value(self, node: Node) -> float:
-        """Raises UnknownError or QueryError."""
+    @property
+    def counted(self) -> int:
+        return sum(len(one.live) + len(one.overdue) + len(one.held) for one in self.matches.values())
+
+    def value(self, node: Node, *, has_stand_in: bool = False) -> float | None:
+        """None if it is empty, and something stands in for that. Raises UnknownError or QueryError."""
+        selectors = list(dict.fromkeys(selectors_in(node)))
+        if self._operation not in ("", "rate", "last_one") and any(one.holds_buckets for one in selectors):
+            raise QueryError(f"histogram_quantile takes the operationOverTime rate or last_one, not {self._operation}")
+        if selectors and (cause := self._store.warm_up.cause(self._now)):
+            raise UnknownError(f"the scaler is warming up: {cause}")
+        for selector in selectors:
+            self._match(selector)
+        if has_stand_in and self._is_empty(node):
+            return None
+        unseen = [one for one in _without_stand_in(node) if one.key not in self._store.metrics]
+        if unseen and not any(self._is_live(selector) for selector in selectors):
+            raise UnknownError(absence.never_arrived(unseen[0].key, self._store))
+        return self._value(node, is_ratio=False)
+
+    def _value(self, node: Node, *, is_ratio: bool) -> float:
         match node:
             case Arithmetic(left, sign, right):
-                return _OPERATORS[sign](self.value(left), self.value(right))
+                is_ratio = is_ratio or (sign == "/" and any(selectors_in(left)) and any(selectors_in(right)))
+                return _OPERATORS[sign](self._value(left, is_ratio=is_ratio), self._value(right, is_ratio=is_ratio))
+            case Otherwise(query, number):
+                return number if self._is_empty(query) else self._value(query, is_ratio=is_ratio)
             case Aggregate(function, selector):
-                values = self._values(selector)
-                return float(_AGGREGATIONS[function](values)) if values else 0.0
+                return self._aggregate(function, selector, is_ratio=is_ratio) if self.matches[selector].current else 0.0
             case Quantile(share, selector):
                 return self._quantile(share, selector)
         return node
 
-    def _values(self, selector: Selector) -> list[float]:
-        if selector not in self._known:
-            series = self._counted(selector, holds_buckets=False)
-            if self._operation == "rate" and any(map(keeps_falling, series)):
+    def _is_empty(self, node: Node) -> bool:
+        match node:
+            case Arithmetic(left, _, right):
+                terms = [term for term in (left, right) if any(selectors_in(term))]
+                return bool(terms) and all(map(self._is_empty, terms))
+            case Aggregate(_, selector) | Quantile(_, selector):
+                return not self.matches[selector].current
+        return False
+
+    def _is_live(self, selector: Selector) -> bool:
+        metric = self._store.metrics.get(selector.key)
+        return bool(self.matches[selector].current or (metric and absence.is_live(metric, self._store, self._now)))
+
+    def _aggregate(self, function: str, selector: Selector, *, is_ratio: bool) -> float:
+        store, matches, operation = self._store, self.matches[selector], self._operation or "last_one"
+        if operation == "rate" and function != "count":
+            self._require_rates(selector)
+            if any(falls(one) > _MAX_RESETS and not one.source.is_shared(self._now) for one in matches.live):
                 self.doubts.append(f"{selector.name} keeps falling: it is no counter, or two senders share a series")
-            self._known[selector] = list(map(OPERATIONS[self._operation], series))
-        return self._known[selector]
+        if function in _OF_LIVE:
+            values = (over_time(one, operation, store.limits.retention, self._now) for one in matches.current)
+            return _OF_LIVE[function]([value for value in values if value is not None] or [0.0])
+        total = Total(matches, function, operation, store, self._now)
+        if is_ratio:
+            return total.of_current()
+        return total.value(self._selection_for(selector).totals.setdefault((function, operation), LastTotal()))
 
     def _quantile(self, share: float, selector: Selector) -> float:
-        if self._operation not in {"rate", "last_one"}:
-            raise QueryError(f"histogram_quantile takes the operationOverTime rate or last_one, not {self._operation}")
-        series = self._counted(selector, holds_buckets=True)
-        if self._operation == "last_one" and not all(one.is_delta for one in series):
-            self.doubts.append(
-                f"the quantile covers all that {selector.name} has ever observed; "
-                "set operationOverTime: rate for the recent observations"
-            )
-        value = quantile(share, series, of_rate=self._operation == "rate")
+        series = self.matches[selector].current
+        if self._operation == "last_one":
+            if not all(one.family.is_delta for one in series):
+                self.doubts.append(
+                    f"the quantile covers all that {selector.name} has ever observed; "
+                    "set operationOverTime: rate for the recent observations"
+                )
+            increases = [Increase([one.values[-1]], (), SECOND) for one in series if not idle_for(one)]
+        else:
+            self._require_rates(selector)
+            increases = list(filter(None, map(self._increase, series)))
+        value = quantile(share, increases)
         return 0.0 if math.isnan(value) else value
 
-    def _counted(self, selector: Selector, *, holds_buckets: bool) -> list[Series]:
-        key, now, limits = MetricKey(selector.name, holds_buckets), self._now, self._store.limits
-        metric = self._store.metrics.get(key)
-        if metric is None:
-            raise UnknownError(self._why_absent(key))
-        self._check_labels(metric, selector)
-        by_state: defaultdict[State, list[Series]] = defaultdict(list)
-        for series in metric.select(selector.matchers, now, if_missing=self._if_missing):
-            by_state[series.state(now, limits, metric.interval)].append(series)
-        if by_state[State.LIVE]:
-            counted = by_state[State.LIVE] + _not_seen_elsewhere(by_state[State.HELD], by_state[State.LIVE])
-            if self._operation == "rate" and all(len(one.times) < 2 for one in counted):
-                raise UnknownError(f"a rate of {key.name} needs two samples within the retention")
-            self.matches += len(counted)
-            return counted
-        if by_state[State.HELD] or by_state[State.LOST]:
+    def _increase(self, series: Series) -> Increase | None:
+        return increase(series, self._store.limits.retention, self._now)
+
+    def _require_rates(self, selector: Selector) -> None:
+        """A new series has counted little. But one that is only new to us may carry much of the load."""
+        matches, warm_up = self.matches[selector], self._store.warm_up
+        failing = [series for series, state in matches.held.items() if state is State.FAILING]
+        lacking = [one for one in (*matches.current, *failing) if len(one.times) < 2 and not self._increase(one)]
+        is_older = (one.born < one.heard or one.born <= warm_up.ended_for(one.source.job) for one in lacking)
+        if lacking and (any(is_older) or not any(len(one.times) > 1 or one not in lacking for one in matches.all())):
             raise UnknownError(
-                f"every matching series of {key.name} is lost: its target is down or silent, or it is blank"
+                f"a rate of {selector.name} needs two samples from {_named(one.source for one in lacking)}"
             )
-        if not metric.is_live(now, limits):
-            raise UnknownError(f"{key.name} has no live series")
-        if self._is_starting and not by_state[State.ENDED]:
-            raise UnknownError(f"no series of {key.name} matches yet, and the scaler has only just started")
-        if now - metric.refused <= max(limits.stale_after, 2 * metric.interval):
-            raise UnknownError(f"no series of {key.name} matches, but max_series is keeping some out")
-        return []
 
-    def _check_labels(self, metric: Metric, selector: Selector) -> None:
-        for key in (matcher.key for matcher in selector.matchers):
-            if metric.lacks_label(key):
-                self.doubts.append(f'no series of {selector.name} has the label "{key}"{_near(key, metric.label_keys)}')
+    def _match(self, selector: Selector) -> None:
+        """Raises UnknownError unless its matches, or the lack of them, can be trusted."""
+        store, now, selection = self._store, self._now, self._selection_for(selector)
+        matches = self.matches[selector] = selection.matches(store, now)
+        metric, current = store.metrics.get(selector.key), matches.current
+        if cause := store.warm_up.cause_for(selector.key, (series.source for series in matches.all()), now):
+            raise UnknownError(f"the scaler is warming up: {cause}")
+        if store.refusals and store.refusals.might_match(selector, now, store.limits):
+            raise UnknownError(f"max_series keeps out series of {selector.name} that might match")
+        if metric:
+            self.doubts += absence.missing_labels(selector, metric, store)
+        self._require_values(selector, matches)
+        if unread := store.never_read and absence.unread_sources(selector, store, now):
+            text = f"{_named(unread)} has failed since the scaler started, so its series of {selector.name} are unknown"
+            if absence.outweigh(unread, selector) or not (current or selection.has_matched):
+                raise UnknownError(text)
+            if any(selector.key in source.job.metrics for source in unread):
+                self.doubts.append(text)
+        if metric is None and (mistake := absence.misnamed(selector.key, store)):
+            raise UnknownError(mistake)
+        if metric and not current:
+            self._require_idleness(selection, metric)
 
-    def _why_absent(self, key: MetricKey) -> str:
-        metrics, name = self._store.metrics, key.name
-        if key.holds_buckets and MetricKey(name) in metrics:
-            return f"{name} is not a histogram"
-        if MetricKey(stem := name.removesuffix("_bucket"), holds_buckets=True) in metrics:
-            return f"{stem} is a histogram: ask for {stem}_sum, {stem}_count or a histogram_quantile of it"
-        names = [one.name for one in metrics if one.holds_buckets == key.holds_buckets]
-        return f"no metric named {name} has arrived lately{_near(name, names)}"
+    def _require_values(self, selector: Selector, matches: Matches) -> None:
+        if matches.held and not matches.current:
+            series, state = next(iter(matches.held.items()))
+            raise UnknownError(
+                f"every matching series of {selector.name} is held: {series.source.name} {_WHY_HELD[state]}"
+            )
+        if unread := [one.source for one, state in matches.held.items() if state is State.FAILING and not one.times]:
+            raise UnknownError(
+                f"{_named(unread)} fails, and has matching series of {selector.name} that were never read"
+            )
+
+    def _require_idleness(self, selection: Selection, metric: Metric) -> None:
+        store, now, name = self._store, self._now, metric.key.name
+        is_live = absence.is_live(metric, store, now)
+        unwell = [] if is_live else [source for source in selection.last_sources if is_unwell(source, store, now)]
+        if unwell:
+            raise UnknownError(f"{name} has no live series, and {_named(unwell)}, which had the last match, is down")
+        if not selection.has_matched:
+            if is_live is False:
+                raise UnknownError(f"{name} has no live series: its sources fail or are silent")
+            mistake, doubt = absence.diagnose(selection, metric, store, now)
+            if mistake:
+                raise UnknownError(mistake)
+            self.doubts += filter(None, [doubt])
 
 
-def _not_seen_elsewhere(held: list[Series], live: list[Series]) -> list[Series]:
-    """A dcgm-exporter that is replaced comes back as another target, with the same GPUs."""
-
-    def gpu(series: Series) -> tuple[str, str]:
-        return series.label("UUID") or series.label("uuid"), series.label("GPU_I_ID")
-
-    seen = set(map(gpu, live)) if held else set()
-    return [series for series in held if not gpu(series)[0] or gpu(series) not in seen]
+def _without_stand_in(node: Node) -> list[Selector]:
+    if isinstance(node, Arithmetic):
+        return _without_stand_in(node.left) + _without_stand_in(node.right)
+    return [] if isinstance(node, Otherwise) else list(selectors_in(node))
 
 
-def _near(given: str, known: set[str] | list[str]) -> str:
-    """`pod` is far from `exported_pod` by its letters, and yet the usual slip."""
-    twins = [name for name in (f"exported_{given}", given.removeprefix("exported_")) if name in known]
-    if twins:
-        return f'; did you mean "{twins[0]}"?'
-    return suggestion(given, sorted(known, key=lambda name: (abs(len(name) - len(given)), name))[:_MOST_NAMES_COMPARED])
+def _named(sources: Iterable[Source]) -> str:
+    names = sorted({source.name for source in sources})
+    more = len(names) - _MAX_SOURCES_NAMED
+    return ", ".join(names[:_MAX_SOURCES_NAMED]) + (f" and {more} more" if more > 0 else "")

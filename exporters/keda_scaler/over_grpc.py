@@ -15,13 +15,14 @@ from exporters.keda_scaler import messages
 from exporters.keda_scaler.answers import Answers
 from exporters.keda_scaler.evaluate import UnknownError
 from exporters.keda_scaler.query import QueryError
-from exporters.keda_scaler.trigger import read_trigger, target_value
+from exporters.keda_scaler.trigger import Trigger, read_trigger
 from pipeline.log import Log
 from pipeline.tasks import log_fault
 
 _Call: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
 
 _STREAM_PAUSE = 0.5
+_READINESS_PAUSE = 0.2
 _LONGEST_DETAILS = 1_000  # They travel in a header, which clients limit.
 
 for _module in (health_pb2, reflection_pb2):
@@ -29,10 +30,11 @@ for _module in (health_pb2, reflection_pb2):
 
 
 class ScalerService:
-    def __init__(self, answers: Answers, log: Log) -> None:
-        self._answers, self._log = answers, log
+    def __init__(self, answers: Answers, is_ready: Callable[[], bool], log: Log) -> None:
+        self._answers, self._is_ready, self._log = answers, is_ready, log
         self._health: Any = None
         self._stopping = asyncio.Event()
+        self._warming_up: asyncio.Task[None] | None = None
 
     async def register(self, server: grpc.aio.Server) -> None:
         unary: dict[str, Callable[[bytes], Any]] = {
@@ -46,32 +48,44 @@ class ScalerService:
         methods["StreamIsActive"] = grpc.unary_stream_rpc_method_handler(self._stream_is_active)
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(messages.SERVICE, methods)])
         self._health = health.aio.HealthServicer()
-        await self._health.set(messages.SERVICE, health_pb2.HealthCheckResponse.SERVING)
+        self._warming_up = asyncio.create_task(self._serve_once_ready())
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         names = (messages.SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME)
         reflection.enable_server_reflection(names, server, messages.POOL)
 
     async def end_streams(self) -> None:
         self._stopping.set()
-        if self._health:
+        if self._warming_up:
+            await self._warming_up
             await self._health.enter_graceful_shutdown()
 
-    def _value(self, scaled_object: Any) -> float:
-        trigger = read_trigger(scaled_object.namespace, scaled_object.name, scaled_object.scalerMetadata)
-        return self._answers.to_trigger(trigger)
+    async def _serve_once_ready(self) -> None:
+        """For a readiness probe. The server as a whole, under the empty name, serves from the start."""
+        await self._health.set(messages.SERVICE, health_pb2.HealthCheckResponse.NOT_SERVING)
+        while not self._stopping.is_set():
+            if self._is_ready():
+                await self._health.set(messages.SERVICE, health_pb2.HealthCheckResponse.SERVING)
+                return
+            await self._pause(_READINESS_PAUSE)
+
+    async def _pause(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._stopping.wait(), seconds)
 
     def _is_active(self, body: bytes) -> Any:
-        return messages.IsActiveResponse(result=self._value(messages.ScaledObjectRef.FromString(body)) > 0)
+        trigger = _trigger(messages.ScaledObjectRef.FromString(body))
+        return messages.IsActiveResponse(result=self._answers.to_trigger(trigger) > trigger.activation)
 
     def _get_metric_spec(self, body: bytes) -> Any:
         scaled_object = messages.ScaledObjectRef.FromString(body)
-        target = target_value(scaled_object.scalerMetadata)
+        target = self._answers.target_of(_trigger(scaled_object), scaled_object.scalerMetadata)
         spec = {"metricName": _name(scaled_object), "targetSize": _whole(target), "targetSizeFloat": target}
         return messages.GetMetricSpecResponse(metricSpecs=[spec])
 
     def _get_metrics(self, body: bytes) -> Any:
         request = messages.GetMetricsRequest.FromString(body)
-        value, name = self._value(request.scaledObjectRef), request.metricName or _name(request.scaledObjectRef)
+        value = self._answers.to_trigger(_trigger(request.scaledObjectRef))
+        name = request.metricName or _name(request.scaledObjectRef)
         reading = {"metricName": name, "metricValue": _whole(value), "metricValueFloat": value}
         return messages.GetMetricsResponse(metricValues=[reading])
 
@@ -87,8 +101,7 @@ class ScalerService:
             if response is not None and response != last:
                 yield response.SerializeToString()
             last = response
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), _STREAM_PAUSE)
+            await self._pause(_STREAM_PAUSE)
 
     def _served(self, answer: Callable[[bytes], Any]) -> Callable[[bytes, _Call], Awaitable[bytes]]:
         async def serve(body: bytes, call: _Call) -> bytes:
@@ -109,6 +122,10 @@ class ScalerService:
         except Exception as error:
             log_fault(self._log, error)
             await call.abort(grpc.StatusCode.INTERNAL, "the scaler failed; its log says why")
+
+
+def _trigger(scaled_object: Any) -> Trigger:
+    return read_trigger(scaled_object.namespace, scaled_object.name, scaled_object.scalerMetadata)
 
 
 def _name(scaled_object: Any) -> str:

@@ -1,4 +1,4 @@
-"""kedify's REST routes, for looking at what is stored and trying a query."""
+"""kedify's REST routes, for looking at what is stored and trying a query; and a readiness probe."""
 
 import asyncio
 import json
@@ -8,13 +8,14 @@ from typing import Any
 
 from exporters.keda_scaler.answers import Answers
 from exporters.keda_scaler.evaluate import UnknownError
-from exporters.keda_scaler.over_time import OPERATIONS
+from exporters.keda_scaler.over_time import OPERATIONS, over_time
 from exporters.keda_scaler.query import QueryError
-from exporters.keda_scaler.series import Series, State
-from exporters.keda_scaler.store import Metric, Store
 from exporters.keda_scaler.trigger import unknown_operation
 from pipeline.clock import Clock
 from pipeline.net import limits, web
+from pipeline.store.limits import SECOND, microseconds
+from pipeline.store.series import Metric, Series
+from pipeline.store.store import Store
 
 _LARGEST_BODY = 1 << 17
 _SERIES_PER_SLICE = 50
@@ -27,6 +28,7 @@ class Routes:
             "/memstore/names": ("GET", self._names),
             "/memstore/data": ("GET", self._data),
             "/memstore/query": ("POST", self._query),
+            "/ready": ("GET", self._ready),
         }
 
     async def handle(self, request: web.Request) -> web.Response:
@@ -38,7 +40,13 @@ class Routes:
         return await serve(request)
 
     def _metrics(self) -> list[Metric]:
-        return [self._store.metrics[key] for key in sorted(self._store.metrics) if not key.holds_buckets]
+        metrics = self._store.metrics
+        return [metrics[key] for key in sorted(metrics) if metrics[key].size and not key.holds_buckets]
+
+    async def _ready(self, _: web.Request) -> web.Response:
+        with self._store.lock:
+            is_ready = self._store.warm_up.is_ready(microseconds(self._clock.monotonic()))
+        return web.json_response({"ready": is_ready}, status=200 if is_ready else 503)
 
     async def _names(self, _: web.Request) -> web.Response:
         return web.json_response([metric.key.name for metric in self._metrics()])
@@ -51,19 +59,19 @@ class Routes:
         yield b"{"
         for number, metric in enumerate(self._metrics()):
             yield f"{',' if number else ''}{json.dumps(metric.key.name)}:[".encode()
-            series, gap = list(metric.series), ""
+            series, gap = list(metric.series()), ""
             for start in range(0, len(series), _SERIES_PER_SLICE):
-                if shown := self._shown(metric, series[start : start + _SERIES_PER_SLICE]):
+                if shown := self._shown(series[start : start + _SERIES_PER_SLICE]):
                     yield (gap + json.dumps(shown)[1:-1]).encode()
                     gap = ","
                 await asyncio.sleep(0)
             yield b"]"
         yield b"}"
 
-    def _shown(self, metric: Metric, series: list[Series]) -> list[dict[str, Any]]:
-        now = self._clock.monotonic()
-        states = [(one, one.state(now, self._store.limits, metric.interval)) for one in series if one.times]
-        return [_described(one, state) for one, state in states if state is not State.EXPIRED]
+    def _shown(self, series: list[Series]) -> list[dict[str, Any]]:
+        with self._store.lock:
+            now = microseconds(self._clock.monotonic())
+            return [_described(one, self._store, now) for one in series if one.times and not one.is_removed]
 
     async def _query(self, request: web.Request) -> web.Response:
         body = bytearray()
@@ -95,15 +103,16 @@ class Routes:
         return web.json_response({"ok": True, "operation": "query", **outcome})
 
 
-def _described(series: Series, state: State) -> dict[str, Any]:
-    samples = zip(series.values, series.times, strict=True)
-    aggregates = {name: operation(series) for name, operation in OPERATIONS.items()}
+def _described(series: Series, store: Store, now: int) -> dict[str, Any]:
+    state, retention = store.state(series, now), store.limits.retention
+    aggregates = {name: over_time(series, name, retention, now) or 0 for name in OPERATIONS}
+    samples = zip(*series.window(retention), strict=True)
     return {
-        "labels": series.resource.values | series.labels.values,
-        "data": [{"value": value, "time": time // 10**9} for value, time in samples],
+        "labels": series.resource.to_dict() | series.labels.to_dict(),
+        "data": [{"value": value, "time": time // SECOND} for time, value in samples],
         "aggregatesOverTime": {name: value for name, value in aggregates.items() if math.isfinite(value)},
-        "lastUpdate": series.times[-1] // 10**9,
-        "state": state.value,
+        "lastUpdate": series.times[-1] // SECOND,
+        "state": state.word,
     }
 
 

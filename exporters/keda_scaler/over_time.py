@@ -1,41 +1,38 @@
 """What a trigger's operationOverTime makes of one series."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
-from operator import lt
 
-from exporters.keda_scaler.series import Series
+from pipeline.store.counters import increase
+from pipeline.store.series import Series
 
-_MOST_RESETS = 3
+OPERATIONS = ("last_one", "avg", "min", "max", "count", "rate")
 
 
 def mean(values: Sequence[float]) -> float:
     return sum(values) / len(values)
 
 
-def seconds_covered(series: Series) -> float:
-    return (series.times[-1] - series.times[0]) / 1e9
+_OF_SAMPLES: dict[str, Callable[[Sequence[float]], float]] = {"avg": mean, "min": min, "max": max, "count": len}
 
 
-def keeps_falling(series: Series) -> bool:
-    return not series.is_delta and sum(map(lt, series.values[1:], series.values)) > _MOST_RESETS
-
-
-def _rate(series: Series) -> float:
-    values = series.values
-    if len(values) < 2:
+def over_time(series: Series, operation: str, window: int, now: int, stop: int | None = None) -> float | None:
+    """Up to its newest sample, or to the one before position `stop`. None if it has too few samples."""
+    if not (len(series.times) if stop is None else stop):
+        return None
+    if operation == "rate":
+        grown = increase(series, window, now, stop)
+        return grown and grown.per_second
+    idle = idle_for(series) if stop is None else 0
+    if operation == "last_one":
+        return 0.0 if idle else float(series.values[-1 if stop is None else stop - 1])
+    if idle >= window:
         return 0.0
-    if series.is_delta:
-        return float(sum(values[1:])) / seconds_covered(series)
-    before_resets = sum([earlier for earlier, later in pairwise(values) if later < earlier])
-    return float(values[-1] - values[0] + before_resets) / seconds_covered(series)
+    return float(_OF_SAMPLES[operation](series.window(window - idle, stop).values))
 
 
-OPERATIONS: dict[str, Callable[[Series], float]] = {
-    "last_one": lambda series: series.values[-1],
-    "avg": lambda series: mean(series.values),
-    "min": lambda series: min(series.values),
-    "max": lambda series: max(series.values),
-    "count": lambda series: len(series.values),
-    "rate": _rate,
-}
+def idle_for(series: Series) -> int:
+    """For how long its source has reported without it, if it is a delta: those are sent only when they count."""
+    if not series.family.is_delta or series.has_ended:
+        return 0
+    idle = series.source.timeline.newest - series.round
+    return idle if idle > series.source.interval // 2 else 0

@@ -3,12 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import TypeAlias
 
-from exporters.keda_scaler.over_time import seconds_covered
-from exporters.keda_scaler.series import Series
 from pipeline.data.points import ExponentialHistogram, Histogram
+from pipeline.store.counters import Increase
 
 _Sample: TypeAlias = Histogram | ExponentialHistogram
 _Weighted: TypeAlias = tuple[_Sample, float]
@@ -17,9 +16,9 @@ _NOISE = 1e-12  # Relative. What is left of a bucket when equal counts are scale
 _LARGEST_EXPONENT = 1023
 
 
-def quantile(share: float, series: Sequence[Series], *, of_rate: bool) -> float:
+def quantile(share: float, increases: Sequence[Increase]) -> float:
     """NaN if nothing was observed."""
-    parts = [part for one in series for part in (_increase(one) if of_rate else [(one.values[-1], 1.0)])]
+    parts = [part for one in increases for part in _per_second(one)]
     scales = [sample.scale for sample, _ in parts if isinstance(sample, ExponentialHistogram)]
     scale = min(scales, default=0)
     terms: defaultdict[float, list[float]] = defaultdict(list)
@@ -44,22 +43,10 @@ def quantile(share: float, series: Sequence[Series], *, of_rate: bool) -> float:
     return lower + (uppers[at] - lower) * (1 - (totals[at] - rank) / counts[at] if counts[at] else 0)
 
 
-def _increase(series: Series) -> Iterable[_Weighted]:
+def _per_second(increase: Increase) -> Iterable[_Weighted]:
     """Samples whose weighted sum is the observations per second."""
-    samples = series.values
-    if len(samples) < 2:
-        return []
-    weight = 1 / seconds_covered(series)
-    if series.is_delta:
-        return [(sample, weight) for sample in samples[1:]]
-    before_resets = [earlier for earlier, later in pairwise(samples) if _was_reset(earlier, later)]
-    return [(samples[0], -weight), *((sample, weight) for sample in (*before_resets, samples[-1]))]
-
-
-def _was_reset(earlier: _Sample, later: _Sample) -> bool:
-    if isinstance(earlier, Histogram) and isinstance(later, Histogram):
-        return later.total < earlier.total or later.bounds != earlier.bounds
-    return later.total < earlier.total or type(later) is not type(earlier)
+    weight = 1e6 / increase.duration
+    return [*((sample, weight) for sample in increase.added), *((sample, -weight) for sample in increase.subtracted)]
 
 
 def _net(terms: list[float]) -> float:

@@ -1,15 +1,17 @@
 """From the text of a metricQuery to a tree."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple, TypeAlias
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
-from exporters.keda_scaler.labels import Matcher, escaped
 from pipeline.errors import PipelineError, SettingError, suggestion
 from pipeline.regex import compile_regex
+from pipeline.store.labels import escaped
+from pipeline.store.selector import Matcher, Selector
 
 AGGREGATIONS = ("sum", "avg", "min", "max", "count")
 _QUANTILE = "histogram_quantile"
@@ -32,11 +34,6 @@ class QueryError(PipelineError):
     """A question that cannot be answered as it is written."""
 
 
-class Selector(NamedTuple):
-    name: str
-    matchers: tuple[Matcher, ...]
-
-
 class Aggregate(NamedTuple):
     function: str
     selector: Selector
@@ -53,10 +50,30 @@ class Arithmetic(NamedTuple):
     right: "Node"
 
 
-Node: TypeAlias = float | Aggregate | Quantile | Arithmetic
+class Otherwise(NamedTuple):
+    """`or vector(n)`."""
+
+    query: "Node"
+    number: float
+
+
+Node: TypeAlias = float | Aggregate | Quantile | Arithmetic | Otherwise
+
+
+def selectors_in(node: Node | None) -> Iterator[Selector]:
+    match node:
+        case Arithmetic(left, _, right):
+            yield from selectors_in(left)
+            yield from selectors_in(right)
+        case Otherwise(query, _):
+            yield from selectors_in(query)
+        case Aggregate(_, selector) | Quantile(_, selector):
+            yield selector
 
 
 def parse(text: str) -> Node:
+    if not text.strip():
+        raise QueryError("the trigger has no metricQuery")
     if len(text) > _LONGEST:
         raise QueryError(f"the query is longer than {_LONGEST} characters")
     if half := re.search("[\ud800-\udfff]", text):  # JSON can carry one.
@@ -109,6 +126,11 @@ class _TreeBuilder(Transformer[Token, Node]):
     def arithmetic(self, left: Node, operator: Token, right: Node) -> Node:
         return Arithmetic(left, str(operator), right)
 
+    def otherwise(self, query: Node, number: Node) -> Node:
+        if not isinstance(number, float):
+            raise QueryError("vector takes a number, such as vector(0)")
+        return Otherwise(query, number)
+
     def selector(self, name: Token, *matchers: Matcher) -> Node:
         return _Bare("sum", Selector(escaped(str(name)), matchers))
 
@@ -129,7 +151,7 @@ class _TreeBuilder(Transformer[Token, Node]):
             case function, _ if function in AGGREGATIONS:
                 raise _mistake(f"{name} takes one metric, such as {name}(metric{{label=value}})", name.start_pos)
             case "histogram_quantile", [float() as share, Aggregate("sum", selector)] if 0 <= share <= 1:
-                return Quantile(share, selector._replace(name=selector.name.removesuffix("_bucket")))
+                return Quantile(share, Selector(selector.name.removesuffix("_bucket"), selector.matchers, True))
             case "histogram_quantile", _:
                 raise _mistake(f"{name} takes a number from 0 to 1, and a histogram", name.start_pos)
         is_over_time = _FUNCTIONS_OVER_TIME.fullmatch(name)

@@ -8,36 +8,58 @@ from exporters.keda_scaler.over_time import OPERATIONS
 from exporters.keda_scaler.query import QueryError
 from pipeline.errors import suggestion
 
+_NUMBERS = ("clampMin", "clampMax", "activationThreshold", "activationTargetValue", "valueIfNotFound")
+_OURS = ("metricQuery", "operationOverTime", "targetValue", *_NUMBERS)
+_KEDAS = ("scalerAddress", "enableTLS", "unsafeSsl", "tlsCertFile", "caCert", "tlsClientCert", "tlsClientKey")
+_LONGEST_QUOTED = 50
+_MAX_UNKNOWN_KEYS = 10
+
 
 class Trigger(NamedTuple):
     query: str
-    operation: str = "last_one"
+    operation: str = ""  # If none is named: last_one, but for a quantile, which takes rate.
     lowest: float = -math.inf
     highest: float = math.inf
+    activation: float = 0.0
+    if_empty: float | None = None
     namespace: str = ""
     name: str = ""
     ignored: tuple[str, ...] = ()  # Mistakes that kedify runs with, and so must we.
 
 
 def read_trigger(namespace: str, name: str, metadata: Mapping[str, str]) -> Trigger:
-    if not metadata.get("metricQuery", "").strip():
-        raise QueryError("the trigger has no metricQuery")
     ignored = []
-    operation = metadata.get("operationOverTime", "").strip() or "last_one"
-    if operation not in OPERATIONS:
+    operation = metadata.get("operationOverTime", "").strip()
+    if operation and operation not in OPERATIONS:
         ignored.append(f"last_one is used, as {unknown_operation(operation)}")
-        operation = "last_one"
-    clamps = []
-    for key, default in (("clampMin", -math.inf), ("clampMax", math.inf)):
-        number = _number(metadata.get(key, ""))
-        if number is None and metadata.get(key):
-            ignored.append(f'{key} is ignored, as "{metadata[key][:50]}" is not a number')
-        clamps.append(default if number is None else number)
-    return Trigger(metadata["metricQuery"], operation, clamps[0], clamps[1], namespace, name, tuple(ignored))
+        operation = ""
+    numbers = {}
+    for key in _NUMBERS:
+        if (number := _number(metadata.get(key, ""))) is not None:
+            numbers[key] = number
+        elif metadata.get(key):
+            ignored.append(f'{key} is ignored, as "{metadata[key][:_LONGEST_QUOTED]}" is not a number')
+    unknown = sorted(key for key in metadata if key not in _OURS and key not in _KEDAS and not key.endswith("FromEnv"))
+    for key in (key[:_LONGEST_QUOTED] for key in unknown[:_MAX_UNKNOWN_KEYS]):
+        ignored.append(f'the trigger\'s key "{key}" is unknown, and ignored{suggestion(key, (*_OURS, *_KEDAS))}')
+    activation = numbers.get("activationThreshold", numbers.get("activationTargetValue", 0.0))
+    if activation != numbers.get("activationTargetValue", activation):
+        ignored.append("activationTargetValue is ignored, as the trigger has an activationThreshold too")
+    return Trigger(
+        metadata.get("metricQuery", ""),
+        operation,
+        numbers.get("clampMin", -math.inf),
+        numbers.get("clampMax", math.inf),
+        activation,
+        numbers.get("valueIfNotFound"),
+        namespace,
+        name,
+        tuple(ignored),
+    )
 
 
 def unknown_operation(word: str) -> str:
-    word = word[:50]
+    word = word[:_LONGEST_QUOTED]
     return f'the operationOverTime "{word}" is not one of {", ".join(OPERATIONS)}{suggestion(word, OPERATIONS)}'
 
 
@@ -46,7 +68,7 @@ def target_value(metadata: Mapping[str, str]) -> float:
         raise QueryError("the trigger has no targetValue")
     target = _number(metadata["targetValue"])
     if target is None or target <= 0:
-        raise QueryError(f'targetValue must be a number above 0, not "{metadata["targetValue"][:50]}"')
+        raise QueryError(f'targetValue must be a number above 0, not "{metadata["targetValue"][:_LONGEST_QUOTED]}"')
     return target
 
 

@@ -35,6 +35,7 @@ class Resource(NamedTuple):
     dropped_attributes_count: int = 0
     schema_url: str = ""
     entity_refs: tuple[bytes, ...] = ()  # Passed on as they came.
+    target: int = 0  # The key of the target that this process scraped it from, whatever its attributes become.
 
 
 class Scope(NamedTuple):

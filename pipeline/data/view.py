@@ -158,7 +158,7 @@ class ResourceView(_HasAttributes):
     __slots__ = ("_chunk", "_entity_refs", "_scopes", "dropped_attributes_count", "schema_url")
 
     def __init__(self, chunk: Chunk) -> None:
-        self._frozen, self.dropped_attributes_count, self.schema_url, self._entity_refs = chunk.layout.resource
+        self._frozen, self.dropped_attributes_count, self.schema_url, self._entity_refs, _ = chunk.layout.resource
         self._chunk, self._thawed = chunk, None
         self._scopes: list[ScopeView] | None = None
 
@@ -180,7 +180,8 @@ class ResourceView(_HasAttributes):
 
     def holding(self, scopes: list[ScopeView], added: dict[str, Value]) -> "ResourceView":
         """A new resource with nothing of this one but its attributes, and more of them."""
-        resource = ResourceView(Chunk(Layout(Resource(Attributes(self.attributes | added)), ()), (), 0))
+        grouped = Resource(Attributes(self.attributes | added), target=self._chunk.layout.resource.target)
+        resource = ResourceView(Chunk(Layout(grouped, ()), (), 0))
         resource.scopes = scopes
         return resource
 
@@ -188,7 +189,8 @@ class ResourceView(_HasAttributes):
         return [metric for scope in self.scopes for metric in scope.metrics]
 
     def layout(self) -> Layout:
-        resource = Resource(self.frozen_attributes(), self.dropped_attributes_count, self.schema_url, self._entity_refs)
+        fields = self.frozen_attributes(), self.dropped_attributes_count, self.schema_url, self._entity_refs
+        resource = Resource(*fields, self._chunk.layout.resource.target)
         if self._scopes is None:
             return Layout(resource, self._chunk.layout.scopes)
         scopes = [ScopeLayout(one.scope(), tuple([metric.layout() for metric in one.metrics])) for one in self._scopes]

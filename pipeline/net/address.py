@@ -41,14 +41,6 @@ def overlap(first: Listener, second: Listener) -> bool:
     return first.port == second.port != 0 and same_host
 
 
-def is_local(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return address.is_loopback or address.is_unspecified
-
-
 def checked_url(url: str) -> str:
     try:
         parts = urlsplit(url)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from yarl import URL
 
-from pipeline.net.address import is_local
+from pipeline.golang import is_local
 
 
 class Proxy(NamedTuple):

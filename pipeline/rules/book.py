@@ -45,6 +45,10 @@ class Book:
                 delays[chapter.pipeline] = delays.get(chapter.pipeline, 0) + chapter.delay
         return max(delays.values(), default=0)
 
+    def batching_delay(self) -> float:
+        """Seconds from a scrape until its points have passed every processor, at the most."""
+        return sum(chapter.delay for chapter in self._chapters())
+
     def judge(self) -> list[Rule]:
         """Sets each rule's warning by what has been seen so far, however little. Gives those that have one."""
         rules = self.rules()

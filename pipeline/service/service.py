@@ -55,6 +55,7 @@ class Service:
         self._running: dict[Key, Placed] = {}
         self._shared: dict[type, Shared] = dict(shared or {})
         self._changing = asyncio.Lock()
+        self._is_shutting_down = False
         self._take_up(blueprint)
         self._lingering = Tasks(self.log)
         self._watching = Tasks(self.log)
@@ -96,6 +97,7 @@ class Service:
 
     async def shutdown(self) -> None:
         """Receivers stop first and exporters last, so that what is on its way gets out."""
+        self._is_shutting_down = True
         for placed in self._running.values():
             placed.component.stopping()  # Before the lock, as a reload may be waiting for one of them.
         await self._watching.cancel()
@@ -226,6 +228,7 @@ class Service:
                 self.rules, section, component_id, pipeline or None, tuple(definition.path) if definition else ()
             ),
             overview=self._overview,
+            is_shutting_down=lambda: self._is_shutting_down,
         )
 
     def _overview(self) -> Overview:

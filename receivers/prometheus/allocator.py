@@ -20,6 +20,7 @@ from pipeline.net.address import without_password
 from pipeline.net.http_client import HttpClient
 from pipeline.net.proxy import Proxy
 from pipeline.rules.book import Sheet
+from pipeline.store.targets import JobTargets, ScrapeTargets
 from pipeline.tasks import Tasks
 from receivers.prometheus.client import Client
 from receivers.prometheus.discovery.groups import TargetGroup
@@ -80,6 +81,8 @@ class Allocator:
         self._skipped: set[str] = set()
         self._polls: dict[str, asyncio.Task[None]] = {}
         self.pools: dict[str, Pool] = {}
+        self._unanswered = JobTargets(ScrapeTargets.among(context.shared), context.id, "the target allocator")
+        self._unanswered.is_discovering = True
         context.meters.observe(_SKIPPED, lambda: len(self._skipped), receiver=context.id)
 
     def allocations(self) -> dict[str, Allocation]:
@@ -98,6 +101,7 @@ class Allocator:
 
     async def stop(self) -> None:
         await self._tasks.cancel()
+        self._unanswered.close()
         await self._http.close()
         if self._target_client:
             await self._target_client.close()
@@ -127,6 +131,7 @@ class Allocator:
                 await self._take_up(name, written)
                 await asyncio.sleep(0)  # A cluster may have hundreds.
         self._served = served
+        self._unanswered.close()
         for name in [name for name, pool in self.pools.items() if name not in self._polls and pool.is_idle]:
             await self.pools[name].stop()
             del self.pools[name]
@@ -150,6 +155,7 @@ class Allocator:
             await self.pools[name].change_job(job)
         else:
             self.pools[name] = self._new_pool(job)
+            self.pools[name].targets.is_discovering = True
             self._log.info("Scrape job added", job=name)
             await self._hand_on(name, inherited)
         self._polls[name] = self._tasks.spawn(self._poll_targets(name), f"allocator targets {name}")
@@ -160,6 +166,7 @@ class Allocator:
         if poll := self._polls.pop(name, None):
             poll.cancel()
             await self._hand_on(name, ())
+            self.pools[name].targets.is_discovering = False
 
     def _job(self, name: str, written: Any) -> Job:
         def warn(path: Path, message: str) -> None:
@@ -193,6 +200,7 @@ class Allocator:
         async def poll() -> None:
             if (groups := await answers.groups_if_new(await self._get(path, self._target_client))) is not None:
                 await self._hand_on(name, groups)
+            self.pools[name].targets.is_discovering = False
 
         await self._repeat(poll, self._polling.refresh_interval or 30.0, f"targets of {name}")
 

@@ -176,7 +176,8 @@ class Arrangement:
         return True
 
     def _block(self, key: tuple[str, str], places: list[Place], known: dict[Resource, Layout]) -> Iterator[Block]:
-        resource = Resource(Attributes({**self._target.resource_attributes(*key), **self._target_info.get(key, {})}))
+        attributes = Attributes({**self._target.resource_attributes(*key), **self._target_info.get(key, {})})
+        resource = Resource(attributes, target=self._target.key)
         earlier = known.get(resource)
         unchanged = {metric.descriptor: metric for metric in earlier.metrics()} if earlier else {}
         first_samples: list[int] = []

@@ -10,6 +10,7 @@ from pipeline.description import Health, JobState, TargetState
 from pipeline.errors import SettingError
 from pipeline.log import Sampler
 from pipeline.net.address import without_password
+from pipeline.store.targets import JobTargets, ScrapeTargets
 from pipeline.tasks import Tasks
 from receivers.prometheus.client import Client
 from receivers.prometheus.discovery.groups import TargetGroup, count_targets
@@ -17,7 +18,8 @@ from receivers.prometheus.dropped import Dropped, Example
 from receivers.prometheus.job import Job
 from receivers.prometheus.plan import History
 from receivers.prometheus.scraper import Assignment, Scraper
-from receivers.prometheus.target import Target, make_target
+from receivers.prometheus.sidecar import ends_with_us
+from receivers.prometheus.target import Target, key_of, make_target
 
 # By job and target: what each had on its page before a reload, so that a series that ends meanwhile is marked stale.
 Histories: TypeAlias = dict[tuple[str, Hashable], History]
@@ -51,6 +53,7 @@ class Pool:
         self._scrapers: dict[Hashable, tuple[Scraper, asyncio.Task[None]]] = {}
         self._tasks = Tasks(self._log)
         self._old_clients: list[Client] = []
+        self.targets = JobTargets(ScrapeTargets.among(context.shared), context.id, job.name)
 
     @property
     def is_idle(self) -> bool:
@@ -86,8 +89,11 @@ class Pool:
         if refusal != self._refusal:
             self._refusal = refusal
             touched |= dict.fromkeys(self._offers)
+        dropped_keys = [key_of(key) for key in touched if key not in self._offers]
         for key in touched:
             self._assign(key)
+        clock = self._context.clock
+        self.targets.remove(dropped_keys, clock.time_ns() // 10**6, clock.monotonic())
         self._explain_losses(discovered, rejections)
 
     def describe(self) -> JobState:
@@ -100,8 +106,8 @@ class Pool:
             )
             self._added = self._removed = 0
 
-    async def stop(self, *, scrape_once_more: bool = False) -> None:
-        """Sends no staleness markers: the targets are still there."""
+    async def stop(self, *, scrape_once_more: bool = False, is_final: bool = False) -> None:
+        """Sends no staleness markers, as the targets are still there; unless a sidecar's pod ends with it."""
         for scraper, task in self._scrapers.values():
             scraper.stop_after_this_scrape()
             if not scraper.is_delivering:
@@ -109,11 +115,20 @@ class Pool:
         await self._tasks.wait()
         if scrape_once_more:
             await asyncio.gather(*(scraper.scrape() for scraper, _ in self._scrapers.values() if scraper.assignment))
+        if is_final:
+            await asyncio.gather(*(self._end_with_the_pod(scraper) for scraper, _ in self._scrapers.values()))
+        self.targets.close()
         for key, (scraper, _) in self._scrapers.items():
             if scraper.assignment and scraper.history.live:
                 self._histories[self.job.name, key] = scraper.history
         for client in (self._client, *self._old_clients):
             await client.close()
+
+    async def _end_with_the_pod(self, scraper: Scraper) -> None:
+        """Nobody else could say that it is gone, and a scaler would hold its last values."""
+        if scraper.last and await ends_with_us(scraper.target.url):
+            last_ms = round(scraper.last.time * 1000)
+            await scraper.mark_stale(max(last_ms + 1, self._context.clock.time_ns() // 10**6))
 
     def _target_states(self) -> Iterator[TargetState]:
         job = self.job
@@ -148,12 +163,16 @@ class Pool:
         if key in self._scrapers and not self._scrapers[key][1].done():
             scraper = self._scrapers[key][0]
             if scraper.assignment != assignment:
-                self._added += scraper.assignment is None
+                if scraper.assignment is None:
+                    self._added += 1
+                    self.targets.add(key_of(key))
                 self._removed += assignment is None
                 scraper.assignment = assignment
         elif assignment:
             self._added += 1
-            scraper = Scraper(assignment, self._intake, self._context, self._histories.pop((self.job.name, key), None))
+            self.targets.add(key_of(key))
+            history = self._histories.pop((self.job.name, key), None)
+            scraper = Scraper(assignment, self._intake, self.targets, self._context, history)
             self._scrapers[key] = scraper, self._tasks.spawn(self._run(key, scraper), f"scrape {self.job.name}")
 
     async def _run(self, key: Hashable, scraper: Scraper) -> None:

@@ -15,6 +15,7 @@ from pipeline.errors import ConsumeError
 from pipeline.log import Log
 from pipeline.net.address import without_password
 from pipeline.net.http_client import BodyTooLargeError, HttpError
+from pipeline.store.targets import JobTargets, Report
 from pipeline.tasks import log_fault
 from receivers.prometheus.client import Client
 from receivers.prometheus.convert import Converter, Scrape
@@ -42,8 +43,10 @@ class Assignment:
 
 
 class Scraper:
-    def __init__(self, assignment: Assignment, intake: Consumer, context: Context, history: History | None) -> None:
-        self._intake, self._context = intake, context
+    def __init__(
+        self, assignment: Assignment, intake: Consumer, targets: JobTargets, context: Context, history: History | None
+    ) -> None:
+        self._intake, self._targets, self._context = intake, targets, context
         self.assignment: Assignment | None = assignment  # None once the target is gone; it may come back.
         self.is_delivering = False
         self.last: LastScrape | None = None
@@ -69,16 +72,22 @@ class Scraper:
             # Whoever has the target now gets time to write newer points first.
             await clock.sleep(self._current.target.interval * 1.1)
             if self.assignment is None:
-                if self._has_scraped:
-                    self.is_delivering = True
-                    await self._deliver(
-                        await self._context.compute(len(self.history.live), self._converter.farewell, due_ms)
-                    )
-                    self.is_delivering = False
+                await self.mark_stale(due_ms)
                 if self.assignment is None:
                     return
                 self.history = History()
                 self._take_up(self.assignment)
+
+    async def mark_stale(self, time_ms: int) -> None:
+        """Sends a staleness marker for each of the target's series, and for `up`."""
+        if self._has_scraped:
+            self.is_delivering = True
+            await self._deliver(await self._context.compute(len(self.history.live), self._converter.farewell, time_ms))
+            self.is_delivering = False
+
+    @property
+    def target(self) -> Target:
+        return self.assignment.target if self.assignment else self._current.target
 
     def stop_after_this_scrape(self) -> None:
         self._stopping = True
@@ -91,6 +100,7 @@ class Scraper:
         now_ms, started = clock.time_ns() // 10**6, clock.monotonic()
         time_ms = due_ms if abs(now_ms - due_ms) <= _SNAP_MS else now_ms
         self._began_ms = max(now_ms, due_ms)
+        target, is_up, is_delivered = self._current.target, False, False
         try:
             scrape = await self._fetch()
             self.is_delivering = True
@@ -101,12 +111,16 @@ class Scraper:
             self._has_scraped = True
             if outcome.error or outcome.warnings or self._failure:
                 self._report(outcome.error, outcome.warnings)
-            await self._deliver(outcome.batch)
+            is_delivered = await self._deliver(outcome.batch)
+            is_up = not outcome.error
         except Exception as error:  # One page must not end the scraping of its target.
             log_fault(self._log, error)
             self.last = LastScrape(time_ms / 1000, clock.monotonic() - started, 0, "internal error; see the log")
         finally:
             self.is_delivering = False
+        # A scaler that was told of a good scrape, but never got its points, would think that they had ended.
+        report = Report(target.key, target.labels, target.interval, time_ms, is_up)
+        self._targets.scraped(target.key, report if is_delivered or not is_up else None, clock.monotonic())
 
     def _take_up(self, assignment: Assignment) -> None:
         job, target = assignment.job, assignment.target
@@ -154,11 +168,13 @@ class Scraper:
             len(response.body) // BYTES_PER_POINT, self._converter.read, response.body, response.content_type
         )
 
-    async def _deliver(self, batch: Batch) -> None:
+    async def _deliver(self, batch: Batch) -> bool:
         try:
             await self._intake.consume(batch)
         except ConsumeError as error:
             self._log.error("Scrape commit failed", error=str(error), dropped_items=batch.size)
+            return False
+        return True
 
     def _report(self, error: str | None, warnings: Collection[str]) -> None:
         """Each target has its say, however many fail, but does not repeat itself at every scrape."""

@@ -1,13 +1,12 @@
 """From a discovered address and its labels to what is scraped."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
 from pipeline.config.settings import require
 from pipeline.exposition.page import HistogramOptions
-from pipeline.golang import split_host_port
-from pipeline.net.address import is_local
+from pipeline.golang import is_local, split_host_port
 from receivers.prometheus.job import HISTOGRAM_KEYS, Job
 from receivers.prometheus.relabel import Labels
 from receivers.prometheus.units import read_interval
@@ -38,6 +37,10 @@ class Target(NamedTuple):
     discovered_attributes: Labels
     histograms: HistogramOptions
 
+    @property
+    def key(self) -> int:
+        return key_of(self.identity)
+
     def resource_attributes(self, job: str, instance: str) -> Labels:
         host, port = split_host_port(instance) or (instance, "")
         address = {} if is_local(host) else {"server.address": host}
@@ -48,6 +51,11 @@ class Target(NamedTuple):
             "server.port": port,
             **self.discovered_attributes,
         }
+
+
+def key_of(identity: Hashable) -> int:
+    """Stands for a target on its resources, where a tuple would be hashed again and again."""
+    return hash(identity)
 
 
 def make_target(job: Job, address: str, group_labels: Mapping[str, str]) -> Target | None:

@@ -28,8 +28,8 @@ _TARGETS, _INTERVAL = 250, 5
 _METRIC = "DCGM_FI_DEV_MEM_COPY_UTIL"
 _MATCHED = f'{_METRIC}{{gpu=0,Hostname=~"node-..?"}}'  # The first GPU of nodes 0 to 99.
 _QUESTIONS_PER_SECOND = 50
-_LONGEST_P99 = 10
-_NO_TIME_YET = 0x0123456789ABCDEF
+LONGEST_P99 = 10
+NO_TIME_YET = 0x0123456789ABCDEF
 
 # The targets in each OTLP request, or None where the scaler's own process scrapes them.
 SETUPS = {"scraping": None, "OTLP, a request for each target": 1, "OTLP, batches of 8,200 points": 41}
@@ -40,7 +40,7 @@ def request_for(node):
     metrics = []
     for name in dcgm.METRICS:
         points = [
-            {"attributes": own, "timeUnixNano": _NO_TIME_YET, "asDouble": reading(node, 0, name, gpu)}
+            {"attributes": own, "timeUnixNano": NO_TIME_YET, "asDouble": reading(node, 0, name, gpu)}
             for gpu, own in enumerate(labels)
         ]
         metrics.append({"name": name, "gauge": {"dataPoints": points}})
@@ -53,7 +53,7 @@ async def keep_sending(port, bodies):
         export, started = channel.unary_unary(f"/{METRICS_SERVICE}/Export"), time.monotonic()
 
         async def send(body):
-            body = body.replace(struct.pack("<Q", _NO_TIME_YET), struct.pack("<Q", time.time_ns()))
+            body = body.replace(struct.pack("<Q", NO_TIME_YET), struct.pack("<Q", time.time_ns()))
             while True:
                 with contextlib.suppress(grpc.aio.AioRpcError):  # The first round may be more than it can take at once.
                     return await export(body)
@@ -85,7 +85,7 @@ def stalls(seconds):
     while (before := time.monotonic()) < end:
         time.sleep(0.01)
         late = (time.monotonic() - before - 0.01) * 1000
-        lost += late if late > _LONGEST_P99 else 0
+        lost += late if late > LONGEST_P99 else 0
     return lost
 
 
@@ -113,6 +113,7 @@ async def measure(targets_per_request, seconds):
         for pool in asker, sleeper:
             pool.submit(stalls, 0)  # It starts during the warm-up.
         await asyncio.sleep(3 * _INTERVAL)
+        await keda.comes_to(1, f"count({_METRIC}{{gpu=0,Hostname=node-0}})")  # The scaler's own warm-up.
         cpu, stalled = process.cpu_seconds(), sleeper.submit(stalls, seconds)
         times = await asyncio.wrap_future(asker.submit(latencies, port, seconds))
         cpu = process.cpu_seconds() - cpu
@@ -135,7 +136,7 @@ async def main(options):
         worst = max(worst, p99)
         figures = f"{statistics.median(times):.1f} | {p99:.1f} | {max(times):.0f} | {cores:.2f} | {peak:.0f}"
         print(f"| {name} | {figures} | {stalled:.0f} |", flush=True)
-    return f"A p99 is over {_LONGEST_P99} ms." if worst >= _LONGEST_P99 else 0
+    return f"A p99 is over {LONGEST_P99} ms." if worst >= LONGEST_P99 else 0
 
 
 if __name__ == "__main__":

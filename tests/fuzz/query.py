@@ -4,12 +4,13 @@ import contextlib
 from functools import cache
 
 from exporters.keda_scaler.evaluate import Evaluation, UnknownError
-from exporters.keda_scaler.intake import Intake, Moment
 from exporters.keda_scaler.over_time import OPERATIONS
 from exporters.keda_scaler.query import AGGREGATIONS, QueryError, parse
-from exporters.keda_scaler.series import Limits
-from exporters.keda_scaler.store import Store
+from exporters.keda_scaler.selections import Selections
 from pipeline.data.decode import decode_request
+from pipeline.store.ingest import Ingest, Moment
+from pipeline.store.limits import SECOND, Limits
+from pipeline.store.store import Store
 from tests.exporters.keda_scaler.rig import STALE, counter, gauge, histogram, point
 from tests.exporters.keda_scaler.test_queries import ANSWERS, LOAD, MISTAKES
 from tests.reference.harness import request_of
@@ -18,21 +19,23 @@ WORDS = (
     *(f"{name}(" for name in (*AGGREGATIONS, "histogram_quantile", "rate")),
     *("load", "huge", "sent", "gone", "vllm:wait", "native", "odd", "_bucket", "_sum", "_count", "svc", "gpu", "job"),
     *("=~", "!~", "!=", '=""', ".*", "(?i)", "\\pL", "{1000}", "\\u0061", "\\U0010ffff", "1e999", "0.99", "/0", "`"),
+    *(" or vector(", " on() "),
 )
 
 
 def run(data):
     """It gives a number, a QueryError or an UnknownError."""
     operation = list(OPERATIONS)[data[0] % len(OPERATIONS) if data else 0]
-    evaluation = Evaluation(_store(), operation, 10.0, is_starting=False, if_missing=False)
+    evaluation = Evaluation(_store(), Selections(_store(), match_missing_labels=False).peek, operation, 3 * SECOND)
     with contextlib.suppress(QueryError, UnknownError):
         assert isinstance(evaluation.value(parse(data[1:].decode(errors="surrogateescape"))), float)
 
 
 @cache
 def _store():
-    store = Store(Limits(120.0, 30.0, follows_intervals=True), 1000)
-    intake = Intake(store, lambda _: None, lambda *_: None)
+    store = Store(Limits())
+    store.warm_up.skip()
+    ingest = Ingest(store, lambda *_: None)
     for turn in (1, 2, 3):
         side = {"offset": -2, "bucketCounts": [turn, 0, 2 * turn]}
         native = [
@@ -50,7 +53,7 @@ def _store():
         ]
         resource = {"attributes": {"service.name": "job", "service.instance.id": "a"}}
         request = request_of([{"resource": resource, "scopeMetrics": [{"metrics": metrics}]}])
-        list(intake.add(decode_request(request).chunks[0], Moment(float(turn), turn * 10**9)))
+        list(ingest.add(decode_request(request), Moment(turn * SECOND, turn * SECOND)))
     return store
 
 

@@ -4,7 +4,7 @@ import pytest
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from exporters.keda_scaler.query import Aggregate, Arithmetic, QueryError, Selector, parse
+from exporters.keda_scaler.query import Aggregate, Arithmetic, QueryError, parse
 from ottl_grammar import parser as ottl
 from ottl_grammar.syntax import OttlError
 from pipeline.data import wire
@@ -13,6 +13,7 @@ from pipeline.data.reread import Rereader
 from pipeline.errors import ConfigError
 from pipeline.service.blueprint import load
 from pipeline.service.service import Service
+from pipeline.store.selector import Selector
 from tests.fuzz import exposition
 from tests.fuzz.limits import limited
 from tests.reference.harness import PROTOBUF, protobuf_page

@@ -170,7 +170,7 @@ async def test_only_a_series_that_really_ends_across_a_reload_is_marked_stale(tm
 
 async def test_the_scaler_keeps_its_samples_and_a_file_its_lines(tmp_path):
     port, scaler, path = free_port(), free_port(), tmp_path / "out.json"
-    exporters = {"keda_scaler": {"endpoint": f"127.0.0.1:{scaler}"}, "file": {"path": str(path)}}
+    exporters = {"keda_scaler": {"endpoint": f"127.0.0.1:{scaler}", "warm_up": "0s"}, "file": {"path": str(path)}}
     pipelines = {"metrics": {"receivers": ["otlp"], "exporters": list(exporters)}}
     config = {"receivers": receiving(port), "exporters": exporters, "service": {"pipelines": pipelines}}
     async with reloading(tmp_path, config) as reload, keda_client(scaler) as keda:

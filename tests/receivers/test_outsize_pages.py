@@ -124,9 +124,15 @@ async def test_one_page_holds_up_no_other_target_nor_health_nor_the_scaler(parts
         async with session.get(f"http://127.0.0.1:{health_port}/") as response:
             assert response.status == 200
 
+    answers = iter([count])
+
+    async def misbehave(request):
+        """Only from the second scrape on, as the scaler waits for a first round of all targets."""
+        return await next(answers, stream.serve)(request)
+
     async with contextlib.AsyncExitStack() as stack:
         sink = await stack.enter_async_context(Sink())
-        bad, good = [await stack.enter_async_context(http_server(serve)) for serve in (stream.serve, count)]
+        bad, good = [await stack.enter_async_context(http_server(serve)) for serve in (misbehave, count)]
         config = pipeline(scraping(good, scrape_interval="100ms"), sink)
         [job] = scraping(bad, job_name="bad", scrape_interval="5s", scrape_timeout="5s")["prometheus"]["config"][
             "scrape_configs"
@@ -150,13 +156,13 @@ async def test_one_page_holds_up_no_other_target_nor_health_nor_the_scaler(parts
         await eventually(stream.has_ended.is_set)
         await all_go_on()
         if samples > 1:  # It has all been sent, and the collector is still at work on it.
-            assert not ups_of(sink, bad)
-        await eventually(lambda: ups_of(sink, bad), patience=120)
+            assert not ups_of(sink, bad)[1:]
+        await eventually(lambda: ups_of(sink, bad)[1:], patience=120)
         await all_go_on()
         peak = process.peak_mebibytes()
 
     print(f"peak {peak:.0f} MiB")
-    assert ups_of(sink, bad)[0] == (refusal is None)
+    assert ups_of(sink, bad)[1] == (refusal is None)
     assert refusal in process.output if refusal else samples in sink.values("scrape_samples_scraped")
     assert peak < POD_MIB
 

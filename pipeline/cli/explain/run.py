@@ -126,7 +126,7 @@ def _answers(
     for query in queries:
         rehearsal.log.clear()
         try:
-            value, cause = scaler.ask(query)
+            value, cause = scaler.ask(query, "last_one")
         except SettingError as error:
             raise PipelineError(f"--query {query}: {error}") from None
         doubts = [line.fields["cause"] for line in rehearsal.log if line.message.startswith("A query may not mean")]

@@ -11,12 +11,13 @@ from pipeline.component import Consumer, Context
 from pipeline.config.settings import require
 from pipeline.net.http_client import BodyTooLargeError, HttpError, Response
 from pipeline.rules.book import Sheet
+from pipeline.store.targets import JobTargets, ScrapeTargets
 from receivers.prometheus import PrometheusReceiver
 from receivers.prometheus.client import Client
 from receivers.prometheus.http_settings import HttpSettings
 from receivers.prometheus.job import Job
 from receivers.prometheus.scraper import Assignment, Scraper
-from receivers.prometheus.settings import JobSettings
+from receivers.prometheus.settings import JobSettings, PrometheusSettings
 from receivers.prometheus.target import make_target
 
 _ANY_ADDRESS = "target:80"
@@ -28,6 +29,7 @@ class RehearsedJob(NamedTuple):
     is_allocated: bool  # Then its rules are not known, and a target's labels are taken as final.
     intake: Consumer
     context: Context
+    targets: JobTargets
 
     @property
     def name(self) -> str:
@@ -48,6 +50,11 @@ class RehearsedJob(NamedTuple):
 class RehearsedPrometheus(PrometheusReceiver):
     """It is never started."""
 
+    def __init__(self, settings: PrometheusSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._targets: dict[str, JobTargets] = {}
+        ScrapeTargets.among(context.shared).started.add(context.id)
+
     @property
     def has_allocator(self) -> bool:
         return bool(self._settings.target_allocator)
@@ -60,7 +67,10 @@ class RehearsedPrometheus(PrometheusReceiver):
         return self._rehearsed(job, is_allocated=True)
 
     def _rehearsed(self, job: Job, *, is_allocated: bool) -> RehearsedJob:
-        return RehearsedJob(self.context.id, job, is_allocated, self._intake, self.context)
+        context = self.context
+        if job.name not in self._targets:
+            self._targets[job.name] = JobTargets(ScrapeTargets.among(context.shared), context.id, job.name)
+        return RehearsedJob(context.id, job, is_allocated, self._intake, context, self._targets[job.name])
 
     def _add_jobs(self, jobs: Sequence[JobSettings], sheet: Sheet) -> None:
         super()._add_jobs([_without_missing_secrets(job) for job in jobs], sheet)
@@ -92,11 +102,11 @@ class RehearsedTarget:
         self.discovered = {**static.get(self.address, {}), **labels}
         self.target = make_target(job.job, self.address, self.discovered)  # None if relabel_configs drop it.
         self.answer: Page | Down = Down()
-        self._timeline = timeline
+        self._timeline, self._targets = timeline, job.targets
         self._scraper: Scraper | None = None
         if self.target:
             assignment = Assignment(job.job, self.target, cast(Client, self))
-            self._scraper = _PunctualScraper(assignment, job.intake, job.context, None)
+            self._scraper = _PunctualScraper(assignment, job.intake, job.targets, job.context, None)
 
     def scrape(self, answer: Page | Down) -> None:
         """Once, now."""
@@ -104,14 +114,22 @@ class RehearsedTarget:
         self.answer = answer
         self._timeline.run(cast(Scraper, self._scraper).scrape())
 
+    def discover(self) -> None:
+        """From now on a scaler knows of it, and waits for its first scrape if that is part of the first round."""
+        if self.target:
+            self._targets.add(self.target.key)
+
     def keep_scraping(self) -> None:
         """Now and at each interval, whatever `answer` is by then."""
         if self._scraper:
+            self.discover()
             self._timeline.spawn(self._scraper.run(0))
 
     def remove(self) -> None:
         """As when discovery no longer lists it."""
         if self._scraper:
+            clock = self._timeline.clock
+            self._targets.remove([self._scraper.target.key], clock.time_ns() // 10**6, clock.monotonic())
             self._scraper.assignment = None
 
     async def get(self, _url: object, _headers: object, _patience: float, limit: int = 0) -> Response:

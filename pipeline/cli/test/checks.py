@@ -75,7 +75,7 @@ def _check_points(metric: str, expected: Expectation, rehearsal: Rehearsal) -> M
 
 def _check_query(query: str, expected: Expectation, rehearsal: Rehearsal) -> Mismatch | None:
     operation = expected.operationOverTime
-    value, cause = rehearsal.scaler(expected.exporter).ask(query, operation or "last_one")
+    value, cause = rehearsal.scaler(expected.exporter).ask(query, operation or "")
     if (value is None and expected.value == UNAVAILABLE) or _is_close(value, expected):
         return None
     wanted = query + (f" with operationOverTime {operation}" if operation else "") + _value_text(expected)

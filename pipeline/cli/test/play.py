@@ -98,6 +98,8 @@ class Play:
                 self._events.append(_Event(page.at, _Phase.CHANGE, self._change(target, page)))
         self._events.append(_Event(given.pages[0].at, _Phase.FEED, target.keep_scraping))
         if target.target:
+            if given.pages[0].at < target.target.interval * 1000:  # As in production, where first scrapes are spread.
+                target.discover()
             self._await_scrapes(given.pages, round(target.target.interval * 1000))
 
     def _change(self, target: RehearsedTarget, given: PageInput) -> Callable[[], None]:

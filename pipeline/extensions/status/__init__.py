@@ -8,9 +8,8 @@ from pipeline.component import Component, Context, Listener
 from pipeline.config.settings import Settings
 from pipeline.extensions.status import lists, summary
 from pipeline.extensions.status.paging import BadRequestError, Json
-from pipeline.golang import split_host_port
+from pipeline.golang import is_local, split_host_port
 from pipeline.net import web
-from pipeline.net.address import is_local
 from pipeline.net.http_server import HttpServer
 from pipeline.net.settings import AuthSettings, HttpServerSettings, ServerTlsSettings
 

@@ -30,6 +30,7 @@ async def status(context: Context) -> Json:
             jobs.append({"receiver": stage.id, "job": job.name, "targets": counts})
             warnings += _about_job(f"{stage.id}, job {job.name}", counts, cause)
         warnings += _about_delivery(stage)
+        warnings += [_warning("warning", stage.id, text) for text in stage.description.warnings]
         warnings += [one async for one in _about_queries(stage)]
     warnings.sort(key=lambda one: (one["level"], one["source"]))
     return {

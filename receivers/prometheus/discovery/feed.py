@@ -55,6 +55,8 @@ class Feed:
         self._pending: _Sources = {}  # By the discoverer's number and its source, as in the pool.
         self._has_news = asyncio.Event()
         self._unconfirmed: dict[int, list[Hashable]] = {}  # By discoverer, inherited sources that it has yet to judge.
+        # By discoverer, the sources whose first targets are yet to come. None stands for any.
+        self._undiscovered: set[tuple[int, Hashable]] = {(number, None) for number in range(len(self._discoverers))}
 
     async def start(self, pool: Pool, inherited: Sequence[Findings]) -> None:
         """What was found before a reload is scraped until its discoverer has had a look of its own."""
@@ -63,6 +65,7 @@ class Feed:
         known: _Sources = {
             (number, source): groups for number, sources in shares.items() for source, groups in sources.items()
         }
+        pool.targets.is_discovering = bool(self._undiscovered)
         await pool.update({(_STATIC, None): self.job.settings.static_configs, **known})
         pool.report()
         for number, discoverer in enumerate(self._discoverers):
@@ -107,6 +110,11 @@ class Feed:
                 self._unconfirmed.setdefault(number, []).append(source)
             else:
                 self._pending[number, source] = ()
+        if (number, None) in self._undiscovered:
+            self._undiscovered |= {(number, source) for source, groups in changes.items() if groups is None}
+        self._undiscovered -= {(number, source) for source, groups in changes.items() if groups is not None}
+        if not is_awaited:
+            self._undiscovered.discard((number, None))
         self._pending.update({(number, source): groups for source, groups in changes.items() if groups is not None})
         self._has_news.set()
 
@@ -115,10 +123,12 @@ class Feed:
         settled_at = clock.monotonic() + _SETTLING
         while await self._has_news.wait():
             self._has_news.clear()
+            is_discovering = bool(self._undiscovered)
             try:
                 await pool.update(self._take_pending())
             except Exception as error:  # One bad group must not end the job's discovery.
                 log_fault(self._context.log, error)
+            pool.targets.is_discovering = is_discovering
             if clock.monotonic() < settled_at:
                 pool.report()
             await clock.sleep(_QUIET)

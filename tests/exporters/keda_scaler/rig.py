@@ -16,20 +16,33 @@ class Scaler(Keda):
         super().__init__(channel)
         self.service, self.clock, self.otlp_port = service, clock, otlp_port
 
-    async def send(self, *metrics, target="a", ago=0, time=None, **resource):
-        """Points with no time of their own get the clock's."""
+    async def send(self, *metrics, **options):
+        await self.send_all(self.entry(*metrics, **options))
+
+    async def send_all(self, *entries):
+        assert await send_otlp(self.otlp_port, request_of(list(entries))) == "OK"
+
+    def entry(self, *metrics, target="a", ago=0, time=None, scope="", **resource):
+        """A scraped target's resource, or with target=None an SDK's. Points with no time get the clock's."""
         time = self.clock.time_ns() - round(ago * 1e9) if time is None else time
         for metric in metrics:
             for data in (part for part in metric.values() if isinstance(part, dict)):
                 data["dataPoints"] = [{"timeUnixNano": time} | point for point in data["dataPoints"]]
-        attributes = {"service.name": "job", "service.instance.id": target, **resource}
-        entry = {"resource": {"attributes": attributes}, "scopeMetrics": [{"metrics": list(metrics)}]}
-        assert await send_otlp(self.otlp_port, request_of([entry])) == "OK"
+        scraped = {"service.instance.id": target, "url.scheme": "http"} if target else {}
+        attributes = {"service.name": "job", **scraped, **resource}
+        scopes = [{"scope": {"name": scope}, "metrics": list(metrics)}]
+        return {"resource": {"attributes": attributes}, "scopeMetrics": scopes}
 
-    async def pods(self, target="a", ago=0, **values):
+    async def pods(self, target="a", ago=0, up=None, **values):
         """The gauge `load`, with a series for each pod. A pod is named after its `svc`, and a digit."""
         points = [point(value, pod=pod, svc=pod.rstrip("0123456789")) for pod, value in values.items()]
-        await self.send(gauge("load", *points), target=target, ago=ago)
+        await self.send(gauge("load", *points), *([] if up is None else [gauge("up", up)]), target=target, ago=ago)
+
+    async def rounds(self, count, interval=5):
+        """Moves the clock on before each."""
+        for number in range(count):
+            await self.clock.advance(interval)
+            yield number
 
     def counted(self, name, *labels):
         return own_metrics(self.service)[name, "keda_scaler", *labels]
@@ -46,7 +59,8 @@ def gauge(name, *points):
 
 
 def counter(name, *points, temporality=2):
-    return {"name": name, "sum": gauge(name, *points)["gauge"] | {"aggregationTemporality": temporality}}
+    kind = {"aggregationTemporality": temporality, "isMonotonic": True}
+    return {"name": name, "sum": gauge(name, *points)["gauge"] | kind}
 
 
 def histogram(name, counts, bounds=(1, 2, 4), total=10.0, temporality=2, **attributes):
@@ -56,16 +70,15 @@ def histogram(name, counts, bounds=(1, 2, 4), total=10.0, temporality=2, **attri
 
 
 @contextlib.asynccontextmanager
-async def scaler(*more_config, age=60, **settings):
-    """age is how long ago it started."""
+async def scaler(*more_config, **settings):
+    """It needs no warm-up, unless warm_up is given; None is the default."""
     port, otlp_port, clock = free_port(), free_port(), ManualClock()
     config = {
         "receivers": receiving(otlp_port),
-        "exporters": {"keda_scaler": {"endpoint": f"127.0.0.1:{port}", **settings}},
+        "exporters": {"keda_scaler": {"endpoint": f"127.0.0.1:{port}", "warm_up": "0s", **settings}},
         "service": {"pipelines": {"metrics": {"receivers": ["otlp"], "exporters": ["keda_scaler"]}}},
     }
     async with running(config, *more_config, clock=clock) as service, keda_client(port) as client:
-        await clock.advance(age)
         rig = Scaler(client.channel, service, clock, otlp_port)
         rig.port = port
         yield rig

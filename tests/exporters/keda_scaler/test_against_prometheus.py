@@ -20,15 +20,15 @@ async def feed(s, rng):
     """Five scrapes of three targets. In the last, the first series of each ends."""
     labels = {target: [{"n": str(n)} | _some_labels(rng) for n in range(12)] for target in ("t0", "t1", "t2")}
     counts = {(target, n): [0] * (len(BOUNDS) + 1) for target in labels for n in range(12)}
-    for scrape in range(5):
+    async for scrape in s.rounds(5):
         for target, sets in labels.items():
             values = [STALE if (scrape, n) == (4, 0) else round(rng.uniform(-20, 100), 3) for n in range(12)]
             metrics = [gauge("load", *(point(value, **own) for value, own in zip(values, sets, strict=True)))]
             for n, own in enumerate(sets):
                 counts[target, n] = [old + rng.choice((0, 0, 1, 7)) for old in counts[target, n]]
                 metrics.append(histogram("wait", counts[target, n], BOUNDS, rng.random(), **own))
-            await s.send(*metrics, target=target, ago=25 - 5 * scrape)
-    await s.send(gauge("done", 1))
+            await s.send(*metrics, target=target, ago=30)  # Prometheus hides samples from the future.
+    await s.send(gauge("done", 1), target="last", ago=30)
 
 
 def _some_labels(rng):
@@ -42,7 +42,10 @@ def questions(rng):
         some, function = f"{{{','.join(chosen)}}}", rng.choice(["sum", "avg", "min", "max", "count"])
         operation = rng.choice(list(OVER_TIME))
         # Prometheus's range functions go on counting a series that has ended.
-        yield f"{function}(load{some})", operation, f"{function}({OVER_TIME[operation].format('load' + some)} and load)"
+        theirs = f"{function}({OVER_TIME[operation].format('load' + some)} and load)"
+        if (function, operation) == ("sum", "avg"):  # The mean of the total, while anything matches.
+            theirs = f"sum(sum_over_time(load{some}[2m])) / 5 and sum(load{some})"
+        yield f"{function}(load{some})", operation, theirs
         share = rng.choice([0.01, 0.25, 0.5, 0.95, 0.99, 1])
         ours, buckets = f"histogram_quantile({share}, wait{some})", f"wait_bucket{some}"
         yield ours, "last_one", f"histogram_quantile({share}, sum by (le) ({buckets}))"
@@ -60,8 +63,7 @@ async def test_aggregates_matchers_and_quantiles_agree(tmp_path):
             "exporters::prometheus_remote_write::endpoint": f"{url}/api/v1/write",
             "service::pipelines::metrics::exporters": ["keda_scaler", "prometheus_remote_write"],
         }
-        async with scaler(also_written, age=0, stale_after="1ms") as s:  # Prometheus hides samples from the future.
-            await s.clock.advance(0.001)
+        async with scaler(also_written) as s:
             await feed(s, rng)
             await query("done")
             not_zero = 0

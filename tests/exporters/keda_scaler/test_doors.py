@@ -124,6 +124,7 @@ async def test_kedifys_rest_routes():
                     "instance": "a",
                     "service.name": "job",
                     "service.instance.id": "a",
+                    "url.scheme": "http",
                 },
                 "data": [{"value": 1, "time": now - 2}, {"value": 3, "time": now}],
                 "aggregatesOverTime": {"last_one": 3, "avg": 2, "min": 1, "max": 3, "count": 2, "rate": 1},

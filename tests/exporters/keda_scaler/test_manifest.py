@@ -12,6 +12,7 @@ from tests.support.process import REFERENCE, ROOT, collector_process
 from tests.support.rig import location
 
 BLANK = 9223372036854775794
+NEWEST = LLAMA | {"operationOverTime": "last_one"}
 QUIET = {"service::telemetry::metrics::level": "none"}
 
 
@@ -37,7 +38,7 @@ async def cluster(nodes, scraper):
     """scraper is None to have the scaler in the scraping process."""
     port, otlp_port = free_port(), free_port()
     env = {"SCALER_ENDPOINT": f"127.0.0.1:{port}", "OTLP_ENDPOINT": f"127.0.0.1:{otlp_port}"}
-    short = {"exporters::keda_scaler": {"stale_after": "3s", "http_endpoint": ""}}
+    short = {"exporters::keda_scaler": {"stale_after": "3s", "retention": "3s", "http_endpoint": ""}}
     async with contextlib.AsyncExitStack() as stack:
 
         async def start(example, changes, **options):
@@ -68,28 +69,30 @@ async def test_the_trigger_gets_the_right_number_through_churn_blanks_and_dead_e
     first = Node("a", ("llama", 30), ("text-embed", 90), (None, 7))
     second = Node("b", ("llama", 50), (None, 7))
     async with cluster([first, second], scraper) as keda:
-        await keda.comes_to(80, **LLAMA)
+        assert set(await keda.comes_to(80, **LLAMA)) <= {"UNAVAILABLE", 80}, "a part of the sum is never given"
         assert ((await keda.spec(**LLAMA)).value, await keda.is_active(**LLAMA)) == (40, True)
 
         first.gpus = [(None, 7), ("text-embed", 90), ("llama", 20)]
-        assert set(await keda.comes_to(70, **LLAMA)) <= {80, 70}, "the old pod and the new never count together"
+        assert set(await keda.comes_to(70, **NEWEST)) <= {80, 70}, "the old pod and the new never count together"
+        assert all(70 <= answer <= 80 for answer in await keda.comes_to(70, **LLAMA))
 
         first.gpus[2] = "llama", BLANK
         await first.is_scraped_again(2)
         first.gpus[2] = "llama", 20
         await first.is_scraped_again()
-        assert await keda.ask(**LLAMA) == 70
+        assert await keda.ask(**NEWEST) == 70
 
         second.is_up = False
-        await second.is_scraped_again()
-        assert set(await keda.comes_to(20, **LLAMA)) == {70, 20}, "a lost GPU is held, and then leaves"
+        await second.is_scraped_again(10)
+        assert await keda.ask(**NEWEST) == 70, "a failing exporter is held, however long it fails"
+        assert await keda.ask(**LLAMA) == pytest.approx(70)
 
         first.is_up = False
-        assert set(await keda.comes_to("UNAVAILABLE", **LLAMA)) <= {20, "UNAVAILABLE"}, "unknown is never idle"
+        assert set(await keda.comes_to("UNAVAILABLE", **NEWEST)) <= {70, "UNAVAILABLE"}, "unknown is never idle"
 
         second.is_up = True
-        await keda.comes_to(50, **LLAMA)
+        assert set(await keda.comes_to(70, **NEWEST)) <= {70, "UNAVAILABLE"}
 
-        first.gpus, second.gpus, first.is_up = [(None, 0)], [(None, 0)], True
+        first.gpus, second.gpus, first.is_up = [(None, 0)] * 3, [(None, 0)] * 2, True
         await keda.comes_to(0, **LLAMA)
         assert not await keda.is_active(**LLAMA)

@@ -51,6 +51,12 @@ ANSWERS = {
     "http_server_queue-depth": 5,
     "vllm:wait_sum / vllm:wait_count": 1.25,
     "size_sum / size_count": 2,
+    'max(size{quantile="0.95"})': 7.5,
+    "count(size)": 2,
+    "load + never_seen": -1,
+    "load or vector(5)": -1,
+    "1 + (load{svc=none} or on() vector(-5))": -4,
+    "sum(never_seen) or vector(2)": 2,
     "histogram_quantile(0.5, vllm:wait)": 1.5,
     "1000 * histogram_quantile(0.5, sum(vllm:wait_bucket{model=m}))": 1500,
     "histogram_quantile(0.5, vllm:wait{model=other})": 0,
@@ -59,11 +65,12 @@ ANSWERS = {
 
 
 async def test_what_each_query_gives():
-    summary = {"name": "size", "summary": {"dataPoints": [{"count": 3, "sum": 6}]}}
+    quantiles = [{"quantile": 0.5, "value": 2}, {"quantile": 0.95, "value": 7.5}, {"quantile": 0.99, "value": "NaN"}]
+    summary = {"name": "size", "summary": {"dataPoints": [{"count": 3, "sum": 6, "quantileValues": quantiles}]}}
     others = gauge("http.server/queue-depth", 5), histogram("vllm:wait", [2, 4, 1, 1], model="m"), summary
     async with scaler() as s:
         await s.send(gauge("load", *LOAD), *others, pod="node-1", **{"k8s.namespace.name": "inference"})
-        assert {query: await s.ask(query) for query in ANSWERS} == ANSWERS
+        assert {query: await s.ask(query, "last_one") for query in ANSWERS} == ANSWERS
 
 
 MISTAKES = {
@@ -97,10 +104,11 @@ async def test_a_query_that_cannot_be_parsed_is_refused_with_the_position():
 
 async def test_an_unknown_answer_says_why():
     causes = {
-        "laod": 'no metric named laod has arrived lately; did you mean "load"?',
+        "laod": 'no metric named laod has arrived; did you mean "load"?',
         "wait_bucket": "wait is a histogram: ask for wait_sum, wait_count or a histogram_quantile of it",
         "histogram_quantile(0.5, load)": "load is not a histogram",
-        "load + missing": "no metric named missing",
+        "missing + absent": "no metric named missing",
+        "load + laod": 'no metric named laod has arrived; did you mean "load"?',
         "load / 0": "the query divides by zero",
         "load / 0 - load / 0": "the query divides by zero",
     }
@@ -118,7 +126,7 @@ async def test_each_operation_over_time_covers_the_retention():
             await s.send(counter("sent", value), counter("each", value, temporality=1))
         expected = {"last_one": 15, "avg": 15, "min": 5, "max": 30, "count": 4, "rate": 35 / 7.5}
         assert {operation: await s.ask("sent", operation) for operation in expected} == expected
-        assert await s.ask("each", "rate") == 50 / 7.5
+        assert await s.ask("each", "rate") == 60 / 10
 
 
 async def test_one_sample_has_a_minimum_and_no_rate():
@@ -143,12 +151,12 @@ async def test_with_rate_a_quantile_covers_recent_observations_across_a_restart(
             await s.clock.advance(5)
             await s.send(histogram("wait", counts), histogram("idle", [7, 1, 3, 0]))
             await s.send(histogram("each", counts, temporality=1))
-        assert await s.ask(query, "rate") == 3
+        assert await s.ask(query, "rate") == await s.ask(query) == 3
         assert await s.ask("histogram_quantile(0.5, idle)", "rate") == 0
         assert await s.ask("histogram_quantile(0.5, each)", "rate") == pytest.approx(0.502)
         assert await s.ask(query, "avg") == "INVALID_ARGUMENT"
         assert logged(caplog, "A query may not") == []
-        await s.ask(query)
+        await s.ask(query, "last_one")
     assert "set operationOverTime: rate" in logged(caplog, "A query may not")[0]["cause"]
 
 
@@ -160,7 +168,7 @@ async def test_a_quantile_of_exponential_histograms_of_different_scales():
     async with scaler() as s:
         await s.send(native(0, 1, [2], zeroCount=1, negative={"offset": 0, "bucketCounts": [1]}), target="a")
         await s.send(native(1, 2, [1, 1, 2]), target="b")  # Two more from 2 to 4, and two from 4 to 8.
-        answers = [await s.ask(f"histogram_quantile({share}, wait)") for share in (0, 0.25, 0.5, 0.75, 1)]
+        answers = [await s.ask(f"histogram_quantile({share}, wait)", "last_one") for share in (0, 0.25, 0.5, 0.75, 1)]
         assert answers == pytest.approx([-2, 0, 2**1.5, 4, 8])
 
 
@@ -188,9 +196,10 @@ async def test_mistakes_that_kedify_runs_with_are_logged_once(caplog):
     async with scaler() as s:
         await s.send(gauge("load", point(4, exported_pod="p", svc=None)))
         for _ in range(3):
-            assert await s.ask("load + load{pod=p,svc=x}", "average", clampMax="ten") == 4
+            assert await s.ask("load + load{pod!~'.*',svc=x}", "average", clampMax="ten", clampMn="1") == 4
     assert [fields["cause"].partition(" is not one of")[0] for fields in logged(caplog, "A query may not")] == [
         'last_one is used, as the operationOverTime "average"',
         'clampMax is ignored, as "ten" is not a number',
+        'the trigger\'s key "clampMn" is unknown, and ignored; did you mean "clampMin"?',
         'no series of load has the label "pod"; did you mean "exported_pod"?',
     ]

@@ -247,7 +247,7 @@ async def test_the_documented_query_is_unknown_for_as_long_as_its_cluster_is_dow
 
             east.answers["nodes"] = "down"
             await keda.comes_to("UNAVAILABLE", query)
-            await keda.comes_to(0, "slurm_gpus_pending{cluster=east}")  # The scaler has now forgotten east.
+            await asyncio.sleep(2)  # Past the retention.
             assert await keda.ask(query) == "UNAVAILABLE"
 
 

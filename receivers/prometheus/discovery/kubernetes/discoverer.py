@@ -56,7 +56,7 @@ class KubernetesDiscoverer:
             # Before the rebuild, which may miss a list that comes in meanwhile.
             late = {scope.namespace for scope in scopes if not scope.sources}
             if (changes := await _rebuilt(scopes)) or late != were_late:
-                publish(changes, partial(_is_in, late))
+                publish(changes, partial(_is_in, late) if late else None)
             were_late = late
             await self._context.clock.sleep(_QUIET)
 

@@ -1,0 +1,163 @@
+"""A selector that matches nothing may mean an idle service, a mistake, or a fault. Only the first is 0."""
+
+import re
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+from exporters.keda_scaler.selection import Selection, is_unwell
+from pipeline.errors import suggestion
+from pipeline.rules.likeness import is_respelling, is_typo, other_names
+from pipeline.store.limits import NEVER, SECOND
+from pipeline.store.selector import Matcher, MetricKey, Selector
+from pipeline.store.series import Metric
+from pipeline.store.source import Health, Source
+from pipeline.store.state import CURRENT, State
+from pipeline.store.store import Store
+
+_MAX_NAMES_COMPARED = 200
+_MAX_VALUES_COMPARED = 20_000
+_SHORTEST_PREFIX = 3
+_DIAGNOSE_EVERY = 10 * SECOND
+_POD_SUFFIX = re.compile(r"(-[a-z0-9]+){1,2}")  # What a Deployment, a StatefulSet or a DaemonSet adds.
+
+
+def misnamed(key: MetricKey, store: Store) -> str:
+    """Why a metric that has never come looks like a mistake, if it does."""
+    metrics, name = store.metrics, key.name
+    if key.holds_buckets and MetricKey(name) in metrics:
+        return f"{name} is not a histogram"
+    if MetricKey(stem := name.removesuffix("_bucket"), holds_buckets=True) in metrics:
+        return f"{stem} is a histogram: ask for {stem}_sum, {stem}_count or a histogram_quantile of it"
+    others = {*other_names(name), f"{name}_total", name.removesuffix("_total")}
+    names = [one.name for one in metrics if one.holds_buckets == key.holds_buckets]
+    near = [one for one in names if one in others] or _slips(name, _closest_in_length(name, names))
+    return f'no metric named {name} has arrived; did you mean "{near[0]}"?' if near else ""
+
+
+def never_arrived(key: MetricKey, store: Store) -> str:
+    names = [one.name for one in store.metrics if one.holds_buckets == key.holds_buckets]
+    return f"no metric named {key.name} has arrived{suggestion(key.name, _closest_in_length(key.name, names))}"
+
+
+def missing_labels(selector: Selector, metric: Metric, store: Store) -> Iterable[str]:
+    for key in (matcher.key for matcher in selector.matchers):
+        if metric.has_never_had(key) and key not in store.point_labels.empty_names:
+            twins = [name for name in (f"exported_{key}", key.removeprefix("exported_")) if name in metric.label_names]
+            near = f'; did you mean "{twins[0]}"?' if twins else ""
+            near = near or suggestion(key, _closest_in_length(key, metric.label_names))
+            yield f'no series of {selector.name} has the label "{key}"{near}'
+
+
+def diagnose(selection: Selection, metric: Metric, store: Store, now: int) -> tuple[str, str]:
+    """For a selector that has never matched: a mistake in a label's name, and a doubt about a label's value."""
+    stamp = metric, metric.edition if metric.size < _MAX_NAMES_COMPARED else now // _DIAGNOSE_EVERY
+    if selection.diagnosis[0] != stamp:
+        wanted = [matcher for matcher in selection.selector.matchers if matcher.is_positive]
+        mistakes = (_wrong_label(one, metric, store) for one in wanted if metric.has_never_had(one.key))
+        doubts = (_near_value(one, metric, store) for one in wanted if one.regex is None)
+        doubt = next(filter(None, doubts), selection.diagnosis[2])
+        selection.diagnosis = stamp, next(filter(None, mistakes), ""), doubt
+    return selection.diagnosis[1:]
+
+
+def is_live(metric: Metric, store: Store, now: int) -> bool | None:
+    """None if all its series have ended, and False if the others are held."""
+    verdict = None
+    for family in reversed(metric.families):
+        for series in reversed(family.series.values()):
+            if (state := store.state(series, now)) in CURRENT:
+                return True
+            if state is not State.ENDED:
+                verdict = False
+                if is_unwell(family.source, store, now):
+                    break
+    return verdict
+
+
+def unread_sources(selector: Selector, store: Store, now: int) -> list[Source]:
+    """Targets that have failed ever since the scaler started, and might have series that match."""
+    metric, limits = store.metrics.get(selector.key), store.limits
+    return [
+        source
+        for source in store.never_read
+        if source.health(now, limits) is Health.FAILING
+        and (limits.max_hold is None or now - source.failing_since <= limits.max_hold)
+        and metric not in source.families
+        and might_match(source, selector)
+        and (selector.key in source.job.metrics or all(one.healthy == NEVER for one in source.job.sources))
+    ]
+
+
+def outweigh(unread: list[Source], selector: Selector) -> bool:
+    """Whether the other matches are too poor a guide. One broken exporter of many must not stop all scaling."""
+    for job in {source.job for source in unread if selector.key in source.job.metrics}:
+        own = [source for source in unread if source.job is job]
+        if selector.matchers and any(all(one.label(matcher.key) for matcher in selector.matchers) for one in own):
+            return True
+        read = (one for one in job.sources if one.healthy > one.gone and might_match(one, selector))
+        if sum(1 for _ in islice(read, len(own))) < len(own):
+            return True
+    return False
+
+
+def might_match(source: Source, selector: Selector) -> bool:
+    return all(not (value := source.label(matcher.key)) or matcher.admits(value) for matcher in selector.matchers)
+
+
+def _wrong_label(matcher: Matcher, metric: Metric, store: Store) -> str:
+    lack = f'no series of {metric.key.name} has the label "{matcher.key}"'
+    # An alias, such as `job`, sorts before the attribute that it stands for.
+    names = sorted(metric.label_names, key=lambda name: (len(name), name))
+    if matcher.regex is None or len(matcher.regex.prefix()) >= _SHORTEST_PREFIX:
+        for name in names:
+            if found := store.with_label(metric, name, *store.values_for(matcher._replace(key=name), Matcher.admits)):
+                return f'{lack}, but some have {name}="{found[0].label(name)}"; did you mean "{name}"?'
+    for name in [name for name in names if "pod" in name] if matcher.regex is None else ():
+        size = len(matcher.text)
+        values = [value for index in store.indexes for value in index.values(name) if value.startswith(matcher.text)]
+        if found := store.with_label(metric, name, *(one for one in values if _POD_SUFFIX.fullmatch(one, size))):
+            return f'{lack}, but some have {name}="{found[0].label(name)}"; is "{matcher.key}" derived from "{name}"?'
+    # Not `pod` for `exported_pod`: while no GPU is in use, only the exporter's own is there.
+    near = [name for name in names if name == f"exported_{matcher.key}"] or _slips(matcher.key, names)
+    return f'{lack}; did you mean "{near[0]}"?' if near else ""
+
+
+def _near_value(matcher: Matcher, metric: Metric, store: Store) -> str:
+    key, wanted = matcher.key, matcher.text
+    if store.with_label(metric, key, wanted):
+        return ""
+    initials = wanted[0].lower(), wanted[0].upper()
+    values = [value for index in store.indexes for value in islice(index.values(key), _MAX_VALUES_COMPARED)]
+    alike = [value for value in values if value.startswith(initials) or value.endswith(wanted)]
+    near = [value for value in alike if _extends(value, wanted) or _extends(wanted, value)]
+    near += _slips(wanted, _closest_in_length(wanted, alike))
+    if found := store.with_label(metric, key, *near[:_MAX_NAMES_COMPARED]):
+        return f'no series of {metric.key.name} has {key}="{wanted}"; did you mean "{found[0].label(key)}"?'
+    return ""
+
+
+def _extends(longer: str, shorter: str) -> bool:
+    """By whole words, as chat-router does chat, and meta/llama does llama."""
+    size = len(shorter)
+    if len(longer) <= size:
+        return False
+    return (longer.startswith(shorter) and not longer[size].isalnum()) or (
+        longer.endswith(shorter) and not longer[-size - 1].isalnum()
+    )
+
+
+def _slips(given: str, known: Iterable[str]) -> list[str]:
+    return [one for one in known if is_respelling(given, one) or is_typo(given, one) or _is_swap(given, one)]
+
+
+def _is_swap(one: str, other: str) -> bool:
+    """Of two letters, which is a slip in a name of any length."""
+    differing = [at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]]
+    if len(one) != len(other) or len(differing) != 2 or differing[1] != differing[0] + 1:
+        return False
+    pair = one[differing[0] : differing[1] + 1]
+    return pair.isalpha() and pair[::-1] == other[differing[0] : differing[1] + 1]
+
+
+def _closest_in_length(given: str, known: Collection[str]) -> list[str]:
+    return sorted(known, key=lambda name: (abs(len(name) - len(given)), name))[:_MAX_NAMES_COMPARED]

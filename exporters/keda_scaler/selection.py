@@ -1,0 +1,159 @@
+"""A selector's matches by state, and what has to be remembered of them from one poll to the next."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from operator import attrgetter
+
+from pipeline.store.gpus import gpu_of, workload_of
+from pipeline.store.limits import NEVER
+from pipeline.store.selector import Matcher, Selector
+from pipeline.store.series import Metric, Series
+from pipeline.store.source import Health, Source
+from pipeline.store.state import CURRENT, State
+from pipeline.store.store import Store
+
+_MAX_MEMOIZED_VALUES = 50_000
+_MAX_SOURCES_REMEMBERED = 100
+
+
+@dataclass(slots=True)
+class Matches:
+    live: list[Series] = field(default_factory=list)
+    overdue: list[Series] = field(default_factory=list)
+    held: dict[Series, State] = field(default_factory=dict)
+    ended: list[Series] = field(default_factory=list)  # And those that have left.
+    successors: dict[Series, Series] = field(default_factory=dict)  # Another exporter's series of the same GPU.
+
+    @property
+    def current(self) -> list[Series]:
+        return self.live + self.overdue
+
+    def all(self) -> Iterator[Series]:
+        for some in (self.live, self.overdue, self.held, self.ended):
+            yield from some
+
+
+@dataclass(slots=True)
+class LastTotal:
+    """A total as it was before some of its series were held."""
+
+    value: float = 0.0
+    held: dict[Series, int] = field(default_factory=dict)  # Each with when it was last heard.
+
+
+class Selection:
+    def __init__(self, selector: Selector) -> None:
+        self.selector = selector
+        self.asked_at = NEVER
+        self.has_matched = False
+        self.last_sources: set[Source] = set()  # Of its newest matches, which may have expired since.
+        self.held: dict[Series, State] = {}
+        self.totals: dict[tuple[str, str], LastTotal] = {}  # By aggregation and operationOverTime.
+        self.diagnosis: tuple[object, str, str] = None, "", ""  # Memoized by `absence`.
+        self.just_left: set[Source] = set()  # Until the log has said so.
+        self._left: dict[Series, int] = {}  # Each with when it was last heard.
+        self._found: list[Series] = []
+        self._found_in: tuple[Metric, int] | None = None
+        self._admitted: dict[tuple[int, str], bool] = {}
+
+    def matches(self, store: Store, now: int) -> Matches:
+        matches, state, left = Matches(), store.state, self._left
+        states = {series: state(series, now) for series in self._select(store)}
+        if len(states) > 1 and not all(map(store.metrics[self.selector.key].has_never_had, ("UUID", "uuid"))):
+            matches.successors = _second_reports(states)
+        for series, own in states.items():
+            if own is State.ENDED or series in matches.successors or (left and self._has_left(series, own, store)):
+                matches.ended.append(series)
+            elif own is State.LIVE:
+                matches.live.append(series)
+            elif own is State.OVERDUE:
+                matches.overdue.append(series)
+            else:
+                matches.held[series] = own
+        if matches.held:
+            self._let_leave(matches, store, now)
+        self.held = matches.held
+        if states:
+            self.has_matched = True
+            if newest := matches.current or list(matches.held) or (not self.last_sources and matches.ended):
+                self.last_sources = {series.source for series in newest[:_MAX_SOURCES_REMEMBERED]}
+        return matches
+
+    def _select(self, store: Store) -> list[Series]:
+        metric = store.metrics.get(self.selector.key)
+        if (found_in := (metric, metric.edition) if metric else None) != self._found_in:
+            self._found, self._found_in = store.select(self.selector, self._admits), found_in
+            self._left = {series: heard for series, heard in self._left.items() if not series.is_removed}
+        return self._found
+
+    def _admits(self, matcher: Matcher, value: str) -> bool:
+        if matcher.regex is None:
+            return matcher.admits(value)
+        key = id(matcher), value
+        if (is_admitted := self._admitted.get(key)) is None:
+            if len(self._admitted) >= _MAX_MEMOIZED_VALUES:
+                self._admitted.clear()
+            is_admitted = self._admitted[key] = matcher.admits(value)
+        return is_admitted
+
+    def _has_left(self, series: Series, state: State, store: Store) -> bool:
+        may_leave = state is State.SILENT or (state not in CURRENT and store.limits.max_hold is not None)
+        return may_leave and self._left.get(series) == series.heard
+
+    def _let_leave(self, matches: Matches, store: Store, now: int) -> None:
+        """Only time beside a live match counts: after an outage of all, sources come back one by one."""
+        limits = store.limits
+        beside = [(_steady_from(one, store), now) for one in matches.live]
+        beside += [(_steady_from(one, store), one.heard) for one in matches.ended if one.times]
+        # The longest is all that matters, and one that begins earlier and ends later outdoes the others.
+        spans: list[tuple[int, int]] = []
+        for begin, end in sorted(beside):
+            if not spans or end > spans[-1][1]:
+                spans.append((begin, end))
+        for series, state in list(matches.held.items()):
+            source = series.source
+            if state is State.SILENT:
+                since = max(series.last_seen, NEVER if source.up_labels is None else source.heard)
+                limit = source.leaves_after(limits)
+            elif state is not State.UNCONFIRMED and limits.max_hold is not None:
+                since, limit = series.heard, limits.max_hold
+            else:
+                continue
+            if any(end - max(begin, since) > limit for begin, end in spans):
+                self._left[series] = series.heard
+                del matches.held[series]
+                matches.ended.append(series)
+                self.just_left.add(source)
+
+
+def _steady_from(series: Series, store: Store) -> int:
+    source = series.source
+    return max(series.born, source.resumed_at + store.limits.backoff_after(source.outage))
+
+
+def _second_reports(states: dict[Series, State]) -> dict[Series, Series]:
+    """One GPU counts once for one workload. Gives the series that do not count, each with one that took over."""
+    by_gpu: dict[Hashable, list[Series]] = {}
+    for series in states:
+        if gpu := gpu_of(series):
+            by_gpu.setdefault(gpu[1:], []).append(series)
+
+    def preference(series: Series) -> tuple[int, int]:
+        state = states[series]
+        return (0, series.born) if state is State.LIVE else (2 if state is State.ENDED else 1, -series.heard)
+
+    successors = {}
+    for reports in by_gpu.values():
+        counted: dict[Hashable, list[Series]] = {}
+        for series in sorted(reports, key=preference) if len(reports) > 1 else ():
+            better = counted.setdefault(workload_of(series), [])
+            if better and better[0].source is not series.source:
+                others = (one for one in better if one.source is not series.source)
+                successors[series] = min(others, key=attrgetter("born"))
+            better.append(series)
+    return successors
+
+
+def is_unwell(source: Source, store: Store, now: int) -> bool:
+    health = source.health(now, store.limits)
+    return health is not Health.GONE and (health is not Health.REPORTING or source.failed > source.healthy)

@@ -1,0 +1,63 @@
+"""The selectors that have been asked for lately."""
+
+from collections.abc import Hashable, Iterator
+
+from exporters.keda_scaler.selection import Selection
+from exporters.keda_scaler.totals import Total
+from pipeline.store.limits import SECOND
+from pipeline.store.selector import Selector
+from pipeline.store.series import Series
+from pipeline.store.source import Source
+from pipeline.store.store import Store
+
+_MAX_SELECTIONS = 10_000
+_FORGET_AFTER = 3600 * SECOND
+
+
+class Selections:
+    """Callers hold the store's lock."""
+
+    def __init__(self, store: Store, *, match_missing_labels: bool) -> None:
+        self._store, self.match_missing_labels = store, match_missing_labels
+        self._known: dict[Hashable, Selection] = {}  # The one that was asked last stands last.
+
+    def asked(self, selector: Selector, now: int) -> Selection:
+        key = self._key(selector)
+        selection = self._known.pop(key, None) or self._new(selector)
+        if len(self._known) >= _MAX_SELECTIONS:
+            del self._known[next(iter(self._known))]
+        selection.asked_at, self._known[key] = now, selection
+        return selection
+
+    def peek(self, selector: Selector) -> Selection:
+        """For somebody who only looks. A new one is not kept."""
+        return self._known.get(self._key(selector)) or self._new(selector)
+
+    def held(self) -> set[Series]:
+        return {series for selection in self._known.values() for series in selection.held}
+
+    def take_departures(self) -> Iterator[tuple[Selector, Source]]:
+        for selection in self._known.values():
+            while selection.just_left:
+                yield selection.selector, selection.just_left.pop()
+
+    def refresh(self, now: int, unless_asked_since: int) -> Iterator[None]:
+        """A total is worked out from samples that expire, so it has to be done even while nobody asks."""
+        for key, selection in list(self._known.items()):
+            if now - selection.asked_at > _FORGET_AFTER and not selection.held:
+                self._known.pop(key, None)
+            elif selection.asked_at < unless_asked_since:
+                matches = selection.matches(self._store, now)
+                for (function, operation), last in selection.totals.items():
+                    Total(matches, function, operation, self._store, now).remember(last)
+                yield
+
+    def _key(self, selector: Selector) -> Hashable:
+        matchers = frozenset((one.key, one.is_negated, one.text, one.regex is None) for one in selector.matchers)
+        return selector.key, matchers, self.match_missing_labels
+
+    def _new(self, selector: Selector) -> Selection:
+        if self.match_missing_labels:
+            matchers = tuple(one._replace(admits_missing=not one.is_negated) for one in selector.matchers)
+            selector = selector._replace(matchers=matchers)
+        return Selection(selector)

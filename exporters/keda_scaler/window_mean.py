@@ -1,0 +1,98 @@
+"""The mean of a total over the window, for `sum` with `avg` or `rate`.
+
+Adding up each series' own mean would count a load that has moved to a new pod twice. So each series counts for the
+share of the window in which it was there. A sample stands for the round before it, and shares are whole rounds, so
+that a request that is a little late changes nothing.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from exporters.keda_scaler.over_time import over_time
+from exporters.keda_scaler.selection import Matches
+from pipeline.store.counters import counts_from_zero
+from pipeline.store.series import Series
+from pipeline.store.source import Health
+from pipeline.store.store import Store
+
+
+class _Rounds(NamedTuple):
+    """The window, in the rounds of one series' source."""
+
+    every: int
+    present: int
+    since: int  # After its last sample.
+    length: int | None  # Of the time that its samples in the window cover. None if that is all its own window.
+
+
+class WindowMean:
+    def __init__(self, matches: Matches, operation: str, store: Store, now: int) -> None:
+        self._matches, self._operation, self._store, self._now = matches, operation, store, now
+        self._is_rate, self._window = operation == "rate", store.limits.retention
+        has_others = matches.overdue or matches.held or matches.ended
+        self._live_at = {series.source: series.heard for series in matches.live} if has_others else {}
+
+    def parts(self, live: Sequence[Series], held: Sequence[Series]) -> tuple[float, float]:
+        """What the samples add up to, and what the held series would add for the rounds that they have missed."""
+        ended = [series for series in self._matches.ended if series.times]
+        rounds = {one: self._rounds(one, self._last_heard(one)) for one in live}
+        rounds |= {one: self._rounds(one, self._last_round(one, 0)) for one in held}
+        rounds |= {one: self._rounds(one, self._last_round(one, 1)) for one in ended}
+        # A rate's own window leaves out its first round. Shares add up only if all cover the same rounds.
+        is_partial = self._is_rate and any(own.present < own.every for own in rounds.values())
+        known = 0.0
+        for series, own in rounds.items():
+            if own.present:
+                length = own.length or self._window + series.source.interval // 2 * is_partial
+                known += own.present / own.every * self._value(series, self._operation, length)
+        for series in ended if self._is_rate else ():
+            # What replaces it has no rate until its second sample, so its last one counts for another round.
+            if 0 < rounds[series].since <= rounds[series].every and series not in self._matches.successors:
+                known += self._value(series, "rate", 1) / rounds[series].every
+        last = "rate" if self._is_rate else "last_one"
+        missed = (min(1, rounds[one].since / rounds[one].every) * self._value(one, last, self._window) for one in held)
+        return known, sum(missed)
+
+    def _value(self, series: Series, operation: str, length: int) -> float:
+        return over_time(series, operation, length, self._now) or 0.0
+
+    def _last_heard(self, series: Series) -> int:
+        """A delta is there for as long as its source is."""
+        return series.source.heard if series.family.is_delta and not series.has_ended else series.heard
+
+    def _last_round(self, series: Series, fewest_missed: int) -> int:
+        """Of its source; or when that would have been."""
+        interval, heard = series.source.interval or 1, series.heard
+        last = self._live_at.get(series.source) or heard + (self._now - heard) // interval * interval
+        return max(last, heard + fewest_missed * interval)
+
+    def _rounds(self, series: Series, end: int) -> _Rounds:
+        source, heard, is_rate = series.source, min(end, self._last_heard(series)), self._is_rate
+        interval = source.interval
+        if not interval:
+            return _Rounds(1, int(end == heard), int(end != heard), None)
+        warm_at, first_heard = self._store.warm_up.ended_for(source.job), series.family.metric.first_heard
+        known_from = first_heard if is_rate else max(warm_at, first_heard) - interval
+        most = max(1, math.ceil(self._window / interval - 0.1))
+        every = min(most, max(1, math.ceil((end - known_from) / interval - 0.1)))
+        begin = end - every * interval
+        start = max(begin, series.born - (0 if is_rate and not counts_from_zero(series) else interval))
+        if series.born <= warm_at or series.born < first_heard + interval * 9 // 10:
+            start = begin
+        stop = self._taken_over(series, heard, end)
+        # A counter that comes back has the gap in its own rate.
+        absences = () if is_rate else series.absences
+        absent = sum(max(0, min(back - interval, stop) - max(left - interval, start)) for left, back in absences)
+        is_whole = heard == end and (every == most or is_rate or warm_at <= first_heard)
+        length = max(1, heard - begin + (interval if is_rate else -interval) // 2)
+        present = min(every, round(max(0, stop - start - absent) / interval))
+        return _Rounds(every, present, round((end - heard) / interval), None if is_whole else length)
+
+    def _taken_over(self, series: Series, heard: int, end: int) -> int:
+        """Up to when it counts. A GPU was there in the gap between two exporters, and only once in their overlap."""
+        successor = self._matches.successors.get(series)
+        if successor is None:
+            return heard
+        is_reporting = series.source.health(self._now, self._store.limits) is Health.REPORTING
+        return min(heard if is_reporting else end, successor.born - (0 if self._is_rate else series.source.interval))

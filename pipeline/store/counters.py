@@ -1,0 +1,135 @@
+"""By how much a counter or a histogram has grown, without taking a second collector's sample for a reset."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from operator import lt
+from statistics import median_low
+from typing import Any, NamedTuple
+
+from pipeline.data.points import Histogram
+from pipeline.store.series import Series
+from pipeline.store.source import Kind
+
+# A counter that restarts cannot be back at this many times its usual step by the next sample.
+_IMPLAUSIBLE = 10
+
+
+class Increase(NamedTuple):
+    """It is the sum of the added samples, less the sum of the subtracted."""
+
+    added: Sequence[Any]
+    subtracted: Sequence[Any]
+    duration: int
+
+    @property
+    def per_second(self) -> float:
+        return float(sum(self.added) - sum(self.subtracted)) / (self.duration / 1e6)
+
+
+def increase(series: Series, window: int, now: int, stop: int | None = None) -> Increase | None:
+    """Over the window that ends at its newest sample, or at the one before position `stop`. None if it is unknown."""
+    stop = len(series.times) if stop is None else stop
+    if not stop:
+        return None
+    return _of_deltas(series, window, stop) if series.family.is_delta else _of_totals(series, window, now, stop)
+
+
+def counts_from_zero(series: Series) -> bool:
+    """Whether its first sample holds all that it has counted."""
+    return series.family.is_delta or (bool(series.times) and series.times[0] in series.resets)
+
+
+def falls(series: Series) -> int:
+    return 0 if series.family.is_delta else sum(map(lt, series.values[1:], series.values))
+
+
+def _of_deltas(series: Series, window: int, stop: int) -> Increase | None:
+    """Its window moves on with its source, so that the rate falls to 0 when it has nothing to send."""
+    times, source = series.times, series.source
+    end = max(times[-1], source.timeline.newest) if stop == len(times) and not series.has_ended else times[stop - 1]
+    first = bisect_right(times, end - max(window, source.interval // 2), 0, stop)
+    if first == stop:
+        return Increase((), (), window)
+    length = times[-1] - series.start - source.timeline.shift if series.start else 0
+    if first and times[first] - times[first - 1] <= max(length, source.interval) * 3 // 2:
+        begin = times[first - 1]
+    elif first:
+        begin = min(times[first] - (length if length > 0 else source.interval), end - window)
+    elif length > 0:
+        begin = times[0] - length
+    elif stop > 1:
+        first, begin = 1, times[0]
+    else:
+        begin = times[0] - source.interval
+    return Increase(series.values[first:stop], (), end - begin) if begin < times[first] else None
+
+
+def _of_totals(series: Series, window: int, now: int, stop: int) -> Increase | None:
+    times, samples, source = series.times, series.values, series.source
+    # However seldom it is sent, two samples count.
+    first = max(0, min(bisect_right(times, times[stop - 1] - window, 0, stop), stop - 2))
+    if first < (consistent := bisect_left(times, source.timeline.consistent_from, 0, stop)) < stop - 1:
+        first = consistent
+    is_new = first == 0 and counts_from_zero(series) and bool(source.interval)
+    if stop - first < 2 and not is_new:
+        return None
+    holds_buckets = series.family.metric.key.holds_buckets
+    totals = [sample.total for sample in samples[:stop]] if holds_buckets else samples[:stop]
+    resets = {at for at in range(1, stop) if times[at] in series.resets} if series.resets else set()
+    if holds_buckets:
+        resets |= {at for at in range(1, stop) if _shape(samples[at]) != _shape(samples[at - 1])}
+    if resets or any(map(lt, totals[1:], totals)):
+        is_shared = source.is_shared(now) if source.group.kind is Kind.TARGET else None
+        runs = _cut(_runs(times, totals, resets, is_shared), first)
+    else:
+        runs = [_Run([first, stop - 1], from_zero=False)]
+    duration = times[runs[-1].rows[-1]] - times[runs[0].rows[0]] + (source.interval if is_new else 0)
+    if not duration:
+        return Increase((), (), times[stop - 1] - times[first])
+    bases = [samples[run.rows[0]] for at, run in enumerate(runs) if not (run.from_zero if at else is_new)]
+    return Increase([samples[run.rows[-1]] for run in runs], bases, duration)
+
+
+def _shape(sample: Any) -> object:
+    return sample.bounds if isinstance(sample, Histogram) else type(sample)
+
+
+class _Run(NamedTuple):
+    """Samples that do not fall."""
+
+    rows: list[int]
+    from_zero: bool
+
+
+def _runs(times: Sequence[int], totals: Sequence[float], resets: set[int], is_shared: bool | None) -> list[_Run]:
+    """Leaves out the samples that another collector took earlier than their timestamps say.
+
+    is_shared says whether two collectors are known to scrape it; None means that there cannot be two.
+    """
+    runs, last_low, before_reset = [_Run([0], from_zero=False)], -1, None
+    rises = ((totals[at] - totals[at - 1]) / (times[at] - times[at - 1]) for at in range(1, len(totals)))
+    pace = median_low([rise for rise in rises if rise > 0] or [0])
+    for at in range(1, len(totals)):
+        total, high, old = totals[at], totals[runs[-1].rows[-1]], before_reset
+        before_reset, step = None, pace * (times[at] - times[runs[-1].rows[-1]])
+        if at in resets:
+            runs.append(_Run([at], from_zero=True))
+        elif old is not None and total >= old and (is_shared or total > _IMPLAUSIBLE * max(high, 1)):
+            continue  # Taken before the reset.
+        elif total >= high:
+            runs[-1].rows.append(at)
+        elif is_shared is None or total <= high / 2 or not (is_shared or total > _IMPLAUSIBLE * step):
+            runs.append(_Run([at], from_zero=True))
+            before_reset = None if is_shared is None else high
+        elif last_low == at - 1:  # It stays lower, so go on from here, but count nothing for the fall.
+            runs.append(_Run([at], from_zero=False))
+        else:
+            last_low = at
+    return runs
+
+
+def _cut(runs: list[_Run], first: int) -> list[_Run]:
+    """Those from position `first` on; or the last two samples, if that leaves fewer."""
+    rows = [row for run in runs for row in run.rows]
+    first = min(first, rows[-2:][0])
+    return [_Run(kept, run.from_zero) for run in runs if (kept := [row for row in run.rows if row >= first])]

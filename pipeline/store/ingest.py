@@ -1,0 +1,201 @@
+"""Takes batches, and reports on this process's own targets, into the store."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
+from typing import Any, NamedTuple
+
+from pipeline.data.batch import Batch, Chunk, IntColumn, Rows, spread
+from pipeline.data.points import NO_RECORDED_VALUE
+from pipeline.store.identity import Origin, Part, Sources, note_moved_attributes, origin_of
+from pipeline.store.labels import Labels
+from pipeline.store.limits import NEVER, microseconds
+from pipeline.store.plan import ROWS_PER_STEP, Plan, Planner, SourcePlan, at_row, live_series
+from pipeline.store.source import Kind, Source
+from pipeline.store.store import Store
+from pipeline.store.targets import Report
+from pipeline.store.timeline import FAR_AHEAD
+from pipeline.store.write import Point, Round
+
+_MAX_RESOURCES = 4  # Of one source, that are remembered.
+
+
+class Moment(NamedTuple):
+    now: int
+    wall: int  # Since 1970.
+
+
+class Ingest:
+    def __init__(self, store: Store, on_skip: Callable[[str, int], None]) -> None:
+        self._store, self._on_skip = store, on_skip
+
+    def add(self, batch: Batch, moment: Moment) -> Iterator[None]:
+        """The caller holds the store's lock for each step, and lets no other batch and no sweep in between."""
+        done = 0
+        for rows in self._add(batch, moment):
+            if (done := done + rows) >= ROWS_PER_STEP:
+                done = 0
+                yield
+
+    def report(self, report: Report, moment: Moment) -> None:
+        """The caller holds the store's lock."""
+        store, sources = self._store, self._store.own_targets.get(report.target)
+        if sources is None:
+            if report.is_up is None:
+                return
+            names = {"service.name": report.labels.get("job", ""), "service.instance.id": report.labels["instance"]}
+            resource = store.resource_labels.of({**report.labels, **names})
+            finder = Sources(store, origin_of(resource, report.target), resource, moment.now)
+            sources = [finder.of(Part(None, True, (), (), 0))]
+        for source in sources:
+            if source.up_labels is None:
+                source.up_labels = store.point_labels.of(report.labels)
+            time, delay = report.time_ms * 1000, store.warm_up.delay
+            if report.is_up is None:
+                source.note_gone(max(time + source.timeline.shift, source.healthy + 1, source.failed + 1), moment.now)
+                continue
+            source.note_arrival(moment.now, store.limits)
+            time += source.timeline.place(None, time, *moment)
+            source.timeline.expect(microseconds(report.interval), delay)
+            if report.is_up:
+                source.note_healthy(time, moment.now, delay)
+            else:
+                source.note_failure(time, moment.now)
+            self._note_heard(source, moment.now)
+
+    def _add(self, batch: Batch, moment: Moment) -> Iterator[int]:
+        store, chunks = self._store, [chunk for chunk in batch.chunks if chunk.layout.size]
+        copies: dict[int, int] = {}
+        if len(chunks) > 1:
+            yield from self._compare(chunks, copies)
+        for number, chunk in enumerate(chunks):
+            question = store, copies.get(number, 0)
+            plan: Plan | None = chunk.layout.memo.get(question)
+            if plan is None or not plan.fits(chunk, store):
+                plan = yield from Planner(store, chunk, question[1], moment.now).steps()
+                self._on_skip("max_series", plan.refused)
+                if plan.edition >= 0:
+                    chunk.layout.remember(question, plan)
+            for part in plan.parts:
+                yield from self._write(chunk, plan.resource, part, batch.sender, moment)
+
+    def _compare(self, chunks: Sequence[Chunk], copies: dict[int, int]) -> Iterator[int]:
+        """Finds chunks that have series of an earlier one, with the same time. They count too, if they can."""
+        rounds: dict[tuple[Origin, int], list[int]] = {}
+        resources = [self._store.resource_labels.of_attributes(one.layout.resource.attributes) for one in chunks]
+        for number, (chunk, resource) in enumerate(zip(chunks, resources, strict=True)):
+            origin = origin_of(resource, chunk.layout.resource.target)
+            rounds.setdefault((origin, at_row(chunk.times, 0)), []).append(number)
+            yield 4
+        for (origin, _), numbers in rounds.items():
+            seen: dict[tuple[str, Labels], list[int]] = {}
+            for number in numbers if len(numbers) > 1 else ():
+                series = live_series(chunks[number], self._store)
+                earlier = max((seen[one] for one in series if one in seen), key=len, default=[])
+                if earlier and origin.kind in (Kind.SDK, Kind.SIDECAR):
+                    copies[number] = len(earlier)
+                elif earlier and not any(one[0] == "up" and one in seen for one in series):  # Else two collectors.
+                    note_moved_attributes(self._store, origin.job, resources[earlier[0]], resources[number])
+                for one in series:
+                    seen.setdefault(one, []).append(number)
+                yield len(series)
+
+    def _write(self, chunk: Chunk, resource: Labels, plan: SourcePlan, sender: str, moment: Moment) -> Iterator[int]:
+        store, source, now = self._store, plan.source, moment.now
+        time = _time_of(chunk, plan, moment.wall)
+        shift = self._place(source, resource, sender, time, moment)
+
+        def placed(times: IntColumn) -> Any:
+            if isinstance(times, int):
+                return repeat((times // 1000 or moment.wall) + shift)
+            return [(one // 1000 or moment.wall) + shift for one in times]
+
+        def points(rows: Rows, part: Callable[[Any], Any] | None) -> Iterator[tuple[Any, int, int, int]]:
+            values = rows.pick(chunk.values)
+            columns = (spread(rows.pick_ints(column)) for column in (chunk.start_times, chunk.flags))
+            return zip(
+                map(part, values) if part else values, placed(rows.pick_ints(chunk.times)), *columns, strict=False
+            )
+
+        writer = Round(store, source, resource, time + shift, now, self._on_skip)
+        if chunk.flags and chunk.layout.size > ROWS_PER_STEP:
+            # Markers go first, or a query between two steps could count a series beside the one that replaces it.
+            for kind, rows, series in plan.runs:
+                for one, point in zip(series, points(rows, None), strict=False):
+                    if point[3] & NO_RECORDED_VALUE:
+                        writer.write(kind, [one], [point])
+                yield len(series) // 2
+        for kind, rows, series in plan.runs:
+            writer.write(kind, series, points(rows, kind.part))
+            yield len(series)
+        for duplicates in plan.duplicates:
+            given = points(Rows(duplicates.rows), duplicates.kind.part)
+            writer.write_duplicates(duplicates, list(map(Point._make, given)))
+            yield 4 * len(duplicates.rows)
+        self._note_health(chunk, plan, time, shift, now)
+        self._note_heard(source, now)
+
+    def _place(self, source: Source, resource: Labels, sender: str, time: int, moment: Moment) -> int:
+        """Notes who sent it and when, and gives the shift of its times."""
+        now, job, timeline = moment.now, source.job, source.timeline
+        source.note_arrival(now, self._store.limits)
+        if resource not in source.resources and len(source.resources) >= _MAX_RESOURCES:
+            del source.resources[min(source.resources, key=source.resources.__getitem__)]
+        source.resources[resource] = now
+        if source.group.kind is Kind.OWN_TARGET:
+            source.resource = resource
+            return timeline.shift
+        if source.group.kind is not Kind.TARGET:
+            return timeline.place(sender, time, *moment)
+        moved = self._store.moved_attributes.get(job.name)
+        collector = tuple([pair for pair in resource.items() if pair[0] not in moved]) if moved else resource
+        shift = timeline.place((sender, collector), time, *moment)
+        if source.is_shared(now) or (sender != job.sender and sender and job.sender):
+            job.shared_at = now
+        source.resource, job.sender = resource, sender
+        return shift
+
+    def _note_health(self, chunk: Chunk, plan: SourcePlan, time: int, shift: int, now: int) -> None:
+        source = plan.source
+        source.first_time = time + shift if source.first_time == NEVER else source.first_time
+        if plan.up_rows and source.group.kind is not Kind.OWN_TARGET:
+            for row in sorted(plan.up_rows, key=lambda row: at_row(chunk.times, row)):
+                at = (at_row(chunk.times, row) // 1000 or time) + shift
+                if at_row(chunk.flags, row) & NO_RECORDED_VALUE:
+                    source.note_gone(at, now)
+                elif chunk.values[row] == 1:
+                    source.note_healthy(at, now)
+                else:
+                    source.note_failure(at, now)
+            return
+        flags = plan.data_rows.pick_ints(chunk.flags)
+        flags = [flags] * bool(plan.data_rows.pick(chunk.values)) if isinstance(flags, int) else flags
+        if not all(one & NO_RECORDED_VALUE for one in flags):
+            source.note_healthy(time + shift, now)
+        elif flags and source.up_labels is None:
+            source.note_failure(time + shift, now)
+
+    def _note_heard(self, source: Source, now: int) -> None:
+        store = self._store
+        job, timeline = source.job, source.timeline
+        job.interval, job.longest_cadence = (
+            timeline.interval or job.interval,
+            max(job.longest_cadence, timeline.cadence),
+        )
+        store.warm_up.note(source, now)
+        if source.healthy != NEVER:
+            store.never_read.discard(source)
+        elif source.up_labels is not None and store.warm_up.includes(source):
+            store.never_read.add(source)
+            source.was_unread = True
+
+
+def _time_of(chunk: Chunk, plan: SourcePlan, wall: int) -> int:
+    """When its round was. A sample may bring a time of its own, but `up` does not."""
+    if isinstance(chunk.times, int):
+        return chunk.times // 1000 or wall
+    if plan.up_rows:
+        return max(chunk.times[row] for row in plan.up_rows) // 1000 or wall
+    newest, horizon = max(chunk.times), (wall + FAR_AHEAD) * 1000
+    if newest > horizon:  # One time far ahead says nothing of the others.
+        newest = max((one for one in chunk.times if one <= horizon), default=newest)
+    return newest // 1000 or wall

@@ -1,0 +1,83 @@
+"""Which series a metric's points become."""
+
+import enum
+import math
+import re
+from collections.abc import Callable
+from functools import lru_cache, partial
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from pipeline import dcgm
+from pipeline.data.layout import NUMBER_TYPES, Descriptor, MetricType, Temporality
+from pipeline.data.points import Summary
+from pipeline.data.text import plain_float_text
+from pipeline.exposition.report import EXTRA_REPORTED, REPORTED
+from pipeline.store.labels import escaped
+from pipeline.store.selector import MetricKey
+
+# What a scraper reports of a failed scrape too, with any prefix that a processor has put before it.
+_SCRAPE_REPORT = re.compile(f"(.*[_:])?({'|'.join([*REPORTED, *EXTRA_REPORTED])})")
+_REPORT_HELP = {metadata.help for metadata in REPORTED.values()}
+
+
+class Role(enum.Enum):
+    DATA = enum.auto()
+    UP = enum.auto()
+    REPORT = enum.auto()  # No sign that its source is well.
+    QUANTILE = enum.auto()  # NaN means that nothing was observed.
+
+
+class SeriesKind(NamedTuple):
+    key: MetricKey
+    role: Role = Role.DATA
+    is_delta: bool = False
+    is_counter: bool = False
+    has_blanks: bool = False
+    part: Callable[[Any], float | None] | None = None  # Of a histogram or a summary.
+
+
+@lru_cache(maxsize=4096)
+def kinds_of(descriptor: Descriptor, is_named_as_up: bool) -> tuple[SeriesKind, ...]:
+    name, is_delta = escaped(descriptor.name), descriptor.temporality == Temporality.DELTA
+    if descriptor.type in NUMBER_TYPES:
+        has_blanks = dcgm.is_dcgm(name) and dcgm.is_level(Descriptor(name, descriptor.type))
+        role = _role(name, descriptor.description, is_named_as_up)
+        return (SeriesKind(MetricKey(name), role, is_delta, descriptor.is_monotonic and not is_delta, has_blanks),)
+    if descriptor.type == MetricType.NONE:
+        return ()
+    whole = SeriesKind(MetricKey(name, holds_buckets=True), is_delta=is_delta, is_counter=not is_delta)
+    total = whole._replace(key=MetricKey(f"{name}_sum"), part=attrgetter("sum"))
+    count = whole._replace(key=MetricKey(f"{name}_count"), part=attrgetter("total"))
+    return (total, count) if descriptor.type == MetricType.SUMMARY else (total, count, whole)
+
+
+@lru_cache(maxsize=4096)
+def quantile_kind(name: str, quantile: float) -> SeriesKind:
+    return SeriesKind(MetricKey(escaped(name)), Role.QUANTILE, part=partial(_quantile, quantile))
+
+
+def quantile_text(quantile: float) -> str:
+    return plain_float_text(quantile)
+
+
+def up_name_beside(name: str) -> str | None:
+    """What `up` is called, if this is another of a scraper's reports. `pg_up` alone is an exporter's own metric."""
+    found = _SCRAPE_REPORT.fullmatch(escaped(name)) if "scrape_" in name else None
+    return f"{found[1] or ''}up" if found else None
+
+
+def flaw_of(value: float | None, kind: SeriesKind) -> str | None:
+    if value is None or not math.isfinite(value):
+        return "not_a_number"
+    return "dcgm_blank" if kind.has_blanks and dcgm.is_blank(value, in_level=True) else None
+
+
+def _role(name: str, description: str, is_named_as_up: bool) -> Role:
+    if name == "up" or is_named_as_up or description == REPORTED["up"].help:
+        return Role.UP
+    return Role.REPORT if description in _REPORT_HELP or _SCRAPE_REPORT.fullmatch(name) else Role.DATA
+
+
+def _quantile(quantile: float, summary: Summary) -> float | None:
+    return next((value for own, value in summary.quantiles if own == quantile), None)

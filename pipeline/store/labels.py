@@ -1,0 +1,96 @@
+"""Attributes as a query sees them: text, with empty ones left out."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+from weakref import WeakValueDictionary
+
+from pipeline.data.attributes import Attributes
+from pipeline.data.text import value_text
+
+# Other names for a resource's attributes: Prometheus's two, and kedify's stand-in for the host.
+_ALIASES = {"job": "service.name", "instance": "service.instance.id", "host.name": "pod"}
+_MAX_EMPTY_NAMES = 1_000
+
+
+def escaped(name: str) -> str:
+    """A metric's name as kedify stores it."""
+    return name.replace(".", "_").replace("/", "_")
+
+
+class LabelNames:
+    """Label sets with the same names share this, and keep only their values."""
+
+    __slots__ = ("__weakref__", "positions", "sets")
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.positions = {name: position for position, name in enumerate(names)}
+        self.sets: WeakValueDictionary[tuple[str, ...], Labels] = WeakValueDictionary()
+
+
+class Labels:
+    """There is one object for each content, so they are hashed and compared by identity."""
+
+    __slots__ = ("__weakref__", "members", "names", "values")
+
+    def __init__(self, names: LabelNames, values: tuple[str, ...]) -> None:
+        self.names, self.values = names, values
+        self.members: list[Any] | None = None  # The series that have it, while it is in an index.
+
+    def get(self, name: str) -> str:
+        position = self.names.positions.get(name)
+        return "" if position is None else self.values[position]
+
+    def items(self) -> Iterator[tuple[str, str]]:
+        return zip(self.names.positions, self.values, strict=True)
+
+    def to_dict(self) -> dict[str, str]:
+        return dict(self.items())
+
+    def includes(self, other: "Labels") -> bool:
+        return all(self.get(name) == value for name, value in other.items())
+
+
+class LabelTable:
+    def __init__(self) -> None:
+        self._names: WeakValueDictionary[tuple[str, ...], LabelNames] = WeakValueDictionary()
+
+    def of(self, values: Mapping[str, str]) -> Labels:
+        keys = tuple(sorted(values))
+        names = self._names.get(keys)
+        if names is None:
+            names = self._names[keys] = LabelNames(keys)
+        texts = tuple([sys.intern(values[key]) for key in keys])
+        labels = names.sets.get(texts)
+        if labels is None:
+            labels = names.sets[texts] = Labels(names, texts)
+        return labels
+
+
+class PointLabels(LabelTable):
+    def __init__(self) -> None:
+        super().__init__()
+        self.empty_names: set[str] = set()  # Of attributes that have come without a value.
+
+    def of_attributes(self, attributes: Attributes) -> Labels:
+        labels: Labels | None = attributes.memo.get(self)
+        if labels is None:
+            values = _texts(attributes)
+            if len(values) < len(attributes) and len(self.empty_names) < _MAX_EMPTY_NAMES:
+                self.empty_names.update(attributes.to_dict().keys() - values.keys())
+            labels = attributes.remember(self, self.of(values))
+        return labels
+
+
+class ResourceLabels(LabelTable):
+    def of_attributes(self, attributes: Attributes) -> Labels:
+        labels: Labels | None = attributes.memo.get(self)
+        if labels is None:
+            values = _texts(attributes)
+            aliases = {alias: values[key] for alias, key in _ALIASES.items() if key in values}
+            labels = attributes.remember(self, self.of(aliases | values))
+        return labels
+
+
+def _texts(attributes: Attributes) -> dict[str, str]:
+    return {key: text for key, value in attributes.to_dict().items() if (text := value_text(value))}

@@ -1,0 +1,37 @@
+"""The store's settings, and the waits that follow from them."""
+
+from typing import NamedTuple
+
+SECOND = 10**6
+NEVER = -(2**62)
+
+# The longest scrape interval that we wait out when nothing says what a source's is: 5 minutes, and a tenth.
+LONGEST_ROUND = 330 * SECOND
+
+_DEFAULT_STALE_AFTER = 30 * SECOND
+# gRPC waits up to 144 s between attempts to connect, and the Collector up to 45 s between retries.
+_LONGEST_BACKOFF = 190 * SECOND
+
+
+def microseconds(seconds: float) -> int:
+    return round(seconds * SECOND)
+
+
+class Limits(NamedTuple):
+    retention: int = 120 * SECOND
+    stale_after: int = _DEFAULT_STALE_AFTER
+    max_series: int = 200_000
+    max_hold: int | None = None
+    warm_up: int | None = None
+
+    def scaled(self, wait: int) -> int:
+        """A shorter stale_after says that senders are quick, so it shortens our other waits in proportion."""
+        return min(wait, wait * self.stale_after // _DEFAULT_STALE_AFTER)
+
+    def backoff_after(self, outage: int) -> int:
+        """How far apart senders may come back after an outage of this length."""
+        return min(outage, self.scaled(_LONGEST_BACKOFF))
+
+    def silent_after(self, interval: int) -> int:
+        """Two intervals, and a little more so that one lost request does not race with the next."""
+        return max(self.stale_after, interval * 22 // 10)

@@ -1,0 +1,70 @@
+"""The series that max_series keeps out. A query that might match one of them has no answer."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pipeline.store.labels import Labels
+from pipeline.store.limits import Limits
+from pipeline.store.selector import MetricKey, Selector
+from pipeline.store.source import Health, Source
+
+_MAX_FOR_A_METRIC = 1_000
+_MAX_IN_ALL = 10_000
+
+
+class _Refusal(NamedTuple):
+    source: Source
+    at: int
+
+
+class Refusals:
+    """Where there are too many to remember, None stands for any label set, or for any metric."""
+
+    def __init__(self) -> None:
+        self._by_metric: dict[MetricKey | None, dict[tuple[Labels, Labels] | None, _Refusal]] = {}
+        self._count = 0
+
+    def add(self, key: MetricKey, labels: Labels, resource: Labels, source: Source, now: int) -> None:
+        has_room = self._count < _MAX_IN_ALL or len(self._by_metric) < _MAX_IN_ALL
+        refused = self._by_metric.setdefault(key if has_room or key in self._by_metric else None, {})
+        series: tuple[Labels, Labels] | None = labels, resource
+        if series not in refused and (len(refused) >= _MAX_FOR_A_METRIC or self._count >= _MAX_IN_ALL):
+            series = None
+        self._count += series not in refused
+        refused[series] = _Refusal(source, now)
+
+    def discard(self, key: MetricKey, labels: Labels, resource: Labels) -> None:
+        if self._by_metric.get(key, {}).pop((labels, resource), None) is not None:
+            self._count -= 1
+
+    def __bool__(self) -> bool:
+        return bool(self._count)
+
+    def might_match(self, selector: Selector, now: int, limits: Limits) -> bool:
+        for key in (selector.key, None):
+            for series, refusal in self._by_metric.get(key, {}).items():
+                values = (
+                    (one, series[0].get(one.key) or series[1].get(one.key)) for one in selector.matchers if series
+                )
+                if all(matcher.admits(value) for matcher, value in values) and _stands(refusal, now, limits):
+                    return True
+        return False
+
+    def sweep(self, now: int, limits: Limits) -> Iterator[None]:
+        for key, refused in list(self._by_metric.items()):
+            for series in [series for series, refusal in refused.items() if not _stands(refusal, now, limits)]:
+                del refused[series]
+                self._count -= 1
+            if not refused:
+                del self._by_metric[key]
+            yield
+
+
+def _stands(refusal: _Refusal, now: int, limits: Limits) -> bool:
+    """Until its source has gone on without it. While that fails or is silent, it would have been held."""
+    source = refusal.source
+    if source.is_removed:
+        return now - refusal.at <= source.leaves_after(limits) and source.health(now, limits) is not Health.GONE
+    if source.health(now, limits) is Health.GONE:
+        return False
+    return source.healthy_at - max(refusal.at, source.steady_since()) <= source.leaves_after(limits)

@@ -1,0 +1,120 @@
+"""Series, by metric and by source."""
+
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Hashable, Iterator, MutableSequence, Sequence
+from typing import Any, NamedTuple
+
+from pipeline.store.labels import LabelNames, Labels
+from pipeline.store.limits import NEVER
+from pipeline.store.selector import MetricKey
+from pipeline.store.source import Source
+
+_MAX_SAMPLES = 2_000
+_MAX_LABEL_NAMES = 1_000
+
+
+class Metric:
+    """It outlives its series, so that an idle service is told from a name that never was."""
+
+    def __init__(self, key: MetricKey, now: int) -> None:
+        self.key, self.first_heard = key, now
+        self.families: dict[Family, None] = {}
+        self.size = 0
+        self.edition = 0  # Rises when a series comes, leaves or changes its labels.
+        self.label_names: set[str] = set()  # All that a series has ever had.
+        self._last_names: tuple[LabelNames, LabelNames] | None = None
+
+    def series(self) -> Iterator["Series"]:
+        return (series for family in self.families for series in family.series.values())
+
+    def note_labels(self, labels: Labels, resource: Labels) -> None:
+        self.edition += 1
+        if (names := (labels.names, resource.names)) != self._last_names and len(self.label_names) < _MAX_LABEL_NAMES:
+            self._last_names = names
+            self.label_names.update(labels.names.positions, resource.names.positions)
+
+    def has_never_had(self, label: str) -> bool:
+        return label not in self.label_names and len(self.label_names) < _MAX_LABEL_NAMES
+
+
+class Family:
+    """One source's series of one metric."""
+
+    __slots__ = ("heard", "is_delta", "metric", "round", "series", "source")
+
+    def __init__(self, metric: Metric, source: Source) -> None:
+        self.metric, self.source = metric, source
+        self.series: dict[Hashable, Series] = {}
+        self.is_delta = False
+        self.round = self.heard = NEVER  # The time of the newest round that had a sample of it, and when that came.
+
+
+class Window(NamedTuple):
+    """Some of a series' samples, oldest first."""
+
+    times: Sequence[int]
+    values: Sequence[Any]
+
+
+class Series:
+    """It keeps the samples of one retention, and the one before them."""
+
+    __slots__ = (
+        "absences", "blanked", "born", "family", "has_ended", "heard", "is_removed", "labels", "marked", "marker",
+        "resets", "resource", "round", "start", "times", "values",
+    )  # fmt: skip
+
+    def __init__(self, family: Family, labels: Labels, resource: Labels, now: int) -> None:
+        self.family, self.labels, self.resource = family, labels, resource
+        self.times = array("q")
+        self.values: MutableSequence[Any] = [] if family.metric.key.holds_buckets else array("d")
+        self.born = self.heard = now
+        self.round = NEVER  # The time of the newest round that had it. A sample may bring an older time of its own.
+        self.marker = self.marked = NEVER  # Its staleness marker's time and arrival, while that is its newest point.
+        self.blanked = NEVER  # When it last came with no usable value.
+        self.start = 0  # The start time of its newest sample, as it was sent.
+        self.resets: tuple[int, ...] = ()  # The times of samples that, by their start time, count from zero.
+        self.absences: tuple[tuple[int, int], ...] = ()  # From when it ended to when it came back.
+        self.has_ended = self.is_removed = False
+
+    @property
+    def source(self) -> Source:
+        return self.family.source
+
+    @property
+    def last_seen(self) -> int:
+        return max(self.heard, self.marked, self.blanked)
+
+    def label(self, name: str) -> str:
+        return self.labels.get(name) or self.resource.get(name)
+
+    def append(self, time: int, value: Any, retention: int) -> None:
+        """time is newer than any that it holds."""
+        times = self.times
+        times.append(time)
+        self.values.append(value)
+        while len(times) > 2 and (times[1] <= time - retention or len(times) > _MAX_SAMPLES):
+            del times[0], self.values[0]
+
+    def position_for(self, time: int, retention: int) -> int | None:
+        """Where a sample that is not the newest belongs. None if it is a repeat, or too old to count."""
+        at = bisect_left(self.times, time)
+        is_useless = self.times[at] == time or time <= self.times[-1] - retention or len(self.times) >= _MAX_SAMPLES
+        return None if is_useless else at
+
+    def count_until(self, at: int) -> int:
+        """How many of its samples had been taken by then, on our clock: the newest was taken when it was heard."""
+        return bisect_right(self.times, self.times[-1] - (self.heard - at)) if self.times else 0
+
+    def window(self, length: int, stop: int | None = None) -> Window:
+        """The samples that are less than `length` older than the newest, or than the one before position `stop`."""
+        stop = len(self.times) if stop is None else stop
+        start = bisect_right(self.times, self.times[stop - 1] - max(length, 1), 0, stop) if stop else 0
+        return Window(self.times[start:stop], self.values[start:stop])
+
+    def between(self, start: int, end: int) -> Window:
+        """The samples after start and up to end. Their times are on our clock, like the two bounds."""
+        rows = slice(self.count_until(start), self.count_until(end))
+        offset = self.heard - self.times[-1] if self.times else 0
+        return Window([time + offset for time in self.times[rows]], self.values[rows])

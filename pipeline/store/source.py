@@ -1,0 +1,176 @@
+"""A source is a scrape target or an OTLP sender. Its health decides what becomes of its series."""
+
+import enum
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+from pipeline.store.labels import Labels
+from pipeline.store.limits import LONGEST_ROUND, NEVER, SECOND, Limits
+from pipeline.store.selector import MetricKey
+from pipeline.store.timeline import Timeline
+
+if TYPE_CHECKING:
+    from pipeline.store.series import Family, Metric
+
+_REST_OF_A_ROUND = 2 * SECOND  # One scrape may come in several requests.
+_SHARED_FOR = 600 * SECOND
+
+
+class Health(enum.StrEnum):
+    REPORTING = "reporting"
+    FAILING = "failing"  # `up` is 0.
+    GONE = "gone"  # `up` itself went stale.
+    SILENT = "silent"
+
+
+class Kind(enum.Enum):
+    """How a source is told from others."""
+
+    OWN_TARGET = enum.auto()  # Scraped in this process, which tells us its health.
+    TARGET = enum.auto()  # Its job and instance, whichever collector scraped it.
+    SIDECAR = enum.auto()  # A target on loopback: its whole resource, and which label sets come together.
+    SDK = enum.auto()  # Its whole resource, and which scopes come together.
+
+
+class Job:
+    """Sources with one `service.name`. What is unknown of one is guessed from the others."""
+
+    __slots__ = ("interval", "longest_cadence", "metrics", "name", "sender", "shared_at", "sources")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.sources: set[Source] = set()
+        self.metrics: set[MetricKey] = set()
+        self.interval = self.longest_cadence = 0
+        self.sender = ""  # The address of its last request.
+        self.shared_at = NEVER  # The last sign that several collectors scrape it.
+
+    def is_shared(self, now: int) -> bool:
+        return now - self.shared_at <= max(_SHARED_FOR, 3 * self.longest_cadence)
+
+
+class Group:
+    """The sources that one resource stands for. Nearly always there is one."""
+
+    __slots__ = ("edition", "key", "kind", "latest", "members", "scope", "sources", "target")
+
+    def __init__(self, key: Hashable, kind: Kind, target: int = 0) -> None:
+        self.key, self.kind, self.target = key, kind, target
+        self.sources: set[Source] = set()
+        self.members: dict[Hashable, Source] = {}  # By what tells them apart.
+        self.latest: Source | None = None
+        self.scope: Hashable = None  # The first that was seen. Its series need no scope in their keys.
+        self.edition = 0  # Rises when a series or a source leaves, which outdates what is memoized.
+
+
+class Source:
+    __slots__ = (
+        "_healthy_before", "_previous_healthy", "_settled_at", "doubted_at", "failed", "failing_since", "families",
+        "first_heard", "first_time", "gone", "gone_at", "group", "healthy", "healthy_at", "heard", "is_removed", "job",
+        "outage", "resource", "resources", "resumed_at", "timeline", "up_labels", "was_unread",
+    )  # fmt: skip
+
+    def __init__(self, group: Group, job: Job, resource: Labels, now: int) -> None:
+        self.group, self.job = group, job
+        self.resource = resource  # Its newest. Each series has the one that it came under.
+        self.resources: dict[Labels, int] = {}  # The last few, with when each was heard.
+        self.up_labels: Labels | None = None  # None if it sends no `up`.
+        self.families: dict[Metric, Family] = {}
+        self.timeline = Timeline()
+        self.first_heard = self.heard = now
+        self.first_time = NEVER
+        self.resumed_at, self.outage = now, 0  # The end and the length of its last silence.
+        # The newest time of each kind of report. Comparing them makes the order of requests irrelevant.
+        self.healthy = self.failed = self.gone = NEVER
+        self.healthy_at = self.failing_since = self.gone_at = NEVER
+        self.doubted_at = NEVER  # When another source turned up that may have taken its place.
+        self.is_removed = False
+        self.was_unread = False  # Whether it failed when the store started.
+        self._previous_healthy = NEVER
+        self._healthy_before = self._settled_at = NEVER  # Before its last recovery, and when that is complete.
+
+    @property
+    def name(self) -> str:
+        return "/".join(filter(None, (self.job.name, self.instance))) or "a sender with no service.name"
+
+    @property
+    def instance(self) -> str:
+        """For a sidecar, which shares its instance with all the others, the pod as well."""
+        instance = self.label("instance")
+        pod = self.group.kind in (Kind.SIDECAR, Kind.SDK) and (self.label("k8s.pod.name") or self.label("pod"))
+        return " in ".join(filter(None, (instance, pod or "")))
+
+    @property
+    def interval(self) -> int:
+        return self.timeline.interval or self.job.interval
+
+    @property
+    def cadence(self) -> int:
+        return self.timeline.cadence or self.job.longest_cadence
+
+    def label(self, name: str) -> str:
+        return (self.up_labels and self.up_labels.get(name)) or self.resource.get(name)
+
+    def is_shared(self, now: int) -> bool:
+        """Whether two collectors scrape it at once."""
+        return self.group.kind is Kind.TARGET and now - self.timeline.shared_at <= 3 * self.cadence
+
+    def health(self, now: int, limits: Limits) -> Health:
+        if self.gone > self.healthy and self.gone > self.failed:
+            return Health.GONE
+        if now - self.heard > limits.stale_after and now - self.heard > limits.silent_after(self.cadence):
+            return Health.SILENT
+        if self.failed >= self.healthy and self.failed != NEVER and self.up_labels is not None:
+            return Health.FAILING
+        return Health.REPORTING
+
+    def leaves_after(self, limits: Limits) -> int:
+        """How long it is held beside live sources, once it is silent."""
+        cadence = self.cadence
+        return limits.silent_after(cadence) if cadence else max(limits.stale_after, limits.scaled(LONGEST_ROUND))
+
+    def vouches_for(self, marker: int, now: int) -> bool:
+        """Whether a scrape has succeeded at or after a staleness marker's time, and all of it has come."""
+        if marker <= self._healthy_before:
+            return True
+        if marker == self.healthy:
+            return marker != self.failed or self.up_labels is None
+        return marker < self.healthy and (marker > max(self.failed, self.gone) or now >= self._settled_at)
+
+    def note_arrival(self, now: int, limits: Limits) -> None:
+        if now - self.heard > limits.silent_after(self.cadence):
+            self.resumed_at, self.outage = now, now - self.heard
+        self.heard = now
+
+    def note_healthy(self, time: int, now: int, delay: int = 0) -> None:
+        """delay is how long the scrape's points may take to follow."""
+        if time < self.healthy:
+            return
+        if self.healthy < max(self.failed, self.gone) < time:
+            self._healthy_before, self._settled_at = self.healthy, now + _REST_OF_A_ROUND + delay
+            if self.gone > self.failed and self.group.kind is Kind.TARGET:
+                self.job.shared_at = now  # It was handed over.
+        if time > self.healthy:
+            self._previous_healthy = self.healthy
+        self.healthy, self.healthy_at = time, now
+
+    def note_failure(self, time: int, now: int) -> None:
+        if time > self.failed:
+            if self.failed <= self.healthy:
+                self.failing_since = now
+            self.failed = time
+
+    def note_gone(self, time: int, now: int) -> None:
+        if time > self.gone:
+            self.gone, self.gone_at = time, now
+
+    def unseen_before(self, time: int, now: int) -> int:
+        """For how long a series that first comes in the round of that time may have been there, unseen."""
+        last = self.healthy if self.healthy < time else self._previous_healthy
+        if last == NEVER:
+            return now - self.first_heard if self.was_unread else 0
+        return time - last - self.interval if self.interval and time - last > self.interval * 3 // 2 else 0
+
+    def steady_since(self) -> int:
+        """From when on a series that does not come is missing from its page."""
+        return max(self.resumed_at, self._settled_at)

@@ -1,0 +1,135 @@
+"""Whether a series is live, held or ended. It is worked out when asked, so the order of requests does not matter."""
+
+import enum
+from typing import TYPE_CHECKING
+
+from pipeline.store.gpus import Gpu, gpu_of
+from pipeline.store.limits import NEVER, SECOND
+from pipeline.store.series import Series
+from pipeline.store.source import Health, Kind, Source
+
+if TYPE_CHECKING:
+    from pipeline.store.store import Store
+
+_USUAL_INTERVAL = 60 * SECOND  # The default of Prometheus, and of the SDKs.
+_SHORTEST_ROUND = SECOND
+
+
+class State(enum.Enum):
+    LIVE = "live"
+    # It has missed its turn. Its value is still good, but a series that replaces it must not be added on top.
+    OVERDUE = "overdue"
+    FAILING = "failing"
+    UNREADABLE = "unreadable"  # Its source reports, but has no value for it.
+    SILENT = "silent"
+    UNCONFIRMED = "unconfirmed"  # It has stopped, and the next moments will show whether it has ended.
+    ENDED = "ended"
+
+    @property
+    def word(self) -> str:
+        """As users are told."""
+        return "live" if self in CURRENT else "ended" if self is State.ENDED else "held"
+
+
+CURRENT = (State.LIVE, State.OVERDUE)
+
+
+def state_of(series: Series, now: int, store: "Store") -> State:
+    if series.has_ended:
+        return State.ENDED
+    state = _own_state(series, now, store)
+    if state is not State.LIVE and (gpu := gpu_of(series)):
+        state = _gpu_state(series, gpu, state, now, store)
+    series.has_ended = state is State.ENDED  # What its source does later does not bring it back; only a sample does.
+    return state
+
+
+def due_at(series: Series) -> int:
+    """The last moment before a series that is not live was missed."""
+    source, family = series.source, series.family
+    due = series.heard + source.cadence * 19 // 20
+    missed = [at for at in (series.marked, series.blanked, source.doubted_at, family.heard) if at > series.heard]
+    return min([due, *missed])
+
+
+def _own_state(series: Series, now: int, store: "Store") -> State:
+    family, limits = series.family, store.limits
+    source = family.source
+    health, is_marked = source.health(now, limits), series.marked != NEVER
+    if is_marked and source.vouches_for(series.marker, now):
+        return State.ENDED
+    if health is Health.GONE:
+        if source.group.kind is Kind.OWN_TARGET:  # The points of one that replaces it may be on their way.
+            return State.UNCONFIRMED if now - source.gone_at < store.warm_up.delay else State.ENDED
+        may_move = source.job.is_shared(now) and source.group.kind is Kind.TARGET and ":" in source.label("instance")
+        return State.UNCONFIRMED if may_move and _may_be_taken_over(source, now, store) else State.ENDED
+    if health is Health.SILENT:
+        return State.SILENT
+    cadence = source.cadence
+    if health is Health.FAILING:
+        # `up` itself comes with each failed scrape, and another collector may still get through.
+        may_be_live = not is_marked and (series.round >= source.failed or source.is_shared(now))
+        if not may_be_live or _is_late(series.heard, cadence, now):
+            return State.FAILING
+    if is_marked:
+        return State.UNCONFIRMED if source.up_labels is not None or source.healthy > series.marker else State.SILENT
+    if family.is_delta:  # It sends nothing while there is nothing to count.
+        return State.OVERDUE if _is_late(source.heard, cadence, now) else State.LIVE
+    has_missed_a_round = family.round - series.round > (cadence or _SHORTEST_ROUND) // 2
+    if not has_missed_a_round and source.doubted_at <= series.heard and not _is_late(series.heard, cadence, now):
+        return State.LIVE if series.times else State.UNREADABLE
+    if not has_missed_a_round and source.healthy_at > series.heard:  # Its source may send this metric less often.
+        cadence = max(cadence, _own_interval(series) or limits.scaled(_USUAL_INTERVAL))
+        if source.doubted_at <= series.heard and not _is_late(series.heard, cadence, now):
+            return State.LIVE if series.times else State.UNREADABLE
+    # With no marker, only time tells that it has left a source that goes on.
+    if source.healthy_at - max(series.last_seen, source.steady_since()) > max(limits.stale_after, cadence * 3 // 2):
+        return State.ENDED
+    if series.times and now - series.heard <= limits.silent_after(cadence):
+        return State.OVERDUE
+    return State.UNREADABLE if series.blanked >= series.heard else State.UNCONFIRMED
+
+
+def _is_late(heard: int, cadence: int, now: int) -> bool:
+    return bool(cadence) and now - heard > cadence * 3 // 2
+
+
+def _own_interval(series: Series) -> int:
+    """The shorter of its last two gaps, as the other may be an outage. 0 while it is unknown."""
+    times = series.times
+    if len(times) < 3:
+        return times[-1] - times[0] if times else 0
+    return min(times[-1] - times[-2], times[-2] - times[-3])
+
+
+def _may_be_taken_over(source: Source, now: int, store: "Store") -> bool:
+    """The allocator's collectors ask for targets every 30 s, and then scrape within an interval."""
+    return now - source.gone_at <= store.limits.stale_after + source.cadence
+
+
+def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store") -> State:
+    """A GPU does not leave its node. So its series ends only when the GPU is reported otherwise."""
+    source = series.source
+    others = [one for one in store.with_label(series.family.metric, gpu.label, gpu.uuid) if one is not series]
+    later = [one for one in others if _was_reported_after(one, series)]
+    same = [one for one in later if one.label("GPU_I_ID") == gpu.instance]
+    if any(one.source is not source and _own_state(one, now, store) is State.LIVE for one in same):
+        return State.ENDED
+    if state is not State.ENDED:
+        return state
+    known = {gpu.instance} | {one.label("GPU_I_ID") for one in others if one.born <= series.heard}
+    is_repartitioned = any(one.label("GPU_I_ID") not in known for one in later)
+    if is_repartitioned or any(one.source is source for one in same):
+        return State.ENDED
+    match source.health(now, store.limits):
+        case Health.GONE:  # Its exporter may only be being replaced.
+            return State.UNCONFIRMED if _may_be_taken_over(source, now, store) else State.ENDED
+        case Health.SILENT:
+            return State.SILENT
+    return State.UNREADABLE
+
+
+def _was_reported_after(other: Series, series: Series) -> bool:
+    if other.source is not series.source:
+        return other.heard >= series.heard
+    return other.round > series.round or other.blanked > series.heard or (other.marked == NEVER != series.marked)

@@ -1,0 +1,96 @@
+"""Lets go of the series and sources that no answer can depend on any more."""
+
+from collections.abc import Container, Hashable, Iterator
+
+from pipeline.store.labels import Labels
+from pipeline.store.limits import NEVER, SECOND
+from pipeline.store.series import Family, Series
+from pipeline.store.source import Group, Health, Source
+from pipeline.store.state import State
+from pipeline.store.store import Store
+
+_SERIES_PER_STEP = 300
+_MAX_EMPTY_METRICS = 10_000
+# A silent series that no query depends on is kept this long, in case one that does is asked later.
+_DORMANT_FOR = 24 * 3600 * SECOND
+_LATEST_RETRY = 600 * SECOND  # A gone source is remembered, so that a late request does not bring it back.
+
+
+class Sweep:
+    """Afterwards, `unreadable` has the sources of such series, with when the first was last read."""
+
+    def __init__(self, store: Store, needed: Container[Series], now: int) -> None:
+        """needed are held series that a query depends on."""
+        self._store, self._needed, self._now = store, needed, now
+        self._is_full = store.size >= store.limits.max_series
+        self._changed: set[Group] = set()
+        self.unreadable: dict[Source, int] = {}
+
+    def steps(self) -> Iterator[None]:
+        """The caller holds the store's lock for each step. Others may use the store in between."""
+        store, done = self._store, 0
+        for source in list(store.sources):
+            for family in list(source.families.values()):
+                identities = list(family.series)
+                for start in range(0, len(identities), _SERIES_PER_STEP):
+                    done += self._visit(family, identities[start : start + _SERIES_PER_STEP])
+                    if done >= _SERIES_PER_STEP:
+                        done = 0
+                        yield
+            if not source.families and not source.is_removed and self._is_forgotten(source):
+                store.remove_source(source)
+                self._changed.add(source.group)
+            if (done := done + 1) >= _SERIES_PER_STEP:
+                done = 0
+                yield
+        for index in store.indexes:
+            yield from index.compact(_SERIES_PER_STEP)
+        for group in self._changed:
+            group.members = {member: owner for member, owner in group.members.items() if _is_in_use(member, owner)}
+            yield
+        yield from store.refusals.sweep(self._now, store.limits)
+        self._forget_metrics()
+        for job in store.jobs.values():
+            job.longest_cadence = max(source.timeline.cadence for source in job.sources)
+
+    def _visit(self, family: Family, identities: list[Hashable]) -> int:
+        for identity in identities:
+            series = family.series.get(identity)
+            if series and series.family is family and self._is_useless(series):
+                self._store.remove_series(family, identity)
+                self._changed.add(family.source.group)
+        return len(identities)
+
+    def _is_useless(self, series: Series) -> bool:
+        state, retention = self._store.state(series, self._now), self._store.limits.retention
+        if state is State.LIVE and not series.family.is_delta:
+            return False
+        age = self._now - series.last_seen
+        if state is State.ENDED:
+            # A gone source's series may fill in for the time until another source took over.
+            extra = self._store.limits.stale_after + series.source.cadence if series.source.gone != NEVER else 0
+            return self._is_full or age > retention + series.source.cadence + extra
+        if state is State.UNREADABLE and series.times:
+            since = self.unreadable.get(series.source, series.heard)
+            self.unreadable[series.source] = min(since, series.heard)
+        is_dormant = state is State.LIVE or (state is State.SILENT and series not in self._needed)
+        return is_dormant and age > (max(retention, 2 * series.source.cadence) if self._is_full else _DORMANT_FOR)
+
+    def _is_forgotten(self, source: Source) -> bool:
+        store = self._store
+        if source.health(self._now, store.limits) not in (Health.GONE, Health.SILENT):
+            return False
+        return self._now - source.heard > (store.limits.retention if self._is_full else _LATEST_RETRY)
+
+    def _forget_metrics(self) -> None:
+        store = self._store
+        empty = [key for key, metric in store.metrics.items() if not metric.size]
+        if forgotten := set(empty[:-_MAX_EMPTY_METRICS]):
+            for key in forgotten:
+                del store.metrics[key]
+            for job in store.jobs.values():
+                job.metrics -= forgotten
+
+
+def _is_in_use(member: Hashable, owner: Source) -> bool:
+    return not owner.is_removed and not (isinstance(member, Labels) and member.members is None)
