@@ -125,8 +125,8 @@ class Source:
         return Health.REPORTING
 
     def leaves_after(self, limits: Limits) -> int:
-        """How long it is held beside live sources, once it is silent."""
-        cadence = self.cadence
+        """How long it is held beside live sources, once it is silent. Heard only once, it may just be slow."""
+        cadence = self.timeline.cadence
         return limits.silent_after(cadence) if cadence else max(limits.stale_after, limits.scaled(LONGEST_ROUND))
 
     def vouches_for(self, marker: int, now: int) -> bool:

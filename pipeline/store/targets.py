@@ -26,6 +26,7 @@ class ScrapeTargets:
         self.listeners: list[Listener] = []
         self.started: set[str] = set()  # Receivers that have registered all the jobs of their config.
         self.jobs: set[JobTargets] = set()
+        self.before_reload: set[tuple[str, str]] = set()  # Receivers' jobs whose first rounds are behind them.
 
     @classmethod
     def among(cls, shared: dict[type, Any]) -> "ScrapeTargets":
@@ -48,7 +49,8 @@ class JobTargets:
         self.first_targets: set[int] = set()  # Those that it began with,
         self.first_round: set[int] = set()  # and which of them are yet to be scraped.
         self.first_round_ended_at = NEVER
-        self._has_scraped = False
+        self._is_resumed = self._has_scraped = (receiver, name) in targets.before_reload
+        targets.before_reload.discard((receiver, name))
         self._unscraped: set[int] = set()
         self._departed: dict[int, Report] = {}  # Dropped by discovery, but not yet announced.
         self._awaited: set[int] = set()  # The targets whose first scrapes they wait for.
@@ -60,7 +62,7 @@ class JobTargets:
     def add(self, target: int) -> None:
         self._departed.pop(target, None)
         self._unscraped.add(target)
-        if self.is_discovering or not self._has_scraped:
+        if not self._is_resumed and (self.is_discovering or not self._has_scraped):
             self.first_targets.add(target)
             self.first_round.add(target)
 
@@ -81,8 +83,10 @@ class JobTargets:
             self._settle(target, now)
             self._announce_departures()
 
-    def close(self) -> None:
+    def close(self, *, may_resume: bool = False) -> None:
         self._targets.jobs.discard(self)
+        if may_resume and self._has_scraped and not self.first_round:
+            self._targets.before_reload.add((self.receiver, self.name))
         self._awaited.clear()
         self._announce_departures()
 

@@ -117,7 +117,7 @@ class Pool:
             await asyncio.gather(*(scraper.scrape() for scraper, _ in self._scrapers.values() if scraper.assignment))
         if is_final:
             await asyncio.gather(*(self._end_with_the_pod(scraper) for scraper, _ in self._scrapers.values()))
-        self.targets.close()
+        self.targets.close(may_resume=bool(self._offers))
         for key, (scraper, _) in self._scrapers.items():
             if scraper.assignment and scraper.history.live:
                 self._histories[self.job.name, key] = scraper.history

@@ -55,7 +55,10 @@ async def filled(bodies, **options):
         collector_process(f"--config={location(config)}", **options) as process,
         grpc.aio.insecure_channel(f"127.0.0.1:{otlp_port}") as channel,
     ):
-        memory, export = psutil.Process(process.child.pid).memory_info, channel.unary_unary(f"/{METRICS_SERVICE}/Export")
+        memory, export = (
+            psutil.Process(process.child.pid).memory_info,
+            channel.unary_unary(f"/{METRICS_SERVICE}/Export"),
+        )
         before, started = memory().rss, time.monotonic()
         for turn in range(_SAMPLES):
             await asyncio.sleep(started + turn * _INTERVAL - time.monotonic())
@@ -71,7 +74,9 @@ async def first_polls(port):
         assert await keda.ask("1") == 1  # Connects.
         for number, (kind, (query, expected)) in enumerate(QUERIES.items()):
             for service in range(number * _POLLS_OF_A_KIND, (number + 1) * _POLLS_OF_A_KIND):
-                request = metrics_request(metricQuery=query.format(service), operationOverTime="avg").SerializeToString()
+                request = metrics_request(
+                    metricQuery=query.format(service), operationOverTime="avg"
+                ).SerializeToString()
                 started = time.monotonic()
                 await keda.channel.unary_unary(f"{PATH}GetMetrics")(request)
                 times.setdefault(kind, []).append((time.monotonic() - started) * 1000)

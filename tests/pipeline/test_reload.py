@@ -180,3 +180,19 @@ async def test_the_scaler_keeps_its_samples_and_a_file_its_lines(tmp_path):
         await send_otlp(port, gauges(n=20.0))
         await keda.comes_to(15, "n", "avg")
     assert len(path.read_text().splitlines()) == 2
+
+
+async def test_a_target_that_a_reload_removes_leaves_the_scalers_total(tmp_path):
+    async def serve(_):
+        return page("load 10\n")
+
+    scaler = free_port()
+    async with http_server(serve) as stays, http_server(serve) as leaves:
+        exporters = {"keda_scaler": {"endpoint": f"127.0.0.1:{scaler}", "stale_after": "2m"}}
+        pipelines = {"metrics": {"receivers": ["prometheus"], "exporters": ["keda_scaler"]}}
+        config = {"exporters": exporters, "service": {"pipelines": pipelines}}
+        config["receivers"] = scraping(stays, leaves, scrape_interval="100ms")
+        async with reloading(tmp_path, config) as reload, keda_client(scaler) as keda:
+            await keda.comes_to(20, "load")
+            assert await reload({"receivers": scraping(stays, scrape_interval="100ms")})
+            assert set(await keda.comes_to(10, "load")) <= {20, 10}

@@ -134,7 +134,12 @@ async def test_a_query_has_its_answers_and_the_state_of_each_series(status):
             unknown, query = (await status.get("queries"))["items"]
             is_second_up = False
             series = await status.until(lambda body: body["items"][0]["state"] != "live", "series", query=query["id"])
+            with pytest.raises(grpc.aio.AioRpcError):
+                await keda.spec(metricQuery="sum(load)", targetValue="40%")
+            warnings = "\n".join(one["message"] for one in (await status.get("status"))["warnings"])
 
+    assert f"/127.0.0.1:{two} is failing, and held since 20" in warnings
+    assert 'targetValue must be a number above 0, not "40%"' in warnings
     assert (query["answers"][-1]["value"], query["matches"], query["error"]) == (50, 3, None)
     assert unknown["answers"][-1]["value"] is None
     assert "no metric named lod" in unknown["error"]
