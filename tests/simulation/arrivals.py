@@ -3,7 +3,7 @@
 from itertools import pairwise
 from math import inf
 
-from tests.simulation.collectors import Report
+from tests.simulation.collectors import MARKER_DELAY, Report
 from tests.simulation.excuses import Excuse
 from tests.simulation.world import History, Pod, Span, Target
 
@@ -24,6 +24,7 @@ class Arrivals:
         self.polls = [at for at in history.polls if scaler.start < at < scaler.end]
         self.markers = [report for report in reports if report.status == "gone"]
         self._intervals = {target.node: target.interval for target in history.targets}
+        self.slowest = max(self._intervals.values())
         self._by_target: dict[Target, list[Report]] = {}
         for report in reports:
             self._by_target.setdefault(report.target, []).append(report)
@@ -39,7 +40,12 @@ class Arrivals:
             for before, one in pairwise(found)
             if one.status != "gone" and one.arrived - before.arrived > 1.5 * target.interval
         ]
-        self._warm_at = self._end_of_warm_up()
+        for process in {one.process.address for one in reports}:  # Or a collector, with other targets than before.
+            own = pairwise(one for one in reports if one.process.address == process)
+            self.comebacks += [
+                b.arrived for a, b in own if b.arrived - a.arrived > 1.5 * a.target.interval and a.rows and b.rows
+            ]
+        self.warm_at = self._end_of_warm_up()
 
     def interval(self, pod: Pod) -> float:
         return self._intervals[pod.node]
@@ -50,6 +56,19 @@ class Arrivals:
     def is_heard_once(self, target: Target, at: float) -> bool:
         taken = {one.taken for one in self._by_target[target] if one.arrived <= at and one.status != "gone"}
         return not self._setup.in_process and max(taken, default=0) - min(taken, default=0) < target.interval - 0.01
+
+    def looks_late(self, report: Report, at: float) -> bool:
+        """Whether its source, whose own interval is not known yet, is late by the interval of the job's others."""
+        is_slow = report.target.interval > min(self._intervals.values())
+        return is_slow and at > report.arrived + STALE_AFTER and self.is_heard_once(report.target, at)
+
+    def is_metric_held(self, at: float) -> bool:
+        """Whether no source has a live series, and some source is failing or silent."""
+        lasts = [[one for one in found if one.arrived <= at][-1:] for found in self._by_target.values()]
+        present = [one for last in lasts for one in last if one.status != "gone" or not self._setup.shows_up]
+        return bool(present) and not any(
+            one.rows and at < one.arrived + one.target.interval + self._setup.delay for one in present
+        )
 
     def hold_after(self, markers: Report) -> float:
         """How long a gone target's series are held."""
@@ -80,12 +99,19 @@ class Arrivals:
             return None
         if at > self.scaler.start + interval + self._setup.delay:
             return Excuse.UNHEARD_CUT_OFF
-        known = max(STALE_AFTER if has_match else WARM_UP_WITHOUT_MATCH, *(target.interval for target in heard))
+        # One that is first heard after warm-up shows its interval only when the round is over.
+        early = [one.interval for one in heard if self._by_target[one][0].arrived < self._first + STALE_AFTER]
+        known = max(STALE_AFTER if has_match else WARM_UP_WITHOUT_MATCH, *early)
         return Excuse.UNHEARD_SLOW if interval > known else None
+
+    def is_settled(self, at: float) -> bool:
+        """A fault is over when its last markers have come, and a source that it left silent has had its time."""
+        settling = (1 + MARKER_DELAY) * self.slowest + STALE_AFTER
+        return not any(start <= at < end + settling for start, end in self.history.faults)
 
     def can_answer(self, at: float) -> bool:
         """Whether warm-up is over, the metrics exist, and every target that was heard has given a page or gone."""
-        if at < self._warm_at or at < self._metrics_since or self._setup.max_series:
+        if at < self.warm_at or at < self._metrics_since or self._setup.max_series:
             return False
         return not any(
             found[0].arrived <= at < self._first_page[target]

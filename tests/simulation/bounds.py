@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tests.simulation.arrivals import STALE_AFTER, WINDOW
 from tests.simulation.evidence import Evidence, View
 from tests.simulation.excuses import Excuse
-from tests.simulation.world import Pod, Query
+from tests.simulation.world import CLOCK_ERROR, Pod, Query
 
 
 class Range(NamedTuple):
@@ -30,8 +30,8 @@ class Bounds:
 
     def __init__(self, evidence: Evidence, query: Query, excuses: frozenset[Excuse]) -> None:
         self._evidence, self._query, self._excuses = evidence, query, excuses
-        self._steps: dict[int, list[Range]] = {}
-        self._step_totals: dict[int, Range] = {}
+        self._steps: dict[tuple[int, float], list[Range]] = {}
+        self._step_totals: dict[tuple[int, float], Range] = {}
 
     def at(self, index: int, answering_since: float) -> Range:
         if self._query.operation != "last_one":
@@ -40,15 +40,18 @@ class Bounds:
             return self._of_live(index)
         return self._total(index, self._parts(index), self._evidence.views[index])
 
-    def _part(self, pod: Pod, view: View, start: float, end: float, *, is_count: bool) -> Range:
-        """What a pod can add to a total at any time from start to end."""
+    def _part(self, pod: Pod, view: View, start: float, end: float, ahead: float, *, is_count: bool) -> Range:
+        """What a pod can add to a total at any time from start to end.
+
+        In a mean, a sample may stand for the interval before it. One may be read up to `ahead` after `end`.
+        """
         evidence, measure = self._evidence, pod.count_range if is_count else pod.load_range
-        # A rate is between two samples: the older is one more interval back, and the newer may be yet to come.
-        extra = evidence.arrivals.interval(pod) if self._query.operation == "rate" else 0
-        since = start - evidence.lag(pod) - extra
-        low, high = measure(since, end + extra)
+        interval = evidence.arrivals.interval(pod)
+        extra = interval if self._query.operation == "rate" else 0  # A rate's older sample is one more interval back.
+        since, until = start - evidence.lag(pod) - extra, end + min(ahead, interval)
+        low, high = measure(since, until)
         if evidence.may_await_markers(pod, max(start, min(end, pod.end))):
-            high = measure(start - evidence.marker_lag(pod) - extra, end + extra)[1]
+            high = measure(start - evidence.marker_lag(pod) - extra, until)[1]
         if view.old_value in self._excuses:
             # The last value of a held rate is a mean over the window.
             read_at = view.read_at - (WINDOW if extra and view.may_be_held else 0)
@@ -60,19 +63,19 @@ class Bounds:
     def _parts(self, index: int, *, is_count: bool = False) -> list[Range]:
         evidence, is_count = self._evidence, is_count or self._query.aggregate == "count"
         at, views = evidence.moments[index], evidence.views[index]
-        return [self._part(*one, at, at, is_count=is_count) for one in zip(evidence.pods, views, strict=True)]
+        return [self._part(*one, at, at, 0, is_count=is_count) for one in zip(evidence.pods, views, strict=True)]
 
-    def _step_parts(self, index: int) -> list[Range]:
-        if index not in self._steps:
+    def _step_parts(self, index: int, ahead: float = 0) -> list[Range]:
+        if (index, ahead) not in self._steps:
             evidence, is_count = self._evidence, self._query.aggregate == "count"
             start, end = evidence.moments[index - 1 : index + 1]
-            self._steps[index] = parts = []
+            self._steps[index, ahead] = parts = []
             for pod, before, after in zip(evidence.pods, *evidence.views[index - 1 : index + 1], strict=True):
-                part = self._part(pod, after, start, end, is_count=is_count)
+                part = self._part(pod, after, start, end, ahead, is_count=is_count)
                 if self._excuses:
-                    part = _union([part, self._part(pod, before, start, end, is_count=is_count)])
+                    part = _union([part, self._part(pod, before, start, end, ahead, is_count=is_count)])
                 parts.append(part)
-        return self._steps[index]
+        return self._steps[index, ahead]
 
     def _step_views(self, index: int) -> list[View]:
         return [
@@ -111,14 +114,16 @@ class Bounds:
             before, after = evidence.moments[step - 1 : step + 1]
             if after <= start:
                 break
-            if step not in self._step_totals:
-                self._step_totals[step] = self._total(step, self._step_parts(step), self._step_views(step))
-            totals.append(self._step_totals[step])
+            ahead = min(evidence.moments[index] - after, evidence.arrivals.slowest)
+            if (step, ahead) not in self._step_totals:
+                parts = self._step_parts(step, ahead)
+                self._step_totals[step, ahead] = self._total(step, parts, self._step_views(step))
+            totals.append(self._step_totals[step, ahead])
             weights.append((after - max(before, start)) / WINDOW)
             views = zip(evidence.pods, evidence.views[step], strict=True)
             is_whole &= not any(view.may_be_held and not evidence.may_await_markers(pod, after) for pod, view in views)
         if start < evidence.moments[0]:  # A queue may have brought samples from before the scaler started.
-            parts = [self._part(pod, View(), start, evidence.moments[0], is_count=False) for pod in evidence.pods]
+            parts = [self._part(pod, View(), start, evidence.moments[0], 0, is_count=False) for pod in evidence.pods]
             totals.append(_sum(parts))
         if is_whole:
             low, high = _sum([Range(one.low * w, one.high * w) for one, w in zip(totals, weights, strict=True)])
@@ -128,9 +133,11 @@ class Bounds:
         return Range(low * (1 - error) if presence.low else 0, high * (1 + error))
 
     def _rate_error(self) -> float:
-        """Where clocks may be skewed, the time between two samples is known only to within the delay of each."""
+        """Behind OTLP, a sample's time is known only to within its delay, and the error of a synchronised clock."""
         setup = self._evidence.arrivals.history.setup
-        return 2 * setup.delay / max(STALE_AFTER, setup.interval) if self._query.operation == "rate" else 0
+        if setup.in_process or self._query.operation != "rate":
+            return 0
+        return 2 * (setup.delay + CLOCK_ERROR) / max(STALE_AFTER, setup.interval)
 
     def _of_live(self, index: int) -> Range:
         sure, optional = [], []

@@ -3,7 +3,18 @@
 from math import inf
 from random import Random
 
-from tests.simulation.world import OTHER_SERVICE, SERVICE, Assignment, Collector, History, Pod, Process, Span, Target
+from tests.simulation.world import (
+    CLOCK_ERROR,
+    OTHER_SERVICE,
+    SERVICE,
+    Assignment,
+    Collector,
+    History,
+    Pod,
+    Process,
+    Span,
+    Target,
+)
 
 LONG_AGO = -50_000.0  # The first pods' counters are large, so a false reset is plain to see.
 LOADS = (5, 20, 50, 90, 150, 400)
@@ -39,7 +50,11 @@ class Cluster:
 
     def new_process(self, at: float) -> Process:
         self._addresses += 1
-        skew = self.random.choice((0, 0.05, 2, 20, 400, 3600)) * self.random.choice((-1, 1)) if self._has_skew else 0
+        skew = (
+            self.random.choice((0, CLOCK_ERROR, 2, 20, 400, 3600)) * self.random.choice((-1, 1))
+            if self._has_skew
+            else 0
+        )
         return Process(f"10.9.0.{self._addresses}", skew, at)
 
     def add_node(self, at: float) -> int:

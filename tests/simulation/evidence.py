@@ -11,6 +11,7 @@ from tests.simulation.collectors import MARKER_DELAY, Report
 from tests.simulation.excuses import Excuse
 from tests.simulation.world import SERVICE, Pod
 
+SILENT_INTERVALS = 1 + MARKER_DELAY
 _MOMENT = 0.001
 
 
@@ -36,6 +37,7 @@ class View(NamedTuple):
     may_be_held: bool = False
     is_held: bool = False  # Every scaler must take it as held.
     may_have_rate: bool = False  # It is live, and has two samples in a row.
+    lacks_rate: bool = False  # Its rate cannot be known yet.
     read_at: float = inf  # When the oldest value that may still count was read,
     old_value: Excuse | None = None  # and the excuse for counting it.
     left_out: Excuse | None = None  # The excuse for not counting it at all.
@@ -67,10 +69,17 @@ class Evidence:
     def marker_lag(self, pod: Pod) -> float:
         return self.lag(pod) + MARKER_DELAY * self.arrivals.interval(pod)
 
+    def has_match(self, at: float) -> bool:
+        return any(reads and reads[0] <= at for reads in self._reads.values())
+
     def _timeout(self, pod: Pod) -> tuple[float, float]:
-        """The least and the most that "30 s or two intervals" can be, where intervals are measured on arrival."""
+        """The least and the most that "30 s or two intervals" can be, where intervals are measured on arrival.
+
+        A scaler may wait for a dropped target's markers, which take a little more than two intervals.
+        """
         interval, delay = self.arrivals.interval(pod), self._setup.delay
-        return max(STALE_AFTER, 2 * (interval - delay)) - delay, max(STALE_AFTER, 2 * (interval + delay)) + delay
+        least, most = 2 * (interval - delay), SILENT_INTERVALS * (interval + delay)
+        return max(STALE_AFTER, least) - delay, max(STALE_AFTER, most) + delay
 
     def _sightings_of(self, pod: Pod) -> list[Sighting]:
         found: list[Sighting] = []
@@ -160,15 +169,24 @@ class Evidence:
             read_at = max(own) if own else max([one.taken for one in earlier], default=read.taken) - interval
             if not own and len({one.report.process for one in reads}) == len({one.taken for one in reads}):
                 left_out = self._why_unread(pod, reads[0].arrived - _MOMENT)
-        view = View(may_be_held=True, read_at=read_at, old_value=Excuse.CHANGED_UNSEEN, left_out=left_out)
+        # One sample gives no rate. That may stop the answer, unless the pod is plainly new.
+        may_be_old = reads[0].arrived < self.arrivals.warm_at or not self.arrivals.is_settled(reads[0].arrived)
+        lacks_rate = self._is_counter and not own and may_be_old
+        view = View(
+            may_be_held=True, lacks_rate=lacks_rate, read_at=read_at, old_value=Excuse.CHANGED_UNSEEN, left_out=left_out
+        )
         if last.seen is Seen.GONE:
             hold = self.arrivals.hold_after(last.report)
             left_out = Excuse.LOOKS_GONE if at > last.arrived + hold - 2 * self._setup.delay else left_out
             if at > last.arrived + hold + 2 * self._setup.delay:
                 return View(left_out=left_out)
             return view._replace(old_value=Excuse.GONE_HELD, left_out=left_out)
+        if self._setup.in_process and (target := last.report.target).end < at:
+            # The scaler may hear of it from discovery, before the markers come.
+            is_over = at > target.end + self.arrivals.hold_after(last.report)
+            return view._replace(left_out=Excuse.LOOKS_GONE if is_over else left_out)
         if read.taken >= at - lag:
-            is_live = all(one.seen is Seen.READ for one in recent)
+            is_live = all(one.seen is Seen.READ for one in recent) and not self.arrivals.looks_late(read.report, at)
             may_be_held = not is_live or (self._is_counter and not has_pair and len(reads) > 1)
             return view._replace(is_live=is_live, may_be_held=may_be_held, may_have_rate=is_live and has_pair)
         if found[-1] in self._left:
@@ -205,8 +223,7 @@ class Evidence:
     def _why_unread(self, pod: Pod, at: float) -> Excuse | None:
         if pod.start >= self.arrivals.scaler.start:
             return Excuse.STARTED_UNSEEN
-        has_match = any(reads and reads[0] <= at for other, reads in self._reads.items() if other is not pod)
-        return self.arrivals.why_unread(pod, at, has_match=has_match)
+        return self.arrivals.why_unread(pod, at, has_match=self.has_match(at))
 
 
 def _taken(sighting: Sighting) -> float:

@@ -10,9 +10,9 @@ from itertools import combinations
 from math import inf
 from typing import NamedTuple
 
-from tests.simulation.arrivals import STALE_AFTER, Arrivals
+from tests.simulation.arrivals import Arrivals
 from tests.simulation.bounds import Bounds, Range
-from tests.simulation.collectors import MARKER_DELAY, Report
+from tests.simulation.collectors import Report
 from tests.simulation.evidence import Evidence
 from tests.simulation.excuses import Excuse
 from tests.simulation.world import Answer, History, Query, Span
@@ -34,13 +34,10 @@ class Violation(NamedTuple):
 
 class Oracle:
     def __init__(self, history: History, scaler: Span, reports: list[Report]) -> None:
-        self._history, self._arrivals = history, Arrivals(history, scaler, reports)
+        self._arrivals = Arrivals(history, scaler, reports)
         self._evidence: dict[bool, Evidence] = {}
         self._bounds: dict[tuple[Query, frozenset[Excuse]], Bounds] = {}
         self._answering_since: dict[Query, float] = {}
-        # A fault is over when its last markers have come, and a source that it left silent has had its time.
-        slowest = max(target.interval for target in history.targets)
-        self._settling = (1 + MARKER_DELAY) * slowest + STALE_AFTER
         self.checks: Counter[str] = Counter()
         self.excused: Counter[str] = Counter()
 
@@ -60,11 +57,15 @@ class Oracle:
         if present and all(view.is_held for view in present):
             self.checks[GUESSED] += 1
             return None if answer.value is None else GUESSED
-        if not self._arrivals.can_answer(at):
+        if not self._arrivals.can_answer(at) or any(view.lacks_rate for view in views):
             return None
-        is_settled = not any(start <= at < end + self._settling for start, end in self._history.faults)
         is_live = any(view.may_have_rate if answer.query.operation == "rate" else view.is_live for view in views)
-        is_known = is_settled and not any(view.may_be_held for view in views) and (is_live or not present)
+        is_known = (
+            self._arrivals.is_settled(at) and not any(view.may_be_held for view in views) and (is_live or not present)
+        )
+        if is_known and not present and self._arrivals.is_metric_held(at):
+            # Then 0 is known only from matches that were seen to end.
+            is_known = evidence.has_match(at) and not any(view.left_out is Excuse.SILENT_LEFT for view in views)
         if is_known and not self._range(answer, index, frozenset()).high:
             self.checks[NOT_ZERO] += 1
             if answer.value is None or (answer.value and not self._excuse(answer, evidence, index)):

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 SERVICE = "llama"  # The one that is asked about.
 OTHER_SERVICE = "embed"  # Its pod keeps the metrics live while SERVICE has none, unless it ends too.
 COUNTER = "work_total"
+CLOCK_ERROR = 0.05  # Of a clock that is synchronised.
 
 
 class Span(NamedTuple):
