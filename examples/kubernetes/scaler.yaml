@@ -1,5 +1,5 @@
 # The central scaler, under the name and the ports of kedify's. Every other manifest here sends to it.
-# It asks nothing of Kubernetes, so it has no token and no rights.
+# It asks nothing of Kubernetes, so it has no token and no rights. scaler-ha.yaml has two replicas.
 
 apiVersion: v1
 kind: ConfigMap
@@ -60,6 +60,7 @@ spec:
             - {name: health, containerPort: 13133}
           startupProbe: {httpGet: {port: health}, periodSeconds: 1, failureThreshold: 60}
           livenessProbe: {httpGet: {port: health}, timeoutSeconds: 5}
+          # Ready while it warms up, as its samples come through the same Service as KEDA's questions.
           readinessProbe: {httpGet: {port: health}, timeoutSeconds: 5}
           resources:
             requests: {cpu: 250m, memory: 256Mi}

@@ -3,7 +3,7 @@
 config: ../gpu-to-scaler.yaml
 
 tests:
-  - name: a node that fails keeps its last load for 30 seconds
+  - name: a node that fails keeps its last load for as long as it fails
     targets:
       - address: node-a:9400
         labels: {pod: dcgm-exporter-a}
@@ -16,4 +16,4 @@ tests:
           - {at: 1m, state: down}
     expect:
       - {at: 70s, query: &llama "sum(DCGM_FI_DEV_GPU_UTIL{svc=llama})", value: 160}
-      - {at: 100s, query: *llama, value: 90}
+      - {at: 20m, query: *llama, value: 160}

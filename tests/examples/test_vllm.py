@@ -43,7 +43,7 @@ async def test_the_documented_queries_give_queue_cache_and_latency():
         async def start(example, *more, **own):
             await stack.enter_async_context(running(ROOT / "examples" / example, *more, env=env | own, clock=Clock()))
 
-        await start("central-scaler.yaml")
+        await start("central-scaler.yaml", {"exporters::keda_scaler::warm_up": "0s"})
         for number, serve in enumerate(pods):
             target = f"127.0.0.1:{await stack.enter_async_context(http_server(serve))}"
             at_once = {"receivers::prometheus::discovery_reload_on_startup": True}

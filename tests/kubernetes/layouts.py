@@ -1,12 +1,17 @@
 """Each layout of examples/kubernetes, from its targets to KEDA's answer. The image's check runs them too."""
 
 import contextlib
+import copy
+import dataclasses
 import re
+
+import yaml
 
 from examples.demo import dcgm
 from tests.support.allocator import Allocator, dcgm_endpoint, service_monitor_job
 from tests.support.peers import http_server, page
-from tests.support.pods import keda_at, manifest, operated_pod, plain_pod, started, trigger_of
+from tests.support.pods import keda_at, manifest, operated_pod, plain_pod, started, the, trigger_of
+from tests.support.process import ROOT
 
 LLAMA_PODS = ["llama-7d4b9c6f5-abcde", "llama-7d4b9c6f5-fghij"]
 _MONITOR = "serviceMonitor/gpu-operator/nvidia-dcgm-exporter/0"
@@ -36,11 +41,34 @@ async def allocated_gpus():
         yield allocator
 
 
+def queueing(pod, waiting):
+    """The vLLM server beside a sidecar."""
+    queue = f'# TYPE vllm:num_requests_waiting gauge\nvllm:num_requests_waiting{{engine="0"}} {waiting}\n'
+    return serving(queue, host=pod.localhost, port=8000)
+
+
+def warming_up_for(duration, scaler):
+    return dataclasses.replace(scaler, arguments=[*scaler.arguments, f"--set=exporters.keda_scaler.warm_up={duration}"])
+
+
 @contextlib.asynccontextmanager
 async def central_scaler(launch):
-    scaler = plain_pod(manifest("scaler.yaml"))
+    scaler = warming_up_for("0s", plain_pod(manifest("scaler.yaml")))
+    scaler.arguments.append("--set=exporters.keda_scaler.retention=3s")  # Collectors start one by one, and `avg` lags.
     async with started(scaler, launch):
         yield scaler.routes()
+
+
+def sending_to_both(objects):
+    """A layout with a ConfigMap, after the change for scaler-ha.yaml in docs/kubernetes.md."""
+    section = (ROOT / "docs/kubernetes.md").read_text().partition("## High availability")[2]
+    change, objects = yaml.safe_load(re.search(r"```yaml\n(.*?)```", section, re.S)[1]), copy.deepcopy(objects)
+    files = the("ConfigMap", objects)["data"]
+    config = yaml.safe_load(files["collector.yaml"])
+    config["exporters"] = change["exporters"]
+    config["service"]["pipelines"]["metrics"] |= change["service"]["pipelines"]["metrics"]
+    files["collector.yaml"] = yaml.safe_dump(config)
+    return objects
 
 
 async def keda_gets(expected, objects, routes):
@@ -53,8 +81,7 @@ async def run_sidecars(objects, pod_of, launch, routes):
     async with contextlib.AsyncExitStack() as stack:
         for index, waiting in enumerate((3, 5)):
             pod = pod_of(objects, index=index)
-            queue = f'# TYPE vllm:num_requests_waiting gauge\nvllm:num_requests_waiting{{engine="0"}} {waiting}\n'
-            await stack.enter_async_context(serving(queue, host=pod.localhost, port=8000))
+            await stack.enter_async_context(queueing(pod, waiting))
             process = await stack.enter_async_context(started(pod, launch, routes))
         await keda_gets(8, objects, routes)
     assert_untroubled(process)

@@ -6,6 +6,7 @@ import hashlib
 import re
 
 import pytest
+import yaml
 
 from pipeline.cli.main import main
 from tests.kubernetes.layouts import (
@@ -15,9 +16,11 @@ from tests.kubernetes.layouts import (
     central_scaler,
     gpus,
     keda_gets,
+    queueing,
     run_sidecars,
     run_with_allocator,
     serving,
+    warming_up_for,
 )
 from tests.support.kubernetes import ApiError
 from tests.support.peers import eventually
@@ -37,7 +40,9 @@ from tests.support.pods import (
 from tests.support.process import OURS, spawned
 
 NAMES = sorted(path.name for path in MANIFESTS.glob("*.yaml"))
-OBJECTS = [item for name in NAMES for item in manifest(name)]
+OBJECTS = [item for name in NAMES if name != "scaler-ha.yaml" for item in manifest(name)]
+# Its names are those of scaler.yaml.
+OBJECTS += [item | {"metadata": item["metadata"] | {"namespace": "keda-ha"}} for item in manifest("scaler-ha.yaml")]
 SHARD_ROLE = the("ClusterRole", manifest("statefulset.yaml"))
 
 
@@ -93,11 +98,41 @@ def test_its_config_is_valid(name, capsys, monkeypatch):
     assert capsys.readouterr().err == ""
 
 
+def test_no_scaled_object_has_a_fallback():
+    """With a real KEDA, a static one scales a loaded service down, and any one wakes an idle service."""
+    assert {"fallback" in item["spec"] for item in OBJECTS if item["kind"] == "ScaledObject"} == {False}
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if not name.startswith("scaler")])
+def test_its_filter_keeps_up(name):
+    objects = manifest(name)
+    if any(item["kind"] == OPERATED for item in objects):
+        config = the(OPERATED, objects)["spec"]["config"]
+    else:
+        config = yaml.safe_load(the("ConfigMap", objects)["data"]["collector.yaml"])
+    assert "up" in config["processors"]["filter/load"]["metrics"]["include"]["metric_names"]
+
+
 @pytest.mark.parametrize(("name", "pod_of"), [("sidecar.yaml", plain_pod), ("operator-sidecar.yaml", operated_pod)])
 async def test_the_scaler_sums_the_queues_of_two_sidecars(tmp_path, name, pod_of):
     launch = from_checkout(tmp_path)
     async with central_scaler(launch) as routes:
         await run_sidecars(manifest(name), pod_of, launch, routes)
+
+
+async def test_a_pod_that_still_loads_its_model_adds_nothing_and_one_that_stops_leaves_at_once(tmp_path):
+    objects, launch = manifest("sidecar.yaml"), from_checkout(tmp_path)
+    query = trigger_of(objects)["metricQuery"]
+    staying, stopping, loading = (plain_pod(objects, index) for index in range(3))
+    stopping.env["KUBERNETES_SERVICE_HOST"] = "127.0.0.1"
+    async with central_scaler(launch) as routes, keda_at(trigger_of(objects), routes) as keda:
+        async with queueing(staying, 3), queueing(stopping, 5), started(staying, launch, routes):
+            async with started(stopping, launch, routes):
+                await keda.comes_to(8, query, "last_one")
+                async with started(loading, launch, routes):
+                    await keda.comes_to(3, "count(up)", "last_one")
+                    assert await keda.ask(query, "last_one") == 8
+            assert await keda.ask(query, "last_one") == 3
 
 
 async def test_the_allocators_gpus_reach_the_scaler(tmp_path):
@@ -109,14 +144,14 @@ async def test_the_allocators_gpus_reach_the_scaler(tmp_path):
 async def test_a_restarted_scaler_has_no_answer_until_the_sum_is_back(tmp_path):
     objects, scaler, launch = (
         manifest("operator-statefulset.yaml"),
-        plain_pod(manifest("scaler.yaml")),
+        warming_up_for("8s", plain_pod(manifest("scaler.yaml"))),
         from_checkout(tmp_path),
     )
     trigger, routes = trigger_of(objects), scaler.routes()
     async with allocated_gpus() as allocator, started(operated_pod(objects, allocator), launch, routes):
         for _ in range(2):
             async with started(scaler, launch), keda_at(trigger, routes) as keda:
-                assert set(await keda.comes_to(60, **trigger)) <= {"UNAVAILABLE", 30, 60}
+                assert set(await keda.comes_to(60, **trigger)) == {"UNAVAILABLE", 60}
 
 
 def address_of_shard(shard, shards):

@@ -10,7 +10,7 @@ from tests.support.pods import OPERATED, from_checkout, the
 from tests.support.process import ROOT
 
 BEFORE = Path(__file__).with_name("before_switching.yaml")
-COLLECTOR, FALLBACK, SCALER_INSIDE = re.findall(r"```diff\n(.*?)```", (ROOT / "docs/switching.md").read_text(), re.S)
+COLLECTOR, SAFE, SCALER_INSIDE = re.findall(r"```diff\n(.*?)```", (ROOT / "docs/switching.md").read_text(), re.S)
 
 
 def changed(*diffs):
@@ -24,14 +24,15 @@ def changed(*diffs):
 
 
 async def test_the_changed_collector_feeds_the_central_scaler(tmp_path):
-    objects, launch = changed(COLLECTOR, FALLBACK), from_checkout(tmp_path)
+    objects, launch = changed(COLLECTOR, SAFE), from_checkout(tmp_path)
     async with central_scaler(launch) as routes:
         output = await run_with_allocator(objects, launch, routes)
 
     assert "svc: Str(llama)" in output
     assert "otel-pipeline" in the(OPERATED, objects)["spec"]["image"]
-    assert the("ScaledObject", objects)["spec"]["fallback"]["behavior"] == "currentReplicasIfHigher"
+    assert "Name: up\n" in output
+    assert "fallback" not in the("ScaledObject", objects)["spec"]
 
 
 async def test_the_collector_answers_keda_itself_on_the_declared_port(tmp_path):
-    await run_with_allocator(changed(COLLECTOR, FALLBACK, SCALER_INSIDE), from_checkout(tmp_path), {})
+    await run_with_allocator(changed(COLLECTOR, SAFE, SCALER_INSIDE), from_checkout(tmp_path), {})

@@ -49,7 +49,7 @@ class Pod:
     arguments: list
     env: dict
     files: dict
-    probes: list  # Ports.
+    probes: list  # The ports of those that use HTTP.
     services: dict  # From the host and port that others call, to the container's port.
     address: str = field(default_factory=pod_address)
     localhost: str = field(default_factory=pod_address)
@@ -71,6 +71,7 @@ def plain_pod(objects, index=0):
     [container] = [each for each in containers if each["name"] == "collector"]
 
     fields = {"metadata.name": f"{workload['metadata']['name']}-{index}", _INDEX: str(index)}
+    labels = template["metadata"]["labels"] | {"statefulset.kubernetes.io/pod-name": fields["metadata.name"]}
     env = {
         each["name"]: each["value"] if "value" in each else fields[each["valueFrom"]["fieldRef"]["fieldPath"]]
         for each in container.get("env", [])
@@ -83,11 +84,11 @@ def plain_pod(objects, index=0):
         for name, text in volumes[mount["name"]].items()
     }
     ports = {port["name"]: port["containerPort"] for port in container["ports"]}
-    probes = [ports[container[name]["httpGet"]["port"]] for name in _PROBES if name in container]
+    probes = [ports[container[name]["httpGet"]["port"]] for name in _PROBES if "httpGet" in container.get(name, ())]
     services = {
         "{name}.{namespace}.svc:{}".format(port["port"], **item["metadata"]): ports[port["targetPort"]]
         for item in objects
-        if item["kind"] == "Service" and item["spec"]["selector"].items() <= template["metadata"]["labels"].items()
+        if item["kind"] == "Service" and item["spec"]["selector"].items() <= labels.items()
         for port in item["spec"]["ports"]
     }
     return Pod(container["args"], env, files, probes, services)
@@ -134,8 +135,8 @@ def from_checkout(folder, command=OURS):
 
 
 @contextlib.asynccontextmanager
-async def started(pod, launch, routes=None):
-    """The pod must pass its probes, and exit 0 when it is stopped."""
+async def started(pod, launch, routes=None, status=0):
+    """The pod must pass its probes, and exit with this status when it is stopped."""
     env, files = (
         {name: pod.localised(text, routes or {}) for name, text in each.items()} for each in (pod.env, pod.files)
     )
@@ -152,7 +153,7 @@ async def started(pod, launch, routes=None):
         except AssertionError as error:
             error.add_note(process.output[-4000:])
             raise
-    assert process.child.returncode == 0, process.output
+    assert process.child.returncode == status, process.output
 
 
 @contextlib.asynccontextmanager
