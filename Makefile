@@ -2,8 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 ENVIRONMENT := .venv/installed
 REFERENCE := build/otelcol-reference
+KUBERNETES := build/kubernetes/bin/kube-controller-manager
+PEERS := build/keda/built build/allocator/built
 
-.PHONY: demo test lint image bench reference record compare
+.PHONY: demo test lint simulation image e2e bench reference record compare
 
 demo: $(ENVIRONMENT)
 	@$(BIN)/python -m examples.demo
@@ -17,6 +19,13 @@ lint: $(ENVIRONMENT)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+simulation: $(ENVIRONMENT)
+	$(BIN)/python -m tests.simulation $(ARGS)
+
+# Needs Go and micromamba, for a real KEDA, target allocator and control plane.
+e2e: $(ENVIRONMENT) $(KUBERNETES) $(PEERS)
+	$(BIN)/python -m tests.e2e $(ARGS)
 
 # Needs root, buildah and bwrap.
 image: $(ENVIRONMENT)
@@ -42,6 +51,15 @@ reference: $(REFERENCE)
 $(REFERENCE): $(wildcard tests/reference/collector/*)
 	cd tests/reference/collector && go build -o ../../../$@ .
 	@touch $@
+
+# Optimisation is off, as the build takes far longer than the run.
+build/%/built: tests/e2e/peers/%/go.mod tests/e2e/peers/%/go.sum
+	cd $(<D) && go build -gcflags=all='-N -l' -o ../../../../$(@D)/ tool
+	@touch $@
+
+$(KUBERNETES):
+	micromamba create --quiet --yes --prefix "$(CURDIR)/build/kubernetes" --override-channels --channel conda-forge \
+		kubernetes-server=1.34 etcd
 
 $(ENVIRONMENT): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -169,19 +169,20 @@ class Cluster:
         variables = [f"{name}={value}" for name, value in self._pod_environment().items()]
         return "env", *variables, _program("unshare"), "-rm", "sh", "-c", mount, str(account)
 
-    def start(self):
+    def start(self, *flags):
+        """The flags are the API server's."""
         peer = f"http://127.0.0.1:{free_port()}"
-        self._spawn(
+        self.spawn(
             *("etcd", f"--data-dir={self.folder}/etcd", f"--initial-cluster=default={peer}"),
             *(f"--listen-client-urls={self._etcd_url}", f"--advertise-client-urls={self._etcd_url}"),
             *(f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}"),
             *("--heartbeat-interval=20", "--election-timeout=100", "--unsafe-no-fsync"),
         )
-        self.start_api_server()
+        self.start_api_server(*flags)
 
     def start_api_server(self, *flags):
         folder = self.folder
-        self._spawn(
+        self.spawn(
             *("kube-apiserver", f"--etcd-servers={self._etcd_url}", f"--cert-dir={folder}"),
             *("--bind-address=127.0.0.1", f"--secure-port={self.port}"),
             *("--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"),
@@ -219,10 +220,11 @@ class Cluster:
         for name in list(self._daemons):
             self._kill(name)
 
-    def _spawn(self, name, *arguments):
+    def spawn(self, name, *arguments, env=None):
+        """Runs a program, given by name or path, until the cluster stops."""
         command = _program("setpriv"), "--pdeathsig=KILL", _program(name), *arguments  # Not even a killed run leaks it.
-        with (self.folder / f"{name}.log").open("ab") as log:
-            self._daemons[name] = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        with (self.folder / f"{Path(name).name}.log").open("ab") as log:
+            self._daemons[name] = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env)
 
     def _kill(self, name):
         daemon = self._daemons.pop(name)

@@ -1,0 +1,1 @@
+"""Each module is a scenario, with `async def run(site)`."""
