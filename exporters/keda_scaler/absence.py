@@ -15,7 +15,7 @@ from pipeline.store.state import CURRENT, State
 from pipeline.store.store import Store
 
 _MAX_NAMES_COMPARED = 200
-_MAX_VALUES_COMPARED = 20_000
+_MAX_VALUES_COMPARED = 1_000
 _SHORTEST_PREFIX = 3
 _DIAGNOSE_EVERY = 10 * SECOND
 _POD_SUFFIX = re.compile(r"(-[a-z0-9]+){1,2}")  # What a Deployment, a StatefulSet or a DaemonSet adds.
@@ -114,7 +114,7 @@ def _wrong_label(matcher: Matcher, metric: Metric, store: Store) -> str:
                 return f'{lack}, but some have {name}="{found[0].label(name)}"; did you mean "{name}"?'
     for name in [name for name in names if "pod" in name] if matcher.regex is None else ():
         size = len(matcher.text)
-        values = [value for index in store.indexes for value in index.values(name) if value.startswith(matcher.text)]
+        values = [value for index in store.indexes for value in index.values(name, f"{matcher.text}-")]
         if found := store.with_label(metric, name, *(one for one in values if _POD_SUFFIX.fullmatch(one, size))):
             return f'{lack}, but some have {name}="{found[0].label(name)}"; is "{matcher.key}" derived from "{name}"?'
     # Not `pod` for `exported_pod`: while no GPU is in use, only the exporter's own is there.
@@ -126,10 +126,11 @@ def _near_value(matcher: Matcher, metric: Metric, store: Store) -> str:
     key, wanted = matcher.key, matcher.text
     if store.with_label(metric, key, wanted):
         return ""
-    initials = wanted[0].lower(), wanted[0].upper()
-    values = [value for index in store.indexes for value in islice(index.values(key), _MAX_VALUES_COMPARED)]
-    alike = [value for value in values if value.startswith(initials) or value.endswith(wanted)]
-    near = [value for value in alike if _extends(value, wanted) or _extends(wanted, value)]
+    # A slip leaves the first letter alone. Among few values, one that ends with it is looked for too.
+    starts = {wanted, wanted[0].lower(), wanted[0].upper(), ""}
+    found_by_start = (index.values(key, start) for index in store.indexes for start in starts)
+    alike = {value for values in found_by_start if len(values) <= _MAX_VALUES_COMPARED for value in values}
+    near = [value for value in sorted(alike) if _extends(value, wanted) or _extends(wanted, value)]
     near += _slips(wanted, _closest_in_length(wanted, alike))
     if found := store.with_label(metric, key, *near[:_MAX_NAMES_COMPARED]):
         return f'no series of {metric.key.name} has {key}="{wanted}"; did you mean "{found[0].label(key)}"?'

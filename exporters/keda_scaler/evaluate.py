@@ -8,7 +8,7 @@ from exporters.keda_scaler import absence
 from exporters.keda_scaler.over_time import idle_for, mean, over_time
 from exporters.keda_scaler.quantile import quantile
 from exporters.keda_scaler.query import Aggregate, Arithmetic, Node, Otherwise, Quantile, QueryError, selectors_in
-from exporters.keda_scaler.selection import LastTotal, Matches, Selection, is_unwell
+from exporters.keda_scaler.selection import LastTotals, Matches, Selection, is_unwell
 from exporters.keda_scaler.totals import Total
 from pipeline.errors import PipelineError
 from pipeline.store.counters import Increase, falls, increase
@@ -114,7 +114,7 @@ class Evaluation:
         total = Total(matches, function, operation, store, self._now)
         if is_ratio:
             return total.of_current()
-        return total.value(self._selection_for(selector).totals.setdefault((function, operation), LastTotal()))
+        return total.value(self._selection_for(selector).totals.setdefault((function, operation), LastTotals()))
 
     def _quantile(self, share: float, selector: Selector) -> float:
         series = self.matches[selector].current
@@ -137,10 +137,13 @@ class Evaluation:
     def _require_rates(self, selector: Selector) -> None:
         """A new series has counted little. But one that is only new to us may carry much of the load."""
         matches, warm_up = self.matches[selector], self._store.warm_up
-        failing = [series for series, state in matches.held.items() if state is State.FAILING]
-        lacking = [one for one in (*matches.current, *failing) if len(one.times) < 2 and not self._increase(one)]
+        lacking = [
+            one
+            for one in (*matches.current, *matches.held)
+            if one.times and _may_lack_rate(one) and not self._increase(one)
+        ]
         is_older = (one.born < one.heard or one.born <= warm_up.ended_for(one.source.job) for one in lacking)
-        if lacking and (any(is_older) or not any(len(one.times) > 1 or one not in lacking for one in matches.all())):
+        if lacking and (any(is_older) or not any(one.times and one not in lacking for one in matches.all())):
             raise UnknownError(
                 f"a rate of {selector.name} needs two samples from {_named(one.source for one in lacking)}"
             )
@@ -152,7 +155,7 @@ class Evaluation:
         metric, current = store.metrics.get(selector.key), matches.current
         if cause := store.warm_up.cause_for(selector.key, (series.source for series in matches.all()), now):
             raise UnknownError(f"the scaler is warming up: {cause}")
-        if store.refusals and store.refusals.might_match(selector, now, store.limits):
+        if store.refusals and store.refusals.might_match(selector, now, store.limits, has_live=bool(current)):
             raise UnknownError(f"max_series keeps out series of {selector.name} that might match")
         if metric:
             self.doubts += absence.missing_labels(selector, metric, store)
@@ -192,6 +195,10 @@ class Evaluation:
             if mistake:
                 raise UnknownError(mistake)
             self.doubts += filter(None, [doubt])
+
+
+def _may_lack_rate(series: Series) -> bool:
+    return len(series.times) < 2 or not isinstance(series.clocks, int)
 
 
 def _without_stand_in(node: Node) -> list[Selector]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from pipeline.store.gpus import gpu_of, workload_of
-from pipeline.store.limits import NEVER
+from pipeline.store.limits import NEVER, Limits
 from pipeline.store.selector import Matcher, Selector
 from pipeline.store.series import Metric, Series
 from pipeline.store.source import Health, Source
@@ -34,11 +34,11 @@ class Matches:
 
 
 @dataclass(slots=True)
-class LastTotal:
-    """A total as it was before some of its series were held."""
+class LastTotals:
+    """What a total was before each outage that still lasts."""
 
-    value: float = 0.0
-    held: dict[Series, int] = field(default_factory=dict)  # Each with when it was last heard.
+    before: dict[int, float] = field(default_factory=dict)  # By when the outage began.
+    held: dict[Series, tuple[int, int]] = field(default_factory=dict)  # Each with when it was last heard, and missed.
 
 
 class Selection:
@@ -48,7 +48,7 @@ class Selection:
         self.has_matched = False
         self.last_sources: set[Source] = set()  # Of its newest matches, which may have expired since.
         self.held: dict[Series, State] = {}
-        self.totals: dict[tuple[str, str], LastTotal] = {}  # By aggregation and operationOverTime.
+        self.totals: dict[tuple[str, str], LastTotals] = {}  # By aggregation and operationOverTime.
         self.diagnosis: tuple[object, str, str] = None, "", ""  # Memoized by `absence`.
         self.just_left: set[Source] = set()  # Until the log has said so.
         self._left: dict[Series, int] = {}  # Each with when it was last heard.
@@ -101,15 +101,10 @@ class Selection:
         return may_leave and self._left.get(series) == series.heard
 
     def _let_leave(self, matches: Matches, store: Store, now: int) -> None:
-        """Only time beside a live match counts: after an outage of all, sources come back one by one."""
+        """After an outage of all, sources come back one by one. So the first that does is no reason to leave."""
         limits = store.limits
-        beside = [(_steady_from(one, store), now) for one in matches.live]
-        beside += [(_steady_from(one, store), one.heard) for one in matches.ended if one.times]
-        # The longest is all that matters, and one that begins earlier and ends later outdoes the others.
-        spans: list[tuple[int, int]] = []
-        for begin, end in sorted(beside):
-            if not spans or end > spans[-1][1]:
-                spans.append((begin, end))
+        live_until = [(one, now) for one in matches.live] + [(one, one.heard) for one in matches.ended if one.times]
+        steady = max((at for one, at in live_until if _is_steady(one.source, at, limits)), default=NEVER)
         for series, state in list(matches.held.items()):
             source = series.source
             if state is State.SILENT:
@@ -119,16 +114,18 @@ class Selection:
                 since, limit = series.heard, limits.max_hold
             else:
                 continue
-            if any(end - max(begin, since) > limit for begin, end in spans):
+            if steady - since > limit:
                 self._left[series] = series.heard
                 del matches.held[series]
                 matches.ended.append(series)
                 self.just_left.add(source)
 
 
-def _steady_from(series: Series, store: Store) -> int:
-    source = series.source
-    return max(series.born, source.resumed_at + store.limits.backoff_after(source.outage))
+def _is_steady(source: Source, at: int, limits: Limits) -> bool:
+    """Whether the others that were away with it have had time to come back: to back off, and for their next round."""
+    if not source.outage or at < source.resumed_at:
+        return True
+    return at >= source.resumed_at + max(limits.backoff_after(source.outage), source.job.longest_cadence * 11 // 10)
 
 
 def _second_reports(states: dict[Series, State]) -> dict[Series, Series]:

@@ -123,7 +123,7 @@ class SourceReport:
         kind, cadence = source.group.kind, source.timeline.cadence
         if not cadence or now - source.heard > 2 * cadence:
             return ""
-        if kind is not Kind.TARGET and now - source.timeline.shared_at <= 2 * cadence:
+        if now - source.clashed_at <= 2 * cadence:
             return _SAME_IDENTITY.format(source.job.name or "one service")
         is_settled = source.heard - source.first_heard >= _ROUNDS_WITHOUT_UP * cadence
         return (

@@ -1,9 +1,11 @@
 """`sum` and `count`: an outage must not lower a total, and a replacement must not be added to what it replaces."""
 
 import math
+from bisect import bisect_left
+from itertools import pairwise
 
 from exporters.keda_scaler.over_time import over_time
-from exporters.keda_scaler.selection import LastTotal, Matches
+from exporters.keda_scaler.selection import LastTotals, Matches
 from exporters.keda_scaler.window_mean import WindowMean
 from pipeline.store.series import Series
 from pipeline.store.state import due_at
@@ -22,27 +24,31 @@ class Total:
         """Without the held series, for a ratio."""
         return self._parts(self._matches.current, [])[0]
 
-    def value(self, last: LastTotal) -> float:
-        matches = self._matches
-        live, held = self._parts(matches.live, self._held())
+    def value(self, last: LastTotals) -> float:
+        """max(live, min(live + held, the last total that had nothing held)), for each outage and those after it."""
         self.remember(last)
-        return max(live, min(live + held, last.value)) if last.held else live
+        live, held = self._parts(self._matches.live, list(last.held))
+        filled = (
+            min(live + sum(value for series, value in held.items() if last.held[series][1] >= began), total)
+            for began, total in last.before.items()
+        )
+        return max([live, *filled])
 
-    def remember(self, last: LastTotal) -> None:
-        """Works the last total out from samples, so that it does not depend on when somebody asked."""
-        matches = self._matches
-        held = {series: series.heard for series in self._held()}
-        new = {series: due_at(series) for series, heard in held.items() if last.held.get(series) != heard}
-        if len(new) == len(held):
-            last.value = -math.inf
-        # The live series may have grown since an earlier outage began, and a later one must not undo that.
-        for moment in {min(new.values()), max(new.values())} if new else ():
-            levels = [self._level(series) for series, due in new.items() if due >= moment]
-            levels += [self._level(series, moment) for series in matches.live]
-            gone_since = (one for one in matches.ended if one.times and due_at(one) >= moment)
-            levels += [self._level(one, moment) for one in gone_since if one not in matches.successors]
-            last.value = max(last.value, sum(levels))
-        last.held = held
+    def remember(self, last: LastTotals) -> None:
+        """Works the totals out from samples, so that they do not depend on when somebody asked."""
+        matches, known = self._matches, last.held
+        held = {one: known[one] for one in self._held() if one in known and known[one][0] == one.heard}
+        new = {series: due_at(series) for series in self._held() if series not in held}
+        before = dict(last.before) if held else {}
+        for began in {min(new.values()), max(new.values())} if new else ():
+            levels = [self._level(series) for series, due in new.items() if due >= began]
+            levels += [self._level(series) for series, (_, due) in held.items() if due >= began]
+            levels += [self._level(series, began) for series in matches.live]
+            gone_since = (one for one in matches.ended if one.times and due_at(one) >= began)
+            levels += [self._level(one, began) for one in gone_since if one not in matches.successors]
+            before[began] = sum(levels)
+        last.held = held | {series: (series.heard, due) for series, due in new.items()}
+        last.before = _still_lasting(before, sorted(due for _, due in last.held.values()))
 
     def _held(self) -> list[Series]:
         return [one for one in (*self._matches.overdue, *self._matches.held) if one.times and not _came_late(one)]
@@ -58,17 +64,26 @@ class Total:
             stop = max(series.count_until(moment), min(2 if operation == "rate" else 1, len(series.times)))
         return over_time(series, operation, self._window, self._now, stop) or 0.0
 
-    def _parts(self, live: list[Series], held: list[Series]) -> tuple[float, float]:
-        """What the samples add up to, and what the held series would add to that."""
+    def _parts(self, live: list[Series], held: list[Series]) -> tuple[float, dict[Series, float]]:
+        """What the samples add up to, and what each held series would add to that."""
         operation, window, now = self._operation, self._window, self._now
         if operation == "one":
-            return sum(1.0 for series in live if series.times), sum(1.0 for series in held if series.times)
+            return sum(1.0 for series in live if series.times), dict.fromkeys(held, 1.0)
         if operation not in _OF_THE_TOTAL:
-            known, missing = (
-                sum([over_time(one, operation, window, now) or 0.0 for one in some]) for some in (live, held)
-            )
-            return known, missing
+            values = {series: over_time(series, operation, window, now) or 0.0 for series in (*live, *held)}
+            return sum([values[series] for series in live]), {series: values[series] for series in held}
         return WindowMean(self._matches, operation, self._store, now).parts(live, held)
+
+
+def _still_lasting(before: dict[int, float], missed: list[int]) -> dict[int, float]:
+    """An outage that is over passes its total on to the next, which lacked the series that were held then."""
+    lasting: dict[int, float] = {}
+    inherited = -math.inf
+    for began, following in pairwise([*sorted(before), math.inf]):
+        inherited = max(inherited, before[int(began)])
+        if bisect_left(missed, following) > bisect_left(missed, began):
+            lasting[int(began)], inherited = inherited, -math.inf
+    return lasting
 
 
 def _came_late(series: Series) -> bool:

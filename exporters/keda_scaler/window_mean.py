@@ -33,8 +33,8 @@ class WindowMean:
         has_others = matches.overdue or matches.held or matches.ended
         self._live_at = {series.source: series.heard for series in matches.live} if has_others else {}
 
-    def parts(self, live: Sequence[Series], held: Sequence[Series]) -> tuple[float, float]:
-        """What the samples add up to, and what the held series would add for the rounds that they have missed."""
+    def parts(self, live: Sequence[Series], held: Sequence[Series]) -> tuple[float, dict[Series, float]]:
+        """What the samples add up to, and what each held series would add for the rounds that it has missed."""
         ended = [series for series in self._matches.ended if series.times]
         rounds = {one: self._rounds(one, self._last_heard(one)) for one in live}
         rounds |= {one: self._rounds(one, self._last_round(one, 0)) for one in held}
@@ -51,8 +51,8 @@ class WindowMean:
             if 0 < rounds[series].since <= rounds[series].every and series not in self._matches.successors:
                 known += self._value(series, "rate", 1) / rounds[series].every
         last = "rate" if self._is_rate else "last_one"
-        missed = (min(1, rounds[one].since / rounds[one].every) * self._value(one, last, self._window) for one in held)
-        return known, sum(missed)
+        missed = {series: min(1, rounds[series].since / rounds[series].every) for series in held}
+        return known, {one: share * self._value(one, last, self._window) for one, share in missed.items()}
 
     def _value(self, series: Series, operation: str, length: int) -> float:
         return over_time(series, operation, length, self._now) or 0.0

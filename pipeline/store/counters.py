@@ -6,7 +6,9 @@ from operator import lt
 from statistics import median_low
 from typing import Any, NamedTuple
 
+from pipeline.data.batch import Rows
 from pipeline.data.points import Histogram
+from pipeline.store.limits import NEVER
 from pipeline.store.series import Series
 from pipeline.store.source import Kind
 
@@ -48,13 +50,18 @@ def _of_deltas(series: Series, window: int, stop: int) -> Increase | None:
     times, source = series.times, series.source
     end = max(times[-1], source.timeline.newest) if stop == len(times) and not series.has_ended else times[stop - 1]
     first = bisect_right(times, end - max(window, source.interval // 2), 0, stop)
+    # Requests that were lost do not mean that there was nothing to count.
+    resumed = source.timeline.unbroken_from if source.timeline.unbroken_from <= end else NEVER
+    first = max(first, bisect_left(times, resumed, 0, stop))
     if first == stop:
         return Increase((), (), window)
     length = times[-1] - series.start - source.timeline.shift if series.start else 0
     if first and times[first] - times[first - 1] <= max(length, source.interval) * 3 // 2:
         begin = times[first - 1]
     elif first:
-        begin = min(times[first] - (length if length > 0 else source.interval), end - window)
+        begin = min(
+            times[first] - (length if length > 0 else source.interval), max(end - window, resumed - source.interval)
+        )
     elif length > 0:
         begin = times[0] - length
     elif stop > 1:
@@ -65,16 +72,30 @@ def _of_deltas(series: Series, window: int, stop: int) -> Increase | None:
 
 
 def _of_totals(series: Series, window: int, now: int, stop: int) -> Increase | None:
-    times, samples, source = series.times, series.values, series.source
-    # However seldom it is sent, two samples count.
-    first = max(0, min(bisect_right(times, times[stop - 1] - window, 0, stop), stop - 2))
-    if first < (consistent := bisect_left(times, source.timeline.consistent_from, 0, stop)) < stop - 1:
-        first = consistent
-    is_new = first == 0 and counts_from_zero(series) and bool(source.interval)
+    """Each clock's samples are taken apart, and the results are added up."""
+    horizon, clocks = series.times[stop - 1] - window, series.clocks
+    if isinstance(clocks, int):
+        return _by_one_clock(series, range(stop), horizon, now)
+    by_clock: dict[int, list[int]] = {}
+    for row in range(stop):
+        by_clock.setdefault(clocks[row], []).append(row)
+    pairs = sorted((rows for rows in by_clock.values() if len(rows) > 1), key=lambda rows: -rows[-1])
+    recent = [rows for rows in pairs if series.times[rows[-2]] > horizon] or pairs[:1]
+    parts = list(filter(None, (_by_one_clock(series, rows, horizon, now) for rows in recent)))
+    added = [sample for part in parts for sample in part.added]
+    subtracted = [sample for part in parts for sample in part.subtracted]
+    return Increase(added, subtracted, sum(part.duration for part in parts)) if parts else None
+
+
+def _by_one_clock(series: Series, rows: Sequence[int], horizon: int, now: int) -> Increase | None:
+    source, stop, picked = series.source, len(rows), Rows(rows)
+    times, samples = picked.pick(series.times), picked.pick(series.values)
+    first = max(0, min(bisect_right(times, horizon), stop - 2))  # However seldom it is sent, two samples count.
+    is_new = first == rows[0] == 0 and counts_from_zero(series) and bool(source.interval)
     if stop - first < 2 and not is_new:
         return None
     holds_buckets = series.family.metric.key.holds_buckets
-    totals = [sample.total for sample in samples[:stop]] if holds_buckets else samples[:stop]
+    totals = [sample.total for sample in samples] if holds_buckets else samples
     resets = {at for at in range(1, stop) if times[at] in series.resets} if series.resets else set()
     if holds_buckets:
         resets |= {at for at in range(1, stop) if _shape(samples[at]) != _shape(samples[at - 1])}
@@ -85,7 +106,7 @@ def _of_totals(series: Series, window: int, now: int, stop: int) -> Increase | N
         runs = [_Run([first, stop - 1], from_zero=False)]
     duration = times[runs[-1].rows[-1]] - times[runs[0].rows[0]] + (source.interval if is_new else 0)
     if not duration:
-        return Increase((), (), times[stop - 1] - times[first])
+        return Increase((), (), times[-1] - times[first])
     bases = [samples[run.rows[0]] for at, run in enumerate(runs) if not (run.from_zero if at else is_new)]
     return Increase([samples[run.rows[-1]] for run in runs], bases, duration)
 

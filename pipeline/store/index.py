@@ -1,10 +1,13 @@
 """Finds label sets by a label's value, so that a query costs what it matches and not what is stored."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from bisect import bisect_left, insort
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain
 
 from pipeline.store.labels import Labels
 from pipeline.store.series import Series
+
+_LAST = chr(0x10FFFF) * 2
 
 
 class Index:
@@ -17,6 +20,7 @@ class Index:
         self._labels_of = labels_of
         self.size = 0  # In label sets.
         self._postings: dict[str, dict[str, Labels | list[Labels]]] = {}  # Most values have one set, and need no list.
+        self._sorted_values: dict[str, list[str]] = {}
         self._outdated: set[Labels] = set()
 
     def add(self, member: Series) -> None:
@@ -33,15 +37,16 @@ class Index:
                 known.append(labels)
             elif known is not labels:
                 by_value[value] = [known, labels]
+            else:
+                insort(self._sorted_values.setdefault(name, []), value)
 
     def note_removal(self, member: Series) -> None:
         self._outdated.add(self._labels_of(member))
 
-    def names(self) -> Collection[str]:
-        return self._postings
-
-    def values(self, name: str) -> Collection[str]:
-        return self._postings.get(name, {})
+    def values(self, name: str, prefix: str = "") -> Sequence[str]:
+        """In order."""
+        values = self._sorted_values.get(name, [])
+        return values[bisect_left(values, prefix) : bisect_left(values, prefix + _LAST)] if prefix else values
 
     def label_sets(self, name: str, value: str) -> Collection[Labels]:
         found = self._postings.get(name, {}).get(value, ())
@@ -71,6 +76,7 @@ class Index:
         if kept := [labels for labels in self.label_sets(name, value) if labels.members]:
             by_value[value] = kept if len(kept) > 1 else kept[0]
         else:
-            del by_value[value]
+            values = self._sorted_values[name]
+            del by_value[value], values[bisect_left(values, value)]
             if not by_value:
-                del self._postings[name]
+                del self._postings[name], self._sorted_values[name]

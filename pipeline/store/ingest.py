@@ -145,7 +145,8 @@ class Ingest:
             source.resource = resource
             return timeline.shift
         if source.group.kind is not Kind.TARGET:
-            return timeline.place(sender, time, *moment)
+            source.note_address(sender, now)
+            return timeline.place(None, time, *moment)
         moved = self._store.moved_attributes.get(job.name)
         collector = tuple([pair for pair in resource.items() if pair[0] not in moved]) if moved else resource
         shift = timeline.place((sender, collector), time, *moment)

@@ -7,6 +7,8 @@ NEVER = -(2**62)
 
 # The longest scrape interval that we wait out when nothing says what a source's is: 5 minutes, and a tenth.
 LONGEST_ROUND = 330 * SECOND
+# A silent series that no query depends on is kept this long, in case one that does is asked later.
+DORMANT_FOR = 24 * 3600 * SECOND
 
 _DEFAULT_STALE_AFTER = 30 * SECOND
 # gRPC waits up to 144 s between attempts to connect, and the Collector up to 45 s between retries.
@@ -33,5 +35,5 @@ class Limits(NamedTuple):
         return min(outage, self.scaled(_LONGEST_BACKOFF))
 
     def silent_after(self, interval: int) -> int:
-        """Two intervals, and a little more so that one lost request does not race with the next."""
-        return max(self.stale_after, interval * 22 // 10)
+        """Two intervals and a tenth, by when a dropped target's staleness markers are due."""
+        return max(self.stale_after, interval * 21 // 10)

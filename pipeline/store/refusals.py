@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pipeline.store.labels import Labels
-from pipeline.store.limits import Limits
+from pipeline.store.limits import DORMANT_FOR, Limits
 from pipeline.store.selector import MetricKey, Selector
 from pipeline.store.source import Health, Source
 
@@ -40,19 +40,23 @@ class Refusals:
     def __bool__(self) -> bool:
         return bool(self._count)
 
-    def might_match(self, selector: Selector, now: int, limits: Limits) -> bool:
+    def might_match(self, selector: Selector, now: int, limits: Limits, *, has_live: bool) -> bool:
         for key in (selector.key, None):
             for series, refusal in self._by_metric.get(key, {}).items():
                 values = (
                     (one, series[0].get(one.key) or series[1].get(one.key)) for one in selector.matchers if series
                 )
-                if all(matcher.admits(value) for matcher, value in values) and _stands(refusal, now, limits):
+                if all(matcher.admits(value) for matcher, value in values) and _stands(refusal, now, limits, has_live):
                     return True
         return False
 
     def sweep(self, now: int, limits: Limits) -> Iterator[None]:
         for key, refused in list(self._by_metric.items()):
-            for series in [series for series, refusal in refused.items() if not _stands(refusal, now, limits)]:
+            for series in [
+                series
+                for series, refusal in refused.items()
+                if not _stands(refusal, now, limits, now - refusal.source.heard > DORMANT_FOR)
+            ]:
                 del refused[series]
                 self._count -= 1
             if not refused:
@@ -60,11 +64,12 @@ class Refusals:
             yield
 
 
-def _stands(refusal: _Refusal, now: int, limits: Limits) -> bool:
-    """Until its source has gone on without it. While that fails or is silent, it would have been held."""
+def _stands(refusal: _Refusal, now: int, limits: Limits, may_leave: bool) -> bool:
+    """For as long as the series would have been live or held."""
     source = refusal.source
-    if source.is_removed:
-        return now - refusal.at <= source.leaves_after(limits) and source.health(now, limits) is not Health.GONE
-    if source.health(now, limits) is Health.GONE:
-        return False
+    match source.health(now, limits):
+        case Health.GONE:
+            return source.may_be_taken_over(now, limits)
+        case Health.SILENT:
+            return not may_leave or now - source.heard <= source.leaves_after(limits)
     return source.healthy_at - max(refusal.at, source.steady_since()) <= source.leaves_after(limits)

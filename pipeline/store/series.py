@@ -12,6 +12,7 @@ from pipeline.store.source import Source
 
 _MAX_SAMPLES = 2_000
 _MAX_LABEL_NAMES = 1_000
+_FEWEST_WITH_CLOCKS = 4
 
 
 class Metric:
@@ -58,10 +59,10 @@ class Window(NamedTuple):
 
 
 class Series:
-    """It keeps the samples of one retention, and the one before them."""
+    """It keeps the samples of one retention and half a round, and at least two."""
 
     __slots__ = (
-        "absences", "blanked", "born", "family", "has_ended", "heard", "is_removed", "labels", "marked", "marker",
+        "absences", "blanked", "born", "clocks", "family", "has_ended", "heard", "is_removed", "labels", "marked", "marker",
         "resets", "resource", "round", "start", "times", "values",
     )  # fmt: skip
 
@@ -69,6 +70,7 @@ class Series:
         self.family, self.labels, self.resource = family, labels, resource
         self.times = array("q")
         self.values: MutableSequence[Any] = [] if family.metric.key.holds_buckets else array("d")
+        self.clocks: int | list[int] = 0  # Of each sample, as its timeline numbers them; or one for all.
         self.born = self.heard = now
         self.round = NEVER  # The time of the newest round that had it. A sample may bring an older time of its own.
         self.marker = self.marked = NEVER  # Its staleness marker's time and arrival, while that is its newest point.
@@ -89,13 +91,37 @@ class Series:
     def label(self, name: str) -> str:
         return self.labels.get(name) or self.resource.get(name)
 
-    def append(self, time: int, value: Any, retention: int) -> None:
+    def append(self, time: int, value: Any, clock: int, retention: int) -> None:
         """time is newer than any that it holds."""
+        if clock != self.clocks:
+            self.insert(len(self.times), time, value, clock)
+            self._trim_with_clocks(time - retention)
+            return
         times = self.times
+        if len(times) > 1:  # Before it grows, as an array that has grown never shrinks.
+            horizon = time - retention - (time - times[-1]) // 2
+            oldest = int(self.family.is_delta)  # A delta keeps one more, which tells of the idle time after it.
+            while len(times) > 1 and (times[oldest] <= horizon or len(times) >= _MAX_SAMPLES):
+                del times[0], self.values[0]
         times.append(time)
         self.values.append(value)
-        while len(times) > 2 and (times[1] <= time - retention or len(times) > _MAX_SAMPLES):
-            del times[0], self.values[0]
+
+    def insert(self, at: int, time: int, value: Any, clock: int) -> None:
+        if not self.times:
+            self.clocks = clock
+        elif clock != self.clocks:
+            self.clocks = [self.clocks] * len(self.times) if isinstance(self.clocks, int) else self.clocks
+            self.clocks.insert(at, clock)
+        self.times.insert(at, time)
+        self.values.insert(at, value)
+
+    def _trim_with_clocks(self, horizon: int) -> None:
+        """A rate needs two samples by one clock, and two collectors may take turns."""
+        times, clocks = self.times, self.clocks
+        if isinstance(clocks, list):
+            while len(times) > _FEWEST_WITH_CLOCKS and (times[1] <= horizon or len(times) > _MAX_SAMPLES):
+                del times[0], self.values[0], clocks[0]
+            self.clocks = clocks if len(set(clocks)) > 1 else clocks[0]
 
     def position_for(self, time: int, retention: int) -> int | None:
         """Where a sample that is not the newest belongs. None if it is a repeat, or too old to count."""

@@ -65,9 +65,10 @@ class Group:
 
 class Source:
     __slots__ = (
-        "_healthy_before", "_previous_healthy", "_settled_at", "doubted_at", "failed", "failing_since", "families",
-        "first_heard", "first_time", "gone", "gone_at", "group", "healthy", "healthy_at", "heard", "is_removed", "job",
-        "outage", "resource", "resources", "resumed_at", "timeline", "up_labels", "was_unread",
+        "_addresses", "_healthy_before", "_previous_healthy", "_settled_at", "clashed_at", "doubted_at", "failed",
+        "failing_since", "families", "first_heard", "first_time", "gone", "gone_at", "group", "healthy", "healthy_at",
+        "heard", "is_removed", "job", "outage", "resource", "resources", "resumed_at", "timeline", "up_labels",
+        "was_unread",
     )  # fmt: skip
 
     def __init__(self, group: Group, job: Job, resource: Labels, now: int) -> None:
@@ -84,6 +85,8 @@ class Source:
         self.healthy = self.failed = self.gone = NEVER
         self.healthy_at = self.failing_since = self.gone_at = NEVER
         self.doubted_at = NEVER  # When another source turned up that may have taken its place.
+        self.clashed_at = NEVER  # When it last came from two addresses in turn.
+        self._addresses = "", ""
         self.is_removed = False
         self.was_unread = False  # Whether it failed when the store started.
         self._previous_healthy = NEVER
@@ -129,6 +132,10 @@ class Source:
         cadence = self.timeline.cadence
         return limits.silent_after(cadence) if cadence else max(limits.stale_after, limits.scaled(LONGEST_ROUND))
 
+    def may_be_taken_over(self, now: int, limits: Limits) -> bool:
+        """Once it is gone. The allocator's collectors ask for targets every 30 s, and then scrape within an interval."""
+        return now - self.gone_at <= limits.stale_after + self.cadence
+
     def vouches_for(self, marker: int, now: int) -> bool:
         """Whether a scrape has succeeded at or after a staleness marker's time, and all of it has come."""
         if marker <= self._healthy_before:
@@ -138,9 +145,14 @@ class Source:
         return marker < self.healthy and (marker > max(self.failed, self.gone) or now >= self._settled_at)
 
     def note_arrival(self, now: int, limits: Limits) -> None:
-        if now - self.heard > limits.silent_after(self.cadence):
+        if now - self.heard > (self.cadence * 3 // 2 or limits.stale_after):
             self.resumed_at, self.outage = now, now - self.heard
         self.heard = now
+
+    def note_address(self, address: str, now: int) -> None:
+        before, last = self._addresses
+        if address != last:
+            self._addresses, self.clashed_at = (last, address), now if address == before else self.clashed_at
 
     def note_healthy(self, time: int, now: int, delay: int = 0) -> None:
         """delay is how long the scrape's points may take to follow."""
@@ -162,7 +174,8 @@ class Source:
 
     def note_gone(self, time: int, now: int) -> None:
         if time > self.gone:
-            self.gone, self.gone_at = time, now
+            self.gone_at = self.gone_at if self.gone > max(self.healthy, self.failed) else now
+            self.gone = time
 
     def unseen_before(self, time: int, now: int) -> int:
         """For how long a series that first comes in the round of that time may have been there, unseen."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from pipeline.store.gpus import Gpu, gpu_of
 from pipeline.store.limits import NEVER, SECOND
 from pipeline.store.series import Series
-from pipeline.store.source import Health, Kind, Source
+from pipeline.store.source import Health, Kind
 
 if TYPE_CHECKING:
     from pipeline.store.store import Store
@@ -62,7 +62,7 @@ def _own_state(series: Series, now: int, store: "Store") -> State:
         if source.group.kind is Kind.OWN_TARGET:  # The points of one that replaces it may be on their way.
             return State.UNCONFIRMED if now - source.gone_at < store.warm_up.delay else State.ENDED
         may_move = source.job.is_shared(now) and source.group.kind is Kind.TARGET and ":" in source.label("instance")
-        return State.UNCONFIRMED if may_move and _may_be_taken_over(source, now, store) else State.ENDED
+        return State.UNCONFIRMED if may_move and source.may_be_taken_over(now, store.limits) else State.ENDED
     if health is Health.SILENT:
         return State.SILENT
     cadence = source.cadence
@@ -102,11 +102,6 @@ def _own_interval(series: Series) -> int:
     return min(times[-1] - times[-2], times[-2] - times[-3])
 
 
-def _may_be_taken_over(source: Source, now: int, store: "Store") -> bool:
-    """The allocator's collectors ask for targets every 30 s, and then scrape within an interval."""
-    return now - source.gone_at <= store.limits.stale_after + source.cadence
-
-
 def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store") -> State:
     """A GPU does not leave its node. So its series ends only when the GPU is reported otherwise."""
     source = series.source
@@ -123,7 +118,7 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
         return State.ENDED
     match source.health(now, store.limits):
         case Health.GONE:  # Its exporter may only be being replaced.
-            return State.UNCONFIRMED if _may_be_taken_over(source, now, store) else State.ENDED
+            return State.UNCONFIRMED if source.may_be_taken_over(now, store.limits) else State.ENDED
         case Health.SILENT:
             return State.SILENT
     return State.UNREADABLE

@@ -15,6 +15,7 @@ from pipeline.store.state import State, state_of
 from pipeline.store.warm_up import WarmUp
 
 _FEW_SERIES = 200  # Trying this many is quicker than asking the index.
+_PATTERN_COST = 10  # In steps through the index, for each value that a pattern is tried on.
 _INDEX_ADVANTAGE = 4  # Trying a series costs this many steps through the index.
 
 
@@ -89,9 +90,8 @@ class Store:
         """The values that a positive matcher takes, of those that the store has under its label."""
         if matcher.regex is None:
             return (matcher.text,)
-        prefix = matcher.regex.prefix()
-        known = (index.values(matcher.key) for index in self.indexes)
-        return {value for values in known for value in values if value.startswith(prefix) and admits(matcher, value)}
+        known = (index.values(matcher.key, matcher.regex.prefix()) for index in self.indexes)
+        return {value for values in known for value in values if admits(matcher, value)}
 
     def _candidates(
         self, metric: Metric, matchers: Iterable[Matcher], admits: Callable[[Matcher, str], bool]
@@ -106,7 +106,7 @@ class Store:
     def _cost(self, matcher: Matcher) -> float:
         """Roughly how many steps through the index it takes."""
         if matcher.regex:
-            return sum(len(index.values(matcher.key)) for index in self.indexes)
+            return _PATTERN_COST * sum(len(index.values(matcher.key, matcher.regex.prefix())) for index in self.indexes)
         sets = ((len(index.label_sets(matcher.key, matcher.text)), index.size) for index in self.indexes)
         return sum(self.size * some / every for some, every in sets if some)
 

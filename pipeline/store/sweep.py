@@ -3,7 +3,7 @@
 from collections.abc import Container, Hashable, Iterator
 
 from pipeline.store.labels import Labels
-from pipeline.store.limits import NEVER, SECOND
+from pipeline.store.limits import DORMANT_FOR, NEVER, SECOND
 from pipeline.store.series import Family, Series
 from pipeline.store.source import Group, Health, Source
 from pipeline.store.state import State
@@ -11,8 +11,6 @@ from pipeline.store.store import Store
 
 _SERIES_PER_STEP = 300
 _MAX_EMPTY_METRICS = 10_000
-# A silent series that no query depends on is kept this long, in case one that does is asked later.
-_DORMANT_FOR = 24 * 3600 * SECOND
 _LATEST_RETRY = 600 * SECOND  # A gone source is remembered, so that a late request does not bring it back.
 
 
@@ -74,7 +72,7 @@ class Sweep:
             since = self.unreadable.get(series.source, series.heard)
             self.unreadable[series.source] = min(since, series.heard)
         is_dormant = state is State.LIVE or (state is State.SILENT and series not in self._needed)
-        return is_dormant and age > (max(retention, 2 * series.source.cadence) if self._is_full else _DORMANT_FOR)
+        return is_dormant and age > (max(retention, 2 * series.source.cadence) if self._is_full else DORMANT_FOR)
 
     def _is_forgotten(self, source: Source) -> bool:
         store = self._store

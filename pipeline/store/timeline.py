@@ -1,8 +1,9 @@
-"""One source's time: how often it reports, and how its senders' clocks are brought into line.
+"""One source's time: how often it reports, and how the clocks of its senders are brought into line.
 
-A target may be scraped by two collectors, or move from one to another, and their clocks may differ or be set.
-Each sender's timestamps get a shift, which stays 0 unless its requests show that its clock is off. Being late
-shows nothing, unless the sender goes on at the pace of our own clock.
+A target may be scraped by two collectors, or move from one to another, and their clocks may differ or be set. The
+least delay that a sender's requests have had tells how far its clock is from ours, and gives a shift for its
+timestamps. That is good enough to put samples in order. It is not good enough for a rate, so each shift has a clock
+number, and a rate compares only samples that have the same.
 """
 
 from collections.abc import Hashable
@@ -12,41 +13,44 @@ from pipeline.store.limits import NEVER, SECOND
 
 FAR_AHEAD = 60 * SECOND
 
-_TOLERATED_SKEW = SECOND
-_JITTER = SECOND // 5
+_TOLERATED_SKEW = SECOND // 2
 _SAME_ROUND = SECOND // 20  # Parts of one scrape or one export come closer together than this.
 _GAPS_KEPT = 4
 _MAX_SENDERS = 4
+_STEADY_REQUESTS = 2
 
 
 @dataclass(slots=True)
 class _Sender:
     time: int  # Of its last request, as it gave it.
     heard: int
-    newest: int = NEVER  # On the timeline.
-    newest_at: int = NEVER
-    shift: int = 0
-    steady: int = 0  # Requests in a row that came as far apart as their timestamps.
-    is_trusted: bool = False  # Whether its clock has been seen to agree with the timeline.
+    newest: int
+    newest_at: int
+    offset: int  # The least of arrival minus time.
+    first_offset: int
+    shift: int
+    clock: int
+    steady: int = 0  # Requests in a row that came as far apart as their times.
+    repeats: int = 0  # Requests in a row with the same time.
 
 
 class Timeline:
     __slots__ = (
-        "_arrival_gaps", "_first", "_gaps", "_is_steady", "_last", "_senders", "backlog", "cadence", "consistent_from",
-        "interval", "newest", "newest_at", "shared_at",
+        "_arrival_gaps", "_clocks", "_gaps", "_last", "_offset", "_reference", "_senders", "backlog", "cadence",
+        "interval", "newest", "shared_at", "unbroken_from",
     )  # fmt: skip
 
     def __init__(self) -> None:
-        self.newest = self.newest_at = NEVER
+        self.newest = NEVER
+        self.unbroken_from = NEVER  # The first round after the last one that never came.
         self.interval = 0  # Between its rounds; 0 while it is unknown.
         self.cadence = 0  # The same, or the time between its requests if a batch processor makes that longer.
-        self.backlog = 0  # How much more time its rounds have covered than has passed since the first came.
-        self.consistent_from = NEVER  # Earlier samples may have been stamped by a clock that is off.
+        self.backlog = 0  # How late a sender's first request has turned out to be.
         self.shared_at = NEVER  # When two senders last took turns.
         self._senders: dict[Hashable, _Sender] = {}
         self._last: _Sender | None = None
-        self._first = 0  # Its first round's time, less that round's arrival.
-        self._is_steady = False
+        self._reference: _Sender | None = None  # The timeline follows its clock.
+        self._offset = self._clocks = 0
         self._gaps: tuple[int, ...] = ()
         self._arrival_gaps: tuple[int, ...] = ()
 
@@ -55,70 +59,87 @@ class Timeline:
         """Of the sender that was heard last."""
         return self._last.shift if self._last else 0
 
+    @property
+    def clock(self) -> int:
+        return self._last.clock if self._last else 0
+
     def place(self, sender_id: Hashable, time: int, now: int, wall: int) -> int:
-        """Takes note of a request, and gives what to add to its timestamps."""
+        """Takes note of a request, and gives what to add to its times."""
         sender = self._senders.get(sender_id)
         if sender is None:
-            if len(self._senders) >= _MAX_SENDERS:
-                del self._senders[min(self._senders, key=lambda key: self._senders[key].heard)]
-            sender = self._senders[sender_id] = _Sender(time, now, is_trusted=not self._senders)
-            step = 0
+            sender, is_set = self._add(sender_id, time, now), False
         else:
-            step, wait = time - sender.time, now - sender.heard
-            if sender is not self._last:
-                self.shared_at = now
-            if abs(step) >= _SAME_ROUND:
-                sender.steady = sender.steady + 1 if step > 0 and abs(step - wait) <= step // 10 + _JITTER else 0
-            sender.time, sender.heard = time, now
+            self.shared_at = self.shared_at if sender is self._last else now
+            is_set = self._follow(sender, time, now, wall)
         self._last = sender
-        if self.newest == NEVER:
-            self._first = time - now
-        else:
-            self._align(sender, step, now, wall)
-        self._note_gap(sender, now)
-        if time + sender.shift > self.newest:
-            self.newest, self.newest_at, self._is_steady = time + sender.shift, now, sender.steady > 0
-            self.backlog = max(self.backlog, self.newest - now - self._first)
+        self._align(sender, now, is_set=is_set)
+        if (placed := time + sender.shift) > self.newest:
+            if self.interval and placed - self.newest > self.interval * 3 // 2:
+                self.unbroken_from = placed
+            self.newest = placed
         return sender.shift
 
     def expect(self, interval: int, delay: int) -> None:
         """For a source whose interval is told to us."""
         self.interval, self.cadence = interval, interval + delay
 
-    def _note_gap(self, sender: _Sender, now: int) -> None:
-        step, wait = sender.time + sender.shift - sender.newest, now - sender.newest_at
-        if step == 0 and wait > max(SECOND, self.interval // 2):  # A page may give the same timestamp every time.
-            step = wait
+    def _add(self, sender_id: Hashable, time: int, now: int) -> _Sender:
+        if len(self._senders) >= _MAX_SENDERS:
+            del self._senders[min(self._senders, key=lambda key: self._senders[key].heard)]
+        sender = self._senders[sender_id] = _Sender(
+            time, now, time, now, now - time, now - time, self.shift, self.clock
+        )
+        return sender
+
+    def _follow(self, sender: _Sender, time: int, now: int, wall: int) -> bool:
+        """Gives whether its clock has been set."""
+        step, wait, was_steady = time - sender.time, now - sender.heard, sender.steady > 0
+        if abs(step) >= _SAME_ROUND:
+            sender.steady = sender.steady + 1 if step > 0 and abs(step - wait) <= _TOLERATED_SKEW else 0
+        if time < sender.newest:
+            was_ahead = sender.newest > wall + FAR_AHEAD > time > wall - FAR_AHEAD
+            is_set = was_ahead or sender.steady >= _STEADY_REQUESTS
+        else:  # Nothing comes from the future. But a backlog catches up, an interval at a time.
+            is_set = (
+                was_steady and now - time < sender.offset - self.interval - _TOLERATED_SKEW and step > 2 * self.interval
+            )
+        if is_set:
+            sender.offset = sender.first_offset = now - time
+            sender.newest, sender.newest_at = time, now
+        else:
+            sender.offset = min(sender.offset, now - time)
+            self.backlog = max(self.backlog, sender.first_offset - sender.offset)
+            self._note_gap(sender, time, now)
+        sender.time, sender.heard = time, now
+        return is_set
+
+    def _note_gap(self, sender: _Sender, time: int, now: int) -> None:
+        step, wait = time - sender.newest, now - sender.newest_at
+        if step == 0 and now - sender.heard >= SECOND:  # A retry, or a page that gives the same timestamp every time.
+            sender.repeats += 1
+            step = wait = now - sender.heard if sender.repeats >= _STEADY_REQUESTS else 0
+        elif step > 0:
+            sender.repeats = 0
         if step < _SAME_ROUND:
             return
-        if sender.newest != NEVER:
-            self._gaps = (*self._gaps[1 - _GAPS_KEPT :], step)
-            if wait >= _SAME_ROUND:
-                self._arrival_gaps = (*self._arrival_gaps[1 - _GAPS_KEPT :], wait)
-            self.interval = _usual(self._gaps)
-            self.cadence = max(self.interval, _usual(self._arrival_gaps))
-        sender.newest, sender.newest_at = sender.time + sender.shift, now
+        sender.newest, sender.newest_at = time, now
+        self._gaps = gaps = (*self._gaps[1 - _GAPS_KEPT :], step)
+        # Not the longest, which may be an outage; nor a short one, which may be a second collector's.
+        self.interval = sorted(gaps)[-2] if len(gaps) > 2 else max(gaps)
+        if wait >= _SAME_ROUND:
+            self._arrival_gaps = (*self._arrival_gaps[2 - _GAPS_KEPT :], wait)
+        self.cadence = max(self.interval, min(self._arrival_gaps) if len(self._arrival_gaps) > 1 else 0)
 
-    def _align(self, sender: _Sender, step: int, now: int, wall: int) -> None:
-        time = sender.time + sender.shift
-        lag = self.newest + now - self.newest_at - time
-        if abs(lag) <= _TOLERATED_SKEW:
-            sender.is_trusted = True
+    def _align(self, sender: _Sender, now: int, *, is_set: bool) -> None:
+        reference = self._reference
+        if reference is None or (sender is reference and not is_set):
+            self._reference, self._offset = sender, sender.offset - sender.shift
             return
-        is_behind = time <= self.newest
-        if lag < 0:  # Nothing comes from the future. But a backlog catches up, an interval at a time.
-            is_off = self._is_steady and (not sender.is_trusted or step > 2 * self.interval + _TOLERATED_SKEW)
-        else:
-            was_ahead = sender.time - step > wall + FAR_AHEAD > sender.time > wall - FAR_AHEAD
-            is_off = is_behind and (was_ahead or sender.steady >= (2 if sender.is_trusted else 1))
-        if is_off:
-            sender.shift += lag
-        if not sender.is_trusted and (is_off or not is_behind):
-            sender.is_trusted = True
-            if not (is_off and lag < 0):  # Else it was shifted before it wrote anything.
-                self.consistent_from = sender.time + sender.shift
-
-
-def _usual(gaps: tuple[int, ...]) -> int:
-    """Not the longest, which may be an outage; nor a short one, which may be a repeat or a second collector."""
-    return sorted(gaps)[-2] if len(gaps) == _GAPS_KEPT else max(gaps, default=0)
+        shift = sender.offset - self._offset
+        if is_set or abs(shift - sender.shift) > _TOLERATED_SKEW:
+            self._clocks += 1
+            sender.shift, sender.clock = shift, self._clocks
+            if sender.time == sender.newest and now - sender.time == sender.offset:  # As far as we know, it is fresh.
+                sender.shift = max(shift, self.newest + 1 - sender.time)
+        if now - reference.newest_at > self.cadence * 3 // 2 > 0:
+            self._reference = sender

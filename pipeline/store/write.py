@@ -35,7 +35,8 @@ class Round:
         self, store: Store, source: Source, resource: Labels, time: int, now: int, on_skip: Callable[[str, int], None]
     ) -> None:
         self._store, self._source, self._resource, self._on_skip = store, source, resource, on_skip
-        self._time, self._now = time, now
+        self._time, self._now, self._clock = time, now, source.timeline.clock
+        self._born = now - source.unseen_before(time, now)
 
     def write(self, kind: SeriesKind, series: Sequence[Series], points: Iterable[tuple[Any, int, int, int]]) -> None:
         """The series are of one family."""
@@ -54,7 +55,7 @@ class Round:
                 and (holds_buckets or (value is not None and -math.inf < value < dcgm.SMALLEST_BLANK))
             )
             if is_usual:
-                one.append(time, value, retention)
+                one.append(time, value, self._clock, retention)
                 one.round, one.heard = round_, now
             elif flags & NO_RECORDED_VALUE:
                 self._mark(one, time)
@@ -128,11 +129,11 @@ class Round:
         if series.times and time <= self._time + FAR_AHEAD < series.times[-1] and self._is_newest():
             del series.times[:], series.values[:]  # Its page's clock was wrong, and has been set back.
         if not series.times:
-            series.born = self._now - self._source.unseen_before(self._time, self._now)
+            series.born = self._born
         if not series.times or time > series.times[-1]:
             if kind.is_counter and start != series.start and self._counts_from_zero(series, value, time, start):
                 series.resets = (*(one for one in series.resets if one >= series.times[0]), time)
-            series.append(time, value, self._store.limits.retention)
+            series.append(time, value, self._clock, self._store.limits.retention)
             series.start = start
         elif not self._insert(series, kind, value, time):
             self._on_skip("repeated_or_late", 1)
@@ -154,12 +155,11 @@ class Round:
             if time == series.times[-1] and self._time >= series.round and not (kind.is_counter or kind.is_delta):
                 series.values[-1] = value  # A page may change a value and keep its timestamp.
             return False
-        if kind.is_counter or self._source.is_shared(self._now):
+        if kind.is_counter:
             before, after = (_size(series.values[one]) if one >= 0 else -math.inf for one in (at - 1, at))
             if not before <= _size(value) <= after:  # It would look like a reset.
                 return False
-        series.times.insert(at, time)
-        series.values.insert(at, value)
+        series.insert(at, time, value, self._clock)
         return True
 
     def _counts_from_zero(self, series: Series, value: Any, time: int, start: int) -> bool:
