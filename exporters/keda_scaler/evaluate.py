@@ -137,12 +137,9 @@ class Evaluation:
     def _require_rates(self, selector: Selector) -> None:
         """A new series has counted little. But one that is only new to us may carry much of the load."""
         matches, warm_up = self.matches[selector], self._store.warm_up
-        lacking = [
-            one
-            for one in (*matches.current, *matches.held)
-            if one.times and _may_lack_rate(one) and not self._increase(one)
-        ]
-        is_older = (one.born < one.heard or one.born <= warm_up.ended_for(one.source.job) for one in lacking)
+        counted = [one for one in (*matches.current, *matches.held) if one.times and _may_lack_rate(one)]
+        lacking = {one for one in counted if not any(map(self._increase, (one, *matches.other_reports.get(one, ()))))}
+        is_older = (_is_older(one) or one.born <= warm_up.ended_for(one.source.job) for one in lacking)
         if lacking and (any(is_older) or not any(one.times and one not in lacking for one in matches.all())):
             raise UnknownError(
                 f"a rate of {selector.name} needs two samples from {_named(one.source for one in lacking)}"
@@ -199,6 +196,12 @@ class Evaluation:
 
 def _may_lack_rate(series: Series) -> bool:
     return len(series.times) < 2 or not isinstance(series.clocks, int)
+
+
+def _is_older(series: Series) -> bool:
+    """Than its first sample, as when it began while its source failed."""
+    first_heard = series.heard - (series.times[-1] - series.times[0])
+    return series.born < first_heard - series.source.interval // 2
 
 
 def _without_stand_in(node: Node) -> list[Selector]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from operator import attrgetter
 
 from pipeline.store.gpus import gpu_of, workload_of
 from pipeline.store.limits import NEVER, Limits
@@ -22,7 +21,8 @@ class Matches:
     overdue: list[Series] = field(default_factory=list)
     held: dict[Series, State] = field(default_factory=dict)
     ended: list[Series] = field(default_factory=list)  # And those that have left.
-    successors: dict[Series, Series] = field(default_factory=dict)  # Another exporter's series of the same GPU.
+    # For a GPU that several exporters have reported: by the series that counts, the others. They are in no list above.
+    other_reports: dict[Series, list[Series]] = field(default_factory=dict)
 
     @property
     def current(self) -> list[Series]:
@@ -60,9 +60,11 @@ class Selection:
         matches, state, left = Matches(), store.state, self._left
         states = {series: state(series, now) for series in self._select(store)}
         if len(states) > 1 and not all(map(store.metrics[self.selector.key].has_never_had, ("UUID", "uuid"))):
-            matches.successors = _second_reports(states)
+            for series, counted in _second_reports(states).items():
+                matches.other_reports.setdefault(counted, []).append(series)
+                del states[series]
         for series, own in states.items():
-            if own is State.ENDED or series in matches.successors or (left and self._has_left(series, own, store)):
+            if own is State.ENDED or (left and self._has_left(series, own, store)):
                 matches.ended.append(series)
             elif own is State.LIVE:
                 matches.live.append(series)
@@ -129,7 +131,7 @@ def _is_steady(source: Source, at: int, limits: Limits) -> bool:
 
 
 def _second_reports(states: dict[Series, State]) -> dict[Series, Series]:
-    """One GPU counts once for one workload. Gives the series that do not count, each with one that took over."""
+    """One GPU counts once for one workload. Gives the series that do not count, each with the one that does."""
     by_gpu: dict[Hashable, list[Series]] = {}
     for series in states:
         if gpu := gpu_of(series):
@@ -137,17 +139,17 @@ def _second_reports(states: dict[Series, State]) -> dict[Series, Series]:
 
     def preference(series: Series) -> tuple[int, int]:
         state = states[series]
-        return (0, series.born) if state is State.LIVE else (2 if state is State.ENDED else 1, -series.heard)
+        return (
+            (0, series.source.first_heard) if state is State.LIVE else (2 if state is State.ENDED else 1, -series.heard)
+        )
 
     successors = {}
     for reports in by_gpu.values():
-        counted: dict[Hashable, list[Series]] = {}
+        counted: dict[Hashable, Series] = {}
         for series in sorted(reports, key=preference) if len(reports) > 1 else ():
-            better = counted.setdefault(workload_of(series), [])
-            if better and better[0].source is not series.source:
-                others = (one for one in better if one.source is not series.source)
-                successors[series] = min(others, key=attrgetter("born"))
-            better.append(series)
+            if (first := counted.setdefault(workload_of(series), series)).source is not series.source:
+                successors[series] = first
+                first.born = min(first.born, series.born)  # The pod had the GPU all along.
     return successors
 
 

@@ -44,8 +44,7 @@ class Total:
             levels = [self._level(series) for series, due in new.items() if due >= began]
             levels += [self._level(series) for series, (_, due) in held.items() if due >= began]
             levels += [self._level(series, began) for series in matches.live]
-            gone_since = (one for one in matches.ended if one.times and due_at(one) >= began)
-            levels += [self._level(one, began) for one in gone_since if one not in matches.successors]
+            levels += [self._level(one, began) for one in matches.ended if one.times and due_at(one) >= began]
             before[began] = sum(levels)
         last.held = held | {series: (series.heard, due) for series, due in new.items()}
         last.before = _still_lasting(before, sorted(due for _, due in last.held.values()))
@@ -62,7 +61,10 @@ class Total:
         operation, stop = "last_one" if self._operation == "avg" else self._operation, None
         if moment is not None and moment < series.heard:
             stop = max(series.count_until(moment), min(2 if operation == "rate" else 1, len(series.times)))
-        return over_time(series, operation, self._window, self._now, stop) or 0.0
+        level = over_time(series, operation, self._window, self._now, stop)
+        if level is None and (others := self._matches.other_reports.get(series)):
+            return self._level(others[0])
+        return level or 0.0
 
     def _parts(self, live: list[Series], held: list[Series]) -> tuple[float, dict[Series, float]]:
         """What the samples add up to, and what each held series would add to that."""

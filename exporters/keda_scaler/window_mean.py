@@ -13,7 +13,6 @@ from exporters.keda_scaler.over_time import over_time
 from exporters.keda_scaler.selection import Matches
 from pipeline.store.counters import counts_from_zero
 from pipeline.store.series import Series
-from pipeline.store.source import Health
 from pipeline.store.store import Store
 
 
@@ -48,14 +47,32 @@ class WindowMean:
                 known += own.present / own.every * self._value(series, self._operation, length)
         for series in ended if self._is_rate else ():
             # What replaces it has no rate until its second sample, so its last one counts for another round.
-            if 0 < rounds[series].since <= rounds[series].every and series not in self._matches.successors:
+            if 0 < rounds[series].since <= rounds[series].every:
                 known += self._value(series, "rate", 1) / rounds[series].every
         last = "rate" if self._is_rate else "last_one"
         missed = {series: min(1, rounds[series].since / rounds[series].every) for series in held}
         return known, {one: share * self._value(one, last, self._window) for one, share in missed.items()}
 
     def _value(self, series: Series, operation: str, length: int) -> float:
-        return over_time(series, operation, length, self._now) or 0.0
+        value = over_time(series, operation, length, self._now)
+        for other in self._matches.other_reports.get(series, ()):
+            value = self._with_earlier(value, series, other, operation, length)
+        return value or 0.0
+
+    def _with_earlier(
+        self, value: float | None, series: Series, other: Series, operation: str, length: int
+    ) -> float | None:
+        """The exporter that reported a GPU before has the part of the window that this one lacks."""
+        if value is None:
+            return over_time(other, operation, self._window, self._now)
+        covered = series.times[-1] - series.times[0] + (0 if self._is_rate else series.source.interval)
+        if covered >= length or operation == "last_one":
+            return value
+        until = min(other.heard, series.heard - covered)
+        earlier = over_time(
+            other, operation, max(1, until - (series.heard - length)), self._now, other.count_until(until)
+        )
+        return value if earlier is None else (value * covered + earlier * (length - covered)) / length
 
     def _last_heard(self, series: Series) -> int:
         """A delta is there for as long as its source is."""
@@ -80,19 +97,10 @@ class WindowMean:
         start = max(begin, series.born - (0 if is_rate and not counts_from_zero(series) else interval))
         if series.born <= warm_at or series.born < first_heard + interval * 9 // 10:
             start = begin
-        stop = self._taken_over(series, heard, end)
         # A counter that comes back has the gap in its own rate.
         absences = () if is_rate else series.absences
-        absent = sum(max(0, min(back - interval, stop) - max(left - interval, start)) for left, back in absences)
+        absent = sum(max(0, min(back - interval, heard) - max(left - interval, start)) for left, back in absences)
         is_whole = heard == end and (every == most or is_rate or warm_at <= first_heard)
         length = max(1, heard - begin + (interval if is_rate else -interval) // 2)
-        present = min(every, round(max(0, stop - start - absent) / interval))
+        present = min(every, round(max(0, heard - start - absent) / interval))
         return _Rounds(every, present, round((end - heard) / interval), None if is_whole else length)
-
-    def _taken_over(self, series: Series, heard: int, end: int) -> int:
-        """Up to when it counts. A GPU was there in the gap between two exporters, and only once in their overlap."""
-        successor = self._matches.successors.get(series)
-        if successor is None:
-            return heard
-        is_reporting = series.source.health(self._now, self._store.limits) is Health.REPORTING
-        return min(heard if is_reporting else end, successor.born - (0 if self._is_rate else series.source.interval))
