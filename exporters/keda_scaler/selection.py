@@ -105,8 +105,9 @@ class Selection:
     def _let_leave(self, matches: Matches, store: Store, now: int) -> None:
         """After an outage of all, sources come back one by one. So the first that does is no reason to leave."""
         limits = store.limits
-        live_until = [(one, now) for one in matches.live] + [(one, one.heard) for one in matches.ended if one.times]
-        steady = max((at for one, at in live_until if _is_steady(one.source, at, limits)), default=NEVER)
+        live = [one.heard for one in matches.live if _is_steady(one.source, now, limits)]
+        ended = [one.heard for one in matches.ended if one.times and _is_steady(one.source, one.heard, limits)]
+        last_live, last_ended = max(live, default=NEVER), max(ended, default=NEVER)
         for series, state in list(matches.held.items()):
             source = series.source
             if state is State.SILENT:
@@ -116,7 +117,8 @@ class Selection:
                 since, limit = series.heard, limits.max_hold
             else:
                 continue
-            if steady - since > limit:
+            # A match that has not been heard since this one missed its turn may be in the same outage.
+            if last_ended - since > limit or (now - since > limit and last_live - since > source.cadence):
                 self._left[series] = series.heard
                 del matches.held[series]
                 matches.ended.append(series)
@@ -138,10 +140,7 @@ def _second_reports(states: dict[Series, State]) -> dict[Series, Series]:
             by_gpu.setdefault(gpu[1:], []).append(series)
 
     def preference(series: Series) -> tuple[int, int]:
-        state = states[series]
-        return (
-            (0, series.source.first_heard) if state is State.LIVE else (2 if state is State.ENDED else 1, -series.heard)
-        )
+        return {State.LIVE: 0, State.ENDED: 2}.get(states[series], 1), -series.heard
 
     successors = {}
     for reports in by_gpu.values():

@@ -62,6 +62,8 @@ class Total:
         if moment is not None and moment < series.heard:
             stop = max(series.count_until(moment), min(2 if operation == "rate" else 1, len(series.times)))
         level = over_time(series, operation, self._window, self._now, stop)
+        if level is not None and operation == "rate":  # A load that had just risen is not held below that.
+            level = max(level, over_time(series, operation, 1, self._now, stop) or 0.0)
         if level is None and (others := self._matches.other_reports.get(series)):
             return self._level(others[0])
         return level or 0.0

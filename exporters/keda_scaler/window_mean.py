@@ -1,8 +1,8 @@
 """The mean of a total over the window, for `sum` with `avg` or `rate`.
 
 Adding up each series' own mean would count a load that has moved to a new pod twice. So each series counts for the
-share of the window in which it was there. A sample stands for the round before it, and shares are whole rounds, so
-that a request that is a little late changes nothing.
+share of the window in which it was there. A sample stands for the round before it, and a share that is nearly
+whole rounds is taken as that, so that a request that is a little late changes nothing.
 """
 
 import math
@@ -15,13 +15,15 @@ from pipeline.store.counters import counts_from_zero
 from pipeline.store.series import Series
 from pipeline.store.store import Store
 
+_JITTER = 0.25  # Of a round.
+
 
 class _Rounds(NamedTuple):
     """The window, in the rounds of one series' source."""
 
     every: int
-    present: int
-    since: int  # After its last sample.
+    present: float
+    since: float  # After its last sample.
     length: int | None  # Of the time that its samples in the window cover. None if that is all its own window.
 
 
@@ -102,5 +104,9 @@ class WindowMean:
         absent = sum(max(0, min(back - interval, heard) - max(left - interval, start)) for left, back in absences)
         is_whole = heard == end and (every == most or is_rate or warm_at <= first_heard)
         length = max(1, heard - begin + (interval if is_rate else -interval) // 2)
-        present = min(every, round(max(0, heard - start - absent) / interval))
-        return _Rounds(every, present, round((end - heard) / interval), None if is_whole else length)
+        present = min(every, _snapped(max(0, heard - start - absent) / interval))
+        return _Rounds(every, present, _snapped((end - heard) / interval), None if is_whole else length)
+
+
+def _snapped(rounds: float) -> float:
+    return round(rounds) if abs(rounds - round(rounds)) < _JITTER else rounds

@@ -62,7 +62,7 @@ class Series:
     """It keeps the samples of one retention and half a round, and at least two."""
 
     __slots__ = (
-        "absences", "blanked", "born", "clocks", "family", "has_ended", "heard", "is_removed", "labels", "marked", "marker",
+        "absences", "blanked", "born", "clocks", "ended_at", "family", "heard", "is_removed", "labels", "marked", "marker",
         "resets", "resource", "round", "start", "times", "values",
     )  # fmt: skip
 
@@ -78,11 +78,16 @@ class Series:
         self.start = 0  # The start time of its newest sample, as it was sent.
         self.resets: tuple[int, ...] = ()  # The times of samples that, by their start time, count from zero.
         self.absences: tuple[tuple[int, int], ...] = ()  # From when it ended to when it came back.
-        self.has_ended = self.is_removed = False
+        self.ended_at = NEVER  # When it was found to have ended.
+        self.is_removed = False
 
     @property
     def source(self) -> Source:
         return self.family.source
+
+    @property
+    def has_ended(self) -> bool:
+        return self.ended_at != NEVER
 
     @property
     def last_seen(self) -> int:

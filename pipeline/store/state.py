@@ -35,12 +35,13 @@ CURRENT = (State.LIVE, State.OVERDUE)
 
 
 def state_of(series: Series, now: int, store: "Store") -> State:
-    if series.has_ended:
+    if series.ended_at != NEVER:
         return State.ENDED
     state = _own_state(series, now, store)
     if state is not State.LIVE and (gpu := gpu_of(series)):
         state = _gpu_state(series, gpu, state, now, store)
-    series.has_ended = state is State.ENDED  # What its source does later does not bring it back; only a sample does.
+    if state is State.ENDED:
+        series.ended_at = now  # What its source does later does not bring it back; only a sample does.
     return state
 
 

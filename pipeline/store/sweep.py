@@ -3,7 +3,7 @@
 from collections.abc import Container, Hashable, Iterator
 
 from pipeline.store.labels import Labels
-from pipeline.store.limits import DORMANT_FOR, NEVER, SECOND
+from pipeline.store.limits import DORMANT_FOR, SECOND
 from pipeline.store.series import Family, Series
 from pipeline.store.source import Group, Health, Source
 from pipeline.store.state import State
@@ -65,9 +65,7 @@ class Sweep:
             return False
         age = self._now - series.last_seen
         if state is State.ENDED:
-            # A gone source's series may fill in for the time until another source took over.
-            extra = self._store.limits.stale_after + series.source.cadence if series.source.gone != NEVER else 0
-            return self._is_full or age > retention + series.source.cadence + extra
+            return self._is_full or self._now - series.ended_at > retention + series.source.cadence
         if state is State.UNREADABLE and series.times:
             since = self.unreadable.get(series.source, series.heard)
             self.unreadable[series.source] = min(since, series.heard)

@@ -62,8 +62,9 @@ class WarmUp:
             return
         if cadence := source.timeline.cadence:
             first.ends = max(first.ends, first.began + min(cadence * 11 // 10, longest))
-        if not cadence and source.gone == NEVER and now <= max(first.began, self._pushes_end()):
-            first.heard_once.add(source)
+        if not cadence and source.gone == NEVER:
+            if now <= max(first.began, self._pushes_end()):
+                first.heard_once.add(source)
         elif source in first.heard_once:
             first.heard_once.remove(source)
             first.ends = max(first.ends, now)

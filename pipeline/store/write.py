@@ -45,8 +45,8 @@ class Round:
         family.is_delta = kind.is_delta
         for one, (value, time, start, flags) in zip(series, points, strict=False):
             is_usual = (
-                not (flags or one.has_ended)
-                and one.marked == NEVER
+                not flags
+                and one.marked == one.ended_at == NEVER
                 and one.start == start // 1000
                 and one.resource is resource
                 and round_ > one.round
@@ -118,7 +118,7 @@ class Round:
         flaw = None if kind.key.holds_buckets else flaw_of(value, kind)
         is_current = max(time, self._time) >= series.marker and self._time >= series.round
         if flaw and kind.role is Role.QUANTILE:
-            series.has_ended = series.has_ended or is_current
+            series.ended_at = self._now if is_current else series.ended_at
             return
         if is_current and (self._time > series.round or self._time >= series.family.round):
             self._revive(series)
@@ -146,8 +146,7 @@ class Round:
         if series.marked != NEVER and series.times and self._store.state(series, self._now) is State.ENDED:
             horizon = self._now - 2 * self._store.limits.retention
             series.absences = (*(one for one in series.absences if one[1] > horizon), (series.marked, self._now))
-        series.marker = series.marked = NEVER
-        series.has_ended = False
+        series.marker = series.marked = series.ended_at = NEVER
 
     def _insert(self, series: Series, kind: SeriesKind, value: Any, time: int) -> bool:
         at = series.position_for(time, self._store.limits.retention)

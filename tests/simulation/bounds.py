@@ -110,6 +110,10 @@ class Bounds:
             return Range(0, 0)
         start = evidence.moments[index] - WINDOW
         totals, weights, is_whole = [], [], start >= answering_since
+        # A source that has left takes the time for which it was held with it.
+        left = [
+            view.left_out is Excuse.SILENT_LEFT and view.left_out in self._excuses for view in evidence.views[index]
+        ]
         for step in range(index, 0, -1):
             before, after = evidence.moments[step - 1 : step + 1]
             if after <= start:
@@ -118,7 +122,11 @@ class Bounds:
             if (step, ahead) not in self._step_totals:
                 parts = self._step_parts(step, ahead)
                 self._step_totals[step, ahead] = self._total(step, parts, self._step_views(step))
-            totals.append(self._step_totals[step, ahead])
+            totals.append(total := self._step_totals[step, ahead])
+            if any(left):
+                pairs = zip(self._step_parts(step, ahead), self._step_views(step), left, strict=True)
+                kept = sum(part.low for part, view, has_left in pairs if not (has_left and view.may_be_held))
+                totals[-1] = total._replace(low=min(total.low, kept))
             weights.append((after - max(before, start)) / WINDOW)
             views = zip(evidence.pods, evidence.views[step], strict=True)
             is_whole &= not any(view.may_be_held and not evidence.may_await_markers(pod, after) for pod, view in views)

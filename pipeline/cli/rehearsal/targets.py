@@ -116,8 +116,8 @@ class RehearsedTarget:
 
     def discover(self) -> None:
         """From now on a scaler knows of it, and waits for its first scrape if that is part of the first round."""
-        if self.target:
-            self._targets.add(self.target.key)
+        if self._scraper and self._scraper.assignment:
+            self._targets.add(self._scraper.target.key)
 
     def keep_scraping(self) -> None:
         """Now and at each interval, whatever `answer` is by then."""
