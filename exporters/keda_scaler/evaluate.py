@@ -152,7 +152,8 @@ class Evaluation:
         metric, current = store.metrics.get(selector.key), matches.current
         if cause := store.warm_up.cause_for(selector.key, (series.source for series in matches.all()), now):
             raise UnknownError(f"the scaler is warming up: {cause}")
-        if store.refusals and store.refusals.might_match(selector, now, store.limits, has_live=bool(current)):
+        in_window = bool(current) and self._operation in ("avg", "rate")
+        if store.refusals.might_match(selector, now, store.limits, has_live=bool(current), in_window=in_window):
             raise UnknownError(f"max_series keeps out series of {selector.name} that might match")
         if metric:
             self.doubts += absence.missing_labels(selector, metric, store)

@@ -7,6 +7,7 @@ from itertools import pairwise
 from exporters.keda_scaler.over_time import over_time
 from exporters.keda_scaler.selection import LastTotals, Matches
 from exporters.keda_scaler.window_mean import WindowMean
+from pipeline.store.limits import NEVER
 from pipeline.store.series import Series
 from pipeline.store.state import due_at
 from pipeline.store.store import Store
@@ -92,4 +93,4 @@ def _still_lasting(before: dict[int, float], missed: list[int]) -> dict[int, flo
 
 def _came_late(series: Series) -> bool:
     """In a request that was overtaken, so that it never was part of a total."""
-    return series.round < series.family.round and series.born >= series.family.heard
+    return series.marked == NEVER and series.round < series.family.round and series.born >= series.family.heard

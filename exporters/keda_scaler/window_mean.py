@@ -78,11 +78,13 @@ class WindowMean:
 
     def _last_heard(self, series: Series) -> int:
         """A delta is there for as long as its source is."""
-        return series.source.heard if series.family.is_delta and not series.has_ended else series.heard
+        if series.has_ended:
+            return series.source.timeline.taken_at(series.round, series.heard)
+        return series.source.heard if series.family.is_delta else series.heard
 
     def _last_round(self, series: Series, fewest_missed: int) -> int:
         """Of its source; or when that would have been."""
-        interval, heard = series.source.interval or 1, series.heard
+        interval, heard = series.source.interval or 1, self._last_heard(series) if series.has_ended else series.heard
         last = self._live_at.get(series.source) or heard + (self._now - heard) // interval * interval
         return max(last, heard + fewest_missed * interval)
 
@@ -96,8 +98,9 @@ class WindowMean:
         most = max(1, math.ceil(self._window / interval - 0.1))
         every = min(most, max(1, math.ceil((end - known_from) / interval - 0.1)))
         begin = end - every * interval
-        start = max(begin, series.born - (0 if is_rate and not counts_from_zero(series) else interval))
-        if series.born <= warm_at or series.born < first_heard + interval * 9 // 10:
+        born = min(series.born, heard - (series.times[-1] - series.times[0]))  # It may have come in a backlog.
+        start = max(begin, born - (0 if is_rate and not counts_from_zero(series) else interval))
+        if born <= warm_at or born < first_heard + interval * 9 // 10:
             start = begin
         # A counter that comes back has the gap in its own rate.
         absences = () if is_rate else series.absences

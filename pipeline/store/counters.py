@@ -38,7 +38,7 @@ def increase(series: Series, window: int, now: int, stop: int | None = None) -> 
 
 def counts_from_zero(series: Series) -> bool:
     """Whether its first sample holds all that it has counted."""
-    return series.family.is_delta or (bool(series.times) and series.times[0] in series.resets)
+    return series.family.is_delta or series.counts_from != NEVER
 
 
 def falls(series: Series) -> int:
@@ -55,19 +55,18 @@ def _of_deltas(series: Series, window: int, stop: int) -> Increase | None:
     first = max(first, bisect_left(times, resumed, 0, stop))
     if first == stop:
         return Increase((), (), window)
-    length = times[-1] - series.start - source.timeline.shift if series.start else 0
+    given = times[-1] - series.start - source.timeline.shift if series.start else 0
+    length = given if given > 0 else source.interval
     if first and times[first] - times[first - 1] <= max(length, source.interval) * 3 // 2:
         begin = times[first - 1]
     elif first:
-        begin = min(
-            times[first] - (length if length > 0 else source.interval), max(end - window, resumed - source.interval)
-        )
-    elif length > 0:
+        begin = min(times[first] - length, max(end - window, resumed - length))
+    elif series.counts_from != NEVER:
+        begin = series.counts_from
+    elif given > 0 or stop == 1:
         begin = times[0] - length
-    elif stop > 1:
-        first, begin = 1, times[0]
     else:
-        begin = times[0] - source.interval
+        first, begin = 1, times[0]
     return Increase(series.values[first:stop], (), end - begin) if begin < times[first] else None
 
 
@@ -90,7 +89,8 @@ def _of_totals(series: Series, window: int, now: int, stop: int) -> Increase | N
 def _by_one_clock(series: Series, rows: Sequence[int], horizon: int, now: int) -> Increase | None:
     source, stop, picked = series.source, len(rows), Rows(rows)
     times, samples = picked.pick(series.times), picked.pick(series.values)
-    first = max(0, min(bisect_right(times, horizon), stop - 2))  # However seldom it is sent, two samples count.
+    # However short the window, it spans a round: two collectors' samples may be only a moment apart.
+    first = max(0, min(bisect_right(times, horizon), bisect_left(times, times[-1] - source.interval * 3 // 4) - 1))
     is_new = first == rows[0] == 0 and counts_from_zero(series) and bool(source.interval)
     if stop - first < 2 and not is_new:
         return None

@@ -14,7 +14,9 @@ _MAX_IN_ALL = 10_000
 
 class _Refusal(NamedTuple):
     source: Source
+    since: int
     at: int
+    evicted_until: int | None = None  # For one that had ended, and was let go of while it was still in the window.
 
 
 class Refusals:
@@ -24,25 +26,45 @@ class Refusals:
         self._by_metric: dict[MetricKey | None, dict[tuple[Labels, Labels] | None, _Refusal]] = {}
         self._count = 0
 
-    def add(self, key: MetricKey, labels: Labels, resource: Labels, source: Source, now: int) -> None:
+    def add(
+        self,
+        key: MetricKey,
+        labels: Labels,
+        resource: Labels,
+        source: Source,
+        now: int,
+        evicted_until: int | None = None,
+    ) -> None:
         has_room = self._count < _MAX_IN_ALL or len(self._by_metric) < _MAX_IN_ALL
         refused = self._by_metric.setdefault(key if has_room or key in self._by_metric else None, {})
         series: tuple[Labels, Labels] | None = labels, resource
         if series not in refused and (len(refused) >= _MAX_FOR_A_METRIC or self._count >= _MAX_IN_ALL):
             series = None
         self._count += series not in refused
-        refused[series] = _Refusal(source, now)
+        known = refused.get(series)
+        if known and known.evicted_until is None:
+            refused[series] = known if evicted_until else _Refusal(source, known.since, now)
+        else:
+            refused[series] = _Refusal(source, now, now, evicted_until)
 
-    def discard(self, key: MetricKey, labels: Labels, resource: Labels) -> None:
-        if self._by_metric.get(key, {}).pop((labels, resource), None) is not None:
-            self._count -= 1
+    def admit(self, key: MetricKey, labels: Labels, resource: Labels, now: int) -> int:
+        """Gives since when the series has been there."""
+        refused = self._by_metric.get(key, {})
+        refusal = refused.get((labels, resource)) or refused.get(None)
+        if refusal is None or refusal.evicted_until is not None:
+            return now
+        self._count -= refused.pop((labels, resource), None) is not None
+        return refusal.since
 
     def __bool__(self) -> bool:
         return bool(self._count)
 
-    def might_match(self, selector: Selector, now: int, limits: Limits, *, has_live: bool) -> bool:
+    def might_match(self, selector: Selector, now: int, limits: Limits, *, has_live: bool, in_window: bool) -> bool:
+        """in_window is for a query to which series that have ended still matter."""
         for key in (selector.key, None):
             for series, refusal in self._by_metric.get(key, {}).items():
+                if refusal.evicted_until is not None and not in_window:
+                    continue
                 values = (
                     (one, series[0].get(one.key) or series[1].get(one.key)) for one in selector.matchers if series
                 )
@@ -66,6 +88,8 @@ class Refusals:
 
 def _stands(refusal: _Refusal, now: int, limits: Limits, may_leave: bool) -> bool:
     """For as long as the series would have been live or held."""
+    if refusal.evicted_until is not None:
+        return now < refusal.evicted_until
     source = refusal.source
     match source.health(now, limits):
         case Health.GONE:

@@ -62,7 +62,7 @@ class Series:
     """It keeps the samples of one retention and half a round, and at least two."""
 
     __slots__ = (
-        "absences", "blanked", "born", "clocks", "ended_at", "family", "heard", "is_removed", "labels", "marked", "marker",
+        "absences", "blanked", "born", "clocks", "counts_from", "ended_at", "family", "heard", "is_removed", "labels", "marked", "marker",
         "resets", "resource", "round", "start", "times", "values",
     )  # fmt: skip
 
@@ -76,6 +76,7 @@ class Series:
         self.marker = self.marked = NEVER  # Its staleness marker's time and arrival, while that is its newest point.
         self.blanked = NEVER  # When it last came with no usable value.
         self.start = 0  # The start time of its newest sample, as it was sent.
+        self.counts_from = NEVER  # While its first sample is there, and holds all that was counted since this time.
         self.resets: tuple[int, ...] = ()  # The times of samples that, by their start time, count from zero.
         self.absences: tuple[tuple[int, int], ...] = ()  # From when it ended to when it came back.
         self.ended_at = NEVER  # When it was found to have ended.
@@ -108,6 +109,7 @@ class Series:
             oldest = int(self.family.is_delta)  # A delta keeps one more, which tells of the idle time after it.
             while len(times) > 1 and (times[oldest] <= horizon or len(times) >= _MAX_SAMPLES):
                 del times[0], self.values[0]
+                self.counts_from = NEVER
         times.append(time)
         self.values.append(value)
 
@@ -117,6 +119,7 @@ class Series:
         elif clock != self.clocks:
             self.clocks = [self.clocks] * len(self.times) if isinstance(self.clocks, int) else self.clocks
             self.clocks.insert(at, clock)
+        self.counts_from = self.counts_from if at or not self.times else NEVER
         self.times.insert(at, time)
         self.values.insert(at, value)
 
@@ -126,6 +129,7 @@ class Series:
         if isinstance(clocks, list):
             while len(times) > _FEWEST_WITH_CLOCKS and (times[1] <= horizon or len(times) > _MAX_SAMPLES):
                 del times[0], self.values[0], clocks[0]
+                self.counts_from = NEVER
             self.clocks = clocks if len(set(clocks)) > 1 else clocks[0]
 
     def position_for(self, time: int, retention: int) -> int | None:

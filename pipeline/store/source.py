@@ -67,7 +67,7 @@ class Source:
     __slots__ = (
         "_addresses", "_healthy_before", "_previous_healthy", "_settled_at", "clashed_at", "doubted_at", "failed",
         "failing_since", "families", "first_heard", "first_time", "gone", "gone_at", "group", "healthy", "healthy_at",
-        "heard", "is_removed", "job", "outage", "resource", "resources", "resumed_at", "timeline", "up_labels",
+        "heard", "is_removed", "job", "may_move", "outage", "resource", "resources", "resumed_at", "timeline", "up_labels",
         "was_unread",
     )  # fmt: skip
 
@@ -87,6 +87,7 @@ class Source:
         self.doubted_at = NEVER  # When another source turned up that may have taken its place.
         self.clashed_at = NEVER  # When it last came from two addresses in turn.
         self._addresses = "", ""
+        self.may_move = False  # Whether another collector may take it up, once it is gone.
         self.is_removed = False
         self.was_unread = False  # Whether it failed when the store started.
         self._previous_healthy = NEVER
@@ -174,7 +175,9 @@ class Source:
 
     def note_gone(self, time: int, now: int) -> None:
         if time > self.gone:
-            self.gone_at = self.gone_at if self.gone > max(self.healthy, self.failed) else now
+            if self.gone <= max(self.healthy, self.failed):  # Not again for a second collector's markers.
+                is_address = self.group.kind is Kind.TARGET and ":" in self.label("instance")
+                self.gone_at, self.may_move = now, is_address and self.job.is_shared(now)
             self.gone = time
 
     def unseen_before(self, time: int, now: int) -> int:
@@ -182,7 +185,8 @@ class Source:
         last = self.healthy if self.healthy < time else self._previous_healthy
         if last == NEVER:
             return now - self.first_heard if self.was_unread else 0
-        return time - last - self.interval if self.interval and time - last > self.interval * 3 // 2 else 0
+        interval = self.interval if self.timeline.has_usual_interval else min(self.interval, self.job.interval)
+        return time - last - interval if interval and time - last > interval * 3 // 2 else 0
 
     def steady_since(self) -> int:
         """From when on a series that does not come is missing from its page."""

@@ -59,11 +59,12 @@ def _own_state(series: Series, now: int, store: "Store") -> State:
     health, is_marked = source.health(now, limits), series.marked != NEVER
     if is_marked and source.vouches_for(series.marker, now):
         return State.ENDED
+    if is_marked and not series.times and source.group.kind is Kind.OWN_TARGET and source.up_labels is None:
+        return State.ENDED  # The last markers of a target that is long gone.
     if health is Health.GONE:
         if source.group.kind is Kind.OWN_TARGET:  # The points of one that replaces it may be on their way.
             return State.UNCONFIRMED if now - source.gone_at < store.warm_up.delay else State.ENDED
-        may_move = source.job.is_shared(now) and source.group.kind is Kind.TARGET and ":" in source.label("instance")
-        return State.UNCONFIRMED if may_move and source.may_be_taken_over(now, store.limits) else State.ENDED
+        return State.UNCONFIRMED if source.may_move and source.may_be_taken_over(now, limits) else State.ENDED
     if health is Health.SILENT:
         return State.SILENT
     cadence = source.cadence
@@ -111,6 +112,8 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
     same = [one for one in later if one.label("GPU_I_ID") == gpu.instance]
     if any(one.source is not source and _own_state(one, now, store) is State.LIVE for one in same):
         return State.ENDED
+    if any(one.source is source and one.born > series.heard and one.round > series.round for one in same):
+        return State.ENDED  # It has another pod, or none. The marker may have been lost.
     if state is not State.ENDED:
         return state
     known = {gpu.instance} | {one.label("GPU_I_ID") for one in others if one.born <= series.heard}

@@ -133,15 +133,15 @@ class Store:
         if self.size >= self.limits.max_series:
             self.refusals.add(key, labels, resource, source, now)
             return None
-        if self.refusals:
-            self.refusals.discard(key, labels, resource)
-        metric = self.metrics.get(key) or self.metrics.setdefault(key, Metric(key, now))
+        born = self.refusals.admit(key, labels, resource, now) if self.refusals else now
+        metric = self.metrics.get(key) or self.metrics.setdefault(key, Metric(key, born))
         family = source.families.get(metric)
         if family is None:
             family = source.families[metric] = Family(metric, source)
             metric.families[family] = None
             source.job.metrics.add(key)
         series = family.series[identity] = Series(family, labels, resource, now)
+        series.born = born
         for index in self.indexes:
             index.add(series)
         metric.note_labels(labels, resource)

@@ -20,7 +20,7 @@ class Sweep:
     def __init__(self, store: Store, needed: Container[Series], now: int) -> None:
         """needed are held series that a query depends on."""
         self._store, self._needed, self._now = store, needed, now
-        self._is_full = store.size >= store.limits.max_series
+        self._is_full = store.size >= store.limits.max_series and bool(store.refusals)
         self._changed: set[Group] = set()
         self.unreadable: dict[Source, int] = {}
 
@@ -65,7 +65,11 @@ class Sweep:
             return False
         age = self._now - series.last_seen
         if state is State.ENDED:
-            return self._is_full or self._now - series.ended_at > retention + series.source.cadence
+            until = series.ended_at + retention + series.source.cadence
+            if self._is_full and self._now <= until and series.times:
+                key = series.family.metric.key
+                self._store.refusals.add(key, series.labels, series.resource, series.source, self._now, until)
+            return self._is_full or self._now > until
         if state is State.UNREADABLE and series.times:
             since = self.unreadable.get(series.source, series.heard)
             self.unreadable[series.source] = min(since, series.heard)

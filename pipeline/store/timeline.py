@@ -16,6 +16,7 @@ FAR_AHEAD = 60 * SECOND
 _TOLERATED_SKEW = SECOND // 2
 _SAME_ROUND = SECOND // 20  # Parts of one scrape or one export come closer together than this.
 _GAPS_KEPT = 4
+_WHOLE_NUMBER = 0.05
 _MAX_SENDERS = 4
 _STEADY_REQUESTS = 2
 
@@ -79,6 +80,15 @@ class Timeline:
             self.newest = placed
         return sender.shift
 
+    @property
+    def has_usual_interval(self) -> bool:
+        """A single gap may be an outage."""
+        return len(self._gaps) > 1
+
+    def taken_at(self, time: int, heard: int) -> int:
+        """When a round that we heard then was taken, by our clock. It was earlier only if it waited in a queue."""
+        return taken if heard - (taken := time + self._offset) > self.interval // 2 > 0 else heard
+
     def expect(self, interval: int, delay: int) -> None:
         """For a source whose interval is told to us."""
         self.interval, self.cadence = interval, interval + delay
@@ -124,8 +134,7 @@ class Timeline:
             return
         sender.newest, sender.newest_at = time, now
         self._gaps = gaps = (*self._gaps[1 - _GAPS_KEPT :], step)
-        # Not the longest, which may be an outage; nor a short one, which may be a second collector's.
-        self.interval = sorted(gaps)[-2] if len(gaps) > 2 else max(gaps)
+        self.interval = _usual(gaps)
         if wait >= _SAME_ROUND:
             self._arrival_gaps = (*self._arrival_gaps[2 - _GAPS_KEPT :], wait)
         self.cadence = max(self.interval, min(self._arrival_gaps) if len(self._arrival_gaps) > 1 else 0)
@@ -143,3 +152,12 @@ class Timeline:
                 sender.shift = max(shift, self.newest + 1 - sender.time)
         if now - reference.newest_at > self.cadence * 3 // 2 > 0:
             self._reference = sender
+
+
+def _usual(gaps: tuple[int, ...]) -> int:
+    """Not the longest, which may be an outage; nor a short one, which may be a second collector's."""
+    *others, longest = sorted(gaps)
+    if len(others) == 1:  # An outage is a whole number of intervals.
+        times = longest / others[0]
+        return others[0] if others[0] >= SECOND and abs(times - round(times)) < _WHOLE_NUMBER else longest
+    return others[-1] if others else longest

@@ -36,7 +36,7 @@ class Round:
     ) -> None:
         self._store, self._source, self._resource, self._on_skip = store, source, resource, on_skip
         self._time, self._now, self._clock = time, now, source.timeline.clock
-        self._born = now - source.unseen_before(time, now)
+        self._born = source.timeline.taken_at(time, now) - source.unseen_before(time, now)
 
     def write(self, kind: SeriesKind, series: Sequence[Series], points: Iterable[tuple[Any, int, int, int]]) -> None:
         """The series are of one family."""
@@ -129,10 +129,10 @@ class Round:
         if series.times and time <= self._time + FAR_AHEAD < series.times[-1] and self._is_newest():
             del series.times[:], series.values[:]  # Its page's clock was wrong, and has been set back.
         if not series.times:
-            series.born = self._born
+            self._begin(series, kind, time, start)
         if not series.times or time > series.times[-1]:
-            if kind.is_counter and start != series.start and self._counts_from_zero(series, value, time, start):
-                series.resets = (*(one for one in series.resets if one >= series.times[0]), time)
+            if kind.is_counter and start != series.start and self._has_restarted(series, value, time, start):
+                series.resets = (*(one for one in series.resets if one > series.times[0]), time)
             series.append(time, value, self._clock, self._store.limits.retention)
             series.start = start
         elif not self._insert(series, kind, value, time):
@@ -142,10 +142,20 @@ class Round:
             if series.resource is not self._resource and not self._is_in_use(series.resource):
                 self._store.set_resource(series, self._resource)
 
+    def _begin(self, series: Series, kind: SeriesKind, time: int, start: int) -> None:
+        source = self._source
+        series.born, began = min(series.born, self._born), start + source.timeline.shift
+        # A total is new only if its sender has reported without it. Else it may have counted for a long time.
+        is_new = source.group.kind is Kind.SDK and began >= max(source.first_time, time - source.interval * 3 // 2)
+        if start and began < time and (kind.is_delta or (kind.is_counter and is_new)):
+            series.counts_from = began
+
     def _revive(self, series: Series) -> None:
         if series.marked != NEVER and series.times and self._store.state(series, self._now) is State.ENDED:
             horizon = self._now - 2 * self._store.limits.retention
             series.absences = (*(one for one in series.absences if one[1] > horizon), (series.marked, self._now))
+        elif series.marked != NEVER and not series.times:
+            series.born = self._now
         series.marker = series.marked = series.ended_at = NEVER
 
     def _insert(self, series: Series, kind: SeriesKind, value: Any, time: int) -> bool:
@@ -161,15 +171,11 @@ class Round:
         series.insert(at, time, value, self._clock)
         return True
 
-    def _counts_from_zero(self, series: Series, value: Any, time: int, start: int) -> bool:
+    def _has_restarted(self, series: Series, value: Any, time: int, start: int) -> bool:
         """By its start time. A collector may make those up, so for a scraped counter they only confirm a fall."""
         source, times = self._source, series.times
         shift, is_sdk = source.timeline.shift, source.group.kind is Kind.SDK
-        if not start or start + shift >= time:
-            return False
-        if not times:
-            return is_sdk and start + shift >= max(source.first_time, time - source.interval * 3 // 2)
-        if not series.start or start + shift < times[-1]:
+        if not (times and start and series.start and times[-1] <= start + shift < time):
             return False
         last = _size(series.values[-1])
         if _size(value) < last:

@@ -111,8 +111,11 @@ class Bounds:
         start = evidence.moments[index] - WINDOW
         totals, weights, is_whole = [], [], start >= answering_since
         # A source that has left takes the time for which it was held with it.
-        left = [
-            view.left_out is Excuse.SILENT_LEFT and view.left_out in self._excuses for view in evidence.views[index]
+        left_at = [
+            evidence.last_read(pod, evidence.moments[index]) - evidence.lag(pod)
+            if view.left_out is Excuse.SILENT_LEFT and view.left_out in self._excuses
+            else inf
+            for pod, view in zip(evidence.pods, evidence.views[index], strict=True)
         ]
         for step in range(index, 0, -1):
             before, after = evidence.moments[step - 1 : step + 1]
@@ -123,9 +126,9 @@ class Bounds:
                 parts = self._step_parts(step, ahead)
                 self._step_totals[step, ahead] = self._total(step, parts, self._step_views(step))
             totals.append(total := self._step_totals[step, ahead])
-            if any(left):
-                pairs = zip(self._step_parts(step, ahead), self._step_views(step), left, strict=True)
-                kept = sum(part.low for part, view, has_left in pairs if not (has_left and view.may_be_held))
+            if min(left_at, default=inf) < after:
+                pairs = zip(self._step_parts(step, ahead), left_at, strict=True)
+                kept = sum(part.low for part, at in pairs if after <= at)
                 totals[-1] = total._replace(low=min(total.low, kept))
             weights.append((after - max(before, start)) / WINDOW)
             views = zip(evidence.pods, evidence.views[step], strict=True)

@@ -72,6 +72,10 @@ class Evidence:
     def has_match(self, at: float) -> bool:
         return any(reads and reads[0] <= at for reads in self._reads.values())
 
+    def last_read(self, pod: Pod, at: float) -> float:
+        count = bisect_right(self._reads[pod], at)
+        return self._reads[pod][count - 1] if count else -inf
+
     def _timeout(self, pod: Pod) -> tuple[float, float]:
         """The least and the most that "30 s or two intervals" can be, where intervals are measured on arrival.
 
@@ -177,7 +181,9 @@ class Evidence:
         )
         if last.seen is Seen.GONE:
             hold = self.arrivals.hold_after(last.report)
-            left_out = Excuse.LOOKS_GONE if at > last.arrived + hold - 2 * self._setup.delay else left_out
+            # In process the hold counts from when discovery dropped the target, which is before its markers.
+            since = last.report.target.end if self._setup.in_process else last.arrived
+            left_out = Excuse.LOOKS_GONE if at > since + hold - 2 * self._setup.delay else left_out
             if at > last.arrived + hold + 2 * self._setup.delay:
                 return View(left_out=left_out)
             return view._replace(old_value=Excuse.GONE_HELD, left_out=left_out)
@@ -205,6 +211,10 @@ class Evidence:
         if at <= last.arrived + self._timeout(pod)[1]:
             return view
         if any(last.arrived < back <= at < back + COMMON_OUTAGE_HOLD for back in self.arrivals.comebacks):
+            return view._replace(old_value=Excuse.COMMON_OUTAGE)
+        # Those that still look live may be in the same outage, unless one has been read since this one was due.
+        due = last.arrived + self.lag(pod) + self._setup.delay
+        if not any(other is not pod and self.last_read(other, at) > due for other in self.pods):
             return view._replace(old_value=Excuse.COMMON_OUTAGE)
         if self.arrivals.is_heard_once(last.report.target, at) and at < last.arrived + 2 * SLOWEST_INTERVAL:
             return view._replace(old_value=Excuse.HEARD_ONCE)
