@@ -41,13 +41,12 @@ class Total:
         held = {one: known[one] for one in self._held() if one in known and known[one][0] == one.heard}
         new = {series: due_at(series) for series in self._held() if series not in held}
         before = dict(last.before) if held else {}
+        last.held = held | {series: (series.heard, due) for series, due in new.items()}
         for began in {min(new.values()), max(new.values())} if new else ():
-            levels = [self._level(series) for series, due in new.items() if due >= began]
-            levels += [self._level(series) for series, (_, due) in held.items() if due >= began]
-            levels += [self._level(series, began) for series in matches.live]
+            levels = [self._level(series, began) for series in matches.live]
+            levels += [self._level(series, began) for series, (_, due) in last.held.items() if due >= began]
             levels += [self._level(one, began) for one in matches.ended if one.times and due_at(one) >= began]
             before[began] = sum(levels)
-        last.held = held | {series: (series.heard, due) for series, due in new.items()}
         last.before = _still_lasting(before, sorted(due for _, due in last.held.values()))
 
     def _held(self) -> list[Series]:

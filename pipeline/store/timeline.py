@@ -31,6 +31,7 @@ class _Sender:
     first_offset: int
     shift: int
     clock: int
+    has_own_clock: bool = False  # Else it has the number of the sender before it, whose clock seemed the same.
     steady: int = 0  # Requests in a row that came as far apart as their times.
     repeats: int = 0  # Requests in a row with the same time.
 
@@ -43,7 +44,7 @@ class Timeline:
 
     def __init__(self) -> None:
         self.newest = NEVER
-        self.unbroken_from = NEVER  # The first round after the last one that never came.
+        self.unbroken_from = NEVER  # Its first round, or the first after the last one that never came.
         self.interval = 0  # Between its rounds; 0 while it is unknown.
         self.cadence = 0  # The same, or the time between its requests if a batch processor makes that longer.
         self.backlog = 0  # How late a sender's first request has turned out to be.
@@ -75,7 +76,7 @@ class Timeline:
         self._last = sender
         self._align(sender, now, is_set=is_set)
         if (placed := time + sender.shift) > self.newest:
-            if self.interval and placed - self.newest > self.interval * 3 // 2:
+            if self.newest == NEVER or 0 < self.interval * 3 // 2 < placed - self.newest:
                 self.unbroken_from = placed
             self.newest = placed
         return sender.shift
@@ -145,9 +146,10 @@ class Timeline:
             self._reference, self._offset = sender, sender.offset - sender.shift
             return
         shift = sender.offset - self._offset
-        if is_set or abs(shift - sender.shift) > _TOLERATED_SKEW:
+        tolerance = max(_TOLERATED_SKEW, self.interval // 4 * sender.has_own_clock)
+        if is_set or abs(shift - sender.shift) > tolerance:
             self._clocks += 1
-            sender.shift, sender.clock = shift, self._clocks
+            sender.shift, sender.clock, sender.has_own_clock = shift, self._clocks, True
             if sender.time == sender.newest and now - sender.time == sender.offset:  # As far as we know, it is fresh.
                 sender.shift = max(shift, self.newest + 1 - sender.time)
         if now - reference.newest_at > self.cadence * 3 // 2 > 0:

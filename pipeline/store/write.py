@@ -146,7 +146,8 @@ class Round:
         source = self._source
         series.born, began = min(series.born, self._born), start + source.timeline.shift
         # A total is new only if its sender has reported without it. Else it may have counted for a long time.
-        is_new = source.group.kind is Kind.SDK and began >= max(source.first_time, time - source.interval * 3 // 2)
+        is_known = source.group.kind is Kind.SDK and source.first_time != NEVER
+        is_new = is_known and began >= max(source.first_time, time - source.interval * 3 // 2)
         if start and began < time and (kind.is_delta or (kind.is_counter and is_new)):
             series.counts_from = began
 

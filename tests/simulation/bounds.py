@@ -89,6 +89,10 @@ class Bounds:
         if not self._excuses or not any(view.may_be_held for view in views):
             return Range(low, high)
         cap, pairs = self._last_whole_total(index), list(zip(parts, views, strict=True))
+        if Excuse.HELD_IN_WARM_UP in self._excuses and any(
+            view.may_be_held and view.read_at < self._evidence.arrivals.warm_at for view in views
+        ):
+            cap = cap._replace(high=high)
         if Excuse.CAPPED in self._excuses:
             low = max(sum(part.low for part, view in pairs if not view.may_be_held), min(low, cap.low))
         return Range(low, max(sum(part.high for part, view in pairs if not view.is_held), min(high, cap.high)))

@@ -175,7 +175,10 @@ class Evidence:
                 left_out = self._why_unread(pod, reads[0].arrived - _MOMENT)
         # One sample gives no rate. That may stop the answer, unless the pod is plainly new.
         may_be_old = reads[0].arrived < self.arrivals.warm_at or not self.arrivals.is_settled(reads[0].arrived)
-        lacks_rate = self._is_counter and not own and may_be_old
+        # A new exporter's counters start anew.
+        is_replaced = any(one.report.target is not read.report.target for one in reads)
+        has_own = any(one.taken < read.taken and one.report[:2] == read.report[:2] for one in reads)
+        lacks_rate = self._is_counter and (not has_own if is_replaced else not own and may_be_old)
         view = View(
             may_be_held=True, lacks_rate=lacks_rate, read_at=read_at, old_value=Excuse.CHANGED_UNSEEN, left_out=left_out
         )
