@@ -67,7 +67,7 @@ def is_live(metric: Metric, store: Store, now: int) -> bool | None:
         for series in reversed(family.series.values()):
             if (state := store.state(series, now)) in CURRENT:
                 return True
-            if state is not State.ENDED:
+            if state is not State.ENDED and family.source.health(now, store.limits) is not Health.GONE:
                 verdict = False
                 if is_unwell(family.source, store, now):
                     break
@@ -82,7 +82,7 @@ def unread_sources(selector: Selector, store: Store, now: int) -> list[Source]:
         for source in store.never_read
         if source.health(now, limits) is Health.FAILING
         and (limits.max_hold is None or now - source.failing_since <= limits.max_hold)
-        and metric not in source.families
+        and not (metric in source.families and any(one.times for one in source.families[metric].series.values()))
         and might_match(source, selector)
         and (selector.key in source.job.metrics or all(one.healthy == NEVER for one in source.job.sources))
     ]

@@ -12,7 +12,7 @@ from exporters.keda_scaler.selection import LastTotals, Matches, Selection, is_u
 from exporters.keda_scaler.totals import Total
 from pipeline.errors import PipelineError
 from pipeline.store.counters import Increase, falls, increase
-from pipeline.store.limits import SECOND
+from pipeline.store.limits import NEVER, SECOND
 from pipeline.store.selector import Selector
 from pipeline.store.series import Metric, Series
 from pipeline.store.source import Source
@@ -139,7 +139,7 @@ class Evaluation:
         matches, warm_up = self.matches[selector], self._store.warm_up
         counted = [one for one in (*matches.current, *matches.held) if one.times and _may_lack_rate(one)]
         lacking = {one for one in counted if not any(map(self._increase, (one, *matches.other_reports.get(one, ()))))}
-        is_older = (_is_older(one) or one.born <= warm_up.ended_for(one.source.job) for one in lacking)
+        is_older = (_is_older(one) or one.born <= warm_up.ended_for(one.source) for one in lacking)
         if lacking and (any(is_older) or not any(one.times and one not in lacking for one in matches.all())):
             raise UnknownError(
                 f"a rate of {selector.name} needs two samples from {_named(one.source for one in lacking)}"
@@ -152,8 +152,9 @@ class Evaluation:
         metric, current = store.metrics.get(selector.key), matches.current
         if cause := store.warm_up.cause_for(selector.key, (series.source for series in matches.all()), now):
             raise UnknownError(f"the scaler is warming up: {cause}")
+        last_live = max((series.heard for series in matches.live), default=NEVER) if store.refusals else NEVER
         in_window = bool(current) and self._operation in ("avg", "rate")
-        if store.refusals.might_match(selector, now, store.limits, has_live=bool(current), in_window=in_window):
+        if store.refusals.might_match(selector, now, store.limits, last_live=last_live, in_window=in_window):
             raise UnknownError(f"max_series keeps out series of {selector.name} that might match")
         if metric:
             self.doubts += absence.missing_labels(selector, metric, store)
@@ -196,7 +197,7 @@ class Evaluation:
 
 
 def _may_lack_rate(series: Series) -> bool:
-    return len(series.times) < 2 or not isinstance(series.clocks, int)
+    return len(series.times) <= 2 or isinstance(series.clocks, list)
 
 
 def _is_older(series: Series) -> bool:

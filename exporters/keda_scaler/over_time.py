@@ -1,8 +1,11 @@
 """What a trigger's operationOverTime makes of one series."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
+from operator import mul
 
 from pipeline.store.counters import increase
+from pipeline.store.limits import NEVER
 from pipeline.store.series import Series
 
 OPERATIONS = ("last_one", "avg", "min", "max", "count", "rate")
@@ -27,7 +30,13 @@ def over_time(series: Series, operation: str, window: int, now: int, stop: int |
         return 0.0 if idle else float(series.values[-1 if stop is None else stop - 1])
     if idle >= window:
         return 0.0
-    return float(_OF_SAMPLES[operation](series.window(window - idle, stop).values))
+    times, values = series.window(window - idle, stop)
+    if operation == "avg" and series.source.timeline.shared_at != NEVER:
+        # A second collector doubles the samples, and perhaps only for a part of the window.
+        interval = series.source.interval or 1
+        weights = [min(interval, later - earlier) for earlier, later in pairwise([times[-1] - window, *times])]
+        return float(sum(map(mul, values, weights)) / sum(weights))
+    return float(_OF_SAMPLES[operation](values))
 
 
 def idle_for(series: Series) -> int:

@@ -105,9 +105,12 @@ class Selection:
     def _let_leave(self, matches: Matches, store: Store, now: int) -> None:
         """After an outage of all, sources come back one by one. So the first that does is no reason to leave."""
         limits = store.limits
-        live = [one.heard for one in matches.live if _is_steady(one.source, now, limits)]
+        # For a delta, which is live while it sends nothing, its source has to be heard.
+        live = {one.source: one.source.heard if one.family.is_delta else one.heard for one in matches.live}
+        last_steady = max((at for source, at in live.items() if _is_steady(source, now, limits)), default=NEVER)
+        unbroken = min(live, key=lambda source: source.resumed_at, default=None)
         ended = [one.heard for one in matches.ended if one.times and _is_steady(one.source, one.heard, limits)]
-        last_live, last_ended = max(live, default=NEVER), max(ended, default=NEVER)
+        last_ended = max(ended, default=NEVER)
         for series, state in list(matches.held.items()):
             source = series.source
             if state is State.SILENT:
@@ -117,6 +120,7 @@ class Selection:
                 since, limit = series.heard, limits.max_hold
             else:
                 continue
+            last_live = max(last_steady, live[unbroken] if unbroken and unbroken.resumed_at <= since else NEVER)
             # A match that has not been heard since this one missed its turn may be in the same outage.
             if last_ended - since > limit or (now - since > limit and last_live - since > source.cadence):
                 self._left[series] = series.heard

@@ -54,7 +54,7 @@ class Total:
 
     def _level(self, series: Series, moment: int | None = None) -> float:
         """What it added to the total then, or when it was last heard."""
-        if moment is not None and series.born > max(moment, self._store.warm_up.ended_for(series.source.job)):
+        if moment is not None and series.born > max(moment, self._store.warm_up.ended_for(series.source)):
             return 0.0
         if self._operation == "one":
             return 1.0
@@ -92,4 +92,6 @@ def _still_lasting(before: dict[int, float], missed: list[int]) -> dict[int, flo
 
 def _came_late(series: Series) -> bool:
     """In a request that was overtaken, so that it never was part of a total."""
-    return series.marked == NEVER and series.round < series.family.round and series.born >= series.family.heard
+    family = series.family
+    is_new = series.marked == NEVER and len(series.times) == 1
+    return is_new and series.round < family.round and series.heard >= family.heard

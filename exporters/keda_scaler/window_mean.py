@@ -32,6 +32,8 @@ class WindowMean:
         self._matches, self._operation, self._store, self._now = matches, operation, store, now
         self._is_rate, self._window = operation == "rate", store.limits.retention
         has_others = matches.overdue or matches.held or matches.ended
+        # With nothing that they could have replaced, such series are taken to have been there all along.
+        self._are_all_slow = not has_others and all(store.warm_up.may_be_slow(one.source) for one in matches.live)
         self._live_at = {series.source: series.heard for series in matches.live} if has_others else {}
 
     def parts(self, live: Sequence[Series], held: Sequence[Series]) -> tuple[float, dict[Series, float]]:
@@ -93,14 +95,15 @@ class WindowMean:
         interval = source.interval
         if not interval:
             return _Rounds(1, int(end == heard), int(end != heard), None)
-        warm_at, first_heard = self._store.warm_up.ended_for(source.job), series.family.metric.first_heard
+        warm_at, first_heard = self._store.warm_up.ended_for(source), series.family.metric.first_heard
         known_from = first_heard if is_rate else max(warm_at, first_heard) - interval
         most = max(1, math.ceil(self._window / interval - 0.1))
         every = min(most, max(1, math.ceil((end - known_from) / interval - 0.1)))
         begin = end - every * interval
         born = min(series.born, heard - (series.times[-1] - series.times[0]))  # It may have come in a backlog.
         start = max(begin, born - (0 if is_rate and not counts_from_zero(series) else interval))
-        if born <= warm_at or born < first_heard + interval * 9 // 10:
+        is_old = born <= warm_at or self._are_all_slow
+        if is_old or born < first_heard + interval * 9 // 10:
             start = begin
         # A counter that comes back has the gap in its own rate.
         absences = () if is_rate else series.absences

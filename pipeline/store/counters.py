@@ -6,7 +6,6 @@ from operator import lt
 from statistics import median_low
 from typing import Any, NamedTuple
 
-from pipeline.data.batch import Rows
 from pipeline.data.points import Histogram
 from pipeline.store.limits import NEVER
 from pipeline.store.series import Series
@@ -73,30 +72,35 @@ def _of_deltas(series: Series, window: int, stop: int) -> Increase | None:
 def _of_totals(series: Series, window: int, now: int, stop: int) -> Increase | None:
     """Each clock's samples are taken apart, and the results are added up."""
     horizon, clocks = series.times[stop - 1] - window, series.clocks
-    if isinstance(clocks, int):
-        return _by_one_clock(series, range(stop), horizon, now)
+    if not isinstance(clocks, list):
+        return _by_one_clock(series, range(stop), series.times[:stop], horizon, now)
     by_clock: dict[int, list[int]] = {}
     for row in range(stop):
-        by_clock.setdefault(clocks[row], []).append(row)
+        by_clock.setdefault(clocks[row].number, []).append(row)
     pairs = sorted((rows for rows in by_clock.values() if len(rows) > 1), key=lambda rows: -rows[-1])
     recent = [rows for rows in pairs if series.times[rows[-2]] > horizon] or pairs[:1]
-    parts = list(filter(None, (_by_one_clock(series, rows, horizon, now) for rows in recent)))
+    parts = []
+    for rows in recent:
+        times = [series.times[row] - clocks[row].shift + clocks[rows[-1]].shift for row in rows]
+        if all(map(lt, times, times[1:])) and (part := _by_one_clock(series, rows, times, horizon, now)):
+            parts.append(part)
     added = [sample for part in parts for sample in part.added]
     subtracted = [sample for part in parts for sample in part.subtracted]
     return Increase(added, subtracted, sum(part.duration for part in parts)) if parts else None
 
 
-def _by_one_clock(series: Series, rows: Sequence[int], horizon: int, now: int) -> Increase | None:
-    source, stop, picked = series.source, len(rows), Rows(rows)
-    times, samples = picked.pick(series.times), picked.pick(series.values)
+def _by_one_clock(series: Series, rows: Sequence[int], times: Sequence[int], horizon: int, now: int) -> Increase | None:
+    source, stop = series.source, len(rows)
+    samples = series.values[:stop] if isinstance(rows, range) else [series.values[row] for row in rows]
     # However short the window, it spans a round: two collectors' samples may be only a moment apart.
     first = max(0, min(bisect_right(times, horizon), bisect_left(times, times[-1] - source.interval * 3 // 4) - 1))
     is_new = first == rows[0] == 0 and counts_from_zero(series) and bool(source.interval)
-    if stop - first < 2 and not is_new:
+    is_one_round = source.timeline.shared_at != NEVER and times[-1] - times[first] < source.interval // 4
+    if (stop - first < 2 or is_one_round) and not is_new:
         return None
     holds_buckets = series.family.metric.key.holds_buckets
     totals = [sample.total for sample in samples] if holds_buckets else samples
-    resets = {at for at in range(1, stop) if times[at] in series.resets} if series.resets else set()
+    resets = {at for at in range(1, stop) if series.times[rows[at]] in series.resets} if series.resets else set()
     if holds_buckets:
         resets |= {at for at in range(1, stop) if _shape(samples[at]) != _shape(samples[at - 1])}
     if resets or any(map(lt, totals[1:], totals)):

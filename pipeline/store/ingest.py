@@ -103,6 +103,9 @@ class Ingest:
         store, source, now = self._store, plan.source, moment.now
         time = _time_of(chunk, plan, moment.wall)
         shift = self._place(source, resource, sender, time, moment)
+        if _is_handed_over(chunk, plan, time + shift):
+            source.job.shared_at = now
+            return
 
         def placed(times: IntColumn) -> Any:
             if isinstance(times, int):
@@ -157,6 +160,7 @@ class Ingest:
 
     def _note_health(self, chunk: Chunk, plan: SourcePlan, time: int, shift: int, now: int) -> None:
         source = plan.source
+        source.reporter = source.timeline.sender
         source.first_time = time + shift if source.first_time == NEVER else source.first_time
         if plan.up_rows and source.group.kind is not Kind.OWN_TARGET:
             for row in sorted(plan.up_rows, key=lambda row: at_row(chunk.times, row)):
@@ -188,6 +192,15 @@ class Ingest:
         elif source.up_labels is not None and store.warm_up.includes(source):
             store.never_read.add(source)
             source.was_unread = True
+
+
+def _is_handed_over(chunk: Chunk, plan: SourcePlan, time: int) -> bool:
+    """Whether these are a collector's last markers for a target that another has scraped since it last did."""
+    source = plan.source
+    if source.group.kind is not Kind.TARGET or source.reporter is source.timeline.sender or not plan.up_rows:
+        return False
+    is_last = all(at_row(chunk.flags, row) & NO_RECORDED_VALUE for row in plan.up_rows)
+    return is_last and max(source.healthy, source.failed) > time - source.interval * 19 // 20 > source.gone
 
 
 def _time_of(chunk: Chunk, plan: SourcePlan, wall: int) -> int:

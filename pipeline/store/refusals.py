@@ -59,8 +59,8 @@ class Refusals:
     def __bool__(self) -> bool:
         return bool(self._count)
 
-    def might_match(self, selector: Selector, now: int, limits: Limits, *, has_live: bool, in_window: bool) -> bool:
-        """in_window is for a query to which series that have ended still matter."""
+    def might_match(self, selector: Selector, now: int, limits: Limits, *, last_live: int, in_window: bool) -> bool:
+        """last_live is when a live match was last heard. in_window is for a query to which series that have ended still matter."""
         for key in (selector.key, None):
             for series, refusal in self._by_metric.get(key, {}).items():
                 if refusal.evicted_until is not None and not in_window:
@@ -68,16 +68,14 @@ class Refusals:
                 values = (
                     (one, series[0].get(one.key) or series[1].get(one.key)) for one in selector.matchers if series
                 )
-                if all(matcher.admits(value) for matcher, value in values) and _stands(refusal, now, limits, has_live):
+                if all(matcher.admits(value) for matcher, value in values) and _stands(refusal, now, limits, last_live):
                     return True
         return False
 
     def sweep(self, now: int, limits: Limits) -> Iterator[None]:
         for key, refused in list(self._by_metric.items()):
             for series in [
-                series
-                for series, refusal in refused.items()
-                if not _stands(refusal, now, limits, now - refusal.source.heard > DORMANT_FOR)
+                series for series, refusal in refused.items() if not _stands(refusal, now, limits, now - DORMANT_FOR)
             ]:
                 del refused[series]
                 self._count -= 1
@@ -86,7 +84,7 @@ class Refusals:
             yield
 
 
-def _stands(refusal: _Refusal, now: int, limits: Limits, may_leave: bool) -> bool:
+def _stands(refusal: _Refusal, now: int, limits: Limits, last_live: int) -> bool:
     """For as long as the series would have been live or held."""
     if refusal.evicted_until is not None:
         return now < refusal.evicted_until
@@ -95,5 +93,5 @@ def _stands(refusal: _Refusal, now: int, limits: Limits, may_leave: bool) -> boo
         case Health.GONE:
             return source.may_be_taken_over(now, limits)
         case Health.SILENT:
-            return not may_leave or now - source.heard <= source.leaves_after(limits)
+            return last_live - source.heard <= source.leaves_after(limits)
     return source.healthy_at - max(refusal.at, source.steady_since()) <= source.leaves_after(limits)

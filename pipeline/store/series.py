@@ -9,6 +9,7 @@ from pipeline.store.labels import LabelNames, Labels
 from pipeline.store.limits import NEVER
 from pipeline.store.selector import MetricKey
 from pipeline.store.source import Source
+from pipeline.store.timeline import Clock
 
 _MAX_SAMPLES = 2_000
 _MAX_LABEL_NAMES = 1_000
@@ -70,7 +71,7 @@ class Series:
         self.family, self.labels, self.resource = family, labels, resource
         self.times = array("q")
         self.values: MutableSequence[Any] = [] if family.metric.key.holds_buckets else array("d")
-        self.clocks: int | list[int] = 0  # Of each sample, as its timeline numbers them; or one for all.
+        self.clocks: Clock | list[Clock] = family.source.timeline.clock  # Of each sample, or one for all.
         self.born = self.heard = now
         self.round = NEVER  # The time of the newest round that had it. A sample may bring an older time of its own.
         self.marker = self.marked = NEVER  # Its staleness marker's time and arrival, while that is its newest point.
@@ -97,7 +98,7 @@ class Series:
     def label(self, name: str) -> str:
         return self.labels.get(name) or self.resource.get(name)
 
-    def append(self, time: int, value: Any, clock: int, retention: int) -> None:
+    def append(self, time: int, value: Any, clock: Clock, retention: int) -> None:
         """time is newer than any that it holds."""
         if clock != self.clocks:
             self.insert(len(self.times), time, value, clock)
@@ -113,11 +114,11 @@ class Series:
         times.append(time)
         self.values.append(value)
 
-    def insert(self, at: int, time: int, value: Any, clock: int) -> None:
+    def insert(self, at: int, time: int, value: Any, clock: Clock) -> None:
         if not self.times:
             self.clocks = clock
         elif clock != self.clocks:
-            self.clocks = [self.clocks] * len(self.times) if isinstance(self.clocks, int) else self.clocks
+            self.clocks = [self.clocks] * len(self.times) if isinstance(self.clocks, Clock) else self.clocks
             self.clocks.insert(at, clock)
         self.counts_from = self.counts_from if at or not self.times else NEVER
         self.times.insert(at, time)

@@ -67,7 +67,7 @@ class Source:
     __slots__ = (
         "_addresses", "_healthy_before", "_previous_healthy", "_settled_at", "clashed_at", "doubted_at", "failed",
         "failing_since", "families", "first_heard", "first_time", "gone", "gone_at", "group", "healthy", "healthy_at",
-        "heard", "is_removed", "job", "may_move", "outage", "resource", "resources", "resumed_at", "timeline", "up_labels",
+        "heard", "is_removed", "job", "may_move", "outage", "reporter", "resource", "resources", "resumed_at", "timeline", "up_labels",
         "was_unread",
     )  # fmt: skip
 
@@ -88,6 +88,7 @@ class Source:
         self.clashed_at = NEVER  # When it last came from two addresses in turn.
         self._addresses = "", ""
         self.may_move = False  # Whether another collector may take it up, once it is gone.
+        self.reporter: object = None  # The sender of its last report.
         self.is_removed = False
         self.was_unread = False  # Whether it failed when the store started.
         self._previous_healthy = NEVER

@@ -49,7 +49,7 @@ class Sweep:
         yield from store.refusals.sweep(self._now, store.limits)
         self._forget_metrics()
         for job in store.jobs.values():
-            job.longest_cadence = max(source.timeline.cadence for source in job.sources)
+            job.longest_cadence = max(source.timeline.cadence for source in job.sources) or job.longest_cadence
 
     def _visit(self, family: Family, identities: list[Hashable]) -> int:
         for identity in identities:

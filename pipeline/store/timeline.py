@@ -2,12 +2,13 @@
 
 A target may be scraped by two collectors, or move from one to another, and their clocks may differ or be set. The
 least delay that a sender's requests have had tells how far its clock is from ours, and gives a shift for its
-timestamps. That is good enough to put samples in order. It is not good enough for a rate, so each shift has a clock
-number, and a rate compares only samples that have the same.
+timestamps. That is good enough to put samples in order. It is not good enough for a rate, so each sample keeps its
+clock, and a rate compares only samples of one clock, without their shifts.
 """
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pipeline.store.limits import NEVER, SECOND
 
@@ -21,6 +22,14 @@ _MAX_SENDERS = 4
 _STEADY_REQUESTS = 2
 
 
+class Clock(NamedTuple):
+    number: int = 0
+    shift: int = 0
+
+
+_UNSHIFTED = Clock()
+
+
 @dataclass(slots=True)
 class _Sender:
     time: int  # Of its last request, as it gave it.
@@ -29,16 +38,16 @@ class _Sender:
     newest_at: int
     offset: int  # The least of arrival minus time.
     first_offset: int
-    shift: int
-    clock: int
+    clock: Clock
     has_own_clock: bool = False  # Else it has the number of the sender before it, whose clock seemed the same.
     steady: int = 0  # Requests in a row that came as far apart as their times.
     repeats: int = 0  # Requests in a row with the same time.
+    waits: tuple[int, ...] = ()  # Between its last few requests.
 
 
 class Timeline:
     __slots__ = (
-        "_arrival_gaps", "_clocks", "_gaps", "_last", "_offset", "_reference", "_senders", "backlog", "cadence",
+        "_clocks", "_gaps", "_last", "_offset", "_reference", "_senders", "backlog", "cadence",
         "interval", "newest", "shared_at", "unbroken_from",
     )  # fmt: skip
 
@@ -54,16 +63,20 @@ class Timeline:
         self._reference: _Sender | None = None  # The timeline follows its clock.
         self._offset = self._clocks = 0
         self._gaps: tuple[int, ...] = ()
-        self._arrival_gaps: tuple[int, ...] = ()
 
     @property
     def shift(self) -> int:
         """Of the sender that was heard last."""
-        return self._last.shift if self._last else 0
+        return self.clock.shift
 
     @property
-    def clock(self) -> int:
-        return self._last.clock if self._last else 0
+    def sender(self) -> object:
+        """Stands for the sender that was heard last."""
+        return self._last
+
+    @property
+    def clock(self) -> Clock:
+        return self._last.clock if self._last else _UNSHIFTED
 
     def place(self, sender_id: Hashable, time: int, now: int, wall: int) -> int:
         """Takes note of a request, and gives what to add to its times."""
@@ -75,11 +88,11 @@ class Timeline:
             is_set = self._follow(sender, time, now, wall)
         self._last = sender
         self._align(sender, now, is_set=is_set)
-        if (placed := time + sender.shift) > self.newest:
+        if (placed := time + sender.clock.shift) > self.newest:
             if self.newest == NEVER or 0 < self.interval * 3 // 2 < placed - self.newest:
                 self.unbroken_from = placed
             self.newest = placed
-        return sender.shift
+        return sender.clock.shift
 
     @property
     def has_usual_interval(self) -> bool:
@@ -97,9 +110,7 @@ class Timeline:
     def _add(self, sender_id: Hashable, time: int, now: int) -> _Sender:
         if len(self._senders) >= _MAX_SENDERS:
             del self._senders[min(self._senders, key=lambda key: self._senders[key].heard)]
-        sender = self._senders[sender_id] = _Sender(
-            time, now, time, now, now - time, now - time, self.shift, self.clock
-        )
+        sender = self._senders[sender_id] = _Sender(time, now, time, now, now - time, now - time, self.clock)
         return sender
 
     def _follow(self, sender: _Sender, time: int, now: int, wall: int) -> bool:
@@ -109,7 +120,7 @@ class Timeline:
             sender.steady = sender.steady + 1 if step > 0 and abs(step - wait) <= _TOLERATED_SKEW else 0
         if time < sender.newest:
             was_ahead = sender.newest > wall + FAR_AHEAD > time > wall - FAR_AHEAD
-            is_set = was_ahead or sender.steady >= _STEADY_REQUESTS
+            is_set = was_ahead or (sender.steady >= _STEADY_REQUESTS and step >= _SAME_ROUND)
         else:  # Nothing comes from the future. But a backlog catches up, an interval at a time.
             is_set = (
                 was_steady and now - time < sender.offset - self.interval - _TOLERATED_SKEW and step > 2 * self.interval
@@ -137,21 +148,22 @@ class Timeline:
         self._gaps = gaps = (*self._gaps[1 - _GAPS_KEPT :], step)
         self.interval = _usual(gaps)
         if wait >= _SAME_ROUND:
-            self._arrival_gaps = (*self._arrival_gaps[2 - _GAPS_KEPT :], wait)
-        self.cadence = max(self.interval, min(self._arrival_gaps) if len(self._arrival_gaps) > 1 else 0)
+            sender.waits = (*sender.waits[-2:], wait)
+        self.cadence = max(self.interval, min(sender.waits) if len(sender.waits) > 1 else 0)
 
     def _align(self, sender: _Sender, now: int, *, is_set: bool) -> None:
         reference = self._reference
         if reference is None or (sender is reference and not is_set):
-            self._reference, self._offset = sender, sender.offset - sender.shift
+            self._reference, self._offset = sender, sender.offset - sender.clock.shift
             return
         shift = sender.offset - self._offset
-        tolerance = max(_TOLERATED_SKEW, self.interval // 4 * sender.has_own_clock)
-        if is_set or abs(shift - sender.shift) > tolerance:
-            self._clocks += 1
-            sender.shift, sender.clock, sender.has_own_clock = shift, self._clocks, True
+        if is_set or abs(shift - sender.clock.shift) > _TOLERATED_SKEW:
             if sender.time == sender.newest and now - sender.time == sender.offset:  # As far as we know, it is fresh.
-                sender.shift = max(shift, self.newest + 1 - sender.time)
+                shift = max(shift, self.newest + 1 - sender.time)
+            if is_set or not sender.has_own_clock:
+                self._clocks += 1
+                sender.clock, sender.has_own_clock = Clock(self._clocks), True
+            sender.clock = sender.clock._replace(shift=shift)
         if now - reference.newest_at > self.cadence * 3 // 2 > 0:
             self._reference = sender
 

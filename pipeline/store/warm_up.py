@@ -125,14 +125,23 @@ class WarmUp:
             return "" if now - self._first_heard >= self.limits.scaled(_USUAL_ROUND) else "nothing has matched yet"
         return ""
 
-    def ended_for(self, job: Job) -> int:
-        """From when on all of the job's sources have been known."""
-        first = self._rounds.get(job)
-        return max(NEVER if self.ended_at is None else self.ended_at, first.ends if first else NEVER)
+    def ended_for(self, source: Source) -> int:
+        """A series of the source that came by then may be older than the store."""
+        first = self._rounds.get(source.job)
+        ended = max(NEVER if self.ended_at is None else self.ended_at, first.ends if first else NEVER)
+        # A slow source may be heard only after that, and then turn out to have kept its first turn.
+        is_slow = first and source.first_heard - (self._first_heard or 0) <= source.timeline.cadence
+        return max(ended, source.first_heard) if is_slow else ended
+
+    def may_be_slow(self, source: Source) -> bool:
+        """Whether it has been heard once, so soon after the start that this may have been its first turn."""
+        if source.timeline.cadence or source.job not in self._rounds:
+            return False
+        return source.first_heard - (self._first_heard or 0) <= self.limits.scaled(LONGEST_ROUND)
 
     def includes(self, source: Source) -> bool:
         """Whether the source may be older than the store, and so have had series that the store never saw."""
-        return self.ended_at is None or source.first_heard <= self.ended_for(source.job)
+        return self.ended_at is None or source.first_heard <= self.ended_for(source)
 
     def is_ready(self, now: int) -> bool:
         """Once true, it stays so."""

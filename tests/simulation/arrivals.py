@@ -54,13 +54,18 @@ class Arrivals:
         return [one for one in self._reports if _serves(one.target, pod)]
 
     def is_heard_once(self, target: Target, at: float) -> bool:
-        taken = {one.taken for one in self._by_target[target] if one.arrived <= at and one.status != "gone"}
-        return not self._setup.in_process and max(taken, default=0) - min(taken, default=0) < target.interval - 0.01
+        """By any one collector: two collectors' clocks say nothing of an interval."""
+        heard = {
+            (one.process, one.taken) for one in self._by_target[target] if one.arrived <= at and one.status != "gone"
+        }
+        return not self._setup.in_process and len(heard) == len({process for process, _ in heard})
 
     def looks_late(self, report: Report, at: float) -> bool:
         """Whether its source, whose own interval is not known yet, is late by the interval of the job's others."""
-        is_slow = report.target.interval > min(self._intervals.values())
-        return is_slow and at > report.arrived + STALE_AFTER and self.is_heard_once(report.target, at)
+        if at <= report.arrived + STALE_AFTER or not self.is_heard_once(report.target, at):
+            return False
+        known = [one.interval for one in self._by_target if not self.is_heard_once(one, at)]
+        return report.target.interval > min(known, default=0)
 
     def is_metric_held(self, at: float) -> bool:
         """Whether no source has a live series, and some source is failing or silent."""

@@ -58,6 +58,10 @@ class Bounds:
             if read_at < since:
                 old = measure(read_at, end)
                 low, high = min(low, old[0]), max(high, old[1])
+        if Excuse.STARTED_UNSEEN in self._excuses and ahead and (read := evidence.first_read_after_gap(pod, end)):
+            high = max(high, measure(read - evidence.lag(pod), read)[1])  # It may have been there all through the gap.
+        if Excuse.STARTED_UNSEEN in self._excuses and ahead and evidence.is_just_read(pod, start):
+            low = 0
         return Range(0 if view.left_out in self._excuses else low, high)
 
     def _parts(self, index: int, *, is_count: bool = False) -> list[Range]:
@@ -99,14 +103,19 @@ class Bounds:
 
     def _last_whole_total(self, index: int) -> Range:
         """It is from the last poll with nothing held, or from any time since at which nothing need have been."""
-        evidence, totals = self._evidence, []
+        evidence, totals, grown = self._evidence, [], 0.0
         for step in range(index, 0, -1):
+            # A later outage must not lower what the live matches had reached by then.
+            pairs = zip(self._step_parts(step), self._step_views(step), strict=True)
+            grown = max(grown, sum(part.high for part, view in pairs if not view.is_held))
             if not any(view.is_held for view in self._step_views(step)):
                 totals.append(_sum(self._step_parts(step)))
             is_whole = not any(view.may_be_held for view in evidence.views[step - 1])
             if is_whole and evidence.moments[step - 1] in evidence.polls:
                 break
-        return _union(totals)
+        low, high = _union(totals)
+        is_second = len({view.read_at for view in evidence.views[index] if view.may_be_held}) > 1
+        return Range(low, max(high, grown) if is_second else high)
 
     def _mean_total(self, index: int, answering_since: float) -> Range:
         evidence, presence = self._evidence, _sum(self._parts(index, is_count=True))

@@ -55,6 +55,7 @@ class Evidence:
         self._reads = {
             pod: [one.arrived for one in found if one.seen is Seen.READ] for pod, found in self._sightings.items()
         }
+        self._gaps: dict[Pod, float] = {}  # When each pod's source was last read without it.
         self.moments = sorted({scaler.start, *self.polls, *self._changes()})
         self._left: set[Sighting] = set()  # The last sightings of silent pods that have had to leave.
         self.views = [self._views_at(at) for at in self.moments]
@@ -75,6 +76,20 @@ class Evidence:
     def last_read(self, pod: Pod, at: float) -> float:
         count = bisect_right(self._reads[pod], at)
         return self._reads[pod][count - 1] if count else -inf
+
+    def first_read_after_gap(self, pod: Pod, at: float) -> float | None:
+        """When the pod was first read, if its source was not read from `at` until then, and missed a turn."""
+        if not self._reads[pod] or (read := self._reads[pod][0]) < at:
+            return None
+        if pod not in self._gaps:
+            pages = [one.arrived for one in self.arrivals.about(pod) if one.rows and one.arrived < read]
+            self._gaps[pod] = max(pages, default=inf)
+        return read if self._gaps[pod] <= at and read - self._gaps[pod] > 1.5 * self.arrivals.interval(pod) else None
+
+    def is_just_read(self, pod: Pod, at: float) -> bool:
+        """Whether a pod that started unseen has only just been read, as a mean lags by the delay of a request."""
+        reads = self._reads[pod]
+        return bool(reads) and pod.start + self.lag(pod) < reads[0] <= at < reads[0] + self._setup.delay
 
     def _timeout(self, pod: Pod) -> tuple[float, float]:
         """The least and the most that "30 s or two intervals" can be, where intervals are measured on arrival.
