@@ -199,6 +199,8 @@ class KedaScalerExporter(Exporter[Batch]):
             await clock.sleep(max(self._settings.retention / _SWEEPS_PER_RETENTION, _SHORTEST_SWEEP_PAUSE))
             self._answers.forget_idle(_FORGET_TRIGGERS_AFTER)
             self._follow_pipelines()
+            if self._scrapers <= (targets := ScrapeTargets.among(self.context.shared)).started:
+                targets.end_reload()  # One that only removed a receiver has left none to do this.
             steps, has_more = self._sweep_steps(last), True
             while has_more:
                 async with self._writing:

@@ -7,10 +7,10 @@ from itertools import islice
 from exporters.keda_scaler.selection import Selection, is_unwell
 from pipeline.errors import suggestion
 from pipeline.rules.likeness import is_respelling, is_typo, other_names
-from pipeline.store.limits import NEVER, SECOND
+from pipeline.store.limits import SECOND
 from pipeline.store.selector import Matcher, MetricKey, Selector
 from pipeline.store.series import Metric
-from pipeline.store.source import Health, Source
+from pipeline.store.source import Health, Job, Source
 from pipeline.store.state import CURRENT, State
 from pipeline.store.store import Store
 
@@ -84,8 +84,21 @@ def unread_sources(selector: Selector, store: Store, now: int) -> list[Source]:
         and (limits.max_hold is None or now - source.failing_since <= limits.max_hold)
         and not (metric in source.families and any(one.times for one in source.families[metric].series.values()))
         and might_match(source, selector)
-        and (selector.key in source.job.metrics or all(one.healthy == NEVER for one in source.job.sources))
+        and (selector.key in source.job.metrics or _is_mostly_unread(source.job, store))
     ]
+
+
+def all_unwell(selector: Selector, store: Store, now: int) -> list[Source]:
+    """The sources that might have a match, if none of them reports. A metric may have series only under load."""
+    is_known = selector.key in store.metrics
+    unwell = []
+    for job in (job for job in store.jobs.values() if not is_known or selector.key in job.metrics):
+        for source in (one for one in job.sources if might_match(one, selector)):
+            if is_unwell(source, store, now):
+                unwell.append(source)
+            elif source.health(now, store.limits) is Health.REPORTING:
+                return []
+    return unwell
 
 
 def outweigh(unread: list[Source], selector: Selector) -> bool:
@@ -102,6 +115,11 @@ def outweigh(unread: list[Source], selector: Selector) -> bool:
 
 def might_match(source: Source, selector: Selector) -> bool:
     return all(not (value := source.label(matcher.key)) or matcher.admits(value) for matcher in selector.matchers)
+
+
+def _is_mostly_unread(job: Job, store: Store) -> bool:
+    """Then what the others have says little of what the job has."""
+    return 2 * len(job.sources & store.never_read) >= len(job.sources)
 
 
 def _wrong_label(matcher: Matcher, metric: Metric, store: Store) -> str:

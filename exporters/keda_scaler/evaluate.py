@@ -169,6 +169,8 @@ class Evaluation:
             raise UnknownError(mistake)
         if metric and not current:
             self._require_idleness(selection, metric)
+        if not selection.has_matched and (unwell := absence.all_unwell(selector, store, now)):
+            raise UnknownError(f"no series of {selector.name} matches, but {_named(unwell)} fails or is silent")
 
     def _require_values(self, selector: Selector, matches: Matches) -> None:
         if matches.held and not matches.current:
@@ -176,7 +178,9 @@ class Evaluation:
             raise UnknownError(
                 f"every matching series of {selector.name} is held: {series.source.name} {_WHY_HELD[state]}"
             )
-        if unread := [one.source for one, state in matches.held.items() if state is State.FAILING and not one.times]:
+        if unread := [
+            one.source for one, state in matches.held.items() if state is State.FAILING and one.source.healthy == NEVER
+        ]:
             raise UnknownError(
                 f"{_named(unread)} fails, and has matching series of {selector.name} that were never read"
             )
@@ -203,7 +207,7 @@ def _may_lack_rate(series: Series) -> bool:
 def _is_older(series: Series) -> bool:
     """Than its first sample, as when it began while its source failed."""
     first_heard = series.heard - (series.times[-1] - series.times[0])
-    return series.born < first_heard - series.source.interval // 2
+    return series.born < first_heard - series.source.interval * 3 // 2
 
 
 def _without_stand_in(node: Node) -> list[Selector]:

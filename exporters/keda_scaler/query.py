@@ -142,6 +142,8 @@ class _TreeBuilder(Transformer[Token, Node]):
                 regex = compile_regex(f"^(?s:{text})$")
             except SettingError as error:
                 raise _mistake(str(error), (value or operator).start_pos) from None
+        elif _unquoted(key) == "quantile" and (whole := re.fullmatch(r"([01])(\.0+)?", text)):
+            regex = compile_regex(rf"^{whole[1]}(\.0+)?$")  # Pages write both 1 and 1.0.
         return Matcher(_unquoted(key), operator.startswith("!"), text, regex)
 
     def call(self, name: Token, *arguments: Node) -> Node:

@@ -21,7 +21,7 @@ class Matches:
     overdue: list[Series] = field(default_factory=list)
     held: dict[Series, State] = field(default_factory=dict)
     ended: list[Series] = field(default_factory=list)  # And those that have left.
-    # For a GPU that several exporters have reported: by the series that counts, the others. They are in no list above.
+    # For a GPU or a target that has come by several ways: by the series that counts, the others.
     other_reports: dict[Series, list[Series]] = field(default_factory=dict)
 
     @property
@@ -59,7 +59,8 @@ class Selection:
     def matches(self, store: Store, now: int) -> Matches:
         matches, state, left = Matches(), store.state, self._left
         states = {series: state(series, now) for series in self._select(store)}
-        if len(states) > 1 and not all(map(store.metrics[self.selector.key].has_never_had, ("UUID", "uuid"))):
+        metric = store.metrics.get(self.selector.key)
+        if metric and len(states) > 1 and (store.has_twins or not all(map(metric.has_never_had, ("UUID", "uuid")))):
             for series, counted in _second_reports(states).items():
                 matches.other_reports.setdefault(counted, []).append(series)
                 del states[series]
@@ -137,17 +138,22 @@ def _is_steady(source: Source, at: int, limits: Limits) -> bool:
 
 
 def _second_reports(states: dict[Series, State]) -> dict[Series, Series]:
-    """One GPU counts once for one workload. Gives the series that do not count, each with the one that does."""
-    by_gpu: dict[Hashable, list[Series]] = {}
+    """A GPU counts once for one workload, and so does a target's series however it came.
+
+    Gives the series that do not count, each with the one that does.
+    """
+    by_subject: dict[Hashable, list[Series]] = {}
     for series in states:
         if gpu := gpu_of(series):
-            by_gpu.setdefault(gpu[1:], []).append(series)
+            by_subject.setdefault(gpu[1:], []).append(series)
+        elif instance := series.source.group.instance:
+            by_subject.setdefault((instance, series.labels), []).append(series)
 
     def preference(series: Series) -> tuple[int, int]:
         return {State.LIVE: 0, State.ENDED: 2}.get(states[series], 1), -series.heard
 
     successors = {}
-    for reports in by_gpu.values():
+    for reports in by_subject.values():
         counted: dict[Hashable, Series] = {}
         for series in sorted(reports, key=preference) if len(reports) > 1 else ():
             if (first := counted.setdefault(workload_of(series), series)).source is not series.source:

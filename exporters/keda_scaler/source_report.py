@@ -22,7 +22,7 @@ _ROUNDS_WITHOUT_UP = 3
 
 _NO_UP = (
     "The job {} comes without `up`, so a target that fails cannot be told from one that is gone, "
-    "and leaves each total after stale_after. Keep `up` in the collector's filter."
+    "and leaves each total after stale_after. Check that the collector's filter keeps `up`."
 )
 _SAME_IDENTITY = (
     "Senders of {} at several addresses have the same resource and labels, and count as one. "

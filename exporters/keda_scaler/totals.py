@@ -7,6 +7,7 @@ from itertools import pairwise
 from exporters.keda_scaler.over_time import over_time
 from exporters.keda_scaler.selection import LastTotals, Matches
 from exporters.keda_scaler.window_mean import WindowMean
+from pipeline.store.counters import increase
 from pipeline.store.limits import NEVER
 from pipeline.store.series import Series
 from pipeline.store.state import due_at
@@ -62,11 +63,21 @@ class Total:
         if moment is not None and moment < series.heard:
             stop = max(series.count_until(moment), min(2 if operation == "rate" else 1, len(series.times)))
         level = over_time(series, operation, self._window, self._now, stop)
-        if level is not None and operation == "rate":  # A load that had just risen is not held below that.
-            level = max(level, over_time(series, operation, 1, self._now, stop) or 0.0)
         if level is None and (others := self._matches.other_reports.get(series)):
             return self._level(others[0])
+        if level is None and stop is not None:
+            return self._level(series)
+        if level is not None and operation == "rate":
+            level = self._rate_to_hold(series, level, stop)
         return level or 0.0
+
+    def _rate_to_hold(self, series: Series, rate: float, stop: int | None) -> float:
+        if not series.family.is_delta:  # A load that had just risen is not held below that.
+            return max(rate, over_time(series, "rate", 1, self._now, stop) or 0.0)
+        # A sender with nothing but deltas falls silent after a burst, which must not be taken for a steady load.
+        grown = increase(series, self._window, self._now, stop)
+        known = min(self._window, series.heard - series.family.metric.first_heard)
+        return rate * min(1, grown.duration / known) if grown and known > 0 else rate
 
     def _parts(self, live: list[Series], held: list[Series]) -> tuple[float, dict[Series, float]]:
         """What the samples add up to, and what each held series would add to that."""

@@ -34,12 +34,13 @@ class WindowMean:
         has_others = matches.overdue or matches.held or matches.ended
         # With nothing that they could have replaced, such series are taken to have been there all along.
         self._are_all_slow = not has_others and all(store.warm_up.may_be_slow(one.source) for one in matches.live)
+        self._live = set(matches.live)
         self._live_at = {series.source: series.heard for series in matches.live} if has_others else {}
 
     def parts(self, live: Sequence[Series], held: Sequence[Series]) -> tuple[float, dict[Series, float]]:
         """What the samples add up to, and what each held series would add for the rounds that it has missed."""
         ended = [series for series in self._matches.ended if series.times]
-        rounds = {one: self._rounds(one, self._last_heard(one)) for one in live}
+        rounds = {one: self._rounds(one, self._last_heard(one)) for one in live if one.times}
         rounds |= {one: self._rounds(one, self._last_round(one, 0)) for one in held}
         rounds |= {one: self._rounds(one, self._last_round(one, 1)) for one in ended}
         # A rate's own window leaves out its first round. Shares add up only if all cover the same rounds.
@@ -82,7 +83,10 @@ class WindowMean:
         """A delta is there for as long as its source is."""
         if series.has_ended:
             return series.source.timeline.taken_at(series.round, series.heard)
-        return series.source.heard if series.family.is_delta else series.heard
+        source = series.source
+        if not source.timeline.interval and (guess := source.interval) and series in self._live:
+            return series.heard + (self._now - series.heard) // guess * guess  # It may be slower than its job.
+        return source.heard if series.family.is_delta else series.heard
 
     def _last_round(self, series: Series, fewest_missed: int) -> int:
         """Of its source; or when that would have been."""

@@ -7,7 +7,7 @@ from statistics import median_low
 from typing import Any, NamedTuple
 
 from pipeline.data.points import Histogram
-from pipeline.store.limits import NEVER
+from pipeline.store.limits import NEVER, SECOND
 from pipeline.store.series import Series
 from pipeline.store.source import Kind
 
@@ -71,7 +71,9 @@ def _of_deltas(series: Series, window: int, stop: int) -> Increase | None:
 
 def _of_totals(series: Series, window: int, now: int, stop: int) -> Increase | None:
     """Each clock's samples are taken apart, and the results are added up."""
-    horizon, clocks = series.times[stop - 1] - window, series.clocks
+    interval, clocks = series.source.interval, series.clocks
+    # A window of few rounds keeps the sample at its very start, or it would lose too much of itself.
+    horizon = series.times[stop - 1] - window - (interval // 10 if 4 * interval > window else 0)
     if not isinstance(clocks, list):
         return _by_one_clock(series, range(stop), series.times[:stop], horizon, now)
     by_clock: dict[int, list[int]] = {}
@@ -95,7 +97,9 @@ def _by_one_clock(series: Series, rows: Sequence[int], times: Sequence[int], hor
     # However short the window, it spans a round: two collectors' samples may be only a moment apart.
     first = max(0, min(bisect_right(times, horizon), bisect_left(times, times[-1] - source.interval * 3 // 4) - 1))
     is_new = first == rows[0] == 0 and counts_from_zero(series) and bool(source.interval)
-    is_one_round = source.timeline.shared_at != NEVER and times[-1] - times[first] < source.interval // 4
+    is_one_round = source.timeline.shared_at != NEVER and times[-1] - times[first] < min(
+        source.interval // 4, 2 * SECOND
+    )
     if (stop - first < 2 or is_one_round) and not is_new:
         return None
     holds_buckets = series.family.metric.key.holds_buckets

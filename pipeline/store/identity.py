@@ -37,12 +37,19 @@ def origin_of(resource: Labels, target: int) -> Origin:
         return Origin(Kind.SIDECAR, resource, job)
     # An instance that has been named after its pod is unique only in its namespace.
     namespace = "" if port else resource.get("k8s.namespace.name")
-    return Origin(Kind.TARGET, (job, instance, namespace, resource.get("service.namespace")), job)
+    is_scraped = any(map(resource.get, _SCRAPE_ATTRIBUTES))  # Else it may be an SDK's after all.
+    return Origin(Kind.TARGET, (job, instance, namespace, "" if is_scraped else resource.get("service.namespace")), job)
 
 
-def note_moved_attributes(store: Store, job: str, first: Labels, second: Labels) -> None:
-    """One scrape has brought the same series under two resources, as it does after `group_by_attrs`."""
-    differing = {name for name, _ in set(first.items()) ^ set(second.items()) if not _OF_A_COLLECTOR.search(name)}
+def is_label(name: str) -> bool:
+    """Whether a resource's attribute is named like a label, and so was probably moved there from the points."""
+    return "." not in name and name not in ("job", "instance") and not _OF_A_COLLECTOR.search(name)
+
+
+def note_moved_attributes(store: Store, job: str, first: Labels, second: Labels, *, only_labels: bool = False) -> None:
+    """One scrape has come under two resources, as it does after `group_by_attrs`."""
+    differing = {name for name, _ in set(first.items()) ^ set(second.items())}
+    differing = {name for name in differing if (is_label(name) if only_labels else not _OF_A_COLLECTOR.search(name))}
     known = store.moved_attributes.get(job, frozenset())
     if not differing <= known and (known or len(store.moved_attributes) < _MAX_JOBS_WITH_MOVED_ATTRIBUTES):
         store.moved_attributes[job] = known | differing
@@ -88,7 +95,12 @@ class Sources:
         if group is None and len(store.sources) > store.size + _SPARE_SOURCES and store.size >= store.limits.max_series:
             self.depends_on_state = True
             return store.groups.get(None) or Group(None, Kind.OWN_TARGET)  # One for all that are kept out.
-        return group or Group(key, kind, target)
+        if group:
+            return group
+        job, instance = self._origin.job, self._resource.get("service.instance.id")
+        host, port = split_host_port(instance) or ("", "")
+        is_unique = kind in (Kind.TARGET, Kind.OWN_TARGET) and port.isdigit() and not is_local(host)
+        return Group(key, kind, target, (job, instance) if is_unique else None)
 
     def _with_target_info(self) -> Group | None:
         """A failed scrape has no page, so its resource lacks what the page's target_info adds."""
@@ -111,16 +123,25 @@ class Sources:
     def _of_sidecar(self, group: Group, part: Part) -> list[Source]:
         owners = [one for one in _owners(group, part.label_sets) if part.up is None or one.up_labels in (part.up, None)]
         if part.up is None:
-            return owners or (found if len(found := _by_up(group, part.label_sets)) == 1 else [])
+            owners = owners or (found if len(found := _by_up(group, part.label_sets)) == 1 else [])
+            for owner in owners:
+                owner.is_split = True
+            return owners
+        # Two sidecars may share some label sets. A whole scrape has all the live ones of its own source.
+        owners = [one for one in owners if one.is_split or one.up_labels is None or _is_within(one, part.label_sets)]
+        whole = [one for one in owners if one.up_labels and not one.is_split]
+        if len(whole) > 1:
+            best = max(whole, key=lambda one: sum(group.members.get(labels) is one for labels in part.label_sets))
+            owners = [one for one in owners if one is best or one not in whole]
         if not any(owner.up_labels for owner in owners):
             twins = [source for source in group.sources if source.up_labels is part.up]
             unwell = [source for source in twins if max(source.failed, source.gone) >= source.healthy]
             self.depends_on_state |= len(twins) > 1
             # A sidecar that is well does not change all its label sets without marking the old ones.
             owners += (unwell or ([] if part.label_sets and not owners else twins))[:1]
-        latest = group.latest  # A batch processor may have cut the scrape in two, with `up` in the second half.
-        if latest and latest.up_labels is None and latest.timeline.newest == part.time and _has_labels(latest, part.up):
-            owners.append(latest)
+        # A batch processor may have cut the scrape into parts, with `up` in the last.
+        parts = (one for one in group.sources if one.up_labels is None and one.timeline.newest == part.time)
+        owners += [one for one in parts if _has_labels(one, part.up)]
         return list(dict.fromkeys(owners))
 
     def _linked(self, group: Group, members: Collection[Hashable], owners: Sequence[Source]) -> Source:
@@ -129,6 +150,7 @@ class Sources:
         for other in owners:
             if other is not source and other.up_labels in (None, source.up_labels):
                 self._store.merge(other, source)
+                source.is_split = True
         group.members.update(dict.fromkeys(members, source))
         return source
 
@@ -149,6 +171,13 @@ def _by_up(group: Group, label_sets: Collection[Labels]) -> list[Source]:
 
 def _has_reported(group: Group) -> bool:
     return any(source.healthy != NEVER for source in group.sources)
+
+
+def _is_within(source: Source, label_sets: Collection[Labels]) -> bool:
+    """Whether they have all its live label sets, or only those. Else they are another sidecar's."""
+    families = (one for one in source.families.values() if not one.is_report)
+    live = {one.labels for family in families for one in family.series.values() if one.marked == one.ended_at == NEVER}
+    return all(labels in label_sets for labels in live) or all(labels in live for labels in label_sets)
 
 
 def _has_labels(source: Source, labels: Labels) -> bool:

@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 
 from pipeline.data.batch import Batch, Chunk, IntColumn, Rows, spread
 from pipeline.data.points import NO_RECORDED_VALUE
+from pipeline.store.copies import Point
 from pipeline.store.identity import Origin, Part, Sources, note_moved_attributes, origin_of
 from pipeline.store.labels import Labels
 from pipeline.store.limits import NEVER, microseconds
 from pipeline.store.plan import ROWS_PER_STEP, Plan, Planner, SourcePlan, at_row, live_series
 from pipeline.store.source import Kind, Source
 from pipeline.store.store import Store
-from pipeline.store.targets import Report
+from pipeline.store.targets import Outcome, Report
 from pipeline.store.timeline import FAR_AHEAD
-from pipeline.store.write import Point, Round
+from pipeline.store.write import Round
 
 _MAX_RESOURCES = 4  # Of one source, that are remembered.
 
@@ -40,23 +41,25 @@ class Ingest:
         """The caller holds the store's lock."""
         store, sources = self._store, self._store.own_targets.get(report.target)
         if sources is None:
-            if report.is_up is None:
+            if report.outcome in (Outcome.DROPPED, Outcome.GONE):
                 return
             names = {"service.name": report.labels.get("job", ""), "service.instance.id": report.labels["instance"]}
             resource = store.resource_labels.of({**report.labels, **names})
             finder = Sources(store, origin_of(resource, report.target), resource, moment.now)
             sources = [finder.of(Part(None, True, (), (), 0))]
         for source in sources:
-            if source.up_labels is None:
-                source.up_labels = store.point_labels.of(report.labels)
-            time, delay = report.time_ms * 1000, store.warm_up.delay
-            if report.is_up is None:
-                source.note_gone(max(time + source.timeline.shift, source.healthy + 1, source.failed + 1), moment.now)
+            if report.outcome is Outcome.DROPPED:
+                source.doubted_at = moment.now
                 continue
+            if report.outcome is Outcome.GONE:
+                source.note_gone(max(source.timeline.newest, source.healthy, source.failed) + 1, moment.now)
+                continue
+            source.up_labels = source.up_labels or store.point_labels.of(report.labels)
+            time, delay = report.time_ms * 1000, store.warm_up.delay
             source.note_arrival(moment.now, store.limits)
             time += source.timeline.place(None, time, *moment)
             source.timeline.expect(microseconds(report.interval), delay)
-            if report.is_up:
+            if report.outcome is Outcome.UP:
                 source.note_healthy(time, moment.now, delay)
             else:
                 source.note_failure(time, moment.now)
@@ -80,19 +83,29 @@ class Ingest:
 
     def _compare(self, chunks: Sequence[Chunk], copies: dict[int, int]) -> Iterator[int]:
         """Finds chunks that have series of an earlier one, with the same time. They count too, if they can."""
-        rounds: dict[tuple[Origin, int], list[int]] = {}
-        resources = [self._store.resource_labels.of_attributes(one.layout.resource.attributes) for one in chunks]
+        store, rounds = self._store, dict[tuple[Origin, int], list[int]]()
+        resources = [store.resource_labels.of_attributes(one.layout.resource.attributes) for one in chunks]
+        sidecars: dict[tuple[str, int], list[int]] = {}
         for number, (chunk, resource) in enumerate(zip(chunks, resources, strict=True)):
-            origin = origin_of(resource, chunk.layout.resource.target)
-            rounds.setdefault((origin, at_row(chunk.times, 0)), []).append(number)
+            origin, time = origin_of(resource, chunk.layout.resource.target), at_row(chunk.times, 0)
+            rounds.setdefault((origin, time), []).append(number)
+            if origin.kind is Kind.SIDECAR:
+                sidecars.setdefault((origin.job, time), []).append(number)
             yield 4
+        for (job, _), numbers in sidecars.items():
+            with_up = [resources[number] for number in numbers if _has_up(chunks[number])]
+            for resource in (resources[number] for number in numbers) if len(with_up) == 1 else ():
+                if resource.includes(with_up[0]):
+                    note_moved_attributes(store, job, with_up[0], resource)
         for (origin, _), numbers in rounds.items():
             seen: dict[tuple[str, Labels], list[int]] = {}
             for number in numbers if len(numbers) > 1 else ():
                 series = live_series(chunks[number], self._store)
                 earlier = max((seen[one] for one in series if one in seen), key=len, default=[])
                 if earlier and origin.kind in (Kind.SDK, Kind.SIDECAR):
-                    copies[number] = len(earlier)
+                    # A request and its retry may be in one batch.
+                    is_retry = any(tuple(chunks[one].values) == tuple(chunks[number].values) for one in earlier[:2])
+                    copies[number] = 0 if is_retry else len(earlier)
                 elif earlier and not any(one[0] == "up" and one in seen for one in series):  # Else two collectors.
                     note_moved_attributes(self._store, origin.job, resources[earlier[0]], resources[number])
                 for one in series:
@@ -132,8 +145,8 @@ class Ingest:
             yield len(series)
         for duplicates in plan.duplicates:
             given = points(Rows(duplicates.rows), duplicates.kind.part)
-            writer.write_duplicates(duplicates, list(map(Point._make, given)))
-            yield 4 * len(duplicates.rows)
+            is_one_round = len(plan.up_rows) == 1 or source.group.kind is Kind.OWN_TARGET
+            yield from writer.write_copies(duplicates, list(map(Point._make, given)), is_one_round=is_one_round)
         self._note_health(chunk, plan, time, shift, now)
         self._note_heard(source, now)
 
@@ -150,6 +163,8 @@ class Ingest:
         if source.group.kind is not Kind.TARGET:
             source.note_address(sender, now)
             return timeline.place(None, time, *moment)
+        if resource is not source.resource and sender == job.sender and time + timeline.shift == timeline.newest:
+            note_moved_attributes(self._store, job.name, source.resource, resource, only_labels=True)
         moved = self._store.moved_attributes.get(job.name)
         collector = tuple([pair for pair in resource.items() if pair[0] not in moved]) if moved else resource
         shift = timeline.place((sender, collector), time, *moment)
@@ -182,10 +197,8 @@ class Ingest:
     def _note_heard(self, source: Source, now: int) -> None:
         store = self._store
         job, timeline = source.job, source.timeline
-        job.interval, job.longest_cadence = (
-            timeline.interval or job.interval,
-            max(job.longest_cadence, timeline.cadence),
-        )
+        job.interval = min(job.interval, timeline.interval) or job.interval or timeline.interval
+        job.longest_cadence = max(job.longest_cadence, timeline.cadence)
         store.warm_up.note(source, now)
         if source.healthy != NEVER:
             store.never_read.discard(source)
@@ -201,6 +214,10 @@ def _is_handed_over(chunk: Chunk, plan: SourcePlan, time: int) -> bool:
         return False
     is_last = all(at_row(chunk.flags, row) & NO_RECORDED_VALUE for row in plan.up_rows)
     return is_last and max(source.healthy, source.failed) > time - source.interval * 19 // 20 > source.gone
+
+
+def _has_up(chunk: Chunk) -> bool:
+    return any(metric.descriptor.name == "up" for metric in chunk.layout.metrics())
 
 
 def _time_of(chunk: Chunk, plan: SourcePlan, wall: int) -> int:

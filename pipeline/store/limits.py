@@ -5,8 +5,8 @@ from typing import NamedTuple
 SECOND = 10**6
 NEVER = -(2**62)
 
-# The longest scrape interval that we wait out when nothing says what a source's is: 5 minutes, and a tenth.
-LONGEST_ROUND = 330 * SECOND
+LONGEST_INTERVAL = 300 * SECOND  # That we allow for, when nothing says what a source's is.
+LONGEST_ROUND = LONGEST_INTERVAL * 11 // 10
 # A silent series that no query depends on is kept this long, in case one that does is asked later.
 DORMANT_FOR = 24 * 3600 * SECOND
 

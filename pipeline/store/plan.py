@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pipeline.data.batch import Chunk, IntColumn, Rows
 from pipeline.data.layout import Layout, MetricType
 from pipeline.data.points import NO_RECORDED_VALUE
-from pipeline.store.identity import Part, Sources, origin_of
+from pipeline.store.identity import Part, Sources, is_label, origin_of
 from pipeline.store.kinds import Role, SeriesKind, kinds_of, quantile_kind, quantile_text, up_name_beside
 from pipeline.store.labels import Labels, escaped
 from pipeline.store.selector import MetricKey
@@ -72,9 +72,9 @@ class Plan:
         )
 
 
-def identity_of(labels: Labels, scope: Hashable, copy: int) -> Hashable:
+def identity_of(labels: Labels, scope: Hashable) -> Hashable:
     """A series' key in its family. Most need no more than their labels, which saves a tuple for each."""
-    return labels if scope is None and not copy else (labels, scope, copy)
+    return labels if scope is None else (labels, scope)
 
 
 def at_row(column: IntColumn, row: int) -> int:
@@ -88,9 +88,17 @@ class Planner:
         resource = store.resource_labels.of_attributes(chunk.layout.resource.attributes)
         origin = origin_of(resource, chunk.layout.resource.target)
         self._kind, self._copy = origin.kind, copy
-        self._sources = Sources(store, origin, resource, now)
         self._plan = Plan(resource, origin.job, store.moved_attributes.get(origin.job))
-        self._moved = {name: value for name in self._plan.moved or () if (value := resource.get(name))}
+        names = [*(self._plan.moved or ())]
+        if origin.kind is Kind.OWN_TARGET:  # No second collector can have added these.
+            names += filter(is_label, resource.names.positions)
+        self._moved = {name: value for name in names if (value := resource.get(name))}
+        if origin.kind is Kind.SIDECAR and self._moved:
+            own = {name: value for name, value in resource.items() if name not in self._moved}
+            if own.get("host.name") == self._moved.get("pod"):  # It was only an alias.
+                own.pop("host.name", None)
+            origin = origin._replace(key=store.resource_labels.of(own))
+        self._sources = Sources(store, origin, resource, now)
 
     def steps(self) -> Generator[int, None, Plan]:
         """Yields how many rows it has gone through."""
@@ -166,10 +174,10 @@ class Planner:
         scope = (scope, self._copy) if self._copy else scope
         rows, found = [], []
         for row, labels in zip(points.rows, points.labels, strict=True):
-            if counts[labels] > 1:
+            if counts[labels] > 1 or (source.copies and (kind.key, scope, labels) in source.copies):
                 duplicates.setdefault((kind.key, scope, labels), Duplicates(kind, scope, labels, [])).rows.append(row)
                 continue
-            identity = identity_of(labels, scope, 0)
+            identity = identity_of(labels, scope)
             series = store.find(source, kind.key, identity) or store.add_series(
                 source, kind.key, identity, labels, resource, self._now
             )

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pipeline.store.labels import Labels
-from pipeline.store.limits import DORMANT_FOR, Limits
+from pipeline.store.limits import DORMANT_FOR, NEVER, Limits
 from pipeline.store.selector import MetricKey, Selector
+from pipeline.store.series import Series
 from pipeline.store.source import Health, Source
 
 _MAX_FOR_A_METRIC = 1_000
@@ -25,6 +26,7 @@ class Refusals:
     def __init__(self) -> None:
         self._by_metric: dict[MetricKey | None, dict[tuple[Labels, Labels] | None, _Refusal]] = {}
         self._count = 0
+        self._last_at = NEVER
 
     def add(
         self,
@@ -41,7 +43,7 @@ class Refusals:
         if series not in refused and (len(refused) >= _MAX_FOR_A_METRIC or self._count >= _MAX_IN_ALL):
             series = None
         self._count += series not in refused
-        known = refused.get(series)
+        known, self._last_at = refused.get(series), self._last_at if evicted_until else now
         if known and known.evicted_until is None:
             refused[series] = known if evicted_until else _Refusal(source, known.since, now)
         else:
@@ -56,11 +58,18 @@ class Refusals:
         self._count -= refused.pop((labels, resource), None) is not None
         return refusal.since
 
+    def has_other(self, series: Series, label: str) -> bool:
+        """Whether a series with the same value of the label has been kept out since that one was heard."""
+        refused = self._by_metric.get(series.family.metric.key, {}).items()
+        return any(
+            key and key[0].get(label) == series.label(label) and one.since > series.heard for key, one in refused
+        )
+
     def __bool__(self) -> bool:
         return bool(self._count)
 
     def might_match(self, selector: Selector, now: int, limits: Limits, *, last_live: int, in_window: bool) -> bool:
-        """last_live is when a live match was last heard. in_window is for a query to which series that have ended still matter."""
+        """last_live is when a live match was last heard. in_window says that series that have ended matter too."""
         for key in (selector.key, None):
             for series, refusal in self._by_metric.get(key, {}).items():
                 if refusal.evicted_until is not None and not in_window:
@@ -68,14 +77,18 @@ class Refusals:
                 values = (
                     (one, series[0].get(one.key) or series[1].get(one.key)) for one in selector.matchers if series
                 )
-                if all(matcher.admits(value) for matcher, value in values) and _stands(refusal, now, limits, last_live):
+                if all(matcher.admits(value) for matcher, value in values) and self._stands(
+                    series, refusal, now, limits, last_live
+                ):
                     return True
         return False
 
     def sweep(self, now: int, limits: Limits) -> Iterator[None]:
         for key, refused in list(self._by_metric.items()):
             for series in [
-                series for series, refusal in refused.items() if not _stands(refusal, now, limits, now - DORMANT_FOR)
+                series
+                for series, refusal in refused.items()
+                if not self._stands(series, refusal, now, limits, now - DORMANT_FOR)
             ]:
                 del refused[series]
                 self._count -= 1
@@ -83,15 +96,19 @@ class Refusals:
                 del self._by_metric[key]
             yield
 
-
-def _stands(refusal: _Refusal, now: int, limits: Limits, last_live: int) -> bool:
-    """For as long as the series would have been live or held."""
-    if refusal.evicted_until is not None:
-        return now < refusal.evicted_until
-    source = refusal.source
-    match source.health(now, limits):
-        case Health.GONE:
-            return source.may_be_taken_over(now, limits)
-        case Health.SILENT:
-            return last_live - source.heard <= source.leaves_after(limits)
-    return source.healthy_at - max(refusal.at, source.steady_since()) <= source.leaves_after(limits)
+    def _stands(
+        self, series: tuple[Labels, Labels] | None, refusal: _Refusal, now: int, limits: Limits, last_live: int
+    ) -> bool:
+        """For as long as the series would have been live or held."""
+        if refusal.evicted_until is not None:
+            return now < refusal.evicted_until
+        source = refusal.source
+        match source.health(now, limits):
+            case Health.GONE:
+                return source.may_be_taken_over(now, limits)
+            case Health.SILENT:
+                return last_live - source.heard <= source.leaves_after(limits)
+        # A GPU whose row is missing would be held, so it stands while the store stays full.
+        is_gpu = series and series[0].get("UUID")
+        seen = max(self._last_at if is_gpu else refusal.at, source.steady_since())
+        return source.healthy_at - seen <= source.leaves_after(limits)

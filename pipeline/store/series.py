@@ -43,12 +43,12 @@ class Metric:
 class Family:
     """One source's series of one metric."""
 
-    __slots__ = ("heard", "is_delta", "metric", "round", "series", "source")
+    __slots__ = ("heard", "is_delta", "is_report", "metric", "round", "series", "source")
 
     def __init__(self, metric: Metric, source: Source) -> None:
         self.metric, self.source = metric, source
         self.series: dict[Hashable, Series] = {}
-        self.is_delta = False
+        self.is_delta = self.is_report = False
         self.round = self.heard = NEVER  # The time of the newest round that had a sample of it, and when that came.
 
 
@@ -63,8 +63,8 @@ class Series:
     """It keeps the samples of one retention and half a round, and at least two."""
 
     __slots__ = (
-        "absences", "blanked", "born", "clocks", "counts_from", "ended_at", "family", "heard", "is_removed", "labels", "marked", "marker",
-        "resets", "resource", "round", "start", "times", "values",
+        "absences", "blanked", "born", "clocks", "counts_from", "ended_at", "family", "heard", "is_removed", "labels",
+        "marked", "marker", "resets", "resource", "round", "start", "times", "values",
     )  # fmt: skip
 
     def __init__(self, family: Family, labels: Labels, resource: Labels, now: int) -> None:
@@ -108,7 +108,8 @@ class Series:
         if len(times) > 1:  # Before it grows, as an array that has grown never shrinks.
             horizon = time - retention - (time - times[-1]) // 2
             oldest = int(self.family.is_delta)  # A delta keeps one more, which tells of the idle time after it.
-            while len(times) > 1 and (times[oldest] <= horizon or len(times) >= _MAX_SAMPLES):
+            fewest = 1 if self.family.source.timeline.shared_at == NEVER else _FEWEST_WITH_CLOCKS - 1
+            while len(times) > fewest and (times[oldest] <= horizon or len(times) >= _MAX_SAMPLES):
                 del times[0], self.values[0]
                 self.counts_from = NEVER
         times.append(time)

@@ -5,12 +5,12 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from pipeline.store.labels import Labels
-from pipeline.store.limits import LONGEST_ROUND, NEVER, SECOND, Limits
+from pipeline.store.limits import LONGEST_INTERVAL, NEVER, SECOND, Limits
 from pipeline.store.selector import MetricKey
 from pipeline.store.timeline import Timeline
 
 if TYPE_CHECKING:
-    from pipeline.store.series import Family, Metric
+    from pipeline.store.series import Family, Metric, Series
 
 _REST_OF_A_ROUND = 2 * SECOND  # One scrape may come in several requests.
 _SHARED_FOR = 600 * SECOND
@@ -41,7 +41,7 @@ class Job:
         self.name = name
         self.sources: set[Source] = set()
         self.metrics: set[MetricKey] = set()
-        self.interval = self.longest_cadence = 0
+        self.interval = self.longest_cadence = 0  # The first is the shortest.
         self.sender = ""  # The address of its last request.
         self.shared_at = NEVER  # The last sign that several collectors scrape it.
 
@@ -52,10 +52,11 @@ class Job:
 class Group:
     """The sources that one resource stands for. Nearly always there is one."""
 
-    __slots__ = ("edition", "key", "kind", "latest", "members", "scope", "sources", "target")
+    __slots__ = ("edition", "instance", "key", "kind", "latest", "members", "scope", "sources", "target")
 
-    def __init__(self, key: Hashable, kind: Kind, target: int = 0) -> None:
+    def __init__(self, key: Hashable, kind: Kind, target: int = 0, instance: tuple[str, str] | None = None) -> None:
         self.key, self.kind, self.target = key, kind, target
+        self.instance = instance  # With its job, if those two alone tell which target it is.
         self.sources: set[Source] = set()
         self.members: dict[Hashable, Source] = {}  # By what tells them apart.
         self.latest: Source | None = None
@@ -65,10 +66,10 @@ class Group:
 
 class Source:
     __slots__ = (
-        "_addresses", "_healthy_before", "_previous_healthy", "_settled_at", "clashed_at", "doubted_at", "failed",
-        "failing_since", "families", "first_heard", "first_time", "gone", "gone_at", "group", "healthy", "healthy_at",
-        "heard", "is_removed", "job", "may_move", "outage", "reporter", "resource", "resources", "resumed_at", "timeline", "up_labels",
-        "was_unread",
+        "_addresses", "_healthy_before", "_previous_healthy", "_settled_at", "clashed_at", "copies", "doubted_at",
+        "failed", "failing_since", "families", "first_heard", "first_time", "gone", "gone_at", "group", "healthy",
+        "healthy_at", "heard", "is_removed", "is_split", "job", "may_move", "outage", "reporter", "resource",
+        "resources", "resumed_at", "timeline", "up_labels", "was_unread",
     )  # fmt: skip
 
     def __init__(self, group: Group, job: Job, resource: Labels, now: int) -> None:
@@ -89,6 +90,8 @@ class Source:
         self._addresses = "", ""
         self.may_move = False  # Whether another collector may take it up, once it is gone.
         self.reporter: object = None  # The sender of its last report.
+        self.is_split = False  # Whether its rounds have come in several chunks.
+        self.copies: dict[Hashable, list[Series]] = {}  # By metric and identity, where several series have one.
         self.is_removed = False
         self.was_unread = False  # Whether it failed when the store started.
         self._previous_healthy = NEVER
@@ -132,11 +135,15 @@ class Source:
     def leaves_after(self, limits: Limits) -> int:
         """How long it is held beside live sources, once it is silent. Heard only once, it may just be slow."""
         cadence = self.timeline.cadence
-        return limits.silent_after(cadence) if cadence else max(limits.stale_after, limits.scaled(LONGEST_ROUND))
+        return limits.silent_after(cadence) if cadence else max(limits.stale_after, limits.scaled(2 * LONGEST_INTERVAL))
 
     def may_be_taken_over(self, now: int, limits: Limits) -> bool:
-        """Once it is gone. The allocator's collectors ask for targets every 30 s, and then scrape within an interval."""
+        """Once it is gone. The allocator's collectors ask for targets every 30 s, and scrape within an interval."""
         return now - self.gone_at <= limits.stale_after + self.cadence
+
+    def is_late(self, heard: int, cadence: int, now: int, limits: Limits) -> bool:
+        """Heard only once, it may be slower than the others of its job."""
+        return bool(cadence) and now - heard > max(cadence * 3 // 2, 0 if self.timeline.cadence else limits.stale_after)
 
     def vouches_for(self, marker: int, now: int) -> bool:
         """Whether a scrape has succeeded at or after a staleness marker's time, and all of it has come."""

@@ -71,18 +71,23 @@ def _own_state(series: Series, now: int, store: "Store") -> State:
     if health is Health.FAILING:
         # `up` itself comes with each failed scrape, and another collector may still get through.
         may_be_live = not is_marked and (series.round >= source.failed or source.is_shared(now))
-        if not may_be_live or _is_late(series.heard, cadence, now):
+        if not may_be_live or source.is_late(series.heard, cadence, now, limits):
             return State.FAILING
     if is_marked:
         return State.UNCONFIRMED if source.up_labels is not None or source.healthy > series.marker else State.SILENT
     if family.is_delta:  # It sends nothing while there is nothing to count.
-        return State.OVERDUE if _is_late(source.heard, cadence, now) else State.LIVE
+        is_late = source.is_late(source.heard, cadence, now, limits)
+        return State.UNREADABLE if not series.times else State.OVERDUE if is_late else State.LIVE
     has_missed_a_round = family.round - series.round > (cadence or _SHORTEST_ROUND) // 2
-    if not has_missed_a_round and source.doubted_at <= series.heard and not _is_late(series.heard, cadence, now):
+    if (
+        not has_missed_a_round
+        and source.doubted_at <= series.heard
+        and not source.is_late(series.heard, cadence, now, limits)
+    ):
         return State.LIVE if series.times else State.UNREADABLE
     if not has_missed_a_round and source.healthy_at > series.heard:  # Its source may send this metric less often.
         cadence = max(cadence, _own_interval(series) or limits.scaled(_USUAL_INTERVAL))
-        if source.doubted_at <= series.heard and not _is_late(series.heard, cadence, now):
+        if source.doubted_at <= series.heard and not source.is_late(series.heard, cadence, now, limits):
             return State.LIVE if series.times else State.UNREADABLE
     # With no marker, only time tells that it has left a source that goes on.
     if source.healthy_at - max(series.last_seen, source.steady_since()) > max(limits.stale_after, cadence * 3 // 2):
@@ -90,10 +95,6 @@ def _own_state(series: Series, now: int, store: "Store") -> State:
     if series.times and now - series.heard <= limits.silent_after(cadence):
         return State.OVERDUE
     return State.UNREADABLE if series.blanked >= series.heard else State.UNCONFIRMED
-
-
-def _is_late(heard: int, cadence: int, now: int) -> bool:
-    return bool(cadence) and now - heard > cadence * 3 // 2
 
 
 def _own_interval(series: Series) -> int:
@@ -118,7 +119,8 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
         return state
     known = {gpu.instance} | {one.label("GPU_I_ID") for one in others if one.born <= series.heard}
     is_repartitioned = any(one.label("GPU_I_ID") not in known for one in later)
-    if is_repartitioned or any(one.source is source for one in same):
+    is_kept_out = store.refusals.has_other(series, gpu.label)  # Its next row may be, by max_series.
+    if is_repartitioned or is_kept_out or any(one.source is source for one in same):
         return State.ENDED
     match source.health(now, store.limits):
         case Health.GONE:  # Its exporter may only be being replaced.

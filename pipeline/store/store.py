@@ -1,6 +1,7 @@
 """The store: what it holds, how a selector finds its series, and what it lets go of."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from operator import attrgetter
 
@@ -41,6 +42,8 @@ class Store:
         self.lock = _FairLock()
         self.size = 0
         self.metrics: dict[MetricKey, Metric] = {}
+        self.has_twins = False  # Whether one job and instance has come by two ways, such as a scrape and OTLP.
+        self._by_instance = Counter[Hashable]()
         self.jobs: dict[str, Job] = {}
         self.groups: dict[Hashable, Group] = {}
         self.sources: dict[Source, None] = {}
@@ -116,6 +119,9 @@ class Store:
         self.groups[group.key], self.sources[source] = group, None
         group.sources.add(source)
         job.sources.add(source)
+        if len(group.sources) == 1 and group.instance:
+            self._by_instance[group.instance] += 1
+            self.has_twins |= self._by_instance[group.instance] > 1
         if group.target:
             self.own_targets.setdefault(group.target, []).append(source)
         return source
@@ -176,6 +182,8 @@ class Store:
             group.latest = next(iter(group.sources), None)
         if not group.sources:
             del self.groups[group.key]
+            if left := self._by_instance.pop(group.instance, 1) - 1:
+                self._by_instance[group.instance] = left
         if group.target:
             self.own_targets[group.target].remove(source)
             if not self.own_targets[group.target]:
@@ -200,6 +208,7 @@ class Store:
             into.families[metric], metric.families[home] = home, None
             del metric.families[family]
         source.families = {}
+        into.copies |= source.copies
         members = into.group.members
         members.update([(member, into) for member, owner in members.items() if owner is source])
         into.first_heard = min(into.first_heard, source.first_heard)

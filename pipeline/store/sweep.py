@@ -35,6 +35,10 @@ class Sweep:
                     if done >= _SERIES_PER_STEP:
                         done = 0
                         yield
+            if source.copies:
+                source.copies = {
+                    key: some for key, some in source.copies.items() if not all(one.is_removed for one in some)
+                }
             if not source.families and not source.is_removed and self._is_forgotten(source):
                 store.remove_source(source)
                 self._changed.add(source.group)
@@ -49,6 +53,7 @@ class Sweep:
         yield from store.refusals.sweep(self._now, store.limits)
         self._forget_metrics()
         for job in store.jobs.values():
+            job.interval = min(filter(None, (source.timeline.interval for source in job.sources)), default=job.interval)
             job.longest_cadence = max(source.timeline.cadence for source in job.sources) or job.longest_cadence
 
     def _visit(self, family: Family, identities: list[Hashable]) -> int:
@@ -77,7 +82,9 @@ class Sweep:
         return is_dormant and age > (max(retention, 2 * series.source.cadence) if self._is_full else DORMANT_FOR)
 
     def _is_forgotten(self, source: Source) -> bool:
-        store = self._store
+        store, target = self._store, source.group.target
+        if target and store.own_targets[target][0] is not source:  # An instance that has left its target's page.
+            return True
         if source.health(self._now, store.limits) not in (Health.GONE, Health.SILENT):
             return False
         return self._now - source.heard > (store.limits.retention if self._is_full else _LATEST_RETRY)

@@ -1,32 +1,47 @@
 """What the prometheus receivers of this process know of their targets, whatever a filter does to `up`."""
 
+import enum
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 from pipeline.store.limits import NEVER, microseconds
 
 
-class Report(NamedTuple):
-    """On one scrape, or on a target that is gone."""
+class Outcome(enum.Enum):
+    UP = enum.auto()
+    DOWN = enum.auto()
+    DROPPED = enum.auto()  # By discovery or a reload. A target that replaces it may be yet to be scraped.
+    GONE = enum.auto()
 
+
+class Report(NamedTuple):
     target: int  # As in `Resource.target`.
-    labels: Mapping[str, str]
-    interval: float
-    time_ms: int
-    is_up: bool | None  # None once discovery has dropped it.
+    outcome: Outcome
+    # Of a scrape:
+    labels: Mapping[str, str] = {}
+    interval: float = 0
+    time_ms: int = 0
 
 
 Listener = Callable[[str, Report], None]  # It is told the receiver's id too.
 
 
+class _Departure(NamedTuple):
+    dropped: set[int]
+    awaited: set[int]  # The targets whose first scrapes they wait for.
+
+
 class ScrapeTargets:
-    """One for each collector."""
+    """One for each collector. Receivers write to it on the main loop; another thread may read its attributes."""
 
     def __init__(self) -> None:
         self.listeners: list[Listener] = []
         self.started: set[str] = set()  # Receivers that have registered all the jobs of their config.
         self.jobs: set[JobTargets] = set()
-        self.before_reload: set[tuple[str, str]] = set()  # Receivers' jobs whose first rounds are behind them.
+        # While a reload lasts: the targets that were scraped, and the jobs whose first rounds were behind them.
+        self.paused_targets: set[int] = set()
+        self.paused_jobs: set[tuple[str, str]] = set()
+        self._departures: list[_Departure] = []
 
     @classmethod
     def among(cls, shared: dict[type, Any]) -> "ScrapeTargets":
@@ -39,68 +54,82 @@ class ScrapeTargets:
     def of(self, receivers: Collection[str]) -> "list[JobTargets]":
         return [job for job in list(self.jobs) if job.receiver in receivers]
 
+    def end_reload(self) -> None:
+        """The targets that no job has taken up again are dropped. Any job's may replace them."""
+        dropped, self.paused_targets = self.paused_targets, set()
+        self.drop(dropped, {target for job in self.jobs for target in job.unscraped})
+
+    def drop(self, dropped: Collection[int], awaited: Collection[int]) -> None:
+        """They are gone only once those that may have replaced them have been scraped."""
+        for target in dropped:
+            self.tell("", Report(target, Outcome.DROPPED if awaited else Outcome.GONE))
+        if dropped and awaited:
+            self._departures.append(_Departure(set(dropped), set(awaited)))
+
+    def keep(self, target: int) -> None:
+        self.paused_targets.discard(target)
+        for departure in self._departures:
+            departure.dropped.discard(target)
+
+    def stop_awaiting(self, target: int) -> None:
+        for departure in list(self._departures):
+            departure.awaited.discard(target)
+            if not departure.awaited:
+                self._departures.remove(departure)
+                self.drop(departure.dropped, ())
+
+    def tell(self, receiver: str, report: Report) -> None:
+        for listener in self.listeners:
+            listener(receiver, report)
+
 
 class JobTargets:
-    """Its receiver writes to it, on the main loop. Another thread may read its attributes."""
-
     def __init__(self, targets: ScrapeTargets, receiver: str, name: str) -> None:
         self._targets, self.receiver, self.name = targets, receiver, name
         self.is_discovering = False  # Whether a first list of targets is yet to come.
+        self.unscraped: set[int] = set()
         self.first_targets: set[int] = set()  # Those that it began with,
         self.first_round: set[int] = set()  # and which of them are yet to be scraped.
         self.first_round_ended_at = NEVER
-        self._is_resumed = self._has_scraped = (receiver, name) in targets.before_reload
-        targets.before_reload.discard((receiver, name))
-        self._unscraped: set[int] = set()
-        self._departed: dict[int, Report] = {}  # Dropped by discovery, but not yet announced.
-        self._awaited: set[int] = set()  # The targets whose first scrapes they wait for.
+        self._is_resumed = self._has_scraped = (receiver, name) in targets.paused_jobs
+        targets.paused_jobs.discard((receiver, name))
         targets.jobs.add(self)
 
     def is_in_first_round(self, at: int) -> bool:
         return bool(self.first_round) or at < self.first_round_ended_at
 
     def add(self, target: int) -> None:
-        self._departed.pop(target, None)
-        self._unscraped.add(target)
+        self._targets.keep(target)
+        self.unscraped.add(target)
         if not self._is_resumed and (self.is_discovering or not self._has_scraped):
             self.first_targets.add(target)
             self.first_round.add(target)
 
-    def remove(self, targets: Collection[int], time_ms: int, now: float) -> None:
-        """Call it after `add`. A target is gone only once those that may have replaced it have been scraped."""
+    def remove(self, targets: Collection[int], now: float) -> None:
+        """Call it after `add`."""
         for target in targets:
             self._settle(target, now)
-        if targets and not self._departed:
-            self._awaited = set(self._unscraped)
-        self._departed |= {target: Report(target, {}, 0, time_ms, None) for target in targets}
-        self._announce_departures()
+        self._targets.drop(targets, self.unscraped)
 
     def scraped(self, target: int, report: Report | None, now: float) -> None:
         self._has_scraped = True
         if report:
-            self._tell(report)
-        if target in self._unscraped:
-            self._settle(target, now)
-            self._announce_departures()
+            self._targets.tell(self.receiver, report)
+        self._settle(target, now)
 
-    def close(self, *, may_resume: bool = False) -> None:
+    def close(self, remaining: Collection[int] = ()) -> None:
+        """remaining are the targets that it still has, which a reload may take up again."""
         self._targets.jobs.discard(self)
-        if may_resume and self._has_scraped and not self.first_round:
-            self._targets.before_reload.add((self.receiver, self.name))
-        self._awaited.clear()
-        self._announce_departures()
+        self._targets.paused_targets.update(remaining)
+        if remaining and self._has_scraped and not self.first_round:
+            self._targets.paused_jobs.add((self.receiver, self.name))
+        for target in self.unscraped:
+            self._targets.stop_awaiting(target)
 
     def _settle(self, target: int, now: float) -> None:
-        self._unscraped.discard(target)
-        self._awaited.discard(target)
         if target in self.first_round:
             self.first_round_ended_at = microseconds(now)
             self.first_round.remove(target)
-
-    def _announce_departures(self) -> None:
-        while self._departed and not self._awaited:
-            self._tell(self._departed.popitem()[1])
-
-    def _tell(self, report: Report) -> None:
-        for listener in self._targets.listeners:
-            listener(self.receiver, report)
+        if target in self.unscraped:
+            self.unscraped.remove(target)
+            self._targets.stop_awaiting(target)

@@ -47,8 +47,8 @@ class _Sender:
 
 class Timeline:
     __slots__ = (
-        "_clocks", "_gaps", "_last", "_offset", "_reference", "_senders", "backlog", "cadence",
-        "interval", "newest", "shared_at", "unbroken_from",
+        "_clocks", "_gaps", "_kept", "_last", "_offset", "_reference", "_senders", "backlog", "cadence", "interval",
+        "newest", "shared_at", "unbroken_from",
     )  # fmt: skip
 
     def __init__(self) -> None:
@@ -63,6 +63,7 @@ class Timeline:
         self._reference: _Sender | None = None  # The timeline follows its clock.
         self._offset = self._clocks = 0
         self._gaps: tuple[int, ...] = ()
+        self._kept = 0, 0  # The gap that has come twice in a row, and when it last came.
 
     @property
     def shift(self) -> int:
@@ -105,7 +106,7 @@ class Timeline:
 
     def expect(self, interval: int, delay: int) -> None:
         """For a source whose interval is told to us."""
-        self.interval, self.cadence = interval, interval + delay
+        self.interval, self.cadence, self._gaps = interval, interval + delay, (interval, interval)
 
     def _add(self, sender_id: Hashable, time: int, now: int) -> _Sender:
         if len(self._senders) >= _MAX_SENDERS:
@@ -147,9 +148,20 @@ class Timeline:
         sender.newest, sender.newest_at = time, now
         self._gaps = gaps = (*self._gaps[1 - _GAPS_KEPT :], step)
         self.interval = _usual(gaps)
+        if len(gaps) == 2 and gaps[0] > self.interval * 3 // 2:  # Only now is the first known to have been too long.
+            self.unbroken_from = max(self.unbroken_from, time + sender.clock.shift - step)
+        # A sender that has kept an interval is not hurried by a few requests in between, as when an SDK flushes.
+        kept, kept_at = self._kept
+        if len(gaps) > 1 and abs(step - gaps[-2]) <= step // 10 and (step >= kept or now - kept_at > 2 * kept):
+            self._kept = step, now
+        elif abs(step - kept) <= kept // 10:
+            self._kept = kept, now
         if wait >= _SAME_ROUND:
             sender.waits = (*sender.waits[-2:], wait)
-        self.cadence = max(self.interval, min(sender.waits) if len(sender.waits) > 1 else 0)
+        kept, kept_at = self._kept
+        self.cadence = max(
+            self.interval, kept if now - kept_at <= 2 * kept else 0, min(sender.waits) if len(sender.waits) > 1 else 0
+        )
 
     def _align(self, sender: _Sender, now: int, *, is_set: bool) -> None:
         reference = self._reference
@@ -170,8 +182,13 @@ class Timeline:
 
 def _usual(gaps: tuple[int, ...]) -> int:
     """Not the longest, which may be an outage; nor a short one, which may be a second collector's."""
-    *others, longest = sorted(gaps)
-    if len(others) == 1:  # An outage is a whole number of intervals.
-        times = longest / others[0]
-        return others[0] if others[0] >= SECOND and abs(times - round(times)) < _WHOLE_NUMBER else longest
-    return others[-1] if others else longest
+    ordered = sorted(gaps)
+    shortest, usual = ordered[0], ordered[-2 if len(gaps) > 2 else -1]
+    is_multiple = shortest >= SECOND and abs(usual / shortest - round(usual / shortest)) < _WHOLE_NUMBER
+    # An outage is a whole number of intervals.
+    return shortest if is_multiple and usual > shortest * 3 // 2 and _recurs(ordered) else usual
+
+
+def _recurs(ordered: list[int]) -> bool:
+    """Whether the shortest gap is no single stray one."""
+    return len(ordered) == 2 or ordered[1] - ordered[0] <= ordered[0] // 10

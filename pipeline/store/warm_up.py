@@ -84,7 +84,6 @@ class WarmUp:
             return ""
         if self._started is None:
             return "it is not running"
-        is_long_after = now - self._started > self.limits.scaled(LONGEST_ROUND)
         jobs = self._targets.of(self._scrapers)
         if not self._scrapers <= self._targets.started:
             return "its receivers are starting"
@@ -96,7 +95,7 @@ class WarmUp:
         ends = max([job.first_round_ended_at + self.delay for job in jobs], default=NEVER)
         if self._takes_pushes and self.limits.warm_up != 0:
             if self._first_heard is None:
-                return "" if is_long_after else "no data has arrived"
+                return "no data has arrived"
             ends = max(ends, self._pushes_end())
         if now < ends:
             return "it waits for sources that it has not heard yet"
@@ -137,7 +136,7 @@ class WarmUp:
         """Whether it has been heard once, so soon after the start that this may have been its first turn."""
         if source.timeline.cadence or source.job not in self._rounds:
             return False
-        return source.first_heard - (self._first_heard or 0) <= self.limits.scaled(LONGEST_ROUND)
+        return source.first_heard - (self._first_heard or 0) <= self.limits.scaled(_USUAL_ROUND)
 
     def includes(self, source: Source) -> bool:
         """Whether the source may be older than the store, and so have had series that the store never saw."""
@@ -146,6 +145,9 @@ class WarmUp:
     def is_ready(self, now: int) -> bool:
         """Once true, it stays so."""
         early = (first for first in self._rounds.values() if first.began <= self._pushes_end())
+        # With no source at all it has no answers either, but that must not hold up a rollout.
+        waited = now - (now if self._started is None else self._started)
+        self._was_ready |= self._first_heard is None and waited > self.limits.scaled(LONGEST_ROUND)
         self._was_ready = self._was_ready or not (self.cause(now) or any(self._is_open(one, now) for one in early))
         return self._was_ready
 

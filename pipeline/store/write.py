@@ -1,15 +1,18 @@
 """Puts one round's points into their series."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import repeat
+from typing import Any
 
 from pipeline import dcgm
 from pipeline.data.points import NO_RECORDED_VALUE
+from pipeline.store.copies import Point, is_repeat, paired, rounds_in, size_of
 from pipeline.store.kinds import Role, SeriesKind, flaw_of
 from pipeline.store.labels import Labels
-from pipeline.store.limits import NEVER
-from pipeline.store.plan import Duplicates, identity_of
+from pipeline.store.limits import NEVER, SECOND
+from pipeline.store.plan import ROWS_PER_STEP, Duplicates, identity_of
 from pipeline.store.series import Series
 from pipeline.store.source import Kind, Source
 from pipeline.store.state import State
@@ -18,14 +21,9 @@ from pipeline.store.timeline import FAR_AHEAD
 
 SKIPS = ("not_a_number", "dcgm_blank", "repeated_or_late", "max_series")
 
+_COPIES_PER_STEP = 100
+_REST_OF_A_BATCH = SECOND
 _IMPLAUSIBLE = 10  # Times its last step, for a counter that is said to have restarted since.
-
-
-class Point(NamedTuple):
-    value: Any
-    time: int  # On its source's timeline.
-    start: int  # In nanoseconds, as it was sent.
-    flags: int
 
 
 class Round:
@@ -38,11 +36,18 @@ class Round:
         self._time, self._now, self._clock = time, now, source.timeline.clock
         self._born = source.timeline.taken_at(time, now) - source.unseen_before(time, now)
 
-    def write(self, kind: SeriesKind, series: Sequence[Series], points: Iterable[tuple[Any, int, int, int]]) -> None:
+    def write(
+        self,
+        kind: SeriesKind,
+        series: Sequence[Series],
+        points: Iterable[tuple[Any, int, int, int]],
+        *,
+        may_copy: bool = True,
+    ) -> None:
         """The series are of one family."""
         round_, now, resource, retention = self._time, self._now, self._resource, self._store.limits.retention
         holds_buckets, family = kind.key.holds_buckets, series[0].family
-        family.is_delta = kind.is_delta
+        family.is_delta, family.is_report = kind.is_delta, kind.role in (Role.UP, Role.REPORT)
         for one, (value, time, start, flags) in zip(series, points, strict=False):
             is_usual = (
                 not flags
@@ -59,55 +64,67 @@ class Round:
                 one.round, one.heard = round_, now
             elif flags & NO_RECORDED_VALUE:
                 self._mark(one, time)
+            elif may_copy and one.round == round_ and self._is_copy(one, value):
+                rows = Duplicates(kind, None, one.labels, [])
+                deque(self.write_copies(rows, [Point(value, time, start, flags)], is_one_round=True), maxlen=0)
             else:
                 self._add(one, kind, value, time, start // 1000)
         if round_ > family.round:
             family.round, family.heard = round_, now
 
-    def write_duplicates(self, rows: Duplicates, points: Sequence[Point]) -> None:
-        """Points of one time each have a series. The live ones take the first, so that none is left in between."""
-        by_time: dict[int, list[Point]] = {}
-        for point in sorted(points, key=lambda point: (point.time, point.flags & NO_RECORDED_VALUE)):
-            by_time.setdefault(point.time, []).append(point)
-        for some in by_time.values():
-            live = [point.value for point in some if not point.flags & NO_RECORDED_VALUE]
-            known = [self._copy(rows, number) for number in range(len(some))]
-            if live and (len(live) < len(some) or not all(one and one.marked == NEVER for one in known)):
-                known = self._matched(rows, known, live)
-            for number, (series, point) in enumerate(zip(known, some, strict=True)):
-                if series is None and (number < len(live) or not live):
-                    identity = identity_of(rows.labels, rows.scope, number)
-                    series = self._store.add_series(
-                        self._source, rows.kind.key, identity, rows.labels, self._resource, self._now
-                    )
-                    self._on_skip("max_series", series is None)
-                if series:
-                    self.write(rows.kind, [series], [point])
+    def write_copies(self, rows: Duplicates, points: Sequence[Point], *, is_one_round: bool) -> Iterator[int]:
+        """Yields how many points it has written."""
+        source, key = self._source, (rows.kind.key, rows.scope, rows.labels)
+        for some in [points] if is_one_round else rounds_in(points, source.interval or SECOND):
+            first = self._store.find(source, rows.kind.key, identity_of(rows.labels, rows.scope))
+            copies = [one for one in source.copies.get(key, [first]) if one and not one.is_removed]
+            time = self._time if is_one_round else max(point.time for point in some)
+            writer = (
+                self
+                if time == self._time
+                else Round(self._store, source, self._resource, time, self._now, self._on_skip)
+            )
+            yield from writer._write_round_of_copies(rows, some, copies)
+            if len(copies) > 1:
+                source.group.edition += key not in source.copies  # Plans that have it as a plain row are out of date.
+                source.copies[key] = copies
 
-    def _copy(self, rows: Duplicates, number: int) -> Series | None:
-        return self._store.find(self._source, rows.kind.key, identity_of(rows.labels, rows.scope, number))
-
-    def _matched(self, rows: Duplicates, known: list[Series | None], values: list[Any]) -> list[Series | None]:
-        """One has come or left. Each value goes on from the nearest below it, so that no counter jumps."""
-        waiting = sorted((one for one in known if one), key=lambda one: _size(one.values[-1] if one.times else None))
-        if not waiting:
-            return known
-        family, spare = waiting[0].family, list[Series]()
-        matched: list[Series | None] = [None] * len(values)
-        for at in sorted(range(len(values)), key=lambda at: _size(values[at]), reverse=True):
-            while waiting and waiting[-1].times and _size(waiting[-1].values[-1]) > _size(values[at]):
-                spare.append(waiting.pop())
-            matched[at] = waiting.pop() if waiting else None
-        spare += waiting
-        matched = [one or (spare.pop() if spare else None) for one in matched] + spare
-        matched += [None] * (len(known) - len(matched))
-        for number, series in enumerate(matched):
-            identity = identity_of(rows.labels, rows.scope, number)
-            family.series.pop(identity, None)
+    def _write_round_of_copies(self, rows: Duplicates, points: Sequence[Point], copies: list[Series]) -> Iterator[int]:
+        """Adds to copies if they are too few."""
+        source, live = self._source, [point for point in points if not point.flags & NO_RECORDED_VALUE]
+        written = [one for one in copies if one.round == self._time]
+        is_late = any(one.round > self._time for one in copies)
+        if (
+            written
+            and live
+            and source.group.kind is not Kind.OWN_TARGET
+            and (source.is_shared(self._now) or is_repeat(live, written))
+        ):
+            is_late = True
+        free = copies if is_late else [one for one in copies if one.round < self._time]
+        present = [one for one in free if one.marked == one.ended_at == NEVER]
+        pairs, spare = paired(live, present if len(present) >= len(live) else free)
+        markers = [point for point in points if point.flags & NO_RECORDED_VALUE]
+        pairs += zip(markers, spare if copies or live else repeat(None), strict=False)
+        for number, (point, series) in enumerate(pairs, 1):
+            if series is None and not is_late:
+                identity = identity_of(rows.labels, (rows.scope, object()) if copies else rows.scope)
+                series = self._store.add_series(source, rows.kind.key, identity, rows.labels, self._resource, self._now)
+                self._on_skip("max_series", series is None)
+                copies += [series] if series else []
             if series:
-                family.series[identity] = series
-        self._source.group.edition += 1
-        return matched
+                self.write(rows.kind, [series], [point], may_copy=False)
+            if not number % _COPIES_PER_STEP:
+                yield ROWS_PER_STEP
+        yield 4 * len(pairs)
+
+    def _is_copy(self, series: Series, value: Any) -> bool:
+        """Whether a second value in one round is another part of a split batch, and no second collector's."""
+        source = self._source
+        if not series.times or size_of(value) == size_of(series.values[-1]) or source.group.kind is Kind.SDK:
+            return False
+        is_prompt = self._now - series.heard < _REST_OF_A_BATCH and not source.is_shared(self._now)
+        return source.group.kind is Kind.OWN_TARGET or (bool(source.copies) and is_prompt)
 
     def _mark(self, series: Series, time: int) -> None:
         """A sample of the same time outweighs it: another collector has taken the target over."""
@@ -166,8 +183,8 @@ class Round:
                 series.values[-1] = value  # A page may change a value and keep its timestamp.
             return False
         if kind.is_counter:
-            before, after = (_size(series.values[one]) if one >= 0 else -math.inf for one in (at - 1, at))
-            if not before <= _size(value) <= after:  # It would look like a reset.
+            before, after = (size_of(series.values[one]) if one >= 0 else -math.inf for one in (at - 1, at))
+            if not before <= size_of(value) <= after:  # It would look like a reset.
                 return False
         series.insert(at, time, value, self._clock)
         return True
@@ -178,12 +195,12 @@ class Round:
         shift, is_sdk = source.timeline.shift, source.group.kind is Kind.SDK
         if not (times and start and series.start and times[-1] <= start + shift < time):
             return False
-        last = _size(series.values[-1])
-        if _size(value) < last:
+        last = size_of(series.values[-1])
+        if size_of(value) < last:
             return not source.is_shared(self._now)
         if not is_sdk or len(times) < 2 or series.start + shift >= times[-2]:  # Or its start moves with every point.
             return False
-        return _size(value) <= _IMPLAUSIBLE * (last - _size(series.values[-2]))
+        return size_of(value) <= _IMPLAUSIBLE * (last - size_of(series.values[-2]))
 
     def _is_newest(self) -> bool:
         return self._time >= self._source.timeline.newest
@@ -194,8 +211,3 @@ class Round:
         return self._now - source.resources.get(resource, NEVER) < source.cadence * 3 // 2 and source.is_shared(
             self._now
         )
-
-
-def _size(sample: Any) -> float:
-    size: float | None = getattr(sample, "total", sample)
-    return -math.inf if size is None or math.isnan(size) else size

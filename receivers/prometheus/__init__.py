@@ -13,13 +13,12 @@ from pipeline.config.yaml_reader import read_documents
 from pipeline.description import Description
 from pipeline.errors import SettingError, within
 from pipeline.rules.book import Sheet
-from pipeline.store.targets import JobTargets, ScrapeTargets
+from pipeline.store.targets import ScrapeTargets
 from receivers.prometheus.allocator import Allocation, Allocator
 from receivers.prometheus.discovery.feed import Feed, Findings
 from receivers.prometheus.job import Job
 from receivers.prometheus.pool import Histories, Pool
 from receivers.prometheus.settings import JobFile, JobSettings, PrometheusSettings
-from receivers.prometheus.target import key_of
 
 
 class PrometheusReceiver(Source):
@@ -70,8 +69,10 @@ class PrometheusReceiver(Source):
             )
             await self._allocator.start(self._allocations)
         self._inherited, self._allocations = {}, {}
-        self._forget_removed_targets()
         ScrapeTargets.among(self.context.shared).started.add(self.context.id)
+
+    def ready(self) -> None:
+        ScrapeTargets.among(self.context.shared).end_reload()
 
     async def shutdown(self) -> None:
         ScrapeTargets.among(self.context.shared).started.discard(self.context.id)
@@ -82,19 +83,6 @@ class PrometheusReceiver(Source):
             pools += self._allocator.pools.values()
         once_more, is_final = self._settings.scrape_on_shutdown, self.context.is_shutting_down()
         await asyncio.gather(*(pool.stop(scrape_once_more=once_more, is_final=is_final) for pool in pools))
-
-    def _forget_removed_targets(self) -> None:
-        """The histories that are left are of targets that a reload has taken away."""
-        pools = self._pools | (self._allocator.pools if self._allocator else {})
-        removed: dict[str, list[int]] = {}
-        for name, identity in self._histories:
-            removed.setdefault(name, []).append(key_of(identity))
-        shared, clock = ScrapeTargets.among(self.context.shared), self.context.clock
-        for name, keys in removed.items():
-            targets = pools[name].targets if name in pools else JobTargets(shared, self.context.id, name)
-            targets.remove(keys, clock.time_ns() // 10**6, clock.monotonic())
-            if name not in pools:
-                targets.close()
 
     def _new_pool(self, job: Job) -> Pool:
         return Pool(job, self._intake, self.context, self._settings.initial_scrape_offset, self._histories)

@@ -92,8 +92,7 @@ class Pool:
         dropped_keys = [key_of(key) for key in touched if key not in self._offers]
         for key in touched:
             self._assign(key)
-        clock = self._context.clock
-        self.targets.remove(dropped_keys, clock.time_ns() // 10**6, clock.monotonic())
+        self.targets.remove(dropped_keys, self._context.clock.monotonic())
         self._explain_losses(discovered, rejections)
 
     def describe(self) -> JobState:
@@ -117,7 +116,7 @@ class Pool:
             await asyncio.gather(*(scraper.scrape() for scraper, _ in self._scrapers.values() if scraper.assignment))
         if is_final:
             await asyncio.gather(*(self._end_with_the_pod(scraper) for scraper, _ in self._scrapers.values()))
-        self.targets.close(may_resume=bool(self._offers))
+        self.targets.close(list(map(key_of, self._offers)))
         for key, (scraper, _) in self._scrapers.items():
             if scraper.assignment and scraper.history.live:
                 self._histories[self.job.name, key] = scraper.history

@@ -15,7 +15,7 @@ from pipeline.errors import ConsumeError
 from pipeline.log import Log
 from pipeline.net.address import without_password
 from pipeline.net.http_client import BodyTooLargeError, HttpError
-from pipeline.store.targets import JobTargets, Report
+from pipeline.store.targets import JobTargets, Outcome, Report
 from pipeline.tasks import log_fault
 from receivers.prometheus.client import Client
 from receivers.prometheus.convert import Converter, Scrape
@@ -119,7 +119,7 @@ class Scraper:
         finally:
             self.is_delivering = False
         # A scaler that was told of a good scrape, but never got its points, would think that they had ended.
-        report = Report(target.key, target.labels, target.interval, time_ms, is_up)
+        report = Report(target.key, Outcome.UP if is_up else Outcome.DOWN, target.labels, target.interval, time_ms)
         self._targets.scraped(target.key, report if is_delivered or not is_up else None, clock.monotonic())
 
     def _take_up(self, assignment: Assignment) -> None:

@@ -64,7 +64,7 @@ class Arrivals:
         """Whether its source, whose own interval is not known yet, is late by the interval of the job's others."""
         if at <= report.arrived + STALE_AFTER or not self.is_heard_once(report.target, at):
             return False
-        known = [one.interval for one in self._by_target if not self.is_heard_once(one, at)]
+        known = [one.interval for one in self._by_target if one.end > at and not self.is_heard_once(one, at)]
         return report.target.interval > min(known, default=0)
 
     def is_metric_held(self, at: float) -> bool:
@@ -120,7 +120,7 @@ class Arrivals:
             return False
         return not any(
             found[0].arrived <= at < self._first_page[target]
-            and not (found[-1].status == "gone" and found[-1].arrived < at)
+            and not (found[-1].status == "gone" and found[-1].arrived < at and self._setup.shows_up)
             for target, found in self._by_target.items()
         )
 

@@ -120,7 +120,8 @@ class Evidence:
                 seen = Seen.FAILING
             elif report.status == "up":
                 # With no marker, the row could be in another request, until it has been missing for long.
-                is_sure = self._setup.in_process or any(row.pod is pod for row in report.stale)
+                is_marked = found[-1].seen in {Seen.FAILING, Seen.STALE}
+                is_sure = self._setup.in_process or is_marked or any(row.pod is pod for row in report.stale)
                 if not is_sure and report.arrived < last_read + self._timeout(pod)[1]:
                     continue
                 seen = Seen.ENDED
@@ -189,7 +190,10 @@ class Evidence:
             if not own and len({one.report.process for one in reads}) == len({one.taken for one in reads}):
                 left_out = self._why_unread(pod, reads[0].arrived - _MOMENT)
         # One sample gives no rate. That may stop the answer, unless the pod is plainly new.
-        may_be_old = reads[0].arrived < self.arrivals.warm_at or not self.arrivals.is_settled(reads[0].arrived)
+        first_turn = self.arrivals.scaler.start + lag
+        may_be_old = reads[0].arrived < max(self.arrivals.warm_at, first_turn) or not self.arrivals.is_settled(
+            reads[0].arrived
+        )
         # A new exporter's counters start anew.
         is_replaced = any(one.report.target is not read.report.target for one in reads)
         has_own = any(one.taken < read.taken and one.report[:2] == read.report[:2] for one in reads)
@@ -219,6 +223,8 @@ class Evidence:
         heard = max([one for one in found if one.seen is not Seen.STALE][-8:], key=_taken)
         if at > (due := heard.arrived + least) and self._was_another_live(pod, due, at):
             return view._replace(left_out=Excuse.SILENT_LEFT)
+        if last.report.target is not read.report.target and at <= read.arrived + most:
+            return view  # One exporter fails, and the other's reading is not yet too old.
         return view._replace(is_held=last.seen is not Seen.READ or at > found[-1].arrived + most)
 
     def _beside_live(self, pod: Pod, view: View, at: float) -> View:

@@ -128,8 +128,7 @@ class RehearsedTarget:
     def remove(self) -> None:
         """As when discovery no longer lists it."""
         if self._scraper:
-            clock = self._timeline.clock
-            self._targets.remove([self._scraper.target.key], clock.time_ns() // 10**6, clock.monotonic())
+            self._targets.remove([self._scraper.target.key], self._timeline.clock.monotonic())
             self._scraper.assignment = None
 
     async def get(self, _url: object, _headers: object, _patience: float, limit: int = 0) -> Response:
