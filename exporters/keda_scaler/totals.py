@@ -7,7 +7,6 @@ from itertools import pairwise
 from exporters.keda_scaler.over_time import over_time
 from exporters.keda_scaler.selection import LastTotals, Matches
 from exporters.keda_scaler.window_mean import WindowMean
-from pipeline.store.counters import increase
 from pipeline.store.limits import NEVER
 from pipeline.store.series import Series
 from pipeline.store.state import due_at
@@ -38,15 +37,15 @@ class Total:
 
     def remember(self, last: LastTotals) -> None:
         """Works the totals out from samples, so that they do not depend on when somebody asked."""
-        matches, known = self._matches, last.held
+        matches, known, limits = self._matches, last.held, self._store.limits
         held = {one: known[one] for one in self._held() if one in known and known[one][0] == one.heard}
-        new = {series: due_at(series) for series in self._held() if series not in held}
+        new = {series: due_at(series, limits) for series in self._held() if series not in held}
         before = dict(last.before) if held else {}
         last.held = held | {series: (series.heard, due) for series, due in new.items()}
         for began in {min(new.values()), max(new.values())} if new else ():
             levels = [self._level(series, began) for series in matches.live]
             levels += [self._level(series, began) for series, (_, due) in last.held.items() if due >= began]
-            levels += [self._level(one, began) for one in matches.ended if one.times and due_at(one) >= began]
+            levels += [self._level(one, began) for one in matches.ended if one.times and due_at(one, limits) >= began]
             before[began] = sum(levels)
         last.before = _still_lasting(before, sorted(due for _, due in last.held.values()))
 
@@ -72,12 +71,12 @@ class Total:
         return level or 0.0
 
     def _rate_to_hold(self, series: Series, rate: float, stop: int | None) -> float:
-        if not series.family.is_delta:  # A load that had just risen is not held below that.
-            return max(rate, over_time(series, "rate", 1, self._now, stop) or 0.0)
+        source = series.source
+        if not all(family.is_delta for family in source.families.values()):
+            return max(rate, over_time(series, "rate", 1, self._now, stop) or 0.0)  # It may just have risen.
         # A sender with nothing but deltas falls silent after a burst, which must not be taken for a steady load.
-        grown = increase(series, self._window, self._now, stop)
         known = min(self._window, series.heard - series.family.metric.first_heard)
-        return rate * min(1, grown.duration / known) if grown and known > 0 else rate
+        return rate * min(1, (series.heard - series.born + source.interval) / known) if known > 0 else rate
 
     def _parts(self, live: list[Series], held: list[Series]) -> tuple[float, dict[Series, float]]:
         """What the samples add up to, and what each held series would add to that."""

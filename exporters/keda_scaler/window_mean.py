@@ -84,9 +84,11 @@ class WindowMean:
         if series.has_ended:
             return series.source.timeline.taken_at(series.round, series.heard)
         source = series.source
+        if series.family.is_delta:
+            return source.heard
         if not source.timeline.interval and (guess := source.interval) and series in self._live:
             return series.heard + (self._now - series.heard) // guess * guess  # It may be slower than its job.
-        return source.heard if series.family.is_delta else series.heard
+        return series.heard
 
     def _last_round(self, series: Series, fewest_missed: int) -> int:
         """Of its source; or when that would have been."""

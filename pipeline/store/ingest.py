@@ -116,6 +116,7 @@ class Ingest:
         store, source, now = self._store, plan.source, moment.now
         time = _time_of(chunk, plan, moment.wall)
         shift = self._place(source, resource, sender, time, moment)
+        source.note_chunk(time, chunk.layout.size, now)
         if _is_handed_over(chunk, plan, time + shift):
             source.job.shared_at = now
             return

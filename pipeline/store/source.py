@@ -66,10 +66,10 @@ class Group:
 
 class Source:
     __slots__ = (
-        "_addresses", "_healthy_before", "_previous_healthy", "_settled_at", "clashed_at", "copies", "doubted_at",
-        "failed", "failing_since", "families", "first_heard", "first_time", "gone", "gone_at", "group", "healthy",
-        "healthy_at", "heard", "is_removed", "is_split", "job", "may_move", "outage", "reporter", "resource",
-        "resources", "resumed_at", "timeline", "up_labels", "was_unread",
+        "_addresses", "_healthy_before", "_last_chunk", "_previous_healthy", "_settled_at", "clashed_at", "copies",
+        "doubted_at", "failed", "failing_since", "families", "first_heard", "first_time", "gone", "gone_at", "group",
+        "healthy", "healthy_at", "heard", "is_removed", "is_split", "job", "may_move", "outage", "reporter",
+        "resource", "resources", "resumed_at", "timeline", "up_labels", "was_unread",
     )  # fmt: skip
 
     def __init__(self, group: Group, job: Job, resource: Labels, now: int) -> None:
@@ -87,7 +87,7 @@ class Source:
         self.healthy_at = self.failing_since = self.gone_at = NEVER
         self.doubted_at = NEVER  # When another source turned up that may have taken its place.
         self.clashed_at = NEVER  # When it last came from two addresses in turn.
-        self._addresses = "", ""
+        self._addresses, self._last_chunk = ("", ""), (NEVER, 0)
         self.may_move = False  # Whether another collector may take it up, once it is gone.
         self.reporter: object = None  # The sender of its last report.
         self.is_split = False  # Whether its rounds have come in several chunks.
@@ -157,6 +157,13 @@ class Source:
         if now - self.heard > (self.cadence * 3 // 2 or limits.stale_after):
             self.resumed_at, self.outage = now, now - self.heard
         self.heard = now
+
+    def note_chunk(self, time: int, size: int, now: int) -> None:
+        last_time, last_size = self._last_chunk
+        self.is_split |= (
+            time == last_time and size != last_size and self.group.kind is Kind.TARGET and not self.is_shared(now)
+        )
+        self._last_chunk = time, size
 
     def note_address(self, address: str, now: int) -> None:
         before, last = self._addresses

@@ -4,7 +4,7 @@ import enum
 from typing import TYPE_CHECKING
 
 from pipeline.store.gpus import Gpu, gpu_of
-from pipeline.store.limits import NEVER, SECOND
+from pipeline.store.limits import NEVER, SECOND, Limits
 from pipeline.store.series import Series
 from pipeline.store.source import Health, Kind
 
@@ -45,10 +45,10 @@ def state_of(series: Series, now: int, store: "Store") -> State:
     return state
 
 
-def due_at(series: Series) -> int:
+def due_at(series: Series, limits: Limits) -> int:
     """The last moment before a series that is not live was missed."""
     source, family = series.source, series.family
-    due = series.heard + source.cadence * 19 // 20
+    due = series.heard + max(source.cadence * 19 // 20, 0 if source.timeline.cadence else limits.stale_after)
     missed = [at for at in (series.marked, series.blanked, source.doubted_at, family.heard) if at > series.heard]
     return min([due, *missed])
 
@@ -103,6 +103,13 @@ def _own_interval(series: Series) -> int:
     if len(times) < 3:
         return times[-1] - times[0] if times else 0
     return min(times[-1] - times[-2], times[-2] - times[-3])
+
+
+def was_absent(series: Series, now: int, store: "Store") -> bool:
+    """Whether it has ended; and not only because another exporter reports its GPU."""
+    gpu = gpu_of(series)
+    reports = store.with_label(series.family.metric, gpu.label, gpu.uuid) if gpu else ()
+    return state_of(series, now, store) is State.ENDED and all(one.source is series.source for one in reports)
 
 
 def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store") -> State:

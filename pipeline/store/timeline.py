@@ -143,6 +143,8 @@ class Timeline:
             step = wait = now - sender.heard if sender.repeats >= _STEADY_REQUESTS else 0
         elif step > 0:
             sender.repeats = 0
+        if step <= -_SAME_ROUND and not self._gaps:  # Its first two have come in the wrong order.
+            self.interval = self.cadence = -step
         if step < _SAME_ROUND:
             return
         sender.newest, sender.newest_at = time, now

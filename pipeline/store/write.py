@@ -15,7 +15,7 @@ from pipeline.store.limits import NEVER, SECOND
 from pipeline.store.plan import ROWS_PER_STEP, Duplicates, identity_of
 from pipeline.store.series import Series
 from pipeline.store.source import Kind, Source
-from pipeline.store.state import State
+from pipeline.store.state import was_absent
 from pipeline.store.store import Store
 from pipeline.store.timeline import FAR_AHEAD
 
@@ -94,13 +94,10 @@ class Round:
         source, live = self._source, [point for point in points if not point.flags & NO_RECORDED_VALUE]
         written = [one for one in copies if one.round == self._time]
         is_late = any(one.round > self._time for one in copies)
-        if (
-            written
-            and live
-            and source.group.kind is not Kind.OWN_TARGET
-            and (source.is_shared(self._now) or is_repeat(live, written))
-        ):
-            is_late = True
+        if written and live and source.group.kind is not Kind.OWN_TARGET:
+            # A part of a split batch may have the same values as the one before it, but a retry takes longer.
+            is_next_part = source.is_split and self._now - max(one.heard for one in written) < _REST_OF_A_BATCH
+            is_late = is_late or source.is_shared(self._now) or (is_repeat(live, written) and not is_next_part)
         free = copies if is_late else [one for one in copies if one.round < self._time]
         present = [one for one in free if one.marked == one.ended_at == NEVER]
         pairs, spare = paired(live, present if len(present) >= len(live) else free)
@@ -169,7 +166,7 @@ class Round:
             series.counts_from = began
 
     def _revive(self, series: Series) -> None:
-        if series.marked != NEVER and series.times and self._store.state(series, self._now) is State.ENDED:
+        if series.marked != NEVER and series.times and was_absent(series, self._now, self._store):
             horizon = self._now - 2 * self._store.limits.retention
             series.absences = (*(one for one in series.absences if one[1] > horizon), (series.marked, self._now))
         elif series.marked != NEVER and not series.times:

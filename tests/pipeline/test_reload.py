@@ -196,3 +196,8 @@ async def test_a_target_that_a_reload_removes_leaves_the_scalers_total(tmp_path)
             await keda.comes_to(20, "load")
             assert await reload({"receivers": scraping(stays, scrape_interval="100ms")})
             assert set(await keda.comes_to(10, "load")) <= {20, 10}
+            assert await reload({"receivers": scraping(stays, job_name="renamed", scrape_interval="2s")})
+            assert set(await keda.comes_to(10, "load{job=renamed}")) <= {"UNAVAILABLE", 10}
+            assert set(await keda.comes_to(0, "load{job=test}")) <= {10, 0}
+            assert await reload({"receivers": scraping(stays, job_name="again", scrape_interval="2s")})
+            assert await keda.ask("load") in ("UNAVAILABLE", 10)

@@ -50,6 +50,8 @@ class Bounds:
         extra = interval if self._query.operation == "rate" else 0  # A rate's older sample is one more interval back.
         since, until = start - evidence.lag(pod) - extra, end + min(ahead, interval)
         low, high = measure(since, until)
+        if Excuse.HEARD_ONCE in self._excuses and ahead and evidence.is_heard_once(pod, end + ahead):
+            high = measure(since, end + ahead)[1]  # Its sample may stand for an interval of the job's others.
         if evidence.may_await_markers(pod, max(start, min(end, pod.end))):
             high = measure(start - evidence.marker_lag(pod) - extra, until)[1]
         if view.old_value in self._excuses:

@@ -91,6 +91,10 @@ class Evidence:
         reads = self._reads[pod]
         return bool(reads) and pod.start + self.lag(pod) < reads[0] <= at < reads[0] + self._setup.delay
 
+    def is_heard_once(self, pod: Pod, at: float) -> bool:
+        count = bisect_right(self._times[pod], at)
+        return bool(count) and self.arrivals.is_heard_once(self._sightings[pod][count - 1].report.target, at)
+
     def _timeout(self, pod: Pod) -> tuple[float, float]:
         """The least and the most that "30 s or two intervals" can be, where intervals are measured on arrival.
 

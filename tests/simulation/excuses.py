@@ -21,4 +21,4 @@ class Excuse(Enum):
     GONE_HELD = "limit (c): a gone target is held in case it was handed over"
     COMMON_OUTAGE = "limit: a silent source is held longer after a common outage"
     HELD_IN_WARM_UP = "limit: a pod that is first heard in warm-up is taken for an old one, and no replacement"
-    HEARD_ONCE = "limit: a silent source is held longer as its interval is not known"
+    HEARD_ONCE = "limit: a source has been heard only once, so its interval is not known"

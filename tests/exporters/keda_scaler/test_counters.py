@@ -112,3 +112,19 @@ async def test_a_steady_total_stays_steady_as_it_spreads_rolls_and_gathers(on_on
             last = pods
             assert await s.ask("sum(load)", "avg") == pytest.approx(150)
             assert number == 0 or await s.ask("sum(sent)", "rate") == pytest.approx(150)
+
+
+async def test_the_one_burst_of_a_sender_that_then_says_nothing_is_no_steady_load():
+    async with scaler() as s:
+        async for number in s.rounds(40, 10):
+            start = {"startTimeUnixNano": s.clock.time_ns() - 10 * 10**9}
+            for worker, value in {"steady": 10, **({"once": 600} if number == 15 else {})}.items():
+                await s.send(counter("sent", point(value) | start, temporality=1), target=None, worker=worker)
+            assert await s.ask("sent", "rate") == pytest.approx(1 if number < 15 else 1 + 600 / 120)
+
+
+async def test_a_delta_with_no_usable_value_spoils_nothing():
+    async with scaler() as s:
+        async for _ in s.rounds(3):
+            await s.send(counter("sent", point(50, n=1), point("NaN", n=2), temporality=1), target=None)
+        assert (await s.ask("sent", "rate"), await s.ask("sent", "avg")) == (10, 50)

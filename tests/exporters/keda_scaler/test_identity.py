@@ -157,3 +157,73 @@ async def test_a_mig_instance_ends_when_its_card_is_divided_anew():
             await s.send(gauge(UTIL, *(point(value, UUID="G1", GPU_I_ID=key) for key, value in rows.items())))
             answers.append(await s.ask(UTIL))
         assert answers == [30, 30, 5]
+
+
+async def test_sidecars_that_differ_only_on_their_pages_stay_apart_although_they_share_a_series():
+    async with scaler() as s:
+        answers = []
+        async for number in s.rounds(20):
+            for model, load in (("llama", 90 if number < 3 else STALE if number == 3 else None), ("embed", 1)):
+                data = [gauge("load", point(load, model=model)), gauge("open_fds", load)] if load else []
+                await s.send(*data, gauge("up", int(load not in (None, STALE))), target="localhost:8080")
+            answers.append(await s.ask("load{model=llama}"))
+        assert answers == [90] * 3 + ["UNAVAILABLE"] * 17
+
+
+async def test_all_parts_of_a_sidecars_split_scrape_are_held():
+    async with scaler() as s:
+        async for number in s.rounds(20):
+            for part in range(3 * (number < 4)):
+                await s.send(
+                    gauge("load", point(30 if number < 3 else STALE, part=part)), target="localhost:80", pod="a"
+                )
+            await s.send(gauge("up", int(number < 3)), target="localhost:80", pod="a")
+            await s.send(gauge("load", 10), gauge("up", 1), target="localhost:80", pod="b")
+            assert await s.ask("load") == 100
+
+
+async def test_a_sidecar_that_groups_its_points_is_held_when_it_fails():
+    async with scaler() as s:
+        async for number in s.rounds(20):
+            own = {"target": "localhost:80", "sidecar": "a"}
+            groups = [
+                s.entry(gauge("load", 45 if number < 3 else STALE), gpu=gpu, **own) for gpu in "01" * (number < 4)
+            ]
+            await s.send_all(*groups, s.entry(gauge("up", int(number < 3)), **own))
+            await s.send(gauge("load", 10), gauge("up", 1), target="localhost:80", sidecar="b")
+            assert await s.ask("load") == 100
+
+
+async def test_points_of_one_identity_each_count_in_a_split_batch_and_not_in_a_retry():
+    async with scaler() as s:
+        async for number in s.rounds(6):
+            for size in (3, 3, 3, 2):
+                await s.send(gauge("load", *[point(1, svc="llama")] * size))
+            await s.clock.advance(2)
+            await s.send(gauge("load", *[point(1, svc="llama")] * 3), ago=2)
+            assert number == 0 or await s.ask("load") == 11
+
+
+async def test_counters_with_one_identity_may_change_their_order_and_leave_without_a_marker():
+    async with scaler() as s:
+        async for number in s.rounds(20):
+            values = [50 * number, 9_000_000 + 50 * number][:: 1 if number % 2 else -1]
+            await s.send(counter("sent", *(values if number < 10 else [max(values)])), target=None)
+            assert number == 0 or 10 <= round(await s.ask("sent", "rate"), 9) <= 20
+
+
+async def test_a_request_and_its_retry_in_one_batch_count_once():
+    async with scaler() as s:
+        await s.send_all(*[s.entry(gauge("load", 40), target=None)] * 2)
+        assert await s.ask("load") == 40
+
+
+async def test_a_former_collectors_markers_do_not_end_a_target_that_another_has_scraped():
+    async with scaler() as s:
+        for collector, wait in (("x", 0), ("x", 60), ("y", 20)):
+            await s.clock.advance(wait)
+            await s.send(gauge("load", 50), gauge("up", 1), target="a:1", **{"host.name": collector})
+        await s.clock.advance(106)
+        await s.send(gauge("load", STALE), gauge("up", STALE), target="a:1", ago=66, **{"host.name": "x"})
+        await s.clock.advance(600)
+        assert await s.ask("load") == "UNAVAILABLE", "y has fallen silent, but never said that it is gone"

@@ -191,3 +191,24 @@ async def test_a_job_that_comes_without_up_gets_one_warning(up, warnings, caplog
             await s.pods("b", up=up, llama=1)
             await s.send(gauge("queue", point(1)), target=None)
     assert len(logged(caplog, "The job job comes without `up`")) == warnings
+
+
+async def test_a_stand_in_does_not_answer_for_sources_that_are_all_down_or_were_never_heard():
+    async with scaler(warm_up=None) as s:
+        await s.clock.advance(3600)
+        assert await s.ask("sum(queue) or vector(0)") == "UNAVAILABLE"
+        async for _ in s.rounds(20):
+            await s.send(gauge("up", 1))
+        assert await s.ask("sum(queue) or vector(0)") == 0
+        await s.clock.advance(5)
+        await s.send(gauge("up", 0))
+        assert await s.ask("sum(queue) or vector(0)") == "UNAVAILABLE"
+
+
+async def test_a_few_flushes_do_not_make_a_slow_sender_look_silent():
+    async with scaler() as s:
+        async for number in s.rounds(200, 2):
+            await s.send(gauge("load", 10), target=None, worker="quick")
+            if number % 30 == 0 or 90 < number < 95:
+                await s.send(gauge("load", 90), target=None, worker="slow")
+            assert await s.ask("load") == 100

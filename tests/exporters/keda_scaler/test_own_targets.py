@@ -12,20 +12,24 @@ from tests.support.process import ROOT
 SHARED_CASES = ROOT.parent / "shared/inputs/scaler-cases.yaml"
 LLAMA = "sum(load{svc=llama})"
 NO_UP = {"filter": {"metric_conditions": ['metric.name != "load"']}}
+KEEP_SVC = {"transform": {"metric_statements": ['keep_keys(datapoint.attributes, ["svc"])']}}
+ONE_BY_ONE = {"send_batch_size": 1, "send_batch_max_size": 1}
 
 PROCESSORS = {
     "up is dropped": NO_UP,
     "batched": NO_UP | {"batch": {"timeout": "8s"}},
     "resources are rewritten": NO_UP | {"transform": {"metric_statements": ['keep_keys(resource.attributes, ["x"])']}},
     "labels are moved to resources": NO_UP | {"groupbyattrs": {"keys": ["gpu"]}},
-    "labels are dropped": {"transform": {"metric_statements": ['keep_keys(datapoint.attributes, ["svc"])']}},
+    "labels are moved, and the batch is split": {"groupbyattrs": {"keys": ["gpu"]}, "batch": ONE_BY_ONE},
+    "labels are dropped, and the batch is split": KEEP_SVC | {"batch": ONE_BY_ONE},
+    "labels are dropped": KEEP_SVC,
 }
 
 
 @pytest.fixture
 def passes(tmp_path, capsys):
-    def passes(targets, expect, processors=None, exporter="keda_scaler"):
-        job = {"job_name": "gpu", "scrape_interval": "5s"}
+    def passes(targets, expect, processors=None, exporter="keda_scaler", **more):
+        job = {"job_name": "gpu", "scrape_interval": "5s", **more}
         sections = {
             "receivers": {"prometheus": {"config": {"scrape_configs": [job]}}},
             "processors": processors or {},
@@ -63,6 +67,18 @@ def test_after_a_start_it_waits_for_each_target_however_seldom_it_is_scraped(pas
         {"address": "b:1", "scrape_interval": "1m", "pages": [{"at": "50s", "text": gpus(90)}]},
     ]
     passes(targets, answers(at_1s="UNAVAILABLE", at_49s="UNAVAILABLE", at_50s=100, at_105s=100), exporter=exporter)
+
+
+def test_a_label_that_was_moved_to_the_resource_still_tells_a_new_series_from_an_old_one(passes):
+    pages = [{"text": 'load{svc="llama"} 90'}, {"at": "1m", "text": 'load{svc="embed"} 0'}]
+    expect = [{"at": "70s", "query": "load{svc=embed}", "operationOverTime": "max", "value": 0}]
+    passes([{"pages": pages}], expect, {"groupbyattrs": {"keys": ["svc"]}})
+
+
+def test_a_series_that_two_targets_bring_under_one_job_and_instance_counts_once(passes):
+    pages = [{"text": 'load{svc="llama",job="vllm",instance="10.0.0.7:8000"} 90'}]
+    targets = [{"address": address, "pages": pages} for address in ("a:9090", "b:9090")]
+    passes(targets, answers(at_1m=90), honor_labels=True)
 
 
 def test_a_target_that_replaces_another_neither_doubles_nor_dips(passes):

@@ -52,7 +52,8 @@ ANSWERS = {
     "vllm:wait_sum / vllm:wait_count": 1.25,
     "size_sum / size_count": 2,
     'max(size{quantile="0.95"})': 7.5,
-    "count(size)": 2,
+    "count(size)": 3,
+    'size{quantile="1.0"}': 9,
     "load + never_seen": -1,
     "load or vector(5)": -1,
     "1 + (load{svc=none} or on() vector(-5))": -4,
@@ -66,6 +67,7 @@ ANSWERS = {
 
 async def test_what_each_query_gives():
     quantiles = [{"quantile": 0.5, "value": 2}, {"quantile": 0.95, "value": 7.5}, {"quantile": 0.99, "value": "NaN"}]
+    quantiles.append({"quantile": 1, "value": 9})
     summary = {"name": "size", "summary": {"dataPoints": [{"count": 3, "sum": 6, "quantileValues": quantiles}]}}
     others = gauge("http.server/queue-depth", 5), histogram("vllm:wait", [2, 4, 1, 1], model="m"), summary
     async with scaler() as s:
