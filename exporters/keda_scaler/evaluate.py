@@ -139,7 +139,9 @@ class Evaluation:
         matches, warm_up = self.matches[selector], self._store.warm_up
         counted = [one for one in (*matches.current, *matches.held) if one.times and _may_lack_rate(one)]
         lacking = {one for one in counted if not any(map(self._increase, (one, *matches.other_reports.get(one, ()))))}
-        is_older = (_is_older(one) or one.born <= warm_up.ended_for(one.source) for one in lacking)
+        is_older = (
+            _is_older(one, self._store.limits.retention) or one.born <= warm_up.ended_for(one.source) for one in lacking
+        )
         if lacking and (any(is_older) or not any(one.times and one not in lacking for one in matches.all())):
             raise UnknownError(
                 f"a rate of {selector.name} needs two samples from {_named(one.source for one in lacking)}"
@@ -204,10 +206,10 @@ def _may_lack_rate(series: Series) -> bool:
     return len(series.times) <= 2 or isinstance(series.clocks, list)
 
 
-def _is_older(series: Series) -> bool:
+def _is_older(series: Series, window: int) -> bool:
     """Than its first sample, as when it began while its source failed."""
     first_heard = series.heard - (series.times[-1] - series.times[0])
-    return series.born < first_heard - series.source.interval * 3 // 2
+    return series.born < first_heard - min(series.source.interval * 3 // 2, window * 3 // 4)
 
 
 def _without_stand_in(node: Node) -> list[Selector]:

@@ -1,7 +1,9 @@
 """A selector's matches by state, and what has to be remembered of them from one poll to the next."""
 
+from bisect import bisect_left
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from pipeline.store.gpus import gpu_of, workload_of
 from pipeline.store.limits import NEVER, Limits
@@ -109,7 +111,9 @@ class Selection:
         # For a delta, which is live while it sends nothing, its source has to be heard.
         live = {one.source: one.source.heard if one.family.is_delta else one.heard for one in matches.live}
         last_steady = max((at for source, at in live.items() if _is_steady(source, now, limits)), default=NEVER)
-        unbroken = min(live, key=lambda source: source.resumed_at, default=None)
+        # One that came back before a series fell silent was not away with it.
+        resumed = sorted((source.resumed_at, at) for source, at in live.items())
+        heard_by_then = [NEVER, *accumulate((at for _, at in resumed), max)]
         ended = [one.heard for one in matches.ended if one.times and _is_steady(one.source, one.heard, limits)]
         last_ended = max(ended, default=NEVER)
         for series, state in list(matches.held.items()):
@@ -121,7 +125,7 @@ class Selection:
                 since, limit = series.heard, limits.max_hold
             else:
                 continue
-            last_live = max(last_steady, live[unbroken] if unbroken and unbroken.resumed_at <= since else NEVER)
+            last_live = max(last_steady, heard_by_then[bisect_left(resumed, (since + 1,))])
             # A match that has not been heard since this one missed its turn may be in the same outage.
             if last_ended - since > limit or (now - since > limit and last_live - since > source.cadence):
                 self._left[series] = series.heard
@@ -150,7 +154,7 @@ def _second_reports(states: dict[Series, State]) -> dict[Series, Series]:
             by_subject.setdefault((instance, series.labels), []).append(series)
 
     def preference(series: Series) -> tuple[int, int]:
-        return {State.LIVE: 0, State.ENDED: 2}.get(states[series], 1), -series.heard
+        return {State.LIVE: 0, State.SILENT: 2, State.ENDED: 3}.get(states[series], 1), -series.heard
 
     successors = {}
     for reports in by_subject.values():

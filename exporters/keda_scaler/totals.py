@@ -72,7 +72,7 @@ class Total:
 
     def _rate_to_hold(self, series: Series, rate: float, stop: int | None) -> float:
         source = series.source
-        if not all(family.is_delta for family in source.families.values()):
+        if source.reports_when_idle:
             return max(rate, over_time(series, "rate", 1, self._now, stop) or 0.0)  # It may just have risen.
         # A sender with nothing but deltas falls silent after a burst, which must not be taken for a steady load.
         known = min(self._window, series.heard - series.family.metric.first_heard)

@@ -33,7 +33,7 @@ class WindowMean:
         self._is_rate, self._window = operation == "rate", store.limits.retention
         has_others = matches.overdue or matches.held or matches.ended
         # With nothing that they could have replaced, such series are taken to have been there all along.
-        self._are_all_slow = not has_others and all(store.warm_up.may_be_slow(one.source) for one in matches.live)
+        self._are_all_slow = not matches.ended and all(store.warm_up.may_be_slow(one.source) for one in matches.all())
         self._live = set(matches.live)
         self._live_at = {series.source: series.heard for series in matches.live} if has_others else {}
 

@@ -50,7 +50,9 @@ def _of_deltas(series: Series, window: int, stop: int) -> Increase | None:
     end = max(times[-1], source.timeline.newest) if stop == len(times) and not series.has_ended else times[stop - 1]
     first = bisect_right(times, end - max(window, source.interval // 2), 0, stop)
     # Requests that were lost do not mean that there was nothing to count.
-    resumed = source.timeline.unbroken_from if source.timeline.unbroken_from <= end else NEVER
+    resumed = (
+        source.timeline.unbroken_from if source.timeline.unbroken_from <= end and source.reports_when_idle else NEVER
+    )
     first = max(first, bisect_left(times, resumed, 0, stop))
     if first == stop:
         return Increase((), (), window)

@@ -176,7 +176,8 @@ class Ingest:
 
     def _note_health(self, chunk: Chunk, plan: SourcePlan, time: int, shift: int, now: int) -> None:
         source = plan.source
-        source.reporter = source.timeline.sender
+        if time + shift >= max(source.healthy, source.failed):
+            source.reporter = source.timeline.sender
         source.first_time = time + shift if source.first_time == NEVER else source.first_time
         if plan.up_rows and source.group.kind is not Kind.OWN_TARGET:
             for row in sorted(plan.up_rows, key=lambda row: at_row(chunk.times, row)):
@@ -211,9 +212,11 @@ class Ingest:
 def _is_handed_over(chunk: Chunk, plan: SourcePlan, time: int) -> bool:
     """Whether these are a collector's last markers for a target that another has scraped since it last did."""
     source = plan.source
-    if source.group.kind is not Kind.TARGET or source.reporter is source.timeline.sender or not plan.up_rows:
+    if source.group.kind is not Kind.TARGET or source.reporter is source.timeline.sender:
         return False
-    is_last = all(at_row(chunk.flags, row) & NO_RECORDED_VALUE for row in plan.up_rows)
+    is_last = all(
+        flags & NO_RECORDED_VALUE for flags in ([chunk.flags] if isinstance(chunk.flags, int) else chunk.flags)
+    )
     return is_last and max(source.healthy, source.failed) > time - source.interval * 19 // 20 > source.gone
 
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from pipeline.store.labels import Labels
-from pipeline.store.limits import LONGEST_INTERVAL, NEVER, SECOND, Limits
+from pipeline.store.limits import LONGEST_INTERVAL, LONGEST_ROUND, NEVER, SECOND, Limits
 from pipeline.store.selector import MetricKey
 from pipeline.store.timeline import Timeline
 
@@ -116,6 +116,11 @@ class Source:
     def cadence(self) -> int:
         return self.timeline.cadence or self.job.longest_cadence
 
+    @property
+    def reports_when_idle(self) -> bool:
+        """An SDK that has only deltas sends nothing then."""
+        return not all(family.is_delta for family in self.families.values())
+
     def label(self, name: str) -> str:
         return (self.up_labels and self.up_labels.get(name)) or self.resource.get(name)
 
@@ -154,7 +159,7 @@ class Source:
         return marker < self.healthy and (marker > max(self.failed, self.gone) or now >= self._settled_at)
 
     def note_arrival(self, now: int, limits: Limits) -> None:
-        if now - self.heard > (self.cadence * 3 // 2 or limits.stale_after):
+        if now - self.heard > (self.timeline.cadence * 3 // 2 or limits.scaled(LONGEST_ROUND)):
             self.resumed_at, self.outage = now, now - self.heard
         self.heard = now
 
@@ -175,7 +180,8 @@ class Source:
         if time < self.healthy:
             return
         if self.healthy < max(self.failed, self.gone) < time:
-            self._healthy_before, self._settled_at = self.healthy, now + _REST_OF_A_ROUND + delay
+            is_whole = self.group.kind is Kind.OWN_TARGET and not delay  # We are told after its points.
+            self._healthy_before, self._settled_at = self.healthy, now if is_whole else now + _REST_OF_A_ROUND + delay
             if self.gone > self.failed and self.group.kind is Kind.TARGET:
                 self.job.shared_at = now  # It was handed over.
         if time > self.healthy:

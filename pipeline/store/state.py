@@ -120,7 +120,7 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
     same = [one for one in later if one.label("GPU_I_ID") == gpu.instance]
     if any(one.source is not source and _own_state(one, now, store) is State.LIVE for one in same):
         return State.ENDED
-    if any(one.source is source and one.born > series.heard and one.round > series.round for one in same):
+    if any(one.source is source and one.times and one.times[0] > series.round for one in same):
         return State.ENDED  # It has another pod, or none. The marker may have been lost.
     if state is not State.ENDED:
         return state
@@ -140,4 +140,4 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
 def _was_reported_after(other: Series, series: Series) -> bool:
     if other.source is not series.source:
         return other.heard >= series.heard
-    return other.round > series.round or other.blanked > series.heard or (other.marked == NEVER != series.marked)
+    return other.round > series.round or other.blanked > series.heard

@@ -79,7 +79,9 @@ class Sweep:
             since = self.unreadable.get(series.source, series.heard)
             self.unreadable[series.source] = min(since, series.heard)
         is_dormant = state is State.LIVE or (state is State.SILENT and series not in self._needed)
-        return is_dormant and age > (max(retention, 2 * series.source.cadence) if self._is_full else DORMANT_FOR)
+        return is_dormant and age > (
+            max(retention, series.source.leaves_after(self._store.limits)) if self._is_full else DORMANT_FOR
+        )
 
     def _is_forgotten(self, source: Source) -> bool:
         store, target = self._store, source.group.target

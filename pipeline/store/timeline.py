@@ -10,13 +10,14 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pipeline.store.limits import NEVER, SECOND
+from pipeline.store.limits import LONGEST_ROUND, NEVER, SECOND
 
 FAR_AHEAD = 60 * SECOND
 
 _TOLERATED_SKEW = SECOND // 2
 _SAME_ROUND = SECOND // 20  # Parts of one scrape or one export come closer together than this.
 _GAPS_KEPT = 4
+_WAITS_KEPT = 6
 _WHOLE_NUMBER = 0.05
 _MAX_SENDERS = 4
 _STEADY_REQUESTS = 2
@@ -42,7 +43,8 @@ class _Sender:
     has_own_clock: bool = False  # Else it has the number of the sender before it, whose clock seemed the same.
     steady: int = 0  # Requests in a row that came as far apart as their times.
     repeats: int = 0  # Requests in a row with the same time.
-    waits: tuple[int, ...] = ()  # Between its last few requests.
+    step: int = 0  # Between its last two rounds.
+    waits: tuple[int, ...] = ()  # Between its last few requests. 0 stands for rounds that came together.
 
 
 class Timeline:
@@ -104,6 +106,11 @@ class Timeline:
         """When a round that we heard then was taken, by our clock. It was earlier only if it waited in a queue."""
         return taken if heard - (taken := time + self._offset) > self.interval // 2 > 0 else heard
 
+    def note_delta(self, start: int, last_round: int, this_round: int) -> None:
+        """One that starts well after the last round shows that a round is missing."""
+        if last_round != NEVER and 2 * (start + self.shift - last_round) > this_round - start - self.shift > 0:
+            self.unbroken_from = max(self.unbroken_from, this_round)
+
     def expect(self, interval: int, delay: int) -> None:
         """For a source whose interval is told to us."""
         self.interval, self.cadence, self._gaps = interval, interval + delay, (interval, interval)
@@ -143,27 +150,26 @@ class Timeline:
             step = wait = now - sender.heard if sender.repeats >= _STEADY_REQUESTS else 0
         elif step > 0:
             sender.repeats = 0
-        if step <= -_SAME_ROUND and not self._gaps:  # Its first two have come in the wrong order.
-            self.interval = self.cadence = -step
         if step < _SAME_ROUND:
             return
-        sender.newest, sender.newest_at = time, now
+        is_again = abs(step - sender.step) <= step // 10
+        sender.newest, sender.newest_at, sender.step = time, now, step
+        if step > LONGEST_ROUND and not is_again:  # An outage, unless it comes again.
+            return
         self._gaps = gaps = (*self._gaps[1 - _GAPS_KEPT :], step)
         self.interval = _usual(gaps)
         if len(gaps) == 2 and gaps[0] > self.interval * 3 // 2:  # Only now is the first known to have been too long.
             self.unbroken_from = max(self.unbroken_from, time + sender.clock.shift - step)
-        # A sender that has kept an interval is not hurried by a few requests in between, as when an SDK flushes.
+        self.cadence = max(self.interval, self._kept_gap(step, now, is_again=is_again), _batched_wait(sender, wait))
+
+    def _kept_gap(self, step: int, now: int, *, is_again: bool) -> int:
+        """A sender that has kept an interval is not hurried by a few requests in between, as when an SDK flushes."""
         kept, kept_at = self._kept
-        if len(gaps) > 1 and abs(step - gaps[-2]) <= step // 10 and (step >= kept or now - kept_at > 2 * kept):
+        kept = kept if now - kept_at <= 2 * kept else 0
+        if (is_again and step >= kept) or abs(step - kept) <= kept // 10:
             self._kept = step, now
-        elif abs(step - kept) <= kept // 10:
-            self._kept = kept, now
-        if wait >= _SAME_ROUND:
-            sender.waits = (*sender.waits[-2:], wait)
-        kept, kept_at = self._kept
-        self.cadence = max(
-            self.interval, kept if now - kept_at <= 2 * kept else 0, min(sender.waits) if len(sender.waits) > 1 else 0
-        )
+            return step
+        return kept
 
     def _align(self, sender: _Sender, now: int, *, is_set: bool) -> None:
         reference = self._reference
@@ -180,6 +186,14 @@ class Timeline:
             sender.clock = sender.clock._replace(shift=shift)
         if now - reference.newest_at > self.cadence * 3 // 2 > 0:
             self._reference = sender
+
+
+def _batched_wait(sender: _Sender, wait: int) -> int:
+    """The time between its requests, if they bring several rounds each."""
+    wait = wait if wait >= _SAME_ROUND else 0
+    if wait or sender.waits[-1:] != (0,):
+        sender.waits = (*sender.waits[1 - _WAITS_KEPT :], wait)
+    return min(filter(None, sender.waits)) if sender.waits.count(0) > 1 else 0
 
 
 def _usual(gaps: tuple[int, ...]) -> int:

@@ -147,6 +147,8 @@ class Round:
         if not series.times or time > series.times[-1]:
             if kind.is_counter and start != series.start and self._has_restarted(series, value, time, start):
                 series.resets = (*(one for one in series.resets if one > series.times[0]), time)
+            if kind.is_delta and start:
+                self._source.timeline.note_delta(start, self._source.healthy, self._time)
             series.append(time, value, self._clock, self._store.limits.retention)
             series.start = start
         elif not self._insert(series, kind, value, time):

@@ -55,10 +55,13 @@ class Arrivals:
 
     def is_heard_once(self, target: Target, at: float) -> bool:
         """By any one collector: two collectors' clocks say nothing of an interval."""
-        heard = {
-            (one.process, one.taken) for one in self._by_target[target] if one.arrived <= at and one.status != "gone"
-        }
-        return not self._setup.in_process and len(heard) == len({process for process, _ in heard})
+        gaps, newest = 0, {}
+        for one in self._by_target[target]:
+            if one.arrived <= at and one.status != "gone":
+                # Nor does an outage that is longer than any interval, or a request that was overtaken.
+                gaps += 0 < one.taken - newest.get(one.process, inf) <= 1.1 * SLOWEST_INTERVAL
+                newest[one.process] = max(one.taken, newest.get(one.process, -inf))
+        return not self._setup.in_process and not gaps
 
     def looks_late(self, report: Report, at: float) -> bool:
         """Whether its source, whose own interval is not known yet, is late by the interval of the job's others."""
@@ -91,6 +94,8 @@ class Arrivals:
         if own and self._setup.shows_up:
             if max(own, key=lambda one: one.taken).status == "gone" or all(one.target.end < at for one in own):
                 return Excuse.LOOKS_GONE
+            if not self._setup.in_process and own[0].arrived > self._first + STALE_AFTER:
+                return Excuse.UNHEARD_CUT_OFF  # First heard after warm-up, it looks like a new pod that is loading.
             failing = sum(self._first_page[target] > at and target.end > at for target in heard)
             must_refuse = not has_match or self._setup.labels in {"target", "point", "resource"}
             return None if must_refuse or 2 * failing > len(heard) else Excuse.FAILING_AT_START

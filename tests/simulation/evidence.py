@@ -238,7 +238,8 @@ class Evidence:
         last = self._sightings[pod][bisect_right(self._times[pod], at) - 1]
         if at <= last.arrived + self._timeout(pod)[1]:
             return view
-        if any(last.arrived < back <= at < back + COMMON_OUTAGE_HOLD for back in self.arrivals.comebacks):
+        hold = max(COMMON_OUTAGE_HOLD, 1.1 * (self.arrivals.slowest + self._setup.delay))  # Or a round of the others.
+        if any(last.arrived < back <= at < back + hold for back in self.arrivals.comebacks):
             return view._replace(old_value=Excuse.COMMON_OUTAGE)
         # Those that still look live may be in the same outage, unless one has been read since this one was due.
         due = last.arrived + self.lag(pod) + self._setup.delay

@@ -106,7 +106,10 @@ class Oracle:
     def _range(self, answer: Answer, index: int, excuses: frozenset[Excuse]) -> Range:
         if (key := (answer.query, excuses)) not in self._bounds:
             self._bounds[key] = Bounds(self._evidence_for(answer.query), *key)
-        return self._bounds[key].at(index, self._answering_since.get(answer.query, inf))
+        low, high = self._bounds[key].at(index, self._answering_since.get(answer.query, inf))
+        # An excuse allows an answer that is off. It does not forbid one that is nearer to the truth.
+        strict = self._range(answer, index, frozenset()) if excuses else Range(low, high)
+        return Range(min(low, strict.low), max(high, strict.high))
 
     def _evidence_for(self, query: Query) -> Evidence:
         if (is_counter := query.operation == "rate") not in self._evidence:
