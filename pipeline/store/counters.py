@@ -58,7 +58,7 @@ def _of_deltas(series: Series, window: int, stop: int) -> Increase | None:
         return Increase((), (), window)
     given = times[-1] - series.start - source.timeline.shift if series.start else 0
     length = given if given > 0 else source.interval
-    if first and times[first] - times[first - 1] <= max(length, source.interval) * 3 // 2:
+    if first and times[first] - times[first - 1] <= length * 3 // 2:
         begin = times[first - 1]
     elif first:
         begin = min(times[first] - length, max(end - window, resumed - length))

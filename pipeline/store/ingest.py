@@ -11,7 +11,7 @@ from pipeline.store.identity import Origin, Part, Sources, note_moved_attributes
 from pipeline.store.labels import Labels
 from pipeline.store.limits import NEVER, microseconds
 from pipeline.store.plan import ROWS_PER_STEP, Plan, Planner, SourcePlan, at_row, live_series
-from pipeline.store.source import Kind, Source
+from pipeline.store.source import Health, Kind, Source
 from pipeline.store.store import Store
 from pipeline.store.targets import Outcome, Report
 from pipeline.store.timeline import FAR_AHEAD
@@ -120,6 +120,9 @@ class Ingest:
         if _is_handed_over(chunk, plan, time + shift):
             source.job.shared_at = now
             return
+        if source.timeline.is_behind and not chunk.flags and source.health(now, store.limits) is Health.REPORTING:
+            return  # How old it is, is not known yet.
+        source.note_arrival(now, store.limits)
 
         def placed(times: IntColumn) -> Any:
             if isinstance(times, int):
@@ -154,7 +157,6 @@ class Ingest:
     def _place(self, source: Source, resource: Labels, sender: str, time: int, moment: Moment) -> int:
         """Notes who sent it and when, and gives the shift of its times."""
         now, job, timeline = moment.now, source.job, source.timeline
-        source.note_arrival(now, self._store.limits)
         if resource not in source.resources and len(source.resources) >= _MAX_RESOURCES:
             del source.resources[min(source.resources, key=source.resources.__getitem__)]
         source.resources[resource] = now

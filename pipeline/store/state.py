@@ -3,7 +3,7 @@
 import enum
 from typing import TYPE_CHECKING
 
-from pipeline.store.gpus import Gpu, gpu_of
+from pipeline.store.gpus import Gpu, gpu_of, workload_of
 from pipeline.store.limits import NEVER, SECOND, Limits
 from pipeline.store.series import Series
 from pipeline.store.source import Health, Kind
@@ -36,7 +36,10 @@ CURRENT = (State.LIVE, State.OVERDUE)
 
 def state_of(series: Series, now: int, store: "Store") -> State:
     if series.ended_at != NEVER:
-        return State.ENDED
+        source = series.source
+        if not (NEVER < source.gone_at <= series.ended_at < source.resumed_at and source.healthy > source.gone):
+            return State.ENDED
+        series.ended_at = NEVER  # Its source only seemed gone.
     state = _own_state(series, now, store)
     if state is not State.LIVE and (gpu := gpu_of(series)):
         state = _gpu_state(series, gpu, state, now, store)
@@ -49,7 +52,8 @@ def due_at(series: Series, limits: Limits) -> int:
     """The last moment before a series that is not live was missed."""
     source, family = series.source, series.family
     due = series.heard + max(source.cadence * 19 // 20, 0 if source.timeline.cadence else limits.stale_after)
-    missed = [at for at in (series.marked, series.blanked, source.doubted_at, family.heard) if at > series.heard]
+    missed = [at for at in (series.blanked, source.doubted_at, family.heard) if at > series.heard]
+    missed += [series.marked] if series.marked != NEVER else []
     return min([due, *missed])
 
 
@@ -118,7 +122,10 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
     others = [one for one in store.with_label(series.family.metric, gpu.label, gpu.uuid) if one is not series]
     later = [one for one in others if _was_reported_after(one, series)]
     same = [one for one in later if one.label("GPU_I_ID") == gpu.instance]
-    if any(one.source is not source and _own_state(one, now, store) is State.LIVE for one in same):
+    elsewhere = [one for one in same if one.source is not source and _own_state(one, now, store) is State.LIVE]
+    # An exporter that is still there may outlast the other. Until then a query counts only one of the two.
+    is_there = source.health(now, store.limits) in (Health.REPORTING, Health.FAILING)
+    if any(not is_there or workload_of(one) != workload_of(series) for one in elsewhere):
         return State.ENDED
     if any(one.source is source and one.times and one.times[0] > series.round for one in same):
         return State.ENDED  # It has another pod, or none. The marker may have been lost.

@@ -50,7 +50,7 @@ class _Sender:
 class Timeline:
     __slots__ = (
         "_clocks", "_gaps", "_kept", "_last", "_offset", "_reference", "_senders", "backlog", "cadence", "interval",
-        "newest", "shared_at", "unbroken_from",
+        "is_behind", "newest", "shared_at", "unbroken_from",
     )  # fmt: skip
 
     def __init__(self) -> None:
@@ -60,6 +60,7 @@ class Timeline:
         self.cadence = 0  # The same, or the time between its requests if a batch processor makes that longer.
         self.backlog = 0  # How late a sender's first request has turned out to be.
         self.shared_at = NEVER  # When two senders last took turns.
+        self.is_behind = False  # Whether the last request is from the backlog of a sender beside one that is on time.
         self._senders: dict[Hashable, _Sender] = {}
         self._last: _Sender | None = None
         self._reference: _Sender | None = None  # The timeline follows its clock.
@@ -83,13 +84,14 @@ class Timeline:
 
     def place(self, sender_id: Hashable, time: int, now: int, wall: int) -> int:
         """Takes note of a request, and gives what to add to its times."""
-        sender = self._senders.get(sender_id)
+        sender, self.is_behind = self._senders.get(sender_id), False
         if sender is None:
             sender, is_set = self._add(sender_id, time, now), False
         else:
+            self.is_behind = now - time < sender.offset - _TOLERATED_SKEW and self._is_beside_reference(sender, now)
             self.shared_at = self.shared_at if sender is self._last else now
             is_set = self._follow(sender, time, now, wall)
-        self._last = sender
+        self._last, self.is_behind = sender, self.is_behind and not is_set
         self._align(sender, now, is_set=is_set)
         if (placed := time + sender.clock.shift) > self.newest:
             if self.newest == NEVER or 0 < self.interval * 3 // 2 < placed - self.newest:
@@ -184,8 +186,12 @@ class Timeline:
                 self._clocks += 1
                 sender.clock, sender.has_own_clock = Clock(self._clocks), True
             sender.clock = sender.clock._replace(shift=shift)
-        if now - reference.newest_at > self.cadence * 3 // 2 > 0:
+        if self.cadence and not self._is_beside_reference(sender, now):
             self._reference = sender
+
+    def _is_beside_reference(self, sender: _Sender, now: int) -> bool:
+        reference = self._reference
+        return reference is not None and reference is not sender and now - reference.newest_at <= self.cadence * 3 // 2
 
 
 def _batched_wait(sender: _Sender, wait: int) -> int:

@@ -141,7 +141,11 @@ class Evidence:
     def _is_scraped_elsewhere(self, pod: Pod, markers: Report, found: list[Sighting]) -> bool:
         """Whether another collector or exporter has reported the pod since this one last could."""
         since = markers.taken - markers.target.interval
-        feeds = {(one.report.target, one.report.process) for one in found if one.taken >= since}
+        # A collector's first request may be late, and nothing shows by how much.
+        firsts = {one.report[:2]: one for one in reversed(found)}
+        lasts = {one.report[:2]: one for one in found}
+        feeds = {feed for feed, one in lasts.items() if one is firsts[feed] and one.arrived >= since}
+        feeds |= {one.report[:2] for one in found if one.taken >= since}
         gone = {(one.target, one.process) for one in self.arrivals.markers if one.arrived <= markers.arrived}
         return bool(feeds - gone)
 
@@ -227,8 +231,10 @@ class Evidence:
         heard = max([one for one in found if one.seen is not Seen.STALE][-8:], key=_taken)
         if at > (due := heard.arrived + least) and self._was_another_live(pod, due, at):
             return view._replace(left_out=Excuse.SILENT_LEFT)
-        if last.report.target is not read.report.target and at <= read.arrived + most:
-            return view  # One exporter fails, and the other's reading is not yet too old.
+        if last.report[:2] != read.report[:2] and at <= read.arrived + most:
+            return view  # One exporter or collector has no reading, and the other's is not yet too old.
+        if last.seen is Seen.READ and self.is_heard_once(pod, at) and at < last.arrived + 2 * SLOWEST_INTERVAL:
+            return view  # It may only be slow.
         return view._replace(is_held=last.seen is not Seen.READ or at > found[-1].arrived + most)
 
     def _beside_live(self, pod: Pod, view: View, at: float) -> View:

@@ -40,8 +40,9 @@ async def test_more_series_kept_out_than_are_remembered_might_match_anything():
 
 async def test_a_full_store_gives_up_silent_series_but_not_those_that_a_query_depends_on():
     async with scaler(max_series=3) as s:
-        for target in ("llama", "dead", "live"):
-            await s.pods(target, **{target: 1})
+        async for _ in s.rounds(2, 15):
+            for target in ("llama", "dead", "live"):
+                await s.pods(target, **{target: 1})
         async for _ in s.rounds(12, 15):
             await s.pods("live", live=1, new=7)
             await s.ask(LLAMA)
