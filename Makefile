@@ -35,7 +35,7 @@ image: $(ENVIRONMENT)
 bench: $(ENVIRONMENT)
 	-@$(MAKE) --no-print-directory --silent reference
 	@failed=0; $(BIN)/python -m tests.benchmarks $(ARGS) || failed=1; \
-	for more in $(if $(ARGS),,scaler discovery counting); do $(BIN)/python -m tests.benchmarks.$$more || failed=1; done; \
+	for more in $(if $(ARGS),,scaler scaler_store discovery counting); do $(BIN)/python -m tests.benchmarks.$$more || failed=1; done; \
 	exit $$failed
 
 record: $(ENVIRONMENT) $(REFERENCE)
