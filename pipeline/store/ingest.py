@@ -120,8 +120,14 @@ class Ingest:
         if _is_handed_over(chunk, plan, time + shift):
             source.job.shared_at = now
             return
-        if source.timeline.is_behind and not chunk.flags and source.health(now, store.limits) is Health.REPORTING:
-            return  # How old it is, is not known yet.
+        if source.timeline.is_behind:
+            # The start of its backlog passed for fresh samples by a clock that is slow.
+            for _, _, series in plan.runs:
+                for one in series:
+                    one.discard(source.timeline.clock)
+                yield len(series)
+            if not chunk.flags and source.health(now, store.limits) is Health.REPORTING:
+                return  # How old it is, is not known yet.
         source.note_arrival(now, store.limits)
 
         def placed(times: IntColumn) -> Any:

@@ -19,6 +19,10 @@ class _Refusal(NamedTuple):
     at: int
     evicted_until: int | None = None  # For one that had ended, and was let go of while it was still in the window.
 
+    def is_in_window(self, now: int, limits: Limits) -> bool:
+        """A series that ended while it was kept out still has a share of a mean."""
+        return self.evicted_until is None and now < max(self.at, self.source.gone_at) + limits.retention
+
 
 class Refusals:
     """Where there are too many to remember, None stands for any label set, or for any metric."""
@@ -77,8 +81,9 @@ class Refusals:
                 values = (
                     (one, series[0].get(one.key) or series[1].get(one.key)) for one in selector.matchers if series
                 )
-                if all(matcher.admits(value) for matcher, value in values) and self._stands(
-                    series, refusal, now, limits, last_live
+                if all(matcher.admits(value) for matcher, value in values) and (
+                    self._stands(series, refusal, now, limits, last_live)
+                    or (in_window and refusal.is_in_window(now, limits))
                 ):
                     return True
         return False
@@ -89,6 +94,7 @@ class Refusals:
                 series
                 for series, refusal in refused.items()
                 if not self._stands(series, refusal, now, limits, now - DORMANT_FOR)
+                and not refusal.is_in_window(now, limits)
             ]:
                 del refused[series]
                 self._count -= 1

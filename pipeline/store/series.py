@@ -125,6 +125,12 @@ class Series:
         self.times.insert(at, time)
         self.values.insert(at, value)
 
+    def discard(self, clock: Clock) -> None:
+        """The samples of one clock, if another has any."""
+        if isinstance(clocks := self.clocks, list) and any(one.number != clock.number for one in clocks):
+            for at in reversed([at for at, one in enumerate(clocks) if one.number == clock.number]):
+                del self.times[at], self.values[at], clocks[at]
+
     def _trim_with_clocks(self, horizon: int) -> None:
         """A rate needs two samples by one clock, and two collectors may take turns."""
         times, clocks = self.times, self.clocks
