@@ -79,6 +79,10 @@ class Timeline:
         return self._last
 
     @property
+    def senders(self) -> int:
+        return len(self._senders)
+
+    @property
     def clock(self) -> Clock:
         return self._last.clock if self._last else _UNSHIFTED
 
@@ -132,9 +136,8 @@ class Timeline:
             was_ahead = sender.newest > wall + FAR_AHEAD > time > wall - FAR_AHEAD
             is_set = was_ahead or (sender.steady >= _STEADY_REQUESTS and step >= _SAME_ROUND)
         else:  # Nothing comes from the future. But a backlog catches up, an interval at a time.
-            is_set = (
-                was_steady and now - time < sender.offset - self.interval - _TOLERATED_SKEW and step > 2 * self.interval
-            )
+            interval = self.interval or wait
+            is_set = was_steady and now - time < sender.offset - interval - _TOLERATED_SKEW and step > 2 * interval
         if is_set:
             sender.offset = sender.first_offset = now - time
             sender.newest, sender.newest_at = time, now

@@ -14,6 +14,20 @@ def test_the_invariants_hold_in_seeded_histories(first):
         assert not outcome.violations, short_account(outcome)
 
 
+RARE = {
+    "a backlog is the first that a second collector sends": 16532,
+    "a series ends while max_series keeps it out": 18568,
+    "a slow target's request is lost before its interval is known": 30288,
+    "two collectors' first samples are a moment apart": 30484,
+}
+
+
+@pytest.mark.parametrize("name", RARE)
+def test_the_invariants_hold_in_rare_histories(name):
+    outcome = simulate(RARE[name])
+    assert not outcome.violations, short_account(outcome)
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_the_invariants_hold_where_the_first_release_broke_them(name):
     assert violations(CASES[name]) == []
