@@ -26,7 +26,7 @@ def config(target, relay, scaler):
         "processors": {"batch": {"timeout": "1ms"}},
         "exporters": {
             "otlp": {"endpoint": f"127.0.0.1:{relay}", "tls": {"insecure": True}, "retry_on_failure::enabled": False},
-            "keda_scaler": {"endpoint": f"127.0.0.1:{scaler}"},
+            "keda_scaler": {"endpoint": f"127.0.0.1:{scaler}", "warm_up": "0s"},
             "app": None,
         },
         "service::pipelines": {
