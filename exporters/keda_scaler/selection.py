@@ -119,7 +119,7 @@ class Selection:
         for series, state in list(matches.held.items()):
             source = series.source
             if state is State.SILENT:
-                since = max(series.last_seen, NEVER if source.up_labels is None else source.heard)
+                since = _silent_since(series)
                 limit = source.leaves_after(limits)
             elif state is not State.UNCONFIRMED and limits.max_hold is not None:
                 since, limit = series.heard, limits.max_hold
@@ -132,6 +132,14 @@ class Selection:
                 del matches.held[series]
                 matches.ended.append(series)
                 self.just_left.add(source)
+
+
+def _silent_since(series: Series) -> int:
+    source, read = series.source, max(series.heard, series.blanked)
+    if source.up_labels is not None:
+        return max(series.last_seen, source.heard)
+    # A marker that comes when it has already missed a round tells nothing new.
+    return read if series.marked - read > source.cadence * 3 // 2 > 0 else series.last_seen
 
 
 def _is_steady(source: Source, at: int, limits: Limits) -> bool:
@@ -153,8 +161,9 @@ def _second_reports(states: dict[Series, State]) -> dict[Series, Series]:
         elif instance := series.source.group.instance:
             by_subject.setdefault((instance, series.labels), []).append(series)
 
-    def preference(series: Series) -> tuple[int, int]:
-        return {State.LIVE: 0, State.SILENT: 2, State.ENDED: 3}.get(states[series], 1), -series.heard
+    def preference(series: Series) -> tuple[int, bool, int]:
+        rank = {State.LIVE: 0, State.SILENT: 2, State.ENDED: 3}.get(states[series], 1)
+        return rank, not series.times, -series.heard
 
     successors = {}
     for reports in by_subject.values():

@@ -7,7 +7,7 @@ from statistics import median_low
 from typing import Any, NamedTuple
 
 from pipeline.data.points import Histogram
-from pipeline.store.limits import NEVER, SECOND
+from pipeline.store.limits import NEVER
 from pipeline.store.series import Series
 from pipeline.store.source import Kind
 
@@ -99,7 +99,8 @@ def _by_one_clock(series: Series, rows: Sequence[int], times: Sequence[int], hor
     # However short the window, it spans a round: two collectors' samples may be only a moment apart.
     first = max(0, min(bisect_right(times, horizon), bisect_left(times, times[-1] - source.interval * 3 // 4) - 1))
     is_new = first == rows[0] == 0 and counts_from_zero(series) and bool(source.interval)
-    is_one_round = source.timeline.senders > 1 and times[-1] - times[first] < min(source.interval // 4, 2 * SECOND)
+    # Their clocks may differ by a little, which would count for much in less than a round.
+    is_one_round = source.timeline.senders > 1 and times[-1] - times[first] < source.interval * 3 // 4
     if (stop - first < 2 or is_one_round) and not is_new:
         return None
     holds_buckets = series.family.metric.key.holds_buckets

@@ -19,6 +19,8 @@ RARE = {
     "a series ends while max_series keeps it out": 18568,
     "a slow target's request is lost before its interval is known": 30288,
     "two collectors' first samples are a moment apart": 30484,
+    "their clocks differ a little, and less than a round has passed": 42089,
+    "a silent target's marker comes late, with no `up`": 43385,
 }
 
 
