@@ -9,7 +9,7 @@ from exporters.keda_scaler.selection import LastTotals, Matches
 from exporters.keda_scaler.window_mean import WindowMean
 from pipeline.store.limits import NEVER
 from pipeline.store.series import Series
-from pipeline.store.state import due_at
+from pipeline.store.state import due_at, held_until
 from pipeline.store.store import Store
 
 _OF_THE_TOTAL = ("avg", "rate")
@@ -42,12 +42,18 @@ class Total:
         new = {series: due_at(series, limits) for series in self._held() if series not in held}
         before = dict(last.before) if held else {}
         last.held = held | {series: (series.heard, due) for series, due in new.items()}
-        for began in {min(new.values()), max(new.values())} if new else ():
+        for began in self._beginnings(min(new.values()), max(new.values())) if new else ():
             levels = [self._level(series, began) for series in matches.live]
             levels += [self._level(series, began) for series, (_, due) in last.held.items() if due >= began]
             levels += [self._level(one, began) for one in matches.ended if one.times and due_at(one, limits) >= began]
             before[began] = sum(levels)
         last.before = _still_lasting(before, sorted(due for _, due in last.held.values()))
+
+    def _beginnings(self, first: int, last: int) -> set[int]:
+        """A series that has ended may still have been held when the first was missed. Then the outage began with it."""
+        limits = self._store.limits
+        ended = (one for one in self._matches.ended if one.times and held_until(one, limits) > first)
+        return {first, last, min([first, *(due_at(one, limits) for one in ended)])}
 
     def _held(self) -> list[Series]:
         return [one for one in (*self._matches.overdue, *self._matches.held) if one.times and not _came_late(one)]

@@ -202,7 +202,8 @@ class Ingest:
         if not all(one & NO_RECORDED_VALUE for one in flags):
             source.note_healthy(time + shift, now)
         elif flags and source.up_labels is None:
-            source.note_failure(time + shift, now)
+            # A slow target of our own may have been forgotten by the time of its last markers.
+            (source.note_gone if source.group.kind is Kind.OWN_TARGET else source.note_failure)(time + shift, now)
 
     def _note_heard(self, source: Source, now: int) -> None:
         store = self._store

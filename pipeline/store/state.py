@@ -57,6 +57,16 @@ def due_at(series: Series, limits: Limits) -> int:
     return min([due, *missed])
 
 
+def held_until(series: Series, limits: Limits) -> int:
+    """For one that has ended: until when it was held as its source failed, or NEVER."""
+    source = series.source
+    if not series.heard < source.failing_since <= series.heard + source.cadence * 3 // 2:
+        return NEVER
+    if source.gone <= source.healthy:
+        return source.steady_since()
+    return source.gone_at + (limits.stale_after + source.cadence if source.may_move or gpu_of(series) else 0)
+
+
 def _own_state(series: Series, now: int, store: "Store") -> State:
     family, limits = series.family, store.limits
     source = family.source

@@ -21,6 +21,9 @@ RARE = {
     "two collectors' first samples are a moment apart": 30484,
     "their clocks differ a little, and less than a round has passed": 42089,
     "a silent target's marker comes late, with no `up`": 43385,
+    "an outage began with a series that has ended since": 46521,
+    "the same, for a GPU whose exporter was replaced": 47231,
+    "a dropped target's markers come after it is forgotten": 47289,
 }
 
 
