@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 from exporters.keda_scaler import absence
 from exporters.keda_scaler.over_time import idle_for, mean, over_time
@@ -139,10 +140,16 @@ class Evaluation:
         matches, warm_up = self.matches[selector], self._store.warm_up
         counted = [one for one in (*matches.current, *matches.held) if one.times and _may_lack_rate(one)]
         lacking = {one for one in counted if not any(map(self._increase, (one, *matches.other_reports.get(one, ()))))}
-        is_older = (
-            _is_older(one, self._store.limits.retention) or one.born <= warm_up.ended_for(one.source) for one in lacking
+        window = self._store.limits.retention
+        is_older = (_is_older(one, window) or one.born <= warm_up.ended_for(one.source) for one in lacking)
+        # One that has ended stands in for its replacement, but only while it has a share of the window.
+        ended = (
+            one
+            for one in matches.ended
+            if self._now - one.heard < max(window, one.source.interval) + one.source.interval
         )
-        if lacking and (any(is_older) or not any(one.times and one not in lacking for one in matches.all())):
+        others = chain(matches.current, matches.held, ended)
+        if lacking and (any(is_older) or not any(one.times and one not in lacking for one in others)):
             raise UnknownError(
                 f"a rate of {selector.name} needs two samples from {_named(one.source for one in lacking)}"
             )

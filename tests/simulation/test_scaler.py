@@ -24,6 +24,7 @@ RARE = {
     "an outage began with a series that has ended since": 46521,
     "the same, for a GPU whose exporter was replaced": 47231,
     "a dropped target's markers come after it is forgotten": 47289,
+    "the only live match has one sample, and the others ended long ago": 1008435,
 }
 
 
