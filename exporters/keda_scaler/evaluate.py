@@ -135,13 +135,22 @@ class Evaluation:
     def _increase(self, series: Series) -> Increase | None:
         return increase(series, self._store.limits.retention, self._now)
 
+    def _has_rate(self, series: Series, matches: Matches) -> bool:
+        """Until a new exporter has one, that of the exporter before it does for a round."""
+        at = series.heard if series in matches.held else self._now
+        others = (one for one in matches.other_reports.get(series, ()) if at - one.heard <= one.source.cadence)
+        return any(map(self._increase, (series, *others)))
+
     def _require_rates(self, selector: Selector) -> None:
         """A new series has counted little. But one that is only new to us may carry much of the load."""
         matches, warm_up = self.matches[selector], self._store.warm_up
         counted = [one for one in (*matches.current, *matches.held) if one.times and _may_lack_rate(one)]
-        lacking = {one for one in counted if not any(map(self._increase, (one, *matches.other_reports.get(one, ()))))}
+        lacking = {one for one in counted if not self._has_rate(one, matches)}
         window = self._store.limits.retention
-        is_older = (_is_older(one, window) or one.born <= warm_up.ended_for(one.source) for one in lacking)
+        is_older = (
+            _is_older(one, window) or one.born <= warm_up.ended_for(one.source) or one in matches.other_reports
+            for one in lacking
+        )
         # One that has ended stands in for its replacement, but only while it has a share of the window.
         ended = (
             one

@@ -5,7 +5,6 @@ from itertools import pairwise
 from operator import mul
 
 from pipeline.store.counters import increase
-from pipeline.store.limits import NEVER
 from pipeline.store.series import Series
 
 OPERATIONS = ("last_one", "avg", "min", "max", "count", "rate")
@@ -31,8 +30,8 @@ def over_time(series: Series, operation: str, window: int, now: int, stop: int |
     if idle >= window:
         return 0.0
     times, values = series.window(window - idle, stop)
-    if operation == "avg" and series.source.timeline.shared_at != NEVER:
-        # A second collector doubles the samples, and perhaps only for a part of the window.
+    if operation == "avg" and series.source.timeline.senders > 1:
+        # A second collector doubles the samples or shifts their rounds, and perhaps only for a part of the window.
         interval = series.source.interval or 1
         weights = [min(interval, later - earlier) for earlier, later in pairwise([times[-1] - window, *times])]
         return float(sum(map(mul, values, weights)) / sum(weights))

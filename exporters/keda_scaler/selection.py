@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 
 from pipeline.store.gpus import gpu_of, workload_of
@@ -63,7 +64,7 @@ class Selection:
         states = {series: state(series, now) for series in self._select(store)}
         metric = store.metrics.get(self.selector.key)
         if metric and len(states) > 1 and (store.has_twins or not all(map(metric.has_never_had, ("UUID", "uuid")))):
-            for series, counted in _second_reports(states).items():
+            for series, counted in _second_reports(states, now).items():
                 matches.other_reports.setdefault(counted, []).append(series)
                 del states[series]
         for series, own in states.items():
@@ -139,7 +140,11 @@ def _silent_since(series: Series) -> int:
     if source.up_labels is not None:
         return max(series.last_seen, source.heard)
     # A marker that comes when it has already missed a round tells nothing new.
-    return read if series.marked - read > source.cadence * 3 // 2 > 0 else series.last_seen
+    return (
+        max(read, source.healthy_at)
+        if series.marked - read > source.cadence * 3 // 2 > 0
+        else max(series.last_seen, source.healthy_at)
+    )
 
 
 def _is_steady(source: Source, at: int, limits: Limits) -> bool:
@@ -149,7 +154,7 @@ def _is_steady(source: Source, at: int, limits: Limits) -> bool:
     return at >= source.resumed_at + max(limits.backoff_after(source.outage), source.job.longest_cadence * 11 // 10)
 
 
-def _second_reports(states: dict[Series, State]) -> dict[Series, Series]:
+def _second_reports(states: dict[Series, State], now: int) -> dict[Series, Series]:
     """A GPU counts once for one workload, and so does a target's series however it came.
 
     Gives the series that do not count, each with the one that does.
@@ -161,14 +166,22 @@ def _second_reports(states: dict[Series, State]) -> dict[Series, Series]:
         elif instance := series.source.group.instance:
             by_subject.setdefault((instance, series.labels), []).append(series)
 
-    def preference(series: Series) -> tuple[int, bool, int]:
+    def preference(series: Series, reports: list[Series]) -> tuple[int, bool, int]:
         rank = {State.LIVE: 0, State.SILENT: 2, State.ENDED: 3}.get(states[series], 1)
-        return rank, not series.times, -series.heard
+        # An exporter that has missed its turn may have been dropped. Then one that has been read since knows better.
+        is_outdated = now - series.heard > series.source.cadence * 21 // 20 and any(
+            one.heard > series.heard
+            and one.times
+            and workload_of(one) == workload_of(series)
+            and (states[one] is not State.ENDED or one.source.healthy > one.source.gone)
+            for one in reports
+        )
+        return 4 if is_outdated else rank, not series.times, -series.heard
 
     successors = {}
     for reports in by_subject.values():
         counted: dict[Hashable, Series] = {}
-        for series in sorted(reports, key=preference) if len(reports) > 1 else ():
+        for series in sorted(reports, key=partial(preference, reports=reports)) if len(reports) > 1 else ():
             if (first := counted.setdefault(workload_of(series), series)).source is not series.source:
                 successors[series] = first
                 first.born = min(first.born, series.born)  # The pod had the GPU all along.

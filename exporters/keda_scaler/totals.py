@@ -6,7 +6,8 @@ from itertools import pairwise
 
 from exporters.keda_scaler.over_time import over_time
 from exporters.keda_scaler.selection import LastTotals, Matches
-from exporters.keda_scaler.window_mean import WindowMean
+from exporters.keda_scaler.window_mean import Parts, WindowMean
+from pipeline.store.counters import counts_from_zero
 from pipeline.store.limits import NEVER
 from pipeline.store.series import Series
 from pipeline.store.state import due_at, held_until
@@ -23,31 +24,63 @@ class Total:
 
     def of_current(self) -> float:
         """Without the held series, for a ratio."""
-        return self._parts(self._matches.current, [])[0]
+        return self._without_held(self._parts(self._matches.current, []), LastTotals())
 
     def value(self, last: LastTotals) -> float:
         """max(live, min(live + held, the last total that had nothing held)), for each outage and those after it."""
         self.remember(last)
-        live, held = self._parts(self._matches.live, list(last.held))
+        parts = self._parts(self._matches.live, list(last.held))
+        live = self._without_held(parts, last)
         filled = (
-            min(live + sum(value for series, value in held.items() if last.held[series][1] >= began), total)
+            min(live + sum(value for series, value in parts.held.items() if last.held[series][1] >= began), total)
             for began, total in last.before.items()
         )
         return max([live, *filled])
 
     def remember(self, last: LastTotals) -> None:
         """Works the totals out from samples, so that they do not depend on when somebody asked."""
-        matches, known, limits = self._matches, last.held, self._store.limits
+        known, limits = last.held, self._store.limits
         held = {one: known[one] for one in self._held() if one in known and known[one][0] == one.heard}
         new = {series: due_at(series, limits) for series in self._held() if series not in held}
-        before = dict(last.before) if held else {}
+        over = {series: times for series, times in known.items() if series not in held}
+        first = min(new.values(), default=self._now)
+        goes_on = held or any(series.has_gap_at(first) for series in over if new)
+        before = dict(last.before) if goes_on else {}
         last.held = held | {series: (series.heard, due) for series, due in new.items()}
-        for began in self._beginnings(min(new.values()), max(new.values())) if new else ():
-            levels = [self._level(series, began) for series in matches.live]
-            levels += [self._level(series, began) for series, (_, due) in last.held.items() if due >= began]
-            levels += [self._level(one, began) for one in matches.ended if one.times and due_at(one, limits) >= began]
-            before[began] = sum(levels)
+        for series, (heard, due) in over.items():
+            if due in before and series.has_ended and held_until(series, limits) == NEVER:
+                # That was no outage. A series that came in its last round may have replaced it.
+                before[due] = min(before[due], self._total_at(heard, last))
+        for began in self._beginnings(first, max(new.values())) if new else ():
+            before[began] = self._total_at(began, last)
         last.before = _still_lasting(before, sorted(due for _, due in last.held.values()))
+
+    def _without_held(self, parts: Parts, last: LastTotals) -> float:
+        """The same rule holds for a gap that is over: a series must not be added to one that stood in for it."""
+        mean = parts.sampled + parts.estimated
+        if not parts.estimated or not (parts.has_turnover or min(parts.gaps) < self._now - self._window):
+            return mean
+        totals = (
+            self._total_at(moment, last, only_read=True) for moment in {min(parts.gaps), max(parts.gaps), self._now}
+        )
+        return max(parts.sampled, min(mean, max([*totals, *last.before.values()])))
+
+    def _total_at(self, moment: int, last: LastTotals, *, only_read: bool = False) -> float:
+        """only_read leaves out the series that were in a gap then."""
+        matches, limits = self._matches, self._store.limits
+        present = [*matches.live, *(series for series, (_, due) in last.held.items() if due >= moment)]
+        present += [one for one in matches.ended if one.times and due_at(one, limits) >= moment]
+        present = [one for one in present if one.born <= moment or self._store.warm_up.may_predate(one)]
+        present = [one for one in present if not (only_read and one.has_gap_at(moment))]
+        if self._operation != "rate":
+            return sum(self._level(series, moment, self._window) for series in present)
+        # The mean, as one round's rate may be far off; but the load may also just have risen.
+        means = [self._level(series, moment, self._window) * self._presence(series, moment) for series in present]
+        newest = (
+            self._level(series, moment, 1) if series.source.reports_when_idle else mean
+            for series, mean in zip(present, means, strict=True)
+        )
+        return max(sum(means), sum(newest))
 
     def _beginnings(self, first: int, last: int) -> set[int]:
         """A series that has ended may still have been held when the first was missed. Then the outage began with it."""
@@ -58,40 +91,35 @@ class Total:
     def _held(self) -> list[Series]:
         return [one for one in (*self._matches.overdue, *self._matches.held) if one.times and not _came_late(one)]
 
-    def _level(self, series: Series, moment: int | None = None) -> float:
+    def _level(self, series: Series, moment: int, window: int) -> float:
         """What it added to the total then, or when it was last heard."""
-        if moment is not None and series.born > max(moment, self._store.warm_up.ended_for(series.source)):
-            return 0.0
         if self._operation == "one":
             return 1.0
         operation, stop = "last_one" if self._operation == "avg" else self._operation, None
-        if moment is not None and moment < series.heard:
+        if moment < series.heard:
             stop = max(series.count_until(moment), min(2 if operation == "rate" else 1, len(series.times)))
-        level = over_time(series, operation, self._window, self._now, stop)
+        level = over_time(series, operation, window, self._now, stop)
         if level is None and (others := self._matches.other_reports.get(series)):
-            return self._level(others[0])
+            return self._level(others[0], series.heard, window)
         if level is None and stop is not None:
-            return self._level(series)
-        if level is not None and operation == "rate":
-            level = self._rate_to_hold(series, level, stop)
+            return self._level(series, series.heard, window)
         return level or 0.0
 
-    def _rate_to_hold(self, series: Series, rate: float, stop: int | None) -> float:
-        source = series.source
-        if source.reports_when_idle:
-            return max(rate, over_time(series, "rate", 1, self._now, stop) or 0.0)  # It may just have risen.
-        # A sender with nothing but deltas falls silent after a burst, which must not be taken for a steady load.
-        known = min(self._window, series.heard - series.family.metric.first_heard)
-        return rate * min(1, (series.heard - series.born + source.interval) / known) if known > 0 else rate
+    def _presence(self, series: Series, moment: int) -> float:
+        """Its share of the window before then. A burst after which a sender falls silent is no steady load either."""
+        source, moment = series.source, min(moment, series.heard)
+        known = min(self._window, moment - series.family.metric.first_heard)
+        if known <= 0 or (source.reports_when_idle and self._store.warm_up.may_predate(series)):
+            return 1.0
+        return min(1.0, max(0, moment - series.born + source.interval * counts_from_zero(series)) / known)
 
-    def _parts(self, live: list[Series], held: list[Series]) -> tuple[float, dict[Series, float]]:
-        """What the samples add up to, and what each held series would add to that."""
+    def _parts(self, live: list[Series], held: list[Series]) -> Parts:
         operation, window, now = self._operation, self._window, self._now
         if operation == "one":
-            return sum(1.0 for series in live if series.times), dict.fromkeys(held, 1.0)
+            return Parts(sum(1.0 for series in live if series.times), held=dict.fromkeys(held, 1.0))
         if operation not in _OF_THE_TOTAL:
             values = {series: over_time(series, operation, window, now) or 0.0 for series in (*live, *held)}
-            return sum([values[series] for series in live]), {series: values[series] for series in held}
+            return Parts(sum([values[series] for series in live]), held={series: values[series] for series in held})
         return WindowMean(self._matches, operation, self._store, now).parts(live, held)
 
 

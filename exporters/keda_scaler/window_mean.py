@@ -1,124 +1,273 @@
 """The mean of a total over the window, for `sum` with `avg` or `rate`.
 
 Adding up each series' own mean would count a load that has moved to a new pod twice. So each series counts for the
-share of the window in which it was there. A sample stands for the round before it, and a share that is nearly
-whole rounds is taken as that, so that a request that is a little late changes nothing.
+share of the window in which it was there. A series' window ends with the last round of its own source, and a sample
+stands for the round before it.
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import sub
 from typing import NamedTuple
 
 from exporters.keda_scaler.over_time import over_time
 from exporters.keda_scaler.selection import Matches
 from pipeline.store.counters import counts_from_zero
+from pipeline.store.limits import missed_after
 from pipeline.store.series import Series
+from pipeline.store.state import held_until
 from pipeline.store.store import Store
 
-_JITTER = 0.25  # Of a round.
+_JITTER = 0.25  # Of a round. A request that is this late changes no share.
 
 
-class _Rounds(NamedTuple):
-    """The window, in the rounds of one series' source."""
+@dataclass(slots=True)
+class Parts:
+    sampled: float = 0.0
+    # For the gaps that are over: each series at the level that it had before, and when each gap began.
+    estimated: float = 0.0
+    gaps: list[int] = field(default_factory=list)
+    has_turnover: bool = False  # Whether a series began or ended, so that one may have replaced another.
+    held: dict[Series, float] = field(default_factory=dict)  # For the rounds that each has missed so far.
 
-    every: int
-    present: float
-    since: float  # After its last sample.
-    length: int | None  # Of the time that its samples in the window cover. None if that is all its own window.
+
+class _Window(NamedTuple):
+    """In the rounds of one source. Times are on our clock."""
+
+    end: int
+    interval: int
+    rounds: int
+    is_full: bool  # Else it begins at the end of the warm-up.
+
+    @property
+    def start(self) -> int:
+        return self.end - self.rounds * self.interval
+
+    def share(self, start: int, end: int) -> float:
+        return max(0.0, self._rounds_since(start) - self._rounds_since(end)) / self.rounds
+
+    def _rounds_since(self, time: int) -> float:
+        rounds = min(self.rounds, max(0, (self.end - time) / self.interval))
+        return round(rounds) if abs(rounds - round(rounds)) < _JITTER else rounds
+
+
+class _Run(NamedTuple):
+    """Samples of a series with no gap between them, and the time that they stand for."""
+
+    start: int
+    end: int
+    series: Series
+    first: int
+    stop: int
+    is_gap: bool = False  # A counter goes on counting unseen, so its next sample tells of the gap.
 
 
 class WindowMean:
     def __init__(self, matches: Matches, operation: str, store: Store, now: int) -> None:
         self._matches, self._operation, self._store, self._now = matches, operation, store, now
-        self._is_rate, self._window = operation == "rate", store.limits.retention
+        self._is_rate, self._length = operation == "rate", store.limits.retention
+        self._of_one_round = "rate" if self._is_rate else "last_one"
         has_others = matches.overdue or matches.held or matches.ended
         # With nothing that they could have replaced, such series are taken to have been there all along.
-        self._are_all_slow = not matches.ended and all(store.warm_up.may_be_slow(one.source) for one in matches.all())
+        sources = (series.source for series in matches.all())
+        self._are_all_slow = not matches.ended and store.warm_up.may_be_slow(sources)
         self._live = set(matches.live)
-        self._live_at = {series.source: series.heard for series in matches.live} if has_others else {}
+        self._live_at = {series.source: self._last_read(series) for series in matches.live} if has_others else {}
+        self._parts = Parts()
+        self._whole: list[Series] = []  # Those that were there in every round.
 
-    def parts(self, live: Sequence[Series], held: Sequence[Series]) -> tuple[float, dict[Series, float]]:
-        """What the samples add up to, and what each held series would add for the rounds that it has missed."""
-        ended = [series for series in self._matches.ended if series.times]
-        rounds = {one: self._rounds(one, self._last_heard(one)) for one in live if one.times}
-        rounds |= {one: self._rounds(one, self._last_round(one, 0)) for one in held}
-        rounds |= {one: self._rounds(one, self._last_round(one, 1)) for one in ended}
+    def parts(self, live: Sequence[Series], held: Sequence[Series]) -> Parts:
+        parts = self._parts
+        for series in live:
+            if series.times:
+                self._add(series, self._last_read(series))
+        for series in held:
+            missed = self._add(series, self._last_round(series, 0))
+            parts.held[series] = missed * self._held_level(series)
+        for series in self._matches.ended:
+            if series.times:
+                self._add(series, self._last_round(series, 1), has_ended=True)
         # A rate's own window leaves out its first round. Shares add up only if all cover the same rounds.
-        is_partial = self._is_rate and any(own.present < own.every for own in rounds.values())
-        known = 0.0
-        for series, own in rounds.items():
-            if own.present:
-                length = own.length or self._window + series.source.interval // 2 * is_partial
-                known += own.present / own.every * self._value(series, self._operation, length)
-        for series in ended if self._is_rate else ():
-            # What replaces it has no rate until its second sample, so its last one counts for another round.
-            if 0 < rounds[series].since <= rounds[series].every:
-                known += self._value(series, "rate", 1) / rounds[series].every
-        last = "rate" if self._is_rate else "last_one"
-        missed = {series: min(1, rounds[series].since / rounds[series].every) for series in held}
-        return known, {one: share * self._value(one, last, self._window) for one, share in missed.items()}
+        extends = self._is_rate and bool(parts.has_turnover or held)
+        for series in self._whole:
+            parts.sampled += self._own_level(
+                series, self._operation, self._length + extends * series.source.interval // 2
+            )
+        return parts
 
-    def _value(self, series: Series, operation: str, length: int) -> float:
-        value = over_time(series, operation, length, self._now)
+    def _add(self, series: Series, end: int, *, has_ended: bool = False) -> float:
+        """Gives the share of the window since it was last read."""
+        last = min(end, self._last_read(series))
+        if not series.source.interval:
+            self._whole += [series] * (last == end)
+            return float(last != end)
+        window, runs = self._window(series, end), self._runs(series)
+        if len(runs) == 1 and last == end and window.is_full and self._spans(runs[0], window):
+            self._whole.append(series)
+            return 0.0
         for other in self._matches.other_reports.get(series, ()):
-            value = self._with_earlier(value, series, other, operation, length)
-        return value or 0.0
+            runs += self._runs(other) if other.times else ()
+        if self._is_rate:
+            runs = [run for run in runs if self._level(run.series, "rate", 1, run.stop) is not None]
+        runs.sort(key=lambda run: -run.end)
+        if runs:
+            self._add_runs(runs, window, last)
+        if runs and has_ended:
+            self._add_end(runs[0], window, last)
+        return window.share(last, end)
 
-    def _with_earlier(
-        self, value: float | None, series: Series, other: Series, operation: str, length: int
-    ) -> float | None:
-        """The exporter that reported a GPU before has the part of the window that this one lacks."""
-        if value is None:
-            return over_time(other, operation, self._window, self._now)
-        covered = series.times[-1] - series.times[0] + (0 if self._is_rate else series.source.interval)
-        if covered >= length or operation == "last_one":
-            return value
-        until = min(other.heard, series.heard - covered)
-        earlier = over_time(
-            other, operation, max(1, until - (series.heard - length)), self._now, other.count_until(until)
-        )
-        return value if earlier is None else (value * covered + earlier * (length - covered)) / length
+    def _add_runs(self, runs: list[_Run], window: _Window, until: int) -> None:
+        """Newest first. Where two exporters reported a GPU at once, the one that went on for longer counts."""
+        after = runs[0]
+        for run in runs:
+            if window.share(run.end, until):
+                self._add_gap(run, after, window, until)
+            start, until = window.start if self._spans(run, window) else run.start, min(until, run.end)
+            if run.is_gap:
+                self._estimate(window, start, until, self._last_level(run))
+            elif share := window.share(start, until):
+                self._parts.sampled += share * self._mean(run, max(start, window.start), until)
+            if start <= until:
+                until, after = start, run
+        if window.share(window.start, until):
+            self._add_beginning(after, window, until)
 
-    def _last_heard(self, series: Series) -> int:
-        """A delta is there for as long as its source is."""
-        if series.has_ended:
-            return series.source.timeline.taken_at(series.round, series.heard)
-        source = series.source
+    def _add_gap(self, before: _Run, after: _Run, window: _Window, until: int) -> None:
+        series, source, level = before.series, before.series.source, self._last_level(before)
+        times = series.times
+        if after.series is series and any(times[before.stop - 1] <= at < times[after.first] for at in series.absences):
+            self._parts.has_turnover = True
+            return
+        if max(source.resumed_at, source.gone_at) > before.end:  # It may not have been held for all that time.
+            level = min(level, self._first_level(after))
+        self._estimate(window, before.end, until, level)
+
+    def _add_beginning(self, run: _Run, window: _Window, until: int) -> None:
+        """It may have been there before its first sample, while its source failed or was not heard."""
+        series, self._parts.has_turnover = run.series, True
+        start = series.born - (0 if self._is_rate and not counts_from_zero(series) else window.interval)
+        is_old = series.born <= self._store.warm_up.ended_for(series.source)
+        self._estimate(window, window.start if is_old else start, until, self._first_level(run))
+
+    def _add_end(self, run: _Run, window: _Window, last: int) -> None:
+        until = min(held_until(run.series, self._store.limits), self._now)
+        self._parts.has_turnover |= bool(window.share(window.start, last + self._is_rate * window.interval))
+        if until > last + missed_after(window.interval):
+            self._parts.has_turnover |= self._estimate(
+                window, last, until - window.interval, self._held_level(run.series)
+            )
+        elif (
+            self._is_rate
+            and not run.is_gap
+            and (self._now - last <= self._length + window.interval or self._awaits_rate)
+        ):
+            # What it counted after its last sample is never read, and what replaces it has no rate at first.
+            self._parts.sampled += window.share(last, last + window.interval) * self._last_level(run)
+
+    @cached_property
+    def _awaits_rate(self) -> bool:
+        return any(len(one.times) == 1 and one.values[0] > 0 and not counts_from_zero(one) for one in self._live)
+
+    def _estimate(self, window: _Window, start: int, end: int, level: float) -> bool:
+        if share := window.share(start, end):
+            self._parts.estimated += share * level
+            self._parts.gaps.append(start)
+        return bool(share)
+
+    def _first_level(self, run: _Run) -> float:
+        if run.series.family.is_delta:
+            return self._own_level(run.series, self._operation, self._length)
+        level = self._level(run.series, self._of_one_round, 1, min(run.stop, run.first + 1 + self._is_rate))
+        return self._last_level(run) if level is None else level
+
+    def _last_level(self, run: _Run) -> float:
+        return self._level(run.series, self._of_one_round, 1, run.stop) or 0.0
+
+    def _held_level(self, series: Series) -> float:
+        return self._own_level(series, self._of_one_round, self._length)
+
+    def _mean(self, run: _Run, start: int, end: int) -> float:
+        series, half_round = run.series, run.series.source.interval // 2
+        offset = run.end - series.times[run.stop - 1]
+        stop = min(run.stop, 1 + bisect_left(series.times, end - offset, run.first + self._is_rate, run.stop))
+        length = series.times[stop - 1] + offset - start + (half_round if self._is_rate else -half_round)
+        level = self._level(series, self._operation, max(1, length), stop)
+        return self._last_level(run) if level is None else level
+
+    def _level(self, series: Series, operation: str, length: int, stop: int) -> float | None:
+        return over_time(series, operation, length, self._now, None if stop == len(series.times) else stop)
+
+    def _own_level(self, series: Series, operation: str, length: int) -> float:
+        """A new exporter has no rate at first. Until then the one before it has."""
+        for one in (series, *self._matches.other_reports.get(series, ())):
+            if (level := over_time(one, operation, length, self._now)) is not None:
+                return level
+        return 0.0
+
+    def _window(self, series: Series, end: int) -> _Window:
+        interval, first_heard = series.source.interval, series.family.metric.first_heard
+        warm_at, most = self._store.warm_up.ended_for(series.source), max(1, math.ceil(self._length / interval - 0.1))
+        has_warm_up = warm_at > first_heard
+        known_from = max(warm_at, first_heard) - (0 if self._is_rate and not has_warm_up else interval)
+        rounds = min(most, max(1, math.ceil((end - known_from) / interval - 0.1)))
+        return _Window(end, interval, rounds, rounds == most or not has_warm_up)
+
+    def _spans(self, run: _Run, window: _Window) -> bool:
+        """Whether it stands for all of the window before it. Its oldest samples expire, or came before the scaler."""
+        series = run.series
+        first = run.end - (series.times[run.stop - 1] - series.times[run.first])
+        if run.first or run.is_gap:
+            return run.start <= window.start
         if series.family.is_delta:
+            first = min(series.born, self._sampled_at(series) - (series.times[-1] - series.times[0]))
+            if run.start > max(first, window.start):
+                return False
+        elif first - window.interval <= window.end - self._length and series.born < first - window.interval // 2:
+            return True
+        first_round = series.family.metric.first_heard + window.interval * 9 // 10
+        is_old = first <= self._store.warm_up.ended_for(series.source) or first < first_round or self._are_all_slow
+        return is_old or run.start <= window.start
+
+    def _runs(self, series: Series) -> list[_Run]:
+        times, source, end = series.times, series.source, self._last_read(series)
+        interval, count = source.interval, len(series.times)
+        if series.family.is_delta:  # It sends nothing while there is nothing to count, so only its source has gaps.
+            start = min(series.born, self._sampled_at(series) - (times[-1] - times[0])) - interval
+            if source.reports_when_idle and self._is_rate and not series.has_ended:
+                start = max(start, end - (source.timeline.newest - source.timeline.unbroken_from) - interval)
+            return [_Run(start, end, series, 0, count)]
+        offset, limit, stops = end - times[-1], missed_after(interval), [count]
+        if count > 1 and max(map(sub, times[1:], times)) > limit:
+            stops[:0] = [row for row in range(1, count) if times[row] - times[row - 1] > limit]
+        runs = []
+        for first, stop in zip([0, *stops], stops, strict=False):
+            if first and self._is_rate:
+                runs.append(
+                    _Run(times[first - 1] + offset, times[first] + offset, series, first - 1, first + 1, is_gap=True)
+                )
+                if stop == first + 1:
+                    continue
+            lead = 0 if self._is_rate and (first or not counts_from_zero(series)) else interval
+            runs.append(_Run(times[first] + offset - lead, times[stop - 1] + offset, series, first, stop))
+        return runs
+
+    def _sampled_at(self, series: Series) -> int:
+        return series.source.timeline.taken_at(series.round, series.heard)
+
+    def _last_read(self, series: Series) -> int:
+        """A delta is there for as long as its source is."""
+        source = series.source
+        if series.family.is_delta and not series.has_ended:
             return source.heard
         if not source.timeline.interval and (guess := source.interval) and series in self._live:
             return series.heard + (self._now - series.heard) // guess * guess  # It may be slower than its job.
-        return series.heard
+        return self._sampled_at(series)
 
     def _last_round(self, series: Series, fewest_missed: int) -> int:
         """Of its source; or when that would have been."""
-        interval, heard = series.source.interval or 1, self._last_heard(series) if series.has_ended else series.heard
-        last = self._live_at.get(series.source) or heard + (self._now - heard) // interval * interval
-        return max(last, heard + fewest_missed * interval)
-
-    def _rounds(self, series: Series, end: int) -> _Rounds:
-        source, heard, is_rate = series.source, min(end, self._last_heard(series)), self._is_rate
-        interval = source.interval
-        if not interval:
-            return _Rounds(1, int(end == heard), int(end != heard), None)
-        warm_at, first_heard = self._store.warm_up.ended_for(source), series.family.metric.first_heard
-        known_from = first_heard if is_rate else max(warm_at, first_heard) - interval
-        most = max(1, math.ceil(self._window / interval - 0.1))
-        every = min(most, max(1, math.ceil((end - known_from) / interval - 0.1)))
-        begin = end - every * interval
-        born = min(series.born, heard - (series.times[-1] - series.times[0]))  # It may have come in a backlog.
-        start = max(begin, born - (0 if is_rate and not counts_from_zero(series) else interval))
-        is_old = born <= warm_at or self._are_all_slow
-        if is_old or born < first_heard + interval * 9 // 10:
-            start = begin
-        # A counter that comes back has the gap in its own rate.
-        absences = () if is_rate else series.absences
-        absent = sum(max(0, min(back - interval, heard) - max(left - interval, start)) for left, back in absences)
-        is_whole = heard == end and (every == most or is_rate or warm_at <= first_heard)
-        length = max(1, heard - begin + (interval if is_rate else -interval) // 2)
-        present = min(every, _snapped(max(0, heard - start - absent) / interval))
-        return _Rounds(every, present, _snapped((end - heard) / interval), None if is_whole else length)
-
-
-def _snapped(rounds: float) -> float:
-    return round(rounds) if abs(rounds - round(rounds)) < _JITTER else rounds
+        interval, read = series.source.interval or 1, self._sampled_at(series)
+        last = self._live_at.get(series.source) or read + (self._now - read) // interval * interval
+        return max(last, read + fewest_missed * interval)

@@ -57,7 +57,8 @@ def _of_deltas(series: Series, window: int, stop: int) -> Increase | None:
     if first == stop:
         return Increase((), (), window)
     given = times[-1] - series.start - source.timeline.shift if series.start else 0
-    length = given if given > 0 else source.interval
+    # The newest may cover less than the others, as after a restart.
+    length = given if given > 0 and first == len(times) - 1 else max(given, source.interval)
     if first and times[first] - times[first - 1] <= length * 3 // 2:
         begin = times[first - 1]
     elif first:
@@ -83,11 +84,24 @@ def _of_totals(series: Series, window: int, now: int, stop: int) -> Increase | N
         by_clock.setdefault(clocks[row].number, []).append(row)
     pairs = sorted((rows for rows in by_clock.values() if len(rows) > 1), key=lambda rows: -rows[-1])
     recent = [rows for rows in pairs if series.times[rows[-2]] > horizon] or pairs[:1]
-    parts = []
-    for rows in recent:
+    parts: list[Increase] = []
+    covered_from = NEVER
+    for own in recent:
+        # Each stretch of time counts once.
+        rows = [row for row in own if not parts or series.times[row] <= covered_from + interval // 2]
+        if parts and (len(rows) < 2 or series.times[rows[-2]] <= horizon):
+            continue
         times = [series.times[row] - clocks[row].shift + clocks[rows[-1]].shift for row in rows]
         if all(map(lt, times, times[1:])) and (part := _by_one_clock(series, rows, times, horizon, now)):
             parts.append(part)
+            covered_from = times[-1] - part.duration
+    if not parts and interval:  # A collector's first sample may have been taken for another's.
+        given = [series.times[row] - clocks[row].shift for row in range(stop)]
+        rows = [
+            row for row in range(stop - 1) if given[row] < given[-1] and not _off_beat(given[-1] - given[row], interval)
+        ]
+        rows = [*rows[-1:], stop - 1]
+        parts += filter(None, [_by_one_clock(series, rows, [given[row] for row in rows], horizon, now)])
     added = [sample for part in parts for sample in part.added]
     subtracted = [sample for part in parts for sample in part.subtracted]
     return Increase(added, subtracted, sum(part.duration for part in parts)) if parts else None
@@ -112,12 +126,26 @@ def _by_one_clock(series: Series, rows: Sequence[int], times: Sequence[int], hor
         is_shared = source.is_shared(now) if source.group.kind is Kind.TARGET else None
         runs = _cut(_runs(times, totals, resets, is_shared), first)
     else:
+        first = _in_step(times, first, source.interval) if source.timeline.senders > 1 and not is_new else first
         runs = [_Run([first, stop - 1], from_zero=False)]
     duration = times[runs[-1].rows[-1]] - times[runs[0].rows[0]] + (source.interval if is_new else 0)
     if not duration:
         return Increase((), (), times[-1] - times[first])
     bases = [samples[run.rows[0]] for at, run in enumerate(runs) if not (run.from_zero if at else is_new)]
     return Increase([samples[run.rows[-1]] for run in runs], bases, duration)
+
+
+def _in_step(times: Sequence[int], first: int, interval: int) -> int:
+    """The position near `first` that the collector of the newest sample is the likeliest to have taken."""
+    beside = (
+        row for row in (first - 1, first + 1) if 0 <= row < len(times) and times[-1] - times[row] > interval * 3 // 4
+    )
+    return min([first, *beside], key=lambda row: _off_beat(times[-1] - times[row], interval)) if interval else first
+
+
+def _off_beat(span: int, interval: int) -> int:
+    """How far it is from a whole number of rounds, in thousandths of one."""
+    return abs(span - max(1, round(span / interval)) * interval) * 1000 // interval
 
 
 def _shape(sample: Any) -> object:

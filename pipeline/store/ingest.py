@@ -9,7 +9,7 @@ from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.store.copies import Point
 from pipeline.store.identity import Origin, Part, Sources, note_moved_attributes, origin_of
 from pipeline.store.labels import Labels
-from pipeline.store.limits import NEVER, microseconds
+from pipeline.store.limits import LONGEST_INTERVAL, NEVER, microseconds
 from pipeline.store.plan import ROWS_PER_STEP, Plan, Planner, SourcePlan, at_row, live_series
 from pipeline.store.source import Health, Kind, Source
 from pipeline.store.store import Store
@@ -117,9 +117,12 @@ class Ingest:
         time = _time_of(chunk, plan, moment.wall)
         shift = self._place(source, resource, sender, time, moment)
         source.note_chunk(time, chunk.layout.size, now)
-        if _is_handed_over(chunk, plan, time + shift):
-            source.job.shared_at = now
-            return
+        if source.group.kind is Kind.TARGET and _has_only_markers(chunk):
+            is_handed_over = _is_handed_over(source, time + shift, now)
+            source.timeline.note_markers()
+            if is_handed_over:
+                source.job.shared_at = now
+                return
         if source.timeline.is_behind:
             # The start of its backlog passed for fresh samples by a clock that is slow.
             for _, _, series in plan.runs:
@@ -174,6 +177,7 @@ class Ingest:
             return timeline.place(None, time, *moment)
         if resource is not source.resource and sender == job.sender and time + timeline.shift == timeline.newest:
             note_moved_attributes(self._store, job.name, source.resource, resource, only_labels=True)
+        self._store.warm_up.note_sender(source, sender, now)
         moved = self._store.moved_attributes.get(job.name)
         collector = tuple([pair for pair in resource.items() if pair[0] not in moved]) if moved else resource
         shift = timeline.place((sender, collector), time, *moment)
@@ -213,20 +217,23 @@ class Ingest:
         store.warm_up.note(source, now)
         if source.healthy != NEVER:
             store.never_read.discard(source)
-        elif source.up_labels is not None and store.warm_up.includes(source):
-            store.never_read.add(source)
-            source.was_unread = True
+        elif source.up_labels is not None:
+            source.was_unread = store.warm_up.includes(source)
+            (store.never_read.add if source.was_unread else store.never_read.discard)(source)
 
 
-def _is_handed_over(chunk: Chunk, plan: SourcePlan, time: int) -> bool:
-    """Whether these are a collector's last markers for a target that another has scraped since it last did."""
-    source = plan.source
-    if source.group.kind is not Kind.TARGET or source.reporter is source.timeline.sender:
+def _has_only_markers(chunk: Chunk) -> bool:
+    return all(flags & NO_RECORDED_VALUE for flags in ([chunk.flags] if isinstance(chunk.flags, int) else chunk.flags))
+
+
+def _is_handed_over(source: Source, time: int, now: int) -> bool:
+    """Whether a collector's last markers are for a target that another has scraped since it last did."""
+    last = max(source.healthy, source.failed)
+    if source.reporter is source.timeline.sender or last <= source.gone:
         return False
-    is_last = all(
-        flags & NO_RECORDED_VALUE for flags in ([chunk.flags] if isinstance(chunk.flags, int) else chunk.flags)
-    )
-    return is_last and max(source.healthy, source.failed) > time - source.interval * 19 // 20 > source.gone
+    if source.timeline.is_first_request:  # Then nothing tells how late they are.
+        return now - source.heard <= (source.cadence or LONGEST_INTERVAL) * 21 // 10
+    return last > time - source.interval * 19 // 20 > source.gone
 
 
 def _has_up(chunk: Chunk) -> bool:

@@ -19,6 +19,11 @@ def microseconds(seconds: float) -> int:
     return round(seconds * SECOND)
 
 
+def missed_after(interval: int) -> int:
+    """The longest wait for a round that is only late."""
+    return interval * 3 // 2
+
+
 class Limits(NamedTuple):
     retention: int = 120 * SECOND
     stale_after: int = _DEFAULT_STALE_AFTER

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pipeline.store.labels import Labels
-from pipeline.store.limits import DORMANT_FOR, NEVER, Limits
+from pipeline.store.limits import DORMANT_FOR, Limits
 from pipeline.store.selector import MetricKey, Selector
 from pipeline.store.series import Series
 from pipeline.store.source import Health, Source
@@ -12,12 +12,14 @@ from pipeline.store.source import Health, Source
 _MAX_FOR_A_METRIC = 1_000
 _MAX_IN_ALL = 10_000
 
+_LabelSets = tuple[Labels, Labels] | None  # A point's and its resource's.
+
 
 class _Refusal(NamedTuple):
     source: Source
     since: int
     at: int
-    evicted_until: int | None = None  # For one that had ended, and was let go of while it was still in the window.
+    evicted_until: int | None = None  # For one that is missing only from the window: it has ended, or is in by now.
 
     def is_in_window(self, now: int, limits: Limits) -> bool:
         """A series that ended while it was kept out still has a share of a mean."""
@@ -28,9 +30,8 @@ class Refusals:
     """Where there are too many to remember, None stands for any label set, or for any metric."""
 
     def __init__(self) -> None:
-        self._by_metric: dict[MetricKey | None, dict[tuple[Labels, Labels] | None, _Refusal]] = {}
+        self._by_metric: dict[MetricKey | None, dict[_LabelSets, _Refusal]] = {}
         self._count = 0
-        self._last_at = NEVER
 
     def add(
         self,
@@ -43,28 +44,30 @@ class Refusals:
     ) -> None:
         has_room = self._count < _MAX_IN_ALL or len(self._by_metric) < _MAX_IN_ALL
         refused = self._by_metric.setdefault(key if has_room or key in self._by_metric else None, {})
-        series: tuple[Labels, Labels] | None = labels, resource
+        series: _LabelSets = labels, resource
         if series not in refused and (len(refused) >= _MAX_FOR_A_METRIC or self._count >= _MAX_IN_ALL):
             series = None
         self._count += series not in refused
-        known, self._last_at = refused.get(series), self._last_at if evicted_until else now
+        known = refused.get(series)
         if known and known.evicted_until is None:
             refused[series] = known if evicted_until else _Refusal(source, known.since, now)
         else:
             refused[series] = _Refusal(source, now, now, evicted_until)
 
-    def admit(self, key: MetricKey, labels: Labels, resource: Labels, now: int) -> int:
-        """Gives since when the series has been there."""
+    def admit(self, key: MetricKey, labels: Labels, resource: Labels, now: int, limits: Limits) -> int:
+        """Gives since when the series has been there. What was kept out is missing for as long as a window lasts."""
         refused = self._by_metric.get(key, {})
         refusal = refused.get((labels, resource)) or refused.get(None)
         if refusal is None or refusal.evicted_until is not None:
             return now
-        self._count -= refused.pop((labels, resource), None) is not None
+        if (labels, resource) in refused and not labels.get("UUID"):  # A GPU's stands until it has been read.
+            refused[labels, resource] = refusal._replace(evicted_until=refusal.at + limits.retention)
         return refusal.since
 
     def has_other(self, series: Series, label: str) -> bool:
         """Whether a series with the same value of the label has been kept out since that one was heard."""
-        refused = self._by_metric.get(series.family.metric.key, {}).items()
+        every = self._by_metric.get(series.family.metric.key, {}).items()
+        refused = ((key, one) for key, one in every if one.evicted_until is None)
         return any(
             key and key[0].get(label) == series.label(label) and one.since > series.heard for key, one in refused
         )
@@ -82,7 +85,7 @@ class Refusals:
                     (one, series[0].get(one.key) or series[1].get(one.key)) for one in selector.matchers if series
                 )
                 if all(matcher.admits(value) for matcher, value in values) and (
-                    self._stands(series, refusal, now, limits, last_live)
+                    self._stands(key, series, refusal, now, limits, last_live)
                     or (in_window and refusal.is_in_window(now, limits))
                 ):
                     return True
@@ -93,7 +96,7 @@ class Refusals:
             for series in [
                 series
                 for series, refusal in refused.items()
-                if not self._stands(series, refusal, now, limits, now - DORMANT_FOR)
+                if not self._stands(key, series, refusal, now, limits, now - DORMANT_FOR)
                 and not refusal.is_in_window(now, limits)
             ]:
                 del refused[series]
@@ -103,7 +106,13 @@ class Refusals:
             yield
 
     def _stands(
-        self, series: tuple[Labels, Labels] | None, refusal: _Refusal, now: int, limits: Limits, last_live: int
+        self,
+        key: MetricKey | None,
+        series: _LabelSets,
+        refusal: _Refusal,
+        now: int,
+        limits: Limits,
+        last_live: int,
     ) -> bool:
         """For as long as the series would have been live or held."""
         if refusal.evicted_until is not None:
@@ -111,10 +120,16 @@ class Refusals:
         source = refusal.source
         match source.health(now, limits):
             case Health.GONE:
-                return source.may_be_taken_over(now, limits)
+                return now <= source.taken_over_by(limits)
             case Health.SILENT:
                 return last_live - source.heard <= source.leaves_after(limits)
-        # A GPU whose row is missing would be held, so it stands while the store stays full.
-        is_gpu = series and series[0].get("UUID")
-        seen = max(self._last_at if is_gpu else refusal.at, source.steady_since())
-        return source.healthy_at - seen <= source.leaves_after(limits)
+        if series and series[0].get("UUID") and source.healthy_at > refusal.at:  # If its row is missing, it is held.
+            return not self._is_reported_otherwise(key, series[0].get("UUID"), refusal)
+        return source.healthy_at - max(refusal.at, source.steady_since()) <= source.leaves_after(limits)
+
+    def _is_reported_otherwise(self, key: MetricKey | None, uuid: str, refusal: _Refusal) -> bool:
+        stored = (family.series.values() for metric, family in refusal.source.families.items() if metric.key == key)
+        if any(one.times and one.heard > refusal.at and one.label("UUID") == uuid for some in stored for one in some):
+            return True
+        refused = ((series, one) for series, one in self._by_metric[key].items() if one.evicted_until is None)
+        return any(one.at > refusal.at and (not series or series[0].get("UUID") == uuid) for series, one in refused)

@@ -79,7 +79,7 @@ class Series:
         self.start = 0  # The start time of its newest sample, as it was sent.
         self.counts_from = NEVER  # While its first sample is there, and holds all that was counted since this time.
         self.resets: tuple[int, ...] = ()  # The times of samples that, by their start time, count from zero.
-        self.absences: tuple[tuple[int, int], ...] = ()  # From when it ended to when it came back.
+        self.absences: tuple[int, ...] = ()  # The times of samples after which it ended, and then came back.
         self.ended_at = NEVER  # When it was found to have ended.
         self.is_removed = False
 
@@ -106,10 +106,13 @@ class Series:
             return
         times = self.times
         if len(times) > 1:  # Before it grows, as an array that has grown never shrinks.
-            horizon = time - retention - (time - times[-1]) // 2
+            step = time - times[-1]
+            horizon = time - retention - step // 2
             oldest = int(self.family.is_delta)  # A delta keeps one more, which tells of the idle time after it.
             fewest = 1 if self.family.source.timeline.shared_at == NEVER else _FEWEST_WITH_CLOCKS - 1
             while len(times) > fewest and (times[oldest] <= horizon or len(times) >= _MAX_SAMPLES):
+                if not oldest and times[1] - 2 * step > horizon and len(times) < _MAX_SAMPLES:
+                    break  # The sample before a gap stands for it.
                 del times[0], self.values[0]
                 self.counts_from = NEVER
         times.append(time)
@@ -149,6 +152,13 @@ class Series:
     def count_until(self, at: int) -> int:
         """How many of its samples had been taken by then, on our clock: the newest was taken when it was heard."""
         return bisect_right(self.times, self.times[-1] - (self.heard - at)) if self.times else 0
+
+    def has_gap_at(self, at: int) -> bool:
+        """Whether it had missed a round by then, and has come again since."""
+        count = self.count_until(at)
+        if self.family.is_delta or not 0 < count < len(self.times):
+            return False
+        return at - (self.heard - self.times[-1] + self.times[count - 1]) > self.source.cadence * 11 // 10 > 0
 
     def window(self, length: int, stop: int | None = None) -> Window:
         """The samples that are less than `length` older than the newest, or than the one before position `stop`."""

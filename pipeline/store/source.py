@@ -12,7 +12,7 @@ from pipeline.store.timeline import Timeline
 if TYPE_CHECKING:
     from pipeline.store.series import Family, Metric, Series
 
-_REST_OF_A_ROUND = 2 * SECOND  # One scrape may come in several requests.
+REST_OF_A_ROUND = 2 * SECOND  # One scrape may come in several requests.
 _SHARED_FOR = 600 * SECOND
 
 
@@ -69,7 +69,7 @@ class Source:
         "_addresses", "_healthy_before", "_last_chunk", "_previous_healthy", "_settled_at", "clashed_at", "copies",
         "doubted_at", "failed", "failing_since", "families", "first_heard", "first_time", "gone", "gone_at", "group",
         "healthy", "healthy_at", "heard", "is_removed", "is_split", "job", "may_move", "outage", "reporter",
-        "resource", "resources", "resumed_at", "timeline", "up_labels", "was_unread",
+        "resource", "resources", "resumed_at", "sender_age", "timeline", "up_labels", "was_unread",
     )  # fmt: skip
 
     def __init__(self, group: Group, job: Job, resource: Labels, now: int) -> None:
@@ -81,6 +81,7 @@ class Source:
         self.timeline = Timeline()
         self.first_heard = self.heard = now
         self.first_time = NEVER
+        self.sender_age = 0  # In warm-up: for how long its collector had been reporting others when it first came.
         self.resumed_at, self.outage = now, 0  # The end and the length of its last silence.
         # The newest time of each kind of report. Comparing them makes the order of requests irrelevant.
         self.healthy = self.failed = self.gone = NEVER
@@ -131,20 +132,28 @@ class Source:
     def health(self, now: int, limits: Limits) -> Health:
         if self.gone > self.healthy and self.gone > self.failed:
             return Health.GONE
-        if now - self.heard > limits.stale_after and now - self.heard > limits.silent_after(self.cadence):
+        if now - self.heard > limits.stale_after and now - self.heard > self._silent_after(limits):
             return Health.SILENT
         if self.failed >= self.healthy and self.failed != NEVER and self.up_labels is not None:
             return Health.FAILING
         return Health.REPORTING
+
+    def _silent_after(self, limits: Limits) -> int:
+        return min(limits.silent_after(self.cadence), self.leaves_after(limits))
 
     def leaves_after(self, limits: Limits) -> int:
         """How long it is held beside live sources, once it is silent. Heard only once, it may just be slow."""
         cadence = self.timeline.cadence
         return limits.silent_after(cadence) if cadence else max(limits.stale_after, limits.scaled(2 * LONGEST_INTERVAL))
 
-    def may_be_taken_over(self, now: int, limits: Limits) -> bool:
+    def taken_over_by(self, limits: Limits) -> int:
         """Once it is gone. The allocator's collectors ask for targets every 30 s, and scrape within an interval."""
-        return now - self.gone_at <= limits.stale_after + self.cadence
+        is_dropped = self.group.kind is Kind.OWN_TARGET and self.healthy_at <= self.doubted_at
+        return (self.doubted_at if is_dropped else self.gone_at) + limits.stale_after + self.cadence
+
+    def is_back(self, now: int) -> bool:
+        """After it was gone, with all of a page."""
+        return self.healthy > self.gone and now >= self._settled_at
 
     def is_late(self, heard: int, cadence: int, now: int, limits: Limits) -> bool:
         """Heard only once, it may be slower than the others of its job."""
@@ -181,7 +190,7 @@ class Source:
             return
         if self.healthy < max(self.failed, self.gone) < time:
             is_whole = self.group.kind is Kind.OWN_TARGET and not delay  # We are told after its points.
-            self._healthy_before, self._settled_at = self.healthy, now if is_whole else now + _REST_OF_A_ROUND + delay
+            self._healthy_before, self._settled_at = self.healthy, now if is_whole else now + REST_OF_A_ROUND + delay
             if self.gone > self.failed and self.group.kind is Kind.TARGET:
                 self.job.shared_at = now  # It was handed over.
         if time > self.healthy:
@@ -196,7 +205,9 @@ class Source:
 
     def note_gone(self, time: int, now: int) -> None:
         if time > self.gone:
-            if self.gone <= max(self.healthy, self.failed):  # Not again for a second collector's markers.
+            # Not again for a second collector's markers, even if they end a backlog that has just brought it back.
+            is_backlog = self.gone > self.failed and now < self._settled_at
+            if self.gone <= max(self.healthy, self.failed) and not is_backlog:
                 is_address = self.group.kind is Kind.TARGET and ":" in self.label("instance")
                 self.gone_at, self.may_move = now, is_address and self.job.is_shared(now)
             self.gone = time

@@ -4,9 +4,9 @@ import enum
 from typing import TYPE_CHECKING
 
 from pipeline.store.gpus import Gpu, gpu_of, workload_of
-from pipeline.store.limits import NEVER, SECOND, Limits
+from pipeline.store.limits import NEVER, SECOND, Limits, missed_after
 from pipeline.store.series import Series
-from pipeline.store.source import Health, Kind
+from pipeline.store.source import REST_OF_A_ROUND, Health, Kind
 
 if TYPE_CHECKING:
     from pipeline.store.store import Store
@@ -37,7 +37,7 @@ CURRENT = (State.LIVE, State.OVERDUE)
 def state_of(series: Series, now: int, store: "Store") -> State:
     if series.ended_at != NEVER:
         source = series.source
-        if not (NEVER < source.gone_at <= series.ended_at < source.resumed_at and source.healthy > source.gone):
+        if not (NEVER < source.gone_at <= series.ended_at < source.resumed_at and source.is_back(now)):
             return State.ENDED
         series.ended_at = NEVER  # Its source only seemed gone.
     state = _own_state(series, now, store)
@@ -63,8 +63,10 @@ def held_until(series: Series, limits: Limits) -> int:
     if not series.heard < source.failing_since <= series.heard + source.cadence * 3 // 2:
         return NEVER
     if source.gone <= source.healthy:
-        return source.steady_since()
-    return source.gone_at + (limits.stale_after + source.cadence if source.may_move or gpu_of(series) else 0)
+        until = source.steady_since()
+    else:
+        until = source.taken_over_by(limits) if source.may_move or gpu_of(series) else source.gone_at
+    return min(until, series.ended_at) if series.has_ended else until
 
 
 def _own_state(series: Series, now: int, store: "Store") -> State:
@@ -78,7 +80,7 @@ def _own_state(series: Series, now: int, store: "Store") -> State:
     if health is Health.GONE:
         if source.group.kind is Kind.OWN_TARGET:  # The points of one that replaces it may be on their way.
             return State.UNCONFIRMED if now - source.gone_at < store.warm_up.delay else State.ENDED
-        return State.UNCONFIRMED if source.may_move and source.may_be_taken_over(now, limits) else State.ENDED
+        return State.UNCONFIRMED if source.may_move and now <= source.taken_over_by(limits) else State.ENDED
     if health is Health.SILENT:
         return State.SILENT
     cadence = source.cadence
@@ -92,7 +94,7 @@ def _own_state(series: Series, now: int, store: "Store") -> State:
     if family.is_delta:  # It sends nothing while there is nothing to count.
         is_late = source.is_late(source.heard, cadence, now, limits)
         return State.UNREADABLE if not series.times else State.OVERDUE if is_late else State.LIVE
-    has_missed_a_round = family.round - series.round > (cadence or _SHORTEST_ROUND) // 2
+    has_missed_a_round = _has_missed_a_round(series)
     if (
         not has_missed_a_round
         and source.doubted_at <= series.heard
@@ -104,11 +106,17 @@ def _own_state(series: Series, now: int, store: "Store") -> State:
         if source.doubted_at <= series.heard and not source.is_late(series.heard, cadence, now, limits):
             return State.LIVE if series.times else State.UNREADABLE
     # With no marker, only time tells that it has left a source that goes on.
-    if source.healthy_at - max(series.last_seen, source.steady_since()) > max(limits.stale_after, cadence * 3 // 2):
+    is_whole_page = source.up_labels is not None and not source.is_split and now >= source.resumed_at + REST_OF_A_ROUND
+    since = series.last_seen if is_whole_page and has_missed_a_round else max(series.last_seen, source.steady_since())
+    if source.healthy_at - since > max(limits.stale_after, missed_after(cadence)):
         return State.ENDED
     if series.times and now - series.heard <= limits.silent_after(cadence):
         return State.OVERDUE
     return State.UNREADABLE if series.blanked >= series.heard else State.UNCONFIRMED
+
+
+def _has_missed_a_round(series: Series) -> bool:
+    return series.family.round - series.round > (series.source.cadence or _SHORTEST_ROUND) // 2
 
 
 def _own_interval(series: Series) -> int:
@@ -134,11 +142,14 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
     same = [one for one in later if one.label("GPU_I_ID") == gpu.instance]
     elsewhere = [one for one in same if one.source is not source and _own_state(one, now, store) is State.LIVE]
     # An exporter that is still there may outlast the other. Until then a query counts only one of the two.
-    is_there = source.health(now, store.limits) in (Health.REPORTING, Health.FAILING)
+    is_gone = source.health(now, store.limits) is Health.GONE
+    is_there = not is_gone and now - source.heard <= source.leaves_after(store.limits)
     if any(not is_there or workload_of(one) != workload_of(series) for one in elsewhere):
         return State.ENDED
     if any(one.source is source and one.times and one.times[0] > series.round for one in same):
         return State.ENDED  # It has another pod, or none. The marker may have been lost.
+    if state is State.OVERDUE and _has_missed_a_round(series) and not source.is_split:
+        return State.UNREADABLE
     if state is not State.ENDED:
         return state
     known = {gpu.instance} | {one.label("GPU_I_ID") for one in others if one.born <= series.heard}
@@ -148,7 +159,7 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
         return State.ENDED
     match source.health(now, store.limits):
         case Health.GONE:  # Its exporter may only be being replaced.
-            return State.UNCONFIRMED if source.may_be_taken_over(now, store.limits) else State.ENDED
+            return State.UNCONFIRMED if now <= source.taken_over_by(store.limits) else State.ENDED
         case Health.SILENT:
             return State.SILENT
     return State.UNREADABLE

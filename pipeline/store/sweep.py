@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Hashable, Iterator
 
+from pipeline.store.gpus import gpu_of
 from pipeline.store.labels import Labels
 from pipeline.store.limits import DORMANT_FOR, SECOND
 from pipeline.store.series import Family, Series
@@ -11,6 +12,7 @@ from pipeline.store.store import Store
 
 _SERIES_PER_STEP = 300
 _MAX_EMPTY_METRICS = 10_000
+_EXPORTER_REPLACED_WITHIN = 10  # Rounds.
 _LATEST_RETRY = 600 * SECOND  # A gone source is remembered, so that a late request does not bring it back.
 
 
@@ -74,6 +76,9 @@ class Sweep:
             if self._is_full and self._now <= until and series.times:
                 key = series.family.metric.key
                 self._store.refusals.add(key, series.labels, series.resource, series.source, self._now, until)
+            # Kept for longer, so that a new exporter's series of the pod is not taken for a new pod.
+            if series.source.gone > series.source.healthy and gpu_of(series):
+                until += _EXPORTER_REPLACED_WITHIN * series.source.cadence
             return self._is_full or self._now > until
         if state is State.UNREADABLE and series.times:
             since = self.unreadable.get(series.source, series.heard)

@@ -10,7 +10,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pipeline.store.limits import LONGEST_ROUND, NEVER, SECOND
+from pipeline.store.limits import LONGEST_ROUND, NEVER, SECOND, missed_after
 
 FAR_AHEAD = 60 * SECOND
 
@@ -20,6 +20,7 @@ _GAPS_KEPT = 4
 _WAITS_KEPT = 6
 _WHOLE_NUMBER = 0.05
 _MAX_SENDERS = 4
+_DRIFT = 2_000  # A clock may lose one part in this many, which NTP also allows for.
 _STEADY_REQUESTS = 2
 
 
@@ -41,6 +42,7 @@ class _Sender:
     first_offset: int
     clock: Clock
     has_own_clock: bool = False  # Else it has the number of the sender before it, whose clock seemed the same.
+    has_left: bool = False  # Whether its last request had only staleness markers.
     steady: int = 0  # Requests in a row that came as far apart as their times.
     repeats: int = 0  # Requests in a row with the same time.
     step: int = 0  # Between its last two rounds.
@@ -50,7 +52,7 @@ class _Sender:
 class Timeline:
     __slots__ = (
         "_clocks", "_gaps", "_kept", "_last", "_offset", "_reference", "_senders", "backlog", "cadence", "interval",
-        "is_behind", "newest", "shared_at", "unbroken_from",
+        "is_behind", "is_first_request", "newest", "shared_at", "unbroken_from",
     )  # fmt: skip
 
     def __init__(self) -> None:
@@ -61,6 +63,7 @@ class Timeline:
         self.backlog = 0  # How late a sender's first request has turned out to be.
         self.shared_at = NEVER  # When two senders last took turns.
         self.is_behind = False  # Whether the last request is from the backlog of a sender beside one that is on time.
+        self.is_first_request = False  # Of its sender.
         self._senders: dict[Hashable, _Sender] = {}
         self._last: _Sender | None = None
         self._reference: _Sender | None = None  # The timeline follows its clock.
@@ -89,10 +92,12 @@ class Timeline:
     def place(self, sender_id: Hashable, time: int, now: int, wall: int) -> int:
         """Takes note of a request, and gives what to add to its times."""
         sender, self.is_behind = self._senders.get(sender_id), False
+        self.is_first_request = sender is None
         if sender is None:
             sender, is_set = self._add(sender_id, time, now), False
         else:
-            self.is_behind = now - time < sender.offset - _TOLERATED_SKEW and self._is_beside_reference(sender, now)
+            catches_up = now - time < sender.offset - max(_TOLERATED_SKEW, self.interval // 2)
+            self.is_behind, sender.has_left = catches_up and self._is_beside_reference(sender, now), False
             self.shared_at = self.shared_at if sender is self._last else now
             is_set = self._follow(sender, time, now, wall)
         self._last, self.is_behind = sender, self.is_behind and not is_set
@@ -112,9 +117,19 @@ class Timeline:
         """When a round that we heard then was taken, by our clock. It was earlier only if it waited in a queue."""
         return taken if heard - (taken := time + self._offset) > self.interval // 2 > 0 else heard
 
+    def note_markers(self) -> None:
+        """The last request had nothing else."""
+        if self._last:
+            self._last.has_left = True
+
     def note_delta(self, start: int, last_round: int, this_round: int) -> None:
-        """One that starts well after the last round shows that a round is missing."""
-        if last_round != NEVER and 2 * (start + self.shift - last_round) > this_round - start - self.shift > 0:
+        """One that starts well after the last round shows that a round is missing, unless its sender only restarted."""
+        is_on_time = self.has_usual_interval and this_round - last_round <= missed_after(self.interval)
+        if (
+            last_round != NEVER
+            and not is_on_time
+            and 2 * (start + self.shift - last_round) > this_round - start - self.shift > 0
+        ):
             self.unbroken_from = max(self.unbroken_from, this_round)
 
     def expect(self, interval: int, delay: int) -> None:
@@ -142,7 +157,7 @@ class Timeline:
             sender.offset = sender.first_offset = now - time
             sender.newest, sender.newest_at = time, now
         else:
-            sender.offset = min(sender.offset, now - time)
+            sender.offset = min(sender.offset + wait // _DRIFT, now - time)
             self.backlog = max(self.backlog, sender.first_offset - sender.offset)
             self._note_gap(sender, time, now)
         sender.time, sender.heard = time, now
@@ -171,7 +186,7 @@ class Timeline:
         """A sender that has kept an interval is not hurried by a few requests in between, as when an SDK flushes."""
         kept, kept_at = self._kept
         kept = kept if now - kept_at <= 2 * kept else 0
-        if (is_again and step >= kept) or abs(step - kept) <= kept // 10:
+        if (is_again and kept <= step <= missed_after(self.interval)) or abs(step - kept) <= kept // 10:
             self._kept = step, now
             return step
         return kept
@@ -194,7 +209,9 @@ class Timeline:
 
     def _is_beside_reference(self, sender: _Sender, now: int) -> bool:
         reference = self._reference
-        return reference is not None and reference is not sender and now - reference.newest_at <= self.cadence * 3 // 2
+        if reference is None or reference is sender or reference.has_left:
+            return False
+        return now - reference.newest_at <= missed_after(self.cadence)
 
 
 def _batched_wait(sender: _Sender, wait: int) -> int:

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
-from pipeline.store.limits import LONGEST_ROUND, NEVER, SECOND, Limits
+from pipeline.store.limits import LONGEST_ROUND, NEVER, SECOND, Limits, missed_after
 from pipeline.store.selector import MetricKey
+from pipeline.store.series import Series
 from pipeline.store.source import Job, Kind, Source
 from pipeline.store.targets import ScrapeTargets
 
@@ -20,6 +21,7 @@ class _FirstRound:
     began: int
     ends: int
     heard_once: set[Source] = field(default_factory=set)
+    last_newcomer: int = NEVER  # When the last of those was first heard.
 
 
 class WarmUp:
@@ -33,6 +35,7 @@ class WarmUp:
         self._first_heard: int | None = None
         self._backlog = 0
         self._rounds: dict[Job, _FirstRound] = {}
+        self._last_by_sender: dict[str, Source] = {}
         self._was_ready = False
 
     def begin(self, now: int, targets: ScrapeTargets, scrapers: Collection[str], *, takes_pushes: bool) -> None:
@@ -58,6 +61,8 @@ class WarmUp:
             if now - self._first_heard > longest:
                 return
             first = self._rounds[job] = _FirstRound(now, now)
+        if first.heard_once:
+            first.ends = max(first.ends, min(now, first.last_newcomer + longest))
         if now > max(first.began, self._pushes_end()) and not self._is_open(first, now):
             return
         if cadence := source.timeline.cadence:
@@ -65,6 +70,7 @@ class WarmUp:
         if not cadence and source.gone == NEVER:
             if now <= max(first.began, self._pushes_end()):
                 first.heard_once.add(source)
+                first.last_newcomer = max(first.last_newcomer, source.first_heard)
         elif source in first.heard_once:
             first.heard_once.remove(source)
             first.ends = max(first.ends, now)
@@ -129,18 +135,41 @@ class WarmUp:
         first = self._rounds.get(source.job)
         ended = max(NEVER if self.ended_at is None else self.ended_at, first.ends if first else NEVER)
         # A slow source may be heard only after that, and then turn out to have kept its first turn.
-        is_slow = first and source.first_heard - (self._first_heard or 0) <= source.timeline.cadence
+        is_slow = first and source.first_heard - (self._first_heard or 0) <= source.cadence
         return max(ended, source.first_heard) if is_slow else ended
 
-    def may_be_slow(self, source: Source) -> bool:
-        """Whether it has been heard once, so soon after the start that this may have been its first turn."""
-        if source.timeline.cadence or source.job not in self._rounds:
+    def may_predate(self, series: Series) -> bool:
+        """Whether it may be older than the store. It is not if its source, or its collector, had a turn without it."""
+        source = series.source
+        if series.born > self.ended_for(source):
             return False
-        return source.first_heard - (self._first_heard or 0) <= self.limits.scaled(_USUAL_ROUND)
+        cadence = source.timeline.cadence
+        return not cadence or max(series.born - source.first_heard, source.sender_age) <= missed_after(cadence)
+
+    def note_sender(self, source: Source, address: str, now: int) -> None:
+        """Before a scraped target's request."""
+        if self._first_heard is not None and now - self._first_heard > LONGEST_ROUND:
+            self._last_by_sender.clear()
+            return
+        if source.first_time == NEVER and (other := self._last_by_sender.get(address)):
+            source.sender_age = other.timeline.newest - other.timeline.unbroken_from
+        if address:
+            self._last_by_sender[address] = source
+
+    def may_be_slow(self, sources: Iterable[Source]) -> bool:
+        """Whether each has been heard once, and one so soon after the start that this may have been its first turn."""
+        waits = []
+        for source in sources:
+            if source.timeline.cadence or source.job not in self._rounds:
+                return False
+            waits.append(source.first_heard - (self._first_heard or 0))
+        return min(waits, default=0) <= self.limits.scaled(_USUAL_ROUND)
 
     def includes(self, source: Source) -> bool:
         """Whether the source may be older than the store, and so have had series that the store never saw."""
-        return self.ended_at is None or source.first_heard <= self.ended_for(source)
+        is_early = source.first_heard - (self._first_heard or 0) <= self.limits.scaled(LONGEST_ROUND)
+        may_be_slow = is_early and source.job in self._rounds and not source.timeline.cadence
+        return self.ended_at is None or may_be_slow or source.first_heard <= self.ended_for(source)
 
     def is_ready(self, now: int) -> bool:
         """Once true, it stays so."""
@@ -153,7 +182,7 @@ class WarmUp:
 
     def _is_open(self, first: _FirstRound, now: int) -> bool:
         longest = self.limits.scaled(LONGEST_ROUND)
-        return now < first.ends or any(now - source.first_heard < longest for source in first.heard_once)
+        return now < first.ends or (bool(first.heard_once) and now - first.last_newcomer < longest)
 
     def _pushes_end(self) -> int:
         """Senders that had to queue are backing off, and may come back far apart."""

@@ -168,9 +168,8 @@ class Round:
             series.counts_from = began
 
     def _revive(self, series: Series) -> None:
-        if series.marked != NEVER and series.times and was_absent(series, self._now, self._store):
-            horizon = self._now - 2 * self._store.limits.retention
-            series.absences = (*(one for one in series.absences if one[1] > horizon), (series.marked, self._now))
+        if max(series.marked, series.ended_at) != NEVER and series.times and was_absent(series, self._now, self._store):
+            series.absences = (*(one for one in series.absences if one >= series.times[0]), series.times[-1])
         elif series.marked != NEVER and not series.times:
             series.born = self._now
         series.marker = series.marked = series.ended_at = NEVER

@@ -63,6 +63,11 @@ class Arrivals:
                 newest[one.process] = max(one.taken, newest.get(one.process, -inf))
         return not self._setup.in_process and not gaps
 
+    def lacks_interval(self, target: Target, at: float) -> bool:
+        """Two rounds with an outage between them look just like two rounds of a slower source."""
+        taken = {one.taken for one in self._by_target[target] if one.arrived <= at and one.status != "gone"}
+        return self.is_heard_once(target, at) or (len(taken) == 2 and max(taken) - min(taken) > 1.5 * target.interval)
+
     def looks_late(self, report: Report, at: float) -> bool:
         """Whether its source, whose own interval is not known yet, is late by the interval of the job's others."""
         if at <= report.arrived + STALE_AFTER or not self.is_heard_once(report.target, at):
@@ -72,8 +77,9 @@ class Arrivals:
 
     def is_metric_held(self, at: float) -> bool:
         """Whether no source has a live series, and some source is failing or silent."""
-        lasts = [[one for one in found if one.arrived <= at][-1:] for found in self._by_target.values()]
-        present = [one for last in lasts for one in last if one.status != "gone" or not self._setup.shows_up]
+        heard = ([one for one in found if one.arrived <= at] for found in self._by_target.values())
+        lasts = [max(found, key=lambda one: one.taken) for found in heard if found]
+        present = [one for one in lasts if one.status != "gone" or not self._setup.shows_up]
         return bool(present) and not any(
             one.rows and at < one.arrived + one.target.interval + self._setup.delay for one in present
         )
@@ -136,8 +142,12 @@ class Arrivals:
 
     def _end_of_warm_up(self) -> float:
         if self._setup.in_process:
-            listed = [one.interval for one in self.history.targets if one.start <= self.scaler.start < one.end]
-            return self.scaler.start + max([STALE_AFTER, *listed]) + 1
+            # The first round is of the targets that are known by the time of the first scrape.
+            start, targets = self.scaler.start, self.history.targets
+            turns = [
+                max(start, one.start) + one.interval for one in targets if one.start <= self._first and start < one.end
+            ]
+            return max([start + STALE_AFTER, *turns]) + 1
         end = self._first + WARM_UP_WITHOUT_MATCH
         for found in self._by_target.values():
             if (first := found[0]).arrived > end:
@@ -154,9 +164,8 @@ class Arrivals:
             known = min(second.arrived if second else inf, first.arrived + WARM_UP_IF_HEARD_ONCE)
             measured = min(second.taken - first.taken, SLOWEST_INTERVAL) if second else 0
             end = max(end, known, self._first + STALE_AFTER + 1.1 * measured + self._setup.delay)
-            if any(
-                one.arrived - one.taken > self._setup.delay + 0.01 for one in found if one.arrived < end and one.rows
-            ):
+            early = (one for one in found if one.arrived < end and one.status != "gone")
+            if any(one.arrived - one.taken > self._setup.delay + 0.01 for one in early):
                 end = max(end, first.arrived + WARM_UP_AFTER_BACKLOG)
         return end + 1
 

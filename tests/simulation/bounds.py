@@ -115,6 +115,10 @@ class Bounds:
             is_whole = not any(view.may_be_held for view in evidence.views[step - 1])
             if is_whole and evidence.moments[step - 1] in evidence.polls:
                 break
+        if self._query.operation == "rate":  # The last total that a rate gave was its mean over the window before.
+            start = evidence.moments[step - 1] - WINDOW
+            earlier = [one for one in range(1, step) if evidence.moments[one] > start]
+            totals += [Range(totals[0].low, _sum(self._step_parts(one)).high) for one in earlier]
         low, high = _union(totals)
         is_second = len({view.read_at for view in evidence.views[index] if view.may_be_held}) > 1
         return Range(low, max(high, grown) if is_second else high)

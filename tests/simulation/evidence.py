@@ -77,6 +77,11 @@ class Evidence:
         count = bisect_right(self._reads[pod], at)
         return self._reads[pod][count - 1] if count else -inf
 
+    def _last_new_read(self, pod: Pod, at: float) -> float:
+        """A request that comes again says nothing new."""
+        reads = [one for one in self._sightings[pod][: bisect_right(self._times[pod], at)] if one.seen is Seen.READ]
+        return max(reads[-8:], key=_taken).arrived if reads else -inf
+
     def first_read_after_gap(self, pod: Pod, at: float) -> float | None:
         """When the pod was first read, if its source was not read from `at` until then, and missed a turn."""
         if not self._reads[pod] or (read := self._reads[pod][0]) < at:
@@ -107,7 +112,7 @@ class Evidence:
     def _sightings_of(self, pod: Pod) -> list[Sighting]:
         found: list[Sighting] = []
         read_from, last_read, uuid = set(), -inf, f"GPU-{pod.node}-{pod.gpu}"
-        for report in self.arrivals.about(pod):
+        for report in self._reports_about(pod):
             if any(row.pod is pod for row in report.rows):
                 since = report.taken - report.target.interval
                 if not found and self._is_counter and self._setup.is_delta and not pod.work(since, report.taken):
@@ -137,6 +142,13 @@ class Evidence:
                 seen = Seen.GONE if report.status == "gone" else Seen.FAILING
             found.append(Sighting(report.arrived, report.taken, seen, report))
         return found
+
+    def _reports_about(self, pod: Pod) -> list[Report]:
+        """Those that overtook its first reading say something of it only once that has come."""
+        reports = self.arrivals.about(pod)
+        at = next((at for at, one in enumerate(reports) if any(row.pod is pod for row in one.rows)), 0)
+        ahead = [one for one in reports[:at] if one.taken > reports[at].taken and one.process is reports[at].process]
+        return [*reports[: at + 1], *(one._replace(arrived=reports[at].arrived) for one in ahead), *reports[at + 1 :]]
 
     def _is_scraped_elsewhere(self, pod: Pod, markers: Report, found: list[Sighting]) -> bool:
         """Whether another collector or exporter has reported the pod since this one last could."""
@@ -249,9 +261,9 @@ class Evidence:
             return view._replace(old_value=Excuse.COMMON_OUTAGE)
         # Those that still look live may be in the same outage, unless one has been read since this one was due.
         due = last.arrived + self.lag(pod) + self._setup.delay
-        if not any(other is not pod and self.last_read(other, at) > due for other in self.pods):
+        if not any(other is not pod and self._last_new_read(other, at) > due for other in self.pods):
             return view._replace(old_value=Excuse.COMMON_OUTAGE)
-        if self.arrivals.is_heard_once(last.report.target, at) and at < last.arrived + 2 * SLOWEST_INTERVAL:
+        if self.arrivals.lacks_interval(last.report.target, at) and at < last.arrived + 2 * SLOWEST_INTERVAL:
             return view._replace(old_value=Excuse.HEARD_ONCE)
         if at in self.polls:
             self._left.add(last)

@@ -1,6 +1,8 @@
 """Real servers on loopback for a collector to talk to."""
 
 import contextlib
+import itertools
+import os
 import socket
 
 import grpc
@@ -20,17 +22,20 @@ SERVICES = {
 TEXT = "text/plain; version=0.0.4; charset=utf-8"
 OPENMETRICS = "application/openmetrics-text; version=1.0.0; charset=utf-8"
 
-_handed_out = set()
+# Each worker has ports of its own, below those that the kernel hands out. So a port that a test has let go of, as
+# when it kills a process, cannot pass to another test and take the first one's data.
+_PORTS_PER_WORKER = 2_500
+_FIRST_PORT = 10_000 + _PORTS_PER_WORKER * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw8")[2:]) % 9)
+_ports = itertools.count(os.getpid() * 37)
 
 
 def free_port():
-    while True:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        if port not in _handed_out:
-            _handed_out.add(port)
+    for _ in range(_PORTS_PER_WORKER):
+        port = _FIRST_PORT + next(_ports) % _PORTS_PER_WORKER
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
             return port
+    raise OSError(f"no free port from {_FIRST_PORT}")
 
 
 @contextlib.asynccontextmanager

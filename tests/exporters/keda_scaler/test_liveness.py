@@ -112,7 +112,7 @@ async def test_a_series_that_stays_on_its_page_is_live_whatever_its_timestamp():
         async for _ in s.rounds(40):
             await s.send(gauge("load", point(10, svc="llama") | long_ago, point(1, svc="other")))
             await s.send(gauge("load", point(5, svc="llama") | long_ago), target="b")
-            assert (await s.ask(LLAMA), await s.ask(LLAMA, "avg")) == (15, 15)
+            assert (await s.ask(LLAMA), await s.ask(LLAMA, "avg")) == pytest.approx((15, 15))
 
 
 async def test_late_and_repeated_points_do_no_harm():
@@ -149,7 +149,8 @@ async def test_nan_and_dcgm_blanks_are_skipped_and_counted_but_a_large_counter_i
             await s.clock.advance(1)
             await s.send(gauge(name, value))
         await s.send(counter("DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION", 2147483634), gauge("other", 2147483634))
-        assert await s.ask(name, "avg") == 50
+        assert await s.ask(f"avg({name})", "avg") == 50
+        assert await s.ask(f"sum({name})", "avg") == (7 * 40 + 60) / 8  # It was held meanwhile.
         assert await s.ask("DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION + other") == 2 * 2147483634
         assert [s.counted("scaler_skipped_samples", reason) for reason in ("not_a_number", "dcgm_blank")] == [2, 4]
 
