@@ -148,8 +148,7 @@ class Evaluation:
         lacking = {one for one in counted if not self._has_rate(one, matches)}
         window = self._store.limits.retention
         is_older = (
-            _is_older(one, window) or one.born <= warm_up.ended_for(one.source) or one in matches.other_reports
-            for one in lacking
+            _is_older(one, window) or warm_up.may_predate(one) or one in matches.other_reports for one in lacking
         )
         # One that has ended stands in for its replacement, but only while it has a share of the window.
         ended = (

@@ -10,7 +10,7 @@ from exporters.keda_scaler.window_mean import Parts, WindowMean
 from pipeline.store.counters import counts_from_zero
 from pipeline.store.limits import NEVER
 from pipeline.store.series import Series
-from pipeline.store.state import due_at, held_until
+from pipeline.store.state import due_at
 from pipeline.store.store import Store
 
 _OF_THE_TOTAL = ("avg", "rate")
@@ -48,7 +48,7 @@ class Total:
         before = dict(last.before) if goes_on else {}
         last.held = held | {series: (series.heard, due) for series, due in new.items()}
         for series, (heard, due) in over.items():
-            if due in before and series.has_ended and held_until(series, limits) == NEVER:
+            if due in before and series.has_ended and not series.was_held and heard > self._now - self._window:
                 # That was no outage. A series that came in its last round may have replaced it.
                 before[due] = min(before[due], self._total_at(heard, last))
         for began in self._beginnings(first, max(new.values())) if new else ():
@@ -70,7 +70,7 @@ class Total:
         matches, limits = self._matches, self._store.limits
         present = [*matches.live, *(series for series, (_, due) in last.held.items() if due >= moment)]
         present += [one for one in matches.ended if one.times and due_at(one, limits) >= moment]
-        present = [one for one in present if one.born <= moment or self._store.warm_up.may_predate(one)]
+        present = [one for one in present if self._had_come(one, moment)]
         present = [one for one in present if not (only_read and one.has_gap_at(moment))]
         if self._operation != "rate":
             return sum(self._level(series, moment, self._window) for series in present)
@@ -82,10 +82,17 @@ class Total:
         )
         return max(sum(means), sum(newest))
 
+    def _had_come(self, series: Series, moment: int) -> bool:
+        """One that was first read later, after an outage of its source, was no part of the total then."""
+        if series.born > moment:
+            return self._store.warm_up.may_predate(series)
+        has_expired = series.heard - moment >= self._window or series in self._matches.other_reports
+        return has_expired or series.count_until(moment) > 0 or self._store.warm_up.may_predate(series)
+
     def _beginnings(self, first: int, last: int) -> set[int]:
         """A series that has ended may still have been held when the first was missed. Then the outage began with it."""
         limits = self._store.limits
-        ended = (one for one in self._matches.ended if one.times and held_until(one, limits) > first)
+        ended = (one for one in self._matches.ended if one.times and one.was_held and one.ended_at > first)
         return {first, last, min([first, *(due_at(one, limits) for one in ended)])}
 
     def _held(self) -> list[Series]:

@@ -18,7 +18,6 @@ from exporters.keda_scaler.selection import Matches
 from pipeline.store.counters import counts_from_zero
 from pipeline.store.limits import missed_after
 from pipeline.store.series import Series
-from pipeline.store.state import held_until
 from pipeline.store.store import Store
 
 _JITTER = 0.25  # Of a round. A request that is this late changes no share.
@@ -153,7 +152,7 @@ class WindowMean:
         self._estimate(window, window.start if is_old else start, until, self._first_level(run))
 
     def _add_end(self, run: _Run, window: _Window, last: int) -> None:
-        until = min(held_until(run.series, self._store.limits), self._now)
+        until = run.series.held_at
         self._parts.has_turnover |= bool(window.share(window.start, last + self._is_rate * window.interval))
         if until > last + missed_after(window.interval):
             self._parts.has_turnover |= self._estimate(

@@ -95,10 +95,13 @@ def _of_totals(series: Series, window: int, now: int, stop: int) -> Increase | N
         if all(map(lt, times, times[1:])) and (part := _by_one_clock(series, rows, times, horizon, now)):
             parts.append(part)
             covered_from = times[-1] - part.duration
-    if not parts and interval:  # A collector's first sample may have been taken for another's.
+    if not parts and series.source.timeline.interval:  # A collector's first sample may have been taken for another's.
         given = [series.times[row] - clocks[row].shift for row in range(stop)]
         rows = [
-            row for row in range(stop - 1) if given[row] < given[-1] and not _off_beat(given[-1] - given[row], interval)
+            row
+            for row in range(stop - 1)
+            if abs(clocks[row].shift - clocks[stop - 1].shift) < interval <= given[-1] - given[row] + interval // 10
+            and not _off_beat(given[-1] - given[row], interval)
         ]
         rows = [*rows[-1:], stop - 1]
         parts += filter(None, [_by_one_clock(series, rows, [given[row] for row in rows], horizon, now)])

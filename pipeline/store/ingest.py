@@ -232,7 +232,7 @@ def _is_handed_over(source: Source, time: int, now: int) -> bool:
     if source.reporter is source.timeline.sender or last <= source.gone:
         return False
     if source.timeline.is_first_request:  # Then nothing tells how late they are.
-        return now - source.heard <= (source.cadence or LONGEST_INTERVAL) * 21 // 10
+        return now - source.heard <= (source.timeline.cadence or LONGEST_INTERVAL) * 21 // 10
     return last > time - source.interval * 19 // 20 > source.gone
 
 

@@ -63,8 +63,8 @@ class Series:
     """It keeps the samples of one retention and half a round, and at least two."""
 
     __slots__ = (
-        "absences", "blanked", "born", "clocks", "counts_from", "ended_at", "family", "heard", "is_removed", "labels",
-        "marked", "marker", "resets", "resource", "round", "start", "times", "values",
+        "absences", "blanked", "born", "clocks", "counts_from", "ended_at", "family", "heard", "held_at", "is_removed",
+        "labels", "marked", "marker", "resets", "resource", "round", "start", "times", "values",
     )  # fmt: skip
 
     def __init__(self, family: Family, labels: Labels, resource: Labels, now: int) -> None:
@@ -81,6 +81,7 @@ class Series:
         self.resets: tuple[int, ...] = ()  # The times of samples that, by their start time, count from zero.
         self.absences: tuple[int, ...] = ()  # The times of samples after which it ended, and then came back.
         self.ended_at = NEVER  # When it was found to have ended.
+        self.held_at = NEVER  # When it was last found to be held for a fault.
         self.is_removed = False
 
     @property
@@ -90,6 +91,11 @@ class Series:
     @property
     def has_ended(self) -> bool:
         return self.ended_at != NEVER
+
+    @property
+    def was_held(self) -> bool:
+        """Since its last sample."""
+        return self.held_at > self.heard
 
     @property
     def last_seen(self) -> int:

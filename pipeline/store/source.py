@@ -12,7 +12,8 @@ from pipeline.store.timeline import Timeline
 if TYPE_CHECKING:
     from pipeline.store.series import Family, Metric, Series
 
-REST_OF_A_ROUND = 2 * SECOND  # One scrape may come in several requests.
+_REST_OF_A_ROUND = 2 * SECOND  # One scrape may come in several requests.
+_BATCH_TIMEOUT = SECOND // 4  # A little more than the batch processor's default.
 _SHARED_FOR = 600 * SECOND
 
 
@@ -122,6 +123,10 @@ class Source:
         """An SDK that has only deltas sends nothing then."""
         return not all(family.is_delta for family in self.families.values())
 
+    @property
+    def rest_of_a_round(self) -> int:
+        return _REST_OF_A_ROUND if self.is_split else _BATCH_TIMEOUT
+
     def label(self, name: str) -> str:
         return (self.up_labels and self.up_labels.get(name)) or self.resource.get(name)
 
@@ -190,7 +195,10 @@ class Source:
             return
         if self.healthy < max(self.failed, self.gone) < time:
             is_whole = self.group.kind is Kind.OWN_TARGET and not delay  # We are told after its points.
-            self._healthy_before, self._settled_at = self.healthy, now if is_whole else now + REST_OF_A_ROUND + delay
+            self._healthy_before, self._settled_at = (
+                self.healthy,
+                now if is_whole else now + self.rest_of_a_round + delay,
+            )
             if self.gone > self.failed and self.group.kind is Kind.TARGET:
                 self.job.shared_at = now  # It was handed over.
         if time > self.healthy:

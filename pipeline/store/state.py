@@ -1,12 +1,13 @@
 """Whether a series is live, held or ended. It is worked out when asked, so the order of requests does not matter."""
 
 import enum
+from bisect import bisect_left
 from typing import TYPE_CHECKING
 
 from pipeline.store.gpus import Gpu, gpu_of, workload_of
 from pipeline.store.limits import NEVER, SECOND, Limits, missed_after
 from pipeline.store.series import Series
-from pipeline.store.source import REST_OF_A_ROUND, Health, Kind
+from pipeline.store.source import Health, Kind
 
 if TYPE_CHECKING:
     from pipeline.store.store import Store
@@ -45,6 +46,10 @@ def state_of(series: Series, now: int, store: "Store") -> State:
         state = _gpu_state(series, gpu, state, now, store)
     if state is State.ENDED:
         series.ended_at = now  # What its source does later does not bring it back; only a sample does.
+    elif state in (State.FAILING, State.UNREADABLE) or (
+        state is State.UNCONFIRMED and (series.was_held or gpu_of(series))
+    ):
+        series.held_at = now
     return state
 
 
@@ -55,18 +60,6 @@ def due_at(series: Series, limits: Limits) -> int:
     missed = [at for at in (series.blanked, source.doubted_at, family.heard) if at > series.heard]
     missed += [series.marked] if series.marked != NEVER else []
     return min([due, *missed])
-
-
-def held_until(series: Series, limits: Limits) -> int:
-    """For one that has ended: until when it was held as its source failed, or NEVER."""
-    source = series.source
-    if not series.heard < source.failing_since <= series.heard + source.cadence * 3 // 2:
-        return NEVER
-    if source.gone <= source.healthy:
-        until = source.steady_since()
-    else:
-        until = source.taken_over_by(limits) if source.may_move or gpu_of(series) else source.gone_at
-    return min(until, series.ended_at) if series.has_ended else until
 
 
 def _own_state(series: Series, now: int, store: "Store") -> State:
@@ -106,7 +99,9 @@ def _own_state(series: Series, now: int, store: "Store") -> State:
         if source.doubted_at <= series.heard and not source.is_late(series.heard, cadence, now, limits):
             return State.LIVE if series.times else State.UNREADABLE
     # With no marker, only time tells that it has left a source that goes on.
-    is_whole_page = source.up_labels is not None and not source.is_split and now >= source.resumed_at + REST_OF_A_ROUND
+    is_whole_page = (
+        source.up_labels is not None and not source.is_split and now >= source.resumed_at + source.rest_of_a_round
+    )
     since = series.last_seen if is_whole_page and has_missed_a_round else max(series.last_seen, source.steady_since())
     if source.healthy_at - since > max(limits.stale_after, missed_after(cadence)):
         return State.ENDED
@@ -146,16 +141,17 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
     is_there = not is_gone and now - source.heard <= source.leaves_after(store.limits)
     if any(not is_there or workload_of(one) != workload_of(series) for one in elsewhere):
         return State.ENDED
-    if any(one.source is source and one.times and one.times[0] > series.round for one in same):
+    if any(one.source is source and _came_after(one, series) for one in same):
         return State.ENDED  # It has another pod, or none. The marker may have been lost.
+    if store.refusals.has_other(series, gpu.label):
+        return State.ENDED  # max_series keeps out its next row.
     if state is State.OVERDUE and _has_missed_a_round(series) and not source.is_split:
         return State.UNREADABLE
     if state is not State.ENDED:
         return state
     known = {gpu.instance} | {one.label("GPU_I_ID") for one in others if one.born <= series.heard}
     is_repartitioned = any(one.label("GPU_I_ID") not in known for one in later)
-    is_kept_out = store.refusals.has_other(series, gpu.label)  # Its next row may be, by max_series.
-    if is_repartitioned or is_kept_out or any(one.source is source for one in same):
+    if is_repartitioned or any(one.source is source for one in same):
         return State.ENDED
     match source.health(now, store.limits):
         case Health.GONE:  # Its exporter may only be being replaced.
@@ -163,6 +159,13 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
         case Health.SILENT:
             return State.SILENT
     return State.UNREADABLE
+
+
+def _came_after(other: Series, series: Series) -> bool:
+    """Whether it is on the page now, and was not in the last round that had the series."""
+    half_round = series.source.interval // 2
+    at = bisect_left(other.times, series.round - half_round)
+    return at < len(other.times) and other.times[at] > series.round + half_round
 
 
 def _was_reported_after(other: Series, series: Series) -> bool:

@@ -226,11 +226,7 @@ def _usual(gaps: tuple[int, ...]) -> int:
     """Not the longest, which may be an outage; nor a short one, which may be a second collector's."""
     ordered = sorted(gaps)
     shortest, usual = ordered[0], ordered[-2 if len(gaps) > 2 else -1]
-    is_multiple = shortest >= SECOND and abs(usual / shortest - round(usual / shortest)) < _WHOLE_NUMBER
-    # An outage is a whole number of intervals.
-    return shortest if is_multiple and usual > shortest * 3 // 2 and _recurs(ordered) else usual
-
-
-def _recurs(ordered: list[int]) -> bool:
-    """Whether the shortest gap is no single stray one."""
-    return len(ordered) == 2 or ordered[1] - ordered[0] <= ordered[0] // 10
+    # An outage is a whole number of intervals. A single short gap has to fit closely, as it may be a stray one.
+    recurs = len(ordered) == 2 or ordered[min(1, len(gaps) - 1)] - shortest <= shortest // 10
+    is_multiple = abs(usual / shortest - round(usual / shortest)) < (_WHOLE_NUMBER if recurs else _WHOLE_NUMBER / 10)
+    return shortest if shortest >= SECOND and is_multiple and usual > missed_after(shortest) else usual

@@ -20,8 +20,11 @@ class _FirstRound:
 
     began: int
     ends: int
-    heard_once: set[Source] = field(default_factory=set)
-    last_newcomer: int = NEVER  # When the last of those was first heard.
+    heard_once: dict[Source, None] = field(default_factory=dict)  # In the order in which they came.
+
+    @property
+    def last_newcomer(self) -> int:
+        return next(reversed(self.heard_once)).first_heard if self.heard_once else NEVER
 
 
 class WarmUp:
@@ -61,25 +64,23 @@ class WarmUp:
             if now - self._first_heard > longest:
                 return
             first = self._rounds[job] = _FirstRound(now, now)
-        if first.heard_once:
-            first.ends = max(first.ends, min(now, first.last_newcomer + longest))
+        first.ends = max(first.ends, min(now, first.last_newcomer + longest))
         if now > max(first.began, self._pushes_end()) and not self._is_open(first, now):
             return
         if cadence := source.timeline.cadence:
             first.ends = max(first.ends, first.began + min(cadence * 11 // 10, longest))
         if not cadence and source.gone == NEVER:
             if now <= max(first.began, self._pushes_end()):
-                first.heard_once.add(source)
-                first.last_newcomer = max(first.last_newcomer, source.first_heard)
+                first.heard_once[source] = None
         elif source in first.heard_once:
-            first.heard_once.remove(source)
+            del first.heard_once[source]
             first.ends = max(first.ends, now)
 
     def replace(self, source: Source, successor: Source) -> None:
         if (first := self._rounds.get(source.job)) and source in first.heard_once:
-            first.heard_once.remove(source)
+            del first.heard_once[source]
             if not successor.timeline.cadence:
-                first.heard_once.add(successor)
+                first.heard_once[successor] = None
 
     def forget(self, job: Job) -> None:
         self._rounds.pop(job, None)
@@ -141,7 +142,7 @@ class WarmUp:
     def may_predate(self, series: Series) -> bool:
         """Whether it may be older than the store. It is not if its source, or its collector, had a turn without it."""
         source = series.source
-        if series.born > self.ended_for(source):
+        if series.born > self.ended_for(source) or self._was_discovered_later(source):
             return False
         cadence = source.timeline.cadence
         return not cadence or max(series.born - source.first_heard, source.sender_age) <= missed_after(cadence)
@@ -167,6 +168,8 @@ class WarmUp:
 
     def includes(self, source: Source) -> bool:
         """Whether the source may be older than the store, and so have had series that the store never saw."""
+        if self._was_discovered_later(source):
+            return False
         is_early = source.first_heard - (self._first_heard or 0) <= self.limits.scaled(LONGEST_ROUND)
         may_be_slow = is_early and source.job in self._rounds and not source.timeline.cadence
         return self.ended_at is None or may_be_slow or source.first_heard <= self.ended_for(source)
@@ -180,9 +183,13 @@ class WarmUp:
         self._was_ready = self._was_ready or not (self.cause(now) or any(self._is_open(one, now) for one in early))
         return self._was_ready
 
+    def _was_discovered_later(self, source: Source) -> bool:
+        target = source.group.target
+        return bool(target) and not any(target in job.first_targets for job in self._targets.of(self._scrapers))
+
     def _is_open(self, first: _FirstRound, now: int) -> bool:
         longest = self.limits.scaled(LONGEST_ROUND)
-        return now < first.ends or (bool(first.heard_once) and now - first.last_newcomer < longest)
+        return now < first.ends or now - first.last_newcomer < longest
 
     def _pushes_end(self) -> int:
         """Senders that had to queue are backing off, and may come back far apart."""
