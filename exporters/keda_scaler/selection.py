@@ -111,6 +111,7 @@ class Selection:
         limits = store.limits
         # For a delta, which is live while it sends nothing, its source has to be heard.
         live = {one.source: one.source.heard if one.family.is_delta else one.heard for one in matches.live}
+        live = {source: at for source, at in live.items() if now - at <= (source.cadence * 11 // 10 or now - at)}
         last_steady = max((at for source, at in live.items() if _is_steady(source, now, limits)), default=NEVER)
         # One that came back before a series fell silent was not away with it.
         resumed = sorted((source.resumed_at, at) for source, at in live.items())

@@ -110,7 +110,7 @@ class WindowMean:
         for other in self._matches.other_reports.get(series, ()):
             runs += self._runs(other) if other.times else ()
         if self._is_rate:
-            runs = [run for run in runs if self._level(run.series, "rate", 1, run.stop) is not None]
+            runs = [run for run in runs if run.is_gap or self._level(run.series, "rate", 1, run.stop) is not None]
         runs.sort(key=lambda run: -run.end)
         if runs:
             self._add_runs(runs, window, last)
@@ -183,7 +183,8 @@ class WindowMean:
         return self._last_level(run) if level is None else level
 
     def _last_level(self, run: _Run) -> float:
-        return self._level(run.series, self._of_one_round, 1, run.stop) or 0.0
+        level = self._level(run.series, self._of_one_round, 1, run.stop)
+        return self._held_level(run.series) if level is None else level
 
     def _held_level(self, series: Series) -> float:
         return self._own_level(series, self._of_one_round, self._length)
@@ -221,7 +222,7 @@ class WindowMean:
         if run.first or run.is_gap:
             return run.start <= window.start
         if series.family.is_delta:
-            first = min(series.born, self._sampled_at(series) - (series.times[-1] - series.times[0]))
+            first = min(series.born, series.sampled_at - (series.times[-1] - series.times[0]))
             if run.start > max(first, window.start):
                 return False
         elif first - window.interval <= window.end - self._length and series.born < first - window.interval // 2:
@@ -234,7 +235,7 @@ class WindowMean:
         times, source, end = series.times, series.source, self._last_read(series)
         interval, count = source.interval, len(series.times)
         if series.family.is_delta:  # It sends nothing while there is nothing to count, so only its source has gaps.
-            start = min(series.born, self._sampled_at(series) - (times[-1] - times[0])) - interval
+            start = min(series.born, series.sampled_at - (times[-1] - times[0])) - interval
             if source.reports_when_idle and self._is_rate and not series.has_ended:
                 start = max(start, end - (source.timeline.newest - source.timeline.unbroken_from) - interval)
             return [_Run(start, end, series, 0, count)]
@@ -253,9 +254,6 @@ class WindowMean:
             runs.append(_Run(times[first] + offset - lead, times[stop - 1] + offset, series, first, stop))
         return runs
 
-    def _sampled_at(self, series: Series) -> int:
-        return series.source.timeline.taken_at(series.round, series.heard)
-
     def _last_read(self, series: Series) -> int:
         """A delta is there for as long as its source is."""
         source = series.source
@@ -263,10 +261,10 @@ class WindowMean:
             return source.heard
         if not source.timeline.interval and (guess := source.interval) and series in self._live:
             return series.heard + (self._now - series.heard) // guess * guess  # It may be slower than its job.
-        return self._sampled_at(series)
+        return series.sampled_at
 
     def _last_round(self, series: Series, fewest_missed: int) -> int:
         """Of its source; or when that would have been."""
-        interval, read = series.source.interval or 1, self._sampled_at(series)
+        interval, read = series.source.interval or 1, series.sampled_at
         last = self._live_at.get(series.source) or read + (self._now - read) // interval * interval
         return max(last, read + fewest_missed * interval)

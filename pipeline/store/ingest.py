@@ -122,6 +122,7 @@ class Ingest:
             source.timeline.note_markers()
             if is_handed_over:
                 source.job.shared_at = now
+                self._note_heard(source, now)
                 return
         if source.timeline.is_behind:
             # The start of its backlog passed for fresh samples by a clock that is slow.

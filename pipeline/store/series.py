@@ -93,6 +93,11 @@ class Series:
         return self.ended_at != NEVER
 
     @property
+    def sampled_at(self) -> int:
+        """When its newest sample was taken, by our clock. That is when it was heard, unless it waited in a queue."""
+        return self.source.timeline.taken_at(self.round, self.heard) if self.times else self.heard
+
+    @property
     def was_held(self) -> bool:
         """Since its last sample."""
         return self.held_at > self.heard
@@ -156,15 +161,15 @@ class Series:
         return None if is_useless else at
 
     def count_until(self, at: int) -> int:
-        """How many of its samples had been taken by then, on our clock: the newest was taken when it was heard."""
-        return bisect_right(self.times, self.times[-1] - (self.heard - at)) if self.times else 0
+        """How many of its samples had been taken by then, on our clock."""
+        return bisect_right(self.times, self.times[-1] - (self.sampled_at - at)) if self.times else 0
 
     def has_gap_at(self, at: int) -> bool:
         """Whether it had missed a round by then, and has come again since."""
         count = self.count_until(at)
         if self.family.is_delta or not 0 < count < len(self.times):
             return False
-        return at - (self.heard - self.times[-1] + self.times[count - 1]) > self.source.cadence * 11 // 10 > 0
+        return at - (self.sampled_at - self.times[-1] + self.times[count - 1]) > self.source.cadence * 11 // 10 > 0
 
     def window(self, length: int, stop: int | None = None) -> Window:
         """The samples that are less than `length` older than the newest, or than the one before position `stop`."""
@@ -175,5 +180,5 @@ class Series:
     def between(self, start: int, end: int) -> Window:
         """The samples after start and up to end. Their times are on our clock, like the two bounds."""
         rows = slice(self.count_until(start), self.count_until(end))
-        offset = self.heard - self.times[-1] if self.times else 0
+        offset = self.sampled_at - self.times[-1] if self.times else 0
         return Window([time + offset for time in self.times[rows]], self.values[rows])

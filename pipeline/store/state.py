@@ -56,7 +56,7 @@ def state_of(series: Series, now: int, store: "Store") -> State:
 def due_at(series: Series, limits: Limits) -> int:
     """The last moment before a series that is not live was missed."""
     source, family = series.source, series.family
-    due = series.heard + max(source.cadence * 19 // 20, 0 if source.timeline.cadence else limits.stale_after)
+    due = series.sampled_at + max(source.cadence * 19 // 20, 0 if source.timeline.cadence else limits.stale_after)
     missed = [at for at in (series.blanked, source.doubted_at, family.heard) if at > series.heard]
     missed += [series.marked] if series.marked != NEVER else []
     return min([due, *missed])
@@ -123,8 +123,10 @@ def _own_interval(series: Series) -> int:
 
 
 def was_absent(series: Series, now: int, store: "Store") -> bool:
-    """Whether it has ended; and not only because another exporter reports its GPU."""
-    gpu = gpu_of(series)
+    """Whether it has ended; and not only because another exporter or collector took over."""
+    gpu, source = gpu_of(series), series.source
+    if source.gone_at > series.heard and (gpu or source.may_move):
+        return False
     reports = store.with_label(series.family.metric, gpu.label, gpu.uuid) if gpu else ()
     return state_of(series, now, store) is State.ENDED and all(one.source is series.source for one in reports)
 
