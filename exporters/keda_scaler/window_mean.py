@@ -155,9 +155,7 @@ class WindowMean:
         until = run.series.held_at
         self._parts.has_turnover |= bool(window.share(window.start, last + self._is_rate * window.interval))
         if until > last + missed_after(window.interval):
-            self._parts.has_turnover |= self._estimate(
-                window, last, until - window.interval, self._held_level(run.series)
-            )
+            self._parts.has_turnover |= self._estimate(window, last, until, self._held_level(run.series))
         elif (
             self._is_rate
             and not run.is_gap

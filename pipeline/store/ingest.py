@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from pipeline.data.batch import Batch, Chunk, IntColumn, Rows, spread
 from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.store.copies import Point
+from pipeline.store.honor_labels import UnwellRounds
 from pipeline.store.identity import Origin, Part, Sources, note_moved_attributes, origin_of
 from pipeline.store.labels import Labels
 from pipeline.store.limits import LONGEST_INTERVAL, NEVER, microseconds
@@ -28,6 +29,7 @@ class Moment(NamedTuple):
 class Ingest:
     def __init__(self, store: Store, on_skip: Callable[[str, int], None]) -> None:
         self._store, self._on_skip = store, on_skip
+        self._unwell = UnwellRounds(store, NEVER)  # Of the batch that is being taken.
 
     def add(self, batch: Batch, moment: Moment) -> Iterator[None]:
         """The caller holds the store's lock for each step, and lets no other batch and no sweep in between."""
@@ -68,6 +70,7 @@ class Ingest:
     def _add(self, batch: Batch, moment: Moment) -> Iterator[int]:
         store, chunks = self._store, [chunk for chunk in batch.chunks if chunk.layout.size]
         copies: dict[int, int] = {}
+        self._unwell = UnwellRounds(store, moment.now)
         if len(chunks) > 1:
             yield from self._compare(chunks, copies)
         for number, chunk in enumerate(chunks):
@@ -80,6 +83,7 @@ class Ingest:
                     chunk.layout.remember(question, plan)
             for part in plan.parts:
                 yield from self._write(chunk, plan.resource, part, batch.sender, moment)
+        self._unwell.link()
 
     def _compare(self, chunks: Sequence[Chunk], copies: dict[int, int]) -> Iterator[int]:
         """Finds chunks that have series of an earlier one, with the same time. They count too, if they can."""
@@ -194,19 +198,20 @@ class Ingest:
         source.first_time = time + shift if source.first_time == NEVER else source.first_time
         if plan.up_rows and source.group.kind is not Kind.OWN_TARGET:
             for row in sorted(plan.up_rows, key=lambda row: at_row(chunk.times, row)):
-                at = (at_row(chunk.times, row) // 1000 or time) + shift
-                if at_row(chunk.flags, row) & NO_RECORDED_VALUE:
-                    source.note_gone(at, now)
-                elif chunk.values[row] == 1:
-                    source.note_healthy(at, now)
-                else:
-                    source.note_failure(at, now)
+                at = at_row(chunk.times, row) // 1000 or time
+                is_stale = at_row(chunk.flags, row) & NO_RECORDED_VALUE
+                health = Health.GONE if is_stale else Health.REPORTING if chunk.values[row] == 1 else Health.FAILING
+                source.note_health(health, at + shift, now)
+                self._unwell.note_up(source, health, at)
             return
         flags = plan.data_rows.pick_ints(chunk.flags)
         flags = [flags] * bool(plan.data_rows.pick(chunk.values)) if isinstance(flags, int) else flags
         if not all(one & NO_RECORDED_VALUE for one in flags):
             source.note_healthy(time + shift, now)
-        elif flags and source.up_labels is None:
+            return
+        if flags:
+            self._unwell.note_markers(source, time)
+        if flags and source.up_labels is None:
             # A slow target of our own may have been forgotten by the time of its last markers.
             (source.note_gone if source.group.kind is Kind.OWN_TARGET else source.note_failure)(time + shift, now)
 

@@ -67,9 +67,11 @@ class Group:
 
 class Source:
     __slots__ = (
-        "_addresses", "_healthy_before", "_last_chunk", "_previous_healthy", "_settled_at", "clashed_at", "copies",
+        "_addresses", "_healthy_before", "_last_chunk", "_previous_healthy", "_settled_at", "borrows_up",
+        "clashed_at", "copies",
         "doubted_at", "failed", "failing_since", "families", "first_heard", "first_time", "gone", "gone_at", "group",
-        "healthy", "healthy_at", "heard", "is_removed", "is_split", "job", "may_move", "outage", "reporter",
+        "healthy", "healthy_at", "heard", "is_removed", "is_split", "job", "may_move", "outage", "pages",
+        "reporter",
         "resource", "resources", "resumed_at", "sender_age", "timeline", "up_labels", "was_unread",
     )  # fmt: skip
 
@@ -78,6 +80,7 @@ class Source:
         self.resource = resource  # Its newest. Each series has the one that it came under.
         self.resources: dict[Labels, int] = {}  # The last few, with when each was heard.
         self.up_labels: Labels | None = None  # None if it sends no `up`.
+        self.borrows_up = False  # Whether that is of the target whose page it is on.
         self.families: dict[Metric, Family] = {}
         self.timeline = Timeline()
         self.first_heard = self.heard = now
@@ -94,6 +97,7 @@ class Source:
         self.reporter: object = None  # The sender of its last report.
         self.is_split = False  # Whether its rounds have come in several chunks.
         self.copies: dict[Hashable, list[Series]] = {}  # By metric and identity, where several series have one.
+        self.pages: set[Source] | None = None  # While it is unwell: the other jobs and instances that it had served.
         self.is_removed = False
         self.was_unread = False  # Whether it failed when the store started.
         self._previous_healthy = NEVER
@@ -188,6 +192,15 @@ class Source:
         before, last = self._addresses
         if address != last:
             self._addresses, self.clashed_at = (last, address), now if address == before else self.clashed_at
+
+    def note_health(self, health: Health, time: int, now: int) -> None:
+        """As an `up` gives it."""
+        if health is Health.REPORTING:
+            self.note_healthy(time, now)
+        elif health is Health.FAILING:
+            self.note_failure(time, now)
+        else:
+            self.note_gone(time, now)
 
     def note_healthy(self, time: int, now: int, delay: int = 0) -> None:
         """delay is how long the scrape's points may take to follow."""

@@ -11,7 +11,7 @@ from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.store.copies import Point, is_repeat, paired, rounds_in, size_of
 from pipeline.store.kinds import Role, SeriesKind, flaw_of
 from pipeline.store.labels import Labels
-from pipeline.store.limits import NEVER, SECOND
+from pipeline.store.limits import NEVER, SECOND, missed_after
 from pipeline.store.plan import ROWS_PER_STEP, Duplicates, identity_of
 from pipeline.store.series import Series
 from pipeline.store.source import Kind, Source
@@ -161,9 +161,8 @@ class Round:
     def _begin(self, series: Series, kind: SeriesKind, time: int, start: int) -> None:
         source = self._source
         series.born, began = min(series.born, self._born), start + source.timeline.shift
-        # A total is new only if its sender has reported without it. Else it may have counted for a long time.
-        is_known = source.group.kind is Kind.SDK and source.first_time != NEVER
-        is_new = is_known and began >= max(source.first_time, time - source.interval * 3 // 2)
+        # A total is new if its sender has reported without it, or has only just started. Else it may be of long ago.
+        is_new = source.group.kind is Kind.SDK and began >= max(source.first_time, time - missed_after(source.interval))
         if start and began < time and (kind.is_delta or (kind.is_counter and is_new)):
             series.counts_from = began
 

@@ -128,3 +128,14 @@ async def test_a_delta_with_no_usable_value_spoils_nothing():
         async for _ in s.rounds(3):
             await s.send(counter("sent", point(50, n=1), point("NaN", n=2), temporality=1), target=None)
         assert (await s.ask("sent", "rate"), await s.ask("sent", "avg")) == (10, 50)
+
+
+async def test_the_first_total_of_a_sender_that_has_just_started_counts_from_zero():
+    async with scaler() as s:
+        async for number in s.rounds(20, 10):
+            await s.send(counter("sent", 0), target=None, worker="idle")
+            if number == 15:
+                start = {"startTimeUnixNano": s.clock.time_ns() - 4 * 10**9}
+            if number >= 15:
+                await s.send(counter("sent", point(600) | start), target=None, worker="new")
+                assert await s.ask("sum(sent)", "rate") == pytest.approx(600 / 120)

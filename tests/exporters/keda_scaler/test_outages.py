@@ -212,3 +212,16 @@ async def test_a_few_flushes_do_not_make_a_slow_sender_look_silent():
             if number % 30 == 0 or 90 < number < 95:
                 await s.send(gauge("load", 90), target=None, worker="slow")
             assert await s.ask("load") == 100
+
+
+@pytest.mark.parametrize(("last_up", "last_loads", "last_total"), [(1, [50], 60), (1, [], 10), (STALE, [], 10)])
+async def test_a_page_with_its_own_job_and_instance_is_held_while_its_target_fails(last_up, last_loads, last_total):
+    async with scaler() as s:
+        rounds = [(1, [90])] * 3 + [(0, [STALE])] + [(0, [])] * 40 + [(last_up, last_loads)]
+        async for number in s.rounds(len(rounds)):
+            up, loads = rounds[number]
+            page = [s.entry(gauge("load", point(load, svc="llama")), target="own") for load in loads]
+            await s.send_all(*page, s.entry(gauge("up", up), target="gateway"))
+            await s.pods("b", ago=1, up=1, llama=10)
+            await s.clock.advance(0.5)
+            assert await s.ask(LLAMA) == (100 if number < len(rounds) - 1 else last_total)
