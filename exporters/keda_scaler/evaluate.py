@@ -223,8 +223,7 @@ def _may_lack_rate(series: Series) -> bool:
 
 def _is_older(series: Series, window: int) -> bool:
     """Than its first sample, as when it began while its source failed."""
-    first_heard = series.heard - (series.times[-1] - series.times[0])
-    return series.born < first_heard - min(series.source.interval * 3 // 2, window * 3 // 4)
+    return series.born < series.first_sampled_at - min(series.source.interval * 3 // 2, window * 3 // 4)
 
 
 def _without_stand_in(node: Node) -> list[Selector]:

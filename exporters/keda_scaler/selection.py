@@ -169,14 +169,8 @@ def _second_reports(states: dict[Series, State], now: int) -> dict[Series, Serie
 
     def preference(series: Series, reports: list[Series]) -> tuple[int, bool, int]:
         rank = {State.LIVE: 0, State.SILENT: 2, State.ENDED: 3}.get(states[series], 1)
-        # An exporter that has missed its turn may have been dropped. Then one that has been read since knows better.
-        is_outdated = now - series.heard > series.source.cadence * 21 // 20 and any(
-            one.heard > series.heard
-            and one.times
-            and workload_of(one) == workload_of(series)
-            and (states[one] is not State.ENDED or one.source.healthy > one.source.gone)
-            for one in reports
-        )
+        peers = (one for one in reports if one.times and workload_of(one) == workload_of(series))
+        is_outdated = any(_outdates(one, states[one], series, now) for one in peers if one.source is not series.source)
         return 4 if is_outdated else rank, not series.times, -series.heard
 
     successors = {}
@@ -187,6 +181,13 @@ def _second_reports(states: dict[Series, State], now: int) -> dict[Series, Serie
                 successors[series] = first
                 first.born = min(first.born, series.born)  # The pod had the GPU all along.
     return successors
+
+
+def _outdates(other: Series, state: State, series: Series, now: int) -> bool:
+    """Whether another exporter has seen the pod release the GPU; or has read it since this one, which is late."""
+    if state is State.ENDED:
+        return other.source.healthy > other.source.gone and max(other.heard, other.marked) > series.heard
+    return other.heard > series.heard and now - series.heard > series.source.cadence * 21 // 20
 
 
 def is_unwell(source: Source, store: Store, now: int) -> bool:

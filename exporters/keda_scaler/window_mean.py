@@ -10,10 +10,10 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import sub
 from typing import NamedTuple
 
 from exporters.keda_scaler.over_time import over_time
+from exporters.keda_scaler.runs import Run, runs_of
 from exporters.keda_scaler.selection import Matches
 from pipeline.store.counters import counts_from_zero
 from pipeline.store.limits import missed_after
@@ -51,17 +51,6 @@ class _Window(NamedTuple):
     def _rounds_since(self, time: int) -> float:
         rounds = min(self.rounds, max(0, (self.end - time) / self.interval))
         return round(rounds) if abs(rounds - round(rounds)) < _JITTER else rounds
-
-
-class _Run(NamedTuple):
-    """Samples of a series with no gap between them, and the time that they stand for."""
-
-    start: int
-    end: int
-    series: Series
-    first: int
-    stop: int
-    is_gap: bool = False  # A counter goes on counting unseen, so its next sample tells of the gap.
 
 
 class WindowMean:
@@ -118,7 +107,7 @@ class WindowMean:
             self._add_end(runs[0], window, last)
         return window.share(last, end)
 
-    def _add_runs(self, runs: list[_Run], window: _Window, until: int) -> None:
+    def _add_runs(self, runs: list[Run], window: _Window, until: int) -> None:
         """Newest first. Where two exporters reported a GPU at once, the one that went on for longer counts."""
         after = runs[0]
         for run in runs:
@@ -134,35 +123,33 @@ class WindowMean:
         if window.share(window.start, until):
             self._add_beginning(after, window, until)
 
-    def _add_gap(self, before: _Run, after: _Run, window: _Window, until: int) -> None:
-        series, source, level = before.series, before.series.source, self._last_level(before)
-        times = series.times
+    def _add_gap(self, before: Run, after: Run, window: _Window, until: int) -> None:
+        series, source, times = before.series, before.series.source, before.series.times
         if after.series is series and any(times[before.stop - 1] <= at < times[after.first] for at in series.absences):
             self._parts.has_turnover = True
             return
+        level = self._last_level(before)
         if max(source.resumed_at, source.gone_at) > before.end:  # It may not have been held for all that time.
             level = min(level, self._first_level(after))
         self._estimate(window, before.end, until, level)
 
-    def _add_beginning(self, run: _Run, window: _Window, until: int) -> None:
+    def _add_beginning(self, run: Run, window: _Window, until: int) -> None:
         """It may have been there before its first sample, while its source failed or was not heard."""
         series, self._parts.has_turnover = run.series, True
         start = series.born - (0 if self._is_rate and not counts_from_zero(series) else window.interval)
         is_old = series.born <= self._store.warm_up.ended_for(series.source)
         self._estimate(window, window.start if is_old else start, until, self._first_level(run))
 
-    def _add_end(self, run: _Run, window: _Window, last: int) -> None:
-        until = run.series.held_at
-        self._parts.has_turnover |= bool(window.share(window.start, last + self._is_rate * window.interval))
-        if until > last + missed_after(window.interval):
-            self._parts.has_turnover |= self._estimate(window, last, until, self._held_level(run.series))
-        elif (
-            self._is_rate
-            and not run.is_gap
-            and (self._now - last <= self._length + window.interval or self._awaits_rate)
-        ):
-            # What it counted after its last sample is never read, and what replaces it has no rate at first.
-            self._parts.sampled += window.share(last, last + window.interval) * self._last_level(run)
+    def _add_end(self, run: Run, window: _Window, last: int) -> None:
+        series, parts = run.series, self._parts
+        parts.has_turnover |= bool(window.share(window.start, last + self._is_rate * window.interval))
+        if series.held_at > last + missed_after(window.interval):
+            parts.has_turnover |= self._estimate(window, last, series.held_at, self._held_level(series))
+            return
+        # What a counter counted after its last sample is never read, and what replaces it has no rate at first.
+        is_recent = self._now - last <= self._length + window.interval
+        if self._is_rate and not run.is_gap and (is_recent or self._awaits_rate):
+            parts.sampled += window.share(last, last + window.interval) * self._last_level(run)
 
     @cached_property
     def _awaits_rate(self) -> bool:
@@ -174,22 +161,21 @@ class WindowMean:
             self._parts.gaps.append(start)
         return bool(share)
 
-    def _first_level(self, run: _Run) -> float:
+    def _first_level(self, run: Run) -> float:
         if run.series.family.is_delta:
             return self._own_level(run.series, self._operation, self._length)
         level = self._level(run.series, self._of_one_round, 1, min(run.stop, run.first + 1 + self._is_rate))
         return self._last_level(run) if level is None else level
 
-    def _last_level(self, run: _Run) -> float:
+    def _last_level(self, run: Run) -> float:
         level = self._level(run.series, self._of_one_round, 1, run.stop)
         return self._held_level(run.series) if level is None else level
 
     def _held_level(self, series: Series) -> float:
         return self._own_level(series, self._of_one_round, self._length)
 
-    def _mean(self, run: _Run, start: int, end: int) -> float:
-        series, half_round = run.series, run.series.source.interval // 2
-        offset = run.end - series.times[run.stop - 1]
+    def _mean(self, run: Run, start: int, end: int) -> float:
+        series, offset, half_round = run.series, run.offset, run.series.source.interval // 2
         stop = min(run.stop, 1 + bisect_left(series.times, end - offset, run.first + self._is_rate, run.stop))
         length = series.times[stop - 1] + offset - start + (half_round if self._is_rate else -half_round)
         level = self._level(series, self._operation, max(1, length), stop)
@@ -213,14 +199,13 @@ class WindowMean:
         rounds = min(most, max(1, math.ceil((end - known_from) / interval - 0.1)))
         return _Window(end, interval, rounds, rounds == most or not has_warm_up)
 
-    def _spans(self, run: _Run, window: _Window) -> bool:
+    def _spans(self, run: Run, window: _Window) -> bool:
         """Whether it stands for all of the window before it. Its oldest samples expire, or came before the scaler."""
-        series = run.series
-        first = run.end - (series.times[run.stop - 1] - series.times[run.first])
+        series, first = run.series, run.series.times[run.first] + run.offset
         if run.first or run.is_gap:
             return run.start <= window.start
         if series.family.is_delta:
-            first = min(series.born, series.sampled_at - (series.times[-1] - series.times[0]))
+            first = min(series.born, series.first_sampled_at)
             if run.start > max(first, window.start):
                 return False
         elif first - window.interval <= window.end - self._length and series.born < first - window.interval // 2:
@@ -229,28 +214,8 @@ class WindowMean:
         is_old = first <= self._store.warm_up.ended_for(series.source) or first < first_round or self._are_all_slow
         return is_old or run.start <= window.start
 
-    def _runs(self, series: Series) -> list[_Run]:
-        times, source, end = series.times, series.source, self._last_read(series)
-        interval, count = source.interval, len(series.times)
-        if series.family.is_delta:  # It sends nothing while there is nothing to count, so only its source has gaps.
-            start = min(series.born, series.sampled_at - (times[-1] - times[0])) - interval
-            if source.reports_when_idle and self._is_rate and not series.has_ended:
-                start = max(start, end - (source.timeline.newest - source.timeline.unbroken_from) - interval)
-            return [_Run(start, end, series, 0, count)]
-        offset, limit, stops = end - times[-1], missed_after(interval), [count]
-        if count > 1 and max(map(sub, times[1:], times)) > limit:
-            stops[:0] = [row for row in range(1, count) if times[row] - times[row - 1] > limit]
-        runs = []
-        for first, stop in zip([0, *stops], stops, strict=False):
-            if first and self._is_rate:
-                runs.append(
-                    _Run(times[first - 1] + offset, times[first] + offset, series, first - 1, first + 1, is_gap=True)
-                )
-                if stop == first + 1:
-                    continue
-            lead = 0 if self._is_rate and (first or not counts_from_zero(series)) else interval
-            runs.append(_Run(times[first] + offset - lead, times[stop - 1] + offset, series, first, stop))
-        return runs
+    def _runs(self, series: Series) -> list[Run]:
+        return runs_of(series, self._last_read(series), is_rate=self._is_rate)
 
     def _last_read(self, series: Series) -> int:
         """A delta is there for as long as its source is."""

@@ -31,7 +31,7 @@ class UnwellRounds:
 
     def link(self) -> None:
         for page, time in self._pages:
-            if len(targets := self._targets.get(time, ())) == 1:
+            if len(targets := self._targets.get(time, [])) == 1:
                 ((target, health),) = targets
                 target.pages = target.pages or set()
                 target.pages.add(page)

@@ -130,10 +130,10 @@ class Ingest:
                 return
         if source.timeline.is_behind:
             # The start of its backlog passed for fresh samples by a clock that is slow.
-            for _, _, series in plan.runs:
-                for one in series:
+            for family in list(source.families.values()):
+                for one in family.series.values():
                     one.discard(source.timeline.clock)
-                yield len(series)
+                yield len(family.series)
             if not chunk.flags and source.health(now, store.limits) is Health.REPORTING:
                 return  # How old it is, is not known yet.
         source.note_arrival(now, store.limits)
@@ -239,7 +239,7 @@ def _is_handed_over(source: Source, time: int, now: int) -> bool:
         return False
     if source.timeline.is_first_request:  # Then nothing tells how late they are.
         return now - source.heard <= (source.timeline.cadence or LONGEST_INTERVAL) * 21 // 10
-    return last > time - source.interval * 19 // 20 > source.gone
+    return last >= time - source.interval > source.gone
 
 
 def _has_up(chunk: Chunk) -> bool:

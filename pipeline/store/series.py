@@ -98,6 +98,11 @@ class Series:
         return self.source.timeline.taken_at(self.round, self.heard) if self.times else self.heard
 
     @property
+    def first_sampled_at(self) -> int:
+        """Of the oldest sample that it still has."""
+        return self.sampled_at - (self.times[-1] - self.times[0])
+
+    @property
     def was_held(self) -> bool:
         """Since its last sample."""
         return self.held_at > self.heard

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from pipeline.store.labels import Labels
-from pipeline.store.limits import LONGEST_INTERVAL, LONGEST_ROUND, NEVER, SECOND, Limits
+from pipeline.store.limits import LONGEST_INTERVAL, LONGEST_ROUND, NEVER, SECOND, Limits, missed_after
 from pipeline.store.selector import MetricKey
 from pipeline.store.timeline import Timeline
 
@@ -238,8 +238,7 @@ class Source:
         last = self.healthy if self.healthy < time else self._previous_healthy
         if last == NEVER:
             return now - self.first_heard if self.was_unread else 0
-        interval = self.interval if self.timeline.has_usual_interval else min(self.interval, self.job.interval)
-        return time - last - interval if interval and time - last > interval * 3 // 2 else 0
+        return time - last - self.interval if 0 < missed_after(self.interval) < time - last else 0
 
     def steady_since(self) -> int:
         """From when on a series that does not come is missing from its page."""

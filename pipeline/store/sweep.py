@@ -61,6 +61,8 @@ class Sweep:
     def _visit(self, family: Family, identities: list[Hashable]) -> int:
         for identity in identities:
             series = family.series.get(identity)
+            if series and series.times and family.source.timeline.backlog:  # It passed for fresh at first.
+                series.born = min(series.born, series.first_sampled_at)
             if series and series.family is family and self._is_useless(series):
                 self._store.remove_series(family, identity)
                 self._changed.add(family.source.group)

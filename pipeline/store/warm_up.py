@@ -20,6 +20,7 @@ class _FirstRound:
 
     began: int
     ends: int
+    lacks_interval: bool = True
     heard_once: dict[Source, None] = field(default_factory=dict)  # In the order in which they came.
 
     @property
@@ -64,12 +65,16 @@ class WarmUp:
             if now - self._first_heard > longest:
                 return
             first = self._rounds[job] = _FirstRound(now, now)
+        if source.timeline.cadence and first.lacks_interval:
+            first.heard_once = {one: None for one in first.heard_once if one.gone == NEVER}
+            first.lacks_interval = False
         first.ends = max(first.ends, min(now, first.last_newcomer + longest))
         if now > max(first.began, self._pushes_end()) and not self._is_open(first, now):
             return
         if cadence := source.timeline.cadence:
             first.ends = max(first.ends, first.began + min(cadence * 11 // 10, longest))
-        if not cadence and source.gone == NEVER:
+        # One that is gone is never heard again. But if nothing else tells the interval, it may be a long one.
+        if not cadence and (source.gone == NEVER or first.lacks_interval):
             if now <= max(first.began, self._pushes_end()):
                 first.heard_once[source] = None
         elif source in first.heard_once:

@@ -62,7 +62,7 @@ class Bounds:
                 low, high = min(low, old[0]), max(high, old[1])
         if Excuse.STARTED_UNSEEN in self._excuses and ahead and (read := evidence.first_read_after_gap(pod, end)):
             high = max(high, measure(read - evidence.lag(pod), read)[1])  # It may have been there all through the gap.
-        if Excuse.STARTED_UNSEEN in self._excuses and ahead and evidence.is_just_read(pod, start):
+        if Excuse.STARTED_UNSEEN in self._excuses and start < end and evidence.is_just_read(pod, start):
             low = 0
         return Range(0 if view.left_out in self._excuses else low, high)
 
@@ -120,7 +120,9 @@ class Bounds:
             earlier = [one for one in range(1, step) if evidence.moments[one] > start]
             totals += [Range(totals[0].low, _sum(self._step_parts(one)).high) for one in earlier]
         low, high = _union(totals)
-        is_second = len({view.read_at for view in evidence.views[index] if view.may_be_held}) > 1
+        is_second = any(
+            len({one.read_at for one in views if one.may_be_held}) > 1 for views in evidence.views[step : index + 1]
+        )
         return Range(low, max(high, grown) if is_second else high)
 
     def _mean_total(self, index: int, answering_since: float) -> Range:
