@@ -137,7 +137,7 @@ class Selection:
 
 
 def _silent_since(series: Series) -> int:
-    source, read = series.source, max(series.heard, series.blanked)
+    source, read = series.source, max(series.sampled_at, series.blanked)
     if source.up_labels is not None:
         return max(series.last_seen, source.heard)
     # A marker that comes when it has already missed a round tells nothing new.
@@ -171,7 +171,7 @@ def _second_reports(states: dict[Series, State], now: int) -> dict[Series, Serie
         rank = {State.LIVE: 0, State.SILENT: 2, State.ENDED: 3}.get(states[series], 1)
         peers = (one for one in reports if one.times and workload_of(one) == workload_of(series))
         is_outdated = any(_outdates(one, states[one], series, now) for one in peers if one.source is not series.source)
-        return 4 if is_outdated else rank, not series.times, -series.heard
+        return 4 if is_outdated and states[series] is not State.ENDED else rank, not series.times, -series.heard
 
     successors = {}
     for reports in by_subject.values():

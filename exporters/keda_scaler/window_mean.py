@@ -65,7 +65,6 @@ class WindowMean:
         self._live = set(matches.live)
         self._live_at = {series.source: self._last_read(series) for series in matches.live} if has_others else {}
         self._parts = Parts()
-        self._whole: list[Series] = []  # Those that were there in every round.
 
     def parts(self, live: Sequence[Series], held: Sequence[Series]) -> Parts:
         parts = self._parts
@@ -78,23 +77,17 @@ class WindowMean:
         for series in self._matches.ended:
             if series.times:
                 self._add(series, self._last_round(series, 1), has_ended=True)
-        # A rate's own window leaves out its first round. Shares add up only if all cover the same rounds.
-        extends = self._is_rate and bool(parts.has_turnover or held)
-        for series in self._whole:
-            parts.sampled += self._own_level(
-                series, self._operation, self._length + extends * series.source.interval // 2
-            )
         return parts
 
     def _add(self, series: Series, end: int, *, has_ended: bool = False) -> float:
         """Gives the share of the window since it was last read."""
         last = min(end, self._last_read(series))
         if not series.source.interval:
-            self._whole += [series] * (last == end)
+            self._parts.sampled += self._own_level(series, self._operation) * (last == end)
             return float(last != end)
         window, runs = self._window(series, end), self._runs(series)
         if len(runs) == 1 and last == end and window.is_full and self._spans(runs[0], window):
-            self._whole.append(series)
+            self._parts.sampled += self._own_level(series, self._operation)
             return 0.0
         for other in self._matches.other_reports.get(series, ()):
             runs += self._runs(other) if other.times else ()
@@ -129,7 +122,8 @@ class WindowMean:
             self._parts.has_turnover = True
             return
         level = self._last_level(before)
-        if max(source.resumed_at, source.gone_at) > before.end:  # It may not have been held for all that time.
+        # It may not have been held for all that time. But a copy's samples may be of another point after the gap.
+        if max(source.resumed_at, source.gone_at) > before.end and not source.copies:
             level = min(level, self._first_level(after))
         self._estimate(window, before.end, until, level)
 
@@ -144,7 +138,8 @@ class WindowMean:
         series, parts = run.series, self._parts
         parts.has_turnover |= bool(window.share(window.start, last + self._is_rate * window.interval))
         if series.held_at > last + missed_after(window.interval):
-            parts.has_turnover |= self._estimate(window, last, series.held_at, self._held_level(series))
+            until = series.held_at - window.interval
+            parts.has_turnover |= self._estimate(window, last, until, self._held_level(series))
             return
         # What a counter counted after its last sample is never read, and what replaces it has no rate at first.
         is_recent = self._now - last <= self._length + window.interval
@@ -163,7 +158,7 @@ class WindowMean:
 
     def _first_level(self, run: Run) -> float:
         if run.series.family.is_delta:
-            return self._own_level(run.series, self._operation, self._length)
+            return self._own_level(run.series, self._operation)
         level = self._level(run.series, self._of_one_round, 1, min(run.stop, run.first + 1 + self._is_rate))
         return self._last_level(run) if level is None else level
 
@@ -172,7 +167,7 @@ class WindowMean:
         return self._held_level(run.series) if level is None else level
 
     def _held_level(self, series: Series) -> float:
-        return self._own_level(series, self._of_one_round, self._length)
+        return self._own_level(series, self._of_one_round)
 
     def _mean(self, run: Run, start: int, end: int) -> float:
         series, offset, half_round = run.series, run.offset, run.series.source.interval // 2
@@ -184,10 +179,10 @@ class WindowMean:
     def _level(self, series: Series, operation: str, length: int, stop: int) -> float | None:
         return over_time(series, operation, length, self._now, None if stop == len(series.times) else stop)
 
-    def _own_level(self, series: Series, operation: str, length: int) -> float:
+    def _own_level(self, series: Series, operation: str) -> float:
         """A new exporter has no rate at first. Until then the one before it has."""
         for one in (series, *self._matches.other_reports.get(series, ())):
-            if (level := over_time(one, operation, length, self._now)) is not None:
+            if (level := over_time(one, operation, self._length, self._now)) is not None:
                 return level
         return 0.0
 

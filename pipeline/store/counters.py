@@ -75,8 +75,8 @@ def _of_deltas(series: Series, window: int, stop: int) -> Increase | None:
 def _of_totals(series: Series, window: int, now: int, stop: int) -> Increase | None:
     """Each clock's samples are taken apart, and the results are added up."""
     interval, clocks = series.source.interval, series.clocks
-    # A window of few rounds keeps the sample at its very start, or it would lose too much of itself.
-    horizon = series.times[stop - 1] - window - (interval // 10 if 4 * interval > window else 0)
+    # With the sample at its very start, or it would lack its first round.
+    horizon = series.times[stop - 1] - window - interval // 10
     if not isinstance(clocks, list):
         return _by_one_clock(series, range(stop), series.times[:stop], horizon, now)
     by_clock: dict[int, list[int]] = {}
@@ -115,7 +115,12 @@ def _by_one_clock(series: Series, rows: Sequence[int], times: Sequence[int], hor
     samples = series.values[:stop] if isinstance(rows, range) else [series.values[row] for row in rows]
     # However short the window, it spans a round: two collectors' samples may be only a moment apart.
     first = max(0, min(bisect_right(times, horizon), bisect_left(times, times[-1] - source.interval * 3 // 4) - 1))
-    is_new = first == rows[0] == 0 and counts_from_zero(series) and bool(source.interval)
+    is_new = (
+        first == rows[0] == 0
+        and times[0] > horizon + source.interval // 2 * (stop > 1)
+        and counts_from_zero(series)
+        and bool(source.interval)
+    )
     # Their clocks may differ by a little, which would count for much in less than a round.
     is_one_round = source.timeline.senders > 1 and times[-1] - times[first] < source.interval * 3 // 4
     if (stop - first < 2 or is_one_round) and not is_new:
@@ -127,7 +132,11 @@ def _by_one_clock(series: Series, rows: Sequence[int], times: Sequence[int], hor
         resets |= {at for at in range(1, stop) if _shape(samples[at]) != _shape(samples[at - 1])}
     if resets or any(map(lt, totals[1:], totals)):
         is_shared = source.is_shared(now) if source.group.kind is Kind.TARGET else None
-        runs = _cut(_runs(times, totals, resets, is_shared), first)
+        runs = _runs(times, totals, resets, is_shared)
+        kept = [row for run in runs for row in run.rows]
+        if 2 < len(kept) < stop and not is_new:  # The oldest may be a second collector's too, with nothing to tell.
+            first = max(first, kept[1])
+        runs = _cut(runs, first)
     else:
         first = _in_step(times, first, source.interval) if source.timeline.senders > 1 and not is_new else first
         runs = [_Run([first, stop - 1], from_zero=False)]

@@ -128,13 +128,13 @@ class Ingest:
                 source.job.shared_at = now
                 self._note_heard(source, now)
                 return
-        if source.timeline.is_behind:
+        if source.timeline.is_behind and source.health(now, store.limits) is Health.REPORTING:
             # The start of its backlog passed for fresh samples by a clock that is slow.
             for family in list(source.families.values()):
                 for one in family.series.values():
                     one.discard(source.timeline.clock)
                 yield len(family.series)
-            if not chunk.flags and source.health(now, store.limits) is Health.REPORTING:
+            if not chunk.flags:
                 return  # How old it is, is not known yet.
         source.note_arrival(now, store.limits)
 

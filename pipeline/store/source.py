@@ -128,6 +128,10 @@ class Source:
         return not all(family.is_delta for family in self.families.values())
 
     @property
+    def is_gone(self) -> bool:
+        return self.gone > self.healthy and self.gone > self.failed
+
+    @property
     def rest_of_a_round(self) -> int:
         return _REST_OF_A_ROUND if self.is_split else _BATCH_TIMEOUT
 
@@ -139,7 +143,7 @@ class Source:
         return self.group.kind is Kind.TARGET and now - self.timeline.shared_at <= 3 * self.cadence
 
     def health(self, now: int, limits: Limits) -> Health:
-        if self.gone > self.healthy and self.gone > self.failed:
+        if self.is_gone:
             return Health.GONE
         if now - self.heard > limits.stale_after and now - self.heard > self._silent_after(limits):
             return Health.SILENT

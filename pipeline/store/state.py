@@ -42,7 +42,7 @@ def state_of(series: Series, now: int, store: "Store") -> State:
             return State.ENDED
         series.ended_at = NEVER  # Its source only seemed gone.
     state = _own_state(series, now, store)
-    if state is not State.LIVE and (gpu := gpu_of(series)):
+    if (state is not State.LIVE or series.round < series.family.round) and (gpu := gpu_of(series)):
         state = _gpu_state(series, gpu, state, now, store)
     if state is State.ENDED:
         series.ended_at = now  # What its source does later does not bring it back; only a sample does.
@@ -165,7 +165,7 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
 
 def _came_after(other: Series, series: Series) -> bool:
     """Whether it is on the page now, and was not in the last round that had the series."""
-    half_round = series.source.interval // 2
+    half_round = min(series.source.interval, _SHORTEST_ROUND) // 2
     at = bisect_left(other.times, series.round - half_round)
     return at < len(other.times) and other.times[at] > series.round + half_round
 

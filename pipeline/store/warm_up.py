@@ -66,7 +66,7 @@ class WarmUp:
                 return
             first = self._rounds[job] = _FirstRound(now, now)
         if source.timeline.cadence and first.lacks_interval:
-            first.heard_once = {one: None for one in first.heard_once if one.gone == NEVER}
+            first.heard_once = {one: None for one in first.heard_once if not one.is_gone}
             first.lacks_interval = False
         first.ends = max(first.ends, min(now, first.last_newcomer + longest))
         if now > max(first.began, self._pushes_end()) and not self._is_open(first, now):
@@ -74,7 +74,7 @@ class WarmUp:
         if cadence := source.timeline.cadence:
             first.ends = max(first.ends, first.began + min(cadence * 11 // 10, longest))
         # One that is gone is never heard again. But if nothing else tells the interval, it may be a long one.
-        if not cadence and (source.gone == NEVER or first.lacks_interval):
+        if not cadence and (not source.is_gone or first.lacks_interval):
             if now <= max(first.began, self._pushes_end()):
                 first.heard_once[source] = None
         elif source in first.heard_once:

@@ -85,7 +85,11 @@ class Bounds:
 
     def _step_views(self, index: int) -> list[View]:
         return [
-            View(may_be_held=before.may_be_held or after.may_be_held, is_held=before.is_held and after.is_held)
+            View(
+                may_be_held=before.may_be_held or after.may_be_held,
+                is_held=before.is_held and after.is_held,
+                read_at=min(before.read_at, after.read_at),
+            )
             for before, after in zip(*self._evidence.views[index - 1 : index + 1], strict=True)
         ]
 

@@ -126,7 +126,7 @@ async def test_each_operation_over_time_covers_the_retention():
         for value in (1000, 10, 30, 5, 15):
             await s.clock.advance(2.5)
             await s.send(counter("sent", value), counter("each", value, temporality=1))
-        expected = {"last_one": 15, "avg": 15, "min": 5, "max": 30, "count": 4, "rate": 35 / 7.5}
+        expected = {"last_one": 15, "avg": 15, "min": 5, "max": 30, "count": 4, "rate": 45 / 10}
         assert {operation: await s.ask("sent", operation) for operation in expected} == expected
         assert await s.ask("each", "rate") == 60 / 10
 
