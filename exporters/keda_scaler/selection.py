@@ -113,7 +113,7 @@ class Selection:
         live = {one.source: one.source.heard if one.family.is_delta else one.heard for one in matches.live}
         live = {source: at for source, at in live.items() if now - at <= (source.cadence * 11 // 10 or now - at)}
         last_steady = max((at for source, at in live.items() if _is_steady(source, now, limits)), default=NEVER)
-        # One that came back before a series fell silent was not away with it.
+        # One that came back before a source was last heard was not away with it.
         resumed = sorted((source.resumed_at, at) for source, at in live.items())
         heard_by_then = [NEVER, *accumulate((at for _, at in resumed), max)]
         ended = [one.heard for one in matches.ended if one.times and _is_steady(one.source, one.heard, limits)]
@@ -127,7 +127,7 @@ class Selection:
                 since, limit = series.heard, limits.max_hold
             else:
                 continue
-            last_live = max(last_steady, heard_by_then[bisect_left(resumed, (since + 1,))])
+            last_live = max(last_steady, heard_by_then[bisect_left(resumed, (max(since, source.heard) + 1,))])
             # A match that has not been heard since this one missed its turn may be in the same outage.
             if last_ended - since > limit or (now - since > limit and last_live - since > source.cadence):
                 self._left[series] = series.heard
@@ -168,10 +168,11 @@ def _second_reports(states: dict[Series, State], now: int) -> dict[Series, Serie
             by_subject.setdefault((instance, series.labels), []).append(series)
 
     def preference(series: Series, reports: list[Series]) -> tuple[int, bool, int]:
-        rank = {State.LIVE: 0, State.SILENT: 2, State.ENDED: 3}.get(states[series], 1)
+        rank = {State.LIVE: 0, State.SILENT: 2, State.ENDED: 4}.get(states[series], 1)
+        rank = rank if series.times else max(rank, 3)
         peers = (one for one in reports if one.times and workload_of(one) == workload_of(series))
         is_outdated = any(_outdates(one, states[one], series, now) for one in peers if one.source is not series.source)
-        return 4 if is_outdated and states[series] is not State.ENDED else rank, not series.times, -series.heard
+        return 5 if is_outdated and states[series] is not State.ENDED else rank, not series.times, -series.heard
 
     successors = {}
     for reports in by_subject.values():
@@ -186,7 +187,8 @@ def _second_reports(states: dict[Series, State], now: int) -> dict[Series, Serie
 def _outdates(other: Series, state: State, series: Series, now: int) -> bool:
     """Whether another exporter has seen the pod release the GPU; or has read it since this one, which is late."""
     if state is State.ENDED:
-        return other.source.healthy > other.source.gone and max(other.heard, other.marked) > series.heard
+        is_well = other.source.healthy > max(other.source.gone, other.source.failed)
+        return is_well and max(other.heard, other.marked) > series.heard
     return other.heard > series.heard and now - series.heard > series.source.cadence * 21 // 20
 
 

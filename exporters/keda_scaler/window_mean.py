@@ -122,8 +122,7 @@ class WindowMean:
             self._parts.has_turnover = True
             return
         level = self._last_level(before)
-        # It may not have been held for all that time. But a copy's samples may be of another point after the gap.
-        if max(source.resumed_at, source.gone_at) > before.end and not source.copies:
+        if max(source.resumed_at, source.gone_at) > before.end:  # It may not have been held for all that time.
             level = min(level, self._first_level(after))
         self._estimate(window, before.end, until, level)
 

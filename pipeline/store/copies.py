@@ -39,9 +39,13 @@ def is_repeat(points: Sequence[Point], written: Sequence[Series]) -> bool:
     return Counter(size_of(point.value) for point in points) <= newest
 
 
-def paired(points: Sequence[Point], copies: Sequence[Series]) -> tuple[list[tuple[Point, Series | None]], list[Series]]:
+def paired(
+    points: Sequence[Point], copies: Sequence[Series], *, is_counter: bool
+) -> tuple[list[tuple[Point, Series | None]], list[Series]]:
     """Each point goes on from the nearest value below it, so that no counter jumps. Also gives the copies left over."""
     waiting = sorted(copies, key=lambda series: (_last(series), not series.has_ended))
+    if not is_counter and len(points) == len(copies):  # A gauge may fall, so each keeps its rank.
+        return list(zip(sorted(points, key=lambda point: size_of(point.value)), waiting, strict=True)), []
     pairs: list[tuple[Point, Series | None]] = []
     spare: list[Series] = []
     for point in sorted(points, key=lambda point: size_of(point.value), reverse=True):

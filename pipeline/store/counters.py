@@ -140,7 +140,8 @@ def _by_one_clock(series: Series, rows: Sequence[int], times: Sequence[int], hor
     else:
         first = _in_step(times, first, source.interval) if source.timeline.senders > 1 and not is_new else first
         runs = [_Run([first, stop - 1], from_zero=False)]
-    duration = times[runs[-1].rows[-1]] - times[runs[0].rows[0]] + (source.interval if is_new else 0)
+    duration = times[runs[-1].rows[-1]] - times[runs[0].rows[0]]
+    duration += max(source.interval, series.times[0] - series.counts_from) if is_new else 0
     if not duration:
         return Increase((), (), times[-1] - times[first])
     bases = [samples[run.rows[0]] for at, run in enumerate(runs) if not (run.from_zero if at else is_new)]

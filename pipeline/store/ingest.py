@@ -128,14 +128,13 @@ class Ingest:
                 source.job.shared_at = now
                 self._note_heard(source, now)
                 return
-        if source.timeline.is_behind and source.health(now, store.limits) is Health.REPORTING:
+        if source.timeline.is_behind:
             # The start of its backlog passed for fresh samples by a clock that is slow.
+            source.correct(source.timeline.clock)
             for family in list(source.families.values()):
                 for one in family.series.values():
-                    one.discard(source.timeline.clock)
+                    one.correct(source.timeline.clock)
                 yield len(family.series)
-            if not chunk.flags:
-                return  # How old it is, is not known yet.
         source.note_arrival(now, store.limits)
 
         def placed(times: IntColumn) -> Any:
@@ -165,7 +164,8 @@ class Ingest:
             given = points(Rows(duplicates.rows), duplicates.kind.part)
             is_one_round = len(plan.up_rows) == 1 or source.group.kind is Kind.OWN_TARGET
             yield from writer.write_copies(duplicates, list(map(Point._make, given)), is_one_round=is_one_round)
-        self._note_health(chunk, plan, time, shift, now)
+        if chunk.flags or not (source.timeline.is_behind and source.health(now, store.limits) is Health.REPORTING):
+            self._note_health(chunk, plan, time, shift, now)
         self._note_heard(source, now)
 
     def _place(self, source: Source, resource: Labels, sender: str, time: int, moment: Moment) -> int:

@@ -49,7 +49,7 @@ class Refusals:
             series = None
         self._count += series not in refused
         known = refused.get(series)
-        if known and known.evicted_until is None:
+        if known and known.evicted_until is None and not (series and evicted_until):
             refused[series] = known if evicted_until else _Refusal(source, known.since, now)
         else:
             refused[series] = _Refusal(source, now, now, evicted_until)

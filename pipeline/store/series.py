@@ -144,11 +144,21 @@ class Series:
         self.times.insert(at, time)
         self.values.insert(at, value)
 
-    def discard(self, clock: Clock) -> None:
-        """The samples of one clock, if another has any."""
-        if isinstance(clocks := self.clocks, list) and any(one.number != clock.number for one in clocks):
-            for at in reversed([at for at, one in enumerate(clocks) if one.number == clock.number]):
+    def has_other_clock(self, clock: Clock) -> bool:
+        clocks = self.clocks if isinstance(self.clocks, list) else [self.clocks]
+        return bool(self.times) and any(one.number != clock.number for one in clocks)
+
+    def correct(self, clock: Clock) -> None:
+        """Its sender's samples have turned out to be older. They move back, or give way to another clock's."""
+        if isinstance(clocks := self.clocks, list):
+            own = [at for at, one in enumerate(clocks) if one.number == clock.number]
+            for at in reversed(own) if len(own) < len(clocks) else ():
                 del self.times[at], self.values[at], clocks[at]
+        elif self.times and clocks.number == clock.number:
+            step = clock.shift - clocks.shift
+            self.times = array("q", [time + step for time in self.times])
+            self.clocks, self.round = clock, self.round + step
+            self.marker += step if self.marked != NEVER else 0
 
     def _trim_with_clocks(self, horizon: int) -> None:
         """A rate needs two samples by one clock, and two collectors may take turns."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pipeline.store.labels import Labels
 from pipeline.store.limits import LONGEST_INTERVAL, LONGEST_ROUND, NEVER, SECOND, Limits, missed_after
 from pipeline.store.selector import MetricKey
-from pipeline.store.timeline import Timeline
+from pipeline.store.timeline import Clock, Timeline
 
 if TYPE_CHECKING:
     from pipeline.store.series import Family, Metric, Series
@@ -67,12 +67,11 @@ class Group:
 
 class Source:
     __slots__ = (
-        "_addresses", "_healthy_before", "_last_chunk", "_previous_healthy", "_settled_at", "borrows_up",
-        "clashed_at", "copies",
-        "doubted_at", "failed", "failing_since", "families", "first_heard", "first_time", "gone", "gone_at", "group",
-        "healthy", "healthy_at", "heard", "is_removed", "is_split", "job", "may_move", "outage", "pages",
-        "reporter",
-        "resource", "resources", "resumed_at", "sender_age", "timeline", "up_labels", "was_unread",
+        "_addresses", "_healthy_before", "_healthy_clock", "_last_chunk", "_previous_healthy", "_settled_at",
+        "borrows_up", "clashed_at", "copies", "doubted_at", "failed", "failing_since", "families", "first_heard",
+        "first_time", "gone", "gone_at", "group", "healthy", "healthy_at", "heard", "is_removed", "is_split", "job",
+        "may_move", "outage", "pages", "reporter", "resource", "resources", "resumed_at", "sender_age", "timeline",
+        "up_labels", "was_unread",
     )  # fmt: skip
 
     def __init__(self, group: Group, job: Job, resource: Labels, now: int) -> None:
@@ -100,7 +99,7 @@ class Source:
         self.pages: set[Source] | None = None  # While it is unwell: the other jobs and instances that it had served.
         self.is_removed = False
         self.was_unread = False  # Whether it failed when the store started.
-        self._previous_healthy = NEVER
+        self._previous_healthy, self._healthy_clock = NEVER, self.timeline.clock
         self._healthy_before = self._settled_at = NEVER  # Before its last recovery, and when that is complete.
 
     @property
@@ -220,7 +219,13 @@ class Source:
                 self.job.shared_at = now  # It was handed over.
         if time > self.healthy:
             self._previous_healthy = self.healthy
-        self.healthy, self.healthy_at = time, now
+        self.healthy, self.healthy_at, self._healthy_clock = time, now, self.timeline.clock
+
+    def correct(self, clock: Clock) -> None:
+        """Its sender's reports have turned out to be older."""
+        if self.healthy != NEVER and self._healthy_clock.number == clock.number:
+            self.healthy += clock.shift - self._healthy_clock.shift
+            self._healthy_clock = clock
 
     def note_failure(self, time: int, now: int) -> None:
         if time > self.failed:

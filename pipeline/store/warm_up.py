@@ -141,7 +141,9 @@ class WarmUp:
         first = self._rounds.get(source.job)
         ended = max(NEVER if self.ended_at is None else self.ended_at, first.ends if first else NEVER)
         # A slow source may be heard only after that, and then turn out to have kept its first turn.
-        is_slow = first and source.first_heard - (self._first_heard or 0) <= source.cadence
+        is_slow = first and source.first_heard - (self._first_heard or 0) <= max(
+            source.timeline.cadence, source.interval
+        )
         return max(ended, source.first_heard) if is_slow else ended
 
     def may_predate(self, series: Series) -> bool:

@@ -48,7 +48,10 @@ class Round:
         round_, now, resource, retention = self._time, self._now, self._resource, self._store.limits.retention
         holds_buckets, family = kind.key.holds_buckets, series[0].family
         family.is_delta, family.is_report = kind.is_delta, kind.role in (Role.UP, Role.REPORT)
-        for one, (value, time, start, flags) in zip(series, points, strict=False):
+        pairs: Iterable[tuple[Series, tuple[Any, int, int, int]]] = zip(series, points, strict=False)
+        if self._source.timeline.is_behind:  # How old they are is not known yet, so they replace no other's samples.
+            pairs = [pair for pair in pairs if not pair[0].has_other_clock(self._clock)]
+        for one, (value, time, start, flags) in pairs:
             is_usual = (
                 not flags
                 and one.marked == one.ended_at == NEVER
@@ -100,7 +103,7 @@ class Round:
             is_late = is_late or source.is_shared(self._now) or (is_repeat(live, written) and not is_next_part)
         free = copies if is_late else [one for one in copies if one.round < self._time]
         present = [one for one in free if one.marked == one.ended_at == NEVER]
-        pairs, spare = paired(live, present if len(present) >= len(live) else free)
+        pairs, spare = paired(live, present if len(present) >= len(live) else free, is_counter=rows.kind.is_counter)
         markers = [point for point in points if point.flags & NO_RECORDED_VALUE]
         pairs += zip(markers, spare if copies or live else repeat(None), strict=False)
         for number, (point, series) in enumerate(pairs, 1):

@@ -100,6 +100,8 @@ class Arrivals:
         if own and self._setup.shows_up:
             if max(own, key=lambda one: one.taken).status == "gone" or all(one.target.end < at for one in own):
                 return Excuse.LOOKS_GONE
+            if at > own[-1].arrived + max(STALE_AFTER, 2 * self.interval(pod)):
+                return Excuse.SILENT_LEFT
             if not self._setup.in_process and own[0].arrived > self._first + STALE_AFTER:
                 return Excuse.UNHEARD_CUT_OFF  # First heard after warm-up, it looks like a new pod that is loading.
             failing = sum(self._first_page[target] > at and target.end > at for target in heard)

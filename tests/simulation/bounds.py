@@ -62,6 +62,9 @@ class Bounds:
                 low, high = min(low, old[0]), max(high, old[1])
         if Excuse.STARTED_UNSEEN in self._excuses and ahead and (read := evidence.first_read_after_gap(pod, end)):
             high = max(high, measure(read - evidence.lag(pod), read)[1])  # It may have been there all through the gap.
+        if Excuse.CHANGED_UNSEEN in self._excuses and ahead and view.left_out and (gap := evidence.gap_at(pod, end)):
+            # Once it is read again, a mean knows that it was there in between, but not with what load.
+            high = max(high, min(measure(read - evidence.lag(pod) - extra, read)[1] for read in gap))
         if Excuse.STARTED_UNSEEN in self._excuses and start < end and evidence.is_just_read(pod, start):
             low = 0
         return Range(0 if view.left_out in self._excuses else low, high)

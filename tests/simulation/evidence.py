@@ -77,6 +77,11 @@ class Evidence:
         count = bisect_right(self._reads[pod], at)
         return self._reads[pod][count - 1] if count else -inf
 
+    def gap_at(self, pod: Pod, at: float) -> list[float]:
+        """When the pod was last read, and when it is read again; or nothing."""
+        count = bisect_right(self._reads[pod], at)
+        return self._reads[pod][count - 1 : count + 1] if 0 < count < len(self._reads[pod]) else []
+
     def _last_new_read(self, pod: Pod, at: float) -> float:
         """A request that comes again says nothing new."""
         reads = [one for one in self._sightings[pod][: bisect_right(self._times[pod], at)] if one.seen is Seen.READ]

@@ -94,7 +94,7 @@ class Oracle:
             one for views in evidence.views[: index + 1] for view in views for one in (view.old_value, view.left_out)
         }
         found.add(Excuse.LIVE_ALONE if answer.query.aggregate in {"max", "avg"} else Excuse.CAPPED)
-        found |= {Excuse.HELD_IN_WARM_UP, Excuse.HEARD_ONCE}
+        found |= {Excuse.CHANGED_UNSEEN, Excuse.HELD_IN_WARM_UP, Excuse.HEARD_ONCE}
         candidates = [excuse for excuse in Excuse if excuse in found]
         if _is_within(answer.value, self._range(answer, index, frozenset(Excuse))):
             for count in range(1, len(candidates) + 1):
