@@ -86,8 +86,10 @@ class Total:
         """One that was first read later, after an outage of its source, was no part of the total then."""
         if series.born > moment:
             return self._store.warm_up.may_predate(series)
-        has_expired = series.heard - moment >= self._window or series in self._matches.other_reports
-        return has_expired or series.count_until(moment) > 0 or self._store.warm_up.may_predate(series)
+        if series.source.steady_since() <= moment or series.heard - moment >= self._window:
+            return True
+        has_sample = series.count_until(moment) > 0 or series in self._matches.other_reports
+        return has_sample or self._store.warm_up.may_predate(series)
 
     def _beginnings(self, first: int, last: int) -> set[int]:
         """A series that has ended may still have been held when the first was missed. Then the outage began with it."""

@@ -12,7 +12,7 @@ from pipeline.store.source import Health, Source
 _MAX_FOR_A_METRIC = 1_000
 _MAX_IN_ALL = 10_000
 
-_LabelSets = tuple[Labels, Labels] | None  # A point's and its resource's.
+_Key = tuple[Labels, Labels, Source] | None  # A point's labels and its resource's. Sources may differ in scope alone.
 
 
 class _Refusal(NamedTuple):
@@ -30,7 +30,7 @@ class Refusals:
     """Where there are too many to remember, None stands for any label set, or for any metric."""
 
     def __init__(self) -> None:
-        self._by_metric: dict[MetricKey | None, dict[_LabelSets, _Refusal]] = {}
+        self._by_metric: dict[MetricKey | None, dict[_Key, _Refusal]] = {}
         self._count = 0
 
     def add(
@@ -44,7 +44,7 @@ class Refusals:
     ) -> None:
         has_room = self._count < _MAX_IN_ALL or len(self._by_metric) < _MAX_IN_ALL
         refused = self._by_metric.setdefault(key if has_room or key in self._by_metric else None, {})
-        series: _LabelSets = labels, resource
+        series: _Key = labels, resource, source
         if series not in refused and (len(refused) >= _MAX_FOR_A_METRIC or self._count >= _MAX_IN_ALL):
             series = None
         self._count += series not in refused
@@ -54,14 +54,14 @@ class Refusals:
         else:
             refused[series] = _Refusal(source, now, now, evicted_until)
 
-    def admit(self, key: MetricKey, labels: Labels, resource: Labels, now: int, limits: Limits) -> int:
+    def admit(self, key: MetricKey, labels: Labels, resource: Labels, source: Source, now: int, limits: Limits) -> int:
         """Gives since when the series has been there. What was kept out is missing for as long as a window lasts."""
         refused = self._by_metric.get(key, {})
-        refusal = refused.get((labels, resource)) or refused.get(None)
+        refusal = refused.get((labels, resource, source)) or refused.get(None)
         if refusal is None or refusal.evicted_until is not None:
             return now
-        if (labels, resource) in refused and not labels.get("UUID"):  # A GPU's stands until it has been read.
-            refused[labels, resource] = refusal._replace(evicted_until=refusal.at + limits.retention)
+        if (labels, resource, source) in refused and not labels.get("UUID"):  # A GPU's stands until it has been read.
+            refused[labels, resource, source] = refusal._replace(evicted_until=refusal.at + limits.retention)
         return refusal.since
 
     def has_other(self, series: Series, label: str) -> bool:
@@ -69,7 +69,7 @@ class Refusals:
         every = self._by_metric.get(series.family.metric.key, {}).items()
         refused = ((key, one) for key, one in every if one.evicted_until is None)
         return any(
-            key and key[0].get(label) == series.label(label) and one.since > series.heard for key, one in refused
+            key and key[0].get(label) == series.label(label) and one.since >= series.heard for key, one in refused
         )
 
     def __bool__(self) -> bool:
@@ -108,7 +108,7 @@ class Refusals:
     def _stands(
         self,
         key: MetricKey | None,
-        series: _LabelSets,
+        series: _Key,
         refusal: _Refusal,
         now: int,
         limits: Limits,

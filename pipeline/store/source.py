@@ -225,7 +225,7 @@ class Source:
         """Its sender's reports have turned out to be older."""
         if self.healthy != NEVER and self._healthy_clock.number == clock.number:
             self.healthy += clock.shift - self._healthy_clock.shift
-            self._healthy_clock = clock
+            self._healthy_clock, self._healthy_before = clock, min(self._healthy_before, self.healthy)
 
     def note_failure(self, time: int, now: int) -> None:
         if time > self.failed:

@@ -139,7 +139,7 @@ class Store:
         if self.size >= self.limits.max_series:
             self.refusals.add(key, labels, resource, source, now)
             return None
-        born = self.refusals.admit(key, labels, resource, now, self.limits) if self.refusals else now
+        born = self.refusals.admit(key, labels, resource, source, now, self.limits) if self.refusals else now
         metric = self.metrics.get(key) or self.metrics.setdefault(key, Metric(key, born))
         family = source.families.get(metric)
         if family is None:

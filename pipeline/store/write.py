@@ -50,7 +50,7 @@ class Round:
         family.is_delta, family.is_report = kind.is_delta, kind.role in (Role.UP, Role.REPORT)
         pairs: Iterable[tuple[Series, tuple[Any, int, int, int]]] = zip(series, points, strict=False)
         if self._source.timeline.is_behind:  # How old they are is not known yet, so they replace no other's samples.
-            pairs = [pair for pair in pairs if not pair[0].has_other_clock(self._clock)]
+            pairs = [(one, point) for one, point in pairs if point[3] or not one.has_other_clock(self._clock)]
         for one, (value, time, start, flags) in pairs:
             is_usual = (
                 not flags
