@@ -74,13 +74,14 @@ def is_live(metric: Metric, store: Store, now: int) -> bool | None:
     return verdict
 
 
-def unread_sources(selector: Selector, store: Store, now: int) -> list[Source]:
+def unread_sources(selector: Selector, store: Store, now: int, *, has_live_match: bool) -> list[Source]:
     """Targets that have failed ever since the scaler started, and might have series that match."""
     metric, limits = store.metrics.get(selector.key), store.limits
+    held = (Health.FAILING,) if has_live_match else (Health.FAILING, Health.SILENT)
     return [
         source
         for source in store.never_read
-        if source.health(now, limits) is Health.FAILING
+        if source.health(now, limits) in held
         and (limits.max_hold is None or now - source.failing_since <= limits.max_hold)
         and not (metric in source.families and any(one.times for one in source.families[metric].series.values()))
         and might_match(source, selector)

@@ -176,7 +176,7 @@ class Evaluation:
         if metric:
             self.doubts += absence.missing_labels(selector, metric, store)
         self._require_values(selector, matches)
-        if unread := store.never_read and absence.unread_sources(selector, store, now):
+        if unread := store.never_read and absence.unread_sources(selector, store, now, has_live_match=bool(current)):
             text = f"{_named(unread)} has failed since the scaler started, so its series of {selector.name} are unknown"
             if absence.outweigh(unread, selector) or not (current or selection.has_matched):
                 raise UnknownError(text)

@@ -47,9 +47,12 @@ class Total:
         goes_on = held or any(series.has_gap_at(first) for series in over if new)
         before = dict(last.before) if goes_on else {}
         last.held = held | {series: (series.heard, due) for series, due in new.items()}
-        for series, (heard, due) in over.items():
-            if due in before and series.has_ended and not series.was_held and heard > self._now - self._window:
-                # That was no outage. A series that came in its last round may have replaced it.
+        # One that ended and was never held had no outage. A series that came in its last round may have replaced it.
+        ends = {
+            due: heard for one, (heard, due) in over.items() if due in before and one.has_ended and not one.was_held
+        }
+        for due, heard in ends.items():
+            if heard > self._now - self._window:
                 before[due] = min(before[due], self._total_at(heard, last))
         for began in self._beginnings(first, max(new.values())) if new else ():
             before[began] = self._total_at(began, last)

@@ -18,6 +18,7 @@ from exporters.keda_scaler.selection import Matches
 from pipeline.store.counters import counts_from_zero
 from pipeline.store.limits import missed_after
 from pipeline.store.series import Series
+from pipeline.store.source import Kind
 from pipeline.store.store import Store
 
 _JITTER = 0.25  # Of a round. A request that is this late changes no share.
@@ -69,7 +70,7 @@ class WindowMean:
     def parts(self, live: Sequence[Series], held: Sequence[Series]) -> Parts:
         parts = self._parts
         for series in live:
-            if series.times:
+            if series.times and not self._add_steady(series):
                 self._add(series, self._last_read(series))
         for series in held:
             missed = self._add(series, self._last_round(series, 0))
@@ -78,6 +79,22 @@ class WindowMean:
             if series.times:
                 self._add(series, self._last_round(series, 1), has_ended=True)
         return parts
+
+    def _add_steady(self, series: Series) -> bool:
+        """A shortcut for nearly all series: one with a sample in every round of its window needs no runs."""
+        times, source = series.times, series.family.source
+        interval, span = source.timeline.interval, times[-1] - times[0]
+        if series.family.is_delta or abs(span - (len(times) - 1) * interval) >= interval // 2:
+            return False
+        end = source.timeline.taken_at(series.round, series.heard)
+        warm_at, first = self._store.warm_up.ended_for(source), end - span
+        if first > warm_at and (span + interval < self._length or series.born >= first - interval // 2):
+            return False
+        rounds, is_full = self._rounds(series, end, interval, warm_at)
+        length = self._length if is_full else rounds * interval + (interval if self._is_rate else -interval) // 2
+        level = over_time(series, self._operation, length, self._now)
+        self._parts.sampled += level or 0.0
+        return level is not None
 
     def _add(self, series: Series, end: int, *, has_ended: bool = False) -> float:
         """Gives the share of the window since it was last read."""
@@ -142,7 +159,9 @@ class WindowMean:
             return
         # What a counter counted after its last sample is never read, and what replaces it has no rate at first.
         is_recent = self._now - last <= self._length + window.interval
-        if self._is_rate and not run.is_gap and (is_recent or self._awaits_rate):
+        # But an SDK sends its last total as it stops, and its first one counts from zero.
+        is_scraped = series.source.group.kind is not Kind.SDK
+        if self._is_rate and is_scraped and not run.is_gap and (is_recent or self._awaits_rate):
             parts.sampled += window.share(last, last + window.interval) * self._last_level(run)
 
     @cached_property
@@ -186,12 +205,16 @@ class WindowMean:
         return 0.0
 
     def _window(self, series: Series, end: int) -> _Window:
-        interval, first_heard = series.source.interval, series.family.metric.first_heard
-        warm_at, most = self._store.warm_up.ended_for(series.source), max(1, math.ceil(self._length / interval - 0.1))
+        interval, warm_at = series.source.interval, self._store.warm_up.ended_for(series.source)
+        return _Window(end, interval, *self._rounds(series, end, interval, warm_at))
+
+    def _rounds(self, series: Series, end: int, interval: int, warm_at: int) -> tuple[int, bool]:
+        """How many its window has, and whether the warm-up takes none of them."""
+        first_heard, most = series.family.metric.first_heard, math.ceil(self._length / interval - 0.1) or 1
         has_warm_up = warm_at > first_heard
-        known_from = max(warm_at, first_heard) - (0 if self._is_rate and not has_warm_up else interval)
-        rounds = min(most, max(1, math.ceil((end - known_from) / interval - 0.1)))
-        return _Window(end, interval, rounds, rounds == most or not has_warm_up)
+        known_from = warm_at - interval if has_warm_up else first_heard - (0 if self._is_rate else interval)
+        rounds = math.ceil((end - known_from) / interval - 0.1)
+        return (most, True) if rounds >= most else (max(1, rounds), not has_warm_up)
 
     def _spans(self, run: Run, window: _Window) -> bool:
         """Whether it stands for all of the window before it. Its oldest samples expire, or came before the scaler."""

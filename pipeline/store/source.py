@@ -12,7 +12,7 @@ from pipeline.store.timeline import Clock, Timeline
 if TYPE_CHECKING:
     from pipeline.store.series import Family, Metric, Series
 
-_REST_OF_A_ROUND = 2 * SECOND  # One scrape may come in several requests.
+_REST_OF_A_ROUND = 12 * SECOND  # One scrape may come in several requests, a batch processor's timeout apart.
 _BATCH_TIMEOUT = SECOND // 4  # A little more than the batch processor's default.
 _SHARED_FOR = 600 * SECOND
 
@@ -142,16 +142,16 @@ class Source:
         return self.group.kind is Kind.TARGET and now - self.timeline.shared_at <= 3 * self.cadence
 
     def health(self, now: int, limits: Limits) -> Health:
-        if self.is_gone:
+        if self.gone != NEVER and self.is_gone:
             return Health.GONE
-        if now - self.heard > limits.stale_after and now - self.heard > self._silent_after(limits):
+        if now - self.heard > limits.stale_after and self._is_silent(now, limits):
             return Health.SILENT
         if self.failed >= self.healthy and self.failed != NEVER and self.up_labels is not None:
             return Health.FAILING
         return Health.REPORTING
 
-    def _silent_after(self, limits: Limits) -> int:
-        return min(limits.silent_after(self.cadence), self.leaves_after(limits))
+    def _is_silent(self, now: int, limits: Limits) -> bool:
+        return now - self.heard > min(limits.silent_after(self.cadence), self.leaves_after(limits))
 
     def leaves_after(self, limits: Limits) -> int:
         """How long it is held beside live sources, once it is silent. Heard only once, it may just be slow."""

@@ -46,11 +46,15 @@ def state_of(series: Series, now: int, store: "Store") -> State:
         state = _gpu_state(series, gpu, state, now, store)
     if state is State.ENDED:
         series.ended_at = now  # What its source does later does not bring it back; only a sample does.
-    elif state in (State.FAILING, State.UNREADABLE) or (
-        state is State.UNCONFIRMED and (series.was_held or gpu_of(series))
-    ):
+    elif state is not State.LIVE and _is_held_for_a_fault(series, state):
         series.held_at = now
     return state
+
+
+def _is_held_for_a_fault(series: Series, state: State) -> bool:
+    if state is State.UNCONFIRMED:
+        return series.was_held or gpu_of(series) is not None
+    return state in (State.FAILING, State.UNREADABLE)
 
 
 def due_at(series: Series, limits: Limits) -> int:
@@ -87,7 +91,7 @@ def _own_state(series: Series, now: int, store: "Store") -> State:
     if family.is_delta:  # It sends nothing while there is nothing to count.
         is_late = source.is_late(source.heard, cadence, now, limits)
         return State.UNREADABLE if not series.times else State.OVERDUE if is_late else State.LIVE
-    has_missed_a_round = _has_missed_a_round(series)
+    has_missed_a_round = family.round > series.round and _has_missed_a_round(series)
     if (
         not has_missed_a_round
         and source.doubted_at <= series.heard
@@ -125,7 +129,7 @@ def _own_interval(series: Series) -> int:
 def was_absent(series: Series, now: int, store: "Store") -> bool:
     """Whether it has ended; and not only because another exporter or collector took over."""
     gpu, source = gpu_of(series), series.source
-    if source.gone_at > series.heard and (gpu or source.may_move):
+    if (series.was_held and not series.has_ended) or (source.gone_at > series.heard and (gpu or source.may_move)):
         return False
     reports = store.with_label(series.family.metric, gpu.label, gpu.uuid) if gpu else ()
     return state_of(series, now, store) is State.ENDED and all(one.source is series.source for one in reports)
@@ -143,7 +147,8 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
     is_there = not is_gone and now - source.heard <= source.leaves_after(store.limits)
     if any(not is_there or workload_of(one) != workload_of(series) for one in elsewhere):
         return State.ENDED
-    if any(one.source is source and _came_after(one, series) for one in same):
+    is_whole = not source.is_split or now - series.family.heard >= source.rest_of_a_round or series.marked != NEVER
+    if is_whole and any(one.source is source and _came_after(one, series) for one in same):
         return State.ENDED  # It has another pod, or none. The marker may have been lost.
     if store.refusals.has_other(series, gpu.label):
         return State.ENDED  # max_series keeps out its next row.

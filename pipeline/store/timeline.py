@@ -8,6 +8,7 @@ clock, and a rate compares only samples of one clock, without their shifts.
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from pipeline.store.limits import LONGEST_ROUND, NEVER, SECOND, missed_after
@@ -180,7 +181,8 @@ class Timeline:
         self.interval = _usual(gaps)
         if len(gaps) == 2 and gaps[0] > self.interval * 3 // 2:  # Only now is the first known to have been too long.
             self.unbroken_from = max(self.unbroken_from, time + sender.clock.shift - step)
-        self.cadence = max(self.interval, self._kept_gap(step, now, is_again=is_again), _batched_wait(sender, wait))
+        kept = self._kept_gap(step, now, is_again=is_again)
+        self.cadence = max(self.interval, kept, _batched_wait(sender, wait), _longest_of_irregular(gaps))
 
     def _kept_gap(self, step: int, now: int, *, is_again: bool) -> int:
         """A sender that has kept an interval is not hurried by a few requests in between, as when an SDK flushes."""
@@ -220,6 +222,13 @@ def _batched_wait(sender: _Sender, wait: int) -> int:
     if wait or sender.waits[-1:] != (0,):
         sender.waits = (*sender.waits[1 - _WAITS_KEPT :], wait)
     return min(filter(None, sender.waits)) if sender.waits.count(0) > 1 else 0
+
+
+def _longest_of_irregular(gaps: tuple[int, ...]) -> int:
+    """An SDK that flushes between its exports has no two gaps alike."""
+    ordered = sorted(gaps)
+    is_irregular = len(gaps) == _GAPS_KEPT and all(longer > one * 11 // 10 for one, longer in pairwise(ordered))
+    return ordered[-1] if is_irregular else 0
 
 
 def _usual(gaps: tuple[int, ...]) -> int:

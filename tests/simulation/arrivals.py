@@ -66,7 +66,9 @@ class Arrivals:
     def lacks_interval(self, target: Target, at: float) -> bool:
         """Two rounds with an outage between them look just like two rounds of a slower source."""
         taken = {one.taken for one in self._by_target[target] if one.arrived <= at and one.status != "gone"}
-        return self.is_heard_once(target, at) or (len(taken) == 2 and max(taken) - min(taken) > 1.5 * target.interval)
+        gap = max(taken) - min(taken) if len(taken) == 2 else 0
+        is_due = at > max(taken, default=0) + (1 + MARKER_DELAY) * (gap + self._setup.delay) + self._setup.delay
+        return self.is_heard_once(target, at) or (gap > 1.5 * target.interval and not is_due)
 
     def looks_late(self, report: Report, at: float) -> bool:
         """Whether its source, whose own interval is not known yet, is late by the interval of the job's others."""
@@ -100,7 +102,7 @@ class Arrivals:
         if own and self._setup.shows_up:
             if max(own, key=lambda one: one.taken).status == "gone" or all(one.target.end < at for one in own):
                 return Excuse.LOOKS_GONE
-            if at > own[-1].arrived + max(STALE_AFTER, 2 * self.interval(pod)):
+            if has_match and at > own[-1].arrived + max(STALE_AFTER, 2 * self.interval(pod)):
                 return Excuse.SILENT_LEFT
             if not self._setup.in_process and own[0].arrived > self._first + STALE_AFTER:
                 return Excuse.UNHEARD_CUT_OFF  # First heard after warm-up, it looks like a new pod that is loading.

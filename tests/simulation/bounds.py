@@ -123,14 +123,26 @@ class Bounds:
             if is_whole and evidence.moments[step - 1] in evidence.polls:
                 break
         if self._query.operation == "rate":  # The last total that a rate gave was its mean over the window before.
-            start = evidence.moments[step - 1] - WINDOW
-            earlier = [one for one in range(1, step) if evidence.moments[one] > start]
-            totals += [Range(totals[0].low, _sum(self._step_parts(one)).high) for one in earlier]
+            totals.append(totals[0]._replace(high=self._highest_mean(step, index)))
         low, high = _union(totals)
         is_second = any(
             len({one.read_at for one in views if one.may_be_held}) > 1 for views in evidence.views[step : index + 1]
         )
         return Range(low, max(high, grown) if is_second else high)
+
+    def _highest_mean(self, first: int, last: int) -> float:
+        """Of the total over a window that ends at one of those moments, while nothing need have been held."""
+        moments, means = self._evidence.moments, [0.0]
+        for index in range(max(1, first - 1), last + 1):
+            if any(view.is_held for view in self._step_views(index)):
+                break
+            start = max(moments[0], moments[index] - WINDOW)
+            steps = (step for step in range(1, index + 1) if moments[step] > start)
+            area = sum(
+                _sum(self._step_parts(one)).high * (moments[one] - max(start, moments[one - 1])) for one in steps
+            )
+            means.append(area / (moments[index] - start))
+        return max(means)
 
     def _mean_total(self, index: int, answering_since: float) -> Range:
         evidence, presence = self._evidence, _sum(self._parts(index, is_count=True))

@@ -139,3 +139,13 @@ async def test_the_first_total_of_a_sender_that_has_just_started_counts_from_zer
             if number >= 15:
                 await s.send(counter("sent", point(600) | start), target=None, worker="new")
                 assert await s.ask("sum(sent)", "rate") == pytest.approx(600 / 120)
+
+
+async def test_an_sdk_that_is_replaced_counts_once_in_a_rate():
+    async with scaler() as s:
+        began = s.clock.time_ns()
+        async for number in s.rounds(12, 60):
+            worker, since = ("old", 0) if number < 6 else ("new", 6)
+            start = {"startTimeUnixNano": began + since * 60 * 10**9}
+            await s.send(counter("sent", point(6000 * (number + 1 - since)) | start), target=None, worker=worker)
+            assert number < 8 or await s.ask("sum(sent)", "rate") == pytest.approx(100)

@@ -225,3 +225,35 @@ async def test_a_page_with_its_own_job_and_instance_is_held_while_its_target_fai
             await s.pods("b", ago=1, up=1, llama=10)
             await s.clock.advance(0.5)
             assert await s.ask(LLAMA) == (100 if number < len(rounds) - 1 else last_total)
+
+
+async def test_pods_that_share_a_gpu_were_there_while_its_rows_were_missing():
+    async with scaler() as s:
+        answers = []
+        async for number in s.rounds(14, 15):
+            rows = [point(STALE if number == 6 else 100, pod=pod, UUID="GPU-1") for pod in "pq" if not 6 < number < 10]
+            await s.send(*([gauge("load", *rows)] if rows else []), gauge("up", 1))
+            answers.append(await s.ask("sum(load)", "avg"))
+        assert answers == pytest.approx([200] * 6 + ["UNAVAILABLE"] * 4 + [200] * 4)
+
+
+async def test_a_target_that_recovers_in_two_requests_gives_no_part_of_its_total():
+    async with scaler() as s:
+        answers = set()
+        async for number in s.rounds(12, 5):
+            value, time = STALE if number == 6 else 100, s.clock.time_ns()
+            await s.send(gauge("load", point(value, pod="p")), time=time)
+            await s.clock.advance(10)
+            answers |= {await s.ask("sum(load)")} if number else set()
+            await s.send(gauge("load", point(value, pod="q")), gauge("up", int(number != 6)), time=time)
+        assert answers == {200}
+
+
+async def test_an_sdk_that_flushes_between_its_exports_stays_in_the_total():
+    async with scaler() as s:
+        async for second in s.rounds(340, 1):
+            if second % 60 == 10:
+                await s.send(gauge("load", 100), target=None, worker="steady")
+            if second % 60 == 30 or second in (136, 211, 214, 233):
+                await s.send(gauge("load", 100), target=None, worker="flushes")
+            assert second < 100 or await s.ask("sum(load)") == 200

@@ -4,7 +4,7 @@ import aiohttp
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from tests.exporters.keda_scaler.rig import gauge, scaler
+from tests.exporters.keda_scaler.rig import gauge, point, scaler
 from tests.support.peers import eventually, free_port
 
 LLAMA = "sum(load{svc=llama})"
@@ -107,3 +107,12 @@ async def test_it_takes_data_at_once_and_is_ready_only_when_warm():
         await s.clock.advance(5)
         await eventually(is_ready)
         assert await s.ask(LLAMA) == 90
+
+
+async def test_a_target_that_was_never_read_is_not_idle_once_its_collector_falls_silent():
+    async with scaler(warm_up=None) as s:
+        async for number in s.rounds(30, 15):
+            await s.send(gauge("load", point(5, pod="a")), gauge("up", point(1, pod="a")))
+            if number < 10:
+                await s.send(gauge("up", point(0, pod="b")), target="b")
+            assert await s.ask("sum(load{pod=b})") == "UNAVAILABLE"
