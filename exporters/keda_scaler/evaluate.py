@@ -13,7 +13,7 @@ from exporters.keda_scaler.selection import LastTotals, Matches, Selection, is_u
 from exporters.keda_scaler.totals import Total
 from pipeline.errors import PipelineError
 from pipeline.store.counters import Increase, falls, increase
-from pipeline.store.limits import NEVER, SECOND
+from pipeline.store.limits import NEVER, SECOND, missed_after
 from pipeline.store.selector import Selector
 from pipeline.store.series import Metric, Series
 from pipeline.store.source import Source
@@ -223,7 +223,7 @@ def _may_lack_rate(series: Series) -> bool:
 
 def _is_older(series: Series, window: int) -> bool:
     """Than its first sample, as when it began while its source failed."""
-    return series.born < series.first_sampled_at - min(series.source.interval * 3 // 2, window * 3 // 4)
+    return series.born < series.first_sampled_at - min(missed_after(series.source.interval), window * 3 // 4)
 
 
 def _without_stand_in(node: Node) -> list[Selector]:

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import accumulate
 
 from pipeline.store.gpus import gpu_of, workload_of
-from pipeline.store.limits import NEVER, Limits
+from pipeline.store.limits import NEVER, Limits, missed_after
 from pipeline.store.selector import Matcher, Selector
 from pipeline.store.series import Metric, Series
 from pipeline.store.source import Health, Source
@@ -141,11 +141,8 @@ def _silent_since(series: Series) -> int:
     if source.up_labels is not None:
         return max(series.last_seen, source.heard)
     # A marker that comes when it has already missed a round tells nothing new.
-    return (
-        max(read, source.healthy_at)
-        if series.marked - read > source.cadence * 3 // 2 > 0
-        else max(series.last_seen, source.healthy_at)
-    )
+    last = read if series.marked - read > missed_after(source.cadence) > 0 else series.last_seen
+    return max(last, source.healthy_at)
 
 
 def _is_steady(source: Source, at: int, limits: Limits) -> bool:
@@ -170,8 +167,9 @@ def _second_reports(states: dict[Series, State], now: int) -> dict[Series, Serie
     def preference(series: Series, reports: list[Series]) -> tuple[int, bool, int]:
         rank = {State.LIVE: 0, State.SILENT: 2, State.ENDED: 4}.get(states[series], 1)
         rank = rank if series.times else max(rank, 3)
-        peers = (one for one in reports if one.times and workload_of(one) == workload_of(series))
-        is_outdated = any(_outdates(one, states[one], series, now) for one in peers if one.source is not series.source)
+        others = (one for one in reports if one.source is not series.source and one.times)
+        peers = (one for one in others if workload_of(one) == workload_of(series))
+        is_outdated = any(_outdates(one, states[one], series, now) for one in peers)
         return 5 if is_outdated and states[series] is not State.ENDED else rank, not series.times, -series.heard
 
     successors = {}

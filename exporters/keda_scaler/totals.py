@@ -39,9 +39,9 @@ class Total:
 
     def remember(self, last: LastTotals) -> None:
         """Works the totals out from samples, so that they do not depend on when somebody asked."""
-        known, limits = last.held, self._store.limits
-        held = {one: known[one] for one in self._held() if one in known and known[one][0] == one.heard}
-        new = {series: due_at(series, limits) for series in self._held() if series not in held}
+        known, limits, missing = last.held, self._store.limits, self._held()
+        held = {one: known[one] for one in missing if one in known and known[one][0] == one.heard}
+        new = {series: due_at(series, limits) for series in missing if series not in held}
         over = {series: times for series, times in known.items() if series not in held}
         first = min(new.values(), default=self._now)
         goes_on = held or any(series.has_gap_at(first) for series in over if new)

@@ -7,7 +7,7 @@ from statistics import median_low
 from typing import Any, NamedTuple
 
 from pipeline.data.points import Histogram
-from pipeline.store.limits import NEVER
+from pipeline.store.limits import NEVER, missed_after
 from pipeline.store.series import Series
 from pipeline.store.source import Kind
 
@@ -59,7 +59,7 @@ def _of_deltas(series: Series, window: int, stop: int) -> Increase | None:
     given = times[-1] - series.start - source.timeline.shift if series.start else 0
     # The newest may cover less than the others, as after a restart.
     length = given if given > 0 and first == len(times) - 1 else max(given, source.interval)
-    if first and times[first] - times[first - 1] <= length * 3 // 2:
+    if first and times[first] - times[first - 1] <= missed_after(length):
         begin = times[first - 1]
     elif first:
         begin = min(times[first] - length, max(end - window, resumed - length))

@@ -142,7 +142,7 @@ class Source:
         return self.group.kind is Kind.TARGET and now - self.timeline.shared_at <= 3 * self.cadence
 
     def health(self, now: int, limits: Limits) -> Health:
-        if self.gone != NEVER and self.is_gone:
+        if self.is_gone:
             return Health.GONE
         if now - self.heard > limits.stale_after and self._is_silent(now, limits):
             return Health.SILENT
@@ -169,7 +169,8 @@ class Source:
 
     def is_late(self, heard: int, cadence: int, now: int, limits: Limits) -> bool:
         """Heard only once, it may be slower than the others of its job."""
-        return bool(cadence) and now - heard > max(cadence * 3 // 2, 0 if self.timeline.cadence else limits.stale_after)
+        least = 0 if self.timeline.cadence else limits.stale_after
+        return bool(cadence) and now - heard > max(missed_after(cadence), least)
 
     def vouches_for(self, marker: int, now: int) -> bool:
         """Whether a scrape has succeeded at or after a staleness marker's time, and all of it has come."""
@@ -180,7 +181,7 @@ class Source:
         return marker < self.healthy and (marker > max(self.failed, self.gone) or now >= self._settled_at)
 
     def note_arrival(self, now: int, limits: Limits) -> None:
-        if now - self.heard > (self.timeline.cadence * 3 // 2 or limits.scaled(LONGEST_ROUND)):
+        if now - self.heard > (missed_after(self.timeline.cadence) or limits.scaled(LONGEST_ROUND)):
             self.resumed_at, self.outage = now, now - self.heard
         self.heard = now
 

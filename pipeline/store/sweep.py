@@ -89,9 +89,10 @@ class Sweep:
             self.unreadable[series.source] = min(since, series.heard)
         is_dormant = state is State.LIVE or (state is State.SILENT and series not in self._needed)
         limit = max(retention, series.source.leaves_after(self._store.limits)) if self._is_full else DORMANT_FOR
-        if is_dormant and age > limit and state is State.SILENT and self._is_full:
+        is_useless = is_dormant and age > limit
+        if is_useless and state is State.SILENT and self._is_full:
             self._store.refusals.add(series.family.metric.key, series.labels, series.resource, series.source, self._now)
-        return is_dormant and age > limit
+        return is_useless
 
     def _is_forgotten(self, source: Source) -> bool:
         store, target = self._store, source.group.target

@@ -104,7 +104,7 @@ class Timeline:
         self._last, self.is_behind = sender, self.is_behind and not is_set
         self._align(sender, now, is_set=is_set)
         if (placed := time + sender.clock.shift) > self.newest:
-            if self.newest == NEVER or 0 < self.interval * 3 // 2 < placed - self.newest:
+            if self.newest == NEVER or 0 < missed_after(self.interval) < placed - self.newest:
                 self.unbroken_from = placed
             self.newest = placed
         return sender.clock.shift
@@ -179,7 +179,8 @@ class Timeline:
             return
         self._gaps = gaps = (*self._gaps[1 - _GAPS_KEPT :], step)
         self.interval = _usual(gaps)
-        if len(gaps) == 2 and gaps[0] > self.interval * 3 // 2:  # Only now is the first known to have been too long.
+        # Only now is the first known to have been too long.
+        if len(gaps) == 2 and gaps[0] > missed_after(self.interval):
             self.unbroken_from = max(self.unbroken_from, time + sender.clock.shift - step)
         kept = self._kept_gap(step, now, is_again=is_again)
         self.cadence = max(self.interval, kept, _batched_wait(sender, wait), _longest_of_irregular(gaps))

@@ -207,7 +207,5 @@ class Round:
 
     def _is_in_use(self, resource: Labels) -> bool:
         """Two collectors may send it in turn, and its labels should not change back and forth."""
-        source = self._source
-        return self._now - source.resources.get(resource, NEVER) < source.cadence * 3 // 2 and source.is_shared(
-            self._now
-        )
+        source, now = self._source, self._now
+        return now - source.resources.get(resource, NEVER) < missed_after(source.cadence) and source.is_shared(now)
