@@ -67,6 +67,8 @@ class Evaluation:
         if self._operation not in ("", "rate", "last_one") and any(one.holds_buckets for one in selectors):
             raise QueryError(f"histogram_quantile takes the operationOverTime rate or last_one, not {self._operation}")
         if selectors and (cause := self._store.warm_up.cause(self._now)):
+            for selector in selectors:  # From now on its matches are followed.
+                self._selection_for(selector)
             raise UnknownError(f"the scaler is warming up: {cause}")
         for selector in selectors:
             self._match(selector)
@@ -175,10 +177,11 @@ class Evaluation:
             raise UnknownError(f"max_series keeps out series of {selector.name} that might match")
         if metric:
             self.doubts += absence.missing_labels(selector, metric, store)
-        self._require_values(selector, matches)
+        self._require_values(selection, matches)
         if unread := store.never_read and absence.unread_sources(selector, store, now, has_live_match=bool(current)):
             text = f"{_named(unread)} has failed since the scaler started, so its series of {selector.name} are unknown"
             if absence.outweigh(unread, selector) or not (current or selection.has_matched):
+                selection.waits_for_unread = True
                 raise UnknownError(text)
             if any(selector.key in source.job.metrics for source in unread):
                 self.doubts.append(text)
@@ -188,16 +191,22 @@ class Evaluation:
             self._require_idleness(selection, metric)
         if not selection.has_matched and (unwell := absence.all_unwell(selector, store, now)):
             raise UnknownError(f"no series of {selector.name} matches, but {_named(unwell)} fails or is silent")
+        if selection.known_from is None:
+            selection.known_from = now if selection.waits_for_unread else NEVER
+        matches.known_from = selection.known_from
 
-    def _require_values(self, selector: Selector, matches: Matches) -> None:
+    def _require_values(self, selection: Selection, matches: Matches) -> None:
+        selector = selection.selector
+        unread = [
+            one.source for one, state in matches.held.items() if state is State.FAILING and one.source.healthy == NEVER
+        ]
+        selection.waits_for_unread |= bool(unread)
         if matches.held and not matches.current:
             series, state = next(iter(matches.held.items()))
             raise UnknownError(
                 f"every matching series of {selector.name} is held: {series.source.name} {_WHY_HELD[state]}"
             )
-        if unread := [
-            one.source for one, state in matches.held.items() if state is State.FAILING and one.source.healthy == NEVER
-        ]:
+        if unread:
             raise UnknownError(
                 f"{_named(unread)} fails, and has matching series of {selector.name} that were never read"
             )

@@ -28,7 +28,7 @@ def runs_of(series: Series, end: int, *, is_rate: bool) -> list[Run]:
     """Oldest first. end is when the series was last read."""
     if series.family.is_delta:
         return [_run_of_deltas(series, end, is_rate=is_rate)]
-    times, interval = series.times, series.source.interval
+    times, interval = series.times, series.interval
     offset, longest, stops = end - times[-1], missed_after(interval), [len(times)]
     if max(map(sub, times[1:], times), default=0) > longest:
         stops[:0] = [row for row in range(1, len(times)) if times[row] - times[row - 1] > longest]

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import accumulate
 
 from pipeline.store.gpus import gpu_of, workload_of
-from pipeline.store.limits import NEVER, Limits, missed_after
+from pipeline.store.limits import NEVER, Limits, missed_after, slightly_over
 from pipeline.store.selector import Matcher, Selector
 from pipeline.store.series import Metric, Series
 from pipeline.store.source import Health, Source
@@ -26,6 +26,7 @@ class Matches:
     ended: list[Series] = field(default_factory=list)  # And those that have left.
     # For a GPU or a target that has come by several ways: by the series that counts, the others.
     other_reports: dict[Series, list[Series]] = field(default_factory=dict)
+    known_from: int = NEVER  # If a target that had never been read kept the first answer back: when that came.
 
     @property
     def current(self) -> list[Series]:
@@ -49,6 +50,8 @@ class Selection:
         self.selector = selector
         self.asked_at = NEVER
         self.has_matched = False
+        self.known_from: int | None = None  # For `Matches`. None until its first answer.
+        self.waits_for_unread = False
         self.last_sources: set[Source] = set()  # Of its newest matches, which may have expired since.
         self.held: dict[Series, State] = {}
         self.totals: dict[tuple[str, str], LastTotals] = {}  # By aggregation and operationOverTime.
@@ -103,7 +106,8 @@ class Selection:
         return is_admitted
 
     def _has_left(self, series: Series, state: State, store: Store) -> bool:
-        may_leave = state is State.SILENT or (state not in CURRENT and store.limits.max_hold is not None)
+        is_missing = state is State.UNCONFIRMED and not series.source.is_gone  # Its source is back without it.
+        may_leave = state is State.SILENT or is_missing or (state not in CURRENT and store.limits.max_hold is not None)
         return may_leave and self._left.get(series) == series.heard
 
     def _let_leave(self, matches: Matches, store: Store, now: int) -> None:
@@ -111,7 +115,7 @@ class Selection:
         limits = store.limits
         # For a delta, which is live while it sends nothing, its source has to be heard.
         live = {one.source: one.source.heard if one.family.is_delta else one.heard for one in matches.live}
-        live = {source: at for source, at in live.items() if now - at <= (source.cadence * 11 // 10 or now - at)}
+        live = {source: at for source, at in live.items() if now - at <= (slightly_over(source.cadence) or now - at)}
         last_steady = max((at for source, at in live.items() if _is_steady(source, now, limits)), default=NEVER)
         # One that came back before a source was last heard was not away with it.
         resumed = sorted((source.resumed_at, at) for source, at in live.items())
@@ -149,7 +153,7 @@ def _is_steady(source: Source, at: int, limits: Limits) -> bool:
     """Whether the others that were away with it have had time to come back: to back off, and for their next round."""
     if not source.outage or at < source.resumed_at:
         return True
-    return at >= source.resumed_at + max(limits.backoff_after(source.outage), source.job.longest_cadence * 11 // 10)
+    return at >= source.resumed_at + max(limits.backoff_after(source.outage), slightly_over(source.job.longest_cadence))
 
 
 def _second_reports(states: dict[Series, State], now: int) -> dict[Series, Series]:

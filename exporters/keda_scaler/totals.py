@@ -8,7 +8,7 @@ from exporters.keda_scaler.over_time import over_time
 from exporters.keda_scaler.selection import LastTotals, Matches
 from exporters.keda_scaler.window_mean import Parts, WindowMean
 from pipeline.store.counters import counts_from_zero
-from pipeline.store.limits import NEVER
+from pipeline.store.limits import NEVER, Limits
 from pipeline.store.series import Series
 from pipeline.store.state import due_at
 from pipeline.store.store import Store
@@ -55,7 +55,7 @@ class Total:
             if heard > self._now - self._window:
                 before[due] = min(before[due], self._total_at(heard, last))
         for began in self._beginnings(first, max(new.values())) if new else ():
-            before[began] = self._total_at(began, last)
+            before[began] = math.inf if self._lacks_whole_total(began) else self._total_at(began, last)
         last.before = _still_lasting(before, sorted(due for _, due in last.held.values()))
 
     def _without_held(self, parts: Parts, last: LastTotals) -> float:
@@ -94,10 +94,14 @@ class Total:
         has_sample = series.count_until(moment) > 0 or series in self._matches.other_reports
         return has_sample or self._store.warm_up.may_predate(series)
 
+    def _lacks_whole_total(self, began: int) -> bool:
+        """An outage that began in the warm-up may have kept a source from ever being read."""
+        return any(began <= self._store.warm_up.ended_for(source) for source in self._store.never_read)
+
     def _beginnings(self, first: int, last: int) -> set[int]:
         """A series that has ended may still have been held when the first was missed. Then the outage began with it."""
         limits = self._store.limits
-        ended = (one for one in self._matches.ended if one.times and one.was_held and one.ended_at > first)
+        ended = (one for one in self._matches.ended if one.times and _held_until(one, limits) > first)
         return {first, last, min([first, *(due_at(one, limits) for one in ended)])}
 
     def _held(self) -> list[Series]:
@@ -108,10 +112,14 @@ class Total:
         if self._operation == "one":
             return 1.0
         operation, stop = "last_one" if self._operation == "avg" else self._operation, None
+        others = self._matches.other_reports.get(series, [])
         if moment < series.heard:
+            for other in () if series.count_until(moment) or moment < self._now - self._window else others:
+                if other.count_until(moment) and due_at(other, self._store.limits) >= moment:
+                    return self._level(other, moment, window)
             stop = max(series.count_until(moment), min(2 if operation == "rate" else 1, len(series.times)))
         level = over_time(series, operation, window, self._now, stop)
-        if level is None and (others := self._matches.other_reports.get(series)):
+        if level is None and others:
             return self._level(others[0], series.heard, window)
         if level is None and stop is not None:
             return self._level(series, series.heard, window)
@@ -144,6 +152,13 @@ def _still_lasting(before: dict[int, float], missed: list[int]) -> dict[int, flo
         if bisect_left(missed, following) > bisect_left(missed, began):
             lasting[int(began)], inherited = inherited, -math.inf
     return lasting
+
+
+def _held_until(series: Series, limits: Limits) -> int:
+    """Of one that has ended, or has left beside live matches."""
+    if not series.has_ended:
+        return series.source.heard + series.source.leaves_after(limits)
+    return series.ended_at if series.was_held else NEVER
 
 
 def _came_late(series: Series) -> bool:

@@ -16,9 +16,9 @@ from exporters.keda_scaler.over_time import over_time
 from exporters.keda_scaler.runs import Run, runs_of
 from exporters.keda_scaler.selection import Matches
 from pipeline.store.counters import counts_from_zero
-from pipeline.store.limits import missed_after
+from pipeline.store.limits import missed_after, slightly_over
 from pipeline.store.series import Series
-from pipeline.store.source import Kind
+from pipeline.store.source import Kind, Source
 from pipeline.store.store import Store
 
 _JITTER = 0.25  # Of a round. A request that is this late changes no share.
@@ -68,9 +68,18 @@ class WindowMean:
         self._parts = Parts()
 
     def parts(self, live: Sequence[Series], held: Sequence[Series]) -> Parts:
-        parts = self._parts
+        parts, now = self._parts, self._now
         for series in live:
-            if series.times and not self._add_steady(series):
+            if not series.times:
+                continue
+            if (
+                now - series.heard > slightly_over(series.family.source.timeline.cadence) > 0
+                and not series.family.is_delta
+            ):
+                # Its round is late. The window moves on without it.
+                missed = self._add(series, self._last_round(series, 1))
+                parts.sampled += missed * self._held_level(series)
+            elif not self._add_steady(series):
                 self._add(series, self._last_read(series))
         for series in held:
             missed = self._add(series, self._last_round(series, 0))
@@ -87,7 +96,7 @@ class WindowMean:
         if series.family.is_delta or abs(span - (len(times) - 1) * interval) >= interval // 2:
             return False
         end = source.timeline.taken_at(series.round, series.heard)
-        warm_at, first = self._store.warm_up.ended_for(source), end - span
+        warm_at, first = self._warm_at(source), end - span
         if first > warm_at and (span + interval < self._length or series.born >= first - interval // 2):
             return False
         rounds, is_full = self._rounds(series, end, interval, warm_at)
@@ -147,22 +156,31 @@ class WindowMean:
         """It may have been there before its first sample, while its source failed or was not heard."""
         series, self._parts.has_turnover = run.series, True
         start = series.born - (0 if self._is_rate and not counts_from_zero(series) else window.interval)
-        is_old = series.born <= self._store.warm_up.ended_for(series.source)
+        is_old = series.born <= self._warm_at(series.source) or self._are_all_slow
         self._estimate(window, window.start if is_old else start, until, self._first_level(run))
 
     def _add_end(self, run: Run, window: _Window, last: int) -> None:
         series, parts = run.series, self._parts
         parts.has_turnover |= bool(window.share(window.start, last + self._is_rate * window.interval))
         if series.held_at > last + missed_after(window.interval):
-            until = series.held_at - window.interval
+            # It was held until some time between two looks.
+            until = (
+                (series.held_at + min(series.ended_at, series.held_at + window.interval)) // 2
+                if series.has_ended
+                else series.held_at
+            )
+            until -= window.interval
             parts.has_turnover |= self._estimate(window, last, until, self._held_level(series))
             return
         # What a counter counted after its last sample is never read, and what replaces it has no rate at first.
-        is_recent = self._now - last <= self._length + window.interval
+        is_recent = self._now - last <= self._length + series.interval
         # But an SDK sends its last total as it stops, and its first one counts from zero.
         is_scraped = series.source.group.kind is not Kind.SDK
         if self._is_rate and is_scraped and not run.is_gap and (is_recent or self._awaits_rate):
-            parts.sampled += window.share(last, last + window.interval) * self._last_level(run)
+            if series.interval > window.interval:  # Its last sample may be older than its last round.
+                self._estimate(window, last, last + series.interval, self._last_level(run))
+            else:
+                parts.sampled += window.share(last, last + window.interval) * self._last_level(run)
 
     @cached_property
     def _awaits_rate(self) -> bool:
@@ -204,8 +222,11 @@ class WindowMean:
                 return level
         return 0.0
 
+    def _warm_at(self, source: Source) -> int:
+        return max(self._store.warm_up.ended_for(source), self._matches.known_from)
+
     def _window(self, series: Series, end: int) -> _Window:
-        interval, warm_at = series.source.interval, self._store.warm_up.ended_for(series.source)
+        interval, warm_at = series.source.interval, self._warm_at(series.source)
         return _Window(end, interval, *self._rounds(series, end, interval, warm_at))
 
     def _rounds(self, series: Series, end: int, interval: int, warm_at: int) -> tuple[int, bool]:
@@ -228,7 +249,7 @@ class WindowMean:
         elif first - window.interval <= window.end - self._length and series.born < first - window.interval // 2:
             return True
         first_round = series.family.metric.first_heard + window.interval * 9 // 10
-        is_old = first <= self._store.warm_up.ended_for(series.source) or first < first_round or self._are_all_slow
+        is_old = first <= self._warm_at(series.source) or first < first_round or self._are_all_slow
         return is_old or run.start <= window.start
 
     def _runs(self, series: Series) -> list[Run]:

@@ -7,12 +7,13 @@ from statistics import median_low
 from typing import Any, NamedTuple
 
 from pipeline.data.points import Histogram
-from pipeline.store.limits import NEVER, missed_after
+from pipeline.store.limits import NEVER, SECOND, missed_after
 from pipeline.store.series import Series
 from pipeline.store.source import Kind
 
 # A counter that restarts cannot be back at this many times its usual step by the next sample.
 _IMPLAUSIBLE = 10
+_SHORT_SPAN = 30 * SECOND
 
 
 class Increase(NamedTuple):
@@ -32,6 +33,8 @@ def increase(series: Series, window: int, now: int, stop: int | None = None) -> 
     stop = len(series.times) if stop is None else stop
     if not stop:
         return None
+    if series.source.repeats and stop == len(series.times) and series.frozen_for > max(window, 2 * series.own_interval):
+        return Increase((), (), window)  # Some pages stamp a counter with the time of its last change.
     return _of_deltas(series, window, stop) if series.family.is_delta else _of_totals(series, window, now, stop)
 
 
@@ -150,10 +153,14 @@ def _by_one_clock(series: Series, rows: Sequence[int], times: Sequence[int], hor
 
 def _in_step(times: Sequence[int], first: int, interval: int) -> int:
     """The position near `first` that the collector of the newest sample is the likeliest to have taken."""
-    beside = (
-        row for row in (first - 1, first + 1) if 0 <= row < len(times) and times[-1] - times[row] > interval * 3 // 4
-    )
-    return min([first, *beside], key=lambda row: _off_beat(times[-1] - times[row], interval)) if interval else first
+    if not interval:
+        return first
+    # Over a short span the difference of two clocks counts for more than where the span begins.
+    reach = len(times) if times[-1] - times[first] < _SHORT_SPAN else 1
+    earliest, latest = times[first] - missed_after(interval), times[-1] - interval * 3 // 4
+    rows = range(max(0, first - 1), min(len(times), first + reach + 1))
+    beside = (row for row in rows if earliest < times[row] < latest)
+    return min([first, *beside], key=lambda row: _off_beat(times[-1] - times[row], interval))
 
 
 def _off_beat(span: int, interval: int) -> int:

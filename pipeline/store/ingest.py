@@ -10,7 +10,7 @@ from pipeline.store.copies import Point
 from pipeline.store.honor_labels import UnwellRounds
 from pipeline.store.identity import Origin, Part, Sources, note_moved_attributes, origin_of
 from pipeline.store.labels import Labels
-from pipeline.store.limits import LONGEST_INTERVAL, NEVER, microseconds
+from pipeline.store.limits import LONGEST_INTERVAL, NEVER, markers_due_after, microseconds
 from pipeline.store.plan import ROWS_PER_STEP, Plan, Planner, SourcePlan, at_row, live_series
 from pipeline.store.source import Health, Kind, Source
 from pipeline.store.store import Store
@@ -29,7 +29,6 @@ class Moment(NamedTuple):
 class Ingest:
     def __init__(self, store: Store, on_skip: Callable[[str, int], None]) -> None:
         self._store, self._on_skip = store, on_skip
-        self._unwell = UnwellRounds(store, NEVER)  # Of the batch that is being taken.
 
     def add(self, batch: Batch, moment: Moment) -> Iterator[None]:
         """The caller holds the store's lock for each step, and lets no other batch and no sweep in between."""
@@ -70,7 +69,7 @@ class Ingest:
     def _add(self, batch: Batch, moment: Moment) -> Iterator[int]:
         store, chunks = self._store, [chunk for chunk in batch.chunks if chunk.layout.size]
         copies: dict[int, int] = {}
-        self._unwell = UnwellRounds(store, moment.now)
+        unwell = UnwellRounds(store, moment.now)
         if len(chunks) > 1:
             yield from self._compare(chunks, copies)
         for number, chunk in enumerate(chunks):
@@ -82,8 +81,8 @@ class Ingest:
                 if plan.edition >= 0:
                     chunk.layout.remember(question, plan)
             for part in plan.parts:
-                yield from self._write(chunk, plan.resource, part, batch.sender, moment)
-        self._unwell.link()
+                yield from self._write(chunk, plan.resource, part, batch.sender, moment, unwell)
+        unwell.link()
 
     def _compare(self, chunks: Sequence[Chunk], copies: dict[int, int]) -> Iterator[int]:
         """Finds chunks that have series of an earlier one, with the same time. They count too, if they can."""
@@ -116,26 +115,30 @@ class Ingest:
                     seen.setdefault(one, []).append(number)
                 yield len(series)
 
-    def _write(self, chunk: Chunk, resource: Labels, plan: SourcePlan, sender: str, moment: Moment) -> Iterator[int]:
+    def _write(
+        self, chunk: Chunk, resource: Labels, plan: SourcePlan, sender: str, moment: Moment, unwell: UnwellRounds
+    ) -> Iterator[int]:
         store, source, now = self._store, plan.source, moment.now
         time = _time_of(chunk, plan, moment.wall)
         shift = self._place(source, resource, sender, time, moment)
         source.note_chunk(time, chunk.layout.size, now)
-        if source.group.kind is Kind.TARGET and _has_only_markers(chunk):
-            is_handed_over = _is_handed_over(source, time + shift, now)
+        source.note_sender()
+        has_only_markers = source.group.kind is Kind.TARGET and _has_only_markers(chunk)
+        if has_only_markers:
+            is_handed_over = not source.timeline.is_behind and _is_handed_over(source, time + shift, now)
             source.timeline.note_markers()
             if is_handed_over:
                 source.job.shared_at = now
                 self._note_heard(source, now)
                 return
         if source.timeline.is_behind:
-            # The start of its backlog passed for fresh samples by a clock that is slow.
-            source.correct(source.timeline.clock)
             for family in list(source.families.values()):
-                for one in family.series.values():
-                    one.correct(source.timeline.clock)
+                family.correct()
                 yield len(family.series)
-        source.note_arrival(now, store.limits)
+        for family in list(source.families.values()) if source.timeline.caught_up else ():
+            family.move_births(source.timeline.caught_up)
+            yield len(family.series)
+        source.note_arrival(now, store.limits, has_only_markers=has_only_markers)
 
         def placed(times: IntColumn) -> Any:
             if isinstance(times, int):
@@ -164,8 +167,8 @@ class Ingest:
             given = points(Rows(duplicates.rows), duplicates.kind.part)
             is_one_round = len(plan.up_rows) == 1 or source.group.kind is Kind.OWN_TARGET
             yield from writer.write_copies(duplicates, list(map(Point._make, given)), is_one_round=is_one_round)
-        if chunk.flags or not (source.timeline.is_behind and source.health(now, store.limits) is Health.REPORTING):
-            self._note_health(chunk, plan, time, shift, now)
+        if not (has_only_markers and source.timeline.is_behind):  # Else the other sender will tell if it is gone.
+            self._note_health(chunk, plan, time, shift, now, unwell)
         self._note_heard(source, now)
 
     def _place(self, source: Source, resource: Labels, sender: str, time: int, moment: Moment) -> int:
@@ -191,7 +194,9 @@ class Ingest:
         source.resource, job.sender = resource, sender
         return shift
 
-    def _note_health(self, chunk: Chunk, plan: SourcePlan, time: int, shift: int, now: int) -> None:
+    def _note_health(
+        self, chunk: Chunk, plan: SourcePlan, time: int, shift: int, now: int, unwell: UnwellRounds
+    ) -> None:
         source = plan.source
         if time + shift >= max(source.healthy, source.failed):
             source.reporter = source.timeline.sender
@@ -202,7 +207,7 @@ class Ingest:
                 is_stale = at_row(chunk.flags, row) & NO_RECORDED_VALUE
                 health = Health.GONE if is_stale else Health.REPORTING if chunk.values[row] == 1 else Health.FAILING
                 source.note_health(health, at + shift, now)
-                self._unwell.note_up(source, health, at)
+                unwell.note_up(source, health, at)
             return
         flags = plan.data_rows.pick_ints(chunk.flags)
         flags = [flags] * bool(plan.data_rows.pick(chunk.values)) if isinstance(flags, int) else flags
@@ -210,7 +215,7 @@ class Ingest:
             source.note_healthy(time + shift, now)
             return
         if flags:
-            self._unwell.note_markers(source, time)
+            unwell.note_markers(source, time)
         if flags and source.up_labels is None:
             # A slow target of our own may have been forgotten by the time of its last markers.
             (source.note_gone if source.group.kind is Kind.OWN_TARGET else source.note_failure)(time + shift, now)
@@ -238,7 +243,7 @@ def _is_handed_over(source: Source, time: int, now: int) -> bool:
     if source.reporter is source.timeline.sender or last <= source.gone:
         return False
     if source.timeline.is_first_request:  # Then nothing tells how late they are.
-        return now - source.heard <= (source.timeline.cadence or LONGEST_INTERVAL) * 21 // 10
+        return now - source.heard <= markers_due_after(source.timeline.cadence or LONGEST_INTERVAL)
     return last >= time - source.interval > source.gone
 
 

@@ -24,6 +24,16 @@ def missed_after(interval: int) -> int:
     return interval * 3 // 2
 
 
+def slightly_over(interval: int) -> int:
+    """With room for the jitter of a scrape and its request."""
+    return interval * 11 // 10
+
+
+def markers_due_after(interval: int) -> int:
+    """From a dropped target's last scrape to its staleness markers: two intervals and a tenth."""
+    return interval * 21 // 10
+
+
 class Limits(NamedTuple):
     retention: int = 120 * SECOND
     stale_after: int = _DEFAULT_STALE_AFTER
@@ -40,5 +50,4 @@ class Limits(NamedTuple):
         return min(outage, self.scaled(_LONGEST_BACKOFF))
 
     def silent_after(self, interval: int) -> int:
-        """Two intervals and a tenth, by when a dropped target's staleness markers are due."""
-        return max(self.stale_after, interval * 21 // 10)
+        return max(self.stale_after, markers_due_after(interval))

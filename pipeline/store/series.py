@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, MutableSequence, Sequence
 from typing import Any, NamedTuple
 
 from pipeline.store.labels import LabelNames, Labels
-from pipeline.store.limits import NEVER
+from pipeline.store.limits import NEVER, slightly_over
 from pipeline.store.selector import MetricKey
 from pipeline.store.source import Source
 from pipeline.store.timeline import Clock
@@ -50,6 +50,18 @@ class Family:
         self.series: dict[Hashable, Series] = {}
         self.is_delta = self.is_report = False
         self.round = self.heard = NEVER  # The time of the newest round that had a sample of it, and when that came.
+
+    def move_births(self, step: int) -> None:
+        """The start of its only sender's backlog passed for fresh."""
+        moved: dict[int, int] = {}  # So that the series of one round share one int.
+        for series in self.series.values():
+            series.born = moved.setdefault(series.born, series.born - step)
+
+    def correct(self) -> None:
+        """The start of a sender's backlog passed for fresh samples by a clock that is slow."""
+        for series in self.series.values():
+            series.correct()
+        self.round, self.heard = max((series.round, series.heard) for series in self.series.values())
 
 
 class Window(NamedTuple):
@@ -111,6 +123,26 @@ class Series:
     def last_seen(self) -> int:
         return max(self.heard, self.marked, self.blanked)
 
+    @property
+    def frozen_for(self) -> int:
+        """For how long its page has given the same timestamp."""
+        time, since = (self.source.repeats or {}).get(self, (NEVER, 0))
+        return self.round - since if self.times and time == self.times[-1] else 0
+
+    @property
+    def own_interval(self) -> int:
+        """The shorter of its last two gaps, as the other may be an outage. 0 while it is unknown."""
+        times = self.times
+        if len(times) < 3:
+            return times[-1] - times[0] if times else 0
+        return min(times[-1] - times[-2], times[-2] - times[-3])
+
+    @property
+    def interval(self) -> int:
+        """Between its samples. Its source's, unless its page's timestamps move on less often."""
+        source = self.source
+        return max(source.interval, self.own_interval) if source.repeats and self in source.repeats else source.interval
+
     def label(self, name: str) -> str:
         return self.labels.get(name) or self.resource.get(name)
 
@@ -125,7 +157,7 @@ class Series:
             step = time - times[-1]
             horizon = time - retention - step // 2
             oldest = int(self.family.is_delta)  # A delta keeps one more, which tells of the idle time after it.
-            fewest = 1 if self.family.source.timeline.shared_at == NEVER else _FEWEST_WITH_CLOCKS - 1
+            fewest = 1 if self.family.source.timeline.senders < 2 else _FEWEST_WITH_CLOCKS - 1
             while len(times) > fewest and (times[oldest] <= horizon or len(times) >= _MAX_SAMPLES):
                 if not oldest and times[1] - 2 * step > horizon and len(times) < _MAX_SAMPLES:
                     break  # The sample before a gap stands for it.
@@ -148,17 +180,23 @@ class Series:
         clocks = self.clocks if isinstance(self.clocks, list) else [self.clocks]
         return bool(self.times) and any(one.number != clock.number for one in clocks)
 
-    def correct(self, clock: Clock) -> None:
-        """Its sender's samples have turned out to be older. They move back, or give way to another clock's."""
+    def correct(self) -> None:
+        """The last sender's points have turned out to be older. They move back, or give way to another clock's."""
+        timeline = self.source.timeline
+        clock = timeline.clock
         if isinstance(clocks := self.clocks, list):
             own = [at for at, one in enumerate(clocks) if one.number == clock.number]
             for at in reversed(own) if len(own) < len(clocks) else ():
                 del self.times[at], self.values[at], clocks[at]
+                self.round = self.times[-1]
+                self.heard = timeline.taken_at(self.round, self.heard)
         elif self.times and clocks.number == clock.number:
             step = clock.shift - clocks.shift
             self.times = array("q", [time + step for time in self.times])
             self.clocks, self.round = clock, self.round + step
             self.marker += step if self.marked != NEVER else 0
+        if self.has_other_clock(clock) and self.times[-1] >= timeline.reference_round:
+            self.marker = self.marked = self.ended_at = NEVER
 
     def _trim_with_clocks(self, horizon: int) -> None:
         """A rate needs two samples by one clock, and two collectors may take turns."""
@@ -184,7 +222,7 @@ class Series:
         count = self.count_until(at)
         if self.family.is_delta or not 0 < count < len(self.times):
             return False
-        return at - (self.sampled_at - self.times[-1] + self.times[count - 1]) > self.source.cadence * 11 // 10 > 0
+        return at - (self.sampled_at - self.times[-1] + self.times[count - 1]) > slightly_over(self.source.cadence) > 0
 
     def window(self, length: int, stop: int | None = None) -> Window:
         """The samples that are less than `length` older than the newest, or than the one before position `stop`."""

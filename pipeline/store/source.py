@@ -5,9 +5,18 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from pipeline.store.labels import Labels
-from pipeline.store.limits import LONGEST_INTERVAL, LONGEST_ROUND, NEVER, SECOND, Limits, missed_after
+from pipeline.store.limits import (
+    LONGEST_INTERVAL,
+    LONGEST_ROUND,
+    NEVER,
+    SECOND,
+    Limits,
+    markers_due_after,
+    missed_after,
+    slightly_over,
+)
 from pipeline.store.selector import MetricKey
-from pipeline.store.timeline import Clock, Timeline
+from pipeline.store.timeline import Timeline
 
 if TYPE_CHECKING:
     from pipeline.store.series import Family, Metric, Series
@@ -67,11 +76,11 @@ class Group:
 
 class Source:
     __slots__ = (
-        "_addresses", "_healthy_before", "_healthy_clock", "_last_chunk", "_previous_healthy", "_settled_at",
+        "_addresses", "_healthy_before", "_last_chunk", "_previous_healthy", "_settled_at", "_turn", "back_at",
         "borrows_up", "clashed_at", "copies", "doubted_at", "failed", "failing_since", "families", "first_heard",
         "first_time", "gone", "gone_at", "group", "healthy", "healthy_at", "heard", "is_removed", "is_split", "job",
-        "may_move", "outage", "pages", "reporter", "resource", "resources", "resumed_at", "sender_age", "timeline",
-        "up_labels", "was_unread",
+        "may_move", "outage", "pages", "repeats", "reporter", "resource", "resources", "resumed_at", "sender_age",
+        "timeline", "up_labels", "was_unread",
     )  # fmt: skip
 
     def __init__(self, group: Group, job: Job, resource: Labels, now: int) -> None:
@@ -88,7 +97,7 @@ class Source:
         self.resumed_at, self.outage = now, 0  # The end and the length of its last silence.
         # The newest time of each kind of report. Comparing them makes the order of requests irrelevant.
         self.healthy = self.failed = self.gone = NEVER
-        self.healthy_at = self.failing_since = self.gone_at = NEVER
+        self.healthy_at = self.failing_since = self.gone_at = self.back_at = NEVER
         self.doubted_at = NEVER  # When another source turned up that may have taken its place.
         self.clashed_at = NEVER  # When it last came from two addresses in turn.
         self._addresses, self._last_chunk = ("", ""), (NEVER, 0)
@@ -97,9 +106,13 @@ class Source:
         self.is_split = False  # Whether its rounds have come in several chunks.
         self.copies: dict[Hashable, list[Series]] = {}  # By metric and identity, where several series have one.
         self.pages: set[Source] | None = None  # While it is unwell: the other jobs and instances that it had served.
+        # Series whose timestamps move on less often than its rounds: the last that repeated, and its first round.
+        self.repeats: dict[Series, tuple[int, int]] | None = None
         self.is_removed = False
         self.was_unread = False  # Whether it failed when the store started.
-        self._previous_healthy, self._healthy_clock = NEVER, self.timeline.clock
+        self._previous_healthy = NEVER
+        # With several senders: the last one, its shift, and the times of the reports that came before its turn.
+        self._turn: tuple[object, int, tuple[int, int, int]] | None = None
         self._healthy_before = self._settled_at = NEVER  # Before its last recovery, and when that is complete.
 
     @property
@@ -160,12 +173,16 @@ class Source:
 
     def taken_over_by(self, limits: Limits) -> int:
         """Once it is gone. The allocator's collectors ask for targets every 30 s, and scrape within an interval."""
-        is_dropped = self.group.kind is Kind.OWN_TARGET and self.healthy_at <= self.doubted_at
-        return (self.doubted_at if is_dropped else self.gone_at) + limits.stale_after + self.cadence
+        since = self.gone_at
+        if self.group.kind is Kind.OWN_TARGET:
+            since = self.doubted_at if self.healthy_at <= self.doubted_at else since
+        elif self.healthy == NEVER:  # With no value to hold, waiting for longer than needed only withholds the answer.
+            since = self.timeline.taken_at(self.gone, since)
+        return since + limits.stale_after + self.cadence
 
     def is_back(self, now: int) -> bool:
-        """After it was gone, with all of a page."""
-        return self.healthy > self.gone and now >= self._settled_at
+        """After it was gone: failing, or with all of a page."""
+        return now >= self._settled_at if self.healthy > self.gone else self.failed > self.gone
 
     def is_late(self, heard: int, cadence: int, now: int, limits: Limits) -> bool:
         """Heard only once, it may be slower than the others of its job."""
@@ -180,9 +197,11 @@ class Source:
             return marker != self.failed or self.up_labels is None
         return marker < self.healthy and (marker > max(self.failed, self.gone) or now >= self._settled_at)
 
-    def note_arrival(self, now: int, limits: Limits) -> None:
-        if now - self.heard > (missed_after(self.timeline.cadence) or limits.scaled(LONGEST_ROUND)):
-            self.resumed_at, self.outage = now, now - self.heard
+    def note_arrival(self, now: int, limits: Limits, *, has_only_markers: bool = False) -> None:
+        wait, cadence = now - self.heard, self.timeline.cadence
+        if wait > (missed_after(cadence) or limits.scaled(LONGEST_ROUND)):
+            is_dropped = has_only_markers and wait <= slightly_over(markers_due_after(cadence))
+            self.resumed_at, self.outage = now, 0 if is_dropped else wait
         self.heard = now
 
     def note_chunk(self, time: int, size: int, now: int) -> None:
@@ -191,6 +210,12 @@ class Source:
             time == last_time and size != last_size and self.group.kind is Kind.TARGET and not self.is_shared(now)
         )
         self._last_chunk = time, size
+
+    def note_repeat(self, series: "Series") -> None:
+        """A new round has brought the timestamp that its page gave before."""
+        self.repeats = self.repeats or {}
+        if self.repeats.get(series, (NEVER,))[0] != series.times[-1]:
+            self.repeats[series] = series.times[-1], series.round
 
     def note_address(self, address: str, now: int) -> None:
         before, last = self._addresses
@@ -210,6 +235,7 @@ class Source:
         """delay is how long the scrape's points may take to follow."""
         if time < self.healthy:
             return
+        self.back_at = now if self.is_gone else self.back_at
         if self.healthy < max(self.failed, self.gone) < time:
             is_whole = self.group.kind is Kind.OWN_TARGET and not delay  # We are told after its points.
             self._healthy_before, self._settled_at = (
@@ -220,16 +246,25 @@ class Source:
                 self.job.shared_at = now  # It was handed over.
         if time > self.healthy:
             self._previous_healthy = self.healthy
-        self.healthy, self.healthy_at, self._healthy_clock = time, now, self.timeline.clock
+        self.healthy, self.healthy_at = time, now
 
-    def correct(self, clock: Clock) -> None:
-        """Its sender's reports have turned out to be older."""
-        if self.healthy != NEVER and self._healthy_clock.number == clock.number:
-            self.healthy += clock.shift - self._healthy_clock.shift
-            self._healthy_clock, self._healthy_before = clock, min(self._healthy_before, self.healthy)
+    def note_sender(self) -> None:
+        """Before a request. If it shows that its sender's reports were older, they move back behind the others'."""
+        timeline, reports = self.timeline, (self.healthy, self.failed, self.gone)
+        if timeline.senders < 2:
+            return
+        sender, shift, others = self._turn or (None, 0, reports)
+        if sender is not timeline.sender:
+            others = reports
+        elif timeline.is_behind:
+            moved = (max(other, own + timeline.shift - shift) for own, other in zip(reports, others, strict=True))
+            self.healthy, self.failed, self.gone = moved
+            self._healthy_before = min(self._healthy_before, self.healthy)
+        self._turn = timeline.sender, timeline.shift, others
 
     def note_failure(self, time: int, now: int) -> None:
         if time > self.failed:
+            self.back_at = now if self.is_gone else self.back_at
             if self.failed <= self.healthy:
                 self.failing_since = now
             self.failed = time
@@ -237,7 +272,7 @@ class Source:
     def note_gone(self, time: int, now: int) -> None:
         if time > self.gone:
             # Not again for a second collector's markers, even if they end a backlog that has just brought it back.
-            is_backlog = self.gone > self.failed and now < self._settled_at
+            is_backlog = self.gone > self._healthy_before and now < self._settled_at
             if self.gone <= max(self.healthy, self.failed) and not is_backlog:
                 is_address = self.group.kind is Kind.TARGET and ":" in self.label("instance")
                 self.gone_at, self.may_move = now, is_address and self.job.is_shared(now)

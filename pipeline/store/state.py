@@ -38,7 +38,7 @@ CURRENT = (State.LIVE, State.OVERDUE)
 def state_of(series: Series, now: int, store: "Store") -> State:
     if series.ended_at != NEVER:
         source = series.source
-        if not (NEVER < source.gone_at <= series.ended_at < source.resumed_at and source.is_back(now)):
+        if not (NEVER < source.gone_at <= series.ended_at <= source.back_at and source.is_back(now)):
             return State.ENDED
         series.ended_at = NEVER  # Its source only seemed gone.
     state = _own_state(series, now, store)
@@ -99,7 +99,7 @@ def _own_state(series: Series, now: int, store: "Store") -> State:
     ):
         return State.LIVE if series.times else State.UNREADABLE
     if not has_missed_a_round and source.healthy_at > series.heard:  # Its source may send this metric less often.
-        cadence = max(cadence, _own_interval(series) or limits.scaled(_USUAL_INTERVAL))
+        cadence = max(cadence, series.own_interval or limits.scaled(_USUAL_INTERVAL))
         if source.doubted_at <= series.heard and not source.is_late(series.heard, cadence, now, limits):
             return State.LIVE if series.times else State.UNREADABLE
     # With no marker, only time tells that it has left a source that goes on.
@@ -116,14 +116,6 @@ def _own_state(series: Series, now: int, store: "Store") -> State:
 
 def _has_missed_a_round(series: Series) -> bool:
     return series.family.round - series.round > (series.source.cadence or _SHORTEST_ROUND) // 2
-
-
-def _own_interval(series: Series) -> int:
-    """The shorter of its last two gaps, as the other may be an outage. 0 while it is unknown."""
-    times = series.times
-    if len(times) < 3:
-        return times[-1] - times[0] if times else 0
-    return min(times[-1] - times[-2], times[-2] - times[-3])
 
 
 def was_absent(series: Series, now: int, store: "Store") -> bool:
@@ -147,6 +139,9 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
     is_there = not is_gone and now - source.heard <= source.leaves_after(store.limits)
     if any(not is_there or workload_of(one) != workload_of(series) for one in elsewhere):
         return State.ENDED
+    read_since = [one for one in same if one.source is not source and one.times and one.sampled_at > series.sampled_at]
+    if read_since and all(workload_of(one) != workload_of(series) for one in read_since):
+        return State.ENDED  # Another exporter saw it released, even if that one has failed since.
     is_whole = not source.is_split or now - series.family.heard >= source.rest_of_a_round or series.marked != NEVER
     if is_whole and any(one.source is source and _came_after(one, series) for one in same):
         return State.ENDED  # It has another pod, or none. The marker may have been lost.

@@ -24,7 +24,6 @@ class Sweep:
         self._store, self._needed, self._now = store, needed, now
         self._is_full = store.size >= store.limits.max_series and bool(store.refusals)
         self._changed: set[Group] = set()
-        self._births: dict[int, int] = {}  # So that the series of one round share one int.
         self.unreadable: dict[Source, int] = {}
 
     def steps(self) -> Iterator[None]:
@@ -62,9 +61,6 @@ class Sweep:
     def _visit(self, family: Family, identities: list[Hashable]) -> int:
         for identity in identities:
             series = family.series.get(identity)
-            if series and series.times and family.source.timeline.backlog:  # It passed for fresh at first.
-                born = min(series.born, series.first_sampled_at)
-                series.born = self._births.setdefault(born, born)
             if series and series.family is family and self._is_useless(series):
                 self._store.remove_series(family, identity)
                 self._changed.add(family.source.group)

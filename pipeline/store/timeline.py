@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from pipeline.store.limits import LONGEST_ROUND, NEVER, SECOND, missed_after
+from pipeline.store.limits import LONGEST_ROUND, NEVER, SECOND, missed_after, slightly_over
 
 FAR_AHEAD = 60 * SECOND
 
@@ -52,8 +52,8 @@ class _Sender:
 
 class Timeline:
     __slots__ = (
-        "_clocks", "_gaps", "_kept", "_last", "_offset", "_reference", "_senders", "backlog", "cadence", "interval",
-        "is_behind", "is_first_request", "newest", "shared_at", "unbroken_from",
+        "_clocks", "_gaps", "_kept", "_last", "_offset", "_reference", "_senders", "backlog", "cadence", "caught_up",
+        "interval", "is_behind", "is_first_request", "newest", "shared_at", "unbroken_from",
     )  # fmt: skip
 
     def __init__(self) -> None:
@@ -62,6 +62,7 @@ class Timeline:
         self.interval = 0  # Between its rounds; 0 while it is unknown.
         self.cadence = 0  # The same, or the time between its requests if a batch processor makes that longer.
         self.backlog = 0  # How late a sender's first request has turned out to be.
+        self.caught_up = 0  # By how much the last request has shown all that came before it to be older.
         self.shared_at = NEVER  # When two senders last took turns.
         self.is_behind = False  # Whether the last request is from the backlog of a sender beside one that is on time.
         self.is_first_request = False  # Of its sender.
@@ -70,7 +71,7 @@ class Timeline:
         self._reference: _Sender | None = None  # The timeline follows its clock.
         self._offset = self._clocks = 0
         self._gaps: tuple[int, ...] = ()
-        self._kept = 0, 0  # The gap that has come twice in a row, and when it last came.
+        self._kept = 0, 0  # The gap that has come twice in a row, or the longest of irregular ones; and when.
 
     @property
     def shift(self) -> int:
@@ -90,9 +91,14 @@ class Timeline:
     def clock(self) -> Clock:
         return self._last.clock if self._last else _UNSHIFTED
 
+    @property
+    def reference_round(self) -> int:
+        """The time of the last round of the sender whose clock it follows."""
+        return self._reference.newest + self._reference.clock.shift if self._reference else NEVER
+
     def place(self, sender_id: Hashable, time: int, now: int, wall: int) -> int:
         """Takes note of a request, and gives what to add to its times."""
-        sender, self.is_behind = self._senders.get(sender_id), False
+        sender, self.is_behind, self.caught_up = self._senders.get(sender_id), False, 0
         self.is_first_request = sender is None
         if sender is None:
             sender, is_set = self._add(sender_id, time, now), False
@@ -151,6 +157,8 @@ class Timeline:
         if time < sender.newest:
             was_ahead = sender.newest > wall + FAR_AHEAD > time > wall - FAR_AHEAD
             is_set = was_ahead or (sender.steady >= _STEADY_REQUESTS and step >= _SAME_ROUND)
+        elif sender.time < sender.newest and sender.steady:  # It was set back, and has caught up since.
+            is_set = True
         else:  # Nothing comes from the future. But a backlog catches up, an interval at a time.
             interval = self.interval or wait
             is_set = was_steady and now - time < sender.offset - interval - _TOLERATED_SKEW and step > 2 * interval
@@ -183,7 +191,9 @@ class Timeline:
         if len(gaps) == 2 and gaps[0] > missed_after(self.interval):
             self.unbroken_from = max(self.unbroken_from, time + sender.clock.shift - step)
         kept = self._kept_gap(step, now, is_again=is_again)
-        self.cadence = max(self.interval, kept, _batched_wait(sender, wait), _longest_of_irregular(gaps))
+        if irregular := _longest_of_irregular(gaps):
+            self._kept = (kept := max(kept, irregular)), now
+        self.cadence = max(self.interval, kept, _batched_wait(sender, wait))
 
     def _kept_gap(self, step: int, now: int, *, is_again: bool) -> int:
         """A sender that has kept an interval is not hurried by a few requests in between, as when an SDK flushes."""
@@ -197,7 +207,9 @@ class Timeline:
     def _align(self, sender: _Sender, now: int, *, is_set: bool) -> None:
         reference = self._reference
         if reference is None or (sender is reference and not is_set):
-            self._reference, self._offset = sender, sender.offset - sender.clock.shift
+            offset = sender.offset - sender.clock.shift
+            self.caught_up = self._offset - offset if reference and self._offset - offset > _TOLERATED_SKEW else 0
+            self._reference, self._offset = sender, offset
             return
         shift = sender.offset - self._offset
         if is_set or abs(shift - sender.clock.shift) > _TOLERATED_SKEW:
@@ -228,7 +240,7 @@ def _batched_wait(sender: _Sender, wait: int) -> int:
 def _longest_of_irregular(gaps: tuple[int, ...]) -> int:
     """An SDK that flushes between its exports has no two gaps alike."""
     ordered = sorted(gaps)
-    is_irregular = len(gaps) == _GAPS_KEPT and all(longer > one * 11 // 10 for one, longer in pairwise(ordered))
+    is_irregular = len(gaps) == _GAPS_KEPT and all(longer > slightly_over(one) for one, longer in pairwise(ordered))
     return ordered[-1] if is_irregular else 0
 
 

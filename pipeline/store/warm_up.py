@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
-from pipeline.store.limits import LONGEST_ROUND, NEVER, SECOND, Limits, missed_after
+from pipeline.store.limits import LONGEST_ROUND, NEVER, SECOND, Limits, missed_after, slightly_over
 from pipeline.store.selector import MetricKey
 from pipeline.store.series import Series
 from pipeline.store.source import Job, Kind, Source
@@ -72,7 +72,7 @@ class WarmUp:
         if now > max(first.began, self._pushes_end()) and not self._is_open(first, now):
             return
         if cadence := source.timeline.cadence:
-            first.ends = max(first.ends, first.began + min(cadence * 11 // 10, longest))
+            first.ends = max(first.ends, first.began + min(slightly_over(cadence), longest))
         # One that is gone is never heard again. But if nothing else tells the interval, it may be a long one.
         if not cadence and (not source.is_gone or first.lacks_interval):
             if now <= max(first.began, self._pushes_end()):

@@ -50,7 +50,7 @@ class Round:
         family.is_delta, family.is_report = kind.is_delta, kind.role in (Role.UP, Role.REPORT)
         pairs: Iterable[tuple[Series, tuple[Any, int, int, int]]] = zip(series, points, strict=False)
         if self._source.timeline.is_behind:  # How old they are is not known yet, so they replace no other's samples.
-            pairs = [(one, point) for one, point in pairs if point[3] or not one.has_other_clock(self._clock)]
+            pairs = [(one, point) for one, point in pairs if self._is_news(one, point[3])]
         for one, (value, time, start, flags) in pairs:
             is_usual = (
                 not flags
@@ -72,7 +72,7 @@ class Round:
                 deque(self.write_copies(rows, [Point(value, time, start, flags)], is_one_round=True), maxlen=0)
             else:
                 self._add(one, kind, value, time, start // 1000)
-        if round_ > family.round:
+        if round_ > family.round and not self._source.timeline.is_behind:
             family.round, family.heard = round_, now
 
     def write_copies(self, rows: Duplicates, points: Sequence[Point], *, is_one_round: bool) -> Iterator[int]:
@@ -118,6 +118,12 @@ class Round:
                 yield ROWS_PER_STEP
         yield 4 * len(pairs)
 
+    def _is_news(self, series: Series, flags: int) -> bool:
+        """Of a point in a backlog. A marker is, unless the sender that is on time has just read the series."""
+        if not series.has_other_clock(self._clock):
+            return True
+        return bool(flags & NO_RECORDED_VALUE) and series.times[-1] < self._source.timeline.reference_round
+
     def _is_copy(self, series: Series, value: Any) -> bool:
         """Whether a second value in one round is another part of a split batch, and no second collector's."""
         source = self._source
@@ -156,6 +162,8 @@ class Round:
             series.start = start
         elif not self._insert(series, kind, value, time):
             self._on_skip("repeated_or_late", 1)
+            if time == series.times[-1] and self._time - series.round > self._source.interval // 2:
+                self._source.note_repeat(series)
         if is_current:
             series.round, series.heard = self._time, self._now
             if series.resource is not self._resource and not self._is_in_use(series.resource):
