@@ -26,6 +26,7 @@ class Matches:
     ended: list[Series] = field(default_factory=list)  # And those that have left.
     # For a GPU or a target that has come by several ways: by the series that counts, the others.
     other_reports: dict[Series, list[Series]] = field(default_factory=dict)
+    returned: set[Series] = field(default_factory=set)  # Held again after they had left, as their source fails now.
     known_from: int = NEVER  # If a target that had never been read kept the first answer back: when that came.
 
     @property
@@ -81,9 +82,10 @@ class Selection:
                 matches.held[series] = own
         if matches.held:
             self._let_leave(matches, store, now)
+            matches.returned = {series for series in matches.held if left.get(series) == series.heard}
         self.held = matches.held
         if states:
-            self.has_matched = True
+            self.has_matched = self.has_matched or any(series.times for series in states)
             if newest := matches.current or list(matches.held) or (not self.last_sources and matches.ended):
                 self.last_sources = {series.source for series in newest[:_MAX_SOURCES_REMEMBERED]}
         return matches

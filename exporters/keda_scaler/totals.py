@@ -39,9 +39,9 @@ class Total:
 
     def remember(self, last: LastTotals) -> None:
         """Works the totals out from samples, so that they do not depend on when somebody asked."""
-        known, limits, missing = last.held, self._store.limits, self._held()
+        known, missing = last.held, self._held()
         held = {one: known[one] for one in missing if one in known and known[one][0] == one.heard}
-        new = {series: due_at(series, limits) for series in missing if series not in held}
+        new = {series: self._missed_at(series) for series in missing if series not in held}
         over = {series: times for series, times in known.items() if series not in held}
         first = min(new.values(), default=self._now)
         goes_on = held or any(series.has_gap_at(first) for series in over if new)
@@ -61,7 +61,7 @@ class Total:
     def _without_held(self, parts: Parts, last: LastTotals) -> float:
         """The same rule holds for a gap that is over: a series must not be added to one that stood in for it."""
         mean = parts.sampled + parts.estimated
-        if not parts.estimated or not (parts.has_turnover or min(parts.gaps) < self._now - self._window):
+        if not parts.estimated or max(parts.turnover_at + 1, self._now - self._window) <= min(parts.gaps):
             return mean
         totals = (
             self._total_at(moment, last, only_read=True) for moment in {min(parts.gaps), max(parts.gaps), self._now}
@@ -73,7 +73,7 @@ class Total:
         matches, limits = self._matches, self._store.limits
         present = [*matches.live, *(series for series, (_, due) in last.held.items() if due >= moment)]
         present += [one for one in matches.ended if one.times and due_at(one, limits) >= moment]
-        present = [one for one in present if self._had_come(one, moment)]
+        present = [one for one in present if one not in matches.returned and self._had_come(one, moment)]
         present = [one for one in present if not (only_read and one.has_gap_at(moment))]
         if self._operation != "rate":
             return sum(self._level(series, moment, self._window) for series in present)
@@ -93,6 +93,10 @@ class Total:
             return True
         has_sample = series.count_until(moment) > 0 or series in self._matches.other_reports
         return has_sample or self._store.warm_up.may_predate(series)
+
+    def _missed_at(self, series: Series) -> int:
+        due = due_at(series, self._store.limits)
+        return max(due, series.source.resumed_at) if series in self._matches.returned else due
 
     def _lacks_whole_total(self, began: int) -> bool:
         """An outage that began in the warm-up may have kept a source from ever being read."""

@@ -16,7 +16,7 @@ from exporters.keda_scaler.over_time import over_time
 from exporters.keda_scaler.runs import Run, runs_of
 from exporters.keda_scaler.selection import Matches
 from pipeline.store.counters import counts_from_zero
-from pipeline.store.limits import missed_after, slightly_over
+from pipeline.store.limits import NEVER, missed_after, slightly_over
 from pipeline.store.series import Series
 from pipeline.store.source import Kind, Source
 from pipeline.store.store import Store
@@ -30,7 +30,7 @@ class Parts:
     # For the gaps that are over: each series at the level that it had before, and when each gap began.
     estimated: float = 0.0
     gaps: list[int] = field(default_factory=list)
-    has_turnover: bool = False  # Whether a series began or ended, so that one may have replaced another.
+    turnover_at: int = NEVER  # When a series last began or ended, so that one may have replaced another.
     held: dict[Series, float] = field(default_factory=dict)  # For the rounds that each has missed so far.
 
 
@@ -145,7 +145,7 @@ class WindowMean:
     def _add_gap(self, before: Run, after: Run, window: _Window, until: int) -> None:
         series, source, times = before.series, before.series.source, before.series.times
         if after.series is series and any(times[before.stop - 1] <= at < times[after.first] for at in series.absences):
-            self._parts.has_turnover = True
+            self._note_turnover(until + window.interval)
             return
         level = self._last_level(before)
         if max(source.resumed_at, source.gone_at) > before.end:  # It may not have been held for all that time.
@@ -154,14 +154,16 @@ class WindowMean:
 
     def _add_beginning(self, run: Run, window: _Window, until: int) -> None:
         """It may have been there before its first sample, while its source failed or was not heard."""
-        series, self._parts.has_turnover = run.series, True
+        series = run.series
+        self._note_turnover(until + window.interval)
         start = series.born - (0 if self._is_rate and not counts_from_zero(series) else window.interval)
         is_old = series.born <= self._warm_at(series.source) or self._are_all_slow
         self._estimate(window, window.start if is_old else start, until, self._first_level(run))
 
     def _add_end(self, run: Run, window: _Window, last: int) -> None:
         series, parts = run.series, self._parts
-        parts.has_turnover |= bool(window.share(window.start, last + self._is_rate * window.interval))
+        if window.share(window.start, last + self._is_rate * window.interval):
+            self._note_turnover(last + window.interval)
         if series.held_at > last + missed_after(window.interval):
             # It was held until some time between two looks.
             until = (
@@ -170,7 +172,8 @@ class WindowMean:
                 else series.held_at
             )
             until -= window.interval
-            parts.has_turnover |= self._estimate(window, last, until, self._held_level(series))
+            if self._estimate(window, last, until, self._held_level(series)):
+                self._note_turnover(until)
             return
         # What a counter counted after its last sample is never read, and what replaces it has no rate at first.
         is_recent = self._now - last <= self._length + series.interval
@@ -185,6 +188,9 @@ class WindowMean:
     @cached_property
     def _awaits_rate(self) -> bool:
         return any(len(one.times) == 1 and one.values[0] > 0 and not counts_from_zero(one) for one in self._live)
+
+    def _note_turnover(self, at: int) -> None:
+        self._parts.turnover_at = max(self._parts.turnover_at, at)
 
     def _estimate(self, window: _Window, start: int, end: int, level: float) -> bool:
         if share := window.share(start, end):

@@ -167,7 +167,7 @@ class Ingest:
             given = points(Rows(duplicates.rows), duplicates.kind.part)
             is_one_round = len(plan.up_rows) == 1 or source.group.kind is Kind.OWN_TARGET
             yield from writer.write_copies(duplicates, list(map(Point._make, given)), is_one_round=is_one_round)
-        if not (has_only_markers and source.timeline.is_behind):  # Else the other sender will tell if it is gone.
+        if not (source.is_known_better or (has_only_markers and source.timeline.is_behind)):
             self._note_health(chunk, plan, time, shift, now, unwell)
         self._note_heard(source, now)
 

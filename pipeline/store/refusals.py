@@ -21,6 +21,11 @@ class _Refusal(NamedTuple):
     at: int
     evicted_until: int | None = None  # For one that is missing only from the window: it has ended, or is in by now.
 
+    @property
+    def was_reported(self) -> bool:
+        """Else it was evicted, having ended or fallen silent."""
+        return self.evicted_until is None and self.source.heard >= self.at
+
     def is_in_window(self, now: int, limits: Limits) -> bool:
         """A series that ended while it was kept out still has a share of a mean."""
         return self.evicted_until is None and now < max(self.at, self.source.gone_at) + limits.retention
@@ -65,11 +70,11 @@ class Refusals:
         return refusal.since
 
     def has_other(self, series: Series, label: str) -> bool:
-        """Whether a series with the same value of the label has been kept out since that one was heard."""
+        """Whether a series with the same value of the label has been kept out since that one was read."""
         every = self._by_metric.get(series.family.metric.key, {}).items()
         refused = ((key, one) for key, one in every if one.evicted_until is None)
         return any(
-            key and key[0].get(label) == series.label(label) and one.since >= series.heard for key, one in refused
+            key and key[0].get(label) == series.label(label) and one.since >= series.sampled_at for key, one in refused
         )
 
     def __bool__(self) -> bool:
@@ -131,5 +136,5 @@ class Refusals:
         stored = (family.series.values() for metric, family in refusal.source.families.items() if metric.key == key)
         if any(one.times and one.heard > refusal.at and one.label("UUID") == uuid for some in stored for one in some):
             return True
-        refused = ((series, one) for series, one in self._by_metric[key].items() if one.evicted_until is None)
+        refused = ((series, one) for series, one in self._by_metric[key].items() if one.was_reported)
         return any(one.at > refusal.at and (not series or series[0].get("UUID") == uuid) for series, one in refused)

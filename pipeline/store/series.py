@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, MutableSequence, Sequence
 from typing import Any, NamedTuple
 
 from pipeline.store.labels import LabelNames, Labels
-from pipeline.store.limits import NEVER, slightly_over
+from pipeline.store.limits import NEVER, missed_after, slightly_over
 from pipeline.store.selector import MetricKey
 from pipeline.store.source import Source
 from pipeline.store.timeline import Clock
@@ -157,9 +157,11 @@ class Series:
             step = time - times[-1]
             horizon = time - retention - step // 2
             oldest = int(self.family.is_delta)  # A delta keeps one more, which tells of the idle time after it.
-            fewest = 1 if self.family.source.timeline.senders < 2 else _FEWEST_WITH_CLOCKS - 1
+            timeline = self.family.source.timeline
+            fewest = 1 if timeline.senders < 2 else _FEWEST_WITH_CLOCKS - 1
             while len(times) > fewest and (times[oldest] <= horizon or len(times) >= _MAX_SAMPLES):
-                if not oldest and times[1] - 2 * step > horizon and len(times) < _MAX_SAMPLES:
+                is_gap = times[1] - times[0] > missed_after(timeline.interval or step)
+                if is_gap and not oldest and times[1] > horizon and len(times) < _MAX_SAMPLES:
                     break  # The sample before a gap stands for it.
                 del times[0], self.values[0]
                 self.counts_from = NEVER

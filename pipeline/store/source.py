@@ -147,6 +147,11 @@ class Source:
     def rest_of_a_round(self) -> int:
         return _REST_OF_A_ROUND if self.is_split else _BATCH_TIMEOUT
 
+    @property
+    def is_known_better(self) -> bool:
+        """Whether the last request is from a backlog, and the sender that is on time has read a page."""
+        return self.timeline.is_behind and self._turn is not None and self._turn[2][0] != NEVER
+
     def label(self, name: str) -> str:
         return (self.up_labels and self.up_labels.get(name)) or self.resource.get(name)
 
@@ -249,7 +254,7 @@ class Source:
         self.healthy, self.healthy_at = time, now
 
     def note_sender(self) -> None:
-        """Before a request. If it shows that its sender's reports were older, they move back behind the others'."""
+        """Before a request. If it shows that its sender's reports were older, they give way to the others'."""
         timeline, reports = self.timeline, (self.healthy, self.failed, self.gone)
         if timeline.senders < 2:
             return
@@ -258,7 +263,7 @@ class Source:
             others = reports
         elif timeline.is_behind:
             moved = (max(other, own + timeline.shift - shift) for own, other in zip(reports, others, strict=True))
-            self.healthy, self.failed, self.gone = moved
+            self.healthy, self.failed, self.gone = moved if others[0] == NEVER else others
             self._healthy_before = min(self._healthy_before, self.healthy)
         self._turn = timeline.sender, timeline.shift, others
 

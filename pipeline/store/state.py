@@ -103,9 +103,8 @@ def _own_state(series: Series, now: int, store: "Store") -> State:
         if source.doubted_at <= series.heard and not source.is_late(series.heard, cadence, now, limits):
             return State.LIVE if series.times else State.UNREADABLE
     # With no marker, only time tells that it has left a source that goes on.
-    is_whole_page = (
-        source.up_labels is not None and not source.is_split and now >= source.resumed_at + source.rest_of_a_round
-    )
+    is_page = source.up_labels is not None or source.group.kind is Kind.TARGET
+    is_whole_page = is_page and not source.is_split and now >= source.resumed_at + source.rest_of_a_round
     since = series.last_seen if is_whole_page and has_missed_a_round else max(series.last_seen, source.steady_since())
     if source.healthy_at - since > max(limits.stale_after, missed_after(cadence)):
         return State.ENDED

@@ -104,10 +104,10 @@ class Timeline:
             sender, is_set = self._add(sender_id, time, now), False
         else:
             catches_up = now - time < sender.offset - max(_TOLERATED_SKEW, self.interval // 2)
-            self.is_behind, sender.has_left = catches_up and self._is_beside_reference(sender, now), False
-            self.shared_at = self.shared_at if sender is self._last else now
+            self.shared_at, sender.has_left = self.shared_at if sender is self._last else now, False
             is_set = self._follow(sender, time, now, wall)
-        self._last, self.is_behind = sender, self.is_behind and not is_set
+            self.is_behind = catches_up and not is_set and self._is_beside_reference(sender, now)
+        self._last = sender
         self._align(sender, now, is_set=is_set)
         if (placed := time + sender.clock.shift) > self.newest:
             if self.newest == NEVER or 0 < missed_after(self.interval) < placed - self.newest:
@@ -122,7 +122,7 @@ class Timeline:
 
     def taken_at(self, time: int, heard: int) -> int:
         """When a round that we heard then was taken, by our clock. It was earlier only if it waited in a queue."""
-        return taken if heard - (taken := time + self._offset) > self.interval // 2 > 0 else heard
+        return taken if heard - (taken := time + self._offset) > (self.interval // 2 or _TOLERATED_SKEW) else heard
 
     def note_markers(self) -> None:
         """The last request had nothing else."""

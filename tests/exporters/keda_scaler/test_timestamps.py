@@ -30,7 +30,9 @@ async def test_a_pod_is_replaced_on_a_page_whose_timestamps_are_slower_than_the_
         async for number in s.rounds(26, 30):
             at = 30 * (number + 1) // 60 * 60
             for target in ("a", "b" if number < 14 else "c"):
-                await s.send(counter("sent", stamped(100 * at + 100, start + at * 10**9)), gauge("up", 1), target=target)
+                await s.send(
+                    counter("sent", stamped(100 * at + 100, start + at * 10**9)), gauge("up", 1), target=target
+                )
             if number == 14:
                 await s.send(counter("sent", STALE), gauge("up", STALE), target="b")
             assert number < 6 or await s.ask("sent", "rate") == pytest.approx(200)
