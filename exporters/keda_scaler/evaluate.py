@@ -192,8 +192,16 @@ class Evaluation:
         if not selection.has_matched and (unwell := absence.all_unwell(selector, store, now)):
             raise UnknownError(f"no series of {selector.name} matches, but {_named(unwell)} fails or is silent")
         if selection.known_from is None:
-            selection.known_from = now if selection.waits_for_unread else NEVER
+            selection.known_from = self._known_from(selection, matches)
         matches.known_from = selection.known_from
+
+    def _known_from(self, selection: Selection, matches: Matches) -> int:
+        """At its first answer. Before its first match, a target that was never read may have had the load."""
+        if selection.waits_for_unread:
+            return self._now
+        if any(absence.might_match(source, selection.selector) for source in self._store.never_read):
+            return min((series.born for series in matches.all() if series.times), default=NEVER)
+        return NEVER
 
     def _require_values(self, selection: Selection, matches: Matches) -> None:
         selector = selection.selector
@@ -206,6 +214,8 @@ class Evaluation:
             raise UnknownError(
                 f"every matching series of {selector.name} is held: {series.source.name} {_WHY_HELD[state]}"
             )
+        if self._store.refusals.has_had_any and any(not one.times and one.born < one.heard for one in matches.held):
+            raise UnknownError(f"max_series kept out the last value of a series of {selector.name} that is held")
         if unread:
             raise UnknownError(
                 f"{_named(unread)} fails, and has matching series of {selector.name} that were never read"

@@ -82,7 +82,8 @@ class Selection:
                 matches.held[series] = own
         if matches.held:
             self._let_leave(matches, store, now)
-            matches.returned = {series for series in matches.held if left.get(series) == series.heard}
+            again = (series for series, own in matches.held.items() if own is not State.UNCONFIRMED)
+            matches.returned = {series for series in again if left.get(series) == series.heard}
         self.held = matches.held
         if states:
             self.has_matched = self.has_matched or any(series.times for series in states)
@@ -116,8 +117,9 @@ class Selection:
         """After an outage of all, sources come back one by one. So the first that does is no reason to leave."""
         limits = store.limits
         # For a delta, which is live while it sends nothing, its source has to be heard.
-        live = {one.source: one.source.heard if one.family.is_delta else one.heard for one in matches.live}
-        live = {source: at for source, at in live.items() if now - at <= (slightly_over(source.cadence) or now - at)}
+        live = {one.source: one.source.heard if one.family.is_delta else one.heard for one in matches.current}
+        if not any(now - at <= (slightly_over(source.cadence) or now - at) for source, at in live.items()):
+            live = {}  # They may all be falling silent.
         last_steady = max((at for source, at in live.items() if _is_steady(source, now, limits)), default=NEVER)
         # One that came back before a source was last heard was not away with it.
         resumed = sorted((source.resumed_at, at) for source, at in live.items())

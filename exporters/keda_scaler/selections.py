@@ -42,11 +42,11 @@ class Selections:
                 yield selection.selector, selection.just_left.pop()
 
     def refresh(self, now: int, unless_asked_since: int) -> Iterator[None]:
-        """A total is worked out from samples that expire, so it has to be done even while nobody asks."""
+        """A total is worked out from samples that expire, so it is done even while nobody asks or gets an answer."""
         for key, selection in list(self._known.items()):
             if now - selection.asked_at > _FORGET_AFTER and not selection.held:
                 self._known.pop(key, None)
-            elif selection.asked_at < unless_asked_since:
+            elif selection.asked_at < unless_asked_since or selection.held:
                 matches = selection.matches(self._store, now)
                 for (function, operation), last in selection.totals.items():
                     Total(matches, function, operation, self._store, now).remember(last)

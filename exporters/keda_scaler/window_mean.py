@@ -63,6 +63,11 @@ class WindowMean:
         # With nothing that they could have replaced, such series are taken to have been there all along.
         sources = (series.source for series in matches.all())
         self._are_all_slow = not matches.ended and store.warm_up.may_be_slow(sources)
+        # While a series was held that never had a rate, the total was not known.
+        unrated = (one for one in matches.ended if self._is_rate and one.was_held and len(one.times) == 1)
+        self._known_from = max(
+            [matches.known_from, *(one.held_at for one in unrated if store.warm_up.may_predate(one))]
+        )
         self._live = set(matches.live)
         self._live_at = {series.source: self._last_read(series) for series in matches.live} if has_others else {}
         self._parts = Parts()
@@ -229,7 +234,7 @@ class WindowMean:
         return 0.0
 
     def _warm_at(self, source: Source) -> int:
-        return max(self._store.warm_up.ended_for(source), self._matches.known_from)
+        return max(self._store.warm_up.ended_for(source), self._known_from)
 
     def _window(self, series: Series, end: int) -> _Window:
         interval, warm_at = series.source.interval, self._warm_at(series.source)

@@ -141,8 +141,8 @@ def _by_one_clock(series: Series, rows: Sequence[int], times: Sequence[int], hor
             first = max(first, kept[1])
         runs = _cut(runs, first)
     else:
-        first = _in_step(times, first, source.interval) if source.timeline.senders > 1 and not is_new else first
-        runs = [_Run([first, stop - 1], from_zero=False)]
+        is_mixed = source.timeline.senders > 1 and not is_new and source.interval
+        runs = [_Run(_in_step(times, first, source.interval) if is_mixed else [first, stop - 1], from_zero=False)]
     duration = times[runs[-1].rows[-1]] - times[runs[0].rows[0]]
     duration += max(source.interval, series.times[0] - series.counts_from) if is_new else 0
     if not duration:
@@ -151,16 +151,19 @@ def _by_one_clock(series: Series, rows: Sequence[int], times: Sequence[int], hor
     return Increase([samples[run.rows[-1]] for run in runs], bases, duration)
 
 
-def _in_step(times: Sequence[int], first: int, interval: int) -> int:
-    """The position near `first` that the collector of the newest sample is the likeliest to have taken."""
-    if not interval:
-        return first
-    # Over a short span the difference of two clocks counts for more than where the span begins.
-    reach = len(times) if times[-1] - times[first] < _SHORT_SPAN else 1
-    earliest, latest = times[first] - missed_after(interval), times[-1] - interval * 3 // 4
-    rows = range(max(0, first - 1), min(len(times), first + reach + 1))
-    beside = (row for row in rows if earliest < times[row] < latest)
-    return min([first, *beside], key=lambda row: _off_beat(times[-1] - times[row], interval))
+def _in_step(times: Sequence[int], first: int, interval: int) -> list[int]:
+    """The two positions, near `first` and the end, that one collector is the likeliest to have taken."""
+    newest = len(times) - 1
+    # Over a short span the difference of two clocks counts for more than where the span begins and ends.
+    is_short = times[-1] - times[first] < _SHORT_SPAN
+    rows = range(max(0, first - 1), newest if is_short else min(newest, first + 2))
+    pairs = (
+        [row, last]
+        for last in ((newest, newest - 1) if is_short else (newest,))
+        for row in rows
+        if times[first] - missed_after(interval) < times[row] < times[last] - interval * 3 // 4
+    )
+    return min([[first, newest], *pairs], key=lambda pair: _off_beat(times[pair[1]] - times[pair[0]], interval))
 
 
 def _off_beat(span: int, interval: int) -> int:

@@ -240,7 +240,8 @@ def _has_only_markers(chunk: Chunk) -> bool:
 def _is_handed_over(source: Source, time: int, now: int) -> bool:
     """Whether a collector's last markers are for a target that another has scraped since it last did."""
     last = max(source.healthy, source.failed)
-    if source.reporter is source.timeline.sender or last <= source.gone:
+    reporter = source.reporter
+    if reporter is source.timeline.sender or (reporter and reporter.has_left) or last <= source.gone:
         return False
     if source.timeline.is_first_request:  # Then nothing tells how late they are.
         return now - source.heard <= markers_due_after(source.timeline.cadence or LONGEST_INTERVAL)

@@ -37,6 +37,7 @@ class Refusals:
     def __init__(self) -> None:
         self._by_metric: dict[MetricKey | None, dict[_Key, _Refusal]] = {}
         self._count = 0
+        self.has_had_any = False
 
     def add(
         self,
@@ -52,7 +53,7 @@ class Refusals:
         series: _Key = labels, resource, source
         if series not in refused and (len(refused) >= _MAX_FOR_A_METRIC or self._count >= _MAX_IN_ALL):
             series = None
-        self._count += series not in refused
+        self._count, self.has_had_any = self._count + (series not in refused), True
         known = refused.get(series)
         if known and known.evicted_until is None and not (series and evicted_until):
             refused[series] = known if evicted_until else _Refusal(source, known.since, now)

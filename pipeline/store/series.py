@@ -55,7 +55,8 @@ class Family:
         """The start of its only sender's backlog passed for fresh."""
         moved: dict[int, int] = {}  # So that the series of one round share one int.
         for series in self.series.values():
-            series.born = moved.setdefault(series.born, series.born - step)
+            if series.times:
+                series.born = moved.setdefault(series.born, series.born - step)
 
     def correct(self) -> None:
         """The start of a sender's backlog passed for fresh samples by a clock that is slow."""

@@ -16,7 +16,7 @@ from pipeline.store.limits import (
     slightly_over,
 )
 from pipeline.store.selector import MetricKey
-from pipeline.store.timeline import Timeline
+from pipeline.store.timeline import Sender, Timeline
 
 if TYPE_CHECKING:
     from pipeline.store.series import Family, Metric, Series
@@ -102,7 +102,7 @@ class Source:
         self.clashed_at = NEVER  # When it last came from two addresses in turn.
         self._addresses, self._last_chunk = ("", ""), (NEVER, 0)
         self.may_move = False  # Whether another collector may take it up, once it is gone.
-        self.reporter: object = None  # The sender of its last report.
+        self.reporter: Sender | None = None  # The sender of its last report.
         self.is_split = False  # Whether its rounds have come in several chunks.
         self.copies: dict[Hashable, list[Series]] = {}  # By metric and identity, where several series have one.
         self.pages: set[Source] | None = None  # While it is unwell: the other jobs and instances that it had served.
@@ -112,7 +112,7 @@ class Source:
         self.was_unread = False  # Whether it failed when the store started.
         self._previous_healthy = NEVER
         # With several senders: the last one, its shift, and the times of the reports that came before its turn.
-        self._turn: tuple[object, int, tuple[int, int, int]] | None = None
+        self._turn: tuple[Sender | None, int, tuple[int, int, int]] | None = None
         self._healthy_before = self._settled_at = NEVER  # Before its last recovery, and when that is complete.
 
     @property

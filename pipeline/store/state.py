@@ -5,7 +5,7 @@ from bisect import bisect_left
 from typing import TYPE_CHECKING
 
 from pipeline.store.gpus import Gpu, gpu_of, workload_of
-from pipeline.store.limits import NEVER, SECOND, Limits, missed_after
+from pipeline.store.limits import NEVER, SECOND, Limits
 from pipeline.store.series import Series
 from pipeline.store.source import Health, Kind
 
@@ -42,7 +42,8 @@ def state_of(series: Series, now: int, store: "Store") -> State:
             return State.ENDED
         series.ended_at = NEVER  # Its source only seemed gone.
     state = _own_state(series, now, store)
-    if (state is not State.LIVE or series.round < series.family.round) and (gpu := gpu_of(series)):
+    is_due = series.round < series.family.round or now - series.heard > series.family.source.cadence > 0
+    if (state is not State.LIVE or is_due) and (gpu := gpu_of(series)):
         state = _gpu_state(series, gpu, state, now, store)
     if state is State.ENDED:
         series.ended_at = now  # What its source does later does not bring it back; only a sample does.
@@ -106,7 +107,7 @@ def _own_state(series: Series, now: int, store: "Store") -> State:
     is_page = source.up_labels is not None or source.group.kind is Kind.TARGET
     is_whole_page = is_page and not source.is_split and now >= source.resumed_at + source.rest_of_a_round
     since = series.last_seen if is_whole_page and has_missed_a_round else max(series.last_seen, source.steady_since())
-    if source.healthy_at - since > max(limits.stale_after, missed_after(cadence)):
+    if source.healthy_at - since > limits.silent_after(cadence):
         return State.ENDED
     if series.times and now - series.heard <= limits.silent_after(cadence):
         return State.OVERDUE
@@ -120,7 +121,10 @@ def _has_missed_a_round(series: Series) -> bool:
 def was_absent(series: Series, now: int, store: "Store") -> bool:
     """Whether it has ended; and not only because another exporter or collector took over."""
     gpu, source = gpu_of(series), series.source
-    if (series.was_held and not series.has_ended) or (source.gone_at > series.heard and (gpu or source.may_move)):
+    has_moved = (
+        source.gone_at > series.heard and (gpu or source.may_move) and not NEVER < source.back_at < series.ended_at
+    )
+    if has_moved or (series.was_held and not series.has_ended):
         return False
     reports = store.with_label(series.family.metric, gpu.label, gpu.uuid) if gpu else ()
     return state_of(series, now, store) is State.ENDED and all(one.source is series.source for one in reports)

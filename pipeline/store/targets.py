@@ -117,6 +117,10 @@ class JobTargets:
             self._targets.tell(self.receiver, report)
         self._settle(target, now)
 
+    def end(self, target: int) -> None:
+        """Its markers have been sent. A slower target that is yet to be scraped keeps it no longer."""
+        self._targets.tell("", Report(target, Outcome.GONE))
+
     def close(self, remaining: Collection[int] = ()) -> None:
         """remaining are the targets that it still has, which a reload may take up again."""
         self._targets.jobs.discard(self)

@@ -33,8 +33,8 @@ class Clock(NamedTuple):
 _UNSHIFTED = Clock()
 
 
-@dataclass(slots=True)
-class _Sender:
+@dataclass(slots=True, eq=False)
+class Sender:
     time: int  # Of its last request, as it gave it.
     heard: int
     newest: int
@@ -66,9 +66,9 @@ class Timeline:
         self.shared_at = NEVER  # When two senders last took turns.
         self.is_behind = False  # Whether the last request is from the backlog of a sender beside one that is on time.
         self.is_first_request = False  # Of its sender.
-        self._senders: dict[Hashable, _Sender] = {}
-        self._last: _Sender | None = None
-        self._reference: _Sender | None = None  # The timeline follows its clock.
+        self._senders: dict[Hashable, Sender] = {}
+        self._last: Sender | None = None
+        self._reference: Sender | None = None  # The timeline follows its clock.
         self._offset = self._clocks = 0
         self._gaps: tuple[int, ...] = ()
         self._kept = 0, 0  # The gap that has come twice in a row, or the longest of irregular ones; and when.
@@ -79,8 +79,8 @@ class Timeline:
         return self.clock.shift
 
     @property
-    def sender(self) -> object:
-        """Stands for the sender that was heard last."""
+    def sender(self) -> Sender | None:
+        """The one that was heard last."""
         return self._last
 
     @property
@@ -143,13 +143,13 @@ class Timeline:
         """For a source whose interval is told to us."""
         self.interval, self.cadence, self._gaps = interval, interval + delay, (interval, interval)
 
-    def _add(self, sender_id: Hashable, time: int, now: int) -> _Sender:
+    def _add(self, sender_id: Hashable, time: int, now: int) -> Sender:
         if len(self._senders) >= _MAX_SENDERS:
             del self._senders[min(self._senders, key=lambda key: self._senders[key].heard)]
-        sender = self._senders[sender_id] = _Sender(time, now, time, now, now - time, now - time, self.clock)
+        sender = self._senders[sender_id] = Sender(time, now, time, now, now - time, now - time, self.clock)
         return sender
 
-    def _follow(self, sender: _Sender, time: int, now: int, wall: int) -> bool:
+    def _follow(self, sender: Sender, time: int, now: int, wall: int) -> bool:
         """Gives whether its clock has been set."""
         step, wait, was_steady = time - sender.time, now - sender.heard, sender.steady > 0
         if abs(step) >= _SAME_ROUND:
@@ -172,7 +172,7 @@ class Timeline:
         sender.time, sender.heard = time, now
         return is_set
 
-    def _note_gap(self, sender: _Sender, time: int, now: int) -> None:
+    def _note_gap(self, sender: Sender, time: int, now: int) -> None:
         step, wait = time - sender.newest, now - sender.newest_at
         if step == 0 and now - sender.heard >= SECOND:  # A retry, or a page that gives the same timestamp every time.
             sender.repeats += 1
@@ -204,7 +204,7 @@ class Timeline:
             return step
         return kept
 
-    def _align(self, sender: _Sender, now: int, *, is_set: bool) -> None:
+    def _align(self, sender: Sender, now: int, *, is_set: bool) -> None:
         reference = self._reference
         if reference is None or (sender is reference and not is_set):
             offset = sender.offset - sender.clock.shift
@@ -222,14 +222,14 @@ class Timeline:
         if self.cadence and not self._is_beside_reference(sender, now):
             self._reference = sender
 
-    def _is_beside_reference(self, sender: _Sender, now: int) -> bool:
+    def _is_beside_reference(self, sender: Sender, now: int) -> bool:
         reference = self._reference
         if reference is None or reference is sender or reference.has_left:
             return False
         return now - reference.newest_at <= missed_after(self.cadence)
 
 
-def _batched_wait(sender: _Sender, wait: int) -> int:
+def _batched_wait(sender: Sender, wait: int) -> int:
     """The time between its requests, if they bring several rounds each."""
     wait = wait if wait >= _SAME_ROUND else 0
     if wait or sender.waits[-1:] != (0,):

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
+from pipeline.store.gpus import gpu_of
 from pipeline.store.limits import LONGEST_ROUND, NEVER, SECOND, Limits, missed_after, slightly_over
 from pipeline.store.selector import MetricKey
 from pipeline.store.series import Series
@@ -149,7 +150,7 @@ class WarmUp:
     def may_predate(self, series: Series) -> bool:
         """Whether it may be older than the store. It is not if its source, or its collector, had a turn without it."""
         source = series.source
-        if series.born > self.ended_for(source) or self._was_discovered_later(source):
+        if series.born > self.ended_for(source) or (self._was_discovered_later(source) and not gpu_of(series)):
             return False
         cadence = source.timeline.cadence
         return not cadence or max(series.born - source.first_heard, source.sender_age) <= missed_after(cadence)

@@ -74,6 +74,7 @@ class Scraper:
             if self.assignment is None:
                 await self.mark_stale(due_ms)
                 if self.assignment is None:
+                    self._targets.end(self._current.target.key)
                     return
                 self.history = History()
                 self._take_up(self.assignment)
