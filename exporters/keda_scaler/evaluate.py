@@ -139,8 +139,10 @@ class Evaluation:
 
     def _has_rate(self, series: Series, matches: Matches) -> bool:
         """Until a new exporter has one, that of the exporter before it does for a round."""
-        at = series.heard if series in matches.held else self._now
-        others = (one for one in matches.other_reports.get(series, ()) if at - one.heard <= one.source.cadence)
+        if series not in matches.other_reports:
+            return self._increase(series) is not None
+        at = series.heard if self._store.state(series, self._now) is not State.LIVE else self._now
+        others = (one for one in matches.other_reports[series] if at - one.heard <= one.source.cadence)
         return any(map(self._increase, (series, *others)))
 
     def _require_rates(self, selector: Selector) -> None:
@@ -208,7 +210,7 @@ class Evaluation:
         unread = [
             one.source for one, state in matches.held.items() if state is State.FAILING and one.source.healthy == NEVER
         ]
-        selection.waits_for_unread |= bool(unread)
+        selection.waits_for_unread |= any(not one.times for one in matches.held)
         if matches.held and not matches.current:
             series, state = next(iter(matches.held.items()))
             raise UnknownError(

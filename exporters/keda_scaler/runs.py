@@ -38,9 +38,13 @@ def runs_of(series: Series, end: int, *, is_rate: bool) -> list[Run]:
         if not is_rate or (not first and counts_from_zero(series)):
             runs.append(Run(start - interval, last, series, first, stop))
             continue
+        # Two collectors' samples may be too close together to give a rate of their own.
+        gap_stop = stop if last - start < interval * 3 // 4 else first + 1
         if first:
-            runs.append(Run(times[first - 1] + offset, start, series, first - 1, first + 1, is_gap=True))
-        if not first or start < last:
+            runs.append(
+                Run(times[first - 1] + offset, times[gap_stop - 1] + offset, series, first - 1, gap_stop, is_gap=True)
+            )
+        if not first or gap_stop < stop:
             runs.append(Run(start, last, series, first, stop))
     return runs
 

@@ -118,7 +118,9 @@ class Selection:
         limits = store.limits
         # For a delta, which is live while it sends nothing, its source has to be heard.
         live = {one.source: one.source.heard if one.family.is_delta else one.heard for one in matches.current}
-        if not any(now - at <= (slightly_over(source.cadence) or now - at) for source, at in live.items()):
+        if not any(
+            now - at <= (slightly_over(source.timeline.cadence) or limits.stale_after) for source, at in live.items()
+        ):
             live = {}  # They may all be falling silent.
         last_steady = max((at for source, at in live.items() if _is_steady(source, now, limits)), default=NEVER)
         # One that came back before a source was last heard was not away with it.
@@ -177,7 +179,7 @@ def _second_reports(states: dict[Series, State], now: int) -> dict[Series, Serie
         rank = rank if series.times else max(rank, 3)
         others = (one for one in reports if one.source is not series.source and one.times)
         peers = (one for one in others if workload_of(one) == workload_of(series))
-        is_outdated = any(_outdates(one, states[one], series, now) for one in peers)
+        is_outdated = any(_outdates(one, series, states, now) for one in peers)
         return 5 if is_outdated and states[series] is not State.ENDED else rank, not series.times, -series.heard
 
     successors = {}
@@ -190,11 +192,13 @@ def _second_reports(states: dict[Series, State], now: int) -> dict[Series, Serie
     return successors
 
 
-def _outdates(other: Series, state: State, series: Series, now: int) -> bool:
+def _outdates(other: Series, series: Series, states: dict[Series, State], now: int) -> bool:
     """Whether another exporter has seen the pod release the GPU; or has read it since this one, which is late."""
-    if state is State.ENDED:
+    if states[other] is State.ENDED:
         is_well = other.source.healthy > max(other.source.gone, other.source.failed)
         return is_well and max(other.heard, other.marked) > series.heard
+    if states[other] is State.SILENT and states[series] in (State.FAILING, State.UNREADABLE):
+        return other.heard > series.heard + series.source.cadence  # The silent one would leave the query.
     return other.heard > series.heard and now - series.heard > series.source.cadence * 21 // 20
 
 

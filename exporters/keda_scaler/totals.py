@@ -74,7 +74,7 @@ class Total:
         present = [*matches.live, *(series for series, (_, due) in last.held.items() if due >= moment)]
         present += [one for one in matches.ended if one.times and due_at(one, limits) >= moment]
         present = [one for one in present if one not in matches.returned and self._had_come(one, moment)]
-        present = [one for one in present if not (only_read and one.has_gap_at(moment))]
+        present = [one for one in present if not only_read or self._was_read_at(one, moment)]
         if self._operation != "rate":
             return sum(self._level(series, moment, self._window) for series in present)
         # The mean, as one round's rate may be far off; but the load may also just have risen.
@@ -84,6 +84,14 @@ class Total:
             for series, mean in zip(present, means, strict=True)
         )
         return max(sum(means), sum(newest))
+
+    def _was_read_at(self, series: Series, moment: int) -> bool:
+        may_have_expired = (
+            series.times[-1] - series.times[0] >= self._window - series.interval if series.times else False
+        )
+        reports = series, *self._matches.other_reports.get(series, ())
+        has_sample = may_have_expired or series.family.is_delta or any(one.count_until(moment) for one in reports)
+        return has_sample and not series.has_gap_at(moment)
 
     def _had_come(self, series: Series, moment: int) -> bool:
         """One that was first read later, after an outage of its source, was no part of the total then."""

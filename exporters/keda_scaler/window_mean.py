@@ -105,7 +105,7 @@ class WindowMean:
         if first > warm_at and (span + interval < self._length or series.born >= first - interval // 2):
             return False
         rounds, is_full = self._rounds(series, end, interval, warm_at)
-        length = self._length if is_full else rounds * interval + (interval if self._is_rate else -interval) // 2
+        length = self._length if is_full else rounds * interval + self._margin(source)
         level = over_time(series, self._operation, length, self._now)
         self._parts.sampled += level or 0.0
         return level is not None
@@ -217,11 +217,16 @@ class WindowMean:
         return self._own_level(series, self._of_one_round)
 
     def _mean(self, run: Run, start: int, end: int) -> float:
-        series, offset, half_round = run.series, run.offset, run.series.source.interval // 2
+        series, offset = run.series, run.offset
         stop = min(run.stop, 1 + bisect_left(series.times, end - offset, run.first + self._is_rate, run.stop))
-        length = series.times[stop - 1] + offset - start + (half_round if self._is_rate else -half_round)
+        length = series.times[stop - 1] + offset - start + self._margin(series.source)
         level = self._level(series, self._operation, max(1, length), stop)
         return self._last_level(run) if level is None else level
+
+    def _margin(self, source: Source) -> int:
+        """So that a stretch of whole rounds takes just their samples. Those of two collectors are weighted by time."""
+        half_round = source.interval // 2
+        return half_round if self._is_rate else 0 if source.timeline.senders > 1 else -half_round
 
     def _level(self, series: Series, operation: str, length: int, stop: int) -> float | None:
         return over_time(series, operation, length, self._now, None if stop == len(series.times) else stop)

@@ -120,7 +120,7 @@ class Ingest:
     ) -> Iterator[int]:
         store, source, now = self._store, plan.source, moment.now
         time = _time_of(chunk, plan, moment.wall)
-        shift = self._place(source, resource, sender, time, moment)
+        shift = self._place(source, chunk, resource, sender, time, moment)
         source.note_chunk(time, chunk.layout.size, now)
         source.note_sender()
         has_only_markers = source.group.kind is Kind.TARGET and _has_only_markers(chunk)
@@ -171,7 +171,7 @@ class Ingest:
             self._note_health(chunk, plan, time, shift, now, unwell)
         self._note_heard(source, now)
 
-    def _place(self, source: Source, resource: Labels, sender: str, time: int, moment: Moment) -> int:
+    def _place(self, source: Source, chunk: Chunk, resource: Labels, sender: str, time: int, moment: Moment) -> int:
         """Notes who sent it and when, and gives the shift of its times."""
         now, job, timeline = moment.now, source.job, source.timeline
         if resource not in source.resources and len(source.resources) >= _MAX_RESOURCES:
@@ -182,7 +182,8 @@ class Ingest:
             return timeline.shift
         if source.group.kind is not Kind.TARGET:
             source.note_address(sender, now)
-            return timeline.place(None, time, *moment)
+            # A sidecar sends its last markers when it stops, so they say nothing of its interval.
+            return timeline.place(None, time, *moment, is_round=not _has_only_markers(chunk))
         if resource is not source.resource and sender == job.sender and time + timeline.shift == timeline.newest:
             note_moved_attributes(self._store, job.name, source.resource, resource, only_labels=True)
         self._store.warm_up.note_sender(source, sender, now)

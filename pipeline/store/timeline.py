@@ -19,6 +19,7 @@ _TOLERATED_SKEW = SECOND // 2
 _SAME_ROUND = SECOND // 20  # Parts of one scrape or one export come closer together than this.
 _GAPS_KEPT = 4
 _WAITS_KEPT = 6
+_LONGEST_USUAL_BATCH = 65 * SECOND  # Two bursts that are further apart may be the backlogs of two outages.
 _WHOLE_NUMBER = 0.05
 _MAX_SENDERS = 4
 _DRIFT = 2_000  # A clock may lose one part in this many, which NTP also allows for.
@@ -96,17 +97,18 @@ class Timeline:
         """The time of the last round of the sender whose clock it follows."""
         return self._reference.newest + self._reference.clock.shift if self._reference else NEVER
 
-    def place(self, sender_id: Hashable, time: int, now: int, wall: int) -> int:
+    def place(self, sender_id: Hashable, time: int, now: int, wall: int, *, is_round: bool = True) -> int:
         """Takes note of a request, and gives what to add to its times."""
         sender, self.is_behind, self.caught_up = self._senders.get(sender_id), False, 0
         self.is_first_request = sender is None
         if sender is None:
             sender, is_set = self._add(sender_id, time, now), False
         else:
-            catches_up = now - time < sender.offset - max(_TOLERATED_SKEW, self.interval // 2)
-            self.shared_at, sender.has_left = self.shared_at if sender is self._last else now, False
-            is_set = self._follow(sender, time, now, wall)
-            self.is_behind = catches_up and not is_set and self._is_beside_reference(sender, now)
+            gain, sender.has_left = sender.offset - (now - time), sender.has_left and time <= sender.newest
+            self.shared_at = self.shared_at if sender is self._last else now
+            is_set = self._follow(sender, time, now, wall, is_round=is_round)
+            catches_up = gain > max(_TOLERATED_SKEW, self.interval // 2) and not is_set
+            self.is_behind = catches_up and self._is_beside_reference(sender, now)
         self._last = sender
         self._align(sender, now, is_set=is_set)
         if (placed := time + sender.clock.shift) > self.newest:
@@ -149,7 +151,7 @@ class Timeline:
         sender = self._senders[sender_id] = Sender(time, now, time, now, now - time, now - time, self.clock)
         return sender
 
-    def _follow(self, sender: Sender, time: int, now: int, wall: int) -> bool:
+    def _follow(self, sender: Sender, time: int, now: int, wall: int, *, is_round: bool) -> bool:
         """Gives whether its clock has been set."""
         step, wait, was_steady = time - sender.time, now - sender.heard, sender.steady > 0
         if abs(step) >= _SAME_ROUND:
@@ -168,7 +170,8 @@ class Timeline:
         else:
             sender.offset = min(sender.offset + wait // _DRIFT, now - time)
             self.backlog = max(self.backlog, sender.first_offset - sender.offset)
-            self._note_gap(sender, time, now)
+            if is_round:
+                self._note_gap(sender, time, now)
         sender.time, sender.heard = time, now
         return is_set
 
@@ -212,7 +215,9 @@ class Timeline:
             self._reference, self._offset = sender, offset
             return
         shift = sender.offset - self._offset
-        if is_set or abs(shift - sender.clock.shift) > _TOLERATED_SKEW:
+        if sender.has_own_clock and not is_set and abs(shift - reference.clock.shift) <= _TOLERATED_SKEW:
+            sender.clock = sender.clock._replace(shift=reference.clock.shift)  # Only its first requests were late.
+        elif is_set or abs(shift - sender.clock.shift) > _TOLERATED_SKEW:
             if sender.time == sender.newest and now - sender.time == sender.offset:  # As far as we know, it is fresh.
                 shift = max(shift, self.newest + 1 - sender.time)
             if is_set or not sender.has_own_clock:
@@ -234,7 +239,8 @@ def _batched_wait(sender: Sender, wait: int) -> int:
     wait = wait if wait >= _SAME_ROUND else 0
     if wait or sender.waits[-1:] != (0,):
         sender.waits = (*sender.waits[1 - _WAITS_KEPT :], wait)
-    return min(filter(None, sender.waits)) if sender.waits.count(0) > 1 else 0
+    bursts, shortest = sender.waits.count(0), min(filter(None, sender.waits), default=0)
+    return shortest if bursts > (1 if shortest <= _LONGEST_USUAL_BATCH else 2) else 0
 
 
 def _longest_of_irregular(gaps: tuple[int, ...]) -> int:
