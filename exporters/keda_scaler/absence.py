@@ -84,7 +84,7 @@ def unread_sources(selector: Selector, store: Store, now: int, *, has_live_match
         if source.health(now, limits) in held
         and (limits.max_hold is None or now - source.failing_since <= limits.max_hold)
         and not (metric in source.families and any(one.times for one in source.families[metric].series.values()))
-        and might_match(source, selector)
+        and source.might_match(selector)
         and (selector.key in source.job.metrics or _is_mostly_unread(source.job, store))
     ]
 
@@ -94,7 +94,7 @@ def all_unwell(selector: Selector, store: Store, now: int) -> list[Source]:
     is_known = selector.key in store.metrics
     unwell = []
     for job in (job for job in store.jobs.values() if not is_known or selector.key in job.metrics):
-        for source in (one for one in job.sources if might_match(one, selector)):
+        for source in (one for one in job.sources if one.might_match(selector)):
             if is_unwell(source, store, now):
                 unwell.append(source)
             elif source.health(now, store.limits) is Health.REPORTING:
@@ -108,14 +108,10 @@ def outweigh(unread: list[Source], selector: Selector) -> bool:
         own = [source for source in unread if source.job is job]
         if selector.matchers and any(all(one.label(matcher.key) for matcher in selector.matchers) for one in own):
             return True
-        read = (one for one in job.sources if one.healthy > one.gone and might_match(one, selector))
+        read = (one for one in job.sources if one.healthy > one.gone and one.might_match(selector))
         if sum(1 for _ in islice(read, len(own))) < len(own):
             return True
     return False
-
-
-def might_match(source: Source, selector: Selector) -> bool:
-    return all(not (value := source.label(matcher.key)) or matcher.admits(value) for matcher in selector.matchers)
 
 
 def _is_mostly_unread(job: Job, store: Store) -> bool:

@@ -201,7 +201,7 @@ class Evaluation:
         """At its first answer. Before its first match, a target that was never read may have had the load."""
         if selection.waits_for_unread:
             return self._now
-        if any(absence.might_match(source, selection.selector) for source in self._store.never_read):
+        if matches.unread:
             return min((series.born for series in matches.all() if series.times), default=NEVER)
         return NEVER
 
@@ -210,13 +210,15 @@ class Evaluation:
         unread = [
             one.source for one, state in matches.held.items() if state is State.FAILING and one.source.healthy == NEVER
         ]
-        selection.waits_for_unread |= any(not one.times for one in matches.held)
+        selection.waits_for_unread |= bool(unread) or not (matches.current or all(one.times for one in matches.held))
         if matches.held and not matches.current:
             series, state = next(iter(matches.held.items()))
             raise UnknownError(
                 f"every matching series of {selector.name} is held: {series.source.name} {_WHY_HELD[state]}"
             )
-        if self._store.refusals.has_had_any and any(not one.times and one.born < one.heard for one in matches.held):
+        if self._store.refusals.has_ever_refused and any(
+            not one.times and one.born < one.heard for one in matches.held
+        ):
             raise UnknownError(f"max_series kept out the last value of a series of {selector.name} that is held")
         if unread:
             raise UnknownError(

@@ -29,7 +29,7 @@ def over_time(series: Series, operation: str, window: int, now: int, stop: int |
         return 0.0 if idle else float(series.values[-1 if stop is None else stop - 1])
     if idle >= window:
         return 0.0
-    times, values = series.window(window - idle, stop)
+    times, values = series.window(window - idle - (series.frozen_for if stop is None else 0), stop)
     if operation == "avg" and series.source.timeline.senders > 1:
         # A second collector doubles the samples or shifts their rounds, and perhaps only for a part of the window.
         interval = series.source.interval or 1

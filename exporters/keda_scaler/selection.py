@@ -27,7 +27,8 @@ class Matches:
     # For a GPU or a target that has come by several ways: by the series that counts, the others.
     other_reports: dict[Series, list[Series]] = field(default_factory=dict)
     returned: set[Series] = field(default_factory=set)  # Held again after they had left, as their source fails now.
-    known_from: int = NEVER  # If a target that had never been read kept the first answer back: when that came.
+    known_from: int = NEVER  # A mean begins no earlier, since a target was unread until then.
+    unread: list[Source] = field(default_factory=list)  # Failing since the start, and they might have matches.
 
     @property
     def current(self) -> list[Series]:
@@ -85,6 +86,8 @@ class Selection:
             again = (series for series, own in matches.held.items() if own is not State.UNCONFIRMED)
             matches.returned = {series for series in again if left.get(series) == series.heard}
         self.held = matches.held
+        unread = (source for source in store.never_read if self.selector.key in source.job.metrics)
+        matches.unread = [source for source in unread if source.might_match(self.selector)]
         if states:
             self.has_matched = self.has_matched or any(series.times for series in states)
             if newest := matches.current or list(matches.held) or (not self.last_sources and matches.ended):
@@ -118,9 +121,7 @@ class Selection:
         limits = store.limits
         # For a delta, which is live while it sends nothing, its source has to be heard.
         live = {one.source: one.source.heard if one.family.is_delta else one.heard for one in matches.current}
-        if not any(
-            now - at <= (slightly_over(source.timeline.cadence) or limits.stale_after) for source, at in live.items()
-        ):
+        if not any(_is_on_time(source, now - at, limits) for source, at in live.items()):
             live = {}  # They may all be falling silent.
         last_steady = max((at for source, at in live.items() if _is_steady(source, now, limits)), default=NEVER)
         # One that came back before a source was last heard was not away with it.
@@ -153,6 +154,12 @@ def _silent_since(series: Series) -> int:
     # A marker that comes when it has already missed a round tells nothing new.
     last = read if series.marked - read > missed_after(source.cadence) > 0 else series.last_seen
     return max(last, source.healthy_at)
+
+
+def _is_on_time(source: Source, age: int, limits: Limits) -> bool:
+    """Heard only once, it may be slower than the others of its job."""
+    is_slower = not source.timeline.cadence and age <= limits.stale_after
+    return is_slower or not source.cadence or age <= slightly_over(source.cadence)
 
 
 def _is_steady(source: Source, at: int, limits: Limits) -> bool:
@@ -196,9 +203,9 @@ def _outdates(other: Series, series: Series, states: dict[Series, State], now: i
     """Whether another exporter has seen the pod release the GPU; or has read it since this one, which is late."""
     if states[other] is State.ENDED:
         is_well = other.source.healthy > max(other.source.gone, other.source.failed)
-        return is_well and max(other.heard, other.marked) > series.heard
+        return is_well and max(other.heard, other.marked) >= series.heard
     if states[other] is State.SILENT and states[series] in (State.FAILING, State.UNREADABLE):
-        return other.heard > series.heard + series.source.cadence  # The silent one would leave the query.
+        return other.heard > series.heard + series.source.cadence  # Else the GPU would leave with the silent one.
     return other.heard > series.heard and now - series.heard > series.source.cadence * 21 // 20
 
 

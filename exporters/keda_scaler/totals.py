@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Container
 from itertools import pairwise
 
 from exporters.keda_scaler.over_time import over_time
@@ -55,7 +56,8 @@ class Total:
             if heard > self._now - self._window:
                 before[due] = min(before[due], self._total_at(heard, last))
         for began in self._beginnings(first, max(new.values())) if new else ():
-            before[began] = math.inf if self._lacks_whole_total(began) else self._total_at(began, last)
+            were_held = {series for series in over if series.has_gap_at(began)}  # Their outage passes its total on.
+            before[began] = math.inf if self._has_no_cap(began) else self._total_at(began, last, were_held)
         last.before = _still_lasting(before, sorted(due for _, due in last.held.values()))
 
     def _without_held(self, parts: Parts, last: LastTotals) -> float:
@@ -68,12 +70,16 @@ class Total:
         )
         return max(parts.sampled, min(mean, max([*totals, *last.before.values()])))
 
-    def _total_at(self, moment: int, last: LastTotals, *, only_read: bool = False) -> float:
+    def _total_at(
+        self, moment: int, last: LastTotals, without: Container[Series] = (), *, only_read: bool = False
+    ) -> float:
         """only_read leaves out the series that were in a gap then."""
         matches, limits = self._matches, self._store.limits
         present = [*matches.live, *(series for series, (_, due) in last.held.items() if due >= moment)]
         present += [one for one in matches.ended if one.times and due_at(one, limits) >= moment]
-        present = [one for one in present if one not in matches.returned and self._had_come(one, moment)]
+        present = [
+            one for one in present if one not in matches.returned and one not in without and self._had_come(one, moment)
+        ]
         present = [one for one in present if not only_read or self._was_read_at(one, moment)]
         if self._operation != "rate":
             return sum(self._level(series, moment, self._window) for series in present)
@@ -106,9 +112,9 @@ class Total:
         due = due_at(series, self._store.limits)
         return max(due, series.source.resumed_at) if series in self._matches.returned else due
 
-    def _lacks_whole_total(self, began: int) -> bool:
-        """An outage that began in the warm-up may have kept a source from ever being read."""
-        return any(began <= self._store.warm_up.ended_for(source) for source in self._store.never_read)
+    def _has_no_cap(self, began: int) -> bool:
+        """There is no total from before an outage that began in the warm-up, and kept a source from being read."""
+        return any(began <= self._store.warm_up.ended_for(source) for source in self._matches.unread)
 
     def _beginnings(self, first: int, last: int) -> set[int]:
         """A series that has ended may still have been held when the first was missed. Then the outage began with it."""
@@ -160,7 +166,7 @@ def _still_lasting(before: dict[int, float], missed: list[int]) -> dict[int, flo
     lasting: dict[int, float] = {}
     inherited = -math.inf
     for began, following in pairwise([*sorted(before), math.inf]):
-        inherited = max(inherited, before[int(began)])
+        inherited = max(inherited if inherited < math.inf else -math.inf, before[int(began)])
         if bisect_left(missed, following) > bisect_left(missed, began):
             lasting[int(began)], inherited = inherited, -math.inf
     return lasting

@@ -170,13 +170,7 @@ class WindowMean:
         if window.share(window.start, last + self._is_rate * window.interval):
             self._note_turnover(last + window.interval)
         if series.held_at > last + missed_after(window.interval):
-            # It was held until some time between two looks.
-            until = (
-                (series.held_at + min(series.ended_at, series.held_at + window.interval)) // 2
-                if series.has_ended
-                else series.held_at
-            )
-            until -= window.interval
+            until = self._held_until(series, window.interval) - window.interval
             if self._estimate(window, last, until, self._held_level(series)):
                 self._note_turnover(until)
             return
@@ -189,6 +183,13 @@ class WindowMean:
                 self._estimate(window, last, last + series.interval, self._last_level(run))
             else:
                 parts.sampled += window.share(last, last + window.interval) * self._last_level(run)
+
+    def _held_until(self, series: Series, interval: int) -> int:
+        """States are worked out only now and then, so it ended between two looks."""
+        until, limit = series.held_at, self._store.limits.max_hold
+        if series.has_ended:
+            until = (until + min(series.ended_at, until + interval)) // 2
+        return until if limit is None else min(until, series.heard + limit)
 
     @cached_property
     def _awaits_rate(self) -> bool:

@@ -7,7 +7,7 @@ from statistics import median_low
 from typing import Any, NamedTuple
 
 from pipeline.data.points import Histogram
-from pipeline.store.limits import NEVER, SECOND, missed_after
+from pipeline.store.limits import LONGEST_ROUND, NEVER, SECOND, missed_after
 from pipeline.store.series import Series
 from pipeline.store.source import Kind
 
@@ -33,8 +33,13 @@ def increase(series: Series, window: int, now: int, stop: int | None = None) -> 
     stop = len(series.times) if stop is None else stop
     if not stop:
         return None
-    if series.source.repeats and stop == len(series.times) and series.frozen_for > max(window, 2 * series.own_interval):
-        return Increase((), (), window)  # Some pages stamp a counter with the time of its last change.
+    # Some pages stamp a counter with the time of its last change. Others only refresh it slowly.
+    if (
+        stop == len(series.times)
+        and (frozen := series.frozen_for)
+        and frozen > max(window, LONGEST_ROUND, 2 * series.own_interval)
+    ):
+        return Increase((), (), window)
     return _of_deltas(series, window, stop) if series.family.is_delta else _of_totals(series, window, now, stop)
 
 

@@ -135,8 +135,8 @@ class Ingest:
             for family in list(source.families.values()):
                 family.correct()
                 yield len(family.series)
-        for family in list(source.families.values()) if source.timeline.caught_up else ():
-            family.move_births(source.timeline.caught_up)
+        for family in list(source.families.values()) if source.timeline.offset_drop else ():
+            family.shift_born(source.timeline.offset_drop)
             yield len(family.series)
         source.note_arrival(now, store.limits, has_only_markers=has_only_markers)
 
@@ -167,7 +167,7 @@ class Ingest:
             given = points(Rows(duplicates.rows), duplicates.kind.part)
             is_one_round = len(plan.up_rows) == 1 or source.group.kind is Kind.OWN_TARGET
             yield from writer.write_copies(duplicates, list(map(Point._make, given)), is_one_round=is_one_round)
-        if not (source.is_known_better or (has_only_markers and source.timeline.is_behind)):
+        if not (source.is_outdated_by_other or (has_only_markers and source.timeline.is_behind)):
             self._note_health(chunk, plan, time, shift, now, unwell)
         self._note_heard(source, now)
 
@@ -183,7 +183,7 @@ class Ingest:
         if source.group.kind is not Kind.TARGET:
             source.note_address(sender, now)
             # A sidecar sends its last markers when it stops, so they say nothing of its interval.
-            return timeline.place(None, time, *moment, is_round=not _has_only_markers(chunk))
+            return timeline.place(None, time, *moment, is_round=not (_has_only_markers(chunk) and _has_up(chunk)))
         if resource is not source.resource and sender == job.sender and time + timeline.shift == timeline.newest:
             note_moved_attributes(self._store, job.name, source.resource, resource, only_labels=True)
         self._store.warm_up.note_sender(source, sender, now)

@@ -23,7 +23,7 @@ class _Refusal(NamedTuple):
 
     @property
     def was_reported(self) -> bool:
-        """Else it was evicted, having ended or fallen silent."""
+        """Whether it stands for a point that was kept out, rather than for a series that was evicted."""
         return self.evicted_until is None and self.source.heard >= self.at
 
     def is_in_window(self, now: int, limits: Limits) -> bool:
@@ -37,7 +37,7 @@ class Refusals:
     def __init__(self) -> None:
         self._by_metric: dict[MetricKey | None, dict[_Key, _Refusal]] = {}
         self._count = 0
-        self.has_had_any = False
+        self.has_ever_refused = False
 
     def add(
         self,
@@ -53,7 +53,7 @@ class Refusals:
         series: _Key = labels, resource, source
         if series not in refused and (len(refused) >= _MAX_FOR_A_METRIC or self._count >= _MAX_IN_ALL):
             series = None
-        self._count, self.has_had_any = self._count + (series not in refused), True
+        self._count, self.has_ever_refused = self._count + (series not in refused), True
         known = refused.get(series)
         if known and known.evicted_until is None and not (series and evicted_until):
             refused[series] = known if evicted_until else _Refusal(source, known.since, now)

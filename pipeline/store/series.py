@@ -51,15 +51,15 @@ class Family:
         self.is_delta = self.is_report = False
         self.round = self.heard = NEVER  # The time of the newest round that had a sample of it, and when that came.
 
-    def move_births(self, step: int) -> None:
-        """The start of its only sender's backlog passed for fresh."""
+    def shift_born(self, step: int) -> None:
+        """Moves back when its series began, once the requests that brought them turn out to be from a backlog."""
         moved: dict[int, int] = {}  # So that the series of one round share one int.
         for series in self.series.values():
             if series.times:
                 series.born = moved.setdefault(series.born, series.born - step)
 
     def correct(self) -> None:
-        """The start of a sender's backlog passed for fresh samples by a clock that is slow."""
+        """Undoes what the start of a second sender's backlog did. It looks like fresh samples by a slow clock."""
         for series in self.series.values():
             series.correct()
         self.round, self.heard = max((series.round, series.heard) for series in self.series.values())
@@ -127,7 +127,9 @@ class Series:
     @property
     def frozen_for(self) -> int:
         """For how long its page has given the same timestamp."""
-        time, since = (self.source.repeats or {}).get(self, (NEVER, 0))
+        if not (repeats := self.family.source.repeated_times):
+            return 0
+        time, since = repeats.get(self, (NEVER, 0))
         return self.round - since if self.times and time == self.times[-1] else 0
 
     @property
@@ -142,7 +144,11 @@ class Series:
     def interval(self) -> int:
         """Between its samples. Its source's, unless its page's timestamps move on less often."""
         source = self.source
-        return max(source.interval, self.own_interval) if source.repeats and self in source.repeats else source.interval
+        return (
+            max(source.interval, self.own_interval)
+            if source.repeated_times and self in source.repeated_times
+            else source.interval
+        )
 
     def label(self, name: str) -> str:
         return self.labels.get(name) or self.resource.get(name)

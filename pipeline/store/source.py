@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from pipeline.store.labels import Labels
 from pipeline.store.limits import (
@@ -15,7 +15,7 @@ from pipeline.store.limits import (
     missed_after,
     slightly_over,
 )
-from pipeline.store.selector import MetricKey
+from pipeline.store.selector import MetricKey, Selector
 from pipeline.store.timeline import Sender, Timeline
 
 if TYPE_CHECKING:
@@ -40,6 +40,14 @@ class Kind(enum.Enum):
     TARGET = enum.auto()  # Its job and instance, whichever collector scraped it.
     SIDECAR = enum.auto()  # A target on loopback: its whole resource, and which label sets come together.
     SDK = enum.auto()  # Its whole resource, and which scopes come together.
+
+
+class _Turn(NamedTuple):
+    """The requests of one sender in a row, for a source that has several."""
+
+    sender: Sender | None
+    shift: int  # Of the last.
+    others: tuple[int, int, int]  # The source's `healthy`, `failed` and `gone` before the first.
 
 
 class Job:
@@ -79,8 +87,8 @@ class Source:
         "_addresses", "_healthy_before", "_last_chunk", "_previous_healthy", "_settled_at", "_turn", "back_at",
         "borrows_up", "clashed_at", "copies", "doubted_at", "failed", "failing_since", "families", "first_heard",
         "first_time", "gone", "gone_at", "group", "healthy", "healthy_at", "heard", "is_removed", "is_split", "job",
-        "may_move", "outage", "pages", "repeats", "reporter", "resource", "resources", "resumed_at", "sender_age",
-        "timeline", "up_labels", "was_unread",
+        "may_move", "outage", "pages", "repeated_times", "reporter", "resource", "resources", "resumed_at",
+        "sender_age", "timeline", "up_labels", "was_unread",
     )  # fmt: skip
 
     def __init__(self, group: Group, job: Job, resource: Labels, now: int) -> None:
@@ -107,12 +115,11 @@ class Source:
         self.copies: dict[Hashable, list[Series]] = {}  # By metric and identity, where several series have one.
         self.pages: set[Source] | None = None  # While it is unwell: the other jobs and instances that it had served.
         # Series whose timestamps move on less often than its rounds: the last that repeated, and its first round.
-        self.repeats: dict[Series, tuple[int, int]] | None = None
+        self.repeated_times: dict[Series, tuple[int, int]] | None = None
         self.is_removed = False
         self.was_unread = False  # Whether it failed when the store started.
         self._previous_healthy = NEVER
-        # With several senders: the last one, its shift, and the times of the reports that came before its turn.
-        self._turn: tuple[Sender | None, int, tuple[int, int, int]] | None = None
+        self._turn: _Turn | None = None
         self._healthy_before = self._settled_at = NEVER  # Before its last recovery, and when that is complete.
 
     @property
@@ -148,9 +155,9 @@ class Source:
         return _REST_OF_A_ROUND if self.is_split else _BATCH_TIMEOUT
 
     @property
-    def is_known_better(self) -> bool:
+    def is_outdated_by_other(self) -> bool:
         """Whether the last request is from a backlog, and the sender that is on time has read a page."""
-        return self.timeline.is_behind and self._turn is not None and self._turn[2][0] != NEVER
+        return self.timeline.is_behind and self._turn is not None and self._turn.others[0] != NEVER
 
     def label(self, name: str) -> str:
         return (self.up_labels and self.up_labels.get(name)) or self.resource.get(name)
@@ -185,9 +192,17 @@ class Source:
             since = self.timeline.taken_at(self.gone, since)
         return since + limits.stale_after + self.cadence
 
-    def is_back(self, now: int) -> bool:
-        """After it was gone: failing, or with all of a page."""
-        return now >= self._settled_at if self.healthy > self.gone else self.failed > self.gone
+    def is_back(self, now: int, limits: Limits) -> bool:
+        """After it was gone: with all of a page, or failing under a collector that has taken it over."""
+        if self.healthy > self.gone:
+            return now >= self._settled_at
+        return (
+            self.failed > self.gone and self.back_at <= self.taken_over_by(limits) and self.job.is_shared(self.back_at)
+        )
+
+    def might_match(self, selector: Selector) -> bool:
+        """As far as its own labels tell."""
+        return all(not (value := self.label(one.key)) or one.admits(value) for one in selector.matchers)
 
     def is_late(self, heard: int, cadence: int, now: int, limits: Limits) -> bool:
         """Heard only once, it may be slower than the others of its job."""
@@ -218,9 +233,9 @@ class Source:
 
     def note_repeat(self, series: "Series") -> None:
         """A new round has brought the timestamp that its page gave before."""
-        self.repeats = self.repeats or {}
-        if self.repeats.get(series, (NEVER,))[0] != series.times[-1]:
-            self.repeats[series] = series.times[-1], series.round
+        self.repeated_times = self.repeated_times or {}
+        if self.repeated_times.get(series, (NEVER,))[0] != series.times[-1]:
+            self.repeated_times[series] = series.times[-1], series.round
 
     def note_address(self, address: str, now: int) -> None:
         before, last = self._addresses
@@ -265,7 +280,7 @@ class Source:
             moved = (max(other, own + timeline.shift - shift) for own, other in zip(reports, others, strict=True))
             self.healthy, self.failed, self.gone = moved if others[0] == NEVER else others
             self._healthy_before = min(self._healthy_before, self.healthy)
-        self._turn = timeline.sender, timeline.shift, others
+        self._turn = _Turn(timeline.sender, timeline.shift, others)
 
     def note_failure(self, time: int, now: int) -> None:
         if time > self.failed:

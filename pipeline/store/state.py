@@ -38,7 +38,7 @@ CURRENT = (State.LIVE, State.OVERDUE)
 def state_of(series: Series, now: int, store: "Store") -> State:
     if series.ended_at != NEVER:
         source = series.source
-        if not (NEVER < source.gone_at <= series.ended_at <= source.back_at and source.is_back(now)):
+        if not (NEVER < source.gone_at <= series.ended_at <= source.back_at and source.is_back(now, store.limits)):
             return State.ENDED
         series.ended_at = NEVER  # Its source only seemed gone.
     state = _own_state(series, now, store)

@@ -163,8 +163,8 @@ class Store:
     def remove_series(self, family: Family, identity: Hashable) -> None:
         series, metric, source = family.series.pop(identity), family.metric, family.source
         series.is_removed = True
-        if source.repeats:
-            source.repeats.pop(series, None)
+        if source.repeated_times:
+            source.repeated_times.pop(series, None)
         for index in self.indexes:
             index.note_removal(series)
         self.size, metric.size, metric.edition = self.size - 1, metric.size - 1, metric.edition + 1

@@ -118,7 +118,7 @@ class JobTargets:
         self._settle(target, now)
 
     def end(self, target: int) -> None:
-        """Its markers have been sent. A slower target that is yet to be scraped keeps it no longer."""
+        """A dropped target is gone once its markers are sent, even if one that may replace it is yet to be scraped."""
         self._targets.tell("", Report(target, Outcome.GONE))
 
     def close(self, remaining: Collection[int] = ()) -> None:

@@ -53,8 +53,8 @@ class Sender:
 
 class Timeline:
     __slots__ = (
-        "_clocks", "_gaps", "_kept", "_last", "_offset", "_reference", "_senders", "backlog", "cadence", "caught_up",
-        "interval", "is_behind", "is_first_request", "newest", "shared_at", "unbroken_from",
+        "_clocks", "_gaps", "_kept", "_last", "_offset", "_reference", "_senders", "backlog", "cadence", "interval",
+        "is_behind", "is_first_request", "newest", "offset_drop", "shared_at", "unbroken_from",
     )  # fmt: skip
 
     def __init__(self) -> None:
@@ -63,7 +63,7 @@ class Timeline:
         self.interval = 0  # Between its rounds; 0 while it is unknown.
         self.cadence = 0  # The same, or the time between its requests if a batch processor makes that longer.
         self.backlog = 0  # How late a sender's first request has turned out to be.
-        self.caught_up = 0  # By how much the last request has shown all that came before it to be older.
+        self.offset_drop = 0  # By how much the last request lowered the offset, as each of a backlog does.
         self.shared_at = NEVER  # When two senders last took turns.
         self.is_behind = False  # Whether the last request is from the backlog of a sender beside one that is on time.
         self.is_first_request = False  # Of its sender.
@@ -99,7 +99,7 @@ class Timeline:
 
     def place(self, sender_id: Hashable, time: int, now: int, wall: int, *, is_round: bool = True) -> int:
         """Takes note of a request, and gives what to add to its times."""
-        sender, self.is_behind, self.caught_up = self._senders.get(sender_id), False, 0
+        sender, self.is_behind, self.offset_drop = self._senders.get(sender_id), False, 0
         self.is_first_request = sender is None
         if sender is None:
             sender, is_set = self._add(sender_id, time, now), False
@@ -158,7 +158,9 @@ class Timeline:
             sender.steady = sender.steady + 1 if step > 0 and abs(step - wait) <= _TOLERATED_SKEW else 0
         if time < sender.newest:
             was_ahead = sender.newest > wall + FAR_AHEAD > time > wall - FAR_AHEAD
-            is_set = was_ahead or (sender.steady >= _STEADY_REQUESTS and step >= _SAME_ROUND)
+            # Behind a batch processor its requests are never steady. But old requests do not keep coming alone.
+            is_stuck = wait >= SECOND and sender.time < sender.newest and now - sender.newest_at > LONGEST_ROUND
+            is_set = was_ahead or ((is_stuck or sender.steady >= _STEADY_REQUESTS) and step >= _SAME_ROUND)
         elif sender.time < sender.newest and sender.steady:  # It was set back, and has caught up since.
             is_set = True
         else:  # Nothing comes from the future. But a backlog catches up, an interval at a time.
@@ -211,7 +213,7 @@ class Timeline:
         reference = self._reference
         if reference is None or (sender is reference and not is_set):
             offset = sender.offset - sender.clock.shift
-            self.caught_up = self._offset - offset if reference and self._offset - offset > _TOLERATED_SKEW else 0
+            self.offset_drop = self._offset - offset if reference and self._offset - offset > _TOLERATED_SKEW else 0
             self._reference, self._offset = sender, offset
             return
         shift = sender.offset - self._offset

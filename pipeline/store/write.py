@@ -50,7 +50,7 @@ class Round:
         family.is_delta, family.is_report = kind.is_delta, kind.role in (Role.UP, Role.REPORT)
         pairs: Iterable[tuple[Series, tuple[Any, int, int, int]]] = zip(series, points, strict=False)
         if self._source.timeline.is_behind:  # How old they are is not known yet, so they replace no other's samples.
-            pairs = [(one, point) for one, point in pairs if self._is_news(one, point[3])]
+            pairs = [(one, point) for one, point in pairs if self._counts_from_backlog(one, point[3])]
         for one, (value, time, start, flags) in pairs:
             is_usual = (
                 not flags
@@ -118,8 +118,8 @@ class Round:
                 yield ROWS_PER_STEP
         yield 4 * len(pairs)
 
-    def _is_news(self, series: Series, flags: int) -> bool:
-        """Of a point in a backlog. A marker is, unless the sender that is on time has just read the series."""
+    def _counts_from_backlog(self, series: Series, flags: int) -> bool:
+        """A sample does if no other sender has the series; a marker, unless the other has just read it."""
         if not series.has_other_clock(self._clock):
             return True
         return bool(flags & NO_RECORDED_VALUE) and series.times[-1] < self._source.timeline.reference_round
@@ -162,7 +162,8 @@ class Round:
             series.start = start
         elif not self._insert(series, kind, value, time):
             self._on_skip("repeated_or_late", 1)
-            if time == series.times[-1] and self._time - series.round > self._source.interval // 2:
+            is_same = time == series.times[-1] and size_of(value) == size_of(series.values[-1])
+            if is_same and self._time - series.round > self._source.interval // 2:
                 self._source.note_repeat(series)
         if is_current:
             series.round, series.heard = self._time, self._now

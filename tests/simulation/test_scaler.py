@@ -43,6 +43,19 @@ RARE = {
     "a counter is reset in a window of four rounds": 148193,
     "a gone exporter's markers do not release a GPU": 223742,
     "senders that max_series keeps out differ in scope alone": 246068,
+    "an old marker in a second collector's backlog": 3001701,
+    "its backlog revives a pod whose GPU has another since": 313172,
+    "its backlog's healthy scrape vouches for no marker": 348786,
+    "each of two collectors' last markers looks like a handover": 428992,
+    "a series that had left is missing when its source returns": 3008229,
+    "an outage in the warm-up keeps a slow target unread": 209267,
+    "a new exporter has the first answer, beside one that was never read": 119932,
+    "a target fails under the collector that took it over": 337015,
+    "every match is held while an outage begins": 389109,
+    "a slow new target does not keep a dropped one": 407119,
+    "max_series keeps out a series until it fails": 377699,
+    "a sidecar's last markers give no interval": 493178,
+    "a pod ends before the gap of a replaced exporter": 351894,
 }
 
 

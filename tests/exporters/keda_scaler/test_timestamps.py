@@ -14,14 +14,14 @@ def stamped(value, time_ns):
 async def test_a_counter_whose_timestamp_stops_with_it_falls_to_zero_and_wakes():
     async with scaler() as s:
         start, rates = s.clock.time_ns(), []
-        async for number in s.rounds(40, 15):
-            changed_at = 15 * (number + 1) if number < 10 or number > 35 else 150
-            total = 100 * min(changed_at, 150) + 100 * max(0, changed_at - 540)
+        async for number in s.rounds(44, 15):
+            changed_at = 15 * (number + 1) if number < 10 or number > 39 else 150
+            total = 100 * min(changed_at, 150) + 100 * max(0, changed_at - 600)
             await s.send(counter("sent", stamped(total, start + changed_at * 10**9)), gauge("up", 1))
             rates.append(await s.ask("sent", "rate"))
         assert rates[1:10] == [pytest.approx(100)] * 9
-        assert rates[19:36] == [0] * 17
-        assert min(rates[36:]) > 0
+        assert rates[33:40] == [0] * 7
+        assert min(rates[40:]) > 0
 
 
 async def test_a_pod_is_replaced_on_a_page_whose_timestamps_are_slower_than_the_scrape():
@@ -56,3 +56,31 @@ async def test_an_sdk_that_flushes_at_random_stays_in_a_total():
             if second % 60 == 30 or second in flushes:
                 await s.send(gauge("load", 100), target=None, pod="b")
             assert second < 300 or second % 3 or await s.ask("load") == 200
+
+
+async def test_a_gauge_whose_timestamp_stops_with_it_leaves_its_old_values_behind():
+    async with scaler() as s:
+        start = s.clock.time_ns()
+        async for number in s.rounds(20, 15):
+            at = min(number, 10) * 15 * 10**9
+            await s.send(gauge("load", stamped(100 * (number < 10), start + at)), gauge("up", 1))
+        assert [await s.ask("load", operation) for operation in ("avg", "max")] == [0, 0]
+
+
+@pytest.mark.parametrize("refreshed_every", [300, None])
+async def test_a_busy_counter_with_one_timestamp_has_no_rate_rather_than_zero(refreshed_every):
+    async with scaler() as s:
+        start = s.clock.time_ns()
+        async for number in s.rounds(40, 15):
+            at = 15 * number // refreshed_every * refreshed_every if refreshed_every else 0
+            total = 100 * (at if refreshed_every else 15 * number)
+            await s.send(counter("sent", stamped(total, start + at * 10**9)), gauge("up", 1))
+            assert await s.ask("sent", "rate") == (pytest.approx(100) if at else "UNAVAILABLE")
+
+
+async def test_a_clock_that_is_set_far_back_behind_a_batch_processor_is_followed_in_the_end():
+    async with scaler() as s:
+        async for number in s.rounds(30, 30):
+            rounds = [(3000 * number + 1500 * late, 15 * (not late) + 3600 * (number > 10)) for late in (0, 1)]
+            await s.send_all(*(s.entry(counter("sent", total), gauge("up", 1), ago=ago) for total, ago in rounds))
+        assert await s.ask("sent", "rate") == pytest.approx(100)
