@@ -199,7 +199,7 @@ class WindowMean:
         self._parts.turnover_at = max(self._parts.turnover_at, at)
 
     def _estimate(self, window: _Window, start: int, end: int, level: float) -> bool:
-        if share := window.share(start, end):
+        if share := window.share(start, end) * (end - start >= _JITTER * window.interval):
             self._parts.estimated += share * level
             self._parts.gaps.append(start)
         return bool(share)
