@@ -163,7 +163,8 @@ class WindowMean:
         self._note_turnover(until + window.interval)
         start = series.born - (0 if self._is_rate and not counts_from_zero(series) else window.interval)
         is_old = series.born <= self._warm_at(series.source) or self._are_all_slow
-        self._estimate(window, window.start if is_old else start, until, self._first_level(run))
+        if is_old or until - start >= _JITTER * window.interval:
+            self._estimate(window, window.start if is_old else start, until, self._first_level(run))
 
     def _add_end(self, run: Run, window: _Window, last: int) -> None:
         series, parts = run.series, self._parts
@@ -199,7 +200,7 @@ class WindowMean:
         self._parts.turnover_at = max(self._parts.turnover_at, at)
 
     def _estimate(self, window: _Window, start: int, end: int, level: float) -> bool:
-        if share := window.share(start, end) * (end - start >= _JITTER * window.interval):
+        if share := window.share(start, end):
             self._parts.estimated += share * level
             self._parts.gaps.append(start)
         return bool(share)
