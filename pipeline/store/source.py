@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _REST_OF_A_ROUND = 12 * SECOND  # One scrape may come in several requests, a batch processor's timeout apart.
 _BATCH_TIMEOUT = SECOND // 4  # A little more than the batch processor's default.
-_SHARED_FOR = 600 * SECOND
+_SHARED_FOR = 3600 * SECOND  # The other collector may be cut off just when a target moves to it.
 
 
 class Health(enum.StrEnum):
