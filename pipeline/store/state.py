@@ -142,9 +142,8 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
     is_there = not is_gone and now - source.heard <= source.leaves_after(store.limits)
     if any(not is_there or workload_of(one) != workload_of(series) for one in elsewhere):
         return State.ENDED
-    read_since = [one for one in same if one.source is not source and one.times and one.sampled_at > series.sampled_at]
-    if read_since and all(workload_of(one) != workload_of(series) for one in read_since):
-        return State.ENDED  # Another exporter saw it released, even if that one has failed since.
+    if _was_released_elsewhere(series, [one for one in others if one.label("GPU_I_ID") == gpu.instance]):
+        return State.ENDED
     is_whole = not source.is_split or now - series.family.heard >= source.rest_of_a_round or series.marked != NEVER
     if is_whole and any(one.source is source and _came_after(one, series) for one in same):
         return State.ENDED  # It has another pod, or none. The marker may have been lost.
@@ -164,6 +163,14 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
         case Health.SILENT:
             return State.SILENT
     return State.UNREADABLE
+
+
+def _was_released_elsewhere(series: Series, reports: list[Series]) -> bool:
+    """Whether the GPU's newest reading is another exporter's, and lacks the pod. That one may have failed since."""
+    read = [one for one in reports if one.source is not series.source and one.times]
+    newest = max(read, key=lambda one: one.sampled_at, default=series)
+    last_round = (one for one in read if newest.sampled_at - one.sampled_at <= one.source.interval // 2)
+    return newest.sampled_at > series.sampled_at and all(workload_of(one) != workload_of(series) for one in last_round)
 
 
 def _came_after(other: Series, series: Series) -> bool:
