@@ -56,6 +56,8 @@ RARE = {
     "max_series keeps out a series until it fails": 377699,
     "a sidecar's last markers give no interval": 493178,
     "a pod ends before the gap of a replaced exporter": 351894,
+    "a target moves to a collector that has long been cut off": 4204580,
+    "the old exporter's backlog comes after the new one's": 4305766,
 }
 
 
@@ -63,6 +65,26 @@ RARE = {
 def test_the_invariants_hold_in_rare_histories(name):
     outcome = simulate(RARE[name])
     assert not outcome.violations, short_account(outcome)
+
+
+KNOWN_MISSES = {
+    "a slow target that failed from the start is taken for a replacement": 4106736,
+    "a first page after failing from the start counts for all of a mean": 276232,
+    "a second collector's backlog is dropped, and a rate lacks a sample": 534285,
+    "two collectors' samples are less than a second apart, and swapped": 454368,
+    "an outage between a source's only two rounds passes for its interval": 507130,
+    "a second collector's late markers do not hold a gone GPU again": 480439,
+    "a mean is a little low just before a round": 508563,
+    "a late request keeps a failing target live for a round": 551370,
+    "a replaced slow exporter's hold has no share of a mean": 518207,
+    "a silent source leaves late after two backlogs": 548831,
+}
+
+
+@pytest.mark.xfail(strict=True, reason="a known miss; once it is fixed, move it to RARE")
+@pytest.mark.parametrize("name", KNOWN_MISSES)
+def test_the_invariants_hold_in_the_known_misses(name):
+    assert not simulate(KNOWN_MISSES[name]).violations
 
 
 @pytest.mark.parametrize("name", CASES)
