@@ -6,7 +6,7 @@ from ottl_grammar.functions import FUNCTIONS
 from tests.ottl_grammar.reference_page import PAGE, is_editor, literal, rendered
 from tests.ottl_grammar.test_metric_functions import GIVEN
 from tests.reference.harness import run_case
-from tests.reference.test_recordings import launch_ours
+from tests.reference.ours import launch_ours
 
 POINT = {
     "attributes": {"gpu": "0", "pod": "llama-6c9f7d8b4-k2x7p", "ids": [1, 2, 3]},

@@ -5,7 +5,7 @@ import pytest
 from ottl_grammar.functions import FUNCTIONS
 from tests.reference.case import load_cases, load_recordings
 from tests.reference.harness import run_case
-from tests.reference.test_recordings import launch_ours
+from tests.reference.ours import launch_ours
 
 GAUGE = {
     "name": "gpu_util",

@@ -10,7 +10,7 @@ import pytest
 from ottl_grammar.functions import FUNCTIONS
 from ottl_grammar.values import BucketCounts, Duration, EvaluationError, Id, Opaque, Time, stored, type_name
 from tests.reference.harness import run_case
-from tests.reference.test_recordings import launch_ours
+from tests.reference.ours import launch_ours
 
 ODD = [
     *(

@@ -1,26 +1,15 @@
 """Each case gives what the reference Collector gave when it was recorded."""
 
-import contextlib
 from functools import cache, partial
 
 import pytest
 
-from pipeline import ConfigError, StartError
 from tests.reference.case import load_cases, load_recordings, render
+from tests.reference.differences import difference, path_of
 from tests.reference.harness import run_case
-from tests.support.process import RefusedError
-from tests.support.rig import running
+from tests.reference.ours import launch_ours
 
 recordings = cache(load_recordings)
-
-
-@contextlib.asynccontextmanager
-async def launch_ours(config_paths, env, gates=(), remember=True):
-    try:
-        async with running(*config_paths, env=env, gates=gates, remember=remember):
-            yield
-    except (ConfigError, StartError) as error:
-        raise RefusedError(str(error).splitlines()[0]) from error
 
 
 @pytest.mark.parametrize("remember", [True, False], ids=["remembering", "plain"])
@@ -31,12 +20,11 @@ async def test_we_do_as_the_reference_did(case, remember):
 
     ours = await run_case(case.spec, partial(launch_ours, remember=remember))
 
-    if "we_accept" in case.spec:
-        assert "refused" in recorded
+    if case.spec.keys() & {"we_accept", "we_differ"}:
         assert "refused" not in ours
-    elif "we_differ" in case.spec:  # What we do instead has a test of its own.
-        assert "refused" not in ours
+        assert ("refused" in recorded) == ("we_accept" in case.spec)
         assert ours != recorded
+        assert difference(recorded, ours) == path_of(case).read_text(encoding="utf-8")
     elif "refused" in recorded:
         assert "refused" in ours, f"the reference said: {recorded['refused']}"
     else:
