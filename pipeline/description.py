@@ -7,6 +7,8 @@ Values are as they are in use: whoever shows them hides the secrets.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
+from pipeline.recent_warnings import LoggedWarning
+
 Health: TypeAlias = Literal["down", "pending", "up", "dropped"]
 
 
@@ -91,3 +93,5 @@ class Overview(NamedTuple):
     pipelines: Mapping[str, Route]
     stages: Sequence[Stage]
     warnings: Sequence[str]  # About the config.
+    refused_reload: str = ""
+    logged: Sequence[LoggedWarning] = ()

@@ -34,15 +34,27 @@ class Sampler:
 
 
 class Log:
-    def __init__(self, output: Output, level: int, sampler: Sampler | None, fields: Fields) -> None:
+    def __init__(
+        self, output: Output, level: int, sampler: Sampler | None, fields: Fields, on_warning: Output | None = None
+    ) -> None:
+        """on_warning hears every warning and error, whatever the level and the sampler let through."""
         self._output, self._level, self._sampler, self._fields = output, level, sampler, fields
+        self._on_warning = on_warning
 
     def bind(self, fields: Fields) -> "Log":
-        return Log(self._output, self._level, self._sampler, {**self._fields, **fields})
+        return Log(self._output, self._level, self._sampler, {**self._fields, **fields}, self._on_warning)
 
     def unsampled(self) -> "Log":
         """For callers that keep their own volume down, and whose every line matters."""
-        return Log(self._output, self._level, None, self._fields)
+        return Log(self._output, self._level, None, self._fields, self._on_warning)
+
+    def described(self) -> "Log":
+        """For what the status page shows by itself for as long as it lasts, so that it is not shown twice."""
+        return Log(self._output, self._level, self._sampler, self._fields)
+
+    def repeated(self) -> "Log":
+        """For a fault that was logged once and goes on. It writes nothing, but keeps the line on the status page."""
+        return Log(self._output, logging.CRITICAL, None, self._fields, self._on_warning)
 
     def shows(self, level: int) -> bool:
         return level >= self._level
@@ -60,6 +72,8 @@ class Log:
         self._write(logging.ERROR, message, fields)
 
     def _write(self, level: int, message: str, fields: Fields) -> None:
+        if level >= logging.WARNING and self._on_warning:
+            self._on_warning(level, message, {**self._fields, **fields})
         if level >= self._level and (self._sampler is None or self._sampler.admits(message)):
             self._output(level, message, {**self._fields, **fields})
 

@@ -190,6 +190,7 @@ class KedaScalerExporter(Exporter[Batch]):
             self._report.refresh()
             cause = self._store.warm_up.cause(self._moment().now)
             warnings = [*([f"it is warming up: {cause}"] if cause else ()), *self._report.warnings()]
+            warnings += self._answers.warnings()
         yield from warnings
 
     async def _sweep(self) -> None:
@@ -197,6 +198,7 @@ class KedaScalerExporter(Exporter[Batch]):
         while True:
             last = self._moment().now
             await clock.sleep(max(self._settings.retention / _SWEEPS_PER_RETENTION, _SHORTEST_SWEEP_PAUSE))
+            self._answers.check_polling()
             self._answers.forget_idle(_FORGET_TRIGGERS_AFTER)
             self._follow_pipelines()
             if self._scrapers <= (targets := ScrapeTargets.among(self.context.shared)).started:

@@ -26,6 +26,8 @@ _LONGEST_SHOWN = 500
 _MAX_REMARKS = 50
 _MAX_ANSWERS_KEPT = 120
 _REPORT_EVERY = 2 * SECOND
+_UNASKED_AFTER = 180  # Six of KEDA's default polling intervals.
+_UNASKED = "KEDA has stopped asking this query"
 _SAME_POLL = 0.5  # KEDA asks twice in a row: for the value, and whether it is active.
 
 
@@ -45,6 +47,11 @@ class _Account:
     times: MutableSequence[float] = field(default_factory=lambda: array("d"))
     values: MutableSequence[float] = field(default_factory=lambda: array("d"))
 
+    def is_unasked(self, now: float) -> bool:
+        """An invalid trigger is not polled, and has its own warning."""
+        gap = self.times[-1] - self.times[-2] if len(self.times) > 1 else 0
+        return bool(self.times) and now - self.asked > max(_UNASKED_AFTER, 3 * gap)
+
     def note_answer(self, time: float) -> None:
         if self.times and 0 <= time - self.times[-1] < _SAME_POLL:
             self.values[-1] = self.value
@@ -59,7 +66,8 @@ class Answers:
         self, store: Store, selections: Selections, report: SourceReport, context: Context, if_empty: float | None
     ) -> None:
         self._store, self._selections, self._report = store, selections, report
-        self._context, self._if_empty = context, if_empty
+        self._context, self._if_empty, self._log = context, if_empty, context.log.unsampled().described()
+        self._last_asked: _Account | None = None  # It stays when all accounts are forgotten.
         self._accounts: dict[tuple[str, ...], _Account] = {}  # The one that was asked last stands last.
 
     def to_trigger(self, trigger: Trigger) -> float:
@@ -76,7 +84,7 @@ class Answers:
                 account = self._account(trigger)
                 account.invalid += 1
                 if str(error) != account.spec_failure:
-                    account.spec_failure, log = str(error), self._context.log.unsampled()
+                    account.spec_failure, log = str(error), self._log
                     log.warning("A trigger is invalid, so KEDA makes no HPA for it", cause=str(error), **account.labels)
             raise
         if account_ := self._accounts.get(_key(trigger)):
@@ -118,6 +126,20 @@ class Answers:
             evaluation = Evaluation(self._store, self._selections.peek, operation, self._now())
             return _usable(evaluation.value(parse(query)) or 0.0, Trigger(query))
 
+    def check_polling(self) -> None:
+        """KEDA may have lost its way to us, and nothing else would say so."""
+        now = self._context.clock.monotonic()
+        with self._store.lock:
+            for account in self._accounts.values():
+                if account.is_unasked(now) and _UNASKED not in account.remarks:
+                    account.remarks = [*account.remarks, _UNASKED]
+                    self._log.warning(_UNASKED, **account.labels)
+
+    def warnings(self) -> Iterator[str]:
+        if self._last_asked and not self._accounts:
+            minutes = (self._context.clock.monotonic() - self._last_asked.asked) // 60
+            yield f"KEDA has asked nothing for {minutes:.0f} minutes"
+
     def forget_idle(self, seconds: float) -> None:
         horizon = self._context.clock.monotonic() - seconds
         with self._store.lock:
@@ -157,6 +179,7 @@ class Answers:
         key = _key(trigger)
         account = self._accounts.pop(key, None) or self._open(key)
         account.asked, self._accounts[key] = self._context.clock.monotonic(), account
+        self._last_asked = account
         return account
 
     def _open(self, key: tuple[str, ...]) -> _Account:
@@ -180,7 +203,7 @@ class Answers:
 
     def _note_failure(self, account: _Account, failure: str) -> None:
         if failure != account.failure:
-            account.failure, log = failure, self._context.log.unsampled().bind(account.labels)
+            account.failure, log = failure, self._log.bind(account.labels)
             if failure:
                 log.warning("A query has no answer", cause=failure)
             else:
@@ -191,9 +214,7 @@ class Answers:
         for remark in remarks:
             if remark not in account.said and len(account.said) < _MAX_REMARKS:
                 account.said.add(remark)
-                self._context.log.unsampled().warning(
-                    "A query may not mean what it says", cause=remark, **account.labels
-                )
+                self._log.warning("A query may not mean what it says", cause=remark, **account.labels)
 
 
 def _key(trigger: Trigger) -> tuple[str, ...]:

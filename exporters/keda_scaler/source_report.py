@@ -50,7 +50,7 @@ class SourceReport:
 
     def __init__(self, store: Store, selections: Selections, context: Context) -> None:
         self._selections = selections
-        self._store, self._context, self._log = store, context, context.log.unsampled()
+        self._store, self._context, self._log = store, context, context.log.unsampled().described()
         self.unreadable: Mapping[Source, int] = {}  # With since when.
         self.refreshed_at = NEVER
         self._held: dict[Source, _Held] = {}
@@ -76,7 +76,9 @@ class SourceReport:
         self._log_changes(held, healths)
         for selector, source in list(self._selections.take_departures())[:_MAX_LINES]:
             fields = {"job": source.job.name, "instance": source.instance, "metric": selector.name}
-            self._log.warning("A held source has left a query's answer, as others are live", **fields)
+            self._context.log.unsampled().warning(
+                "A held source has left a query's answer, as others are live", **fields
+            )
         self._held = held
         self._publish(sorted(held.values(), key=lambda one: one.since)[:_MAX_NAMED])
 

@@ -78,7 +78,7 @@ async def _keep_reloading(service: Service, options: Namespace, hung_up: asyncio
             gc.unfreeze()  # The first components are frozen too, and would keep all that they hold for good.
             await service.reload(blueprint)
         except (ConfigError, StartError) as error:
-            service.log.unsampled().error("The new config cannot be used, so the old one stays.", error=str(error))
+            service.note_refused_reload(error)
         else:
             service.log.unsampled().info("The new config is running.")
 

@@ -116,7 +116,8 @@ class _Watch:
         self._told.add((verb, status))
         if not is_new:
             log.debug("Still cannot watch Kubernetes", verb=verb, error=str(error))
-        elif status == _FORBIDDEN:
+            log = log.repeated()
+        if status == _FORBIDDEN:
             log.error(f"Kubernetes denies access: {_remedy(verb, self._query)}", verb=verb, error=str(error))
         else:
             log.warning("Cannot watch Kubernetes; known objects stay, and we try again", verb=verb, error=str(error))

@@ -31,9 +31,10 @@ class Rotating(Generic[_Built]):
         except OSError as error:
             if self._built is None:
                 raise
-            if self._log and not self._is_failing:
+            if self._log:
                 message = f"Failed to reload {self._what}; the earlier ones still hold"
-                self._log.unsampled().warning(message, error=describe(error))
+                log = self._log.repeated() if self._is_failing else self._log.unsampled()
+                log.warning(message, error=describe(error))
             self._is_failing = True
         return self._built[1]
 

@@ -16,6 +16,7 @@ from pipeline.errors import PipelineError, SettingError, StartError
 from pipeline.gates import COUNT_RULES, DEFAULTS
 from pipeline.meters import Meters
 from pipeline.net.address import overlap
+from pipeline.recent_warnings import RecentWarnings
 from pipeline.rules.book import Book, Chapter
 from pipeline.service import graph
 from pipeline.service.blueprint import Blueprint
@@ -50,6 +51,8 @@ class Service:
         self._embedded, self._gates, self._clock = embedded, gates, clock or Clock()
         self._writer: Writer | None = None
         self.meters = Meters()
+        self._recent_warnings = RecentWarnings(self._clock)
+        self._refused_reload = ""  # Until a reload succeeds.
         # One thread: more would only take turns at the interpreter lock, and keep the loop from it.
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="pipeline-worker")
         self._running: dict[Key, Placed] = {}
@@ -93,7 +96,12 @@ class Service:
                 except PipelineError as second:
                     raise BrokenError(f"{error}; and the old config does not start again: {second}") from second
                 raise
+        self._refused_reload = ""
         self._tell_warnings()
+
+    def note_refused_reload(self, error: PipelineError) -> None:
+        self._refused_reload = f"the new config cannot be used, so the old one stays: {error}"
+        self.log.unsampled().described().error("The new config cannot be used, so the old one stays.", error=str(error))
 
     async def shutdown(self) -> None:
         """Receivers stop first and exporters last, so that what is on its way gets out."""
@@ -179,7 +187,8 @@ class Service:
         sampler = (
             log.Sampler(self._clock, sampling.tick, sampling.initial, sampling.thereafter) if sampling.enabled else None
         )
-        self.log = log.Log(self._write_log, log.LEVELS.get(logs.level, logging.CRITICAL), sampler, logs.initial_fields)
+        level = log.LEVELS.get(logs.level, logging.CRITICAL)
+        self.log = log.Log(self._write_log, level, sampler, logs.initial_fields, self._recent_warnings.note)
 
     async def _open_log(self) -> None:
         paths, old = self._log_settings.output_paths, self._writer
@@ -190,7 +199,7 @@ class Service:
 
     def _tell_warnings(self) -> None:
         for warning in self._blueprint.warnings:
-            self.log.unsampled().warning(warning)
+            self.log.unsampled().described().warning(warning)
 
     def _build(self, running: Mapping[Key, Placed]) -> dict[Key, Placed]:
         telemetry, own_metrics = self._blueprint.service.telemetry, running.get(_OWN_METRICS)
@@ -246,7 +255,7 @@ class Service:
             for signal in one.component.context.signals
         ]
         routes = {name: Route(**vars(one)) for name, one in self._blueprint.service.pipelines.items()}
-        return Overview(routes, stages, self._blueprint.warnings)
+        return Overview(routes, stages, self._blueprint.warnings, self._refused_reload, self._recent_warnings.current())
 
     def _chapters(self) -> list[Chapter]:
         """Components are built from the exporters back, so this is the way that data goes."""

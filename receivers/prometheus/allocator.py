@@ -37,6 +37,7 @@ from receivers.prometheus.settings import (
 )
 
 _SKIPPED = Meter("receiver_prometheus_skipped_jobs", "gauge", "Jobs from the target allocator that cannot be honoured.")
+_JOB_IS_SKIPPED = "A job from the target allocator is skipped"
 _SOURCE = "allocator"
 
 
@@ -78,7 +79,7 @@ class Allocator:
             self._target_client = None  # It only sets the interval, so the allocator's own TLS still holds.
         self._tasks = Tasks(self._log)
         self._served: dict[str, Any] = {}
-        self._skipped: set[str] = set()
+        self._skipped: dict[str, dict[str, str]] = {}  # With the fields that say why.
         self._polls: dict[str, asyncio.Task[None]] = {}
         self.pools: dict[str, Pool] = {}
         self._unanswered = JobTargets(ScrapeTargets.among(context.shared), context.id, "the target allocator")
@@ -124,13 +125,15 @@ class Allocator:
         served = read_json(body.replace(b"$(SHARD)", os.environ.get("SHARD", "0").encode()))
         require(isinstance(served, dict), "the answer is not a JSON object")
         for name in self._served.keys() - served.keys():
-            self._skipped.discard(name)
+            self._skipped.pop(name, None)
             await self._withdraw(name)
         for name, written in served.items():
             if name not in self._served or written != self._served[name]:
                 await self._take_up(name, written)
                 await asyncio.sleep(0)  # A cluster may have hundreds.
         self._served = served
+        for cause in self._skipped.values():
+            self._log.repeated().error(_JOB_IS_SKIPPED, **cause)
         self._unanswered.close()
         for name in [name for name, pool in self.pools.items() if name not in self._polls and pool.is_idle]:
             await self.pools[name].stop()
@@ -141,14 +144,12 @@ class Allocator:
         try:
             job = self._job(name, written)
         except Exception as error:  # Whatever another team's job holds, it stops no other.
-            self._skipped.add(name)
             key = key_text(error.at) if isinstance(error, SettingError) else ""
-            self._log.unsampled().error(
-                "A job from the target allocator is skipped", job=name, key=key, error=str(error)
-            )
+            self._skipped[name] = {"job": name, "key": key, "error": str(error)}
+            self._log.unsampled().described().error(_JOB_IS_SKIPPED, **self._skipped[name])
             await self._withdraw(name)
             return
-        self._skipped.discard(name)
+        self._skipped.pop(name, None)
         if poll := self._polls.pop(name, None):
             poll.cancel()
         if name in self.pools:

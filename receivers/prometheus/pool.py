@@ -182,10 +182,12 @@ class Pool:
     def _explain_losses(self, discovered: int, rejections: Sequence[tuple[str, str]]) -> None:
         for address, cause in rejections:
             if self._rejections.admits(None):
-                self._log.warning("A target cannot be scraped", address=without_password(address), error=cause)
+                self._log.described().warning(
+                    "A target cannot be scraped", address=without_password(address), error=cause
+                )
         if discovered and not (self._offers or rejections or self._has_said_all_dropped):
             self._has_said_all_dropped = True
-            self._log.warning("relabel_configs dropped every target of this job", discovered=discovered)
+            self._log.described().warning("relabel_configs dropped every target of this job", discovered=discovered)
 
 
 def _relabel(

@@ -184,7 +184,7 @@ class Scraper:
             cause = error.partition(": '")[0]  # The quoted line has new numbers every time.
             if self._failure is None or self._failure[0] != cause or now >= self._failure[1]:
                 self._failure = cause, now + _REPEAT_FAILURE_AFTER
-                self._log.unsampled().warning("Failed to scrape Prometheus endpoint", error=error)
+                self._log.unsampled().described().warning("Failed to scrape Prometheus endpoint", error=error)
         elif self._failure:
             self._failure = None
             self._log.unsampled().info("Scraping the Prometheus endpoint works again")

@@ -97,12 +97,15 @@ async def test_a_full_queue_and_its_cause_show_until_the_backend_is_back(status)
         async with running(status.config(scraping(group(port)), exporters={"otlp": exporter}), clock=Clock()):
             body = await status.until(lambda body: by_name(body)["otlp", None]["points_dropped"])
             is_away = False
-            await status.until(lambda body: not body["warnings"])
+            after = await status.until(lambda body: not any(one["message"][0].islower() for one in body["warnings"]))
 
     exporter = by_name(body)["otlp", None]
     assert exporter["queue"] == {"size": 2, "capacity": 2, "unit": "requests", "on_disk": False}
     assert (exporter["points_held"], list(exporter["points_dropped"])) == (16, ["queue_full"])
-    failing, full = body["warnings"]
+    failing, rejecting, commit, full = body["warnings"]
+    assert rejecting["message"].startswith("Exporting failed. Rejecting data (")
+    assert commit["source"] == "prometheus, job test"
+    assert [one["source"] for one in after["warnings"]] == ["otlp", "prometheus, job test"]  # The losses stay a while.
     assert "down for repairs" in failing["message"]
     assert full["message"] == "its queue holds 2 of 2 requests"
 
@@ -180,7 +183,7 @@ async def test_no_secret_shows_or_can_be_searched_for(status):
         receivers = scraping(group(port, **labels), *with_user, relabel_configs=rules, **job)
         exporter = {"endpoint": f"http://me:hush-exporter@127.0.0.1:{port}", "headers": {"X-Key": "hush-header"}}
         async with running(status.config(receivers, processors, {"otlphttp": exporter}), clock=Clock()):
-            await status.until(lambda body: body["jobs"][0]["targets"]["down"] == 2 and len(body["warnings"]) == 2)
+            await status.until(lambda body: body["jobs"][0]["targets"]["down"] == 2 and len(body["warnings"]) == 3)
             shown = json.dumps([await status.get(route) for route in ("status", "targets", "rules")])
             found = [(await status.get(route, search="hush"))["total"] for route in ("targets", "rules")]
 

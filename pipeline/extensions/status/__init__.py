@@ -7,6 +7,7 @@ from importlib.resources import files
 from pipeline.component import Component, Context, Listener
 from pipeline.config.settings import Settings
 from pipeline.extensions.status import lists, summary
+from pipeline.extensions.status.accounts import RecentLosses
 from pipeline.extensions.status.paging import BadRequestError, Json
 from pipeline.golang import is_local, split_host_port
 from pipeline.net import web
@@ -43,7 +44,7 @@ class StatusExtension(Component):
 
     def __init__(self, settings: StatusSettings, context: Context) -> None:
         super().__init__(context)
-        self._settings = settings
+        self._settings, self._recent_losses = settings, RecentLosses()
         takes_password = settings.auth and settings.auth.authenticator.startswith("basic")
         headers = _HEADERS | (_ASK_FOR_PASSWORD if takes_password else {})
         self._server = HttpServer(self._answer, HttpServerSettings(**vars(settings), response_headers=headers), context)
@@ -75,7 +76,7 @@ class StatusExtension(Component):
             media_type = _MEDIA_TYPES.get(file.name.rpartition(".")[2], "text/plain")
             return web.Response(body=file.read_bytes(), content_type=f"{media_type}; charset=utf-8")
         if request.path == "/api/status":
-            return _json(await summary.status(self.context))
+            return _json(await summary.status(self.context, self._recent_losses))
         if request.path not in _LISTS:
             return _json({"error": f"there are only /, /api/status, {', '.join(_LISTS)}"}, 404)
         try:

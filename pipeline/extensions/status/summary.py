@@ -1,25 +1,28 @@
 """The collector at a glance: its warnings, its graph with counts, and its jobs."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 
 from pipeline.component import Context
 from pipeline.description import JobState, Stage
+from pipeline.extensions.status.accounts import RecentLosses, from_log, losses_in
 from pipeline.extensions.status.lists import HEALTHS
 from pipeline.extensions.status.paging import Json, in_slices
 from pipeline.hiding import Veil
-from pipeline.meters import Meters
 from pipeline.version import __version__
 
 _NEARLY_FULL = 0.8
 _MOST_WARNINGS = 200
 
 
-async def status(context: Context) -> Json:
+async def status(context: Context, recent_losses: RecentLosses) -> Json:
     # The counts are all of one moment, so that the differences between them mean something.
-    overview, losses, now = context.overview(), _losses(context.meters), context.clock.time_ns() / 1e9
+    overview, losses, now = context.overview(), losses_in(context.meters), context.clock.time_ns() / 1e9
     components = [_component(stage, losses[stage.kind, stage.id, stage.signal]) for stage in overview.stages]
     warnings = [_warning("warning", "config", text) for text in overview.warnings]
+    warnings += [_warning("error", "config", overview.refused_reload)] if overview.refused_reload else []
+    moment = context.clock.monotonic()
+    notices = *from_log(overview.logged, moment), *recent_losses.notices(losses, overview.logged, moment)
     async for rule in in_slices(context.rules.book.rules()):
         if rule.warning:
             warnings.append(_warning("warning", f"{rule.component}, {rule.place}", rule.warning.message))
@@ -32,6 +35,7 @@ async def status(context: Context) -> Json:
         warnings += _about_delivery(stage)
         warnings += [_warning("warning", stage.id, text) for text in stage.description.warnings]
         warnings += [one async for one in _about_queries(stage)]
+    warnings += [_warning(*notice) for notice in notices]
     warnings.sort(key=lambda one: (one["level"], one["source"]))
     return {
         "version": __version__,
@@ -56,17 +60,6 @@ def _component(stage: Stage, losses: Counter[str]) -> Json:
         "error": own.error and Veil().text(own.error),
         "queue": own.queue and own.queue._asdict(),
     }
-
-
-def _losses(meters: Meters) -> defaultdict[tuple[str, str, str], Counter[str]]:
-    losses: defaultdict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
-    for meter, readings in list(meters.readings.items()):
-        if meter.loss is not None:
-            kind = meter.name.partition("_")[0]
-            for pairs, read in readings.items():
-                labels = dict(pairs)
-                losses[kind, labels[kind], meter.signal][labels.get("reason", meter.loss)] += int(read())
-    return losses
 
 
 async def _census(job: JobState) -> tuple[dict[str, int], str]:

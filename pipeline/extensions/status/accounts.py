@@ -1,0 +1,62 @@
+"""Warnings that follow from the log and from the counts of losses, whichever component they come from."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+from pipeline.meters import Meters
+from pipeline.recent_warnings import SHOWN_FOR, LoggedWarning
+
+Losses: TypeAlias = defaultdict[tuple[str, str, str], Counter[str]]  # By a component's kind, id and signal.
+
+_LONGEST_FIELD = 500
+_ITEMS = {"metrics": "points", "logs": "log records", "traces": "spans"}
+
+
+class Notice(NamedTuple):
+    level: str
+    source: str
+    message: str
+
+
+def losses_in(meters: Meters) -> Losses:
+    losses: Losses = defaultdict(Counter)
+    for meter, readings in list(meters.readings.items()):
+        if meter.loss is not None:
+            kind = meter.name.partition("_")[0]
+            for pairs, read in list(readings.items()):
+                labels = dict(pairs)
+                losses[kind, labels[kind], meter.signal][labels.get("reason", meter.loss)] += int(read())
+    return losses
+
+
+def from_log(warnings: Sequence[LoggedWarning], now: float) -> Iterator[Notice]:
+    for one in warnings:
+        source = ", job ".join(str(one.fields[name]) for name in ("otelcol.component.id", "job") if name in one.fields)
+        source += f", {one.fields['otelcol.signal']}" if "otelcol.signal" in one.fields else ""
+        shown = (name for name in one.fields if not name.startswith("otelcol.") and name not in ("job", "traceback"))
+        details = "; ".join(f"{name}: {str(one.fields[name])[:_LONGEST_FIELD]}" for name in shown)
+        ago = f"{now - one.last:.0f} s ago"
+        when = ago if one.times == 1 else f"{one.times:,} times, last {ago}"
+        message = f"{one.message.rstrip('.')} ({when}). {details}".strip()
+        yield Notice("error" if one.level >= logging.ERROR else "warning", source or "service", message)
+
+
+class RecentLosses:
+    """Nothing is sampled between requests, so a loss counts as recent from the request that first sees it."""
+
+    def __init__(self) -> None:
+        self._seen: dict[tuple[str, str, str, str], tuple[int, float]] = {}
+
+    def notices(self, losses: Losses, logged: Sequence[LoggedWarning], now: float) -> Iterator[Notice]:
+        """Of the components whose log lines do not tell already."""
+        told = {(one.fields.get("otelcol.component.kind"), one.fields.get("otelcol.component.id")) for one in logged}
+        for (kind, component, signal), reasons in list(losses.items()):
+            for reason, count in (+reasons).items():
+                key = kind, component, signal, reason
+                if self._seen.get(key, (0,))[0] != count:
+                    self._seen[key] = count, now
+                if now - self._seen[key][1] <= SHOWN_FOR and (kind, component) not in told:
+                    message = f"{count:,} {_ITEMS[signal]} have not got through since the start: {reason}"
+                    yield Notice("error", component, message)
