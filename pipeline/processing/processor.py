@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from pipeline.component import Context, Source
 from pipeline.data.batch import Batch, Chunk
+from pipeline.errors import ConsumeError
 from pipeline.meters import Meter
 from pipeline.processing.regroup import merge, split
 from pipeline.processing.remember import runner_for
@@ -32,6 +33,9 @@ class StepProcessor(Source):
         journal = new_journal()
         try:
             result = await self.context.compute(batch.size, self._process, batch, journal)
+        except ConsumeError as error:  # Else only the sender would learn why.
+            self.context.log.error("Failed to process a batch", error=str(error), rejected_items=batch.size)
+            raise
         finally:
             for problem, times in journal.items():
                 self._problems.value += times
