@@ -24,9 +24,9 @@ from pipeline.net import grpc_gzip
 from pipeline.net.address import host_and_port
 from pipeline.net.auth import find_authenticator
 from pipeline.net.grpc import channel_credentials, check_tls_versions
-from pipeline.net.scrub import scrub
 from pipeline.net.settings import AuthSettings, ClientTlsSettings, Headers
 from pipeline.net.statuses import RETRYABLE_CODES
+from pipeline.redaction import Redactor
 from pipeline.tasks import Tasks
 from pipeline.version import USER_AGENT
 
@@ -199,7 +199,7 @@ def _classify(error: grpc.aio.AioRpcError, metadata: Iterable[tuple[str, str | b
     is_too_large = code == "RESOURCE_EXHAUSTED" and not retryable and TooLargeError.WORDS.search(error.details() or "")
     kind = TooLargeError if is_too_large else ConsumeError
     headers = [(name, value) for name, value in metadata if isinstance(value, str)]
-    said = scrub((error.details() or "").encode(errors="replace"), URL(), headers).decode(errors="replace")
+    said = Redactor.for_request(URL(), headers).mask(error.details() or "")
     return kind(f"{code}: {said}", permanent=not retryable, retry_after=delay, code=code)
 
 

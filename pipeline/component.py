@@ -19,6 +19,7 @@ from pipeline.errors import ConsumeError, SettingError, suggestion
 from pipeline.gates import REMEMBER
 from pipeline.log import Log
 from pipeline.meters import Meter, Meters
+from pipeline.redaction import Redactor
 from pipeline.rules.book import Chapter
 
 _Arguments = TypeVarTuple("_Arguments")
@@ -69,6 +70,7 @@ class Context:
     extensions: "Mapping[str, Component] | None" = None  # Those that run; None if this component will not.
     rules: Chapter = field(default_factory=Chapter)  # This component's. All of the collector's are in `rules.book`.
     overview: Callable[[], Overview] = lambda: Overview({}, (), ())  # Of the whole collector, as it runs now.
+    redactor: Callable[[], Redactor] = Redactor  # That of the config that runs now.
     is_shutting_down: Callable[[], bool] = lambda: False  # For good, and not for a reload.
     # Those that it has pipelines for. Only a receiver has several: all else is made once for each.
     signals: tuple[Signal, ...] = ("metrics",)

@@ -20,13 +20,14 @@ from ottl_grammar.groups import ErrorMode
 from pipeline import foreign
 from pipeline.component import Context
 from pipeline.config.node import HiddenKey, Node
-from pipeline.config.settings import REDACTED, Codec, Settings, require
+from pipeline.config.settings import Codec, Settings, require
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.editing import BatchView, DataError
 from pipeline.errors import ConsumeError, SettingError, suggestion, within
 from pipeline.foreign_thread import ForeignThread
 from pipeline.processing.processor import StepProcessor
+from pipeline.redaction import REDACTED
 
 _NAME = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 _QUIET_SECONDS = 60.0  # After a failure has been logged, more like it are only counted.

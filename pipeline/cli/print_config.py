@@ -22,7 +22,10 @@ def main(options: Namespace) -> None:
         section: {component_id: definition.settings for component_id, definition in definitions.items()}
         for section, definitions in blueprint.definitions.items()
     }
-    plain = dump({**sections, "service": blueprint.service}, redact=options.mode == "redacted")
+    redact = options.mode == "redacted"
+    plain = dump({**sections, "service": blueprint.service}, redact=redact)
+    if redact:
+        plain = blueprint.root.redactor.data(plain)
     if options.format == "json":
         text = json.dumps(plain, indent=2, ensure_ascii=False) + "\n"
     else:

@@ -9,6 +9,7 @@ from pipeline.config.node import DEEPEST, Node, Path, nest
 from pipeline.config.providers import LOCAL_SCHEMES, retrieve
 from pipeline.config.yaml_reader import read_documents
 from pipeline.errors import ConfigError, SettingError
+from pipeline.redaction import is_secret_reference
 
 _MOST_REFERENCES = 1000  # In one value.
 _MOST_TURNS = 50  # Of one reference in one value; each turn replaces it wherever it stands.
@@ -20,13 +21,18 @@ _REFERENCE = re.compile(r"(\$(?<!\$\$)\$*+)\{((?>(?:(?!\$\{)[^}])*))\}")
 Warn = Callable[[Path, str], None]
 
 
-def expand(node: Node, warn: Warn, path: Path = (), depth: int = 0) -> Node:
+def expand(node: Node, warn: Warn, secrets: set[str], path: Path = (), depth: int = 0) -> Node:
+    """Adds to secrets the text of each reference whose name says that it is one."""
     if len(path) > DEEPEST:
         raise SettingError(f"more than {DEEPEST} levels", *path)
     if isinstance(node.value, dict):
-        return node.holding({key: expand(child, warn, (*path, key), depth) for key, child in node.value.items()})
+        return node.holding(
+            {key: expand(child, warn, secrets, (*path, key), depth) for key, child in node.value.items()}
+        )
     if isinstance(node.value, list):
-        return node.holding([expand(child, warn, (*path, index), depth) for index, child in enumerate(node.value)])
+        return node.holding(
+            [expand(child, warn, secrets, (*path, index), depth) for index, child in enumerate(node.value)]
+        )
     if not isinstance(node.value, str) or "$" not in node.value:
         return node
     text, is_own, turns = node.value, depth == 0, Counter[str]()
@@ -42,10 +48,13 @@ def expand(node: Node, warn: Warn, path: Path = (), depth: int = 0) -> Node:
             raise SettingError(f"one value has more than {_MOST_REFERENCES} references", *path)
         look_up = _look_up if is_own and reference[2].partition(":-")[0] in node.value else _look_up_unnamed
         found = look_up(reference[2], warn, path)
-        if _split(reference[2])[0] not in LOCAL_SCHEMES:
+        scheme, location = _split(reference[2])
+        if is_secret_reference(scheme, location):
+            secrets.update((found.strip(), found.strip().replace("$$", "$")))
+        if scheme not in LOCAL_SCHEMES:
             node = node.as_remote()
         if written == text and not isinstance((parsed := _parse(found, node)).value, str):
-            return replace(expand(parsed, warn, path, depth + 1), text=found.replace("$$", "$"))
+            return replace(expand(parsed, warn, secrets, path, depth + 1), text=found.replace("$$", "$"))
         if len(text) + text.count(written) * len(found) > _LONGEST_VALUE:
             message = f"the value comes to over {_LONGEST_VALUE >> 20} MiB; does a reference lead back to itself?"
             raise SettingError(message, *path)

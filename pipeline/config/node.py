@@ -7,11 +7,13 @@ from itertools import takewhile
 from typing import Any, TypeAlias, cast
 
 from pipeline.errors import ConfigError, SettingError
+from pipeline.redaction import Redactor
 
 Path: TypeAlias = Sequence[str | int]
 
 DEEPEST = 100  # Levels, whether written, aliased, spelt with `::` or referred to. A tree is walked by recursion.
 
+_NO_SECRETS = Redactor()
 _AFTER_A_NAME = re.compile(r"([:=\s]).+", re.DOTALL)
 
 
@@ -38,6 +40,7 @@ class Node:
     line: int
     text: str | None = None  # What a ${reference} gave before it was read as YAML.
     is_remote: bool = False  # Whether a server had a say in the value.
+    redactor: Redactor = _NO_SECRETS  # The root's knows the secrets that references brought in.
 
     @classmethod
     def of(cls, data: Any, source: str) -> "Node":
@@ -82,7 +85,7 @@ class Node:
 
     def locate(self, path: Path, message: str) -> str:
         """The message behind the place and key of path."""
-        place = self.place_of(path)
+        place, message = self.place_of(path), self.redactor.mask(message)
         return f"{place}: {key_text(path)}: {message}" if path else f"{place}: {message}"
 
     def error(self, error: SettingError) -> ConfigError:

@@ -7,8 +7,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple, TypeAlias, dataclass_tr
 
 from pipeline import golang
 from pipeline.errors import SettingError
-
-REDACTED = "[REDACTED]"
+from pipeline.redaction import REDACTED
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from pipeline.config.node import Node, first_word, merge, nest
 from pipeline.config.providers import LOCAL_SCHEMES, retrieve, source_name
 from pipeline.config.yaml_reader import read_documents
 from pipeline.errors import ConfigError, SettingError
+from pipeline.redaction import Redactor
 
 # One letter before the colon is a Windows drive.
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(.*)", re.DOTALL)
@@ -24,12 +26,13 @@ class Resolved(NamedTuple):
 
 def resolve(locations: Iterable[str | Inline]) -> Resolved:
     warnings: list[str] = []
+    secrets: set[str] = set()
     merged = merge(*[_read(location, warnings) for location in locations])
     try:
-        root = expand(merged, lambda path, message: warnings.append(merged.locate(path, message)))
+        root = expand(merged, lambda path, message: warnings.append(merged.locate(path, message)), secrets)
     except SettingError as error:
         raise merged.error(error) from None
-    return Resolved(root, warnings)
+    return Resolved(replace(root, redactor=Redactor(secrets)), warnings)
 
 
 def location_for_override(assignment: str) -> str:

@@ -16,7 +16,7 @@ from pipeline.kubernetes.streams import JsonStream
 from pipeline.net.http_answer import HttpError, Response
 from pipeline.net.http_stream import SilenceError as SilenceError
 from pipeline.net.http_stream import Streamer
-from pipeline.net.scrub import scrub
+from pipeline.redaction import Redactor
 
 _LONGEST_SILENCE = 90.0  # Most watches get a bookmark about once a minute.
 _LONGEST_MESSAGE = 500
@@ -51,7 +51,7 @@ class Api:
 
         def hide(said: str) -> str:
             secrets = [*secret_headers, *self._access.proxy.connect_headers]
-            return scrub(said.encode(errors="replace"), url.with_query(None), secrets).decode(errors="replace")
+            return Redactor.for_request(url.with_query(None), secrets).mask(said.encode(errors="replace")).decode()
 
         accept = _accept(query.kind, is_watch="watch" in parameters)
         headers = [("Accept", accept), ("Accept-Encoding", "gzip"), *secret_headers]

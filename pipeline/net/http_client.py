@@ -17,8 +17,8 @@ from pipeline.net.http_dial import Dialer
 from pipeline.net.http_link import Link
 from pipeline.net.http_request import HeaderList, Route, prepare
 from pipeline.net.proxy import Proxy
-from pipeline.net.scrub import scrub
 from pipeline.net.tls import Tls, client_context
+from pipeline.redaction import Redactor
 
 __all__ = ["LARGEST_BODY", "BodyTooLargeError", "HeaderList", "HttpClient", "HttpError", "Response"]
 
@@ -99,7 +99,7 @@ class HttpClient:
         if response.status < 300:
             return response
         reason = self._hidden(response.reason, url, secret_headers)
-        return response._replace(reason=reason, body=scrub(response.body, url, secret_headers))
+        return response._replace(reason=reason, body=Redactor.for_request(url, secret_headers).mask(response.body))
 
     async def close(self) -> None:
         self._is_closed = True
@@ -161,7 +161,8 @@ class HttpClient:
         return response
 
     def _hidden(self, said: str, url: URL, secret_headers: HeaderList) -> str:
-        return scrub(said.encode(errors="replace"), url, [*secret_headers, *self._proxy.connect_headers]).decode()
+        redactor = Redactor.for_request(url, [*secret_headers, *self._proxy.connect_headers])
+        return redactor.mask(said.encode(errors="replace")).decode()
 
     def _sweep(self) -> None:
         """Lets go of what was kept for servers that are no longer asked."""

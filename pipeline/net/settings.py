@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, TypeAlias
 
 from pipeline.config.node import HiddenKey, first_word
-from pipeline.config.settings import REDACTED, Codec, Duration, Secret, Settings, Size, at_most_one, require
-from pipeline.net.address import checked_url, without_password
+from pipeline.config.settings import Codec, Duration, Secret, Settings, Size, at_most_one, require
+from pipeline.net.address import checked_url
 from pipeline.net.limits import BODY_PATIENCE, HEADER_PATIENCE
 from pipeline.net.tls import Pem, Tls
+from pipeline.redaction import REDACTED, without_password
 
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")

@@ -17,7 +17,7 @@ from opentelemetry.sdk.metrics.export import (
 
 from pipeline.component import Context
 from pipeline.errors import StartError, describe
-from pipeline.net.address import without_password
+from pipeline.redaction import without_password
 from pipeline.service.telemetry_settings import PeriodicSettings, PushSettings
 from pipeline.tasks import Tasks
 

@@ -10,7 +10,7 @@ from pipeline.data.batch import Batch, Chunk
 from pipeline.data.sealed import Sealed, pieces_of
 from pipeline.data.signals import OTLP
 from pipeline.log import Log
-from pipeline.net.address import without_password
+from pipeline.redaction import without_password
 
 _PERCENTAGES = frozenset(f"DCGM_FI_DEV_{part}_UTIL" for part in ("GPU", "MEM_COPY", "ENC", "DEC"))
 # The codes last, so a look now and then finds them.

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from weakref import WeakSet
 
 from pipeline.config.node import key_text
-from pipeline.hiding import rule_text
 from pipeline.log import Log
+from pipeline.redaction import rule_text
 from pipeline.rules.book import Book
 from pipeline.rules.judge import advice_for
 from pipeline.rules.rule import Advice, Rule

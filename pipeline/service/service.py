@@ -188,7 +188,7 @@ class Service:
             log.Sampler(self._clock, sampling.tick, sampling.initial, sampling.thereafter) if sampling.enabled else None
         )
         level = log.LEVELS.get(logs.level, logging.CRITICAL)
-        self.log = log.Log(self._write_log, level, sampler, logs.initial_fields, self._recent_warnings.note)
+        self.log = log.Log(self._redact_and_write, level, sampler, logs.initial_fields, self._recent_warnings.note)
 
     async def _open_log(self) -> None:
         paths, old = self._log_settings.output_paths, self._writer
@@ -237,6 +237,7 @@ class Service:
                 self.rules, section, component_id, pipeline or None, tuple(definition.path) if definition else ()
             ),
             overview=self._overview,
+            redactor=lambda: self._blueprint.root.redactor,
             is_shutting_down=lambda: self._is_shutting_down,
         )
 
@@ -263,6 +264,10 @@ class Service:
 
     def _place_of(self, path: Path) -> str:
         return self._blueprint.root.place_of(path)
+
+    def _redact_and_write(self, level: int, message: str, fields: log.Fields) -> None:
+        redactor = self._blueprint.root.redactor
+        self._write_log(level, redactor.mask(message), redactor.data(fields))
 
     def _write_log(self, level: int, message: str, fields: log.Fields) -> None:
         if self._writer is None:

@@ -9,8 +9,9 @@ from yarl import URL
 from pipeline.component import Listener
 from pipeline.config.settings import ANY_CASE, Codec, Duration, Settings, Size, at_most_one, require
 from pipeline.errors import within
-from pipeline.net.address import checked_url, listen_address, without_password
+from pipeline.net.address import checked_url, listen_address
 from pipeline.net.settings import Headers
+from pipeline.redaction import without_password
 
 _DEFAULT_PORT = 8888
 

@@ -16,9 +16,9 @@ from pipeline.config.node import Node, Path, key_text
 from pipeline.config.settings import require
 from pipeline.errors import SettingError
 from pipeline.meters import Meter
-from pipeline.net.address import without_password
 from pipeline.net.http_client import HttpClient
 from pipeline.net.proxy import Proxy
+from pipeline.redaction import without_password
 from pipeline.rules.book import Sheet
 from pipeline.store.targets import JobTargets, ScrapeTargets
 from pipeline.tasks import Tasks

@@ -13,6 +13,7 @@ from pipeline.errors import describe
 from pipeline.log import Log
 from pipeline.net.http_client import LARGEST_BODY, BodyTooLargeError, HeaderList, HttpClient, HttpError, Response
 from pipeline.net.http_request import basic_credentials
+from pipeline.redaction import Redactor
 from receivers.prometheus.http_settings import HttpSettings, OAuth2
 
 _TOKEN_MARGIN = 10.0  # A token is renewed this long before it expires.
@@ -124,9 +125,11 @@ class _TokenSource:
 
     async def _post(self, form: dict[str, str], *extra: tuple[str, str]) -> Response:
         headers = [("Content-Type", "application/x-www-form-urlencoded"), *extra]
-        return await self.http.request(
+        response = await self.http.request(
             URL(self._settings.token_url), headers, body=urlencode(form).encode(), patience=None
         )
+        sent = [*self._settings.endpoint_params.values(), form.get("client_secret", "")]
+        return response._replace(reason=Redactor([*sent, *map(quote_plus, sent)]).mask(response.reason))
 
 
 def _has_secret_files(settings: HttpSettings) -> bool:

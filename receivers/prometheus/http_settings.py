@@ -2,14 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import field
-from typing import Literal
+from typing import Annotated, Literal, TypeAlias
 
-from pipeline.config.settings import Secret, Settings, at_most_one, require
+from pipeline.config.settings import Codec, Secret, Settings, at_most_one, require
 from pipeline.net.proxy import Proxy
 from pipeline.net.settings import Url, check_header
 from pipeline.net.tls import Pem, Tls
+from pipeline.redaction import shown_parameters
 
 _Version = Literal["", "TLS10", "TLS11", "TLS12", "TLS13"]
+_Form: TypeAlias = Annotated[Mapping[str, str], Codec(Mapping[str, str], dict, shown_parameters, hides=True)]
+Query: TypeAlias = Annotated[
+    Mapping[str, tuple[str, ...]], Codec(Mapping[str, tuple[str, ...]], dict, shown_parameters, hides=True)
+]
 _NO_SECRET_MANAGER = "use the _file form"
 _RESERVED_HEADERS = {
     "authorization", "host", "content-encoding", "content-length", "content-type", "user-agent", "connection",
@@ -107,7 +112,7 @@ class OAuth2(TransportSettings):
     client_secret_file: str = ""
     grant_type: Literal["", "client_credentials"] = ""
     scopes: tuple[str, ...] = ()
-    endpoint_params: Mapping[str, str] = field(default_factory=dict)
+    endpoint_params: _Form = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -115,7 +120,7 @@ class OAuth2(TransportSettings):
 
 
 class HeaderValues(Settings):
-    values: tuple[str, ...] = ()
+    values: tuple[Secret, ...] = ()
     secrets: tuple[Secret, ...] = ()
     files: tuple[str, ...] = ()
 

@@ -9,7 +9,7 @@ from pipeline.component import Consumer, Context
 from pipeline.description import Health, JobState, TargetState
 from pipeline.errors import SettingError
 from pipeline.log import Sampler
-from pipeline.net.address import without_password
+from pipeline.redaction import without_password
 from pipeline.store.targets import JobTargets, ScrapeTargets
 from pipeline.tasks import Tasks
 from receivers.prometheus.client import Client

@@ -13,8 +13,8 @@ from pipeline.data.batch import Batch
 from pipeline.description import LastScrape
 from pipeline.errors import ConsumeError
 from pipeline.log import Log
-from pipeline.net.address import without_password
 from pipeline.net.http_client import BodyTooLargeError, HttpError
+from pipeline.redaction import without_password
 from pipeline.store.targets import JobTargets, Outcome, Report
 from pipeline.tasks import log_fault
 from receivers.prometheus.client import Client

@@ -10,7 +10,7 @@ from pipeline.net.settings import HttpClientSettings
 from receivers.prometheus.discovery.groups import TargetGroup
 from receivers.prometheus.discovery.kubernetes.settings import KubernetesSdSettings
 from receivers.prometheus.discovery.settings import DnsSdSettings, FileSdSettings, HttpSdSettings
-from receivers.prometheus.http_settings import HttpSettings
+from receivers.prometheus.http_settings import HttpSettings, Query
 from receivers.prometheus.relabel import RelabelSettings
 from receivers.prometheus.units import ByteSize, Interval, interval_text
 
@@ -77,7 +77,7 @@ class JobSettings(_Inherited, HttpSettings):
     job_name: str
     metrics_path: str = "/metrics"
     scheme: Literal["http", "https"] = "http"
-    params: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    params: Query = field(default_factory=dict)
     honor_labels: bool = False
     honor_timestamps: bool = True
     track_timestamps_staleness: bool = False

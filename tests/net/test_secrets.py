@@ -36,8 +36,10 @@ def url(port):
 
 def jobs(port):
     ways = [
-        {"basic_auth": {"username": "a", "password": MARKER}, "params": {"token": ["${env:TOKEN}"]}},
+        {"basic_auth": {"username": "a", "password": MARKER}, "params": {"X-Key": [MARKER]}},
         {"authorization": {"credentials": MARKER}, "http_headers": {"X-Key": {"secrets": [MARKER]}}},
+        {"http_headers": {"X-Key": {"values": [MARKER]}}},
+        {"oauth2": {"client_id": "a", "token_url": url(port), "endpoint_params": {"X-Key": MARKER}}},
         {"bearer_token": MARKER, "proxy_url": url(port), "proxy_connect_header": {"X-Key": [MARKER]}},
         {"oauth2": {"client_id": "a", "client_secret": MARKER, "token_url": url(port)}},
         {"scheme": "https", "tls_config": {"cert": "a", "key": PEM}},
@@ -143,7 +145,7 @@ def spoilt(config, path):
     block, flow = (yaml.safe_dump(config, default_flow_style=style, width=10**6) for style in (False, True))
     for written in (f"[[{secret}]]", f"{{a: {secret}}}", secret[:-1], f"{secret} a", f"*{MARKER}", f"@{MARKER}: a"):
         yield block.replace("HERE", written)
-    for variable in ("TOKEN", "UNSET_REFERENCE", "BAD_REFERENCE", f"TOKEN:{MARKER}"):
+    for variable in ("VALUE", "UNSET_REFERENCE", "BAD_REFERENCE", f"VALUE:{MARKER}"):
         yield block.replace("HERE", f"${{env:{variable}}}")
     if isinstance(key, str):
         yield block.replace(f"{key}: HERE", f"{key}x: {secret}")
@@ -156,8 +158,7 @@ def spoilt(config, path):
 @pytest.mark.parametrize("component", components(), ids="::".join)
 def test_neither_a_printed_config_nor_a_mistake_in_it_shows_a_secret(component, tmp_path, capsys, monkeypatch):
     config, file = config_of({component: components()[component]}), tmp_path / "config.yaml"
-    # A job's params are kept out of logs, but are printed as written.
-    monkeypatch.setenv("TOKEN", "public" if component[1].endswith("job-0") else f"http://a:{MARKER}@127.0.0.1")
+    monkeypatch.setenv("VALUE", f"http://a:{MARKER}@127.0.0.1")
     monkeypatch.setenv("UNSET_REFERENCE", f"http://a:${{{MARKER}}}@127.0.0.1")
     monkeypatch.setenv("BAD_REFERENCE", f"a${{{MARKER}:a}}")
 
@@ -226,7 +227,7 @@ async def test_failures_are_logged_without_secrets(how):
         config = config_of(parts)
         config["service"]["telemetry"]["logs"] = {"level": "debug", "sampling": {"enabled": False}}
 
-        async with collector_process("--config", location(config), env={"TOKEN": MARKER}) as ours:
+        async with collector_process("--config", location(config)) as ours:
             for _, name in parts:
                 complaint = re.compile(rf'\t(warn|error)\t.*"{name}"')
                 await eventually(lambda complaint=complaint: complaint.search(ours.output), f"{name} to fail")

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from pipeline.cli.explain.changes import Focus
 from pipeline.cli.explain.findings import Findings, labels_in
-from pipeline.cli.explain.hiding import hide_secrets
 from pipeline.cli.explain.jobs import all_jobs, choose_job
 from pipeline.cli.explain.pipelines import Pipelines
+from pipeline.cli.explain.redaction import redacted
 from pipeline.cli.explain.report import Answer, Finding, Report, Stage
 from pipeline.cli.explain.scrape import Scrape
 from pipeline.cli.explain.source import Source
@@ -77,8 +77,7 @@ def explain(blueprint: Blueprint, gates: Mapping[str, bool], source: Source, que
             report.findings[:0] = _empty_ends(report, focus, findings.lacks_what_is_read())
         exporters = [name for pipeline in chosen for name in pipelines.routes[pipeline].exporters]
         report.answers += _answers(rehearsal, exporters, question.queries if chosen else (), findings)
-    hide_secrets(report, scrape.target.url if scrape and scrape.target else "")
-    return report
+    return redacted(report, scrape.target.url if scrape and scrape.target else "", blueprint.root.redactor)
 
 
 def _send(rehearsal: Rehearsal, source: Source, question: Question, receivers: Sequence[str], report: Report) -> str:

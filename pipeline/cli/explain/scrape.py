@@ -16,7 +16,7 @@ from pipeline.errors import PipelineError, SettingError
 from pipeline.exposition.lines import LabelPairs
 from pipeline.exposition.read import Reader
 from pipeline.exposition.report import REPORTED
-from pipeline.net.address import without_password
+from pipeline.redaction import without_password
 from pipeline.rules.seen import EXPORTED, Origin
 from pipeline.service.blueprint import Blueprint
 from receivers.prometheus.relabel import Rules

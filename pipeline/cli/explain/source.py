@@ -13,8 +13,9 @@ from pipeline.cli.rehearsal.pages import Page, read_saved
 from pipeline.cli.rehearsal.targets import RehearsedJob
 from pipeline.clock import Clock
 from pipeline.errors import PipelineError, SettingError, describe
-from pipeline.net.address import checked_url, without_password
+from pipeline.net.address import checked_url
 from pipeline.net.http_client import HttpError
+from pipeline.redaction import without_password
 from receivers.prometheus.client import Client
 from receivers.prometheus.http_settings import HttpSettings
 from receivers.prometheus.target import Target

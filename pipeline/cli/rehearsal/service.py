@@ -12,8 +12,8 @@ from pipeline.clock import Clock
 from pipeline.component import Component, Consumer, Context, Source
 from pipeline.config.node import key_text
 from pipeline.data.batch import Batch
-from pipeline.hiding import rule_text
 from pipeline.log import Fields
+from pipeline.redaction import rule_text
 from pipeline.service.blueprint import Blueprint, Definition
 from pipeline.service.graph import Key, Placed
 from pipeline.service.service import Service

@@ -76,11 +76,11 @@ class StatusExtension(Component):
             media_type = _MEDIA_TYPES.get(file.name.rpartition(".")[2], "text/plain")
             return web.Response(body=file.read_bytes(), content_type=f"{media_type}; charset=utf-8")
         if request.path == "/api/status":
-            return _json(await summary.status(self.context, self._recent_losses))
+            return _json(self.context.redactor().data(await summary.status(self.context, self._recent_losses)))
         if request.path not in _LISTS:
             return _json({"error": f"there are only /, /api/status, {', '.join(_LISTS)}"}, 404)
         try:
-            return _json(await _LISTS[request.path](self.context, request.query))
+            return _json(self.context.redactor().data(await _LISTS[request.path](self.context, request.query)))
         except BadRequestError as error:
             return _json({"error": str(error)}, 400)
 

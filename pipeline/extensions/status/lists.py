@@ -10,7 +10,7 @@ from pipeline.component import Context
 from pipeline.config.node import key_text
 from pipeline.description import Health, QueryState, SeriesState, TargetState
 from pipeline.extensions.status.paging import BadRequestError, Json, Parameters, in_slices, page_of
-from pipeline.hiding import Veil, rule_text
+from pipeline.redaction import Redactor, rule_text
 from pipeline.rules.rule import Rule
 
 HEALTHS: tuple[Health, ...] = get_args(Health)
@@ -52,15 +52,15 @@ def _rank_of_target(receiver: str, target: TargetState) -> tuple[bool | str, ...
 
 def _target(receiver: str, target: TargetState) -> Json:
     discovered, last = target.discovered_labels(), target.last_scrape
-    veil = Veil(target.url, discovered, target.labels)
-    url, before, after = veil.address(target.url), veil.labels(discovered), veil.labels(target.labels)
+    redactor = Redactor.for_target(target.url, discovered, target.labels)
+    url, before, after = redactor.address(target.url), redactor.labels(discovered), redactor.labels(target.labels)
     return {
         "id": _id(receiver, target.job, url, after or before),
         "receiver": receiver,
         "job": target.job,
         "url": url,
         "health": target.health,
-        "error": target.error and veil.text(target.error),
+        "error": target.error and redactor.text(target.error),
         "last_scrape": last and {"time": last.time, "duration": last.duration, "points": last.points},
         "discovered_labels": before,
         "labels": after,
@@ -77,7 +77,7 @@ def _rule(rule: Rule) -> Json:
         "text": rule_text(rule),
         "tried": rule.tried,
         "matched": rule.matched,
-        "warning": rule.warning and Veil().text(rule.warning.message),
+        "warning": rule.warning and Redactor().text(rule.warning.message),
     }
 
 
@@ -109,11 +109,11 @@ def _query(exporter: str, query: QueryState) -> Json:
 
 
 def _series(series: SeriesState) -> Json:
-    veil = Veil("", series.labels, series.resource)
+    redactor = Redactor.for_target("", series.labels, series.resource)
     return {
         "metric": series.metric,
-        "labels": veil.labels(series.labels),
-        "resource_labels": veil.labels(series.resource),
+        "labels": redactor.labels(series.labels),
+        "resource_labels": redactor.labels(series.resource),
         "state": series.state,
         "value": _finite(series.value),
     }

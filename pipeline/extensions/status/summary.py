@@ -8,7 +8,7 @@ from pipeline.description import JobState, Stage
 from pipeline.extensions.status.accounts import RecentLosses, from_log, losses_in
 from pipeline.extensions.status.lists import HEALTHS
 from pipeline.extensions.status.paging import Json, in_slices
-from pipeline.hiding import Veil
+from pipeline.redaction import Redactor
 from pipeline.version import __version__
 
 _NEARLY_FULL = 0.8
@@ -57,7 +57,7 @@ def _component(stage: Stage, losses: Counter[str]) -> Json:
         "points_out": stage.points_out if own.points_delivered is None else own.points_delivered,
         "points_held": own.points_held,
         "points_dropped": +losses,
-        "error": own.error and Veil().text(own.error),
+        "error": own.error and Redactor().text(own.error),
         "queue": own.queue and own.queue._asdict(),
     }
 
@@ -69,7 +69,7 @@ async def _census(job: JobState) -> tuple[dict[str, int], str]:
     async for target in in_slices(job.targets):
         counts[target.health] += 1
         if target.error and not cause:
-            cause = Veil(target.url, target.discovered_labels(), target.labels).text(target.error)
+            cause = Redactor.for_target(target.url, target.discovered_labels(), target.labels).text(target.error)
     return counts | {"dropped": job.dropped}, cause
 
 
@@ -104,4 +104,4 @@ async def _about_queries(stage: Stage) -> AsyncIterator[Json]:
 
 
 def _warning(level: str, source: str, message: str) -> Json:
-    return {"level": level, "source": source, "message": Veil().text(message)}
+    return {"level": level, "source": source, "message": Redactor().text(message)}

@@ -5,7 +5,7 @@ from dataclasses import field
 from typing import Annotated, Protocol
 
 from pipeline.config.settings import Codec, Settings
-from pipeline.net.address import without_password
+from pipeline.redaction import without_password
 
 
 class TargetGroup(Settings):

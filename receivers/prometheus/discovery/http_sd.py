@@ -8,7 +8,7 @@ from yarl import URL
 from pipeline.component import Context
 from pipeline.config.settings import require
 from pipeline.data.text import plain_float_text
-from pipeline.net.address import without_password
+from pipeline.redaction import without_password
 from receivers.prometheus.client import Client
 from receivers.prometheus.discovery.groups import Publish
 from receivers.prometheus.discovery.lists import ACCEPT_JSON, Answers
