@@ -1,11 +1,10 @@
 """Reading and writing through `[key]`."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 from ottl_grammar.limits import measured, require_depth
-from ottl_grammar.values import EvaluationError, is_storable, stored, type_name
+from ottl_grammar.values import EvaluationError, stored, type_name
 
 _LONGEST_PADDING = 100_000
 
@@ -22,22 +21,20 @@ def read(value: Any, keys: Sequence[Any], *, missing_is_error: bool = False) -> 
 
 
 def write(container: Any, keys: Sequence[Any], value: Any) -> None:
-    """Levels that are missing are made: a map for a string key, a list for an int."""
-    if len(keys) > 1 or isinstance(value, dict | list):  # Before anything is changed.
+    """Levels that are missing are made: a map for a string key, a list for an int. A failure changes nothing."""
+    if len(keys) > 1 or isinstance(value, dict | list):
         require_depth(len(keys) + measured(value))
-    for key, following in pairwise(keys):
-        _check(container, key)
-        if (container.get(key) if isinstance(container, dict) else container[key]) is None:
-            container[key] = _level_for(following)
-        container = container[key]
-    _check(container, keys[-1])
-    if not is_storable(value):
-        if isinstance(container, dict):
-            container.setdefault(keys[-1], None)  # The Collector makes the key before it looks at the value.
-        raise EvaluationError(f"an attribute cannot hold {type_name(value)}")
-    if isinstance(value, dict | list) and not isinstance(read(container, keys[-1:]), type(value)):
-        container[keys[-1]] = type(value)()  # As in the Collector, one that is copied into itself finds this there.
-    container[keys[-1]] = stored(value)
+    at = 0
+    _check(container, keys[0])
+    while at + 1 < len(keys) and (inner := read(container, keys[at : at + 1])) is not None:
+        container, at = inner, at + 1
+        _check(container, keys[at])
+    entry = stored(value)
+    for key in keys[:at:-1]:
+        level = _level_for(key)
+        _check(level, key)
+        level[key], entry = entry, level
+    container[keys[at]] = entry
 
 
 def _level_for(key: Any) -> Any:

@@ -77,7 +77,7 @@ _CODES = {
     "%y": _Code("short_year", "[0-9]{2}", lambda at: f"{at.year % 100:02}"),
     "%m": _number("month", "02"),
     "%q": _number("month", ""),
-    "%o": _Code("month", "[_ ]?[0-9]{1,2}", lambda at: f"_{at.clock.month}"),
+    "%o": _Code("month", "[_ ]?[0-9]{1,2}", lambda at: f"{at.clock.month:2}"),
     "%b": _name("month_name", _MONTHS, 3),
     "%B": _name("month_name", _MONTHS, None),
     "%d": _number("day", "02"),

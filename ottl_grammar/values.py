@@ -84,10 +84,12 @@ def is_storable(value: Any) -> bool:
 
 
 def stored(value: Any) -> Value:
-    """A deep copy for an attribute to hold. What has no attribute form becomes Empty."""
+    """A deep copy for an attribute to hold. Raises if any part has no attribute form."""
     kind = type(value)
     if kind is list:
         return [stored(item) for item in value]
     if kind is dict:
         return {key: stored(item) for key, item in value.items()}
-    return value if kind in _SCALARS else None
+    if value is not None and kind not in _SCALARS:
+        raise EvaluationError(f"an attribute cannot hold {type_name(value)}")
+    return value  # type: ignore[no-any-return]

@@ -1,5 +1,6 @@
 """Converters for lists and maps."""
 
+import math
 from typing import Annotated, Any, Literal, TypeAlias
 
 from ottl_grammar.functions.declare import Each, Fixed, Kind, function
@@ -62,13 +63,15 @@ def values_(target: dict[str, Any]) -> list[Any]:
 
 @function("Sort", {'Sort(attributes["ids"], "desc")': [3, 2, 1], 'Sort([9, "10"])': ["10", 9]})
 def sort(target: Any, order: Literal["asc", "desc"] = "asc") -> list[Any]:
-    """A sorted copy: by value if all are numbers, otherwise as text. With a list or a map in it, it stays as it is."""
+    """A sorted copy: by value if all are numbers, otherwise as text, with lists and maps as JSON."""
     items = [stored(item) for item in expect(list, target)]
-    kinds = set(map(type, items))
-    if kinds & {list, dict, bytes}:
-        return items
-    key: Any = None if kinds <= {int, float} else value_text
+    key: Any = _nan_first if set(map(type, items)) <= {int, float} else value_text
     return sorted(items, key=key, reverse=order == "desc")
+
+
+def _nan_first(number: float) -> tuple[bool, float]:
+    """NaN compares with nothing, and would leave the numbers around it unsorted."""
+    return not math.isnan(number), number
 
 
 @function("SliceToMap", {'SliceToMap([{"name": "a", "n": 1}], ["name"], ["n"])': {"a": 1}})

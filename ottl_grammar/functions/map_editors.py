@@ -61,9 +61,9 @@ def merge_maps(target: Target, source: dict[str, Any], strategy: Literal["insert
     """Copies entries of source: `insert` those that target lacks, `update` those it has, `upsert` all."""
     entries = expect(dict, target.get())
     require_depth(target.depth + measured(source))
-    for key, value in list(source.items()):
+    for key, value in expect(dict, stored(source)).items():
         if strategy == "upsert" or (key in entries) == (strategy == "update"):
-            entries[key] = stored(value)
+            entries[key] = value
 
 
 @function("stringify_all", {"stringify_all(attributes)": 'attributes["ids"] == "[1,2,3]"'})
@@ -100,10 +100,10 @@ def flatten(
 ) -> None:
     """Lifts what is in nested maps and lists to the top, joining keys with dots.
 
-    Of two equal keys the later wins, unless resolve_conflicts numbers them.
+    Of two equal keys the later wins, unless resolve_conflicts numbers them. An empty map or list leaves no key.
     """
 
-    def entries(key: str, value: Any, levels: int, dot: str = ".") -> Iterator[tuple[str, Any]]:
+    def entries(key: str, value: Any, levels: int) -> Iterator[tuple[str, Any]]:
         if levels and isinstance(value, dict):
             for name, item in value.items():
                 yield from entries(f"{key}.{name}" if key else name, item, levels - 1)
@@ -111,8 +111,8 @@ def flatten(
             for index, item in enumerate(value):
                 if resolve_conflicts and not (levels > 1 and isinstance(item, dict | list)):
                     yield key, item
-                else:  # As in the Collector, of lists inside lists only every other gets a dot.
-                    yield from entries(f"{key}{dot}{index}", item, levels - 1, "" if dot else ".")
+                else:
+                    yield from entries(f"{key}.{index}", item, levels - 1)
         else:
             yield key, value
 
@@ -121,10 +121,10 @@ def flatten(
     size = 0
     for key, value in entries(prefix, target, depth + 1):
         require_room(size := size + len(key))
-        if resolve_conflicts and key in flat:
-            flat[f"{key}.{clashes[key]}"] = value
+        free = key
+        while resolve_conflicts and free in flat:  # A numbered key may be taken too.
+            free = f"{key}.{clashes[key]}"
             clashes[key] += 1
-        else:
-            flat[key] = value
+        flat[free] = value
     target.clear()
     target.update(flat)

@@ -21,11 +21,8 @@ def has_attribute_key(at: Cursor, key: Fixed[str]) -> bool:
     return any(key in point.attributes for point in at.metric.points)
 
 
-@function("HasAttrOnDatapoint", {'HasAttrOnDatapoint("gpu", "1")': False}, **_OF_THE_FILTER)
+@function("HasAttrOnDatapoint", {'HasAttrOnDatapoint("gpu", "9")': False}, **_OF_THE_FILTER)
 def has_attribute(at: Cursor, key: Fixed[str], expected_val: Fixed[str]) -> bool:
-    """Whether the first point that has the attribute has it with this value."""
-    for point in at.metric.points:
-        if key in point.attributes:
-            value = point.attributes[key]
-            return (value if isinstance(value, str) else "") == expected_val
-    return False
+    """Whether any point of the metric has the attribute with this value. One that is no string counts as empty."""
+    values = (point.attributes[key] for point in at.metric.points if key in point.attributes)
+    return any((value if isinstance(value, str) else "") == expected_val for value in values)

@@ -20,10 +20,7 @@ _LONGEST_REMEMBERED = 128
 
 
 def _converted(text: str, converter: Converter | None, format_: _LateText | None) -> str:
-    """As in the Collector, a format counts only together with a converter."""
-    if converter is None:
-        return text
-    result: str = bounded(expect(str, converter(text)))
+    result: str = text if converter is None else bounded(expect(str, converter(text)))
     if format_ is None:
         return result
     template = format_()
@@ -93,14 +90,14 @@ def replace_pattern(
 ) -> None:
     """Replaces every match. A target that is not a string is left alone.
 
-    function is the bare name of a converter for each replacement; its result takes the place of `%s` in the format.
+    function is the bare name of a converter for each replacement. The result takes the place of `%s` in the format.
     """
     if (text := target.get()) is None:
         return
     template = replacement()
     if not isinstance(text, str):
         return
-    if function is None and len(text) + len(template) <= _LONGEST_REMEMBERED:
+    if function is None and replacement_format is None and len(text) + len(template) <= _LONGEST_REMEMBERED:
         replaced = _remembered(text, regex_pattern(), template, None, None)
     else:
         replaced = _replaced(text, regex_pattern(), template, function, replacement_format)
@@ -119,21 +116,29 @@ def replace_all_patterns(
     function: Converter | None = None,
     replacement_format: _LateText | None = None,
 ) -> None:
-    """replace_pattern on each `key`, or on each `value`. If function fails, a value stays but a key is lost."""
+    """replace_pattern on each `key`, or on each `value`.
+
+    An entry on which function fails stays as it is. The others are replaced, and then the statement fails.
+    """
     size = sum(len(text) for text in (target if mode == "key" else target.values()) if isinstance(text, str))
     replaced = _Replacer(regex_pattern, replacement, function, replacement_format, size)
-    entries = {} if mode == "key" else dict(target)
+    entries = {}
+    failure = None
     for key, value in target.items():
         try:
             if mode == "key":
                 entries[replaced(key)] = value
-            elif isinstance(value, str):
-                entries[key] = replaced(value)
-        except EvaluationError:
+            else:
+                entries[key] = replaced(value) if isinstance(value, str) else value
+        except EvaluationError as error:
             if replaced.is_full:
                 raise
+            # The rest is still replaced, as the statement may be there to hide something.
+            entries[key], failure = value, failure or error
     target.clear()
     target.update(entries)
+    if failure:
+        raise failure
 
 
 @declare("replace_match", {'replace_match(attributes["pod"], "{llama,qwen}-*", "llm")': 'attributes["pod"] == "llm"'})

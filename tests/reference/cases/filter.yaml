@@ -18,7 +18,7 @@ older_resource: {processors: {filter: {metrics: {resource: ['attributes["n"] == 
 older_metric: {processors: {filter: {metrics: {metric: ['name == "sum"', 'metric.type == METRIC_DATA_TYPE_SUMMARY', 'resource.attributes["n"] == "1"']}}}}
 older_datapoint: {processors: {filter: {metrics: {datapoint: ['attributes["gpu"] == nil', 'metric.name == "gauge" and value_double > 10']}}}}
 older_own_prefix: {processors: {filter: {metrics: {datapoint: ['datapoint.attributes["gpu"] == "0"']}}}}
-has_attribute: {processors: {filter: {metrics: {metric: ['HasAttrOnDatapoint("ns", "b")', 'HasAttrOnDatapoint("gpu", "9")']}}}}
+has_attribute: {processors: {filter: {metrics: {metric: ['HasAttrOnDatapoint("ns", "b")', 'HasAttrOnDatapoint("gpu", "9")']}}}, we_differ: HasAttrOnDatapoint looks at every point}
 has_attribute_key: {processors: {filter: {metric_conditions: [{context: metric, conditions: ['HasAttrKeyOnDatapoint("gpu")']}]}}}
 has_attribute_of_another_type: {processors: {filter: {metrics: {metric: ['HasAttrOnDatapoint("i", "1")']}}}}
 flat_conditions: {processors: {filter: {metric_conditions: ['metric.name == "no_type"', 'datapoint.attributes["gpu"] == "0"', 'resource.attributes["service.name"] == "other"']}}}

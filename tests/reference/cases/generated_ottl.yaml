@@ -5,6 +5,7 @@ _defaults:
     - - resource: {attributes: {s: abc, n: "42.5", i: 7, f: -2.5, e: null, list: [3, one], map: {k: v}, b: {bytesValue: AQI=}}}
         scopeMetrics: [{metrics: [{name: m, histogram: {dataPoints: [{count: 8, timeUnixNano: 2000000000, explicitBounds: [0.5, 2], bucketCounts: [3, 4, 1]}]}}]}]
 times_cannot_be_stored:
+  we_differ: a failed set makes no key
   statements:
     - context: datapoint
       statements: ['set(resource.attributes["s"], time)', 'set(resource.attributes["i"], Duration("1s"))', 'set(attributes["new"], time)']
@@ -26,6 +27,7 @@ networks_from_a_path: {statements: ['set(resource.attributes["s"], IsInCIDR("10.
 long_header_delimiter: {statements: ['set(resource.attributes["s"], ParseCSV("a", "b", header_delimiter = "--"))']}
 glob_with_a_bad_range: {statements: ['replace_match(resource.attributes["s"], "[^-]", "x")']}
 span_id_of_a_number:
+  we_differ: a failed set makes no key
   statements:
     - set(resource.attributes["int"], true) where SpanID(resource.attributes["i"]) == SpanID("0000000000000007")
     - set(resource.attributes["double"], String(SpanID(0.5)))
@@ -35,6 +37,7 @@ slice_to_map_of_written_maps:
   we_accept: "a list of maps may be written out for SliceToMap"
 tiny_percentile: {statements: ['extract_percentile_metric(1.0e-7) where metric.name == "m"']}
 format_without_function_is_not_read:
+  we_differ: replacement_format counts without function too
   error_mode: ignore
   otlp: [[{resource: {attributes: {a: x, b: x, m: {k: x}, n: {k: x}}}, scopeMetrics: [{metrics: [{name: m, gauge: {dataPoints: [{asInt: 1}]}}]}]}]]
   statements:
@@ -94,7 +97,7 @@ bound_to_merge_is_not_read_for_a_gauge:
   otlp: *targets
   error_mode: propagate
   statements: [{context: datapoint, statements: ['merge_histogram_buckets(resource.attributes["t"])']}]
-list_copied_into_itself: {statements: ['set(resource.attributes["list"][0], resource.attributes["list"])']}
+list_copied_into_itself: {statements: ['set(resource.attributes["list"][0], resource.attributes["list"])'], we_differ: a value that is copied into itself is copied as it was}
 map_copied_over_a_map_in_it: {statements: ['set(resource.attributes["map"], resource.attributes)']}
 search_of_a_list_with_a_map_or_a_time:
   we_differ: the Collector fails on a map, a stored list, a time, a duration or an id inside a written list that it searches

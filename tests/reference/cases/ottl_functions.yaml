@@ -68,6 +68,7 @@ keep_matching_keys:
         - keep_matching_keys(attributes["missing"], ".")
         - keep_matching_keys(attributes, "s")
 flatten:
+  we_differ: a dot stands between the indices of nested lists
   statements:
     - context: resource
       statements:
@@ -115,6 +116,7 @@ merge_maps:
         - merge_maps(attributes["map"], attributes["missing"], "upsert")
         - merge_maps(attributes["s"], attributes["map"], "upsert")
 replace_pattern_with_function:
+  we_differ: replacement_format counts without function too
   statements:
     - context: resource
       statements:
@@ -133,6 +135,7 @@ replace_pattern_with_function:
         - replace_pattern(attributes["j"], "c", "x", ToUpperCase, "%s%%")
         - replace_pattern(attributes["k"], "x*", "y", ToUpperCase)
 replace_all_patterns:
+  we_differ: a key stays if its function fails
   statements:
     - context: resource
       statements:
@@ -147,6 +150,7 @@ replace_all_patterns:
         - replace_all_patterns(attributes["s"], "key", "a", "b")
         - replace_all_patterns(attributes["missing"], "key", "a", "b")
 replace_match:
+  we_differ: replacement_format counts without function too
   statements:
     - context: resource
       statements:
@@ -675,6 +679,7 @@ Values:
         - set(cache["03"], Values(attributes["missing"]))
         - set(attributes, cache)
 Sort:
+  we_differ: a list that holds lists or bytes is sorted too
   statements:
     - context: resource
       statements:
@@ -1060,6 +1065,7 @@ Nanoseconds:
         - set(cache["03"], Nanoseconds(attributes["i"]))
         - set(attributes, cache)
 SpanID:
+  we_differ: a failed set makes no key
   statements:
     - context: resource
       statements:
@@ -1108,6 +1114,7 @@ Now:
         - set(cache["00"], true) where Now() > Unix(1700000000)
         - set(attributes, cache)
 Unix:
+  we_differ: a failed set makes no key
   statements:
     - context: resource
       statements:
@@ -1121,6 +1128,7 @@ Unix:
         - set(cache["07"], Unix(attributes["f"]))
         - set(attributes, cache)
 Duration:
+  we_differ: a failed set makes no key
   statements:
     - context: resource
       statements:
@@ -1168,6 +1176,7 @@ Time:
         - set(cache["21"], String(Time("2026-01-02 +0900", "%F %z")))
         - set(attributes, cache)
 FormatTime:
+  we_differ: the month is padded with a space
   statements:
     - context: resource
       statements:
@@ -1237,7 +1246,7 @@ append_a_stored_list:
   we_differ: "the Collector appends a list only if it is written out; we append any list"
 cut_inside_a_character:
   statements: ['set(resource.attributes["n"], Hex(Substring("é", 0, 1)))']
-time_over_a_value: {statements: ['set(resource.attributes["s"], Unix(1))', 'set(resource.attributes["i"], Duration("1s"))', 'set(resource.attributes["f"], [Unix(1)])']}
+time_over_a_value: {statements: ['set(resource.attributes["s"], Unix(1))', 'set(resource.attributes["i"], Duration("1s"))', 'set(resource.attributes["f"], [Unix(1)])'], we_differ: a list that holds a time is not stored}
 time_into_an_attribute: {error_mode: propagate, statements: ['set(resource.attributes["n"], Unix(1))']}
 bucket_counts_as_a_list:
   otlp: [[{scopeMetrics: [{metrics: [{name: h, histogram: {aggregationTemporality: 2, dataPoints: [{count: 3, bucketCounts: [2, 1], explicitBounds: [1.5]}]}}]}]}]]

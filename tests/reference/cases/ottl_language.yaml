@@ -102,6 +102,7 @@ reading_by_key:
         - set(attributes["negative"], attributes["list"][attributes["i"] - 8])
         - set(attributes["call_result"], Concat(["a"], "")[0])
 writing_by_key:
+  we_differ: a value that is copied into itself is copied as it was
   statements:
     - context: resource
       statements:
@@ -154,6 +155,7 @@ is_match:
         - set(attributes["computed_badly"], IsMatch("k", Concat([attributes["key"], "("], "")))
         - set(attributes["int_pattern"], IsMatch("7", attributes["i"]))
 replace_pattern:
+  we_differ: replacement_format counts without function too
   otlp: [[{resource: {attributes: {a: abc, b: abc, c: abc, d: abc, e: abc, f: aéb, g: aaa, h: "a b", i: 7, j: abc, k: abc, l: ab, m: abab, n: ""}}, scopeMetrics: [{metrics: [{name: m, gauge: {dataPoints: [{asInt: 1}]}}]}]}]]
   statements:
     - context: resource

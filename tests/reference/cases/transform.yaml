@@ -1,6 +1,7 @@
 _defaults: {error_mode: ignore, otlp: [every_type]}
 untouched: {}
 reading_point_fields:
+  we_differ: a failed set makes no key
   statements:
     - context: datapoint
       statements:

@@ -25,7 +25,7 @@ _NEVER_NESTED = {"Split": "in the Collector its result equals no list"}
 _ONLY_PATHS = {("SliceToMap", "target"): "only we accept a written list of maps"}
 _ONLY_SCALAR_ITEMS = dict.fromkeys(
     [("ContainsValue", "target"), ("Index", "target")], "only we search a written list with a map or a time in it"
-)
+) | {("Sort", "target"): "only we sort a list that holds lists, maps or bytes"}
 _NEVER_NEGATIVE = {("scale_metric", "multiplier"): "only we accept that"}
 _NEVER_GIVEN = {("Time", "locale"): "it is not supported"}
 _ALWAYS_TRUE = {"utf8_safe": "the Collector would export a cut character, which protobuf forbids"}
@@ -35,6 +35,15 @@ _ONLY_TEXT = dict.fromkeys(
 )
 _ONLY_SCALARS = {("append", "value"): "the Collector takes a list only if it is written out"}
 _TEXT_CONVERTERS = ("SHA256", "ToUpperCase", "FNV")  # With one that takes any value, the Collector fails the batch.
+_NEVER_FAILING = {  # Only we report a failure here, and keep the key.
+    ("replace_all_patterns", "function"): ("SHA256", "ToUpperCase"),
+    ("replace_all_patterns", "replacement_format"): ('"<%s>"',),
+}
+_FIRST_POINT = {("HasAttrOnDatapoint", "expected_val"): ('"0"', '"a"')}  # The Collector does not look at later points.
+# What may be a time, a duration, an id or bucket counts. The Collector stores nil for it.
+_UNSTORABLE = re.compile(r"\b((start_)?time|bucket_counts)\b(?! =)|(Time|Unix|Duration|ID)\(")
+# A map that may hold the target. The Collector empties the target before it copies the map.
+_WHOLE_MAP = re.compile(r'(attributes|metadata)(\["(map|list|texts)"\])?(?!\[)')
 
 _LITERALS = {
     "str": ('""', '"a"', '"gpu"', '"pod"', '"-"', '" "', '"1"', '"-2.5"', '"true"', '"Größe fooBar"', '"$$1"', '"*"'),
@@ -95,15 +104,22 @@ _COMPARISONS = ("==", "==", "!=", "<", "<=", ">", ">=")
 def transform_case(rng):
     function = rng.choice([*_functions("transform"), *[FUNCTIONS["set"]] * 10])
     writer = _Writer(rng, "transform", function)
-    if function.name[0].islower():
+    before = []
+    if function.name[0].islower() and function.name != "set":
         statement = writer.call(function, 2)
     else:
-        statement = f'set({writer.attributes(writer.context)}["out"], {writer.call(function, 2)})'
+        if function.name == "set":
+            target, value = writer.path(rng.choice(_TYPES), is_edited=True), writer.value(None, 2)
+        else:
+            target, value = f'{writer.attributes(writer.context)}["out"]', writer.call(function, 2)
+        if target.endswith("]") and (_UNSTORABLE.search(value) or _WHOLE_MAP.search(value)):
+            before, value = [f"set({writer.cached}, {value})"], writer.cached
+        statement = f"set({target}, {value})"
     if function.name == "copy_metric":  # The Collector visits the copies too, so it must stop by itself.
         statement += ' where metric.name == "gpu_util"'
     elif rng.random() < 0.15:
         statement += f" where {writer.condition(1)}"
-    group = {"context": writer.context, "statements": [writer.mistyped(statement)]}
+    group = {"context": writer.context, "statements": [*before, writer.mistyped(statement)]}
     return {
         "otlp": ["every_value"],
         "error_mode": rng.choice(("silent", "silent", "silent", "propagate")),
@@ -169,6 +185,7 @@ class _Writer:
         needed = function.level if function else None
         self.context = rng.choice((*_CONTEXTS, "datapoint", "datapoint")) if needed is None else needed.name.lower()
         self.has_prefixes = rng.random() < 0.5
+        self.cached = self._prefixed(self.context, 'cache["value"]')
         self._converters = defaultdict(list)
         for one in _functions(processor):
             if one.name in _NEVER_NESTED:
@@ -188,7 +205,7 @@ class _Writer:
     def attributes(self, context):
         return self._prefixed(context, "metadata" if context == "metric" else "attributes")
 
-    def _path(self, wanted, *, is_edited=False):
+    def path(self, wanted, *, is_edited=False):
         rng, context = self._rng, self.context
         if not is_edited and rng.random() < 0.2:
             context = rng.choice(_CONTEXTS[: _CONTEXTS.index(context) + 1])
@@ -210,17 +227,18 @@ class _Writer:
         if depth and roll < 0.35 and wanted in ("int", "float"):
             return self._arithmetic(wanted, depth)
         if depth and roll < 0.35 and wanted == "list":
-            return self._list(depth)
+            written = self._list(depth)
+            return self._scalars(1) if _UNSTORABLE.search(written) else written
         if wanted in _LITERALS and (wanted == "regex" or rng.random() < 0.4):
             return rng.choice(_LITERALS[wanted])
-        return self._path(wanted)
+        return self.path(wanted)
 
     def _list(self, depth):
         return f"[{', '.join(self.value(None, max(depth - 1, 0)) for _ in range(self._rng.randint(1, 3)))}]"
 
     def _scalar(self):
         wanted = self._rng.choice(("str", "int", "float", "bool", "nil"))
-        return self._rng.choice((self._rng.choice(_LITERALS[wanted]), self._path(wanted)))
+        return self._rng.choice((self._rng.choice(_LITERALS[wanted]), self.path(wanted)))
 
     def _scalars(self, fewest):
         return f"[{', '.join(self._scalar() for _ in range(self._rng.randint(fewest, 3)))}]"
@@ -250,22 +268,27 @@ class _Writer:
         return f"{self.value(wanted, depth)} {rng.choice(_COMPARISONS)} {self.value(other, depth)}"
 
     def call(self, function, depth, *, is_faithful=False):
-        rng, arguments, needs_names = self._rng, [], False
+        rng, arguments, skipped, needs_names = self._rng, [], set(), False
         example = rng.choice(_examples(function.name))
         for at, (parameter, wanted) in enumerate(zip(function.parameters, _types(function.name)[0], strict=True)):
             place = function.name, parameter.name
             is_optional = not parameter.is_required and parameter.name not in _ALWAYS_TRUE and place not in _ALWAYS
-            if place in _NEVER_GIVEN or (is_optional and rng.random() < (0.2 if at in example else 0.7)):
+            is_lone_format = parameter.name == "replacement_format" and "function" in skipped  # Only we apply it.
+            is_skipped = is_optional and rng.random() < (0.2 if at in example else 0.7)
+            if place in _NEVER_GIVEN or is_lone_format or is_skipped:
                 needs_names = True
+                skipped.add(parameter.name)
                 continue
             if place in _ALWAYS:
                 text = _ALWAYS[place]
+            elif choices := _NEVER_FAILING.get(place) or _FIRST_POINT.get(place):
+                text = rng.choice(choices)
             elif parameter.name in _ALWAYS_TRUE:
                 text = "true"
             elif place in _ONLY_TEXT:
                 text = rng.choice(_LITERALS["str"])
             elif place in _ONLY_PATHS:
-                text = self._path("list")
+                text = self.path("list")
             elif place in _ONLY_SCALARS:
                 text = self._scalar()
             elif at in example and (is_faithful or rng.random() < (0.7 if at else 0.3)):
@@ -280,12 +303,14 @@ class _Writer:
             elif parameter.kind.is_lazy_list:
                 text = self._list(depth)
             elif parameter.kind.is_edited:
-                text = self._path(wanted or rng.choice(_TYPES), is_edited=True)
+                text = self.path(wanted or rng.choice(_TYPES), is_edited=True)
             elif parameter.kind.is_literal and wanted in _LITERALS and rng.random() < 0.95:
                 text = rng.choice(_LITERALS[wanted])
             else:
                 text = self.value(wanted, depth)
             if place in _ONLY_SCALAR_ITEMS and text.startswith("[") and text not in _LITERALS["list"]:
+                text = self._scalars(1)
+            if place == ("Sort", "target") and ("[[" in text or "Values(" in text):
                 text = self._scalars(1)
             text = text.lstrip("-") if place in _NEVER_NEGATIVE else text
             needs_names |= rng.random() < 0.03
