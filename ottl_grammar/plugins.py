@@ -1,6 +1,5 @@
 """A plug-in's plain Python function as an OTTL function."""
 
-import copy
 import functools
 import inspect
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from ottl_grammar.values import EvaluationError
 from pipeline import installed
 from pipeline.config.settings import require
 from pipeline.data import checks
+from pipeline.data.text import as_exported
 from pipeline.errors import SettingError
 from pipeline.foreign import FAILURES, failure_and_place
 from pipeline.processing.step import Part
@@ -42,7 +42,7 @@ def _declared(plugin: installed.Plugin) -> Function:
     @functools.wraps(body)
     def guarded(*arguments: Any) -> Any:
         # With copies, a failure leaves nothing half made, and a converter changes nothing.
-        given = [copy.deepcopy(one) if isinstance(one, dict | list) else one for one in arguments]
+        given = [as_exported(one) for one in arguments]
         try:
             result = body(*given)
             if not is_editor:

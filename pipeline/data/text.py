@@ -4,6 +4,7 @@ import base64
 import json
 import math
 from decimal import Decimal
+from typing import Any, overload
 
 from pipeline.data.attributes import Value
 
@@ -67,3 +68,18 @@ def value_text(value: Value) -> str:
         return json_text(value)
     except ValueError:
         return ""
+
+
+@overload
+def as_exported(value: str) -> str: ...
+@overload
+def as_exported(value: Any) -> Any: ...
+def as_exported(value: Any) -> Any:
+    """A deep copy, with `?` for each byte that is left of a character that a rule cut, as the encoder writes it."""
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, list):
+        return [as_exported(item) for item in value]
+    if isinstance(value, dict):
+        return {as_exported(key): as_exported(item) for key, item in value.items()}
+    return value

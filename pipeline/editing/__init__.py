@@ -11,10 +11,12 @@ from pipeline.data import checks
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Batch, Chunk, Row
 from pipeline.data.checks import DataError
-from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout, Temporality
+from pipeline.data.layout import Descriptor, MetricType, Temporality
+from pipeline.data.text import as_exported
 from pipeline.editing.items import Group, Item
 from pipeline.editing.points import Point
 from pipeline.editing.records import LogRecord, Span, SpanEvent
+from pipeline.editing.resources import EditedResource, ResourceIndex
 
 __all__ = ["BatchView", "DataError", "LogRecord", "Point", "Span", "SpanEvent"]
 
@@ -26,75 +28,15 @@ _ADDABLE = {
 }
 
 
-class _Resource:
-    def __init__(self, chunk: Chunk) -> None:
-        self._chunk = chunk
-        self.attributes = chunk.layout.resource.attributes.to_dict()
-        self.scopes: list[tuple[Scope, list[Group]]] = []
-        row = 0
-        for scope, metrics in chunk.layout.scopes:
-            self.scopes.append((scope, []))
-            for metric in metrics:
-                self.scopes[-1][1].append(Group(self.attributes, scope, metric, chunk, row))
-                row += len(metric.points)
-
-    def add(self, descriptor: Descriptor) -> Group:
-        """A group for points of the caller's own making, which belong to no library's scope."""
-        scope = Scope()
-        if not self.scopes or self.scopes[-1][0] != scope:
-            self.scopes.append((scope, []))
-        groups = self.scopes[-1][1]
-        if not groups or groups[-1].source.descriptor != descriptor:
-            groups.append(Group(self.attributes, scope, MetricLayout(descriptor, ()), self._chunk, 0))
-        return groups[-1]
-
-    def freeze(self) -> Chunk | None:
-        source, scopes = self._chunk.layout, []
-        rows: list[Row] = []
-        for scope, groups in self.scopes:
-            if (metrics := _frozen_metrics(groups, rows)) or not groups:
-                scopes.append(ScopeLayout(scope, metrics))
-        if self.scopes and not scopes:
-            return None
-        before = source.resource.attributes
-        attributes = before.refrozen(checks.attributes(self.attributes, "the resource", before))
-        layout = Layout(source.resource._replace(attributes=attributes), tuple(scopes))
-        # The same object as last time, for the sake of all that later steps remember on it.
-        if layout.same_as(source):
-            layout = source
-        elif (last := source.memo.get(BatchView)) and layout.same_as(last):
-            layout = last
-        else:
-            source.remember(BatchView, layout)
-        return Chunk.from_rows(layout, rows)
-
-
-def _frozen_metrics(groups: list[Group], rows: list[Row]) -> tuple[MetricLayout, ...]:
-    """Points that are described alike make one metric. Appends their rows."""
-    metrics: dict[Descriptor, tuple[list[Attributes], list[Row]]] = {}
-    for group in groups:
-        if not group.items:
-            points, held = metrics.setdefault(group.source.descriptor, ([], []))
-            points += group.source.points
-            held += group.rows()
-        for item in group.items or ():
-            if not item._dropped:
-                points, held = metrics.setdefault(item._descriptor, ([], []))
-                points.append(item._frozen_attributes())
-                held.append(item._frozen_row())
-    for _, held in metrics.values():
-        rows += held
-    return tuple([MetricLayout(descriptor, tuple(points)) for descriptor, (points, _) in metrics.items()])
-
-
 class BatchView:
     """With no argument, an empty batch of metrics."""
 
-    __slots__ = ("_batch", "_resources", "_time")
+    __slots__ = ("_batch", "_index", "_resources", "_time")
 
     def __init__(self, batch: Batch | None = None, /) -> None:
         self._batch = Batch(()) if batch is None else batch
-        self._resources = [_Resource(chunk) for chunk in self._batch.chunks]
+        self._resources = [EditedResource(chunk) for chunk in self._batch.chunks]
+        self._index: ResourceIndex | None = None  # Made by the first `add`.
         self._time = 0
 
     @property
@@ -108,7 +50,7 @@ class BatchView:
             return []
         if name is None:
             return self._items(Point)
-        groups = (group for group in self._groups() if group.items or group.source.descriptor.name == name)
+        groups = (one for one in self._groups() if one.items or as_exported(one.source.descriptor.name) == name)
         return [one for group in groups for one in group.open(Point) if one.name == name and not one._dropped]
 
     def logs(self) -> list[LogRecord]:
@@ -136,13 +78,16 @@ class BatchView:
         frozen = Attributes(checks.attributes(attributes or {}, f'"{name}"'))
         self._time = self._time or max(map(_newest, self._batch.chunks), default=0) or time.time_ns()
         row = Row(checks.number(value, f'the value of "{name}"'), self._time, 0, 0, ())
-        group = self._resource({} if resource is None else resource).add(_ADDABLE[type]._replace(name=name, unit=unit))
+        self._index = self._index or ResourceIndex(self._resources)
+        owner = self._index.find_or_add({} if resource is None else resource)
+        group = owner.add(_ADDABLE[type]._replace(name=name, unit=unit))
         group.open(Point).append(point := Point(group, frozen, row))
         return point
 
     def freeze(self) -> Batch:
         """The batch as it now stands. Raises DataError."""
-        chunks = [chunk for resource in self._resources if (chunk := resource.freeze())]
+        merged = self._index.merged() if self._index else [[resource] for resource in self._resources]
+        chunks = [chunk for resource, *joined in merged if (chunk := resource.freeze(joined))]
         return self._batch.holding(chunks)
 
     def __len__(self) -> int:
@@ -159,14 +104,6 @@ class BatchView:
 
     def _items(self, kind: type[_Kind]) -> list[_Kind]:
         return [item for group in self._groups() for item in group.open(kind) if not item._dropped]
-
-    def _resource(self, attributes: Mapping[str, Any]) -> _Resource:
-        alike = [resource for resource in self._resources if resource.attributes == attributes]
-        if alike:
-            return next((resource for resource in alike if resource.attributes is attributes), alike[0])
-        layout = Layout(Resource(Attributes(checks.attributes(attributes, "the resource"))), ())
-        self._resources.append(_Resource(Chunk(layout, (), 0)))
-        return self._resources[-1]
 
 
 def _newest(chunk: Chunk) -> int:

@@ -7,8 +7,17 @@ from pipeline.data import checks
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk, Row
 from pipeline.data.layout import MetricLayout, Scope
+from pipeline.data.text import as_exported
 
 _Kind = TypeVar("_Kind", bound="Item")
+
+
+def thawed(attributes: Attributes) -> dict[str, Any]:
+    values = attributes.to_dict()
+    for key, value in values.items():
+        if not (type(value) is str and value.isascii() and key.isascii()):
+            return as_exported(values)  # type: ignore[no-any-return]
+    return values
 
 
 class Item:
@@ -22,7 +31,7 @@ class Item:
     @property
     def attributes(self) -> dict[str, Any]:
         if self._attributes is None:
-            self._attributes = self._frozen.to_dict()
+            self._attributes = thawed(self._frozen)
         return self._attributes
 
     @attributes.setter
@@ -37,7 +46,7 @@ class Item:
     @property
     def scope(self) -> str:
         """The name of the instrumentation scope."""
-        return self._group.scope.name
+        return as_exported(self._group.scope.name)
 
     def drop(self) -> None:
         self._dropped = True

@@ -8,6 +8,7 @@ from pipeline.data.attributes import NO_ATTRIBUTES
 from pipeline.data.batch import Row
 from pipeline.data.layout import Descriptor, MetricType
 from pipeline.data.points import NO_RECORDED_VALUE, ExponentialHistogram, Histogram, Summary
+from pipeline.data.text import as_exported
 from pipeline.editing.items import Item
 
 _DISTRIBUTIONS: dict[MetricType, type] = {
@@ -24,7 +25,7 @@ class Point(Item):
 
     @property
     def name(self) -> str:
-        return self._descriptor.name
+        return as_exported(self._descriptor.name)
 
     @name.setter
     def name(self, name: str) -> None:
@@ -32,7 +33,7 @@ class Point(Item):
 
     @property
     def unit(self) -> str:
-        return self._descriptor.unit
+        return as_exported(self._descriptor.unit)
 
     @unit.setter
     def unit(self, unit: str) -> None:
@@ -40,7 +41,7 @@ class Point(Item):
 
     @property
     def description(self) -> str:
-        return self._descriptor.description
+        return as_exported(self._descriptor.description)
 
     @description.setter
     def description(self, description: str) -> None:

@@ -1,6 +1,5 @@
 """Log records and spans, as users' code sees them. Ids are hexadecimal text, and empty if absent."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,7 +8,8 @@ from typing import Any, Generic, TypeVar
 from pipeline.data import checks, records
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Row
-from pipeline.editing.items import Group, Item
+from pipeline.data.text import as_exported
+from pipeline.editing.items import Group, Item, thawed
 
 _Shown = TypeVar("_Shown")
 
@@ -36,7 +36,7 @@ class _Field(Generic[_Shown]):
 
 
 def _text(kept_as: str) -> _Field[str]:
-    return _Field(kept_as, checks.text)
+    return _Field(kept_as, checks.text, as_exported)
 
 
 def _whole(kept_as: str, bits: int = 64) -> _Field[int]:
@@ -70,7 +70,7 @@ class LogRecord(Item):
     def body(self) -> Any:
         """Most often text. A dict or a list may be changed in place."""
         if self._body is _UNREAD:
-            self._body = copy.deepcopy(self._row.value.body)
+            self._body = as_exported(self._row.value.body)
         return self._body
 
     @body.setter
@@ -138,7 +138,7 @@ class Span(Item):
 
 
 def _thawed_event(source: records.SpanEvent) -> SpanEvent:
-    event = SpanEvent(source.name, source.time, source.attributes.to_dict())
+    event = SpanEvent(as_exported(source.name), source.time, thawed(source.attributes))
     event._source = source
     return event
 

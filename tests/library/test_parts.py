@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -177,3 +178,72 @@ def test_text_of_each_length_around_a_longer_prefix_comes_back():
     back = to_records(from_otlp(to_otlp(from_records(records, signal="logs"))))
 
     assert [{key: one[key] for key in ("body", "attributes")} for one in back] == records
+
+
+CUT = 'Substring("aé", 0, 2)'
+
+
+@pytest.mark.parametrize(
+    ("signal", "context", "record", "targets"),
+    [
+        ("metrics", "datapoint", {"name": "m", "value": 1}, ["metric.name", "metric.unit", "metric.description"]),
+        ("logs", "log", {}, ["body", "severity_text", "event_name"]),
+        ("logs", "log", {"body": {}}, ['body["k"]']),
+        (
+            "traces",
+            "spanevent",
+            {"name": "s", "events": [{"name": "e", "time_unix_nano": 1}], **IDS},
+            ["name", "span.name", "span.status.message"],
+        ),
+    ],
+)
+def test_records_have_a_cut_character_as_an_export_has_it(signal, context, record, targets):
+    targets = [*targets, 'attributes["a"]', 'attributes["b"][0]["c"]', 'resource.attributes["a"]', "scope.name"]
+    statements = [*(f"set({target}, {CUT})" for target in targets), f"set(attributes[{CUT}], 1)"]
+    batch = Transform(statements, signal=signal, context=context)(from_records([record], signal=signal))
+    exported = to_records(from_otlp(to_otlp(batch)))
+
+    assert to_records(batch) == exported
+    assert json.dumps(exported).count('"a?"') == len(statements)
+
+
+def lines_run(work):
+    count = 0
+
+    def trace(*_):
+        nonlocal count
+        count += 1
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        work()
+    finally:
+        sys.settrace(before)
+    return count
+
+
+@pytest.mark.parametrize("resource_of", [lambda point: point.resource, lambda point: point.resource | {"new": 1}])
+def test_adding_points_takes_work_in_proportion_to_their_number(resource_of):
+    def work_for(size):
+        batch = from_records([{"name": "m", "value": 1, "resource": {"pod": pod}} for pod in range(size)])
+        work = lines_run(lambda: [batch.add("n", 1, resource=resource_of(point)) for point in batch.points()])
+        work += lines_run(batch.freeze)
+        assert len(batch) == 2 * size
+        return work
+
+    assert work_for(800) < 4.2 * work_for(200)
+
+
+def test_an_added_point_joins_a_resource_that_was_changed_to_equal_its_own():
+    batch = from_records([{"name": "m", "value": 1, "resource": {"pod": "a"}}])
+    batch.add("early", 1, resource={"pod": "a"}).resource["pod"] = "b"
+    batch.add("late", 1, resource={"pod": "b"})
+    batch.add("apart", 1, resource={"pod": "a"})
+
+    found = [
+        (one.resource.attributes[0].value.string_value, [m.name for scope in one.scope_metrics for m in scope.metrics])
+        for one in to_otlp(batch).resource_metrics
+    ]
+    assert found == [("b", ["m", "early", "late"]), ("a", ["apart"])]
