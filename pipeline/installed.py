@@ -40,6 +40,10 @@ def plugins(kind: str) -> list[Plugin]:
     return [one for one in _declared(tuple(sys.path)) if one.kind == kind]
 
 
+def any_installed() -> bool:
+    return bool(_declared(tuple(sys.path)))
+
+
 def names(kind: str) -> list[str]:
     return sorted({one.name for one in plugins(kind)})
 

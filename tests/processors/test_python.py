@@ -452,3 +452,52 @@ def test_commands_find_the_module_in_the_working_directory(arguments, expected, 
 
     assert (done.returncode, done.stderr) == (0, "")
     assert expected in done.stdout
+
+
+def results_of_two_tests(function, code, capsys):
+    Path("my_rules.py").write_text(code)
+    Path("config.yaml").write_text((YAML % function).replace("factor: 2", ""))
+    case = {"targets": [{"pages": [{"text": "load 0"}]}], "expect": [{"metric": "load", "value": 1}]}
+    Path("tests.yaml").write_text(json.dumps({"config": "config.yaml", "tests": [case | {"name": n} for n in "ab"]}))
+    return main(["test", "tests.yaml"]), capsys.readouterr().out
+
+
+COUNTING = """
+import my_state
+
+calls = []
+
+def write(batch, seen):
+    seen.append(1)
+    batch.points("load")[0].value = len(seen)
+
+def in_the_module(batch):
+    write(batch, calls)
+
+def in_another_module(batch):
+    write(batch, my_state.calls)
+
+class Counting:
+    def __init__(self):
+        self.calls = []
+
+    def __call__(self, batch):
+        write(batch, self.calls)
+
+instance = Counting()
+"""
+
+
+@pytest.mark.parametrize("function", ["in_the_module", "in_another_module", "instance"])
+def test_each_test_of_a_config_starts_afresh(function, folder, capsys):
+    (folder / "my_state.py").write_text("calls = []")
+
+    status, output = results_of_two_tests(f"my_rules:{function}", COUNTING, capsys)
+
+    assert (status, output.splitlines()[-1]) == (0, "2 passed"), output
+
+
+def test_a_function_that_ends_the_process_fails_only_its_test(folder, capsys):
+    status, output = results_of_two_tests("my_rules:leave", "import os\ndef leave(batch): os._exit(0)", capsys)
+
+    assert (status, output.count("the test's process ended with the exit status 0")) == (1, 2)

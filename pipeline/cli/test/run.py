@@ -5,12 +5,15 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
+from pipeline import installed
 from pipeline.cli.rehearsal import Rehearsal
+from pipeline.cli.test.isolation import in_new_process
 from pipeline.cli.test.play import Play
 from pipeline.cli.test.report import Failure, Result
-from pipeline.cli.test.settings import Case, Suite
+from pipeline.cli.test.settings import Suite
 from pipeline.config.decode import Decoder
 from pipeline.config.node import Node
 from pipeline.config.providers import read_file
@@ -18,7 +21,7 @@ from pipeline.config.settings import require
 from pipeline.config.sources import location_for_override
 from pipeline.config.yaml_reader import read_documents
 from pipeline.errors import ConfigError, PipelineError, SettingError, within
-from pipeline.service.blueprint import load
+from pipeline.service.blueprint import Blueprint, load
 
 _NOT_A_FILE = re.compile(r"(yaml|env|https?):")
 _CONFIG_KEYS = ("receivers", "service", "apiVersion")
@@ -33,10 +36,11 @@ def run_file(path: str, *, remember: bool = True) -> Iterator[Result]:
     for index, case in enumerate(suite.tests):
         started = time.perf_counter()
         try:
-            with within("tests", index):
-                result = _run(path, root.find("tests", index) or root, suite, case, remember)
+            result = _run(path, root, suite, index, remember, is_isolated=False)
+            result = result or in_new_process(partial(_run, path, root, suite, index, remember, is_isolated=True))
         except PipelineError as error:
-            result = Result(path, case.name, error=str(root.error(error) if isinstance(error, SettingError) else error))
+            result = Result(path, case.name, error=str(error))
+        assert result
         yield result._replace(seconds=time.perf_counter() - started)
 
 
@@ -53,18 +57,29 @@ def _read(path: str) -> tuple[Node, Suite]:
         raise root.error(error) from None
 
 
-def _run(path: str, written: Node, suite: Suite, case: Case, remember: bool) -> Result:
-    folder = Path(path).parent
+def _run(path: str, root: Node, suite: Suite, index: int, remember: bool, *, is_isolated: bool) -> Result | None:
+    """None if the test may run users' code, and so needs a process of its own."""
+    case, folder = suite.tests[index], Path(path).parent
+    written = root.find("tests", index) or root
     sources = [one if _NOT_A_FILE.match(one) else f"file:{folder / one.removeprefix('file:')}" for one in suite.config]
-    with _environment({**suite.env, **case.env}):
-        blueprint = load([*sources, *map(location_for_override, (*suite.set, *case.set))])
-        with Rehearsal(blueprint, remember=remember) as rehearsal:
-            play = Play(rehearsal, case, folder)
-            failures = [
-                Failure(f"{path}:{(written.find(*keys) or written).line}", mismatch) for keys, mismatch in play.run()
-            ]
-            notes = [*rehearsal.notes, *(play.clues() if failures else ())]
+    if not is_isolated and installed.any_installed():
+        return None
+    try:
+        with within("tests", index), _environment({**suite.env, **case.env}):
+            blueprint = load([*sources, *map(location_for_override, (*suite.set, *case.set))])
+            if not is_isolated and _has_python_processor(blueprint):
+                return None
+            with Rehearsal(blueprint, remember=remember) as rehearsal:
+                play = Play(rehearsal, case, folder)
+                failures = [Failure(f"{path}:{(written.find(*keys) or written).line}", one) for keys, one in play.run()]
+                notes = [*rehearsal.notes, *(play.clues() if failures else ())]
+    except PipelineError as error:
+        return Result(path, case.name, error=str(root.error(error) if isinstance(error, SettingError) else error))
     return Result(path, case.name, failures, notes)
+
+
+def _has_python_processor(blueprint: Blueprint) -> bool:
+    return any(key.partition("/")[0] == "python" for key in blueprint.definitions["processors"])
 
 
 @contextmanager
