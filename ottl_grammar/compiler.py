@@ -114,7 +114,7 @@ class Compiler:
                 keys, getters = [_map_key(key) for key in node.keys], map(self.value, node.values)
                 return _bounded(_combine(lambda *values: dict(zip(keys, values, strict=True)), *getters))
             case syntax.Brackets():
-                return self._operand(node.inner)
+                return self._operand(node.inner, "round brackets take")
             case syntax.Sign():
                 operand = self._operand(node.operand)
                 return operand if node.operator == "+" else _combine(operators.negate, operand)
@@ -124,11 +124,11 @@ class Compiler:
                 raise OttlError("lambdas are not supported: only experimental functions take them", node.span)
         raise OttlError("a condition cannot be used as a value", node.span)
 
-    def _operand(self, node: Syntax) -> Getter:
+    def _operand(self, node: Syntax, taker: str = "arithmetic takes") -> Getter:
         if isinstance(node, _OPERANDS) or (isinstance(node, syntax.Literal) and type(node.value) in (int, float)):
             return self.value(node)
-        hint = "; join strings with Concat" if isinstance(node, syntax.Literal) and isinstance(node.value, str) else ""
-        raise OttlError(f"arithmetic takes numbers, paths and converters{hint}", node.span)
+        hint = "; join strings with Concat" if _is_text(node) and taker == "arithmetic takes" else ""
+        raise OttlError(f"{taker} numbers, paths and converters{hint}", node.span)
 
     def _enum(self, node: syntax.Symbol) -> int:
         known = {name: value for name, (value, level) in ENUMS.items() if self.level.sees(level)}
@@ -166,7 +166,7 @@ class Compiler:
         return indexed
 
     def _keys(self, nodes: Sequence[Syntax]) -> Getter:
-        getters = [self.value(node) if _is_text(node) else self._operand(node) for node in nodes]
+        getters = [self.value(node) if _is_text(node) else self._operand(node, "keys are strings,") for node in nodes]
         return _combine(lambda *keys: keys, *getters)
 
     def _converter(self, node: syntax.Call) -> Getter:

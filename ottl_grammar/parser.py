@@ -46,6 +46,8 @@ def parse(source: str, start: str) -> Syntax:
     except UnexpectedToken as error:
         if error.token.type != "$END":
             raise OttlError(_unexpected(error.token), _span(error.token)) from None
+        if not source.strip():
+            raise OttlError(f"the {start} is empty", (0, 0)) from None
         closers = [closer for name, closer in _CLOSERS.items() if name in error.expected]
         end = len(source.rstrip())
         raise OttlError(

@@ -26,6 +26,8 @@ def resolve(path: Path, level: Level, *, needs_prefix: bool) -> tuple[Field, tup
     if name not in fields:
         if len(segments) > 1 and segments[0].name in fields and fields[segments[0].name].takes_keys:
             raise OttlError(f'a map takes its key in brackets: ["{name.partition(".")[2]}"]', segments[1].span)
+        if not prefix and (outer := [one for one in _prefixed_fields(level) if one.partition(".")[2] == name]):
+            raise OttlError(f'{own} has no field "{name}"; it needs a prefix: {" or ".join(outer)}', span)
         hint = suggestion(name, fields) or suggestion(name, _prefixed_fields(level))
         raise OttlError(f'{owner.name.lower()} has no field "{name}"{hint}', span)
     if needs_prefix and not prefix:

@@ -8,6 +8,7 @@ from tests.reference.case import load_cases, load_recordings, render
 from tests.reference.differences import difference, path_of
 from tests.reference.harness import run_case
 from tests.reference.ours import launch_ours
+from tests.reference.refusals import load_reasons, reason_of
 
 recordings = cache(load_recordings)
 
@@ -27,5 +28,7 @@ async def test_we_do_as_the_reference_did(case, remember):
         assert difference(recorded, ours) == path_of(case).read_text(encoding="utf-8")
     elif "refused" in recorded:
         assert "refused" in ours, f"the reference said: {recorded['refused']}"
+        hint = f"if this is right, run `python -m tests.reference.refusals {case.topic}`"
+        assert reason_of(ours) == load_reasons(case.topic).get(case.name), hint
     else:
         assert render(ours) == render(recorded)
