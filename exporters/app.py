@@ -1,12 +1,16 @@
 """Hands batches to the program around an embedded collector."""
 
+import sys
+
 from pipeline.component import Component, Context
 from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
+from pipeline.delivery.overflow import may_overflow
 from pipeline.description import Description
 from pipeline.embedding.host import Host
 from pipeline.embedding.outbox import Outbox
+from pipeline.errors import ConsumeError
 
 
 class AppExporterSettings(Settings):
@@ -30,8 +34,17 @@ class AppExporter(Component):
         self._outbox = Host.of(self.context).outboxes[self.context.id]
 
     async def consume(self, batch: Batch) -> None:
-        if batch.size:
+        if not batch.size:
+            return
+        try:
             await self._outbox.put(batch, self._settings.queue_size, self._settings.timeout)
+        except ConsumeError:
+            if not may_overflow(self._is_full):
+                raise
+            await self._outbox.put(batch, sys.maxsize, 0)
+
+    def _is_full(self) -> bool:
+        return self._outbox.length >= self._settings.queue_size
 
     def describe(self) -> Description:
         signal = self.context.signal

@@ -26,7 +26,7 @@ _Arguments = TypeVarTuple("_Arguments")
 _Result = TypeVar("_Result")
 
 # Work on more points than this could hold the loop for tens of milliseconds.
-_MOST_POINTS_ON_THE_LOOP = 2500
+MAX_POINTS_ON_THE_LOOP = 2500
 BYTES_PER_POINT = 100  # Roughly; enough to tell a large body from a small one.
 
 _ACCEPTED = Meter("receiver_accepted_metric_points", "counter", "Metric points that entered the pipeline.")
@@ -96,7 +96,7 @@ class Context:
 
     async def compute(self, points: int, work: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result:
         """Run work that does no I/O: at once if it is small, else beside the loop."""
-        if points <= _MOST_POINTS_ON_THE_LOOP:
+        if points <= MAX_POINTS_ON_THE_LOOP:
             return work(*arguments)
         return await asyncio.get_running_loop().run_in_executor(self.worker, work, *arguments)
 

@@ -8,6 +8,8 @@ from pipeline.data.batch import Batch
 from pipeline.data.sealed import Piece, batch_of, pieces_of
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.data.split import split
+from pipeline.delivery.joining import sized
+from pipeline.delivery.overflow import Overflow
 from pipeline.description import Description
 from pipeline.errors import ConsumeError
 from pipeline.meters import Count, Meter
@@ -50,7 +52,9 @@ class BatchProcessor(Source):
         self._points = 0
         self._deadline = 0.0
         self._sending = asyncio.Lock()  # Keeps order, and makes senders wait for a slow exporter.
-        self._timers = Tasks(context.log)
+        self._timers, self._sends = Tasks(context.log), Tasks(context.log)
+        self._overflow = Overflow()
+        self._was_refused = False  # The last batch, by something that may take a later one.
         self._timer: asyncio.Task[None] | None = None
         self._dropped = context.meters.count(meter_for(context.signal, _DROPPED), processor=context.id)
         self._by_size = context.meters.count(_BY_SIZE, processor=context.id)
@@ -59,14 +63,27 @@ class BatchProcessor(Source):
     async def consume(self, batch: Batch) -> None:
         if not batch.size:
             return
-        async with self._sending:
+        await self._sending.acquire()
+        send = None
+        try:
+            if not self._points and self._is_blocked():
+                await self._pass_through(batch)
+                return
             if not self._points:
                 self._deadline = self.context.clock.monotonic() + self._settings.timeout
             self._pending += pieces_of(batch)
             self._points += batch.size
-            await self._send_down_to(self._trigger, self._by_size)
-        if self._points and (self._timer is None or self._timer.done()):
-            self._timer = self._timers.spawn(self._send_when_due(), "batch timer")
+            if self._points >= self._trigger:
+                # In a task, as this sender may be cancelled, and the batch holds the points of others.
+                send = self._sends.spawn(self._send_down_to(self._trigger, self._by_size), "batch send")
+                send.add_done_callback(self._after_send)
+        finally:
+            if send is None:
+                self._sending.release()
+        if send:
+            await asyncio.wait([send])
+        else:
+            self._set_timer()
 
     def describe(self) -> Description:
         return Description(points_held=self._points)
@@ -75,6 +92,31 @@ class BatchProcessor(Source):
         async with self._sending:
             await self._timers.cancel()
             await self._send_down_to(1, self._by_timeout)
+
+    async def _pass_through(self, batch: Batch) -> None:
+        """Sends at once, so that the sender hears of a refusal and exporters that have room still get the points."""
+        largest, refusal = self._settings.send_batch_max_size, None
+        while batch.size:
+            part, batch = split(batch, largest) if 0 < largest < batch.size else (batch, Batch(()))
+            try:
+                with sized():
+                    await self.downstream.consume(part)
+            except ConsumeError as error:
+                refusal = error
+        if refusal:
+            raise refusal
+        self._was_refused = False
+
+    def _is_blocked(self) -> bool:
+        return self._was_refused or self._overflow.lasts()
+
+    def _after_send(self, _: object) -> None:
+        self._sending.release()
+        self._set_timer()
+
+    def _set_timer(self) -> None:
+        if self._points and (self._timer is None or self._timer.done()):
+            self._timer = self._timers.spawn(self._send_when_due(), "batch timer")
 
     async def _send_when_due(self) -> None:
         """Runs only while points wait, so an idle collector never wakes."""
@@ -88,7 +130,8 @@ class BatchProcessor(Source):
 
     async def _send_down_to(self, threshold: int, trigger: Count) -> None:
         largest = self._settings.send_batch_max_size
-        while self._points >= threshold:
+        # Nothing stays behind once senders are passed through, as they would overtake it.
+        while self._points >= (1 if self._is_blocked() else threshold):
             batch, rest = batch_of(self._pending, self.context.signal), Batch(())
             if 0 < largest < self._points:
                 batch, rest = split(batch, largest)
@@ -97,7 +140,9 @@ class BatchProcessor(Source):
             trigger.value += 1
             self.context.meters.record(_SEND_SIZE, batch.size, processor=self.context.id)
             try:
-                await self.downstream.consume(batch)
+                with self._overflow.allowed(), sized():
+                    await self.downstream.consume(batch)
             except ConsumeError as error:  # Its senders were told long ago that all was well.
+                self._was_refused = not error.permanent
                 self._dropped.value += batch.size
                 self.context.log.warning("Sender failed", error=str(error), dropped_items=batch.size)

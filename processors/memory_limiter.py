@@ -4,6 +4,7 @@ from pipeline.component import Context, meter_for
 from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
+from pipeline.delivery.overflow import may_overflow
 from pipeline.errors import ConsumeError
 from pipeline.meters import Meter
 from pipeline.processing import memory
@@ -88,12 +89,15 @@ class MemoryLimiterProcessor(StepProcessor):
 
     async def consume(self, batch: Batch) -> None:
         self._incoming.value += batch.size
-        if self._refusing:
+        if self._refusing and not may_overflow(self._is_refusing):
             self._refused.value += batch.size
             raise ConsumeError("data refused due to high memory usage")
         self._accepted.value += batch.size
         self._outgoing.value += batch.size
         await self.downstream.consume(batch)
+
+    def _is_refusing(self) -> bool:
+        return self._refusing
 
     async def _watch(self) -> None:
         while True:

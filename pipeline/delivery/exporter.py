@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from pipeline.component import Component, Context, meter_for
 from pipeline.data.batch import Batch
+from pipeline.delivery.joining import JoinRejectedError
 from pipeline.delivery.ledger import Ledger, Outcome, Reason
 from pipeline.delivery.queue import SendingQueue
 from pipeline.delivery.settings import QueueSettings, RetrySettings
@@ -143,13 +144,13 @@ class Exporter(Component, Generic[_Payload]):
             return error
         return await result if result else None
 
-    async def _deliver_queued(self, batches: Sequence[Batch]) -> Outcome | None:
+    async def _deliver_queued(self, batches: Sequence[Batch], is_joined: bool) -> Outcome | None:
         try:
-            return await self._deliver(batches, "Dropping")
+            return await self._deliver(batches, "Dropping", is_joined)
         except _KeptError:
             return None
 
-    async def _deliver(self, batches: Sequence[Batch], fate: str) -> Outcome:
+    async def _deliver(self, batches: Sequence[Batch], fate: str, is_joined: bool = False) -> Outcome:
         outcome, compute, points = Outcome(), self.context.compute, sum([batch.size for batch in batches])
         rest: Reason = "untranslatable"
         self._in_flight += 1
@@ -158,9 +159,9 @@ class Exporter(Component, Generic[_Payload]):
                 requests = deque(await compute(batch.size, self.encode, batch))
                 while requests:
                     request = requests.popleft()
-                    if not await self._settle(request, outcome, fate) and request.divide:
+                    if not await self._settle(request, outcome, fate, is_joined) and request.divide:
                         requests.extendleft(reversed(await compute(request.points, request.divide)))
-        except _KeptError:
+        except (_KeptError, JoinRejectedError):
             raise
         except Exception as error:  # The queue has to go on.
             rest, unsent = "fault", points - outcome.delivered - outcome.dropped.total()
@@ -173,7 +174,7 @@ class Exporter(Component, Generic[_Payload]):
             outcome.dropped[rest] += unsent
         return outcome
 
-    async def _settle(self, request: Request[_Payload], outcome: Outcome, fate: str) -> bool:
+    async def _settle(self, request: Request[_Payload], outcome: Outcome, fate: str, is_joined: bool) -> bool:
         """False if it has to be divided."""
         points = request.points
         try:
@@ -182,6 +183,8 @@ class Exporter(Component, Generic[_Payload]):
             if isinstance(error, TooLargeError) and request.divide:
                 self.context.log.info("The request is too large for the peer, so it is split.", points=points)
                 return False
+            if is_joined and error.permanent and not (outcome.delivered or outcome.dropped):
+                raise JoinRejectedError from None
             outcome.failure = error
             outcome.dropped[self._reason(error)] += points
             self._failed.value += points

@@ -12,7 +12,9 @@ from pipeline.data.batch import Batch
 from pipeline.data.sealed import batch_of, otlp_of, pieces_of, shrunk
 from pipeline.data.signals import OTLP
 from pipeline.data.split import encoded_within, split
+from pipeline.delivery.joining import MAX_JOINED_BATCHES, MAX_JOINED_POINTS, JoinRejectedError, is_sized
 from pipeline.delivery.ledger import Ledger, Outcome
+from pipeline.delivery.overflow import may_overflow
 from pipeline.delivery.pacing import Pacer
 from pipeline.delivery.settings import QueueSettings, Sizer
 from pipeline.description import QueueState
@@ -23,7 +25,8 @@ if TYPE_CHECKING:
     from pipeline.delivery.shelf import Shelf
 
 # Gives None if it was told to stop before the end, and the batches are to be kept.
-Deliver: TypeAlias = Callable[[Sequence[Batch]], Awaitable[Outcome | None]]
+# If the flag is set, it raises JoinRejectedError rather than drop what the peer rejects at once.
+Deliver: TypeAlias = Callable[[Sequence[Batch], bool], Awaitable[Outcome | None]]
 
 _PAUSE_AFTER_A_FAILED_READ = 1.0
 _LONGEST_BURST = 32  # In batches. More are a backlog.
@@ -36,6 +39,7 @@ class _Entry:
     batch: Batch | None  # None while it is only on disk.
     id: int | None = None  # On disk.
     result: asyncio.Future[ConsumeError | None] | None = None
+    goes_alone: bool = False
 
     def weight(self, sizer: Sizer) -> int:
         return {"requests": 1, "items": self.points, "bytes": self.size}[sizer]
@@ -60,6 +64,7 @@ class SendingQueue:
         self._tasks = Tasks(context.log)
         self._consumers: set[asyncio.Task[None]] = set()
         self._is_open = self._is_stopping = False
+        self._has_delivered = False  # The last batch that was settled.
         self._counted_on_disk = 0  # Points in its file that the queue before it had accepted.
         self.heir: SendingQueue | None = None
         self.size = 0
@@ -77,7 +82,9 @@ class SendingQueue:
             entry.size = len(await self._encoded(entry.batch))
         if self.shelf:
             stored = await self.shelf.open()
-            self._waiting.extendleft(_Entry(points, size, None, id_) for id_, points, size in reversed(stored))
+            self._waiting.extendleft(
+                _Entry(points, size, None, id_, goes_alone=True) for id_, points, size in reversed(stored)
+            )
             points = sum(one.points for one in stored)
             self._ledger.accept(max(0, points - self._counted_on_disk))
             self._ledger.settle(Outcome.lost(max(0, self._counted_on_disk - points), "damaged", ""))
@@ -89,14 +96,15 @@ class SendingQueue:
 
     async def put(self, batch: Batch) -> asyncio.Future[ConsumeError | None] | None:
         """Raises ConsumeError. With wait_for_result, it gives what to wait for."""
-        if self.size >= self._settings.queue_size:
+        if self._is_full():
             await self._wait_for_room(1)  # Before the cost of encoding.
         body = await self._encoded(batch) if self._needs_bytes else b""
-        entry = _Entry(batch.size, len(body), batch)
+        entry = _Entry(batch.size, len(body), batch, goes_alone=is_sized())
         await self._wait_for_room(weight := entry.weight(self._sizer))
         self.size += weight
         if self._settings.wait_for_result and not self.heir:
             entry.result = asyncio.get_running_loop().create_future()
+            entry.goes_alone = True  # Its sender is to hear of its own points.
         if self.shelf:
             # Shielded, as a write cannot be called back: it would be on disk, and in nobody's account.
             await asyncio.shield(self._store(self.shelf, entry, body))
@@ -134,7 +142,7 @@ class SendingQueue:
         self.size = 0
 
     async def _put_away(self, entry: _Entry, shelf: "Shelf | None") -> None:
-        """One that a queue on disk has inherited from a queue in memory."""
+        """One that a queue on disk has inherited from a queue in memory, or could not write."""
         with suppress(ConsumeError):
             entry.id = await shelf.add(entry.points, await self._encoded(entry.batch)) if shelf else None
         if entry.id is None:
@@ -154,12 +162,17 @@ class SendingQueue:
     async def _encoded(self, batch: Batch | None) -> bytes:
         return await self._context.compute(batch.size, otlp_of, batch) if batch else b""
 
+    def _is_full(self) -> bool:
+        return self.size >= self._settings.queue_size
+
     async def _wait_for_room(self, weight: int) -> None:
         capacity = self._settings.queue_size
         while self.size + weight > capacity and not self.heir:  # What a reload flushes is not lost for lack of room.
-            if weight > capacity:
-                raise ConsumeError(f"a batch of {weight} {self._unit} is larger than the sending queue")
-            if not self._settings.block_on_overflow or (self._is_stopping and self.keeps_unsent):
+            if weight > capacity or not self._settings.block_on_overflow or (self._is_stopping and self.keeps_unsent):
+                if may_overflow(self._is_full):
+                    break
+                if weight > capacity:
+                    raise ConsumeError(f"a batch of {weight} {self._unit} is larger than the sending queue")
                 raise ConsumeError("sending queue is full")
             self._room_freed.clear()
             await self._room_freed.wait()
@@ -171,8 +184,13 @@ class SendingQueue:
             async with self._storing:
                 if not self._is_open:
                     raise ConsumeError("the exporter has shut down")
-                entry.id = await shelf.add(entry.points, body)
-                if len(self._waiting) >= self._settings.num_consumers:
+                try:
+                    entry.id = await shelf.add(entry.points, body)
+                except ConsumeError as error:
+                    if not may_overflow(shelf.is_unwritable):
+                        raise
+                    self._context.log.warning("A batch waits in memory instead of on disk", error=str(error))
+                if entry.id is not None and len(self._waiting) >= self._settings.num_consumers:
                     entry.batch = None  # A backlog takes no memory.
                 self._append(entry)
         except ConsumeError:
@@ -214,12 +232,27 @@ class SendingQueue:
     async def _consume(self) -> None:
         try:
             while self._has_work:
-                if entries := await self._gather() if self._settings.batch else [self._waiting.popleft()]:
+                if entries := await self._gather() if self._settings.batch else self._take():
                     await self._send(entries)
         finally:
             self._consumers.discard(asyncio.current_task())
             if self.shelf and not self._consumers:
                 self.shelf.rest()
+
+    def _take(self) -> list[_Entry]:
+        """Small batches of a backlog are joined, as a request for each scrape cannot keep up with many targets.
+
+        Not while the peer fails, since all in a request are given up together. Nor records, which may be huge.
+        """
+        entries = [self._waiting.popleft()]
+        is_backlog = len(self._waiting) > _LONGEST_BURST
+        if is_backlog and self._has_delivered and self._context.signal == "metrics" and not entries[0].goes_alone:
+            points = entries[0].points
+            while self._waiting and len(entries) < MAX_JOINED_BATCHES and not self._waiting[0].goes_alone:
+                if (points := points + self._waiting[0].points) > MAX_JOINED_POINTS:
+                    break
+                entries.append(self._waiting.popleft())
+        return entries
 
     async def _gather(self) -> list[_Entry]:
         """Until there is min_size, or flush_timeout has passed."""
@@ -257,8 +290,14 @@ class SendingQueue:
         whole = batches[0]
         if len(batches) > 1:
             whole = batch_of([piece for batch in batches if batch for piece in pieces_of(batch)], self._context.signal)
-        with self._kept_if_cancelled(entries):
-            outcome = await self._deliver_paced(whole) if whole else Outcome()
+        is_joined = len(entries) > 1 and not self._settings.batch
+        try:
+            with self._kept_if_cancelled(entries):
+                outcome = await self._deliver_paced(whole, is_joined) if whole else Outcome()
+        except JoinRejectedError:
+            for entry in entries:
+                entry.goes_alone = True
+            outcome = None
         if outcome is None:
             _answer(entries, None)
             self._waiting.extendleft(reversed(entries))
@@ -280,11 +319,11 @@ class SendingQueue:
         batches = len(self._waiting) + len(self._consumers)
         return batches <= _LONGEST_BURST and 2 * self.size <= self._settings.queue_size
 
-    async def _deliver_paced(self, batch: Batch) -> Outcome | None:
+    async def _deliver_paced(self, batch: Batch, is_joined: bool) -> Outcome | None:
         async with self._pacer.turn(batch.size):
             most = self._settings.batch.max_size if self._settings.batch else 0
             parts = await self._context.compute(batch.size, self._parts, batch, most) if most else [batch]
-            return await self._deliver(parts)
+            return await self._deliver(parts, is_joined)
 
     def _parts(self, batch: Batch, most: int) -> list[Batch]:
         if self._settings.batch_sizer == "bytes":
@@ -297,6 +336,7 @@ class SendingQueue:
 
     def _settle(self, entries: list[_Entry], outcome: Outcome) -> None:
         self._ledger.settle(outcome)
+        self._has_delivered = outcome.failure is None
         self.size -= sum(entry.weight(self._sizer) for entry in entries)
         _answer(entries, outcome.failure)
         self._room_freed.set()

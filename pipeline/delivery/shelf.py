@@ -28,6 +28,7 @@ class Shelf:
         self._next_id = 0
         self._ids: set[int] = set()  # Those that the file is known to hold. Only the thread uses it.
         self._undeleted: list[int] = []
+        self._has_failed_to_add = False
 
     async def open(self) -> list[Stored]:
         try:
@@ -53,8 +54,13 @@ class Shelf:
         try:
             await self._on_thread(add)
         except (OSError, DamageError) as error:
+            self._has_failed_to_add = True
             raise ConsumeError(f"cannot write to the queue {self.path}: {describe(error)}") from error
+        self._has_failed_to_add = False
         return id_
+
+    def is_unwritable(self) -> bool:
+        return self._has_failed_to_add
 
     async def read(self, id_: int, points: int) -> Batch | None:
         """None if it was lost to damage. Raises OSError if it may be read later."""

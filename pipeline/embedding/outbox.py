@@ -27,6 +27,10 @@ class Outbox:
         self.is_open = self._is_leaving = self._is_calling = False
         self._is_deserted = False  # A sender has waited in vain, and nothing has been read since.
 
+    @property
+    def length(self) -> int:
+        return len(self._batches)
+
     def open(self) -> None:
         self.is_open, self._is_leaving = True, False
 

@@ -3,12 +3,13 @@
 import asyncio
 import math
 import zlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import TypeVar, TypeVarTuple
 
 from yarl import URL
 
-from pipeline.component import BYTES_PER_POINT, Consumer, Context
+from pipeline.component import BYTES_PER_POINT, MAX_POINTS_ON_THE_LOOP, Consumer, Context
 from pipeline.data.batch import Batch
 from pipeline.description import LastScrape
 from pipeline.errors import ConsumeError
@@ -23,6 +24,9 @@ from receivers.prometheus.job import Job
 from receivers.prometheus.plan import History
 from receivers.prometheus.target import Target
 from receivers.prometheus.ticks import Ticks
+
+_Arguments = TypeVarTuple("_Arguments")
+_Result = TypeVar("_Result")
 
 # Targets are spread over their interval, but start on shared ticks: waking the loop once for
 # several costs far less than waking it for each.
@@ -47,6 +51,7 @@ class Scraper:
         self, assignment: Assignment, intake: Consumer, targets: JobTargets, context: Context, history: History | None
     ) -> None:
         self._intake, self._targets, self._context = intake, targets, context
+        self._ticks = Ticks.of(context)
         self.assignment: Assignment | None = assignment  # None once the target is gone; it may come back.
         self.is_delivering = False
         self.last: LastScrape | None = None
@@ -65,6 +70,7 @@ class Scraper:
             await clock.sleep(delay)
         while not self._stopping:
             due_ms = await self._next_turn(due_ms)
+            await self._ticks.quota.start()
             if self.assignment:
                 await self.scrape(due_ms)
                 continue
@@ -83,7 +89,7 @@ class Scraper:
         """Sends a staleness marker for each of the target's series, and for `up`."""
         if self._has_scraped:
             self.is_delivering = True
-            await self._deliver(await self._context.compute(len(self.history.live), self._converter.farewell, time_ms))
+            await self._deliver(await self._compute(len(self.history.live), self._converter.farewell, time_ms))
             self.is_delivering = False
 
     @property
@@ -97,7 +103,7 @@ class Scraper:
         assert self.assignment
         if self.assignment is not self._current:
             self._take_up(self.assignment)
-        context, clock = self._context, self._context.clock
+        clock = self._context.clock
         now_ms, started = clock.time_ns() // 10**6, clock.monotonic()
         time_ms = due_ms if abs(now_ms - due_ms) <= _SNAP_MS else now_ms
         self._began_ms = max(now_ms, due_ms)
@@ -107,7 +113,7 @@ class Scraper:
             self.is_delivering = True
             points = max(len(scrape.page.values), len(self.history.live))
             duration = clock.monotonic() - started
-            outcome = await context.compute(points, self._converter.convert, scrape, time_ms, duration)
+            outcome = await self._compute(points, self._converter.convert, scrape, time_ms, duration)
             self.last = LastScrape(time_ms / 1000, duration, outcome.batch.size, outcome.error)
             self._has_scraped = True
             if outcome.error or outcome.warnings or self._failure:
@@ -151,7 +157,7 @@ class Scraper:
         if due_ms - interval_ms > self._began_ms:
             await asyncio.sleep(0)
             return due_ms - interval_ms
-        await Ticks.of(self._context).wait(interval_ms, due_ms, (due_ms - now_ms) / 1000)
+        await self._ticks.wait(interval_ms, due_ms, (due_ms - now_ms) / 1000)
         return due_ms
 
     async def _fetch(self) -> Scrape:
@@ -165,11 +171,18 @@ class Scraper:
             )
         except (HttpError, ValueError) as error:
             return Scrape.failed(str(error), -1 if isinstance(error, BodyTooLargeError) else 0)
-        return await self._context.compute(
+        return await self._compute(
             len(response.body) // BYTES_PER_POINT, self._converter.read, response.body, response.content_type
         )
 
+    async def _compute(self, points: int, work: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result:
+        if points <= MAX_POINTS_ON_THE_LOOP:
+            return work(*arguments)
+        async with self._ticks.worker:
+            return await self._context.compute(points, work, *arguments)
+
     async def _deliver(self, batch: Batch) -> bool:
+        await self._ticks.quota.deliver(batch.size)
         try:
             await self._intake.consume(batch)
         except ConsumeError as error:

@@ -11,7 +11,7 @@ from pipeline.clock import ManualClock
 from tests.delivery.rig import Backend, Relay, relay
 from tests.support.peers import Sink, eventually, free_port, http_server
 from tests.support.remote_write import write_sink
-from tests.support.rig import own_metrics, pipeline, receiving, running
+from tests.support.rig import pipeline, receiving, running
 
 
 async def test_one_consumer_keeps_the_order_through_an_outage():
@@ -39,13 +39,6 @@ async def test_each_way_of_losing_a_point_has_its_reason():
         assert r.account == {"rejected": 3 + 2 + 3, "gave_up": 3, "delivered": 1 + 3}
         await r.send(2)
     assert r.account["shutdown"] == 1
-
-
-async def test_what_batch_cannot_hand_on_is_counted():
-    processors = {"batch": {"send_batch_size": 2}}
-    async with Backend(is_up=False) as backend, relay(backend, processors=processors, queue_size=1) as r:
-        assert [await r.send(1, 2), await r.send(3, 4, 5)] == ["OK", "OK"]
-        assert (r.account, own_metrics(r.service)["processor_batch_dropped_points", "batch"]) == ({"queued": 2}, 3)
 
 
 async def test_a_queue_can_be_sized_in_bytes():

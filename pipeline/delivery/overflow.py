@@ -1,0 +1,41 @@
+"""Lets a full queue take a batch whose senders were already answered, as nobody could send it again.
+
+Whoever hands on such a batch must stop answering early until the queue has room. So a queue is over by one batch.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_CURRENT: ContextVar["Overflow | None"] = ContextVar("overflow", default=None)
+
+
+class Overflow:
+    def __init__(self) -> None:
+        self._is_allowed = False
+        self._full: set[Callable[[], bool]] = set()
+
+    @contextmanager
+    def allowed(self) -> Iterator[None]:
+        """Around the call that hands on acknowledged points, through any processors and connectors."""
+        token, self._is_allowed = _CURRENT.set(self), True
+        try:
+            yield
+        finally:
+            self._is_allowed = False  # Tasks that began meanwhile have a copy of the variable.
+            _CURRENT.reset(token)
+
+    def lasts(self) -> bool:
+        """Whether a queue that overflowed is still full."""
+        if self._full:
+            self._full = {is_full for is_full in self._full if is_full()}
+        return bool(self._full)
+
+
+def may_overflow(is_full: Callable[[], bool]) -> bool:
+    """For a queue that is about to refuse a batch. If true, it must take the batch."""
+    overflow = _CURRENT.get()
+    if overflow is None or not overflow._is_allowed:
+        return False
+    overflow._full.add(is_full)
+    return True
