@@ -23,6 +23,8 @@ processors:
     metric_conditions:
       - not IsMatch(metric.name, "^accelerator/")
       - datapoint.flags == FLAG_NO_RECORDED_VALUE  # A staleness marker has no value to store.
+  group_by_attrs:
+    keys: [namespace]  # Google reserves this label for the resource, and refuses a point that has it.
   resource:
     attributes:
       - {action: upsert, key: gcp.project_id, value: "${env:GCP_PROJECT:-my-project}"}
@@ -46,5 +48,5 @@ service:
   pipelines:
     metrics:
       receivers: [prometheus]
-      processors: [gpu, filter, resource, batch]
+      processors: [gpu, filter, group_by_attrs, resource, batch]
       exporters: [otlp_http]

@@ -11,4 +11,5 @@ tests:
     expect:
       - {at: 4s, metric: accelerator/duty_cycle, count: 0}
       - {at: 5s, metric: accelerator/duty_cycle, resource: {cluster: inference}, value: 93}
+      - {metric: accelerator/duty_cycle, resource: {namespace: inference}, attributes: {namespace: null, pod: llama-0}}
       - {metric: DCGM_FI_DEV_GPU_UTIL, count: 0}

@@ -15,6 +15,7 @@ from tests.support.rig import running
 EXAMPLE = ROOT / "examples/gke.yaml"
 MIB = 2**20
 READINGS = {"GPU_UTIL": 85, "FB_USED": 60000, "FB_FREE": 21000, "FB_RESERVED": 559}
+RESERVED_LABELS = {"project_id", "location", "cluster", "namespace", "job", "instance"}
 RESOURCE = {"gcp.project_id": "ml-prod", "location": "europe-west4", "cluster": "training"}
 
 
@@ -59,6 +60,7 @@ class CloudMonitoring:
             "required labels": all(map(resource.get, ("location", "gcp.project_id", "service.instance.id"))),
             "metric name": re.fullmatch(r"[a-zA-Z][a-zA-Z0-9_:./]*", name) and not name.startswith("kubernetes.io/"),
             "label keys": all(re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_.]*", key) for key in labels(point)),
+            "reserved labels": not RESERVED_LABELS & labels(point).keys(),
             "an integer value": point.WhichOneof("value") == "as_int" and not point.flags,
             "in order, 5 s apart": not earlier or point.time_unix_nano - earlier[-1].time_unix_nano >= 5 * 10**9,
         }
@@ -111,6 +113,7 @@ async def test_a_large_page_arrives_whole_in_requests_of_200_points(token):
     assert max(google.sizes) == 200
     assert len(google.series) == 450
     assert all(RESOURCE.items() <= pairs for _, pairs in google.series)
+    assert all(bool(dict(pairs).get("namespace")) == ("pod" in dict(pairs)) for _, pairs in google.series)
     for name, value in {"duty_cycle": 85, "memory_used": 60000 * MIB, "memory_total": 81559 * MIB}.items():
         for pod in ("llama-148", None):
             assert {point.as_int for point in google.points(name, pod)} == {value}
