@@ -21,7 +21,11 @@ class SlurmReceiver(Source):
 
     async def start(self) -> None:
         for cluster in self._settings.clusters:
-            connection = Rest(cluster, self.context) if cluster.endpoint else Commands(cluster)
+            connection = (
+                Rest(cluster, self.context)
+                if cluster.endpoint
+                else Commands(cluster, self._settings.job_labels, self.context.log)
+            )
             self._connections.append(connection)
             intake = Intake(self, "http" if cluster.endpoint else "command")
             self._pollers.append(Poller(cluster.name, connection, self._settings, intake, self.context))

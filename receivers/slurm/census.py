@@ -1,11 +1,11 @@
 """Counts nodes and jobs into series: once for the cluster, and once for each of their partitions."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from receivers.slurm.notation import array_size, gpus_asked_for
+from receivers.slurm.reasons import DOES_NOT_FIT_PARTITION, WAITS_FOR_RESOURCES
 from receivers.slurm.records import Job, Node
 
 # A node with one of these takes no ordinary job. The first that fits is its state.
@@ -17,11 +17,6 @@ _OUT_OF_USE = {
     "reserved": {"reserved", "maintenance", "maint"},
 }
 _NODE_STATES = ("idle", "mixed", "allocated", *_OUT_OF_USE)
-# Reasons to wait that more GPUs would not end.
-_BLOCKED = re.compile(
-    r"Dependency|BeginTime|Reservation|Licenses|JobHeld|.*[ _]held"
-    r"|JobArrayTaskLimit|QOS|Assoc|Max|Invalid|AccountNotAllowed|Partition(Down|Inactive|TimeLimit)"
-)
 _STARTED = {"configuring", "running", "suspended"}  # These tasks count towards their array's limit.
 
 
@@ -30,24 +25,33 @@ class Series(NamedTuple):
     partition: str = ""  # Empty for the whole cluster.
     type: str = ""
     state: str = ""
+    reason: str = ""
+    account: str = ""
+    user: str = ""
 
 
-def count(nodes: Iterable[Node], jobs: Iterable[Job]) -> Counter[Series]:
+def count(nodes: Iterable[Node], jobs: Iterable[Job], job_labels: Collection[str]) -> Counter[Series]:
     """What might be there next time is there as 0, so that the series seldom change."""
     counts: Counter[Series] = Counter(dict.fromkeys(_empty_queue(), 0))
+    capacity: Counter[tuple[str, str]] = Counter()  # By partition and subject, in whatever state.
 
-    def add(partitions: tuple[str, ...], shares: Iterable[tuple[Series, int]]) -> None:
-        for (subject, _, kind, state), share in shares:
+    def add(
+        partitions: tuple[str, ...], shares: Iterable[tuple[Series, int]], account: str = "", user: str = ""
+    ) -> None:
+        for (subject, _, kind, state, reason, _, _), share in shares:
             for partition in {"", *partitions}:
-                counts[Series(subject, partition, kind, state)] += share
+                counts[Series(subject, partition, kind, state, reason, account, user)] += share
 
     for node in nodes:
         if node.partitions and "future" not in node.states:  # sinfo shows no others, and no job can have them.
             add(node.partitions, _node_shares(node))
+            for subject, size in (("nodes", 1), ("cpus", node.cpus), ("gpus", sum(node.gpus.values()))):
+                capacity.update({(partition, subject): size for partition in node.partitions})
     queue = Counter(jobs)
     started = Counter(job.array for job in queue.elements() if job.array and job.state in _STARTED)
     for job, alike in queue.items():
-        add(job.partitions, ((series, share * alike) for series, share in _job_shares(job, started[job.array])))
+        shares = ((series, share * alike) for series, share in _job_shares(job, started[job.array], capacity))
+        add(job.partitions, shares, **{label: getattr(job, label) for label in job_labels})
     return counts
 
 
@@ -85,11 +89,26 @@ def _uses(subject: str, kind: str, total: int, allocated: int, node_state: str) 
         yield Series(subject, type=kind, state=state), share
 
 
-def _job_shares(job: Job, started_in_array: int) -> Iterator[tuple[Series, int]]:
+def _job_shares(job: Job, started_in_array: int, capacity: Counter[tuple[str, str]]) -> Iterator[tuple[Series, int]]:
     size, at_once = array_size(job.array_tasks, started_in_array)
     yield Series("jobs", state=job.state), size
-    if job.state == "pending" and not _BLOCKED.match(job.reason):
-        # A job may say both how many it needs in all and how many on each node.
-        ways = [{kind: gpus * times for kind, gpus in gpus_asked_for(text).items()} for text, times in job.requests]
-        for kind, gpus in max(ways, key=lambda way: sum(way.values())).items():
-            yield Series("gpus.pending", type=kind), gpus * at_once
+    if job.state != "pending":
+        return
+    # A job may say both how many it needs in all and how many on each node.
+    ways = [{kind: gpus * times for kind, gpus in gpus_asked_for(text).items()} for text, times in job.requests]
+    asked = max(ways, key=lambda way: sum(way.values()))
+    if _waits_for_resources(job, sum(asked.values()), capacity):
+        yield from ((Series("gpus.pending", type=kind), gpus * at_once) for kind, gpus in asked.items())
+        reason, blocked = "JobArrayTaskLimit", size - at_once
+    else:
+        reason, blocked = job.reason, size
+    if blocked:
+        yield Series("jobs.blocked", reason=reason), blocked
+        yield from ((Series("gpus.blocked", type=kind, reason=reason), gpus * blocked) for kind, gpus in asked.items())
+
+
+def _waits_for_resources(job: Job, gpus: int, capacity: Counter[tuple[str, str]]) -> bool:
+    if job.reason in DOES_NOT_FIT_PARTITION:
+        needs = {"nodes": job.nodes or 1, "cpus": job.cpus, "gpus": gpus}
+        return any(needs[subject] > capacity[partition, subject] for partition in job.partitions for subject in needs)
+    return job.reason in WAITS_FOR_RESOURCES

@@ -1,4 +1,4 @@
-"""Asks a cluster through sinfo and squeue."""
+"""Asks a cluster through sinfo, squeue and scontrol."""
 
 import asyncio
 import contextlib
@@ -6,76 +6,97 @@ import os
 import re
 import shutil
 import signal
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from pathlib import Path
 
 from pipeline.errors import StartError, describe
+from pipeline.log import Log
 from receivers.slurm.notation import gpus_by_type, requests, without_gaps
-from receivers.slurm.records import Job, Node, PollError
+from receivers.slurm.reasons import reason_code
+from receivers.slurm.records import Answers, Job, Node, PollError
 from receivers.slurm.settings import ClusterSettings
 
 _NODE_FIELDS = ("NodeList", "PartitionName", "StateComplete", "CPUsState", "Gres", "GresUsed")
 _JOB_FIELDS = (
-    *("Partition", "State", "ArrayJobID", "ArrayTaskID", "NumNodes", "Sockets", "NumTasks"),
+    *("Partition", "State", "ArrayJobID", "ArrayTaskID", "NumNodes", "Sockets", "NumTasks", "NumCPUs"),
     *("tres-per-job", "tres-per-node", "tres-per-socket", "tres-per-task"),
-    "Reason",  # Last, as it is free text.
 )
-_FILTERING_VARIABLES = ("SINFO_", "SQUEUE_", "SLURM_CLUSTERS")
+_USABLE_CPUS = re.compile(r"^NodeName=(\S+) .*? CPUEfctv=([0-9]{1,12}) ", re.MULTILINE)
+_CLUSTER_HEADING = re.compile(r"^CLUSTER:.*\n", re.MULTILINE)
+_FILTERING_VARIABLES = ("SINFO_", "SQUEUE_", "SCONTROL_", "SLURM_CLUSTERS")
 _LEADING_NUMBER = re.compile(r"[0-9]{1,12}")
 _NOT_SET = 2**32 - 2
 _LONGEST_COMPLAINT = 300
 
 
 class Commands:
-    def __init__(self, cluster: ClusterSettings) -> None:
+    def __init__(self, cluster: ClusterSettings, job_labels: Collection[str], log: Log) -> None:
         for program in ("sinfo", "squeue"):
             if not shutil.which(program):
                 raise StartError(f'cluster "{cluster.name}" has no endpoint, and {program} is not on the PATH')
-        self._options = ("--local" if cluster.local else f"--clusters={cluster.name}", "--all", "--noheader")
+        self._options = ("--local" if cluster.local else f"--clusters={cluster.name}", "--all")
+        # sinfo has no field for specialised cores. An scontrol from elsewhere might ask another Slurm.
+        self._scontrol = shutil.which("scontrol", path=Path(shutil.which("sinfo") or "").parent)
+        if not self._scontrol:
+            log.warning("There is no scontrol beside sinfo, so specialised cores count as idle", cluster=cluster.name)
+        # Free text comes last, as it may hold the separator. A user's name costs squeue a look-up.
+        user, account = ["UserName"] * ("user" in job_labels), ["Account"] * ("account" in job_labels)
+        self._job_fields = (*_JOB_FIELDS, *user, "Reason", *account)
         self._environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith(_FILTERING_VARIABLES)},
             "SLURM_BITSTR_LEN": "0",  # Lists of array tasks in full.
         }
 
-    async def fetch(self) -> tuple[bytes, bytes]:
-        return await self._run("sinfo", "--Node", _NODE_FIELDS), await self._run("squeue", "--states=all", _JOB_FIELDS)
+    async def fetch(self) -> Answers:
+        return Answers(
+            await self._run("sinfo", "--Node", *_table_of(_NODE_FIELDS)),
+            await self._run("squeue", "--states=all", *_table_of(self._job_fields)),
+            await self._run(self._scontrol, "--oneliner", "show", "nodes") if self._scontrol else b"",
+        )
 
-    def nodes(self, answer: bytes) -> Iterator[Node]:
+    def nodes(self, answers: Answers) -> Iterator[Node]:
+        usable_cpus = dict(_USABLE_CPUS.findall(answers.node_details.decode(errors="replace")))
         partitions: dict[str, list[str]] = {}
         details = {}
-        for name, partition, *rest in _rows("sinfo", answer, len(_NODE_FIELDS)):  # A row for each of its partitions.
+        for name, partition, *rest in _rows("sinfo", answers.nodes, len(_NODE_FIELDS)):  # A row for each partition.
             partitions.setdefault(name, []).append(partition)
             details[name] = rest
         for name, (state, cpus, gres, gres_used) in details.items():
             yield Node(
                 tuple(partitions[name]),
                 frozenset(state.lower().split("+")),
-                _number(cpus.rpartition("/")[2]),  # allocated/idle/other/total
+                _number(usable_cpus.get(name) or cpus.rpartition("/")[2]),  # allocated/idle/other/total
                 _number(cpus),
                 gpus_by_type(gres),
                 gpus_by_type(gres_used),
             )
 
-    def jobs(self, answer: bytes) -> Iterator[Job]:
-        for row in _rows("squeue", answer, len(_JOB_FIELDS)):
-            partitions, state, array, array_tasks, nodes, sockets, tasks, *tres, reason = row
+    def jobs(self, answers: Answers) -> Iterator[Job]:
+        for row in _rows("squeue", answers.jobs, len(self._job_fields)):
+            partitions, state, array, array_tasks, nodes, sockets, tasks, cpus, *tres = row[: len(_JOB_FIELDS)]
+            named = dict(zip(self._job_fields, row, strict=True))
             if array_tasks == "N/A":
                 array = array_tasks = ""
             yield Job(
                 tuple(partitions.split(",")),
                 state.lower(),
-                reason,
+                reason_code(named["Reason"]),
                 array,
                 array_tasks,
                 requests(*tres, nodes=_number(nodes), sockets_per_node=_number(sockets), tasks=_number(tasks)),
+                _number(nodes),
+                _number(cpus),
+                "" if named.get("Account") == "(null)" else named.get("Account", ""),
+                named.get("UserName", ""),
             )
 
     async def close(self) -> None:
         """Nothing is held between polls."""
 
-    async def _run(self, program: str, option: str, fields: tuple[str, ...]) -> bytes:
+    async def _run(self, program: str, *arguments: str) -> bytes:
         try:
             child = await asyncio.create_subprocess_exec(
-                *(program, *self._options, option, "--Format=" + ",".join(f"{field}:|" for field in fields)),
+                *(program, *self._options, *arguments),
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.PIPE,
@@ -98,10 +119,15 @@ class Commands:
         return output
 
 
+def _table_of(fields: tuple[str, ...]) -> tuple[str, str]:
+    return "--noheader", "--Format=" + ",".join(f"{field}:|" for field in fields)
+
+
 def _rows(program: str, output: bytes, width: int) -> Iterator[list[str]]:
-    for line in without_gaps(output.decode(errors="replace")).split("\n"):
-        if line and not line.startswith("CLUSTER:"):
-            fields = [field.strip() for field in line.removesuffix("|").split("|", width - 1)]
+    text = without_gaps(_CLUSTER_HEADING.sub("", output.decode(errors="replace")))
+    for line in re.split(r"\|\r?(?:\n|\Z)", text):  # Not at every line break: a user may type one into an account.
+        if line.strip():
+            fields = [field.strip() for field in line.split("|", width - 1)]
             if len(fields) != width:
                 raise PollError(f"cannot read this line from {program}: {line[:80]!r}")
             yield fields

@@ -7,7 +7,7 @@ from pipeline.component import BYTES_PER_POINT, Consumer, Context
 from pipeline.errors import ConsumeError
 from pipeline.tasks import Tasks, log_fault
 from receivers.slurm.census import Series, count
-from receivers.slurm.records import Connection, PollError
+from receivers.slurm.records import Answers, Connection, PollError
 from receivers.slurm.report import Reporter
 from receivers.slurm.settings import SlurmSettings
 
@@ -49,8 +49,8 @@ class Poller:
         patience = self._settings.timeout or self._settings.collection_interval
         try:
             async with asyncio.timeout(patience):
-                nodes, jobs = await self._connection.fetch()
-            counts = await self._context.compute((len(nodes) + len(jobs)) // BYTES_PER_POINT, self._count, nodes, jobs)
+                answers = await self._connection.fetch()
+            counts = await self._context.compute(sum(map(len, answers)) // BYTES_PER_POINT, self._count, answers)
         except TimeoutError:
             self._complain(f"no complete answer within {patience:g}s")
         except PollError as error:
@@ -64,8 +64,8 @@ class Poller:
             return counts
         return None
 
-    def _count(self, nodes: bytes, jobs: bytes) -> Mapping[Series, int]:
-        return count(self._connection.nodes(nodes), self._connection.jobs(jobs))
+    def _count(self, answers: Answers) -> Mapping[Series, int]:
+        return count(self._connection.nodes(answers), self._connection.jobs(answers), self._settings.job_labels)
 
     async def _deliver(self, counts: Mapping[Series, int] | None) -> None:
         batch = self._reporter.batch(counts, self._context.clock.time_ns())

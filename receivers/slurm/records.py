@@ -13,7 +13,7 @@ class PollError(PipelineError):
 class Node(NamedTuple):
     partitions: tuple[str, ...]
     states: frozenset[str]  # The base state and its flags, in lower case.
-    cpus: int
+    cpus: int  # Without those of specialised cores, which are kept for the system.
     allocated_cpus: int
     gpus: Mapping[str, int]  # By type, which is "" if they have none.
     allocated_gpus: Mapping[str, int]
@@ -22,22 +22,32 @@ class Node(NamedTuple):
 class Job(NamedTuple):
     partitions: tuple[str, ...]  # Several only while it waits.
     state: str
-    reason: str
+    reason: str  # Slurm's code for why it waits.
     array: str  # The id that all tasks of an array share. Empty for any other job.
     array_tasks: str  # Those that this one record stands for, such as 1-9:2%4.
     requests: tuple[tuple[str, int], ...]  # Each list of resources, and how many times the job needs it.
+    nodes: int
+    cpus: int
+    account: str
+    user: str
+
+
+class Answers(NamedTuple):
+    nodes: bytes
+    jobs: bytes
+    node_details: bytes = b""  # From scontrol.
 
 
 class Connection(Protocol):
     """A way to one cluster. Making one raises StartError."""
 
-    async def fetch(self) -> tuple[bytes, bytes]:
-        """The answers about nodes and about jobs. Raises PollError."""
+    async def fetch(self) -> Answers:
+        """Raises PollError."""
 
-    def nodes(self, answer: bytes) -> Iterable[Node]:
+    def nodes(self, answers: Answers) -> Iterable[Node]:
         """Does no I/O. Raises PollError."""
 
-    def jobs(self, answer: bytes) -> Iterable[Job]:
+    def jobs(self, answers: Answers) -> Iterable[Job]:
         """Does no I/O. Raises PollError."""
 
     async def close(self) -> None: ...

@@ -17,6 +17,8 @@ _SUBJECTS = {
     "cpus": ("CPUs", "{cpu}"),
     "gpus": ("GPUs", "{gpu}"),
     "gpus.pending": ("GPUs that jobs wait for", "{gpu}"),
+    "gpus.blocked": ("GPUs asked for by pending jobs that more GPUs would not start", "{gpu}"),
+    "jobs.blocked": ("Pending jobs and array tasks that more GPUs would not start", "{job}"),
     "jobs": ("Jobs and array tasks", "{job}"),
 }
 
@@ -41,8 +43,8 @@ class Reporter:
         return Batch([Chunk(self._layout, [*values, float(counts is not None)], time, flags=compact([*flags, 0]))])
 
     def _attributes(self, series: Series) -> Attributes:
-        labels = {"cluster": self._cluster, "partition": series.partition, "type": series.type, "state": series.state}
-        return Attributes({key: value for key, value in labels.items() if value})
+        labels = {"cluster": self._cluster, **series._asdict()}
+        return Attributes({key: value for key, value in labels.items() if value and key != "subject"})
 
     def _lay_out(self) -> Layout:
         metrics = [

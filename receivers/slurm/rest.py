@@ -7,16 +7,13 @@ from pipeline.net.http_client import HttpClient, HttpError, Response
 from pipeline.net.proxy import Proxy
 from pipeline.net.rotating import SecretFile
 from receivers.slurm import rest_answers
-from receivers.slurm.records import PollError
+from receivers.slurm.records import Answers, Job, Node, PollError
 from receivers.slurm.settings import ClusterSettings
 
 _HEADERS = (("Accept", "application/json"), ("Accept-Encoding", "gzip"))
 
 
 class Rest:
-    nodes = staticmethod(rest_answers.nodes)
-    jobs = staticmethod(rest_answers.jobs)
-
     def __init__(self, cluster: ClusterSettings, context: Context) -> None:
         self._cluster, self._context = cluster, context
         self._log = context.log.bind({"cluster": cluster.name})
@@ -29,7 +26,7 @@ class Rest:
         self._version = ""
         self._is_version_sure = False
 
-    async def fetch(self) -> tuple[bytes, bytes]:
+    async def fetch(self) -> Answers:
         # Any failure may be an upgrade, so the version is looked up again after it.
         was_sure, self._is_version_sure = self._is_version_sure, False
         if not was_sure:
@@ -37,9 +34,15 @@ class Rest:
         nodes = await self._get("slurm", self._version, "nodes")
         if nodes.status == 404 and was_sure:
             return await self.fetch()
-        answers = _body(nodes, "nodes"), _body(await self._get("slurm", self._version, "jobs"), "jobs")
+        answers = Answers(_body(nodes, "nodes"), _body(await self._get("slurm", self._version, "jobs"), "jobs"))
         self._is_version_sure = True
         return answers
+
+    def nodes(self, answers: Answers) -> list[Node]:
+        return rest_answers.nodes(answers.nodes)
+
+    def jobs(self, answers: Answers) -> list[Job]:
+        return rest_answers.jobs(answers.jobs)
 
     async def close(self) -> None:
         await self._client.close()

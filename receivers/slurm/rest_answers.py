@@ -6,16 +6,18 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from receivers.slurm.notation import gpus_by_type, requests
+from receivers.slurm.reasons import reason_code
 from receivers.slurm.records import Job, Node, PollError
 
 _Record = TypeVar("_Record")
 
 _OLDEST, _NEWEST = 37, 44  # Before 37, a node does not name its partitions.
 _NODES_PATH = re.compile(r"/slurm/v0\.0\.([0-9]{1,4})/nodes/?")
+_TRES_CPUS = re.compile(r"(?:^|,)cpu=([0-9]{1,12})(?:,|$)")
 _TRES = ("tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task")
 _JOB_FIELDS = (
     *("partition", "job_state", "state_reason", "array_job_id", "array_task_string"),
-    *("node_count", "sockets_per_node", "tasks", *_TRES),
+    *("node_count", "sockets_per_node", "tasks", "cpus", "account", "user_name", "user_id", *_TRES),
 )
 # squeue shows the first of these flags in place of a job's base state.
 _JOB_FLAGS = (
@@ -87,23 +89,35 @@ def _node(node: dict[str, Any]) -> Node:
     return Node(
         tuple(map(str, node["partitions"] or ())),
         frozenset(_words(node["state"]) + _words(node.get("state_flags") or [])),
-        int(node["cpus"]),
+        _usable_cpus(node),
         int(node["alloc_cpus"] or 0),
         gpus_by_type(node["gres"] or ""),
         gpus_by_type(node["gres_used"] or ""),
     )
 
 
+def _usable_cpus(node: dict[str, Any]) -> int:
+    """Before v0.0.39, only the node's TRES leave out its specialised cores."""
+    tres = _TRES_CPUS.search(node.get("tres") or "")
+    return int(node.get("effective_cpus") or (tres[1] if tres else node["cpus"]))
+
+
 def _job(job: dict[str, Any]) -> Job:
     states = _words(job["job_state"])
-    nodes, sockets, tasks = (int(job.get(key) or 0) for key in ("node_count", "sockets_per_node", "tasks"))
+    nodes, sockets, tasks, cpus = (
+        int(job.get(key) or 0) for key in ("node_count", "sockets_per_node", "tasks", "cpus")
+    )
     return Job(
         tuple(job["partition"].split(",")),
         next((flag for flag in _JOB_FLAGS if flag in states), states[0]),
-        str(job.get("state_reason") or ""),
+        reason_code(str(job.get("state_reason") or "")),
         str(job.get("array_job_id") or ""),
         str(job.get("array_task_string") or ""),
         requests(*(str(job.get(key) or "") for key in _TRES), nodes=nodes, sockets_per_node=sockets, tasks=tasks),
+        nodes,
+        cpus,
+        str(job.get("account") or ""),
+        str(job.get("user_name") or job.get("user_id", "")),  # slurmrestd's machine may not know the name.
     )
 
 

@@ -1,6 +1,7 @@
 """The keys of the slurm receiver."""
 
 import re
+from typing import Literal
 
 from pipeline.config.settings import Duration, Secret, Settings, at_most_one, require
 from pipeline.net.settings import ClientTlsSettings, Url, check_header
@@ -37,6 +38,7 @@ class SlurmSettings(Settings):
     collection_interval: Duration = 60.0
     initial_delay: Duration = 1.0
     timeout: Duration = 0.0  # 0 stands for the interval: a cluster that hangs has to show as down.
+    job_labels: tuple[Literal["account", "user"], ...] = ()  # Each multiplies the series of jobs.
 
     def __post_init__(self) -> None:
         require(self.collection_interval > 0, "must be positive", "collection_interval")

@@ -161,10 +161,10 @@ class Site:
         return self.run(cluster, "scontrol", "token", f"lifespan={lifespan}")
 
     def client_path(self):
-        """A PATH whose sinfo and squeue are the real ones, run where the daemons are."""
+        """A PATH whose sinfo, squeue and scontrol are the real ones, run where the daemons are."""
         folder = self.folder / "bin"
         folder.mkdir(exist_ok=True)
-        for name in ("sinfo", "squeue"):
+        for name in ("sinfo", "squeue", "scontrol"):
             command = ["env", f"SLURM_CONF={self.folder}/{self.clusters[0]}.conf", *self._enter, program(name)]
             (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
             (folder / name).chmod(0o755)

@@ -10,7 +10,7 @@ STALE = "stale"
 
 
 def polls(sink, cluster):
-    """Keys are a metric's name and then its partition, type and state, as far as it has them."""
+    """Keys are a metric's name and then the values of its attributes."""
     return [_table(one, cluster) for one in sink.resources if labels(one.resource)["service.instance.id"] == cluster]
 
 

@@ -56,11 +56,13 @@ class Slurmrestd:
 
 
 @contextlib.asynccontextmanager
-async def polling_mock(server, ssl=None, **cluster):
+async def polling_mock(server, ssl=None, job_labels=(), **cluster):
     async with http_server(server, ssl=ssl) as port:
         endpoint = f"{'https' if ssl else 'http'}://127.0.0.1:{port}/"
         async with polling(
-            {"name": "c", "endpoint": endpoint, "token": "a.b.c"} | cluster, collection_interval="50ms"
+            {"name": "c", "endpoint": endpoint, "token": "a.b.c"} | cluster,
+            collection_interval="50ms",
+            job_labels=job_labels,
         ) as sink:
             yield sink
 
@@ -132,6 +134,52 @@ async def test_nodes(one, expected):
 async def test_jobs_on_a_cluster_that_is_scaled_to_no_nodes(one, expected):
     poll = await one_poll(Slurmrestd(nodes=[], jobs=[one]))
     assert above_zero(poll, "slurm.jobs", "slurm.gpus.pending") == {f"slurm.{key}": n for key, n in expected.items()}
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"state_reason": "SchedDefer"}, "pending"),
+        ({"state_reason": "ReqNodeNotAvail, UnavailableNodes:a[1-2]"}, "pending"),
+        ({"state_reason": "QOSMinGRES"}, "blocked QOSMinGRES"),
+        ({"state_reason": "JobHoldMaxRequeue"}, "blocked JobHoldMaxRequeue"),
+        ({"state_reason": "AccountingPolicy"}, "blocked AccountingPolicy"),
+        ({"state_reason": "launch failed requeued held"}, "blocked JobHeldUser"),
+        ({"state_reason": "burst_buffer/lua: job 17 failed"}, "blocked Other"),
+        ({"state_reason": "PartitionNodeLimit", "node_count": number(2)}, "pending"),
+        ({"state_reason": "PartitionNodeLimit"}, "blocked PartitionNodeLimit"),
+        ({"state_reason": "PartitionConfig", "cpus": number(33)}, "pending"),
+        ({"state_reason": "PartitionConfig", "cpus": number(32)}, "blocked PartitionConfig"),
+    ],
+)
+async def test_a_pending_jobs_gpus_are_either_waited_for_or_blocked(fields, expected):
+    poll = await one_poll(Slurmrestd(jobs=[job(tres_per_job="gres/gpu:3", node_count=number(1)) | fields]))
+    assert above_zero(poll, "slurm.gpus.pending", "slurm.gpus.blocked") == {f"slurm.gpus.{expected}": 3}
+
+
+async def test_a_newer_slurm_tells_its_usable_cpus():
+    poll = await one_poll(Slurmrestd(nodes=[node(effective_cpus=28, specialized_cores=2)]))
+    assert above_zero(poll, "slurm.cpus") == {"slurm.cpus allocated": 8, "slurm.cpus idle": 20}
+
+
+async def test_a_user_whose_name_is_unknown_goes_by_number():
+    jobs = [job("RUNNING", user_name="", user_id=1001), job("RUNNING", user_name="ada", user_id=1002)]
+    async with polling_mock(Slurmrestd(jobs=jobs), job_labels=["user"]) as sink:
+        poll = await next_poll(sink, "c")
+
+    assert above_zero(poll, "slurm.jobs") == {"slurm.jobs running 1001": 1, "slurm.jobs running ada": 1}
+
+
+async def test_a_site_with_scripts_for_only_sinfo_and_squeue_is_polled(tmp_path, caplog):
+    for name, output in (("sinfo", "a|gpu|mixed|2/6/0/8|gpu:2|gpu:0|\\n"), ("squeue", "")):
+        (tmp_path / name).write_text(f"#!/bin/sh\nprintf '{output}'\n")
+        (tmp_path / name).chmod(0o755)
+
+    async with polling({"name": "c"}, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}) as sink:
+        poll = await next_poll(sink, "c")
+
+    assert above_zero(poll, "slurm.cpus") == {"slurm.cpus allocated": 2, "slurm.cpus idle": 6}
+    assert [fields["cluster"] for fields in logged(caplog, "There is no scontrol beside sinfo")] == ["c"]
 
 
 @pytest.mark.parametrize(("running", "waited_for"), [(0, 8), (3, 2), (5, 0)])
@@ -223,32 +271,75 @@ async def test_a_cluster_that_hangs_holds_up_neither_another_nor_shutdown():
     assert not polls(sink, "slow")
 
 
-async def test_the_documented_query_is_unknown_for_as_long_as_its_cluster_is_down():
-    [query] = re.findall(r"^metricQuery: '(.*)'$", (ROOT / "docs/slurm.md").read_text(), re.MULTILINE)
-    east, west, port = Slurmrestd(jobs=[job(tres_per_node="gres/gpu:h100:3")]), Slurmrestd(), free_port()
+@contextlib.asynccontextmanager
+async def scaling_on(east):
+    """Beside a cluster west, which stays up."""
+    port = free_port()
     scaler = {"endpoint": f"127.0.0.1:{port}", "retention": "1s", "stale_after": "500ms"}
-
+    west = Slurmrestd(jobs=[job(tres_per_job="gres/gpu:9", account="lab")])
     async with http_server(east) as east_port, http_server(west) as west_port:
         clusters = [
             {"name": name, "endpoint": f"http://127.0.0.1:{at}", "token": "a.b.c"}
             for name, at in (("east", east_port), ("west", west_port))
         ]
+        slurm = {"clusters": clusters, "collection_interval": "50ms", "timeout": "20s", "job_labels": ["account"]}
         config = {
-            "receivers": {"slurm": {"clusters": clusters, "collection_interval": "50ms", "timeout": "20s"}},
+            "receivers": {"slurm": slurm},
             "exporters": {"keda_scaler": scaler},
             "service": {"pipelines": {"metrics": {"receivers": ["slurm"], "exporters": ["keda_scaler"]}}},
         }
         async with running(config, clock=Clock()), keda_client(port) as keda:
-            await keda.comes_to(6, query)
-            east.answers["jobs"] = {"jobs": []}
-            await keda.comes_to(0, query)
-            east.answers["jobs"] = {"jobs": [job(tres_per_job="gres/gpu:2")]}
-            await keda.comes_to(2, query)
+            await keda.comes_to(9, "sum(slurm_gpus_pending{cluster=west})")
+            yield keda
 
-            east.answers["nodes"] = "down"
-            await keda.comes_to("UNAVAILABLE", query)
-            await asyncio.sleep(2)  # Past the retention.
-            assert await keda.ask(query) == "UNAVAILABLE"
+
+def documented_query():
+    [query] = re.findall(r"^metricQuery: '(.*)'$", (ROOT / "docs/slurm.md").read_text(), re.MULTILINE)
+    return query
+
+
+async def test_the_documented_query_is_unknown_for_as_long_as_its_cluster_is_down():
+    query, east = documented_query(), Slurmrestd(jobs=[job(tres_per_node="gres/gpu:h100:3")])
+    async with scaling_on(east) as keda:
+        await keda.comes_to(6, query)
+        east.answers["jobs"] = {"jobs": []}
+        await keda.comes_to(0, query)
+        east.answers["jobs"] = {"jobs": [job(tres_per_job="gres/gpu:2")]}
+        await keda.comes_to(2, query)
+
+        east.answers["nodes"] = "down"
+        await keda.comes_to("UNAVAILABLE", query)
+        await asyncio.sleep(2)  # Past the retention.
+        assert await keda.ask(query) == "UNAVAILABLE"
+
+
+@pytest.mark.parametrize("narrower", ["", ",type=h100", ",account=lab"])
+async def test_a_query_is_unknown_if_its_cluster_was_down_from_the_start(narrower):
+    query = documented_query().replace("}", narrower + "}")
+    east = Slurmrestd(jobs=[job(tres_per_job="gres/gpu:h100:2", account="lab")])
+    nodes, east.answers["nodes"] = east.answers["nodes"], "down"
+    async with scaling_on(east) as keda:
+        await asyncio.sleep(2)  # Past the retention.
+        assert await keda.ask(query) == "UNAVAILABLE"
+        east.answers["nodes"] = nodes
+        await keda.comes_to(2, query)
+
+
+async def test_an_account_reads_0_when_its_jobs_end_but_not_when_its_cluster_goes_down():
+    query = "sum(slurm_gpus_pending{cluster=east,account=lab})"
+    jobs = [job(tres_per_job="gres/gpu:2", account="lab")]
+    east = Slurmrestd(jobs=jobs)
+    async with scaling_on(east) as keda:
+        await keda.comes_to(2, query)
+        east.answers["jobs"] = {"jobs": []}
+        await keda.comes_to(0, query)
+        east.answers["jobs"] = {"jobs": jobs}
+        await keda.comes_to(2, query)
+
+        east.answers["nodes"] = "down"
+        await keda.comes_to("UNAVAILABLE", query)
+        await asyncio.sleep(2)  # Past the retention.
+        assert await keda.ask(query) == "UNAVAILABLE"
 
 
 async def test_a_time_out_also_ends_what_a_sites_script_started(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.receivers.slurm.daemons import slurm_site
 from tests.receivers.slurm.polls import STALE, above_zero, is_down, is_up, next_poll, polling, polls
-from tests.support.peers import Sink, eventually, free_port
+from tests.support.peers import Sink, eventually, free_port, labels
 from tests.support.process import ROOT, collector_process
 from tests.support.rig import logged
 
@@ -29,6 +29,24 @@ NodeName=one NodeAddr=127.0.0.1 State=IDLE CPUs=16 Gres=gpu:l4:2
 Licenses=solver:1
 PartitionName=main Nodes=one Default=YES MaxTime=60
 PartitionName=closed Nodes=one State=DOWN
+"""
+REFUSING = """
+NodeName=DEFAULT State=IDLE
+NodeName=fast NodeAddr=127.0.0.1 CPUs=4 Gres=gpu:l4:4 Features=fast
+NodeName=b[1-2],q,a,off NodeAddr=127.0.0.1 CPUs=4 Gres=gpu:l4:4
+PartitionName=main Nodes=fast Default=YES
+PartitionName=single Nodes=b[1-2] MaxNodes=1
+PartitionName=picky Nodes=q DenyQos=banned
+PartitionName=private Nodes=a AllowAccounts=staff
+PartitionName=drained Nodes=off
+PartitionName=empty
+"""
+SPECIALISED = """
+NodeName=DEFAULT State=IDLE CoresPerSocket=4 ThreadsPerCore=2
+NodeName=full NodeAddr=127.0.0.1 Sockets=2 CoreSpecCount=2
+NodeName=listed NodeAddr=127.0.0.1 Sockets=1 CpuSpecList=0,1
+NodeName=cores NodeAddr=127.0.0.1 Sockets=1 CPUs=4 CoreSpecCount=1
+PartitionName=main Nodes=ALL Default=YES
 """
 SQUARES = ",".join(str(number**2) for number in range(30))  # Longer than Slurm prints unless told to.
 EAST_WORK = [
@@ -55,6 +73,24 @@ STUCK_WORK = [
     "sbatch --wrap=true --gres=gpu:1 --partition=closed",
     "sbatch --wrap=true --gres=gpu:l4:1 --array=1-20%3",
 ]
+REFUSED_WORK = [
+    "salloc --no-shell --gres=gpu:4 --account=lab",
+    "scontrol update nodename=off state=drain reason=fan",
+    "sbatch --wrap=true --gpus=l4:1 --constraint=fast --account=lab",
+    "scontrol update nodename=fast activefeatures=slow availablefeatures=slow",
+    "sbatch --wrap=true --gpus=2 --partition=picky --qos=banned",
+    "sbatch --wrap=true --gpus=3 --partition=private --account=lab",
+    "sbatch --wrap=true --gpus=5 --partition=single --nodes=2",
+    "sbatch --wrap=true --gpus=1 --account=lab",
+    "sbatch --wrap=true --gpus=2 --partition=drained --account=staff",
+    "sbatch --wrap=true --gpus=4 --partition=empty",
+]
+SPECIALISED_WORK = [
+    "salloc --no-shell --nodelist=full --ntasks=12",
+    "salloc --no-shell --nodelist=listed --ntasks=2",
+    "scontrol update nodename=cores state=drain reason=fan",
+]
+ODD_ACCOUNT = "a|b\nc"
 ODD_COUNTS = {"gpu:\n3": 3, "gpu: +4": 4, "gpu:4,gpu:2": 2, "gpu:00000000000000003": 3}
 EAST_TOTALS = {
     "slurm.nodes mixed": 3,
@@ -94,13 +130,20 @@ def site():
     """Only north is ever disturbed."""
     with slurm_site() as site:
         site.add_cluster("east", EAST, "SLURM_BITSTR_LEN=0")
+        site.wait_for("east", "sacctmgr", "--immediate", "add", "qos", "banned")
         site.add_cluster("west", SMALL, "SLURMRESTD_OPENAPI_PLUGINS=openapi/v0.0.37")
         site.add_cluster("north", SMALL)
         site.add_cluster("stuck", STUCK)
         site.add_cluster("odd", SMALL)
         site.run("odd", "salloc", "--no-shell", "--gres=gpu:4")
         for gres in ODD_COUNTS:
-            site.run("odd", "sbatch", "--wrap=true", f"--gres={gres}")
+            site.run("odd", "sbatch", "--wrap=true", f"--gres={gres}", f"--account={ODD_ACCOUNT}")
+        site.add_cluster("refusing", REFUSING)
+        site.add_cluster("specialised", SPECIALISED)
+        for command in REFUSED_WORK:
+            site.run("refusing", *command.split())
+        for command in SPECIALISED_WORK:
+            site.run("specialised", *command.split())
         for command in STUCK_WORK:
             site.run("stuck", *command.split())
         for command in EAST_WORK:
@@ -110,6 +153,8 @@ def site():
         site.wait_for("east", "squeue", "--format=%r", showing="BeginTime")
         for reason in ("Licenses", "Reservation", "PartitionTimeLimit", "PartitionDown", "Resources"):
             site.wait_for("stuck", "squeue", "--format=%r", showing=reason)
+        for reason in ("BadConstraints", "QOS not permitted", "account not known", "PartitionNodeLimit"):
+            site.wait_for("refusing", "squeue", "--format=%r", showing=reason)
         yield site
 
 
@@ -190,6 +235,77 @@ async def test_pending_gpus_are_only_those_that_more_gpus_would_put_to_work(clus
         "slurm.jobs pending": 22,
         "slurm.gpus.pending l4": 1,  # The array may run three tasks, and runs two.
     }
+    assert above_zero(poll, "slurm.gpus.blocked") == {
+        "slurm.gpus.blocked Licenses": 1,
+        "slurm.gpus.blocked Reservation": 1,
+        "slurm.gpus.blocked PartitionTimeLimit": 1,
+        "slurm.gpus.blocked PartitionDown": 1,
+        "slurm.gpus.blocked l4 JobArrayTaskLimit": 17,
+    }
+
+
+async def test_jobs_that_can_never_start_are_reported_by_reason_and_not_as_pending_gpus(clusters):
+    async with polling(clusters["refusing"]) as sink:
+        poll = await next_poll(sink, "refusing")
+
+    assert above_zero(poll, "slurm.gpus.pending", "slurm.partition.gpus.pending") == {
+        "slurm.gpus.pending": 7,
+        "slurm.partition.gpus.pending main": 1,
+        "slurm.partition.gpus.pending drained": 2,
+        "slurm.partition.gpus.pending empty": 4,
+    }
+    assert above_zero(poll, "slurm.gpus.blocked", "slurm.jobs.blocked") == {
+        "slurm.gpus.blocked l4 BadConstraints": 1,
+        "slurm.gpus.blocked QOSNotAllowed": 2,
+        "slurm.gpus.blocked AccountNotAllowed": 3,
+        "slurm.gpus.blocked PartitionNodeLimit": 5,
+        "slurm.jobs.blocked BadConstraints": 1,
+        "slurm.jobs.blocked QOSNotAllowed": 1,
+        "slurm.jobs.blocked AccountNotAllowed": 1,
+        "slurm.jobs.blocked PartitionNodeLimit": 1,
+    }
+    assert poll["slurm.partition.gpus.blocked picky QOSNotAllowed"] == 2
+
+
+async def test_specialised_cores_are_not_usable(clusters):
+    async with polling(clusters["specialised"]) as sink:
+        poll = await next_poll(sink, "specialised")
+
+    assert above_zero(poll, "slurm.nodes", "slurm.cpus") == {
+        "slurm.nodes allocated": 1,
+        "slurm.nodes mixed": 1,
+        "slurm.nodes drain": 1,
+        "slurm.cpus allocated": 14,
+        "slurm.cpus idle": 4,
+        "slurm.cpus unavailable": 3,
+    }
+
+
+@pytest.mark.parametrize(
+    ("job_labels", "expected"),
+    [
+        (["account"], {"lab": 1, "staff": 2, "": 4}),
+        (["user"], {"slurm": 7}),
+        (["user", "account"], {"lab slurm": 1, "staff slurm": 2, "slurm": 4}),
+    ],
+)
+async def test_jobs_may_be_told_apart_by_account_and_user(clusters, job_labels, expected):
+    async with polling(clusters["refusing"], job_labels=job_labels) as sink:
+        poll = await next_poll(sink, "refusing")
+
+    pending = above_zero(poll, "slurm.gpus.pending")
+    assert {key.partition(" ")[2]: gpus for key, gpus in pending.items()} == expected
+    running = next(one for one in sink.points("slurm.jobs") if one.as_int and labels(one)["state"] == "running")
+    owner = {label: {"account": "lab", "user": "slurm"}[label] for label in job_labels}
+    assert labels(running) == {"cluster": "refusing", "state": "running"} | owner
+    assert poll["slurm.gpus l4 allocated"] == 4
+
+
+async def test_an_account_is_read_whatever_a_user_typed(clusters):
+    async with polling(clusters["odd"], job_labels=["account"]) as sink:
+        poll = await next_poll(sink, "odd")
+
+    assert poll[f"slurm.gpus.pending {ODD_ACCOUNT}"] == sum(ODD_COUNTS.values())
 
 
 async def test_a_count_is_read_as_slurm_reads_it_however_a_user_typed_it(clusters):
