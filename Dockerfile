@@ -4,7 +4,9 @@ ARG BASE=python:3.11-slim
 FROM ${BASE} AS build
 COPY . /source
 RUN python -m venv /opt/otel-pipeline \
-    && /opt/otel-pipeline/bin/pip install --no-cache-dir --no-compile /source \
+    && /opt/otel-pipeline/bin/pip install --no-cache-dir --no-compile --require-hashes -r /source/requirements.lock \
+    && /opt/otel-pipeline/bin/pip install --no-cache-dir --no-compile --no-deps /source \
+    && /opt/otel-pipeline/bin/pip check \
     && /opt/otel-pipeline/bin/pip uninstall --yes pip setuptools \
     && install -D -m 644 /source/examples/collector.yaml /etc/otel-pipeline/collector.yaml
 # A read-only root cannot keep bytecode. Hashes, unlike file times, outlast a builder that resets the times.

@@ -4,15 +4,41 @@ ENVIRONMENT := .venv/installed
 REFERENCE := build/otelcol-reference
 KUBERNETES := build/kubernetes/bin/kube-controller-manager
 PEERS := build/keda/built build/allocator/built
+OLDEST := build/oldest
+NEWEST := build/newest
+UV := build/uv
+CONDA_FORGE := micromamba create --quiet --yes --override-channels --channel conda-forge
+# More workers than a small machine has cores, as many tests wait for a peer.
+ALL_TESTS := --numprocesses 4 --dist worksteal
 
-.PHONY: demo test lint simulation image e2e bench reference record compare
+.PHONY: demo test test-versions test-oldest test-newest lock lint simulation image e2e bench reference record compare
 
 demo: $(ENVIRONMENT)
 	@$(BIN)/python -m examples.demo
 
-# More workers than a small machine has cores, as many tests wait for a peer.
 test: $(ENVIRONMENT)
-	$(BIN)/pytest -q --numprocesses 4 --dist worksteal
+	$(BIN)/pytest -q $(ALL_TESTS)
+
+# Needs micromamba. Each environment is made afresh, as what is newest changes without us. ARGS go to pytest.
+test-versions: test-oldest test-newest
+
+# The floors are pinned exactly, so that one which cannot be installed fails. A resolver would take a later release.
+test-oldest:
+	$(CONDA_FORGE) --prefix "$(abspath $(OLDEST))" python=3.11 pip packaging
+	$(OLDEST)/bin/python -m tests.support.dependencies > $(OLDEST)/floors.txt
+	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/floors.txt --editable '.[dev]'
+	$(OLDEST)/bin/python -m pytest -q $(or $(ARGS),$(ALL_TESTS))
+
+test-newest:
+	$(CONDA_FORGE) --prefix "$(abspath $(NEWEST))" python pip
+	$(NEWEST)/bin/python --version
+	$(NEWEST)/bin/python -m pip install --quiet --editable '.[dev]'
+	$(NEWEST)/bin/python -m pytest -q $(or $(ARGS),$(ALL_TESTS))
+
+# The image's dependencies. Pins stay while pyproject.toml allows them, unless ARGS=--upgrade.
+lock: $(UV)/bin/uv
+	$(UV)/bin/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
+		--custom-compile-command 'make lock' --output-file requirements.lock pyproject.toml $(ARGS)
 
 lint: $(ENVIRONMENT)
 	$(BIN)/ruff check
@@ -58,8 +84,11 @@ build/%/built: tests/e2e/peers/%/go.mod tests/e2e/peers/%/go.sum
 	@touch $@
 
 $(KUBERNETES):
-	micromamba create --quiet --yes --prefix "$(CURDIR)/build/kubernetes" --override-channels --channel conda-forge \
-		kubernetes-server=1.34 etcd
+	$(CONDA_FORGE) --prefix "$(CURDIR)/build/kubernetes" kubernetes-server=1.34 etcd
+
+$(UV)/bin/uv:
+	$(PYTHON) -m venv $(UV)
+	$(UV)/bin/pip install --quiet --disable-pip-version-check uv
 
 $(ENVIRONMENT): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -13,7 +13,7 @@ from typing import Any
 
 import grpc
 
-_TESTED_RELEASES = {"1.86.1"}
+_TESTED_RELEASES = {"1.86.0", "1.86.1"}
 _IS_COMPRESSED = -(1 << 31)  # The top bit of a C int.
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import os
 
 import grpc
 import pytest
@@ -22,7 +23,8 @@ def either_way(request, monkeypatch):
         monkeypatch.setattr(grpc, "__version__", f"{grpc.__version__}1")
         monkeypatch.delattr(grpc_gzip, "GzippedCalls")
     elif not grpc_gzip.is_possible():
-        pytest.skip(f"grpcio {grpc.__version__} is not listed in pipeline/net/grpc_gzip.py")
+        reason = f"grpcio {grpc.__version__} is not listed in pipeline/net/grpc_gzip.py"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @contextlib.asynccontextmanager
