@@ -5,6 +5,7 @@ import math
 import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar, TypeVarTuple
 
 from yarl import URL
@@ -51,7 +52,6 @@ class Scraper:
         self, assignment: Assignment, intake: Consumer, targets: JobTargets, context: Context, history: History | None
     ) -> None:
         self._intake, self._targets, self._context = intake, targets, context
-        self._ticks = Ticks.of(context)
         self.assignment: Assignment | None = assignment  # None once the target is gone; it may come back.
         self.is_delivering = False
         self.last: LastScrape | None = None
@@ -91,6 +91,10 @@ class Scraper:
             self.is_delivering = True
             await self._deliver(await self._compute(len(self.history.live), self._converter.farewell, time_ms))
             self.is_delivering = False
+
+    @cached_property
+    def _ticks(self) -> Ticks:
+        return Ticks.of(self._context)  # On the loop, where a scraper need not have been made.
 
     @property
     def target(self) -> Target:
