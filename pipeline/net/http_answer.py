@@ -1,5 +1,6 @@
 """Reads HTTP/1.1 answers from the bytes of one connection."""
 
+import re
 import time
 from collections.abc import Container
 from typing import Any, NamedTuple, cast
@@ -8,12 +9,11 @@ import httptools
 from isal import isal_zlib
 
 from pipeline.errors import PipelineError
+from pipeline.net.http_head import read_head
 
 _MOST_FRAMING = 128 << 10  # Headers, trailers and the like, in a row with no byte of the body.
 _MOST_DELAY_DIGITS = 9
-_HEADERS_OF_USE = {
-    b"content-type", b"content-encoding", b"content-length", b"transfer-encoding", b"location", b"retry-after"
-}  # fmt: skip
+_HEAD_END = re.compile(rb"\n\r?\n")
 _GZIP = 16 + isal_zlib.MAX_WBITS
 _GZIP_SLACK = 1 << 20  # Packing can make a body a little longer.
 _GzipError: Any = isal_zlib.error  # Its stub has it as an instance.
@@ -49,13 +49,14 @@ class AnswerReader:
     """Its methods raise HttpError, after which it is of no more use. httptools calls those that start with `on_`."""
 
     __slots__ = (
-        "_framing", "_head_only", "_headers", "_inflater", "_is_complete", "_limit", "_packed", "_parser", "_parts",
-        "_pieces", "_reason", "_room", "_status", "can_go_on", "has_begun", "on_body",
+        "_framing", "_head", "_head_only", "_headers", "_inflater", "_is_complete", "_limit", "_packed", "_parser",
+        "_parts", "_pieces", "_reason", "_room", "_status", "can_go_on", "has_begun", "on_body",
     )  # fmt: skip
 
     def __init__(self) -> None:
         self._pieces: list[bytes] = []  # Of the body as it was sent, from one read.
         self._parts: list[bytes] = []  # Of the body as it is meant.
+        self._head = bytearray()  # What has come of a head that is not complete.
         self._headers: dict[bytes, bytes] = {}
         self._inflater: Any = None
         self.on_body = self._pieces.append  # No Python code runs for a chunk: Go's servers send many.
@@ -76,8 +77,9 @@ class AnswerReader:
     def feed(self, data: bytes) -> Response | None:
         self.has_begun = True
         try:
-            self._parser.feed_data(data)
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+            if rest := data if self._status else self._feed_head(data):
+                self._parser.feed_data(rest)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade, ValueError) as error:
             if not self._is_complete:
                 raise HttpError(f"unusable answer: {error}") from None
             self.can_go_on = False
@@ -97,8 +99,7 @@ class AnswerReader:
         """The server has closed the connection, which ends a body that has no other end."""
         if not self.has_begun:
             raise UnansweredError("Server disconnected")
-        is_chunked = self._headers.get(b"transfer-encoding", b"").lower().endswith(b"chunked")
-        if not self._status or is_chunked or b"content-length" in self._headers:
+        if not self._status or b"transfer-encoding" in self._headers or b"content-length" in self._headers:
             raise HttpError("the answer is cut short")
         return self._response()
 
@@ -119,14 +120,9 @@ class AnswerReader:
         if self._is_complete:
             raise HttpError("more follows the answer")
         self._reason = b""
-        self._headers.clear()
 
     def on_status(self, reason: bytes) -> None:
         self._reason += reason
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        if (name := name.lower()) in _HEADERS_OF_USE and not self._status:
-            self._headers.setdefault(name, value.strip())
 
     def on_headers_complete(self) -> None:
         status = self._parser.get_status_code()
@@ -139,6 +135,27 @@ class AnswerReader:
         if self._status:
             self._is_complete = True
             self.can_go_on = self._status != 101 and self._parser.should_keep_alive()
+
+    def _feed_head(self, data: bytes) -> memoryview | None:
+        """Gives what follows the answer's head, once that is complete. Raises ValueError."""
+        head, start = self._head, 0
+        searched = max(len(head) - 2, 0)
+        if head:
+            head += data
+        text = head or data.lstrip(b"\r\n")
+        while not self._status:
+            if not b"HTTP/".startswith(text[start : start + 5]):
+                raise ValueError("it does not start with HTTP/")
+            if not (end := _HEAD_END.search(text, max(start, searched))):
+                if start or not head:
+                    self._head = bytearray(text[start:])
+                return None
+            self._headers, plain_head = read_head(bytes(text[start : end.end()]))
+            self._parser.feed_data(plain_head)
+            start = end.end()
+        if head:
+            self._head = bytearray()
+        return memoryview(text)[start:]
 
     def _take_pieces(self) -> None:
         data = b"".join(self._pieces)

@@ -1,0 +1,43 @@
+"""The headers of an HTTP answer, read as Go's client reads them. httptools refuses some that servers do send."""
+
+import re
+
+_FOLD = re.compile(rb"\n[ \t]")
+# A name may have spaces in it or after it. It is then another name, and so means nothing to us.
+_FIELDS = re.compile(rb"(?>(?:[-!#$%&'*+.^_`|~0-9a-zA-Z ]++:[^\n]*+\n)*)\r?\n")
+_FIELD_OF_USE = re.compile(
+    rb"\n(content-(?:type|encoding|length)|transfer-encoding|connection|location|retry-after):([^\n]*)", re.IGNORECASE
+)
+_FRAMING = (b"content-length", b"transfer-encoding", b"connection")
+
+
+def read_head(head: bytes) -> tuple[dict[bytes, bytes], bytes]:
+    """The headers of use, by their names in lower case; and a head that has just those that frame the body.
+
+    head ends with its blank line. Raises ValueError.
+    """
+    first_field = head.index(b"\n") + 1
+    status_line, fields = head[:first_field], head[first_field:]
+    if _FOLD.search(fields):
+        fields = _FOLD.sub(b" ", fields.replace(b"\r\n", b"\n"))
+    if not _FIELDS.fullmatch(fields):
+        raise ValueError("a header has no valid name")
+    headers: dict[bytes, bytes] = {}
+    is_old = status_line.startswith(b"HTTP/1.0")
+    for written_name, written in _FIELD_OF_USE.findall(b"\n" + fields):
+        name, value = written_name.lower(), written.strip()
+        if name == b"transfer-encoding":
+            if is_old:  # It has no chunks.
+                continue
+            if name in headers or value.lower() != b"chunked":
+                raise ValueError("its Transfer-Encoding is not just chunked")
+        elif name == b"content-length":
+            if not value.isdigit() or headers.get(name, value) != value:
+                raise ValueError("its Content-Length is not one number")
+        elif name == b"connection" and name in headers:
+            headers[name] += b"," + value
+        headers.setdefault(name, value)
+    if b"transfer-encoding" in headers:
+        headers.pop(b"content-length", None)
+    framing = [b"%b: %b\r\n" % (name, headers[name]) for name in _FRAMING if name in headers]
+    return headers, b"".join([status_line, *framing, b"\r\n"])
