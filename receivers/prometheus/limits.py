@@ -5,9 +5,11 @@ from typing import NamedTuple
 from pipeline.processing import memory
 from receivers.prometheus.settings import JobSettings
 
-# A new series takes 2 to 4.5 KiB on its way through, so a page at both limits takes about half of the memory.
-_MEMORY_PER_BYTE = 32
-_MEMORY_PER_LINE = 8 << 10
+# Measured on pages whose series are all new at each scrape, which cost twice what steady ones do: a line takes
+# 2 to 4 KiB, and each byte 8 more.
+_MEMORY_PER_BYTE = 16
+_MEMORY_PER_LINE = 4 << 10
+_RESERVED = 80 << 20  # For the rest of the process, which starts at half of this.
 _LARGEST_PAGE = 256 << 20
 _LINES_PER_SAMPLE = 3  # With its HELP and TYPE.
 _MOST_LABELS = 1000
@@ -20,7 +22,8 @@ class PageLimits(NamedTuple):
 
     @classmethod
     def of(cls, settings: JobSettings) -> "PageLimits":
-        allowance = min(memory.allowance(), _LARGEST_PAGE * _MEMORY_PER_BYTE)
+        total = memory.allowance()
+        allowance = min(max(total - _RESERVED, total // 2), _LARGEST_PAGE * _MEMORY_PER_BYTE)
         return cls(
             settings.body_size_limit or allowance // _MEMORY_PER_BYTE,
             max(allowance // _MEMORY_PER_LINE, settings.sample_limit * _LINES_PER_SAMPLE),

@@ -27,8 +27,8 @@ IN_A_SMALL_POD = (
     f"import pipeline.processing.memory as m, runpy; m.allowance = lambda: {POD_MIB} << 20;"
     "runpy.run_module('pipeline', run_name='__main__')",
 )
-TOO_LARGE = "the body reaches the size limit of 9830400 bytes; body_size_limit sets it"
-TOO_MANY = "the page has more than 38400 lines; give the collector more memory, or the job a higher sample_limit"
+TOO_LARGE = "the body reaches the size limit of 14417920 bytes; body_size_limit sets it"
+TOO_MANY = "the page has more than 56320 lines; give the collector more memory, or the job a higher sample_limit"
 
 
 @pytest.fixture
@@ -101,7 +101,7 @@ def whole(make):
         (endless, TOO_LARGE, 0),
         (dripping, None, 1),
         (whole(lambda: b"".join(b"a%d 1\n" % number for number in range(900_000))), TOO_MANY, 0),
-        (whole(lambda: pod_lines(38_000)), None, 38_000),
+        (whole(lambda: pod_lines(56_000)), None, 56_000),
     ],
     ids=["endless", "slow", "too many lines", "huge"],
 )
@@ -206,9 +206,9 @@ def long_histogram():
         (lambda: 'a{b="' + "x" * 2**20 + '"} 1\n', TEXT, "line 1: the line is longer than 1048576 bytes"),
         (lambda: 'a{b="' + ("x" * 1023 + "\n") * 1024 + '"} 1\n', TEXT, "line 1: expected HELP, TYPE, or a sample"),
         (lambda: labelled(1001), TEXT, "a series has more than 1000 labels; a higher label_limit allows more"),
-        (lambda: "\n" * 38_401, TEXT, TOO_MANY),
-        (lambda: in_protobuf(metric=[{}] * 38_400), PROTOBUF, TOO_MANY),
-        (lambda: b"\0" * 38_401, PROTOBUF, TOO_MANY),
+        (lambda: "\n" * 56_321, TEXT, TOO_MANY),
+        (lambda: in_protobuf(metric=[{}] * 56_320), PROTOBUF, TOO_MANY),
+        (lambda: b"\0" * 56_321, PROTOBUF, TOO_MANY),
         (long_histogram, PROTOBUF, TOO_MANY),
     ],
     ids=["line", "raw newlines", "labels", "lines", "samples", "families", "labels on each bucket"],
@@ -228,8 +228,8 @@ async def test_a_page_over_a_limit_fails_and_is_told_which(body, content_type, c
         (lambda: 'a{b="' + "x" * (2**20 - 9) + '"} 1\n', {}),
         (lambda: labelled(1000), {}),
         (lambda: labelled(1001), {"label_limit": 2000}),
-        (lambda: "\n" * 38_400 + "a 1\n", {"sample_limit": 20_000}),
-        (lambda: ("#" * 10**6 + "\n") * 10 + "a 1\n", {"body_size_limit": "10MB"}),
+        (lambda: "\n" * 56_320 + "a 1\n", {"sample_limit": 20_000}),
+        (lambda: ("#" * 10**6 + "\n") * 15 + "a 1\n", {"body_size_limit": "15MB"}),
     ],
     ids=["line", "labels", "label_limit", "sample_limit", "body_size_limit"],
 )
