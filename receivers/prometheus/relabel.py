@@ -41,7 +41,7 @@ _DROPS_IF = {"keep": False, "keepequal": False, "drop": True, "dropequal": True}
 class RelabelSettings(Settings):
     source_labels: tuple[str, ...] = ()
     separator: str = ";"
-    regex: str | None = None
+    regex: str = _EVERYTHING  # null is the empty pattern, which is how an allocator writes that.
     modulus: Size = 0
     target_label: str = ""
     replacement: str = "$1"
@@ -59,7 +59,7 @@ class RelabelSettings(Settings):
         written = {
             "source_labels": self.source_labels,
             "separator": self.separator != ";",
-            "regex": self.regex is not None,
+            "regex": self.regex not in (_EVERYTHING, ""),
             "modulus": self.modulus,
             "target_label": self.target_label,
             "replacement": self.replacement != "$1",
@@ -68,21 +68,22 @@ class RelabelSettings(Settings):
             require(not written[key], f"has no meaning for the action {action}", key)
 
     def pattern(self) -> Regex:
-        return compile_regex(f"^(?s:{_EVERYTHING if self.regex is None else self.regex})$")
+        return compile_regex(f"^(?s:{self.regex})$")
 
     def text(self) -> str:
         """On one line, without the defaults."""
         parts = [f"action: {self.action}"]
         parts += [f"source_labels: [{', '.join(self.source_labels)}]"] if self.source_labels else []
-        defaults = {"separator": ";", "regex": None, "modulus": 0, "target_label": "", "replacement": "$1"}
+        defaults = {"separator": ";", "regex": _EVERYTHING, "modulus": 0, "target_label": "", "replacement": "$1"}
         parts += [f"{key}: {getattr(self, key)}" for key, default in defaults.items() if getattr(self, key) != default]
         return ", ".join(parts)
 
     def wants(self) -> list[Want]:
-        if self.source_labels == ("__name__",) and self.regex:
-            wants = wants_of(Space.SERIES, self.regex, anchored=True)
+        regex = "" if self.regex == _EVERYTHING else self.regex
+        if self.source_labels == ("__name__",) and regex:
+            wants = wants_of(Space.SERIES, regex, anchored=True)
         elif self.action in ("labelmap", "labeldrop", "labelkeep"):
-            wants = wants_of(Space.LABEL, self.regex or "", anchored=True)
+            wants = wants_of(Space.LABEL, regex, anchored=True)
         else:
             return [Want(Space.LABEL, name) for name in self.source_labels]
         return dropped(wants) if self.action in ("drop", "labeldrop") else wants
@@ -171,7 +172,7 @@ class Rules:
             case "keepequal" | "dropequal":
                 return text == labels.get(rule.target_label, "")
             case "replace":
-                groups = (text, text) if rule.regex is None else pattern.search(text)
+                groups = (text, text) if rule.regex == _EVERYTHING else pattern.search(text)
                 if groups and self._is_valid_name(name := pattern.expand(rule.target_label, groups)):
                     _write(labels, late, name, pattern.expand(rule.replacement, groups))
                 return bool(groups)

@@ -93,6 +93,18 @@ async def test_an_unknown_key_only_warns_and_a_jobs_own_discovery_is_not_run(clu
     assert [line["key"] for line in logged(caplog, "A setting of a job")] == ["from_the_future"]
 
 
+async def test_a_null_regex_is_the_empty_pattern(cluster):
+    cluster.jobs["ns/a job"]["metric_relabel_configs"] = [
+        {"action": "drop", "source_labels": ["job"], "regex": None},
+        {"source_labels": ["missing"], "regex": None, "target_label": "matched", "replacement": "yes"},
+    ]
+
+    async with cluster.collecting():
+        await eventually(lambda: cluster.sink.values("up"))
+
+    assert labels(cluster.sink.points("load")[0])["matched"] == "yes"
+
+
 async def test_another_shard_gets_no_target_and_is_told_why(cluster, caplog):
     cluster.jobs = {"monitor": service_monitor_job("monitor", "5s")}
     cluster.targets = {"monitor": [dcgm_endpoint(cluster.target, "gpu-a")]}
