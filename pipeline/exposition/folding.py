@@ -61,6 +61,9 @@ class FoldingReader(Generic[_Series]):
             self._sound = set(natives)
             self._lay_out(written.shape, self._sound)
         page = Page(self._shape, [], error=written.error)
+        if len(natives) < len(self._groups) and not self._keep_classic:
+            broken = (group for last, group in self._groups.items() if last not in natives)
+            page.broken_histograms = [(one.written.name, one.written.labels, len(one.samples)) for one in broken]
         for sample, source in enumerate(self._sources):
             if isinstance(source, int):
                 origin, exemplars = source, written.exemplars.get(source)

@@ -2,18 +2,21 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
-from operator import attrgetter, countOf
+from itertools import chain, groupby
+from operator import attrgetter
 from typing import cast
 
 from pipeline.data.attributes import Attributes
-from pipeline.data.layout import Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
+from pipeline.data.layout import NUMBER_TYPES, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
 from pipeline.exposition.lines import Note
 from pipeline.version import __version__
 from receivers.prometheus.blocks import Block
-from receivers.prometheus.families import Catalogue, Role, Route, describe
+from receivers.prometheus.families import Catalogue, Role, Route, describe, gauge_route
+from receivers.prometheus.grouping import Family
 from receivers.prometheus.job import Job
-from receivers.prometheus.points import Member, Recipe
+from receivers.prometheus.losses import Losses, Reason
+from receivers.prometheus.natives import NativeForm
+from receivers.prometheus.points import Member, Recipe, makes_a_point
 from receivers.prometheus.relabel import Labels
 from receivers.prometheus.series import SCOPE_PREFIX, LabelSet, Place, Samples, Series
 from receivers.prometheus.target import Target
@@ -23,51 +26,25 @@ _DEFAULT_SCOPE = Scope(
     "github.com/open-telemetry/opentelemetry-collector-contrib/receiver/prometheusreceiver", __version__
 )
 _BOUND_LABELS = {MetricType.HISTOGRAM: "le", MetricType.SUMMARY: "quantile"}
-_NAME, _LABELS, _KEY, _PLACE = map(attrgetter, ("name", "labels", "key", "place"))
-
-
-class _Family:
-    __slots__ = ("has_members", "labels", "points", "route")
-
-    def __init__(self, route: Route) -> None:
-        self.route = route
-        # By label key. A gauge or a sum of one sample is just that sample's number, as is a live native histogram.
-        self.points: dict[bytes, int | list[Member]] = {}
-        self.labels: list[LabelSet] = []  # Of each point.
-        self.has_members = False
-
-    def put(self, labels: LabelSet, members: int | list[Member]) -> None:
-        if labels.key not in self.points:
-            self.labels.append(labels)
-        self.points[labels.key] = members
-        self.has_members |= not isinstance(members, int)
-
-    def extend(self, place: Place, numbers: Sequence[int], series: list[Series]) -> bool:
-        """Makes a point of each sample, or else does nothing: if one is of another place, or of a point there is."""
-        labels = list(map(_LABELS, series))
-        added = dict(zip(map(_KEY, labels), numbers, strict=True))
-        is_plain = len(added) == len(labels) == countOf(map(_PLACE, labels), place)
-        if not is_plain or (self.points and not added.keys().isdisjoint(self.points.keys())):
-            return False
-        self.points.update(added)
-        self.labels += labels
-        return True
+_NAMES = attrgetter("name", "written_name")
 
 
 class Arrangement:
     def __init__(self, job: Job, target: Target, catalogue: Catalogue, stale_samples: range) -> None:
         self._job, self._target, self._catalogue, self._stale_samples = job, target, catalogue, stale_samples
-        self._places: dict[Place, dict[str | tuple[str, str], _Family]] = {}
+        self._places: dict[Place, dict[str | tuple[str, MetricType], Family]] = {}
+        self._added: list[Samples] = []
         self._target_info: dict[tuple[str, str], Labels] = {}
-        self._routes: list[tuple[str, Route]] = []
+        self._routes: list[tuple[tuple[str, str], Route]] = []
         self._routed_by: set[str] = set()  # The families whose notes those routes go by.
         self._has_late_note = False
         self._last_labels: list[LabelSet] = []
         self._last_points: tuple[Attributes, ...] = ()
-        self.warnings: set[str] = set()
+        self.losses = Losses()
 
     def add(self, samples: Samples, notes: Sequence[tuple[int, Note]]) -> None:
         """A TYPE line holds from its place on, and then for the next scrapes."""
+        self._added.append(samples)
         numbers, series = samples
         start = 0
         for first_after, note in notes:
@@ -78,33 +55,40 @@ class Arrangement:
             start = stop
         self._add_stretch(numbers[start:], series[start:])
 
-    def add_native(self, sample: int, name: str, labels: LabelSet, kind: MetricType) -> None:
-        """It is a metric of its own, beside any classic histogram of its name."""
+    def add_native(self, sample: int, series: Series, form: NativeForm) -> None:
+        """Each kind is a metric of its own, beside any classic histogram of its name."""
+        name, labels, kind = series.name, series.labels, form.kind
         if kind == MetricType.NONE:
-            self.warnings.add(f"{name}: a point is dropped because its count does not fit its buckets or its sum")
+            self._lose(Reason.INVALID_HISTOGRAM, sample, name, labels)
             return
-        route = Route(name, self._catalogue.route(name).metadata._replace(type="histogram"), kind, Role.VALUE, name)
-        family = self._places.setdefault(labels.place, {}).setdefault((name, "native"), _Family(route))
-        is_stale = sample in self._stale_samples
-        if family.route.type == kind:
-            family.put(labels, [Member(sample, Role.VALUE, None)] if is_stale else sample)
-        elif not is_stale:  # A fault of the Collector's that is kept for the same output.
-            self.warnings.add(f"{name} has both exponential and custom buckets; only the first kind is used")
+        metadata = self._catalogue.route(name, series.written_name).metadata._replace(type="histogram")
+        route = Route(name, metadata, kind, Role.VALUE, name)
+        family = self._places.setdefault(labels.place, {}).setdefault((name, kind), Family(route))
+        if labels.key in family.points:
+            self._lose(Reason.IDENTICAL_SERIES, sample, name, labels)
+        if sample in self._stale_samples:
+            buckets = [Member(sample, Role.BOUND, bound) for bound in form.bounds]
+            family.put(labels, [Member(sample, Role.VALUE, None), *buckets])
+        else:
+            family.put(labels, sample)
 
     def is_settled(self) -> bool:
         """False if a TYPE line came after its samples, so that the next scrape will sort them otherwise."""
-        return not self._has_late_note or all(self._catalogue.route(name) == route for name, route in self._routes)
+        return not self._has_late_note or all(self._catalogue.route(*names) == route for names, route in self._routes)
 
     def out_of_step(self, times: Mapping[int, int]) -> Iterator[int]:
         """The samples that are skipped since their point began with another timestamp."""
         for family in (family for families in self._places.values() for family in families.values()):
             for members in family.points.values():
-                if not isinstance(members, int):
+                if not isinstance(members, int) and makes_a_point(family.route.type, members):
                     first = times.get(members[0].sample)
                     yield from (member.sample for member in members if times.get(member.sample) != first)
 
     def blocks(self, earlier: Sequence[Block]) -> list[Block]:
         """A layout that equals an earlier one is that one, with all that it remembers."""
+        self._send_as_gauges(
+            [part for families in self._places.values() for part in self._loose_parts(families.values())]
+        )
         resources: dict[tuple[str, str], list[Place]] = {}
         for place in self._places:
             resources.setdefault(place[:2], []).append(place)
@@ -114,30 +98,28 @@ class Arrangement:
     def _add_stretch(self, numbers: Sequence[int], series: list[Series]) -> None:
         """Samples with no note between them. Most are one more number of the metric before."""
         stop = 0
-        for name, group in groupby(series, _NAME):
+        for (name, written_name), group in groupby(series, _NAMES):
             run = list(group)
             start, stop = stop, stop + len(run)
             if name == "target_info":
                 for sample, one in zip(numbers[start:stop], run, strict=True):
                     self._note_target_info(sample, one.labels)
             else:
-                self._add_run(name, numbers[start:stop], run)
+                self._add_run(name, written_name, numbers[start:stop], run)
 
-    def _add_run(self, name: str, numbers: Sequence[int], run: list[Series]) -> None:
-        route = self._catalogue.route(name)
-        self._routes.append((name, route))
-        self._routed_by.update((name, route.declared_as))
+    def _add_run(self, name: str, written_name: str, numbers: Sequence[int], run: list[Series]) -> None:
+        route = self._catalogue.route(name, written_name)
+        self._routes.append(((name, written_name), route))
+        self._routed_by.update((name, route.declared_as, route.family))
+        for either in (name, written_name) if written_name else ():
+            self._routed_by.update((either, self._catalogue.route(either).declared_as))
         if route.role is Role.VALUE and name == route.family:
             families = self._places.setdefault(place := run[0].labels.place, {})
-            family = families.get(name) or families.setdefault(name, _Family(route))
+            family = families.get(name) or families.setdefault(name, Family(route))
             if family.route == route and family.extend(place, numbers, run):
                 return
         for sample, one in zip(numbers, run, strict=True):
-            if route.type == MetricType.HISTOGRAM and name == route.family and sample in self._stale_samples:
-                # A marker does not tell which kind of buckets its histogram had.
-                self.add_native(sample, name, one.labels, MetricType.EXPONENTIAL_HISTOGRAM)
-            else:
-                self._add(sample, name, one.labels, route)
+            self._add(sample, name, one.labels, route)
 
     def _note_target_info(self, sample: int, labels: LabelSet) -> None:
         if sample not in self._stale_samples:
@@ -148,32 +130,43 @@ class Arrangement:
         families = self._places.get(labels.place) or self._places.setdefault(labels.place, {})
         if name != route.family and name in families:  # It began before the TYPE line that would claim it.
             route = families[name].route
-        family = families.get(route.family)
-        if family is None or (name != route.family and self._displaces(name, route, family.route)):
-            family = families[route.family] = _Family(route)
+        family = families.get(route.family) or families.setdefault(route.family, Family(route))
         kind = family.route.type
-        if kind != route.type:  # Its TYPE changed further down the page, and the first holds.
+        if kind != route.type and kind in NUMBER_TYPES and name != route.family:  # It is no part of a gauge or a sum.
+            route = gauge_route(name, route.metadata)
+            family, kind = families.setdefault(name, Family(route)), route.type
+        elif kind in _BOUND_LABELS and route.role is Role.VALUE:  # Nor is a gauge or a sum a part of these.
+            family, kind = families.setdefault((route.family, route.type), Family(route)), route.type
+        elif kind != route.type:  # Its TYPE changed further down the page, and the first holds.
             route = route.within(kind, name)
-        if route.role is Role.VALUE and labels.key not in family.points:
-            family.put(labels, sample)
-            return
-        labels, bound = labels.apart_from(_BOUND_LABELS[kind]) if kind in _BOUND_LABELS else (labels, None)
+        own, bound = labels.apart_from(_BOUND_LABELS[kind]) if kind in _BOUND_LABELS else (labels, None)
         if route.role is Role.BOUND and bound is None:
-            self.warnings.add(
-                f"{name}: a sample is skipped because its {_BOUND_LABELS[kind]} is missing or not a number"
-            )
-        members = family.points.get(labels.key, [])
-        members = [Member(members, Role.VALUE, None)] if isinstance(members, int) else members
-        members.append(Member(sample, route.role, bound))
-        family.put(labels, members)
+            self._lose(Reason.INVALID_BOUND, sample, name, labels)
+        else:
+            family.add(own, Member(sample, route.role, bound))
 
-    def _displaces(self, name: str, route: Route, held: Route) -> bool:
-        """A fault of the Collector's that is kept for the same output, but not in silence."""
-        is_gauge = held.type == MetricType.GAUGE and held.metadata.type != "gaugehistogram"
-        if not is_gauge and route.declared_as == held.declared_as:
-            return False
-        self.warnings.add(f"{name} has no TYPE line of its own, so it takes the place of {held.family}")
-        return True
+    def _lose(self, reason: Reason, sample: int, name: str, labels: LabelSet) -> None:
+        if sample not in self._stale_samples:
+            self.losses.add(reason, name, labels.attributes)
+
+    def _loose_parts(self, families: Iterable[Family]) -> Iterator[tuple[Member, Route]]:
+        for family in families:
+            if family.has_members:
+                yield from ((member, family.route) for member in family.take_loose_parts(self._stale_samples))
+
+    def _send_as_gauges(self, parts: list[tuple[Member, Route]]) -> None:
+        """Each has the name and the labels of its line."""
+        series = dict(chain.from_iterable(zip(*samples, strict=True) for samples in self._added)) if parts else {}
+        for (sample, role, _), whole in parts:
+            name, labels = series[sample].name, series[sample].labels
+            if role is Role.CREATED:
+                self._lose(Reason.UNUSED_CREATED, sample, name, labels)
+                continue
+            families = self._places[labels.place]
+            family = families.get(name)
+            if family is None or family.route.type not in NUMBER_TYPES:
+                family = families.setdefault((name, MetricType.GAUGE), Family(gauge_route(name, whole.metadata)))
+            family.add(labels, Member(sample, Role.VALUE, None))
 
     def _block(self, key: tuple[str, str], places: list[Place], known: dict[Resource, Layout]) -> Iterator[Block]:
         attributes = Attributes({**self._target.resource_attributes(*key), **self._target_info.get(key, {})})
@@ -199,7 +192,7 @@ class Arrangement:
             )
 
     def _points(
-        self, family: _Family, first_samples: list[int], recipes: dict[int, tuple[str, MetricType, Recipe]]
+        self, family: Family, first_samples: list[int], recipes: dict[int, tuple[str, MetricType, Recipe]]
     ) -> tuple[Attributes, ...]:
         """Adds each point's row to first_samples, and to recipes unless it is just one sample."""
         if not family.has_members:
@@ -211,7 +204,8 @@ class Arrangement:
         for labels, members in zip(family.labels, family.points.values(), strict=True):
             if isinstance(members, int):
                 first_samples.append(members)
-            elif (recipe := Recipe(family.route.type, members, self._stale_samples)).is_complete:
+            elif members:
+                recipe = Recipe(family.route.type, members, self._stale_samples)
                 recipes[len(first_samples)] = family.route.family, family.route.type, recipe
                 first_samples.append(members[0].sample)
             else:

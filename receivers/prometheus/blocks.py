@@ -1,15 +1,18 @@
 """The samples of one resource, laid out once, and filled with each scrape's numbers."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk, IntColumn, Rows, compact, spread
 from pipeline.data.layout import Layout, MetricType
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, PointValue
 from pipeline.data.thinning import without_rows
 from pipeline.exposition.lines import RawExemplar
 from receivers.prometheus.columns import StartTimes, Values
+from receivers.prometheus.losses import Losses, Reason
 from receivers.prometheus.points import Recipe, convert_exemplars
 
 
@@ -32,6 +35,10 @@ class Block:
         self._markers = [row for row, sample in searched if first <= sample < stop and row not in recipes]
         by_row = {row: recipe for row, (_, _, recipe) in recipes.items()}
         self._flags = _flags([*self._markers, *(row for row, one in by_row.items() if one.is_stale)], layout.size)
+        self._replaced = Losses()
+        for row, (name, _, recipe) in recipes.items():
+            if recipe.replaced:
+                self._replaced.add(Reason.IDENTICAL_SERIES, name, self._attributes[row], recipe.replaced)
         if recipes:
             self._values, self._start_times = Values(by_row), StartTimes(by_row, layout.size)
 
@@ -41,7 +48,7 @@ class Block:
         now: int,
         times: Mapping[int, int],
         exemplars: Mapping[int, Sequence[RawExemplar]],
-        warnings: set[str],
+        losses: Losses,
     ) -> Chunk | None:
         """A sample is a float, or a native histogram's whole point. times has the samples that bring their own."""
         values: Sequence[PointValue] = self._first_samples.pick(samples)
@@ -57,25 +64,33 @@ class Block:
         if not self._recipes:
             return Chunk(self.layout, values, row_times, 0, self._flags, found)
         if not times and self._values.fill(values, samples):
+            if self._replaced:
+                losses.add_all(self._replaced)
             return Chunk(self.layout, values, row_times, self._start_times.column(samples), self._flags, found)
         # Some point may be odd, so each recipe is asked.
         start_times, flags, broken = [0] * len(values), list(islice(spread(self._flags), len(values))), []
         for row, (name, kind, planned) in self._recipes.items():
             recipe = self._at_one_time(kind, planned, now, times) if times else planned
-            if recipe is not planned:
-                warnings.add(
-                    f"{name}: samples of one series have different timestamps; only those with the first are used"
-                )
+            if skipped := len(planned.members) - len(recipe.members):
+                losses.add(Reason.MIXED_TIMESTAMPS, name, self._attributes[row], skipped)
+            if recipe.replaced:
+                losses.add(Reason.IDENTICAL_SERIES, name, self._attributes[row], recipe.replaced)
             try:
                 values[row] = recipe.value(samples)
-            except ValueError as error:
-                warnings.add(f"{name}: a point is dropped because {error}")
+            except ValueError:
+                reason = Reason.INVALID_HISTOGRAM if recipe.is_complete else Reason.MIXED_TIMESTAMPS
+                losses.add(reason, name, self._attributes[row], len(recipe.members) - recipe.replaced)
                 broken.append(row)
             start_times[row] = recipe.start_time(samples)
             flags[row] = NO_RECORDED_VALUE if recipe.is_stale else 0
         chunk = Chunk(self.layout, values, row_times, compact(start_times), compact(flags), found)
         left = without_rows(chunk, broken, Block, keeps_scopes=True)  # An emptied scope stays, as in the Collector.
         return left if left and left.layout.size else None
+
+    @cached_property
+    def _attributes(self) -> list[Attributes]:
+        """Of each row, to name a series that loses samples."""
+        return [point for metric in self.layout.metrics() for point in metric.points]
 
     def _at_one_time(self, kind: MetricType, recipe: Recipe, now: int, times: Mapping[int, int]) -> Recipe:
         first = times.get(recipe.members[0].sample, now)
@@ -88,7 +103,7 @@ class Block:
         found = {}
         for row, first in enumerate(self._first_samples.indices):
             _, kind, recipe = self._recipes.get(row, ("", None, None))
-            own = [member.sample for member in recipe.members if member.is_usable] if recipe else [first]
+            own = [member.sample for member in recipe.members] if recipe else [first]
             at_its_time = (sample for sample in own if times.get(sample, now) == times.get(first, now))
             present = [one for sample in at_its_time for one in written.get(sample, ())]
             if present and kind != MetricType.SUMMARY:

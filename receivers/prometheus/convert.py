@@ -1,9 +1,10 @@
 """One target's pages as batches, with staleness markers and the report on each scrape. No I/O, no clock."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Batch
 from pipeline.exposition.folding import FoldingReader
 from pipeline.exposition.lines import Format
@@ -13,6 +14,7 @@ from pipeline.exposition.report import EXTRA_REPORTED, REPORTED
 from pipeline.golang import wrap_unsigned
 from pipeline.rules.seen import Origin
 from receivers.prometheus.job import Job
+from receivers.prometheus.losses import Losses, Reason
 from receivers.prometheus.natives import Natives, convert_natives
 from receivers.prometheus.plan import NO_SAMPLES, History, Plan, Planner
 from receivers.prometheus.series import Resolved, Resolver, Series
@@ -34,7 +36,7 @@ class Scrape(NamedTuple):
 class Outcome(NamedTuple):
     batch: Batch
     error: str | None
-    warnings: Collection[str]
+    losses: Losses
 
 
 class Converter:
@@ -90,14 +92,22 @@ class Converter:
         times = (
             {sample: wrap_unsigned(time * 10**6) for sample, time in times_ms.items()} if times_ms and not error else {}
         )
-        now, exemplars, warnings = time_ms * 10**6, {} if error else page.exemplars, set(plan.warnings)
-        chunks = [chunk for block in plan.blocks if (chunk := block.fill(samples, now, times, exemplars, warnings))]
-        return Outcome(Batch(chunks), error, warnings)
+        now, exemplars, losses = time_ms * 10**6, {} if error else page.exemplars, Losses()
+        if not error:
+            losses.update(plan.losses)
+            for name, labels, size in page.broken_histograms:
+                losses.add(Reason.INVALID_HISTOGRAM, name, Attributes(dict(labels)), size)
+        elif plan.kept:
+            losses.add(Reason.SCRAPE_FAILED, "", Attributes({}), plan.kept)
+        chunks = [chunk for block in plan.blocks if (chunk := block.fill(samples, now, times, exemplars, losses))]
+        return Outcome(Batch(chunks), error, losses)
 
     def farewell(self, time_ms: int) -> Batch:
         """Staleness markers for all that the target has sent, now that it is gone."""
         blocks, size = self._planner.farewell()
-        return Batch(filter(None, (block.fill([math.nan] * size, time_ms * 10**6, {}, {}, set()) for block in blocks)))
+        return Batch(
+            filter(None, (block.fill([math.nan] * size, time_ms * 10**6, {}, {}, Losses()) for block in blocks))
+        )
 
     def _plan_for(self, page: Page[Resolved], times_ms: dict[int, int], latest_ms: int, natives: Natives) -> Plan:
         too_new = {sample for sample, time in times_ms.items() if time > latest_ms} if times_ms else set()

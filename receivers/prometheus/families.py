@@ -12,6 +12,13 @@ from pipeline.exposition.report import REPORTED, Metadata
 from receivers.prometheus.units import to_ucum
 
 _SUFFIXES = ("_bucket", "_count", "_sum", "_total", "_info", "_created")
+# The suffixes that belong to a family of each type. A sample with any other is a metric of its own.
+_OWN_SUFFIXES = {
+    "histogram": ("_bucket", "_count", "_sum", "_created"),
+    "summary": ("_count", "_sum", "_created"),
+    "gaugehistogram": ("_bucket",),
+    "info": ("_info",),
+}
 _KEPT_FOR_SCRAPES = 10  # So that a series that has left the page still has its type when it goes stale.
 _MOST_ABSENT = 2000
 _TYPES = {
@@ -52,7 +59,7 @@ class Catalogue:
 
     def __init__(self) -> None:
         self._entries: dict[str, Metadata] = {}
-        self._routes: dict[str, Route] = {}
+        self._routes: dict[str | tuple[str, str], Route] = {}
         self._absent_for: dict[str, int] = {}
 
     def note(self, note: Note) -> None:
@@ -83,19 +90,46 @@ class Catalogue:
             self._routes.clear()
         return bool(expired)
 
-    def route(self, name: str) -> Route:
-        return self._routes.get(name) or self._routes.setdefault(name, self._find_route(name))
+    def route(self, name: str, written_name: str = "") -> Route:
+        """written_name is what the page calls the sample, if a rule has renamed it."""
+        key = (name, written_name) if written_name else name
+        return self._routes.get(key) or self._routes.setdefault(
+            key, self._renamed_route(name, written_name) if written_name else self._find_route(name)
+        )
 
     def _find_route(self, name: str) -> Route:
-        family, metadata, suffix = name, REPORTED.get(name) or self._entries.get(name), ""
-        if metadata is None:
-            suffix = next((one for one in _SUFFIXES if name.endswith(one) and name != one), "")
-            metadata = self._entries.get(name.removesuffix(suffix))
-            if metadata and metadata.type != "counter":
-                family = name.removesuffix(suffix)
-            elif metadata and suffix == "_created":
-                family = name.removesuffix(suffix) + "_total"
-        return _route(name, family, metadata or _UNKNOWN, suffix)
+        if metadata := REPORTED.get(name) or self._entries.get(name):
+            return _route(name, name, metadata, "")
+        suffix = next((one for one in _SUFFIXES if name.endswith(one) and name != one), "")
+        base = name.removesuffix(suffix)
+        metadata = self._entries.get(base, _UNKNOWN)
+        if metadata.type == "counter" and suffix != "_created":
+            return _route(name, name, metadata, suffix)
+        if metadata.type == "counter" and (total := self._entries.get(f"{base}_total", metadata)).type == "counter":
+            return _route(name, f"{base}_total", total, suffix)
+        if suffix in _OWN_SUFFIXES.get(metadata.type, ()):
+            return _route(name, base, metadata, suffix)
+        return _route(name, name, _UNKNOWN, suffix)
+
+    def _renamed_route(self, name: str, written_name: str) -> Route:
+        """A sample keeps its TYPE, HELP and UNIT, unless the page declares others for its new name."""
+        own, written = self.route(name), self.route(written_name)
+        if own.metadata.type != _UNKNOWN.type or written.metadata == _UNKNOWN:
+            return own
+        suffix = written_name.removeprefix(written.declared_as)
+        if written.family != written_name and name.endswith(suffix) and name != suffix:
+            family = name.removesuffix(suffix) + written.family.removeprefix(written.declared_as)
+        elif written.family == written_name or written.role is Role.VALUE:
+            family = name
+        else:  # Without its suffix it is no longer a part of anything.
+            return own
+        is_taken = self.route(family).metadata.type not in (_UNKNOWN.type, written.metadata.type)
+        return own if is_taken else written._replace(family=family)
+
+
+def gauge_route(name: str, metadata: Metadata) -> Route:
+    """For a part of a histogram or a summary that is sent alone."""
+    return _route(name, name, metadata._replace(type="gauge"), "")
 
 
 @shared

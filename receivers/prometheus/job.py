@@ -9,6 +9,7 @@ from pipeline.errors import within
 from pipeline.exposition.lines import OPENMETRICS, TEXT, Format
 from pipeline.rules.book import NOWHERE, Sheet
 from receivers.prometheus.limits import PageLimits
+from receivers.prometheus.losses import Reason
 from receivers.prometheus.relabel import Labels, Rules
 from receivers.prometheus.settings import JobSettings, PrometheusSettings
 from receivers.prometheus.units import interval_text
@@ -57,6 +58,7 @@ class Job:
         self._protocols = settings.scrape_protocols or [
             name for name in _MEDIA_TYPES if name != "PrometheusProto" or settings.scrape_native_histograms
         ]
+        self.named_losses: dict[Reason, set[str]] = {}  # The metrics whose losses have been logged.
         self._headers: dict[float, list[tuple[str, str]]] = {}
 
     def headers(self, timeout: float) -> list[tuple[str, str]]:

@@ -24,6 +24,18 @@ class Natives(NamedTuple):
     refusals: dict[int, str]  # These fail the scrape, unless a rule drops the series.
 
 
+class NativeForm(NamedTuple):
+    """What a staleness marker needs to know of its histogram."""
+
+    kind: MetricType
+    bounds: tuple[float, ...]
+
+    @classmethod
+    def of(cls, natives: Natives, sample: int) -> "NativeForm":
+        point = natives.points.get(sample)
+        return cls(natives.kinds[sample], tuple(point.bounds) if isinstance(point, Histogram) else ())
+
+
 def convert_natives(written: Mapping[int, Native], settings: JobSettings) -> Natives:
     natives, room = Natives({}, {}, {}), _MOST_BUCKETS_ON_A_PAGE
     limit = settings.native_histogram_bucket_limit

@@ -12,7 +12,8 @@ from receivers.prometheus.arrange import Arrangement
 from receivers.prometheus.blocks import Block
 from receivers.prometheus.families import Catalogue
 from receivers.prometheus.job import Job
-from receivers.prometheus.natives import Natives
+from receivers.prometheus.losses import Losses, Reason
+from receivers.prometheus.natives import NativeForm, Natives
 from receivers.prometheus.series import Dropped, Rejected, Resolved, Samples, Series
 from receivers.prometheus.target import Target
 
@@ -32,6 +33,7 @@ class History:
     # Each line that is known, with what it was read as under the present settings.
     lines: dict[int, Series | None] = field(default_factory=dict)
     never_used: set[int] = field(default_factory=set)  # Those that were skipped each time.
+    natives: dict[_Identity, NativeForm] = field(default_factory=dict)  # The live series that are native histograms.
     lines_at_last_success: int = 0
     catalogue: Catalogue = field(default_factory=Catalogue)
 
@@ -55,7 +57,7 @@ class Plan:
     hits: int = 0  # Of the metric relabel rules.
     is_settled: bool = False  # Whether the same page once more would be planned the same.
     blocks: Sequence[Block] = ()
-    warnings: set[str] = field(default_factory=set)
+    losses: Losses = field(default_factory=Losses)
 
     def fits(self, shape: Shape[Resolved], timed: Collection[int], too_new: Collection[int], natives: Natives) -> bool:
         return (
@@ -92,16 +94,24 @@ class Planner:
         of_page = self._arrangement(range(first_stale, first_stale)) if failed else arrangement
         of_page.add(accepted.without(kinds) if timed or not failed else Samples((), []), notes)
         skipped = set(of_page.out_of_step(page.times_ms)) if timed else set()
-        for sample, one in zip(*accepted, strict=True) if kinds and not failed else ():
+        forms: dict[_Identity, NativeForm] = {}
+        for sample, one in zip(*accepted, strict=True) if kinds else ():
             if sample in kinds:
-                arrangement.add_native(sample, one.name, one.labels, kinds[sample])
-        arrangement.add(Samples.numbered([*stale, *self._reported], first_stale), ())
+                form = NativeForm.of(natives, sample)
+                if not failed:
+                    arrangement.add_native(sample, one, form)
+                # One that makes no point this time ends as what it last was.
+                is_sent = form.kind != MetricType.NONE
+                forms[_identity(one)] = form if is_sent else history.natives.get(_identity(one), form)
+        self._add_markers(arrangement, Samples.numbered(stale, first_stale))
+        arrangement.add(Samples.numbered(self._reported, first_stale + len(stale)), ())
+        history.natives = forms
         history.catalogue.now_on_page(note.family for _, note in notes)
         plan.blocks = arrangement.blocks(earlier)
         untracked = self._never_used(accepted, skipped)
         history.live = [one for one in live if _identity(one) not in untracked] if untracked else live
         plan.added = self._count_new(plan, accepted, forget_others=not failed and page.shape is not NO_SAMPLES)
-        plan.warnings |= arrangement.warnings
+        plan.losses.add_all(arrangement.losses)
         plan.is_settled = not stale and len(history.live) == len(live) and arrangement.is_settled()
         return plan
 
@@ -109,8 +119,16 @@ class Planner:
         """Blocks in which all that the target has sent is stale, and how many samples they take."""
         series = [*_gone(self._history.live, []), *self._reported]
         arrangement = self._arrangement(range(len(series)))
-        arrangement.add(Samples.numbered(series), ())
+        self._add_markers(arrangement, Samples.numbered(series))
         return arrangement.blocks(()), len(series)
+
+    def _add_markers(self, arrangement: Arrangement, stale: Samples) -> None:
+        forms, native_samples = self._history.natives, set()
+        for sample, one in zip(*stale, strict=True) if forms else ():
+            if form := forms.get(_identity(one)):
+                arrangement.add_native(sample, one, form)
+                native_samples.add(sample)
+        arrangement.add(stale.without(native_samples), ())
 
     def _arrangement(self, stale_samples: range) -> Arrangement:
         return Arrangement(self._job, self._target, self._history.catalogue, stale_samples)
@@ -131,10 +149,14 @@ class Planner:
         accepted: list[Series] = []
         seen: dict[int, Series] = {}
         known = self._history.lines
-        limit, too_new = self._job.settings.sample_limit, 0
+        limit = self._job.settings.sample_limit
+        too_many = f"the page has more samples than the sample_limit of {limit}"
         for sample, series in enumerate(plan.shape.series):
             plan.scraped += 1
             if isinstance(series, Rejected):
+                if series.is_counted and 0 < limit <= len(accepted):
+                    plan.kept, plan.error = plan.kept + 1, too_many
+                    continue
                 plan.error, plan.is_cut_short = series.cause, True
                 break
             if series.hits:
@@ -147,15 +169,14 @@ class Planner:
             if first.labels.key != series.labels.key:
                 series = first
             if series.line in seen and sample not in plan.timed:
-                plan.warnings.add(f"{series.name}: a series is on the page twice; the first is used")
-            elif sample in plan.too_new and not 0 < limit <= len(accepted) + too_new:
-                too_new += 1  # It counts towards the limit all the same.
-                plan.warnings.add(f"{series.name}: a sample is dropped because its timestamp is over 10 minutes ahead")
+                plan.losses.add(Reason.DUPLICATE_LINE, series.name, series.labels.attributes)
+            elif sample in plan.too_new:
+                plan.losses.add(Reason.TIMESTAMP_TOO_NEW, series.name, series.labels.attributes)
             elif sample in plan.refusals:
                 if not plan.error:
                     plan.error, plan.counts_as_new = f"{series.name}: {plan.refusals[sample]}", len(accepted)
-            elif 0 < limit <= len(accepted) + too_new:
-                plan.error = f"the page has more samples than the sample_limit of {limit}"
+            elif 0 < limit <= len(accepted):
+                plan.error = too_many
             else:
                 seen[series.line] = series
                 numbers.append(sample)

@@ -22,27 +22,31 @@ class Member(NamedTuple):
     role: Role
     bound: float | None
 
-    @property
-    def is_usable(self) -> bool:
-        return self.role is not Role.BOUND or self.bound is not None
+
+def makes_a_point(kind: MetricType, members: Iterable[Member]) -> bool:
+    """Whether there is a value or a count, for which a histogram's +Inf bucket will do."""
+    return any(
+        role in (Role.VALUE, Role.COUNT) or (role is Role.BOUND and bound == math.inf and kind == MetricType.HISTOGRAM)
+        for _, role, bound in members
+    )
 
 
 class Recipe:
-    """Which samples a point is made of. Of two in the same role, the later counts."""
+    """Which samples a point is made of: all live, or all stale. Of two with one role and bound, the later counts."""
 
-    __slots__ = ("bounded", "bounds", "created", "is_stale", "kind", "main", "members", "sum")
+    __slots__ = ("bounded", "bounds", "created", "is_stale", "kind", "main", "members", "replaced", "sum")
 
     def __init__(self, kind: MetricType, members: Sequence[Member], stale_samples: range) -> None:
         self.kind, self.members = kind, members
-        by_role = {role: sample for sample, role, _ in members}
-        self.main = by_role.get(Role.COUNT, by_role.get(Role.VALUE))
-        self.sum, self.created = by_role.get(Role.SUM), by_role.get(Role.CREATED)
-        self.is_stale = any(sample in stale_samples for sample in (self.main, self.sum) if sample is not None)
-        bounded = [(bound, sample) for sample, role, bound in members if bound is not None and role is Role.BOUND]
-        bounded.sort(key=lambda pair: (0, 0.0) if math.isnan(pair[0]) else (1, pair[0]))
-        # The last bucket is what is left of the count; the +Inf sample's own value is not used.
-        if kind == MetricType.HISTOGRAM and bounded and bounded[-1][0] == math.inf:
-            bounded.pop()
+        self.is_stale = members[0].sample in stale_samples
+        by_role = {role: sample for sample, role, _ in members if role is not Role.BOUND}
+        by_bound = {bound: sample for sample, role, bound in members if bound is not None and role is Role.BOUND}
+        self.replaced = 0 if self.is_stale else len(members) - len(by_role) - len(by_bound)
+        # The last bucket is what is left of the count, so the +Inf sample is used only in the count's absence.
+        last = by_bound.pop(math.inf, None) if kind == MetricType.HISTOGRAM else None
+        self.main = by_role.get(Role.COUNT, by_role.get(Role.VALUE, last))
+        self.sum, self.created = by_role.get(Role.SUM), None if self.is_stale else by_role.get(Role.CREATED)
+        bounded = sorted(by_bound.items(), key=lambda pair: (0, 0.0) if math.isnan(pair[0]) else (1, pair[0]))
         self.bounds: tuple[float, ...]
         self.bounded: tuple[int, ...]  # The sample for each bound.
         self.bounds, self.bounded = zip(*bounded, strict=True) if bounded else ((), ())
@@ -74,7 +78,7 @@ class Recipe:
         running = (*at_bounds, main)
         counts = list(map(sub, running, (0.0, *running)))
         if not all(map(ge, counts, repeat(0.0))):
-            raise ValueError("its buckets fall, exceed its count, or are missing")
+            raise ValueError("its buckets fall, or exceed its count")
         whole = int if main < 2.0**64 else to_uint64
         return Histogram(whole(main), total, self.bounds, tuple(map(whole, counts)))
 

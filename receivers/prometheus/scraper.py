@@ -3,7 +3,7 @@
 import asyncio
 import math
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar, TypeVarTuple
@@ -22,6 +22,7 @@ from pipeline.tasks import log_fault
 from receivers.prometheus.client import Client
 from receivers.prometheus.convert import Converter, Scrape
 from receivers.prometheus.job import Job
+from receivers.prometheus.loss_report import report_losses
 from receivers.prometheus.plan import History
 from receivers.prometheus.target import Target
 from receivers.prometheus.ticks import Ticks
@@ -36,7 +37,6 @@ _LONG_TICK_MS = 250  # For an interval that has enough of them to spread the loa
 _FEWEST_LONG_TICKS = 20
 _SNAP_MS = 2  # A scrape that is this close to its time is stamped with it, which stores compress better.
 _REPEAT_FAILURE_AFTER = 60.0
-_MOST_WARNINGS = 20
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,6 @@ class Scraper:
         self._take_up(assignment)
         self._has_scraped = history is not None
         self._failure: tuple[str, float] | None = None
-        self._warned: set[str] = set()
 
     async def run(self, delay: float) -> None:
         """Ends some time after the target is gone, when its series have been marked stale."""
@@ -120,8 +119,10 @@ class Scraper:
             outcome = await self._compute(points, self._converter.convert, scrape, time_ms, duration)
             self.last = LastScrape(time_ms / 1000, duration, outcome.batch.size, outcome.error)
             self._has_scraped = True
-            if outcome.error or outcome.warnings or self._failure:
-                self._report(outcome.error, outcome.warnings)
+            if outcome.error or self._failure:
+                self._report(outcome.error)
+            if outcome.losses:
+                report_losses(outcome.losses, self._current.job.named_losses, self._context, self._log)
             is_delivered = await self._deliver(outcome.batch)
             is_up = not outcome.error
         except Exception as error:  # One page must not end the scraping of its target.
@@ -194,7 +195,7 @@ class Scraper:
             return False
         return True
 
-    def _report(self, error: str | None, warnings: Collection[str]) -> None:
+    def _report(self, error: str | None) -> None:
         """Each target has its say, however many fail, but does not repeat itself at every scrape."""
         if error:
             now = self._context.clock.monotonic()
@@ -205,7 +206,3 @@ class Scraper:
         elif self._failure:
             self._failure = None
             self._log.unsampled().info("Scraping the Prometheus endpoint works again")
-        for warning in sorted(warnings):
-            if warning not in self._warned and len(self._warned) < _MOST_WARNINGS:
-                self._warned.add(warning)
-                self._log.warning("Part of a page is not used", cause=warning)

@@ -72,6 +72,10 @@ class LabelTable:
         self._most_sets = 0
 
     def label_set(self, labels: Labels) -> LabelSet:
+        if "job" not in labels or "instance" not in labels:  # With the target's or with none, it is one series.
+            labels = {
+                name: value for name, value in (("job", self._job), ("instance", self._instance)) if value
+            } | labels
         pairs = sorted(labels.items())
         text = _SEPARATOR.join(chain.from_iterable(pairs))
         if (known := self._sets.get(key := text.encode(errors="surrogateescape"))) is None:
@@ -97,6 +101,7 @@ class Series(NamedTuple):
     name: str
     labels: LabelSet
     hits: int = 0  # What it adds to the counts of the metric relabel rules, at each scrape.
+    written_name: str = ""  # Its name on the page, if a rule has changed it.
 
 
 class Samples(NamedTuple):
@@ -132,6 +137,7 @@ class Rejected(NamedTuple):
     """A series that fails the whole scrape."""
 
     cause: str
+    is_counted: bool = False  # Whether it counts as a sample once the page is over its sample_limit.
 
 
 Resolved: TypeAlias = Series | Rejected | Dropped
@@ -150,22 +156,23 @@ class Resolver:
     def resolve(self, text: bytes, name: str, written: LabelPairs) -> Resolved:
         # Exporters repeat a few label sets under many names, and the reader hands over the same list for each.
         if name and (known := self._by_written_labels.get(id(written))):
-            return tuple.__new__(Series, (xxh3_64_intdigest(text), name, known[1], 0))  # Twice as fast as Series().
+            return tuple.__new__(Series, (xxh3_64_intdigest(text), name, known[1], 0, ""))  # Faster than Series().
         if len(written) > (most := self._job.limits.labels):
             return _rejected(f"a series has more than {most} labels; a higher label_limit allows more", text)
         labels, repeated = self._merged([("__name__", name), *written])
         is_kept, hits = self._job.metric_rules.apply(labels, self._added(labels, written), self._origin)
         if not is_kept or not labels:
             return _shared(hits)
-        if repeated and (left := labels.keys() & repeated):
-            return _rejected(f'the label "{min(left)}" is there twice', text)
         if cause := self._fault(labels):
             return _rejected(cause, text)
-        name = labels.pop("__name__")
+        if repeated and (left := labels.keys() & repeated):
+            return _rejected(f'the label "{min(left)}" is there twice', text)._replace(is_counted=True)
+        final_name = labels.pop("__name__")
         label_set = self.finished(labels)
         if not self._name_matters and len(self._by_written_labels) < MOST_SHARED_LABELS:
             self._by_written_labels[id(written)] = written, label_set
-        return Series(xxh3_64_intdigest(text), name, label_set, hits and _shared(hits).hits)
+        written_name = "" if final_name == name else name
+        return Series(xxh3_64_intdigest(text), final_name, label_set, hits and _shared(hits).hits, written_name)
 
     def page_read(self) -> None:
         self._by_written_labels.clear()

@@ -9,6 +9,7 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
 from receivers.prometheus.blocks import Block
 from receivers.prometheus.families import Role
+from receivers.prometheus.losses import Losses
 from receivers.prometheus.points import Member, Recipe
 
 LIVE, STALE = range(40), range(40, 50)
@@ -52,9 +53,9 @@ def test_a_block_gives_what_its_recipes_give(times):
         block = Block(layout, [one.members[0].sample for one in recipes], needed, STALE)
         for scale, oddity in ((1.0, 0), (1.0, 0), (1.7, 0), (1.7, 0.03), (2.0**59, 0), (3.0, 0.3), (3.0, 0)):
             samples = [rng.choice(ODD) if rng.random() < oddity else one * scale for one in LIVE] + [math.nan] * 10
-            expected, warnings = list(expected_rows(recipes, samples)), set()
+            expected, losses = list(expected_rows(recipes, samples)), Losses()
 
-            chunk = block.fill(samples, 9, times, {}, warnings)
+            chunk = block.fill(samples, 9, times, {}, losses)
 
             assert repr(list(chunk.rows(0, chunk.layout.size)) if chunk else []) == repr(expected)
-            assert bool(warnings) == (len(expected) < len(recipes))
+            assert bool(losses) == (len(expected) < len(recipes))

@@ -1,4 +1,5 @@
 histogram:
+  we_differ: "We take a histogram's count from +Inf, and send other parts that have no count as gauges."
   pages:
     - |
       # HELP h First token.
@@ -34,6 +35,7 @@ histogram_values_go_wrong:
     - "# TYPE h histogram\nh_bucket{le=\"1\"} 1\nh_bucket{le=\"2\"} 2\nh_bucket{le=\"+Inf\"} 3\nh_count NaN\nh_sum 1\n"
     - "# TYPE h histogram\nh_bucket{le=\"1\"} 1\nh_bucket{le=\"2\"} 2\nh_bucket{le=\"+Inf\"} 3\nh_count +Inf\nh_sum 1\n"
 histogram_loses_a_line:
+  we_differ: "A point that loses a line goes on with the others."
   pages:
     - &whole "# TYPE h histogram\nh_bucket{le=\"1\"} 1\nh_bucket{le=\"2\"} 2\nh_bucket{le=\"+Inf\"} 3\nh_count 3\nh_sum 1\n"
     - "# TYPE h histogram\nh_bucket{le=\"2\"} 2\nh_bucket{le=\"+Inf\"} 3\nh_count 3\nh_sum 1\n"
@@ -41,10 +43,11 @@ histogram_loses_a_line:
     - "# TYPE h histogram\nh_bucket{le=\"1\"} 1\nh_bucket{le=\"2\"} 2\nh_bucket{le=\"+Inf\"} 3\nh_count 3\n"
     - *whole
     - "# TYPE h histogram\nh_bucket{le=\"1\"} 1\nh_bucket{le=\"2\"} 2\nh_count 3\nh_sum 1\n"
-histogram_repeats_a_bound: {pages: ["# TYPE h histogram\nh_bucket{le=\"1\"} 1\nh_bucket{le=\"1.0\"} 2\nh_bucket{le=\"+Inf\"} 3\nh_count 3\n"]}
+histogram_repeats_a_bound: {we_differ: "Of two buckets with one bound, the last is used.", pages: ["# TYPE h histogram\nh_bucket{le=\"1\"} 1\nh_bucket{le=\"1.0\"} 2\nh_bucket{le=\"+Inf\"} 3\nh_count 3\n"]}
 histogram_timestamps: {pages: ["# TYPE h histogram\nh_bucket{le=\"1\"} 1 1600000000000\nh_bucket{le=\"2\"} 2 1600000001000\nh_count 3 1600000000000\nh_sum 1\n"]}
-histogram_odd_members: {pages: ["# TYPE h histogram\nh{le=\"1\"} 1\nh_total{le=\"2\"} 2\nh_count 3\nh_created 1600000000\n# TYPE k histogram\nk_count{le=\"1\"} 3\n"]}
+histogram_odd_members: {we_differ: "A sample whose suffix does not belong to its family's type is a metric of its own.", pages: ["# TYPE h histogram\nh{le=\"1\"} 1\nh_total{le=\"2\"} 2\nh_count 3\nh_created 1600000000\n# TYPE k histogram\nk_count{le=\"1\"} 3\n"]}
 summary:
+  we_differ: "We take a histogram's count from +Inf, and send other parts that have no count as gauges."
   pages:
     - |
       # TYPE s summary
@@ -58,12 +61,13 @@ summary:
       s{m="bad"} 2
       s_count{m="bad"} 1
     - ""
-summary_loses_a_quantile: {pages: ["# TYPE s summary\ns{quantile=\"0.5\"} 2\ns{quantile=\"0.9\"} 3\ns_count 8\ns_sum 1\n", "# TYPE s summary\ns{quantile=\"0.5\"} 2\ns_count 8\ns_sum 1\n"]}
+summary_loses_a_quantile: {we_differ: "A point that loses a line goes on with the others.", pages: ["# TYPE s summary\ns{quantile=\"0.5\"} 2\ns{quantile=\"0.9\"} 3\ns_count 8\ns_sum 1\n", "# TYPE s summary\ns{quantile=\"0.5\"} 2\ns_count 8\ns_sum 1\n"]}
 canonical_bounds:
+  we_differ: "A renamed metric keeps its type."
   job: {metric_relabel_configs: [{source_labels: [__name__], regex: "(h_bucket|s)", target_label: __name__, replacement: seen_$1}]}
   pages: ["# TYPE h histogram\nh_bucket{le=\"1\"} 1\nh_bucket{le=\"1000000\"} 1\nh_bucket{le=\"100000\"} 1\nh_bucket{le=\"1234567.5\"} 1\nh_bucket{le=\"0.00001\"} 1\nh_bucket{le=\"0\"} 1\nh_bucket{le=\"inf\"} 1\nother{le=\"3\"} 1\n# TYPE s summary\ns{quantile=\"1\",le=\"1\"} 1\n# TYPE g gauge\ng{le=\"1\",quantile=\"1\"} 1\n"]
 suffix_with_own_type: {pages: ["# TYPE h histogram\nh_count 1\n# TYPE h_sum gauge\nh_sum 2\n# TYPE c_total counter\nc_total 1\n# TYPE c_created gauge\nc_created 1600000000\n"]}
-suffix_beside_a_gauge: {pages: ["# TYPE a gauge\na 1\na_count 2\n# TYPE b gauge\nb_sum 1\n# TYPE c counter\nc_total 1\nc_count 2\n# TYPE d gauge\nd_total 1\nd 2\n# HELP e Only help.\ne_info 1\n"]}
+suffix_beside_a_gauge: {we_differ: "A sample whose suffix does not belong to its family's type is a metric of its own.", pages: ["# TYPE a gauge\na 1\na_count 2\n# TYPE b gauge\nb_sum 1\n# TYPE c counter\nc_total 1\nc_count 2\n# TYPE d gauge\nd_total 1\nd 2\n# HELP e Only help.\ne_info 1\n"]}
 type_given_twice: {pages: ["# TYPE a gauge\na{x=\"1\"} 1\n# TYPE a counter\na{x=\"2\"} 2\n", "# TYPE a gauge\na{x=\"1\"} 1\n# TYPE a counter\na{x=\"2\"} 2\n"]}
 page_has_report_names: {pages: ["# TYPE up counter\nup 7\nup{x=\"1\"} 8\nscrape_samples_scraped{x=\"1\"} 9\n"]}
 staleness: {pages: ["# HELP a Kept.\n# TYPE a counter\na{p=\"1\"} 1\na{p=\"2\"} 2\nb 1\n", "b 2\n", "b 3\n", "# TYPE a counter\na{p=\"1\"} 1\nb 4\n", {status: 500}, {status: 500}, "b 5\n"]}

@@ -1,5 +1,6 @@
 _defaults: {format: openmetrics}
 types:
+  we_differ: "A staleness marker has no start time."
   pages:
     - &types |
       # TYPE requests counter
@@ -33,7 +34,7 @@ types:
       # EOF
     - *types
     - "# EOF\n"
-created_first: {pages: ["# TYPE a counter\na_created 1600000000\na_total 1\n# TYPE b counter\nb_created 1600000000\n# TYPE c gauge\nc 1\nc_created 1600000000\n# TYPE d_total counter\nd_total 1\nd_created 1600000000\n# EOF\n"]}
+created_first: {we_differ: "A sample whose suffix does not belong to its family's type is a metric of its own.", pages: ["# TYPE a counter\na_created 1600000000\na_total 1\n# TYPE b counter\nb_created 1600000000\n# TYPE c gauge\nc 1\nc_created 1600000000\n# TYPE d_total counter\nd_total 1\nd_created 1600000000\n# EOF\n"]}
 counter_without_total: {pages: ["# TYPE a counter\na 1\na_created 1600000000\n# TYPE b counter\nb 1\nb_total 2\n# EOF\n"]}
 _units: &units |
   # TYPE a_seconds counter

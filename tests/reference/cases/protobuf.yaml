@@ -1,5 +1,6 @@
 _defaults: {format: protobuf, job: {scrape_native_histograms: true}}
 types:
+  we_differ: "A sample whose suffix does not belong to its family's type is a metric of its own."
   job: {scrape_protocols: [PrometheusProto, PrometheusText0.0.4]}
   record_request: true
   pages:
@@ -41,6 +42,7 @@ native:
     - *native
     - []
 flavours:
+  we_differ: "A native histogram's staleness marker has the type and bounds of its points."
   pages:
     - - 'name: "f" type: HISTOGRAM metric {histogram {sample_count_float: 7.9 sample_sum: 1 schema: -1 zero_count_float: 1.5 positive_span {offset: 0 length: 1} positive_span {offset: 1 length: 1} positive_count: [2.7, 3.7]}}'
       - 'name: "g" type: GAUGE_HISTOGRAM metric {histogram {sample_count: 2 sample_sum: 1 positive_span {offset: 1 length: 1} positive_delta: 2}}'
@@ -57,10 +59,11 @@ both_forms:
     - []
 native_off: {job: {}, pages: [*both, []]}
 always_classic: {job: {scrape_native_histograms: true, always_scrape_classic_histograms: true}, pages: [*both, []]}
-custom_buckets: {job: {scrape_native_histograms: true, convert_classic_histograms_to_nhcb: true}, pages: [*both, []]}
-custom_buckets_native_off: {job: {convert_classic_histograms_to_nhcb: true}, record_request: true, pages: [*both, []]}
-custom_buckets_and_classic: {job: {}, global: {scrape_native_histograms: true, convert_classic_histograms_to_nhcb: true, always_scrape_classic_histograms: true}, record_request: true, pages: [*both, []]}
+custom_buckets: {we_differ: "A native histogram's staleness marker has the type and bounds of its points.", job: {scrape_native_histograms: true, convert_classic_histograms_to_nhcb: true}, pages: [*both, []]}
+custom_buckets_native_off: {we_differ: "A native histogram's staleness marker has the type and bounds of its points.", job: {convert_classic_histograms_to_nhcb: true}, record_request: true, pages: [*both, []]}
+custom_buckets_and_classic: {we_differ: "A native histogram's staleness marker has the type and bounds of its points.", job: {}, global: {scrape_native_histograms: true, convert_classic_histograms_to_nhcb: true, always_scrape_classic_histograms: true}, record_request: true, pages: [*both, []]}
 custom_buckets_from_text:
+  we_differ: "A native histogram's staleness marker has the type and bounds of its points."
   format: text
   job: {convert_classic_histograms_to_nhcb: true}
   pages:
@@ -68,7 +71,7 @@ custom_buckets_from_text:
     - *text
     - "# TYPE h histogram\nh_bucket{le=\"1\"} 5\nh_bucket{le=\"+Inf\"} 3\nh_count 3\nh_bucket{x=\"1\",le=\"+Inf\"} 3\nh_count{x=\"1\"} 4\n"
     - {format: openmetrics, body: "# TYPE o histogram\no_bucket{le=\"1\"} 1 # {a=\"b\"} 0.5\no_bucket{le=\"+Inf\"} 3 # {a=\"c\"} 5 1600000000\no_count 3\no_sum 2\no_created 1600000000\n# EOF\n"}
-custom_buckets_and_classic_from_text: {format: text, job: {convert_classic_histograms_to_nhcb: true, always_scrape_classic_histograms: true}, pages: [*text, ""]}
+custom_buckets_and_classic_from_text: {we_differ: "A native histogram's staleness marker has the type and bounds of its points.", format: text, job: {convert_classic_histograms_to_nhcb: true, always_scrape_classic_histograms: true}, pages: [*text, ""]}
 mixed_family:
   pages:
     - - 'name: "m" type: HISTOGRAM metric {label {name: "x" value: "1"} histogram {zero_threshold: 0.1}} metric {label {name: "x" value: "2"} histogram {sample_count: 1 bucket {upper_bound: 1}}}'
@@ -81,8 +84,8 @@ bucket_limit: {job: {scrape_native_histograms: true, native_histogram_bucket_lim
 bucket_limit_reduces: {job: {scrape_native_histograms: true, native_histogram_bucket_limit: 4}, pages: [*native]}
 bucket_limit_on_custom_buckets: {format: text, job: {convert_classic_histograms_to_nhcb: true, native_histogram_bucket_limit: 1}, pages: [*text]}
 min_bucket_factor: {job: {scrape_native_histograms: true, native_histogram_min_bucket_factor: 1.5}, pages: [*native]}
-renamed_native: {job: {scrape_native_histograms: true, metric_relabel_configs: [{source_labels: [__name__], regex: n, target_label: __name__, replacement: other}]}, pages: [*native, []]}
-bounds_as_rules_see_them: {job: {metric_relabel_configs: [{source_labels: [le, quantile], target_label: seen}]}, pages: [['name: "h" type: GAUGE_HISTOGRAM metric {histogram {bucket {upper_bound: -0.0} bucket {upper_bound: 0.00001} bucket {upper_bound: 100}}}']]}
+renamed_native: {we_differ: "A renamed metric keeps its type.", job: {scrape_native_histograms: true, metric_relabel_configs: [{source_labels: [__name__], regex: n, target_label: __name__, replacement: other}]}, pages: [*native, []]}
+bounds_as_rules_see_them: {we_differ: "A sample whose suffix does not belong to its family's type is a metric of its own.", job: {metric_relabel_configs: [{source_labels: [le, quantile], target_label: seen}]}, pages: [['name: "h" type: GAUGE_HISTOGRAM metric {histogram {bucket {upper_bound: -0.0} bucket {upper_bound: 0.00001} bucket {upper_bound: 100}}}']]}
 fallback: {job: {fallback_scrape_protocol: PrometheusProto}, pages: [{format: text/html, families: [&a 'name: "a" type: GAUGE metric {gauge {value: 1}}']}, {format: text, body: "a 2\n"}]}
 duplicates: {pages: [[*a, 'name: "a" type: GAUGE metric {gauge {value: 2}}', 'name: "b" type: GAUGE metric {label {name: "x" value: "1"} label {name: "x" value: "2"}}'], [*a, 'name: "a" type: GAUGE metric {gauge {value: 2}}', 'name: "n" type: HISTOGRAM metric {histogram {zero_threshold: 0.1}} metric {histogram {zero_threshold: 0.2}}']]}
 malformed:
@@ -111,21 +114,22 @@ bad_native:
     - [*a, 'name: "n" type: HISTOGRAM metric {histogram {sample_count: 1 schema: -53 positive_span {length: 1} positive_delta: 1}}']
 gauge_histogram_to_custom_buckets: {job: &fold {convert_classic_histograms_to_nhcb: true}, pages: [['name: "g" help: "Kept." type: GAUGE_HISTOGRAM metric {histogram {sample_count: 2 bucket {upper_bound: 1 cumulative_count: 1}}}']]}
 bad_custom_buckets:
+  we_differ: "A native histogram's staleness marker has the type and bounds of its points."
   job: *fold
   pages:
     - [*a, 'name: "h" type: HISTOGRAM metric {histogram {sample_count: 1 bucket {upper_bound: 1 cumulative_count: 5}}}']
     - [*a, 'name: "h" type: HISTOGRAM metric {histogram {sample_count: 3 bucket {upper_bound: inf cumulative_count: 2}}}']
     - [*a, 'name: "h" type: HISTOGRAM metric {histogram {sample_count: 3 bucket {upper_bound: 2 cumulative_count: 2} bucket {upper_bound: 1 cumulative_count: 1}}}']
 custom_buckets_with_timestamps: {format: text, job: *fold, pages: ["# TYPE h histogram\nh_bucket{le=\"1\"} 1 1600000000000\nh_count 3 1600000001000\n"]}
-custom_buckets_with_odd_lines: {format: text, job: *fold, pages: ["# TYPE h histogram\nh_bucket{le=\"2\"} 2\nh_bucket{le=\"1\"} 1\nh_bucket{le=\"1.0\"} 0\nh_count 3\nh_bucket{x=\"1\",le=\"no\"} 1\nh_sum{x=\"2\"} 4\nother 1\n", "# TYPE h histogram\nh_bucket{le=\"1\"} 1\nother 1\nh_count 3\n", "# TYPE h histogram\nh_bucket{le=\"1\"} 1\nh_count 3\nbad line\n"]}
+custom_buckets_with_odd_lines: {we_differ: "A native histogram's staleness marker has the type and bounds of its points.", format: text, job: *fold, pages: ["# TYPE h histogram\nh_bucket{le=\"2\"} 2\nh_bucket{le=\"1\"} 1\nh_bucket{le=\"1.0\"} 0\nh_count 3\nh_bucket{x=\"1\",le=\"no\"} 1\nh_sum{x=\"2\"} 4\nother 1\n", "# TYPE h histogram\nh_bucket{le=\"1\"} 1\nother 1\nh_count 3\n", "# TYPE h histogram\nh_bucket{le=\"1\"} 1\nh_count 3\nbad line\n"]}
 goes_on_after_a_bad_custom_histogram: {we_differ: "The Collector also loses the sound histograms that follow a bad one.", format: text, job: *fold, pages: ["# TYPE h histogram\nh_bucket{le=\"1\"} 5\nh_count 3\nh_count{x=\"1\"} 3\n# TYPE k histogram\nk_count 1\n"]}
-native_becomes_classic: {pages: [['name: "n" type: HISTOGRAM metric {histogram {zero_threshold: 0.1}}'], ['name: "n" type: HISTOGRAM metric {histogram {sample_count: 1}}'], ['name: "n" type: GAUGE metric {}']]}
-native_and_custom_in_one_family: {job: {scrape_native_histograms: true, convert_classic_histograms_to_nhcb: true}, pages: [['name: "m" type: HISTOGRAM metric {label {name: "x" value: "1"} histogram {zero_threshold: 0.1}} metric {histogram {sample_count: 1 bucket {upper_bound: 1}}}']]}
-one_custom_histogram_leaves: {format: text, job: *fold, pages: ["# TYPE h histogram\nh_count 3\nh_count{x=\"1\"} 3\n", "# TYPE h histogram\nh_count 3\n"]}
+native_becomes_classic: {we_differ: "A sample whose suffix does not belong to its family's type is a metric of its own.", pages: [['name: "n" type: HISTOGRAM metric {histogram {zero_threshold: 0.1}}'], ['name: "n" type: HISTOGRAM metric {histogram {sample_count: 1}}'], ['name: "n" type: GAUGE metric {}']]}
+native_and_custom_in_one_family: {we_differ: "Both kinds of native histogram under one name are sent.", job: {scrape_native_histograms: true, convert_classic_histograms_to_nhcb: true}, pages: [['name: "m" type: HISTOGRAM metric {label {name: "x" value: "1"} histogram {zero_threshold: 0.1}} metric {histogram {sample_count: 1 bucket {upper_bound: 1}}}']]}
+one_custom_histogram_leaves: {we_differ: "A native histogram's staleness marker has the type and bounds of its points.", format: text, job: *fold, pages: ["# TYPE h histogram\nh_count 3\nh_count{x=\"1\"} 3\n", "# TYPE h histogram\nh_count 3\n"]}
 one_native_histogram_leaves: {pages: [['name: "n" type: HISTOGRAM metric {histogram {zero_threshold: 0.1}} metric {label {name: "x" value: "1"} histogram {zero_threshold: 0.1}}'], ['name: "n" type: HISTOGRAM metric {histogram {zero_threshold: 0.1}}']]}
 only_a_float_zero_count: {pages: [['name: "n" type: HISTOGRAM metric {histogram {sample_count_float: 2 zero_count_float: 2}}']]}
 dropped_histogram_is_not_limited: {job: {scrape_native_histograms: true, native_histogram_bucket_limit: 1, metric_relabel_configs: [{source_labels: [__name__], regex: n, action: drop}]}, pages: [*native]}
-custom_and_native_in_one_family: {job: {scrape_native_histograms: true, convert_classic_histograms_to_nhcb: true}, pages: [['name: "m" type: HISTOGRAM metric {histogram {sample_count: 1 bucket {upper_bound: 1}}} metric {label {name: "x" value: "1"} histogram {zero_threshold: 0.1}}']]}
+custom_and_native_in_one_family: {we_differ: "Both kinds of native histogram under one name are sent.", job: {scrape_native_histograms: true, convert_classic_histograms_to_nhcb: true}, pages: [['name: "m" type: HISTOGRAM metric {histogram {sample_count: 1 bucket {upper_bound: 1}}} metric {label {name: "x" value: "1"} histogram {zero_threshold: 0.1}}']]}
 custom_buckets_without_a_count: {format: text, job: *fold, pages: ["# TYPE h histogram\nh_sum 4\n", "# TYPE h histogram\nh_sum 4\nh_count 0\nh_bucket{le=\"1\"} 0\n", "# TYPE h histogram\nh_sum 0\nh_count 0\n", "# TYPE h histogram\nh_sum 4\nh_count 0\n", "# TYPE h histogram\nh_bucket{x=\"1\",le=\"no\"} 1\nh_count 3\n"]}
 sum_without_a_count: {job: {scrape_native_histograms: true, convert_classic_histograms_to_nhcb: true}, pages: [['name: "n" type: HISTOGRAM metric {histogram {zero_threshold: 0.1 sample_sum: 4}}', 'name: "h" type: HISTOGRAM metric {histogram {sample_sum: nan}}']]}
 overlapping_spans: {pages: [['name: "n" type: HISTOGRAM metric {histogram {sample_count: 3 positive_span {length: 2} positive_span {offset: -1 length: 1} positive_delta: [1, 0, 0]}}']]}

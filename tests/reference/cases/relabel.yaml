@@ -24,6 +24,7 @@ no_labels_left: {job: {metric_relabel_configs: [{regex: ".*", action: labeldrop}
 name_dropped: {job: {metric_relabel_configs: [{regex: __name__, action: labeldrop}]}}
 series_collide: {job: {metric_relabel_configs: [{regex: id, action: labeldrop}]}, pages: ["a{id=\"1\"} 1\na{id=\"2\"} 2\n", "a{id=\"1\"} 3\n", ""]}
 renamed_metric_loses_its_type:
+  we_differ: "A renamed metric keeps its type."
   job: {metric_relabel_configs: [{source_labels: [__name__], target_label: __name__, replacement: "x_$1"}]}
   pages: ["# HELP c Counted.\n# TYPE c counter\nc 1\n# TYPE h histogram\nh_bucket{le=\"1\"} 1\nh_count 1\n"]
 target_stage:
@@ -51,3 +52,4 @@ labeldrop_with_written_defaults: {job: {metric_relabel_configs: [{action: labeld
 look_ahead: {job: {metric_relabel_configs: [{action: drop, regex: "(?!a).*"}]}}
 unbalanced_regex: {job: {metric_relabel_configs: [{action: drop, source_labels: [__name__], regex: "a)|(?:c"}]}}
 legacy_target_label: {job: {metric_name_validation_scheme: legacy, metric_relabel_configs: [{target_label: a.b, replacement: x}]}}
+null_regex_is_empty: {job: {metric_relabel_configs: [{action: drop, source_labels: [x], regex: null}]}, pages: ["a{x=\"1\"} 1\nb 2\n"]}

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tests.reference.generated.scrape_differences import until_comparable
+
 _NAMES = ("a", "b", "http_requests", "wait_seconds", "size_bytes", "gpu:util", "A_b", "c_ratio", "rate_per_second")
 _ODD_NAMES = ("a_total", "a_count", "b_sum", "b_bucket", "a_info", "a_created", "_x", "my.metric", "größe", "target")
 _LABELS = ("gpu", "pod", "code", "node")
@@ -53,10 +55,12 @@ _SETTINGS = (
 )
 
 
+@until_comparable
 def text_case(rng):
     return scrape_case(rng, openmetrics=False)
 
 
+@until_comparable
 def openmetrics_case(rng):
     return scrape_case(rng, openmetrics=True)
 

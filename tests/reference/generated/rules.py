@@ -1,6 +1,7 @@
 """Relabel rules, on a target and on the series of its pages."""
 
 from tests.reference.generated.pages import scrape_case
+from tests.reference.generated.scrape_differences import until_comparable
 
 _SOURCES = ("__name__", "gpu", "pod", "code", "node", "job", "instance", "zone", "le", "missing", "t")
 _TARGETS = ("t", "t", "gpu", "pod", "zone", "job", "instance", "__tmp", "a.b")
@@ -19,6 +20,7 @@ _ACTIONS = (
 )
 
 
+@until_comparable
 def relabel_case(rng):
     spec = scrape_case(rng, openmetrics=rng.random() < 0.3, oddness=0.02)
     spec["pages"] = spec["pages"][:3]

@@ -1,0 +1,36 @@
+"""Counts the samples that scrapes leave out, and names them in the log."""
+
+from pipeline.component import Context
+from pipeline.log import Log
+from pipeline.meters import Meter
+from receivers.prometheus.losses import Losses, Reason
+
+_DROPPED = Meter(
+    "receiver_prometheus_dropped_samples", "counter", "Samples that were scraped, but are in no point.", loss=""
+)
+_MAX_NAMED_METRICS = 100  # For each job and reason, as a page may have new names at every scrape.
+_MAX_SERIES_TEXT = 1000
+
+
+def report_losses(losses: Losses, named: dict[Reason, set[str]], context: Context, log: Log) -> None:
+    """named has the metrics that were logged before. A job's targets share it, as they lose the same."""
+    for (reason, metric), loss in losses.items():
+        label = reason.name.lower()
+        context.meters.count(_DROPPED, receiver=context.id, reason=label).value += loss.samples
+        known = named.setdefault(reason, set())
+        # A failed scrape has a line of its own.
+        if reason is Reason.SCRAPE_FAILED or metric in known or len(known) > _MAX_NAMED_METRICS:
+            continue
+        known.add(metric)
+        if len(known) > _MAX_NAMED_METRICS:
+            log.unsampled().warning("Further metrics of this job lose samples, and are only counted", reason=label)
+            continue
+        labels = ",".join(f'{name}="{value!s}"' for name, value in loss.labels.to_dict().items())
+        series = f"{metric}{{{labels}}}" if labels else metric
+        log.unsampled().warning(
+            "Part of a page is not used",
+            cause=f"{metric}: {reason.value}",
+            series=series[:_MAX_SERIES_TEXT],
+            reason=label,
+            samples=loss.samples,
+        )
