@@ -24,6 +24,7 @@ from pipeline.net import grpc_gzip
 from pipeline.net.address import host_and_port
 from pipeline.net.auth import find_authenticator
 from pipeline.net.grpc import channel_credentials, check_tls_versions
+from pipeline.net.grpc_fork import start_grpc
 from pipeline.net.settings import AuthSettings, ClientTlsSettings, Headers
 from pipeline.net.statuses import RETRYABLE_CODES
 from pipeline.redaction import Redactor
@@ -116,6 +117,7 @@ class OtlpGrpcExporter(Exporter[bytes]):
         self._closing = Tasks(context.log)
 
     async def open(self) -> None:
+        start_grpc()
         try:
             self._connect()
         except OSError as error:

@@ -1,28 +1,32 @@
 """A collector inside another program."""
 
 import asyncio
-import atexit
 import logging
 import math
 import os
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from pipeline.config.inline import from_data, from_text
 from pipeline.data.batch import Batch
 from pipeline.editing import BatchView
-from pipeline.embedding import origin
+from pipeline.embedding import at_exit, origin
 from pipeline.embedding.host import TYPE, Host
 from pipeline.embedding.outbox import Outbox
 from pipeline.errors import ConfigError, UsageError, WaitError
 from pipeline.log import to_python_logging
+from pipeline.net import grpc_fork  # noqa: F401  It has to hear of forks before gRPC is needed.
 from pipeline.parts.otlp import Request, decoded
 from pipeline.service.blueprint import Blueprint, load, signal_of
 from pipeline.service.service import Service
+from pipeline.threads import ThreadPool, is_exiting
 
 _Callback = TypeVar("_Callback", bound=Callable[[BatchView], object])
+
+_MAX_HELPER_THREADS = 8  # For name look-ups and files.
 
 
 class Collector:
@@ -43,6 +47,7 @@ class Collector:
         self._in_use = threading.Lock()
         self._leave: Future[None] = Future()
         self._thread: threading.Thread | None = None
+        self._stopping: asyncio.Task[None] | None = None
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
@@ -115,6 +120,7 @@ class Collector:
         if not self._in_use.acquire(blocking=False):
             raise UsageError("this collector is already running")
         try:
+            _replace_pool_if_exiting()
             self._host.prepare()
             with origin.working_as(origin.OWN):
                 service, self._unstarted = self._unstarted or self._new_service(), None
@@ -125,6 +131,7 @@ class Collector:
             self._in_use.release()
             raise
         self._running = service
+        at_exit.register(self, partial(self._stop_at_exit, asyncio.get_running_loop()))
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -140,7 +147,7 @@ class Collector:
         """Raises StartError."""
         started: Future[None] = Future()
         leave: Future[None] = Future()
-        thread = threading.Thread(target=lambda: asyncio.run(self._serve(started, leave)), name="pipeline", daemon=True)
+        thread = threading.Thread(target=self._run_loop, args=(started, leave), name="pipeline", daemon=True)
         thread.start()
         try:
             started.result()
@@ -149,40 +156,62 @@ class Collector:
             thread.join()
             raise
         self._leave, self._thread = leave, thread
-        atexit.register(self._tell_it_was_not_left)
+        at_exit.register(self, partial(self._leave_at_exit, thread))
         return self
 
     def __exit__(self, *_: object) -> None:
         self._host.check_may_stop()
-        atexit.unregister(self._tell_it_was_not_left)
         thread, self._thread = self._thread, None
         if thread and thread.is_alive():
             self._leave.set_result(None)
             thread.join()
 
-    def _tell_it_was_not_left(self) -> None:
-        if not self._host.is_forked():
-            _tell_loss("the program is exiting, and has not left the collector's `with` block")
+    def _leave_at_exit(self, thread: threading.Thread) -> None:
+        self.__exit__()
+        thread.join()  # Also if a daemon thread has begun to leave the block.
+
+    def _stop_at_exit(self, loop: asyncio.AbstractEventLoop) -> None:
+        """For an `async with` block, on whatever is left of the program's loop."""
+
+        async def stop() -> None:
+            await self.__aexit__()
+            if self._stopping:
+                await self._stopping
+
+        if self._host.is_forked():
+            return
+        if loop.is_closed():
+            _tell_loss("its loop ended, and the `async with` block was not left")
+        elif loop.is_running():
+            asyncio.run_coroutine_threadsafe(stop(), loop).result()
+        else:
+            loop.run_until_complete(stop())
 
     def _new_service(self) -> Service:
         return Service(self._blueprint, embedded=True, shared={Host: self._host})
 
     async def _stop(self, service: Service) -> None:
         try:
+            _replace_pool_if_exiting()
             await self._host.settle()
             await service.shutdown()
         except asyncio.CancelledError:
             _tell_loss("its loop ended first")
             raise
-        except RuntimeError:
-            if threading.main_thread().is_alive():
-                raise
-            _tell_loss("Python is exiting: leave the block before the main thread ends")
         finally:
             await self._host.finish()
+            at_exit.unregister(self)
             self._in_use.release()
 
+    def _run_loop(self, started: Future[None], leave: Future[None]) -> None:
+        try:
+            asyncio.run(self._serve(started, leave))
+        except RuntimeError:  # asyncio ends on one more thread, which some releases of Python do not start at exit.
+            if not is_exiting() or self._in_use.locked():
+                raise
+
     async def _serve(self, started: Future[None], leave: Future[None]) -> None:
+        _give_pool()
         try:
             await self.__aenter__()
         except BaseException as error:
@@ -218,6 +247,19 @@ def host_of(collector: Collector) -> Host:
     if not isinstance(collector, Collector):
         raise UsageError(f"expected a Collector, not {type(collector).__name__}")
     return collector._host
+
+
+def _give_pool() -> None:
+    asyncio.get_running_loop().set_default_executor(ThreadPool(_MAX_HELPER_THREADS, "pipeline-helper"))
+
+
+def _replace_pool_if_exiting() -> None:
+    """On the program's loop, whose own pool refuses work by now."""
+    try:
+        if is_exiting():
+            asyncio.get_running_loop().run_in_executor(None, int)
+    except RuntimeError:
+        _give_pool()
 
 
 def _tell_loss(cause: str) -> None:

@@ -39,6 +39,11 @@ class ForeignThread(Generic[_Result]):
         self._timed_since = 0.0
         self._is_over = False
 
+    def start(self) -> None:
+        """Call it early, as some releases of Python start no thread at exit."""
+        if self._thread.ident is None:
+            self._thread.start()
+
     async def run(self, work: Callable[[], _Result]) -> _Result | None:
         """work may not raise. Gives None if the thread has been given up or closed."""
         await self._turn.acquire()
@@ -48,8 +53,7 @@ class ForeignThread(Generic[_Result]):
         call: asyncio.Future[_Result | None] = asyncio.get_running_loop().create_future()
         self._call = call
         self._calls.put((partial(contextvars.copy_context().run, work), call))
-        if self._thread.ident is None:
-            self._thread.start()
+        self.start()
         self._set_deadline()
         return await asyncio.shield(call)
 

@@ -114,7 +114,7 @@ class Redactor:
             return self.text(data)
         if isinstance(data, dict):
             return {self.data(key): self.data(item) for key, item in data.items()}
-        return [self.data(item) for item in data] if isinstance(data, list) else data
+        return type(data)(map(self.data, data)) if type(data) in (list, tuple) else data
 
     def address(self, address: str) -> str:
         return self.text(without_password(address))

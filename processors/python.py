@@ -106,6 +106,10 @@ class PythonProcessor(StepProcessor):
         self._quiet_until: dict[tuple[type, str], float] = {}
         self._untold: Counter[tuple[type, str]] = Counter()
 
+    async def start(self) -> None:
+        if self._thread:
+            self._thread.start()
+
     async def consume(self, batch: Batch) -> None:
         self._incoming.value += batch.size
         result = await self._thread.run(partial(self._run, batch)) if self._thread else self._run(batch)

@@ -81,6 +81,7 @@ async def _keep_reloading(service: Service, options: Namespace, hung_up: asyncio
             service.note_refused_reload(error)
         else:
             service.log.unsampled().info("The new config is running.")
+        gc.collect()  # Components stand in cycles, and the next full collection may be half an hour away.
 
 
 def _allow_more_descriptors() -> None:

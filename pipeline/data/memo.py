@@ -1,5 +1,6 @@
 """Answers kept on the immutable object that they were worked out from, so that they die with it."""
 
+import gc
 from collections.abc import Hashable
 from typing import Any, TypeVar
 
@@ -23,3 +24,10 @@ class Remembers:
         else:
             self.memo = {question: answer}
         return answer
+
+
+def forget_all() -> None:
+    """Asks the garbage collector for the holders, as a list of our own would cost memory for each series."""
+    for holder in gc.get_referrers(*Remembers.__subclasses__()):
+        if issubclass(type(holder), Remembers) and getattr(holder, "memo", None):  # A thread may be making it.
+            holder.memo = {}

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from google.protobuf.message import DecodeError
@@ -13,6 +12,7 @@ from pipeline.data.reread import Rereader
 from pipeline.delivery.queue_file import DamageError, QueueFile, Stored
 from pipeline.delivery.storage import Storage
 from pipeline.errors import ConsumeError, StartError, describe
+from pipeline.threads import ThreadPool
 
 _Result = TypeVar("_Result")
 
@@ -23,7 +23,7 @@ class Shelf:
         kind, _, name = context.id.partition("/")
         self._file = QueueFile(storage.claim(f"exporter_{kind}_{name}_{context.signal}"), syncs=storage.syncs)
         self.path = self._file.path
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="pipeline-disk")
+        self._thread = ThreadPool(1, "pipeline-disk")
         self._rereader = Rereader()
         self._next_id = 0
         self._ids: set[int] = set()  # Those that the file is known to hold. Only the thread uses it.

@@ -6,13 +6,13 @@ import inspect
 import traceback
 from collections import Counter, deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 from pipeline.data.batch import Batch
 from pipeline.embedding import origin
 from pipeline.embedding.monitor import Monitor
 from pipeline.errors import ConsumeError, UsageError, WaitError
 from pipeline.log import Log
+from pipeline.threads import ThreadPool
 
 CALLED_BY: contextvars.ContextVar["Outbox | None"] = contextvars.ContextVar("called_by", default=None)
 
@@ -96,7 +96,7 @@ class Outbox:
         if (callback := self._callback) is None:
             return
         CALLED_BY.set(self)
-        thread = ThreadPoolExecutor(1, thread_name_prefix="pipeline-callback")
+        thread = ThreadPool(1, "pipeline-callback")
         try:
             while (batch := await self.take_in_turn(None)) is not None:
                 self._is_calling = True
@@ -126,7 +126,7 @@ class Outbox:
         return WaitError(f'no batch came to the exporter "{self.name}" within {timeout} s')
 
 
-async def _call(callback: Callable[[Batch], object], batch: Batch, thread: ThreadPoolExecutor) -> None:
+async def _call(callback: Callable[[Batch], object], batch: Batch, thread: ThreadPool) -> None:
     """On a thread, as it may block. What a coroutine function returns there is awaited here."""
 
     def call() -> object:

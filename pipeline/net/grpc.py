@@ -13,6 +13,7 @@ from pipeline.errors import StartError, describe
 from pipeline.log import Log
 from pipeline.net import limits
 from pipeline.net.address import join_host_port, listen_address
+from pipeline.net.grpc_fork import start_grpc
 from pipeline.net.settings import ServerTlsSettings, TlsSettings
 from pipeline.net.tls import Tls, client_context, server_context
 
@@ -77,6 +78,7 @@ class GrpcServer:
     async def start(
         self, register: Callable[[grpc.aio.Server], Awaitable[None]], options: Iterable[tuple[str, int]] = ()
     ) -> None:
+        start_grpc()
         server = grpc.aio.server(options=[*_server_options().items(), *options])
         await register(server)
         address = join_host_port(self.listener.host or "::", self.listener.port)

@@ -152,7 +152,7 @@ class _Builder:
         factory, settings, path = self._definitions[key.section][key.id]
         signals = (key.signal,) if key.signal else signals or factory.SIGNALS[:1]
         is_receiver = key.section == "receivers"
-        written = repr(node.plain()) if (node := self._root.find(*path)) else ""
+        written = repr(node.spelling()) if (node := self._root.find(*path)) else ""
         extensions = [one for name, one in self.extensions.items() if repr(name) in written]
         made_of = written, extensions, signals if is_receiver else downstream
         placed = self._running.get(key)

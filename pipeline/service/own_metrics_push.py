@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,9 +16,11 @@ from opentelemetry.sdk.metrics.export import (
 
 from pipeline.component import Context
 from pipeline.errors import StartError, describe
+from pipeline.net.grpc_fork import start_grpc
 from pipeline.redaction import without_password
 from pipeline.service.telemetry_settings import PeriodicSettings, PushSettings
 from pipeline.tasks import Tasks
+from pipeline.threads import ThreadPool
 
 _PATIENCE_AT_SHUTDOWN = 2.0
 _AS_DELTAS: dict[str, tuple[type, ...]] = {"delta": (Histogram, ObservableCounter), "lowmemory": (Histogram,)}
@@ -37,7 +38,7 @@ class Pusher:
             raise StartError(f"TLS: {describe(error)}") from error
         deltas = _AS_DELTAS.get(otlp.temporality_preference, ())
         self.reader = InMemoryMetricReader(dict.fromkeys(deltas, AggregationTemporality.DELTA))
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="pipeline-own-metrics")
+        self._thread = ThreadPool(1, "pipeline-own-metrics")
         self._tasks = Tasks(context.log)
         self._collect: Callable[[InMemoryMetricReader], MetricsData | None] = lambda _: None
 
@@ -69,6 +70,7 @@ def _over_grpc(settings: PushSettings, timeout: float) -> MetricExporter:
     import grpc
     from opentelemetry.exporter.otlp.proto.grpc.metric_exporter import OTLPMetricExporter
 
+    start_grpc()
     url = settings.url()
     roots, key, chain = (Path(path).read_bytes() if path else None for path in settings.tls_files())
     return OTLPMetricExporter(

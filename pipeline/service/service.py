@@ -3,14 +3,16 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import combinations
 
 from pipeline import log
 from pipeline.clock import Clock
 from pipeline.component import Component, Context, Listener, Shared
+from pipeline.config.dump import dump
 from pipeline.config.node import Path, key_text
+from pipeline.config.settings import Settings
+from pipeline.data import memo
 from pipeline.description import Overview, Route, Stage
 from pipeline.errors import PipelineError, SettingError, StartError
 from pipeline.gates import COUNT_RULES, DEFAULTS
@@ -25,10 +27,12 @@ from pipeline.service.own_metrics import OwnMetrics
 from pipeline.service.rule_watch import RuleWatch
 from pipeline.service.valve import DeadEnd
 from pipeline.tasks import Tasks, log_fault
+from pipeline.threads import ThreadPool
 from pipeline.version import COMMAND, __version__
 from pipeline.writer import Writer
 
 _OWN_METRICS = Key("service", "telemetry")
+_MEMOIZING = ("processors", "connectors", "exporters")
 _PATIENCE_AT_RELOAD = 2.0  # For batches that are on their way, and for each component that may linger.
 
 
@@ -54,7 +58,7 @@ class Service:
         self._recent_warnings = RecentWarnings(self._clock)
         self._refused_reload = ""  # Until a reload succeeds.
         # One thread: more would only take turns at the interpreter lock, and keep the loop from it.
-        self._worker = ThreadPoolExecutor(1, thread_name_prefix="pipeline-worker")
+        self._worker = ThreadPool(1, "pipeline-worker")
         self._running: dict[Key, Placed] = {}
         self._shared: dict[type, Shared] = dict(shared or {})
         self._changing = asyncio.Lock()
@@ -67,7 +71,10 @@ class Service:
 
     def flaws(self) -> list[str]:
         """Rules that are valid, but can never do what they seem to."""
-        return [f"{rule.place}: {key_text(rule.path)}: {rule.flaw.message}" for rule in self.rules.rules() if rule.flaw]
+        found = (
+            f"{rule.place}: {key_text(rule.path)}: {rule.flaw.message}" for rule in self.rules.rules() if rule.flaw
+        )
+        return list(map(self._blueprint.root.redactor.mask, found))
 
     async def start(self) -> None:
         """Raises StartError, having stopped whatever had started."""
@@ -120,7 +127,8 @@ class Service:
             await asyncio.to_thread(self._writer.close)
 
     async def _switch_to(self, blueprint: Blueprint) -> None:
-        has_new_log = blueprint.service.telemetry.logs != self._log_settings  # Each component holds its own.
+        # Each component holds its own log.
+        has_new_log = _exactly(blueprint.service.telemetry.logs) != _exactly(self._log_settings)
         self._take_up(blueprint)
         if has_new_log:
             await self._open_log()
@@ -128,6 +136,7 @@ class Service:
         kept = {
             key: one for key, one in self._running.items() if key in placed and placed[key].component is one.component
         }
+        has_replaced = any(key.section in _MEMOIZING and key not in kept for key in self._running)
         for key, one in kept.items():
             if one.valve and one.valve.downstream != placed[key].downstream:
                 one.valve.close()
@@ -141,6 +150,8 @@ class Service:
         for one in draining.values():
             one.component.stopping()
             self._lingering.spawn(_shut_down(one.component), "removed exporter")
+        if has_replaced:
+            memo.forget_all()  # Answers are filed under the component that asked, and would keep it alive.
         for section, component_id, _, signal in removed:
             if not any(key[:2] == (section, component_id) for key in placed):
                 self.meters.forget_readings(**{section.removesuffix("s"): component_id})
@@ -203,9 +214,9 @@ class Service:
 
     def _build(self, running: Mapping[Key, Placed]) -> dict[Key, Placed]:
         telemetry, own_metrics = self._blueprint.service.telemetry, running.get(_OWN_METRICS)
-        if own_metrics is None or own_metrics.made_of != telemetry:
+        if own_metrics is None or own_metrics.made_of != _exactly(telemetry):
             component = OwnMetrics(telemetry, self._context_for(_OWN_METRICS, {}))
-            own_metrics = Placed(component, ("service", "telemetry", "metrics"), telemetry)
+            own_metrics = Placed(component, ("service", "telemetry", "metrics"), _exactly(telemetry))
         try:
             placed = {_OWN_METRICS: own_metrics} | graph.build(self._blueprint, self._context_for, running)
             _check_listeners(placed)
@@ -275,6 +286,11 @@ class Service:
         else:
             render = log.json_line if self._log_settings.encoding == "json" else log.console_line
             self._writer.write(render(level, message, fields))
+
+
+def _exactly(settings: Settings) -> str:
+    """For comparing, as Python alone takes 1, 1.0 and True for one value."""
+    return repr(dump(settings, redact=False))
 
 
 async def _shut_down(component: Component) -> None:

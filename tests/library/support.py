@@ -12,6 +12,20 @@ def looped(processors=None, signals=("metrics",), **exporter):
     return {**sections, "service": {"pipelines": dict.fromkeys(signals, route)}}
 
 
+def routed(receivers=None, exporters=None, processors=None):
+    """One metrics pipeline, whose ends are the program's unless others are given."""
+    sections = {
+        "receivers": receivers or {"app": None},
+        "processors": processors or {},
+        "exporters": exporters or {"app": None},
+    }
+    return {**sections, "service": {"pipelines": {"metrics": {name: list(ids) for name, ids in sections.items()}}}}
+
+
+def unchanged(batch):
+    return batch
+
+
 def gauge(value, name="load"):
     batch = BatchView()
     batch.add(name, value)

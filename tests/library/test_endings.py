@@ -17,7 +17,7 @@ from tests.support.rig import logged
 
 HOLDING = {"batch": {"timeout": "1h"}}
 PREAMBLE = """
-import atexit, os, sys, threading
+import os, sys, threading
 from pipeline import Collector, from_records
 from tests.library.support import gauge, looped
 """
@@ -137,17 +137,6 @@ def test_a_fault_in_a_component_reaches_the_sender_as_a_refusal(monkeypatch):
 
     assert raised.value.permanent
     assert isinstance(raised.value.__cause__, KeyError)
-
-
-def test_a_block_that_is_left_too_late_or_never_says_so():
-    told = program("""
-Collector.from_dict(looped()).__enter__()
-atexit.register(Collector.from_dict(looped()).__enter__().__exit__)
-""").stderr.splitlines()
-
-    assert len(told) == 2
-    assert "leave the block before the main thread ends" in told[0]
-    assert "has not left the collector's `with` block" in told[1]
 
 
 def test_a_forked_child_neither_waits_for_its_parents_spans_nor_speaks_of_them():

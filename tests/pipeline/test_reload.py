@@ -2,18 +2,24 @@
 
 import asyncio
 import contextlib
+import gc
 import json
 import signal
 import socket
+from collections import Counter
 
 import pytest
 
+from pipeline.data.attributes import Attributes
+from pipeline.processing.step import Step
+from pipeline.service.blueprint import load
 from tests.delivery.rig import FOR_EVER, Backend, storing
+from tests.net.support import collector
 from tests.support.keda import keda_client
 from tests.support.otlp import gauges
 from tests.support.peers import Sink, eventually, free_port, http_server, labels, page, send_otlp
 from tests.support.process import collector_process
-from tests.support.rig import pipeline, receiving, scraping
+from tests.support.rig import location, logged, pipeline, receiving, running, scraping
 
 TOOK, STAYED = "The new config is running", "the old one stays"
 
@@ -201,3 +207,60 @@ async def test_a_target_that_a_reload_removes_leaves_the_scalers_total(tmp_path)
             assert set(await keda.comes_to(0, "load{job=test}")) <= {10, 0}
             assert await reload({"receivers": scraping(stays, job_name="again", scrape_interval="2s")})
             assert await keda.ask("load") in ("UNAVAILABLE", 10)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("1.1", "1.10"), ("1", "01"), ("true", "True"), ("1", "1.0"), ("1", "true"), ("{a: 1}", "{a:  1}")]
+)
+async def test_a_text_setting_that_changes_only_its_spelling_is_applied(old, new, tmp_path):
+    port, file = free_port(), tmp_path / "version"
+    file.write_text(old)
+    async with Sink() as sink:
+        operation = {"action": "add_label", "new_label": "version", "new_value": f"${{file:{file}}}"}
+        transform = {"include": "n", "action": "update", "operations": [operation]}
+        config = pipeline(receiving(port), sink, {"metrics_transform": {"transforms": [transform]}})
+        async with running(config) as service:
+            await send_otlp(port, gauges(n=1.0))
+            file.write_text(new)
+            await service.reload(load([location(config)]))
+            await send_otlp(port, gauges(n=2.0))
+    assert {point.as_double: labels(point)["version"] for point in sink.points("n")} == {1: old, 2: new}
+
+
+async def test_a_field_of_the_log_that_changes_only_its_type_is_applied(caplog):
+    def config(value):
+        return collector() | {"service::telemetry::logs::initial_fields::canary": value}
+
+    caplog.set_level("INFO")
+    async with running(config(1)) as service:
+        await service.reload(load([location(config(True))]))
+    assert logged(caplog, "Shutdown complete")[0]["canary"] is True
+
+
+async def test_replaced_components_and_what_they_worked_out_are_freed():
+    def config(tag):
+        processors = tagging(tag) | {"groupbyattrs": {"keys": ["tag"]}}
+        one = pipeline(scraping(port), sink, processors)
+        one["exporters"]["prometheus"] = {"endpoint": f"127.0.0.1:{page_port}", "const_labels": {"round": str(tag)}}
+        one["service"]["pipelines"]["metrics"]["exporters"].append("prometheus")
+        return one
+
+    def alive():
+        return Counter(type(one).__name__ for one in gc.get_objects() if type(one) in (Attributes, Step))
+
+    async def serve(_):
+        return page("".join(f'n{{row="{row}"}} 1\n' for row in range(200)))
+
+    async def alive_after(tags):
+        for tag in tags:
+            await service.reload(load([location(config(tag))]))
+            seen = len(sink.points("n"))
+            await eventually(lambda seen=seen: len(sink.points("n")) > seen + 200)
+        gc.collect()
+        return alive()
+
+    page_port = free_port()
+    async with Sink() as sink, http_server(serve) as port, running(config(0)) as service:
+        before, after = await alive_after([1, 2]), await alive_after(range(3, 23))
+    assert after["Step"] == before["Step"] > 0
+    assert after["Attributes"] < before["Attributes"] + 1000  # Each reload would add 400.

@@ -110,7 +110,7 @@ class RehearsedService(Service):
                 now,
                 logging.WARNING,
                 f"{rule.place}: {key_text(rule.path)}: {rule.warning.message}",
-                {"rule": rule_text(rule)},
+                {"rule": self._blueprint.root.redactor.text(rule_text(rule))},
             )
             for rule in self.rules.judge()
             if rule.warning
