@@ -16,10 +16,11 @@ receivers:
               regex: volcano_vgpu_device_(shared_number|allocated_memory|allocated_cores|memory_limit)
 
 processors:
-  # metricsgeneration divides by the first limit in a resource, so each card gets a resource of its own.
+  # Only the Go Collector needs this and the two transforms. It divides by the first limit in a resource, so each card
+  # gets a resource of its own.
   groupbyattrs:
     keys: [devID, NodeName]
-  # A staleness marker reads as 0, and dividing by 0 gives no point. With NaN, the share gets its marker too.
+  # There a staleness marker reads as 0, and dividing by 0 gives no point. With NaN, the share gets its marker too.
   transform/ended_cards:
     metric_statements:
       - context: datapoint

@@ -11,6 +11,7 @@ from ottl_grammar.contexts import ENUMS
 from ottl_grammar.fields import Field, Getter
 from ottl_grammar.functions.declare import Function, Kind, Target
 from ottl_grammar.limits import bounded
+from ottl_grammar.readings import unless_marker
 from ottl_grammar.syntax import OttlError, Syntax
 from ottl_grammar.values import EvaluationError, expect
 from pipeline.errors import suggestion
@@ -74,22 +75,26 @@ class Compiler:
         applies = self.condition(node.where)
         return lambda at: edit(at) if applies(at) else False
 
-    def condition(self, node: Syntax) -> Getter:
+    def condition(self, node: Syntax, *, is_negated: bool = False) -> Getter:
         match node:
             case syntax.Literal(value=bool()):
                 return _Constant(node.value)
             case syntax.Brackets():
-                return self.condition(node.inner)
+                return self.condition(node.inner, is_negated=is_negated)
             case syntax.Call():
                 call = self.value(node)
-                return lambda at: expect(bool, call(at))
+                return self._unless_marker(lambda at: expect(bool, call(at)), node, is_negated=is_negated)
             case syntax.Not():
-                return _combine(lambda holds: not holds, self.condition(node.operand))
+                return _combine(lambda holds: not holds, self.condition(node.operand, is_negated=not is_negated))
             case syntax.Comparison():
-                return self._comparison(node)
+                return self._unless_marker(self._comparison(node), node, is_negated=is_negated)
             case syntax.Logic():
-                return _short_circuit([self.condition(operand) for operand in node.operands], node.operator == "or")
+                operands = [self.condition(operand, is_negated=is_negated) for operand in node.operands]
+                return _short_circuit(operands, node.operator == "or")
         raise OttlError("this is a value, not a condition; compare it with something", node.span)
+
+    def _unless_marker(self, holds: Getter, node: Syntax, *, is_negated: bool) -> Getter:
+        return unless_marker(holds, node, is_negated=is_negated) if self.level == Level.DATAPOINT else holds
 
     def _comparison(self, node: syntax.Comparison) -> Getter:
         left, right = self.value(node.left), self.value(node.right)

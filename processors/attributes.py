@@ -35,13 +35,6 @@ class AttributesProcessor(StepProcessor):
         for choice in filter(None, (included, excluded)):
             reads |= choice.reads
         super().__init__(context, [Step(POINT_LEVELS[context.signal], visit, reads, Part.POINT_ATTRIBUTES)])
-        self._names_resources = any(match and match.resources for match in (settings.include, settings.exclude))
-
-    async def start(self) -> None:
-        if self._names_resources and self.context.signal == "metrics":
-            self.context.log.warning(
-                '"resources" under include or exclude has no effect on metrics, as in the Collector'
-            )
 
 
 def _choice(match: Match | None, key: str, context: Context) -> Criterion | None:

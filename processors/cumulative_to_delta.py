@@ -7,14 +7,15 @@ from typing import Annotated, Any, Literal
 from pipeline.component import Context
 from pipeline.config.settings import ANY_CASE, Duration, Settings, require
 from pipeline.data.layout import MetricType, Temporality
-from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.data.view import MetricView, PointView
 from pipeline.errors import within
 from pipeline.processing.deltas import exponential_delta, histogram_delta, number_delta
+from pipeline.processing.identity import identity
 from pipeline.processing.matching import name_matcher
 from pipeline.processing.processor import StepProcessor
-from pipeline.processing.series import SeriesStates, identity
-from pipeline.processing.step import Cursor, Level, Step
+from pipeline.processing.series import SeriesStates
+from pipeline.processing.staleness import is_marker, mark_stale
+from pipeline.processing.step import Cursor, Level, Step, dropped
 
 _TYPE_NAMES = {
     MetricType.SUM: "sum",
@@ -26,6 +27,8 @@ _DELTAS: dict[MetricType, Callable[[Any, Any], Any]] = {
     MetricType.HISTOGRAM: histogram_delta,
     MetricType.EXPONENTIAL_HISTOGRAM: exponential_delta,
 }
+_NO_VALUE = "Dropped points that have no value"
+_RESET = "Dropped points that fell or changed their buckets; the next deltas count from them"
 
 
 class MetricMatch(Settings):
@@ -86,17 +89,20 @@ class CumulativeToDeltaProcessor(StepProcessor):
         resource, scope_attributes = identity(at.resource.frozen_attributes()), identity(scope.frozen_attributes())
         family = (resource, scope.name, scope.version, scope_attributes, metric.name, metric.unit, metric.type)
         with self._last.lock:
-            metric.points = [point for point in metric.points if self._convert(point, family, metric.type)]
+            metric.points = [point for point in metric.points if self._convert(point, family, at)]
         metric.temporality = Temporality.DELTA
         return not metric.points
 
-    def _convert(self, point: PointView, family: Hashable, kind: MetricType) -> bool:
+    def _convert(self, point: PointView, family: Hashable, at: Cursor) -> bool:
         """Returns whether the point stays."""
-        if point.flags & NO_RECORDED_VALUE:
-            return False
+        if is_marker(point):  # The baseline stays, so a series that missed a scrape loses nothing.
+            mark_stale(point)
+            return True
+        kind = at.metric.type
         if kind != MetricType.SUM:
             point.value = point.value._replace(min=None, max=None)
         elif point.value is None:
+            at.journal[dropped("no_value", _NO_VALUE, at.metric.name)] += 1
             return False
         elif math.isnan(point.value):
             return True
@@ -109,6 +115,8 @@ class CumulativeToDeltaProcessor(StepProcessor):
         if last is None:
             return self._keeps_first(point)
         point.value, point.start_time = _DELTAS[kind](value, last[0]), last[1]
+        if point.value is None:
+            at.journal[dropped("reset", _RESET, at.metric.name)] += 1
         return point.value is not None
 
     def _keeps_first(self, point: PointView) -> bool:

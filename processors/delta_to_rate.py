@@ -3,9 +3,13 @@
 from pipeline.component import Context
 from pipeline.config.settings import Settings, require
 from pipeline.data.layout import MetricType, Temporality
-from pipeline.errors import ConsumeError
+from pipeline.data.view import PointView
 from pipeline.processing.processor import StepProcessor
-from pipeline.processing.step import Cursor, Level, Part, Problem, Step
+from pipeline.processing.staleness import is_marker, mark_stale
+from pipeline.processing.step import Cursor, Level, Part, Problem, Step, dropped
+
+_NO_VALUE = "Dropped points that have no value"
+_NO_INTERVAL = "Dropped points that have no start time before their time, and so no rate"
 
 
 class DeltaToRateSettings(Settings):
@@ -20,23 +24,36 @@ class DeltaToRateProcessor(StepProcessor):
     PASSES_EMPTY_BATCHES = True
 
     def __init__(self, settings: DeltaToRateSettings, context: Context) -> None:
-        touched = Part.METRIC | Part.COLUMNS
-        super().__init__(context, [Step(Level.METRIC, self._visit, touched | Part.STRUCTURE, touched)])
+        touched = Part.METRIC | Part.COLUMNS | Part.STRUCTURE
+        super().__init__(context, [Step(Level.METRIC, self._visit, touched, touched)])
         self._names = frozenset(settings.metrics)
 
-    def _visit(self, at: Cursor) -> None:
+    def _visit(self, at: Cursor) -> bool:
         metric = at.metric
         if metric.name not in self._names:
-            return
+            return False
         if metric.type != MetricType.SUM or metric.temporality != Temporality.DELTA:
             at.journal[Problem("The metric is no delta sum, so it has no rate", (("metric", metric.name),))] += 1
-            return
-        for point in metric.points:
-            if point.value is None:
-                raise ConsumeError(f'a point of "{metric.name}" has no value to take the rate of', permanent=True)
-            whole, fraction = divmod(point.time - point.start_time, 10**9)
-            seconds = whole + fraction / 1e9  # Rounded as Go rounds a duration.
-            point.value = point.value / seconds if seconds > 0 else 0.0
+            return False
+        had_points = bool(metric.points)
+        metric.points = [point for point in metric.points if _convert(point, at)]
         metric.type, metric.temporality, metric.is_monotonic = MetricType.GAUGE, Temporality.UNSPECIFIED, False
         if metric.unit:
             metric.unit += "/s"
+        return had_points and not metric.points
+
+
+def _convert(point: PointView, at: Cursor) -> bool:
+    """Returns whether the point stays."""
+    if is_marker(point):
+        mark_stale(point)
+    elif point.value is None:
+        at.journal[dropped("no_value", _NO_VALUE, at.metric.name)] += 1
+        return False
+    elif not 0 < point.start_time < point.time:
+        at.journal[dropped("no_interval", _NO_INTERVAL, at.metric.name)] += 1
+        return False
+    else:
+        whole, fraction = divmod(point.time - point.start_time, 10**9)
+        point.value /= whole + fraction / 1e9  # Rounded as Go rounds a duration.
+    return True

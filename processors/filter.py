@@ -165,7 +165,8 @@ def _match_steps(settings: FilterSettings, signal: Signal, sheet: Sheet) -> Iter
             elif isinstance(match, LogMatch) and (choice := _log_choice(match)):
                 named = match.record_attributes, match.resource_attributes
                 yield record_step(Level.LOG, choice, *named, own, drop_if=drop_if)
-            elif isinstance(match, Match) and (choice := choice_of(match, signal)):
+            elif isinstance(match, Match):
+                choice = choice_of(match, signal)
                 yield record_step(Level.SPAN, choice, match.attributes, match.resources, own, drop_if=drop_if)
 
 

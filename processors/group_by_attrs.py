@@ -6,6 +6,7 @@ from functools import partial
 from pipeline.component import Context
 from pipeline.config.settings import Settings
 from pipeline.data.attributes import Value, freeze
+from pipeline.data.layout import Resource
 from pipeline.data.view import MetricView, PointView, ResourceView, ScopeView
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Cursor, Level, Merge, Part, Split, Step
@@ -21,7 +22,7 @@ class GroupByAttrsProcessor(StepProcessor):
     def __init__(self, settings: GroupByAttrsSettings, context: Context) -> None:
         steps: list[Step | Split | Merge] = [
             Split(partial(_divide, settings.keys)),
-            Merge(lambda resource: _identity(resource.attributes.to_dict())),
+            Merge(_resource_key),
             Step(Level.RESOURCE, _merge_namesakes, Part.SCOPE | Part.METRIC | Part.STRUCTURE, Part.STRUCTURE),
         ]
         super().__init__(context, steps)
@@ -31,31 +32,39 @@ def _identity(attributes: Mapping[str, Value]) -> Hashable:
     return frozenset((key, freeze(value)) for key, value in attributes.items())
 
 
+def _resource_key(resource: Resource) -> Hashable:
+    return _identity(resource.attributes.to_dict()), resource.schema_url, resource.dropped_attributes_count
+
+
 def _divide(keys: tuple[str, ...], resource: ResourceView) -> list[ResourceView]:
     groups: dict[Hashable, ResourceView] = {}
+
+    def group_for(lifted: dict[str, Value]) -> ResourceView:
+        if (identity := _identity(lifted)) not in groups:
+            groups[identity] = resource.holding([], lifted)
+        return groups[identity]
+
     for scope in resource.scopes:
         for metric in scope.metrics:
-            shares: dict[ResourceView, list[PointView]] = {}
+            shares: dict[ResourceView, list[PointView]] = {} if metric.points else {group_for({}): []}
             for point in metric.points:
                 lifted = {key: point.attributes.pop(key) for key in keys if key in point.attributes}
-                if (identity := _identity(lifted)) not in groups:
-                    groups[identity] = resource.holding([], lifted)
-                shares.setdefault(groups[identity], []).append(point)
+                shares.setdefault(group_for(lifted), []).append(point)
             for group, points in shares.items():
-                share = metric.holding(points)
-                share.metadata = dict(metric.metadata)
-                group.scopes.append(scope.holding([share]))
+                group.scopes.append(scope.holding([metric.part(points)]))
     return list(groups.values())
 
 
 def _merge_namesakes(at: Cursor) -> None:
-    """Of scopes with one name and version, and of their metrics with one name and type, the first takes all."""
+    """Of equal scopes, and of their metrics that differ at most in description and metadata, the first takes all."""
     scopes: dict[Hashable, ScopeView] = {}
     metrics: dict[Hashable, MetricView] = {}
     for scope in at.resource.scopes:
-        home = scopes.setdefault((scope.name, scope.version), scope.holding([]))
+        key = scope.name, scope.version, scope.schema_url, scope.dropped_attributes_count, _identity(scope.attributes)
+        home = scopes.setdefault(key, scope.holding([]))
         for metric in scope.metrics:
-            first = metrics.setdefault((home, metric.name, metric.type), metric)
+            kind = metric.type, metric.unit, metric.temporality, metric.is_monotonic
+            first = metrics.setdefault((home, metric.name, kind), metric)
             if first is metric:
                 home.metrics.append(metric)
             else:

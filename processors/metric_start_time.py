@@ -8,14 +8,16 @@ from typing import Any, Literal
 from pipeline import golang
 from pipeline.component import Context
 from pipeline.config.settings import Duration, Settings, require
-from pipeline.data.batch import Batch
+from pipeline.data.batch import Batch, Chunk
 from pipeline.data.layout import NUMBER_TYPES, MetricType, Temporality
-from pipeline.data.points import NO_RECORDED_VALUE, Histogram
+from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.data.view import MetricView, PointView
 from pipeline.errors import within
+from pipeline.processing.identity import identity
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.resets import since, was_reset
-from pipeline.processing.series import SeriesStates, identity
+from pipeline.processing.series import SeriesStates
+from pipeline.processing.staleness import has_reading
 from pipeline.processing.step import Cursor, Journal, Level, Step
 from pipeline.regex import compile_regex
 
@@ -66,21 +68,23 @@ class MetricStartTimeProcessor(StepProcessor):
 
     def _process(self, batch: Batch, journal: Journal) -> Batch:
         if self._from_metric:
-            self._batch.start_time = self._start_time_in(batch)
+            found = [(chunk.layout.resource.attributes, self._start_time_in(chunk)) for chunk in batch.chunks]
+            self._batch.start_times = {key: time for key, time in reversed(found) if time is not None}
+            self._batch.fallback = next((time for _, time in found if time is not None), self._started)
         return super()._process(batch, journal)
 
-    def _start_time_in(self, batch: Batch) -> int:
-        """The first metric of the right name speaks for every resource in the batch."""
-        for chunk in batch.chunks:
-            row = 0
-            for descriptor, points in chunk.layout.metrics():
-                if self._start_metric.matches(descriptor.name):
-                    if descriptor.type not in NUMBER_TYPES or not points:
-                        return self._started
-                    seconds = chunk.values[row]
-                    return golang.unix_nanoseconds(seconds) if isinstance(seconds, float) else 0
-                row += len(points)
-        return self._started
+    def _start_time_in(self, chunk: Chunk) -> int | None:
+        """From the first metric of the right name."""
+        row = 0
+        for descriptor, points in chunk.layout.metrics():
+            if self._start_metric.matches(descriptor.name):
+                if descriptor.type in NUMBER_TYPES:
+                    for seconds, _, _, flags, _ in chunk.rows(row, row + len(points)):
+                        if seconds is not None and not flags & NO_RECORDED_VALUE:
+                            return golang.unix_nanoseconds(float(seconds))
+                return None
+            row += len(points)
+        return None
 
     def _adjusts(self, metric: MetricView) -> bool:
         if metric.type in {MetricType.NONE, MetricType.GAUGE}:
@@ -92,26 +96,27 @@ class MetricStartTimeProcessor(StepProcessor):
     def _visit(self, at: Cursor) -> None:
         metric = at.metric
         if self._adjusts(metric):
-            family = (identity(at.resource.frozen_attributes()), metric.name, metric.type)
+            resource = at.resource.frozen_attributes()
+            family = (identity(resource), metric.name, metric.type)
+            start_time = self._batch.start_times.get(resource, self._batch.fallback) if self._from_metric else None
             with self._series.lock:
-                metric.points = [point for point in metric.points if self._adjust(point, family)]
+                metric.points = [point for point in metric.points if self._adjust(point, family, start_time)]
 
-    def _adjust(self, point: PointView, family: Hashable) -> bool:
-        """Returns whether the point stays."""
+    def _adjust(self, point: PointView, family: Hashable, start_time: int | None) -> bool:
+        """Returns whether the point stays. A new series starts at start_time, or else at its first reading."""
         if point.start_time not in {0, point.time}:
             return True
         key, value = (family, identity(point.frozen_attributes())), point.value
         series = self._series.get(key)
         if series is None:
-            point.start_time = self._batch.start_time if self._from_metric else point.time
+            point.start_time = point.time if start_time is None else start_time
+            if not has_reading(point):
+                return True
             self._series.put(key, _Series(point.start_time, value, value if self._subtracts else None))
             return not self._subtracts
-        if not point.flags & NO_RECORDED_VALUE:
+        if has_reading(point):
             if was_reset(value, series.last):
                 series.start_time, series.first = golang.wrap_unsigned(point.time - _RESET_LEAD_NS), None
-            point.value = since(value, series.first)
-            if isinstance(value, Histogram) and not self._subtracts:  # The Collector keeps the first bounds.
-                value = value._replace(bounds=series.last.bounds)
-            series.last = value
+            point.value, series.last = since(value, series.first), value
         point.start_time = series.start_time
         return True

@@ -1,9 +1,9 @@
 """Works out new metrics from one metric and a constant, or from two metrics of a resource."""
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pipeline.component import Context
 from pipeline.config.settings import Settings, require
@@ -11,11 +11,14 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.layout import NUMBER_TYPES
 from pipeline.data.view import MetricView, PointView
 from pipeline.gates import MATCH_ATTRIBUTES
+from pipeline.processing.identity import identity
 from pipeline.processing.processor import StepProcessor
-from pipeline.processing.step import Cursor, Level, Part, Step
+from pipeline.processing.staleness import has_reading, is_marker, mark_stale
+from pipeline.processing.step import Cursor, Journal, Level, Part, Step, dropped
 
-# From a point of metric1 to the points that it gives, each with its second operand.
-_Pairing: TypeAlias = Callable[[PointView], Iterable[tuple[PointView, float]]]
+_NO_VALUE = "Made no point where an operand has no value"
+_NO_PARTNER = "Made no point where no point of metric2 has the same labels"
+_ZERO_DIVISOR = "Made no point where the divisor is 0"
 
 _OPERATIONS: dict[str, Callable[[float, float], float]] = {
     "add": operator.add,
@@ -58,56 +61,77 @@ class MetricsGenerationProcessor(StepProcessor):
 
 def _generate(rules: list[Rule], matches_attributes: bool, at: Cursor) -> None:
     # Looked up once, so that no rule can start from what another has made.
-    operands = {metric.name: metric for metric in at.resource.metrics()}
+    operands: dict[str, list[MetricView]] = {}
+    for metric in at.resource.metrics():
+        operands.setdefault(metric.name, []).append(metric)
     for rule in rules:
         if rule.metric1 not in operands or (rule.type == "calculate" and rule.metric2 not in operands):
             continue
-        if rule.type == "scale":
-            pair: _Pairing = partial(_with_constant, rule.scale_by)
-        elif matches_attributes:
-            pair = _Partners(_numbers(operands[rule.metric2])).pair
-        else:
-            pair = partial(_with_constant, next(map(_value, _numbers(operands[rule.metric2])), 0.0))
+        partners = None
+        if rule.type == "calculate":
+            firsts, seconds = _numbers(*operands[rule.metric1]), _numbers(*operands[rule.metric2])
+            partners = _Partners(firsts, seconds, matches_attributes=matches_attributes)
         for scope in at.resource.scopes:
-            made = [_calculated(rule, source, pair) for source in scope.metrics if source.name == rule.metric1]
+            sources = [metric for metric in scope.metrics if metric.name == rule.metric1]
+            made = [_calculated(rule, source, partners, at.journal) for source in sources]
             scope.metrics += [metric for metric in made if metric.points]
 
 
-def _calculated(rule: Rule, source: MetricView, pair: _Pairing) -> MetricView:
+def _calculated(rule: Rule, source: MetricView, partners: "_Partners | None", journal: Journal) -> MetricView:
     metric = source.holding([])
     metric.name, metric.unit, metric.description = rule.name, rule.unit, ""
-    metric.retype(source.type)  # A sum loses its temporality, as in the Collector.
+    metric.retype(source.type, source.temporality)  # Not monotonic, as a difference or a quotient may fall.
     for first in _numbers(source):
-        for point, second in pair(first):
-            if second != 0 or rule.operation not in {"divide", "percent"}:
-                point.value = _OPERATIONS[rule.operation](_value(first), second)
+        pairs = list(partners.pair(first)) if partners else [(first.copy(), rule.scale_by)]
+        if not pairs and not is_marker(first):
+            journal[dropped("no_partner", _NO_PARTNER, rule.name)] += 1
+        for point, second in pairs:
+            if is_marker(point):
+                metric.points.append(mark_stale(point))
+            elif point.value is None or second is None:
+                journal[dropped("no_value", _NO_VALUE, rule.name)] += 1
+            elif second == 0 and rule.operation in {"divide", "percent"}:
+                journal[dropped("zero_divisor", _ZERO_DIVISOR, rule.name)] += 1
+            else:
+                point.value = _OPERATIONS[rule.operation](float(point.value), float(second))
                 metric.points.append(point)
     return metric
-
-
-def _with_constant(second: float, first: PointView) -> Iterable[tuple[PointView, float]]:
-    return [(first.copy(), second)]
 
 
 class _Partners:
     """Finds the points of metric2 that agree with a point on each key that both have, without trying them all."""
 
-    def __init__(self, points: list[PointView]) -> None:
-        self._points = points
+    def __init__(self, firsts: list[PointView], seconds: list[PointView], *, matches_attributes: bool) -> None:
+        self._points, self._always_joins = seconds, matches_attributes
         self._by_keys: dict[frozenset[str], list[int]] = {}
-        for at, point in enumerate(points):
+        for at, point in enumerate(seconds):
             self._by_keys.setdefault(frozenset(point.attributes), []).append(at)
         self._indexes: dict[tuple[frozenset[str], tuple[str, ...]], dict[Attributes, list[int]]] = {}
+        # A lone series serves every point, unless its labels say that it belongs to some of them.
+        self._serves_all = (
+            not matches_attributes
+            and len({identity(point.frozen_attributes()) for point in seconds}) == 1
+            and not (seconds[0].attributes and any(map(self._agreeing, firsts)))
+        )
 
-    def pair(self, first: PointView) -> Iterable[tuple[PointView, float]]:
+    def pair(self, first: PointView) -> Iterator[tuple[PointView, float | None]]:
+        """Each copy of first that is to hold a result, with its second operand. It is a marker if either is."""
+        partners = _nearest_in_time(self._points if self._serves_all else self._agreeing(first), first.time)
+        live = list(filter(has_reading, partners))
+        if self._always_joins or len(live) > 1:
+            yield from (_operands(_joined(first, partner), partner) for partner in partners)
+        elif partners:
+            yield _operands(first.copy(), (live or partners)[0])
+            if len(partners) > 1:  # Until now their labels told several results apart.
+                ended = (_joined(first, partner) for partner in partners)
+                yield from ((mark_stale(point), None) for point in ended if point.attributes != first.attributes)
+
+    def _agreeing(self, first: PointView) -> list[PointView]:
         found: list[int] = []
         for keys in self._by_keys:
             shared = tuple(sorted(keys.intersection(first.attributes)))
             found += self._index(keys, shared).get(_only(shared, first), ())
-        for at in sorted(found):
-            point = first.copy()
-            point.attributes.update(self._points[at].attributes)
-            yield point, _value(self._points[at])
+        return [self._points[at] for at in sorted(found)]
 
     def _index(self, keys: frozenset[str], shared: tuple[str, ...]) -> dict[Attributes, list[int]]:
         if (keys, shared) not in self._indexes:
@@ -117,13 +141,29 @@ class _Partners:
         return self._indexes[keys, shared]
 
 
+def _nearest_in_time(points: list[PointView], time: int) -> list[PointView]:
+    """One point of each series, as a resource may hold several scrapes."""
+    if len(points) < 2:
+        return points
+    by_series: dict[Hashable, list[PointView]] = {}
+    for point in points:
+        by_series.setdefault(identity(point.frozen_attributes()), []).append(point)
+    return [min(own, key=lambda point: (abs(point.time - time), is_marker(point))) for own in by_series.values()]
+
+
+def _joined(first: PointView, partner: PointView) -> PointView:
+    point = first.copy()
+    point.attributes.update(partner.attributes)
+    return point
+
+
+def _operands(point: PointView, partner: PointView) -> tuple[PointView, float | None]:
+    return (mark_stale(point), None) if is_marker(partner) else (point, partner.value)
+
+
 def _only(keys: tuple[str, ...], point: PointView) -> Attributes:
     return Attributes({key: point.attributes[key] for key in keys})
 
 
-def _numbers(metric: MetricView) -> list[PointView]:
-    return metric.points if metric.type in NUMBER_TYPES else []
-
-
-def _value(point: PointView) -> float:
-    return 0.0 if point.value is None else float(point.value)
+def _numbers(*metrics: MetricView) -> list[PointView]:
+    return [point for metric in metrics if metric.type in NUMBER_TYPES for point in metric.points]

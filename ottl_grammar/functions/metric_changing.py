@@ -81,9 +81,7 @@ def aggregate_on_attributes(
     """Keeps the listed attributes, then merges equal points by sum, mean, min, max, median or count."""
     if at.metric.type == MetricType.SUMMARY:
         raise EvaluationError("the points of a summary cannot be merged")
-    if attributes is not None:
-        aggregation.keep_attributes(at.metric, attributes)
-    aggregation.aggregate(at.metric, aggregation_function)
+    aggregation.aggregate_on_keys(at.metric, attributes, aggregation_function, at.journal)
 
 
 @function(
@@ -94,11 +92,10 @@ def aggregate_on_attributes(
 def aggregate_on_attribute_value(
     at: Cursor, aggregation_function: _How, attribute: Fixed[str], values: Words, new_value: Fixed[str]
 ) -> None:
-    """Replaces the listed values of an attribute, then merges equal points. A summary loses all its points."""
-    if at.metric.type == MetricType.SUMMARY:
-        at.metric.points = []
-    aggregation.replace_values(at.metric, attribute, values, new_value)
-    aggregation.aggregate(at.metric, aggregation_function)
+    """Replaces the listed values of an attribute, then merges equal points. A summary is left alone."""
+    if at.metric.type != MetricType.SUMMARY:
+        new_values = dict.fromkeys(values, new_value)
+        aggregation.aggregate_on_values(at.metric, attribute, new_values, aggregation_function, at.journal)
 
 
 @function(
@@ -110,7 +107,6 @@ def convert_exponential_histogram(at: Cursor, distribution_fn: _Spread, explicit
     """Puts each bucket's count at its `upper` bound or its `midpoint`, or spreads it: `uniform` or `random`."""
     if at.metric.type == MetricType.EXPONENTIAL_HISTOGRAM:
         at.metric.retype(MetricType.HISTOGRAM, at.metric.temporality)
-        at.metric.metadata = {}
         for point in at.metric.points:
             point.value = distributions.with_bounds(point.value, explicit_bounds, distribution_fn)
 

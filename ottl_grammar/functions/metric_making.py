@@ -1,5 +1,6 @@
 """Editors that add a metric to the end of the scope, where the same group of statements meets it."""
 
+from collections.abc import Hashable
 from typing import Annotated, Any
 
 from ottl_grammar.functions.declare import Fixed, Kind, function
@@ -11,6 +12,7 @@ from pipeline.data.view import MetricView, PointView
 from pipeline.errors import ConsumeError
 from pipeline.golang import wrap_signed
 from pipeline.processing.distributions import percentile_of
+from pipeline.processing.staleness import is_marker
 from pipeline.processing.step import Cursor
 
 # Both are far more than a config would ask for. The second catches a name that doubles with each copy.
@@ -80,7 +82,7 @@ def extract_percentile_metric(
         return
     label = f"p{float_text(percentile)}"
     estimates = ((point, percentile_of(point.value, percentile)) for point in at.metric.points)
-    if points := [point.holding(value) for point, value in estimates if value is not None]:
+    if points := [point.holding(value) for point, value in estimates if value is not None or is_marker(point)]:
         metric = _add(at, f"_{label}" if suffix is None else suffix, points)
         metric.retype(MetricType.GAUGE)
         metric.description = f"{metric.description} ({label})" if metric.description else label
@@ -94,8 +96,8 @@ def extract_percentile_metric(
 def convert_summary_sum(
     at: Cursor, string_agg_temp: TemporalityName, monotonic: Fixed[bool], suffix: Fixed[str] = "_sum"
 ) -> None:
-    """Adds a sum metric with all the sums of a summary, once for each point that it runs on."""
-    if at.metric.type == MetricType.SUMMARY:
+    """Adds a sum metric with all the sums of a summary, once however many of its points it runs on."""
+    if at.metric.type == MetricType.SUMMARY and _is_first_call(at, _sums, suffix, string_agg_temp, monotonic):
         _add(at, suffix, _sums(at.metric)).retype(MetricType.SUM, string_agg_temp, is_monotonic=monotonic)
 
 
@@ -107,8 +109,8 @@ def convert_summary_sum(
 def convert_summary_count(
     at: Cursor, string_agg_temp: TemporalityName, monotonic: Fixed[bool], suffix: Fixed[str] = "_count"
 ) -> None:
-    """Adds a sum metric with all the counts of a summary, once for each point that it runs on."""
-    if at.metric.type == MetricType.SUMMARY:
+    """Adds a sum metric with all the counts of a summary, once however many of its points it runs on."""
+    if at.metric.type == MetricType.SUMMARY and _is_first_call(at, _counts, suffix, string_agg_temp, monotonic):
         _add(at, suffix, _counts(at.metric)).retype(MetricType.SUM, string_agg_temp, is_monotonic=monotonic)
 
 
@@ -138,6 +140,13 @@ def _add(at: Cursor, suffix: str, points: list[PointView]) -> MetricView:
     return metric
 
 
+def _is_first_call(at: Cursor, *arguments: Hashable) -> bool:
+    call = (at.metric, *arguments)
+    is_first = call not in at.derived
+    at.derived.add(call)
+    return is_first
+
+
 def _temporality_of(metric: MetricView) -> int:
     if metric.type in NUMBER_TYPES or metric.type == MetricType.NONE:
         raise EvaluationError(f"expected a histogram or a summary, but the metric's type is {metric.type.name.lower()}")
@@ -145,7 +154,7 @@ def _temporality_of(metric: MetricView) -> int:
 
 
 def _sums(metric: MetricView) -> list[PointView]:
-    return [point.holding(point.value.sum) for point in metric.points if point.value.sum is not None]
+    return [one.holding(one.value.sum) for one in metric.points if one.value.sum is not None or is_marker(one)]
 
 
 def _counts(metric: MetricView) -> list[PointView]:

@@ -11,7 +11,7 @@ from typing import Any
 from pipeline.data.attributes import NO_ATTRIBUTES, Attributes, Value
 from pipeline.data.batch import Chunk, Row, Rows
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout, Temporality
-from pipeline.data.points import Exemplar
+from pipeline.data.points import NO_RECORDED_VALUE, Exemplar
 
 
 class _HasAttributes:
@@ -51,8 +51,10 @@ class PointView(_HasAttributes):
         return PointView(self.frozen_attributes(), self.row, self.fields())
 
     def holding(self, value: Any) -> "PointView":
-        """A new point with this one's attributes and times."""
-        return PointView(self.frozen_attributes(), self.row, (value, self.time, self.start_time, 0, ()))
+        """A new point with this one's attributes and times. That of a staleness marker is a marker, with no value."""
+        stale = self.flags & NO_RECORDED_VALUE
+        fields = None if stale else value, self.time, self.start_time, stale, ()
+        return PointView(self.frozen_attributes(), self.row, fields)
 
 
 class MetricView:
@@ -110,6 +112,12 @@ class MetricView:
         metric.metadata, metric._points = {}, points
         return metric
 
+    def part(self, points: list[PointView]) -> "MetricView":
+        """This metric, metadata and all, with other points."""
+        metric = self.holding(points)
+        metric.metadata = NO_ATTRIBUTES.refrozen(self.metadata).to_dict()
+        return metric
+
     def retype(
         self, kind: MetricType, temporality: int = Temporality.UNSPECIFIED, *, is_monotonic: bool = False
     ) -> None:
@@ -147,8 +155,8 @@ class ScopeView(_HasAttributes):
         self.metrics = metrics
 
     def holding(self, metrics: list[MetricView]) -> "ScopeView":
-        """A new scope like this one, but for the schema URL."""
-        return ScopeView(self.scope()._replace(schema_url=""), metrics)
+        """A new scope like this one."""
+        return ScopeView(self.scope(), metrics)
 
     def scope(self) -> Scope:
         return Scope(self.name, self.version, self.frozen_attributes(), self.dropped_attributes_count, self.schema_url)
@@ -179,8 +187,8 @@ class ResourceView(_HasAttributes):
         self._scopes = scopes
 
     def holding(self, scopes: list[ScopeView], added: dict[str, Value]) -> "ResourceView":
-        """A new resource with nothing of this one but its attributes, and more of them."""
-        grouped = Resource(Attributes(self.attributes | added), target=self._chunk.layout.resource.target)
+        """A new resource like this one, with more attributes."""
+        grouped = self._chunk.layout.resource._replace(attributes=Attributes(self.attributes | added))
         resource = ResourceView(Chunk(Layout(grouped, ()), (), 0))
         resource.scopes = scopes
         return resource

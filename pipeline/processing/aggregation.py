@@ -1,7 +1,7 @@
 """Merging the points of a metric that have the same attributes and time."""
 
 import math
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import reduce
 from itertools import zip_longest
 from operator import add
@@ -12,12 +12,15 @@ from pipeline.data.layout import NUMBER_TYPES, MetricType, Temporality
 from pipeline.data.points import Buckets, Histogram, Number
 from pipeline.data.text import value_text
 from pipeline.data.view import MetricView, PointView
-from pipeline.golang import to_int64, wrap_signed, wrap_unsigned
+from pipeline.golang import wrap_signed, wrap_unsigned
+from pipeline.processing.staleness import ended_readings, has_reading, is_marker
+from pipeline.processing.step import Journal, dropped
 
 Aggregation: TypeAlias = Literal["sum", "mean", "min", "max", "median", "count"]
 
 # Buckets further apart than this are left as two points, since the gap would have to be filled with zeros.
 _WIDEST_GAP = 1 << 16
+_NOT_MERGED = "Dropped points that have the same labels as another, as no aggregation_type says how to merge them"
 
 
 def text_of(value: Value) -> str:
@@ -25,33 +28,60 @@ def text_of(value: Value) -> str:
     return value if isinstance(value, str) else ""
 
 
-def keep_attributes(metric: MetricView, keys: Collection[str]) -> None:
+def aggregate_on_keys(
+    metric: MetricView, keys: Collection[str] | None, how: Aggregation | None, journal: Journal
+) -> None:
+    """Keeps only these attributes, or all if there is no list, then merges."""
+    ended = ended_readings(metric.points)
+    if keys is not None:
+        for point in metric.points:
+            point.attributes = {key: value for key, value in point.attributes.items() if key in keys}
+    aggregate(metric, how, journal, ended)
+
+
+def aggregate_on_values(
+    metric: MetricView, key: str, new_values: Mapping[str, str], how: Aggregation | None, journal: Journal
+) -> None:
+    """Replaces values of one attribute, then merges."""
+    ended = ended_readings(metric.points)
     for point in metric.points:
-        point.attributes = {key: value for key, value in point.attributes.items() if key in keys}
+        if key in point.attributes and (old := text_of(point.attributes[key])) in new_values:
+            point.attributes[key] = new_values[old]
+    aggregate(metric, how, journal, ended)
 
 
-def replace_values(metric: MetricView, key: str, values: Collection[str], new_value: str) -> None:
-    for point in metric.points:
-        if key in point.attributes and text_of(point.attributes[key]) in values:
-            point.attributes[key] = new_value
+def aggregate(metric: MetricView, how: Aggregation | None, journal: Journal, ended: Collection[PointView]) -> None:
+    """Histograms are added up whatever `how` says; with no `how`, the first number stays. Not for summaries.
 
-
-def aggregate(metric: MetricView, how: Aggregation | None) -> None:
-    """Histograms are added up whatever `how` says; with no `how`, the first number stays. Not for summaries."""
+    Only readings are merged, and a marker stays only if no series goes on under its labels. `ended` is what
+    `ended_readings` gave while the series still had their own labels.
+    """
     is_delta, is_number = metric.temporality == Temporality.DELTA, metric.type in NUMBER_TYPES
-    groups: dict[Hashable, list[PointView]] = {}
+    groups: dict[tuple[Hashable, int, bool, Hashable], list[PointView]] = {}
+    going_on: set[Hashable] = set()
     for point in metric.points:
         labels = frozenset([(k, v if isinstance(v, str) else (value_text(v),)) for k, v in point.attributes.items()])
-        shape = None if is_number else _shape(point)
-        groups.setdefault((labels, point.time, is_delta and point.start_time, shape), []).append(point)
-    metric.metadata, metric.points = {}, []
-    for first, *others in groups.values():
+        is_reading, shape = has_reading(point), None if is_number else _shape(point)
+        if is_reading and point not in ended:
+            going_on.add(labels)
+        kind = is_reading and is_delta and point.start_time, shape
+        groups.setdefault((labels, point.time, is_reading, kind), []).append(point)
+    read = {key[:2] for key in groups if key[2]} if ended else set()
+    metric.points = []
+    for (series, time, is_reading, _), points in groups.items():
+        first, *others = points
+        if not is_reading:
+            if series not in going_on and (series, time) not in read:
+                metric.points.append(next(filter(is_marker, points), first))
+            continue
         metric.points.append(first)
         if not is_number:
             metric.points += [other for other in others if not _absorb(first, other, metric.type)]
-        elif others and first.value is not None:
-            first.value = _number([first.value, *(other.value for other in others)], how)
-            first.start_time = min(first.start_time, *(other.start_time for other in others))
+        elif others or how == "count":
+            first.value = _number([point.value for point in points], how)
+            first.start_time = min(point.start_time for point in points)
+            if how is None:
+                journal[dropped("duplicate", _NOT_MERGED, metric.name)] += len(others)
 
 
 def _shape(point: PointView) -> Hashable:
@@ -61,15 +91,11 @@ def _shape(point: PointView) -> Hashable:
 
 
 def _number(values: list[Any], how: Aggregation | None) -> Number:
-    """The first value decides between int and double."""
-    kind = type(values[0])
-    if kind is int:
-        # In a sum of ints the Collector takes a double for zero.
-        total: Any = wrap_signed(sum(value for value in values if type(value) is int))
-        numbers: list[Any] = [to_int64(value) if type(value) is float else value or 0 for value in values]
-    else:
-        numbers = [0.0 if value is None else float(value) for value in values]
-        total = reduce(add, numbers)  # Not sum(), whose rounding depends on the version of Python.
+    """An int if all the values are."""
+    are_ints = all(type(value) is int for value in values)
+    numbers: list[Any] = values if are_ints else list(map(float, values))
+    # Not sum() for doubles, as its rounding depends on the version of Python.
+    total: Any = wrap_signed(sum(numbers)) if are_ints else reduce(add, numbers)
     match how:
         case "sum":
             return total  # type: ignore[no-any-return]
@@ -78,7 +104,7 @@ def _number(values: list[Any], how: Aggregation | None) -> Number:
         case "min" | "max":
             return _extreme(min if how == "min" else max, numbers)
         case "count":
-            return len(values) if kind is int else float(len(values))
+            return len(values) if are_ints else float(len(values))
         case "median":
             numbers.sort(key=lambda number: (not math.isnan(number), number))
             middle, is_odd = divmod(len(numbers), 2)

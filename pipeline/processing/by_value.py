@@ -13,8 +13,9 @@ from operator import ne
 from typing import Any, NamedTuple, TypeAlias
 
 from pipeline.data.attributes import Attributes
-from pipeline.data.batch import Chunk, IntColumn, Rows, compact
+from pipeline.data.batch import Chunk, IntColumn, Rows, compact, spread
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
+from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.data.thinning import without_rows
 from pipeline.data.view import PointView
 from pipeline.processing.effects import Effect, gather
@@ -37,7 +38,7 @@ class Bands:
 
     def __init__(self, thresholds: frozenset[float]) -> None:
         self._edges = sorted({inf, *thresholds, *(nextafter(one, inf) for one in thresholds)})
-        self.mixed = len(self._edges)  # NaN, +Inf, huge ints and histograms. No answer is kept for these.
+        self.mixed = len(self._edges)  # NaN, +Inf, huge ints, histograms and markers. No answer is kept for these.
         self.count = 2 * self.mixed + 2
 
     def of(self, values: Sequence[Any]) -> list[int]:
@@ -101,6 +102,9 @@ class BandedRows(OpenRows):
 
     def _judge(self, chunk: Chunk, cursor: Cursor) -> _Verdict:
         found, standing = self._bands.of(self._rows.pick(chunk.values)), self._standing
+        if chunk.flags:  # A staleness marker belongs to no band, whatever number it carries.
+            flags = zip(found, spread(self._rows.pick_ints(chunk.flags)), strict=False)
+            found = [self._bands.mixed if own & NO_RECORDED_VALUE else band for band, own in flags]
         if found != standing.bands:
             standing = self._standing = self._moved_on(standing, found, chunk, cursor.sender)
         gather(standing.tally, cursor)

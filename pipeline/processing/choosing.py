@@ -42,7 +42,7 @@ class Match(Settings):
     log_severity_texts: tuple[str, ...] = ()
     log_severity_number: Severity | None = None
     attributes: tuple[AttributeRule, ...] = ()
-    resources: tuple[AttributeRule, ...] = ()  # The Collector takes these for metrics, and never tests them.
+    resources: tuple[AttributeRule, ...] = ()
     libraries: tuple[Library, ...] = ()
 
 
@@ -69,8 +69,8 @@ _MAPS = {
 }
 
 
-def choice_of(match: Match, signal: Signal) -> Criterion | None:
-    """What all of the block's keys hold for; None if they test nothing. Raises SettingError."""
+def choice_of(match: Match, signal: Signal) -> Criterion:
+    """What all of the block's keys hold for. Raises SettingError."""
     own = _KEYS[signal]
     for key in (key for keys in _KEYS.values() for key in keys):
         if getattr(match, key) and key not in own:
@@ -79,10 +79,9 @@ def choice_of(match: Match, signal: Signal) -> Criterion | None:
     require(given, f"needs one of {', '.join(own)} to choose {signal} by")
     criteria = []
     for key in given:
-        if (key, signal) != ("resources", "metrics"):
-            with within(key):
-                criteria.append(criterion(key, getattr(match, key), match.match_type))
-    return all_of(criteria) if criteria else None
+        with within(key):
+            criteria.append(criterion(key, getattr(match, key), match.match_type))
+    return all_of(criteria)
 
 
 def likely_signal(match: Match) -> Signal:

@@ -40,10 +40,12 @@ def exponential_delta(now: ExponentialHistogram, before: ExponentialHistogram) -
         if any(count < 0 for count in gained.values()):
             return None
         sides.append(_trimmed(gained))
+    if now.zero_count < zeros:
+        return None
     return now._replace(
         total=now.total - before.total,
         sum=sum_delta(now.sum, before.sum),
-        zero_count=golang.wrap_unsigned(now.zero_count - zeros),
+        zero_count=now.zero_count - zeros,
         positive=sides[0],
         negative=sides[1],
     )

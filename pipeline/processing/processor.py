@@ -6,14 +6,18 @@ from typing import ClassVar
 from pipeline.component import Context, Source
 from pipeline.data.batch import Batch, Chunk
 from pipeline.errors import ConsumeError
+from pipeline.log import Sampler
 from pipeline.meters import Meter
 from pipeline.processing.regroup import merge, split
 from pipeline.processing.remember import runner_for
-from pipeline.processing.step import Journal, Merge, Split, Step, new_journal
+from pipeline.processing.step import Journal, Merge, Problem, Split, Step, new_journal
 
 _INCOMING = Meter("processor_incoming_items", "counter", "Items passed to the processor.")
 _OUTGOING = Meter("processor_outgoing_items", "counter", "Items that the processor passed on.")
 _PROBLEMS = Meter("processor_rule_errors", "counter", "Times that a statement or a condition failed and was logged.")
+_DROPPED = Meter("processor_dropped_points", "counter", "Points that it could not convert or work out.", loss="")
+
+_DROP_LOG_INTERVAL = 3600.0  # Most causes last, and would else be logged at every scrape.
 
 
 class StepProcessor(Source):
@@ -24,6 +28,12 @@ class StepProcessor(Source):
         self._runners = [
             runner_for(step, remember=context.remember) if isinstance(step, Step) else step for step in steps
         ]
+        self._aside_runners = {
+            run: runner_for(run.aside_step, remember=context.remember)
+            for run in self._runners
+            if isinstance(run, Split) and run.aside_step
+        }
+        self._drop_lines = Sampler(context.clock, _DROP_LOG_INTERVAL, initial=1, thereafter=0)
         self._incoming = context.meters.count(_INCOMING, processor=context.id, otel_signal=context.signal)
         self._outgoing = context.meters.count(_OUTGOING, processor=context.id, otel_signal=context.signal)
         self._problems = context.meters.count(_PROBLEMS, processor=context.id)
@@ -38,8 +48,7 @@ class StepProcessor(Source):
             raise
         finally:
             for problem, times in journal.items():
-                self._problems.value += times
-                self.context.log.warning(problem.message, **dict(problem.fields), times=times)
+                self._report(problem, times)
         self._outgoing.value += result.size
         self.processed(batch, result)
         if result.chunks or self.PASSES_EMPTY_BATCHES:
@@ -47,6 +56,16 @@ class StepProcessor(Source):
 
     def processed(self, before: Batch, after: Batch) -> None:
         """For a processor that keeps counts of its own."""
+
+    def _report(self, problem: Problem, times: int) -> None:
+        context, reason = self.context, problem.drop_reason
+        if reason:
+            context.meters.count(_DROPPED, processor=context.id, reason=reason).value += times
+            log = context.log if self._drop_lines.admits(problem) else context.log.repeated()
+            log.warning(problem.message, **dict(problem.fields), reason=reason, points=times)
+        else:
+            self._problems.value += times
+            context.log.warning(problem.message, **dict(problem.fields), times=times)
 
     def _process(self, batch: Batch, journal: Journal) -> Batch:
         chunks, remember = list(batch.chunks), self.context.remember
@@ -57,7 +76,10 @@ class StepProcessor(Source):
             elif isinstance(run, Split):
                 divided = [split(run, chunk, remember=remember) for chunk in chunks]
                 if run.sets_aside:
-                    aside += [piece for pieces in divided for piece in pieces[1:]]
+                    moved = [piece for pieces in divided for piece in pieces[1:]]
+                    if edit := self._aside_runners.get(run):
+                        moved = [result for piece in moved if (result := edit(piece, journal, batch.sender))]
+                    aside += moved
                 chunks = [piece for pieces in divided for piece in (pieces[:1] if run.sets_aside else pieces)]
             else:
                 chunks = [result for chunk in chunks if (result := run(chunk, journal, batch.sender))]

@@ -12,7 +12,7 @@ from pipeline.processing.deltas import sum_delta
 def was_reset(now: Any, before: Any) -> bool:
     """Both are values of one type of metric."""
     if not isinstance(now, Histogram | ExponentialHistogram | Summary):
-        return before is not None and (type(now) is not type(before) or now < before)
+        return type(now) is not type(before) or now < before
     if now.total < before.total or (now.sum or 0) < (before.sum or 0):
         return True
     if isinstance(now, Histogram):
@@ -27,7 +27,7 @@ def was_reset(now: Any, before: Any) -> bool:
 
 def since(now: Any, first: Any) -> Any:
     """For a series that has not been reset since `first`."""
-    if now is None or first is None:
+    if first is None:
         return now
     if not isinstance(now, Histogram | ExponentialHistogram | Summary):
         return golang.wrap_signed(now - first) if isinstance(now, int) and isinstance(first, int) else now - first

@@ -5,21 +5,12 @@ from collections.abc import Hashable
 from typing import Generic, TypeVar
 
 from pipeline.component import Context
-from pipeline.data.attributes import Attributes, freeze
 from pipeline.meters import Meter
 from pipeline.tasks import Tasks
 
 _State = TypeVar("_State")
 
 _TRACKED = Meter("processor_tracked_series", "gauge", "Series that the processor keeps state for.")
-
-
-def identity(attributes: Attributes) -> Hashable:
-    """Equal for the same attributes in any order."""
-    known: Hashable | None = attributes.memo.get(identity)
-    if known is None:
-        known = attributes.remember(identity, frozenset((k, freeze(v)) for k, v in attributes.to_dict().items()))
-    return known
 
 
 class SeriesStates(Generic[_State]):

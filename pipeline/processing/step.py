@@ -54,6 +54,12 @@ class Problem(NamedTuple):
 
     message: str
     fields: tuple[tuple[str, str], ...]
+    drop_reason: str = ""  # Set if it costs a point each time that it comes up.
+
+
+def dropped(reason: str, message: str, metric: str) -> Problem:
+    """For a point that is dropped, or cannot be made, although no rule of the user's says so."""
+    return Problem(message, (("metric", metric),), reason)
 
 
 Journal: TypeAlias = dict[Problem, int]  # How often each has come up. One that is missing must read as 0.
@@ -66,6 +72,7 @@ class Cursor:
     __slots__ = (
         "cache",
         "copies",
+        "derived",
         "event",
         "hits",
         "journal",
@@ -95,6 +102,7 @@ class Cursor:
         self.written: dict[object, object] = {}  # By rule, the first value that it gave the resource.
         self.leases: set[Lease] = set()  # A visit adds one for each outside fact that it goes by.
         self.copies: dict[MetricView, list[MetricView]] = {}  # Each copy, with all the copies of copies in its line.
+        self.derived: set[Hashable] = set()  # What has been made from a whole metric while visiting its points.
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +128,7 @@ class Split:
 
     divide: Callable[[ResourceView], list[ResourceView]]
     sets_aside: bool = False  # All but the first skip the processor's remaining steps.
+    aside_step: Step | None = None  # What those get instead.
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,6 +28,7 @@ class GpuProcessor(StepProcessor):
         super().__init__(context, ())
         self._derives = settings.gke_metrics
         self._blanks = context.meters.count(_BLANKS, processor=context.id)
+        self._has_logged = False
         self._counting = threading.Lock()  # Large batches are worked on beside the loop.
 
     def _process(self, batch: Batch, journal: Journal) -> Batch:
@@ -39,7 +40,10 @@ class GpuProcessor(StepProcessor):
         unwanted = blank_rows(chunk, remember=remember)
         if unwanted:
             with self._counting:
+                is_first, self._has_logged = not self._has_logged, True
                 self._blanks.value += len(unwanted)
+            if is_first:
+                self.context.log.info("Dropping DCGM's blank readings", counted_in=_BLANKS.full_name)
         if self._derives:
             chunk, unknown = with_gke_metrics(chunk, unwanted, journal, remember=remember)
             unwanted |= unknown

@@ -8,9 +8,10 @@ from pipeline.component import Context
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk
 from pipeline.data.layout import Layout, Resource
-from pipeline.data.points import NO_RECORDED_VALUE, Buckets, ExponentialHistogram, Histogram, PointValue, Summary
+from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.data.view import PointView, ResourceView
 from pipeline.processing.series import SeriesStates
+from pipeline.processing.staleness import mark_stale
 
 _LIFETIME = 900.0  # Longer than any usual time between two scrapes.
 
@@ -110,17 +111,6 @@ def _series(target: _Target, layout: Layout) -> Iterator[tuple[_Target, str, str
     )
 
 
-def _emptied(value: PointValue) -> PointValue:
-    """Bounds and quantiles stay, as each of them is a series to be ended."""
-    if isinstance(value, Histogram):
-        return Histogram(0, None, value.bounds, (0,) * len(value.counts))
-    if isinstance(value, ExponentialHistogram):
-        return ExponentialHistogram(0, None, value.scale, 0, value.zero_threshold, Buckets(), Buckets())
-    if isinstance(value, Summary):
-        return Summary(0, 0.0, tuple((quantile, 0.0) for quantile, _ in value.quantiles))
-    return None
-
-
 def _chosen(chunk: Chunk, resource: Resource, forms: dict[int, Attributes], *, as_markers: bool) -> Chunk:
     view = ResourceView(chunk)
     for scope in view.scopes:
@@ -129,8 +119,7 @@ def _chosen(chunk: Chunk, resource: Resource, forms: dict[int, Attributes], *, a
                 PointView(forms[one.row], one.row, one.fields()) for one in metric.points if one.row in forms
             ]
             for point in metric.points if as_markers else ():
-                point.flags |= NO_RECORDED_VALUE
-                point.value, point.exemplars = _emptied(point.value), ()
+                mark_stale(point)
         scope.metrics = [metric for metric in scope.metrics if metric.points]
     view.scopes = [scope for scope in view.scopes if scope.metrics]
     return view.chunk(Layout(resource, view.layout().scopes))

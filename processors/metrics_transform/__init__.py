@@ -9,7 +9,8 @@ from pipeline.data.view import MetricView, ResourceView
 from pipeline.errors import within
 from pipeline.processing.aggregation import aggregate
 from pipeline.processing.processor import StepProcessor
-from pipeline.processing.step import Cursor, Level, Part, Problem, Split, Step
+from pipeline.processing.staleness import ended_readings
+from pipeline.processing.step import Cursor, Journal, Level, Part, Problem, Split, Step
 from processors.metrics_transform.operations import ON_LABELS_ALONE, edit_metric, edit_points
 from processors.metrics_transform.selection import Selection
 from processors.metrics_transform.settings import MetricsTransformSettings, Transform
@@ -36,20 +37,21 @@ class _Action:
 
     def step(self) -> Step | Split:
         action = self._transform.action
-        if action == "group":
-            return Split(self._group, sets_aside=True)
         on_numbers = action == "combine" or any(one.action not in ON_LABELS_ALONE for one in self._transform.operations)
         touched = _LAYOUT | Part.COLUMNS if on_numbers else _LAYOUT
+        if action == "group":
+            edit = Step(Level.METRIC, self._edit_moved, touched, touched, prunes=True)
+            return Split(self._group, sets_aside=True, aside_step=edit if self._transform.operations else None)
         if action == "update":
             return Step(Level.METRIC, self._update, touched, touched)
         return Step(Level.SCOPE, self._insert if action == "insert" else self._combine, touched, touched)
 
     def _update(self, at: Cursor) -> bool:
-        return self._selection.takes(at.metric) and not self._rename_and_edit(at.metric)
+        return self._selection.takes(at.metric) and not self._rename_and_edit(at.metric, at.journal)
 
     def _insert(self, at: Cursor) -> None:
         copies = [self._selection.copy(metric) for metric in at.scope.metrics if self._selection.takes(metric)]
-        at.scope.metrics += [metric for metric in copies if self._rename_and_edit(metric)]
+        at.scope.metrics += [metric for metric in copies if self._rename_and_edit(metric, at.journal)]
 
     def _combine(self, at: Cursor) -> None:
         selection, transform = self._selection, self._transform
@@ -59,34 +61,38 @@ class _Action:
         if obstacle := _obstacle_to_combining(parts):
             at.journal[Problem("cannot combine metrics", (("include", transform.include), ("error", obstacle)))] += 1
             return
+        ended = {point for part in parts for point in ended_readings(part.points)}
         for part in parts:
             labels = {
                 key: _CASES[transform.submatch_case](text) for key, text in selection.submatches(part.name).items()
             }
             for point in part.points:
                 point.attributes.update(labels)
-        combined = parts[0].holding([point for part in parts for point in part.points])
+        combined = parts[0].part([point for part in parts for point in part.points])
         combined.name = transform.new_name
-        aggregate(combined, transform.aggregation_type)
-        at.scope.metrics = [metric for metric in at.scope.metrics if not selection.takes(metric)]
-        if self._edit(combined, is_whole=True):
+        aggregate(combined, transform.aggregation_type, at.journal, ended)
+        selection.remove_from(at.scope)
+        if self._edit(combined, at.journal, is_whole=True):
             at.scope.metrics.append(combined)
 
     def _group(self, resource: ResourceView) -> list[ResourceView]:
-        """Each scope gets a resource of its own, even if nothing moves there."""
+        """Each scope from which something moves gets a resource of its own."""
         selection, groups = self._selection, []
         for scope in resource.scopes:
-            moved = [selection.copy(metric) for metric in scope.metrics if selection.takes(metric)]
-            scope.metrics = [metric for metric in scope.metrics if not selection.takes(metric)]
-            groups.append(resource.holding([scope.holding(moved)], dict(self._transform.group_resource_labels)))
+            if moved := [selection.copy(metric) for metric in scope.metrics if selection.takes(metric)]:
+                selection.remove_from(scope)
+                groups.append(resource.holding([scope.holding(moved)], dict(self._transform.group_resource_labels)))
         return [resource, *groups]
 
-    def _rename_and_edit(self, metric: MetricView) -> bool:
+    def _edit_moved(self, at: Cursor) -> bool:
+        return not self._edit(at.metric, at.journal, is_whole=True)
+
+    def _rename_and_edit(self, metric: MetricView, journal: Journal) -> bool:
         if is_whole := self._selection.takes_all_of(metric):
             metric.name = self._selection.new_name(metric.name)
-        return self._edit(metric, is_whole=is_whole)
+        return self._edit(metric, journal, is_whole=is_whole)
 
-    def _edit(self, metric: MetricView, *, is_whole: bool) -> bool:
+    def _edit(self, metric: MetricView, journal: Journal, *, is_whole: bool) -> bool:
         """Returns whether the metric stays."""
         if not self._transform.operations:
             return True
@@ -94,7 +100,7 @@ class _Action:
         for operation in self._transform.operations:
             edit_points(operation, metric, self._selection.points(metric))
             if is_whole:
-                edit_metric(operation, metric)
+                edit_metric(operation, metric, journal)
         return bool(metric.points) or not had_points
 
 

@@ -3,8 +3,9 @@
 from pipeline.data.layout import NUMBER_TYPES, MetricType
 from pipeline.data.view import MetricView, PointView
 from pipeline.golang import to_int64
-from pipeline.processing.aggregation import aggregate, keep_attributes, replace_values, text_of
+from pipeline.processing.aggregation import aggregate_on_keys, aggregate_on_values, text_of
 from pipeline.processing.scaling import scale_point
+from pipeline.processing.step import Journal
 from pipeline.version import __version__
 from processors.metrics_transform.settings import Operation
 
@@ -25,7 +26,7 @@ def edit_points(operation: Operation, metric: MetricView, points: list[PointView
                 scale_point(point, operation.experimental_scale)
 
 
-def edit_metric(operation: Operation, metric: MetricView) -> None:
+def edit_metric(operation: Operation, metric: MetricView, journal: Journal) -> None:
     """The operations that apply to a whole metric or not at all."""
     label = operation.label
     match operation.action:
@@ -40,11 +41,10 @@ def edit_metric(operation: Operation, metric: MetricView) -> None:
                 if label not in point.attributes or text_of(point.attributes[label]) != operation.label_value
             ]
         case "aggregate_labels" if metric.type != MetricType.SUMMARY:
-            keep_attributes(metric, operation.label_set)
-            aggregate(metric, operation.aggregation_type)
+            aggregate_on_keys(metric, operation.label_set, operation.aggregation_type, journal)
         case "aggregate_label_values" if metric.type != MetricType.SUMMARY:
-            replace_values(metric, label, operation.aggregated_values, _with_version(operation.new_value))
-            aggregate(metric, operation.aggregation_type)
+            new_values = dict.fromkeys(operation.aggregated_values, _with_version(operation.new_value))
+            aggregate_on_values(metric, label, new_values, operation.aggregation_type, journal)
 
 
 def _update_label(operation: Operation, points: list[PointView]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from pipeline.data.view import MetricView, PointView
+from pipeline.data.view import MetricView, PointView, ScopeView
 from pipeline.errors import within
 from pipeline.processing.aggregation import text_of
 from pipeline.regex import compile_regex
@@ -30,7 +30,17 @@ class Selection:
         return list(filter(self._takes_point, metric.points))
 
     def copy(self, metric: MetricView) -> MetricView:
-        return metric.holding([point.copy() for point in self.points(metric)]) if self._labels else metric.copy()
+        return metric.part([point.copy() for point in self.points(metric)]) if self._labels else metric.copy()
+
+    def remove_from(self, scope: ScopeView) -> None:
+        """A metric stays if it has points that the labels do not pick."""
+        left = []
+        for metric in scope.metrics:
+            if not self.takes(metric):
+                left.append(metric)
+            elif not self.takes_all_of(metric):
+                left.append(metric.part([point for point in metric.points if not self._takes_point(point)]))
+        scope.metrics = left
 
     def new_name(self, name: str) -> str:
         """The template stands for the whole name, not only for the part that matched."""

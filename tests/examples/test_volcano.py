@@ -113,13 +113,13 @@ async def test_a_share_leaves_at_once_with_its_card_or_its_scheduler():
         assert PREFIX not in await after(None)
 
 
-async def test_a_share_is_never_a_number_once_either_operand_has_left():
+async def test_a_share_leaves_with_either_operand():
     body = scheduler_page({"GPU-a": (4096, 16384), "GPU-b": (4096, 8192)})
     async with example() as after:
         await after(body)
         served = await after(re.sub(r'.*(allocated_memory{devID="GPU-a|memory_limit{devID="GPU-b).*\n', "", body))
 
-    assert shares(served) == {("GPU-b", None): pytest.approx(float("nan"), nan_ok=True)}
+    assert shares(served) == {}
 
 
 async def test_an_upgrade_that_adds_the_node_leaves_one_series_for_each_card():

@@ -87,7 +87,8 @@ async def test_merged_counts_stay_in_their_buckets():
 async def test_exponential_percentiles_differ_from_the_reference_only_in_rounding():
     def estimates(outcome):
         gauges = [metric for metric in metrics_of(outcome) if "gauge" in metric]
-        return {(m["name"], p["attributes"]["p"]): p["asDouble"] for m in gauges for p in m["gauge"]["dataPoints"]}
+        points = {(m["name"], p["attributes"]["p"]): p for m in gauges for p in m["gauge"]["dataPoints"]}
+        return {key: p["asDouble"] for key, p in points.items() if key[1] != "positive"}  # That one is a marker.
 
     [case] = [case for case in load_cases() if str(case) == "metric_functions/percentile_exponential"]
     recorded = estimates(load_recordings(case.topic)[case.name])

@@ -40,9 +40,9 @@ convert_with_pattern: {otlp: *small, processors: {attributes: {actions: [{key: "
 bad_pattern: {otlp: *small, processors: {attributes: {actions: [{action: "delete", pattern: "("}]}}}
 include_names: {otlp: *small, processors: {attributes: {actions: [{key: "z", action: "upsert", value: 1}], include: {match_type: "strict", metric_names: ["a"]}}}}
 include_and_exclude: {otlp: *small, processors: {attributes: {actions: [{key: "z", action: "upsert", value: 1}], include: {match_type: "regexp", metric_names: ["a|b"]}, exclude: {match_type: "strict", metric_names: ["b"]}}}}
-include_resources: {otlp: *small, processors: {attributes: {actions: [{key: "z", action: "upsert", value: 1}], include: {match_type: "strict", resources: [{key: "r", value: "1"}]}}}}
-exclude_resources: {otlp: *small, processors: {attributes: {actions: [{key: "z", action: "upsert", value: 1}], exclude: {match_type: "strict", resources: [{key: "r", value: "1"}]}}}}
-include_names_and_resources: {otlp: *small, processors: {attributes: {actions: [{key: "z", action: "upsert", value: 1}], include: {match_type: "strict", metric_names: ["a"], resources: [{key: "r", value: "1"}]}}}}
+include_resources: {we_differ: "`resources` is tested for metrics too.", otlp: *small, processors: {attributes: {actions: [{key: "z", action: "upsert", value: 1}], include: {match_type: "strict", resources: [{key: "r", value: "1"}]}}}}
+exclude_resources: {we_differ: "`resources` is tested for metrics too.", otlp: *small, processors: {attributes: {actions: [{key: "z", action: "upsert", value: 1}], exclude: {match_type: "strict", resources: [{key: "r", value: "1"}]}}}}
+include_names_and_resources: {we_differ: "`resources` is tested for metrics too.", otlp: *small, processors: {attributes: {actions: [{key: "z", action: "upsert", value: 1}], include: {match_type: "strict", metric_names: ["a"], resources: [{key: "r", value: "1"}]}}}}
 include_attributes: {otlp: *small, processors: {attributes: {actions: [{key: "z", action: "upsert", value: 1}], include: {match_type: "strict", attributes: [{key: "n"}]}}}}
 include_names_and_attributes: {otlp: *small, processors: {attributes: {actions: [{key: "z", action: "upsert", value: 1}], include: {match_type: "strict", metric_names: ["a"], attributes: [{key: "n"}]}}}}
 include_nothing: {otlp: *small, processors: {attributes: {actions: [{key: "z", action: "upsert", value: 1}], include: {match_type: "strict"}}}}

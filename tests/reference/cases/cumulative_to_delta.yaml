@@ -97,22 +97,22 @@ _kinds: &kinds
   - [{scopeMetrics: [{metrics: [{name: "sum", sum: {aggregationTemporality: 2, isMonotonic: true, dataPoints: [{timeUnixNano: 10, asDouble: 1}]}}, {name: "sum2", sum: {aggregationTemporality: 2, isMonotonic: true, dataPoints: [{timeUnixNano: 10, asDouble: 1}]}}, {name: "histogram", histogram: {aggregationTemporality: 2, dataPoints: [{timeUnixNano: 10, count: 2, sum: 1, explicitBounds: [1], bucketCounts: [1, 1]}]}}, {name: "exponential", exponentialHistogram: {aggregationTemporality: 2, dataPoints: [{timeUnixNano: 10, count: 3, sum: 1, scale: 1, zeroCount: 1, positive: {offset: 0, bucketCounts: [1]}, negative: {bucketCounts: [1]}}]}}]}]}]
 _starts: &starts
   - [{scopeMetrics: [{metrics: [{name: "old", sum: {aggregationTemporality: 2, isMonotonic: true, dataPoints: [{startTimeUnixNano: 2, timeUnixNano: 10, asDouble: 1}]}}, {name: "none", sum: {aggregationTemporality: 2, isMonotonic: true, dataPoints: [{timeUnixNano: 10, asDouble: 1}]}}, {name: "later", sum: {aggregationTemporality: 2, isMonotonic: true, dataPoints: [{startTimeUnixNano: 4102444800000000000, timeUnixNano: 4102444800000000005, asDouble: 1}]}}, {name: "same", sum: {aggregationTemporality: 2, isMonotonic: true, dataPoints: [{startTimeUnixNano: 4102444800000000000, timeUnixNano: 4102444800000000000, asDouble: 1}]}}]}]}]
-doubles: {otlp: *doubles, processors: {cumulative_to_delta: {initial_value: "keep"}}}
+doubles: {we_differ: "A staleness marker is passed on.", otlp: *doubles, processors: {cumulative_to_delta: {initial_value: "keep"}}}
 ints: {otlp: *ints, processors: {cumulative_to_delta: {initial_value: "keep"}}}
 started: {otlp: *started, processors: {cumulative_to_delta: {initial_value: "keep"}}}
-stale_first: {otlp: *stale_first, processors: {cumulative_to_delta: {initial_value: "keep"}}}
-histograms: {otlp: *histograms, processors: {cumulative_to_delta: {initial_value: "keep"}}}
+stale_first: {we_differ: "A staleness marker is passed on.", otlp: *stale_first, processors: {cumulative_to_delta: {initial_value: "keep"}}}
+histograms: {we_differ: "A staleness marker is passed on.", otlp: *histograms, processors: {cumulative_to_delta: {initial_value: "keep"}}}
 bounds: {otlp: *bounds, processors: {cumulative_to_delta: {initial_value: "keep"}}}
-exponentials: {otlp: *exponentials, processors: {cumulative_to_delta: {initial_value: "keep"}}}
-rescaled: {otlp: *rescaled, processors: {cumulative_to_delta: {initial_value: "keep"}}}
-fallen_bucket: {otlp: *fallen_bucket, processors: {cumulative_to_delta: {initial_value: "keep"}}}
+exponentials: {we_differ: "A staleness marker is passed on.", otlp: *exponentials, processors: {cumulative_to_delta: {initial_value: "keep"}}}
+rescaled: {we_differ: "A zero count that fell is a reset.", otlp: *rescaled, processors: {cumulative_to_delta: {initial_value: "keep"}}}
+fallen_bucket: {we_differ: "A zero count that fell is a reset.", otlp: *fallen_bucket, processors: {cumulative_to_delta: {initial_value: "keep"}}}
 summaries: {otlp: *summaries, processors: {cumulative_to_delta: {initial_value: "keep"}}}
 identity: {otlp: *identity, processors: {cumulative_to_delta: {initial_value: "keep"}}}
 out_of_order: {otlp: *out_of_order, processors: {cumulative_to_delta: {initial_value: "keep"}}}
 others: {otlp: *others, processors: {cumulative_to_delta: {initial_value: "keep"}}}
-default_doubles: {otlp: *doubles, processors: {cumulative_to_delta: {}}}
-default_histograms: {otlp: *histograms, processors: {cumulative_to_delta: {}}}
-default_exponentials: {otlp: *exponentials, processors: {cumulative_to_delta: {}}}
+default_doubles: {we_differ: "A staleness marker is passed on.", otlp: *doubles, processors: {cumulative_to_delta: {}}}
+default_histograms: {we_differ: "A staleness marker is passed on.", otlp: *histograms, processors: {cumulative_to_delta: {}}}
+default_exponentials: {we_differ: "A staleness marker is passed on.", otlp: *exponentials, processors: {cumulative_to_delta: {}}}
 every_type: {processors: {cumulative_to_delta: {}}}
 old_name: {processors: {cumulativetodelta: {initial_value: "keep"}}}
 first_auto: {otlp: *starts, processors: {cumulative_to_delta: {initial_value: "auto"}}}
@@ -130,6 +130,6 @@ no_metrics: {otlp: *kinds, processors: {cumulative_to_delta: {initial_value: "ke
 bad_regexp: {otlp: *kinds, processors: {cumulative_to_delta: {initial_value: "keep", include: {match_type: "regexp", metrics: ["("]}}}}
 unknown_initial_value: {otlp: *kinds, processors: {cumulative_to_delta: {initial_value: "all"}}}
 never_stale: {otlp: *kinds, processors: {cumulative_to_delta: {initial_value: "keep", max_staleness: "0s"}}}
-scraped: {pages: ["# TYPE a_total counter\na_total 5\n", "# TYPE a_total counter\na_total 8\n", "b 1\n", "# TYPE a_total counter\na_total 9\n"], processors: {cumulativetodelta: {}}}
+scraped: {we_differ: "A staleness marker is passed on.", pages: ["# TYPE a_total counter\na_total 5\n", "# TYPE a_total counter\na_total 8\n", "b 1\n", "# TYPE a_total counter\na_total 9\n"], processors: {cumulativetodelta: {}}}
 nothing_left_then_batch: {otlp: *starts, processors: {cumulativetodelta: {initial_value: "drop"}, batch: {}}}
 nothing_left_then_others: {otlp: *starts, processors: {cumulativetodelta: {initial_value: "drop"}, memory_limiter: {check_interval: "1s", limit_mib: 40000}, attributes: {actions: [{key: "a", action: "delete"}]}, resource: {attributes: [{key: "a", action: "delete"}]}, resourcedetection: {}, metricstarttime: {}}}

@@ -19,10 +19,10 @@ _twins: &twins
           metrics: [{name: m, gauge: {dataPoints: [{asInt: 8}]}}]
     - resource: {attributes: {a: "3", b: "2"}}
       scopeMetrics: [{scope: {name: lib}, metrics: [{name: m, gauge: {dataPoints: [{asInt: 6}]}}]}]
-every_type: {otlp: [every_type], processors: {groupbyattrs: {keys: [gpu, l, e, missing]}}}
-no_keys: {otlp: [every_type], processors: {groupbyattrs: {}}}
-merging: {otlp: *twins, processors: {groupbyattrs: {keys: []}}}
-overriding: {otlp: *twins, processors: {groupbyattrs: {keys: [a, a]}}}
+every_type: {we_differ: "Schema URLs and dropped counts stay, and so do metrics with no points.", otlp: [every_type], processors: {groupbyattrs: {keys: [gpu, l, e, missing]}}}
+no_keys: {we_differ: "Schema URLs and dropped counts stay, and so do metrics with no points.", otlp: [every_type], processors: {groupbyattrs: {}}}
+merging: {we_differ: "What differs in schema URL, unit or temporality is not merged.", otlp: *twins, processors: {groupbyattrs: {keys: []}}}
+overriding: {we_differ: "What differs in schema URL, unit or temporality is not merged.", otlp: *twins, processors: {groupbyattrs: {keys: [a, a]}}}
 unknown_key: {otlp: *twins, processors: {groupbyattrs: {key: [a]}}}
 lifting_without_grouping:
   pages: &teams

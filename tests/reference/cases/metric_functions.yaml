@@ -94,6 +94,7 @@ gauge_to_sum_named:
 extract_sum:
   statements: [{context: metric, statements: ['extract_sum_metric(true)']}]
 extract_sum_suffix:
+  we_differ: A staleness marker gives a marker.
   otlp: *distributions
   statements: [{context: metric, statements: ['extract_sum_metric(monotonic=false, suffix=".x") where type != METRIC_DATA_TYPE_SUM']}]
 extract_sum_propagate:
@@ -102,11 +103,13 @@ extract_sum_propagate:
 summary_sum:
   statements: [{context: datapoint, statements: ['convert_summary_sum_val_to_sum("delta", true)']}]
 summary_sum_suffix:
+  we_differ: The metric is added once, and a staleness marker gives a marker.
   otlp: *distributions
   statements: [{context: datapoint, statements: ['convert_summary_sum_val_to_sum("cumulative", false, ".x")']}]
 extract_count:
   statements: [{context: metric, statements: ['extract_count_metric(true)']}]
 extract_count_suffix:
+  we_differ: A staleness marker gives a marker.
   otlp: *distributions
   statements: [{context: metric, statements: ['extract_count_metric(monotonic=false, suffix=".x") where type != METRIC_DATA_TYPE_SUM']}]
 extract_count_propagate:
@@ -115,22 +118,25 @@ extract_count_propagate:
 summary_count:
   statements: [{context: datapoint, statements: ['convert_summary_count_val_to_sum("delta", true)']}]
 summary_count_suffix:
+  we_differ: The metric is added once, and a staleness marker gives a marker.
   otlp: *distributions
   statements: [{context: datapoint, statements: ['convert_summary_count_val_to_sum("cumulative", false, ".x")']}]
 percentile:
   error_mode: propagate
   statements: [{context: metric, statements: ['extract_percentile_metric(50.0)']}]
 percentile_explicit:
+  we_differ: A staleness marker gives a marker.
   otlp: *distributions
   statements: [{context: metric, statements: ['extract_percentile_metric(10.0) where name == "h"', 'extract_percentile_metric(25.0) where name == "h"', 'extract_percentile_metric(45.0) where name == "h"', 'extract_percentile_metric(65.0) where name == "h"', 'extract_percentile_metric(99.5) where name == "h"', 'extract_percentile_metric(percentile=75.0, suffix=".x") where name == "h"']}]
 percentile_exponential:
   otlp: *distributions
-  we_differ: Go and C round exponentials and logarithms differently, in the last digit.
+  we_differ: Go and C round exponentials and logarithms differently, in the last digit. A staleness marker gives a marker.
   statements: [{context: metric, statements: ['extract_percentile_metric(10.0) where name == "e"', 'extract_percentile_metric(25.0) where name == "e"', 'extract_percentile_metric(45.0) where name == "e"', 'extract_percentile_metric(65.0) where name == "e"', 'extract_percentile_metric(99.5) where name == "e"', 'extract_percentile_metric(percentile=75.0, suffix=".x") where name == "e"']}]
 quantiles:
   error_mode: propagate
   statements: [{context: metric, statements: ['convert_summary_quantile_val_to_gauge()']}]
 quantiles_named:
+  we_differ: A staleness marker gives a marker.
   otlp: *distributions
   statements: [{context: metric, statements: ['convert_summary_quantile_val_to_gauge(attribute_key="p", suffix=".x")']}]
 copy:
@@ -164,26 +170,34 @@ scale_unit_wrong_type:
   otlp: *distributions
   statements: [{context: metric, statements: ['scale_metric(2.0, type)']}]
 aggregate_sum:
+  we_differ: Only readings are merged, doubles count beside ints, and metadata stays.
   otlp: *mergeable
   statements: [{context: metric, statements: ['aggregate_on_attributes("sum", ["ns"])']}]
 aggregate_min:
+  we_differ: Only readings are merged, doubles count beside ints, and metadata stays.
   otlp: *mergeable
   statements: [{context: metric, statements: ['aggregate_on_attributes("min", ["ns"])']}]
 aggregate_max:
+  we_differ: Only readings are merged, doubles count beside ints, and metadata stays.
   otlp: *mergeable
   statements: [{context: metric, statements: ['aggregate_on_attributes("max", ["ns"])']}]
 aggregate_mean:
+  we_differ: Only readings are merged, doubles count beside ints, and metadata stays.
   otlp: *mergeable
   statements: [{context: metric, statements: ['aggregate_on_attributes("mean", ["ns"])']}]
 aggregate_median:
+  we_differ: Only readings are merged, doubles count beside ints, and metadata stays.
   otlp: *mergeable
   statements: [{context: metric, statements: ['aggregate_on_attributes("median", ["ns"])']}]
 aggregate_count:
+  we_differ: Only readings are counted, one point counts as 1, and metadata stays.
   otlp: *mergeable
   statements: [{context: metric, statements: ['aggregate_on_attributes("count", ["ns"])']}]
 aggregate_every_type:
+  we_differ: Only readings are merged, doubles count beside ints, and metadata stays.
   statements: [{context: metric, statements: ['aggregate_on_attributes("sum", [])']}]
 aggregate_keeping_all:
+  we_differ: Metadata stays.
   otlp: *mergeable
   statements: [{context: metric, statements: ['aggregate_on_attributes("sum")']}]
 aggregate_propagate:
@@ -191,27 +205,35 @@ aggregate_propagate:
   error_mode: propagate
   statements: [{context: metric, statements: ['aggregate_on_attributes("sum", []) where name == "summary"']}]
 aggregate_value:
+  we_differ: A summary keeps its points, only readings are merged, and metadata stays.
   otlp: *mergeable
   statements: [{context: metric, statements: ['aggregate_on_attribute_value("sum", "gpu", ["0", "1"], "low")']}]
 aggregate_value_every_type:
+  we_differ: A summary keeps its points, only readings are merged, and metadata stays.
   error_mode: propagate
   statements: [{context: metric, statements: ['aggregate_on_attribute_value("max", "gpu", ["0", "1"], "low")']}]
 explicit_upper:
+  we_differ: Metadata stays.
   otlp: *distributions
   statements: [{context: metric, statements: ['convert_exponential_histogram_to_histogram("upper", [0.0, 2.0, 3.0, 12.0])']}]
 explicit_midpoint:
+  we_differ: Metadata stays.
   otlp: *distributions
   statements: [{context: metric, statements: ['convert_exponential_histogram_to_histogram("midpoint", [0.0, 2.0, 3.0, 12.0])']}]
 explicit_random:
+  we_differ: Metadata stays.
   otlp: *distributions
   statements: [{context: metric, statements: ['convert_exponential_histogram_to_histogram("random", [1.0, 4.0])']}]
 explicit_uniform_fine:
+  we_differ: Metadata stays.
   otlp: *distributions
   statements: [{context: metric, statements: ['convert_exponential_histogram_to_histogram("uniform", [0.0, 0.2, 1.45, 2.9, 3.5, 9.0, 11.5])']}]
 explicit_midpoint_fine:
+  we_differ: Metadata stays.
   otlp: *distributions
   statements: [{context: metric, statements: ['convert_exponential_histogram_to_histogram("midpoint", [0.0, 0.2, 1.45, 2.9, 3.5, 9.0, 11.5])']}]
 explicit_uniform_remainders:
+  we_differ: Metadata stays.
   otlp: *distributions
   statements: [{context: metric, statements: ['convert_exponential_histogram_to_histogram("uniform", [2.0, 2.2, 2.4, 2.6, 2.8, 4.0])']}]
 explicit_every_type:
@@ -342,3 +364,31 @@ aggregate_buckets_far_apart:
   otlp:
     - - scopeMetrics: [{metrics: [{name: e, exponentialHistogram: {dataPoints: [{count: 3, positive: {offset: 1, bucketCounts: [1, 2]}}, {count: 4, positive: {offset: -2, bucketCounts: [4]}}]}}]}]
   statements: [{context: metric, statements: ['aggregate_on_attributes("sum")']}]
+aggregate_readings:
+  otlp:
+    - - scopeMetrics:
+          - metrics:
+              - {name: doubles, gauge: {dataPoints: [{attributes: {gpu: "0"}, asDouble: 4.5}, {attributes: {gpu: "1"}, asInt: 7}, {attributes: {gpu: "2"}, asDouble: 2}, {attributes: {gpu: "3"}, asDouble: -1}]}}
+              - {name: ints, gauge: {dataPoints: [{attributes: {gpu: "0"}, asInt: -4}, {attributes: {gpu: "1"}, asInt: -7}]}}
+  statements:
+    - context: metric
+      statements:
+        - copy_metric(Concat([name, "sum"], "."), unit="sum") where unit == ""
+        - aggregate_on_attributes("sum", []) where unit == "sum"
+        - copy_metric(Concat([name, "mean"], "."), unit="mean") where unit == ""
+        - aggregate_on_attributes("mean", []) where unit == "mean"
+        - copy_metric(Concat([name, "min"], "."), unit="min") where unit == ""
+        - aggregate_on_attributes("min", []) where unit == "min"
+        - copy_metric(Concat([name, "max"], "."), unit="max") where unit == ""
+        - aggregate_on_attributes("max", []) where unit == "max"
+        - copy_metric(Concat([name, "median"], "."), unit="median") where unit == ""
+        - aggregate_on_attributes("median", []) where unit == "median"
+        - copy_metric(Concat([name, "count"], "."), unit="count") where unit == ""
+        - aggregate_on_attributes("count", []) where unit == "count"
+derived_from_readings:
+  otlp:
+    - - scopeMetrics:
+          - metrics:
+              - {name: h, histogram: {aggregationTemporality: 2, dataPoints: [{startTimeUnixNano: 1, timeUnixNano: 2, count: 10, sum: 9, explicitBounds: [1, 2, 4, 8], bucketCounts: [2, 3, 0, 3, 2], exemplars: [{asInt: 3}]}]}}
+              - {name: s, summary: {dataPoints: [{attributes: {p: a}, count: 3, sum: 4.5, quantileValues: [{quantile: 0.5, value: 2}, {quantile: 1, value: 3}]}]}}
+  statements: [{context: metric, statements: ['extract_percentile_metric(10.0)', 'extract_percentile_metric(65.0)', 'extract_percentile_metric(99.5)', 'convert_summary_quantile_val_to_gauge(attribute_key="p", suffix=".x")']}]

@@ -21,6 +21,7 @@ _operands: &operands
       scopeMetrics: [{metrics: [{name: used, gauge: {dataPoints: [{asInt: 1}]}}, {name: used, gauge: {dataPoints: [{asInt: 2}]}}]}]
 _defaults: {otlp: *operands}
 calculate:
+  we_differ: Points are paired by label, only readings are operands, and sums keep their temporality.
   processors:
     metricsgeneration:
       rules:
@@ -30,6 +31,7 @@ calculate:
         - {name: divide, unit: u, type: calculate, metric1: used, metric2: total, operation: divide}
         - {name: percent, unit: u, type: calculate, metric1: used, metric2: total, operation: percent}
 scale:
+  we_differ: Only readings are operands, and sums keep their temporality.
   processors:
     metricsgeneration:
       rules:
@@ -39,6 +41,7 @@ scale:
         - {name: divide, type: scale, metric1: used, scale_by: 7, operation: divide}
         - {name: percent, type: scale, metric1: used, scale_by: 7, operation: percent}
 odd_operands:
+  we_differ: Only readings are operands, and sums keep their temporality.
   processors:
     metricsgeneration:
       rules:
@@ -102,6 +105,7 @@ bad_same_name_2:
       rules:
         - {name: b, type: calculate, metric1: a, metric2: b, operation: add}
 paired_by_attributes:
+  we_differ: Only readings are operands, and sums keep their temporality.
   gates: [metricsgeneration.MatchAttributes]
   processors:
     metricsgeneration:

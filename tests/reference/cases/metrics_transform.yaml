@@ -78,18 +78,22 @@ labels_update_aggregate:
   otlp: *mergeable
   processors: {metrics_transform: {transforms: [{include: double, experimental_match_labels: {ns: a}, action: update, operations: [{action: aggregate_labels, label_set: [ns], aggregation_type: sum}, {action: delete_label_value, label: ns, label_value: b}, {action: update_label, label: ns, new_label: n}]}]}}
 labels_insert:
+  we_differ: Metadata stays.
   otlp: *family
   processors: {metrics_transform: {transforms: [{include: bytes, match_type: regexp, experimental_match_labels: {dev: '[bc]'}, action: insert, new_name: x}]}}
 labels_missing:
   otlp: *family
   processors: {metrics_transform: {transforms: [{include: net.bytes, experimental_match_labels: {nic: ''}, action: insert, new_name: x}, {include: net, match_type: regexp, experimental_match_labels: {nic: '^$'}, action: insert, new_name: y}, {include: net.bytes, experimental_match_labels: {nic: '1'}, action: insert, new_name: z}]}}
 combine:
+  we_differ: Metadata stays.
   otlp: *family
   processors: {metrics_transform: {transforms: [{include: '^disk\.(?P<way>.*)\.(b)ytes', match_type: regexp, action: combine, new_name: disk, aggregation_type: sum, submatch_case: lower}]}}
 combine_merges:
+  we_differ: Metadata stays.
   otlp: *family
   processors: {metrics_transform: {transforms: [{include: '^disk', match_type: regexp, action: combine, new_name: disk, aggregation_type: max, operations: [{action: add_label, new_label: a, new_value: b}]}]}}
 combine_labels:
+  we_differ: The points that the labels do not pick stay, and so does metadata.
   otlp: *family
   processors: {metrics_transform: {transforms: [{include: '^disk.(?P<dev>R|W)', match_type: regexp, experimental_match_labels: {dev: a}, action: combine, new_name: disk, submatch_case: upper, aggregation_type: sum}]}}
 combine_no_aggregation:
@@ -103,9 +107,11 @@ combine_other_types:
 combine_summary:
   processors: {metrics_transform: {transforms: [{include: summary, action: combine, new_name: all, aggregation_type: sum}]}}
 group:
+  we_differ: The operations apply, and schema URLs stay.
   otlp: *family
   processors: {metrics_transform: {transforms: [{include: '^disk', match_type: regexp, action: group, group_resource_labels: {kind: disk, host: x}, new_name: unused, operations: [{action: add_label, new_label: a, new_value: b}]}, {include: bytes, match_type: regexp, action: update, new_name: later}]}}
 group_labels:
+  we_differ: The points that the labels do not pick stay, as do metadata and schema URLs, and no resource is empty.
   otlp: *family
   processors: {metrics_transform: {transforms: [{include: disk.Read.bytes, experimental_match_labels: {dev: a}, action: group, group_resource_labels: {kind: disk}}]}}
 add_label:
@@ -131,17 +137,22 @@ scale_by_half:
   otlp: *mergeable
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: experimental_scale_value, experimental_scale: 1.4}]}]}}
 aggregate_labels:
+  we_differ: Only readings are merged, doubles count beside ints, and metadata stays.
   otlp: *mergeable
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: aggregate_labels, label_set: [ns], aggregation_type: sum}]}]}}
 aggregate_labels_none:
+  we_differ: Only readings are counted, one point counts as 1, and metadata stays.
   otlp: *mergeable
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: aggregate_labels, aggregation_type: count}]}]}}
 aggregate_labels_every_type:
+  we_differ: Only readings are merged, doubles count beside ints, and metadata stays.
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: aggregate_labels, label_set: [], aggregation_type: median}]}]}}
 aggregate_labels_no_type:
+  we_differ: Metadata stays.
   otlp: *family
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: aggregate_labels, label_set: []}]}]}}
 aggregate_label_values:
+  we_differ: Only readings are merged, doubles count beside ints, and metadata stays.
   otlp: *mergeable
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: aggregate_label_values, label: gpu, aggregated_values: ['0', '1'], new_value: low, aggregation_type: mean}]}]}}
 bad_no_include:
@@ -190,5 +201,6 @@ delete_nothing:
   otlp: *family
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: delete_label_value}]}]}}
 aggregate_nothing:
+  we_differ: Metadata stays.
   otlp: *family
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: aggregate_label_values}]}]}}

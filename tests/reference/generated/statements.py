@@ -33,6 +33,12 @@ _ALWAYS = {("copy_metric", "name"): '"copy"'}  # Under its old name, the Collect
 _ONLY_TEXT = dict.fromkeys(
     [("copy_metric", "description"), ("copy_metric", "unit")], "if it fails, the Collector keeps a half-made copy"
 )
+# In merging, the Collector loses the metadata of gpu_util and the points of a summary, and miscounts a lone point.
+_MERGED_ALIKE = {
+    "aggregate_on_attributes": 'metric.name != "gpu_util"',
+    "aggregate_on_attribute_value": 'metric.name != "gpu_util" and metric.name != "size"',
+}
+_NO_LONE_COUNT = ' and metric.name != "requests"'
 _ONLY_SCALARS = {("append", "value"): "the Collector takes a list only if it is written out"}
 _TEXT_CONVERTERS = ("SHA256", "ToUpperCase", "FNV")  # With one that takes any value, the Collector fails the batch.
 _NEVER_FAILING = {  # Only we report a failure here, and keep the key.
@@ -117,6 +123,8 @@ def transform_case(rng):
         statement = f"set({target}, {value})"
     if function.name == "copy_metric":  # The Collector visits the copies too, so it must stop by itself.
         statement += ' where metric.name == "gpu_util"'
+    elif function.name.startswith("aggregate_on_"):
+        statement += f" where {_MERGED_ALIKE[function.name]}" + _NO_LONE_COUNT * ('"count"' in statement)
     elif rng.random() < 0.15:
         statement += f" where {writer.condition(1)}"
     group = {"context": writer.context, "statements": [*before, writer.mistyped(statement)]}

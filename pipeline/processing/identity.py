@@ -1,0 +1,13 @@
+"""What tells one series from another."""
+
+from collections.abc import Hashable
+
+from pipeline.data.attributes import Attributes, freeze
+
+
+def identity(attributes: Attributes) -> Hashable:
+    """Equal for the same attributes in any order."""
+    known: Hashable | None = attributes.memo.get(identity)
+    if known is None:
+        known = attributes.remember(identity, frozenset((k, freeze(v)) for k, v in attributes.to_dict().items()))
+    return known

@@ -1,0 +1,95 @@
+"""Values and points that the Collector gets wrong or loses."""
+
+import pytest
+
+from tests.processors.points import counter, gauge, operations, point, processed, resource, statements
+from tests.support.peers import labels
+from tests.support.rig import logged
+
+SECOND = 10**9
+
+
+async def test_doubles_count_beside_ints():
+    load = gauge("load", point(1, pod="a"), point(2.5, pod="b"))
+
+    result = await processed(statements('aggregate_on_attributes("sum", [])'), [resource(load)])
+
+    assert result.series("load") == [(3.5,)]
+
+
+async def test_points_that_are_merged_with_no_aggregation_type_are_counted(caplog):
+    load = gauge("load", point(1.0, pod="a"), point(2.0, pod="b"), point(3.0, pod="c"))
+
+    result = await processed(operations("load", {"action": "aggregate_labels"}), [resource(load)], [resource(load)])
+
+    assert result.series("load") == [(1,), (1,)]
+    assert result.dropped == {"duplicate": 4}
+    assert [line["metric"] for line in logged(caplog, "Dropped points that have the same labels")] == ["load"]
+
+
+async def test_a_point_with_no_rate_costs_only_itself(caplog):
+    sent = counter(
+        "sent",
+        point(None, start=SECOND, time=3 * SECOND, pod="no value"),
+        point(8.0, time=3 * SECOND, pod="no start"),
+        point(8.0, start=SECOND, time=SECOND, pod="no time passed"),
+        point(8.0, start=SECOND, time=3 * SECOND, pod="good"),
+        temporality=1,
+    )
+
+    result = await processed({"delta_to_rate": {"metrics": ["sent"]}}, [resource(sent)])
+
+    assert result.series("sent") == [("good", 4)]
+    assert result.dropped == {"no_value": 1, "no_interval": 2}
+    assert [(line["reason"], line["points"]) for line in logged(caplog, "Dropped points")] == [
+        ("no_value", 1),
+        ("no_interval", 2),
+    ]
+
+
+async def test_points_that_give_no_delta_are_counted_and_logged_once(caplog):
+    readings = enumerate([10.0, 3.0, 5.0, None, 1.0], 1)
+
+    result = await processed(
+        {"cumulative_to_delta": {}}, *([resource(counter("sent", point(v, time=t)))] for t, v in readings)
+    )
+
+    assert result.series("sent") == [(2,)]
+    assert result.dropped == {"reset": 2, "no_value": 1}
+    assert [line["metric"] for line in logged(caplog, "Dropped points that fell")] == ["sent"]
+
+
+async def test_each_resource_has_its_own_start_time():
+    def process(started):
+        return resource(gauge("process_start_time_seconds", point(started)), counter("sent", point(1.0)), pid=started)
+
+    result = await processed({"metric_start_time": {"strategy": "start_time_metric"}}, [process(2), process(3.0)])
+
+    assert [one.start_time_unix_nano for one in result.sink.points("sent")] == [2 * SECOND, 3 * SECOND]
+
+
+@pytest.mark.parametrize("remember", [True, False], ids=["remembering", "plain"])
+async def test_a_group_gets_its_operations_and_leaves_the_other_points(remember):
+    transform = {
+        "include": "load",
+        "experimental_match_labels": {"pod": "a"},
+        "action": "group",
+        "group_resource_labels": {"team": "x"},
+        "operations": [{"action": "experimental_scale_value", "experimental_scale": 10}],
+    }
+    requests = ([resource(gauge("load", point(value, pod="a"), point(value, pod="b")))] for value in (1.0, 2.0))
+
+    result = await processed({"metrics_transform": {"transforms": [transform]}}, *requests, remember=remember)
+
+    assert result.series("load") == [("b", 1), ("a", 10), ("b", 2), ("a", 20)]
+    assert [labels(one.resource) for one in result.sink.resources] == [{}, {"team": "x"}] * 2
+
+
+async def test_grouping_merges_no_deltas_into_a_cumulative_sum():
+    request = [resource(counter("sent", point(1.0), temporality=kind)) for kind in (2, 1, 2)]
+
+    result = await processed({"group_by_attrs": {}}, request)
+
+    (merged,) = result.sink.resources
+    sums = [metric.sum for metric in merged.scope_metrics[0].metrics]
+    assert [(one.aggregation_temporality, len(one.data_points)) for one in sums] == [(2, 2), (1, 1)]
