@@ -12,6 +12,7 @@ from traceback import extract_stack
 from typing import Generic, TypeVar
 
 from pipeline import foreign
+from pipeline.thread_work import waiting_for_a_thread
 
 _Result = TypeVar("_Result")
 
@@ -46,6 +47,10 @@ class ForeignThread(Generic[_Result]):
 
     async def run(self, work: Callable[[], _Result]) -> _Result | None:
         """work may not raise. Gives None if the thread has been given up or closed."""
+        with waiting_for_a_thread():
+            return await self._run(work)
+
+    async def _run(self, work: Callable[[], _Result]) -> _Result | None:
         await self._turn.acquire()
         if self._is_over:
             self._turn.release()

@@ -1,4 +1,7 @@
+import asyncio
 import logging
+import traceback
+import weakref
 
 import pytest
 from hypothesis import settings
@@ -18,3 +21,30 @@ def no_internal_error(caplog):
         record.fields for record in caplog.get_records("call") if record.getMessage().startswith("Internal error")
     ]
     assert not faults, faults[0]["traceback"]
+
+
+@pytest.fixture(autouse=True)
+def no_exception_left_in_a_task():
+    """asyncio reports one only when the task is freed, which in a cycle may be during a later test, or never."""
+    tasks, reports = weakref.WeakSet(), []
+    loops = weakref.WeakSet()  # This test's, so that it is not blamed for what an earlier one left.
+    create_task, report = asyncio.BaseEventLoop.create_task, asyncio.BaseEventLoop.call_exception_handler
+
+    def noting_task(loop, *arguments, **options):
+        tasks.add(task := create_task(loop, *arguments, **options))
+        loops.add(loop)
+        return task
+
+    def noting_report(loop, context):
+        if loop in loops and "never retrieved" in context["message"]:
+            reports.append(f"{context.get('future')}\n{''.join(traceback.format_exception(context['exception']))}")
+        report(loop, context)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(asyncio.BaseEventLoop, "create_task", noting_task)
+        patch.setattr(asyncio.BaseEventLoop, "call_exception_handler", noting_report)
+        yield
+    for task in list(tasks):
+        if task._log_traceback:  # It has failed, and nobody has asked how.
+            reports.append(f"{task}\n{''.join(traceback.format_exception(task.exception()))}")
+    assert not reports, f"an exception was never retrieved: {reports[0]}"

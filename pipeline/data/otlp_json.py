@@ -13,6 +13,7 @@ from pipeline.data.signals import OTLP, Signal
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]|\xed[\xa0-\xbf]")
+_MAX_UNKNOWN_KEYS = 5
 _ID_SIZES = {"traceId": 16, "trace_id": 16, "spanId": 8, "span_id": 8, "parentSpanId": 8, "parent_span_id": 8}
 
 
@@ -26,23 +27,25 @@ def message_as_json(message: Message) -> bytes:
     return json.dumps(plain, ensure_ascii=False, separators=(",", ":")).encode()
 
 
-def parse_message(body: bytes, message: Message, *, is_json: bool) -> None:
-    """Raises DecodeError. Fields that are not known are skipped."""
+def parse_message(body: bytes, message: Message, *, is_json: bool) -> list[str]:
+    """Raises DecodeError. Fields that are not known are skipped; of JSON, it gives the first few of their keys."""
+    unknown: list[str] = []
     if not is_json:
         message.ParseFromString(body)
-        return
+        return unknown
     try:
         plain = json.loads(body)
         if _SURROGATE_ESCAPE.search(body):  # Go reads half a pair as U+FFFD.
             plain = json.loads(_SURROGATE.sub("\ufffd", json.dumps(plain, ensure_ascii=False)))
-        _check_shape(plain, message.DESCRIPTOR)
+        _check_shape(plain, message.DESCRIPTOR, unknown)
         _respell(plain, _hex_as_base64)
         json_format.ParseDict(plain, message, ignore_unknown_fields=True)
     except (ValueError, TypeError, OverflowError, RecursionError, SystemError, json_format.ParseError) as error:
         raise DecodeError(str(error)[:300]) from None
+    return unknown
 
 
-def _check_shape(node: Any, descriptor: Any) -> None:
+def _check_shape(node: Any, descriptor: Any, unknown: list[str]) -> None:
     """protobuf would take text in place of an object for an object with no known field."""
     if not isinstance(node, dict):
         raise ValueError(f"expected a JSON object for {descriptor.name}")
@@ -50,7 +53,11 @@ def _check_shape(node: Any, descriptor: Any) -> None:
         field = descriptor.fields_by_camelcase_name.get(key) or descriptor.fields_by_name.get(key)
         if field and field.message_type and child is not None:
             for item in child if field.is_repeated and isinstance(child, list) else [child]:
-                _check_shape(item, field.message_type)
+                _check_shape(item, field.message_type, unknown)
+        elif (
+            not field and len(unknown) < _MAX_UNKNOWN_KEYS and (name := f"{descriptor.name}.{key[:64]}") not in unknown
+        ):
+            unknown.append(name)
 
 
 def _hex_as_base64(text: str, size: int) -> str:

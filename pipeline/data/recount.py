@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from google.protobuf.message import DecodeError
-from google.protobuf.unknown_fields import UnknownFieldSet
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from pipeline.data import wire
+from pipeline.data.decoded_size import SizeCheck, swells
 from pipeline.data.template import ATTRIBUTE_TAG, DATA_FIELDS, FIXED64, fields_of
 from pipeline.data.vet import Vetter
 from pipeline.protos import describe_messages, message_classes
@@ -44,13 +44,16 @@ class Recounter(Vetter):
         self._shapes: dict[tuple[int, int], _Shape] = {}  # By the hash of the resource, and the length.
         self._weight = 0
 
-    def count(self, body: bytes) -> int | None:
+    def count(self, body: bytes, size_check: SizeCheck | None = None) -> int | None:
+        if size_check:
+            size_check.down_to("ResourceMetrics")
         try:
             request = _Request.FromString(body)
             entries = [(entry, self._shape_of(entry)) for entry in request.entries]
         except DecodeError:
             return None
-        if len(UnknownFieldSet(request)):
+        # Unknown fields show in the size, which costs less than a list of them.
+        if sum(len(wire.opening(1, len(entry))) + len(entry) for entry, _ in entries) != len(body):
             return None
         count, new = 0, []
         for entry, shape in entries:
@@ -60,6 +63,8 @@ class Recounter(Vetter):
                 new.append((entry, shape))
         if not new:
             return count
+        if size_check:
+            size_check.whole()
         vetted = super().count(body if len(new) == len(entries) else b"".join([wire.message(1, one) for one, _ in new]))
         if vetted is None:
             return None
@@ -91,6 +96,8 @@ class Recounter(Vetter):
         return shape
 
     def _learn(self, shape: _Shape, entry: bytes) -> None:
+        if swells(wire.message(1, entry), "metrics"):  # What is learnt skips the check of size.
+            return
         codes, done, points = [], 0, 0
         for kind, point in _points(entry):
             points += 1

@@ -10,6 +10,7 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 
 from pipeline.data.batch import Batch, Chunk, Row, compact
 from pipeline.data.decode import decode_metric, decode_request, decode_resource, decode_scope
+from pipeline.data.decoded_size import SizeCheck
 from pipeline.data.known_sets import KnownSets, with_raw_attributes
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
 from pipeline.data.points import Exemplar
@@ -69,11 +70,15 @@ class Rereader:
         self._sets = KnownSets()
         self._size = 0
 
-    def decode(self, body: bytes, signal: Signal = "metrics") -> Batch:
-        """Raises DecodeError."""
+    def decode(self, body: bytes, signal: Signal = "metrics", size_check: SizeCheck | None = None) -> Batch:
+        """Raises DecodeError, and what size_check raises."""
         if signal != "metrics":  # Records do not repeat.
+            if size_check:
+                size_check.whole()
             return decode_request(with_raw_attributes(OTLP[signal].request).FromString(body), self._sets.read)
-        return Batch(map(self._chunk, _Request.FromString(body).resources))
+        if size_check:
+            size_check.down_to("Metric")
+        return Batch(self._chunk(one, size_check) for one in _Request.FromString(body).resources)
 
     def forget_idle(self) -> None:
         """All that has not come since the last call."""
@@ -87,7 +92,7 @@ class Rereader:
         self._senders, self._size = senders, size
         self._sets.forget()
 
-    def _chunk(self, message: Any) -> Chunk:
+    def _chunk(self, message: Any, size_check: SizeCheck | None) -> Chunk:
         key = b"".join(message.resource), message.schema_url
         sender = self._senders.get(key) or _Sender(*key)
         if key not in self._senders and self._makes_room(sum(map(len, key)) + _BYTES_PER_ENTRY):
@@ -96,7 +101,7 @@ class Rereader:
         for scoped in message.scopes:
             metrics = []
             for body in scoped.metrics:
-                layout, has_template = self._metric(body, sender, columns)
+                layout, has_template = self._metric(body, sender, columns, size_check)
                 metrics.append(layout)
                 extra_size += _BYTES_PER_REFERENCE if has_template else len(body) + _BYTES_PER_ENTRY
             head = b"".join(scoped.scope)
@@ -113,7 +118,9 @@ class Rereader:
             sender.extra_size = extra_size
         return columns.chunk(whole)
 
-    def _metric(self, body: bytes, sender: _Sender, columns: _Columns) -> tuple[MetricLayout, bool]:
+    def _metric(
+        self, body: bytes, sender: _Sender, columns: _Columns, size_check: SizeCheck | None
+    ) -> tuple[MetricLayout, bool]:
         """Adds its numbers to columns. Gives its layout, and whether a template holds that."""
         key = _Named.FromString(body).name, len(body)
         known = sender.templates.get(key)
@@ -122,6 +129,8 @@ class Rereader:
             columns.parts.append(numbers)
             columns.size += len(numbers[0])
             return known.layout, True
+        if size_check:
+            size_check.before_parsing(len(body))
         rows: list[Row] = []
         layout = decode_metric(_parse_metric(body), rows, self._sets.read)
         columns.add_rows(rows)

@@ -13,9 +13,9 @@ from typing import Any
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
-from google.protobuf.unknown_fields import UnknownFieldSet
 
 from pipeline.data import wire
+from pipeline.data.decoded_size import SizeCheck
 from pipeline.data.records import SPAN_ID_SIZE, TRACE_ID_SIZE
 from pipeline.data.signals import OTLP, Signal
 from pipeline.protos import describe_messages, message_classes
@@ -69,7 +69,7 @@ class _Row:
         self._census = _Census(parts) if (parts := _parts_of(message)) else None
 
     def merge(self, bodies: list[bytes]) -> Any:
-        merged = self._flat.FromString(self._separator.join(bodies))
+        merged = _all_known(self._flat.FromString(self._separator.join(bodies)))
         if merged.mark[:] != [_SECRET] * (len(bodies) - 1):  # One was cut short, and ran into the next.
             raise _UnusualError
         if self._census:
@@ -105,15 +105,17 @@ class Vetter:
             if field.message_type and field.message_type.name in rows
         }
 
-    def count(self, body: bytes) -> int | None:
-        """Its points or records. None if decoding might refuse it, or change it."""
+    def count(self, body: bytes, size_check: SizeCheck | None = None) -> int | None:
+        """Its points or records. None if decoding might refuse it, or change it. Raises what size_check raises."""
+        if size_check:
+            size_check.whole()  # It may be decoded later, as when it has to be split.
         try:
-            return self._count_in(self._request.FromString(body), 0)
+            return self._count_in(_all_known(self._request.FromString(body)), 0)
         except (DecodeError, _UnusualError):
             return None
 
     def _count_in(self, message: Any, depth: int) -> int:
-        if depth > _DEEPEST or len(UnknownFieldSet(message)):
+        if depth > _DEEPEST:
             raise _UnusualError
         items, name = 0, message.DESCRIPTOR.name
         for field, content in message.ListFields():
@@ -128,6 +130,15 @@ class Vetter:
                 if bytes(size) in ids or not {0, size}.issuperset(map(len, ids)):
                     raise _UnusualError
         return items
+
+
+def _all_known(message: Any) -> Any:
+    """Unknown fields are told by the size, as a list of them would take many times their own."""
+    size = message.ByteSize()
+    message.DiscardUnknownFields()
+    if message.ByteSize() != size:
+        raise _UnusualError
+    return message
 
 
 def _attributes_of(message: Any) -> str | None:

@@ -109,7 +109,10 @@ class Exporter(Component, Generic[_Payload]):
             self._ledger.settle(outcome)
             failure = outcome.failure
         if failure:
-            raise failure
+            try:
+                raise failure
+            finally:
+                del failure  # Its traceback holds this frame, and the cycle would hold the batch.
 
     def describe(self) -> Description:
         queue = self._queue.describe() if self._queue else None

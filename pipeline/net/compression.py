@@ -1,5 +1,6 @@
 """The kinds of Content-Encoding that the Collector speaks."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
@@ -12,6 +13,8 @@ Compression: TypeAlias = Literal["gzip", "zlib", "deflate", "snappy", "x-snappy-
 
 _codecs: Any = cramjam  # Its stubs lack the submodules.
 _SNAPPY_FRAMES = b"\xff\x06\x00\x00sNaPpY"
+# cramjam has one class of error for too little room and for bad data.
+_NO_ROOM = re.compile("failed to write whole buffer|is smaller than required")
 _FIRST_GUESS = 1 << 18
 _COMPRESSORS: dict[str, Callable[[bytes], Any]] = {
     "gzip": lambda data: igzip.compress(data, 1),
@@ -37,6 +40,10 @@ class CompressionError(PipelineError):
     pass
 
 
+class InflatedSizeError(CompressionError):
+    pass
+
+
 def is_compressed(kind: str) -> bool:
     return kind in _COMPRESSORS
 
@@ -58,9 +65,8 @@ def decompress(kind: str, data: bytes, limit: int) -> bytes:
         try:
             return bytes(memoryview(room)[: inflate(data, room)])
         except _codecs.DecompressionError as error:
-            # cramjam has one error for too little room and for bad data.
             if size >= limit:
-                raise CompressionError(
-                    f"the body is not valid {kind}, or inflates to over {limit} bytes: {error}"
-                ) from None
+                if _NO_ROOM.search(str(error)):
+                    raise InflatedSizeError(f"the body is too large: it inflates to over {limit} bytes") from None
+                raise CompressionError(f"the body is not valid {kind}: {error}") from None
         size *= 16

@@ -79,7 +79,7 @@ class GrpcServer:
         self, register: Callable[[grpc.aio.Server], Awaitable[None]], options: Iterable[tuple[str, int]] = ()
     ) -> None:
         start_grpc()
-        server = grpc.aio.server(options=[*_server_options().items(), *options])
+        server = grpc.aio.server(options=list((_server_options() | dict(options)).items()))
         await register(server)
         address = join_host_port(self.listener.host or "::", self.listener.port)
         try:

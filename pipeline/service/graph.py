@@ -47,7 +47,7 @@ class FanOut:
             try:
                 await branch.consume(batch)
             except ConsumeError as error:
-                errors.append(error)
+                errors.append(error.with_traceback(None))  # Else a cycle holds the batch.
         if errors:
             worst = max(errors, key=lambda error: error.permanent)
             delay = max(error.retry_after or 0 for error in errors) or None

@@ -7,11 +7,11 @@ from pipeline.config.settings import Settings, require
 from pipeline.data.reread import Rereader
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.tasks import Tasks
-from receivers.otlp.accept import Door
+from receivers.otlp.accept import Acceptor, Entrance
 from receivers.otlp.over_grpc import GrpcEndpoint, GrpcSettings
 from receivers.otlp.over_http import HttpEndpoint, HttpSettings
+from receivers.otlp.refusals import RequestCounters
 from receivers.otlp.relaying import Relaying
-from receivers.otlp.room import Room
 
 _FORGET_AFTER = 75.0  # Longer than the minute at which SDKs send.
 
@@ -35,15 +35,15 @@ class OtlpReceiver(Source):
         self._endpoints: list[GrpcEndpoint | HttpEndpoint] = []
         self._rereader, self._forgetting = Rereader(), Tasks(context.log)
         self._relaying = Relaying(context)
-        room = Room(context.log)
+        acceptor = Acceptor(self._rereader, self._relaying, context)
 
-        def door(transport: str) -> Door:
-            return Door(Intake(self, transport), self._rereader, self._relaying, room, context)
+        def entrance(transport: str) -> Entrance:
+            return Entrance(Intake(self, transport), RequestCounters(context, transport))
 
         if grpc and grpc.enabled:
-            self._endpoints.append(GrpcEndpoint(grpc, door("grpc"), context))
+            self._endpoints.append(GrpcEndpoint(grpc, acceptor, entrance("grpc"), context))
         if http and http.enabled:
-            self._endpoints.append(HttpEndpoint(http, door("http"), context))
+            self._endpoints.append(HttpEndpoint(http, acceptor, entrance("http"), context))
         require(self._endpoints, "needs grpc, http or both", "protocols")
 
     def listeners(self) -> Iterable[Listener]:

@@ -1,50 +1,127 @@
 """From a request's bytes into the pipeline, whichever way they came."""
 
 import asyncio
+import math
+import time
+from typing import NamedTuple
 
-from pipeline.component import BYTES_PER_POINT, Consumer, Context
+from pipeline.component import BYTES_PER_POINT, MAX_POINTS_ON_THE_LOOP, Consumer, Context
 from pipeline.data.batch import Batch
 from pipeline.data.decode import decode_request
+from pipeline.data.decoded_size import SizeCheck, check_json
 from pipeline.data.otlp_json import parse_message
 from pipeline.data.reread import Rereader
 from pipeline.data.sealed import Sealed, SealedBatch
 from pipeline.data.signals import OTLP, Signal
+from pipeline.errors import ConsumeError
+from pipeline.net.compression import decompress
+from pipeline.processing import memory
+from pipeline.tasks import log_fault
+from pipeline.thread_work import ThreadWork
+from receivers.otlp.admission import AdmissionLimiter, Reservation
+from receivers.otlp.refusals import RefusalError, RequestCounters
 from receivers.otlp.relaying import Relaying
-from receivers.otlp.room import Claim, Room
+from receivers.otlp.work_queue import MAX_WAIT, WorkQueue
 
 _BYTES_VETTED_PER_POINT = 4 * BYTES_PER_POINT  # In no more time than it takes to decode one.
+_USUAL_COMPRESSION = 10
 
 
-class Door:
-    def __init__(self, intake: Consumer, rereader: Rereader, relaying: Relaying, room: Room, context: Context) -> None:
-        self._intake, self._rereader, self._room, self._context = intake, rereader, room, context
-        self._relaying = relaying
+class Request(NamedTuple):
+    signal: Signal
+    body: bytes
+    sender: str  # An IP address.
+    is_json: bool = False
+    encoding: str = ""
+    max_inflated: int = 0
+    deadline: float = math.inf  # By `time.monotonic`.
 
-    def claim(self) -> Claim:
-        return Claim(self._room)
 
-    async def accept(self, signal: Signal, body: bytes, claim: Claim, sender: str, *, is_json: bool = False) -> None:
-        """sender is an IP address. Raises DecodeError or ConsumeError."""
-        claim.resize(len(body))
-        await claim.wait_for_turn()
-        # A socket for both families gives an IPv4 address in the form of an IPv6 one.
-        sender = sender.removeprefix("::ffff:") if "." in sender else sender
-        compute, vetter = self._context.compute, None if is_json else self._relaying.vetter(signal)
-        batch: Batch
-        if vetter and (size := await compute(len(body) // _BYTES_VETTED_PER_POINT, vetter.count, body)) is not None:
-            batch = SealedBatch([Sealed(body, size, self._rereader.decode)], sender, signal)
+class Entrance(NamedTuple):
+    """The counts of one transport."""
+
+    intake: Consumer
+    counters: RequestCounters
+
+
+class Acceptor:
+    def __init__(self, rereader: Rereader, relaying: Relaying, context: Context) -> None:
+        self._rereader, self._relaying, self._context = rereader, relaying, context
+        self._limiter = AdmissionLimiter()
+        self._max_decoded = memory.allowance() // 2
+        # Small requests are worked on by the loop, and need not wait for large ones, which go to the worker.
+        self._queues = {
+            (signal, is_small): WorkQueue(pauses=is_small) for signal in context.signals for is_small in (True, False)
+        }
+
+    def reserve(self) -> Reservation:
+        return Reservation(self._limiter)
+
+    async def accept(self, request: Request, reservation: Reservation, entrance: Entrance) -> ConsumeError | None:
+        """Gives the pipeline's refusal. Raises RefusalError, and the errors of decompressing and decoding."""
+        reservation.resize(len(request.body))
+        points = len(request.body) * (_USUAL_COMPRESSION if request.encoding else 1) // BYTES_PER_POINT
+        queue = self._queues[request.signal, points <= MAX_POINTS_ON_THE_LOOP]
+        # The other half of the sender's time is for the work itself.
+        async with queue.turn(min(MAX_WAIT, (request.deadline - time.monotonic()) / 2)) as work:
+            _check_deadline(request)
+            batch, unknown_keys = await self._read(request, reservation)
+            if not batch.size:
+                entrance.counters.empty(request.signal, request.sender, len(request.body), unknown_keys)
+                return None
+            _check_deadline(request)
+            # From here on it is not cut short: it may change a processor's state, or be joined with others' points.
+            consuming = asyncio.create_task(self._consume(entrance.intake, batch, work))
+            reservation.keep_during(consuming)
+        return await asyncio.shield(consuming)
+
+    async def _read(self, request: Request, reservation: Reservation) -> tuple[Batch, list[str]]:
+        """Also gives the keys of its JSON that OTLP does not have."""
+        signal, body, compute = request.signal, request.body, self._context.compute
+        if request.encoding:
+            body = await compute(len(body) // BYTES_PER_POINT, decompress, request.encoding, body, request.max_inflated)
+            reservation.resize(len(body))
+        vetter = None if request.is_json else self._relaying.vetter(signal)
+        if vetter:
+            size_check = SizeCheck(body, signal, self._max_decoded)
+            size = await compute(len(body) // _BYTES_VETTED_PER_POINT, vetter.count, body, size_check)
+            if size is not None:
+                return SealedBatch([Sealed(body, size, self._rereader.decode)], request.sender, signal), []
+        batch, unknown_keys = await compute(len(body) // BYTES_PER_POINT, self._decode, signal, body, request.is_json)
+        return Batch(batch.chunks, request.sender, signal), unknown_keys
+
+    def _decode(self, signal: Signal, body: bytes, is_json: bool) -> tuple[Batch, list[str]]:
+        if is_json:
+            check_json(body, self._max_decoded)
+        elif self._context.remember:
+            return self._rereader.decode(body, signal, SizeCheck(body, signal, self._max_decoded)), []
         else:
-            batch = await compute(len(body) // BYTES_PER_POINT, self._decode, signal, body, is_json)
-            batch = Batch(batch.chunks, sender, signal)
-        if batch.size:
-            # A sender that hangs up must not cut short a batch that now holds others' points too.
-            consuming = asyncio.create_task(self._intake.consume(batch))
-            claim.keep_during(consuming)
-            await asyncio.shield(consuming)
+            SizeCheck(body, signal, self._max_decoded).whole()
+        message = OTLP[signal].request()
+        unknown_keys = parse_message(body, message, is_json=is_json)
+        if is_json:
+            SizeCheck(message.SerializeToString(), signal, self._max_decoded, len(body)).whole()
+        return decode_request(message), unknown_keys
 
-    def _decode(self, signal: Signal, body: bytes, is_json: bool) -> Batch:
-        if self._context.remember and not is_json:
-            return self._rereader.decode(body, signal)
-        request = OTLP[signal].request()
-        parse_message(body, request, is_json=is_json)
-        return decode_request(request)
+    async def _consume(self, intake: Consumer, batch: Batch, work: ThreadWork) -> ConsumeError | None:
+        """Raises nothing, as the sender may have gone."""
+        work.follow_this_task()
+        try:
+            await intake.consume(batch)
+        except ConsumeError as error:
+            # A copy, since the traceback holds the batch.
+            return ConsumeError(str(error), permanent=error.permanent, retry_after=error.retry_after, code=error.code)
+        except Exception as error:
+            log_fault(self._context.log, error)
+            return ConsumeError("internal error", permanent=True)
+        return None
+
+
+def _check_deadline(request: Request) -> None:
+    if time.monotonic() >= request.deadline:
+        raise RefusalError("abandoned", "the call's deadline has passed")
+
+
+def plain_address(address: str) -> str:
+    """A socket for both families gives an IPv4 address in the form of an IPv6 one."""
+    return address.removeprefix("::ffff:") if "." in address else address

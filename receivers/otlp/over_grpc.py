@@ -1,6 +1,8 @@
 """OTLP over gRPC."""
 
 import asyncio
+import math
+import time
 from functools import partial
 from typing import Any, Literal
 from urllib.parse import unquote
@@ -10,24 +12,28 @@ from google.protobuf.message import DecodeError
 
 from pipeline.component import Context
 from pipeline.config.settings import Settings, Size
+from pipeline.data.decoded_size import DecodedSizeError
 from pipeline.data.signals import OTLP, Signal
 from pipeline.errors import ConsumeError
 from pipeline.net.auth import find_authenticator
 from pipeline.net.grpc import GrpcServer, check_tls_versions
+from pipeline.net.grpc_keepalive import ServerKeepaliveSettings
 from pipeline.net.limits import BODY_PATIENCE
 from pipeline.net.settings import AuthSettings, ServerTlsSettings
-from receivers.otlp.accept import Door
-from receivers.otlp.room import Claim
+from receivers.otlp.accept import Acceptor, Entrance, Request, plain_address
+from receivers.otlp.admission import Reservation
+from receivers.otlp.refusals import RefusalError
 
 _PATIENCE_AT_SHUTDOWN = 30.0
 _AT = ("protocols", "grpc")
+_ENDED = "its sender gave up, or its message is over max_recv_msg_size_mib"  # grpcio does not tell which.
 _READ_AHEAD = 1 << 16  # What a call may send before we ask for its message.
 
 
 class GrpcSettings(Settings):
     ON_WHEN_NULL = True
     UNSUPPORTED = {"middlewares": ""}
-    WITHOUT_EFFECT = ("read_buffer_size", "write_buffer_size", "keepalive", "include_metadata")
+    WITHOUT_EFFECT = ("read_buffer_size", "write_buffer_size", "include_metadata")
 
     enabled: bool = True
     endpoint: str = "localhost:4317"
@@ -36,6 +42,7 @@ class GrpcSettings(Settings):
     auth: AuthSettings | None = None
     max_recv_msg_size_mib: Size = 4
     max_concurrent_streams: Size = 0
+    keepalive: ServerKeepaliveSettings = ServerKeepaliveSettings()
 
     def __post_init__(self) -> None:
         if self.tls:
@@ -43,8 +50,9 @@ class GrpcSettings(Settings):
 
 
 class GrpcEndpoint:
-    def __init__(self, settings: GrpcSettings, door: Door, context: Context) -> None:
-        self._settings, self._door, self._signals = settings, door, context.signals
+    def __init__(self, settings: GrpcSettings, acceptor: Acceptor, entrance: Entrance, context: Context) -> None:
+        self._settings, self._signals = settings, context.signals
+        self._acceptor, self._entrance = acceptor, entrance
         self._server = GrpcServer(settings.endpoint, settings.tls, *_AT, log=context.log)
         self.listener = self._server.listener
         self._authenticator = find_authenticator(settings.auth, context, *_AT, server=True)
@@ -59,7 +67,7 @@ class GrpcEndpoint:
         options = [(name, min(limit, 2**31 - 1)) for name, limit in limits.items() if limit]
         # Left to itself, gRPC widens its window until every waiting call holds its whole message.
         options += [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", _READ_AHEAD)]
-        await self._server.start(self._register, options)
+        await self._server.start(self._register, [*options, *settings.keepalive.options().items()])
 
     async def stop(self) -> None:
         await self._server.stop(_PATIENCE_AT_SHUTDOWN)
@@ -72,30 +80,43 @@ class GrpcEndpoint:
             server.add_generic_rpc_handlers([service])
 
     async def _export(self, signal: Signal, _: object, call: grpc.aio.ServicerContext[bytes, bytes]) -> bytes:
-        metadata: Any = call.invocation_metadata() if self._authenticator else None
-        if self._authenticator and not await self._authenticator.admits(dict(metadata or ())):
-            await call.abort(grpc.StatusCode.UNAUTHENTICATED, "the credentials are missing or wrong")
-        try:
-            with self._door.claim() as claim:
-                await self._door.accept(signal, await self._read(call, claim), claim, _address(call.peer()))
-        except DecodeError as error:
-            await call.abort(grpc.StatusCode.INTERNAL, f"the request is not OTLP: {error}")
-        except ConsumeError as error:
+        # Not `call.abort`: its error is in a cycle with the call, which then waits for the garbage collector.
+        if refusal := await self._take(signal, call):
             # With no RetryInfo beside it, RESOURCE_EXHAUSTED would tell the sender to give up.
-            code = "UNAVAILABLE" if error.code == "RESOURCE_EXHAUSTED" and not error.permanent else error.code
-            await call.abort(grpc.StatusCode[code], str(error))
+            is_throttled = refusal.code == "RESOURCE_EXHAUSTED" and not refusal.permanent
+            call.set_code(grpc.StatusCode["UNAVAILABLE" if is_throttled else refusal.code])
+            call.set_details(str(refusal))
         return b""
 
-    async def _read(self, call: grpc.aio.ServicerContext[bytes, bytes], claim: Claim) -> bytes:
-        """gRPC tells a message's size only once it is read, so room is claimed for one like the largest of late."""
-        claim.resize(self._expected_size)
-        try:
-            async with asyncio.timeout(BODY_PATIENCE):
-                body: object = await call.read()
-        except TimeoutError:
-            raise ConsumeError(
-                f"the message did not come within {BODY_PATIENCE:g}s", code="DEADLINE_EXCEEDED"
-            ) from None
+    async def _take(self, signal: Signal, call: grpc.aio.ServicerContext[bytes, bytes]) -> ConsumeError | None:
+        metadata: Any = call.invocation_metadata() if self._authenticator else None
+        if self._authenticator and not await self._authenticator.admits(dict(metadata or ())):
+            return ConsumeError("the credentials are missing or wrong", code="UNAUTHENTICATED")
+        sender, remaining, counters = _address(call.peer()), call.time_remaining(), self._entrance.counters
+        deadline = math.inf if remaining is None else time.monotonic() + remaining
+        with self._acceptor.reserve() as reservation:
+            try:
+                request = Request(signal, await self._read(call, reservation), sender, deadline=deadline)
+                return await self._acceptor.accept(request, reservation, self._entrance)
+            except asyncio.CancelledError:
+                if not reservation.is_kept:
+                    counters.refused("abandoned", _ENDED, signal, sender)
+                raise
+            except RefusalError as error:
+                refusal = RefusalError(error.reason, str(error))  # A copy, since the traceback holds the request.
+            except DecodedSizeError as error:
+                refusal = RefusalError("too_large", str(error))
+            except DecodeError as error:
+                refusal = RefusalError("malformed", f"the request is not OTLP: {error}")
+                refusal.code = "INTERNAL"  # As gRPC's own servers answer.
+        counters.refused(refusal.reason, str(refusal), signal, sender)
+        return refusal
+
+    async def _read(self, call: grpc.aio.ServicerContext[bytes, bytes], reservation: Reservation) -> bytes:
+        """gRPC tells a message's size only once it is read, so we reserve for one like the largest of late."""
+        reservation.resize(self._expected_size)
+        async with reservation.uploading(BODY_PATIENCE):
+            body: object = await call.read()
         if not isinstance(body, bytes):
             raise DecodeError("there is no message")
         self._expected_size = max(len(body), self._expected_size * 7 // 8, _READ_AHEAD)
@@ -104,4 +125,4 @@ class GrpcEndpoint:
 
 def _address(peer: str) -> str:
     """From ipv4:10.0.0.1:5000 or ipv6:%5B::1%5D:5000."""
-    return unquote(peer.partition(":")[2].rpartition(":")[0]).strip("[]")
+    return plain_address(unquote(peer.partition(":")[2].rpartition(":")[0]).strip("[]"))

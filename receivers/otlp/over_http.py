@@ -1,23 +1,23 @@
 """OTLP over HTTP, as protobuf or JSON."""
 
-import asyncio
-
 from google.protobuf.message import DecodeError
 from google.rpc import code_pb2
 from google.rpc.status_pb2 import Status
 
-from pipeline.component import BYTES_PER_POINT, Context
+from pipeline.component import Context
 from pipeline.config.settings import require
+from pipeline.data.decoded_size import DecodedSizeError
 from pipeline.data.otlp_json import message_as_json
 from pipeline.data.signals import OTLP, Signal
 from pipeline.errors import ConsumeError
 from pipeline.net import web
-from pipeline.net.compression import CompressionError, decompress
+from pipeline.net.compression import CompressionError, InflatedSizeError
 from pipeline.net.http_server import HttpServer
 from pipeline.net.settings import HttpServerSettings
 from pipeline.net.statuses import HTTP_STATUSES
-from receivers.otlp.accept import Door
-from receivers.otlp.room import Claim
+from receivers.otlp.accept import Acceptor, Entrance, Request, plain_address
+from receivers.otlp.admission import Reservation
+from receivers.otlp.refusals import RefusalError
 
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _ACCEPTED = {_JSON: b'{"partialSuccess":{}}', _PROTOBUF: b"\n\x00"}
@@ -34,9 +34,9 @@ class HttpSettings(HttpServerSettings):
 
 
 class HttpEndpoint(HttpServer):
-    def __init__(self, settings: HttpSettings, door: Door, context: Context) -> None:
+    def __init__(self, settings: HttpSettings, acceptor: Acceptor, entrance: Entrance, context: Context) -> None:
         super().__init__(self._export, settings, context, "protocols", "http")
-        self._door, self._context = door, context
+        self._requests, self._entrance = acceptor, entrance
         self._signals: dict[str, Signal] = {}  # By path.
         for signal in context.signals:
             key = f"{signal}_url_path"
@@ -55,49 +55,54 @@ class HttpEndpoint(HttpServer):
             return web.Response(status=405, text="only POST is allowed", headers={"Allow": "POST"})
         if kind not in _ACCEPTED:
             return web.Response(status=415, text=f"the Content-Type must be {_JSON} or {_PROTOBUF}")
-        try:
-            with self._door.claim() as claim:
-                await self._door.accept(
-                    signal, await self._body(request, claim), claim, request.remote, is_json=kind == _JSON
-                )
-        except (DecodeError, CompressionError, web.RequestError) as error:
-            return _refusal(ConsumeError(str(error), code="INVALID_ARGUMENT"), kind)
-        except ConsumeError as error:
-            return _refusal(error, kind)
+        if refusal := await self._take(signal, request):
+            return _refusal(refusal, kind)
         return web.Response(body=_ACCEPTED[kind], content_type=kind)
 
-    async def _body(self, request: web.Request, claim: Claim) -> bytes:
-        claim.resize(0)
-        if request.body.is_complete:  # Most come whole, and need no timer.
-            body = await self._read(request, claim)
-        else:
-            patience = self._settings.body_patience
-            try:
-                async with asyncio.timeout(patience):
-                    body = await self._read(request, claim)
-            except TimeoutError:
-                raise ConsumeError(f"the body did not come within {patience:g}s", code="DEADLINE_EXCEEDED") from None
-        encoding = request.headers.get("Content-Encoding", "").lower()
-        if encoding:
-            await claim.wait_for_turn()
-        points = len(body) // BYTES_PER_POINT if encoding else 0
-        return await self._context.compute(points, decompress, encoding, body, self._limit)
+    async def _take(self, signal: Signal, request: web.Request) -> ConsumeError | None:
+        sender, encoding = plain_address(request.remote), request.headers.get("Content-Encoding", "").lower()
+        try:
+            with self._requests.reserve() as reservation:
+                body = await self._body(request, reservation)
+                whole = Request(signal, body, sender, request.content_type == _JSON, encoding, self._limit)
+                return await self._requests.accept(whole, reservation, self._entrance)
+        except RefusalError as error:
+            refusal = RefusalError(error.reason, str(error))  # A copy, since the traceback holds the request.
+        except (DecodedSizeError, InflatedSizeError) as error:
+            refusal = RefusalError("too_large", str(error))
+        except (DecodeError, CompressionError, web.RequestError) as error:
+            refusal = RefusalError("malformed", str(error))
+        self._entrance.counters.refused(refusal.reason, str(refusal), signal, sender)
+        return refusal
 
-    async def _read(self, request: web.Request, claim: Claim) -> bytes:
-        """Room is claimed as bytes come, so a sender cannot hold it by a promise."""
+    async def _body(self, request: web.Request, reservation: Reservation) -> bytes:
+        self._check_size(int(request.headers.get("Content-Length", "").lstrip("0") or 0))
+        reservation.resize(0)
+        if request.body.is_complete:  # Most come whole, and need no timer.
+            return await self._read(request, reservation)
+        async with reservation.uploading(self._settings.body_patience):
+            return await self._read(request, reservation)
+
+    async def _read(self, request: web.Request, reservation: Reservation) -> bytes:
+        """Bytes are reserved as they come, so a sender cannot hold them by a promise."""
         body = bytearray()
         while part := await request.body.read_some():
-            if (size := len(body) + len(part)) > self._limit:
-                raise DecodeError(f"the body is over the max_request_body_size of {self._limit} bytes")
-            claim.resize(size)
+            self._check_size(size := len(body) + len(part))
+            reservation.resize(size)
             if not body and request.body.is_complete:  # It came at once, and needs no copy.
                 return part
             body += part
         return bytes(body)
+
+    def _check_size(self, size: int) -> None:
+        if size > self._limit:
+            raise RefusalError("too_large", f"the body is too large: max_request_body_size is {self._limit} bytes")
 
 
 def _refusal(error: ConsumeError, kind: str) -> web.Response:
     answer = Status(code=code_pb2.Code.Value(error.code), message=str(error).encode(errors="replace").decode())
     body = message_as_json(answer) if kind == _JSON else answer.SerializeToString()
     headers = {"Retry-After": str(int(error.retry_after))} if error.retry_after else None
-    return web.Response(status=HTTP_STATUSES.get(error.code, 500), body=body, content_type=kind, headers=headers)
+    is_too_large = isinstance(error, RefusalError) and error.reason == "too_large"
+    status = 413 if is_too_large else HTTP_STATUSES.get(error.code, 500)
+    return web.Response(status=status, body=body, content_type=kind, headers=headers)

@@ -1,0 +1,57 @@
+"""Requests of which nothing enters the pipeline: a count of each, and a log line for each reason."""
+
+from typing import Literal, TypeAlias
+
+from pipeline.component import Context
+from pipeline.data.signals import Signal
+from pipeline.errors import ConsumeError
+from pipeline.log import Sampler
+from pipeline.meters import Meter
+
+Reason: TypeAlias = Literal["busy", "stalled", "too_large", "malformed", "abandoned"]
+
+_REFUSED = Meter("receiver_refused_requests", "counter", "OTLP requests that did not get as far as the pipeline.")
+_EMPTY = Meter("receiver_empty_requests", "counter", "OTLP requests that were accepted, and held no data.")
+_SECONDS_BETWEEN_LINES = 60.0
+_LINES: dict[Reason, str] = {
+    "busy": "Requests come faster than the pipeline takes them. Refusing data.",
+    "stalled": "A request's body came too slowly. Refusing data.",
+    "too_large": "A request is too large. Refusing data.",
+    "malformed": "A request is not valid OTLP. Refusing data.",
+    "abandoned": "A call ended before its request entered the pipeline. Dropping data.",
+}
+_CODES: dict[Reason, str] = {
+    "busy": "UNAVAILABLE",
+    "stalled": "DEADLINE_EXCEEDED",
+    "too_large": "RESOURCE_EXHAUSTED",
+    "malformed": "INVALID_ARGUMENT",
+    "abandoned": "DEADLINE_EXCEEDED",
+}
+
+
+class RefusalError(ConsumeError):
+    """The receiver's own refusal, as opposed to the pipeline's."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message, permanent=reason in {"too_large", "malformed"}, code=_CODES[reason])
+        self.reason = reason
+
+
+class RequestCounters:
+    def __init__(self, context: Context, transport: str) -> None:
+        labels = {"receiver": context.id, "transport": transport}
+        self._meters, self._labels, self._log = context.meters, labels, context.log.unsampled()
+        self._sampler = Sampler(context.clock, _SECONDS_BETWEEN_LINES, 1, 0)
+
+    def refused(self, reason: Reason, cause: str, signal: Signal, sender: str) -> None:
+        self._meters.count(_REFUSED, **self._labels, reason=reason).value += 1
+        if self._sampler.admits(reason):
+            self._log.warning(_LINES[reason], error=cause, signal=signal, sender=sender)
+
+    def empty(self, signal: Signal, sender: str, size: int, unknown_keys: list[str]) -> None:
+        self._meters.count(_EMPTY, **self._labels).value += 1
+        if self._sampler.admits((signal, bool(unknown_keys))):
+            found = {"unknown_keys": unknown_keys} if unknown_keys else {}
+            self._log.warning(
+                "A request was accepted, but held no data", signal=signal, sender=sender, bytes=size, **found
+            )
