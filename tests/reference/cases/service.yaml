@@ -49,7 +49,7 @@ absurd_retry_after:
     exporters::otlp_http: {endpoint: "${WEB}", sending_queue: {enabled: false}, retry_on_failure: {enabled: false}}
     service::pipelines::metrics::exporters: [otlp_http]
 http_empty: {calls: [{body: ""}, {json: {}}]}
-http_too_large: {we_differ: "A body past the limit is 413, as OTLP asks", config: "receivers::otlp::protocols::http::max_request_body_size: 100", calls: [{times: 50}, {times: 50, compress: gzip}, {times: 2}]}
+http_too_large: {we_differ: "a body past the limit is 413, as OTLP asks", config: "receivers::otlp::protocols::http::max_request_body_size: 100", calls: [{times: 50}, {times: 50, compress: gzip}, {times: 2}]}
 http_own_path: {config: "receivers::otlp::protocols::http: {metrics_url_path: in, response_headers: {x-team: ml}}", calls: [{path: /in}, {}]}
 http_cors:
   config: 'receivers::otlp::protocols::http::cors: {allowed_origins: ["https://*.example.com"], max_age: 60}'
