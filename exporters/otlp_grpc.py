@@ -23,7 +23,7 @@ from pipeline.golang import is_local
 from pipeline.net import grpc_gzip
 from pipeline.net.address import host_and_port
 from pipeline.net.auth import find_authenticator
-from pipeline.net.grpc import channel_credentials, check_tls_versions
+from pipeline.net.grpc import channel_credentials, check_tls_versions, warn_of_curves
 from pipeline.net.grpc_fork import start_grpc
 from pipeline.net.settings import AuthSettings, ClientTlsSettings, Headers
 from pipeline.net.statuses import RETRYABLE_CODES
@@ -117,6 +117,8 @@ class OtlpGrpcExporter(Exporter[bytes]):
         self._closing = Tasks(context.log)
 
     async def open(self) -> None:
+        if self._settings.uses_tls:
+            warn_of_curves(self._settings.tls, self.context.log)
         start_grpc()
         try:
             self._connect()

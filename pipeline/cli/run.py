@@ -8,7 +8,7 @@ import sys
 from argparse import Namespace
 from contextlib import suppress
 
-from pipeline.cli import heap
+from pipeline.cli import grpc_tls, heap
 from pipeline.cli.options import add_config_arguments, prepare, read_config
 from pipeline.clock import Clock
 from pipeline.errors import ConfigError, StartError
@@ -31,7 +31,9 @@ def main(options: Namespace) -> None:
         signal.signal(_HANG_UP, signal.SIG_IGN)
     _allow_more_descriptors()
     heap.tune()
-    _, service = prepare(options)
+    blueprint, service = prepare(options)
+    grpc_tls.restrict(blueprint)
+    del blueprint  # This frame lasts as long as the process.
     sys.setswitchinterval(_SWITCH_INTERVAL)
     gc.freeze()
     with asyncio.Runner(loop_factory=fastest_loop()) as runner:

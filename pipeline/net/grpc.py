@@ -11,7 +11,7 @@ import grpc
 from pipeline.config.settings import require
 from pipeline.errors import StartError, describe
 from pipeline.log import Log
-from pipeline.net import limits
+from pipeline.net import grpc_suites, limits
 from pipeline.net.address import join_host_port, listen_address
 from pipeline.net.grpc_fork import start_grpc
 from pipeline.net.settings import ServerTlsSettings, TlsSettings
@@ -24,12 +24,17 @@ _MANY_WAITING, _MOST_WAITING = 250, 500
 
 
 def check_tls_versions(settings: TlsSettings, *at: str) -> None:
-    reason = "this value is not supported: grpcio always offers TLS 1.2 and 1.3"
-    require(settings.min_version != "1.3", reason, *at, "min_version")
+    reason = "this value is not supported: grpcio always offers TLS 1.3"
     require(settings.max_version in {"", "1.3"}, reason, *at, "max_version")
 
 
+def warn_of_curves(settings: TlsSettings, log: Log) -> None:
+    if settings.curve_preferences:
+        log.warning("tls::curve_preferences has no effect on gRPC, as grpcio chooses its own curves")
+
+
 def channel_credentials(tls: Tls) -> grpc.ChannelCredentials:
+    grpc_suites.check(tls)
     client_context(tls._replace(verify=False))  # gRPC would take bad PEM data, and then fail each call without a cause.
     roots = tls.ca.read()
     if (tls.with_system_roots or not roots) and (system := ssl.get_default_verify_paths().cafile):
@@ -43,6 +48,7 @@ def _certificates(tls: Tls) -> grpc.ServerCertificateConfiguration:
 
 
 def _server_credentials(tls: Tls, log: Log) -> grpc.ServerCredentials:
+    grpc_suites.check(tls)
     certificates, lock = tls.rotating(_certificates, log), threading.Lock()
     in_use = certificates.current()
 
@@ -84,6 +90,7 @@ class GrpcServer:
         address = join_host_port(self.listener.host or "::", self.listener.port)
         try:
             if self._tls:
+                warn_of_curves(self._tls, self._log)
                 server.add_secure_port(address, _server_credentials(self._tls.tls(), self._log))
             else:
                 server.add_insecure_port(address)

@@ -6,7 +6,9 @@ from typing import Annotated, ClassVar, Literal, TypeAlias
 
 from pipeline.config.node import HiddenKey, first_word
 from pipeline.config.settings import Codec, Duration, Secret, Settings, Size, at_most_one, require
+from pipeline.errors import SettingError, suggestion
 from pipeline.net.address import checked_url
+from pipeline.net.cipher_suites import CURVES, INSECURE, SECURE, Curve
 from pipeline.net.limits import BODY_PATIENCE, HEADER_PATIENCE
 from pipeline.net.tls import Pem, Tls
 from pipeline.redaction import REDACTED, without_password
@@ -47,7 +49,7 @@ _Version: TypeAlias = Literal["", "1.0", "1.1", "1.2", "1.3"]
 
 
 class TlsSettings(Settings):
-    UNSUPPORTED = dict.fromkeys(("cipher_suites", "include_insecure_cipher_suites", "curve_preferences", "tpm"), "")
+    UNSUPPORTED = {"tpm": ""}
 
     ca_file: str = ""
     ca_pem: Secret = ""
@@ -58,6 +60,9 @@ class TlsSettings(Settings):
     key_pem: Secret = ""
     min_version: _Version = ""
     max_version: _Version = ""
+    cipher_suites: tuple[str, ...] = ()
+    include_insecure_cipher_suites: bool = False
+    curve_preferences: tuple[Curve, ...] = ()
     reload_interval: Duration = 0.0  # Files are picked up as they change, which is never later than this.
 
     def __post_init__(self) -> None:
@@ -67,8 +72,16 @@ class TlsSettings(Settings):
             bool(self.cert_file or self.cert_pem) == bool(self.key_file or self.key_pem),
             "needs both a certificate and its key",
         )
+        for index, name in enumerate(self.cipher_suites):
+            if name not in INSECURE:
+                require(name in SECURE, f"unknown cipher suite{suggestion(name, SECURE)}", "cipher_suites", index)
+            elif not self.include_insecure_cipher_suites:
+                raise SettingError("this suite needs include_insecure_cipher_suites", "cipher_suites", index)
+        reason = "X25519MLKEM768 is not supported; list another curve beside it"
+        require(set(self.curve_preferences) != {"X25519MLKEM768"}, reason, "curve_preferences")
 
     def tls(self) -> Tls:
+        suites = tuple(filter(None, map((SECURE | INSECURE).get, self.cipher_suites)))
         return Tls(
             ca=Pem(self.ca_file, self.ca_pem),
             certificate=Pem(self.cert_file, self.cert_pem),
@@ -76,6 +89,8 @@ class TlsSettings(Settings):
             with_system_roots=self.include_system_ca_certs_pool,
             min_version=self.min_version,
             max_version=self.max_version,
+            cipher_suites=suites if self.cipher_suites else None,
+            curve=next((theirs for name, theirs in CURVES.items() if name in self.curve_preferences), ""),
         )
 
 

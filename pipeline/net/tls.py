@@ -31,6 +31,8 @@ class Tls(NamedTuple):
     server_name: str = ""
     min_version: str = ""
     max_version: str = ""
+    cipher_suites: tuple[str, ...] | None = None  # Those for TLS 1.2 and below, as OpenSSL names them.
+    curve: str = ""
 
     def rotating(self, build: "Callable[[Tls], _Built]", log: Log | None = None) -> Rotating[_Built]:
         files = (self.ca.file, self.certificate.file, self.key.file)
@@ -58,6 +60,7 @@ def _equip(context: ssl.SSLContext, tls: Tls) -> ssl.SSLContext:
     context.minimum_version = _version(tls.min_version or "1.2")
     if tls.max_version:
         context.maximum_version = _version(tls.max_version)
+    _restrict(context, tls)
     try:
         if any(tls.ca):
             context.load_verify_locations(cadata=tls.ca.read().decode("ascii", "ignore") or "\n")
@@ -68,6 +71,18 @@ def _equip(context: ssl.SSLContext, tls: Tls) -> ssl.SSLContext:
         names = ", ".join(pem.file for pem in (tls.ca, tls.certificate, tls.key) if pem.file) or "the config"
         raise OSError(f"cannot use the PEM data in {names}: {error}") from error
     return context
+
+
+def _restrict(context: ssl.SSLContext, tls: Tls) -> None:
+    try:
+        if tls.cipher_suites:
+            context.set_ciphers(":".join([f"@SECLEVEL={context.security_level}", *tls.cipher_suites]))
+        elif tls.cipher_suites is not None:
+            context.minimum_version = ssl.TLSVersion.TLSv1_3
+        if tls.curve:
+            context.set_ecdh_curve(tls.curve)
+    except (ssl.SSLError, ValueError) as error:
+        raise OSError(f"this OpenSSL lacks the cipher_suites or the curve_preferences: {error}") from error
 
 
 def _version(number: str) -> ssl.TLSVersion:

@@ -25,7 +25,9 @@ FACTOR = 10
 SENDERS = 16  # gRPC connections. HTTP opens one for each request in progress.
 SENDER_PATIENCE = 10  # As the SDKs have it.
 PROBE_PATIENCE = 5
-RETRYABLE = {"UNAVAILABLE", "CANCELLED", "DEADLINE_EXCEEDED", "503", "no answer"}
+SLOWEST_PROBE = 0.5
+RETRYABLE = {"UNAVAILABLE", "CANCELLED", "503"}
+TIMED_OUT = {"DEADLINE_EXCEEDED", "no answer"}
 
 
 @dataclass
@@ -44,16 +46,23 @@ class Figures:
 
     def failures(self):
         checks = {
+            "requests timed out": not TIMED_OUT & set(self.answers),
             f"less than {FACTOR} times the capacity was offered": self.offered >= FACTOR * self.capacity,
             "nothing was accepted under load": self.answers["OK"],
-            "a refusal told the sender to give up": set(self.answers) <= RETRYABLE | {"OK"},
+            "a refusal told the sender to give up": set(self.answers) <= RETRYABLE | TIMED_OUT | {"OK"},
             "a health check failed": self.probes and None not in self.probes,
             "RSS passed limit_mib": self.peak_mebibytes < LIMIT_MIB,
             "it did not accept all afterwards": set(self.afterwards) == {"OK"},
             "accepted points did not arrive": self.undelivered <= 0,
+            "points arrived whose sender was not told so": self.undelivered >= 0,
             "it did not stay up": self.exit_status == 0,
         }
         return [failure for failure, holds in checks.items() if not holds]
+
+    def slowness(self):
+        """Apart from the failures, as it needs a quiet machine."""
+        is_slow = max(filter(None, self.probes), default=0) >= SLOWEST_PROBE
+        return [f"a health check took {SLOWEST_PROBE} s or more"] if is_slow else []
 
     def __str__(self):
         answered = [seconds for seconds in self.probes if seconds is not None]
@@ -68,7 +77,7 @@ class Figures:
         )
 
 
-def config(transport, port, health_port, sink_port):
+def config(transport, port, health_port, sink_port, repeats):
     statements = [
         "set(datapoint.value_double, datapoint.value_double * 100)",
         'set(datapoint.attributes["busy"], true) where datapoint.value_double > 50',
@@ -77,7 +86,7 @@ def config(transport, port, health_port, sink_port):
         "receivers": {"otlp": {"protocols": {transport: {"endpoint": f"127.0.0.1:{port}"}}}},
         "processors": {
             "memory_limiter": {"check_interval": "1s", "limit_mib": LIMIT_MIB},
-            "transform": {"metric_statements": statements},
+            "transform": {"metric_statements": statements * repeats},
         },
         "exporters": {"otlp_grpc": {"endpoint": f"127.0.0.1:{sink_port}", "tls": {"insecure": True}}},
     }
@@ -182,7 +191,7 @@ def probe(port, stop):
     return probes
 
 
-async def overload(transport, points, seconds):
+async def overload(transport, points, seconds, repeats=1):
     port, health_port, stop = free_port(), free_port(), threading.Event()
     body = gauges(gpu_utilization=[row % 100 / 100 for row in range(points)])
     for point in body.resource_metrics[0].scope_metrics[0].metrics[0].gauge.data_points:
@@ -191,7 +200,9 @@ async def overload(transport, points, seconds):
     sender = {"grpc": grpc_sender, "http": http_sender}[transport]
     async with (
         counting_sink() as (sink_port, arrived),
-        collector_process(f"--config=yaml:{json.dumps(config(transport, port, health_port, sink_port))}") as process,
+        collector_process(
+            f"--config=yaml:{json.dumps(config(transport, port, health_port, sink_port, repeats))}"
+        ) as process,
         sender(port, body.SerializeToString()) as send,
     ):
         warm_up = Counter([await send()])
@@ -217,11 +228,13 @@ def main():
     parser.add_argument("--seconds", type=float, default=30, help="of overload, for each transport and size")
     parser.add_argument("--transport", nargs="+", choices=["grpc", "http"], default=["grpc", "http"])
     parser.add_argument("--points", nargs="+", type=int, default=[1000, 8192], help="in a request")
+    parser.add_argument("--repeats", type=int, default=1, help="of the statements, for a slower pipeline")
     options, failed = parser.parse_args(), False
     for transport, points in itertools.product(options.transport, options.points):
-        figures = asyncio.run(overload(transport, points, options.seconds))
-        print(figures, *(f"  FAILED: {failure}" for failure in figures.failures()), sep="\n", flush=True)
-        failed |= bool(figures.failures())
+        figures = asyncio.run(overload(transport, points, options.seconds, options.repeats))
+        failures = figures.failures() + figures.slowness()
+        print(figures, *(f"  FAILED: {failure}" for failure in failures), sep="\n", flush=True)
+        failed |= bool(failures)
     return int(failed)
 
 

@@ -1,0 +1,33 @@
+"""Sets up gRPC's TLS for the command line's process, from the components that the pipelines use."""
+
+from collections.abc import Iterator
+
+from pipeline.net import grpc_suites
+from pipeline.net.tls import Tls
+from pipeline.service.blueprint import Blueprint
+
+
+def restrict(blueprint: Blueprint) -> None:
+    """Before gRPC starts. Adds a warning for each component that gets fewer cipher suites than its settings allow."""
+    blocks = dict(_blocks(blueprint))
+    common = grpc_suites.restrict(blocks.values())
+    for place, tls in blocks.items():
+        if common is not None and not set(grpc_suites.wanted_by(tls)) <= set(common):
+            allowed = f"TLS 1.3, and TLS 1.2 with {', '.join(common)}" if common else "TLS 1.3"
+            blueprint.warnings.append(
+                f"{place}: grpcio has one list of cipher suites for the whole process, so this too has only {allowed}"
+            )
+
+
+def _blocks(blueprint: Blueprint) -> Iterator[tuple[str, Tls]]:
+    pipelines = blueprint.service.pipelines.values()
+    for section in ("receivers", "exporters"):
+        for name, definition in blueprint.definitions[section].items():
+            is_used = any(name in getattr(pipeline, section) for pipeline in pipelines)
+            kind, settings, tls = name.partition("/")[0], definition.settings, None
+            if (section, kind) == ("receivers", "otlp"):
+                tls = grpc.tls if (grpc := settings.protocols.grpc) and grpc.enabled else None
+            elif kind == "keda_scaler" or (kind in {"otlp", "otlp_grpc"} and settings.uses_tls):
+                tls = settings.tls
+            if is_used and tls:
+                yield f"{section}::{name}", tls.tls()
