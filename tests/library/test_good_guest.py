@@ -19,7 +19,7 @@ def state():
     return {
         "signals": [signal.getsignal(one) for one in signal.Signals],
         "logging": [(one.level, list(one.handlers), one.propagate) for one in (logging.root, own)],
-        "policy": asyncio.get_event_loop_policy(),
+        "policy": sys.version_info < (3, 14) and asyncio.get_event_loop_policy(),  # Deprecated since.
         "gc": (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()),
         "interpreter": (sys.getswitchinterval(), sys.getrecursionlimit(), sys.excepthook, threading.excepthook),
         "environment": dict(os.environ),

@@ -52,4 +52,4 @@ def all_settings():
 
 
 def declarer(block, field):
-    return next(owner for owner in block.__mro__ if field.name in vars(owner).get("__annotations__", {}))
+    return next(owner for owner in block.__mro__ if field.name in inspect.get_annotations(owner))
