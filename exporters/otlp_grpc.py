@@ -1,7 +1,6 @@
 """Sends OTLP over gRPC."""
 
 import asyncio
-import os
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
@@ -19,12 +18,12 @@ from pipeline.delivery.exporter import Exporter, Request
 from pipeline.delivery.otlp import Packer, rejected_items
 from pipeline.delivery.settings import QueueSettings, RetrySettings
 from pipeline.errors import ConsumeError, StartError, TooLargeError, describe
-from pipeline.golang import is_local
 from pipeline.net import grpc_gzip
 from pipeline.net.address import host_and_port
 from pipeline.net.auth import find_authenticator
 from pipeline.net.grpc import channel_credentials, check_tls_versions, warn_of_curves
 from pipeline.net.grpc_fork import start_grpc
+from pipeline.net.grpc_proxy import Tunnel, tunnel_to
 from pipeline.net.settings import AuthSettings, ClientTlsSettings, Headers
 from pipeline.net.statuses import RETRYABLE_CODES
 from pipeline.redaction import Redactor
@@ -98,12 +97,14 @@ class OtlpGrpcExporter(Exporter[bytes]):
         self._settings = settings
         self._target = re.sub(r"^(https?://|passthrough:///)", "", settings.endpoint)
         peer = {"server_address": self._target}
+        self._address: tuple[str, int] | None = None
+        self._tunnel: Tunnel | None = None
         if not self._target.startswith("unix:"):
             host, port = host_and_port(re.sub(r"^dns:(//[^/]*/)?", "", self._target), "endpoint")
             peer = {"server_address": host, "server_port": str(port)}
             self._target = self._target if host else f"localhost:{port}"
+            self._address = host or "localhost", port
         super().__init__(context, settings.sending_queue, settings.retry_on_failure, peer)
-        self._is_local = is_local(peer["server_address"] or "localhost")
         headers = {name.lower(): value for name, value in (settings.headers or {}).items()}
         self._metadata = tuple(
             (name, value.encode() if name.endswith("-bin") else value) for name, value in headers.items()
@@ -120,6 +121,8 @@ class OtlpGrpcExporter(Exporter[bytes]):
         if self._settings.uses_tls:
             warn_of_curves(self._settings.tls, self.context.log)
         start_grpc()
+        if self._address and (tunnel := tunnel_to(*self._address)):
+            self._tunnel, self._target = tunnel, tunnel.proxy
         try:
             self._connect()
         except OSError as error:
@@ -171,7 +174,6 @@ class OtlpGrpcExporter(Exporter[bytes]):
 
     def _options(self) -> list[tuple[str, Any]]:
         settings = self._settings
-        proxy = os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")
         options = {
             "grpc.primary_user_agent": settings.user_agent or USER_AGENT,
             "grpc.lb_policy_name": settings.balancer_name,
@@ -180,9 +182,11 @@ class OtlpGrpcExporter(Exporter[bytes]):
             "grpc.max_reconnect_backoff_ms": _LONGEST_RECONNECT_PAUSE_MS,
             "grpc.use_local_subchannel_pool": 1,
             "grpc.enable_retries": 0,
-            # Unlike Go's, this gRPC would also follow http_proxy, and even to this machine.
-            "grpc.enable_http_proxy": int(bool(proxy) and not self._is_local),
+            "grpc.enable_http_proxy": 0,
         }
+        if tunnel := self._tunnel:
+            authority = settings.authority or settings.tls.server_name_override or tunnel.server
+            options |= {**tunnel.options, "grpc.default_authority": authority}
         if keepalive := settings.keepalive:
             options["grpc.keepalive_time_ms"] = round(max(keepalive.time, 10) * 1000)
             options["grpc.keepalive_timeout_ms"] = round(keepalive.timeout * 1000)

@@ -84,9 +84,10 @@ class OtlpHttpExporter(Exporter[bytes]):
             is_too_large = response.status == 413 or (response.status == 400 and TooLargeError.WORDS.search(message))
             kind = TooLargeError if is_too_large else ConsumeError
             raise kind(message, permanent=permanent, retry_after=response.retry_after, code=code)
-        if response.content_type not in _CONTENT_TYPES.values():
+        media_type = response.content_type.partition(";")[0].strip().lower()
+        if media_type not in _CONTENT_TYPES.values():
             return 0
-        return rejected_items(response.body, self.context, is_json=response.content_type == _CONTENT_TYPES["json"])
+        return rejected_items(response.body, self.context, is_json=media_type == _CONTENT_TYPES["json"])
 
 
 def _explanation(response: Response) -> str:

@@ -3,5 +3,6 @@
 REMEMBER = "pipeline.remember"  # Answers may be kept from one batch to the next.
 COUNT_RULES = "pipeline.countRules"  # Rules count their matches, and warn of near misses.
 MATCH_ATTRIBUTES = "metricsgeneration.MatchAttributes"
+RETRY_ON_429 = "exporter.prometheusremotewritexporter.RetryOn429"  # The Collector spells it so.
 
-DEFAULTS = {REMEMBER: True, COUNT_RULES: True, MATCH_ATTRIBUTES: False}
+DEFAULTS = {RETRY_ON_429: True, REMEMBER: True, COUNT_RULES: True, MATCH_ATTRIBUTES: False}

@@ -10,7 +10,7 @@ from exporters.debug.fields import ARROW, INNER_ARROW, block, moment
 from exporters.debug.records import record_text
 from pipeline.data.batch import Batch, Chunk, spread
 from pipeline.data.layout import TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Resource, Scope
-from pipeline.data.points import Exemplar, ExponentialHistogram, Histogram, PointValue, Summary
+from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, ExponentialHistogram, Histogram, PointValue, Summary
 from pipeline.data.sharing import shared
 from pipeline.data.text import fixed_float_text as decimal
 from pipeline.data.text import value_text
@@ -47,7 +47,7 @@ def _records(chunk: Chunk, scope_title: str) -> Iterator[str]:
 
 def _metrics(chunk: Chunk) -> list[str]:
     """Only the numbers are written anew. The text around them is kept with the layout, as its frame."""
-    layout, values, times, start_times, _, exemplars = chunk
+    layout, values, times, start_times, flags, exemplars = chunk
     if isinstance(times, int) and isinstance(start_times, int):
         stamps: Iterable[str] = repeat(_stamp(start_times, times))
     else:
@@ -56,6 +56,10 @@ def _metrics(chunk: Chunk) -> list[str]:
         f"{stamp}Value: {value:f}\n" if type(value) is float and isfinite(value) else stamp + "".join(_value(value))
         for stamp, value in zip(stamps, values, strict=False)
     ]
+    if flags:
+        for row, (_, time, start_time, flag, _) in enumerate(chunk.rows(0, len(values))):
+            if flag & NO_RECORDED_VALUE:
+                numbers[row] = f"{_stamp(start_time, time)}Flags: NoRecordedValue\n"
     for row, found in exemplars.items():
         numbers[row] += "".join(_exemplars(found)) if found else ""
     parts: list[str] = (layout.memo.get(_FRAME) or layout.remember(_FRAME, _frame(layout))).copy()

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from exporters.debug.buckets import bounded
 from pipeline.data.attributes import Attributes
-from pipeline.data.batch import Batch
-from pipeline.data.points import ExponentialHistogram, Histogram, PointValue, Summary
+from pipeline.data.batch import Batch, spread
+from pipeline.data.points import NO_RECORDED_VALUE, ExponentialHistogram, Histogram, PointValue, Summary
 from pipeline.data.records import LogRecord, Span
 from pipeline.data.text import fixed_float_text, float_text, value_text
 
@@ -21,22 +21,23 @@ def _lines(batch: Batch) -> Iterator[str]:
     title = _TITLES[batch.signal]
     for resource_number, chunk in enumerate(batch.chunks):
         resource, values = chunk.layout.resource, iter(chunk.values)
+        flags = iter(spread(chunk.flags if batch.signal == "metrics" else 0))
         yield _heading(f"Resource{title} #{resource_number}", resource.schema_url, resource.attributes)
         for scope_number, (scope, metrics) in enumerate(chunk.layout.scopes):
             identity = scope.name + (f"@{scope.version}" if scope.version else "")
             yield _heading(f"Scope{title} #{scope_number} {identity}".rstrip(), scope.schema_url, scope.attributes)
             for descriptor, points in metrics:
                 for attributes in points:
-                    yield _line(descriptor.name, attributes, next(values))
+                    yield _line(descriptor.name, attributes, next(values), next(flags))
 
 
-def _line(name: str, attributes: Attributes, value: PointValue | LogRecord | Span) -> str:
+def _line(name: str, attributes: Attributes, value: PointValue | LogRecord | Span, flags: int) -> str:
     if isinstance(value, LogRecord):
         return f"{value_text(value.body)} {' '.join(_pairs(attributes))}"
     if isinstance(value, Span):
         return " ".join([value.name, value.trace_id.hex(), value.span_id.hex(), *_pairs(attributes)])
     labels = attributes.memo.get(_MEMO) or attributes.remember(_MEMO, ",".join(_pairs(attributes)))
-    return f"{name}{{{labels}}} {' '.join(_value_parts(value))}"
+    return f"{name}{{{labels}}} {'NoRecordedValue' if flags & NO_RECORDED_VALUE else ' '.join(_value_parts(value))}"
 
 
 def _heading(title: str, schema_url: str, attributes: Attributes) -> str:

@@ -7,13 +7,14 @@ from typing import TypeAlias
 
 from exporters.prometheus.page import Page, choices, negotiate
 from exporters.prometheus.series import Plan, Planner
-from exporters.prometheus.store import Entry, Store
+from exporters.prometheus.store import Entry, Losses, Store
 from pipeline.component import Context, Listener
 from pipeline.config.settings import Duration, require
 from pipeline.data.batch import Batch, Chunk
 from pipeline.delivery.exporter import Exporter, Request
+from pipeline.delivery.problems import IDENTICAL, IDENTICAL_MESSAGE, Problems
 from pipeline.delivery.settings import QueueSettings
-from pipeline.exposition.names import Strategy
+from pipeline.exposition.names import UTF8_STRATEGIES, Strategy
 from pipeline.exposition.translate import ResourceLabelSettings, Translator, resource_label_settings
 from pipeline.meters import Meter
 from pipeline.net import web
@@ -26,6 +27,14 @@ _Planned: TypeAlias = list[tuple[Plan, Chunk]]
 _HELD = Meter("exporter_prometheus_series", "gauge", "Series that the exporter holds.")
 _SHORTEST_SWEEP_PAUSE = 1.0
 _REFUSED = Meter("exporter_prometheus_failed_translations", "counter", "Points that have no form on the page.")
+_HIDDEN = Meter(
+    "exporter_prometheus_hidden_series",
+    "counter",
+    "Series left off a page, as their name was taken.",
+    loss="name_taken",
+)
+_RENAMED = Meter("exporter_prometheus_changed_names", "counter", "Names that are not on the page as they came.")
+_MAX_CHANGED_NAMES = 10_000  # Later ones are not reported.
 
 
 class PrometheusSettings(HttpServerSettings):
@@ -59,7 +68,11 @@ class PrometheusExporter(Exporter[_Planned]):
         self._store = Store(settings.metric_expiration)
         self._server = HttpServer(self._serve, settings, context)
         self._sweeping = Tasks(context.log)
-        self._refused = context.meters.count(_REFUSED, exporter=context.id)
+        self._refused = Problems(_REFUSED, "Some points cannot be served", context)
+        self._identical = Problems(IDENTICAL, IDENTICAL_MESSAGE, context)
+        self._hidden = Problems(_HIDDEN, "Some series are left off the page", context)
+        self._renamed = context.meters.count(_RENAMED, exporter=context.id)
+        self._reported_names: set[str] = set()
         context.meters.observe(_HELD, lambda: len(self._store), exporter=context.id)
 
     def listeners(self) -> Iterable[Listener]:
@@ -88,13 +101,23 @@ class PrometheusExporter(Exporter[_Planned]):
 
     async def send(self, payload: _Planned) -> int:
         """On the loop, so that the store needs no lock."""
-        now = self.context.clock.monotonic()
+        now, losses = self.context.clock.monotonic(), Losses([], [])
         for plan, chunk in payload:
-            self._store.add(plan, chunk, now)
-        if problems := [problem for plan, _ in payload for problem in plan.problems]:
-            self._refused.value += len(problems)
-            self.context.log.warning("Some points cannot be served", count=len(problems), first=problems[0])
-        return len(problems)
+            losses.left_out.extend(plan.problems)
+            self._store.add(plan, chunk, now, losses)
+            if plan.renamed:
+                self._report_names(plan.renamed)
+        self._refused.report(losses.left_out)
+        self._identical.report(losses.identical)
+        return len(losses.left_out)
+
+    def _report_names(self, renamed: dict[str, str]) -> None:
+        new = {old: name for old, name in renamed.items() if old not in self._reported_names}
+        renamed.clear()
+        if new and len(self._reported_names) < _MAX_CHANGED_NAMES:
+            self._reported_names.update(new)
+            self._renamed.value += len(new)
+            self.context.log.unsampled().info("Some names are changed on the page", names=new)
 
     async def _serve(self, request: web.Request) -> web.Response:
         if request.path != "/metrics":
@@ -103,9 +126,11 @@ class PrometheusExporter(Exporter[_Planned]):
         headers = {"Content-Type": form.content_type}
         if compress := "gzip" in dict(choices(request.headers.get("Accept-Encoding", ""))):
             headers["Content-Encoding"] = "gzip"
-        page = Page(form, self._planner.target_info, with_times=self._settings.send_timestamps)
+        has_utf8 = self._settings.translation_strategy in UTF8_STRATEGIES
+        page = Page(form, self._planner.target_info, with_times=self._settings.send_timestamps, has_utf8=has_utf8)
         entries = self._store.live(self.context.clock.monotonic())
         body = await self.context.compute(len(entries), _body, page, entries, compress)
+        self._hidden.report(page.hidden)
         return web.Response(body=body, headers=headers)
 
 

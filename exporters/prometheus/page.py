@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import accumulate, chain, repeat
+from itertools import accumulate
 from typing import NamedTuple
 
 from exporters.prometheus.series import HIDDEN, Family, Series
@@ -51,7 +51,9 @@ def negotiate(accept: str, *, open_metrics: bool) -> Format:
 
 
 class Page:
-    def __init__(self, form: Format, target_info: Family, *, with_times: bool) -> None:
+    def __init__(self, form: Format, target_info: Family, *, with_times: bool, has_utf8: bool) -> None:
+        self._may_repeat = has_utf8 and not form.utf8  # Escaping may make two series one.
+        self.hidden: list[str] = []  # A cause for each series that is not on the page.
         self._open_metrics, self._utf8 = bool(form.open_metrics), form.utf8
         self._target_info, self._with_times = target_info, with_times
         self._number = _open_metrics_number if form.open_metrics else _number
@@ -67,15 +69,26 @@ class Page:
         if targets := dict.fromkeys(filter(None, [entry[0].target for entry in entries])):
             rows: list[Entry] = [(Series("", info, labels, False, None), 1, 0, (), 0) for labels in targets]
             families[self._name(info)] = info, list(self._samples(info, rows, with_times=False))
+        served: dict[str, list[Entry]] = {}
         for family, members in by_family.items():
-            first, lines = families.setdefault(self._name(family), (family, []))
+            first, _ = families.setdefault(name := self._name(family), (family, []))
             if first.kind == family.kind and (first is not info or family == info):
-                lines += self._samples(family, members, with_times=self._with_times)
+                served.setdefault(name, []).extend(members)
+            else:
+                self.hidden += [f"{name}: another metric has this name, as a {first.kind}"] * len(members)
         # One family under the name of another's lines would make the whole page unreadable.
         taken = {name + suffix for name, (family, _) in families.items() for suffix in _SUFFIXES.get(family.kind, ())}
         parts = []
         for name, (family, lines) in sorted(families.items()):
-            parts += [] if name in taken else [self._comments(family), *lines]
+            members = served.get(name, [])
+            if name in taken:
+                self.hidden += [f"{name}: the lines of a histogram or a summary have this name"] * len(members)
+                continue
+            if self._may_repeat:
+                distinct = {entry[0].labels.escaped: entry for entry in members}
+                self.hidden += [f"{name}: escaping makes two series identical"] * (len(members) - len(distinct))
+                members = list(distinct.values())
+            parts += [self._comments(family), *lines, *self._samples(family, members, with_times=self._with_times)]
         return "".join([*parts, "# EOF\n" if self._open_metrics else ""]).encode(errors="replace")
 
     def _name(self, family: Family) -> str:
@@ -109,7 +122,7 @@ class Page:
     def _histogram(
         self, name: str, labels: str, point: Histogram, stamp: str, exemplars: tuple[Exemplar, ...]
     ) -> Iterator[str]:
-        counts = dict(zip(point.bounds, chain(point.counts, repeat(0)), strict=False))
+        counts = dict(zip(point.bounds, point.counts, strict=False))
         bounds = sorted(filter(math.isfinite, counts))
         by_bucket = {bisect_left(bounds, exemplar.value or 0): _exemplar(exemplar) for exemplar in exemplars}
         running = [*accumulate(map(counts.__getitem__, bounds)), point.total]
@@ -119,7 +132,8 @@ class Page:
         yield from self._totals(name, labels, point, stamp)
 
     def _totals(self, name: str, labels: str, point: Histogram | Summary, stamp: str) -> Iterator[str]:
-        yield f"{_head(f'{name}_sum', labels)} {self._number(point.sum)}{stamp}\n"
+        if point.sum is not None:
+            yield f"{_head(f'{name}_sum', labels)} {self._number(point.sum)}{stamp}\n"
         yield f"{_head(f'{name}_count', labels)} {self._count(point.total)}{stamp}\n"
 
     def _count(self, count: int) -> str:

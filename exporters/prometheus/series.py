@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pipeline.data.attributes import Attributes, Value
 from pipeline.data.layout import TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Resource, Temporality
 from pipeline.exposition.names import UntranslatableError
-from pipeline.exposition.translate import TARGET_INFO, Labels, Translator, identity
+from pipeline.exposition.translate import TARGET_INFO, Labels, Translator, fingerprint, identity, joined
 from pipeline.exposition.write import label_text
 
 _KINDS = {
@@ -16,6 +16,7 @@ _KINDS = {
     MetricType.EXPONENTIAL_HISTOGRAM: "histogram",
     MetricType.SUMMARY: "summary",
 }
+_TEMPORALITIES = (Temporality.CUMULATIVE, Temporality.DELTA)
 _OWN_LABEL = {"histogram": "le", "summary": "quantile"}
 
 
@@ -39,11 +40,13 @@ class Series(NamedTuple):
     labels: LabelText
     is_delta: bool
     target: LabelText | None  # The labels of its resource's target_info.
+    origin: int = 0  # A hash of its resource, scope and metric, before any of them became a label.
 
 
 class Plan(NamedTuple):
     rows: list[Series | None]  # None for a point that is not served.
     problems: list[str]
+    renamed: dict[str, str]  # Metrics and labels. Whoever reports them empties it.
 
 
 class Planner:
@@ -56,19 +59,19 @@ class Planner:
         return known or layout.remember(self, self._make(layout))
 
     def _make(self, layout: Layout) -> Plan:
-        plan, target = Plan([], []), None
+        plan, target = Plan([], [], {}), None
         try:
             target = self._target(layout.resource)
         except UntranslatableError as error:
             plan.problems.append(f"target_info: {error}")
-        copied = self._translator.copied(layout.resource)
+        copied, resource = self._translator.copied(layout.resource), fingerprint(layout.resource)
         for scope, metrics in layout.scopes:
             scope_labels = self._translator.scope_labels(scope) if self._with_scope else {}
             shared = [*scope_labels.items(), *identity(layout.resource).items(), *self._const_labels.items()]
-            labels_of = self._labeller(shared, copied)
+            labels_of = self._labeller(shared, copied, plan.renamed)
             for metric, points in metrics:
                 is_delta = metric.temporality == Temporality.DELTA
-                family = None
+                family, origin = None, hash((resource, scope.name, metric.name))
                 for attributes in points:
                     try:
                         family = family or self._family(metric)
@@ -79,7 +82,9 @@ class Planner:
                         plan.rows.append(hidden if family and target else None)
                     else:
                         key = f"{family.kind} {family.name} {labels.utf8}"
-                        plan.rows.append(Series(key, family, labels, is_delta, target))
+                        plan.rows.append(Series(key, family, labels, is_delta, target, origin))
+                if family and family.name != self._translator.prefixed(metric.name):
+                    plan.renamed[metric.name] = family.name
         return plan
 
     def _target(self, resource: Resource) -> LabelText | None:
@@ -88,17 +93,14 @@ class Planner:
 
     def _family(self, metric: Descriptor) -> Family:
         is_counter = metric.type == MetricType.SUM and metric.is_monotonic
-        if metric.type in TYPES_WITH_TEMPORALITY and metric.temporality != Temporality.CUMULATIVE:
-            if metric.temporality != Temporality.DELTA:
-                raise UntranslatableError("it is neither cumulative nor delta")
-            if metric.type == MetricType.SUM and not is_counter:
-                raise UntranslatableError("it is a delta sum that is not monotonic")
+        if metric.type in TYPES_WITH_TEMPORALITY and metric.temporality not in _TEMPORALITIES:
+            raise UntranslatableError("it is neither cumulative nor delta")
         return Family(
             self._translator.name(metric), "counter" if is_counter else _KINDS[metric.type], metric.description
         )
 
     def _labeller(
-        self, shared: list[tuple[str, str]], copied: Mapping[str, Value]
+        self, shared: list[tuple[str, str]], copied: Mapping[str, Value], renamed: dict[str, str]
     ) -> Callable[[Attributes, str], LabelText]:
         known: dict[tuple[Attributes, str], LabelText] = {}
 
@@ -106,12 +108,14 @@ class Planner:
             if text := known.get((attributes, reserved)):
                 return text
             labels: Labels = {}
-            for name, value in self._translator.point_pairs(attributes, copied) + shared:
-                if name in labels:
-                    raise UntranslatableError(f'it would have the label "{name}" twice')
-                if name == reserved or name.startswith("__"):
-                    raise UntranslatableError(f'the label name "{name}" is reserved')
-                labels[name] = value
+            # A name that is taken gets the prefix exported_, as it does in a scrape.
+            for wanted, value in [*reversed(shared), *joined(self._translator.point_pairs(attributes, copied)).items()]:
+                name = f"key{wanted}" if wanted.startswith("__") else wanted
+                while name == reserved or (value and labels.get(name, value) != value):
+                    name = f"exported_{name}"
+                labels.setdefault(name, value)
+                if name != wanted:
+                    renamed[f"the label {wanted}"] = name
             return known.setdefault((attributes, reserved), _text(labels))
 
         return labels_of

@@ -1,49 +1,75 @@
 """The latest value of each series."""
 
 from operator import add
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from exporters.prometheus.series import Plan, Series
+from exporters.prometheus.series import HIDDEN, Plan, Series
 from pipeline.data.batch import Chunk
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, ExponentialHistogram, Histogram
 
 # The series, its value, time and exemplars, and when they came. A plain tuple, as there is one for each point.
 Entry: TypeAlias = tuple[Series, Any, int, tuple[Exemplar, ...], float]
 
-_COARSEST_SCALE = -4
 _SIGN = 1 << 63  # With it flipped, a time before 1970 compares as old, not as far ahead.
+
+
+class Losses(NamedTuple):
+    left_out: list[str]  # A cause for each point.
+    identical: list[str]  # A name for each sample.
 
 
 class Store:
     def __init__(self, expiration: float) -> None:
         self._expiration = expiration
         self._entries: dict[str, Entry] = {}
+        self._contested: set[str] = set()  # Those whose last point had another origin than the one before.
 
     def __len__(self) -> int:
         return len(self._entries)
 
-    def add(self, plan: Plan, chunk: Chunk, now: float) -> None:
-        entries, oldest = self._entries, now - self._expiration
+    def add(self, plan: Plan, chunk: Chunk, now: float, losses: Losses) -> None:
+        entries, oldest, contested = self._entries, now - self._expiration, self._contested
         for series, (value, time, start, flags, exemplars) in zip(
             plan.rows, chunk.rows(0, len(plan.rows)), strict=True
         ):
             if series is None:
                 continue
             key = series.key
+            if (held := entries.get(key)) and held[4] < oldest:
+                held = None
             if flags & NO_RECORDED_VALUE:
-                entries.pop(key, None)
+                if held and not (time and time ^ _SIGN < held[2] ^ _SIGN):
+                    del entries[key]
                 continue
-            if type(value) is ExponentialHistogram and (value := _without_buckets(value)) is None:
+            if series.family is HIDDEN:  # Its plan has reported it.
+                held = None
+            elif value is None:
+                losses.left_out.append(f"{series.family.name}: a point has no value")
                 continue
-            if (held := entries.get(key)) and held[4] >= oldest:
+            elif type(value) is ExponentialHistogram:  # The text formats have no exponential buckets.
+                value = Histogram(value.total, value.sum, (), ())
+            if held:
+                if contested or time == held[2] or series.origin != held[0].origin:
+                    self._compare(series, value, time, held, losses)
                 if time ^ _SIGN < held[2] ^ _SIGN:
+                    losses.left_out.append(f"{series.family.name}: a point is older than the one that is served")
                     continue
-                if series.is_delta:
-                    if start == held[2]:
-                        value = _added(held[1], value)
-                    elif start < held[2] and isinstance(value, Histogram):  # It overlaps what is counted.
-                        continue
+                if series.is_delta and (value := _accumulated(series, value, time, start, held)) is None:
+                    losses.left_out.append(f"{series.family.name}: a delta overlaps what has been added up")
+                    continue
             entries[key] = series, value, time, exemplars, now
+
+    def _compare(self, series: Series, value: Any, time: int, held: Entry, losses: Losses) -> None:
+        """One change of origin may be a restart. Two in a row, or two readings at one time, are two series."""
+        is_simultaneous = time == held[2] != 0
+        if series.origin != held[0].origin:
+            is_identical = is_simultaneous or series.key in self._contested
+            self._contested.add(series.key)
+        else:
+            is_identical = is_simultaneous and not series.is_delta and repr(value) != repr(held[1])  # NaN is itself.
+            self._contested.discard(series.key)
+        if is_identical:
+            losses.identical.append(series.family.name)
 
     def live(self, now: float) -> list[Entry]:
         self.sweep(now)
@@ -53,20 +79,22 @@ class Store:
         oldest = now - self._expiration
         for key in [key for key, entry in self._entries.items() if entry[4] < oldest]:
             del self._entries[key]
+        self._contested &= self._entries.keys()
 
 
-def _without_buckets(point: ExponentialHistogram) -> Histogram | None:
-    """The text formats have no exponential buckets. None if it is no valid native histogram."""
-    counted = point.zero_count + sum(point.positive.counts) + sum(point.negative.counts)
-    if point.sum is None or point.scale < _COARSEST_SCALE or counted != point.total:
+def _accumulated(series: Series, delta: Any, time: int, start: int, held: Entry) -> Any:
+    """None if it is counted already. A counter starts again after a gap; a level that did so would be wrong."""
+    _, total, last_time, _, _ = held
+    if start < last_time and (time == last_time or isinstance(delta, Histogram)):
         return None
-    return Histogram(point.total, point.sum, (), ())
+    return _added(total, delta) if start == last_time or series.family.kind == "gauge" else delta
 
 
 def _added(held: Any, new: Any) -> Any:
     if not isinstance(new, Histogram):
-        return (held or 0) + (new or 0)
+        return held + new
     if held.bounds != new.bounds or len(held.counts) != len(new.counts):
         return new
     counts = tuple(map(add, held.counts, new.counts))
-    return Histogram(held.total + new.total, (held.sum or 0.0) + (new.sum or 0.0), new.bounds, counts)
+    total = None if held.sum is None or new.sum is None else held.sum + new.sum
+    return Histogram(held.total + new.total, total, new.bounds, counts)

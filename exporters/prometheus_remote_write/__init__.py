@@ -3,20 +3,24 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import cramjam
 
+from exporters.prometheus_remote_write.backlog import BacklogWatch
 from exporters.prometheus_remote_write.encode import Samples, within
+from exporters.prometheus_remote_write.history import History
 from exporters.prometheus_remote_write.plan import Planner
 from pipeline.component import Context
 from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch
 from pipeline.delivery.exporter import Exporter, Request
+from pipeline.delivery.problems import IDENTICAL, IDENTICAL_MESSAGE, Problems
 from pipeline.delivery.settings import QueueSettings, RetrySettings
 from pipeline.errors import ConsumeError, SettingError, TooLargeError
-from pipeline.exposition.names import UTF8_STRATEGIES, Strategy, UntranslatableError
+from pipeline.exposition.names import UTF8_STRATEGIES, Strategy, UntranslatableError, escaped_name
 from pipeline.exposition.translate import ResourceLabelSettings, Translator, resource_label_settings
+from pipeline.gates import RETRY_ON_429
 from pipeline.meters import Meter
 from pipeline.net.http_peer import HttpPeer
 from pipeline.net.settings import HttpClientSettings
@@ -100,6 +104,7 @@ class RemoteWriteSettings(WriteClientSettings):
 class _Write(NamedTuple):
     body: bytes  # Empty if there are only problems to tell of.
     problems: Sequence[str] = ()
+    identical: Sequence[str] = ()
 
 
 class PrometheusRemoteWriteExporter(Exporter[_Write]):
@@ -116,14 +121,16 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
         self._turn = asyncio.Lock()
         self._url, self._peer = settings.client.endpoint, HttpPeer(settings.client, context)
         self._limit = settings.max_batch_size_bytes or _DEFAULT_REQUEST_SIZE
-        self._refused = context.meters.count(_REFUSED, exporter=context.id)
+        self._refused = Problems(_REFUSED, "Some points cannot be written", context)
+        self._identical = Problems(IDENTICAL, IDENTICAL_MESSAGE, context)
+        self._history, self._backlog = History(), BacklogWatch(queue.queue_size, context)
         copying = resource_label_settings(settings.resource_to_telemetry_conversion, settings.resource_constant_labels)
         strategy = settings.translation_strategy
         if not strategy and not settings.add_metric_suffixes:
             strategy = "UnderscoreEscapingWithoutSuffixes"
         try:
             self._planner = Planner(
-                Translator(settings.namespace, strategy, copying),
+                Translator(escaped_name(settings.namespace), strategy, copying),
                 settings.external_labels,
                 scope=not settings.disable_scope_info,
                 target_info=settings.target_info.enabled,
@@ -140,37 +147,46 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
     async def close(self) -> None:
         await self._peer.close()
 
+    def bequeath(self, heir: Any) -> None:
+        super().bequeath(heir)
+        heir._history = self._history
+
     async def consume(self, batch: Batch) -> None:
+        if self._queue:
+            self._backlog.observe(self._queue.size)
         async with self._turn:  # Without a queue, this is what keeps the order.
             await super().consume(batch)
 
     def encode(self, batch: Batch) -> Sequence[Request[_Write]]:
-        samples, metadata = Samples(), []
+        self._history.expire(self.context.clock.monotonic())
+        samples, metadata = Samples(self._history), []
         for chunk in batch.chunks:
             plan = self._planner.plan(chunk.layout)
             samples.add(plan, chunk)
             metadata += plan.metadata
-        requests = [Request(_Write(b"", samples.problems), 0)] if samples.problems else []
-        series = samples.series()
+        requests, series = [], samples.series()
         # Points and series are not one to one, so each request is counted as its share of the points.
         points_left, series_left = max(0, batch.size - len(samples.problems)), len(series)
         for parts in within(self._limit, series):
             share = points_left * len(parts) // series_left
             points_left, series_left = points_left - share, series_left - len(parts)
             requests.append(_request(parts, share))
+        if samples.problems or samples.identical:  # After the samples, which may be rejected and encoded again.
+            requests.append(Request(_Write(b"", samples.problems, samples.identical), 0))
         return requests + [_request(parts, 0) for parts in within(self._limit, metadata)]
 
     async def send(self, payload: _Write) -> None:
-        if problems := payload.problems:
-            self._refused.value += len(problems)
-            self.context.log.warning("Some points cannot be written", count=len(problems), first=problems[0])
+        if not payload.body:
+            self._refused.report(payload.problems)
+            self._identical.report(payload.identical)
             return
         response = await self._peer.post(self._url, payload.body, _HEADERS)
         if not 200 <= response.status < 300:
             answer = response.body[:_MOST_OF_AN_ANSWER].decode(errors="replace").strip()
             message = f"remote write was answered with HTTP {response.status}: {answer or response.reason}"
             kind = TooLargeError if response.status == 413 else ConsumeError
-            raise kind(message, permanent=response.status < 500, retry_after=response.retry_after)
+            is_passing = response.status >= 500 or (response.status == 429 and self.context.gates[RETRY_ON_429])
+            raise kind(message, permanent=not is_passing, retry_after=response.retry_after)
 
 
 def _request(parts: list[bytes], points: int) -> Request[_Write]:

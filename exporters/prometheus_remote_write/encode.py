@@ -4,14 +4,14 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache, partial
-from itertools import accumulate, chain
-from operator import itemgetter
+from itertools import accumulate
 
 from exporters.prometheus_remote_write import messages
+from exporters.prometheus_remote_write.history import History
 from exporters.prometheus_remote_write.plan import Compound, Numbers, Plan
 from pipeline.data import wire
 from pipeline.data.batch import Chunk
-from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, Histogram, Number, Summary
+from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, Histogram, Summary
 from pipeline.data.text import plain_float_text
 from pipeline.exposition.names import UntranslatableError
 
@@ -21,34 +21,63 @@ _series_opening = lru_cache(maxsize=4096)(partial(wire.opening, 1))
 class Samples:
     """Three columns: a series' labels, a sample with its exemplars, and its time in milliseconds."""
 
-    def __init__(self) -> None:
+    def __init__(self, history: History) -> None:
+        self._history = history
         self._heads: list[bytes] = []
         self._bodies: list[bytes] = []
         self._times: list[int] = []
-        self.problems: list[str] = []
+        self._markers: set[int] = set()  # Their places in the columns.
+        self.problems: list[str] = []  # One for each point that is left out.
+        self.identical: list[str] = []  # The name of each sample whose series another has too.
 
     def add(self, plan: Plan, chunk: Chunk) -> None:
         first = len(self._times)
         self.problems += plan.problems
-        numbers = chunk
-        if found := chunk.exemplars:
-            numbers = chunk._replace(exemplars={row: found[row] for row in chain(*plan.counters) if row in found})
+        self.identical += map(messages.name_in, self._history.contested(plan))
         for run in plan.numbers:
-            self._numbers(run, numbers)
+            self._numbers(run, chunk)
         for compound in plan.compounds:
             self._compound(compound, chunk)
-        if plan.target_info and (latest := max(self._times[first:], default=0)):
-            self._append(plan.target_info[0], messages.sample(1, latest), latest)
+        if plan.target_info:
+            self._target_info(plan, chunk, first)
 
     def series(self) -> list[bytes]:
         """Each series once, with its samples in order, so that no cut between requests can disorder them."""
         heads, bodies = self._heads, self._bodies
         if len(set(heads)) < len(heads):
-            grouped: dict[bytes, list[bytes]] = {}
-            for _, head, body in sorted(zip(self._times, heads, bodies, strict=True), key=itemgetter(0)):
-                grouped.setdefault(head, []).append(body)
+            grouped = self._grouped()
             heads, bodies = list(grouped), list(map(b"".join, grouped.values()))
         return [_series_opening(len(head) + len(body)) + head + body for head, body in zip(heads, bodies, strict=True)]
+
+    def _grouped(self) -> dict[bytes, list[bytes]]:
+        """Two values at one time would get the whole request rejected. The first stays; a marker yields to any."""
+        grouped: dict[bytes, list[bytes]] = {}
+        latest: dict[bytes, int] = {}
+        places = [*(at for at in range(len(self._times)) if at not in self._markers), *sorted(self._markers)]
+        for at in sorted(places, key=self._times.__getitem__):
+            head, body, time = self._heads[at], self._bodies[at], self._times[at]
+            if latest.get(head) != time or grouped[head][-1] == body:
+                latest[head] = time
+                grouped.setdefault(head, []).append(body)
+            elif at not in self._markers:
+                self.identical.append(messages.name_in(head))
+        return grouped
+
+    def _target_info(self, plan: Plan, chunk: Chunk, first: int) -> None:
+        """It goes with the newest reading, and ends with `up`. Other markers say nothing of the target."""
+        times = self._times[first:]
+        if chunk.flags:
+            times = [time for at, time in enumerate(times, first) if at not in self._markers]
+            for row in plan.up:
+                _, time, _, flags, _ = next(chunk.rows(row, row + 1))
+                if flags & NO_RECORDED_VALUE:
+                    self._end(plan.target_info[0], time // 10**6)
+        if latest := max(times, default=0):
+            self._append(plan.target_info[0], messages.sample(1, latest), latest)
+
+    def _end(self, head: bytes, milliseconds: int, body: bytes = b"") -> None:
+        self._markers.add(len(self._times))
+        self._append(head, body or messages.sample(0, milliseconds, stale=True), milliseconds)
 
     def _append(self, head: bytes, body: bytes, milliseconds: int) -> None:
         self._heads.append(head)
@@ -65,30 +94,45 @@ class Samples:
             self._times += [chunk.times // 10**6] * len(values)
             return
         for head, (value, time, _, flags, exemplars) in zip(run.heads, chunk.rows(start, stop), strict=True):
-            body = messages.sample(value, time // 10**6, flags & NO_RECORDED_VALUE)
-            self._append(head, body + _exemplars(exemplars) if exemplars else body, time // 10**6)
+            if flags & NO_RECORDED_VALUE:
+                self._end(head, time // 10**6)
+            elif value is None:
+                self.problems.append(f"{messages.name_in(head)}: a point has no value")
+            else:
+                body = messages.sample(value, time // 10**6)
+                self._append(head, body + _exemplars(exemplars) if exemplars else body, time // 10**6)
 
     def _compound(self, compound: Compound, chunk: Chunk) -> None:
         point, time, _, flags, exemplars = next(chunk.rows(compound.row, compound.row + 1))
         milliseconds, stale = time // 10**6, flags & NO_RECORDED_VALUE
         if isinstance(point, Histogram | Summary):
-            parts = _summary(compound, point) if isinstance(point, Summary) else _histogram(compound, point, exemplars)
+            heads = _heads(compound, point)
+            made = heads[1:] if point.sum is None else heads
+            if stale:
+                for head in dict.fromkeys([*made, *(self._history.parts.get(heads[1]) or heads[:1])]):
+                    self._end(head, milliseconds)
+                return
+            self._history.parts.current[heads[1]] = made
+            parts = _summary(heads, point) if isinstance(point, Summary) else _histogram(heads, point, exemplars)
             for head, value, extra in parts:
-                self._append(head, messages.sample(value, milliseconds, stale) + extra, milliseconds)
+                self._append(head, messages.sample(value, milliseconds) + extra, milliseconds)
             return
         try:
-            body = messages.native_histogram(point, milliseconds, stale) + _exemplars(exemplars)
+            body = messages.native_histogram(point, milliseconds, stale)
         except UntranslatableError as error:
             self.problems.append(f"{compound.name}: {error}")
+            return
+        if stale:
+            self._end(compound.labels.head(compound.name), milliseconds, body)
         else:
-            self._append(compound.labels.head(compound.name), body, milliseconds)
+            self._append(compound.labels.head(compound.name), body + _exemplars(exemplars), milliseconds)
 
 
 def _histogram(
-    compound: Compound, point: Histogram, exemplars: tuple[Exemplar, ...]
-) -> Iterator[tuple[bytes, Number, bytes]]:
+    all_heads: list[bytes], point: Histogram, exemplars: tuple[Exemplar, ...]
+) -> Iterator[tuple[bytes, float, bytes]]:
     bounds = point.bounds[: len(point.counts)]
-    sum_head, count_head, *heads = _heads(compound, f"{compound.name}_bucket", (*bounds, math.inf))
+    sum_head, count_head, *heads = all_heads
     if point.sum is not None:
         yield sum_head, point.sum, b""
     yield count_head, point.total, b""
@@ -98,14 +142,17 @@ def _histogram(
     yield from zip(heads, [*accumulate(point.counts[: len(bounds)]), point.total], extras, strict=True)
 
 
-def _summary(compound: Compound, point: Summary) -> Iterator[tuple[bytes, Number, bytes]]:
-    heads = _heads(compound, compound.name, tuple(quantile for quantile, _ in point.quantiles))
+def _summary(heads: list[bytes], point: Summary) -> Iterator[tuple[bytes, float, bytes]]:
     for head, value in zip(heads, [point.sum, point.total, *(value for _, value in point.quantiles)], strict=True):
         yield head, value, b""
 
 
-def _heads(compound: Compound, name: str, marks: tuple[float, ...]) -> list[bytes]:
+def _heads(compound: Compound, point: Histogram | Summary) -> list[bytes]:
     """Those of the sum and the count, then one for each bound or quantile."""
+    if isinstance(point, Summary):
+        name, marks = compound.name, tuple(quantile for quantile, _ in point.quantiles)
+    else:
+        name, marks = f"{compound.name}_bucket", (*point.bounds[: len(point.counts)], math.inf)
     if (heads := compound.heads.get(marks)) is None:
         head = compound.labels.head
         heads = [head(f"{compound.name}_sum"), head(f"{compound.name}_count")]

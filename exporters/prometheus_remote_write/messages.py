@@ -1,12 +1,14 @@
 """The messages of remote write 1.0, as bytes."""
 
+import math
+import re
 import struct
 from collections.abc import Iterable
 from functools import lru_cache
 
 from pipeline.data import wire
 from pipeline.data.layout import Descriptor, MetricType
-from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Number
+from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram
 from pipeline.data.text import value_text
 from pipeline.exposition.names import UntranslatableError, unit_name
 from pipeline.exposition.translate import trace_labels
@@ -27,6 +29,7 @@ _TYPES = {
 }
 _COUNTER = 1
 _SCRAPED_TYPES = {(MetricType.GAUGE, "unknown"): 0, (MetricType.SUM, "info"): 6, (MetricType.SUM, "stateset"): 7}
+_NAME = re.compile(rb"\x08__name__\x12[\x80-\xff]*[\x00-\x7f]([\w:]+)")
 
 pack_double = struct.Struct("<d").pack
 
@@ -36,6 +39,11 @@ def label(name: str, value: str) -> bytes:
     return wire.message(1, wire.text(1, name) + wire.text(2, value))
 
 
+def name_in(labels: bytes) -> str:
+    found = _NAME.search(labels)
+    return found[1].decode() if found else ""
+
+
 @lru_cache(maxsize=256)
 def around_sample(milliseconds: int) -> tuple[bytes, bytes]:
     """What stands before and after the eight bytes of a sample's value."""
@@ -43,9 +51,9 @@ def around_sample(milliseconds: int) -> tuple[bytes, bytes]:
     return wire.opening(2, 9 + len(after)) + b"\x09", after
 
 
-def sample(value: Number, milliseconds: int, stale: int = False) -> bytes:
+def sample(value: float, milliseconds: int, stale: int = False) -> bytes:
     before, after = around_sample(milliseconds)
-    return before + (STALE if stale else pack_double(0 if value is None else value)) + after
+    return before + (STALE if stale else pack_double(value)) + after
 
 
 def exemplar(source: Exemplar) -> bytes:
@@ -62,10 +70,8 @@ def native_histogram(point: ExponentialHistogram, milliseconds: int, stale: int)
         raise UntranslatableError(f"its scale is below {_COARSEST_SCALE}")
     if stale:
         totals = wire.integer(1, _STALE_BITS) + wire.fixed64(3, _STALE_BITS)
-    elif point.sum is None:
-        raise UntranslatableError("it has no sum")
     else:
-        totals = b"\x08" + wire.varint(point.total) + wire.double(3, point.sum)
+        totals = b"\x08" + wire.varint(point.total) + wire.double(3, math.nan if point.sum is None else point.sum)
     halvings = max(0, point.scale - _FINEST_SCALE)
     parts = [
         totals,

@@ -1,13 +1,14 @@
 """The label bytes of a layout's series, worked out once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from exporters.prometheus_remote_write import messages
 from pipeline.data.attributes import Attributes
 from pipeline.data.layout import NUMBER_TYPES, TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Temporality
+from pipeline.data.text import value_text
 from pipeline.exposition.names import UntranslatableError
-from pipeline.exposition.translate import Labels, Translator, identity, joined
+from pipeline.exposition.translate import Labels, Translator, fingerprint, identity, joined
 
 
 class LabelBytes:
@@ -49,8 +50,17 @@ class Plan(NamedTuple):
     compounds: list[Compound]
     target_info: list[bytes]  # One at most.
     metadata: list[bytes]
-    counters: list[range]  # Of numbers, only these rows keep their exemplars.
+    up: list[int]  # The rows of the metric `up`.
     problems: list[str]
+    resource: int  # Its fingerprint.
+    target: int  # A hash of the labels that the resource gives its series.
+
+    def series(self) -> Iterator[bytes]:
+        """One for each row."""
+        for run in self.numbers:
+            yield from run.heads
+        for compound in self.compounds:
+            yield compound.labels.head(compound.name)
 
 
 _OWN_LABEL = {MetricType.HISTOGRAM: "le", MetricType.SUMMARY: "quantile"}
@@ -68,8 +78,10 @@ class Planner:
         return known or layout.remember(self, self._make(layout))
 
     def _make(self, layout: Layout) -> Plan:
-        plan, translator, start = Plan([], [], [], [], [], []), self._translator, 0
+        translator, start = self._translator, 0
         copied, target = translator.copied(layout.resource), identity(layout.resource)
+        given = hash(frozenset([*target.items(), *((key, value_text(value)) for key, value in copied.items())]))
+        plan = Plan([], [], [], [], [], [], fingerprint(layout.resource), given)
         for scope, metrics in layout.scopes:
             scope_labels = translator.scope_labels(scope) if self._with_scope else {}
             scope_labels.pop("otel_scope_schema_url", None)  # The Collector leaves it out here.
@@ -90,8 +102,8 @@ class Planner:
                         plan.numbers[-1].heads.append(labels.head(name))
                     else:
                         plan.numbers.append(Numbers(row, [labels.head(name)]))
-                if metric.is_monotonic:
-                    plan.counters.append(range(start, start + len(points)))
+                if metric.name == "up":
+                    plan.up.extend(range(start, start + len(points)))
                 start += len(points)
         try:
             if self._with_target_info and any(target.values()) and (info := translator.describing(layout.resource)):

@@ -47,13 +47,17 @@ def metric_name(metric: Descriptor, namespace: str, strategy: Strategy) -> str:
     elif strategy == "NoUTF8EscapingWithSuffixes":
         name = _with_suffixes(metric)
     elif strategy == "UnderscoreEscapingWithoutSuffixes":
-        name, namespace = ("_".join(_LEGAL_RUN.findall(part)) for part in (metric.name, namespace))
+        name, namespace = escaped_name(metric.name), escaped_name(namespace)
     else:
         name = "_".join(_words_with_suffixes(metric))
     name = "_".join(filter(None, [namespace, name]))
     if not name.strip("_"):
         raise UntranslatableError(f'"{metric.name}" makes no metric name')
     return f"_{name}" if name[0].isdigit() and strategy not in UTF8_STRATEGIES else name
+
+
+def escaped_name(name: str) -> str:
+    return "_".join(_LEGAL_RUN.findall(name))
 
 
 def unit_name(unit: str) -> str:

@@ -56,7 +56,10 @@ class Translator:
         return metric_name(metric, self._namespace, self._strategy)
 
     def target_info_name(self) -> str:
-        return f"{self._namespace}_target_info" if self._namespace else "target_info"
+        return self.prefixed("target_info")
+
+    def prefixed(self, name: str) -> str:
+        return f"{self._namespace}_{name}" if self._namespace else name
 
     def copied(self, resource: Resource) -> dict[str, Value]:
         """The resource's attributes that go on each of its points, where they outrank the point's own."""
@@ -101,6 +104,11 @@ def identity(resource: Resource) -> Labels:
     if "service.instance.id" in values:
         labels["instance"] = value_text(values["service.instance.id"])
     return labels
+
+
+def fingerprint(resource: Resource) -> int:
+    """The same for the same attributes, in any order."""
+    return hash(frozenset((key, value_text(value)) for key, value in resource.attributes.to_dict().items()))
 
 
 def trace_labels(exemplar: Exemplar) -> Labels:

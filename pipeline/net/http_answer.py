@@ -49,8 +49,8 @@ class AnswerReader:
     """Its methods raise HttpError, after which it is of no more use. httptools calls those that start with `on_`."""
 
     __slots__ = (
-        "_framing", "_head", "_head_only", "_headers", "_inflater", "_is_complete", "_limit", "_packed", "_parser",
-        "_parts", "_pieces", "_reason", "_room", "_status", "can_go_on", "has_begun", "on_body",
+        "_framing", "_head", "_head_only", "_headers", "_inflater", "_is_complete", "_limit", "_may_be_empty",
+        "_packed", "_parser", "_parts", "_pieces", "_reason", "_room", "_status", "can_go_on", "has_begun", "on_body",
     )  # fmt: skip
 
     def __init__(self) -> None:
@@ -66,8 +66,12 @@ class AnswerReader:
             lenient_headers=True, lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
         )
 
-    def expect(self, limit: int, head_only: Container[int]) -> None:
-        """A body whose size reaches limit is refused. That of a status in head_only is not waited for."""
+    def expect(self, limit: int, head_only: Container[int], *, may_be_empty: bool = False) -> None:
+        """A body whose size reaches limit is refused. That of a status in head_only is not waited for.
+
+        With may_be_empty, a body that is said to be gzip may have no bytes at all. For a page, that is a failure.
+        """
+        self._may_be_empty = may_be_empty
         self._limit = self._room = limit
         self._head_only = head_only
         self._status = self._framing = self._packed = 0
@@ -187,7 +191,7 @@ class AnswerReader:
         return BodyTooLargeError(f"the body reaches the size limit of {self._limit} bytes")
 
     def _response(self) -> Response:
-        if self._inflater and not self._inflater.eof:
+        if self._inflater and not self._inflater.eof and (self._packed or not self._may_be_empty):
             raise HttpError("the gzip body is cut short")
         self._inflater = None
         return self._so_far()

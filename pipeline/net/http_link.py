@@ -46,7 +46,7 @@ class Link(asyncio.Protocol):
     def ask(self, head: bytes, body: bytes | None, limit: int, head_only: Container[int]) -> asyncio.Future[Response]:
         """To be awaited at once; raises HttpError. Close the link unless an answer comes and it `is_reusable`."""
         self._require_open()
-        self._reader.expect(limit, head_only)
+        self._reader.expect(limit, head_only, may_be_empty=body is not None)
         if body:
             self.transport.writelines((head, body))
         else:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from yarl import URL
 
-from pipeline.golang import is_local
+from pipeline.golang import is_local, split_host_port
 
 
 class Proxy(NamedTuple):
@@ -34,8 +34,17 @@ def _variable(name: str) -> str:
 
 
 def _covers(entry: str, host: str, port: int | None) -> bool:
+    if entry == "*":
+        return True
+    name, only_port = split_host_port(entry) or (entry, "")
+    if not name or only_port not in {"", str(port)}:
+        return False
     try:
-        return ipaddress.ip_address(host) in ipaddress.ip_network(entry, strict=False)
+        address = ipaddress.ip_address(host)
     except ValueError:
-        domain = entry.removesuffix(f":{port}").removeprefix("*")
-        return not domain or host == domain or host.endswith("." + domain.removeprefix("."))
+        domain = name[1:] if name.startswith("*.") else name
+        return host == domain or host.endswith("." + domain.removeprefix("."))
+    try:
+        return address in ipaddress.ip_network(name, strict=False)
+    except ValueError:
+        return False

@@ -23,8 +23,8 @@ async def exporting(name, settings, **options):
     pipelines = {"metrics": {"receivers": ["otlp"], "exporters": [name]}}
     config = {"receivers": receiving(port), "exporters": {name: settings}, "service": {"pipelines": pipelines}}
 
-    async def send(*metrics):
-        resource = {"attributes": {"service.name": "api", "service.instance.id": "one", "host.name": "h"}}
+    async def send(*metrics, host="h"):
+        resource = {"attributes": {"service.name": "api", "service.instance.id": "one", "host.name": host}}
         assert (
             await send_otlp(port, request_of([{"resource": resource, "scopeMetrics": [{"metrics": [*metrics]}]}]))
             == "OK"

@@ -58,14 +58,14 @@ class WriteSink:
 
 
 @contextlib.asynccontextmanager
-async def write_sink(statuses=()):
+async def write_sink(statuses=(), headers=None):
     """Answers with these statuses, and then with 204. Keeps every attempt."""
     sink, answers = WriteSink(), iter(statuses)
 
     async def receive(request):
         sink.requests.append(WriteRequest.FromString(bytes(cramjam.snappy.decompress_raw(await request.read()))))
         sink.headers.append(request.headers)
-        return web.Response(status=next(answers, 204))
+        return web.Response(status=next(answers, 204), headers=headers)
 
     async with http_server(receive) as port:
         sink.endpoint = f"http://127.0.0.1:{port}/write"

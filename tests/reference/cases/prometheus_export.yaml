@@ -114,40 +114,40 @@ _inputs:
             - {name: bad_label, gauge: {dataPoints: [{timeUnixNano: 2000000, asInt: 1, attributes: {"..": x}}]}}
             - {name: no_points, gauge: {}}
 serve_names: {serve: {}, otlp: [*names]}
-serve_labels: {serve: {}, otlp: [*labels]}
+serve_labels: {serve: {}, otlp: [*labels], we_differ: "a point whose labels clash is served"}
 serve_resources: {serve: {}, otlp: [*resources]}
-serve_types: {serve: {}, otlp: [*types]}
-serve_deltas: {serve: {}, otlp: [*deltas]}
+serve_types: {serve: {}, otlp: [*types], we_differ: "a missing value or sum is not served as 0"}
+serve_deltas: {serve: {}, otlp: [*deltas], we_differ: "a delta sum that is not monotonic is added up"}
 serve_clashes: {serve: {}, otlp: [*clashes]}
 serve_bad: {serve: {}, otlp: [*bad]}
-serve_corners: {serve: {}, otlp: [*corners]}
-serve_stale: {serve: {}, otlp: [*types, *stale]}
+serve_corners: {serve: {}, otlp: [*corners], we_differ: "every exponential histogram is served, and a missing sum is not 0"}
+serve_stale: {serve: {}, otlp: [*types, *stale], we_differ: "a missing value or sum is not served as 0"}
 serve_no_suffixes: {serve: {add_metric_suffixes: false}, otlp: [*names]}
 serve_namespace: {serve: {namespace: my.ns}, otlp: [*names, *resources]}
 serve_underscores_without_suffixes: {serve: {translation_strategy: UnderscoreEscapingWithoutSuffixes, namespace: my.ns}, otlp: [*names]}
-serve_strategy_outranks_suffixes: {serve: {translation_strategy: UnderscoreEscapingWithSuffixes, add_metric_suffixes: false}, otlp: [*types]}
-serve_utf8_with_suffixes: {serve: {translation_strategy: NoUTF8EscapingWithSuffixes}, otlp: [*names, *labels], accept: "text/plain;version=0.0.4;escaping=allow-utf-8"}
-serve_no_translation: {serve: {translation_strategy: NoTranslation, namespace: my.ns}, otlp: [*names, *labels], accept: "text/plain;version=0.0.4;escaping=allow-utf-8"}
+serve_strategy_outranks_suffixes: {serve: {translation_strategy: UnderscoreEscapingWithSuffixes, add_metric_suffixes: false}, otlp: [*types], we_differ: "a missing value or sum is not served as 0"}
+serve_utf8_with_suffixes: {serve: {translation_strategy: NoUTF8EscapingWithSuffixes}, otlp: [*names, *labels], accept: "text/plain;version=0.0.4;escaping=allow-utf-8", we_differ: "a point whose labels clash is served"}
+serve_no_translation: {serve: {translation_strategy: NoTranslation, namespace: my.ns}, otlp: [*names, *labels], accept: "text/plain;version=0.0.4;escaping=allow-utf-8", we_differ: "a point whose labels clash is served"}
 serve_unknown_strategy: {serve: {translation_strategy: Other}, otlp: []}
-serve_resource_labels: {serve: {resource_to_telemetry_conversion: {enabled: true}}, otlp: [*labels]}
-serve_resource_labels_without_service: {serve: {resource_to_telemetry_conversion: {enabled: true, exclude_service_attributes: true}}, otlp: [*labels]}
-serve_chosen_resource_labels: {serve: {resource_constant_labels: {included: ["host*", shared, service.name], excluded: [host_name]}}, otlp: [*labels]}
-serve_excluded_resource_labels: {serve: {resource_constant_labels: {excluded: ["service.*"]}}, otlp: [*labels]}
+serve_resource_labels: {serve: {resource_to_telemetry_conversion: {enabled: true}}, otlp: [*labels], we_differ: "a point whose labels clash is served"}
+serve_resource_labels_without_service: {serve: {resource_to_telemetry_conversion: {enabled: true, exclude_service_attributes: true}}, otlp: [*labels], we_differ: "a point whose labels clash is served"}
+serve_chosen_resource_labels: {serve: {resource_constant_labels: {included: ["host*", shared, service.name], excluded: [host_name]}}, otlp: [*labels], we_differ: "a point whose labels clash is served"}
+serve_excluded_resource_labels: {serve: {resource_constant_labels: {excluded: ["service.*"]}}, otlp: [*labels], we_differ: "a point whose labels clash is served"}
 serve_plain_resource_labels: {serve: {resource_to_telemetry_conversion: {enabled: true}}, otlp: [*resources]}
 serve_resource_labels_twice: {serve: {resource_constant_labels: {included: [shared]}, resource_to_telemetry_conversion: {enabled: true}}, otlp: [*labels]}
 write_names: {write: {}, otlp: [*names]}
 write_labels: {write: {}, otlp: [*labels]}
 write_resources: {write: {}, otlp: [*resources]}
-write_types: {write: {}, otlp: [*types]}
-write_deltas: {write: {}, otlp: [*deltas]}
+write_types: {write: {}, otlp: [*types], we_differ: "gauges keep exemplars, and a missing value is not written as 0"}
+write_deltas: {write: {}, otlp: [*deltas], we_differ: "a series has one value at a time"}
 write_clashes: {write: {}, otlp: [*clashes]}
 write_bad: {write: {}, otlp: [*bad]}
-write_corners: {write: {}, otlp: [*corners]}
-write_stale: {write: {}, otlp: [*types, *stale]}
+write_corners: {write: {}, otlp: [*corners], we_differ: "an exponential histogram with no sum is written"}
+write_stale: {write: {}, otlp: [*types, *stale], we_differ: "a marker ends every bucket and quantile; gauges keep exemplars, and a missing value is not written as 0"}
 write_no_suffixes: {write: {add_metric_suffixes: false}, otlp: [*names]}
-write_namespace: {write: {namespace: my.ns}, otlp: [*names, *resources]}
+write_namespace: {write: {namespace: my.ns}, otlp: [*names, *resources], we_differ: "the namespace is escaped"}
 write_underscores_without_suffixes: {write: {translation_strategy: UnderscoreEscapingWithoutSuffixes, namespace: my.ns}, otlp: [*names]}
-write_strategy_outranks_suffixes: {write: {translation_strategy: UnderscoreEscapingWithSuffixes, add_metric_suffixes: false}, otlp: [*types]}
+write_strategy_outranks_suffixes: {write: {translation_strategy: UnderscoreEscapingWithSuffixes, add_metric_suffixes: false}, otlp: [*types], we_differ: "gauges keep exemplars, and a missing value is not written as 0"}
 write_utf8_with_suffixes: {write: {translation_strategy: NoUTF8EscapingWithSuffixes}, otlp: [*names, *labels]}
 write_no_translation: {write: {translation_strategy: NoTranslation, namespace: my.ns}, otlp: [*names, *labels]}
 write_unknown_strategy: {write: {translation_strategy: Other}, otlp: []}
@@ -158,26 +158,26 @@ write_excluded_resource_labels: {write: {resource_constant_labels: {excluded: ["
 write_plain_resource_labels: {write: {resource_to_telemetry_conversion: {enabled: true}}, otlp: [*resources]}
 write_resource_labels_twice: {write: {resource_constant_labels: {included: [shared]}, resource_to_telemetry_conversion: {enabled: true}}, otlp: [*labels]}
 serve_utf8_to_an_old_scraper: {serve: {translation_strategy: NoTranslation}, otlp: [*names, *resources]}
-serve_open_metrics: {serve: {enable_open_metrics: true}, otlp: [*types, *labels], accept: "application/openmetrics-text;version=1.0.0"}
-serve_open_metrics_with_times: {serve: {enable_open_metrics: true, send_timestamps: true, add_metric_suffixes: false}, otlp: [*types], accept: "application/openmetrics-text;version=0.0.1;q=0.7,text/plain;q=0.5"}
-serve_exemplars: {serve: {enable_open_metrics: true}, otlp: [*corners], accept: "application/openmetrics-text;version=1.0.0"}
-serve_open_metrics_unknown: {serve: {enable_open_metrics: true, translation_strategy: NoTranslation}, otlp: [*corners], accept: "application/openmetrics-text;version=1.0.0"}
+serve_open_metrics: {serve: {enable_open_metrics: true}, otlp: [*types, *labels], accept: "application/openmetrics-text;version=1.0.0", we_differ: "a point whose labels clash is served; a missing value or sum is not served as 0"}
+serve_open_metrics_with_times: {serve: {enable_open_metrics: true, send_timestamps: true, add_metric_suffixes: false}, otlp: [*types], accept: "application/openmetrics-text;version=0.0.1;q=0.7,text/plain;q=0.5", we_differ: "a missing value or sum is not served as 0"}
+serve_exemplars: {serve: {enable_open_metrics: true}, otlp: [*corners], accept: "application/openmetrics-text;version=1.0.0", we_differ: "every exponential histogram is served, and a missing sum is not 0"}
+serve_open_metrics_unknown: {serve: {enable_open_metrics: true, translation_strategy: NoTranslation}, otlp: [*corners], accept: "application/openmetrics-text;version=1.0.0", we_differ: "every exponential histogram is served, and a missing sum is not 0"}
 serve_open_metrics_off: {serve: {}, otlp: [*one], accept: "application/openmetrics-text;version=1.0.0"}
-serve_timestamps: {serve: {send_timestamps: true, without_scope_info: true}, otlp: [*types, *labels]}
+serve_timestamps: {serve: {send_timestamps: true, without_scope_info: true}, otlp: [*types, *labels], we_differ: "a point whose labels clash is served; a missing value or sum is not served as 0"}
 serve_const_labels: {serve: {const_labels: {env: prod, a.b: c}}, otlp: [*resources]}
-serve_const_label_clash: {serve: {const_labels: {shared: const}}, otlp: [*labels, *one]}
+serve_const_label_clash: {serve: {const_labels: {shared: const}}, otlp: [*labels, *one], we_differ: "a point whose labels clash is served"}
 serve_other_path: {serve: {}, path: /}
 serve_no_endpoint: {serve: {endpoint: ""}}
 write_external_labels: {write: {external_labels: {env.x: prod, shared: external, job: j}}, otlp: [*labels, *one]}
 write_empty_external_label: {write: {external_labels: {env: ""}}}
 write_no_info: {write: {target_info: {enabled: false}, disable_scope_info: true}, otlp: [*labels]}
-write_metadata: {write: {send_metadata: true, namespace: ns}, otlp: [*types, *names, *deltas]}
+write_metadata: {write: {send_metadata: true, namespace: ns}, otlp: [*types, *names, *deltas], we_differ: "gauges keep exemplars, and a missing value is not written as 0; a series has one value at a time"}
 write_headers: {write: {headers: {X-Scope-OrgID: a}}, otlp: [*one], record_request: true}
 write_http_block: {write: {}, http: {headers: {X-Scope-OrgID: a}}, otlp: [*one], record_request: true}
 write_queued: {write: {remote_write_queue: {queue_size: 10}}, otlp: [*one]}
 write_retries_5xx: {write: {}, statuses: [500, 503], otlp: [*one]}
 write_gives_up_on_400: {write: {}, statuses: [400], otlp: [*one]}
-write_429: {write: {}, statuses: [429], otlp: [*one]}
+write_429: {write: {}, statuses: [429], otlp: [*one], we_differ: "a 429 is retried"}
 write_retries_off: {write: {retry_on_failure: {enabled: false}}, statuses: [500], otlp: [*one]}
 write_gzip: {write: {compression: gzip}}
 write_snappy: {write: {compression: snappy}, otlp: [*one]}
