@@ -1,5 +1,6 @@
 """Configs with one of each of our servers or clients."""
 
+import inspect
 from typing import get_args
 
 from pipeline.config.decode import fields_of
