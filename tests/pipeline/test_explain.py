@@ -319,10 +319,11 @@ def test_it_hides_what_the_status_page_hides(explain):
 def test_feature_gates_have_their_effect(explain):
     rule = {"name": "share", "type": "calculate", "metric1": "a", "metric2": "b", "operation": "divide"}
     settings = config({"metricsgeneration": {"rules": [rule]}})
-    body = 'a{gpu="0"} 8\na{gpu="1"} 8\nb{gpu="0"} 2\nb{gpu="1"} 4\n'
+    body = 'a{gpu="0"} 8\na{gpu="1"} 8\nb{gpu="0",model="x"} 2\nb{gpu="1",model="y"} 4\n'
     gates = "", "metricsgeneration.MatchAttributes,-pipeline.countRules,nonsense"
-    plain, gated = (explain.report(settings, body, "--query=sum(share)", f"--feature-gates={one}") for one in gates)
-    assert (plain["answers"][0]["value"], gated["answers"][0]["value"]) == (8, 6)
+    query = '--query=sum(share{model!="x"})'  # Only under the gate does a share get the labels of b.
+    plain, gated = (explain.report(settings, body, query, f"--feature-gates={one}") for one in gates)
+    assert (plain["answers"][0]["value"], gated["answers"][0]["value"]) == (6, 2)
     assert 'gate "nonsense" is unknown' in gated["findings"][0]["message"]
 
 
