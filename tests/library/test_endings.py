@@ -17,9 +17,10 @@ from tests.support.rig import logged
 
 HOLDING = {"batch": {"timeout": "1h"}}
 PREAMBLE = """
-import os, sys, threading
+import os, sys, threading, warnings
 from pipeline import Collector, from_records
 from tests.library.support import gauge, looped
+warnings.filterwarnings("ignore", "This process .* is multi-threaded")  # Python's, since 3.12.
 """
 
 

@@ -13,10 +13,11 @@ from tests.support.peers import free_port
 from tests.support.process import ROOT
 
 PREAMBLE = """
-import asyncio, atexit, json, multiprocessing, os, signal, sys, threading
+import asyncio, atexit, json, multiprocessing, os, signal, sys, threading, warnings
 from pipeline import BatchView, Collector, StartError
 from tests.library.support import gauge, looped, routed
 from tests.support.peers import free_port
+warnings.filterwarnings("ignore", "This process .* is multi-threaded")  # Python's, since 3.12.
 """
 POINTS = 3000  # So many that the worker thread encodes them.
 FILL = f"""
