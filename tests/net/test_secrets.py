@@ -174,20 +174,21 @@ def test_neither_a_printed_config_nor_a_mistake_in_it_shows_a_secret(component, 
 
 
 @pytest.mark.parametrize(
-    "argument",
+    ("argument", "reason"),
     [
-        f"--set=extensions.bearertokenauth.token:{MARKER}",
-        f"--set=exporters.otlp_grpc.endpoint={MARKER}@127.0.0.1:4317",
-        f"--set=exporters.otlp_grpc.endpoint=https://127.0.0.1:4317/?token={MARKER}",
-        f"--set=exporters.otlp_http.endpoint=ftp://a:{MARKER}@127.0.0.1",
-        f"--config={url(free_port())}",
-        f"--config=http://a:b/{MARKER}@127.0.0.1/config.yaml",
+        (f"--set=extensions.bearertokenauth.token:{MARKER}", "expected key=value"),
+        (f"--set=exporters.otlp_grpc.endpoint={MARKER}@127.0.0.1:4317", "is not of the form host:port"),
+        (f"--set=exporters.otlp_grpc.endpoint=https://127.0.0.1:4317/?token={MARKER}", "is not of the form host:port"),
+        (f"--set=exporters.otlp_http.endpoint=ftp://a:{MARKER}@127.0.0.1", "expected a URL that starts with http://"),
+        (f"--config={url(free_port())}", "Connection refused"),
+        (f"--config=http://a:b/{MARKER}@127.0.0.1/config.yaml", "the URL or the answer is not valid HTTP"),
     ],
     ids=range(6),
 )
-def test_a_bad_argument_is_refused_without_its_secret(argument, capsys):
+def test_a_bad_argument_is_refused_without_its_secret(argument, reason, capsys):
     assert main(["validate", "--config", location(collector()), argument]) == 1
-    assert not leaks("".join(capsys.readouterr()))
+    assert reason in (said := "".join(capsys.readouterr()))
+    assert not leaks(said)
 
 
 async def test_a_start_that_fails_on_bad_pem_data_does_not_show_it():

@@ -65,11 +65,11 @@ async def test_an_example_does_what_it_says(name, statement, condition):
 
 
 @pytest.mark.parametrize("statements", [["copy_metric()"] * 3, ['copy_metric(Concat([name, name], ""))']])
-async def test_copies_that_keep_matching_end_in_an_error(statements):
+async def test_copies_that_keep_matching_end_in_an_error(statements, caplog):
     outcome = await run(GAUGE, statements)
 
-    assert outcome["statuses"] != ["OK"]
-    assert outcome["exported"] == []
+    assert outcome == {"statuses": ["INTERNAL"], "exported": []}
+    assert "copy_metric keeps copying its own copies" in caplog.text
 
 
 @pytest.mark.parametrize("arguments", ["type", '"c", resource.attributes["none"]'])

@@ -147,15 +147,15 @@ def nested_lists(depth):
 
 
 @pytest.mark.parametrize(
-    "body",
+    ("body", "reason"),
     [
-        log_records(NO_BODY + wire.message(9, b"short")),
-        log_records(wire.message(5, nested_lists(47))),
-        *(log_records(NO_BODY + b"\x1a" + bytes([missing]), NO_BODY) for missing in range(1, 36, 2)),
+        (log_records(NO_BODY + wire.message(9, b"short")), "a trace id must be 16 bytes, not 5"),
+        (log_records(wire.message(5, nested_lists(47))), "nested too deep"),
+        *((log_records(NO_BODY + b"\x1a" + bytes([missing]), NO_BODY), "was corrupt") for missing in range(1, 36, 2)),
     ],
 )
-def test_a_bad_record_is_not_sealed(body):
-    with pytest.raises(DecodeError):
+def test_a_bad_record_is_not_sealed(body, reason):
+    with pytest.raises(DecodeError, match=reason):
         decode(body, "logs")
     assert VETTERS["logs"].count(body) is None
 
@@ -173,7 +173,7 @@ def test_a_part_that_stands_twice_is_not_made_up_for_by_one_that_is_missing(sign
 
 def test_a_broken_kind_is_refused_though_another_replaces_it():
     broken = wire.message(5, wire.message(1, wire.message(7, b"\x0a\x09short")))
-    with pytest.raises(DecodeError):
+    with pytest.raises(DecodeError, match="Metric': Wire format was corrupt"):
         Rereader().decode(log_records(broken + SUM))
 
 
