@@ -27,6 +27,7 @@ _ONLY_SCALAR_ITEMS = dict.fromkeys(
     [("ContainsValue", "target"), ("Index", "target")], "only we search a written list with a map or a time in it"
 ) | {("Sort", "target"): "only we sort a list that holds lists, maps or bytes"}
 _NEVER_NEGATIVE = {("scale_metric", "multiplier"): "only we accept that"}
+_NEVER_EMPTY = dict.fromkeys([("SliceToMap", "key_path"), ("SliceToMap", "value_path")], "only we take it for none")
 _NEVER_GIVEN = {("Time", "locale"): "it is not supported"}
 _ALWAYS_TRUE = {"utf8_safe": "the Collector would export a cut character, which protobuf forbids"}
 _ALWAYS = {("copy_metric", "name"): '"copy"'}  # Under its old name, the Collector would copy it for ever.
@@ -257,7 +258,8 @@ class _Writer:
         if not re.fullmatch(r'"[^"\\$]+"', text) or rng.random() < 0.8:
             return text
         at = rng.randrange(1, len(text) - 1)
-        return text[:at] + rng.choice(("", " ", "0", "é", text[at] * 2)) + text[at + 1 :]
+        varied = text[:at] + rng.choice(("", " ", "0", "é", text[at] * 2)) + text[at + 1 :]
+        return text if re.search("%%[Lfs]", varied) else varied  # Only we accept that in a time format.
 
     def _arithmetic(self, wanted, depth):
         left, right = (self.value(wanted, depth - 1) for _ in range(2))
@@ -321,6 +323,7 @@ class _Writer:
             if place == ("Sort", "target") and ("[[" in text or "Values(" in text):
                 text = self._scalars(1)
             text = text.lstrip("-") if place in _NEVER_NEGATIVE else text
+            text = '["k"]' if place in _NEVER_EMPTY and text == "[]" else text
             needs_names |= rng.random() < 0.03
             arguments.append(f"{parameter.name} = {text}" if needs_names else text)
         return f"{function.name}({', '.join(arguments)})"
