@@ -454,9 +454,13 @@ def test_commands_find_the_module_in_the_working_directory(arguments, expected, 
     assert expected in done.stdout
 
 
-def results_of_two_tests(function, code, capsys):
+def without_options(function):
+    return (YAML % f"my_rules:{function}").replace("factor: 2", "")
+
+
+def results_of_two_tests(collector, code, capsys):
     Path("my_rules.py").write_text(code)
-    Path("config.yaml").write_text((YAML % function).replace("factor: 2", ""))
+    Path("config.yaml").write_text(collector)
     case = {"targets": [{"pages": [{"text": "load 0"}]}], "expect": [{"metric": "load", "value": 1}]}
     Path("tests.yaml").write_text(json.dumps({"config": "config.yaml", "tests": [case | {"name": n} for n in "ab"]}))
     return main(["test", "tests.yaml"]), capsys.readouterr().out
@@ -492,12 +496,31 @@ instance = Counting()
 def test_each_test_of_a_config_starts_afresh(function, folder, capsys):
     (folder / "my_state.py").write_text("calls = []")
 
-    status, output = results_of_two_tests(f"my_rules:{function}", COUNTING, capsys)
+    status, output = results_of_two_tests(without_options(function), COUNTING, capsys)
 
     assert (status, output.splitlines()[-1]) == (0, "2 passed"), output
 
 
 def test_a_function_that_ends_the_process_fails_only_its_test(folder, capsys):
-    status, output = results_of_two_tests("my_rules:leave", "import os\ndef leave(batch): os._exit(0)", capsys)
+    status, output = results_of_two_tests(without_options("leave"), "import os\ndef leave(batch): os._exit(0)", capsys)
 
     assert (status, output.count("the test's process ended with the exit status 0")) == (1, 2)
+
+
+def test_a_plug_in_starts_afresh_in_each_test_too(folder, capsys):
+    (info := folder / "counting-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: counting\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text("[otel_pipeline.ottl_functions]\nNext = my_rules:following\n")
+    sys.path.append(str(folder))
+    code = "calls = []\ndef following():\n    calls.append(1)\n    return float(len(calls))\n"
+    statement = 'set(datapoint.value_double, Next()) where metric.name == "load"'
+    collector = {
+        "receivers": {"prometheus": {"config": {"scrape_configs": [{"job_name": "gpus"}]}}},
+        "processors": {"transform": {"metric_statements": [statement]}},
+        "exporters": {"nop": {}},
+    }
+    collector["service"] = {"pipelines": {"metrics": {section: list(ids) for section, ids in collector.items()}}}
+
+    status, output = results_of_two_tests(json.dumps(collector), code, capsys)
+
+    assert (status, output.splitlines()[-1]) == (0, "2 passed"), output
