@@ -28,6 +28,7 @@ _DELTAS: dict[MetricType, Callable[[Any, Any], Any]] = {
     MetricType.EXPONENTIAL_HISTOGRAM: exponential_delta,
 }
 _NO_VALUE = "Dropped points that have no value"
+_LATE = "Dropped points that came after a newer one, whose delta has their increase"
 _RESET = "Dropped points that fell or changed their buckets; the next deltas count from them"
 
 
@@ -111,6 +112,10 @@ class CumulativeToDeltaProcessor(StepProcessor):
         last = self._last.get(series)
         if last and kind != MetricType.SUM and math.isnan(value.sum or 0):
             baseline = value._replace(sum=last[0].sum)
+        if last and point.time < last[1] and _DELTAS[kind](value, last[0]) is None:
+            # As a baseline it would have the next point count the same increase again.
+            at.journal[dropped("out_of_order", _LATE, at.metric.name)] += 1
+            return False
         self._last.put(series, (baseline, point.time))
         if last is None:
             return self._keeps_first(point)

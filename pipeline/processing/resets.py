@@ -6,7 +6,7 @@ from typing import Any
 
 from pipeline import golang
 from pipeline.data.points import Buckets, ExponentialHistogram, Histogram, Summary
-from pipeline.processing.deltas import sum_delta
+from pipeline.processing.deltas import exponential_delta, sum_delta
 
 
 def was_reset(now: Any, before: Any) -> bool:
@@ -17,12 +17,7 @@ def was_reset(now: Any, before: Any) -> bool:
         return True
     if isinstance(now, Histogram):
         return now.bounds != before.bounds or _fell(now.counts, before.counts)
-    return isinstance(now, ExponentialHistogram) and (
-        now.scale != before.scale
-        or now.zero_count < before.zero_count
-        or _fell(now.positive.counts, before.positive.counts)
-        or _fell(now.negative.counts, before.negative.counts)
-    )
+    return isinstance(now, ExponentialHistogram) and exponential_delta(now, before) is None
 
 
 def since(now: Any, first: Any) -> Any:
@@ -35,6 +30,8 @@ def since(now: Any, first: Any) -> Any:
     if isinstance(now, Histogram):
         changes["counts"] = _less(Buckets(0, now.counts), Buckets(0, first.counts)).counts
     elif isinstance(now, ExponentialHistogram):
+        if now.scale != first.scale or now.zero_threshold != first.zero_threshold:
+            return exponential_delta(now, first) or now
         changes["zero_count"] = now.zero_count - first.zero_count
         changes["positive"] = _less(now.positive, first.positive)
         changes["negative"] = _less(now.negative, first.negative)

@@ -93,3 +93,33 @@ async def test_grouping_merges_no_deltas_into_a_cumulative_sum():
     (merged,) = result.sink.resources
     sums = [metric.sum for metric in merged.scope_metrics[0].metrics]
     assert [(one.aggregation_temporality, len(one.data_points)) for one in sums] == [(2, 2), (1, 1)]
+
+
+async def test_a_late_total_is_not_counted_twice():
+    totals = [(100.0, 10), (300.0, 30), (200.0, 20), (400.0, 40)]
+
+    result = await processed(
+        {"cumulative_to_delta": {"initial_value": "drop"}},
+        *([resource(counter("sent", point(total, time)))] for total, time in totals),
+    )
+
+    assert (result.series("sent"), result.dropped) == ([(200,), (100,)], {"out_of_order": 1})
+
+
+async def test_an_exponential_histogram_that_gains_a_bucket_or_is_rescaled_is_not_reset():
+    def waits(time, scale, offset, counts):
+        value = {"count": sum(counts), "scale": scale, "positive": {"offset": offset, "bucketCounts": counts}}
+        data = {"aggregationTemporality": 2, "dataPoints": [point(value, time)]}
+        return [resource({"name": "waits", "exponentialHistogram": data})]
+
+    result = await processed(
+        {"metric_start_time": {"strategy": "subtract_initial_point"}},
+        waits(SECOND, 1, 2, [5, 5]),
+        waits(2 * SECOND, 1, 1, [1, 5, 6]),
+        waits(3 * SECOND, 0, 0, [1, 12]),
+    )
+
+    sent = [
+        (one.start_time_unix_nano, one.count, sum(one.positive.bucket_counts)) for one in result.sink.points("waits")
+    ]
+    assert sent == [(SECOND, 2, 2), (SECOND, 3, 3)]
