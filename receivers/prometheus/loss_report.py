@@ -18,16 +18,18 @@ def report_losses(losses: Losses, named: dict[Reason, set[str]], context: Contex
         label = reason.name.lower()
         context.meters.count(_DROPPED, receiver=context.id, reason=label).value += loss.samples
         known = named.setdefault(reason, set())
-        # A failed scrape has a line of its own.
-        if reason is Reason.SCRAPE_FAILED or metric in known or len(known) > _MAX_NAMED_METRICS:
+        if reason is Reason.SCRAPE_FAILED:  # It has a line of its own.
+            continue
+        is_new = metric not in known
+        if is_new and len(known) >= _MAX_NAMED_METRICS:
+            if len(known) == _MAX_NAMED_METRICS:
+                known.add(metric)
+                log.unsampled().warning("Further metrics of this job lose samples, and are only counted", reason=label)
             continue
         known.add(metric)
-        if len(known) > _MAX_NAMED_METRICS:
-            log.unsampled().warning("Further metrics of this job lose samples, and are only counted", reason=label)
-            continue
         labels = ",".join(f'{name}="{value!s}"' for name, value in loss.labels.to_dict().items())
         series = f"{metric}{{{labels}}}" if labels else metric
-        log.unsampled().warning(
+        (log.unsampled() if is_new else log.repeated()).warning(
             "Part of a page is not used",
             cause=f"{metric}: {reason.value}",
             series=series[:_MAX_SERIES_TEXT],
