@@ -69,6 +69,6 @@ class FileStorageExtension(Storage):
 
     def _take_lock(self) -> None:
         """SQLite's lock works on every system, and ends with the process. The file stays empty."""
-        self._lock = sqlite3.connect(self._directory / "lock", self._settings.timeout, check_same_thread=False)
+        self._lock = sqlite3.connect(self._directory / "lock", timeout=self._settings.timeout, check_same_thread=False)
         self._lock.execute("PRAGMA journal_mode = OFF")
         self._lock.execute("BEGIN EXCLUSIVE")
