@@ -5,8 +5,10 @@ import asyncio
 import grpc
 import pytest
 
+from pipeline import Collector, ConsumeError
 from pipeline.clock import Clock, ManualClock
 from tests.delivery.rig import Backend, relay
+from tests.library.support import gauge, looped, values
 from tests.support.peers import Sink, eventually, http_server, labels, page
 from tests.support.rig import own_metrics, pipeline, running
 
@@ -59,6 +61,23 @@ async def test_two_batch_processors_in_a_row_do_not_let_a_full_queue_grow():
     async with Backend(is_up=False) as backend, relay(backend, processors=processors, queue_size=1) as r:
         assert [await r.send(1, 2) for _ in range(10)] == ["OK"] * 3 + ["UNAVAILABLE"] * 7
         assert r.account == {"queued": 6}
+
+
+async def test_a_memory_limiter_behind_batch_refuses_only_senders_who_can_hear_it(caplog):
+    processors = PAIRS | {"memory_limiter": {"check_interval": "1s", "limit_mib": 1}}
+    async with Backend() as backend, relay(backend, processors=processors) as r:
+        await eventually(lambda: "Refusing data" in caplog.text)
+        assert [await r.send(1, 2), await r.send(3)] == ["OK", "UNAVAILABLE"]
+    assert backend.numbers == [1, 2]
+
+
+def test_behind_batch_a_full_app_exporter_refuses_senders_and_loses_nothing():
+    with Collector.from_dict(looped({"batch": {"send_batch_size": 1}}, queue_size=1, timeout="10ms")) as collector:
+        collector.send(gauge(1))
+        collector.send(gauge(2))
+        with pytest.raises(ConsumeError, match='the exporter "app" is full'):
+            collector.send(gauge(3))
+    assert values(collector.batches()) == [1, 2]
 
 
 async def test_what_batch_loses_to_an_exporter_with_no_queue_is_counted_and_later_senders_are_refused():

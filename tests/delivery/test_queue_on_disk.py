@@ -26,8 +26,10 @@ def on_disk(backend, folder, **queue):
     return relay(backend, storing(folder), storage="file_storage", **{"num_consumers": 1} | queue)
 
 
-def process_config(backend, folder, port):
-    config = pipeline(receiving(port), backend, sending_queue={"storage": "file_storage"}, retry_on_failure=FOR_EVER)
+def process_config(backend, folder, port, processors=None):
+    config = pipeline(
+        receiving(port), backend, processors, sending_queue={"storage": "file_storage"}, retry_on_failure=FOR_EVER
+    )
     config["exporters"]["otlp_grpc"]["retry_on_failure"] = FOR_EVER | {
         "initial_interval": "50ms",
         "max_interval": "50ms",
@@ -132,13 +134,16 @@ async def test_whichever_bytes_are_damaged_it_starts_and_makes_up_no_point(tmp_p
         assert set((await drain(folder))[0]) <= set(range(120))
 
 
-async def test_a_full_disk_refuses_new_data_and_keeps_the_old(tmp_path):
+@pytest.mark.parametrize("processors", [None, {"batch": {"send_batch_size": 2000}}])
+async def test_a_full_disk_refuses_new_data_and_keeps_the_old(tmp_path, processors):
     if subprocess.run(["unshare", "-rm", "true"], check=False).returncode:  # noqa: ASYNC221
         pytest.skip("a small disk needs a mount namespace")
     small_disk = "unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=2m none "$0" && exec "$@"', tmp_path, *OURS
     port, accepted = free_port(), []
     async with Backend(is_up=False) as backend:
-        async with collector_process(process_config(backend, tmp_path, port), command=small_disk) as process:
+        async with collector_process(
+            process_config(backend, tmp_path, port, processors), command=small_disk
+        ) as process:
 
             async def send(start):
                 status = await send_otlp(port, gauges(n=[*map(float, range(start, start + 2000))]))
