@@ -21,7 +21,7 @@ from pipeline.log import Log
 from pipeline.meters import Meter, Meters
 from pipeline.redaction import Redactor
 from pipeline.rules.book import Chapter
-from pipeline.thread_work import waiting_for_a_thread
+from pipeline.thread_work import is_slow, waiting_for_a_thread
 
 _Arguments = TypeVarTuple("_Arguments")
 _Result = TypeVar("_Result")
@@ -97,7 +97,7 @@ class Context:
 
     async def compute(self, points: int, work: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result:
         """Run work that does no I/O: at once if it is small, else beside the loop."""
-        if points <= MAX_POINTS_ON_THE_LOOP:
+        if points <= MAX_POINTS_ON_THE_LOOP and not is_slow():
             return work(*arguments)
         with waiting_for_a_thread():
             return await asyncio.get_running_loop().run_in_executor(self.worker, work, *arguments)

@@ -7,26 +7,41 @@ from contextvars import ContextVar
 
 
 class ThreadWork:
-    """The work that one task has handed to threads."""
+    """The work that one request has handed to threads."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_slow: bool) -> None:
+        self.is_slow = is_slow  # Whether even a small batch would hold up the loop.
         self.is_pending = False
         self.on_done: Callable[[], None] | None = None  # Called once, after the task's next step.
 
-    def follow_this_task(self) -> None:
+    @contextmanager
+    def following_this_task(self) -> Iterator[None]:
+        before = _followed.get()
         _followed.set((id(asyncio.current_task()), self))
+        try:
+            yield
+        finally:
+            _followed.set(before)
 
 
 _followed: ContextVar[tuple[int, ThreadWork] | None] = ContextVar("followed", default=None)
 
 
+def _current() -> ThreadWork | None:
+    followed = _followed.get()
+    # The tasks that it starts inherit the variable.
+    return followed[1] if followed and followed[0] == id(asyncio.current_task()) else None
+
+
+def is_slow() -> bool:
+    return bool((work := _current()) and work.is_slow)
+
+
 @contextmanager
 def waiting_for_a_thread() -> Iterator[None]:
-    followed = _followed.get()
-    if not followed or followed[0] != id(asyncio.current_task()):  # Tasks that it starts inherit the variable.
+    if not (work := _current()):
         yield
         return
-    work = followed[1]
     work.is_pending = True
     try:
         yield

@@ -21,6 +21,7 @@ METRICS_SERVICE = "opentelemetry.proto.collector.metrics.v1.MetricsService"
 
 # Calls that wait in gRPC's core for the loop to take them. Past the first number it refuses some, past the second all.
 _MANY_WAITING, _MOST_WAITING = 250, 500
+_MAX_SECONDS_WAITING = 2
 
 
 def check_tls_versions(settings: TlsSettings, *at: str) -> None:
@@ -72,6 +73,7 @@ def _server_options() -> dict[str, int]:
         "grpc.absolute_max_metadata_size": limits.LONGEST_HEADER,
         "grpc.server.max_pending_requests": _MANY_WAITING,
         "grpc.server.max_pending_requests_hard_limit": _MOST_WAITING,
+        "grpc.server_max_unrequested_time_in_server": _MAX_SECONDS_WAITING,
     }
 
 

@@ -105,9 +105,9 @@ class Acceptor:
 
     async def _consume(self, intake: Consumer, batch: Batch, work: ThreadWork) -> ConsumeError | None:
         """Raises nothing, as the sender may have gone."""
-        work.follow_this_task()
         try:
-            await intake.consume(batch)
+            with work.following_this_task():
+                await intake.consume(batch)
         except ConsumeError as error:
             # A copy, since the traceback holds the batch.
             return ConsumeError(str(error), permanent=error.permanent, retry_after=error.retry_after, code=error.code)

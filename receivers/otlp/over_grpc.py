@@ -117,8 +117,8 @@ class GrpcEndpoint:
         reservation.resize(self._expected_size)
         async with reservation.uploading(BODY_PATIENCE):
             body: object = await call.read()
-        if not isinstance(body, bytes):
-            raise DecodeError("there is no message")
+        if not isinstance(body, bytes):  # grpcio has then ended the call itself, unless there was no message.
+            raise DecodeError("its message is missing, broken off, or over max_recv_msg_size_mib")
         self._expected_size = max(len(body), self._expected_size * 7 // 8, _READ_AHEAD)
         return body
 

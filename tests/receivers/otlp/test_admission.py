@@ -180,3 +180,10 @@ async def test_a_grpc_request_with_no_points_is_counted_and_logged(caplog):
         assert await send_otlp(port, whole_gauges()) == "OK"
         assert own_metrics(service)["receiver_empty_requests", "otlp", "grpc"] == 1
     assert [line["signal"] for line in logged(caplog, "A request was accepted, but held no data")] == ["metrics"]
+
+
+async def test_a_grpc_message_past_the_limit_is_counted_and_logged(caplog):
+    async with running(both_protocols(port := free_port(), free_port())) as service:
+        assert await send_otlp(port, bytes(5 << 20)) == "RESOURCE_EXHAUSTED"
+        assert list((await eventually(lambda: refused_requests(service))).values()) == [1]
+    assert caplog.text.count("over max_recv_msg_size_mib") == 1
