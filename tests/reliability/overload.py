@@ -20,6 +20,7 @@ from tests.support.otlp import gauges
 from tests.support.peers import METRICS_SERVICE, free_port
 from tests.support.process import collector_process
 
+POD = "llama-3-70b-instruct-7c9d8f6b54-x2x7q"
 LIMIT_MIB = 256
 FACTOR = 10
 SENDERS = 16  # gRPC connections. HTTP opens one for each request in progress.
@@ -100,11 +101,11 @@ def config(transport, port, health_port, sink_port, repeats):
 
 @contextlib.asynccontextmanager
 async def counting_sink():
-    """Yields its port, and a count of the requests that came."""
+    """Yields its port, and a count of the points that came."""
     arrived = Counter()
 
     async def export(body, call):
-        arrived["requests"] += 1
+        arrived["points"] += body.count(POD.encode())  # An exporter may join requests.
         return b""
 
     server, handlers = grpc.aio.server(), {"Export": grpc.unary_unary_rpc_method_handler(export)}
@@ -196,7 +197,7 @@ async def overload(transport, points, seconds, repeats=1):
     body = gauges(gpu_utilization=[row % 100 / 100 for row in range(points)])
     for point in body.resource_metrics[0].scope_metrics[0].metrics[0].gauge.data_points:
         point.time_unix_nano = time.time_ns()
-        point.attributes.add(key="pod").value.string_value = "llama-3-70b-instruct-7c9d8f6b54-x2x7q"
+        point.attributes.add(key="pod").value.string_value = POD
     sender = {"grpc": grpc_sender, "http": http_sender}[transport]
     async with (
         counting_sink() as (sink_port, arrived),
@@ -217,7 +218,7 @@ async def overload(transport, points, seconds, repeats=1):
             stop.set()
         probes, peak = await probing, process.peak_mebibytes()
         status = await process.stop()
-    undelivered = (warm_up + before + answers + afterwards)["OK"] - arrived["requests"]
+    undelivered = (warm_up + before + answers + afterwards)["OK"] * points - arrived["points"]
     return Figures(
         transport, points, capacity, offered, carried, answers, probes, peak, afterwards, undelivered, status
     )
