@@ -11,7 +11,7 @@ from ottl_grammar.contexts import ENUMS
 from ottl_grammar.fields import Field, Getter
 from ottl_grammar.functions.declare import Function, Kind, Target
 from ottl_grammar.limits import bounded
-from ottl_grammar.readings import unless_marker
+from ottl_grammar.readings import edits_a_reading, unless_marker
 from ottl_grammar.syntax import OttlError, Syntax
 from ottl_grammar.values import EvaluationError, expect
 from pipeline.errors import suggestion
@@ -50,6 +50,7 @@ class Compiler:
         # Events are part of their span's value, so whatever visits them goes by it and may change it.
         self.reads = self.writes = Part.COLUMNS if level == Level.SPANEVENT else Part.NOTHING
         self._uses_of_numbers = 0
+        self._skips_markers = False
         self._compared_with: list[Any] = []
 
     @property
@@ -72,8 +73,13 @@ class Compiler:
         edit = self._call(editor)
         if node.where is None:
             return edit
-        applies = self.condition(node.where)
+        applies = self.rule_condition(node.where, skips_markers=edits_a_reading(editor))
         return lambda at: edit(at) if applies(at) else False
+
+    def rule_condition(self, node: Syntax, *, skips_markers: bool) -> Getter:
+        """A statement that sets a label must not skip a marker, or that would end no series that has the label."""
+        self._skips_markers = skips_markers and self.level == Level.DATAPOINT
+        return self.condition(node)
 
     def condition(self, node: Syntax, *, is_negated: bool = False) -> Getter:
         match node:
@@ -94,7 +100,7 @@ class Compiler:
         raise OttlError("this is a value, not a condition; compare it with something", node.span)
 
     def _unless_marker(self, holds: Getter, node: Syntax, *, is_negated: bool) -> Getter:
-        return unless_marker(holds, node, is_negated=is_negated) if self.level == Level.DATAPOINT else holds
+        return unless_marker(holds, node, is_negated=is_negated) if self._skips_markers else holds
 
     def _comparison(self, node: syntax.Comparison) -> Getter:
         left, right = self.value(node.left), self.value(node.right)

@@ -19,6 +19,7 @@ from pipeline.config.settings import ANY_CASE, Settings
 from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError, SettingError, suggestion
 from pipeline.processing.step import LEVELS_OF, Cursor, Level, Problem, Step
+from pipeline.redaction import shown_setting
 from pipeline.rules.book import NOWHERE, Sheet
 from pipeline.rules.ledger import Ledger
 
@@ -145,7 +146,9 @@ def _infer(rules: Sequence[_Rule], signal: Signal) -> Level:
 
 def _compile(compiler: Compiler, rule: _Rule, error_mode: str, ledger: Ledger | None, *, drops: bool = False) -> Getter:
     with _pointing_at(rule.source, rule.at):
-        run = compiler.statement(rule.tree) if rule.kind == "statement" else compiler.condition(rule.tree)
+        is_statement = rule.kind == "statement"
+        run = compiler.statement(rule.tree) if is_statement else compiler.rule_condition(rule.tree, skips_markers=drops)
+    source = shown_setting(rule.source)
     message = "failed to execute statement" if rule.kind == "statement" else "failed to eval condition"
 
     def guarded(at: Cursor) -> object:
@@ -153,9 +156,9 @@ def _compile(compiler: Compiler, rule: _Rule, error_mode: str, ledger: Ledger | 
             return run(at)
         except EvaluationError as error:
             if error_mode == "propagate":
-                raise ConsumeError(f"{message}: {rule.source}: {error}") from None
+                raise ConsumeError(f"{message}: {source}: {error}") from None
             if error_mode == "ignore":
-                at.journal[Problem(message, ((rule.kind, rule.source), ("error", str(error))))] += 1
+                at.journal[Problem(message, ((rule.kind, source), ("error", str(error))))] += 1
             return False
 
     if ledger is None:

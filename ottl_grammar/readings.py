@@ -17,10 +17,19 @@ _READINGS = {
 }
 
 
+def edits_a_reading(editor: syntax.Call) -> bool:
+    target = next((node for node in editor.walk() if isinstance(node, syntax.Path)), None)
+    return target is not None and _field_of(target) in _READINGS
+
+
+def _field_of(path: syntax.Path) -> str:
+    return path.segments[1 if prefix_of(path) else 0].name
+
+
 def unless_marker(holds: Getter, node: syntax.Syntax, *, is_negated: bool) -> Getter:
     """For a comparison or a call in the datapoint context. Under a `not` it gives true, so that the `not` fails too."""
     paths = [path for path in node.walk() if isinstance(path, syntax.Path)]
-    names = [path.segments[1 if prefix_of(path) else 0].name for path in paths]
+    names = map(_field_of, paths)
     types = frozenset(kind for name in names for kind in _READINGS.get(name, ()))
     if not types:
         return holds

@@ -43,6 +43,7 @@ class ConsumeError(PipelineError):
         super().__init__(message)
         self.permanent = permanent
         self.retry_after = retry_after
+        self.is_partial = False  # Whether another exporter has taken the batch.
         # The name of the gRPC status for our own sender. Where a peer refused, it is the peer's.
         self.code = code or ("INTERNAL" if permanent else "UNAVAILABLE")
 

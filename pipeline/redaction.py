@@ -19,9 +19,10 @@ _SHORTEST_SECRET = 6  # Shorter values would blot out ordinary words.
 # These tell one target from another, and hold no secret. Any other parameter may be a token.
 _PUBLIC_PARAMETERS = frozenset({"target", "module", "format", "collector_id", "match%5B%5D", "collect%5B%5D"})
 _ADDRESS_LABELS = {"__address__", "__param_target", "instance", "service.instance.id"}
-# kubectl's annotation repeats a pod's whole manifest, with its environment. gen_ai.token.type is no secret.
+# kubectl's annotation repeats a pod's whole manifest, with its environment. An LLM's tokens are no secret.
 _SECRET_NAME = re.compile(
-    r"password|passwd|secret|token(?![a-z]|[._]type)|credential|authorization|(api|access|private)_?key|last_applied",
+    r"password|passwd|secret|credential|authorization|(api|access|private)_?key|last_applied"
+    r"|token(?![a-z]|[._](type|len|count|limit|usage|latency|seconds|metric))",
     re.I,
 )
 _NAMES_A_PATH = re.compile(r"_(file|path|dir)$", re.I)

@@ -94,7 +94,10 @@ class BatchProcessor(Source):
             await self._send_down_to(1, self._by_timeout)
 
     async def _pass_through(self, batch: Batch) -> None:
-        """Sends at once, so that the sender hears of a refusal and exporters that have room still get the points."""
+        """Sends at once, so that the sender hears of a refusal.
+
+        But not if another exporter took the points. The sender would retry them, and send that one nothing new.
+        """
         largest, refusal = self._settings.send_batch_max_size, None
         while batch.size:
             part, batch = split(batch, largest) if 0 < largest < batch.size else (batch, Batch(()))
@@ -102,7 +105,10 @@ class BatchProcessor(Source):
                 with sized():
                     await self.downstream.consume(part)
             except ConsumeError as error:
-                refusal = error
+                if error.is_partial:
+                    self._note_loss(part, error)
+                else:
+                    refusal = error
         if refusal:
             raise refusal
         self._was_refused = False
@@ -143,6 +149,9 @@ class BatchProcessor(Source):
                 with self._overflow.allowed(), sized():
                     await self.downstream.consume(batch)
             except ConsumeError as error:  # Its senders were told long ago that all was well.
-                self._was_refused = not error.permanent
-                self._dropped.value += batch.size
-                self.context.log.warning("Sender failed", error=str(error), dropped_items=batch.size)
+                self._was_refused = not (error.permanent or error.is_partial)
+                self._note_loss(batch, error)
+
+    def _note_loss(self, batch: Batch, error: ConsumeError) -> None:
+        self._dropped.value += batch.size
+        self.context.log.warning("Sender failed", error=str(error), dropped_items=batch.size)

@@ -49,11 +49,15 @@ class FanOut:
             except ConsumeError as error:
                 errors.append(error.with_traceback(None))  # Else a cycle holds the batch.
         if errors:
-            worst = max(errors, key=lambda error: error.permanent)
-            delay = max(error.retry_after or 0 for error in errors) or None
-            raise ConsumeError(
-                "; ".join(map(str, errors)), permanent=worst.permanent, retry_after=delay, code=worst.code
-            )
+            raise _as_one_error(errors, is_partial=len(errors) < len(self.branches))
+
+
+def _as_one_error(errors: Sequence[ConsumeError], *, is_partial: bool) -> ConsumeError:
+    worst = max(errors, key=lambda error: error.permanent)
+    delay = max(error.retry_after or 0 for error in errors) or None
+    joined = ConsumeError("; ".join(map(str, errors)), permanent=worst.permanent, retry_after=delay, code=worst.code)
+    joined.is_partial = is_partial or any(error.is_partial for error in errors)
+    return joined
 
 
 @dataclass(frozen=True)

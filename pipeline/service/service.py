@@ -199,7 +199,7 @@ class Service:
             log.Sampler(self._clock, sampling.tick, sampling.initial, sampling.thereafter) if sampling.enabled else None
         )
         level = log.LEVELS.get(logs.level, logging.CRITICAL)
-        self.log = log.Log(self._redact_and_write, level, sampler, logs.initial_fields, self._recent_warnings.note)
+        self.log = log.Log(self._redact_and_write, level, sampler, logs.initial_fields, self._redact_and_note)
 
     async def _open_log(self) -> None:
         paths, old = self._log_settings.output_paths, self._writer
@@ -275,6 +275,11 @@ class Service:
 
     def _place_of(self, path: Path) -> str:
         return self._blueprint.root.place_of(path)
+
+    def _redact_and_note(self, level: int, message: str, fields: log.Fields) -> None:
+        """At once, as a warning may outlast the config whose secrets it holds."""
+        redactor = self._blueprint.root.redactor
+        self._recent_warnings.note(level, redactor.mask(message), redactor.data(fields))
 
     def _redact_and_write(self, level: int, message: str, fields: log.Fields) -> None:
         redactor = self._blueprint.root.redactor

@@ -37,6 +37,7 @@ class Arrangement:
         self._target_info: dict[tuple[str, str], Labels] = {}
         self._routes: list[tuple[tuple[str, str], Route]] = []
         self._routed_by: set[str] = set()  # The families whose notes those routes go by.
+        self._renamed: set[str] = set()  # The families that only a rule's new names have made.
         self._has_late_note = False
         self._last_labels: list[LabelSet] = []
         self._last_points: tuple[Attributes, ...] = ()
@@ -111,6 +112,8 @@ class Arrangement:
         route = self._catalogue.route(name, written_name)
         self._routes.append(((name, written_name), route))
         self._routed_by.update((name, route.declared_as, route.family))
+        if written_name and self._catalogue.route(name).family != route.family:
+            self._renamed.add(route.family)
         for either in (name, written_name) if written_name else ():
             self._routed_by.update((either, self._catalogue.route(either).declared_as))
         if route.role is Role.VALUE and name == route.family:
@@ -152,7 +155,8 @@ class Arrangement:
     def _loose_parts(self, families: Iterable[Family]) -> Iterator[tuple[Member, Route]]:
         for family in families:
             if family.has_members:
-                yield from ((member, family.route) for member in family.take_loose_parts(self._stale_samples))
+                loose = family.take_loose_parts(self._stale_samples, is_renamed=family.route.family in self._renamed)
+                yield from ((member, family.route) for member in loose)
 
     def _send_as_gauges(self, parts: list[tuple[Member, Route]]) -> None:
         """Each has the name and the labels of its line."""

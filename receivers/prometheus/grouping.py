@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from operator import attrgetter, countOf
 
+from pipeline.data.layout import MetricType
 from receivers.prometheus.families import Role, Route
 from receivers.prometheus.points import Member, makes_a_point
 from receivers.prometheus.series import LabelSet, Place, Series
@@ -46,7 +47,7 @@ class Family:
         self.labels += labels
         return True
 
-    def take_loose_parts(self, stale_samples: range) -> list[Member]:
+    def take_loose_parts(self, stale_samples: range, *, is_renamed: bool) -> list[Member]:
         """Takes out the samples that make no point, for want of a count. A point is then all live, all stale or empty.
 
         One that has lost some lines goes on with the others, if they are enough.
@@ -54,6 +55,10 @@ class Family:
         kind, loose = self.route.type, []
         for members in self.points.values():
             if isinstance(members, int):
+                continue
+            if is_renamed and _is_only_a_part(kind, members):
+                loose += members
+                members.clear()
                 continue
             live = [one for one in members if one.sample not in stale_samples] if stale_samples else members
             if makes_a_point(kind, reversed(live)):  # The count is usually last.
@@ -64,3 +69,11 @@ class Family:
             loose += live if ends_a_point else members
             members[:] = stale if ends_a_point else []
         return loose
+
+
+def _is_only_a_part(kind: MetricType, members: list[Member]) -> bool:
+    """A rule that renames just a `_count` is meant to give a number of that name. A summary may lack quantiles."""
+    roles = {member.role for member in members}
+    if kind == MetricType.HISTOGRAM:
+        return roles.isdisjoint((Role.BOUND, Role.VALUE))
+    return kind == MetricType.SUMMARY and roles == {Role.COUNT}

@@ -3,6 +3,7 @@
 from pipeline.component import Context
 from pipeline.log import Log
 from pipeline.meters import Meter
+from pipeline.redaction import Redactor
 from receivers.prometheus.losses import Losses, Reason
 
 _DROPPED = Meter(
@@ -12,7 +13,7 @@ _MAX_NAMED_METRICS = 100  # For each job and reason, as a page may have new name
 _MAX_SERIES_TEXT = 1000
 
 
-def report_losses(losses: Losses, named: dict[Reason, set[str]], context: Context, log: Log) -> None:
+def report_losses(losses: Losses, named: dict[Reason, set[str]], url: str, context: Context, log: Log) -> None:
     """named has the metrics that were logged before. A job's targets share it, as they lose the same."""
     for (reason, metric), loss in losses.items():
         label = reason.name.lower()
@@ -27,7 +28,9 @@ def report_losses(losses: Losses, named: dict[Reason, set[str]], context: Contex
                 log.unsampled().warning("Further metrics of this job lose samples, and are only counted", reason=label)
             continue
         known.add(metric)
-        labels = ",".join(f'{name}="{value!s}"' for name, value in loss.labels.to_dict().items())
+        given = {name: str(value) for name, value in loss.labels.to_dict().items()}
+        shown = Redactor.for_target(url, given).labels(given)
+        labels = ",".join(f'{name}="{value}"' for name, value in shown.items())
         series = f"{metric}{{{labels}}}" if labels else metric
         (log.unsampled() if is_new else log.repeated()).warning(
             "Part of a page is not used",

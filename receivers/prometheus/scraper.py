@@ -122,7 +122,7 @@ class Scraper:
             if outcome.error or self._failure:
                 self._report(outcome.error)
             if outcome.losses:
-                report_losses(outcome.losses, self._current.job.named_losses, self._context, self._log)
+                report_losses(outcome.losses, self._current.job.named_losses, str(target.url), self._context, self._log)
             is_delivered = await self._deliver(outcome.batch)
             is_up = not outcome.error
         except Exception as error:  # One page must not end the scraping of its target.

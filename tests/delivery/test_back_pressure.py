@@ -52,8 +52,8 @@ async def test_behind_batch_a_full_queue_does_not_hold_up_another_exporter():
             "service::pipelines::metrics::exporters": ["otlp_grpc", "otlp_grpc/other"],
         }
         async with relay(away, second, processors=PAIRS, queue_size=1) as r:
-            assert [await r.send(n, n + 1) for n in (1, 3, 5, 7)] == ["OK", "OK", "UNAVAILABLE", "UNAVAILABLE"]
-    assert sorted(other.numbers) == [*range(1, 9)]
+            assert [await r.send(n, n + 1) for n in (1, 3, 5, 7)] == ["OK"] * 4  # A retry would starve the other.
+    assert (sorted(other.numbers), own_metrics(r.service)[DROPPED]) == ([*range(1, 9)], 4)
 
 
 async def test_two_batch_processors_in_a_row_do_not_let_a_full_queue_grow():

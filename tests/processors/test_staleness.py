@@ -189,9 +189,9 @@ async def test_a_filter_still_drops_a_marker_by_its_flag():
     assert result.series("load") == [("b", 80)]
 
 
-async def test_a_statement_does_not_take_a_marker_for_0():
-    processors = statements('set(attributes["state"], "idle") where value_double == 0', context="datapoint")
+async def test_an_idle_series_that_is_labelled_by_its_value_ends_under_that_label():
+    processors = statements('set(attributes["state"], "idle") where value_double < 10', context="datapoint")
 
     result = await processed(processors, [resource(gauge("load", point(STALE, pod="a"), point(0.0, pod="b")))])
 
-    assert result.series("load") == [("a", STALE), ("b", "idle", 0)]
+    assert result.series("load") == [("a", "idle", STALE), ("b", "idle", 0)]

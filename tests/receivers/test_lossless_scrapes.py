@@ -76,9 +76,10 @@ async def test_renamed_metrics_keep_their_types_until_they_end():
     [
         ("h_sum", "total_sum", {("h", "histogram"): (3, [], [3]), ("total_sum", "gauge"): 9}),
         ("h_count", "calls", {("h_sum", "gauge"): 9, ("calls", "gauge"): 3}),
+        ("h_count", "calls_count", {("h_sum", "gauge"): 9, ("calls_count", "gauge"): 3}),
         ("h(.*)", "g$1", {("g_sum", "gauge"): 9, ("g_count", "gauge"): 3}),
     ],
-    ids=["one part", "without its suffix", "onto a gauge"],
+    ids=["one part", "without its suffix", "only its count", "onto a gauge"],
 )
 async def test_a_rename_that_breaks_up_a_histogram_loses_nothing(written, new, expected):
     body = "# TYPE g gauge\ng 1\n# TYPE h histogram\nh_sum 9\nh_count 3\n"
@@ -90,7 +91,7 @@ async def test_a_rename_that_breaks_up_a_histogram_loses_nothing(written, new, e
 
 
 async def test_a_gauge_that_is_given_a_histograms_name_is_still_sent():
-    body = "# TYPE llm:h histogram\nllm:h_count 3\n# TYPE llm_h gauge\nllm_h 1\n"
+    body = '# TYPE llm:h histogram\nllm:h_bucket{le="+Inf"} 3\nllm:h_count 3\n# TYPE llm_h gauge\nllm_h 1\n'
 
     sink, _ = await scraped(body, metric_relabel_configs=[RENAME])
 

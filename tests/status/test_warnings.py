@@ -7,9 +7,9 @@ from pipeline.clock import Clock, ManualClock
 from tests.exporters.keda_scaler.rig import gauge, point
 from tests.pipeline.test_reload import reloading
 from tests.reference.harness import request_of
-from tests.status.conftest import scraping
+from tests.status.conftest import group, scraping
 from tests.support.keda import keda_client
-from tests.support.peers import Sink, free_port, send_otlp
+from tests.support.peers import Sink, free_port, http_server, page, send_otlp
 from tests.support.rig import receiving, running
 
 TWO_POINTS = request_of([{"scopeMetrics": [{"metrics": [gauge("load", point(1, pod="a"), point(2, pod="b"))]}]}])
@@ -87,3 +87,31 @@ async def test_a_refused_reload_is_shown_until_one_succeeds(status, tmp_path):
         assert (await warning_with(status, "nonsense"))["level"] == "error"
         assert await reload({})
         assert (await status.get("status"))["warnings"] == []
+
+
+async def test_a_warning_shows_no_secret_even_after_a_reload_has_removed_it(status, tmp_path, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "hush" * 200)
+    statements = [
+        'set(datapoint.attributes["password"], Substring("hush-rule", 50, 60))',
+        'set(datapoint.attributes["tenant"], Substring("${env:API_TOKEN}", 5000, 60))',
+    ]
+    port, transform = free_port(), {"error_mode": "ignore", "metric_statements": statements}
+    async with reloading(tmp_path, status.config(receiving(port), {"transform": transform})) as reload:
+        await send_otlp(port, TWO_POINTS)
+        assert await reload({"processors": {"transform": {"metric_statements": ['set(metric.unit, "s")']}}})
+        warnings = [one["message"] for one in (await status.get("status"))["warnings"]]
+    assert sum("Substring" in one for one in warnings) == 2
+    assert "hush" not in str(warnings)
+
+
+async def test_a_series_that_is_left_out_is_named_without_its_secrets(status, caplog):
+    async def twice(_):
+        return page("load 1\nload 2\n")
+
+    copy = [{"source_labels": ["__param_token"], "target_label": "tenant"}]
+    async with http_server(twice) as port:
+        receivers = scraping(group(port, api_key="hush-label"), params={"token": ["hush-param"]}, relabel_configs=copy)
+        async with running(status.config(receivers), clock=Clock()):
+            warning = await warning_with(status, "Part of a page is not used")
+    assert 'api_key="xxxxx"' in warning["message"]
+    assert "hush" not in warning["message"] + caplog.text
