@@ -13,6 +13,7 @@ from typing import Any
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from pipeline.data import wire
 from pipeline.data.decoded_size import SizeCheck
@@ -22,6 +23,7 @@ from pipeline.protos import describe_messages, message_classes
 
 _ID_SIZES = {"trace_id": TRACE_ID_SIZE, "span_id": SPAN_ID_SIZE, "parent_span_id": SPAN_ID_SIZE}
 _ITEMS = {"data_points", "log_records", "spans"}
+_LARGE_BODY = 1 << 19
 _DEEPEST = 24  # In messages. Each level may take a copy.
 _MARK_FIELD = 2047
 _SECRET = secrets.token_hex(6)  # So that no request can hold a separator.
@@ -69,7 +71,7 @@ class _Row:
         self._census = _Census(parts) if (parts := _parts_of(message)) else None
 
     def merge(self, bodies: list[bytes]) -> Any:
-        merged = _all_known(self._flat.FromString(self._separator.join(bodies)))
+        merged = _parse(self._flat, self._separator.join(bodies))
         if merged.mark[:] != [_SECRET] * (len(bodies) - 1):  # One was cut short, and ran into the next.
             raise _UnusualError
         if self._census:
@@ -110,12 +112,12 @@ class Vetter:
         if size_check:
             size_check.whole()  # It may be decoded later, as when it has to be split.
         try:
-            return self._count_in(_all_known(self._request.FromString(body)), 0)
+            return self._count_in(_parse(self._request, body), 0)
         except (DecodeError, _UnusualError):
             return None
 
     def _count_in(self, message: Any, depth: int) -> int:
-        if depth > _DEEPEST:
+        if depth > _DEEPEST or len(UnknownFieldSet(message)):
             raise _UnusualError
         items, name = 0, message.DESCRIPTOR.name
         for field, content in message.ListFields():
@@ -132,12 +134,14 @@ class Vetter:
         return items
 
 
-def _all_known(message: Any) -> Any:
-    """Unknown fields are told by the size, as a list of them would take many times their own."""
-    size = message.ByteSize()
-    message.DiscardUnknownFields()
-    if message.ByteSize() != size:
-        raise _UnusualError
+def _parse(kind: Any, body: bytes) -> Any:
+    """In a large body, unknown fields are told by the size. That is slower, but a list of them would be far larger."""
+    message = kind.FromString(body)
+    if len(body) > _LARGE_BODY:
+        size = message.ByteSize()
+        message.DiscardUnknownFields()
+        if message.ByteSize() != size:
+            raise _UnusualError
     return message
 
 
