@@ -297,18 +297,21 @@ async def test_a_target_is_not_blamed_for_time_in_which_we_were_kept_from_the_cp
 
 
 async def test_the_last_turn_that_passes_during_a_scrape_is_taken_at_once():
-    clock, asked_at = ManualClock(), []
+    clock, asked_at, is_asked, clock_rests = ManualClock(), [], asyncio.Event(), asyncio.Event()
 
     async def serve(_):
+        is_asked.set()
+        await clock_rests.wait()  # Else a step of the loop below may be added to the 12 s.
         asked_at.append(clock.monotonic())
         if len(asked_at) == 1:
             await clock.advance(12)
         return page("a 1\n")
 
     async with Sink() as sink, http_server(serve) as port, running(pipeline(scraping(port), sink), clock=clock):
-        while not asked_at:
+        while not is_asked.is_set():
             await clock.advance(0.05)
             await asyncio.sleep(0.001)
+        clock_rests.set()
         await eventually(lambda: len(sink.values("up")) == 2)
         await clock.advance(5)
         await eventually(lambda: len(sink.values("up")) == 3)
