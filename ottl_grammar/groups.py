@@ -145,11 +145,11 @@ def _infer(rules: Sequence[_Rule], signal: Signal) -> Level:
 
 
 def _compile(compiler: Compiler, rule: _Rule, error_mode: str, ledger: Ledger | None, *, drops: bool = False) -> Getter:
+    is_statement = rule.kind == "statement"
     with _pointing_at(rule.source, rule.at):
-        is_statement = rule.kind == "statement"
         run = compiler.statement(rule.tree) if is_statement else compiler.rule_condition(rule.tree, skips_markers=drops)
     source = shown_setting(rule.source)
-    message = "failed to execute statement" if rule.kind == "statement" else "failed to eval condition"
+    message = "failed to execute statement" if is_statement else "failed to eval condition"
 
     def guarded(at: Cursor) -> object:
         try:
@@ -164,6 +164,6 @@ def _compile(compiler: Compiler, rule: _Rule, error_mode: str, ledger: Ledger | 
     if ledger is None:
         return guarded
     entry = ledger.add(rule.kind, rule.source, rule.at, *names_in(rule.tree, compiler.level, drops=drops))
-    if rule.kind == "statement":
+    if is_statement:
         return counted_statement(entry, guarded, compiler.level)
     return counted_condition(entry, guarded, compiler.level, drops=drops)

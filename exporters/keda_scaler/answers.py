@@ -84,8 +84,10 @@ class Answers:
                 account = self._account(trigger)
                 account.invalid += 1
                 if str(error) != account.spec_failure:
-                    account.spec_failure, log = str(error), self._log
-                    log.warning("A trigger is invalid, so KEDA makes no HPA for it", cause=str(error), **account.labels)
+                    account.spec_failure = str(error)
+                    self._log.warning(
+                        "A trigger is invalid, so KEDA makes no HPA for it", cause=str(error), **account.labels
+                    )
             raise
         if account_ := self._accounts.get(_key(trigger)):
             account_.spec_failure = ""

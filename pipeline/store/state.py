@@ -134,15 +134,15 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
     """A GPU does not leave its node. So its series ends only when the GPU is reported otherwise."""
     source = series.source
     others = [one for one in store.with_label(series.family.metric, gpu.label, gpu.uuid) if one is not series]
-    later = [one for one in others if _was_reported_after(one, series)]
-    same = [one for one in later if one.label("GPU_I_ID") == gpu.instance]
+    of_instance = [one for one in others if one.label("GPU_I_ID") == gpu.instance]
+    same = [one for one in of_instance if _was_reported_after(one, series)]
     elsewhere = [one for one in same if one.source is not source and _own_state(one, now, store) is State.LIVE]
     # An exporter that is still there may outlast the other. Until then a query counts only one of the two.
     is_gone = source.health(now, store.limits) is Health.GONE
     is_there = not is_gone and now - source.heard <= source.leaves_after(store.limits)
     if any(not is_there or workload_of(one) != workload_of(series) for one in elsewhere):
         return State.ENDED
-    if _was_released_elsewhere(series, [one for one in others if one.label("GPU_I_ID") == gpu.instance]):
+    if _was_released_elsewhere(series, of_instance):
         return State.ENDED
     is_whole = not source.is_split or now - series.family.heard >= source.rest_of_a_round or series.marked != NEVER
     if is_whole and any(one.source is source and _came_after(one, series) for one in same):
@@ -154,7 +154,7 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: "Store")
     if state is not State.ENDED:
         return state
     known = {gpu.instance} | {one.label("GPU_I_ID") for one in others if one.born <= series.heard}
-    is_repartitioned = any(one.label("GPU_I_ID") not in known for one in later)
+    is_repartitioned = any(one.label("GPU_I_ID") not in known and _was_reported_after(one, series) for one in others)
     if is_repartitioned or any(one.source is source for one in same):
         return State.ENDED
     match source.health(now, store.limits):
