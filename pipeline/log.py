@@ -52,9 +52,9 @@ class Log:
         """For what the status page shows by itself for as long as it lasts, so that it is not shown twice."""
         return Log(self._output, self._level, self._sampler, self._fields)
 
-    def repeated(self) -> "Log":
-        """For a fault that was logged once and goes on. It writes nothing, but keeps the line on the status page."""
-        return Log(self._output, logging.CRITICAL, None, self._fields, self._on_warning)
+    def once(self, *, is_new: bool) -> "Log":
+        """For a fault that goes on. Only a new one is written; the others keep its line on the status page."""
+        return self if is_new else Log(self._output, logging.CRITICAL, None, self._fields, self._on_warning)
 
     def shows(self, level: int) -> bool:
         return level >= self._level

@@ -34,7 +34,6 @@ class BacklogWatch:
             self._context.log.info("The backlog of remote write has been sent")
 
     def _warn(self, batches: int) -> None:
-        if not self._has_warned:
-            self._has_warned = True
-            message = "The backlog of remote write keeps growing. New data will be refused when the queue is full."
-            self._context.log.warning(message, batches=batches, queue_size=self._capacity)
+        message = "The backlog of remote write keeps growing. New data will be refused when the queue is full."
+        self._context.log.once(is_new=not self._has_warned).warning(message, batches=batches, queue_size=self._capacity)
+        self._has_warned = True

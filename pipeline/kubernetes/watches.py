@@ -116,7 +116,7 @@ class _Watch:
         self._told.add((verb, status))
         if not is_new:
             log.debug("Still cannot watch Kubernetes", verb=verb, error=str(error))
-            log = log.repeated()
+        log = log.once(is_new=is_new)
         if status == _FORBIDDEN:
             log.error(f"Kubernetes denies access: {_remedy(verb, self._query)}", verb=verb, error=str(error))
         else:

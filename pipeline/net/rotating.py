@@ -33,8 +33,7 @@ class Rotating(Generic[_Built]):
                 raise
             if self._log:
                 message = f"Failed to reload {self._what}; the earlier ones still hold"
-                log = self._log.repeated() if self._is_failing else self._log.unsampled()
-                log.warning(message, error=describe(error))
+                self._log.unsampled().once(is_new=not self._is_failing).warning(message, error=describe(error))
             self._is_failing = True
         return self._built[1]
 

@@ -61,7 +61,7 @@ class StepProcessor(Source):
         context, reason = self.context, problem.drop_reason
         if reason:
             context.meters.count(_DROPPED, processor=context.id, reason=reason).value += times
-            log = context.log if self._drop_lines.admits(problem) else context.log.repeated()
+            log = context.log.once(is_new=self._drop_lines.admits(problem))
             log.warning(problem.message, **dict(problem.fields), reason=reason, points=times)
         else:
             self._problems.value += times

@@ -133,7 +133,7 @@ class Allocator:
                 await asyncio.sleep(0)  # A cluster may have hundreds.
         self._served = served
         for cause in self._skipped.values():
-            self._log.repeated().error(_JOB_IS_SKIPPED, **cause)
+            self._log.once(is_new=False).error(_JOB_IS_SKIPPED, **cause)
         self._unanswered.close()
         for name in [name for name, pool in self.pools.items() if name not in self._polls and pool.is_idle]:
             await self.pools[name].stop()

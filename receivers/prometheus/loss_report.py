@@ -32,7 +32,7 @@ def report_losses(losses: Losses, named: dict[Reason, set[str]], url: str, conte
         shown = Redactor.for_target(url, given).labels(given)
         labels = ",".join(f'{name}="{value}"' for name, value in shown.items())
         series = f"{metric}{{{labels}}}" if labels else metric
-        (log.unsampled() if is_new else log.repeated()).warning(
+        log.unsampled().once(is_new=is_new).warning(
             "Part of a page is not used",
             cause=f"{metric}: {reason.value}",
             series=series[:_MAX_SERIES_TEXT],

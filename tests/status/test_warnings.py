@@ -10,7 +10,8 @@ from tests.reference.harness import request_of
 from tests.status.conftest import group, scraping
 from tests.support.keda import keda_client
 from tests.support.peers import Sink, free_port, http_server, page, send_otlp
-from tests.support.rig import receiving, running
+from tests.support.remote_write import write_sink
+from tests.support.rig import logged, receiving, running
 
 TWO_POINTS = request_of([{"scopeMetrics": [{"metrics": [gauge("load", point(1, pod="a"), point(2, pod="b"))]}]}])
 
@@ -64,6 +65,24 @@ async def test_a_peer_that_rejects_a_part_of_each_request(status):
         async with running(status.config(receiving(port), exporters=exporter), clock=Clock()):
             await send_otlp(port, TWO_POINTS)
             assert (await warning_with(status, "too old"))["source"] == "otlp"
+
+
+async def test_a_backlog_of_remote_write_is_shown_for_as_long_as_it_grows(status, caplog):
+    port, clock, text = free_port(), ManualClock(), "The backlog of remote write keeps growing"
+
+    async def shown():
+        return [one["source"] for one in (await status.get("status"))["warnings"] if text in one["message"]]
+
+    async with write_sink([503] * 1000) as sink:
+        exporter = {"endpoint": sink.endpoint, "retry_on_failure": {"max_elapsed_time": "0s"}}
+        async with running(status.config(receiving(port), exporters={"prometheusremotewrite": exporter}), clock=clock):
+            for _ in range(30):
+                assert await send_otlp(port, TWO_POINTS) == "OK"
+                await clock.advance(30)
+            assert await shown() == ["prometheusremotewrite"]
+            await clock.advance(601)
+            assert await shown() == []
+    assert len(logged(caplog, text)) == 1
 
 
 async def test_a_full_scaler_and_a_keda_that_stops_asking(status):
