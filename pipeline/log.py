@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeAlias
 
 from pipeline.clock import Clock
+from pipeline.redaction import Redactor
 
 LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
 _LEVEL_NAMES = {number: name for name, number in LEVELS.items()}
@@ -33,28 +34,54 @@ class Sampler:
         return extra <= 0 or (self._thereafter > 0 and extra % self._thereafter == 0)
 
 
+class Line:
+    """It is redacted when it is first shown. It keeps its redactor, as it may outlast the config of its secrets."""
+
+    def __init__(self, level: int, message: str, fields: Fields, redactor: Redactor | None) -> None:
+        self.level, self.raw_message, self.raw_fields, self._redactor = level, message, fields, redactor
+        self._redacted: tuple[str, Fields] | None = None
+
+    def redacted(self) -> tuple[str, Fields]:
+        """The message and the fields."""
+        if self._redactor is None:
+            return self.raw_message, self.raw_fields
+        if self._redacted is None:
+            self._redacted = self._redactor.mask(self.raw_message), self._redactor.data(self.raw_fields)
+        return self._redacted
+
+
 class Log:
     def __init__(
-        self, output: Output, level: int, sampler: Sampler | None, fields: Fields, on_warning: Output | None = None
+        self,
+        output: Output,
+        level: int,
+        sampler: Sampler | None,
+        fields: Fields,
+        on_warning: Callable[[Line], None] | None = None,
+        redactor: Callable[[], Redactor] | None = None,
     ) -> None:
         """on_warning hears every warning and error, whatever the level and the sampler let through."""
         self._output, self._level, self._sampler, self._fields = output, level, sampler, fields
-        self._on_warning = on_warning
+        self._on_warning, self._redactor = on_warning, redactor
 
     def bind(self, fields: Fields) -> "Log":
-        return Log(self._output, self._level, self._sampler, {**self._fields, **fields}, self._on_warning)
+        return Log(
+            self._output, self._level, self._sampler, {**self._fields, **fields}, self._on_warning, self._redactor
+        )
 
     def unsampled(self) -> "Log":
         """For callers that keep their own volume down, and whose every line matters."""
-        return Log(self._output, self._level, None, self._fields, self._on_warning)
+        return Log(self._output, self._level, None, self._fields, self._on_warning, self._redactor)
 
     def described(self) -> "Log":
         """For what the status page shows by itself for as long as it lasts, so that it is not shown twice."""
-        return Log(self._output, self._level, self._sampler, self._fields)
+        return Log(self._output, self._level, self._sampler, self._fields, None, self._redactor)
 
     def once(self, *, is_new: bool) -> "Log":
         """For a fault that goes on. Only a new one is written; the others keep its line on the status page."""
-        return self if is_new else Log(self._output, logging.CRITICAL, None, self._fields, self._on_warning)
+        if is_new:
+            return self
+        return Log(self._output, logging.CRITICAL, None, self._fields, self._on_warning, self._redactor)
 
     def shows(self, level: int) -> bool:
         return level >= self._level
@@ -72,10 +99,13 @@ class Log:
         self._write(logging.ERROR, message, fields)
 
     def _write(self, level: int, message: str, fields: Fields) -> None:
+        if level < logging.WARNING and level < self._level:
+            return
+        line = Line(level, message, {**self._fields, **fields}, self._redactor() if self._redactor else None)
         if level >= logging.WARNING and self._on_warning:
-            self._on_warning(level, message, {**self._fields, **fields})
+            self._on_warning(line)
         if level >= self._level and (self._sampler is None or self._sampler.admits(message)):
-            self._output(level, message, {**self._fields, **fields})
+            self._output(level, *line.redacted())
 
 
 def console_line(level: int, message: str, fields: Fields) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 from pipeline.clock import Clock
+from pipeline.log import Line
 
 SHOWN_FOR = 600.0  # Twice the default interval at which a file of targets is read again.
 
@@ -19,21 +20,31 @@ class LoggedWarning(NamedTuple):
     last: float  # By the monotonic clock.
 
 
+class _Noted(NamedTuple):
+    line: Line
+    times: int
+    last: float
+
+
 class RecentWarnings:
     """Any thread may note a line."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._kinds: dict[Hashable, LoggedWarning] = {}  # The newest stands last.
+        self._kinds: dict[Hashable, _Noted] = {}  # The newest stands last.
 
-    def note(self, level: int, message: str, fields: Mapping[str, Any]) -> None:
-        kind, now = (message, *(str(fields.get(name)) for name in _TOLD_APART_BY)), self._clock.monotonic()
-        known = self._kinds.pop(kind, None)
+    def note(self, line: Line) -> None:
+        kind = (line.raw_message, *(str(line.raw_fields.get(name)) for name in _TOLD_APART_BY))
+        known, now = self._kinds.pop(kind, None), self._clock.monotonic()
         times = known.times if known and now - known.last <= SHOWN_FOR else 0
         if len(self._kinds) >= _MAX_KINDS:
             self._kinds.pop(list(self._kinds)[0], None)  # noqa: RUF015 - another thread may change it meanwhile.
-        self._kinds[kind] = LoggedWarning(level, message, fields, times + 1, now)
+        self._kinds[kind] = _Noted(line, times + 1, now)
 
     def current(self) -> list[LoggedWarning]:
         now = self._clock.monotonic()
-        return [one for one in list(self._kinds.values()) if now - one.last <= SHOWN_FOR]
+        return [
+            LoggedWarning(line.level, *line.redacted(), times, last)
+            for line, times, last in list(self._kinds.values())
+            if now - last <= SHOWN_FOR
+        ]

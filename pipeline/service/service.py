@@ -19,6 +19,7 @@ from pipeline.gates import COUNT_RULES, DEFAULTS
 from pipeline.meters import Meters
 from pipeline.net.address import overlap
 from pipeline.recent_warnings import RecentWarnings
+from pipeline.redaction import Redactor
 from pipeline.rules.book import Book, Chapter
 from pipeline.service import graph
 from pipeline.service.blueprint import Blueprint
@@ -199,7 +200,9 @@ class Service:
             log.Sampler(self._clock, sampling.tick, sampling.initial, sampling.thereafter) if sampling.enabled else None
         )
         level = log.LEVELS.get(logs.level, logging.CRITICAL)
-        self.log = log.Log(self._redact_and_write, level, sampler, logs.initial_fields, self._redact_and_note)
+        self.log = log.Log(
+            self._write_log, level, sampler, logs.initial_fields, self._recent_warnings.note, self._redactor
+        )
 
     async def _open_log(self) -> None:
         paths, old = self._log_settings.output_paths, self._writer
@@ -248,7 +251,7 @@ class Service:
                 self.rules, section, component_id, pipeline or None, tuple(definition.path) if definition else ()
             ),
             overview=self._overview,
-            redactor=lambda: self._blueprint.root.redactor,
+            redactor=self._redactor,
             is_shutting_down=lambda: self._is_shutting_down,
         )
 
@@ -276,14 +279,8 @@ class Service:
     def _place_of(self, path: Path) -> str:
         return self._blueprint.root.place_of(path)
 
-    def _redact_and_note(self, level: int, message: str, fields: log.Fields) -> None:
-        """At once, as a warning may outlast the config whose secrets it holds."""
-        redactor = self._blueprint.root.redactor
-        self._recent_warnings.note(level, redactor.mask(message), redactor.data(fields))
-
-    def _redact_and_write(self, level: int, message: str, fields: log.Fields) -> None:
-        redactor = self._blueprint.root.redactor
-        self._write_log(level, redactor.mask(message), redactor.data(fields))
+    def _redactor(self) -> Redactor:
+        return self._blueprint.root.redactor
 
     def _write_log(self, level: int, message: str, fields: log.Fields) -> None:
         if self._writer is None:

@@ -108,14 +108,17 @@ async def test_a_refused_reload_is_shown_until_one_succeeds(status, tmp_path):
         assert (await status.get("status"))["warnings"] == []
 
 
-async def test_a_warning_shows_no_secret_even_after_a_reload_has_removed_it(status, tmp_path, monkeypatch):
+@pytest.mark.parametrize("written", [10, 1])
+async def test_a_warning_shows_no_secret_even_after_a_reload_has_removed_it(status, written, tmp_path, monkeypatch):
     monkeypatch.setenv("API_TOKEN", "hush" * 200)
     statements = [
         'set(datapoint.attributes["password"], Substring("hush-rule", 50, 60))',
         'set(datapoint.attributes["tenant"], Substring("${env:API_TOKEN}", 5000, 60))',
     ]
     port, transform = free_port(), {"error_mode": "ignore", "metric_statements": statements}
-    async with reloading(tmp_path, status.config(receiving(port), {"transform": transform})) as reload:
+    config = status.config(receiving(port), {"transform": transform})
+    config["service"]["telemetry"]["logs"] = {"sampling": {"initial": written}}
+    async with reloading(tmp_path, config) as reload:
         await send_otlp(port, TWO_POINTS)
         assert await reload({"processors": {"transform": {"metric_statements": ['set(metric.unit, "s")']}}})
         warnings = [one["message"] for one in (await status.get("status"))["warnings"]]
