@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import errno
 import json
+import re
 import ssl
 
 import aiohttp
@@ -20,6 +22,8 @@ from tests.support.rig import logged, running, scraping
 GRPC_SERVERS = ["otlp_grpc", "keda_scaler"]
 SERVERS = [*GRPC_SERVERS, "otlp_http", "prometheus", "health_check", "keda_scaler_http"]
 CLIENTS = ["scrape", "target_allocator", "otlp_grpc", "otlp_http", "prometheus_remote_write"]
+ANSWERED, CLIENT_REFUSED, SERVER_NOT_TRUSTED = "answered", "the server hung up", "the server is not trusted"
+UNKNOWN_ISSUER = {19, 20}  # OpenSSL's codes, with and without the root in the chain.
 
 
 @pytest.fixture
@@ -32,24 +36,39 @@ def new(tmp_path_factory):
     return Authority(tmp_path_factory.mktemp("new"))
 
 
-async def is_answered(server, port, trusting, showing):
-    """Whether a request on a new connection gets any answer. showing is who vouches for the client, if anyone."""
+async def outcome(server, port, trusting, showing):
+    """What comes of a request on a new connection. showing is who vouches for the client, if anyone.
+
+    Our servers send no alert to a client that they refuse: they hang up once it has accepted their certificate.
+    """
     if server in GRPC_SERVERS:
         own = showing.pems(showing.client) if showing else {}
         credentials = grpc.ssl_channel_credentials(trusting.pem, own.get("key"), own.get("cert"))
         options = [("grpc.ssl_target_name_override", "peer.test"), ("grpc.use_local_subchannel_pool", 1)]
         async with grpc.aio.secure_channel(f"127.0.0.1:{port}", credentials, options) as channel:
             call = channel.unary_unary(f"/{METRICS_SERVICE}/Export")(b"", timeout=30)
-            return (await call.code()).name in {"OK", "UNIMPLEMENTED"}
+            code, details = (await call.code()).name, await call.details()
+        if code in {"OK", "UNIMPLEMENTED"}:
+            return ANSWERED
+        if code == "UNAVAILABLE" and "CERTIFICATE_VERIFY_FAILED" in details:
+            return SERVER_NOT_TRUSTED
+        has_hung_up = re.search("Socket closed|Connection reset by peer|Broken pipe", details)
+        return CLIENT_REFUSED if code == "UNAVAILABLE" and has_hung_up else f"{code}: {details}"
     context = showing.client_context(trusting) if showing else ssl.create_default_context(cadata=trusting.pem.decode())
     try:
         async with (
             aiohttp.ClientSession() as session,
             session.get(f"https://127.0.0.1:{port}/", ssl=context, server_hostname="peer.test"),
         ):
-            return True
-    except aiohttp.ClientError:
-        return False
+            return ANSWERED
+    except aiohttp.ClientConnectorCertificateError as error:
+        return SERVER_NOT_TRUSTED if error.certificate_error.verify_code in UNKNOWN_ISSUER else repr(error)
+    except aiohttp.ClientConnectorError as error:  # It has not got as far as showing a certificate.
+        return repr(error)
+    except aiohttp.ServerDisconnectedError:
+        return CLIENT_REFUSED
+    except aiohttp.ClientOSError as error:
+        return CLIENT_REFUSED if error.errno in {errno.ECONNRESET, errno.EPIPE} else repr(error)
 
 
 def server_tls(mount):
@@ -63,13 +82,13 @@ async def test_a_server_takes_up_a_new_certificate_and_a_new_client_ca(server, o
 
     # A process of its own, as only there does it run on uvloop.
     async with collector_process(f"--config=yaml:{json.dumps(serving(server, port, tls=server_tls(mount)))}") as ours:
-        assert await is_answered(server, port, old, old)
-        assert not await is_answered(server, port, old, new)
-        assert not await is_answered(server, port, old, None)
+        assert await outcome(server, port, old, old) == ANSWERED
+        assert await outcome(server, port, old, new) == CLIENT_REFUSED
+        assert await outcome(server, port, old, None) == CLIENT_REFUSED
         mount.swap(**new.pems(new.server))
-        assert await is_answered(server, port, new, new)
-        assert not await is_answered(server, port, new, old)
-        assert not await is_answered(server, port, old, new)
+        assert await outcome(server, port, new, new) == ANSWERED
+        assert await outcome(server, port, new, old) == CLIENT_REFUSED
+        assert await outcome(server, port, old, new) == SERVER_NOT_TRUSTED
 
     assert (ours.child.returncode, "Traceback" in ours.output) == (0, False)
 
@@ -81,10 +100,10 @@ async def test_a_server_keeps_its_certificates_through_half_a_rotation(server, o
     async with running(serving(server, port, tls=server_tls(mount))):
         for step in ({"cert": fresh["cert"]}, {"ca": b""}, {"key": fresh["key"]}):
             mount.overwrite(**step)
-            assert await is_answered(server, port, old, old)
-            assert not await is_answered(server, port, old, None)
+            assert await outcome(server, port, old, old) == ANSWERED
+            assert await outcome(server, port, old, None) == CLIENT_REFUSED
         mount.overwrite(**fresh)
-        assert await is_answered(server, port, new, new)
+        assert await outcome(server, port, new, new) == ANSWERED
 
     assert len(logged(caplog, "Failed to reload certificates")) == 1
 
