@@ -3,6 +3,7 @@
 import contextlib
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 from pipeline.exposition.lines import Format, LabelPairs, PageError, series_text
@@ -28,6 +29,10 @@ class _Group:
     samples: list[int] = field(default_factory=list)
     buckets: list[tuple[float, int]] = field(default_factory=list)
     totals: dict[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def duplicates(self) -> int:
+        return len(self.samples) - len(self.totals) - len(dict(self.buckets))
 
     def native(self, values: list[float]) -> Native:
         totals = {suffix: values[sample] for suffix, sample in self.totals.items()}
@@ -73,6 +78,8 @@ class FoldingReader(Generic[_Series]):
                 exemplars = timed(one for member in source.samples for one in written.exemplars.get(member, ()))
                 page.values.append(math.nan)
                 page.natives[sample] = natives[origin]
+                if source.duplicates and not self._keep_classic:  # Else they are counted with the classic one.
+                    page.duplicates[sample] = source.duplicates
             if exemplars:
                 page.exemplars[sample] = exemplars
             if origin in written.times_ms:

@@ -1,6 +1,6 @@
 """What reading a page gives, in any format."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
@@ -36,6 +36,8 @@ class Page(Generic[_Series]):
     times_ms: dict[int, int] = field(default_factory=dict)  # By sample, as are exemplars.
     exemplars: dict[int, list[RawExemplar]] = field(default_factory=dict)
     natives: dict[int, Native] = field(default_factory=dict)  # These samples have no number in values.
-    # Those that were left out as they could not be made native: the name, the labels and the number of lines.
-    broken_histograms: Sequence[tuple[str, LabelPairs, int]] = ()
+    # Histograms that were left out, whole or in part: the name, the labels and the number of lines.
+    broken_histograms: list[tuple[str, LabelPairs, int]] = field(default_factory=list)
+    # By sample: the lines that a conversion to custom buckets left out, as they repeat a bound, the count or the sum.
+    duplicates: dict[int, int] = field(default_factory=dict)
     error: str | None = None

@@ -189,16 +189,20 @@ class _Pass(Generic[_Series]):
         if options.custom_buckets:
             buckets = [(one.upper_bound, _running_count(one)) for one in histogram.bucket]
             native = from_classic(buckets, count, histogram.sample_sum)
+            if not options.keep_classic and (duplicates := len(buckets) - len(dict(buckets))):
+                self.page.duplicates[len(self.page.values)] = duplicates
             self._add_native(name, labels, native, histogram.exemplars or _bucket_exemplars(histogram))
 
     def _add_classic(self, name: str, labels: _Labels, histogram: Any, count: float) -> None:
         self._add(f"{name}_count", labels, count)
         self._add(f"{name}_sum", labels, histogram.sample_sum)
         name = f"{name}_bucket"
-        for bucket in histogram.bucket:
+        for read, bucket in enumerate(histogram.bucket, 1):
             self._add(name, labels, _running_count(bucket), ("le", bucket.upper_bound))
             self._add_exemplar(bucket)
             if bucket.upper_bound == math.inf:
+                if unread := len(histogram.bucket) - read:  # Prometheus stops here too.
+                    self.page.broken_histograms.append((name, _read_pairs(labels), unread))
                 return
         self._add(name, labels, count, ("le", math.inf))
 

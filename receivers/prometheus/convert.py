@@ -97,6 +97,9 @@ class Converter:
             losses.update(plan.losses)
             for name, labels, size in page.broken_histograms:
                 losses.add(Reason.INVALID_HISTOGRAM, name, Attributes(dict(labels)), size)
+            for sample, size in page.duplicates.items():
+                if isinstance(series := page.shape.series[sample], Series):  # Else a rule has dropped it.
+                    losses.add(Reason.DUPLICATE_IN_HISTOGRAM, series.name, series.labels.attributes, size)
         elif plan.kept:
             losses.add(Reason.SCRAPE_FAILED, "", Attributes({}), plan.kept)
         chunks = [chunk for block in plan.blocks if (chunk := block.fill(samples, now, times, exemplars, losses))]

@@ -10,6 +10,7 @@ class Reason(enum.Enum):
     """The name, in lower case, is the label on the count. The value is the cause in the log."""
 
     DUPLICATE_LINE = "a series is on the page twice; the first is used"
+    DUPLICATE_IN_HISTOGRAM = "a histogram has a bound, its count or its sum twice; one of each is used"
     IDENTICAL_SERIES = "several series have the same name and labels after relabelling; the last is used"
     TIMESTAMP_TOO_NEW = "a timestamp is over 10 minutes ahead"
     MIXED_TIMESTAMPS = "samples of one series have different timestamps; only those with the first are used"

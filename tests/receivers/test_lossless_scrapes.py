@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from tests.reference.harness import PROTOBUF, protobuf_page
 from tests.support.peers import OPENMETRICS, TEXT, Sink, eventually, http_server, labels, page
 from tests.support.rig import logged, own_metrics, pipeline, running, scraping
 
@@ -143,6 +144,8 @@ async def test_histograms_that_a_rule_makes_identical_give_the_last_whole():
 
 
 FALLING = '# TYPE h histogram\nh_bucket{m="x",le="1"} 5\nh_count{m="x"} 3\n'
+TWICE = '# TYPE h histogram\nh_bucket{le="1"} 1\nh_bucket{le="1.0"} 2\nh_sum 1\nh_sum 2\nh_count 3\nh_count 3\n'
+CONVERTING = {"convert_classic_histograms_to_nhcb": True}
 
 
 @pytest.mark.parametrize(
@@ -155,7 +158,8 @@ FALLING = '# TYPE h histogram\nh_bucket{m="x",le="1"} 5\nh_count{m="x"} 3\n'
         ("a 1 1000\na 2 2000\n", {}, "mixed_timestamps", 1, "a"),
         ('# TYPE h histogram\nh_bucket{le="x"} 1\nh_count 1\n', {}, "invalid_bound", 1, 'h_bucket{le="x"}'),
         (FALLING, {}, "invalid_histogram", 2, 'h{m="x"}'),
-        (FALLING, {"convert_classic_histograms_to_nhcb": True}, "invalid_histogram", 2, 'h{m="x"}'),
+        (FALLING, CONVERTING, "invalid_histogram", 2, 'h{m="x"}'),
+        (TWICE, CONVERTING, "duplicate_in_histogram", 3, "h"),
         ("# TYPE c counter\nc_created 5\n", {}, "unused_created", 1, "c_created"),
     ],
 )
@@ -166,6 +170,25 @@ async def test_what_is_left_out_is_counted_at_each_scrape_and_named_once(body, j
     assert [(line["reason"], line["series"], line["job"]) for line in logged(caplog, NOT_USED)] == [
         (reason, series, "test")
     ]
+
+
+@pytest.mark.parametrize(
+    ("bounds", "job", "counts"),
+    [
+        (("1", "1"), CONVERTING, {"duplicate_in_histogram": 2}),
+        (("inf", "inf"), CONVERTING, {"duplicate_in_histogram": 2}),
+        (("inf", "inf"), {}, {"invalid_histogram": 2}),
+        (("1", "1"), CONVERTING | {"always_scrape_classic_histograms": True}, {"duplicate_line": 2}),
+        (("1", "1"), CONVERTING | {"metric_relabel_configs": [{"action": "drop"}]}, {}),
+    ],
+)
+async def test_a_bound_that_a_protobuf_page_repeats_is_counted_once_a_scrape(bounds, job, counts):
+    buckets = " ".join(f"bucket {{upper_bound: {bound} cumulative_count: 3}}" for bound in bounds)
+    body = protobuf_page([f'name: "h" type: HISTOGRAM metric {{histogram {{sample_count: 3 {buckets}}}}}'])
+
+    _, dropped = await scraped(body, body, content_type=PROTOBUF, **job)
+
+    assert dropped == counts
 
 
 async def test_the_samples_of_a_failed_scrape_are_counted():
