@@ -19,7 +19,7 @@ _REFERENCE = re.compile(r"\$(?:(\$)|(\w+)|\{(\w+)\})")
 _GROUP_NUMBER = re.compile(r"0|[1-9][0-9]{0,7}")
 # Finds RE2's \C, which Go lacks, and group names, while stepping over what only looks like them.
 _SYNTAX = re.compile(
-    r"\\Q.*?(?:\\E|\Z)|(?P<any_byte>\\C)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|(?P<group>\((?:\?P?<(?P<name>\w+)>|(?!\?)))",
+    r"\\Q.*?(?:\\E|\Z)|(?P<any_byte>\\C)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|(?P<group>\((?:\?P?<(?P<name>[^>]+)>|(?!\?)))",
     re.DOTALL,
 )
 
@@ -42,6 +42,8 @@ class Regex:
         if any(token["any_byte"] for token in tokens):
             raise SettingError("not a valid RE2 pattern: invalid escape sequence: \\C")
         self.group_names = ["", *(token["name"] or "" for token in tokens if token["group"])]
+        if refused := next((name for name in self.group_names if not name.isascii()), None):  # RE2 takes any letter.
+            raise SettingError(f"not a valid RE2 pattern: the name of a group must be ASCII: {refused}")
         self._remembered = lru_cache(_REMEMBERED_RESULTS)(self._search)
 
     def search(self, text: str) -> Groups | None:

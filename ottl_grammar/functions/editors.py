@@ -3,7 +3,7 @@
 from typing import Any
 
 from ottl_grammar.functions.declare import ABSENT, Arguments, Each, Target, function
-from ottl_grammar.values import Duration, EvaluationError, Id, Opaque, Time, expect, type_name
+from ottl_grammar.values import Duration, EvaluationError, Id, Opaque, Time, expect_list, type_name
 
 _APPENDABLE = (str, bool, int, float, bytes, list)
 
@@ -53,7 +53,7 @@ def append(target: Target, value: Any = ABSENT, values: Each | None = None) -> N
 @function("delete_index", {'delete_index(attributes["ids"], 0, 2)': 'attributes["ids"] == [3]'})
 def delete_index(target: Target, start_index: int, end_index: int | None = None) -> None:
     """Removes one item of a list, or those from start_index up to but not including end_index."""
-    items = expect(list, target.get())
+    items = expect_list(target.get())
     end = start_index + 1 if end_index is None else end_index
     if not (0 <= start_index < len(items) and start_index <= end <= len(items)):
         raise EvaluationError(f"{start_index} to {end} is out of bounds")

@@ -105,3 +105,31 @@ search_of_a_list_with_a_map_or_a_time:
     - set(resource.attributes["duration"], Index([Duration("1s"), "x"], "x"))
     - set(resource.attributes["in_map"], Index([resource.attributes["map"], "x"], "x"))
     - set(resource.attributes["in_list"], ContainsValue([resource.attributes["list"], "x"], "x"))
+group_name_outside_ascii: {statements: ['set(resource.attributes["s"], ExtractPatterns("a", "(?P<apé>a)"))']}
+group_name_with_a_combining_mark: {statements: ["set(resource.attributes[\"s\"], IsMatch(\"a\", \"(?<e\u0301>a)\"))"]}
+delete_index_of_typed_lists:
+  otlp: [every_value]
+  statements:
+    - context: datapoint
+      statements:
+        - delete_index(bucket_counts, 0, 2)
+        - delete_index(explicit_bounds, 0)
+        - delete_index(positive.bucket_counts, 1)
+        - delete_index(negative.bucket_counts, 0)
+delete_index_of_parts:
+  otlp: [every_value]
+  statements:
+    - context: datapoint
+      statements: ['delete_index(exemplars, 0)', 'delete_index(quantile_values, 0)']
+    - context: metric
+      statements: ['delete_index(data_points, 0)']
+delete_index_of_bytes: {statements: ['delete_index(resource.attributes["b"], 0)']}
+delete_index_of_span_parts:
+  signal: traces
+  otlp: [every_span_field]
+  statements: ['delete_index(span.events, 0)', 'delete_index(span.links, 0)']
+append_to_typed_lists:
+  we_differ: all lists are treated alike, so bucket counts can be appended to
+  statements:
+    - context: datapoint
+      statements: ['append(bucket_counts, 1)', 'append(explicit_bounds, 9.0)']

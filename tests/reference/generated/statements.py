@@ -322,6 +322,8 @@ class _Writer:
                 text = self._scalars(1)
             if place == ("Sort", "target") and ("[[" in text or "Values(" in text):
                 text = self._scalars(1)
+            if place == ("append", "target"):  # Only we can append to bucket counts.
+                text = text.replace("bucket_counts", "explicit_bounds")
             text = text.lstrip("-") if place in _NEVER_NEGATIVE else text
             text = '["k"]' if place in _NEVER_EMPTY and text == "[]" else text
             needs_names |= rng.random() < 0.03
