@@ -1,37 +1,27 @@
 """Estimates the memory that an OTLP request takes once decoded, and refuses one that would take too much.
 
-An empty point is two bytes on the wire, and 500 in memory. So the messages of a request are counted first, a level at
-a time: protobuf reads messages that are joined as one, whose lists hold the parts of all.
+An empty point is two bytes on the wire, and 500 in memory. So unless a quick upper bound lets a request pass, its
+messages are counted a level at a time: protobuf reads messages that are joined as one, whose lists hold the parts of
+all.
 """
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
 from pipeline.data.signals import OTLP, Signal
+from pipeline.data.size_bound import COSTS, surely_fits
 from pipeline.errors import PipelineError
 from pipeline.protos import describe_messages, message_classes
 
 _MAX_GROWTH = 40  # Points that have only a time and a value come to 25.
 _ALWAYS_ALLOWED = 32 << 20
 
-# Bytes in memory, as measured from decoding to export.
-_COSTS = {
-    **dict.fromkeys(("ResourceMetrics", "ResourceLogs", "ResourceSpans"), 800),
-    **dict.fromkeys(("ScopeMetrics", "ScopeLogs", "ScopeSpans"), 400),
-    **dict.fromkeys(("NumberDataPoint", "SummaryDataPoint", "Event", "Link"), 500),
-    **dict.fromkeys(("Metric", "LogRecord", "Span"), 300),
-    **dict.fromkeys(("KeyValue", "Exemplar", "ValueAtQuantile", "EntityRef"), 150),
-    **dict.fromkeys(("ArrayValue", "KeyValueList"), 100),
-    "HistogramDataPoint": 700,
-    "ExponentialHistogramDataPoint": 900,
-}
-_ITEMS = {"LogRecord", "Span", *(kind for kind in _COSTS if kind.endswith("DataPoint"))}
 _COST_OF_A_LIST_ITEM = 100
-_MAX_COST_PER_BYTE = max(_COSTS.values()) // 2
+_MAX_COST_PER_BYTE = max(COSTS.values()) // 2
 _JSON_COSTS = {b"{": 200, b"[": 150, b",": 20}
 _JSON_PART = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|([^"]++)', re.DOTALL)
 _MAX_PIECE = 1 << 20  # Counting takes up to 20 times the size of what is parsed at once.
@@ -63,8 +53,13 @@ class SizeCheck:
         self._has_passed = len(body) * _MAX_COST_PER_BYTE <= self._allowed
         self._parsed = 0
 
+    @cached_property
+    def surely_fits(self) -> bool:
+        """By an upper bound, which is quicker than a count."""
+        return self._has_passed or surely_fits(self._body, self._root, self._allowed)
+
     def whole(self) -> None:
-        if not (self._has_passed or _fits(self._body, self._root, self._allowed)):
+        if not (self._has_passed or self.surely_fits or _counted_within(self._body, self._root, self._allowed)):
             raise _error(self._size, self._allowed)
         self._has_passed = True
 
@@ -90,7 +85,8 @@ def check_json(body: bytes, most: int) -> None:
 
 def swells(body: bytes, signal: Signal) -> bool:
     """Whether enough copies of this request, joined, would be refused."""
-    return not _fits(body, OTLP[signal].request.DESCRIPTOR, len(body) * _MAX_GROWTH)
+    root, allowed = OTLP[signal].request.DESCRIPTOR, len(body) * _MAX_GROWTH
+    return not (surely_fits(body, root, allowed) or _counted_within(body, root, allowed))
 
 
 def _allowed(size: int, most: int) -> int:
@@ -104,20 +100,10 @@ def _error(size: int, allowed: int) -> DecodedSizeError:
     )
 
 
-def _fits(body: bytes, root: Any, allowed: int) -> bool:
-    return _counted_within(body, root, allowed, roughly=True) or _counted_within(body, root, allowed)
-
-
-def _counted_within(body: bytes, root: Any, left: int, *, unopened: str = "", roughly: bool = False) -> bool:
-    """roughly is quicker, and errs high: within points and records, any byte that may start a message counts as one."""
+def _counted_within(body: bytes, root: Any, left: int, *, unopened: str = "") -> bool:
     levels, waiting = _levels(root), [(memoryview(body), root.name, 0)]
     while waiting and left >= 0:
         joined, kind, depth = waiting.pop()
-        if roughly and kind in _ITEMS:
-            costs, other_bytes = _tags_within(root, kind)
-            tags = bytes(joined).translate(None, other_bytes)
-            left -= sum(tags.count(tag) * cost for tag, cost in costs.items())
-            continue
         for number, piece in _pieces(joined):
             for cost, items, inner in _one_part(number, piece, levels[kind]) if number else _parts(piece, levels[kind]):
                 if (left := left - cost) < 0:
@@ -125,22 +111,6 @@ def _counted_within(body: bytes, root: Any, left: int, *, unopened: str = "", ro
                 if items and inner != unopened and depth < _MAX_DEPTH:
                     waiting.append((piece if number else memoryview(b"".join(items[:])), inner, depth + 1))
     return left >= 0
-
-
-@cache
-def _tags_within(root: Any, kind: str) -> tuple[dict[int, int], bytes]:
-    """The highest cost of a message that each byte may start, at any depth; and the bytes that start none."""
-    costs: dict[int, int] = {}
-    kinds = [kind]
-    for one in kinds:
-        level = _levels(root)[one]
-        for name, (cost, inner) in level.parts.items():
-            tag = level.lists.DESCRIPTOR.fields_by_name[name].number << 3 | 2
-            for byte in (tag & 0x7F, tag & 0x7F | 0x80) if cost else ():  # A tag may take more bytes than it needs.
-                costs[byte] = max(cost, costs.get(byte, 0))
-            if inner not in kinds:
-                kinds.append(inner)
-    return costs, bytes(set(range(256)) - costs.keys())
 
 
 def _json_cost(text: bytes) -> int:
@@ -163,7 +133,7 @@ def _parts(piece: memoryview, level: _Level) -> Iterator[tuple[int, Any, str]]:
         yield cost * len(items), (), kind
         value = getattr(level.merged.FromString(piece), field.name).value
         for nested, inner in ((value.array_value, "ArrayValue"), (value.kvlist_value, "KeyValueList")):
-            yield _COSTS[inner] * len(nested), nested, inner
+            yield COSTS[inner] * len(nested), nested, inner
 
 
 @cache
@@ -178,7 +148,7 @@ def _levels(root: Any) -> dict[str, _Level]:
             if not (inner := field.message_type):
                 continue
             lists[field.name] = field.number, "*bytes"
-            cost = _COST_OF_A_LIST_ITEM if message.name == "ArrayValue" else _COSTS.get(inner.name, 0)
+            cost = _COST_OF_A_LIST_ITEM if message.name == "ArrayValue" else COSTS.get(inner.name, 0)
             parts[field.name] = cost, inner.name
             if inner.name == "KeyValue":
                 attributes[field.name] = field.number, "Pair"

@@ -76,7 +76,7 @@ class Rereader:
             if size_check:
                 size_check.whole()
             return decode_request(with_raw_attributes(OTLP[signal].request).FromString(body), self._sets.read)
-        if size_check:
+        if size_check and not size_check.surely_fits:
             size_check.down_to("Metric")
         return Batch(self._chunk(one, size_check) for one in _Request.FromString(body).resources)
 

@@ -81,22 +81,23 @@ class Acceptor:
         if request.encoding:
             body = await compute(len(body) // BYTES_PER_POINT, decompress, request.encoding, body, request.max_inflated)
             reservation.resize(len(body))
-        vetter = None if request.is_json else self._relaying.vetter(signal)
-        if vetter:
-            size_check = SizeCheck(body, signal, self._max_decoded)
+        size_check = None if request.is_json else SizeCheck(body, signal, self._max_decoded)
+        if size_check and (vetter := self._relaying.vetter(signal)):
             size = await compute(len(body) // _BYTES_VETTED_PER_POINT, vetter.count, body, size_check)
             if size is not None:
                 return SealedBatch([Sealed(body, size, self._rereader.decode)], request.sender, signal), []
-        batch, unknown_keys = await compute(len(body) // BYTES_PER_POINT, self._decode, signal, body, request.is_json)
+        batch, unknown_keys = await compute(len(body) // BYTES_PER_POINT, self._decode, signal, body, size_check)
         return Batch(batch.chunks, request.sender, signal), unknown_keys
 
-    def _decode(self, signal: Signal, body: bytes, is_json: bool) -> tuple[Batch, list[str]]:
-        if is_json:
+    def _decode(self, signal: Signal, body: bytes, size_check: SizeCheck | None) -> tuple[Batch, list[str]]:
+        """JSON comes without a size_check."""
+        is_json = size_check is None
+        if size_check is None:
             check_json(body, self._max_decoded)
         elif self._context.remember:
-            return self._rereader.decode(body, signal, SizeCheck(body, signal, self._max_decoded)), []
+            return self._rereader.decode(body, signal, size_check), []
         else:
-            SizeCheck(body, signal, self._max_decoded).whole()
+            size_check.whole()
         message = OTLP[signal].request()
         unknown_keys = parse_message(body, message, is_json=is_json)
         if is_json:

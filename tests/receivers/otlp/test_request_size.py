@@ -86,6 +86,15 @@ async def test_a_request_that_would_swell_is_refused_under_a_memory_cap(exporter
         assert await send_otlp(grpc_port, gauges(a=1)) == "OK"
 
 
+@pytest.mark.parametrize("exporters", [RELAYS, DECODES], ids=["relayed", "decoded"])
+async def test_a_small_request_is_refused_just_past_what_is_always_allowed(exporters):
+    large_parts = ("resources", "scopes", "metrics", "points", "histograms", "log records", "spans", "events", "links")
+    async with running(both_protocols(free_port(), port := free_port(), exporters)):
+        for name, (signal, fields) in SWELLING.items():
+            body = many(fields, size=230_000 if name.endswith(large_parts) else 700_000)
+            assert (name, (await post(port, body, signal))[0]) == (name, 413)
+
+
 TIME = wire.fixed64(3, 1_700_000_000 * 10**9)
 HONEST = {
     "points with only a time and a value": ("metrics", POINT, TIME + wire.double(4, 1.0)),
