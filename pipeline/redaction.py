@@ -66,6 +66,15 @@ def _shown_parameter(found: re.Match[str]) -> str:
     return found[0] if found[1] in _PUBLIC_PARAMETERS else f"{found[1]}={HIDDEN}"
 
 
+@lru_cache(maxsize=256)
+def _as_in_a_url(secret: str) -> re.Pattern[str]:
+    """Any character may be percent-encoded: which ones are depends on the library and on the part of the URL."""
+    escapes = ("".join(f"%{byte:02X}" for byte in one.encode(errors="replace")) for one in secret)
+    return re.compile(
+        "".join(f"(?:(?i:{escape})|{re.escape(one)})" for one, escape in zip(secret, escapes, strict=True))
+    )
+
+
 class Redactor:
     """Hides what is a secret by its place or its name, and copies of the given secrets wherever they stand."""
 
@@ -107,6 +116,8 @@ class Redactor:
     def text(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, HIDDEN)
+            if "%" in text and len(secret) < len(text):
+                text = _as_in_a_url(secret).sub(HIDDEN, text)
         return _URL.sub(lambda url: without_password(url[0]), text) if "://" in text else text
 
     def data(self, data: Any) -> Any:
@@ -116,6 +127,14 @@ class Redactor:
         if isinstance(data, dict):
             return {self.data(key): self.data(item) for key, item in data.items()}
         return type(data)(map(self.data, data)) if type(data) in (list, tuple) else data
+
+    def config(self, plain: Any) -> Any:
+        """As `data`, and each number too, as YAML reads a secret of digits as one."""
+        if isinstance(plain, dict):
+            return {self.data(key): self.config(item) for key, item in plain.items()}
+        if isinstance(plain, list):
+            return list(map(self.config, plain))
+        return HIDDEN if isinstance(plain, int | float) and str(plain) in self._secrets else self.data(plain)
 
     def address(self, address: str) -> str:
         return self.text(without_password(address))

@@ -25,7 +25,7 @@ def main(options: Namespace) -> None:
     redact = options.mode == "redacted"
     plain = dump({**sections, "service": blueprint.service}, redact=redact)
     if redact:
-        plain = blueprint.root.redactor.data(plain)
+        plain = blueprint.root.redactor.config(plain)
     if options.format == "json":
         text = json.dumps(plain, indent=2, ensure_ascii=False) + "\n"
     else:

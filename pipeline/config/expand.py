@@ -49,11 +49,13 @@ def expand(node: Node, warn: Warn, secrets: set[str], path: Path = (), depth: in
         look_up = _look_up if is_own and reference[2].partition(":-")[0] in node.value else _look_up_unnamed
         found = look_up(reference[2], warn, path)
         scheme, location = _split(reference[2])
-        if is_secret_reference(scheme, location):
+        if is_secret := is_secret_reference(scheme, location):
             secrets.update((found.strip(), found.strip().replace("$$", "$")))
         if scheme not in LOCAL_SCHEMES:
             node = node.as_remote()
         if written == text and not isinstance((parsed := _parse(found, node)).value, str):
+            if is_secret and isinstance(parsed.value, int | float):
+                secrets.add(str(parsed.value))  # 0x1F2E3D and 12345e67 are printed in another form.
             return replace(expand(parsed, warn, secrets, path, depth + 1), text=found.replace("$$", "$"))
         if len(text) + text.count(written) * len(found) > _LONGEST_VALUE:
             message = f"the value comes to over {_LONGEST_VALUE >> 20} MiB; does a reference lead back to itself?"

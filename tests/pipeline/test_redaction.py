@@ -84,6 +84,16 @@ def test_a_reference_is_a_secret_by_its_name(reference, shown, printed, tmp_path
     assert f"metrics_path: {shown}\n" in printed(config_with({"metrics_path": f"/${{{reference.format(tmp_path)}}}"}))
 
 
+@pytest.mark.parametrize("token", ["98765432101", "12345e67", "0x1F2E3D"])
+def test_print_config_hides_a_secret_that_reads_as_a_number(token, printed, monkeypatch):
+    monkeypatch.setenv("TOKEN", token)
+    actions = [{"action": "insert", "key": "tenant", "value": value} for value in ("${env:TOKEN}", 1234567)]
+
+    shown = yaml.safe_load(printed(config_with({}, {"resource": {"attributes": actions}})))
+
+    assert [one["value"] for one in shown["processors"]["resource"]["attributes"]] == ["xxxxx", 1234567]
+
+
 def test_an_error_hides_a_referenced_secret(capsys, monkeypatch):
     monkeypatch.setenv("TOKEN", SECRET)
     config = config_with({}, {"transform": {"metric_statements": [SETS_A_LABEL + " where"]}})
@@ -102,13 +112,14 @@ def test_explain_hides_a_referenced_secret(form, tmp_path, capsys, monkeypatch):
     assert ("xxxxx" in (said := capsys.readouterr().out), SECRET in said) == (True, False)
 
 
-async def test_the_log_and_the_status_page_hide_a_referenced_secret(caplog):
+@pytest.mark.parametrize("token", [SECRET, f"ä|{SECRET}+ =", f"{{{SECRET}}}x%"], ids=["plain", "encoded", "percent"])
+async def test_the_log_and_the_status_page_hide_a_referenced_secret(token, caplog):
     port = free_port()
     config = config_with({"metrics_path": "/${env:TOKEN}"}, {"transform": {"metric_statements": [SETS_A_LABEL]}})
     config["extensions"] = {"status": {"endpoint": f"127.0.0.1:{port}"}}
     config["service"]["extensions"] = ["status"]
 
-    async with running(config, env={"TOKEN": SECRET}), aiohttp.ClientSession(f"http://127.0.0.1:{port}") as session:
+    async with running(config, env={"TOKEN": token}), aiohttp.ClientSession(f"http://127.0.0.1:{port}") as session:
         await eventually(lambda: '/xxxxx"' in caplog.text, "the failed scrape")
         pages = {name: await (await session.get(f"/api/{name}")).text() for name in ("status", "targets", "rules")}
 
