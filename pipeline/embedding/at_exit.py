@@ -1,13 +1,18 @@
 """Stops the collectors that a program leaves running, so that what they hold is delivered."""
 
 import atexit
+import os
+import sys
+import threading
 from collections.abc import Callable
+from functools import cache
 
 _stops: dict[object, Callable[[], None]] = {}
 
 
 def register(collector: object, stop: Callable[[], None]) -> None:
     _stops[collector] = stop
+    _watch_worker(os.getpid())
 
 
 def unregister(collector: object) -> None:
@@ -18,6 +23,33 @@ def _stop_all() -> None:
     """The newest first, as it may send to an older one."""
     while _stops:
         _stops.popitem()[1]()
+
+
+@cache
+def _watch_worker(_pid: int) -> None:
+    """Once for each process. A forked `multiprocessing` worker ends by `os._exit`, which skips `atexit`."""
+    if "multiprocessing.util" not in sys.modules:
+        return
+    from multiprocessing import get_start_method, parent_process, util
+
+    if parent_process() and get_start_method(allow_none=True) != "spawn":
+        util.Finalize(None, _end_worker, exitpriority=0)
+
+
+def _end_worker() -> None:
+    """Newer Pythons wait for a worker's threads before its finalizers, and older ones after them."""
+    if threading.main_thread().is_alive():
+        threading.Thread(target=_stop_all_last, daemon=False).start()
+    else:
+        _stop_all()
+
+
+def _stop_all_last() -> None:
+    """The worker's other threads may still send."""
+    me = threading.current_thread()
+    while others := [one for one in threading.enumerate() if one is not me and not one.daemon and one.is_alive()]:
+        others[0].join()
+    _stop_all()
 
 
 # On import, so that it runs after the program's own handlers, which may still send. An SDK's provider has one.

@@ -100,6 +100,38 @@ def test_what_is_held_at_exit_reaches_a_queue_on_disk(tmp_path):
         assert values([next(peer.batches(timeout=30))]) == list(range(POINTS))
 
 
+WORKERS = {
+    "a process": "worker = forking.Process(target=fill); worker.start(); worker.join()",
+    "a pool": """
+        from concurrent.futures import ProcessPoolExecutor
+        with ProcessPoolExecutor(1, forking, initializer=collector.__enter__) as pool:
+            pool.submit(send).result()
+    """,
+    "a thread that outlives the worker's main one": """
+        def serve():
+            collector.__enter__()
+            threading.Thread(target=lambda: (threading.main_thread().join(), send())).start()
+        worker = forking.Process(target=serve); worker.start(); worker.join()
+    """,
+}
+
+
+@pytest.mark.parametrize("worker", WORKERS)
+def test_what_a_collector_holds_when_a_multiprocessing_worker_ends_is_delivered(worker):
+    address = f"127.0.0.1:{free_port()}"
+    config = routed(exporters={"otlp_http": {"endpoint": f"http://{address}"}}, processors={"batch": {"timeout": "1h"}})
+    functions = """
+        forking = multiprocessing.get_context("fork")
+        def send(): collector.send(batch)
+        def fill(): collector.__enter__().send(batch)
+    """
+
+    with Collector.from_dict(routed({"otlp": {"protocols": {"http": {"endpoint": address}}}})) as peer:
+        done = program(FILL, functions, WORKERS[worker], argument=json.dumps(config))
+
+    assert (values(peer.batches()), done.stderr) == (list(range(POINTS)), "")
+
+
 def test_a_callback_gets_what_is_held_at_exit():
     done = program("""
         collector = Collector.from_dict(looped({"batch": {"timeout": "1h"}}))
