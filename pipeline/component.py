@@ -112,6 +112,8 @@ class Listener(NamedTuple):
 class Component:
     Settings: ClassVar[type[Any]]
     SIGNALS: ClassVar[tuple[Signal, ...]] = ("metrics",)  # Those whose pipelines it may stand in.
+    # For an exporter that serves current values. Senders are not made to retry for the sake of its siblings.
+    NEEDS_FRESH_DATA: ClassVar[bool] = False
 
     def __init__(self, context: Context) -> None:
         self.context = context

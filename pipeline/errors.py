@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 
 class PipelineError(Exception):
@@ -34,6 +35,11 @@ class SettingError(PipelineError):
         self.at = at
 
 
+class Refusal(NamedTuple):
+    exporter: str  # Empty if a processor refused, or if it is not known who did.
+    points: int
+
+
 class ConsumeError(PipelineError):
     """A batch was not accepted. Unless `permanent`, the sender may try again."""
 
@@ -43,7 +49,7 @@ class ConsumeError(PipelineError):
         super().__init__(message)
         self.permanent = permanent
         self.retry_after = retry_after
-        self.is_partial = False  # Whether another exporter has taken the batch.
+        self.refusals: tuple[Refusal, ...] = ()  # What is lost if nobody tries again. If empty, the whole batch.
         # The name of the gRPC status for our own sender. Where a peer refused, it is the peer's.
         self.code = code or ("INTERNAL" if permanent else "UNAVAILABLE")
 

@@ -11,7 +11,7 @@ from pipeline.data.split import split
 from pipeline.delivery.joining import sized
 from pipeline.delivery.overflow import Overflow
 from pipeline.description import Description
-from pipeline.errors import ConsumeError
+from pipeline.errors import ConsumeError, Refusal
 from pipeline.meters import Count, Meter
 from pipeline.tasks import Tasks
 
@@ -94,23 +94,23 @@ class BatchProcessor(Source):
             await self._send_down_to(1, self._by_timeout)
 
     async def _pass_through(self, batch: Batch) -> None:
-        """Sends at once, so that the sender hears of a refusal.
-
-        But not if another exporter took the points. The sender would retry them, and send that one nothing new.
-        """
-        largest, refusal = self._settings.send_batch_max_size, None
+        """Sends at once, so that the sender hears of a refusal."""
+        largest, failure = self._settings.send_batch_max_size, None
+        refusals: list[Refusal] = []
         while batch.size:
             part, batch = split(batch, largest) if 0 < largest < batch.size else (batch, Batch(()))
             try:
                 with sized():
                     await self.downstream.consume(part)
             except ConsumeError as error:
-                if error.is_partial:
-                    self._note_loss(part, error)
-                else:
-                    refusal = error
-        if refusal:
-            raise refusal
+                failure = error.with_traceback(None)
+                refusals += error.refusals or [Refusal("", part.size)]
+        if failure:
+            failure.refusals = tuple(refusals)
+            try:
+                raise failure
+            finally:
+                del failure  # Its traceback holds this frame, and the cycle would hold the batch.
         self._was_refused = False
 
     def _is_blocked(self) -> bool:
@@ -149,9 +149,6 @@ class BatchProcessor(Source):
                 with self._overflow.allowed(), sized():
                     await self.downstream.consume(batch)
             except ConsumeError as error:  # Its senders were told long ago that all was well.
-                self._was_refused = not (error.permanent or error.is_partial)
-                self._note_loss(batch, error)
-
-    def _note_loss(self, batch: Batch, error: ConsumeError) -> None:
-        self._dropped.value += batch.size
-        self.context.log.warning("Sender failed", error=str(error), dropped_items=batch.size)
+                self._was_refused = not error.permanent
+                self._dropped.value += batch.size
+                self.context.log.warning("Sender failed", error=str(error), dropped_items=batch.size)

@@ -71,6 +71,7 @@ class KedaScalerSettings(Settings):
 
 class KedaScalerExporter(Exporter[Batch]):
     Settings = KedaScalerSettings
+    NEEDS_FRESH_DATA = True
 
     def __init__(self, settings: KedaScalerSettings, context: Context) -> None:
         super().__init__(context)

@@ -58,6 +58,7 @@ class PrometheusSettings(HttpServerSettings):
 
 class PrometheusExporter(Exporter[_Planned]):
     Settings = PrometheusSettings
+    NEEDS_FRESH_DATA = True
 
     def __init__(self, settings: PrometheusSettings, context: Context) -> None:
         super().__init__(context, settings.sending_queue)

@@ -14,7 +14,7 @@ from pipeline.delivery.queue import SendingQueue
 from pipeline.delivery.settings import QueueSettings, RetrySettings
 from pipeline.delivery.storage import find_storage
 from pipeline.description import Description
-from pipeline.errors import ConsumeError, TooLargeError
+from pipeline.errors import ConsumeError, Refusal, TooLargeError
 from pipeline.meters import Meter
 from pipeline.tasks import Tasks, log_fault
 
@@ -109,6 +109,7 @@ class Exporter(Component, Generic[_Payload]):
             self._ledger.settle(outcome)
             failure = outcome.failure
         if failure:
+            failure.refusals = (Refusal(self.context.id, batch.size),)
             try:
                 raise failure
             finally:

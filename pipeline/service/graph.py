@@ -9,8 +9,9 @@ from pipeline.config.node import Path
 from pipeline.config.settings import require
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS, Signal
-from pipeline.errors import ConsumeError, within
+from pipeline.errors import within
 from pipeline.service.blueprint import Blueprint, signal_of
+from pipeline.service.fan_out import Branch, join
 from pipeline.service.outlet import Outlet
 from pipeline.service.percentages import PercentageWatch
 from pipeline.service.valve import Valve
@@ -33,31 +34,6 @@ class Placed(NamedTuple):
     valve: Valve | None = None  # A receiver's,
     downstream: Consumer | None = None  # and what that is to lead to.
     outlet: Outlet | None = None
-
-
-@dataclass(frozen=True)
-class FanOut:
-    """Every branch gets the batch, even after one has refused it."""
-
-    branches: Sequence[Consumer]
-
-    async def consume(self, batch: Batch) -> None:
-        errors = []
-        for branch in self.branches:
-            try:
-                await branch.consume(batch)
-            except ConsumeError as error:
-                errors.append(error.with_traceback(None))  # Else a cycle holds the batch.
-        if errors:
-            raise _as_one_error(errors, is_partial=len(errors) < len(self.branches))
-
-
-def _as_one_error(errors: Sequence[ConsumeError], *, is_partial: bool) -> ConsumeError:
-    worst = max(errors, key=lambda error: error.permanent)
-    delay = max(error.retry_after or 0 for error in errors) or None
-    joined = ConsumeError("; ".join(map(str, errors)), permanent=worst.permanent, retry_after=delay, code=worst.code)
-    joined.is_partial = is_partial or any(error.is_partial for error in errors)
-    return joined
 
 
 @dataclass(frozen=True)
@@ -97,6 +73,8 @@ class _Builder:
         self._context_for = context_for
         self._made: dict[Key, Any] = {}
         self._entrances: dict[str, Consumer | None] = {}  # None while it is being built.
+        # The exporters that need fresh data, and the connectors that lead to one.
+        self._fresh_exits: set[tuple[str, Signal]] = set()
         self.extensions: dict[str, Component] = {}
         self.placed: dict[Key, Placed] = {}
 
@@ -105,20 +83,35 @@ class _Builder:
 
     def receiver(self, receiver_id: str) -> None:
         heads = {signal: self._heads(receiver_id, signal) for signal in ALL_SIGNALS}
-        fed = {signal: _joined(found) for signal, found in heads.items() if found}
+        fed = {signal: join(found) for signal, found in heads.items() if found}
         self.make(Key("receivers", receiver_id), BySignal(fed), tuple(fed))
 
     def _exit(self, component_id: str, signal: Signal) -> Any:
         if component_id not in self._definitions["connectors"]:
-            return self.make(Key("exporters", component_id, "", signal))
+            exporter = self.make(Key("exporters", component_id, "", signal))
+            if exporter.NEEDS_FRESH_DATA:
+                self._fresh_exits.add((component_id, signal))
+            return exporter
         heads = self._heads(component_id, signal)
         require(heads, f"a {signal} pipeline exports to it, but none has it as a receiver", "connectors", component_id)
-        return self.make(Key("connectors", component_id, "", signal), _joined(heads))
+        if any(head.needs_fresh_data for head in heads):
+            self._fresh_exits.add((component_id, signal))
+        return self.make(Key("connectors", component_id, "", signal), join(heads))
 
-    def _heads(self, source_id: str, signal: Signal) -> list[Consumer]:
+    def _heads(self, source_id: str, signal: Signal) -> list[Branch]:
         """Of each pipeline that lists a receiver or a connector among its receivers."""
         fed = [name for name, pipeline in self._pipelines.items() if source_id in pipeline.receivers]
-        return [self.entrance(name) for name in fed if signal_of(name) == signal]
+        return [
+            self._branch(self.entrance(name), name, "", self._pipelines[name].exporters)
+            for name in fed
+            if signal_of(name) == signal
+        ]
+
+    def _branch(self, consumer: Consumer, pipeline: str, exporter: str, exits: Sequence[str]) -> Branch:
+        signal = signal_of(pipeline)
+        needs_fresh_data = any((one, signal) in self._fresh_exits for one in exits)
+        context = self._context_for(Key("pipelines", pipeline, "", signal), self.extensions)
+        return Branch(consumer, pipeline, exporter, needs_fresh_data, context)
 
     def entrance(self, name: str) -> Consumer:
         if known := self._entrances.get(name):
@@ -129,7 +122,7 @@ class _Builder:
         self._entrances[name], pipeline, connectors = None, self._pipelines[name], self._definitions["connectors"]
         signal = signal_of(name)
         exits = {one: self._exit(one, signal) for one in pipeline.exporters}
-        head = _joined(list(exits.values()))
+        head = join([self._branch(exits[one], name, "" if one in connectors else one, [one]) for one in exits])
         last = next((exporter for one, exporter in exits.items() if one not in connectors), None)
         if last and signal == "metrics" and last.context.rules.book.counts:
             head = PercentageWatch(head, last.context.log)
@@ -171,7 +164,3 @@ class _Builder:
         if key.pipeline is not None:
             self.placed[key] = placed._replace(path=path, downstream=downstream)
         return placed.component
-
-
-def _joined(branches: Sequence[Consumer]) -> Consumer:
-    return branches[0] if len(branches) == 1 else FanOut(branches)

@@ -45,17 +45,6 @@ async def test_a_shutdown_with_a_full_queue_ends_and_accounts_for_what_batch_hel
     assert (r.account, own_metrics(r.service)[DROPPED]) == ({"shutdown": 3}, 0)
 
 
-async def test_behind_batch_a_full_queue_does_not_hold_up_another_exporter():
-    async with Backend(is_up=False) as away, Backend() as other:
-        second = {
-            "exporters::otlp_grpc/other": {"endpoint": other.endpoint, "tls": {"insecure": True}},
-            "service::pipelines::metrics::exporters": ["otlp_grpc", "otlp_grpc/other"],
-        }
-        async with relay(away, second, processors=PAIRS, queue_size=1) as r:
-            assert [await r.send(n, n + 1) for n in (1, 3, 5, 7)] == ["OK"] * 4  # A retry would starve the other.
-    assert (sorted(other.numbers), own_metrics(r.service)[DROPPED]) == ([*range(1, 9)], 4)
-
-
 async def test_two_batch_processors_in_a_row_do_not_let_a_full_queue_grow():
     processors = PAIRS | {"batch/2": PAIRS["batch"]}
     async with Backend(is_up=False) as backend, relay(backend, processors=processors, queue_size=1) as r:
