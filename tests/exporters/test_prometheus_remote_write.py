@@ -70,11 +70,12 @@ async def test_what_is_not_built_is_refused_by_name(key, value):
             pass
 
 
-async def test_a_429_is_retried_when_retry_after_says():
+@pytest.mark.parametrize("gates", [(), ["exporter.prometheusremotewritexporter.RetryOn429"]], ids=["no gate", "gate"])
+async def test_a_429_is_retried_when_retry_after_says(gates):
     clock = ManualClock()
     async with (
         write_sink([429], {"Retry-After": "7"}) as sink,
-        exporting(NAME, {"endpoint": sink.endpoint, **NO_INFO}, clock=clock) as (service, send),
+        exporting(NAME, {"endpoint": sink.endpoint, **NO_INFO}, clock=clock, gates=gates) as (service, send),
     ):
         await send(gauge("m", 1))
         await eventually(lambda: clock.next_due() == 7)
