@@ -13,6 +13,7 @@ from ottl_grammar.functions import FUNCTIONS
 from ottl_grammar.names import names_in
 from ottl_grammar.parser import parse
 from ottl_grammar.paths import prefix_of
+from ottl_grammar.readings import names_a_reading
 from ottl_grammar.syntax import OttlError, Syntax
 from ottl_grammar.values import EvaluationError
 from pipeline.config.settings import ANY_CASE, Settings
@@ -75,7 +76,9 @@ def statement_step(
             for run in runs:
                 run(at)
 
-    return Step(level, visit, compiler.reads, compiler.writes, ledger=ledger, thresholds=compiler.thresholds)
+    reads, writes, thresholds = compiler.reads, compiler.writes, compiler.thresholds
+    by_value = level == Level.DATAPOINT and any(names_a_reading(rule.tree) for rule in (*conditions, *edits))
+    return Step(level, visit, reads, writes, ledger=ledger, thresholds=thresholds, reads_value=by_value)
 
 
 def condition_steps(

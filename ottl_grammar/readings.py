@@ -22,6 +22,10 @@ def edits_a_reading(editor: syntax.Call) -> bool:
     return target is not None and _field_of(target) in _READINGS
 
 
+def names_a_reading(tree: syntax.Syntax) -> bool:
+    return any(isinstance(node, syntax.Path) and _field_of(node) in _READINGS for node in tree.walk())
+
+
 def _field_of(path: syntax.Path) -> str:
     return path.segments[1 if prefix_of(path) else 0].name
 

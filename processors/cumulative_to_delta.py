@@ -112,7 +112,7 @@ class CumulativeToDeltaProcessor(StepProcessor):
         last = self._last.get(series)
         if last and kind != MetricType.SUM and math.isnan(value.sum or 0):
             baseline = value._replace(sum=last[0].sum)
-        if last and point.time < last[1] and _DELTAS[kind](value, last[0]) is None:
+        if last and point.time < last[1]:
             # As a baseline it would have the next point count the same increase again.
             at.journal[dropped("out_of_order", _LATE, at.metric.name)] += 1
             return False

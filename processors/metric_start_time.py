@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from pipeline import golang
@@ -18,10 +18,11 @@ from pipeline.processing.processor import StepProcessor
 from pipeline.processing.resets import since, was_reset
 from pipeline.processing.series import SeriesStates
 from pipeline.processing.staleness import has_reading
-from pipeline.processing.step import Cursor, Journal, Level, Step
+from pipeline.processing.step import Cursor, Journal, Level, Step, dropped
 from pipeline.regex import compile_regex
 
 _RESET_LEAD_NS = 1_000_000  # A series that was reset is taken to have begun this long before its point.
+_LATE = "Dropped points that came after a newer one, and from which no initial point can be taken off"
 
 
 class MetricStartTimeSettings(Settings):
@@ -43,6 +44,8 @@ class _Series:
     start_time: int
     last: Any
     first: Any  # What is taken off each value, if anything.
+    time: int  # Of the last reading.
+    before_reset: "_Series | None" = None
 
 
 class MetricStartTimeProcessor(StepProcessor):
@@ -100,9 +103,9 @@ class MetricStartTimeProcessor(StepProcessor):
             family = (identity(resource), metric.name, metric.type)
             start_time = self._batch.start_times.get(resource, self._batch.fallback) if self._from_metric else None
             with self._series.lock:
-                metric.points = [point for point in metric.points if self._adjust(point, family, start_time)]
+                metric.points = [point for point in metric.points if self._adjust(point, family, start_time, at)]
 
-    def _adjust(self, point: PointView, family: Hashable, start_time: int | None) -> bool:
+    def _adjust(self, point: PointView, family: Hashable, start_time: int | None, at: Cursor) -> bool:
         """Returns whether the point stays. A new series starts at start_time, or else at its first reading."""
         if point.start_time not in {0, point.time}:
             return True
@@ -112,11 +115,26 @@ class MetricStartTimeProcessor(StepProcessor):
             point.start_time = point.time if start_time is None else start_time
             if not has_reading(point):
                 return True
-            self._series.put(key, _Series(point.start_time, value, value if self._subtracts else None))
+            self._series.put(key, _Series(point.start_time, value, value if self._subtracts else None, point.time))
             return not self._subtracts
+        if point.time < series.time:
+            return self._adjust_late(point, series, at)
         if has_reading(point):
             if was_reset(value, series.last):
+                series.before_reset = replace(series, before_reset=None)
                 series.start_time, series.first = golang.wrap_unsigned(point.time - _RESET_LEAD_NS), None
-            point.value, series.last = since(value, series.first), value
+            point.value, series.last, series.time = since(value, series.first), value, point.time
         point.start_time = series.start_time
+        return True
+
+    def _adjust_late(self, point: PointView, series: _Series, at: Cursor) -> bool:
+        """A point that comes after a newer one is no reset, and changes nothing for those that follow."""
+        if point.time < series.start_time and series.before_reset:
+            series = series.before_reset
+        if self._subtracts and has_reading(point):
+            if point.time <= series.start_time or (series.first is not None and was_reset(point.value, series.first)):
+                at.journal[dropped("out_of_order", _LATE, at.metric.name)] += 1
+                return False
+            point.value = since(point.value, series.first)
+        point.start_time = min(series.start_time, point.time)
         return True

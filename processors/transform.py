@@ -7,8 +7,8 @@ from pipeline.component import Context
 from pipeline.config.settings import Settings, require
 from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import within
-from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Step
+from pipeline.processing.tracking import TrackingProcessor
 from pipeline.rules.book import NOWHERE, Sheet
 
 
@@ -27,7 +27,7 @@ class TransformSettings(Settings):
     trace_statements: tuple[str | StatementGroup, ...] = ()
 
 
-class TransformProcessor(StepProcessor):
+class TransformProcessor(TrackingProcessor):
     Settings = TransformSettings
     SIGNALS = ALL_SIGNALS
 

@@ -63,7 +63,7 @@ def convert_gauge_to_sum(at: Cursor, string_agg_temp: TemporalityName, monotonic
     **touching(Part.METRIC | Part.COLUMNS),
 )
 def scale_metric(at: Cursor, multiplier: Fixed[float], unit: str | None = None) -> None:
-    """Multiplies values, sums and bounds. Ints stay ints."""
+    """Multiplies values, sums and bounds. Ints become doubles unless the multiplier is whole."""
     if at.metric.type in {MetricType.NONE, MetricType.EXPONENTIAL_HISTOGRAM}:
         raise EvaluationError(f"a metric of the type {at.metric.type.name.lower()} cannot be scaled")
     for point in at.metric.points:
@@ -81,7 +81,7 @@ def aggregate_on_attributes(
     """Keeps the listed attributes, then merges equal points by sum, mean, min, max, median or count."""
     if at.metric.type == MetricType.SUMMARY:
         raise EvaluationError("the points of a summary cannot be merged")
-    aggregation.aggregate_on_keys(at.metric, attributes, aggregation_function, at.journal)
+    aggregation.aggregate_on_keys(at.metric, attributes, aggregation_function, at)
 
 
 @function(
@@ -95,7 +95,7 @@ def aggregate_on_attribute_value(
     """Replaces the listed values of an attribute, then merges equal points. A summary is left alone."""
     if at.metric.type != MetricType.SUMMARY:
         new_values = dict.fromkeys(values, new_value)
-        aggregation.aggregate_on_values(at.metric, attribute, new_values, aggregation_function, at.journal)
+        aggregation.aggregate_on_values(at.metric, attribute, new_values, aggregation_function, at)
 
 
 @function(

@@ -12,9 +12,12 @@ from pipeline.data.layout import NUMBER_TYPES, MetricType, Temporality
 from pipeline.data.points import Buckets, Histogram, Number
 from pipeline.data.text import value_text
 from pipeline.data.view import MetricView, PointView
-from pipeline.golang import wrap_signed, wrap_unsigned
+from pipeline.golang import wrap_unsigned
+from pipeline.processing.identity import identity
+from pipeline.processing.merged_series import live_series
+from pipeline.processing.scaling import within_int64
 from pipeline.processing.staleness import ended_readings, has_reading, is_marker
-from pipeline.processing.step import Journal, dropped
+from pipeline.processing.step import Cursor, dropped
 
 Aggregation: TypeAlias = Literal["sum", "mean", "min", "max", "median", "count"]
 
@@ -28,44 +31,55 @@ def text_of(value: Value) -> str:
     return value if isinstance(value, str) else ""
 
 
-def aggregate_on_keys(
-    metric: MetricView, keys: Collection[str] | None, how: Aggregation | None, journal: Journal
-) -> None:
+def series_of(metric: MetricView) -> dict[PointView, Hashable]:
+    return {point: (metric.name, identity(point.frozen_attributes())) for point in metric.points}
+
+
+def aggregate_on_keys(metric: MetricView, keys: Collection[str] | None, how: Aggregation | None, at: Cursor) -> None:
     """Keeps only these attributes, or all if there is no list, then merges."""
-    ended = ended_readings(metric.points)
+    ended, members = ended_readings(metric.points), series_of(metric)
     if keys is not None:
         for point in metric.points:
             point.attributes = {key: value for key, value in point.attributes.items() if key in keys}
-    aggregate(metric, how, journal, ended)
+    aggregate(metric, how, at, ended, members)
 
 
 def aggregate_on_values(
-    metric: MetricView, key: str, new_values: Mapping[str, str], how: Aggregation | None, journal: Journal
+    metric: MetricView, key: str, new_values: Mapping[str, str], how: Aggregation | None, at: Cursor
 ) -> None:
     """Replaces values of one attribute, then merges."""
-    ended = ended_readings(metric.points)
+    ended, members = ended_readings(metric.points), series_of(metric)
     for point in metric.points:
         if key in point.attributes and (old := text_of(point.attributes[key])) in new_values:
             point.attributes[key] = new_values[old]
-    aggregate(metric, how, journal, ended)
+    aggregate(metric, how, at, ended, members)
 
 
-def aggregate(metric: MetricView, how: Aggregation | None, journal: Journal, ended: Collection[PointView]) -> None:
+def aggregate(
+    metric: MetricView,
+    how: Aggregation | None,
+    at: Cursor,
+    ended: Collection[PointView],
+    members: Mapping[PointView, Hashable],
+) -> None:
     """Histograms are added up whatever `how` says; with no `how`, the first number stays. Not for summaries.
 
-    Only readings are merged, and a marker stays only if no series goes on under its labels. `ended` is what
-    `ended_readings` gave while the series still had their own labels.
+    Only readings are merged, and a marker stays only if no series goes on under its labels. `ended` and `members` are
+    what `ended_readings` and `series_of` gave while the series still had their own labels.
     """
     is_delta, is_number = metric.temporality == Temporality.DELTA, metric.type in NUMBER_TYPES
     groups: dict[tuple[Hashable, int, bool, Hashable], list[PointView]] = {}
     going_on: set[Hashable] = set()
+    merged_under: dict[PointView, Hashable] = {}
     for point in metric.points:
         labels = frozenset([(k, v if isinstance(v, str) else (value_text(v),)) for k, v in point.attributes.items()])
+        merged_under[point] = labels
         is_reading, shape = has_reading(point), None if is_number else _shape(point)
         if is_reading and point not in ended:
             going_on.add(labels)
         kind = is_reading and is_delta and point.start_time, shape
         groups.setdefault((labels, point.time, is_reading, kind), []).append(point)
+    going_on |= live_series(at, metric, merged_under, members)
     read = {key[:2] for key in groups if key[2]} if ended else set()
     metric.points = []
     for (series, time, is_reading, _), points in groups.items():
@@ -77,11 +91,11 @@ def aggregate(metric: MetricView, how: Aggregation | None, journal: Journal, end
         metric.points.append(first)
         if not is_number:
             metric.points += [other for other in others if not _absorb(first, other, metric.type)]
-        elif others or how == "count":
+        elif others or how in {"count", "mean", "median"}:
             first.value = _number([point.value for point in points], how)
             first.start_time = min(point.start_time for point in points)
             if how is None:
-                journal[dropped("duplicate", _NOT_MERGED, metric.name)] += len(others)
+                at.journal[dropped("duplicate", _NOT_MERGED, metric.name)] += len(others)
 
 
 def _shape(point: PointView) -> Hashable:
@@ -91,16 +105,16 @@ def _shape(point: PointView) -> Hashable:
 
 
 def _number(values: list[Any], how: Aggregation | None) -> Number:
-    """An int if all the values are."""
+    """A mean or a median is always a double, so that a series keeps its type. Others are ints if all values are."""
     are_ints = all(type(value) is int for value in values)
     numbers: list[Any] = values if are_ints else list(map(float, values))
     # Not sum() for doubles, as its rounding depends on the version of Python.
-    total: Any = wrap_signed(sum(numbers)) if are_ints else reduce(add, numbers)
+    total: Any = sum(numbers) if are_ints else reduce(add, numbers)
     match how:
         case "sum":
-            return total  # type: ignore[no-any-return]
+            return within_int64(total) if are_ints else float(total)
         case "mean":
-            return _divided(total, len(values))
+            return float(total / len(values))
         case "min" | "max":
             return _extreme(min if how == "min" else max, numbers)
         case "count":
@@ -108,14 +122,8 @@ def _number(values: list[Any], how: Aggregation | None) -> Number:
         case "median":
             numbers.sort(key=lambda number: (not math.isnan(number), number))
             middle, is_odd = divmod(len(numbers), 2)
-            return numbers[middle] if is_odd else _divided(numbers[middle - 1] + numbers[middle], 2)
+            return float(numbers[middle] if is_odd else (numbers[middle - 1] + numbers[middle]) / 2)
     return values[0]  # type: ignore[no-any-return]
-
-
-def _divided(total: float, count: int) -> float:
-    if isinstance(total, int):
-        return total // count if total >= 0 else -(-total // count)
-    return total / count
 
 
 def _extreme(choose: Callable[[Sequence[float]], float], numbers: Sequence[float]) -> float:

@@ -9,7 +9,7 @@ from pipeline.errors import ConsumeError
 from pipeline.log import Sampler
 from pipeline.meters import Meter
 from pipeline.processing.regroup import merge, split
-from pipeline.processing.remember import runner_for
+from pipeline.processing.remember import Runner, runner_for
 from pipeline.processing.step import Journal, Merge, Problem, Split, Step, new_journal
 
 _INCOMING = Meter("processor_incoming_items", "counter", "Items passed to the processor.")
@@ -25,13 +25,9 @@ class StepProcessor(Source):
 
     def __init__(self, context: Context, steps: Iterable[Step | Split | Merge]) -> None:
         super().__init__(context)
-        self._runners = [
-            runner_for(step, remember=context.remember) if isinstance(step, Step) else step for step in steps
-        ]
+        self._runners = [self._runner_for(step) if isinstance(step, Step) else step for step in steps]
         self._aside_runners = {
-            run: runner_for(run.aside_step, remember=context.remember)
-            for run in self._runners
-            if isinstance(run, Split) and run.aside_step
+            run: self._runner_for(run.aside_step) for run in self._runners if isinstance(run, Split) and run.aside_step
         }
         self._drop_lines = Sampler(context.clock, _DROP_LOG_INTERVAL, initial=1, thereafter=0)
         self._incoming = context.meters.count(_INCOMING, processor=context.id, otel_signal=context.signal)
@@ -67,6 +63,12 @@ class StepProcessor(Source):
             self._problems.value += times
             context.log.warning(problem.message, **dict(problem.fields), times=times)
 
+    def _runner_for(self, step: Step) -> Runner:
+        return runner_for(step, remember=self.context.remember)
+
+    def _run_on_each(self, run: Runner, chunks: list[Chunk], journal: Journal, sender: str) -> list[Chunk]:
+        return [result for chunk in chunks if (result := run(chunk, journal, sender))]
+
     def _process(self, batch: Batch, journal: Journal) -> Batch:
         chunks, remember = list(batch.chunks), self.context.remember
         aside: list[Chunk] = []
@@ -78,9 +80,9 @@ class StepProcessor(Source):
                 if run.sets_aside:
                     moved = [piece for pieces in divided for piece in pieces[1:]]
                     if edit := self._aside_runners.get(run):
-                        moved = [result for piece in moved if (result := edit(piece, journal, batch.sender))]
+                        moved = self._run_on_each(edit, moved, journal, batch.sender)
                     aside += moved
                 chunks = [piece for pieces in divided for piece in (pieces[:1] if run.sets_aside else pieces)]
             else:
-                chunks = [result for chunk in chunks if (result := run(chunk, journal, batch.sender))]
+                chunks = self._run_on_each(run, chunks, journal, batch.sender)
         return batch.holding(chunks + aside)

@@ -5,11 +5,11 @@ from typing import Any
 
 from pipeline.data.points import Buckets, ExponentialHistogram, Histogram, Summary
 from pipeline.data.view import PointView
-from pipeline.golang import to_int64, wrap_signed
+from pipeline.golang import wrap_signed
 
 
 def scale_point(point: PointView, factor: float) -> None:
-    """Ints stay ints. Only a histogram's exemplars are scaled with it, as in the Collector."""
+    """Ints stay ints under a whole factor, and are doubles under any other, so that a series keeps its type."""
     value = point.value
     if isinstance(value, Summary):
         quantiles = tuple((quantile, number * factor) for quantile, number in value.quantiles)
@@ -23,15 +23,23 @@ def scale_point(point: PointView, factor: float) -> None:
             changes["positive"] = _shifted(value.positive, value.scale, factor)
             changes["negative"] = _shifted(value.negative, value.scale, factor)
         point.value = value._replace(**changes)
-        point.exemplars = tuple(one._replace(value=_scaled(one.value, factor)) for one in point.exemplars)
     else:
         point.value = _scaled(value, factor)
+    if point.exemplars:
+        point.exemplars = tuple(one._replace(value=_scaled(one.value, factor)) for one in point.exemplars)
+
+
+def within_int64(number: int) -> float:
+    """A double, if OTLP has no such int."""
+    return number if -(2**63) <= number < 2**63 else float(number)
 
 
 def _scaled(number: float | None, factor: float) -> Any:
     if number is None:
         return None
-    return to_int64(number * factor) if isinstance(number, int) else number * factor
+    if isinstance(number, int) and abs(factor) < 2**63 and factor == int(factor):
+        return within_int64(number * int(factor))
+    return number * factor
 
 
 def _shifted(buckets: Buckets, scale: int, factor: float) -> Buckets:

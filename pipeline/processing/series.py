@@ -45,6 +45,10 @@ class SeriesStates(Generic[_State]):
     def put(self, series: Hashable, state: _State) -> None:
         self._recent[series] = state
 
+    def forget(self, series: Hashable) -> None:
+        self._recent.pop(series, None)
+        self._older.pop(series, None)
+
     async def _expire(self) -> None:
         while True:
             await self._clock.sleep(self._lifetime)

@@ -3,13 +3,21 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
+from pipeline.data.batch import Chunk
 from pipeline.data.points import NO_RECORDED_VALUE, Buckets, ExponentialHistogram, Histogram, PointValue, Summary
 from pipeline.data.view import PointView
 from pipeline.processing.identity import identity
 
+MAX_SILENCE = 900.0  # How long a series' marker is waited for, in seconds. Longer than any usual scrape interval.
+
 
 def is_marker(point: PointView) -> bool:
     return bool(point.flags & NO_RECORDED_VALUE)
+
+
+def has_markers(chunk: Chunk) -> bool:
+    flags = chunk.flags
+    return bool(flags & NO_RECORDED_VALUE) if isinstance(flags, int) else any(one & NO_RECORDED_VALUE for one in flags)
 
 
 def has_reading(point: PointView) -> bool:

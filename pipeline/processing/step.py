@@ -3,9 +3,10 @@
 import enum
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from pipeline.data.layout import RECORD_TYPES, MetricType, Resource
 from pipeline.data.signals import Signal
@@ -66,6 +67,16 @@ Journal: TypeAlias = dict[Problem, int]  # How often each has come up. One that 
 new_journal: Callable[[], Journal] = partial(defaultdict, int)  # A Counter takes five times as long to make.
 
 
+class States(Protocol):
+    """What a step sees of series.py, which has a clock and a task."""
+
+    @property
+    def lock(self) -> AbstractContextManager[Any]: ...
+    def get(self, series: Hashable) -> Any: ...
+    def put(self, series: Hashable, state: Any) -> None: ...
+    def forget(self, series: Hashable) -> None: ...
+
+
 class Cursor:
     """The item being visited, and those around it. What lies below the step's level is unset."""
 
@@ -77,12 +88,14 @@ class Cursor:
         "hits",
         "journal",
         "leases",
+        "merges",
         "metric",
         "own_body",
         "point",
         "resource",
         "scope",
         "sender",
+        "step",
         "written",
     )
 
@@ -92,6 +105,8 @@ class Cursor:
     point: PointView
     event: PointView  # Its value is the SpanEvent, and its row the index in the span.
     cache: dict[str, Any]  # For the visitor's own use.
+    step: "Step"  # These two are set only by `walk`.
+    merges: dict[MetricView, int]  # How often the points of each have been merged.
 
     def __init__(self, resource: ResourceView, journal: Journal, sender: str) -> None:
         self.resource = resource
@@ -120,6 +135,8 @@ class Step:
     ledger: Ledger | None = None
     # Set if all that it does with a point's numbers is to compare the value with these.
     thresholds: frozenset[float] | None = None
+    reads_value: bool = False  # Of a datapoint, and not just its times or flags, which a staleness marker has too.
+    states: States | None = None  # Where a step that merges series keeps their members.
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +158,7 @@ class Merge:
 def walk(step: Step, cursor: Cursor) -> bool:
     """Run step over one resource. Returns whether the resource stays."""
     resource, visit, level, prunes = cursor.resource, step.visit, step.level, step.prunes
+    cursor.step, cursor.merges = step, {}
     if level == Level.SPANEVENT:
         visit = partial(_visit_events, visit)
 

@@ -7,10 +7,10 @@ from pipeline.component import Context
 from pipeline.data.layout import MetricType
 from pipeline.data.view import MetricView, ResourceView
 from pipeline.errors import within
-from pipeline.processing.aggregation import aggregate
-from pipeline.processing.processor import StepProcessor
+from pipeline.processing.aggregation import aggregate, series_of
 from pipeline.processing.staleness import ended_readings
-from pipeline.processing.step import Cursor, Journal, Level, Part, Problem, Split, Step
+from pipeline.processing.step import Cursor, Level, Part, Problem, Split, Step
+from pipeline.processing.tracking import TrackingProcessor
 from processors.metrics_transform.operations import ON_LABELS_ALONE, edit_metric, edit_points
 from processors.metrics_transform.selection import Selection
 from processors.metrics_transform.settings import MetricsTransformSettings, Transform
@@ -19,7 +19,7 @@ _LAYOUT = Part.METRIC | Part.POINT_ATTRIBUTES | Part.STRUCTURE
 _CASES: dict[str, Callable[[str], str]] = {"": str, "lower": golang.lower, "upper": golang.upper}
 
 
-class MetricsTransformProcessor(StepProcessor):
+class MetricsTransformProcessor(TrackingProcessor):
     Settings = MetricsTransformSettings
 
     def __init__(self, settings: MetricsTransformSettings, context: Context) -> None:
@@ -47,11 +47,11 @@ class _Action:
         return Step(Level.SCOPE, self._insert if action == "insert" else self._combine, touched, touched)
 
     def _update(self, at: Cursor) -> bool:
-        return self._selection.takes(at.metric) and not self._rename_and_edit(at.metric, at.journal)
+        return self._selection.takes(at.metric) and not self._rename_and_edit(at.metric, at)
 
     def _insert(self, at: Cursor) -> None:
         copies = [self._selection.copy(metric) for metric in at.scope.metrics if self._selection.takes(metric)]
-        at.scope.metrics += [metric for metric in copies if self._rename_and_edit(metric, at.journal)]
+        at.scope.metrics += [metric for metric in copies if self._rename_and_edit(metric, at)]
 
     def _combine(self, at: Cursor) -> None:
         selection, transform = self._selection, self._transform
@@ -62,6 +62,7 @@ class _Action:
             at.journal[Problem("cannot combine metrics", (("include", transform.include), ("error", obstacle)))] += 1
             return
         ended = {point for part in parts for point in ended_readings(part.points)}
+        members = {point: series for part in parts for point, series in series_of(part).items()}
         for part in parts:
             labels = {
                 key: _CASES[transform.submatch_case](text) for key, text in selection.submatches(part.name).items()
@@ -70,9 +71,9 @@ class _Action:
                 point.attributes.update(labels)
         combined = parts[0].part([point for part in parts for point in part.points])
         combined.name = transform.new_name
-        aggregate(combined, transform.aggregation_type, at.journal, ended)
+        aggregate(combined, transform.aggregation_type, at, ended, members)
         selection.remove_from(at.scope)
-        if self._edit(combined, at.journal, is_whole=True):
+        if self._edit(combined, at, is_whole=True):
             at.scope.metrics.append(combined)
 
     def _group(self, resource: ResourceView) -> list[ResourceView]:
@@ -85,14 +86,14 @@ class _Action:
         return [resource, *groups]
 
     def _edit_moved(self, at: Cursor) -> bool:
-        return not self._edit(at.metric, at.journal, is_whole=True)
+        return not self._edit(at.metric, at, is_whole=True)
 
-    def _rename_and_edit(self, metric: MetricView, journal: Journal) -> bool:
+    def _rename_and_edit(self, metric: MetricView, at: Cursor) -> bool:
         if is_whole := self._selection.takes_all_of(metric):
             metric.name = self._selection.new_name(metric.name)
-        return self._edit(metric, journal, is_whole=is_whole)
+        return self._edit(metric, at, is_whole=is_whole)
 
-    def _edit(self, metric: MetricView, journal: Journal, *, is_whole: bool) -> bool:
+    def _edit(self, metric: MetricView, at: Cursor, *, is_whole: bool) -> bool:
         """Returns whether the metric stays."""
         if not self._transform.operations:
             return True
@@ -100,7 +101,7 @@ class _Action:
         for operation in self._transform.operations:
             edit_points(operation, metric, self._selection.points(metric))
             if is_whole:
-                edit_metric(operation, metric, journal)
+                edit_metric(operation, metric, at)
         return bool(metric.points) or not had_points
 
 

@@ -5,7 +5,7 @@ from pipeline.data.view import MetricView, PointView
 from pipeline.golang import to_int64
 from pipeline.processing.aggregation import aggregate_on_keys, aggregate_on_values, text_of
 from pipeline.processing.scaling import scale_point
-from pipeline.processing.step import Journal
+from pipeline.processing.step import Cursor
 from pipeline.version import __version__
 from processors.metrics_transform.settings import Operation
 
@@ -26,7 +26,7 @@ def edit_points(operation: Operation, metric: MetricView, points: list[PointView
                 scale_point(point, operation.experimental_scale)
 
 
-def edit_metric(operation: Operation, metric: MetricView, journal: Journal) -> None:
+def edit_metric(operation: Operation, metric: MetricView, at: Cursor) -> None:
     """The operations that apply to a whole metric or not at all."""
     label = operation.label
     match operation.action:
@@ -41,10 +41,10 @@ def edit_metric(operation: Operation, metric: MetricView, journal: Journal) -> N
                 if label not in point.attributes or text_of(point.attributes[label]) != operation.label_value
             ]
         case "aggregate_labels" if metric.type != MetricType.SUMMARY:
-            aggregate_on_keys(metric, operation.label_set, operation.aggregation_type, journal)
+            aggregate_on_keys(metric, operation.label_set, operation.aggregation_type, at)
         case "aggregate_label_values" if metric.type != MetricType.SUMMARY:
             new_values = dict.fromkeys(operation.aggregated_values, _with_version(operation.new_value))
-            aggregate_on_values(metric, label, new_values, operation.aggregation_type, journal)
+            aggregate_on_values(metric, label, new_values, operation.aggregation_type, at)
 
 
 def _update_label(operation: Operation, points: list[PointView]) -> None:

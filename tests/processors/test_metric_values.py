@@ -123,3 +123,84 @@ async def test_an_exponential_histogram_that_gains_a_bucket_or_is_rescaled_is_no
         (one.start_time_unix_nano, one.count, sum(one.positive.bucket_counts)) for one in result.sink.points("waits")
     ]
     assert sent == [(SECOND, 2, 2), (SECOND, 3, 3)]
+
+
+def typed(result):
+    return [repr(found[-1]) for found in result.series("load")]
+
+
+@pytest.mark.parametrize(
+    ("how", "values"),
+    [
+        ("mean", ["1.5", "3.0", "7.0"]),
+        ("median", ["1.5", "3.0", "7.0"]),
+        ("sum", ["3", "6", "7"]),
+        ("max", ["2", "4", "7"]),
+    ],
+)
+async def test_merged_ints_have_one_type_and_are_not_cut(how, values):
+    scrapes = [(1, 2), (2, 4), (7,)]
+    requests = ([resource(gauge("load", *(point(one, pod=str(one)) for one in own)))] for own in scrapes)
+
+    result = await processed(statements(f'aggregate_on_attributes("{how}", [])'), *requests)
+
+    assert typed(result) == values
+
+
+async def test_a_sum_past_the_largest_int_does_not_wrap_round():
+    load = gauge("load", point(2**62, pod="a"), point(2**62, pod="b"))
+
+    result = await processed(statements('aggregate_on_attributes("sum", [])'), [resource(load)])
+
+    assert result.series("load") == [(2.0**63,)]
+
+
+@pytest.mark.parametrize("way", ["scale_metric", "experimental_scale_value"])
+@pytest.mark.parametrize(
+    ("factor", "given", "values"),
+    [(0.01, [85, 200], [0.85, 2.0]), (3.0, [85, 2**53 + 1, 2**62], [255, 3 * 2**53 + 3, 3.0 * 2**62])],
+)
+async def test_scaled_ints_are_not_cut(way, factor, given, values):
+    scaling = {"action": way, "experimental_scale": factor}
+    processors = statements(f"{way}({factor})") if way == "scale_metric" else operations("load", scaling)
+    points = (point({"asInt": one, "exemplars": [{"asInt": one}]}) for one in given)
+
+    result = await processed(processors, [resource(gauge("load", *points))])
+
+    assert typed(result) == list(map(repr, values))
+    assert [one.exemplars[0].as_int or one.exemplars[0].as_double for one in result.sink.points("load")] == values
+
+
+async def test_a_generated_metric_of_ints_is_not_cut():
+    rule = {"name": "load", "type": "scale", "metric1": "percent", "scale_by": 0.01, "operation": "multiply"}
+
+    result = await processed({"metrics_generation": {"rules": [rule]}}, [resource(gauge("percent", point(85)))])
+
+    assert typed(result) == ["0.85"]
+
+
+def totals(*readings):
+    return ([resource(counter("sent", point(total, time * SECOND)))] for total, time in readings)
+
+
+async def test_a_late_total_from_before_a_reset_gives_no_delta():
+    result = await processed({"cumulative_to_delta": {}}, *totals((100, 10), (5, 30), (110, 20), (9, 40)))
+
+    assert (result.series("sent"), result.dropped) == ([(4,)], {"reset": 1, "out_of_order": 1})
+
+
+@pytest.mark.parametrize(
+    ("strategy", "values", "starts", "dropped"),
+    [
+        ("true_reset_point", [100, 300, 200, 400, 7, 450, 9, 50], [10, 10, 10, 10, 59.999, 10, 59.999, 5], {}),
+        ("subtract_initial_point", [200, 100, 300, 7, 350, 9], [10, 10, 10, 59.999, 10, 59.999], {"out_of_order": 1}),
+    ],
+)
+async def test_a_late_point_is_no_reset(strategy, values, starts, dropped):
+    readings = (100, 10), (300, 30), (200, 20), (400, 40), (7, 60), (450, 50), (9, 70), (50, 5)
+
+    result = await processed({"metric_start_time": {"strategy": strategy}}, *totals(*readings))
+
+    assert [value for (value,) in result.series("sent")] == values
+    assert [one.start_time_unix_nano / SECOND for one in result.sink.points("sent")] == starts
+    assert result.dropped == dropped

@@ -195,3 +195,84 @@ async def test_an_idle_series_that_is_labelled_by_its_value_ends_under_that_labe
     result = await processed(processors, [resource(gauge("load", point(STALE, pod="a"), point(0.0, pod="b")))])
 
     assert result.series("load") == [("a", "idle", STALE), ("b", "idle", 0)]
+
+
+def load(time, **pods):
+    return resource(gauge("load", *(point(value, time, pod=pod) for pod, value in pods.items())))
+
+
+@pytest.mark.parametrize("way", ["aggregate_labels", "aggregate_on_attribute_value"])
+@pytest.mark.parametrize("marker_first", [True, False])
+@pytest.mark.parametrize("apart", ["resources", "requests"])
+async def test_a_marker_that_comes_apart_from_the_readings_ends_only_its_member(way, marker_first, apart):
+    parts = [load(20, a=STALE), load(20, b=70.0)][:: 1 if marker_first else -1]
+    requests = [parts] if apart == "resources" else [[part] for part in parts]
+
+    result = await processed(merging(way, "mean"), [load(10, a=80.0, b=80.0)], *requests, [load(30, b=STALE)])
+
+    assert [found[-1] for found in result.series("load")] == [80, 70, STALE]
+
+
+async def test_a_marker_ahead_of_the_first_reading_in_its_batch_ends_nothing():
+    result = await processed(merging("aggregate_labels", "mean"), [load(20, a=STALE), load(20, b=70.0)])
+
+    assert result.series("load") == [(70,)]
+
+
+async def test_a_series_that_is_merged_twice_ends_once_with_the_last_of_its_markers():
+    twice = statements(*['aggregate_on_attributes("sum", [])'] * 2)
+
+    result = await processed(twice, [load(10, a=1.0, b=2.0)], [load(20, a=STALE)], [load(20, b=STALE)])
+
+    assert result.series("load") == [(3,), (STALE,)]
+
+
+async def test_a_member_that_fell_silent_does_not_keep_a_merged_series_from_ending():
+    requests = [load(10, a=1.0, b=2.0)], [load(20, a=1.0)], [load(30, a=STALE)]
+
+    result = await processed(merging("aggregate_labels", "sum"), *requests)
+
+    assert result.series("load") == [(3,), (1,), (STALE,)]
+
+
+@pytest.mark.parametrize("remember", [True, False], ids=["remembering", "plain"])
+@pytest.mark.parametrize("condition", ["value_double > 80", "value_double * 2 > 160"])
+async def test_a_marker_ends_each_series_that_its_values_were_labelled_as(condition, remember):
+    processors = statements(f'set(attributes["level"], "high") where {condition}', context="datapoint")
+    scrapes = [(90.0, 50.0), (90.0, 90.0), (STALE, STALE), (90.0, 90.0), (STALE, 90.0)]
+    requests = ([load(time, a=a, b=b)] for time, (a, b) in enumerate(scrapes, 1))
+
+    result = await processed(processors, *requests, remember=remember)
+
+    assert [found[1:] for found in result.series("load") if found[0] == "a"] == [
+        *[("high", 90), ("high", 90), ("high", STALE)],
+        *[("high", 90), ("high", STALE)],
+    ]
+    assert [found[1:] for found in result.series("load") if found[0] == "b"] == [
+        *[(50,), ("high", 90), (STALE,), ("high", STALE)],
+        *[("high", 90), ("high", 90)],
+    ]
+
+
+async def test_a_scraped_histogram_that_is_labelled_by_its_count_ends_under_that_label():
+    processors = statements('set(attributes["used"], "yes") where count > 0', context="datapoint")
+
+    sink = await scraped(processors, *[distributions("a"), distributions("a"), distributions()] * 2)
+
+    assert series(sink, "wait") == [("a", "yes", 4), ("a", "yes", 4), ("a", "yes", STALE)] * 2
+
+
+async def test_a_marker_ends_the_latest_series_of_a_value_that_is_copied_into_a_label():
+    processors = statements('set(attributes["value"], String(value_int))', context="datapoint")
+
+    result = await processed(processors, *([load(time, a=time)] for time in range(1, 21)), [load(21, a=STALE)])
+
+    assert result.series("load")[20:] == [("a", str(value), STALE) for value in range(5, 21)]
+
+
+async def test_a_marker_can_still_be_labelled_by_its_flag():
+    processors = statements('set(attributes["is"], "gone") where flags == FLAG_NO_RECORDED_VALUE', context="datapoint")
+
+    result = await processed(processors, [load(10, a=1.0)], [load(20, a=STALE)])
+
+    assert result.series("load") == [("a", 1), ("a", "gone", STALE)]

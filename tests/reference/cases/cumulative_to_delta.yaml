@@ -108,7 +108,7 @@ rescaled: {we_differ: "A zero count that fell is a reset.", otlp: *rescaled, pro
 fallen_bucket: {we_differ: "A zero count that fell is a reset.", otlp: *fallen_bucket, processors: {cumulative_to_delta: {initial_value: "keep"}}}
 summaries: {otlp: *summaries, processors: {cumulative_to_delta: {initial_value: "keep"}}}
 identity: {otlp: *identity, processors: {cumulative_to_delta: {initial_value: "keep"}}}
-out_of_order: {otlp: *out_of_order, processors: {cumulative_to_delta: {initial_value: "keep"}}}
+out_of_order: {we_differ: "A point that comes after a newer one is dropped.", otlp: *out_of_order, processors: {cumulative_to_delta: {initial_value: "keep"}}}
 others: {otlp: *others, processors: {cumulative_to_delta: {initial_value: "keep"}}}
 default_doubles: {we_differ: "A staleness marker is passed on.", otlp: *doubles, processors: {cumulative_to_delta: {}}}
 default_histograms: {we_differ: "A staleness marker is passed on.", otlp: *histograms, processors: {cumulative_to_delta: {}}}

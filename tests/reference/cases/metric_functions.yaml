@@ -156,8 +156,10 @@ copy_empty_name:
   otlp: *distributions
   statements: [{context: metric, statements: ['set(unit, Concat([unit, "x"], ""))', 'copy_metric("", "") where unit == "sx"']}]
 scale:
+  we_differ: A scaled int is not cut to a whole number, and exemplars are scaled with their point.
   statements: [{context: metric, statements: ['scale_metric(2.5, "u")']}]
 scale_down:
+  we_differ: A scaled int is not cut to a whole number, and exemplars are scaled with their point.
   otlp: *distributions
   statements: [{context: metric, statements: ['scale_metric(multiplier=0.5)']}]
 scale_propagate:
@@ -182,11 +184,11 @@ aggregate_max:
   otlp: *mergeable
   statements: [{context: metric, statements: ['aggregate_on_attributes("max", ["ns"])']}]
 aggregate_mean:
-  we_differ: Only readings are merged, doubles count beside ints, and metadata stays.
+  we_differ: Only readings are merged, doubles count beside ints, and metadata stays. The mean or median of ints is a double.
   otlp: *mergeable
   statements: [{context: metric, statements: ['aggregate_on_attributes("mean", ["ns"])']}]
 aggregate_median:
-  we_differ: Only readings are merged, doubles count beside ints, and metadata stays.
+  we_differ: Only readings are merged, doubles count beside ints, and metadata stays. The mean or median of ints is a double.
   otlp: *mergeable
   statements: [{context: metric, statements: ['aggregate_on_attributes("median", ["ns"])']}]
 aggregate_count:
@@ -365,6 +367,7 @@ aggregate_buckets_far_apart:
     - - scopeMetrics: [{metrics: [{name: e, exponentialHistogram: {dataPoints: [{count: 3, positive: {offset: 1, bucketCounts: [1, 2]}}, {count: 4, positive: {offset: -2, bucketCounts: [4]}}]}}]}]
   statements: [{context: metric, statements: ['aggregate_on_attributes("sum")']}]
 aggregate_readings:
+  we_differ: The mean or median of ints is a double.
   otlp:
     - - scopeMetrics:
           - metrics:

@@ -104,7 +104,7 @@ reset_rescaled: {we_differ: "buckets are compared by their index, so a new bucke
 reset_fallen_bucket: {otlp: *fallen_bucket, processors: {metric_start_time: {strategy: "true_reset_point"}}}
 reset_summaries: {otlp: *summaries, processors: {metric_start_time: {strategy: "true_reset_point"}}}
 reset_identity: {otlp: *identity, processors: {metric_start_time: {strategy: "true_reset_point"}}}
-reset_out_of_order: {otlp: *out_of_order, processors: {metric_start_time: {strategy: "true_reset_point"}}}
+reset_out_of_order: {we_differ: "No point starts after its own time.", otlp: *out_of_order, processors: {metric_start_time: {strategy: "true_reset_point"}}}
 reset_others: {otlp: *others, processors: {metric_start_time: {strategy: "true_reset_point"}}}
 reset_every_type: {processors: {metric_start_time: {strategy: "true_reset_point"}}}
 subtract_doubles: {otlp: *doubles, processors: {metric_start_time: {strategy: "subtract_initial_point"}}}
@@ -118,7 +118,7 @@ subtract_rescaled: {we_differ: "buckets are compared by their index, so a new bu
 subtract_fallen_bucket: {otlp: *fallen_bucket, processors: {metric_start_time: {strategy: "subtract_initial_point"}}}
 subtract_summaries: {otlp: *summaries, processors: {metric_start_time: {strategy: "subtract_initial_point"}}}
 subtract_identity: {otlp: *identity, processors: {metric_start_time: {strategy: "subtract_initial_point"}}}
-subtract_out_of_order: {otlp: *out_of_order, processors: {metric_start_time: {strategy: "subtract_initial_point"}}}
+subtract_out_of_order: {we_differ: "A point from before the initial one is dropped.", otlp: *out_of_order, processors: {metric_start_time: {strategy: "subtract_initial_point"}}}
 subtract_others: {otlp: *others, processors: {metric_start_time: {strategy: "subtract_initial_point"}}}
 subtract_every_type: {processors: {metric_start_time: {strategy: "subtract_initial_point"}}}
 scraped: {pages: ["# TYPE a_total counter\na_total 5\n", "# TYPE a_total counter\na_total 8\n", "# TYPE a_total counter\na_total 9\n"], processors: {metricstarttime: {}}}

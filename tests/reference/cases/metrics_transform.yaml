@@ -126,14 +126,18 @@ delete_every_point:
 toggle:
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: toggle_scalar_data_type}]}]}}
 scale:
+  we_differ: A scaled int is not cut to a whole number, and exemplars are scaled with their point.
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: experimental_scale_value, experimental_scale: 2.5}]}]}}
 scale_exponential:
+  we_differ: Exemplars are scaled with their point.
   otlp: *mergeable
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: experimental_scale_value, experimental_scale: 1000}]}]}}
 scale_a_little:
+  we_differ: A scaled int is not cut to a whole number, and exemplars are scaled with their point.
   otlp: *mergeable
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: experimental_scale_value, experimental_scale: 1.2}]}]}}
 scale_by_half:
+  we_differ: A scaled int is not cut to a whole number, and exemplars are scaled with their point.
   otlp: *mergeable
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: experimental_scale_value, experimental_scale: 1.4}]}]}}
 aggregate_labels:
@@ -145,14 +149,14 @@ aggregate_labels_none:
   otlp: *mergeable
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: aggregate_labels, aggregation_type: count}]}]}}
 aggregate_labels_every_type:
-  we_differ: Only readings are merged, doubles count beside ints, and metadata stays.
+  we_differ: Only readings are merged, doubles count beside ints, and metadata stays. The mean or median of ints is a double.
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: aggregate_labels, label_set: [], aggregation_type: median}]}]}}
 aggregate_labels_no_type:
   we_differ: Metadata stays.
   otlp: *family
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: aggregate_labels, label_set: []}]}]}}
 aggregate_label_values:
-  we_differ: Only readings are merged, doubles count beside ints, and metadata stays.
+  we_differ: Only readings are merged, doubles count beside ints, and metadata stays. The mean or median of ints is a double.
   otlp: *mergeable
   processors: {metrics_transform: {transforms: [{include: '.', match_type: regexp, action: update, operations: [{action: aggregate_label_values, label: gpu, aggregated_values: ['0', '1'], new_value: low, aggregation_type: mean}]}]}}
 bad_no_include:

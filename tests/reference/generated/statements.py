@@ -124,6 +124,8 @@ def transform_case(rng):
         statement = f"set({target}, {value})"
     if function.name == "copy_metric":  # The Collector visits the copies too, so it must stop by itself.
         statement += ' where metric.name == "gpu_util"'
+    elif function.name == "scale_metric":  # It has an int, which the Collector cuts to a whole number.
+        statement += ' where metric.name != "gpu_util"'
     elif function.name.startswith("aggregate_on_"):
         statement += f" where {_MERGED_ALIKE[function.name]}" + _NO_LONE_COUNT * ('"count"' in statement)
     elif rng.random() < 0.15:
