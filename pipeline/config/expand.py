@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from pipeline.config.node import DEEPEST, Node, Path, nest
 from pipeline.config.providers import LOCAL_SCHEMES, retrieve
 from pipeline.config.yaml_reader import read_documents
+from pipeline.data.text import value_text
 from pipeline.errors import ConfigError, SettingError
 from pipeline.redaction import is_secret_reference
 
@@ -50,17 +51,30 @@ def expand(node: Node, warn: Warn, secrets: set[str], path: Path = (), depth: in
         found = look_up(reference[2], warn, path)
         scheme, location = _split(reference[2])
         if is_secret := is_secret_reference(scheme, location):
-            secrets.update((found.strip(), found.strip().replace("$$", "$")))
+            # A quote ends a string in OTTL, so a syntax error may repeat what follows it.
+            secrets.update((found.strip(), found.strip().replace("$$", "$"), *found.strip().split('"')))
         if scheme not in LOCAL_SCHEMES:
             node = node.as_remote()
         if written == text and not isinstance((parsed := _parse(found, node)).value, str):
-            if is_secret and isinstance(parsed.value, int | float):
-                secrets.add(str(parsed.value))  # 0x1F2E3D and 12345e67 are printed in another form.
+            if is_secret:
+                secrets.update(_printed_forms(parsed))
             return replace(expand(parsed, warn, secrets, path, depth + 1), text=found.replace("$$", "$"))
         if len(text) + text.count(written) * len(found) > _LONGEST_VALUE:
             message = f"the value comes to over {_LONGEST_VALUE >> 20} MiB; does a reference lead back to itself?"
             raise SettingError(message, *path)
         text = text.replace(written, found)
+
+
+def _printed_forms(node: Node) -> Iterator[str]:
+    """YAML may read a secret as a number, a list or a map: 0x1F2E3D, [abc] and {abc} are printed in other forms."""
+    if isinstance(node.value, dict):
+        for key, child in node.value.items():
+            yield from [str(key)] if child.value is None else _printed_forms(child)
+    elif isinstance(node.value, list):
+        for child in node.value:
+            yield from _printed_forms(child)
+    elif isinstance(node.value, str | int | float):
+        yield from (str(node.value), value_text(node.value))
 
 
 def _split(reference: str) -> list[str]:

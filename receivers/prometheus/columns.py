@@ -32,11 +32,14 @@ class Values:
         self._running = Rows(running)
 
     def fill(self, values: list[Any], samples: Sequence[float]) -> bool:
-        """values has each row's first sample. False if a histogram is odd."""
+        """values has each row's first sample. False if a point is invalid."""
         if self._histograms and not self._fill_histograms(values, samples):
             return False
-        for row, recipe in self._others:
-            values[row] = recipe.value(samples)
+        try:
+            for row, recipe in self._others:
+                values[row] = recipe.value(samples)
+        except ValueError:
+            return False
         return True
 
     def _fill_histograms(self, values: list[Any], samples: Sequence[float]) -> bool:

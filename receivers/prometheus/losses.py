@@ -15,7 +15,7 @@ class Reason(enum.Enum):
     TIMESTAMP_TOO_NEW = "a timestamp is over 10 minutes ahead"
     MIXED_TIMESTAMPS = "samples of one series have different timestamps; only those with the first are used"
     INVALID_BOUND = "the le of a bucket, or the quantile of a summary, is missing or not a number"
-    INVALID_HISTOGRAM = "a histogram's buckets fall, or its count does not fit its buckets or its sum"
+    INVALID_HISTOGRAM = "a histogram's buckets fall or do not fit its count or sum, or a count is out of range"
     UNUSED_CREATED = "a _created sample has no point to give a start time to"
     SCRAPE_FAILED = "the scrape failed"
 

@@ -11,9 +11,10 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.layout import MetricType
 from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histogram, PointValue, Summary
 from pipeline.exposition.lines import RawExemplar
-from pipeline.golang import to_uint64, unix_nanoseconds, wrap_unsigned
+from pipeline.golang import unix_nanoseconds, wrap_unsigned
 from receivers.prometheus.families import Role
 
+_COUNTED = (MetricType.HISTOGRAM, MetricType.SUMMARY)
 _ID_PATTERNS = {"trace_id": re.compile(r"(?!0+$)[0-9a-fA-F]{32}"), "span_id": re.compile(r"(?!0+$)[0-9a-fA-F]{16}")}
 
 
@@ -64,10 +65,12 @@ class Recipe:
             raise ValueError("it has no count")
         main, at_bounds = samples[self.main], [samples[sample] for sample in self.bounded]
         total = None if self.sum is None or self.is_stale else samples[self.sum]
+        if self.kind in _COUNTED and not self.is_stale and not 0 <= main < 2.0**64:
+            raise ValueError("its count is out of range")
         if self.kind == MetricType.SUMMARY:
             values = repeat(0.0) if self.is_stale else [value or 0.0 for value in at_bounds]  # No -0.
             return Summary(
-                0 if self.is_stale else to_uint64(main), total or 0.0, tuple(zip(self.bounds, values, strict=False))
+                0 if self.is_stale else int(main), total or 0.0, tuple(zip(self.bounds, values, strict=False))
             )
         if self.kind == MetricType.EXPONENTIAL_HISTOGRAM:  # Only a stale one has a recipe.
             return ExponentialHistogram(0, None, 0, 0, 0.0, Buckets(), Buckets())
@@ -79,8 +82,7 @@ class Recipe:
         counts = list(map(sub, running, (0.0, *running)))
         if not all(map(ge, counts, repeat(0.0))):
             raise ValueError("its buckets fall, or exceed its count")
-        whole = int if main < 2.0**64 else to_uint64
-        return Histogram(whole(main), total, self.bounds, tuple(map(whole, counts)))
+        return Histogram(int(main), total, self.bounds, tuple(map(int, counts)))
 
 
 def convert_exemplars(written: Iterable[RawExemplar], sample_time: int) -> tuple[Exemplar, ...]:

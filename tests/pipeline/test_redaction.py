@@ -94,6 +94,25 @@ def test_print_config_hides_a_secret_that_reads_as_a_number(token, printed, monk
     assert [one["value"] for one in shown["processors"]["resource"]["attributes"]] == ["xxxxx", 1234567]
 
 
+@pytest.mark.parametrize("token", ["[9876543a]", "{9876543a}", "a: 9876543a", "9876543e67"])
+def test_a_secret_that_reads_as_yaml_is_hidden_in_every_form(token, printed, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("TOKEN", token)
+    (tmp_path / "page").write_text("load 1\n")
+    config = config_with({}, {"resource": {"attributes": [{"action": "insert", "key": "a", "value": "${env:TOKEN}"}]}})
+
+    assert "876543" not in printed(config)
+    assert main(["explain", "--config", location(config), f"--input={tmp_path}/page"]) == 0
+    assert ("xxxxx" in (said := capsys.readouterr().out), "876543" in said) == (True, False)
+
+
+def test_a_syntax_error_hides_the_rest_of_a_secret_that_holds_a_quote(capsys, monkeypatch):
+    monkeypatch.setenv("TOKEN", 'ab"hunter2')
+    config = config_with({}, {"transform": {"metric_statements": [SETS_A_LABEL]}})
+
+    assert main(["validate", "--config", location(config)]) == 1
+    assert "hunter2" not in capsys.readouterr().err
+
+
 def test_an_error_hides_a_referenced_secret(capsys, monkeypatch):
     monkeypatch.setenv("TOKEN", SECRET)
     config = config_with({}, {"transform": {"metric_statements": [SETS_A_LABEL + " where"]}})

@@ -55,6 +55,19 @@ async def test_discovery_that_fails(status, source):
         assert (await warning_with(status, "refused"))["source"].startswith("prometheus")
 
 
+@pytest.mark.parametrize(("text", "message"), [(None, "No file matches"), ("[{", "Failed to discover")])
+async def test_file_discovery_is_shown_for_as_long_as_it_fails(status, text, message, tmp_path, caplog):
+    clock, file = ManualClock(), tmp_path / "targets.json"
+    if text:
+        file.write_text(text)
+    receivers = scraping(file_sd_configs=[{"files": [str(file)], "refresh_interval": "1h"}])
+    async with running(status.config(receivers), clock=clock):
+        await warning_with(status, message)
+        await clock.advance(900)
+        await warning_with(status, message)
+    assert len(logged(caplog, message)) == 1
+
+
 async def test_a_peer_that_rejects_a_part_of_each_request(status):
     async def answer(*_):
         return ExportMetricsServiceResponse(partial_success={"rejected_data_points": 1, "error_message": "too old"})

@@ -41,13 +41,14 @@ class _File:
     changed_at: float | None = None  # When a change that has not been taken up yet was first seen.
     read_at: float = -math.inf
     text_hash: int | None = None
+    error: str = ""  # Why the last read failed.
 
 
 class FileDiscoverer:
     def __init__(self, settings: FileSdSettings, context: Context) -> None:
         self._settings, self._clock, self._log = settings, context.clock, context.log
         self._files: dict[str, _File] = {}
-        self._is_first_look = True
+        self._is_first_look, self._has_matched = True, False
 
     async def run(self, publish: Publish) -> None:
         interval = min(_LOOK_INTERVAL, self._settings.refresh_interval)
@@ -55,18 +56,21 @@ class FileDiscoverer:
 
     async def _poll(self, publish: Publish) -> None:
         changes, failures = await asyncio.to_thread(self._look, self._clock.monotonic())
-        for path, error in failures.items():
-            self._log.warning(_FAILED, path=path, error=cause_of(error))
-        if self._is_first_look and not changes:
-            self._log.warning("No file matches file_sd_configs yet", files=self._settings.files)
+        for path, file in self._files.items():
+            if file.error:
+                self._log.once(is_new=path in failures).warning(_FAILED, path=path, error=file.error)
+        self._has_matched = self._has_matched or bool(changes)
+        if not self._has_matched:
+            log = self._log.once(is_new=self._is_first_look)
+            log.warning("No file matches file_sd_configs yet", files=self._settings.files)
         if changes or self._is_first_look:
             publish(changes)
         self._is_first_look = False
 
-    def _look(self, now: float) -> tuple[_Changes, dict[str, PipelineError]]:
+    def _look(self, now: float) -> tuple[_Changes, set[str]]:
         stamps = {path: _stamp(path) for pattern in self._settings.files for path in _matches(pattern)}
         changes: _Changes = {}
-        failures = {}
+        failures = set()
         for path in stamps | self._files:
             file = self._files.setdefault(path, _File())
             if not self._is_due(file, stamps.get(path), now):
@@ -77,8 +81,10 @@ class FileDiscoverer:
                 continue
             try:
                 changes |= self._read(path, file, now)
+                file.error = ""
             except PipelineError as error:
-                changes[path], failures[path] = None, error
+                changes[path], file.error = None, cause_of(error)
+                failures.add(path)
         return changes, failures
 
     def _is_due(self, file: _File, stamp: _Stamp, now: float) -> bool:

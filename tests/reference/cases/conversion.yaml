@@ -25,6 +25,7 @@ histogram:
       h_sum{m="odd",quantile="0.5"} 0
     - ""
 histogram_values_go_wrong:
+  we_differ: "We drop and count a point whose count is out of range."
   pages:
     - "# TYPE h histogram\nh_bucket{le=\"1\"} 1\nh_bucket{le=\"2\"} 2\nh_bucket{le=\"+Inf\"} 3\nh_count 3\nh_sum 1\n"
     - "# TYPE h histogram\nh_bucket{le=\"1\"} 5\nh_bucket{le=\"2\"} 2\nh_bucket{le=\"+Inf\"} 9\nh_count 9\nh_sum 1\n"

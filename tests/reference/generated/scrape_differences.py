@@ -49,6 +49,8 @@ def _has_difference(spec):
     for page in filter(None, pages):
         if limit and any(time > _FAR_AHEAD_MS for time in page.times_ms.values()):
             return True
+        if _has_count_out_of_range(page):
+            return True
         for _, note in page.shape.notes:
             types[note.family] |= {note.text} if note.word == "TYPE" else set()
     before = {}
@@ -106,6 +108,12 @@ def _is_misfiled(series, types):
     if suffix == "_created" and "counter" in types[base] and f"{base}_total" in types:
         return True
     return any(suffix not in _OWN_SUFFIXES.get(kind, ()) for kind in types[base] or {"unknown"})
+
+
+def _has_count_out_of_range(page):
+    readings = zip(page.shape.series, page.values, strict=False)
+    counts = (value for one, value in readings if isinstance(one, Series) and one.name.endswith("_count"))
+    return not all(0 <= count < 2**64 for count in counts)
 
 
 def _has_late_type(page):
