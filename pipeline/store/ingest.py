@@ -1,6 +1,6 @@
 """Takes batches, and reports on this process's own targets, into the store."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -9,10 +9,11 @@ from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.store.copies import Point
 from pipeline.store.honor_labels import UnwellRounds
 from pipeline.store.identity import Origin, Part, Sources, note_moved_attributes, origin_of
+from pipeline.store.kinds import flaw_of
 from pipeline.store.labels import Labels
-from pipeline.store.limits import LONGEST_INTERVAL, NEVER, markers_due_after, microseconds
+from pipeline.store.limits import LONGEST_INTERVAL, NEVER, SECOND, markers_due_after, microseconds
 from pipeline.store.plan import ROWS_PER_STEP, Plan, Planner, SourcePlan, at_row, live_series
-from pipeline.store.source import Health, Kind, Source
+from pipeline.store.source import REST_OF_A_ROUND, Health, Kind, Source
 from pipeline.store.store import Store
 from pipeline.store.targets import Outcome, Report
 from pipeline.store.timeline import FAR_AHEAD
@@ -120,7 +121,17 @@ class Ingest:
     ) -> Iterator[int]:
         store, source, now = self._store, plan.source, moment.now
         time = _time_of(chunk, plan, moment.wall)
-        shift = self._place(source, chunk, resource, sender, time, moment)
+        sender_id = self._sender_id(source, resource, sender)
+        is_repeat = source.timeline.is_repeat(sender_id, time, now, SECOND if plan.up_rows else REST_OF_A_ROUND)
+        if not is_repeat or _has_new_values(chunk, plan, time + source.timeline.shift):
+            shift = self._place(source, chunk, resource, sender, time, moment)
+            if plan.up_rows and source.group.kind is not Kind.OWN_TARGET:
+                source.timeline.note_scrape(time, now)
+        elif plan.up_rows and not source.copies:  # A retry.
+            self._on_skip("repeated_or_late", sum(len(series) for _, _, series in plan.runs))
+            return
+        else:  # Or a late part of a split scrape. Its points may be new, but it is no sign of life.
+            shift, now = source.timeline.place_repeat(sender_id), source.heard
         source.note_chunk(time, chunk.layout.size, now)
         source.note_sender()
         has_only_markers = source.group.kind is Kind.TARGET and _has_only_markers(chunk)
@@ -187,13 +198,18 @@ class Ingest:
         if resource is not source.resource and sender == job.sender and time + timeline.shift == timeline.newest:
             note_moved_attributes(self._store, job.name, source.resource, resource, only_labels=True)
         self._store.warm_up.note_sender(source, sender, now)
-        moved = self._store.moved_attributes.get(job.name)
-        collector = tuple([pair for pair in resource.items() if pair[0] not in moved]) if moved else resource
-        shift = timeline.place((sender, collector), time, *moment)
+        shift = timeline.place(self._sender_id(source, resource, sender), time, *moment)
         if source.is_shared(now) or (sender != job.sender and sender and job.sender):
             job.shared_at = now
         source.resource, job.sender = resource, sender
         return shift
+
+    def _sender_id(self, source: Source, resource: Labels, sender: str) -> Hashable:
+        """Only a target can have several senders."""
+        if source.group.kind is not Kind.TARGET:
+            return None
+        moved = self._store.moved_attributes.get(source.job.name)
+        return sender, tuple([pair for pair in resource.items() if pair[0] not in moved]) if moved else resource
 
     def _note_health(
         self, chunk: Chunk, plan: SourcePlan, time: int, shift: int, now: int, unwell: UnwellRounds
@@ -247,6 +263,18 @@ def _is_handed_over(source: Source, time: int, now: int) -> bool:
     if source.timeline.is_first_request:  # Then nothing tells how late they are.
         return now - source.heard <= markers_due_after(source.timeline.cadence or LONGEST_INTERVAL)
     return last >= time - source.interval > source.gone
+
+
+def _has_new_values(chunk: Chunk, plan: SourcePlan, time: int) -> bool:
+    """Then it is no retry: the Go Collector gives every scrape one time while a clock that was set back catches up."""
+    if time != plan.source.timeline.newest or plan.source.copies:
+        return False
+    return any(
+        one.times and one.times[-1] == time and value != one.values[-1] and not (flags or flaw_of(value, kind))
+        for kind, rows, series in plan.runs
+        if not (kind.is_counter or kind.is_delta or kind.part)
+        for one, value, flags in zip(series, rows.pick(chunk.values), spread(rows.pick_ints(chunk.flags)), strict=False)
+    )
 
 
 def _has_up(chunk: Chunk) -> bool:

@@ -21,7 +21,7 @@ from pipeline.store.timeline import Sender, Timeline
 if TYPE_CHECKING:
     from pipeline.store.series import Family, Metric, Series
 
-_REST_OF_A_ROUND = 12 * SECOND  # One scrape may come in several requests, a batch processor's timeout apart.
+REST_OF_A_ROUND = 12 * SECOND  # One scrape may come in several requests, a batch processor's timeout apart.
 _BATCH_TIMEOUT = SECOND // 4  # A little more than the batch processor's default.
 _SHARED_FOR = 3600 * SECOND  # The other collector may be cut off just when a target moves to it.
 
@@ -152,7 +152,7 @@ class Source:
 
     @property
     def rest_of_a_round(self) -> int:
-        return _REST_OF_A_ROUND if self.is_split else _BATCH_TIMEOUT
+        return REST_OF_A_ROUND if self.is_split else _BATCH_TIMEOUT
 
     @property
     def is_outdated_by_other(self) -> bool:

@@ -6,8 +6,9 @@ timestamps. That is good enough to put samples in order. It is not good enough f
 clock, and a rate compares only samples of one clock, without their shifts.
 """
 
+from array import array
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ _WHOLE_NUMBER = 0.05
 _MAX_SENDERS = 4
 _DRIFT = 2_000  # A clock may lose one part in this many, which NTP also allows for.
 _STEADY_REQUESTS = 2
+_SCRAPES_KEPT = 128  # A sending queue retries ten requests at once by default, and each may have several scrapes.
 
 
 class Clock(NamedTuple):
@@ -49,6 +51,9 @@ class Sender:
     repeats: int = 0  # Requests in a row with the same time.
     step: int = 0  # Between its last two rounds.
     waits: tuple[int, ...] = ()  # Between its last few requests. 0 stands for rounds that came together.
+    scrapes: "array[int]" = field(default_factory=lambda: array("q"))  # The times of its last `up`s, as they came.
+    latest_scrape: int = NEVER  # The highest ever, which spares a new one the search.
+    scraped_at: int = NEVER  # When the last of them came.
 
 
 class Timeline:
@@ -116,6 +121,27 @@ class Timeline:
                 self.unbroken_from = placed
             self.newest = placed
         return sender.clock.shift
+
+    def is_repeat(self, sender_id: Hashable, time: int, now: int, parts_within: int) -> bool:
+        """Whether that sender has given an `up` of that time, and this is not just the rest of its last scrape."""
+        sender = self._senders.get(sender_id)
+        if sender is None or time > sender.latest_scrape:
+            return False
+        return now - sender.scraped_at >= parts_within if time == sender.scrapes[-1] else time in sender.scrapes
+
+    def place_repeat(self, sender_id: Hashable) -> int:
+        """Gives what to add to its times. It says nothing of its sender's clock or interval."""
+        sender = self._senders[sender_id]
+        self.is_behind = self.is_behind if sender is self._last else self._is_beside_reference(sender, sender.heard)
+        self._last, self.offset_drop, self.is_first_request = sender, 0, False
+        return sender.clock.shift
+
+    def note_scrape(self, time: int, now: int) -> None:
+        """The last request had an `up`, whose time is always that of its scrape."""
+        if (sender := self._last) and not (sender.scrapes and sender.scrapes[-1] == time):
+            sender.scrapes.append(time)
+            del sender.scrapes[:-_SCRAPES_KEPT]
+            sender.latest_scrape, sender.scraped_at = max(sender.latest_scrape, time), now
 
     @property
     def has_usual_interval(self) -> bool:
