@@ -69,7 +69,7 @@ record: $(ENVIRONMENT) $(REFERENCE)
 
 compare: $(ENVIRONMENT) $(REFERENCE)
 	$(BIN)/python -m tests.reference.relay
-	$(BIN)/python -m tests.library.bridge
+	$(BIN)/python -m tests.pipeline.library.bridge
 	$(BIN)/python -m tests.reference.generated $(or $(ARGS),--seed 1 --cases 5000)
 
 reference: $(REFERENCE)

@@ -2,14 +2,14 @@
 
 import sys
 
+from pipeline.app_queues.host import Host
+from pipeline.app_queues.outbox import Outbox
 from pipeline.component import Component, Context
+from pipeline.component.description import Description
 from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.delivery.overflow import may_overflow
-from pipeline.description import Description
-from pipeline.embedding.host import Host
-from pipeline.embedding.outbox import Outbox
 from pipeline.errors import ConsumeError
 
 

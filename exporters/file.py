@@ -8,17 +8,17 @@ from io import FileIO
 from pathlib import Path
 from typing import Literal
 
-from pipeline.clock import Clock
 from pipeline.component import Context
 from pipeline.config.settings import Permissions, Settings, Size, require
 from pipeline.data.batch import Batch
-from pipeline.data.encode import encode_batch
-from pipeline.data.otlp_json import request_as_json
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.delivery.exporter import Exporter, Request
 from pipeline.delivery.outputs import Outputs
 from pipeline.errors import ConsumeError, StartError, describe
 from pipeline.net.compression import compress
+from pipeline.otlp.encode import encode_batch
+from pipeline.otlp.json_format import request_as_json
+from pipeline.runtime.clock import Clock
 
 _STAMP = "%Y-%m-%dT%H-%M-%S.%f"
 

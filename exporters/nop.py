@@ -1,10 +1,10 @@
 """Takes everything and does nothing with it."""
 
 from pipeline.component import Component, Context
+from pipeline.component.description import Description
 from pipeline.config.settings import Settings
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
-from pipeline.description import Description
 
 
 class NopSettings(Settings):

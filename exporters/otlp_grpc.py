@@ -18,16 +18,16 @@ from pipeline.delivery.exporter import Exporter, Request
 from pipeline.delivery.otlp import Packer, rejected_items
 from pipeline.delivery.settings import QueueSettings, RetrySettings
 from pipeline.errors import ConsumeError, StartError, TooLargeError, describe
-from pipeline.net import grpc_gzip
 from pipeline.net.address import host_and_port
 from pipeline.net.auth import find_authenticator
-from pipeline.net.grpc import channel_credentials, check_tls_versions, warn_of_curves
-from pipeline.net.grpc_fork import start_grpc
-from pipeline.net.grpc_proxy import Tunnel, tunnel_to
+from pipeline.net.grpc import pregzipped
+from pipeline.net.grpc.fork import start_grpc
+from pipeline.net.grpc.proxy import Tunnel, tunnel_to
+from pipeline.net.grpc.transport import channel_credentials, check_tls_versions, warn_of_curves
 from pipeline.net.settings import AuthSettings, ClientTlsSettings, Headers
-from pipeline.net.statuses import RETRYABLE_CODES
-from pipeline.redaction import Redactor
-from pipeline.tasks import Tasks
+from pipeline.otlp.statuses import RETRYABLE_CODES
+from pipeline.runtime.tasks import Tasks
+from pipeline.telemetry.redaction import Redactor
 from pipeline.version import USER_AGENT
 
 # gRPC's own two minutes would leave an autoscaler blind long after its peer is back.
@@ -113,7 +113,7 @@ class OtlpGrpcExporter(Exporter[bytes]):
         self._channel: grpc.aio.Channel | None = None
         self._channel_credentials: grpc.ChannelCredentials | None = None
         self._authenticator = find_authenticator(settings.auth, context, server=False)
-        self._gzips_itself = settings.compression == "gzip" and grpc_gzip.is_possible() and context.remember
+        self._gzips_itself = settings.compression == "gzip" and pregzipped.is_possible() and context.remember
         self._packer = Packer(partial(igzip.compress, compresslevel=1)) if self._gzips_itself else Packer()
         self._closing = Tasks(context.log)
 
@@ -169,7 +169,7 @@ class OtlpGrpcExporter(Exporter[bytes]):
         self._channel_credentials = credentials
         method = f"/{OTLP[self.context.signal].service}/Export"
         self._export: Callable[..., Awaitable[bytes]] = (
-            grpc_gzip.GzippedCalls(self._channel, method) if self._gzips_itself else self._channel.unary_unary(method)
+            pregzipped.GzippedCalls(self._channel, method) if self._gzips_itself else self._channel.unary_unary(method)
         )
 
     def _options(self) -> list[tuple[str, Any]]:

@@ -10,17 +10,17 @@ from yarl import URL
 from pipeline.component import Context
 from pipeline.config.settings import require
 from pipeline.data.batch import Batch
-from pipeline.data.otlp_json import request_as_json
 from pipeline.data.signals import ALL_SIGNALS, OTLP
 from pipeline.delivery.exporter import Exporter, Request
+from pipeline.delivery.http_peer import HttpPeer
 from pipeline.delivery.otlp import Packer, rejected_items
 from pipeline.delivery.settings import QueueSettings, RetrySettings
 from pipeline.errors import ConsumeError, TooLargeError
 from pipeline.net.compression import Compression, compress, is_compressed
-from pipeline.net.http_client import Response
-from pipeline.net.http_peer import HttpPeer
+from pipeline.net.http.client import Response
 from pipeline.net.settings import HttpClientSettings, Url
-from pipeline.net.statuses import GRPC_CODES
+from pipeline.otlp.json_format import request_as_json
+from pipeline.otlp.statuses import GRPC_CODES
 
 _CONTENT_TYPES = {"proto": "application/x-protobuf", "json": "application/json"}
 _NO_ENDPOINT = "is required, unless there is {}_endpoint"

@@ -2,8 +2,8 @@
 
 from ottl_grammar.functions import FUNCTIONS
 from ottl_grammar.functions.declare import Function
-from ottl_grammar.plugins import plugin_function, plugin_names
-from ottl_grammar.syntax import Call, OttlError, Span, Syntax
+from ottl_grammar.functions.plugins import plugin_function, plugin_names
+from ottl_grammar.parse.syntax import Call, OttlError, Span, Syntax
 from pipeline.errors import SettingError, suggestion
 from pipeline.processing.step import Level
 

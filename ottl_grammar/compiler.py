@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ottl_grammar import indexing, operators, paths, syntax
 from ottl_grammar.calls import find_function, match_arguments
-from ottl_grammar.contexts import ENUMS
-from ottl_grammar.fields import Field, Getter
+from ottl_grammar.contexts import ENUMS, paths
+from ottl_grammar.contexts.fields import Field, Getter
 from ottl_grammar.functions.declare import Function, Kind, Target
-from ottl_grammar.limits import bounded
+from ottl_grammar.parse import syntax
+from ottl_grammar.parse.syntax import OttlError, Syntax
 from ottl_grammar.readings import edits_a_reading, unless_marker
-from ottl_grammar.syntax import OttlError, Syntax
-from ottl_grammar.values import EvaluationError, expect
+from ottl_grammar.runtime import indexing, operators
+from ottl_grammar.runtime.limits import bounded
+from ottl_grammar.runtime.values import EvaluationError, expect
 from pipeline.errors import suggestion
 from pipeline.processing.step import Cursor, Level, Part
 

@@ -1,10 +1,10 @@
 """Statements and conditions that keep count, and tell a tracer what they do."""
 
-from ottl_grammar.fields import Getter
+from ottl_grammar.contexts.fields import Getter
 from pipeline.data.attributes import freeze
 from pipeline.processing.items import item_at
 from pipeline.processing.step import Cursor, Level
-from pipeline.rules.ledger import one
+from pipeline.rules.counters import one
 from pipeline.rules.rule import Advice, Name, Rule, Space
 
 _PLURALS = {Level.DATAPOINT: "points", Level.LOG: "log records", Level.SPANEVENT: "span events"}

@@ -4,25 +4,25 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Literal, NamedTuple, TypeAlias
 
-from ottl_grammar import syntax
 from ottl_grammar.compiler import Compiler
 from ottl_grammar.contexts import ENUMS, LEVELS
+from ottl_grammar.contexts.fields import Getter
+from ottl_grammar.contexts.paths import prefix_of
 from ottl_grammar.counting import counted_condition, counted_statement
-from ottl_grammar.fields import Getter
 from ottl_grammar.functions import FUNCTIONS
 from ottl_grammar.names import names_in
-from ottl_grammar.parser import parse
-from ottl_grammar.paths import prefix_of
+from ottl_grammar.parse import syntax
+from ottl_grammar.parse.parser import parse
+from ottl_grammar.parse.syntax import OttlError, Syntax
 from ottl_grammar.readings import names_a_reading
-from ottl_grammar.syntax import OttlError, Syntax
-from ottl_grammar.values import EvaluationError
+from ottl_grammar.runtime.values import EvaluationError
 from pipeline.config.settings import ANY_CASE, Settings
 from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError, SettingError, suggestion
 from pipeline.processing.step import LEVELS_OF, Cursor, Level, Problem, Step
-from pipeline.redaction import shown_setting
-from pipeline.rules.book import NOWHERE, Sheet
-from pipeline.rules.ledger import Ledger
+from pipeline.rules.counters import Ledger
+from pipeline.rules.registry import NOWHERE, Sheet
+from pipeline.telemetry.redaction import shown_setting
 
 ErrorMode: TypeAlias = Annotated[Literal["ignore", "silent", "propagate"], ANY_CASE]
 _Kind: TypeAlias = Literal["statement", "condition"]

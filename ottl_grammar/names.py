@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from ottl_grammar import paths, syntax
-from ottl_grammar.syntax import Syntax
+from ottl_grammar.contexts import paths
+from ottl_grammar.parse import syntax
+from ottl_grammar.parse.syntax import Syntax
 from pipeline.processing.step import POINT_LEVELS, Level
 from pipeline.rules.patterns import dropped, wants_of
 from pipeline.rules.rule import ANY_NAME, Name, Space, Want

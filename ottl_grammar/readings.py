@@ -1,8 +1,8 @@
 """Conditions on what a point measured. For a staleness marker they are neither true nor false."""
 
-from ottl_grammar import syntax
-from ottl_grammar.fields import Getter
-from ottl_grammar.paths import prefix_of
+from ottl_grammar.contexts.fields import Getter
+from ottl_grammar.contexts.paths import prefix_of
+from ottl_grammar.parse import syntax
 from pipeline.data.layout import NUMBER_TYPES, MetricType
 from pipeline.data.points import NO_RECORDED_VALUE
 

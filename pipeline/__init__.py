@@ -33,25 +33,25 @@ __all__ = [
 ]
 
 _HOMES = {
-    "collector": ("Collector",),
+    "library.collector": ("Collector",),
     "data.checks": ("DataError",),
     "data.points": ("ExponentialHistogram", "Histogram", "Summary"),
-    "editing": ("BatchView", "LogRecord", "Point", "Span", "SpanEvent"),
-    "parts.otlp": ("from_otlp", "to_otlp"),
-    "parts.ottl": ("Filter", "Transform"),
-    "parts.page": ("parse_page",),
-    "parts.records": ("from_records", "to_records"),
+    "data.batch_view": ("BatchView", "LogRecord", "Point", "Span", "SpanEvent"),
+    "library.otlp": ("from_otlp", "to_otlp"),
+    "library.ottl": ("Filter", "Transform"),
+    "library.page": ("parse_page",),
+    "library.records": ("from_records", "to_records"),
 }
 
 if TYPE_CHECKING:
-    from pipeline.collector import Collector
+    from pipeline.data.batch_view import BatchView, LogRecord, Point, Span, SpanEvent
     from pipeline.data.checks import DataError
     from pipeline.data.points import ExponentialHistogram, Histogram, Summary
-    from pipeline.editing import BatchView, LogRecord, Point, Span, SpanEvent
-    from pipeline.parts.otlp import from_otlp, to_otlp
-    from pipeline.parts.ottl import Filter, Transform
-    from pipeline.parts.page import parse_page
-    from pipeline.parts.records import from_records, to_records
+    from pipeline.library.collector import Collector
+    from pipeline.library.otlp import from_otlp, to_otlp
+    from pipeline.library.ottl import Filter, Transform
+    from pipeline.library.page import parse_page
+    from pipeline.library.records import from_records, to_records
 else:  # Out of a type checker's sight, or it would take any name for one of ours.
 
     def __getattr__(name: str) -> object:

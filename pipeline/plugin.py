@@ -6,11 +6,11 @@ from typing import TypeVar
 from pipeline.component import Component, Context, Intake, Listener, Source
 from pipeline.config.settings import Duration, Secret, Settings
 from pipeline.data.batch import Batch
+from pipeline.data.batch_view import BatchView
 from pipeline.delivery.exporter import Exporter, Request
 from pipeline.delivery.settings import QueueSettings, RetrySettings
-from pipeline.editing import BatchView
 from pipeline.errors import ConsumeError, SettingError, StartError
-from pipeline.tasks import Tasks
+from pipeline.runtime.tasks import Tasks
 
 __all__ = [
     "Batch",

@@ -14,11 +14,11 @@ from opentelemetry.sdk.metrics.view import Aggregation
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace import export as traces
 
-from pipeline.collector import Collector, host_of
-from pipeline.embedding import origin
+from pipeline.app_queues import origin
 from pipeline.errors import PipelineError
-from pipeline.log import to_python_logging
-from pipeline.parts.otlp import Request, decoded
+from pipeline.library.collector import Collector, host_of
+from pipeline.library.otlp import Request, decoded
+from pipeline.telemetry.log import to_python_logging
 
 __all__ = ["LogRecordExporter", "MetricExporter", "SpanExporter"]
 

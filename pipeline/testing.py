@@ -10,12 +10,12 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from typing import Any
 from unittest import mock
 
-from pipeline.clock import Clock
 from pipeline.config.inline import from_data
 from pipeline.data.batch import Batch
-from pipeline.editing import BatchView
-from pipeline.gates import DEFAULTS, REMEMBER
-from pipeline.service.blueprint import load
+from pipeline.data.batch_view import BatchView
+from pipeline.runtime.clock import Clock
+from pipeline.runtime.feature_gates import DEFAULTS, REMEMBER
+from pipeline.service.config import load
 from pipeline.service.service import Service
 
 __all__ = ["eventually", "own_metrics", "running"]

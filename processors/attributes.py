@@ -5,7 +5,7 @@ from pipeline.config.settings import Settings
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.errors import within
 from pipeline.processing.actions import Action, compile_actions
-from pipeline.processing.choosing import Criterion, Match, choice_of, likely_signal
+from pipeline.processing.include_exclude import Criterion, Match, choice_of, likely_signal
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import POINT_LEVELS, Cursor, Part, Step
 

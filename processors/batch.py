@@ -3,17 +3,17 @@
 import asyncio
 
 from pipeline.component import Context, Source, meter_for
+from pipeline.component.description import Description
 from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch
-from pipeline.data.sealed import Piece, batch_of, pieces_of
 from pipeline.data.signals import ALL_SIGNALS
-from pipeline.data.split import split
 from pipeline.delivery.joining import sized
 from pipeline.delivery.overflow import Overflow
-from pipeline.description import Description
 from pipeline.errors import ConsumeError, Refusal
-from pipeline.meters import Count, Meter
-from pipeline.tasks import Tasks
+from pipeline.otlp.passthrough import Piece, batch_of, pieces_of
+from pipeline.otlp.split import split
+from pipeline.runtime.tasks import Tasks
+from pipeline.telemetry.meters import Count, Meter
 
 _SIZES = (10, 25, 50, 75, 100, 250, 500, 750, *range(1000, 10001, 1000), 20000, 30000, 50000, 100000)
 _SEND_SIZE = Meter("processor_batch_batch_send_size", "histogram", "Points in each batch that was sent.", bounds=_SIZES)

@@ -9,12 +9,12 @@ from pipeline.config.settings import ANY_CASE, Duration, Settings, require
 from pipeline.data.layout import MetricType, Temporality
 from pipeline.data.view import MetricView, PointView
 from pipeline.errors import within
-from pipeline.processing.deltas import exponential_delta, histogram_delta, number_delta
-from pipeline.processing.identity import identity
+from pipeline.metricmath.deltas import exponential_delta, histogram_delta, number_delta
+from pipeline.metricmath.identity import identity
+from pipeline.metricmath.staleness import is_marker, mark_stale
 from pipeline.processing.matching import name_matcher
 from pipeline.processing.processor import StepProcessor
-from pipeline.processing.series import SeriesStates
-from pipeline.processing.staleness import is_marker, mark_stale
+from pipeline.processing.series_state import SeriesStates
 from pipeline.processing.step import Cursor, Level, Step, dropped
 
 _TYPE_NAMES = {

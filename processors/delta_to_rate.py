@@ -4,8 +4,8 @@ from pipeline.component import Context
 from pipeline.config.settings import Settings, require
 from pipeline.data.layout import MetricType, Temporality
 from pipeline.data.view import PointView
+from pipeline.metricmath.staleness import is_marker, mark_stale
 from pipeline.processing.processor import StepProcessor
-from pipeline.processing.staleness import is_marker, mark_stale
 from pipeline.processing.step import Cursor, Level, Part, Problem, Step, dropped
 
 _NO_VALUE = "Dropped points that have no value"

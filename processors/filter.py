@@ -7,16 +7,16 @@ from ottl_grammar.groups import ErrorMode, Group, condition_steps, level_of
 from pipeline.component import Context
 from pipeline.config.settings import Settings, require
 from pipeline.data.batch import Batch
+from pipeline.data.enum_names import SEVERITIES
 from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import within
-from pipeline.meters import Meter
-from pipeline.processing.choosing import Criterion, Match, Severity, all_of, choice_of, criterion
+from pipeline.processing.include_exclude import Criterion, Match, Severity, all_of, choice_of, criterion
 from pipeline.processing.lists import name_step, record_step, resource_step
 from pipeline.processing.matching import AttributeRule, MatchSettings
 from pipeline.processing.processor import StepProcessor
-from pipeline.processing.record_names import SEVERITIES
 from pipeline.processing.step import Level, Step
-from pipeline.rules.book import NOWHERE, Sheet
+from pipeline.rules.registry import NOWHERE, Sheet
+from pipeline.telemetry.meters import Meter
 
 _FILTERED: dict[Signal, Meter] = {
     "metrics": Meter("processor_filter_datapoints_filtered", "counter", "Metric points that the filter dropped."),

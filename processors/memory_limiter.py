@@ -6,10 +6,10 @@ from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.delivery.overflow import may_overflow
 from pipeline.errors import ConsumeError
-from pipeline.meters import Meter
-from pipeline.processing import memory
 from pipeline.processing.processor import StepProcessor
-from pipeline.tasks import Tasks
+from pipeline.runtime import memory
+from pipeline.runtime.tasks import Tasks
+from pipeline.telemetry.meters import Meter
 
 _MIB = 1 << 20
 _ACCEPTED = Meter("processor_memory_limiter_accepted_metric_points", "counter", "Metric points that were let through.")

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from pipeline import golang
+from pipeline import gocompat
 from pipeline.component import Context
 from pipeline.config.settings import Duration, Settings, require
 from pipeline.data.batch import Batch, Chunk
@@ -13,13 +13,13 @@ from pipeline.data.layout import NUMBER_TYPES, MetricType, Temporality
 from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.data.view import MetricView, PointView
 from pipeline.errors import within
-from pipeline.processing.identity import identity
+from pipeline.gocompat.regex import compile_regex
+from pipeline.metricmath.identity import identity
+from pipeline.metricmath.resets import since, was_reset
+from pipeline.metricmath.staleness import has_reading
 from pipeline.processing.processor import StepProcessor
-from pipeline.processing.resets import since, was_reset
-from pipeline.processing.series import SeriesStates
-from pipeline.processing.staleness import has_reading
+from pipeline.processing.series_state import SeriesStates
 from pipeline.processing.step import Cursor, Journal, Level, Step, dropped
-from pipeline.regex import compile_regex
 
 _RESET_LEAD_NS = 1_000_000  # A series that was reset is taken to have begun this long before its point.
 _LATE = "Dropped points that came after a newer one, and from which no initial point can be taken off"
@@ -84,7 +84,7 @@ class MetricStartTimeProcessor(StepProcessor):
                 if descriptor.type in NUMBER_TYPES:
                     for seconds, _, _, flags, _ in chunk.rows(row, row + len(points)):
                         if seconds is not None and not flags & NO_RECORDED_VALUE:
-                            return golang.unix_nanoseconds(float(seconds))
+                            return gocompat.unix_nanoseconds(float(seconds))
                 return None
             row += len(points)
         return None
@@ -122,7 +122,7 @@ class MetricStartTimeProcessor(StepProcessor):
         if has_reading(point):
             if was_reset(value, series.last):
                 series.before_reset = replace(series, before_reset=None)
-                series.start_time, series.first = golang.wrap_unsigned(point.time - _RESET_LEAD_NS), None
+                series.start_time, series.first = gocompat.wrap_unsigned(point.time - _RESET_LEAD_NS), None
             point.value, series.last, series.time = since(value, series.first), value, point.time
         point.start_time = series.start_time
         return True

@@ -10,11 +10,11 @@ from pipeline.config.settings import Settings, require
 from pipeline.data.attributes import Attributes
 from pipeline.data.layout import NUMBER_TYPES
 from pipeline.data.view import MetricView, PointView
-from pipeline.gates import MATCH_ATTRIBUTES
-from pipeline.processing.identity import identity
+from pipeline.metricmath.identity import identity
+from pipeline.metricmath.staleness import has_reading, is_marker, mark_stale
 from pipeline.processing.processor import StepProcessor
-from pipeline.processing.staleness import has_reading, is_marker, mark_stale
 from pipeline.processing.step import Cursor, Journal, Level, Part, Step, dropped
+from pipeline.runtime.feature_gates import MATCH_ATTRIBUTES
 
 _NO_VALUE = "Made no point where an operand has no value"
 _NO_PARTNER = "Made no point where no point of metric2 has the same labels"

@@ -17,17 +17,17 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from ottl_grammar.groups import ErrorMode
-from pipeline import foreign
 from pipeline.component import Context
 from pipeline.config.node import HiddenKey, Node
 from pipeline.config.settings import Codec, Settings, require
 from pipeline.data.batch import Batch
+from pipeline.data.batch_view import BatchView, DataError
 from pipeline.data.signals import ALL_SIGNALS
-from pipeline.editing import BatchView, DataError
 from pipeline.errors import ConsumeError, SettingError, suggestion, within
-from pipeline.foreign_thread import ForeignThread
 from pipeline.processing.processor import StepProcessor
-from pipeline.redaction import REDACTED
+from pipeline.runtime import user_code
+from pipeline.runtime.user_code_thread import ForeignThread
+from pipeline.telemetry.redaction import REDACTED
 
 _NAME = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 _QUIET_SECONDS = 60.0  # After a failure has been logged, more like it are only counted.
@@ -142,7 +142,7 @@ class PythonProcessor(StepProcessor):
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
                 raise  # Ctrl-C in a rehearsal.
-            return _Failure((type(error), foreign.place(error)), error)
+            return _Failure((type(error), user_code.place(error)), error)
 
     def _tell_stuck(self, place: str) -> None:
         message = "The function is still at work and its processor must stop, so the batches that wait are refused"
@@ -162,9 +162,9 @@ class PythonProcessor(StepProcessor):
         self._untold[kind] += 1
         if now < self._quiet_until.get(kind, -math.inf):
             return
-        fields = {"function": self._name, "error": foreign.failure(error), "times": self._untold.pop(kind)}
+        fields = {"function": self._name, "error": user_code.failure(error), "times": self._untold.pop(kind)}
         if kind not in self._quiet_until and kind[1]:
-            fields["traceback"] = foreign.own_traceback(error)
+            fields["traceback"] = user_code.own_traceback(error)
         if fields["error"] == "ValueError: cannot convert float NaN to integer":
             fields["hint"] = "the value of a point that ends its series is NaN; see point.stale"
         self._quiet_until[kind] = now + _QUIET_SECONDS
@@ -176,10 +176,10 @@ def _import(name: str) -> Any:
     _look_in_the_working_directory(module_name.partition(".")[0])
     try:
         found: Any = importlib.import_module(module_name)
-    except foreign.FAILURES as error:
+    except user_code.FAILURES as error:
         if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
             raise SettingError(f'there is no module "{module_name}" in {Path.cwd()} or on Python\'s path') from None
-        raise SettingError(f'"{module_name}" cannot be imported: {foreign.failure_and_place(error)}') from None
+        raise SettingError(f'"{module_name}" cannot be imported: {user_code.failure_and_place(error)}') from None
     holder = getattr(found, "__file__", None) or module_name
     for part in path.split("."):
         require(hasattr(found, part), f'{holder} has no "{path}"{suggestion(part, dir(found))}')

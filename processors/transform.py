@@ -9,7 +9,7 @@ from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import within
 from pipeline.processing.step import Step
 from pipeline.processing.tracking import TrackingProcessor
-from pipeline.rules.book import NOWHERE, Sheet
+from pipeline.rules.registry import NOWHERE, Sheet
 
 
 class StatementGroup(Group):

@@ -1,10 +1,10 @@
 """Takes what the program around an embedded collector sends."""
 
+from pipeline.app_queues.host import Host
+from pipeline.app_queues.inbox import Inbox
 from pipeline.component import Context, Intake, Source
 from pipeline.config.settings import Settings
 from pipeline.data.signals import ALL_SIGNALS
-from pipeline.embedding.host import Host
-from pipeline.embedding.inbox import Inbox
 
 
 class AppReceiverSettings(Settings):

@@ -6,7 +6,7 @@ import grpc
 import pytest
 from packaging.utils import canonicalize_name
 
-from pipeline.net import grpc_gzip
+from pipeline.net.grpc import pregzipped
 from tests.support.dependencies import DEPENDENCIES
 from tests.support.process import ROOT
 
@@ -29,4 +29,4 @@ def test_the_lock_has_only_exact_releases_with_hashes_and_names_no_index():
 
 def test_the_locked_grpcio_is_one_that_we_gzip_for(monkeypatch):
     monkeypatch.setattr(grpc, "__version__", PINS["grpcio"])
-    assert grpc_gzip.is_possible()
+    assert pregzipped.is_possible()

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from pipeline.cli.rehearsal import Rehearsal
-from pipeline.cli.rehearsal.pages import Page
-from pipeline.gates import COUNT_RULES, DEFAULTS
-from pipeline.service.blueprint import load
+from pipeline.runtime.feature_gates import COUNT_RULES, DEFAULTS
+from pipeline.service.config import load
+from pipeline.simulation import Rehearsal
+from pipeline.simulation.pages import Page
 from tests.support.allocator import COLLECTOR, Allocator, group, served_job
 from tests.support.peers import Sink, eventually, http_server, page
 from tests.support.rig import location, logged, pipeline, running, scraping

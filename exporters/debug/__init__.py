@@ -12,8 +12,8 @@ from pipeline.data.signals import ALL_SIGNALS, OTLP
 from pipeline.delivery.exporter import Exporter, Request
 from pipeline.delivery.outputs import Outputs
 from pipeline.delivery.settings import QueueSettings
-from pipeline.log import Log, Sampler, bare_line
-from pipeline.writer import Writer
+from pipeline.telemetry.log import Log, Sampler, bare_line
+from pipeline.telemetry.writer import Writer
 
 _RENDERERS = {"normal": normal.render, "detailed": detailed.render}
 

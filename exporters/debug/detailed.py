@@ -9,9 +9,9 @@ from exporters.debug.buckets import bounded
 from exporters.debug.fields import ARROW, INNER_ARROW, block, moment
 from exporters.debug.records import record_text
 from pipeline.data.batch import Batch, Chunk, spread
+from pipeline.data.interning import shared
 from pipeline.data.layout import TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Resource, Scope
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, ExponentialHistogram, Histogram, PointValue, Summary
-from pipeline.data.sharing import shared
 from pipeline.data.text import fixed_float_text as decimal
 from pipeline.data.text import value_text
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from pipeline.data.attributes import Attributes, Value
 from pipeline.data.text import value_text
-from pipeline.golang import wrap_signed
+from pipeline.gocompat import wrap_signed
 
 ARROW = "     -> "
 INNER_ARROW = "     " + ARROW

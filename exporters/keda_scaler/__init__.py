@@ -13,22 +13,22 @@ from exporters.keda_scaler.selections import Selections
 from exporters.keda_scaler.side_loop import SideLoop
 from exporters.keda_scaler.source_report import SourceReport
 from pipeline.component import Context, Listener
+from pipeline.component.description import Description, Overview
 from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch
 from pipeline.delivery.exporter import Exporter, Request
-from pipeline.description import Description, Overview
 from pipeline.errors import SettingError
-from pipeline.meters import Meter
-from pipeline.net.grpc import GrpcServer, check_tls_versions
-from pipeline.net.http_server import HttpServer
+from pipeline.net.grpc.transport import GrpcServer, check_tls_versions
+from pipeline.net.http.server import HttpServer
 from pipeline.net.settings import HttpServerSettings, ServerTlsSettings
+from pipeline.runtime.tasks import Tasks
 from pipeline.store.ingest import Ingest, Moment
 from pipeline.store.limits import Limits, microseconds
 from pipeline.store.store import Store
 from pipeline.store.sweep import Sweep
 from pipeline.store.targets import Report, ScrapeTargets
 from pipeline.store.write import SKIPS
-from pipeline.tasks import Tasks
+from pipeline.telemetry.meters import Meter
 
 _HELD = Meter("scaler_series", "gauge", "Series that the scaler holds, ended and held ones too.")
 _SKIPPED = Meter("scaler_skipped_samples", "counter", "Samples that the scaler did not store.")

@@ -6,7 +6,7 @@ from itertools import islice
 
 from exporters.keda_scaler.selection import Selection, is_unwell
 from pipeline.errors import suggestion
-from pipeline.rules.likeness import is_respelling, is_typo, other_names
+from pipeline.rules.similarity import is_respelling, is_typo, other_names
 from pipeline.store.limits import SECOND
 from pipeline.store.selector import Matcher, MetricKey, Selector
 from pipeline.store.series import Metric

@@ -12,10 +12,10 @@ from exporters.keda_scaler.selections import Selections
 from exporters.keda_scaler.source_report import SourceReport
 from exporters.keda_scaler.trigger import Trigger, target_value
 from pipeline.component import Context
-from pipeline.description import QueryState, SeriesState
-from pipeline.meters import Meter
+from pipeline.component.description import QueryState, SeriesState
 from pipeline.store.limits import SECOND, microseconds
 from pipeline.store.store import Store
+from pipeline.telemetry.meters import Meter
 
 _VALUE = Meter("scaler_query_value", "gauge", "The last answer to a trigger; NaN if it had none.")
 _MATCHES = Meter("scaler_query_matches", "gauge", "Series behind the last answer to a trigger.")

@@ -2,7 +2,7 @@
 
 from google.protobuf import descriptor_pb2
 
-from pipeline.protos import describe_messages, message_classes
+from pipeline.protobuf.descriptors import describe_messages, message_classes
 
 SERVICE = "externalscaler.ExternalScaler"
 

@@ -16,8 +16,8 @@ from exporters.keda_scaler.answers import Answers
 from exporters.keda_scaler.evaluate import UnknownError
 from exporters.keda_scaler.query import QueryError
 from exporters.keda_scaler.trigger import Trigger, read_trigger
-from pipeline.log import Log
-from pipeline.tasks import log_fault
+from pipeline.runtime.tasks import log_fault
+from pipeline.telemetry.log import Log
 
 _Call: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
 

@@ -11,8 +11,9 @@ from exporters.keda_scaler.evaluate import UnknownError
 from exporters.keda_scaler.over_time import OPERATIONS, over_time
 from exporters.keda_scaler.query import QueryError
 from exporters.keda_scaler.trigger import unknown_operation
-from pipeline.clock import Clock
-from pipeline.net import limits, web
+from pipeline.net import limits
+from pipeline.net.http.server import web
+from pipeline.runtime.clock import Clock
 from pipeline.store.limits import SECOND, microseconds
 from pipeline.store.series import Metric, Series
 from pipeline.store.store import Store

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
 from pipeline.errors import PipelineError, SettingError, suggestion
-from pipeline.regex import compile_regex
+from pipeline.gocompat.regex import compile_regex
 from pipeline.store.labels import escaped
 from pipeline.store.selector import Matcher, Selector
 

@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from concurrent.futures import Future
 from typing import Any
 
-from pipeline.tasks import fastest_loop
+from pipeline.runtime.tasks import fastest_loop
 
 
 class SideLoop:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from exporters.keda_scaler.selections import Selections
 from pipeline.component import Context
-from pipeline.meters import Meter
 from pipeline.store.limits import NEVER, SECOND, microseconds
 from pipeline.store.source import Health, Kind, Source
 from pipeline.store.store import Store
+from pipeline.telemetry.meters import Meter
 
 _SOURCES = Meter("scaler_sources", "gauge", "Scrape targets and OTLP senders that the scaler knows, by state.")
 _HELD_SINCE = Meter("scaler_source_held_since", "gauge", "When a held source was last read, in seconds since 1970.")

@@ -14,13 +14,12 @@ from pipeline.data.batch import Batch, Chunk
 from pipeline.delivery.exporter import Exporter, Request
 from pipeline.delivery.problems import IDENTICAL, IDENTICAL_MESSAGE, Problems
 from pipeline.delivery.settings import QueueSettings
-from pipeline.exposition.names import UTF8_STRATEGIES, Strategy
-from pipeline.exposition.translate import ResourceLabelSettings, Translator, resource_label_settings
-from pipeline.meters import Meter
-from pipeline.net import web
-from pipeline.net.http_server import HttpServer
+from pipeline.net.http.server import HttpServer, web
 from pipeline.net.settings import HttpServerSettings
-from pipeline.tasks import Tasks
+from pipeline.prometheus.names import UTF8_STRATEGIES, Strategy
+from pipeline.prometheus.translate import ResourceLabelSettings, Translator, resource_label_settings
+from pipeline.runtime.tasks import Tasks
+from pipeline.telemetry.meters import Meter
 
 _Planned: TypeAlias = list[tuple[Plan, Chunk]]
 

@@ -11,9 +11,9 @@ from exporters.prometheus.series import HIDDEN, Family, Series
 from exporters.prometheus.store import Entry
 from pipeline.data.points import Exemplar, Histogram, Number, Summary
 from pipeline.data.text import float_text
-from pipeline.exposition.translate import trace_labels
-from pipeline.exposition.write import help_text, label_text, legacy_metric_name, quoted
-from pipeline.golang import parse_float
+from pipeline.gocompat import parse_float
+from pipeline.prometheus.translate import trace_labels
+from pipeline.prometheus.write import help_text, label_text, legacy_metric_name, quoted
 
 _OPEN_METRICS = "application/openmetrics-text"
 _SUFFIXES = {"histogram": ("_count", "_sum", "_bucket"), "summary": ("_count", "_sum")}

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from pipeline.data.attributes import Attributes, Value
 from pipeline.data.layout import TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Resource, Temporality
-from pipeline.exposition.names import UntranslatableError
-from pipeline.exposition.translate import TARGET_INFO, Labels, Translator, fingerprint, identity, joined
-from pipeline.exposition.write import label_text
+from pipeline.prometheus.names import UntranslatableError
+from pipeline.prometheus.translate import TARGET_INFO, Labels, Translator, fingerprint, identity, joined
+from pipeline.prometheus.write import label_text
 
 _KINDS = {
     MetricType.GAUGE: "gauge",

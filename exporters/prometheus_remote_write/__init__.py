@@ -15,15 +15,15 @@ from pipeline.component import Context
 from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch
 from pipeline.delivery.exporter import Exporter, Request
+from pipeline.delivery.http_peer import HttpPeer
 from pipeline.delivery.problems import IDENTICAL, IDENTICAL_MESSAGE, Problems
 from pipeline.delivery.settings import QueueSettings, RetrySettings
 from pipeline.errors import ConsumeError, SettingError, TooLargeError
-from pipeline.exposition.names import UTF8_STRATEGIES, Strategy, UntranslatableError, escaped_name
-from pipeline.exposition.translate import ResourceLabelSettings, Translator, resource_label_settings
-from pipeline.gates import RETRY_ON_429
-from pipeline.meters import Meter
-from pipeline.net.http_peer import HttpPeer
 from pipeline.net.settings import HttpClientSettings
+from pipeline.prometheus.names import UTF8_STRATEGIES, Strategy, UntranslatableError, escaped_name
+from pipeline.prometheus.translate import ResourceLabelSettings, Translator, resource_label_settings
+from pipeline.runtime.feature_gates import RETRY_ON_429
+from pipeline.telemetry.meters import Meter
 
 _HEADERS = [
     ("Content-Type", "application/x-protobuf"),

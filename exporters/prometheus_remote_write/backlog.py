@@ -1,7 +1,7 @@
 """Notices a queue that keeps growing, long before it is full."""
 
 from pipeline.component import Context
-from pipeline.meters import Meter
+from pipeline.telemetry.meters import Meter
 
 _GROWING = Meter(
     "exporter_prometheusremotewrite_backlog_growths", "counter", "Half minutes in which the backlog kept growing."

@@ -9,11 +9,11 @@ from itertools import accumulate
 from exporters.prometheus_remote_write import messages
 from exporters.prometheus_remote_write.history import History
 from exporters.prometheus_remote_write.plan import Compound, Numbers, Plan
-from pipeline.data import wire
 from pipeline.data.batch import Chunk
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, Histogram, Summary
 from pipeline.data.text import plain_float_text
-from pipeline.exposition.names import UntranslatableError
+from pipeline.otlp import wire
+from pipeline.prometheus.names import UntranslatableError
 
 _series_opening = lru_cache(maxsize=4096)(partial(wire.opening, 1))
 

@@ -7,8 +7,8 @@ from exporters.prometheus_remote_write import messages
 from pipeline.data.attributes import Attributes
 from pipeline.data.layout import NUMBER_TYPES, TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Temporality
 from pipeline.data.text import value_text
-from pipeline.exposition.names import UntranslatableError
-from pipeline.exposition.translate import Labels, Translator, fingerprint, identity, joined
+from pipeline.prometheus.names import UntranslatableError
+from pipeline.prometheus.translate import Labels, Translator, fingerprint, identity, joined
 
 
 class LabelBytes:

@@ -4,10 +4,10 @@ import math
 from typing import Annotated, Any, Literal, TypeAlias
 
 from ottl_grammar.functions.declare import Each, Fixed, Kind, function
-from ottl_grammar.operators import comparison
-from ottl_grammar.values import EvaluationError, Opaque, expect, expect_list, stored, type_name
+from ottl_grammar.runtime.operators import comparison
+from ottl_grammar.runtime.values import EvaluationError, Opaque, expect, expect_list, stored, type_name
 from pipeline.data.text import value_text
-from pipeline.golang import to_bytes
+from pipeline.gocompat import to_bytes
 
 _List: TypeAlias = Annotated[list[Any], Kind(expect_list)]  # Unlike other list parameters, it takes no nil.
 _equal = comparison("==")

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args, get_origin, get_type_hints
 
-from ottl_grammar.fields import Field
-from ottl_grammar.time_text import rfc3339_text
-from ottl_grammar.values import Duration, EvaluationError, Id, Time, expect, expect_list, type_name
+from ottl_grammar.contexts.fields import Field
+from ottl_grammar.runtime.time_text import rfc3339_text
+from ottl_grammar.runtime.values import Duration, EvaluationError, Id, Time, expect, expect_list, type_name
 from pipeline.data.text import float_text, json_text
 from pipeline.errors import SettingError, suggestion
+from pipeline.gocompat.regex import Regex, compile_regex
 from pipeline.processing.step import Cursor, Level, Part
-from pipeline.regex import Regex, compile_regex
 
 _Body = TypeVar("_Body", bound=Callable[..., Any])
 _Literal = TypeVar("_Literal")

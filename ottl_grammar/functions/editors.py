@@ -3,7 +3,7 @@
 from typing import Any
 
 from ottl_grammar.functions.declare import ABSENT, Arguments, Each, Target, function
-from ottl_grammar.values import Duration, EvaluationError, Id, Opaque, Time, expect_list, type_name
+from ottl_grammar.runtime.values import Duration, EvaluationError, Id, Opaque, Time, expect_list, type_name
 
 _APPENDABLE = (str, bool, int, float, bytes, list)
 

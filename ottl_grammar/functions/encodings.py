@@ -15,8 +15,8 @@ import mmh3
 import xxhash
 
 from ottl_grammar.functions.declare import Kind, function
-from ottl_grammar.values import EvaluationError, Id, expect
-from pipeline.golang import from_bytes, to_bytes, wrap_signed
+from ottl_grammar.runtime.values import EvaluationError, Id, expect
+from pipeline.gocompat import from_bytes, to_bytes, wrap_signed
 from pipeline.processing.step import Part
 
 _BASE64 = {"base64": b"+/", "base64-raw": b"+/", "base64-url": b"-_", "base64-raw-url": b"-_"}

@@ -6,8 +6,8 @@ import re
 from typing import Any, Literal
 
 from ottl_grammar.functions.declare import Arguments, Fixed, function
-from ottl_grammar.limits import within_room
-from ottl_grammar.values import EvaluationError, stored
+from ottl_grammar.runtime.limits import within_room
+from ottl_grammar.runtime.values import EvaluationError, stored
 from pipeline.data.text import value_text
 
 _DEEPEST_JSON = 25  # Protobuf readers stop at 100 messages, and a level of a map takes three.

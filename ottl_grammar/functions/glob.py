@@ -3,9 +3,9 @@
 import re
 from functools import lru_cache
 
-from ottl_grammar.values import EvaluationError
+from ottl_grammar.runtime.values import EvaluationError
 from pipeline.errors import SettingError
-from pipeline.regex import Regex
+from pipeline.gocompat.regex import Regex
 
 _TOKEN = re.compile(r"\\(?P<escaped>.?)|\[(?P<negated>!?)(?P<members>(?:\\.|[^\]\\])*)\]|.", re.DOTALL)
 _WILDCARDS = {"*": ".*", "?": "."}

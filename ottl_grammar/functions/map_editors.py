@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from ottl_grammar.functions.declare import Arguments, EditedMap, Fixed, NotNil, Target, function
-from ottl_grammar.limits import measured, require_depth, require_room
-from ottl_grammar.values import expect, stored
+from ottl_grammar.runtime.limits import measured, require_depth, require_room
+from ottl_grammar.runtime.values import expect, stored
 from pipeline.data.text import value_text
-from pipeline.golang import from_bytes, to_bytes
-from pipeline.regex import Regex
+from pipeline.gocompat import from_bytes, to_bytes
+from pipeline.gocompat.regex import Regex
 
 
 @function("delete_key", {'delete_key(attributes, "pod")': 'attributes["pod"] == nil'})

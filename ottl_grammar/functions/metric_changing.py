@@ -7,10 +7,11 @@ from typing import Annotated, Any, TypeAlias, get_args
 from ottl_grammar.functions.declare import Fixed, Kind, function
 from ottl_grammar.functions.metric_kinds import ON_METRIC, TemporalityName, Words, list_of, one_of, touching
 from ottl_grammar.functions.scalars import as_double
-from ottl_grammar.values import EvaluationError, expect
+from ottl_grammar.runtime.values import EvaluationError, expect
 from pipeline.data.layout import MetricType
-from pipeline.processing import aggregation, distributions
-from pipeline.processing.scaling import scale_point
+from pipeline.metricmath import distributions
+from pipeline.metricmath.scaling import scale_point
+from pipeline.processing import aggregation
 from pipeline.processing.step import Cursor, Level, Part
 
 _SAME_BOUND = 1e-12

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, TypeAlias
 
 from ottl_grammar.functions.declare import Kind
-from ottl_grammar.values import EvaluationError, expect
+from ottl_grammar.runtime.values import EvaluationError, expect
 from pipeline.data.layout import Temporality
 from pipeline.processing.step import Level, Part
 

@@ -5,14 +5,14 @@ from typing import Annotated, Any
 
 from ottl_grammar.functions.declare import Fixed, Kind, function
 from ottl_grammar.functions.metric_kinds import ON_LAYOUT, ON_METRIC, ON_POINT, TemporalityName
-from ottl_grammar.values import EvaluationError, expect
+from ottl_grammar.runtime.values import EvaluationError, expect
 from pipeline.data.layout import NUMBER_TYPES, MetricType, Temporality
 from pipeline.data.text import float_text
 from pipeline.data.view import MetricView, PointView
 from pipeline.errors import ConsumeError
-from pipeline.golang import wrap_signed
-from pipeline.processing.distributions import percentile_of
-from pipeline.processing.staleness import is_marker
+from pipeline.gocompat import wrap_signed
+from pipeline.metricmath.distributions import percentile_of
+from pipeline.metricmath.staleness import is_marker
 from pipeline.processing.step import Cursor
 
 # Both are far more than a config would ask for. The second catches a name that doubles with each copy.

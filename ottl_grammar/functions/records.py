@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from ottl_grammar.functions.declare import Arguments, Fixed, function
-from ottl_grammar.span_names import conventional_name
-from ottl_grammar.values import EvaluationError, expect, type_name
+from ottl_grammar.functions.span_names import conventional_name
+from ottl_grammar.runtime.values import EvaluationError, expect, type_name
 from pipeline.processing.step import Cursor, Level, Part
 
 _CONVENTIONS = re.compile(r"1\.(?:(?:3[7-9]|4[0-2])\.[0-9]+|43\.0)")

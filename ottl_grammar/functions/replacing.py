@@ -7,9 +7,9 @@ from typing import Annotated, Literal, TypeAlias
 from ottl_grammar.functions.declare import Converter, EditedMap, Kind, Target, as_regex
 from ottl_grammar.functions.declare import function as declare
 from ottl_grammar.functions.glob import compile_glob
-from ottl_grammar.limits import LARGEST_VALUE, bounded, require_room
-from ottl_grammar.values import EvaluationError, expect
-from pipeline.regex import Groups, Regex
+from ottl_grammar.runtime.limits import LARGEST_VALUE, bounded, require_room
+from ottl_grammar.runtime.values import EvaluationError, expect
+from pipeline.gocompat.regex import Groups, Regex
 
 _LateText: TypeAlias = Annotated[Callable[[], str], Kind(lambda value: expect(str, value), is_deferred=True)]
 _LateRegex: TypeAlias = Annotated[Callable[[], Regex], Kind(as_regex, is_deferred=True)]

@@ -5,8 +5,8 @@ import struct
 from typing import Annotated, Any
 
 from ottl_grammar.functions.declare import Arguments, Kind, Text, function
-from ottl_grammar.values import Duration, EvaluationError, Id, Opaque, Time, type_name
-from pipeline.golang import parse_float_literal, parse_int, to_bytes, to_int64
+from ottl_grammar.runtime.values import Duration, EvaluationError, Id, Opaque, Time, type_name
+from pipeline.gocompat import parse_float_literal, parse_int, to_bytes, to_int64
 
 _BOOLS = {
     **dict.fromkeys(("1", "t", "T", "true", "TRUE", "True"), True),

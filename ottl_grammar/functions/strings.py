@@ -9,10 +9,10 @@ from typing import Literal
 
 from ottl_grammar.functions.declare import Arguments, Each, Fixed, Text, function
 from ottl_grammar.functions.sprintf import sprintf
-from ottl_grammar.limits import bounded, require_room
-from ottl_grammar.values import EvaluationError, expect
-from pipeline.golang import from_bytes, lower, to_bytes, upper
-from pipeline.regex import Regex
+from ottl_grammar.runtime.limits import bounded, require_room
+from ottl_grammar.runtime.values import EvaluationError, expect
+from pipeline.gocompat import from_bytes, lower, to_bytes, upper
+from pipeline.gocompat.regex import Regex
 
 _WORD_BREAK = re.compile(r"[ .-]|(?<=[a-z])(?=[A-Z0-9])|(?<=[0-9])(?=[A-Za-z])|(?<=[A-Z])(?=[0-9]|[A-Z][a-z])")
 _CAMEL_PART = re.compile(r"(?P<first>(?<![^ ._0-9-])[A-Za-z])|(?P<inner>(?<=[A-Z])[A-Z])|[^A-Za-z0-9]")

@@ -7,9 +7,9 @@ from typing import Any
 import yaml
 
 from ottl_grammar.functions import FUNCTIONS
-from pipeline import installed
 from pipeline.cli.options import add_config_arguments
 from pipeline.config.providers import PROVIDERS
+from pipeline.runtime import entry_points
 from pipeline.service.registry import ALIASES, COMPONENTS, built_in
 from pipeline.version import COMMAND, __version__
 
@@ -33,5 +33,5 @@ def _plugins(kind: str, taken: Container[str]) -> list[dict[str, str]]:
     return [
         {"name": one.name, "distribution": one.distribution}
         | ({"ignored": "the name is built in"} if one.name in taken else {})
-        for one in installed.plugins(kind)
+        for one in entry_points.plugins(kind)
     ]

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from pipeline.net import grpc_suites
+from pipeline.net.grpc import cipher_suites
 from pipeline.net.tls import Tls
-from pipeline.service.blueprint import Blueprint
+from pipeline.service.config import Blueprint
 
 
 def restrict(blueprint: Blueprint) -> None:
     """Before gRPC starts. Adds a warning for each component that gets fewer cipher suites than its settings allow."""
     blocks = dict(_blocks(blueprint))
-    common = grpc_suites.restrict(blocks.values())
+    common = cipher_suites.restrict(blocks.values())
     for place, tls in blocks.items():
-        if common is not None and not set(grpc_suites.wanted_by(tls)) <= set(common):
+        if common is not None and not set(cipher_suites.wanted_by(tls)) <= set(common):
             allowed = f"TLS 1.3, and TLS 1.2 with {', '.join(common)}" if common else "TLS 1.3"
             blueprint.warnings.append(
                 f"{place}: grpcio has one list of cipher suites for the whole process, so this too has only {allowed}"

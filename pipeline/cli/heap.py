@@ -5,8 +5,8 @@ import gc
 import os
 from contextlib import suppress
 
-from pipeline.clock import Clock
-from pipeline.processing import memory
+from pipeline.runtime import memory
+from pipeline.runtime.clock import Clock
 
 # Scrapes make many short-lived containers and few cycles; the defaults of 700 and 10 collect in vain.
 _THRESHOLDS = 20_000, 100

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from pipeline.config.sources import location_for_override
 from pipeline.errors import ConfigError, suggestion
-from pipeline.gates import DEFAULTS
-from pipeline.service.blueprint import Blueprint, load
+from pipeline.runtime.feature_gates import DEFAULTS
+from pipeline.service.config import Blueprint, load
 from pipeline.service.service import Service
 
 SHARED = {

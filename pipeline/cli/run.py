@@ -10,10 +10,10 @@ from contextlib import suppress
 
 from pipeline.cli import grpc_tls, heap
 from pipeline.cli.options import add_config_arguments, prepare, read_config
-from pipeline.clock import Clock
 from pipeline.errors import ConfigError, StartError
+from pipeline.runtime.clock import Clock
+from pipeline.runtime.tasks import fastest_loop
 from pipeline.service.service import Service
-from pipeline.tasks import fastest_loop
 
 # How long a thread waits for a busy one, after each of its system calls. The default is 5 ms.
 _SWITCH_INTERVAL = 0.0002

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from pipeline.config.schema import Schema, Schemas, keyed, summary
 from pipeline.errors import SettingError
 from pipeline.service import registry
-from pipeline.service.blueprint import ServiceSettings
+from pipeline.service.config import ServiceSettings
 from pipeline.version import COMMAND, __version__
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 from pipeline.config.decode import fields_of
 from pipeline.config.settings import Codec, Settings
-from pipeline.redaction import shown_block, shown_entry, shown_setting
+from pipeline.telemetry.redaction import shown_block, shown_entry, shown_setting
 
 
 def dump(value: Any, hint: Any = Any, *, redact: bool) -> Any:

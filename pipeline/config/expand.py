@@ -10,7 +10,7 @@ from pipeline.config.providers import LOCAL_SCHEMES, retrieve
 from pipeline.config.yaml_reader import read_documents
 from pipeline.data.text import value_text
 from pipeline.errors import ConfigError, SettingError
-from pipeline.redaction import is_secret_reference
+from pipeline.telemetry.redaction import is_secret_reference
 
 _MOST_REFERENCES = 1000  # In one value.
 _MOST_TURNS = 50  # Of one reference in one value; each turn replaces it wherever it stands.

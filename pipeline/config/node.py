@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any, TypeAlias, cast
 
 from pipeline.errors import ConfigError, SettingError
-from pipeline.redaction import Redactor
+from pipeline.telemetry.redaction import Redactor
 
 Path: TypeAlias = Sequence[str | int]
 

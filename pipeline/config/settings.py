@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeAlias, dataclass_transform
 
-from pipeline import golang
+from pipeline import gocompat
 from pipeline.errors import SettingError
-from pipeline.redaction import REDACTED
+from pipeline.telemetry.redaction import REDACTED
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
@@ -41,7 +41,7 @@ class Codec(NamedTuple):
 
 
 def _read_duration(written: str | int) -> float:
-    nanoseconds = golang.parse_duration(written or "0") if isinstance(written, str) else written
+    nanoseconds = gocompat.parse_duration(written or "0") if isinstance(written, str) else written
     if nanoseconds is None:
         raise SettingError(f'"{written}" is not a duration such as 200ms, 5s or 1h30m')
     if nanoseconds < 0:
@@ -61,7 +61,7 @@ def _read_permissions(written: str) -> int:
 
 
 def duration_text(seconds: float) -> str:
-    return golang.format_duration(round(seconds * 1e9))
+    return gocompat.format_duration(round(seconds * 1e9))
 
 
 ANY_CASE = object()  # In `Annotated[Literal[...], ANY_CASE]`, whose choices are in lower case.

@@ -13,7 +13,7 @@ from pipeline.config.node import Node, first_word, merge, nest
 from pipeline.config.providers import LOCAL_SCHEMES, retrieve, source_name
 from pipeline.config.yaml_reader import read_documents
 from pipeline.errors import ConfigError, SettingError
-from pipeline.redaction import Redactor
+from pipeline.telemetry.redaction import Redactor
 
 # One letter before the colon is a Windows drive.
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(.*)", re.DOTALL)

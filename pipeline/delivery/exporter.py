@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from pipeline.component import Component, Context, meter_for
+from pipeline.component.description import Description
 from pipeline.data.batch import Batch
+from pipeline.delivery.accounting import Ledger, Outcome, Reason
 from pipeline.delivery.joining import JoinRejectedError
-from pipeline.delivery.ledger import Ledger, Outcome, Reason
-from pipeline.delivery.queue import SendingQueue
+from pipeline.delivery.sending_queue import SendingQueue
 from pipeline.delivery.settings import QueueSettings, RetrySettings
 from pipeline.delivery.storage import find_storage
-from pipeline.description import Description
 from pipeline.errors import ConsumeError, Refusal, TooLargeError
-from pipeline.meters import Meter
-from pipeline.tasks import Tasks, log_fault
+from pipeline.runtime.tasks import Tasks, log_fault
+from pipeline.telemetry.meters import Meter
 
 _Payload = TypeVar("_Payload")
 
@@ -67,7 +67,7 @@ class Exporter(Component, Generic[_Payload]):
         if queue and queue.enabled:
             shelf = None
             if storage := find_storage(queue.storage, context, "sending_queue", "storage"):
-                from pipeline.delivery.shelf import Shelf  # SQLite takes memory that others need not spend.
+                from pipeline.delivery.persistent_queue import Shelf  # SQLite takes memory that others need not spend.
 
                 shelf = Shelf(storage, context)
             self._queue = waiting = SendingQueue(queue, self._deliver_queued, self._ledger, shelf, context)

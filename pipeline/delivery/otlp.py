@@ -6,9 +6,9 @@ from functools import partial
 from pipeline.component import Context
 from pipeline.data.batch import Batch
 from pipeline.data.signals import OTLP
-from pipeline.data.split import encoded_within, split
 from pipeline.delivery.exporter import Request
 from pipeline.errors import ConsumeError
+from pipeline.otlp.split import encoded_within, split
 
 _LARGEST_REQUEST = 4 << 20  # What a gRPC server takes unless it is told otherwise.
 _SMALLEST_LESSON = 64 << 10  # One odd refusal must not make all later requests tiny.
@@ -42,7 +42,7 @@ def rejected_items(body: bytes, context: Context, *, is_json: bool = False) -> i
         return 0
     from google.protobuf.message import DecodeError  # While all goes well, no protobuf library is needed.
 
-    from pipeline.data.otlp_json import parse_message
+    from pipeline.otlp.json_format import parse_message
 
     otlp = OTLP[context.signal]
     response = otlp.response()

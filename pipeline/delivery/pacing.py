@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from pipeline.component import Context
-from pipeline.tasks import Tasks
+from pipeline.runtime.tasks import Tasks
 
 _UNPACED_POINTS = 10_000
 # About the pace at which requests can be made. A near peer answers meanwhile.

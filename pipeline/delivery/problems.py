@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from pipeline.component import Context
-from pipeline.meters import Meter
+from pipeline.telemetry.meters import Meter
 
 IDENTICAL = Meter(
     "exporter_identical_series_samples",

@@ -5,9 +5,8 @@ from datetime import UTC, datetime
 
 from pipeline.component import Component, Context, Listener
 from pipeline.config.settings import Settings, require
-from pipeline.golang import format_duration
-from pipeline.net import web
-from pipeline.net.http_server import HttpServer
+from pipeline.gocompat import format_duration
+from pipeline.net.http.server import HttpServer, web
 from pipeline.net.settings import HttpServerSettings
 
 

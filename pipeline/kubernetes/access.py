@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from pipeline.clock import Clock
 from pipeline.errors import StartError, describe
-from pipeline.net.http_client import HeaderList, HttpError
+from pipeline.net.http.client import HeaderList, HttpError
 from pipeline.net.proxy import Proxy
 from pipeline.net.tls import Pem, Tls
+from pipeline.runtime.clock import Clock
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 

@@ -8,15 +8,15 @@ from urllib.parse import quote, urlencode
 
 from yarl import URL
 
-from pipeline.clock import Clock
 from pipeline.errors import describe
 from pipeline.kubernetes.access import Access
 from pipeline.kubernetes.kinds import Kind
 from pipeline.kubernetes.streams import JsonStream
-from pipeline.net.http_answer import HttpError, Response
-from pipeline.net.http_stream import SilenceError as SilenceError
-from pipeline.net.http_stream import Streamer
-from pipeline.redaction import Redactor
+from pipeline.net.http.client.response import HttpError, Response
+from pipeline.net.http.client.stream import SilenceError as SilenceError
+from pipeline.net.http.client.stream import Streamer
+from pipeline.runtime.clock import Clock
+from pipeline.telemetry.redaction import Redactor
 
 _LONGEST_SILENCE = 90.0  # Most watches get a bookmark about once a minute.
 _LONGEST_MESSAGE = 500

@@ -6,16 +6,16 @@ from typing import Any, Generic, TypeVar
 
 from yarl import URL
 
-from pipeline.clock import Clock
 from pipeline.component import Context
 from pipeline.kubernetes.access import Access
 from pipeline.kubernetes.api import Api, Query, StatusError
 from pipeline.kubernetes.kinds import Kind
-from pipeline.kubernetes.mirror import Mirror
 from pipeline.kubernetes.records import Record
-from pipeline.log import Log
-from pipeline.net.http_client import HttpError
-from pipeline.tasks import Tasks, log_fault
+from pipeline.kubernetes.reflector import Mirror
+from pipeline.net.http.client import HttpError
+from pipeline.runtime.clock import Clock
+from pipeline.runtime.tasks import Tasks, log_fault
+from pipeline.telemetry.log import Log
 
 _Record = TypeVar("_Record", bound=Record)
 

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 from pipeline.component import Listener
 from pipeline.errors import SettingError
-from pipeline.golang import split_host_port
-from pipeline.redaction import without_password
+from pipeline.gocompat import split_host_port
+from pipeline.telemetry.redaction import without_password
 
 _EVERY_INTERFACE = {"", "0.0.0.0", "::"}
 _LOCALHOST = {"localhost", "127.0.0.1", "::1"}

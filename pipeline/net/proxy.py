@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from yarl import URL
 
-from pipeline.golang import is_local, split_host_port
+from pipeline.gocompat import is_local, split_host_port
 
 
 class Proxy(NamedTuple):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from pipeline.errors import StartError, describe
-from pipeline.log import Log
+from pipeline.telemetry.log import Log
 
 _Built = TypeVar("_Built")
 

@@ -11,7 +11,7 @@ from pipeline.net.address import checked_url
 from pipeline.net.cipher_suites import CURVES, INSECURE, SECURE, Curve
 from pipeline.net.limits import BODY_PATIENCE, HEADER_PATIENCE
 from pipeline.net.tls import Pem, Tls
-from pipeline.redaction import REDACTED, without_password
+from pipeline.telemetry.redaction import REDACTED, without_password
 
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from pipeline.log import Log
 from pipeline.net.rotating import Rotating
+from pipeline.telemetry.log import Log
 
 _Built = TypeVar("_Built")
 

@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pipeline import golang
+from pipeline import gocompat
 from pipeline.config.settings import ANY_CASE, Settings, require
 from pipeline.data.attributes import Value
 from pipeline.data.text import value_text
 from pipeline.errors import within
-from pipeline.regex import Regex, compile_regex
+from pipeline.gocompat.regex import Regex, compile_regex
 
 Edit: TypeAlias = Callable[[dict[str, Value]], None]
 
@@ -87,7 +87,7 @@ def _compile(action: Action) -> Edit:
 def _fits(value: Any) -> bool:
     if isinstance(value, list | dict):
         return all(map(_fits, value.values() if isinstance(value, dict) else value))
-    return not isinstance(value, int) or golang.wrap_signed(value) == value
+    return not isinstance(value, int) or gocompat.wrap_signed(value) == value
 
 
 def _write(action: Action, attributes: dict[str, Value]) -> None:
@@ -140,15 +140,15 @@ def _to_int(value: Value) -> int | None:
         if not (parts := _INTEGER.fullmatch(value)):
             return None
         whole = int(parts[1] + parts[2])
-        return whole if golang.wrap_signed(whole) == whole else None
+        return whole if gocompat.wrap_signed(whole) == whole else None
     if isinstance(value, float):
-        return golang.to_int64(value)
+        return gocompat.to_int64(value)
     return int(value) if isinstance(value, int) else None
 
 
 def _to_double(value: Value) -> float | None:
     if isinstance(value, str):
-        return golang.parse_float(_DIGIT_SEPARATOR.sub("", value))
+        return gocompat.parse_float(_DIGIT_SEPARATOR.sub("", value))
     return float(value) if isinstance(value, int | float) else None
 
 

@@ -12,11 +12,11 @@ from pipeline.data.layout import NUMBER_TYPES, MetricType, Temporality
 from pipeline.data.points import Buckets, Histogram, Number
 from pipeline.data.text import value_text
 from pipeline.data.view import MetricView, PointView
-from pipeline.golang import wrap_unsigned
-from pipeline.processing.identity import identity
+from pipeline.gocompat import wrap_unsigned
+from pipeline.metricmath.identity import identity
+from pipeline.metricmath.scaling import within_int64
+from pipeline.metricmath.staleness import ended_readings, has_reading, is_marker
 from pipeline.processing.merged_series import live_series
-from pipeline.processing.scaling import within_int64
-from pipeline.processing.staleness import ended_readings, has_reading, is_marker
 from pipeline.processing.step import Cursor, dropped
 
 Aggregation: TypeAlias = Literal["sum", "mean", "min", "max", "median", "count"]

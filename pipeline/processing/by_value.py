@@ -14,9 +14,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk, IntColumn, Rows, compact, spread
+from pipeline.data.drop_rows import without_rows
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
 from pipeline.data.points import NO_RECORDED_VALUE
-from pipeline.data.thinning import without_rows
 from pipeline.data.view import PointView
 from pipeline.processing.effects import Effect, gather
 from pipeline.processing.per_point import Open, Place, Survey, Visitor, move_to

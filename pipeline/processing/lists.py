@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from pipeline.data.text import value_text
-from pipeline.processing.choosing import Criterion
+from pipeline.processing.include_exclude import Criterion
 from pipeline.processing.items import item_at
 from pipeline.processing.matching import AttributeRule, MatchType, attribute_matcher, name_matcher
 from pipeline.processing.step import Cursor, Level, Part, Step
-from pipeline.rules.book import Sheet
-from pipeline.rules.ledger import Ledger, one
+from pipeline.rules.counters import Ledger, one
 from pipeline.rules.patterns import dropped, wants_of
+from pipeline.rules.registry import Sheet
 from pipeline.rules.rule import Rule, Space, Want
 
 _REMEMBERED_NAMES = 2048

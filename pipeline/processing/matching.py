@@ -7,7 +7,7 @@ from pipeline.config.settings import Settings, require
 from pipeline.data.attributes import Value, freeze
 from pipeline.data.text import plain_float_text, value_text
 from pipeline.errors import within
-from pipeline.regex import compile_regex
+from pipeline.gocompat.regex import compile_regex
 
 MatchType: TypeAlias = Literal["strict", "regexp"]
 

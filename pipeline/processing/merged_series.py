@@ -4,8 +4,8 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 from pipeline.data.view import MetricView, PointView
-from pipeline.processing.identity import identity
-from pipeline.processing.staleness import MAX_SILENCE, has_reading, is_marker
+from pipeline.metricmath.identity import identity
+from pipeline.metricmath.staleness import MAX_SILENCE, has_reading, is_marker
 from pipeline.processing.step import Cursor
 
 _MAX_SILENCE_NS = int(MAX_SILENCE * 1e9)

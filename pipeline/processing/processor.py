@@ -6,11 +6,11 @@ from typing import ClassVar
 from pipeline.component import Context, Source
 from pipeline.data.batch import Batch, Chunk
 from pipeline.errors import ConsumeError
-from pipeline.log import Sampler
-from pipeline.meters import Meter
+from pipeline.processing.memoize import Runner, runner_for
 from pipeline.processing.regroup import merge, split
-from pipeline.processing.remember import Runner, runner_for
 from pipeline.processing.step import Journal, Merge, Problem, Split, Step, new_journal
+from pipeline.telemetry.log import Sampler
+from pipeline.telemetry.meters import Meter
 
 _INCOMING = Meter("processor_incoming_items", "counter", "Items passed to the processor.")
 _OUTGOING = Meter("processor_outgoing_items", "counter", "Items that the processor passed on.")

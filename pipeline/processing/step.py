@@ -12,7 +12,7 @@ from pipeline.data.layout import RECORD_TYPES, MetricType, Resource
 from pipeline.data.signals import Signal
 from pipeline.data.view import MetricView, PointView, ResourceView, ScopeView
 from pipeline.processing.leases import Lease
-from pipeline.rules.ledger import Ledger
+from pipeline.rules.counters import Ledger
 
 
 class Level(enum.IntEnum):

@@ -6,10 +6,10 @@ from typing import Any
 
 from pipeline.component import Context
 from pipeline.data.batch import Chunk, spread
+from pipeline.metricmath.staleness import MAX_SILENCE, has_markers
+from pipeline.processing.memoize import Runner
 from pipeline.processing.processor import StepProcessor
-from pipeline.processing.remember import Runner
-from pipeline.processing.series import SeriesStates
-from pipeline.processing.staleness import MAX_SILENCE, has_markers
+from pipeline.processing.series_state import SeriesStates
 from pipeline.processing.step import Journal, Level, Part, Split, Step
 from pipeline.processing.value_labels import ValueLabels, labels_by_value
 

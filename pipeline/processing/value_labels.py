@@ -9,10 +9,10 @@ from pipeline.component import Context
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk
 from pipeline.data.view import MetricView, PointView, ResourceView
-from pipeline.processing.identity import identity
-from pipeline.processing.remember import Runner
-from pipeline.processing.series import SeriesStates
-from pipeline.processing.staleness import MAX_SILENCE, has_markers, is_marker
+from pipeline.metricmath.identity import identity
+from pipeline.metricmath.staleness import MAX_SILENCE, has_markers, is_marker
+from pipeline.processing.memoize import Runner
+from pipeline.processing.series_state import SeriesStates
 from pipeline.processing.step import Journal, Part, Step
 
 MAX_LABEL_SETS = 16  # For each series. A rule that copies the value into a label makes a new one at every scrape.

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from pipeline.errors import SettingError
-from pipeline.regex import compile_regex
+from pipeline.gocompat.regex import compile_regex
 from pipeline.rules.rule import Space, Want
 
 _PLAIN = r"(?:[^()\[\]|\\{}]|\\[^Q])*"

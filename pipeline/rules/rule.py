@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 if TYPE_CHECKING:
-    from pipeline.rules.ledger import Ledger
+    from pipeline.rules.counters import Ledger
 
 Keys: TypeAlias = tuple[str | int, ...]
 Kind: TypeAlias = Literal[

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from pipeline.data.layout import Layout, MetricType
-from pipeline.regex import compile_regex
+from pipeline.gocompat.regex import compile_regex
 from pipeline.rules.rule import Space, Want
 
 MOST_NAMES = 4096  # In each space.

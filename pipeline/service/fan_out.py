@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pipeline.component import Consumer, Context, meter_for
 from pipeline.data.batch import Batch
 from pipeline.errors import ConsumeError, Refusal
-from pipeline.log import Sampler
-from pipeline.meters import Meter
+from pipeline.telemetry.log import Sampler
+from pipeline.telemetry.meters import Meter
 
 _DROPPED = Meter(
     "pipeline_dropped_points",

@@ -10,11 +10,11 @@ from pipeline.config.settings import require
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import within
-from pipeline.service.blueprint import Blueprint, signal_of
+from pipeline.hints.dcgm_watch import PercentageWatch
+from pipeline.service.config import Blueprint, signal_of
+from pipeline.service.counting_consumer import Outlet
 from pipeline.service.fan_out import Branch, join
-from pipeline.service.outlet import Outlet
-from pipeline.service.percentages import PercentageWatch
-from pipeline.service.valve import Valve
+from pipeline.service.pausable_consumer import Valve
 
 
 class Key(NamedTuple):

@@ -8,8 +8,8 @@ from pipeline.component import Component, Context, Source
 from pipeline.config.schema import Schemas
 from pipeline.config.settings import Settings, require
 from pipeline.errors import PipelineError, SettingError, StartError
-from pipeline.foreign import failure_and_place
-from pipeline.installed import Plugin
+from pipeline.runtime.entry_points import Plugin
+from pipeline.runtime.user_code import failure_and_place
 
 
 @cache

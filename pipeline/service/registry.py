@@ -4,9 +4,9 @@ import importlib
 import importlib.util
 from pathlib import Path
 
-from pipeline import installed
 from pipeline.component import Component
 from pipeline.errors import ConfigError, SettingError, suggestion
+from pipeline.runtime import entry_points
 
 # For each section of a config: the type's name, and the class in the module of that name.
 COMPONENTS: dict[str, dict[str, str]] = {
@@ -82,18 +82,18 @@ def built_in(section: str) -> list[str]:
 
 def names(section: str) -> list[str]:
     """Ours without their aliases, then those of plug-ins."""
-    return [*COMPONENTS[section], *(name for name in installed.names(section) if name not in built_in(section))]
+    return [*COMPONENTS[section], *(name for name in entry_points.names(section) if name not in built_in(section))]
 
 
 def find(section: str, type_name: str) -> type[Component]:
     classes, aliases = COMPONENTS[section], ALIASES.get(section, {})
     name = aliases.get(type_name, type_name)
     if name not in classes:
-        plugins = installed.names(section)
+        plugins = entry_points.names(section)
         if name in plugins:
             from pipeline.service.plugins import component_of  # It takes time that most configs need not spend.
 
-            return component_of(installed.find(section, name))
+            return component_of(entry_points.find(section, name))
         # logstransform is another component, not a slip for transform.
         alike = [one for one in (*classes, *aliases, *plugins) if abs(len(one) - len(name)) <= 2]
         successor = _REMOVED.get((section, name))

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from weakref import WeakSet
 
 from pipeline.config.node import key_text
-from pipeline.log import Log
-from pipeline.redaction import rule_text
-from pipeline.rules.book import Book
-from pipeline.rules.judge import advice_for
+from pipeline.rules.advice import advice_for
+from pipeline.rules.registry import Book
 from pipeline.rules.rule import Advice, Rule
 from pipeline.rules.seen import Origin
+from pipeline.telemetry.log import Log
+from pipeline.telemetry.redaction import rule_text
 
 _SECONDS_A_ROUND = 1.0
 _CALM_ROUNDS = 10  # With nothing to judge, only a reload or a rule's own finding can bring something.

@@ -6,31 +6,31 @@ from collections.abc import Mapping
 from contextlib import suppress
 from itertools import combinations
 
-from pipeline import log
-from pipeline.clock import Clock
 from pipeline.component import Component, Context, Listener, Shared
+from pipeline.component.description import Overview, Route, Stage
 from pipeline.config.dump import dump
 from pipeline.config.node import Path, key_text
 from pipeline.config.settings import Settings
 from pipeline.data import memo
-from pipeline.description import Overview, Route, Stage
 from pipeline.errors import PipelineError, SettingError, StartError
-from pipeline.gates import COUNT_RULES, DEFAULTS
-from pipeline.meters import Meters
 from pipeline.net.address import overlap
-from pipeline.recent_warnings import RecentWarnings
-from pipeline.redaction import Redactor
-from pipeline.rules.book import Book, Chapter
+from pipeline.rules.registry import Book, Chapter
+from pipeline.runtime.clock import Clock
+from pipeline.runtime.feature_gates import COUNT_RULES, DEFAULTS
+from pipeline.runtime.tasks import Tasks, log_fault
+from pipeline.runtime.threads import ThreadPool
 from pipeline.service import graph
-from pipeline.service.blueprint import Blueprint
+from pipeline.service.config import Blueprint
 from pipeline.service.graph import Key, Placed
 from pipeline.service.own_metrics import OwnMetrics
+from pipeline.service.pausable_consumer import DeadEnd
 from pipeline.service.rule_watch import RuleWatch
-from pipeline.service.valve import DeadEnd
-from pipeline.tasks import Tasks, log_fault
-from pipeline.threads import ThreadPool
+from pipeline.telemetry import log
+from pipeline.telemetry.meters import Meters
+from pipeline.telemetry.recent_warnings import RecentWarnings
+from pipeline.telemetry.redaction import Redactor
+from pipeline.telemetry.writer import Writer
 from pipeline.version import COMMAND, __version__
-from pipeline.writer import Writer
 
 _OWN_METRICS = Key("service", "telemetry")
 _MEMOIZING = ("processors", "connectors", "exporters")

@@ -11,7 +11,7 @@ from pipeline.config.settings import ANY_CASE, Codec, Duration, Settings, Size, 
 from pipeline.errors import within
 from pipeline.net.address import checked_url, listen_address
 from pipeline.net.settings import Headers
-from pipeline.redaction import without_password
+from pipeline.telemetry.redaction import without_password
 
 _DEFAULT_PORT = 8888
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple
 
-from pipeline.golang import is_local, split_host_port
+from pipeline.gocompat import is_local, split_host_port
 from pipeline.store.labels import Labels
 from pipeline.store.limits import NEVER
 from pipeline.store.source import Group, Kind, Source

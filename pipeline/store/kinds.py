@@ -8,11 +8,11 @@ from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from pipeline import dcgm
 from pipeline.data.layout import NUMBER_TYPES, Descriptor, MetricType, Temporality
 from pipeline.data.points import Summary
 from pipeline.data.text import plain_float_text
-from pipeline.exposition.report import EXTRA_REPORTED, REPORTED
+from pipeline.hints import dcgm
+from pipeline.prometheus.report import EXTRA_REPORTED, REPORTED
 from pipeline.store.labels import escaped
 from pipeline.store.selector import MetricKey
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pipeline.regex import Regex
+from pipeline.gocompat.regex import Regex
 
 
 class MetricKey(NamedTuple):

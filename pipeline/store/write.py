@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Any
 
-from pipeline import dcgm
 from pipeline.data.points import NO_RECORDED_VALUE
+from pipeline.hints import dcgm
 from pipeline.store.copies import Point, is_repeat, paired, rounds_in, size_of
 from pipeline.store.kinds import Role, SeriesKind, flaw_of
 from pipeline.store.labels import Labels

@@ -5,10 +5,10 @@ import threading
 from pipeline.component import Context
 from pipeline.config.settings import Settings
 from pipeline.data.batch import Batch, Chunk
-from pipeline.data.thinning import without_rows
-from pipeline.meters import Meter
+from pipeline.data.drop_rows import without_rows
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Journal
+from pipeline.telemetry.meters import Meter
 from processors.gpu.blanks import blank_rows
 from processors.gpu.derive import with_gke_metrics
 

@@ -6,7 +6,7 @@ from typing import Any
 from pipeline.data.batch import Chunk
 from pipeline.data.layout import NUMBER_TYPES, Layout
 from pipeline.data.points import NO_RECORDED_VALUE
-from pipeline.dcgm import SMALLEST_BLANK, is_blank, is_dcgm, is_level
+from pipeline.hints.dcgm import SMALLEST_BLANK, is_blank, is_dcgm, is_level
 
 _READINGS = "dcgm readings"
 _SMALLEST_BLANK = float(SMALLEST_BLANK)  # Most values are floats, which compare sooner with their own kind.

@@ -11,7 +11,7 @@ from pipeline.kubernetes.access import Access
 from pipeline.kubernetes.records import Meta, Pod, Record
 from pipeline.kubernetes.watches import Subscription, subscribe
 from pipeline.processing.leases import Lease, Leases
-from pipeline.tasks import Tasks
+from pipeline.runtime.tasks import Tasks
 from processors.k8s_attributes.association import PodKey
 from processors.k8s_attributes.extraction import SYSTEM_NAMESPACE
 from processors.k8s_attributes.settings import FieldFilter, K8sAttributesSettings

@@ -10,8 +10,8 @@ from pipeline.data.batch import Chunk
 from pipeline.data.layout import Layout, Resource
 from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.data.view import PointView, ResourceView
-from pipeline.processing.series import SeriesStates
-from pipeline.processing.staleness import mark_stale
+from pipeline.metricmath.staleness import mark_stale
+from pipeline.processing.series_state import SeriesStates
 
 _LIFETIME = 900.0  # Longer than any usual time between two scrapes.
 

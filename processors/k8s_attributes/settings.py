@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pipeline.config.settings import Codec, Duration, Settings, at_most_one, require
 from pipeline.errors import suggestion, within
-from pipeline.regex import Regex, compile_regex
+from pipeline.gocompat.regex import Regex, compile_regex
 
 Origin: TypeAlias = Literal[
     "pod", "namespace", "node", "deployment", "replicaset", "statefulset", "daemonset", "job", "cronjob"

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from pipeline import golang
+from pipeline import gocompat
 from pipeline.component import Context
 from pipeline.data.layout import MetricType
 from pipeline.data.view import MetricView, ResourceView
 from pipeline.errors import within
+from pipeline.metricmath.staleness import ended_readings
 from pipeline.processing.aggregation import aggregate, series_of
-from pipeline.processing.staleness import ended_readings
 from pipeline.processing.step import Cursor, Level, Part, Problem, Split, Step
 from pipeline.processing.tracking import TrackingProcessor
 from processors.metrics_transform.operations import ON_LABELS_ALONE, edit_metric, edit_points
@@ -16,7 +16,7 @@ from processors.metrics_transform.selection import Selection
 from processors.metrics_transform.settings import MetricsTransformSettings, Transform
 
 _LAYOUT = Part.METRIC | Part.POINT_ATTRIBUTES | Part.STRUCTURE
-_CASES: dict[str, Callable[[str], str]] = {"": str, "lower": golang.lower, "upper": golang.upper}
+_CASES: dict[str, Callable[[str], str]] = {"": str, "lower": gocompat.lower, "upper": gocompat.upper}
 
 
 class MetricsTransformProcessor(TrackingProcessor):

@@ -2,9 +2,9 @@
 
 from pipeline.data.layout import NUMBER_TYPES, MetricType
 from pipeline.data.view import MetricView, PointView
-from pipeline.golang import to_int64
+from pipeline.gocompat import to_int64
+from pipeline.metricmath.scaling import scale_point
 from pipeline.processing.aggregation import aggregate_on_keys, aggregate_on_values, text_of
-from pipeline.processing.scaling import scale_point
 from pipeline.processing.step import Cursor
 from pipeline.version import __version__
 from processors.metrics_transform.settings import Operation

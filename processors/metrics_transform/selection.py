@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from pipeline.data.view import MetricView, PointView, ScopeView
 from pipeline.errors import within
+from pipeline.gocompat.regex import compile_regex
 from pipeline.processing.aggregation import text_of
-from pipeline.regex import compile_regex
 from processors.metrics_transform.settings import Transform
 
 

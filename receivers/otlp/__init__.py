@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from pipeline.component import Context, Intake, Listener, Source
 from pipeline.config.settings import Settings, require
-from pipeline.data.reread import Rereader
 from pipeline.data.signals import ALL_SIGNALS
-from pipeline.tasks import Tasks
+from pipeline.otlp.caching_decoder import Rereader
+from pipeline.runtime.tasks import Tasks
 from receivers.otlp.accept import Acceptor, Entrance
 from receivers.otlp.over_grpc import GrpcEndpoint, GrpcSettings
 from receivers.otlp.over_http import HttpEndpoint, HttpSettings

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from pipeline.component import BYTES_PER_POINT, MAX_POINTS_ON_THE_LOOP, Consumer, Context
 from pipeline.data.batch import Batch
-from pipeline.data.decode import decode_request
-from pipeline.data.decoded_size import SizeCheck, check_json
-from pipeline.data.otlp_json import parse_message
-from pipeline.data.reread import Rereader
-from pipeline.data.sealed import Sealed, SealedBatch
 from pipeline.data.signals import OTLP, Signal
 from pipeline.errors import ConsumeError
 from pipeline.net.compression import decompress
-from pipeline.processing import memory
-from pipeline.tasks import log_fault
-from pipeline.thread_work import ThreadWork
+from pipeline.otlp.caching_decoder import Rereader
+from pipeline.otlp.decode import decode_request
+from pipeline.otlp.decoded_size import SizeCheck, check_json
+from pipeline.otlp.json_format import parse_message
+from pipeline.otlp.passthrough import Sealed, SealedBatch
+from pipeline.runtime import memory
+from pipeline.runtime.tasks import log_fault
+from pipeline.runtime.thread_work import ThreadWork
 from receivers.otlp.admission import AdmissionLimiter, Reservation
 from receivers.otlp.refusals import RefusalError, RequestCounters
 from receivers.otlp.relaying import Relaying

@@ -5,8 +5,8 @@ from typing import Literal, TypeAlias
 from pipeline.component import Context
 from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError
-from pipeline.log import Sampler
-from pipeline.meters import Meter
+from pipeline.telemetry.log import Sampler
+from pipeline.telemetry.meters import Meter
 
 Reason: TypeAlias = Literal["busy", "stalled", "too_large", "malformed", "abandoned"]
 

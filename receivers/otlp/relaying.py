@@ -1,9 +1,9 @@
 """Tells whether the requests of a signal can stay sealed: whether its pipelines only pass them on."""
 
 from pipeline.component import Context
-from pipeline.data.recount import Recounter
 from pipeline.data.signals import Signal
-from pipeline.data.vet import Vetter
+from pipeline.otlp.recount import Recounter
+from pipeline.otlp.validate import Vetter
 
 # Those that never ask a batch for its chunks. A wrong answer here costs time, and changes no data.
 _BLIND_PROCESSORS = {"batch", "memory_limiter"}

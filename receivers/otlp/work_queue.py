@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
-from pipeline.thread_work import ThreadWork
+from pipeline.runtime.thread_work import ThreadWork
 from receivers.otlp.refusals import RefusalError
 
 MAX_WAIT = 2.0  # Senders commonly give up after 5 or 10 s.

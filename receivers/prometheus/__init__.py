@@ -6,19 +6,19 @@ import os
 from collections.abc import Sequence
 
 from pipeline.component import Context, Intake, Source
+from pipeline.component.description import Description
 from pipeline.config.decode import Decoder
 from pipeline.config.providers import read_file
 from pipeline.config.settings import require
 from pipeline.config.yaml_reader import read_documents
-from pipeline.description import Description
 from pipeline.errors import SettingError, within
-from pipeline.rules.book import Sheet
+from pipeline.rules.registry import Sheet
 from pipeline.store.targets import ScrapeTargets
-from receivers.prometheus.allocator import Allocation, Allocator
+from receivers.prometheus.config.settings import JobFile, JobSettings, PrometheusSettings
+from receivers.prometheus.discovery.allocator import Allocation, Allocator
 from receivers.prometheus.discovery.feed import Feed, Findings
 from receivers.prometheus.job import Job
-from receivers.prometheus.pool import Histories, Pool
-from receivers.prometheus.settings import JobFile, JobSettings, PrometheusSettings
+from receivers.prometheus.scrape.pool import Histories, Pool
 
 
 class PrometheusReceiver(Source):

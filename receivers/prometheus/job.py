@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from pipeline.data.text import plain_float_text, value_text
 from pipeline.errors import within
-from pipeline.exposition.lines import OPENMETRICS, TEXT, Format
-from pipeline.rules.book import NOWHERE, Sheet
-from receivers.prometheus.limits import PageLimits
+from pipeline.prometheus.lines import OPENMETRICS, TEXT, Format
+from pipeline.rules.registry import NOWHERE, Sheet
+from receivers.prometheus.config.limits import PageLimits
+from receivers.prometheus.config.settings import JobSettings, PrometheusSettings
+from receivers.prometheus.config.units import interval_text
 from receivers.prometheus.losses import Reason
 from receivers.prometheus.relabel import Labels, Rules
-from receivers.prometheus.settings import JobSettings, PrometheusSettings
-from receivers.prometheus.units import interval_text
 
 # In the order of HistogramOptions. Each is a job's key, and between double underscores a target's label.
 HISTOGRAM_KEYS = ("scrape_native_histograms", "always_scrape_classic_histograms", "convert_classic_histograms_to_nhcb")

@@ -6,13 +6,13 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Annotated, Literal, TypeAlias
 
-from pipeline import golang
+from pipeline import gocompat
 from pipeline.config.settings import ANY_CASE, Settings, Size, require
 from pipeline.errors import within
-from pipeline.regex import Regex, compile_regex
-from pipeline.rules.book import NOWHERE, Sheet
-from pipeline.rules.ledger import one
+from pipeline.gocompat.regex import Regex, compile_regex
+from pipeline.rules.counters import one
 from pipeline.rules.patterns import dropped, wants_of
+from pipeline.rules.registry import NOWHERE, Sheet
 from pipeline.rules.rule import Advice, Kind, Name, Rule, Space, Want
 from pipeline.rules.seen import Origin
 from pipeline.rules.trace import Item
@@ -177,7 +177,7 @@ class Rules:
                     _write(labels, late, name, pattern.expand(rule.replacement, groups))
                 return bool(groups)
             case "lowercase" | "uppercase":
-                recase = golang.lower if rule.action == "lowercase" else golang.upper
+                recase = gocompat.lower if rule.action == "lowercase" else gocompat.upper
                 _write(labels, late, rule.target_label, recase(text))
             case "hashmod":
                 digest = hashlib.md5(text.encode(), usedforsecurity=False).digest()

@@ -5,11 +5,11 @@ from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
 from pipeline.config.settings import require
-from pipeline.exposition.page import HistogramOptions
-from pipeline.golang import is_local, split_host_port
+from pipeline.gocompat import is_local, split_host_port
+from pipeline.prometheus.page import HistogramOptions
+from receivers.prometheus.config.units import read_interval
 from receivers.prometheus.job import HISTOGRAM_KEYS, Job
 from receivers.prometheus.relabel import Labels
-from receivers.prometheus.units import read_interval
 
 _META = "__meta_kubernetes_"
 # Of several labels for one attribute, the last that is there wins.

@@ -1,7 +1,7 @@
 """Polls Slurm clusters for their nodes, CPUs, GPUs and jobs."""
 
 from pipeline.component import Context, Intake, Source
-from pipeline.tasks import Tasks
+from pipeline.runtime.tasks import Tasks
 from receivers.slurm.commands import Commands
 from receivers.slurm.poller import Poller
 from receivers.slurm.records import Connection

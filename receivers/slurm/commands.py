@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from pipeline.errors import StartError, describe
-from pipeline.log import Log
+from pipeline.telemetry.log import Log
 from receivers.slurm.notation import gpus_by_type, requests, without_gaps
 from receivers.slurm.reasons import reason_code
 from receivers.slurm.records import Answers, Job, Node, PollError

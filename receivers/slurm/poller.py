@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from pipeline.component import BYTES_PER_POINT, Consumer, Context
 from pipeline.errors import ConsumeError
-from pipeline.tasks import Tasks, log_fault
+from pipeline.runtime.tasks import Tasks, log_fault
 from receivers.slurm.census import Series, count
 from receivers.slurm.records import Answers, Connection, PollError
 from receivers.slurm.report import Reporter

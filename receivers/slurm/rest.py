@@ -3,7 +3,7 @@
 from yarl import URL
 
 from pipeline.component import BYTES_PER_POINT, Context
-from pipeline.net.http_client import HttpClient, HttpError, Response
+from pipeline.net.http.client import HttpClient, HttpError, Response
 from pipeline.net.proxy import Proxy
 from pipeline.net.rotating import SecretFile
 from receivers.slurm import rest_answers

@@ -8,12 +8,12 @@ import statistics
 import sys
 import time
 
-from pipeline.data.encode import encode_chunk
-from pipeline.gates import COUNT_RULES, DEFAULTS
-from pipeline.service.blueprint import load
+from pipeline.otlp.encode import encode_chunk
+from pipeline.runtime.feature_gates import COUNT_RULES, DEFAULTS
+from pipeline.service.config import load
 from pipeline.service.service import Service
-from receivers.prometheus.convert import Converter
-from receivers.prometheus.plan import History
+from receivers.prometheus.convert.converter import Converter
+from receivers.prometheus.convert.plan import History
 from receivers.prometheus.target import make_target
 from tests.support.rig import location, scraping
 

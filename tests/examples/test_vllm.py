@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from pipeline.clock import Clock
+from pipeline.runtime.clock import Clock
 from tests.support.keda import keda_client
 from tests.support.peers import free_port, http_server, page
 from tests.support.process import ROOT

@@ -1,4 +1,4 @@
-from pipeline.clock import Clock
+from pipeline.runtime.clock import Clock
 from tests.support.otlp import gauges
 from tests.support.peers import free_port, send_otlp
 from tests.support.rig import receiving, running

@@ -7,7 +7,7 @@ import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 
 from pipeline import StartError
-from pipeline.net import grpc_gzip
+from pipeline.net.grpc import pregzipped
 from tests.support.certificates import Authority
 from tests.support.otlp import gauges, retry_after
 from tests.support.peers import Sink, eventually, free_port, send_otlp
@@ -21,9 +21,9 @@ RETRYING = "Exporting failed. Will retry"
 def either_way(request, monkeypatch):
     if request.param == "grpcio gzips":
         monkeypatch.setattr(grpc, "__version__", f"{grpc.__version__}1")
-        monkeypatch.delattr(grpc_gzip, "GzippedCalls")
-    elif not grpc_gzip.is_possible():
-        reason = f"grpcio {grpc.__version__} is not listed in pipeline/net/grpc_gzip.py"
+        monkeypatch.delattr(pregzipped, "GzippedCalls")
+    elif not pregzipped.is_possible():
+        reason = f"grpcio {grpc.__version__} is not listed in pipeline/net/grpc/pregzipped.py"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 

@@ -4,8 +4,8 @@ import pytest
 from aiohttp import web
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 
-from tests.delivery.rig import Relay
 from tests.exporters.prometheus_support import exporting, gauge
+from tests.pipeline.delivery.rig import Relay
 from tests.support.peers import eventually, http_server
 
 PARTIAL = ExportMetricsServiceResponse(partial_success={"rejected_data_points": 1}).SerializeToString()

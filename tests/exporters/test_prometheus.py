@@ -3,7 +3,7 @@
 import aiohttp
 import pytest
 
-from pipeline.clock import Clock
+from pipeline.runtime.clock import Clock
 from tests.exporters.prometheus_support import check_each_type, exporting, gauge, of_each_type, real_prometheus
 from tests.support.peers import eventually, free_port
 from tests.support.rig import HastyClock, logged, own_metrics

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from pipeline import ConfigError
-from pipeline.clock import ManualClock
+from pipeline.runtime.clock import ManualClock
 from tests.exporters.prometheus_support import check_each_type, exporting, gauge, of_each_type, real_prometheus
 from tests.support.peers import eventually, http_server, page
 from tests.support.remote_write import write_sink

@@ -8,7 +8,7 @@ import grpc
 import pytest
 
 from pipeline import StartError
-from pipeline.net.grpc_proxy import tunnel_to
+from pipeline.net.grpc.proxy import tunnel_to
 from tests.exporters.prometheus_support import exporting, gauge
 from tests.support.certificates import Authority
 from tests.support.peers import Sink

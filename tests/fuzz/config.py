@@ -9,12 +9,12 @@ from unittest import mock
 
 import yaml
 
-from ottl_grammar.parser import parse
+from ottl_grammar.parse.parser import parse
 from pipeline.config.providers import PROVIDERS
 from pipeline.config.yaml_reader import decode_text
 from pipeline.errors import ConfigError, SettingError
 from pipeline.service import registry
-from pipeline.service.blueprint import load
+from pipeline.service.config import load
 from pipeline.service.service import Service
 from tests.fuzz.recorded import specs
 from tests.support.configs import SOUND, in_manifest
@@ -49,7 +49,7 @@ def cut_off(file=_turned_off):
     with (
         mock.patch.dict(PROVIDERS, file=file, http=_turned_off, https=_turned_off),
         mock.patch.object(os, "environ", dict(_ENVIRONMENT)),
-        mock.patch("pipeline.processing.memory.allowance", lambda: 1 << 30),
+        mock.patch("pipeline.runtime.memory.allowance", lambda: 1 << 30),
     ):
         _is_cut_off = True
         try:

@@ -6,11 +6,11 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 
 from pipeline.config.decode import Decoder
 from pipeline.config.node import Node
-from pipeline.data.encode import encode_batch
-from receivers.prometheus.convert import Converter
+from pipeline.otlp.encode import encode_batch
+from receivers.prometheus.config.settings import PrometheusSettings
+from receivers.prometheus.convert.converter import Converter
+from receivers.prometheus.convert.plan import History
 from receivers.prometheus.job import Job
-from receivers.prometheus.plan import History
-from receivers.prometheus.settings import PrometheusSettings
 from receivers.prometheus.target import make_target
 from tests.fuzz.recorded import specs
 from tests.reference.harness import PROTOBUF, protobuf_page

@@ -3,10 +3,10 @@
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from pipeline.data.decode import decode_request
-from pipeline.data.encode import encode_batch
-from pipeline.data.otlp_json import message_as_json, parse_message, request_as_json
-from pipeline.data.reread import Rereader
+from pipeline.otlp.caching_decoder import Rereader
+from pipeline.otlp.decode import decode_request
+from pipeline.otlp.encode import encode_batch
+from pipeline.otlp.json_format import message_as_json, parse_message, request_as_json
 from tests.fuzz.recorded import specs
 from tests.reference.harness import request_of
 

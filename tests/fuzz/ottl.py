@@ -9,10 +9,10 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from ottl_grammar.contexts import ENUMS, FIELDS
 from ottl_grammar.functions import FUNCTIONS
 from ottl_grammar.groups import Group, condition_steps, statement_step
-from pipeline.data.decode import decode_request
-from pipeline.data.encode import encode_chunk
 from pipeline.errors import ConsumeError, SettingError
-from pipeline.processing.remember import runner_for
+from pipeline.otlp.decode import decode_request
+from pipeline.otlp.encode import encode_chunk
+from pipeline.processing.memoize import runner_for
 from tests.fuzz.recorded import specs
 from tests.reference.harness import request_of
 

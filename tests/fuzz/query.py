@@ -7,7 +7,7 @@ from exporters.keda_scaler.evaluate import Evaluation, UnknownError
 from exporters.keda_scaler.over_time import OPERATIONS
 from exporters.keda_scaler.query import AGGREGATIONS, QueryError, parse
 from exporters.keda_scaler.selections import Selections
-from pipeline.data.decode import decode_request
+from pipeline.otlp.decode import decode_request
 from pipeline.store.ingest import Ingest, Moment
 from pipeline.store.limits import SECOND, Limits
 from pipeline.store.store import Store

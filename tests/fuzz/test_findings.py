@@ -5,13 +5,13 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from exporters.keda_scaler.query import Aggregate, Arithmetic, QueryError, parse
-from ottl_grammar import parser as ottl
-from ottl_grammar.syntax import OttlError
-from pipeline.data import wire
-from pipeline.data.encode import encode_batch
-from pipeline.data.reread import Rereader
+from ottl_grammar.parse import parser as ottl
+from ottl_grammar.parse.syntax import OttlError
 from pipeline.errors import ConfigError
-from pipeline.service.blueprint import load
+from pipeline.otlp import wire
+from pipeline.otlp.caching_decoder import Rereader
+from pipeline.otlp.encode import encode_batch
+from pipeline.service.config import load
 from pipeline.service.service import Service
 from pipeline.store.selector import Selector
 from tests.fuzz import exposition

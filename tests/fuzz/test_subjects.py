@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pipeline.errors import ConfigError
-from pipeline.service.blueprint import load
+from pipeline.service.config import load
 from tests.fuzz import SUBJECTS, subject_named
 from tests.fuzz.limits import MEBIBYTES, limited
 from tests.support.configs import SOUND

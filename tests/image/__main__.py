@@ -18,7 +18,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.kubernetes.layouts import central_scaler, run_sidecars, run_with_allocator, serving
+from tests.examples.kubernetes.layouts import central_scaler, run_sidecars, run_with_allocator, serving
 from tests.support.peers import Sink, eventually, labels
 from tests.support.pods import OPERATED, manifest, operated_pod, plain_pod, started, the
 from tests.support.process import ROOT, collector_process

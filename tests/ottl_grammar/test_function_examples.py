@@ -3,7 +3,7 @@
 import pytest
 
 from ottl_grammar.functions import FUNCTIONS
-from tests.ottl_grammar.reference_page import PAGE, is_editor, literal, rendered
+from tests.docs.ottl_page import PAGE, is_editor, literal, rendered
 from tests.ottl_grammar.test_metric_functions import GIVEN
 from tests.reference.harness import run_case
 from tests.reference.ours import launch_ours
@@ -55,4 +55,4 @@ async def test_an_example_does_what_it_says(function, source, result):
 
 def test_every_function_has_an_example_and_is_in_the_docs():
     assert all(function.examples for function in FUNCTIONS.values())
-    assert PAGE.read_text() == rendered(), "run: python -m tests.ottl_grammar.reference_page"
+    assert PAGE.read_text() == rendered(), "run: python -m tests.docs.ottl_page"

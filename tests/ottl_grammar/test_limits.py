@@ -5,11 +5,11 @@ from collections import Counter
 import pytest
 
 from ottl_grammar.groups import Group, statement_step
-from pipeline.data.decode import decode_request
-from pipeline.data.encode import encode_chunk
-from pipeline.data.reread import Rereader
 from pipeline.errors import SettingError
-from pipeline.processing.remember import runner_for
+from pipeline.otlp.caching_decoder import Rereader
+from pipeline.otlp.decode import decode_request
+from pipeline.otlp.encode import encode_chunk
+from pipeline.processing.memoize import runner_for
 from tests.fuzz.limits import limited
 from tests.reference.harness import request_of
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from ottl_grammar.functions import FUNCTIONS
-from ottl_grammar.values import BucketCounts, Duration, EvaluationError, Id, Opaque, Time, stored, type_name
+from ottl_grammar.runtime.values import BucketCounts, Duration, EvaluationError, Id, Opaque, Time, stored, type_name
 from tests.reference.harness import run_case
 from tests.reference.ours import launch_ours
 

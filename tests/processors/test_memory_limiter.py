@@ -4,7 +4,7 @@ import platform
 import psutil
 import pytest
 
-from pipeline.processing.memory import allowance, in_use, release
+from pipeline.runtime.memory import allowance, in_use, release
 from tests.support.otlp import gauges
 from tests.support.peers import Sink, eventually, free_port, send_otlp
 from tests.support.process import collector_process

@@ -16,9 +16,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from pipeline import BatchView, Collector, ConfigError, ConsumeError
 from pipeline.cli.main import main
-from pipeline.clock import ManualClock
 from pipeline.config.sources import location_for_override
-from pipeline.service.blueprint import load
+from pipeline.runtime.clock import ManualClock
+from pipeline.service.config import load
 from tests.support.peers import Sink, eventually, http_server, labels, page
 from tests.support.process import OURS, ROOT, collector_process
 from tests.support.rig import location, logged, own_metrics, pipeline, running, scraping

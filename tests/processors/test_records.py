@@ -11,7 +11,7 @@ import yaml
 from pipeline import ConfigError
 from pipeline.data.attributes import Attributes
 from pipeline.data.layout import Layout
-from tests.ottl_grammar.reference_page import PAGE
+from tests.docs.ottl_page import PAGE
 from tests.reference.harness import request_of
 from tests.reference.normalise import normalise
 from tests.support.peers import Sink, free_port, labels, send_otlp
@@ -233,7 +233,7 @@ async def test_output_and_counts_are_the_same_with_and_without_remembering(seed)
 
 async def test_what_is_remembered_dies_with_its_batch(monkeypatch):
     # The decoder keeps sets up to a bound, which these few would not reach.
-    monkeypatch.setattr("pipeline.data.known_sets._MOST_BYTES", 20_000)
+    monkeypatch.setattr("pipeline.otlp.attribute_cache._MOST_BYTES", 20_000)
     statements = ['set(log.attributes["r"], resource.attributes["run"])', 'delete_key(log.attributes, "never")']
     processors = {"transform": {"log_statements": [{"statements": [one]} for one in statements]}}
     counts = []

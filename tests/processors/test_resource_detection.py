@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from pipeline import ConfigError, StartError
-from pipeline.processing.host import FACTS
+from processors.resource_detection.system import FACTS
 from tests.support.otlp import gauges
 from tests.support.peers import Sink, free_port, labels, send_otlp
 from tests.support.rig import pipeline, receiving, running

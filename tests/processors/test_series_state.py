@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from pipeline.clock import Clock
+from pipeline.runtime.clock import Clock
 from tests.reference.harness import request_of
 from tests.support.peers import Sink, eventually, free_port, send_otlp
 from tests.support.rig import own_metrics, pipeline, receiving, running

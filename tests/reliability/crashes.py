@@ -7,7 +7,7 @@ import signal
 import tempfile
 from pathlib import Path
 
-from tests.delivery.rig import storing
+from tests.pipeline.delivery.rig import storing
 from tests.reliability.drill import Tally, numbered, run
 from tests.support.peers import eventually, free_port, send_otlp
 from tests.support.process import OURS, collector_process, spawned

@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack
 
 import grpc
 
-from tests.delivery.rig import storing
+from tests.pipeline.delivery.rig import storing
 from tests.reliability.drill import Tally, numbered, read_page, run
 from tests.support.otlp import retry_after
 from tests.support.peers import eventually, free_port, send_otlp

@@ -12,7 +12,7 @@ import psutil
 import yaml
 
 from examples.demo import dcgm
-from tests.delivery.rig import storing
+from tests.pipeline.delivery.rig import storing
 from tests.reliability.drill import Tally, read_page, run
 from tests.support.allocator import COLLECTOR, Allocator, group, served_job
 from tests.support.keda import LLAMA, keda_client

@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
-from pipeline.cli.rehearsal import Rehearsal
-from pipeline.cli.rehearsal.pages import Down, Page
-from pipeline.service.blueprint import Blueprint, load
+from pipeline.service.config import Blueprint, load
+from pipeline.simulation import Rehearsal
+from pipeline.simulation.pages import Down, Page
 from tests.simulation.collectors import Report, first_turn
 from tests.simulation.labels import JOB, row_labels, target_labels
 from tests.simulation.otlp import Encoder

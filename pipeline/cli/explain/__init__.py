@@ -15,7 +15,7 @@ from pipeline.cli.explain.text import Look, render
 from pipeline.cli.options import add_config_arguments, read_config, read_gates
 from pipeline.cli.output import write
 from pipeline.errors import ConfigError, PipelineError
-from pipeline.service.blueprint import Blueprint
+from pipeline.service.config import Blueprint
 
 _NARROWEST, _WIDEST = 60, 110
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from pipeline.cli.explain.report import Change, Edit, Example, Item
-from pipeline.rules.likeness import PARTS
+from pipeline.rules.similarity import PARTS
 
 DROPS, MAKES = "drops", "makes"
 _MOST_FIELDS_NAMED = 4

@@ -10,11 +10,11 @@ from pipeline.cli.explain.labels import may_give, missing_labels, request_for
 from pipeline.cli.explain.report import Finding
 from pipeline.cli.explain.scrape import Scrape
 from pipeline.cli.explain.tracing import text_of
-from pipeline.cli.rehearsal import Rehearsal
-from pipeline.cli.rehearsal.service import LogLine
-from pipeline.cli.rehearsal.targets import RehearsedJob
 from pipeline.rules.rule import Advice, Rule, Space
 from pipeline.rules.seen import EXPORTED
+from pipeline.simulation import Rehearsal
+from pipeline.simulation.service import LogLine
+from pipeline.simulation.targets import RehearsedJob
 
 _LABELS = (Space.POINT, Space.LABEL)
 _IN_A_QUERY = re.compile(r"[{,]\s*([\w.]+)\s*[=!]")

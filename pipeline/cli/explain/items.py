@@ -10,7 +10,7 @@ from pipeline.data.batch import Batch
 from pipeline.data.layout import Descriptor, MetricType, Resource, Scope, Temporality
 from pipeline.data.points import NO_RECORDED_VALUE, ExponentialHistogram, Histogram, PointValue, Summary
 from pipeline.data.text import float_text, value_text
-from pipeline.redaction import without_password
+from pipeline.telemetry.redaction import without_password
 
 _TEMPORALITIES: dict[int, str] = {Temporality.DELTA: "delta ", Temporality.CUMULATIVE: "cumulative "}
 _ADDRESSES = {"__address__", "__param_target", "instance", "service.instance.id", "server.address"}

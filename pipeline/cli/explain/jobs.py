@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 
 from pipeline.cli.explain.source import Source
-from pipeline.cli.rehearsal import Rehearsal
-from pipeline.cli.rehearsal.targets import RehearsedJob
 from pipeline.errors import PipelineError
+from pipeline.simulation import Rehearsal
+from pipeline.simulation.targets import RehearsedJob
 
 _FIRST_WORD = re.compile(rb"^[a-zA-Z]+", re.MULTILINE)
 _OWN_PORT = ":8888"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from pipeline.cli.explain.changes import listed
 from pipeline.cli.explain.report import Finding
-from pipeline.cli.rehearsal.targets import RehearsedJob
 from pipeline.rules.seen import EXPORTED
+from pipeline.simulation.targets import RehearsedJob
 
 # What the Prometheus Operator's monitors attach: those that pages have too, and the rest.
 _OF_MONITORS, _ALSO_OF_MONITORS = ("namespace", "pod", "container"), ("service", "endpoint")

@@ -7,10 +7,10 @@ from pipeline.cli.explain.changes import Changes, Focus
 from pipeline.cli.explain.items import points_of
 from pipeline.cli.explain.report import Item, Stage
 from pipeline.cli.explain.tracing import Tracing
-from pipeline.cli.rehearsal import Rehearsal
 from pipeline.component import Consumer
 from pipeline.data.batch import Batch
-from pipeline.service.blueprint import Blueprint
+from pipeline.service.config import Blueprint
+from pipeline.simulation import Rehearsal
 
 _COMPARING = {"processors.cumulative_to_delta", "processors.metric_start_time"}
 

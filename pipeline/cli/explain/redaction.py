@@ -5,7 +5,7 @@ from dataclasses import is_dataclass, replace
 from typing import Any, cast
 
 from pipeline.cli.explain.report import Edit, Example, Item, Report, Stage
-from pipeline.redaction import Redactor
+from pipeline.telemetry.redaction import Redactor
 
 
 def redacted(report: Report, target_url: str, of_config: Redactor) -> Report:

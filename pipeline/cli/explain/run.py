@@ -12,12 +12,12 @@ from pipeline.cli.explain.report import Answer, Finding, Report, Stage
 from pipeline.cli.explain.scrape import Scrape
 from pipeline.cli.explain.source import Source
 from pipeline.cli.explain.tracing import Tracing
-from pipeline.cli.rehearsal import Rehearsal
-from pipeline.cli.rehearsal.choice import choose
-from pipeline.cli.rehearsal.pages import JSON
 from pipeline.errors import ConsumeError, PipelineError, SettingError, suggestion
-from pipeline.gates import COUNT_RULES
-from pipeline.service.blueprint import Blueprint, signal_of
+from pipeline.runtime.feature_gates import COUNT_RULES
+from pipeline.service.config import Blueprint, signal_of
+from pipeline.simulation import Rehearsal
+from pipeline.simulation.choice import choose
+from pipeline.simulation.pages import JSON
 
 
 class Question(NamedTuple):

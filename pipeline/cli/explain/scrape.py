@@ -9,18 +9,18 @@ from pipeline.cli.explain.labels import unknowns_of
 from pipeline.cli.explain.report import Edit, Item, Stage
 from pipeline.cli.explain.source import Source
 from pipeline.cli.explain.tracing import Tracing
-from pipeline.cli.rehearsal import Rehearsal
-from pipeline.cli.rehearsal.pages import Page
-from pipeline.cli.rehearsal.targets import RehearsedJob
 from pipeline.errors import PipelineError, SettingError
-from pipeline.exposition.lines import LabelPairs
-from pipeline.exposition.read import Reader
-from pipeline.exposition.report import REPORTED
-from pipeline.redaction import without_password
+from pipeline.prometheus.lines import LabelPairs
+from pipeline.prometheus.read import Reader
+from pipeline.prometheus.report import REPORTED
 from pipeline.rules.seen import EXPORTED, Origin
-from pipeline.service.blueprint import Blueprint
+from pipeline.service.config import Blueprint
+from pipeline.simulation import Rehearsal
+from pipeline.simulation.pages import Page
+from pipeline.simulation.targets import RehearsedJob
+from pipeline.telemetry.redaction import without_password
+from receivers.prometheus.convert.series import Resolver, Series
 from receivers.prometheus.relabel import Rules
-from receivers.prometheus.series import Resolver, Series
 from receivers.prometheus.target import Target
 
 
@@ -97,7 +97,7 @@ class Scrape:
         if page_format := job.format_of(page.content_type):
             read = Reader(page_format, resolve, job.limits.lines).read(page.body)
         else:
-            from pipeline.exposition.protobuf import ProtobufReader  # Slow to import.
+            from pipeline.prometheus.protobuf import ProtobufReader  # Slow to import.
 
             read = ProtobufReader(resolve, target.histograms, job.limits.lines).read(page.body)
         changes, count, own = Changes(focus, examples=1), 0, texts(target.labels)

@@ -9,15 +9,15 @@ from urllib.parse import urlsplit
 from yarl import URL
 
 from pipeline.cli.explain.changes import listed
-from pipeline.cli.rehearsal.pages import Page, read_saved
-from pipeline.cli.rehearsal.targets import RehearsedJob
-from pipeline.clock import Clock
 from pipeline.errors import PipelineError, SettingError, describe
 from pipeline.net.address import checked_url
-from pipeline.net.http_client import HttpError
-from pipeline.redaction import without_password
-from receivers.prometheus.client import Client
-from receivers.prometheus.http_settings import HttpSettings
+from pipeline.net.http.client import HttpError
+from pipeline.runtime.clock import Clock
+from pipeline.simulation.pages import Page, read_saved
+from pipeline.simulation.targets import RehearsedJob
+from pipeline.telemetry.redaction import without_password
+from receivers.prometheus.config.http_settings import HttpSettings
+from receivers.prometheus.scrape.client import Client
 from receivers.prometheus.target import Target
 
 

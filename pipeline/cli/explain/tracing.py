@@ -9,10 +9,10 @@ from pipeline.cli.explain.items import point_text, texts
 from pipeline.cli.explain.report import Item, RuleReport
 from pipeline.data.layout import MetricType, Temporality
 from pipeline.data.text import value_text
-from pipeline.redaction import rule_text
 from pipeline.rules import trace
-from pipeline.rules.book import Book
+from pipeline.rules.registry import Book
 from pipeline.rules.rule import Name, Rule, Space
+from pipeline.telemetry.redaction import rule_text
 
 _OF_LABELS = (Space.LABEL, Space.POINT, Space.RESOURCE)
 _UNITS = {"series": "sample"}

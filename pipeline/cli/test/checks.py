@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from pipeline.cli.rehearsal import Rehearsal
-from pipeline.cli.rehearsal.service import LogLine, Passage
 from pipeline.cli.test.series import Series, newest, number_text, selection_text
 from pipeline.cli.test.settings import UNAVAILABLE, Expectation
 from pipeline.config.settings import duration_text
+from pipeline.simulation import Rehearsal
+from pipeline.simulation.service import LogLine, Passage
 
 _MOST_SHOWN = 5
 _ROUNDING = 1e-12  # Relative. What the order of a sum can change.

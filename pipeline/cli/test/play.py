@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from pipeline.cli.rehearsal import Rehearsal
-from pipeline.cli.rehearsal.pages import JSON, Down, Page, read_saved
-from pipeline.cli.rehearsal.targets import RehearsedTarget
 from pipeline.cli.test.checks import Mismatch, check, line_text, time_text
 from pipeline.cli.test.settings import Case, Expectation, Input, PageInput, TargetInput
 from pipeline.config.node import Path as Keys
 from pipeline.config.settings import require
 from pipeline.errors import ConsumeError, SettingError, describe, within
+from pipeline.simulation import Rehearsal
+from pipeline.simulation.pages import JSON, Down, Page, read_saved
+from pipeline.simulation.targets import RehearsedTarget
 
 _FAILED_SCRAPE = "Failed to scrape"
 _MOST_LINES_SHOWN = 10

@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from pipeline import installed
-from pipeline.cli.rehearsal import Rehearsal
 from pipeline.cli.test.isolation import in_new_process
 from pipeline.cli.test.play import Play
 from pipeline.cli.test.report import Failure, Result
@@ -21,7 +19,9 @@ from pipeline.config.settings import require
 from pipeline.config.sources import location_for_override
 from pipeline.config.yaml_reader import read_documents
 from pipeline.errors import ConfigError, PipelineError, SettingError, within
-from pipeline.service.blueprint import Blueprint, load
+from pipeline.runtime import entry_points
+from pipeline.service.config import Blueprint, load
+from pipeline.simulation import Rehearsal
 
 _NOT_A_FILE = re.compile(r"(yaml|env|https?):")
 _CONFIG_KEYS = ("receivers", "service", "apiVersion")
@@ -62,7 +62,7 @@ def _run(path: str, root: Node, suite: Suite, index: int, remember: bool, *, is_
     case, folder = suite.tests[index], Path(path).parent
     written = root.find("tests", index) or root
     sources = [one if _NOT_A_FILE.match(one) else f"file:{folder / one.removeprefix('file:')}" for one in suite.config]
-    if not is_isolated and installed.any_installed():
+    if not is_isolated and entry_points.any_installed():
         return None
     try:
         with within("tests", index), _environment({**suite.env, **case.env}):

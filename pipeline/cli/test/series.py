@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from pipeline.cli.rehearsal.service import Passage
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk, Row
 from pipeline.data.layout import Layout
 from pipeline.data.points import NO_RECORDED_VALUE, PointValue
 from pipeline.data.text import value_text
+from pipeline.simulation.service import Passage
 
 
 class Series(NamedTuple):

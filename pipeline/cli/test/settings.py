@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from exporters.keda_scaler.over_time import OPERATIONS
 from exporters.keda_scaler.trigger import unknown_operation
-from pipeline import golang
+from pipeline import gocompat
 from pipeline.config.settings import Codec, Settings, at_most_one, require
 from pipeline.errors import SettingError
 
@@ -25,7 +25,7 @@ _KEYS = {
 
 def _read_time(written: Any) -> int:
     """A bare number would be nanoseconds in a config, which nobody means here."""
-    nanoseconds = golang.parse_duration(str(written))
+    nanoseconds = gocompat.parse_duration(str(written))
     if nanoseconds is None or not 0 <= nanoseconds <= _LONGEST or nanoseconds % 10**6:
         raise SettingError("expected a time with its unit, such as 200ms, 30s or 5m, and at most 24h")
     return nanoseconds // 10**6

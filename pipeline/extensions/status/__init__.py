@@ -9,9 +9,8 @@ from pipeline.config.settings import Settings
 from pipeline.extensions.status import lists, summary
 from pipeline.extensions.status.accounts import RecentLosses
 from pipeline.extensions.status.paging import BadRequestError, Json
-from pipeline.golang import is_local, split_host_port
-from pipeline.net import web
-from pipeline.net.http_server import HttpServer
+from pipeline.gocompat import is_local, split_host_port
+from pipeline.net.http.server import HttpServer, web
 from pipeline.net.settings import AuthSettings, HttpServerSettings, ServerTlsSettings
 
 _LISTS = {

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from pipeline.meters import Meters
-from pipeline.recent_warnings import SHOWN_FOR, LoggedWarning
+from pipeline.telemetry.meters import Meters
+from pipeline.telemetry.recent_warnings import SHOWN_FOR, LoggedWarning
 
 Losses: TypeAlias = defaultdict[tuple[str, str, str], Counter[str]]  # By a component's kind, id and signal.
 

@@ -7,11 +7,11 @@ from typing import get_args
 import xxhash
 
 from pipeline.component import Context
+from pipeline.component.description import Health, QueryState, SeriesState, TargetState
 from pipeline.config.node import key_text
-from pipeline.description import Health, QueryState, SeriesState, TargetState
 from pipeline.extensions.status.paging import BadRequestError, Json, Parameters, in_slices, page_of
-from pipeline.redaction import Redactor, rule_text
 from pipeline.rules.rule import Rule
+from pipeline.telemetry.redaction import Redactor, rule_text
 
 HEALTHS: tuple[Health, ...] = get_args(Health)
 

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 
 from pipeline.component import Context
-from pipeline.description import JobState, Stage
+from pipeline.component.description import JobState, Stage
 from pipeline.extensions.status.accounts import RecentLosses, from_log, losses_in
 from pipeline.extensions.status.lists import HEALTHS
 from pipeline.extensions.status.paging import Json, in_slices
-from pipeline.redaction import Redactor
+from pipeline.telemetry.redaction import Redactor
 from pipeline.version import __version__
 
 _NEARLY_FULL = 0.8

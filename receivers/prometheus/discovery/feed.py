@@ -10,10 +10,10 @@ from typing import NamedTuple, cast
 from pipeline.component import Context
 from pipeline.config.settings import Settings
 from pipeline.errors import within
-from pipeline.tasks import Tasks, log_fault
-from receivers.prometheus.discovery.groups import Discoverer, TargetGroup
+from pipeline.runtime.tasks import Tasks, log_fault
 from receivers.prometheus.job import Job
-from receivers.prometheus.pool import Pool
+from receivers.prometheus.scrape.pool import Pool
+from receivers.prometheus.target_groups import Discoverer, TargetGroup
 
 # A job's key, with the module in this package and the class that serve it. A module is imported only if it is used.
 _DISCOVERERS: dict[str, tuple[str, str]] = {

@@ -22,10 +22,10 @@ from pipeline.config.providers import read_file
 from pipeline.config.settings import require
 from pipeline.config.yaml_reader import LOADER, read_documents
 from pipeline.errors import PipelineError, SettingError
-from receivers.prometheus.discovery.groups import Publish, TargetGroup
+from receivers.prometheus.config.discovery_settings import FileSdSettings
 from receivers.prometheus.discovery.lists import read_groups, read_json
 from receivers.prometheus.discovery.polling import cause_of, repeat
-from receivers.prometheus.discovery.settings import FileSdSettings
+from receivers.prometheus.target_groups import Publish, TargetGroup
 
 _LOOK_INTERVAL = 2.0
 _LONGEST_WAIT = 10.0  # For a file that keeps changing, or seems unfinished.

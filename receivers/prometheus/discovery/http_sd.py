@@ -8,12 +8,12 @@ from yarl import URL
 from pipeline.component import Context
 from pipeline.config.settings import require
 from pipeline.data.text import plain_float_text
-from pipeline.redaction import without_password
-from receivers.prometheus.client import Client
-from receivers.prometheus.discovery.groups import Publish
+from pipeline.telemetry.redaction import without_password
+from receivers.prometheus.config.discovery_settings import HttpSdSettings
 from receivers.prometheus.discovery.lists import ACCEPT_JSON, Answers
 from receivers.prometheus.discovery.polling import repeat
-from receivers.prometheus.discovery.settings import HttpSdSettings
+from receivers.prometheus.scrape.client import Client
+from receivers.prometheus.target_groups import Publish
 
 _JSON = re.compile(r'application/json(;\s*charset=("utf-8"|utf-8))?', re.IGNORECASE)
 

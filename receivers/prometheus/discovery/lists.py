@@ -8,7 +8,7 @@ from typing import Any
 from pipeline.component import BYTES_PER_POINT, Context
 from pipeline.config.settings import require
 from pipeline.errors import SettingError, suggestion, within
-from receivers.prometheus.discovery.groups import TargetGroup
+from receivers.prometheus.target_groups import TargetGroup
 
 ACCEPT_JSON = [("Accept", "application/json"), ("Accept-Encoding", "gzip")]
 

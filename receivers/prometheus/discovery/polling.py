@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from pipeline.clock import Clock
 from pipeline.config.node import key_text
 from pipeline.errors import PipelineError, SettingError
-from pipeline.log import Log
-from pipeline.tasks import log_fault
+from pipeline.runtime.clock import Clock
+from pipeline.runtime.tasks import log_fault
+from pipeline.telemetry.log import Log
 
 _FIRST_RETRY = 1.0
 

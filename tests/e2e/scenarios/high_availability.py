@@ -5,7 +5,7 @@ import signal
 
 from tests.e2e.autoscaling import ERROR, Autoscaled, without_scale_down_window
 from tests.e2e.workloads import NODES, gpu_operator, model
-from tests.kubernetes.layouts import sending_to_both
+from tests.examples.kubernetes.layouts import sending_to_both
 from tests.support.pods import manifest, the
 
 _LOAD = 160

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from pipeline.clock import ManualClock
+from pipeline.runtime.clock import ManualClock
 from tests.reference.harness import request_of
 from tests.support.keda import Keda, keda_client
 from tests.support.peers import free_port, send_otlp

@@ -7,7 +7,7 @@ import signal
 import pytest
 from aiohttp import web
 
-from pipeline.clock import Clock
+from pipeline.runtime.clock import Clock
 from tests.support.keda import keda_client
 from tests.support.peers import eventually, free_port, http_server, page
 from tests.support.process import collector_process

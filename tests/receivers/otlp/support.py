@@ -3,7 +3,7 @@ import json
 import aiohttp
 
 from pipeline.testing import own_metrics
-from tests.net.support import collector
+from tests.pipeline.net.support import collector
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 

@@ -10,7 +10,7 @@ from collections import Counter
 import grpc
 import pytest
 
-from pipeline.clock import Clock
+from pipeline.runtime.clock import Clock
 from pipeline.testing import own_metrics
 from tests.receivers.otlp.support import JSON, argument, both_protocols, post, refused_requests
 from tests.support.otlp import gauges, whole_gauges

@@ -7,9 +7,9 @@ import sys
 import psutil
 import pytest
 
-from pipeline.data import wire
-from pipeline.data.wire import message
 from pipeline.net.compression import compress
+from pipeline.otlp import wire
+from pipeline.otlp.wire import message
 from tests.receivers.otlp.support import JSON, argument, both_protocols, post, refused_requests
 from tests.support.otlp import gauges
 from tests.support.peers import free_port, send_otlp
@@ -120,7 +120,7 @@ async def test_brackets_in_the_text_of_json_do_not_count():
 
 
 async def test_half_of_the_memory_is_the_limit_for_any_request(monkeypatch):
-    monkeypatch.setattr("pipeline.processing.memory.allowance", lambda: 100 << 20)
+    monkeypatch.setattr("pipeline.runtime.memory.allowance", lambda: 100 << 20)
     async with running(both_protocols(free_port(), port := free_port())):
         status, text = await post(port, many(POINT, TIME + wire.double(4, 1.0)))
     assert (status, b"limit of 50 MiB" in text) == (413, True)

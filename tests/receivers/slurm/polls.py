@@ -2,7 +2,7 @@
 
 import contextlib
 
-from pipeline.clock import Clock
+from pipeline.runtime.clock import Clock
 from tests.support.peers import Sink, eventually, labels
 from tests.support.rig import pipeline, running
 

@@ -11,8 +11,8 @@ import pytest
 from aiohttp import web
 
 from pipeline.cli.main import main
-from pipeline.clock import Clock
 from pipeline.errors import StartError
+from pipeline.runtime.clock import Clock
 from receivers.slurm.census import Series
 from receivers.slurm.report import Reporter
 from tests.receivers.slurm.polls import STALE, above_zero, is_down, is_up, next_poll, polling, polls

@@ -9,12 +9,12 @@ from collections import defaultdict
 from pipeline.config.decode import Decoder
 from pipeline.config.node import Node
 from pipeline.errors import SettingError
-from pipeline.golang import parse_float
-from receivers.prometheus.convert import Converter
+from pipeline.gocompat import parse_float
+from receivers.prometheus.config.settings import PrometheusSettings
+from receivers.prometheus.convert.converter import Converter
+from receivers.prometheus.convert.plan import History
+from receivers.prometheus.convert.series import Rejected, Series
 from receivers.prometheus.job import Job
-from receivers.prometheus.plan import History
-from receivers.prometheus.series import Rejected, Series
-from receivers.prometheus.settings import PrometheusSettings
 from receivers.prometheus.target import make_target
 
 _SUFFIXES = ("_bucket", "_count", "_sum", "_total", "_info", "_created")

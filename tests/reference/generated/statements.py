@@ -5,10 +5,10 @@ from collections import defaultdict
 from functools import cache
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
-from ottl_grammar import syntax
 from ottl_grammar.calls import match_arguments
 from ottl_grammar.functions import FUNCTIONS
-from ottl_grammar.parser import parse
+from ottl_grammar.parse import syntax
+from ottl_grammar.parse.parser import parse
 from pipeline.processing.step import Cursor
 
 LEFT_OUT = {

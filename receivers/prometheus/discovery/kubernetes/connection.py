@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field, fields
 
-from pipeline.clock import Clock
 from pipeline.kubernetes.access import Access, in_cluster
 from pipeline.kubernetes.kubeconfig import from_kubeconfig
-from pipeline.log import Log
-from receivers.prometheus.client import Signer
-from receivers.prometheus.discovery.kubernetes.settings import KubernetesSdSettings
-from receivers.prometheus.http_settings import HttpSettings
+from pipeline.runtime.clock import Clock
+from pipeline.telemetry.log import Log
+from receivers.prometheus.config.http_settings import HttpSettings
+from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
+from receivers.prometheus.scrape.client import Signer
 
 
 def access_of(settings: KubernetesSdSettings, log: Log) -> Access:

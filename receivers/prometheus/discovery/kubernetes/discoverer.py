@@ -11,12 +11,12 @@ from pipeline.kubernetes.access import Access, own_namespace
 from pipeline.kubernetes.kinds import Kind
 from pipeline.kubernetes.records import Record
 from pipeline.kubernetes.watches import Subscription, subscribe
-from receivers.prometheus.discovery.groups import Publish, TargetGroup
+from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
 from receivers.prometheus.discovery.kubernetes.connection import access_of
 from receivers.prometheus.discovery.kubernetes.roles import ROLES, watched_kinds
-from receivers.prometheus.discovery.kubernetes.settings import KubernetesSdSettings
 from receivers.prometheus.discovery.kubernetes.sources import Sources
 from receivers.prometheus.discovery.polling import repeat
+from receivers.prometheus.target_groups import Publish, TargetGroup
 
 _LONGEST_RETRY = 60.0
 _STRAGGLERS = 5.0  # A namespace that cannot be listed holds the others up for this long.

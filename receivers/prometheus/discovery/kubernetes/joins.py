@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from pipeline.kubernetes.kinds import JOBS, NAMESPACES, NODES, REPLICA_SETS, Kind
 from pipeline.kubernetes.records import Meta, Record, key_of
+from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
 from receivers.prometheus.discovery.kubernetes.labels import META, Labels, labels_and_annotations, named, object_labels
-from receivers.prometheus.discovery.kubernetes.settings import KubernetesSdSettings
 
 _Record = TypeVar("_Record", bound=Record)
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from pipeline.kubernetes.records import Meta
 from pipeline.net.address import join_host_port
-from receivers.prometheus.discovery.groups import TargetGroup
+from receivers.prometheus.target_groups import TargetGroup
 
 Labels: TypeAlias = dict[str, str]
 

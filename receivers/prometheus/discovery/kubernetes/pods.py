@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from pipeline.kubernetes.kinds import NODES
 from pipeline.kubernetes.records import Container, Pod, Port
-from receivers.prometheus.discovery.groups import TargetGroup
 from receivers.prometheus.discovery.kubernetes.joins import Joins
 from receivers.prometheus.discovery.kubernetes.labels import Labels, named, object_labels, target
+from receivers.prometheus.target_groups import TargetGroup
 
 
 def pod_targets(pod: Pod, joins: Joins) -> Iterator[TargetGroup]:

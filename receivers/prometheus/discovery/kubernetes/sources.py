@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 
 from pipeline.kubernetes.kinds import Kind
 from pipeline.kubernetes.records import Record
-from receivers.prometheus.discovery.groups import LazyGroups, TargetGroup
+from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
 from receivers.prometheus.discovery.kubernetes.joins import Joins
 from receivers.prometheus.discovery.kubernetes.roles import ROLES
-from receivers.prometheus.discovery.kubernetes.settings import KubernetesSdSettings
+from receivers.prometheus.target_groups import LazyGroups, TargetGroup
 
 _Name: TypeAlias = tuple[str, str]  # An object's resource and key.
 

@@ -1,0 +1,1 @@
+"""Parses OTTL text into a syntax tree."""

@@ -1,0 +1,142 @@
+"""From text to a syntax tree."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
+
+from ottl_grammar.parse import syntax
+from ottl_grammar.parse.literals import literal_value
+from ottl_grammar.parse.syntax import OttlError, Span, Syntax
+
+# Compiled code calls itself once for each level, and Python's stack is short.
+_DEEPEST = 50
+_LONGEST = 1 << 18
+
+_HINTS = {
+    "'": "strings take double quotes",
+    '"': "this string is not closed",
+    "&": 'write "and"',
+    "|": 'write "or"',
+    "!": 'write "not"',
+    "=": 'write "==" to compare',
+    "“": "this is a typographic quote; write a straight one",
+    "”": "this is a typographic quote; write a straight one",
+    "\xa0": "this is a no-break space",
+}
+_CLOSERS = {"RPAR": ")", "RSQB": "]", "RBRACE": "}"}
+
+
+def parse(source: str, start: str) -> Syntax:
+    """start is "statement" or "condition"."""
+    if len(source) > _LONGEST:
+        raise OttlError(f"the {start} is longer than {_LONGEST} characters", (0, 0))
+    try:
+        parser: Any = _lark().parse_interactive(source, start)
+        depth, token = 0, None
+        for token in parser.iter_parse():
+            depth += {"LPAR": 1, "LSQB": 1, "LBRACE": 1, "RPAR": -1, "RSQB": -1, "RBRACE": -1}.get(token.type, 0)
+            if depth > _DEEPEST:
+                raise OttlError(f"brackets are nested more than {_DEEPEST} deep", _span(token))
+        tree: Syntax = parser.feed_eof(token)
+    except UnexpectedCharacters as error:
+        position = error.pos_in_stream or 0
+        raise OttlError(_unexpected(source[position]), (position, position + 1)) from None
+    except UnexpectedToken as error:
+        if error.token.type != "$END":
+            raise OttlError(_unexpected(error.token), _span(error.token)) from None
+        if not source.strip():
+            raise OttlError(f"the {start} is empty", (0, 0)) from None
+        closers = [closer for name, closer in _CLOSERS.items() if name in error.expected]
+        end = len(source.rstrip())
+        raise OttlError(
+            f"the {start} ends too soon" + (f'; is a "{closers[0]}" missing?' if closers else ""), (end, end)
+        ) from None
+    return tree
+
+
+def _unexpected(text: str) -> str:
+    return "; ".join(filter(None, [f"unexpected {text}", _HINTS.get(text)]))
+
+
+@cache
+def _lark() -> Lark:
+    grammar = Path(__file__).with_name("ottl.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", lexer="basic", start=["statement", "condition"], transformer=_TreeBuilder())
+
+
+class _Key(NamedTuple):
+    value: Syntax
+    span: Span
+
+
+def _span(*parts: Any) -> Span:
+    first, last = (
+        (part.start_pos, part.end_pos) if isinstance(part, Token) else part.span for part in (parts[0], parts[-1])
+    )
+    return first[0] or 0, last[1] or 0
+
+
+class _TreeBuilder(Transformer[Token, Syntax]):
+    def statement(self, parts: list[Any]) -> Syntax:
+        return syntax.Statement(_span(*parts), parts[0], parts[1] if len(parts) > 1 else None)
+
+    def lambda_(self, parts: list[Any]) -> Syntax:
+        return syntax.Lambda(_span(*parts), tuple(parts[1:-2]), parts[-1])
+
+    def disjunction(self, parts: list[Any]) -> Syntax:
+        return syntax.Logic(_span(*parts), "or", tuple(parts))
+
+    def conjunction(self, parts: list[Any]) -> Syntax:
+        return syntax.Logic(_span(*parts), "and", tuple(parts))
+
+    def not_(self, parts: list[Any]) -> Syntax:
+        return syntax.Not(_span(*parts), parts[1])
+
+    def comparison(self, parts: list[Any]) -> Syntax:
+        return syntax.Comparison(_span(*parts), parts[0], str(parts[1]), parts[2])
+
+    def sum(self, parts: list[Any]) -> Syntax:
+        return syntax.Arithmetic(_span(*parts), tuple(parts[0::2]), tuple(map(str, parts[1::2])))
+
+    product = sum
+
+    def sign(self, parts: list[Any]) -> Syntax:
+        return syntax.Sign(_span(*parts), str(parts[0]), parts[1])
+
+    def list_(self, parts: list[Any]) -> Syntax:
+        return syntax.List(_span(*parts), tuple(parts[1:-1]))
+
+    def map_(self, parts: list[Any]) -> Syntax:
+        entries = parts[1:-1]
+        return syntax.Map(_span(*parts), tuple(key for key, _ in entries), tuple(value for _, value in entries))
+
+    def entry(self, parts: list[Any]) -> list[Any]:
+        return parts
+
+    def brackets(self, parts: list[Any]) -> Syntax:
+        return syntax.Brackets(_span(*parts), parts[1])
+
+    def literal(self, parts: list[Any]) -> Syntax:
+        return syntax.Literal(_span(*parts), literal_value(parts[0].type, str(parts[0]), _span(*parts)))
+
+    def path(self, parts: list[Any]) -> Syntax:
+        if len(parts) == 1 and parts[0].name[0].isupper() and not parts[0].keys:
+            return syntax.Symbol(parts[0].span, parts[0].name)
+        return syntax.Path(_span(*parts), tuple(parts))
+
+    def segment(self, parts: list[Any]) -> Syntax:
+        return syntax.Segment(_span(*parts), str(parts[0]), tuple(key.value for key in parts[1:]))
+
+    def key(self, parts: list[Any]) -> _Key:
+        return _Key(parts[0], _span(*parts))
+
+    def call(self, parts: list[Any]) -> Syntax:
+        arguments = tuple(part for part in parts if isinstance(part, syntax.Argument))
+        return syntax.Call(
+            _span(*parts), str(parts[0]), arguments, tuple(part.value for part in parts if isinstance(part, _Key))
+        )
+
+    def argument(self, parts: list[Any]) -> Syntax:
+        return syntax.Argument(_span(*parts), str(parts[0]) if len(parts) > 1 else None, parts[-1])

@@ -1,0 +1,1 @@
+"""What compiled statements use as they run: values, operators and limits."""

@@ -1,0 +1,52 @@
+"""Reading and writing through `[key]`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ottl_grammar.runtime.limits import measured, require_depth
+from ottl_grammar.runtime.values import EvaluationError, stored, type_name
+
+_LONGEST_PADDING = 100_000
+
+
+def read(value: Any, keys: Sequence[Any], *, missing_is_error: bool = False) -> Any:
+    for key in keys:
+        _check(value, key)
+        if isinstance(value, dict) and key not in value:
+            if missing_is_error:
+                raise EvaluationError(f'the map has no key "{key}"')
+            return None
+        value = value[key]
+    return value
+
+
+def write(container: Any, keys: Sequence[Any], value: Any) -> None:
+    """Levels that are missing are made: a map for a string key, a list for an int. A failure changes nothing."""
+    if len(keys) > 1 or isinstance(value, dict | list):
+        require_depth(len(keys) + measured(value))
+    at = 0
+    _check(container, keys[0])
+    while at + 1 < len(keys) and (inner := read(container, keys[at : at + 1])) is not None:
+        container, at = inner, at + 1
+        _check(container, keys[at])
+    entry = stored(value)
+    for key in keys[:at:-1]:
+        level = _level_for(key)
+        _check(level, key)
+        level[key], entry = entry, level
+    container[keys[at]] = entry
+
+
+def _level_for(key: Any) -> Any:
+    if type(key) is not int:
+        return {}
+    if not 0 <= key < _LONGEST_PADDING:
+        raise EvaluationError(f"index {key} is out of bounds")
+    return [None] * (key + 1)
+
+
+def _check(container: Any, key: Any) -> None:
+    if not isinstance(container, dict | list) or type(key) is not (str if isinstance(container, dict) else int):
+        raise EvaluationError(f"{type_name(container)} cannot be indexed by {type_name(key)}")
+    if isinstance(container, list) and key not in range(len(container)):
+        raise EvaluationError(f"index {key} is out of bounds")

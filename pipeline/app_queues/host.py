@@ -1,0 +1,145 @@
+"""The `app` receivers and exporters of one collector, as its program sees them. They outlast each run."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TypeVar
+
+from pipeline.app_queues.inbox import Inbox
+from pipeline.app_queues.outbox import CALLED_BY, Outbox
+from pipeline.component import Context
+from pipeline.errors import StartError, UsageError, suggestion
+from pipeline.runtime import user_code_thread
+from pipeline.runtime.tasks import Tasks
+from pipeline.telemetry.log import Log
+
+_Box = TypeVar("_Box")
+
+TYPE = "app"
+_PATIENCE_FOR_CALLBACKS = 5.0
+
+
+class Host:
+    def __init__(self, receivers: Mapping[str, set[str]], exporters: list[str]) -> None:
+        """Each receiver comes with its signals."""
+        self.inboxes = {name: Inbox(name, signals) for name, signals in receivers.items()}
+        self.outboxes = {name: Outbox(name) for name in exporters}
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._process = 0
+
+    @classmethod
+    def of(cls, context: Context) -> "Host":
+        """Raises StartError."""
+        if not isinstance(host := context.shared.get(cls), cls):
+            raise StartError(f'"{TYPE}" works only inside a Python program, through pipeline.Collector')
+        return host
+
+    def inbox(self, name: str | None, signal: str) -> Inbox:
+        self.check_process()
+        fitting = {key: one for key, one in self.inboxes.items() if signal in one.signals}
+        return _chosen(fitting, name, "receiver", f"{signal} pipeline")
+
+    def outbox(self, name: str | None) -> Outbox:
+        return _chosen(self.outboxes, name, "exporter", "pipeline")
+
+    def is_on_the_loop(self) -> bool:
+        try:
+            return asyncio.get_running_loop() is self._loop
+        except RuntimeError:
+            return False
+
+    def is_in_a_callback(self) -> bool:
+        return CALLED_BY.get() in self.outboxes.values()
+
+    def is_in_the_pipeline(self) -> bool:
+        """In the program's own code, called by a collector that waits for it to return."""
+        return self.is_in_a_callback() or user_code_thread.is_current()
+
+    def check_has_run(self) -> None:
+        if self._loop is None:
+            raise UsageError("the collector has not been started: read inside its `with` block, or after it")
+        self.check_process()
+
+    def check_may_stop(self) -> None:
+        if self.is_in_a_callback():
+            raise UsageError("a callback cannot stop its collector, which waits for it: set an event for the block")
+
+    def may_block(self) -> bool:
+        """Whether the pipeline can go on while the caller waits for it."""
+        return not (self.is_in_the_pipeline() or self.is_on_the_loop())
+
+    def prepare(self) -> None:
+        """Before the components start."""
+        self._loop, self._process = asyncio.get_running_loop(), os.getpid()
+        for outbox in self.outboxes.values():
+            outbox.open()
+
+    def start(self, log: Log) -> None:
+        self._log, self._tasks = log, Tasks(log)
+        for inbox in self.inboxes.values():
+            inbox.open()
+        boxes: list[Inbox | Outbox] = [*self.inboxes.values(), *self.outboxes.values()]
+        self._runs = {box: self._run(box) for box in boxes}
+
+    def _run(self, box: Inbox | Outbox) -> asyncio.Task[None]:
+        name = "app receiver" if isinstance(box, Inbox) else "app exporter"
+        return self._tasks.spawn(box.run(self._log_of(box)), name)
+
+    def _log_of(self, box: Inbox | Outbox) -> Log:
+        return self._log.bind({"otelcol.component.id": box.name})
+
+    async def _revive(self) -> None:
+        """As it ends, `asyncio.run` cancels all tasks at once: ours, and the one that then leaves the block."""
+        for box, run in self._runs.items():
+            if run.cancelling():
+                await asyncio.wait([run])
+                self._runs[box] = self._run(box)
+
+    async def settle(self) -> None:
+        """Before the receivers stop, as a callback may send on what it was given."""
+        for outbox in self.outboxes.values():
+            outbox.leave()
+        await self._revive()
+        called = [outbox for outbox in self.outboxes.values() if outbox.has_callback]
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE_FOR_CALLBACKS):
+                for _ in called if self.inboxes else ():  # A chain of them is no longer than this.
+                    for inbox in self.inboxes.values():
+                        await inbox.caught_up()
+                    for outbox in called:
+                        await outbox.caught_up()
+
+    async def close(self) -> None:
+        """Once the last component has shut down."""
+        for inbox in self.inboxes.values():
+            inbox.close()
+        for outbox in self.outboxes.values():
+            outbox.close()
+
+    async def finish(self) -> None:
+        await self.close()
+        await self._tasks.wait()
+        for inbox in self.inboxes.values():
+            inbox.give_up(self._log_of(inbox))
+
+    def is_forked(self) -> bool:
+        return self._process not in (0, os.getpid())
+
+    def check_process(self) -> None:
+        if self.is_forked():
+            raise UsageError("the collector was started in another process: start one after the fork")
+
+
+def _chosen(boxes: Mapping[str, _Box], name: str | None, kind: str, where: str) -> _Box:
+    if not boxes:
+        raise UsageError(f'no {where} has an "{TYPE}" {kind}: add `{TYPE}:` under {kind}s, and list it in one')
+    if name is None and len(boxes) == 1:
+        [name] = boxes
+    if name is None:
+        raise UsageError(f"say which with {kind}=, as there are several: {', '.join(boxes)}")
+    if not isinstance(name, str):
+        raise UsageError(f"{kind}= must be text, not {type(name).__name__}")
+    if name not in boxes:
+        raise UsageError(f'no {where} has the {kind} "{name}" (there are: {", ".join(boxes)}){suggestion(name, boxes)}')
+    return boxes[name]

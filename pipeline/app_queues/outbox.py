@@ -1,0 +1,142 @@
+"""Batches on their way from one `app` exporter to the program."""
+
+import asyncio
+import contextvars
+import inspect
+import traceback
+from collections import Counter, deque
+from collections.abc import Callable
+
+from pipeline.app_queues import origin
+from pipeline.app_queues.monitor import Monitor
+from pipeline.data.batch import Batch
+from pipeline.errors import ConsumeError, UsageError, WaitError
+from pipeline.runtime.threads import ThreadPool
+from pipeline.telemetry.log import Log
+
+CALLED_BY: contextvars.ContextVar["Outbox | None"] = contextvars.ContextVar("called_by", default=None)
+
+
+class Outbox:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.held, self.taken = Counter[str](), Counter[str]()  # Items, by signal.
+        self._monitor = Monitor()
+        self._batches: deque[Batch] = deque()
+        self._callback: Callable[[Batch], object] | None = None
+        self.is_open = self._is_leaving = self._is_calling = False
+        self._is_deserted = False  # A sender has waited in vain, and nothing has been read since.
+
+    @property
+    def length(self) -> int:
+        return len(self._batches)
+
+    def open(self) -> None:
+        self.is_open, self._is_leaving = True, False
+
+    def leave(self) -> None:
+        """From here on it takes all that comes: the pipeline holds only so much, and the reader may come later."""
+        with self._monitor.changing():
+            self._is_leaving = True
+
+    def close(self) -> None:
+        with self._monitor.changing():
+            self.is_open = False
+
+    async def put(self, batch: Batch, size: int, patience: float) -> None:
+        """Raises ConsumeError."""
+
+        def placed() -> bool:
+            if len(self._batches) >= size and not self._is_leaving:
+                return False
+            with self._monitor.changing():
+                self._batches.append(batch)
+                self.held[batch.signal] += batch.size
+            return True
+
+        if not await self._monitor.until(placed, 0 if self._is_deserted else patience):
+            self._is_deserted = True
+            raise ConsumeError(
+                f'the exporter "{self.name}" is full: its {size} batches have not been read; '
+                "read them with batches() or on_batch(), or raise its queue_size"
+            )
+
+    def take(self, timeout: float | None) -> Batch | None:
+        """None at the end. Raises WaitError."""
+        taken: list[Batch] = []
+        if not self._monitor.block_until(lambda: self._take_into(taken), timeout):
+            raise self._silence(timeout)
+        return taken[0] if taken else None
+
+    async def take_in_turn(self, patience: float | None) -> Batch | None:
+        taken: list[Batch] = []
+        if not await self._monitor.until(lambda: self._take_into(taken), patience):
+            raise self._silence(patience)
+        return taken[0] if taken else None
+
+    def check_is_free(self) -> None:
+        if self._callback:
+            raise UsageError(f'a callback already reads the exporter "{self.name}"; add another, such as app/second')
+
+    def subscribe(self, callback: Callable[[Batch], object]) -> None:
+        with self._monitor.changing():
+            self.check_is_free()
+            self._callback = callback
+
+    @property
+    def has_callback(self) -> bool:
+        return self._callback is not None
+
+    async def caught_up(self) -> None:
+        await self._monitor.until(lambda: not (self._callback and (self._batches or self._is_calling)))
+
+    async def run(self, log: Log) -> None:
+        """Feeds the callback, if one comes, until it is closed and empty."""
+        await self._monitor.until(lambda: self._callback or not self.is_open)
+        if (callback := self._callback) is None:
+            return
+        CALLED_BY.set(self)
+        thread = ThreadPool(1, "pipeline-callback")
+        try:
+            while (batch := await self.take_in_turn(None)) is not None:
+                self._is_calling = True
+                try:
+                    await _call(callback, batch, thread)
+                except BaseException as error:
+                    if (task := asyncio.current_task()) and task.cancelling():
+                        raise
+                    trace = "".join(traceback.format_exception(error))
+                    log.error("The callback failed", error=repr(error), dropped_items=batch.size, traceback=trace)
+                finally:
+                    with self._monitor.changing():
+                        self._is_calling = False
+        finally:
+            await asyncio.to_thread(thread.shutdown)
+
+    def _take_into(self, taken: list[Batch]) -> bool:
+        if self._batches:
+            with self._monitor.changing():
+                taken.append(batch := self._batches.popleft())
+                self.held[batch.signal] -= batch.size
+                self.taken[batch.signal] += batch.size
+                self._is_deserted = False
+        return bool(taken) or not self.is_open
+
+    def _silence(self, timeout: float | None) -> WaitError:
+        return WaitError(f'no batch came to the exporter "{self.name}" within {timeout} s')
+
+
+async def _call(callback: Callable[[Batch], object], batch: Batch, thread: ThreadPool) -> None:
+    """On a thread, as it may block. What a coroutine function returns there is awaited here."""
+
+    def call() -> object:
+        try:
+            return callback(batch)
+        except StopIteration as error:  # A future cannot hold one, and would never end.
+            raise RuntimeError("the callback raised StopIteration") from error
+
+    # A line that it logs about a batch of logs would come back as the next batch.
+    with origin.working_as(origin.HOSTS if batch.signal == "metrics" else origin.OWN):
+        result = await asyncio.wrap_future(thread.submit(contextvars.copy_context().run, call))
+        if inspect.isawaitable(result):
+            await result

@@ -1,0 +1,115 @@
+"""A metric's data point, as users' code sees it."""
+
+import math
+from typing import Any, Self
+
+from pipeline.data import checks
+from pipeline.data.attributes import NO_ATTRIBUTES
+from pipeline.data.batch import Row
+from pipeline.data.batch_view.items import Item
+from pipeline.data.layout import Descriptor, MetricType
+from pipeline.data.points import NO_RECORDED_VALUE, ExponentialHistogram, Histogram, Summary
+from pipeline.data.text import as_exported
+
+_DISTRIBUTIONS: dict[MetricType, type] = {
+    MetricType.HISTOGRAM: Histogram,
+    MetricType.EXPONENTIAL_HISTOGRAM: ExponentialHistogram,
+    MetricType.SUMMARY: Summary,
+}
+
+
+class Point(Item):
+    """One data point, with what its metric says of it. A change to name, unit or description is this point's alone."""
+
+    __slots__ = ()
+
+    @property
+    def name(self) -> str:
+        return as_exported(self._descriptor.name)
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._descriptor = self._descriptor._replace(name=checks.text(name, "a metric's name"))
+
+    @property
+    def unit(self) -> str:
+        return as_exported(self._descriptor.unit)
+
+    @unit.setter
+    def unit(self, unit: str) -> None:
+        self._descriptor = self._descriptor._replace(unit=checks.text(unit, "a unit"))
+
+    @property
+    def description(self) -> str:
+        return as_exported(self._descriptor.description)
+
+    @description.setter
+    def description(self, description: str) -> None:
+        self._descriptor = self._descriptor._replace(description=checks.text(description, "a description"))
+
+    @property
+    def type(self) -> str:
+        """One of gauge, sum, histogram, exponential_histogram and summary."""
+        return self._descriptor.type.name.lower()
+
+    @property
+    def stale(self) -> bool:
+        """Whether this only marks the end of its series. Rename and relabel it as you do the live points."""
+        return bool(self._row.flags & NO_RECORDED_VALUE)
+
+    @property
+    def value(self) -> float | Any:
+        """A number, or a Histogram, ExponentialHistogram or Summary.
+
+        A stale point's number is NaN, so that no threshold matches it, and a value given to it is ignored.
+        """
+        found = self._row.value
+        return math.nan if found is None or (self.stale and not isinstance(found, tuple)) else found
+
+    @value.setter
+    def value(self, value: float | Histogram | ExponentialHistogram | Summary) -> None:
+        if not self.stale:
+            what, kind = f"the value of {self._title()}", _DISTRIBUTIONS.get(self._descriptor.type)
+            self._row = Row(
+                checks.distribution(value, kind, what) if kind else checks.number(value, what), *self._row[1:]
+            )
+
+    @property
+    def time_unix_nano(self) -> int:
+        return self._row.time
+
+    @time_unix_nano.setter
+    def time_unix_nano(self, nanoseconds: int) -> None:
+        self._row = self._row._replace(time=checks.whole(nanoseconds, "time_unix_nano"))
+
+    @property
+    def start_time_unix_nano(self) -> int:
+        return self._row.start_time
+
+    @start_time_unix_nano.setter
+    def start_time_unix_nano(self, nanoseconds: int) -> None:
+        self._row = self._row._replace(start_time=checks.whole(nanoseconds, "start_time_unix_nano"))
+
+    def copy(self, *, name: str | None = None, value: float | None = None) -> Self:
+        """Add a point like this one to the batch. The copy of a stale point is stale, so both series end together.
+
+        A number in place of a histogram or a summary makes a gauge.
+        """
+        twin = self.__class__(self._group, self._frozen_attributes(), self._row._replace(exemplars=()))
+        twin._descriptor = self._descriptor
+        if name is not None and name != self.name:
+            twin._descriptor = self._descriptor._replace(description="", metadata=NO_ATTRIBUTES)
+            twin.name = name
+        if value is not None:
+            if self._descriptor.type in _DISTRIBUTIONS and not isinstance(value, tuple):
+                twin._descriptor = Descriptor(twin.name, MetricType.GAUGE, unit=self.unit)
+                twin._row = twin._row._replace(value=None)
+            twin.value = value
+        self._group.open(Point).append(twin)
+        return twin
+
+    def __repr__(self) -> str:
+        return f"Point({self.name!r}, {'stale' if self.stale else repr(self.value)}, {self.attributes!r})"
+
+    def _title(self) -> str:
+        return f'"{self.name}"'

@@ -1,0 +1,41 @@
+"""The far end of an HTTP exporter."""
+
+from yarl import URL
+
+from pipeline.component import Context
+from pipeline.errors import ConsumeError
+from pipeline.net.auth import find_authenticator
+from pipeline.net.http.client import HeaderList, HttpClient, HttpError, Response
+from pipeline.net.proxy import Proxy
+from pipeline.net.settings import HttpClientSettings
+
+
+class HttpPeer:
+    def __init__(self, settings: HttpClientSettings, context: Context) -> None:
+        self._settings = settings
+        self._authenticator = find_authenticator(settings.auth, context, server=False)
+        self._client = HttpClient(
+            settings.tls.tls(), Proxy(settings.proxy_url, from_environment=True), follow_redirects=True, log=context.log
+        )
+
+    async def start(self) -> None:
+        self._client.check_tls()
+
+    async def post(self, url: str, body: bytes, headers: HeaderList) -> Response:
+        """Any answer is returned. Raises ConsumeError if none comes."""
+        configured = [
+            *(self._settings.headers or {}).items(),
+            *([self._authenticator.header()] if self._authenticator else []),
+        ]
+        own = {name.lower(): (name, value) for name, value in configured}
+        others = [header for header in headers if header[0].lower() not in own]
+        try:
+            patience = self._settings.timeout or None
+            return await self._client.request(
+                URL(url), others, secret_headers=[*own.values()], body=body, patience=patience
+            )
+        except HttpError as error:
+            raise ConsumeError(str(error)) from None
+
+    async def close(self) -> None:
+        await self._client.close()

@@ -1,0 +1,44 @@
+"""A batch to and from the messages of opentelemetry-proto."""
+
+from typing import Any, TypeAlias
+
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from pipeline.data.batch import Batch
+from pipeline.data.batch_view import BatchView
+from pipeline.data.checks import DataError
+from pipeline.data.signals import OTLP
+from pipeline.otlp.decode import decode_request
+from pipeline.otlp.encode import encode_batch
+
+Request: TypeAlias = ExportMetricsServiceRequest | ExportLogsServiceRequest | ExportTraceServiceRequest
+
+
+def from_otlp(request: Request, /) -> BatchView:
+    """Raises DataError."""
+    return BatchView(decoded(request))
+
+
+def to_otlp(batch: BatchView, /) -> Any:
+    """The Export...ServiceRequest of the batch's signal. Raises DataError."""
+    held = frozen(batch)
+    return OTLP[held.signal].request.FromString(encode_batch(held))
+
+
+def decoded(request: Request) -> Batch:
+    if not isinstance(request, Request):
+        expected = "an OTLP request, such as ExportMetricsServiceRequest"
+        raise DataError(f"expected {expected}, not {type(request).__name__}; from_records and parse_page make batches")
+    try:
+        return decode_request(request)
+    except DecodeError as error:
+        raise DataError(str(error)) from None
+
+
+def frozen(batch: BatchView) -> Batch:
+    if not isinstance(batch, BatchView):
+        raise DataError(f"expected a BatchView, not {type(batch).__name__}")
+    return batch.freeze()

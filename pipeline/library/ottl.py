@@ -1,0 +1,87 @@
+"""OTTL that is compiled once and applied to many batches, as the processors of these names do."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, TypeAlias, get_args
+
+from ottl_grammar.groups import Group, condition_steps, level_of, statement_step
+from pipeline.config.decode import Decoder
+from pipeline.config.node import Node
+from pipeline.config.settings import require
+from pipeline.data.batch_view import BatchView
+from pipeline.data.checks import DataError
+from pipeline.data.signals import ALL_SIGNALS, Signal
+from pipeline.errors import ConfigError, ConsumeError, SettingError
+from pipeline.library.otlp import frozen
+from pipeline.processing.memoize import runner_for
+from pipeline.processing.step import Journal, Step
+from pipeline.telemetry.log import to_python_logging
+
+_ErrorMode: TypeAlias = Literal["propagate", "ignore", "silent"]
+
+
+class _Rules:
+    def __init__(
+        self,
+        rules: str | Iterable[str],
+        /,
+        *,
+        signal: Signal = "metrics",
+        context: str = "",
+        error_mode: _ErrorMode = "propagate",
+    ) -> None:
+        """Raises ConfigError. With no context, paths start with theirs, as in `datapoint.attributes`."""
+        sources: list[Any] = list(rules) if isinstance(rules, Iterable) and not isinstance(rules, str) else [rules]
+        self._signal, self._lock = signal, threading.Lock()
+        try:
+            require(all(isinstance(one, str) for one in sources), "expected OTTL as text, or a list of such")
+            require(isinstance(context, str), "expected text", "context")
+            for key, given, known in (
+                ("signal", signal, ALL_SIGNALS),
+                ("error_mode", error_mode, get_args(_ErrorMode)),
+            ):
+                require(given in known, f"{key} must be one of {', '.join(known)}")
+            group = Decoder(warn=lambda *_: None).block(Group, Node.of({"context": context}, ""), ())
+            level_of(group, signal)
+            steps = self._compile(sources, group, error_mode) if sources else []
+        except SettingError as error:
+            raise ConfigError(f"context: {error}" if error.at == ("context",) else str(error)) from None
+        self._runners = [runner_for(step, remember=True) for step in steps]
+
+    def __call__(self, batch: BatchView, /) -> BatchView:
+        """A new batch; the given one stays as it is. Raises DataError."""
+        held = frozen(batch)
+        if held.signal != self._signal:
+            raise DataError(
+                f'this is for {self._signal}, and the batch holds {held.signal}: pass signal="{held.signal}"'
+            )
+        chunks = list(held.chunks)
+        journal: Journal = Counter()
+        try:
+            with self._lock:  # What a runner remembers is not made for two threads.
+                for run in self._runners:
+                    chunks = [result for chunk in chunks if (result := run(chunk, journal, held.sender))]
+        except ConsumeError as error:
+            raise DataError(str(error)) from None
+        for problem, times in journal.items():
+            to_python_logging(logging.WARNING, problem.message, {**dict(problem.fields), "times": times})
+        return BatchView(held.holding(chunks))
+
+    def _compile(self, sources: Sequence[str], group: Group, error_mode: str) -> list[Step]:
+        raise NotImplementedError
+
+
+class Transform(_Rules):
+    """Statements. Calling it with a batch returns the changed batch."""
+
+    def _compile(self, sources: Sequence[str], group: Group, error_mode: str) -> list[Step]:
+        return [statement_step(group, sources, error_mode, signal=self._signal)]
+
+
+class Filter(_Rules):
+    """Conditions. Calling it with a batch returns one without what any of them holds for."""
+
+    def _compile(self, sources: Sequence[str], group: Group, error_mode: str) -> list[Step]:
+        return list(condition_steps(sources, group.context, error_mode, signal=self._signal))

@@ -1,0 +1,38 @@
+"""A Prometheus page as a batch, by the receiver's own code."""
+
+import time
+
+from pipeline.data import checks
+from pipeline.data.batch_view import BatchView
+from pipeline.data.checks import DataError
+from pipeline.errors import SettingError
+from receivers.prometheus.config.settings import JobSettings, PrometheusFile, PrometheusSettings
+from receivers.prometheus.convert.converter import Converter
+from receivers.prometheus.convert.plan import History
+from receivers.prometheus.job import Job
+from receivers.prometheus.target import make_target
+
+
+def parse_page(
+    page: str | bytes, /, *, content_type: str | None = None, job: str = "page", instance: str = "localhost"
+) -> BatchView:
+    """What a scrape would make of this page just now, without `up` and the `scrape_` series. Raises DataError.
+
+    With no content type, a page that ends in `# EOF` is OpenMetrics, and any other is Prometheus's text.
+    """
+    body = page if isinstance(page, bytes) else checks.text(page, "a page").encode()
+    if content_type is None:
+        content_type = "application/openmetrics-text" if body[-7:].rstrip(b"\n").endswith(b"# EOF") else "text/plain"
+    content_type = checks.text(content_type, "content_type")
+    try:
+        settings = JobSettings(job_name=checks.text(job, "job"), scrape_native_histograms=True)
+        scraped = Job(settings, PrometheusSettings(config=PrometheusFile(scrape_configs=(settings,))))
+        target = make_target(scraped, checks.text(instance, "instance"), {})
+    except SettingError as error:
+        raise DataError(f"job and instance do not make a target: {error}") from None
+    assert target  # Only relabelling drops one.
+    converter = Converter(scraped, target, History(), remember=True, reports=False)
+    outcome = converter.convert(converter.read(body, content_type), time.time_ns() // 10**6, 0.0)
+    if outcome.error:
+        raise DataError(outcome.error)
+    return BatchView(outcome.batch)

@@ -1,0 +1,1 @@
+"""Arithmetic on metric points: deltas, resets, distributions and staleness."""

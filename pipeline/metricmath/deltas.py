@@ -1,0 +1,69 @@
+"""What a cumulative point has gained since the one before. None means that the series began again."""
+
+import math
+from collections import Counter
+
+from pipeline import gocompat
+from pipeline.data.points import Buckets, ExponentialHistogram, Histogram
+
+
+def number_delta(now: float, before: float) -> float | None:
+    if now < before:
+        return None
+    return gocompat.wrap_signed(now - before) if isinstance(now, int) and isinstance(before, int) else now - before
+
+
+def histogram_delta(now: Histogram, before: Histogram) -> Histogram | None:
+    if now.total < before.total or now.bounds != before.bounds or len(now.counts) != len(before.counts):
+        return None
+    counts = tuple([new - old for new, old in zip(now.counts, before.counts, strict=True)])
+    if counts and min(counts) < 0:
+        return None
+    return now._replace(total=now.total - before.total, sum=sum_delta(now.sum, before.sum), counts=counts)
+
+
+def exponential_delta(now: ExponentialHistogram, before: ExponentialHistogram) -> ExponentialHistogram | None:
+    """The earlier point is first brought to the later one's scale and zero threshold, if those are coarser."""
+    if now.total < before.total or now.scale > before.scale or now.zero_threshold < before.zero_threshold:
+        return None
+    last_in_zero = -math.inf
+    if now.zero_threshold > max(before.zero_threshold, 0):
+        last_in_zero = _index_of(now.zero_threshold, before.scale)
+    zeros, sides = before.zero_count, []
+    for new, old in ((now.positive, before.positive), (now.negative, before.negative)):
+        gained = Counter(dict(enumerate(new.counts, new.offset)))
+        for index, count in enumerate(old.counts, old.offset):
+            if index <= last_in_zero:
+                zeros += count
+            else:
+                gained[index >> (before.scale - now.scale)] -= count
+        if any(count < 0 for count in gained.values()):
+            return None
+        sides.append(_trimmed(gained))
+    if now.zero_count < zeros:
+        return None
+    return now._replace(
+        total=now.total - before.total,
+        sum=sum_delta(now.sum, before.sum),
+        zero_count=now.zero_count - zeros,
+        positive=sides[0],
+        negative=sides[1],
+    )
+
+
+def sum_delta(now: float | None, before: float | None) -> float | None:
+    return None if now is None else now - (before or 0.0)
+
+
+def _index_of(value: float, scale: int) -> float:
+    try:
+        return math.ceil(math.ldexp(math.log2(value), scale)) - 1
+    except OverflowError:  # A scale or a threshold that no SDK would send.
+        return math.inf
+
+
+def _trimmed(counts: Counter[int]) -> Buckets:
+    filled = [index for index, count in counts.items() if count]
+    if not filled:
+        return Buckets()
+    return Buckets(min(filled), tuple(counts[index] for index in range(min(filled), max(filled) + 1)))

@@ -1,0 +1,51 @@
+"""Multiplying what a point measures by a constant."""
+
+import math
+from typing import Any
+
+from pipeline.data.points import Buckets, ExponentialHistogram, Histogram, Summary
+from pipeline.data.view import PointView
+from pipeline.gocompat import wrap_signed
+
+
+def scale_point(point: PointView, factor: float) -> None:
+    """Ints stay ints under a whole factor, and are doubles under any other, so that a series keeps its type."""
+    value = point.value
+    if isinstance(value, Summary):
+        quantiles = tuple((quantile, number * factor) for quantile, number in value.quantiles)
+        point.value = value._replace(sum=value.sum * factor, quantiles=quantiles)
+    elif isinstance(value, Histogram | ExponentialHistogram):
+        changes = {name: _scaled(getattr(value, name), factor) for name in ("sum", "min", "max")}
+        if isinstance(value, Histogram):
+            changes["bounds"] = tuple(bound * factor for bound in value.bounds)
+        else:
+            changes["zero_threshold"] = value.zero_threshold * factor
+            changes["positive"] = _shifted(value.positive, value.scale, factor)
+            changes["negative"] = _shifted(value.negative, value.scale, factor)
+        point.value = value._replace(**changes)
+    else:
+        point.value = _scaled(value, factor)
+    if point.exemplars:
+        point.exemplars = tuple(one._replace(value=_scaled(one.value, factor)) for one in point.exemplars)
+
+
+def within_int64(number: int) -> float:
+    """A double, if OTLP has no such int."""
+    return number if -(2**63) <= number < 2**63 else float(number)
+
+
+def _scaled(number: float | None, factor: float) -> Any:
+    if number is None:
+        return None
+    if isinstance(number, int) and abs(factor) < 2**63 and factor == int(factor):
+        return within_int64(number * int(factor))
+    return number * factor
+
+
+def _shifted(buckets: Buckets, scale: int, factor: float) -> Buckets:
+    """Bounds are fixed, so all buckets move as far as the middle of the first one does."""
+    if not buckets.counts or not 0 < factor < math.inf or not -9 <= scale <= 64:
+        return buckets
+    middle = (1 + 2 ** (2.0**-scale)) / 2  # As a multiple of the lower bound.
+    shift = math.ceil((math.log2(middle) + math.log2(factor)) * 2.0**scale) - 1
+    return buckets._replace(offset=wrap_signed(buckets.offset + shift, 32))

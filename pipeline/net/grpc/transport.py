@@ -1,0 +1,111 @@
+"""What gRPC clients and servers share."""
+
+import ssl
+import threading
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from pipeline.config.settings import require
+from pipeline.errors import StartError, describe
+from pipeline.net import limits
+from pipeline.net.address import join_host_port, listen_address
+from pipeline.net.grpc import cipher_suites
+from pipeline.net.grpc.fork import start_grpc
+from pipeline.net.settings import ServerTlsSettings, TlsSettings
+from pipeline.net.tls import Tls, client_context, server_context
+from pipeline.telemetry.log import Log
+
+METRICS_SERVICE = "opentelemetry.proto.collector.metrics.v1.MetricsService"
+
+# Calls that wait in gRPC's core for the loop to take them. Past the first number it refuses some, past the second all.
+_MANY_WAITING, _MOST_WAITING = 250, 500
+_MAX_SECONDS_WAITING = 2
+
+
+def check_tls_versions(settings: TlsSettings, *at: str) -> None:
+    reason = "this value is not supported: grpcio always offers TLS 1.3"
+    require(settings.max_version in {"", "1.3"}, reason, *at, "max_version")
+
+
+def warn_of_curves(settings: TlsSettings, log: Log) -> None:
+    if settings.curve_preferences:
+        log.warning("tls::curve_preferences has no effect on gRPC, as grpcio chooses its own curves")
+
+
+def channel_credentials(tls: Tls) -> grpc.ChannelCredentials:
+    cipher_suites.check(tls)
+    client_context(tls._replace(verify=False))  # gRPC would take bad PEM data, and then fail each call without a cause.
+    roots = tls.ca.read()
+    if (tls.with_system_roots or not roots) and (system := ssl.get_default_verify_paths().cafile):
+        roots += b"\n" + Path(system).read_bytes()  # Else gRPC trusts a list of its own.
+    return grpc.ssl_channel_credentials(roots or None, tls.key.read() or None, tls.certificate.read() or None)
+
+
+def _certificates(tls: Tls) -> grpc.ServerCertificateConfiguration:
+    server_context(tls)  # For its clear errors, as above.
+    return grpc.ssl_server_certificate_configuration([(tls.key.read(), tls.certificate.read())], tls.ca.read() or None)
+
+
+def _server_credentials(tls: Tls, log: Log) -> grpc.ServerCredentials:
+    cipher_suites.check(tls)
+    certificates, lock = tls.rotating(_certificates, log), threading.Lock()
+    in_use = certificates.current()
+
+    def if_changed() -> Any:
+        """gRPC calls this from its own threads, before each handshake."""
+        nonlocal in_use
+        with lock:
+            before, in_use = in_use, certificates.current()
+            return None if in_use is before else in_use
+
+    return grpc.dynamic_ssl_server_credentials(in_use, if_changed, require_client_authentication=any(tls.ca))
+
+
+def _server_options() -> dict[str, int]:
+    return {
+        "grpc.so_reuseport": 0,  # With it, two collectors would share a port without a word.
+        "grpc.max_allowed_incoming_connections": limits.most_connections(),
+        "grpc.server_handshake_timeout_ms": round(limits.HEADER_PATIENCE * 1000),
+        "grpc.max_connection_idle_ms": round(limits.IDLE_PATIENCE * 1000),
+        "grpc.max_metadata_size": limits.LONGEST_HEADER,
+        "grpc.absolute_max_metadata_size": limits.LONGEST_HEADER,
+        "grpc.server.max_pending_requests": _MANY_WAITING,
+        "grpc.server.max_pending_requests_hard_limit": _MOST_WAITING,
+        "grpc.server_max_unrequested_time_in_server": _MAX_SECONDS_WAITING,
+    }
+
+
+class GrpcServer:
+    def __init__(self, endpoint: str, tls: ServerTlsSettings | None, *at: str, log: Log) -> None:
+        """at is where the settings stand within their component. Raises SettingError."""
+        self.listener, self._tls, self._log = listen_address(endpoint, *at, "endpoint"), tls, log
+        self._server: grpc.aio.Server | None = None
+
+    async def start(
+        self, register: Callable[[grpc.aio.Server], Awaitable[None]], options: Iterable[tuple[str, int]] = ()
+    ) -> None:
+        start_grpc()
+        server = grpc.aio.server(options=list((_server_options() | dict(options)).items()))
+        await register(server)
+        address = join_host_port(self.listener.host or "::", self.listener.port)
+        try:
+            if self._tls:
+                warn_of_curves(self._tls, self._log)
+                server.add_secure_port(address, _server_credentials(self._tls.tls(), self._log))
+            else:
+                server.add_insecure_port(address)
+        except OSError as error:
+            raise StartError(f"TLS: {describe(error)}") from error
+        except RuntimeError as error:
+            raise StartError(
+                f"cannot listen on {address}: the port is in use, or the address is not this machine's"
+            ) from error
+        await server.start()
+        self._server = server
+
+    async def stop(self, patience: float) -> None:
+        if self._server:
+            await self._server.stop(patience)

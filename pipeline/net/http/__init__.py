@@ -1,0 +1,1 @@
+"""The HTTP client and the HTTP server."""

@@ -1,0 +1,105 @@
+"""Takes TCP connections for an HTTP server, up to a limit.
+
+asyncio's own server holds one TLS context for life, and does not tell of connections that are still in their handshake.
+"""
+
+import asyncio
+import errno
+import socket
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+
+from pipeline.errors import describe
+from pipeline.net.limits import most_connections
+from pipeline.net.rotating import Rotating
+from pipeline.runtime.tasks import Tasks
+from pipeline.telemetry.log import Log
+
+_BACKLOG = 1024
+_PAUSE_AFTER_FAILURE = 0.1
+_NO_SUCH_FAMILY = {errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT}
+_FULL = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 21\r\n\r\ntoo many connections\n"
+
+
+class Acceptor:
+    def __init__(
+        self,
+        new_protocol: Callable[[Callable[[], None]], asyncio.Protocol],
+        tls: Rotating[ssl.SSLContext] | None,
+        handshake_patience: float,
+        log: Log,
+    ) -> None:
+        """new_protocol is given what to call when its connection is lost."""
+        self._new_protocol, self._tls, self._handshake_patience, self._log = new_protocol, tls, handshake_patience, log
+        self._most = most_connections()
+        self._listening: list[socket.socket] = []
+        self._open: set[socket.socket] = set()
+        self._unclaimed: set[socket.socket] = set()
+        self._tasks = Tasks(log)
+
+    async def start(self, host: str, port: int) -> None:
+        """Raises OSError."""
+        found = await asyncio.get_running_loop().getaddrinfo(
+            host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
+        )
+        missing = OSError("the name has no address")
+        for family, address in dict.fromkeys((entry[0], entry[4]) for entry in found):
+            try:
+                self._listening.append(socket.create_server(address, family=family, backlog=_BACKLOG))
+            except OSError as error:
+                if error.errno not in _NO_SUCH_FAMILY:  # localhost may stand for ::1 too where IPv6 is off.
+                    raise
+                missing = error
+        if not self._listening:
+            raise missing
+        for listening in self._listening:
+            listening.setblocking(False)
+            self._tasks.spawn(self._accept(listening), "accept")
+
+    async def stop(self) -> None:
+        """Connections that are made stay open."""
+        await self._tasks.cancel()
+        for unused in (*self._listening, *self._unclaimed):
+            unused.close()
+
+    async def _accept(self, listening: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            try:
+                self._admit((await loop.sock_accept(listening))[0])
+                with suppress(BlockingIOError):  # One to a turn would be too few on a busy loop.
+                    for _ in range(_BACKLOG):
+                        self._admit(listening.accept()[0])
+                await asyncio.sleep(0)
+            except OSError as error:
+                self._log.warning("Failed to accept a connection", error=describe(error))
+                await asyncio.sleep(_PAUSE_AFTER_FAILURE)
+
+    def _admit(self, client: socket.socket) -> None:
+        client.setblocking(False)
+        if len(self._open) < self._most:
+            self._open.add(client)
+            self._unclaimed.add(client)
+            self._tasks.spawn(self._connect(client), "handshake")
+            return
+        self._log.warning("Too many connections. Refusing new ones.", limit=self._most)
+        with client, suppress(OSError):
+            if not self._tls:
+                client.send(_FULL)
+                client.recv(1 << 16)  # With a request unread, closing would reset the connection.
+
+    async def _connect(self, client: socket.socket) -> None:
+        self._unclaimed.discard(client)  # The loop closes it from here on.
+        with suppress(OSError):  # Or a write would wait until the one before it is acknowledged.
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        try:
+            await asyncio.get_running_loop().connect_accepted_socket(
+                lambda: self._new_protocol(lambda: self._open.discard(client)),
+                client,
+                ssl=self._tls.current() if self._tls else None,
+                ssl_handshake_timeout=self._handshake_patience if self._tls else None,
+            )
+        except OSError as error:
+            self._open.discard(client)
+            self._log.debug("A client's handshake failed", error=describe(error))

@@ -1,0 +1,159 @@
+"""Run a step on a chunk, doing no more than its declared reads and writes call for.
+
+- A step that changes nothing but its own point runs once per attribute set, and on every batch for only those points
+  whose numbers it asks for. If it only compares the value with constants, it runs once for each band between them.
+- Any other that touches numbers or the outside world runs on every batch.
+- The rest run once per layout.
+
+A remembered answer includes the step's journal and hits, which are replayed for each batch. It is worked out
+again once a lease that the step took for it has ended.
+"""
+
+from collections import Counter
+from functools import partial
+from typing import NamedTuple, Protocol
+
+from pipeline.data.batch import Chunk, Rows
+from pipeline.data.drop_rows import thinned
+from pipeline.data.layout import Layout
+from pipeline.data.view import ResourceView
+from pipeline.processing.by_value import BandedRows, Bands, OpenRows, VisitedRows
+from pipeline.processing.effects import Effect, effect_at, gather
+from pipeline.processing.leases import has_lapsed
+from pipeline.processing.per_point import Open, PointMemory
+from pipeline.processing.step import POINT_LEVELS, Cursor, Journal, Level, Part, Step, new_journal, walk
+
+
+class Runner(Protocol):
+    def __call__(self, chunk: Chunk, journal: Journal, sender: str = "") -> Chunk | None: ...
+
+
+def runner_for(step: Step, *, remember: bool) -> Runner:
+    if not remember:
+        return partial(_run_plainly, step)
+    touched = step.reads | step.writes
+    # A log record or a span is all in its value, so hardly an answer could be had without that.
+    own = Part.POINT_ATTRIBUTES | Part.COLUMNS if step.level == Level.DATAPOINT else Part.POINT_ATTRIBUTES
+    around = Part.RESOURCE | Part.SCOPE | Part.METRIC | Part.SENDER
+    if step.level in POINT_LEVELS.values() and step.writes in own and touched in own | around:
+        return _PerPoint(step)
+    return _EveryBatch(step) if touched & (Part.COLUMNS | Part.OUTSIDE) else _PerLayout(step)
+
+
+def _run_plainly(step: Step, chunk: Chunk, journal: Journal, sender: str = "") -> Chunk | None:
+    view = ResourceView(chunk)
+    _note_names(step, chunk.layout)
+    return view.chunk(view.layout()) if _walk_and_count(step, Cursor(view, journal, sender)) else None
+
+
+def _walk_and_count(step: Step, cursor: Cursor) -> bool:
+    stays = walk(step, cursor)
+    if step.ledger:
+        step.ledger.total += cursor.hits
+    return stays
+
+
+def _note_names(step: Step, layout: Layout) -> None:
+    if step.ledger and step.ledger.seen.unmet:
+        step.ledger.seen.note_layout(layout, step.ledger.book.origins)
+
+
+class _EveryBatch:
+    """Keeps only the layout that came out last time, for the sake of the steps that follow."""
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+
+    def __call__(self, chunk: Chunk, journal: Journal, sender: str = "") -> Chunk | None:
+        view, source = ResourceView(chunk), chunk.layout
+        if (ledger := self._step.ledger) and ledger.seen.unmet and ledger not in source.memo:
+            source.remember(ledger, True)
+            _note_names(self._step, source)
+        if not _walk_and_count(self._step, Cursor(view, journal, sender)):
+            return None
+        layout, last = view.layout(), source.memo.get(self)
+        if layout.same_as(source):
+            layout = source
+        else:
+            layout = last if last and layout.same_as(last) else source.remember(self, layout)
+        return view.chunk(layout) if Part.COLUMNS in self._step.writes else chunk.relaid(layout, view.rows())
+
+
+class _Answer(NamedTuple):
+    layout: Layout | None  # None if unchanged: a layout that remembered itself would never be freed.
+    rows: Rows | None
+    effect: Effect
+    open_rows: OpenRows | None  # Those that each batch has to settle, under the new layout.
+
+
+class _Outcome(NamedTuple):
+    layout: Layout
+    rows: Rows | None = None
+    open_rows: OpenRows | None = None
+
+
+class _PerLayout:
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self._ledger = step.ledger
+        self._reads_sender = Part.SENDER in step.reads
+
+    def __call__(self, chunk: Chunk, journal: Journal, sender: str = "") -> Chunk | None:
+        source, question = chunk.layout, (self, sender) if self._reads_sender else self
+        answer: _Answer | None = source.memo.get(question)
+        if answer is None or (answer.effect.leases and has_lapsed(answer.effect.leases)):
+            answer = source.remember(question, self._answer(chunk, journal, sender, answer))
+        layout, rows, effect, open_rows = answer
+        if effect.problems:
+            effect.report(journal)
+        result, hits = None if effect.drops else chunk.relaid(layout or source, rows), effect.hits
+        if result and open_rows:
+            cursor = Cursor(ResourceView(result), journal, sender)
+            result = open_rows.settle(result, cursor)
+            hits += cursor.hits
+        if self._ledger:
+            self._ledger.total += hits
+        return result
+
+    def _answer(self, chunk: Chunk, journal_if_failed: Journal, sender: str, lapsed: _Answer | None) -> _Answer:
+        source, cursor = chunk.layout, Cursor(ResourceView(chunk), new_journal(), sender)
+        _note_names(self._step, source)
+        try:
+            outcome = self._work_out(chunk, cursor)
+        except Exception:
+            effect_at(cursor, drops=False).report(journal_if_failed)
+            raise
+        effect = effect_at(cursor, drops=outcome is None)
+        if outcome is None:
+            return _Answer(None, None, effect, None)
+        layout, rows, open_rows = outcome
+        if lapsed and lapsed.layout and layout.same_as(lapsed.layout):
+            layout = lapsed.layout  # With all that later steps remember on it.
+        changed = None if layout.same_as(source) else layout
+        return _Answer(changed, None if rows is None or rows.is_all_of(source.size) else rows, effect, open_rows)
+
+    def _work_out(self, chunk: Chunk, cursor: Cursor) -> _Outcome | None:
+        view = cursor.resource
+        return _Outcome(view.layout(), view.rows()) if walk(self._step, cursor) else None
+
+
+class _PerPoint(_PerLayout):
+    """Puts a layout's answer together from those of its points."""
+
+    def __init__(self, step: Step) -> None:
+        super().__init__(step)
+        self._bands = None if step.thresholds is None else Bands(step.thresholds)
+        self._memory = PointMemory(step, self._bands.count if self._bands else 0)
+        self._reads_numbers = Part.COLUMNS in step.reads | step.writes
+
+    def _work_out(self, chunk: Chunk, cursor: Cursor) -> _Outcome | None:
+        layout, effects = survey = self._memory.survey(chunk, cursor.sender)
+        any_drops, rows = gather(Counter(effects), cursor), None
+        if self._reads_numbers and any(is_open := [type(effect) is Open for effect in effects]):
+            # No row is taken out yet, so that the open ones keep their numbers.
+            if self._bands:
+                return _Outcome(layout, None, BandedRows(self._step, survey, is_open, self._bands))
+            return _Outcome(layout, None, VisitedRows(self._step, survey, is_open))
+        if any_drops:
+            layout, rows = thinned(layout, survey.dropped())
+        return _Outcome(layout, rows) if layout.scopes or not self._step.prunes else None

@@ -1,0 +1,233 @@
+"""The syntax of one line, as Prometheus's own parsers read it: laxer than the specifications."""
+
+import math
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from pipeline.data.interning import shared
+from pipeline.data.text import float_text
+from pipeline.errors import PipelineError
+from pipeline.gocompat import parse_float, to_int64
+
+LabelPairs: TypeAlias = list[tuple[str, str]]
+
+
+def _maybe(pattern: bytes) -> bytes:
+    """Atomic, so that time stays linear. A possessive group would say the same, but is broken before Python 3.11.5."""
+    return rb"(?>%s|)" % pattern
+
+
+def _many(pattern: bytes) -> bytes:
+    return rb"(?>(?:%s)*)" % pattern
+
+
+_METRIC_NAME = rb"[a-zA-Z_:][a-zA-Z0-9_:]*+"
+_LABEL_NAME = rb"[a-zA-Z_][a-zA-Z0-9_]*+"
+_TEXT_STRING = rb'"[^"\\]*+%s"' % _many(rb'\\[^\n][^"\\]*+')
+_STRICT_STRING = rb'"[^"\\\n]*+%s"' % _many(rb'\\[^\n][^"\\\n]*+')
+_TEXT_ITEM = _maybe(rb"(?:%s|%s)[ \t]*+=[ \t]*+" % (_LABEL_NAME, _TEXT_STRING)) + _TEXT_STRING
+_STRICT_ITEM = _maybe(rb"(?:%s|%s)=" % (_LABEL_NAME, _STRICT_STRING)) + _STRICT_STRING
+_TEXT_BRACES = rb"\{[ \t]*+%s\}" % _many(_TEXT_ITEM + rb"[ \t]*+,?+[ \t]*+")
+_STRICT_BRACES = rb"\{%s\}" % _many(_STRICT_ITEM + rb"(?:,|(?=\}))")
+# Only for text that one of the two above has matched. The groups are the key, if any, and the quoted value.
+_ITEM = re.compile((rb"(?:(%s|%s)[ \t]*+=[ \t]*+)?(%s)" % (_LABEL_NAME, _TEXT_STRING, _TEXT_STRING)).decode())
+_PLAIN_NOTE = re.compile(rb"# [A-Z]{4} %s " % _METRIC_NAME)
+_PLAIN_NAME = re.compile(_METRIC_NAME)
+_PLAIN_LABELS = re.compile((_many(_LABEL_NAME + rb'=""(?:,|(?=\}))') + rb"\} ").decode())
+_ESCAPES = {"\\\\": "\\", "\\n": "\n", '\\"': '"'}
+_ANY_ESCAPE = re.compile(r'\\[\\n"]')
+
+
+class PageError(PipelineError):
+    """Something on a page that fails the whole scrape."""
+
+
+class Note(NamedTuple):
+    word: str  # TYPE, HELP or UNIT.
+    family: str
+    text: str
+
+
+class RawExemplar(NamedTuple):
+    labels: LabelPairs
+    value: float
+    time_ms: int | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Format:
+    # With the groups series, name, braces, value and time; OpenMetrics has more, for an exemplar.
+    sample: re.Pattern[bytes]
+    note: re.Pattern[bytes]
+    skipped: re.Pattern[bytes]
+    types: frozenset[str]
+    help_escape: re.Pattern[str]
+    read_time: Callable[[bytes], int]
+    ends_with_eof: bool
+
+
+def read_number(text: bytes) -> float:
+    number = parse_float(text.decode("ascii", "replace"))
+    if number is None:
+        raise PageError("the value is not a number")
+    return number
+
+
+def _read_milliseconds(text: bytes) -> int:
+    text = text.lstrip(b"0") or b"0"
+    if not text.isdigit() or len(text) > 19 or int(text) >= 2**63:
+        raise PageError("the timestamp is out of range")
+    return int(text)
+
+
+def _read_seconds(text: bytes) -> int:
+    seconds = parse_float(text.decode("ascii", "replace"))
+    if seconds is None or not math.isfinite(seconds):
+        raise PageError("the timestamp is not a number")
+    return to_int64(seconds * 1000)
+
+
+TEXT = Format(
+    sample=re.compile(
+        rb"(?P<series>(?:(?P<name>[ \t]*+%s)|[ \t]*+(?=\{))" % _METRIC_NAME
+        + _maybe(rb"[ \t]*+(?P<braces>%s)" % _TEXT_BRACES)
+        + rb")[ \t]*+(?P<value>[^ \t\n{]++)(?:[ \t]++(?P<time>[0-9]++))?[ \t]*+(?=\n|\Z)"
+    ),
+    note=re.compile(rb"[ \t]*+#[ \t]++(HELP|TYPE)[ \t]++(%s|%s)(?:.(.*))?" % (_METRIC_NAME, _TEXT_STRING)),
+    skipped=re.compile(rb"[ \t]*+(?:#(?![ \t]++(?:HELP|TYPE)[ \t]).*)?"),
+    types=frozenset({"counter", "gauge", "histogram", "summary", "untyped"}),
+    help_escape=re.compile(r"\\[\\n]"),
+    read_time=_read_milliseconds,
+    ends_with_eof=False,
+)
+OPENMETRICS = Format(
+    sample=re.compile(
+        rb"(?P<series>(?:(?P<name>%s)|(?=\{))(?P<braces>%s)?)" % (_METRIC_NAME, _STRICT_BRACES)
+        + rb" (?P<value>[^ \n]++)"
+        + _maybe(rb" (?P<time>(?!# )[^ \n]++)")
+        + rb"(?: # (?P<about>%s) (?P<example>[^ \n]++)(?: (?P<example_time>[^ \n]++))?" % _STRICT_BRACES
+        + rb"|(?P<junk> (?!# \{)[^\n]*+))?(?=\n)"
+    ),
+    note=re.compile(rb"# (HELP|TYPE|UNIT) (%s|%s) (.*)" % (_METRIC_NAME, _TEXT_STRING)),
+    skipped=re.compile(rb"(?!)"),
+    types=frozenset({"counter", "gauge", "histogram", "gaugehistogram", "summary", "info", "stateset", "unknown"}),
+    help_escape=_ANY_ESCAPE,
+    read_time=_read_seconds,
+    ends_with_eof=True,
+)
+
+
+@shared
+def read_note(page_format: Format, line: bytes) -> Note | None:
+    """Of a line that is no sample. None for a blank one or a comment."""
+    if not (match := page_format.note.fullmatch(line)):
+        if not page_format.skipped.fullmatch(line):
+            raise PageError('expected HELP, TYPE, or a sample such as name{label="value"} 1')
+        return None
+    word, family, text = (decode(group or b"") for group in match.groups())
+    family = family.strip('"')
+    if word == "TYPE" and text not in page_format.types:
+        raise PageError(f"the type is not one of {', '.join(sorted(page_format.types))}")
+    if word == "UNIT" and text and not family.endswith(f"_{text}"):
+        raise PageError("the name does not end in the unit")
+    if word == "HELP":
+        text = _unescape(text, page_format.help_escape)
+    return Note(word, family, "unknown" if (word, text) == ("TYPE", "untyped") else text)
+
+
+@shared
+def plain_note(page_format: Format, line: bytes) -> Note | None:
+    """Of a line with its end. None unless it is a valid note with a name that needs no quotes."""
+    try:
+        return read_note(page_format, line[:-1]) if _PLAIN_NOTE.match(line) else None
+    except PageError:
+        return None
+
+
+@shared
+def plain_name(text: bytes) -> str | None:
+    return text.decode() if _PLAIN_NAME.fullmatch(text) else None
+
+
+def plain_labels(text: bytes, bound_label: str | None) -> LabelPairs | None:
+    """As `read_labels`, of all between the opening brace and the value. None if it is odd in any way."""
+    try:
+        parts = text.decode().split('"')
+    except UnicodeDecodeError:
+        return None
+    if b"\\" in text or not len(parts) % 2 or (names := _label_names('""'.join(parts[0::2]))) is None:
+        return None
+    values = parts[1::2]
+    if bound_label in names:
+        values = [_canonical(one) if name == bound_label else one for name, one in zip(names, values, strict=True)]
+    return list(zip(names, values, strict=True))
+
+
+@shared
+def _label_names(emptied: str) -> tuple[str, ...] | None:
+    return tuple(map(sys.intern, re.findall(r"\w+", emptied))) if _PLAIN_LABELS.fullmatch(emptied) else None
+
+
+def read_labels(braces: bytes, bound_label: str | None) -> tuple[list[str], LabelPairs]:
+    """The quoted metric names among the labels, and the labels, with bound_label in its one spelling."""
+    names, pairs = [], []
+    for key, quoted in _ITEM.findall(decode(braces)):
+        value = quoted[1:-1]
+        if not key:
+            names.append(_unescape(value))
+        else:
+            name = _unescape(key[1:-1]) if key[0] == '"' else key
+            pairs.append((name, _canonical(value) if name == bound_label else _unescape(value)))
+    return names, pairs
+
+
+def read_exemplar(match: re.Match[bytes]) -> RawExemplar:
+    # Prometheus leaves the escapes in these as they are.
+    labels = [(key.strip('"'), value[1:-1]) for key, value in _ITEM.findall(decode(match["about"])) if key]
+    time = match["example_time"]
+    return RawExemplar(sorted(labels), read_number(match["example"]), _read_seconds(time) if time else None)
+
+
+def too_many_lines(most: int) -> str:
+    return f"the page has more than {most} lines; give the collector more memory, or the job a higher sample_limit"
+
+
+def diagnose(line: bytes) -> str | None:
+    """The likely cause, where it is one that does not show when the line is printed."""
+    if line.startswith(b"\xef\xbb\xbf"):
+        return "the page starts with a byte order mark, which Prometheus does not take"
+    if line.endswith(b"\r"):
+        return "the line ends in CRLF, but Prometheus takes only LF"
+    if line.startswith((b"<", b'{"')) and not re.search(rb"\} *\S", line):
+        return "this looks like HTML or JSON; is metrics_path right?"
+    return None
+
+
+def _canonical(bound: str) -> str:
+    number = parse_float(bound)
+    return _unescape(bound) if number is None else bound_text(number)
+
+
+def bound_text(number: float) -> str:
+    text = float_text(number + 0.0)
+    return f"{text}.0" if text.lstrip("-").isdigit() else text
+
+
+def series_text(name: str, labels: LabelPairs) -> bytes:
+    """Names a series that has no line of its own."""
+    braces = "{" + ",".join(f"{key!r}={value!r}" for key, value in sorted(labels)) + "}" if labels else ""
+    return f"{name}{braces} ".encode()
+
+
+def _unescape(text: str, escape: re.Pattern[str] = _ANY_ESCAPE) -> str:
+    return escape.sub(lambda found: _ESCAPES[found[0]], text) if "\\" in text else text
+
+
+def decode(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        raise PageError("the text is not valid UTF-8") from None

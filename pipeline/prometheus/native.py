@@ -1,0 +1,43 @@
+"""Native histograms: a whole histogram in one sample."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pipeline.prometheus.lines import PageError, RawExemplar
+
+CUSTOM_SCHEMA = -53  # The buckets have written bounds, in place of exponential ones.
+
+
+class Native(NamedTuple):
+    schema: int
+    total: float
+    sum: float
+    positive: dict[int, float]  # By index, in order, without the empty ones.
+    negative: dict[int, float]
+    zero_count: float = 0
+    zero_threshold: float = 0.0
+    bounds: tuple[float, ...] = ()
+
+    @property
+    def has_negative_count(self) -> bool:
+        return any(count < 0 for count in self.positive.values())
+
+
+def from_classic(buckets: Iterable[tuple[float, float]], count: float | None, total: float) -> Native:
+    """From bounds with running counts. Of two buckets with one bound, the first counts."""
+    running = dict(sorted(dict(reversed(list(buckets))).items()))
+    if count is None:
+        count = next(reversed(running.values()), 0)
+    if running.setdefault(math.inf, count) != count:
+        raise PageError("a histogram's count differs from its +Inf bucket")
+    counts = [upper - lower for upper, lower in zip(running.values(), (0, *running.values()), strict=False)]
+    if any(one < 0 for one in counts[:-1]) or any(map(math.isnan, running)):
+        raise PageError("a histogram's buckets fall, or a bound is NaN")
+    filled = {index: one for index, one in enumerate(counts) if one}
+    return Native(CUSTOM_SCHEMA, count, total, filled, {}, bounds=tuple(running)[:-1])
+
+
+def timed(exemplars: Iterable[RawExemplar]) -> list[RawExemplar]:
+    """A native histogram keeps only the exemplars that have a time, oldest first."""
+    return sorted((one for one in exemplars if one.time_ms is not None), key=lambda one: one.time_ms or 0)

@@ -1,0 +1,260 @@
+"""Read pages in the protobuf format, as the samples that a text page would have, plus native histograms."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from google.protobuf.message import DecodeError
+
+from pipeline.prometheus.lines import (
+    LabelPairs,
+    Note,
+    PageError,
+    RawExemplar,
+    bound_text,
+    decode,
+    series_text,
+    too_many_lines,
+)
+from pipeline.prometheus.messages import TYPES, LabelPair, ReadFamily
+from pipeline.prometheus.native import Native, from_classic, timed
+from pipeline.prometheus.page import HistogramOptions, Page, Resolve, Shape
+from pipeline.prometheus.protobuf_template import Stencil, messages
+
+_Series = TypeVar("_Series")
+_Labels: TypeAlias = tuple[bytes, ...]  # Each pair as it is on the wire.
+
+_TYPE_WORDS = {"UNTYPED": "unknown", "GAUGE_HISTOGRAM": "gaugehistogram"}
+_VALUE_HOLDERS = {"GAUGE": 2, "COUNTER": 3, "UNTYPED": 5}  # Fields of Metric.
+# A name and labels are written once, but kept for each bucket. So a long sample counts as several lines.
+_BYTES_PER_LINE = 512
+
+
+@dataclass(slots=True)
+class _Family(Generic[_Series]):
+    """What was read of one message. With a stencil, it serves for the next that differs only in its values."""
+
+    name: bytes
+    notes: list[Note]
+    series: list[_Series]
+    known: dict[Hashable, _Series]
+    stencil: Stencil | None
+    lines: int
+
+
+class ProtobufReader(Generic[_Series]):
+    """A page with the same series as the last has the very same shape."""
+
+    def __init__(self, resolve: Resolve[_Series], options: HistogramOptions, most_lines: int) -> None:
+        self._resolve, self._options, self._most_lines = resolve, options, most_lines
+        self._shape: Shape[_Series] = Shape()
+        self._families: list[_Family[_Series]] = []
+
+    def read(self, body: bytes) -> Page[_Series]:
+        current = _Pass(self._resolve, self._options, self._families, self._most_lines)
+        page = current.page
+        try:
+            for message in messages(body):
+                current.read_message(message)
+        except DecodeError:
+            page.error = f"protobuf{current.place()}: a message is not a MetricFamily"
+        except PageError as error:
+            page.error = f"protobuf{current.place()}: {error}"
+        else:
+            if page.shape == self._shape:
+                page.shape = self._shape
+            self._shape, self._families = page.shape, current.families
+        return page
+
+
+class _Pass(Generic[_Series]):
+    def __init__(
+        self, resolve: Resolve[_Series], options: HistogramOptions, last: list[_Family[_Series]], most_lines: int
+    ) -> None:
+        self._lines, self._most_lines, self._lines_per_sample = 0, most_lines, 1
+        self._resolve, self._options, self._last = resolve, options, last
+        self._last_by_name = {family.name: family for family in last}
+        self.page: Page[_Series] = Page(Shape(), [])
+        self.families: list[_Family[_Series]] = []
+        self._reading: bytes | None = None
+        self._before: dict[Hashable, _Series] = {}
+        self._known: dict[Hashable, _Series] = {}
+        self._pairs: dict[_Labels, LabelPairs] = {}
+
+    def place(self) -> str:
+        word, name = ("after", self.families[-1].name) if self.families else ("", b"")
+        if self._reading is not None:
+            word, name = "in", self._reading
+        return f" {word} {name[:100].decode(errors='backslashreplace')!r}" if word else ""
+
+    def read_message(self, message: bytes) -> None:
+        page, first = self.page, len(self.page.values)
+        last = self._last[len(self.families)] if len(self.families) < len(self._last) else None
+        if last and last.stencil and (values := last.stencil.numbers(message)) is not None:
+            self._count(last.lines)
+            page.shape.notes += [(first, note) for note in last.notes]
+            page.shape.series += last.series
+            page.values += values
+            self.families.append(last)
+            return
+        family, first_note, extras = ReadFamily.FromString(message), len(page.shape.notes), self._extras()
+        last = self._last_by_name.get(family.name)
+        self._reading, self._before, self._known = family.name, last.known if last else {}, {}
+        stencil, lines_before = None, self._lines
+        self._count(1)
+        if family.metric:
+            self._read_family(family)
+            if (holder := _VALUE_HOLDERS.get(TYPES[family.type])) and extras == self._extras():
+                stencil = Stencil.of(message, holder)
+        notes = [note for _, note in page.shape.notes[first_note:]]
+        series, lines = page.shape.series[first:], self._lines - lines_before
+        self.families.append(_Family(family.name, notes, series, self._known, stencil, lines))
+        self._reading = None
+
+    def _count(self, lines: int) -> None:
+        self._lines += lines
+        if self._lines > self._most_lines:
+            raise PageError(too_many_lines(self._most_lines))
+
+    def _extras(self) -> int:
+        return len(self.page.times_ms) + len(self.page.exemplars)
+
+    def _read_family(self, family: Any) -> None:
+        page, name = self.page, decode(family.name)
+        if not name:
+            raise PageError("a metric has no name")
+        if not 0 <= family.type < len(TYPES):
+            raise PageError(f"{family.type} is not a metric type")
+        kind = TYPES[family.type]
+        notes = {"HELP": decode(family.help), "TYPE": _TYPE_WORDS.get(kind, kind.lower())}
+        if family.unit:
+            notes["UNIT"] = decode(family.unit)
+        page.shape.notes += [(len(page.values), Note(word, name, text)) for word, text in notes.items()]
+        for metric in family.metric:
+            first, labels = len(page.values), tuple(metric.label)
+            self._lines_per_sample = 1 + (len(name) + sum(map(len, labels))) // _BYTES_PER_LINE
+            if kind == "GAUGE":
+                self._add(name, labels, metric.gauge.value)
+            elif kind == "COUNTER":
+                counter = metric.counter
+                self._add(name, labels, counter.value)
+                self._add_exemplar(counter)
+            elif kind == "UNTYPED":
+                self._add(name, labels, metric.untyped.value)
+            elif kind == "SUMMARY":
+                self._add_summary(name, labels, metric.summary)
+            else:
+                self._add_histogram(name, labels, metric.histogram)
+            if time := metric.timestamp_ms:
+                page.times_ms.update(dict.fromkeys(range(first, len(page.values)), time))
+
+    def _add(self, name: str, labels: _Labels, value: float, bound: tuple[str, float] | None = None) -> None:
+        self._count(self._lines_per_sample)
+        key = name, labels, bound
+        try:
+            series = self._before[key]
+        except KeyError:
+            series = self._new_series(name, labels, bound)
+        self._known[key] = series
+        self.page.shape.series.append(series)
+        self.page.values.append(value)
+
+    def _new_series(self, name: str, labels: _Labels, bound: tuple[str, float] | None) -> _Series:
+        pairs = self._pairs.get(labels) or self._pairs.setdefault(labels, _read_pairs(labels))
+        if bound:
+            pairs = [*pairs, (bound[0], bound_text(bound[1]))]
+        return self._resolve(series_text(name, pairs), name, pairs)
+
+    def _add_exemplar(self, holder: Any) -> None:
+        if holder.HasField("exemplar"):
+            self.page.exemplars[len(self.page.values) - 1] = [_read_exemplar(holder.exemplar)]
+
+    def _add_summary(self, name: str, labels: _Labels, summary: Any) -> None:
+        self._add(f"{name}_count", labels, float(summary.sample_count))
+        self._add(f"{name}_sum", labels, summary.sample_sum)
+        for one in summary.quantile:
+            self._add(name, labels, one.value, ("quantile", one.quantile))
+
+    def _add_histogram(self, name: str, labels: _Labels, histogram: Any) -> None:
+        options, count = self._options, histogram.sample_count_float or float(histogram.sample_count)
+        if options.native and _is_native(histogram):
+            self._add_native(name, labels, _read_native(histogram), histogram.exemplars or _bucket_exemplars(histogram))
+            if options.keep_classic and histogram.bucket:
+                self._add_classic(name, labels, histogram, count)
+            return
+        if options.keep_classic or not options.custom_buckets:
+            self._add_classic(name, labels, histogram, count)
+        if options.custom_buckets:
+            buckets = [(one.upper_bound, _running_count(one)) for one in histogram.bucket]
+            native = from_classic(buckets, count, histogram.sample_sum)
+            if not options.keep_classic and (duplicates := len(buckets) - len(dict(buckets))):
+                self.page.duplicates[len(self.page.values)] = duplicates
+            self._add_native(name, labels, native, histogram.exemplars or _bucket_exemplars(histogram))
+
+    def _add_classic(self, name: str, labels: _Labels, histogram: Any, count: float) -> None:
+        self._add(f"{name}_count", labels, count)
+        self._add(f"{name}_sum", labels, histogram.sample_sum)
+        name = f"{name}_bucket"
+        for read, bucket in enumerate(histogram.bucket, 1):
+            self._add(name, labels, _running_count(bucket), ("le", bucket.upper_bound))
+            self._add_exemplar(bucket)
+            if bucket.upper_bound == math.inf:
+                if unread := len(histogram.bucket) - read:  # Prometheus stops here too.
+                    self.page.broken_histograms.append((name, _read_pairs(labels), unread))
+                return
+        self._add(name, labels, count, ("le", math.inf))
+
+    def _add_native(self, name: str, labels: _Labels, native: Native, exemplars: Sequence[Any]) -> None:
+        sample, kept = len(self.page.values), timed(map(_read_exemplar, exemplars))
+        self._add(name, labels, math.nan)
+        self.page.natives[sample] = native
+        if kept:
+            self.page.exemplars[sample] = kept
+
+
+def _read_pairs(labels: Sequence[bytes]) -> LabelPairs:
+    return [(decode(pair.name), decode(pair.value)) for pair in map(LabelPair.FromString, labels)]
+
+
+def _read_exemplar(exemplar: Any) -> RawExemplar:
+    time = exemplar.timestamp
+    time_ms = time.seconds * 1000 + int(time.nanos / 10**6) if exemplar.HasField("timestamp") else None
+    return RawExemplar(sorted(_read_pairs(exemplar.label)), exemplar.value, time_ms)
+
+
+def _bucket_exemplars(histogram: Any) -> list[Any]:
+    return [bucket.exemplar for bucket in histogram.bucket if bucket.HasField("exemplar")]
+
+
+def _running_count(bucket: Any) -> float:
+    return float(bucket.cumulative_count_float or bucket.cumulative_count)
+
+
+def _is_native(histogram: Any) -> bool:
+    has_zero_bucket = histogram.zero_threshold > 0 or histogram.zero_count > 0
+    return bool(histogram.positive_span or histogram.negative_span or has_zero_bucket)
+
+
+def _read_native(histogram: Any) -> Native:
+    if histogram.sample_count_float > 0 or histogram.zero_count_float > 0:
+        total, zeros = histogram.sample_count_float, histogram.zero_count_float
+        positive, negative = histogram.positive_count, histogram.negative_count
+    else:
+        total, zeros = histogram.sample_count, histogram.zero_count
+        positive, negative = list(accumulate(histogram.positive_delta)), list(accumulate(histogram.negative_delta))
+    sides = _by_index(histogram.positive_span, positive), _by_index(histogram.negative_span, negative)
+    return Native(histogram.schema, total, histogram.sample_sum, *sides, zeros, histogram.zero_threshold)
+
+
+def _by_index(spans: Sequence[Any], counts: Sequence[float]) -> dict[int, float]:
+    if sum(span.length for span in spans) != len(counts):
+        raise PageError("a native histogram's spans do not match its number of buckets")
+    indices: list[int] = []
+    end = 0
+    for span in spans:
+        start = end + (max(span.offset, 0) if indices else span.offset)  # Spans never overlap.
+        end = start + span.length
+        indices += range(start, end)
+    return {index: count for index, count in zip(indices, counts, strict=True) if count}

@@ -1,0 +1,121 @@
+"""The names and labels of a layout's series, as far as both of Prometheus's exporters agree on them."""
+
+import re
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from pipeline.config.settings import Settings, require
+from pipeline.data.attributes import Attributes, Value
+from pipeline.data.layout import Descriptor, MetricType, Resource, Scope
+from pipeline.data.points import Exemplar
+from pipeline.data.text import value_text
+from pipeline.prometheus.names import UTF8_STRATEGIES, Strategy, label_name, metric_name
+
+Labels: TypeAlias = dict[str, str]
+
+TARGET_INFO = Descriptor("target_info", MetricType.GAUGE, "Target metadata")
+
+_IDENTIFYING = ("service.name", "service.namespace", "service.instance.id")
+_SCOPE_FIELDS = ("name", "version", "schema_url")
+
+
+class ResourceLabelSettings(Settings):
+    enabled: bool = False
+    exclude_service_attributes: bool = False
+    included: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
+
+    @property
+    def is_on(self) -> bool:
+        return self.enabled or bool(self.included or self.excluded)
+
+
+def resource_label_settings(
+    conversion: ResourceLabelSettings, constant: ResourceLabelSettings
+) -> ResourceLabelSettings:
+    """Whichever is in use, of the old key and the new one."""
+    for key in ("enabled", "exclude_service_attributes"):
+        require(
+            not getattr(constant, key), "does not go here; use included and excluded", "resource_constant_labels", key
+        )
+    message = "cannot be set together with resource_to_telemetry_conversion"
+    require(not (conversion.is_on and constant.is_on), message, "resource_constant_labels")
+    return conversion if conversion.is_on else constant
+
+
+class Translator:
+    """Methods raise UntranslatableError. Answers are remembered under the translator itself."""
+
+    def __init__(self, namespace: str, strategy: Strategy, copying: ResourceLabelSettings) -> None:
+        self._namespace, self._strategy, self._copies = namespace, strategy, copying.is_on
+        self._utf8 = strategy in UTF8_STRATEGIES
+        self._included = _wildcards(copying.included or ("*",))
+        self._excluded = _wildcards(copying.excluded + (_IDENTIFYING if copying.exclude_service_attributes else ()))
+
+    def name(self, metric: Descriptor) -> str:
+        return metric_name(metric, self._namespace, self._strategy)
+
+    def target_info_name(self) -> str:
+        return self.prefixed("target_info")
+
+    def prefixed(self, name: str) -> str:
+        return f"{self._namespace}_{name}" if self._namespace else name
+
+    def copied(self, resource: Resource) -> dict[str, Value]:
+        """The resource's attributes that go on each of its points, where they outrank the point's own."""
+        values = resource.attributes.to_dict() if self._copies else {}
+        return {k: v for k, v in values.items() if self._included.fullmatch(k) and not self._excluded.fullmatch(k)}
+
+    def point_pairs(self, attributes: Attributes, copied: Mapping[str, Value]) -> list[tuple[str, str]]:
+        if copied:
+            return self.pairs({**attributes.to_dict(), **copied})
+        known: list[tuple[str, str]] | None = attributes.memo.get(self)
+        return attributes.remember(self, self.pairs(attributes.to_dict())) if known is None else known
+
+    def pairs(self, values: Mapping[str, Value]) -> list[tuple[str, str]]:
+        """In the order of the keys. Two keys may come to one name."""
+        return [(label_name(key, self._utf8), value_text(values[key])) for key in sorted(values)]
+
+    def scope_labels(self, scope: Scope) -> Labels:
+        own = {f"otel_scope_{k}": v for k, v in scope.attributes.to_dict().items() if k not in _SCOPE_FIELDS}
+        return joined(self.pairs(own)) | {f"otel_scope_{field}": getattr(scope, field) for field in _SCOPE_FIELDS}
+
+    def describing(self, resource: Resource) -> Labels:
+        """What target_info says besides job and instance."""
+        return joined(self.pairs({k: v for k, v in resource.attributes.to_dict().items() if k not in _IDENTIFYING}))
+
+
+def joined(pairs: list[tuple[str, str]]) -> Labels:
+    """Values whose keys came to one name share it, with semicolons between them."""
+    labels = dict(pairs)
+    if len(labels) < len(pairs):
+        labels = {}
+        for name, value in pairs:
+            labels[name] = ";".join(filter(None, [labels.get(name), value]))
+    return labels
+
+
+def identity(resource: Resource) -> Labels:
+    values = resource.attributes.to_dict()
+    labels = {}
+    if "service.name" in values:
+        parts = (value_text(values[key]) for key in ("service.namespace", "service.name") if key in values)
+        labels["job"] = "/".join(parts)
+    if "service.instance.id" in values:
+        labels["instance"] = value_text(values["service.instance.id"])
+    return labels
+
+
+def fingerprint(resource: Resource) -> int:
+    """The same for the same attributes, in any order."""
+    return hash(frozenset((key, value_text(value)) for key, value in resource.attributes.to_dict().items()))
+
+
+def trace_labels(exemplar: Exemplar) -> Labels:
+    ids = {"trace_id": exemplar.trace_id, "span_id": exemplar.span_id}
+    return {name: value.hex() for name, value in ids.items() if any(value)}
+
+
+def _wildcards(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    choices = (re.escape(pattern).replace(r"\*", ".*").replace(r"\?", ".") for pattern in patterns)
+    return re.compile("|".join(choices) or "(?!)", re.DOTALL)

@@ -1,0 +1,1 @@
+"""Protobuf helpers that OTLP, Prometheus and KEDA's protocol share."""

@@ -1,0 +1,73 @@
+"""The plug-ins that other distributions declare as entry points. Listing them imports none."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from pipeline.errors import SettingError
+from pipeline.runtime.user_code import FAILURES, failure_and_place
+
+_PREFIX = "otel_pipeline."
+_KINDS = {
+    "receivers": "receiver",
+    "processors": "processor",
+    "exporters": "exporter",
+    "extensions": "extension",
+    "ottl_functions": "OTTL function",
+}
+
+
+class Plugin(NamedTuple):
+    kind: str
+    name: str
+    distribution: str  # With its version.
+    importer: Callable[[], Any]
+
+    def __str__(self) -> str:
+        return f'the {_KINDS[self.kind]} "{self.name}" of the plug-in {self.distribution}'
+
+    def load(self) -> Any:
+        """Raises SettingError."""
+        try:
+            return self.importer()
+        except FAILURES as error:
+            raise SettingError(f"{self} cannot be imported: {failure_and_place(error)}") from None
+
+
+def plugins(kind: str) -> list[Plugin]:
+    return [one for one in _declared(tuple(sys.path)) if one.kind == kind]
+
+
+def any_installed() -> bool:
+    return bool(_declared(tuple(sys.path)))
+
+
+def names(kind: str) -> list[str]:
+    return sorted({one.name for one in plugins(kind)})
+
+
+def find(kind: str, name: str) -> Plugin:
+    """name is one of `names`. Raises SettingError."""
+    first, *others = (one for one in plugins(kind) if one.name == name)
+    if others:
+        raise SettingError(f"{first} has the same name as one of {others[0].distribution}; uninstall one of them")
+    return first
+
+
+@lru_cache(1)
+def _declared(path: tuple[str, ...]) -> list[Plugin]:
+    from importlib.metadata import distributions  # It slows the start, and most configs name no plug-in.
+
+    found: dict[str, list[Plugin]] = {}
+    for distribution in distributions(path=list(path)):
+        with suppress(Exception):  # One distribution's damaged metadata must not hide the others.
+            declared = [
+                Plugin(kind, point.name, f"{distribution.name} {distribution.version}", point.load)
+                for point in distribution.entry_points
+                if point.group.startswith(_PREFIX) and (kind := point.group.removeprefix(_PREFIX)) in _KINDS
+            ]
+            if declared:
+                found.setdefault(distribution.name, declared)  # Of two copies, the first is imported.
+    return sorted((one for declared in found.values() for one in declared), key=lambda one: one[:3])

@@ -1,0 +1,75 @@
+"""The real scaler, asked directly instead of over gRPC."""
+
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+from exporters.keda_scaler import KedaScalerExporter, KedaScalerSettings
+from exporters.keda_scaler.evaluate import UnknownError
+from exporters.keda_scaler.query import QueryError
+from exporters.keda_scaler.trigger import read_trigger
+from pipeline.component import Component
+from pipeline.data.batch import Batch, Chunk
+from pipeline.data.layout import Layout
+from pipeline.errors import SettingError
+from pipeline.store.targets import Report, ScrapeTargets
+from pipeline.telemetry.meters import Meters
+
+
+class Answer(NamedTuple):
+    value: float | None  # None where KEDA would get UNAVAILABLE,
+    cause: str = ""  # with these words.
+
+
+class RehearsedScaler(KedaScalerExporter):
+    _is_remote = False
+
+    @classmethod
+    def behind(cls, exporter: Component) -> Self:
+        """Stands for a scaler in another process. It is warm once the rehearsal's first targets have been scraped."""
+        scaler = cls(KedaScalerSettings(endpoint="localhost:4318"), replace(exporter.context, meters=Meters()))
+        scaler._is_remote = True
+        return scaler
+
+    async def open(self) -> None:
+        self._begin()
+
+    async def close(self) -> None:
+        await self._end()
+
+    async def send(self, payload: Batch) -> None:
+        await super().send(payload.holding(map(self._as_sent, payload.chunks)) if self._is_remote else payload)
+
+    def forget_start(self) -> None:
+        """Answer as one that has run for long."""
+        self._store.warm_up.skip()
+
+    def _as_sent(self, chunk: Chunk) -> Chunk:
+        """OTLP does not carry which of our targets it is from."""
+        layout = chunk.layout
+        sent = layout.memo.get(RehearsedScaler)
+        sent = sent or layout.remember(RehearsedScaler, Layout(layout.resource._replace(target=0), layout.scopes))
+        return chunk.relaid(sent, None)
+
+    def _follow_pipelines(self) -> None:
+        super()._follow_pipelines()
+        if self._is_remote:
+            targets = ScrapeTargets.among(self.context.shared)
+            self._store.warm_up.begin(self._moment().now, targets, self._scrapers, takes_pushes=False)
+
+    def _on_report(self, receiver: str, report: Report) -> None:
+        if not self._is_remote:
+            super()._on_report(receiver, report)
+
+    def last_matches(self) -> int:
+        """How many series were behind the last answer."""
+        return list(self._answers.describe())[-1].matches
+
+    def ask(self, query: str, operation: str = "") -> Answer:
+        """As KEDA asks. Raises SettingError if the query is not valid; doubts about it go to the log."""
+        try:
+            trigger = read_trigger("", "", {"metricQuery": query, "operationOverTime": operation})
+            return Answer(self._answers.to_trigger(trigger))
+        except QueryError as error:
+            raise SettingError(str(error), "query") from None
+        except UnknownError as error:
+            return Answer(None, str(error))

@@ -1,0 +1,140 @@
+"""Real jobs, relabelling and scrapers, for targets that answer with what they are given."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import NamedTuple, cast
+
+from pipeline.component import Consumer, Context
+from pipeline.config.settings import require
+from pipeline.net.http.client import BodyTooLargeError, HttpError, Response
+from pipeline.rules.registry import Sheet
+from pipeline.simulation.pages import Down, Page
+from pipeline.simulation.timeline import Timeline
+from pipeline.store.targets import JobTargets, ScrapeTargets
+from receivers.prometheus import PrometheusReceiver
+from receivers.prometheus.config.http_settings import HttpSettings
+from receivers.prometheus.config.settings import JobSettings, PrometheusSettings
+from receivers.prometheus.job import Job
+from receivers.prometheus.scrape.client import Client
+from receivers.prometheus.scrape.scraper import Assignment, Scraper
+from receivers.prometheus.target import make_target
+
+_ANY_ADDRESS = "target:80"
+
+
+class RehearsedJob(NamedTuple):
+    receiver: str
+    job: Job
+    is_allocated: bool  # Then its rules are not known, and a target's labels are taken as final.
+    intake: Consumer
+    context: Context
+    targets: JobTargets
+
+    @property
+    def name(self) -> str:
+        return self.job.name
+
+    @property
+    def discovery(self) -> list[str]:
+        """The keys, such as kubernetes_sd_configs, from which its targets get labels in production."""
+        if self.is_allocated:
+            return ["target_allocator"]
+        return [key for key, value in vars(self.job.settings).items() if key.endswith("_sd_configs") and value]
+
+    @property
+    def static_targets(self) -> dict[str, Mapping[str, str]]:
+        return {address: group.labels for group in self.job.settings.static_configs for address in group.targets}
+
+
+class RehearsedPrometheus(PrometheusReceiver):
+    """It is never started."""
+
+    def __init__(self, settings: PrometheusSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._targets: dict[str, JobTargets] = {}
+        ScrapeTargets.among(context.shared).started.add(context.id)
+
+    @property
+    def has_allocator(self) -> bool:
+        return bool(self._settings.target_allocator)
+
+    def jobs(self) -> list[RehearsedJob]:
+        return [self._rehearsed(feed.job, is_allocated=False) for feed in self._feeds.values()]
+
+    def allocated_job(self, name: str) -> RehearsedJob:
+        job = Job(JobSettings(job_name=name), self._settings)
+        return self._rehearsed(job, is_allocated=True)
+
+    def _rehearsed(self, job: Job, *, is_allocated: bool) -> RehearsedJob:
+        context = self.context
+        if job.name not in self._targets:
+            self._targets[job.name] = JobTargets(ScrapeTargets.among(context.shared), context.id, job.name)
+        return RehearsedJob(context.id, job, is_allocated, self._intake, context, self._targets[job.name])
+
+    def _add_jobs(self, jobs: Sequence[JobSettings], sheet: Sheet) -> None:
+        super()._add_jobs([_without_missing_secrets(job) for job in jobs], sheet)
+
+
+def _without_missing_secrets(job: JobSettings) -> JobSettings:
+    if all(Path(path).exists() for path, _ in job.required_files() if path):
+        return job
+    return replace(job, **{one.name: getattr(HttpSettings(), one.name) for one in fields(HttpSettings)})
+
+
+class _PunctualScraper(Scraper):
+    """Its turns count from its start, where a real one's are spread by a hash."""
+
+    async def _next_turn(self, last_ms: int) -> int:
+        clock = self._context.clock
+        now_ms, interval_ms = clock.time_ns() // 10**6, round(self._current.target.interval * 1000)
+        wait_ms = interval_ms - (now_ms - last_ms) % interval_ms if last_ms else 0
+        await clock.sleep(wait_ms / 1000)
+        return now_ms + wait_ms
+
+
+class RehearsedTarget:
+    """Raises SettingError if relabelling leaves it unfit to be scraped."""
+
+    def __init__(self, job: RehearsedJob, labels: Mapping[str, str], address: str | None, timeline: Timeline) -> None:
+        static = job.static_targets
+        self.address = address or labels.get("__address__") or next(iter(static), _ANY_ADDRESS)
+        self.discovered = {**static.get(self.address, {}), **labels}
+        self.target = make_target(job.job, self.address, self.discovered)  # None if relabel_configs drop it.
+        self.answer: Page | Down = Down()
+        self._timeline, self._targets = timeline, job.targets
+        self._scraper: Scraper | None = None
+        if self.target:
+            assignment = Assignment(job.job, self.target, cast(Client, self))
+            self._scraper = _PunctualScraper(assignment, job.intake, job.targets, job.context, None)
+
+    def scrape(self, answer: Page | Down) -> None:
+        """Once, now."""
+        require(self._scraper, "relabel_configs drop this target")
+        self.answer = answer
+        self._timeline.run(cast(Scraper, self._scraper).scrape())
+
+    def discover(self) -> None:
+        """From now on a scaler knows of it, and waits for its first scrape if that is part of the first round."""
+        if self._scraper and self._scraper.assignment:
+            self._targets.add(self._scraper.target.key)
+
+    def keep_scraping(self) -> None:
+        """Now and at each interval, whatever `answer` is by then."""
+        if self._scraper:
+            self.discover()
+            self._timeline.spawn(self._scraper.run(0))
+
+    def remove(self) -> None:
+        """As when discovery no longer lists it."""
+        if self._scraper:
+            self._targets.remove([self._scraper.target.key], self._timeline.clock.monotonic())
+            self._scraper.assignment = None
+
+    async def get(self, _url: object, _headers: object, _patience: float, limit: int = 0) -> Response:
+        """In place of the scraper's client."""
+        if isinstance(self.answer, Down):
+            raise HttpError(self.answer.error)
+        if 0 < limit < len(self.answer.body):
+            raise BodyTooLargeError(f"the body is larger than {limit} bytes; body_size_limit sets it")
+        return Response(200, "OK", self.answer.content_type, self.answer.body)

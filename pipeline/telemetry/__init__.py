@@ -1,0 +1,1 @@
+"""The collector's own logs and meters, and the redaction of secrets."""

@@ -1,0 +1,50 @@
+"""What the log has warned of lately, so that the status page leaves none of it out."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+from pipeline.runtime.clock import Clock
+from pipeline.telemetry.log import Line
+
+SHOWN_FOR = 600.0  # Twice the default interval at which a file of targets is read again.
+
+_MAX_KINDS = 200
+_TOLD_APART_BY = ("otelcol.component.kind", "otelcol.component.id", "otelcol.signal", "job", "statement")
+
+
+class LoggedWarning(NamedTuple):
+    level: int
+    message: str
+    fields: Mapping[str, Any]  # Of the last line.
+    times: int
+    last: float  # By the monotonic clock.
+
+
+class _Noted(NamedTuple):
+    line: Line
+    times: int
+    last: float
+
+
+class RecentWarnings:
+    """Any thread may note a line."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._kinds: dict[Hashable, _Noted] = {}  # The newest stands last.
+
+    def note(self, line: Line) -> None:
+        kind = (line.raw_message, *(str(line.raw_fields.get(name)) for name in _TOLD_APART_BY))
+        known, now = self._kinds.pop(kind, None), self._clock.monotonic()
+        times = known.times if known and now - known.last <= SHOWN_FOR else 0
+        if len(self._kinds) >= _MAX_KINDS:
+            self._kinds.pop(list(self._kinds)[0], None)  # noqa: RUF015 - another thread may change it meanwhile.
+        self._kinds[kind] = _Noted(line, times + 1, now)
+
+    def current(self) -> list[LoggedWarning]:
+        now = self._clock.monotonic()
+        return [
+            LoggedWarning(line.level, *line.redacted(), times, last)
+            for line, times, last in list(self._kinds.values())
+            if now - last <= SHOWN_FOR
+        ]

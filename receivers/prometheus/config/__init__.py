@@ -1,0 +1,1 @@
+"""The receiver's settings, and the Prometheus config inside them."""

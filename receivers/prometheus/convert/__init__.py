@@ -1,0 +1,1 @@
+"""Turns a scraped page into a batch. No I/O and no clock."""

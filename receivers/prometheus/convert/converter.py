@@ -1,0 +1,134 @@
+"""One target's pages as batches, with staleness markers and the report on each scrape. No I/O, no clock."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from pipeline.data.attributes import Attributes
+from pipeline.data.batch import Batch
+from pipeline.gocompat import wrap_unsigned
+from pipeline.prometheus.classic_to_native import FoldingReader
+from pipeline.prometheus.lines import Format
+from pipeline.prometheus.page import Page
+from pipeline.prometheus.read import Reader
+from pipeline.prometheus.report import EXTRA_REPORTED, REPORTED
+from pipeline.rules.seen import Origin
+from receivers.prometheus.convert.natives import Natives, convert_natives
+from receivers.prometheus.convert.plan import NO_SAMPLES, History, Plan, Planner
+from receivers.prometheus.convert.series import Resolved, Resolver, Series
+from receivers.prometheus.job import Job
+from receivers.prometheus.losses import Losses, Reason
+from receivers.prometheus.target import Target
+
+_FURTHEST_AHEAD_MS = 10 * 60 * 1000
+_NO_NATIVES = Natives({}, {}, {})
+
+
+class Scrape(NamedTuple):
+    page: Page[Resolved]
+    body_size: int  # -1 if it was over the limit.
+
+    @classmethod
+    def failed(cls, error: str, body_size: int = 0) -> "Scrape":
+        return cls(Page(NO_SAMPLES, [], error=error), body_size)
+
+
+class Outcome(NamedTuple):
+    batch: Batch
+    error: str | None
+    losses: Losses
+
+
+class Converter:
+    def __init__(self, job: Job, target: Target, history: History, *, remember: bool, reports: bool = True) -> None:
+        self._job, self._target, self._history, self._remember = job, target, history, remember
+        self._origin = Origin(target.labels, job.settings.honor_labels)
+        job.book.expect(self._origin)
+        self._resolver = Resolver(job, target, self._origin)
+        self._reader: tuple[Format | None, Callable[[bytes], Page[Resolved]]] | None = None
+        names = [*REPORTED, *(EXTRA_REPORTED if job.settings.extra_scrape_metrics else ())] if reports else []
+        labels = self._resolver.finished(target.labels)
+        self._planner = Planner(job, target, history, [Series(0, name, labels) for name in names], remember=remember)
+        self._plan: Plan | None = None
+
+    def read(self, body: bytes, content_type: str) -> Scrape:
+        if not body:
+            return Scrape(Page(NO_SAMPLES, []), 0)
+        page_format = self._job.format_of(content_type)
+        if not self._remember:
+            self._resolver, self._reader = Resolver(self._job, self._target, self._origin), None
+        if self._reader is None or self._reader[0] is not page_format:
+            self._reader = page_format, self._new_reader(page_format)
+        page = self._reader[1](body)
+        self._resolver.page_read()
+        return Scrape(page, len(body))
+
+    def convert(self, scrape: Scrape, time_ms: int, duration: float) -> Outcome:
+        page, settings = scrape.page, self._job.settings
+        times_ms = page.times_ms if settings.honor_timestamps else {}
+        natives = convert_natives(page.natives, settings) if page.natives else _NO_NATIVES
+        plan = self._plan_for(page, times_ms, time_ms + _FURTHEST_AHEAD_MS, natives)
+        self._origin.is_scraped = True
+        if ledger := self._job.metric_rules.ledger:
+            ledger.total += plan.hits
+        error = plan.error or page.error
+        if not error:
+            self._origin.has_answered = True
+        if not error and page.values and self._history.catalogue.age():
+            plan.is_settled = False
+        report = (
+            not error,
+            duration,
+            plan.scraped,
+            plan.kept,
+            plan.added,
+            self._target.timeout,
+            settings.sample_limit,
+            scrape.body_size,
+        )
+        samples: list[Any] = [*page.values, *[math.nan] * plan.stale, *map(float, report)]
+        for sample, point in natives.points.items():
+            samples[sample] = point
+        times = (
+            {sample: wrap_unsigned(time * 10**6) for sample, time in times_ms.items()} if times_ms and not error else {}
+        )
+        now, exemplars, losses = time_ms * 10**6, {} if error else page.exemplars, Losses()
+        if not error:
+            losses.update(plan.losses)
+            for name, labels, size in page.broken_histograms:
+                losses.add(Reason.INVALID_HISTOGRAM, name, Attributes(dict(labels)), size)
+            for sample, size in page.duplicates.items():
+                if isinstance(series := page.shape.series[sample], Series):  # Else a rule has dropped it.
+                    losses.add(Reason.DUPLICATE_IN_HISTOGRAM, series.name, series.labels.attributes, size)
+        elif plan.kept:
+            losses.add(Reason.SCRAPE_FAILED, "", Attributes({}), plan.kept)
+        chunks = [chunk for block in plan.blocks if (chunk := block.fill(samples, now, times, exemplars, losses))]
+        return Outcome(Batch(chunks), error, losses)
+
+    def farewell(self, time_ms: int) -> Batch:
+        """Staleness markers for all that the target has sent, now that it is gone."""
+        blocks, size = self._planner.farewell()
+        return Batch(
+            filter(None, (block.fill([math.nan] * size, time_ms * 10**6, {}, {}, Losses()) for block in blocks))
+        )
+
+    def _plan_for(self, page: Page[Resolved], times_ms: dict[int, int], latest_ms: int, natives: Natives) -> Plan:
+        too_new = {sample for sample, time in times_ms.items() if time > latest_ms} if times_ms else set()
+        last = self._plan if self._remember else None
+        if last and last.fits(page.shape, times_ms.keys(), too_new, natives):
+            last.added = 0
+            return last
+        self._plan = self._planner.plan(page, set(times_ms), too_new, natives, last.blocks if last else ())
+        known = (one.labels for one in self._history.lines.values() if one)
+        self._resolver.table.trim(known, is_smaller=self._plan.stale > self._plan.added)
+        return self._plan
+
+    def _new_reader(self, page_format: Format | None) -> Callable[[bytes], Page[Resolved]]:
+        resolve, options, most_lines = self._resolver.resolve, self._target.histograms, self._job.limits.lines
+        if page_format is None:
+            from pipeline.prometheus.protobuf import ProtobufReader  # Few targets need the library.
+
+            return ProtobufReader(resolve, options, most_lines).read
+        if options.custom_buckets:
+            return FoldingReader(page_format, resolve, most_lines, keep_classic=options.keep_classic).read
+        return Reader(page_format, resolve, most_lines).read

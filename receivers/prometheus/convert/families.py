@@ -1,0 +1,169 @@
+"""Which metric a sample belongs to. That goes by its name, not by its place on the page."""
+
+import enum
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pipeline.data.attributes import Attributes
+from pipeline.data.interning import shared
+from pipeline.data.layout import TYPES_WITH_TEMPORALITY, Descriptor, MetricType, Temporality
+from pipeline.prometheus.lines import Note
+from pipeline.prometheus.report import REPORTED, Metadata
+from receivers.prometheus.config.units import to_ucum
+
+_SUFFIXES = ("_bucket", "_count", "_sum", "_total", "_info", "_created")
+# The suffixes that belong to a family of each type. A sample with any other is a metric of its own.
+_OWN_SUFFIXES = {
+    "histogram": ("_bucket", "_count", "_sum", "_created"),
+    "summary": ("_count", "_sum", "_created"),
+    "gaugehistogram": ("_bucket",),
+    "info": ("_info",),
+}
+_KEPT_FOR_SCRAPES = 10  # So that a series that has left the page still has its type when it goes stale.
+_MOST_ABSENT = 2000
+_TYPES = {
+    "counter": MetricType.SUM,
+    "info": MetricType.SUM,
+    "stateset": MetricType.SUM,
+    "histogram": MetricType.HISTOGRAM,
+    "summary": MetricType.SUMMARY,
+}
+
+
+_UNKNOWN = Metadata()
+_PLACES = {word.upper(): place for place, word in enumerate(Metadata._fields)}
+
+
+class Role(enum.IntEnum):
+    VALUE = enum.auto()
+    BOUND = enum.auto()  # A bucket or a quantile.
+    COUNT = enum.auto()
+    SUM = enum.auto()
+    CREATED = enum.auto()
+
+
+class Route(NamedTuple):
+    family: str
+    metadata: Metadata
+    type: MetricType
+    role: Role
+    declared_as: str  # The name on its TYPE line.
+
+    def within(self, kind: MetricType, name: str) -> "Route":
+        """For a family that began as another kind."""
+        return self._replace(role=_role(kind, name, is_created=name != self.family and name.endswith("_created")))
+
+
+class Catalogue:
+    """The TYPE, HELP and UNIT lines that a target has sent lately."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, Metadata] = {}
+        self._routes: dict[str | tuple[str, str], Route] = {}
+        self._absent_for: dict[str, int] = {}
+
+    def note(self, note: Note) -> None:
+        before = self._entries.get(note.family)
+        if before is None or before[_PLACES[note.word]] != note.text:
+            self._routes.clear()
+            self._entries[note.family] = _amended(before or _UNKNOWN, note.word, note.text)
+
+    def now_on_page(self, families: Iterable[str]) -> None:
+        self._routes.clear()
+        self._absent_for = {family: self._absent_for.get(family, 0) for family in self._entries.keys() - families}
+        if len(self._absent_for) > max(_MOST_ABSENT, len(self._entries) * 3 // 4):
+            # Failed scrapes do not age anything, and a target may fail with new names each time.
+            oldest = [family for family in self._entries if family in self._absent_for]
+            for family in oldest[: len(oldest) // 2]:
+                del self._entries[family], self._absent_for[family]
+
+    def age(self) -> bool:
+        """Call once for each scrape. Returns whether anything was forgotten."""
+        if not self._absent_for:
+            return False
+        expired = [family for family, scrapes in self._absent_for.items() if scrapes >= _KEPT_FOR_SCRAPES]
+        self._absent_for = {
+            family: scrapes + 1 for family, scrapes in self._absent_for.items() if scrapes < _KEPT_FOR_SCRAPES
+        }
+        for family in expired:
+            del self._entries[family]
+            self._routes.clear()
+        return bool(expired)
+
+    def route(self, name: str, written_name: str = "") -> Route:
+        """written_name is what the page calls the sample, if a rule has renamed it."""
+        key = (name, written_name) if written_name else name
+        return self._routes.get(key) or self._routes.setdefault(
+            key, self._renamed_route(name, written_name) if written_name else self._find_route(name)
+        )
+
+    def _find_route(self, name: str) -> Route:
+        if metadata := REPORTED.get(name) or self._entries.get(name):
+            return _route(name, name, metadata, "")
+        suffix = next((one for one in _SUFFIXES if name.endswith(one) and name != one), "")
+        base = name.removesuffix(suffix)
+        metadata = self._entries.get(base, _UNKNOWN)
+        if metadata.type == "counter" and suffix != "_created":
+            return _route(name, name, metadata, suffix)
+        if metadata.type == "counter" and (total := self._entries.get(f"{base}_total", metadata)).type == "counter":
+            return _route(name, f"{base}_total", total, suffix)
+        if suffix in _OWN_SUFFIXES.get(metadata.type, ()):
+            return _route(name, base, metadata, suffix)
+        return _route(name, name, _UNKNOWN, suffix)
+
+    def _renamed_route(self, name: str, written_name: str) -> Route:
+        """A sample keeps its TYPE, HELP and UNIT, unless the page declares others for its new name."""
+        own, written = self.route(name), self.route(written_name)
+        if own.metadata.type != _UNKNOWN.type or written.metadata == _UNKNOWN:
+            return own
+        suffix = written_name.removeprefix(written.declared_as)
+        if written.family != written_name and name.endswith(suffix) and name != suffix:
+            family = name.removesuffix(suffix) + written.family.removeprefix(written.declared_as)
+        elif written.family == written_name or written.role is Role.VALUE:
+            family = name
+        else:  # Without its suffix it is no longer a part of anything.
+            return own
+        is_taken = self.route(family).metadata.type not in (_UNKNOWN.type, written.metadata.type)
+        return own if is_taken else written._replace(family=family)
+
+
+def gauge_route(name: str, metadata: Metadata) -> Route:
+    """For a part of a histogram or a summary that is sent alone."""
+    return _route(name, name, metadata._replace(type="gauge"), "")
+
+
+@shared
+def _amended(metadata: Metadata, word: str, text: str) -> Metadata:
+    return metadata._replace(**{word.lower(): text})
+
+
+@shared
+def _route(name: str, family: str, metadata: Metadata, suffix: str) -> Route:
+    kind = _TYPES.get(metadata.type, MetricType.GAUGE)
+    return Route(family, metadata, kind, _role(kind, name, is_created=suffix == "_created"), name.removesuffix(suffix))
+
+
+def _role(kind: MetricType, name: str, *, is_created: bool) -> Role:
+    if kind != MetricType.GAUGE and is_created:
+        return Role.CREATED
+    if kind in (MetricType.GAUGE, MetricType.SUM):
+        return Role.VALUE
+    return Role.COUNT if name.endswith("_count") else Role.SUM if name.endswith("_sum") else Role.BOUND
+
+
+@shared
+def describe(family: str, metadata: Metadata, kind: MetricType, trim_suffixes: bool) -> Descriptor:
+    if trim_suffixes and kind == MetricType.SUM:
+        family = family.removesuffix("_total")
+    if trim_suffixes:
+        family = family.removesuffix(f"_{metadata.unit}")
+    temporality = Temporality.CUMULATIVE if kind in TYPES_WITH_TEMPORALITY else Temporality.UNSPECIFIED
+    origin = _origin(metadata.type)
+    return Descriptor(
+        family, kind, metadata.help, to_ucum(metadata.unit), temporality, metadata.type == "counter", origin
+    )
+
+
+@shared
+def _origin(written_type: str) -> Attributes:
+    return Attributes({"prometheus.type": written_type})

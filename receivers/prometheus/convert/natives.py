@@ -1,0 +1,113 @@
+"""Native histograms as points, at the resolution that the job allows."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from pipeline.data.layout import MetricType
+from pipeline.data.points import Buckets, ExponentialHistogram, Histogram
+from pipeline.gocompat import to_uint64, wrap_signed, wrap_unsigned
+from pipeline.prometheus.native import CUSTOM_SCHEMA, Native
+from receivers.prometheus.config.settings import JobSettings
+
+_COARSEST, _FINEST = -4, 8
+_EXPONENTIAL_SCHEMAS = range(-9, 53)
+# OTLP has no gaps between buckets, so a few bytes of a page could otherwise ask for gigabytes.
+_MOST_BUCKETS_ON_A_PAGE = 4_000_000
+
+
+class Natives(NamedTuple):
+    """Each is by sample."""
+
+    points: dict[int, Histogram | ExponentialHistogram]
+    kinds: dict[int, MetricType]  # NONE for one that counts as a sample but makes no point.
+    refusals: dict[int, str]  # These fail the scrape, unless a rule drops the series.
+
+
+class NativeForm(NamedTuple):
+    """What a staleness marker needs to know of its histogram."""
+
+    kind: MetricType
+    bounds: tuple[float, ...]
+
+    @classmethod
+    def of(cls, natives: Natives, sample: int) -> "NativeForm":
+        point = natives.points.get(sample)
+        return cls(natives.kinds[sample], tuple(point.bounds) if isinstance(point, Histogram) else ())
+
+
+def convert_natives(written: Mapping[int, Native], settings: JobSettings) -> Natives:
+    natives, room = Natives({}, {}, {}), _MOST_BUCKETS_ON_A_PAGE
+    limit = settings.native_histogram_bucket_limit
+    for sample, original in written.items():
+        native = _fitted(original, limit, settings.native_histogram_min_bucket_factor)
+        width = _width(native.positive) + _width(native.negative)
+        if 0 < limit < _size(native):
+            natives.refusals[sample] = f"a histogram has more buckets than the native_histogram_bucket_limit of {limit}"
+        elif width > room:
+            natives.refusals[sample] = f"the page's native histograms span over {_MOST_BUCKETS_ON_A_PAGE} buckets"
+        elif native.schema == CUSTOM_SCHEMA and (native.has_negative_count or (native.sum and not native.total)):
+            natives.kinds[sample] = MetricType.NONE
+        else:
+            room -= width
+            is_custom = native.schema == CUSTOM_SCHEMA
+            natives.points[sample] = _explicit(native) if is_custom else _exponential(native)
+            natives.kinds[sample] = MetricType.HISTOGRAM if is_custom else MetricType.EXPONENTIAL_HISTOGRAM
+    return natives
+
+
+def _fitted(native: Native, limit: int, least_factor: float) -> Native:
+    if native.schema not in _EXPONENTIAL_SCHEMAS:
+        return native
+    if least_factor > 1:
+        finest = math.floor(max(-math.log2(math.log2(least_factor)), _COARSEST))
+        if finest < min(native.schema, _FINEST):
+            native = _coarser(native, native.schema - finest)
+    while 0 < limit < _size(native) and native.schema > _COARSEST:
+        native = _coarser(native, 1)
+    return native
+
+
+def _coarser(native: Native, steps: int) -> Native:
+    def merged(counts: dict[int, float]) -> dict[int, float]:
+        wider: dict[int, float] = {}
+        for index, count in counts.items():
+            target = ((index - 1) >> steps) + 1
+            wider[target] = wider.get(target, 0) + count
+        return wider
+
+    return native._replace(
+        schema=native.schema - steps, positive=merged(native.positive), negative=merged(native.negative)
+    )
+
+
+def _size(native: Native) -> int:
+    return len(native.positive) + len(native.negative)
+
+
+def _width(counts: dict[int, float]) -> int:
+    return max(counts) - min(counts) + 1 if counts else 0
+
+
+def _whole(count: float) -> int:
+    return wrap_unsigned(count) if isinstance(count, int) else to_uint64(count)
+
+
+def _explicit(native: Native) -> Histogram:
+    counts = tuple(_whole(native.positive.get(index, 0)) for index in range(len(native.bounds) + 1))
+    return Histogram(_whole(native.total), native.sum, native.bounds, counts)
+
+
+def _exponential(native: Native) -> ExponentialHistogram:
+    zeros, sides = _whole(native.zero_count), (_buckets(native.positive), _buckets(native.negative))
+    return ExponentialHistogram(_whole(native.total), native.sum, native.schema, zeros, native.zero_threshold, *sides)
+
+
+def _buckets(counts: dict[int, float]) -> Buckets:
+    if not counts:
+        return Buckets()
+    first, dense = min(counts), [0] * _width(counts)
+    for index, count in counts.items():
+        dense[index - first] = _whole(count)
+    # Prometheus numbers a bucket by its upper bound, OTLP by its lower.
+    return Buckets(wrap_signed(first - 1, 32), tuple(dense))

@@ -1,0 +1,100 @@
+"""Points that are made of several samples: histograms, summaries, and counters with a start time."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from operator import ge, sub
+from typing import NamedTuple
+
+from pipeline.data.attributes import Attributes
+from pipeline.data.layout import MetricType
+from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histogram, PointValue, Summary
+from pipeline.gocompat import unix_nanoseconds, wrap_unsigned
+from pipeline.prometheus.lines import RawExemplar
+from receivers.prometheus.convert.families import Role
+
+_COUNTED = (MetricType.HISTOGRAM, MetricType.SUMMARY)
+_ID_PATTERNS = {"trace_id": re.compile(r"(?!0+$)[0-9a-fA-F]{32}"), "span_id": re.compile(r"(?!0+$)[0-9a-fA-F]{16}")}
+
+
+class Member(NamedTuple):
+    sample: int
+    role: Role
+    bound: float | None
+
+
+def makes_a_point(kind: MetricType, members: Iterable[Member]) -> bool:
+    """Whether there is a value or a count, for which a histogram's +Inf bucket will do."""
+    return any(
+        role in (Role.VALUE, Role.COUNT) or (role is Role.BOUND and bound == math.inf and kind == MetricType.HISTOGRAM)
+        for _, role, bound in members
+    )
+
+
+class Recipe:
+    """Which samples a point is made of: all live, or all stale. Of two with one role and bound, the later counts."""
+
+    __slots__ = ("bounded", "bounds", "created", "is_stale", "kind", "main", "members", "replaced", "sum")
+
+    def __init__(self, kind: MetricType, members: Sequence[Member], stale_samples: range) -> None:
+        self.kind, self.members = kind, members
+        self.is_stale = members[0].sample in stale_samples
+        by_role = {role: sample for sample, role, _ in members if role is not Role.BOUND}
+        by_bound = {bound: sample for sample, role, bound in members if bound is not None and role is Role.BOUND}
+        self.replaced = 0 if self.is_stale else len(members) - len(by_role) - len(by_bound)
+        # The last bucket is what is left of the count, so the +Inf sample is used only in the count's absence.
+        last = by_bound.pop(math.inf, None) if kind == MetricType.HISTOGRAM else None
+        self.main = by_role.get(Role.COUNT, by_role.get(Role.VALUE, last))
+        self.sum, self.created = by_role.get(Role.SUM), None if self.is_stale else by_role.get(Role.CREATED)
+        bounded = sorted(by_bound.items(), key=lambda pair: (0, 0.0) if math.isnan(pair[0]) else (1, pair[0]))
+        self.bounds: tuple[float, ...]
+        self.bounded: tuple[int, ...]  # The sample for each bound.
+        self.bounds, self.bounded = zip(*bounded, strict=True) if bounded else ((), ())
+
+    @property
+    def is_complete(self) -> bool:
+        return self.main is not None
+
+    def start_time(self, samples: Sequence[float]) -> int:
+        return 0 if self.created is None else unix_nanoseconds(samples[self.created])
+
+    def value(self, samples: Sequence[float]) -> PointValue:
+        """Raises ValueError if the samples do not make a point."""
+        if self.main is None:
+            raise ValueError("it has no count")
+        main, at_bounds = samples[self.main], [samples[sample] for sample in self.bounded]
+        total = None if self.sum is None or self.is_stale else samples[self.sum]
+        if self.kind in _COUNTED and not self.is_stale and not 0 <= main < 2.0**64:
+            raise ValueError("its count is out of range")
+        if self.kind == MetricType.SUMMARY:
+            values = repeat(0.0) if self.is_stale else [value or 0.0 for value in at_bounds]  # No -0.
+            return Summary(
+                0 if self.is_stale else int(main), total or 0.0, tuple(zip(self.bounds, values, strict=False))
+            )
+        if self.kind == MetricType.EXPONENTIAL_HISTOGRAM:  # Only a stale one has a recipe.
+            return ExponentialHistogram(0, None, 0, 0, 0.0, Buckets(), Buckets())
+        if self.kind != MetricType.HISTOGRAM:
+            return None if self.is_stale else main
+        if self.is_stale:
+            return Histogram(0, None, self.bounds, (0,) * (len(self.bounds) + 1))
+        running = (*at_bounds, main)
+        counts = list(map(sub, running, (0.0, *running)))
+        if not all(map(ge, counts, repeat(0.0))):
+            raise ValueError("its buckets fall, or exceed its count")
+        return Histogram(int(main), total, self.bounds, tuple(map(int, counts)))
+
+
+def convert_exemplars(written: Iterable[RawExemplar], sample_time: int) -> tuple[Exemplar, ...]:
+    return tuple(_exemplar(one, sample_time) for one in written)
+
+
+def _exemplar(written: RawExemplar, sample_time: int) -> Exemplar:
+    ids, others = {}, {}
+    for name, value in written.labels:
+        if (pattern := _ID_PATTERNS.get(name.lower())) and pattern.fullmatch(value):
+            ids[name.lower()] = bytes.fromhex(value)
+        elif value or not pattern:
+            others[name] = value
+    time = sample_time if written.time_ms is None else wrap_unsigned(written.time_ms * 10**6)
+    return Exemplar(written.value, time, Attributes(others), **ids)

@@ -1,0 +1,235 @@
+"""What becomes of the labels on a line: target labels, metric relabelling, and limits."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, compress
+from typing import NamedTuple, TypeAlias
+
+from xxhash import xxh3_64_intdigest
+
+from pipeline.data.attributes import Attributes
+from pipeline.gocompat import parse_float
+from pipeline.prometheus.lines import LabelPairs
+from pipeline.prometheus.page import MOST_SHARED_LABELS
+from pipeline.rules.seen import Origin
+from receivers.prometheus.job import Job
+from receivers.prometheus.relabel import LEGACY_LABEL, Labels
+from receivers.prometheus.target import Target
+
+SCOPE_PREFIX = "otel_scope_"
+
+_LEGACY_METRIC = re.compile(r"[a-zA-Z_:][a-zA-Z0-9_:]*")
+_SEPARATOR = "\udcff"  # The byte 0xff once encoded, which UTF-8 text never holds.
+_SPARE_LABEL_SETS = 4
+
+Place: TypeAlias = tuple[str, str, tuple[tuple[str, str], ...]]  # The job, the instance and the scope's labels.
+
+
+class LabelSet:
+    """The final labels of a series but for its name. Series that have the same ones share this."""
+
+    __slots__ = ("_attributes", "_bound", "_table", "key", "place")
+
+    def __init__(self, key: bytes, place: Place, table: "LabelTable") -> None:
+        self.key, self.place, self._table = key, place, table
+        self._attributes: Attributes | None = None
+        self._bound: tuple[str, LabelSet, float | None] | None = None
+
+    def to_dict(self) -> Labels:
+        parts = self._table.shared(self.key.decode(errors="surrogateescape").split(_SEPARATOR)) if self.key else []
+        return dict(zip(parts[0::2], parts[1::2], strict=True))
+
+    @property
+    def attributes(self) -> Attributes:
+        if self._attributes is None:
+            own = self.to_dict()
+            for name in ("job", "instance", *dict(self.place[2])):
+                own.pop(name, None)
+            self._attributes = Attributes(own)
+        return self._attributes
+
+    def apart_from(self, label: str) -> tuple["LabelSet", float | None]:
+        """The set without `le` or `quantile`, and the number that stood there."""
+        if self._bound is None or self._bound[0] != label:
+            labels = self.to_dict()
+            if label not in labels:
+                return self, None
+            bound = parse_float(labels.pop(label))
+            self._bound = label, self._table.label_set(labels), bound
+        return self._bound[1:]
+
+
+class LabelTable:
+    """Lets the series of one target share their label sets and strings."""
+
+    def __init__(self, target: Target) -> None:
+        self._job, self._instance = target.labels.get("job", ""), target.labels.get("instance", "")
+        self._sets: dict[bytes, LabelSet] = {}
+        self._strings: dict[str, str] = {}
+        self._places: dict[Place, Place] = {}
+        self._most_sets = 0
+
+    def label_set(self, labels: Labels) -> LabelSet:
+        if "job" not in labels or "instance" not in labels:  # With the target's or with none, it is one series.
+            labels = {
+                name: value for name, value in (("job", self._job), ("instance", self._instance)) if value
+            } | labels
+        pairs = sorted(labels.items())
+        text = _SEPARATOR.join(chain.from_iterable(pairs))
+        if (known := self._sets.get(key := text.encode(errors="surrogateescape"))) is None:
+            scope = tuple([pair for pair in pairs if pair[0].startswith(SCOPE_PREFIX)]) if SCOPE_PREFIX in text else ()
+            place = labels.get("job") or self._job, labels.get("instance") or self._instance, scope
+            known = self._sets[key] = LabelSet(key, self._places.setdefault(place, place), self)
+        return known
+
+    def shared(self, texts: list[str]) -> list[str]:
+        return list(map(self._strings.setdefault, texts, texts))
+
+    def trim(self, live: Iterable[LabelSet], *, is_smaller: bool) -> None:
+        """Forget the sets that no series has any more, once they are many."""
+        if len(self._sets) > self._most_sets or is_smaller:
+            kept = {one.key: one for one in live}
+            self._most_sets = len(kept) + len(kept) // 2 + _SPARE_LABEL_SETS
+            if len(self._sets) > self._most_sets:
+                self._sets, self._strings, self._places = kept, {}, {}
+
+
+class Series(NamedTuple):
+    line: int  # The digest of its text on the page. Lines that differ here may still be one series in the end.
+    name: str
+    labels: LabelSet
+    hits: int = 0  # What it adds to the counts of the metric relabel rules, at each scrape.
+    written_name: str = ""  # Its name on the page, if a rule has changed it.
+
+
+class Samples(NamedTuple):
+    """Some of a scrape's samples, in order."""
+
+    numbers: Sequence[int]
+    series: list[Series]
+
+    @classmethod
+    def numbered(cls, series: list[Series], first: int = 0) -> "Samples":
+        return cls(range(first, first + len(series)), series)
+
+    def only(self, chosen: list[bool]) -> "Samples":
+        return Samples(list(compress(self.numbers, chosen)), list(compress(self.series, chosen)))
+
+    def without(self, numbers: Collection[int]) -> "Samples":
+        return self.only([number not in numbers for number in self.numbers]) if numbers else self
+
+
+class Dropped(NamedTuple):
+    """A series that a rule dropped."""
+
+    hits: int
+
+
+@lru_cache(maxsize=1024)
+def _shared(hits: int) -> Dropped:
+    """Series take few ways through the rules, and so need few of these numbers between them."""
+    return Dropped(hits)
+
+
+class Rejected(NamedTuple):
+    """A series that fails the whole scrape."""
+
+    cause: str
+    is_counted: bool = False  # Whether it counts as a sample once the page is over its sample_limit.
+
+
+Resolved: TypeAlias = Series | Rejected | Dropped
+
+
+class Resolver:
+    def __init__(self, job: Job, target: Target, origin: Origin) -> None:
+        self._job, self._target, self._origin = job, target, origin
+        self.table = LabelTable(target)
+        settings = job.settings
+        limits = (settings.label_limit, settings.label_name_length_limit, settings.label_value_length_limit)
+        self._has_limits = any(limits)
+        self._name_matters = bool(job.metric_rules) or job.legacy_names or self._has_limits
+        self._by_written_labels: dict[int, tuple[LabelPairs, LabelSet]] = {}
+
+    def resolve(self, text: bytes, name: str, written: LabelPairs) -> Resolved:
+        # Exporters repeat a few label sets under many names, and the reader hands over the same list for each.
+        if name and (known := self._by_written_labels.get(id(written))):
+            return tuple.__new__(Series, (xxh3_64_intdigest(text), name, known[1], 0, ""))  # Faster than Series().
+        if len(written) > (most := self._job.limits.labels):
+            return _rejected(f"a series has more than {most} labels; a higher label_limit allows more", text)
+        labels, repeated = self._merged([("__name__", name), *written])
+        is_kept, hits = self._job.metric_rules.apply(labels, self._added(labels, written), self._origin)
+        if not is_kept or not labels:
+            return _shared(hits)
+        if cause := self._fault(labels):
+            return _rejected(cause, text)
+        if repeated and (left := labels.keys() & repeated):
+            return _rejected(f'the label "{min(left)}" is there twice', text)._replace(is_counted=True)
+        final_name = labels.pop("__name__")
+        label_set = self.finished(labels)
+        if not self._name_matters and len(self._by_written_labels) < MOST_SHARED_LABELS:
+            self._by_written_labels[id(written)] = written, label_set
+        written_name = "" if final_name == name else name
+        return Series(xxh3_64_intdigest(text), final_name, label_set, hits and _shared(hits).hits, written_name)
+
+    def page_read(self) -> None:
+        self._by_written_labels.clear()
+
+    def finished(self, labels: Labels) -> LabelSet:
+        if external := self._job.external_labels:
+            labels = {name: value for name, value in (labels | external).items() if value}
+        return self.table.label_set(labels)
+
+    def _merged(self, written: LabelPairs) -> tuple[Labels, list[str]]:
+        """With the target's labels; and the names of the labels that are there twice."""
+        labels, own = dict(written), self._target.labels
+        if len(labels) == len(written) and all(labels.values()) and labels.keys().isdisjoint(own):
+            return own | labels if self._job.settings.honor_labels else labels | own, []
+        blank = {name for name, value in written if not value}
+        filled = [pair for pair in written if pair[0] not in blank]
+        labels = dict(filled)
+        repeated = []
+        if len(labels) < len(filled):
+            labels = dict(reversed(filled))
+            repeated = [name for name, times in Counter(name for name, _ in filled).items() if times > 1]
+        if self._job.settings.honor_labels:
+            return {name: value for name, value in own.items() if name not in blank} | labels, repeated
+        merged = labels | own
+        for name in sorted(labels.keys() & own.keys(), key=lambda name: (len(name), name)):
+            spare = f"exported_{name}"
+            while spare in merged:
+                spare = f"exported_{spare}"
+            merged[spare] = labels[name]
+        return merged, repeated
+
+    def _added(self, labels: Labels, written: LabelPairs) -> Iterator[str]:
+        """The target's labels, then those that made way for them."""
+        own, brought = self._target.labels, dict(written)
+        yield from (name for name in sorted(own) if not (self._job.settings.honor_labels and name in brought))
+        yield from (name for name in labels if name not in own and name not in brought and name != "__name__")
+
+    def _fault(self, labels: Labels) -> str | None:
+        settings = self._job.settings
+        if "__name__" not in labels:
+            return "the series has no metric name"
+        if "" in labels:
+            return "a label has no name"
+        if self._job.legacy_names and not (
+            _LEGACY_METRIC.fullmatch(labels["__name__"]) and all(map(LEGACY_LABEL.fullmatch, labels))
+        ):
+            return "a name is not valid under metric_name_validation_scheme: legacy"
+        if not self._has_limits:
+            return None
+        if 0 < settings.label_limit < len(labels):
+            return f"{len(labels)} labels exceed the label_limit of {settings.label_limit}"
+        for key, texts in (("label_name_length_limit", labels.keys()), ("label_value_length_limit", labels.values())):
+            limit = getattr(settings, key)
+            if limit and any(len(text.encode()) > limit for text in texts):
+                return f"a label exceeds the {key} of {limit}"
+        return None
+
+
+def _rejected(cause: str, text: bytes) -> Rejected:
+    return Rejected(f"{cause}: {text[:300].decode(errors='replace').rstrip()!r}")

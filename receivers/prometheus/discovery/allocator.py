@@ -1,0 +1,216 @@
+"""Takes jobs and targets from the OpenTelemetry Operator's target allocator."""
+
+import asyncio
+import json
+import os
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
+from urllib.parse import quote_plus
+
+from yarl import URL
+
+from pipeline.component import Context
+from pipeline.config.decode import Decoder
+from pipeline.config.node import Node, Path, key_text
+from pipeline.config.settings import require
+from pipeline.errors import SettingError
+from pipeline.net.http.client import HttpClient
+from pipeline.net.proxy import Proxy
+from pipeline.rules.registry import Sheet
+from pipeline.runtime.tasks import Tasks
+from pipeline.store.targets import JobTargets, ScrapeTargets
+from pipeline.telemetry.meters import Meter
+from pipeline.telemetry.redaction import without_password
+from receivers.prometheus.config.http_settings import HttpSettings, TlsConfig
+from receivers.prometheus.config.settings import AllocatorSettings, JobSettings, PrometheusSettings, TargetPollSettings
+from receivers.prometheus.discovery.lists import ACCEPT_JSON, Answers, read_json
+from receivers.prometheus.discovery.polling import repeat
+from receivers.prometheus.job import Job
+from receivers.prometheus.scrape.client import Client
+from receivers.prometheus.scrape.pool import Pool
+from receivers.prometheus.target_groups import TargetGroup
+
+_SKIPPED = Meter("receiver_prometheus_skipped_jobs", "gauge", "Jobs from the target allocator that cannot be honoured.")
+_JOB_IS_SKIPPED = "A job from the target allocator is skipped"
+_SOURCE = "allocator"
+
+
+class Allocation(NamedTuple):
+    """A job as it was served, and those of its groups that are scraped."""
+
+    written: Any
+    groups: Sequence[TargetGroup]
+
+
+class Allocator:
+    """Whatever goes wrong with a poll, the jobs and targets that are known stay."""
+
+    def __init__(
+        self,
+        settings: AllocatorSettings,
+        receiver: PrometheusSettings,
+        own_jobs: Collection[str],
+        new_pool: Callable[[Job], Pool],
+        context: Context,
+    ) -> None:
+        self._settings, self._receiver, self._own_jobs, self._new_pool, self._context = (
+            settings,
+            receiver,
+            own_jobs,
+            new_pool,
+            context,
+        )
+        self._log = context.log.bind({"allocator": without_password(settings.endpoint)})
+        self._base = str(URL(settings.endpoint)).rstrip("/")
+        self._http = HttpClient(
+            settings.tls.tls(), Proxy(settings.proxy_url, from_environment=True), follow_redirects=True, log=self._log
+        )
+        self._polling = settings.http_sd_config or TargetPollSettings()
+        self._target_client = (
+            Client(settings.http_sd_config, context.clock, self._log) if settings.http_sd_config else None
+        )
+        if self._target_client and self._polling.tls_config == TlsConfig() and not _has_credentials(self._polling):
+            self._target_client = None  # It only sets the interval, so the allocator's own TLS still holds.
+        self._tasks = Tasks(self._log)
+        self._served: dict[str, Any] = {}
+        self._skipped: dict[str, dict[str, str]] = {}  # With the fields that say why.
+        self._polls: dict[str, asyncio.Task[None]] = {}
+        self.pools: dict[str, Pool] = {}
+        self._unanswered = JobTargets(ScrapeTargets.among(context.shared), context.id, "the target allocator")
+        self._unanswered.is_discovering = True
+        context.meters.observe(_SKIPPED, lambda: len(self._skipped), receiver=context.id)
+
+    def allocations(self) -> dict[str, Allocation]:
+        return {
+            name: Allocation(written, self.pools[name].groups().get(_SOURCE, ()))
+            for name, written in self._served.items()
+            if name in self._polls
+        }
+
+    async def start(self, inherited: Mapping[str, Allocation]) -> None:
+        """What was scraped before a reload goes on until the allocator says otherwise."""
+        for name, (written, groups) in inherited.items():
+            await self._take_up(name, written, groups)
+            self._served[name] = written
+        self._tasks.spawn(self._repeat(self._poll_jobs, self._settings.interval, "jobs"), "allocator jobs")
+
+    async def stop(self) -> None:
+        await self._tasks.cancel()
+        self._unanswered.close()
+        await self._http.close()
+        if self._target_client:
+            await self._target_client.close()
+
+    async def _repeat(self, poll: Callable[[], Awaitable[None]], interval: float, subject: str) -> None:
+        log = self._log.bind({"asked_for": subject})
+        await repeat(poll, interval, self._context.clock, log, "Failed to poll the target allocator")
+
+    async def _get(self, path: str, client: Client | None = None) -> bytes:
+        url, patience = URL(self._base + path, encoded=True), self._settings.timeout or self._settings.interval
+        if client:
+            return (await client.get(url, ACCEPT_JSON, patience)).body
+        headers = list((self._settings.headers or {}).items())
+        return (await self._http.request(url, ACCEPT_JSON, secret_headers=headers, patience=patience)).require_ok().body
+
+    async def _poll_jobs(self) -> None:
+        body = await self._get("/scrape_configs")
+        require(body.strip(), "it is not ready yet")
+        # The operator's rules shard by this, and with the text left as it is they drop every target.
+        served = read_json(body.replace(b"$(SHARD)", os.environ.get("SHARD", "0").encode()))
+        require(isinstance(served, dict), "the answer is not a JSON object")
+        for name in self._served.keys() - served.keys():
+            self._skipped.pop(name, None)
+            await self._withdraw(name)
+        for name, written in served.items():
+            if name not in self._served or written != self._served[name]:
+                await self._take_up(name, written)
+                await asyncio.sleep(0)  # A cluster may have hundreds.
+        self._served = served
+        for cause in self._skipped.values():
+            self._log.once(is_new=False).error(_JOB_IS_SKIPPED, **cause)
+        self._unanswered.close()
+        for name in [name for name, pool in self.pools.items() if name not in self._polls and pool.is_idle]:
+            await self.pools[name].stop()
+            del self.pools[name]
+
+    async def _take_up(self, name: str, written: Any, inherited: Sequence[TargetGroup] = ()) -> None:
+        self._context.rules.withdraw(name)
+        try:
+            job = self._job(name, written)
+        except Exception as error:  # Whatever another team's job holds, it stops no other.
+            key = key_text(error.at) if isinstance(error, SettingError) else ""
+            self._skipped[name] = {"job": name, "key": key, "error": str(error)}
+            self._log.unsampled().described().error(_JOB_IS_SKIPPED, **self._skipped[name])
+            await self._withdraw(name)
+            return
+        self._skipped.pop(name, None)
+        if poll := self._polls.pop(name, None):
+            poll.cancel()
+        if name in self.pools:
+            await self.pools[name].change_job(job)
+        else:
+            self.pools[name] = self._new_pool(job)
+            self.pools[name].targets.is_discovering = True
+            self._log.info("Scrape job added", job=name)
+            await self._hand_on(name, inherited)
+        self._polls[name] = self._tasks.spawn(self._poll_targets(name), f"allocator targets {name}")
+
+    async def _withdraw(self, name: str) -> None:
+        """The pool stays until its scrapers have sent their staleness markers."""
+        self._context.rules.withdraw(name)
+        if poll := self._polls.pop(name, None):
+            poll.cancel()
+            await self._hand_on(name, ())
+            self.pools[name].targets.is_discovering = False
+
+    def _job(self, name: str, written: Any) -> Job:
+        def warn(path: Path, message: str) -> None:
+            self._log.warning(
+                "A setting of a job from the target allocator is ignored", job=name, key=key_text(path), cause=message
+            )
+
+        require(isinstance(written, dict), "it is not a JSON object")
+        require(name not in self._own_jobs, "the collector's own config has a job of this name")
+        # Discovery is the allocator's part. Done here as well, each replica would scrape everything.
+        own = {
+            key: value for key, value in written.items() if key != "static_configs" and not key.endswith("_sd_configs")
+        }
+        settings = Decoder(warn, unknown_keys_warn=True).block(
+            JobSettings, Node.of({"job_name": name} | own, "allocator"), ()
+        )
+        if override := self._settings.http_scrape_config:
+            settings = replace(
+                settings, **{field.name: getattr(override, field.name) for field in fields(HttpSettings)}
+            )
+        elif '"<secret>"' in json.dumps(own):
+            self._log.warning(
+                "The target allocator withholds a job's secret; it sends secrets only over mTLS", job=name
+            )
+        return Job(settings, self._receiver, Sheet(self._context.rules, is_generated=True, place_of=lambda _: _SOURCE))
+
+    async def _poll_targets(self, name: str) -> None:
+        path = f"/jobs/{quote_plus(name)}/targets?collector_id={quote_plus(self._settings.identity)}"
+        answers = Answers(self._base + path, self._context)
+
+        async def poll() -> None:
+            if (groups := await answers.groups_if_new(await self._get(path, self._target_client))) is not None:
+                await self._hand_on(name, groups)
+            self.pools[name].targets.is_discovering = False
+
+        await self._repeat(poll, self._polling.refresh_interval or 30.0, f"targets of {name}")
+
+    async def _hand_on(self, name: str, groups: Sequence[TargetGroup]) -> None:
+        await self.pools[name].update({_SOURCE: groups})
+        self.pools[name].report()
+
+
+def _has_credentials(settings: HttpSettings) -> bool:
+    given = (
+        settings.basic_auth,
+        settings.authorization,
+        settings.oauth2,
+        settings.bearer_token,
+        settings.bearer_token_file,
+    )
+    return any(given) or bool(settings.http_headers or settings.proxy_url)

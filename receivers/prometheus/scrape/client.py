@@ -1,0 +1,151 @@
+"""Fetches pages with a job's credentials. Files are read for each request, so they may rotate."""
+
+import asyncio
+import json
+import math
+from pathlib import Path
+from urllib.parse import quote_plus, urlencode
+
+from yarl import URL
+
+from pipeline.errors import describe
+from pipeline.net.http.client import LARGEST_BODY, BodyTooLargeError, HeaderList, HttpClient, HttpError, Response
+from pipeline.net.http.client.request import basic_credentials
+from pipeline.runtime.clock import Clock
+from pipeline.telemetry.log import Log
+from pipeline.telemetry.redaction import Redactor
+from receivers.prometheus.config.http_settings import HttpSettings, OAuth2
+
+_TOKEN_MARGIN = 10.0  # A token is renewed this long before it expires.
+_TOKEN_PATIENCE = 30.0  # For a request with no timeout of its own, such as a watch.
+
+
+class Client:
+    def __init__(self, settings: HttpSettings, clock: Clock, log: Log) -> None:
+        self._http = HttpClient(
+            settings.tls_config.tls(), settings.proxy(), follow_redirects=settings.follow_redirects, log=log
+        )
+        self._signer = Signer(settings, clock, log)
+
+    async def get(self, url: URL, headers: HeaderList, patience: float, limit: int = 0) -> Response:
+        """Raises HttpError, also for any status but 200."""
+        if (secret_headers := self._signer.fixed) is None:
+            secret_headers = await self._signer.headers(patience)
+        try:
+            response = await self._http.request(
+                url, headers, secret_headers=secret_headers, patience=patience, limit=limit or LARGEST_BODY
+            )
+        except BodyTooLargeError as error:
+            raise BodyTooLargeError(f"{error}; body_size_limit sets it" if limit else str(error)) from None
+        return response.require_ok()
+
+    async def close(self) -> None:
+        await self._http.close()
+        await self._signer.close()
+
+
+class Signer:
+    """Makes the secret headers of each request."""
+
+    def __init__(self, settings: HttpSettings, clock: Clock, log: Log) -> None:
+        self._settings = settings
+        self._tokens = _TokenSource(settings.oauth2, clock, log) if settings.oauth2 else None
+        self.fixed: HeaderList | None = None  # The headers, once they are made, if they cannot change.
+        self._can_change = bool(self._tokens) or _has_secret_files(settings)
+
+    async def headers(self, patience: float = _TOKEN_PATIENCE) -> HeaderList:
+        """Raises HttpError."""
+        headers = [
+            (name, value)
+            for name, header in self._settings.http_headers.items()
+            for value in (*header.values, *header.secrets, *(_secret("", path) for path in header.files))
+        ]
+        if authorization := (await self._tokens.current(patience) if self._tokens else self._authorization()):
+            headers.append(("Authorization", authorization))
+        if not self._can_change:
+            self.fixed = headers
+        return headers
+
+    async def close(self) -> None:
+        if self._tokens:
+            await self._tokens.http.close()
+
+    def _authorization(self) -> str | None:
+        settings = self._settings
+        if basic := settings.basic_auth:
+            return basic_credentials(
+                _secret(basic.username, basic.username_file), _secret(basic.password, basic.password_file)
+            )
+        if given := settings.authorization:
+            return f"{given.type.strip() or 'Bearer'} {_secret(given.credentials, given.credentials_file)}"
+        if settings.bearer_token or settings.bearer_token_file:
+            return f"Bearer {_secret(settings.bearer_token, settings.bearer_token_file)}"
+        return None
+
+
+class _TokenSource:
+    """OAuth 2.0's client credentials grant."""
+
+    def __init__(self, settings: OAuth2, clock: Clock, log: Log) -> None:
+        self._settings, self._clock = settings, clock
+        self.http = HttpClient(settings.tls_config.tls(), settings.proxy(), follow_redirects=False, log=log)
+        self._renewing = asyncio.Lock()
+        self._header, self._good_until = "", -math.inf
+
+    async def current(self, patience: float) -> str:
+        try:
+            async with asyncio.timeout(patience), self._renewing:
+                if self._clock.monotonic() >= self._good_until:
+                    token = json.loads((await self._request()).require_ok().body)
+                    self._header = f"Bearer {token['access_token']}"
+                    self._good_until = (
+                        self._clock.monotonic() + float(token.get("expires_in") or math.inf) - _TOKEN_MARGIN
+                    )
+        except (HttpError, TimeoutError) as error:
+            raise HttpError(f"cannot get an OAuth2 token: {describe(error)}") from None
+        except (ValueError, KeyError, TypeError):
+            raise HttpError("cannot get an OAuth2 token: the answer is not JSON with an access_token") from None
+        return self._header
+
+    async def _request(self) -> Response:
+        """Servers want the client's secret either in a header or in the form."""
+        settings = self._settings
+        secret = _secret(settings.client_secret, settings.client_secret_file)
+        form = {"grant_type": "client_credentials", **settings.endpoint_params}
+        if settings.scopes:
+            form["scope"] = " ".join(settings.scopes)
+        response = await self._post(
+            form, ("Authorization", basic_credentials(quote_plus(settings.client_id), quote_plus(secret)))
+        )
+        return (
+            response
+            if response.status == 200
+            else await self._post(form | {"client_id": settings.client_id, "client_secret": secret})
+        )
+
+    async def _post(self, form: dict[str, str], *extra: tuple[str, str]) -> Response:
+        headers = [("Content-Type", "application/x-www-form-urlencoded"), *extra]
+        response = await self.http.request(
+            URL(self._settings.token_url), headers, body=urlencode(form).encode(), patience=None
+        )
+        sent = [*self._settings.endpoint_params.values(), form.get("client_secret", "")]
+        return response._replace(reason=Redactor([*sent, *map(quote_plus, sent)]).mask(response.reason))
+
+
+def _has_secret_files(settings: HttpSettings) -> bool:
+    basic, given = settings.basic_auth, settings.authorization
+    return bool(
+        settings.bearer_token_file
+        or (basic and (basic.username_file or basic.password_file))
+        or (given and given.credentials_file)
+        or any(header.files for header in settings.http_headers.values())
+    )
+
+
+def _secret(inline: str, path: str) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig").strip() if path else inline
+    except OSError as error:
+        raise HttpError(f"cannot read {describe(error)}") from None
+    except ValueError:
+        raise HttpError(f"cannot read {path}: it is not UTF-8 text") from None

@@ -1,0 +1,41 @@
+"""Counts the samples that scrapes leave out, and names them in the log."""
+
+from pipeline.component import Context
+from pipeline.telemetry.log import Log
+from pipeline.telemetry.meters import Meter
+from pipeline.telemetry.redaction import Redactor
+from receivers.prometheus.losses import Losses, Reason
+
+_DROPPED = Meter(
+    "receiver_prometheus_dropped_samples", "counter", "Samples that were scraped, but are in no point.", loss=""
+)
+_MAX_NAMED_METRICS = 100  # For each job and reason, as a page may have new names at every scrape.
+_MAX_SERIES_TEXT = 1000
+
+
+def report_losses(losses: Losses, named: dict[Reason, set[str]], url: str, context: Context, log: Log) -> None:
+    """named has the metrics that were logged before. A job's targets share it, as they lose the same."""
+    for (reason, metric), loss in losses.items():
+        label = reason.name.lower()
+        context.meters.count(_DROPPED, receiver=context.id, reason=label).value += loss.samples
+        known = named.setdefault(reason, set())
+        if reason is Reason.SCRAPE_FAILED:  # It has a line of its own.
+            continue
+        is_new = metric not in known
+        if is_new and len(known) >= _MAX_NAMED_METRICS:
+            if len(known) == _MAX_NAMED_METRICS:
+                known.add(metric)
+                log.unsampled().warning("Further metrics of this job lose samples, and are only counted", reason=label)
+            continue
+        known.add(metric)
+        given = {name: str(value) for name, value in loss.labels.to_dict().items()}
+        shown = Redactor.for_target(url, given).labels(given)
+        labels = ",".join(f'{name}="{value}"' for name, value in shown.items())
+        series = f"{metric}{{{labels}}}" if labels else metric
+        log.unsampled().once(is_new=is_new).warning(
+            "Part of a page is not used",
+            cause=f"{metric}: {reason.value}",
+            series=series[:_MAX_SERIES_TEXT],
+            reason=label,
+            samples=loss.samples,
+        )

@@ -1,0 +1,208 @@
+"""Scrapes one target, on time, for as long as it is wanted."""
+
+import asyncio
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar, TypeVarTuple
+
+from yarl import URL
+
+from pipeline.component import BYTES_PER_POINT, MAX_POINTS_ON_THE_LOOP, Consumer, Context
+from pipeline.component.description import LastScrape
+from pipeline.data.batch import Batch
+from pipeline.errors import ConsumeError
+from pipeline.net.http.client import BodyTooLargeError, HttpError
+from pipeline.runtime.tasks import log_fault
+from pipeline.store.targets import JobTargets, Outcome, Report
+from pipeline.telemetry.log import Log
+from pipeline.telemetry.redaction import without_password
+from receivers.prometheus.convert.converter import Converter, Scrape
+from receivers.prometheus.convert.plan import History
+from receivers.prometheus.job import Job
+from receivers.prometheus.scrape.client import Client
+from receivers.prometheus.scrape.loss_report import report_losses
+from receivers.prometheus.scrape.ticks import Ticks
+from receivers.prometheus.target import Target
+
+_Arguments = TypeVarTuple("_Arguments")
+_Result = TypeVar("_Result")
+
+# Targets are spread over their interval, but start on shared ticks: waking the loop once for
+# several costs far less than waking it for each.
+_TICK_MS = 100
+_LONG_TICK_MS = 250  # For an interval that has enough of them to spread the load.
+_FEWEST_LONG_TICKS = 20
+_SNAP_MS = 2  # A scrape that is this close to its time is stamped with it, which stores compress better.
+_REPEAT_FAILURE_AFTER = 60.0
+
+
+@dataclass(frozen=True)
+class Assignment:
+    job: Job
+    target: Target
+    client: Client
+    refusal: str | None = None  # Why the target may not be fetched, although it is reported on.
+
+
+class Scraper:
+    def __init__(
+        self, assignment: Assignment, intake: Consumer, targets: JobTargets, context: Context, history: History | None
+    ) -> None:
+        self._intake, self._targets, self._context = intake, targets, context
+        self.assignment: Assignment | None = assignment  # None once the target is gone; it may come back.
+        self.is_delivering = False
+        self.last: LastScrape | None = None
+        self._stopping = False
+        self._began_ms = math.inf  # When the last turn was taken, if it was for a scrape.
+        self.history = history or History()
+        self._take_up(assignment)
+        self._has_scraped = history is not None
+        self._failure: tuple[str, float] | None = None
+
+    async def run(self, delay: float) -> None:
+        """Ends some time after the target is gone, when its series have been marked stale."""
+        clock, due_ms = self._context.clock, 0
+        if delay:
+            await clock.sleep(delay)
+        while not self._stopping:
+            due_ms = await self._next_turn(due_ms)
+            await self._ticks.quota.start()
+            if self.assignment:
+                await self.scrape(due_ms)
+                continue
+            self._began_ms = math.inf
+            # Whoever has the target now gets time to write newer points first.
+            await clock.sleep(self._current.target.interval * 1.1)
+            if self.assignment is None:
+                await self.mark_stale(due_ms)
+                if self.assignment is None:
+                    self._targets.end(self._current.target.key)
+                    return
+                self.history = History()
+                self._take_up(self.assignment)
+
+    async def mark_stale(self, time_ms: int) -> None:
+        """Sends a staleness marker for each of the target's series, and for `up`."""
+        if self._has_scraped:
+            self.is_delivering = True
+            await self._deliver(await self._compute(len(self.history.live), self._converter.farewell, time_ms))
+            self.is_delivering = False
+
+    @cached_property
+    def _ticks(self) -> Ticks:
+        return Ticks.of(self._context)  # On the loop, where a scraper need not have been made.
+
+    @property
+    def target(self) -> Target:
+        return self.assignment.target if self.assignment else self._current.target
+
+    def stop_after_this_scrape(self) -> None:
+        self._stopping = True
+
+    async def scrape(self, due_ms: int = 0) -> None:
+        assert self.assignment
+        if self.assignment is not self._current:
+            self._take_up(self.assignment)
+        clock = self._context.clock
+        now_ms, started = clock.time_ns() // 10**6, clock.monotonic()
+        time_ms = due_ms if abs(now_ms - due_ms) <= _SNAP_MS else now_ms
+        self._began_ms = max(now_ms, due_ms)
+        target, is_up, is_delivered = self._current.target, False, False
+        try:
+            scrape = await self._fetch()
+            self.is_delivering = True
+            points = max(len(scrape.page.values), len(self.history.live))
+            duration = clock.monotonic() - started
+            outcome = await self._compute(points, self._converter.convert, scrape, time_ms, duration)
+            self.last = LastScrape(time_ms / 1000, duration, outcome.batch.size, outcome.error)
+            self._has_scraped = True
+            if outcome.error or self._failure:
+                self._report(outcome.error)
+            if outcome.losses:
+                report_losses(outcome.losses, self._current.job.named_losses, str(target.url), self._context, self._log)
+            is_delivered = await self._deliver(outcome.batch)
+            is_up = not outcome.error
+        except Exception as error:  # One page must not end the scraping of its target.
+            log_fault(self._log, error)
+            self.last = LastScrape(time_ms / 1000, clock.monotonic() - started, 0, "internal error; see the log")
+        finally:
+            self.is_delivering = False
+        # A scaler that was told of a good scrape, but never got its points, would think that they had ended.
+        report = Report(target.key, Outcome.UP if is_up else Outcome.DOWN, target.labels, target.interval, time_ms)
+        self._targets.scraped(target.key, report if is_delivered or not is_up else None, clock.monotonic())
+
+    def _take_up(self, assignment: Assignment) -> None:
+        job, target = assignment.job, assignment.target
+        self._current = assignment
+        self._converter = Converter(job, target, self.history, remember=self._context.remember)
+        self._headers = job.headers(target.timeout)
+        self._url: URL | None = None
+        self._interval_ms = round(target.interval * 1000)
+        tick_ms = _LONG_TICK_MS if self._interval_ms >= _LONG_TICK_MS * _FEWEST_LONG_TICKS else _TICK_MS
+        phase_ms = zlib.crc32(repr((job.name, target.identity)).encode()) % self._interval_ms
+        self._phase_ms = phase_ms // tick_ms * tick_ms
+
+    @property
+    def _log(self) -> Log:
+        job, target = self._current.job, self._current.target
+        return self._context.log.bind({"job": job.name, "target": without_password(target.url)})
+
+    async def _next_turn(self, last_ms: int) -> int:
+        """Turns are fixed to the wall clock, so they survive a restart.
+
+        Of those that passed during a scrape, the last is taken at once, as in Prometheus.
+        """
+        interval_ms, now_ms = self._interval_ms, self._context.clock.time_ns() / 10**6
+        # A timer may fire a moment early, and that must not give the same turn twice.
+        after_ms = last_ms if 0 <= last_ms - now_ms < interval_ms else int(now_ms)
+        due_ms = after_ms + interval_ms - (after_ms - self._phase_ms) % interval_ms
+        if due_ms - interval_ms > self._began_ms:
+            await asyncio.sleep(0)
+            return due_ms - interval_ms
+        await self._ticks.wait(interval_ms, due_ms, (due_ms - now_ms) / 1000)
+        return due_ms
+
+    async def _fetch(self) -> Scrape:
+        current = self._current
+        if current.refusal:
+            return Scrape.failed(current.refusal)
+        try:
+            self._url = self._url or URL(current.target.url, encoded=True)
+            response = await current.client.get(
+                self._url, self._headers, current.target.timeout, current.job.settings.body_size_limit
+            )
+        except (HttpError, ValueError) as error:
+            return Scrape.failed(str(error), -1 if isinstance(error, BodyTooLargeError) else 0)
+        return await self._compute(
+            len(response.body) // BYTES_PER_POINT, self._converter.read, response.body, response.content_type
+        )
+
+    async def _compute(self, points: int, work: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result:
+        if points <= MAX_POINTS_ON_THE_LOOP:
+            return work(*arguments)
+        async with self._ticks.worker:
+            return await self._context.compute(points, work, *arguments)
+
+    async def _deliver(self, batch: Batch) -> bool:
+        await self._ticks.quota.deliver(batch.size)
+        try:
+            await self._intake.consume(batch)
+        except ConsumeError as error:
+            self._log.error("Scrape commit failed", error=str(error), dropped_items=batch.size)
+            return False
+        return True
+
+    def _report(self, error: str | None) -> None:
+        """Each target has its say, however many fail, but does not repeat itself at every scrape."""
+        if error:
+            now = self._context.clock.monotonic()
+            cause = error.partition(": '")[0]  # The quoted line has new numbers every time.
+            if self._failure is None or self._failure[0] != cause or now >= self._failure[1]:
+                self._failure = cause, now + _REPEAT_FAILURE_AFTER
+                self._log.unsampled().described().warning("Failed to scrape Prometheus endpoint", error=error)
+        elif self._failure:
+            self._failure = None
+            self._log.unsampled().info("Scraping the Prometheus endpoint works again")

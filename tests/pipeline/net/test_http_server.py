@@ -1,0 +1,172 @@
+"""The HTTP that our servers speak, byte by byte."""
+
+import asyncio
+import re
+import socket
+import ssl
+
+import pytest
+
+from pipeline.errors import ConfigError
+from tests.pipeline.net.support import serving
+from tests.pipeline.net.test_limits import GET, connected, rest
+from tests.support.certificates import Authority
+from tests.support.otlp import gauges
+from tests.support.peers import Sink, eventually, free_port
+from tests.support.rig import pipeline, running
+
+BODY = gauges(a=1).SerializeToString()
+POST = b"POST /v1/metrics HTTP/1.1\r\nHost: a\r\nContent-Type: application/x-protobuf\r\n"
+SIZED = b"Content-Length: %d\r\n\r\n" % len(BODY)
+CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n2\r\n%b\r\n%x;a=b\r\n%b\r\n0\r\n" % (BODY[:2], len(BODY) - 2, BODY[2:])
+UPGRADE = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAEAAEAA\r\n"
+LAST = GET + b"Connection: close\r\n\r\n"
+
+
+def statuses(answers):
+    return [int(status) for status in re.findall(rb"HTTP/1.1 (\d+)", answers)]
+
+
+def over_http(port, sink, **exporter):
+    return pipeline({"otlp": {"protocols": {"http": {"endpoint": f"127.0.0.1:{port}"}}}}, sink, **exporter)
+
+
+async def exchange(port, sent, step=1 << 30):
+    async with connected(port) as (reader, writer):
+        for start in range(0, len(sent), step):
+            writer.write(sent[start : start + step])
+            await writer.drain()
+            await asyncio.sleep(0)
+        return await rest(reader)
+
+
+@pytest.mark.parametrize("step", [1, 1 << 30], ids=["byte by byte", "whole"])
+async def test_bodies_arrive_however_they_are_framed_and_answers_keep_their_order(step):
+    requests = [
+        POST + SIZED + BODY,
+        POST + CHUNKED + b"\r\n",
+        GET + UPGRADE + b"\r\n",
+        POST + UPGRADE + SIZED + BODY,
+        POST + UPGRADE + CHUNKED + b"Content-Encoding: gzip\r\n\r\n",  # A trailer is no header.
+        POST.replace(b"/v1/metrics", b"http://a/v1/%6Detrics?b") + SIZED + BODY,
+    ]
+    async with Sink() as sink, running(over_http(port := free_port(), sink)):
+        answers = await exchange(port, b"".join(requests) + LAST, step)
+
+    assert statuses(answers) == [200, 200, 404, 200, 200, 200, 404]
+    assert len(sink.points("a")) == 5
+
+
+@pytest.mark.parametrize(
+    ("sent", "expected"),
+    [
+        (GET + b"\r\nnonsense\r\n\r\n" + LAST, [404, 400]),
+        (b"GET / HTTP/1.1\r\n\r\n", [400]),
+        (GET + b"A: " + b"a" * 2_000_000, [400]),
+        (b"GET /" + b"a" * 17000, [400]),
+        (POST + b"Content-Length: 1\r\n" + CHUNKED + b"\r\n" + LAST, [400]),
+        (POST + b"Transfer-Encoding: chunked\r\n\r\nzz\r\n" + LAST, [400]),
+        (GET + b"Content-Length: 3000000\r\n\r\n" + bytes(3_000_000) + LAST, [404]),
+        (b"GET / HTTP/1.0\r\n\r\n", [404]),
+        (b"GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n" + LAST, [404, 404]),
+        ((GET + b"\r\n" + POST + SIZED + BODY) * 1000 + LAST, [404, 200] * 1000 + [404]),
+        (GET + b"Expect: 100-continue\r\n" + SIZED, [404]),
+    ],
+    ids=[
+        "nonsense", "no host", "endless", "long path", "two sizes", "bad chunk", "unread", "HTTP/1.0", "HTTP/1.0 kept",
+        "eager", "refused before its body",
+    ],
+)  # fmt: skip
+async def test_the_client_gets_its_answers_before_we_hang_up(sent, expected):
+    async with running(serving("otlp_http", port := free_port())):
+        assert statuses(await exchange(port, sent)) == expected
+
+
+async def test_head_gets_the_headers_alone():
+    async with running(serving("health_check", port := free_port(), response_body={"healthy": "fine"})):
+        answer = await exchange(port, LAST.replace(b"GET", b"HEAD"))
+
+    assert b"Content-Length: 4\r\n" in answer
+    assert answer.endswith(b"\r\n\r\n")
+
+
+async def test_a_client_that_asks_first_is_told_to_go_on():
+    async with running(serving("otlp_http", port := free_port())), connected(port) as (reader, writer):
+        writer.write(POST + b"Expect: 100-continue\r\n" + SIZED)
+        assert statuses(await reader.readuntil(b"\r\n\r\n")) == [100]
+        writer.write(BODY)
+        assert statuses(await reader.readline()) == [200]
+
+
+async def test_a_request_in_progress_is_answered_at_shutdown():
+    async def dawdle(request, call):
+        await asyncio.sleep(0.3)
+
+    async with Sink(answer=dawdle) as sink:
+        async with running(over_http(port := free_port(), sink, sending_queue={"enabled": False})):
+            asking = asyncio.create_task(exchange(port, POST + SIZED + BODY))
+            await eventually(lambda: sink.metadata)
+        assert statuses(await asking) == [200]
+
+
+async def test_a_client_that_closes_its_side_still_gets_its_answers():
+    async with Sink() as sink, running(over_http(port := free_port(), sink, sending_queue={"enabled": False})):
+        async with connected(port) as (reader, writer):
+            writer.write((POST + SIZED + BODY) * 3 + POST + SIZED)
+            writer.write_eof()
+            assert statuses(await rest(reader)) == [200, 200, 200, 400]
+
+
+async def test_a_small_body_that_comes_after_its_refusal_does_not_cost_the_connection():
+    async with running(serving("otlp_http", port := free_port())), connected(port) as (reader, writer):
+        writer.write(GET + b"Content-Length: %d\r\n\r\n" % len(LAST))
+        assert b"Connection" not in await reader.readuntil(b"not found\n")
+        writer.write(LAST + POST + b"Connection: close\r\n" + SIZED + BODY)
+        assert statuses(await rest(reader)) == [200]
+
+
+async def test_configured_headers_cannot_break_an_answer():
+    headers = {"transfer-encoding": "chunked", "Content-Length": "1", "Connection": "close"}
+    async with running(serving("otlp_http", port := free_port(), response_headers=headers)):
+        answer = await exchange(port, (GET + b"\r\n") * 2)
+    assert re.findall(rb"(?i)(?:transfer-encoding|content-length): \w+", answer) == [b"Content-Length: 19"]
+
+    with pytest.raises(ConfigError, match=r"exposed_headers.*line break"):
+        async with running(serving("otlp_http", port, cors={"exposed_headers": ["a\nb"]})):
+            pass
+
+
+@pytest.mark.parametrize(
+    ("version", "end"), [(b"1.1", b"1\r\n}\r\n0\r\n\r\nHTTP/1.1 404"), (b"1.0", b"\r\n\r\n{}")], ids=["1.1", "1.0"]
+)
+async def test_an_answer_of_unknown_length_ends_as_the_client_can_tell(version, end):
+    asked = b"GET /memstore/data HTTP/%b\r\nHost: a\r\nConnection: keep-alive\r\n\r\n" % version
+    async with running(serving("keda_scaler_http", port := free_port())):
+        assert end in await exchange(port, asked + LAST)
+
+
+@pytest.mark.parametrize("is_secure", [False, True], ids=["plain", "TLS"])
+async def test_shutdown_waits_for_a_slow_reader_to_have_all_of_its_answer(is_secure, tmp_path):
+    authority, size, port, parts = Authority(tmp_path), 8 << 20, free_port(), []
+    tls = {"tls": {key: authority.files[key] for key in ("cert_file", "key_file")}} if is_secure else {}
+    trust = ssl.create_default_context(cadata=authority.pem.decode())
+    trust.check_hostname = False
+
+    async def read():
+        while part := await reader.read(1 << 16):
+            parts.append(part)
+        writer.close()
+
+    async with running(serving("health_check", port, response_body={"healthy": "a" * size}, **tls)):
+        narrow = socket.create_connection(("127.0.0.1", port))
+        narrow.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
+        secure = {"ssl": trust, "server_hostname": "a"} if is_secure else {}
+        reader, writer = await asyncio.open_connection(sock=narrow, **secure)
+        writer.write(GET + b"\r\n")
+        await reader.readuntil(b"\r\n\r\n")
+        reading = asyncio.create_task(read())
+    unread = size - sum(map(len, parts))
+    await reading
+
+    assert sum(map(len, parts)) == size
+    assert unread < size * 0.75  # The kernel holds the rest, and sends it even if we exit.

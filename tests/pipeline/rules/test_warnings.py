@@ -1,0 +1,221 @@
+"""What the log says of rules, with several targets; and right rules that look like mistakes."""
+
+import asyncio
+import contextlib
+
+import pytest
+
+from examples.demo import dcgm
+from pipeline.cli.test.run import run_file
+from pipeline.service import rule_watch
+from pipeline.service.config import load
+from pipeline.simulation import Rehearsal
+from pipeline.simulation.pages import Page
+from tests.reference import cluster
+from tests.support import allocator
+from tests.support.peers import Sink, eventually, http_server, page
+from tests.support.process import ROOT
+from tests.support.rig import location, pipeline, running, scraping
+from tests.test_user_cases import BUSY, HOSTNAME, IDLE, SVC, VLLM, WAIT, include, transform
+
+OLD = "vllm:gpu_cache_usage_perc"
+FOUR_MISTAKES = include(OLD, "wait_bucket", "DCGM_FI_DEV_GPU_UTIL") | {
+    "transform/svc": SVC["transform"],
+    "transform/node": HOSTNAME["transform"],
+}
+RIGHT_FOR_THEM = f'DCGM_FI_DEV_GPU_UTIL{{Hostname="c",exported_pod="a-b-c"}} 1\n{OLD} 1\nwait_bucket 1\n'
+
+
+@pytest.fixture
+def rounds(monkeypatch):
+    """Makes the watch's rounds short. Gives a way to wait for some."""
+    passed, settle = [], rule_watch.RuleWatch._settle
+    monkeypatch.setattr(rule_watch, "_SECONDS_A_ROUND", 0.05)
+    monkeypatch.setattr(rule_watch.RuleWatch, "_settle", lambda *given: passed.append(settle(*given)))
+
+    async def wait(count):
+        passed.clear()
+        await eventually(lambda: len(passed) >= count, "the watch's rounds")
+
+    return wait
+
+
+@contextlib.asynccontextmanager
+async def serving(*answers):
+    """Each is a page, or a function that gives one."""
+
+    def handler(answer):
+        async def serve(_):
+            return page(answer if isinstance(answer, str) else await answer())
+
+        return serve
+
+    async with contextlib.AsyncExitStack() as stack:
+        yield [await stack.enter_async_context(http_server(handler(one))) for one in answers]
+
+
+def advice(caplog):
+    return {
+        record.getMessage(): record.fields["rule"]
+        for record in caplog.records
+        if "rule" in getattr(record, "fields", {})
+    }
+
+
+@pytest.mark.parametrize("pages", [[BUSY + VLLM + WAIT], [IDLE, BUSY, BUSY, VLLM, WAIT]], ids=["one", "five"])
+async def test_the_log_names_the_rule_and_the_fix_for_each_of_four_mistakes(caplog, rounds, pages):
+    async with Sink() as sink, serving(*pages) as ports, running(pipeline(scraping(*ports), sink, FOUR_MISTAKES)):
+        await eventually(lambda: len(advice(caplog)) >= 4, "four warnings")
+        await rounds(4)
+    expected = [
+        ("filter::metrics::include::metric_names[0]", OLD, 'calls it "vllm:kv_cache_usage_perc"'),
+        ("filter::metrics::include::metric_names[1]", "wait_bucket", 'write "wait"'),
+        ("transform/svc::metric_statements[0]::statements[0]", 'attributes["exported_pod"]', 'write "pod"'),
+        ("transform/node::metric_statements[0]::statements[0]", 'attributes["Hostname"]', 'mean "hostname"'),
+    ]
+    said = advice(caplog)
+    assert len(said) == 4
+    for key, text, fix in expected:
+        (line,) = [record.getMessage() for record in caplog.records if f"processors::{key}: " in record.getMessage()]
+        assert fix in line
+        assert text in said[line]
+
+
+@pytest.mark.parametrize("why", ["slow", "its job is down"])
+async def test_the_log_waits_for_a_later_target_that_has_the_names(caplog, rounds, why):
+    is_up = asyncio.Event()
+
+    async def later():
+        if why == "slow":
+            await is_up.wait()
+        return RIGHT_FOR_THEM if is_up.is_set() else "not a page"
+
+    async with Sink() as sink, serving(BUSY + VLLM + WAIT, later) as (first, second):
+        receivers = scraping(first, second)
+        if why != "slow":
+            receivers = scraping(first) | {"prometheus/2": scraping(second, job_name="later")["prometheus"]}
+        async with running(pipeline(receivers, sink, FOUR_MISTAKES)) as service:
+            await eventually(lambda: any(rule.matched for rule in service.rules.rules()), "the first scrape")
+            await rounds(8)
+            is_up.set()
+            await eventually(lambda: all(rule.matched for rule in service.rules.rules()), "the later scrape")
+    assert advice(caplog) == {}
+
+
+async def test_the_log_waits_for_what_a_batch_before_the_rule_may_hold(caplog, rounds):
+    processors = {"batch": {"timeout": "1s"}} | HOSTNAME
+    async with Sink() as sink, serving(BUSY) as ports, running(pipeline(scraping(*ports), sink, processors)) as service:
+        await eventually(lambda: service.rules.rules()[0].tried, "a scrape")
+        await rounds(8)
+        assert advice(caplog) == {}
+        await eventually(lambda: advice(caplog), "the warning")
+
+
+async def test_a_secret_in_a_rule_stays_out_of_its_warning(caplog, rounds):
+    processors = transform('set(attributes["api_key"], "${env:KEY}") where attributes["Hostname"] != nil')
+    async with Sink() as sink, serving(BUSY) as ports:
+        async with running(pipeline(scraping(*ports), sink, processors), env={"KEY": "open-sesame"}):
+            await eventually(lambda: advice(caplog), "the warning")
+    assert "open-sesame" not in str(advice(caplog))
+
+
+POD = "llama-6c9f7d8b4-k2x7p"
+
+
+@pytest.mark.parametrize(
+    "nodes", [[[POD], [POD]], [[None], [None]], [[None], [POD, None]]], ids=["busy", "idle", "mixed"]
+)
+async def test_the_users_manifest_under_the_operator_gets_no_warning(caplog, rounds, nodes):
+    pages = [dcgm.page(f"gpu-{n}", pods, lambda _name, _gpu: 50) for n, pods in enumerate(nodes)]
+    async with Sink() as sink, serving(*pages) as ports, allocator.Allocator().serving() as served:
+        served.jobs = {"dcgm": allocator.service_monitor_job("dcgm", "5s")}
+        served.targets = {"dcgm": [allocator.dcgm_endpoint(port, f"gpu-{n}") for n, port in enumerate(ports)]}
+        here = {
+            "receivers::prometheus::target_allocator::endpoint": f"http://127.0.0.1:{served.port}",
+            "exporters::otlp/keda::endpoint": sink.endpoint,
+            "service::telemetry::metrics": None,
+        }
+        async with running(cluster.CONFIG, here, env={"POD_NAME": allocator.COLLECTOR}) as service:
+            await eventually(lambda: len(sink.requests) >= 6, "scrapes of both nodes")
+            if nodes == [[None], [None]]:
+                await rounds(6)
+            assert service.rules.judge() == []
+            assert all(rule.tried for rule in service.rules.rules() if not rule.is_generated)
+    assert advice(caplog) == {}
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "examples/tests").glob("*.yaml")), ids=lambda path: path.name)
+def test_the_examples_tests_give_no_advice(path, monkeypatch):
+    found, leave = [], Rehearsal.__exit__
+
+    def judge_and_leave(rehearsal, *_):
+        found.append([rule.warning for rule in rehearsal.service.rules.judge()])
+        leave(rehearsal)
+
+    monkeypatch.setattr(Rehearsal, "__exit__", judge_and_leave)
+    assert [[] for _ in run_file(str(path))] == found
+
+
+def advice_on(text, processors, **job):
+    sections = {"receivers": scraping(9400, **job), "processors": processors, "exporters": {"nop": {}}}
+    config = sections | {"service": {"pipelines": {"metrics": {name: list(ids) for name, ids in sections.items()}}}}
+    with Rehearsal(load([location(config)])) as rehearsal:
+        rehearsal.target(rehearsal.job(), {}).scrape(Page(text.encode()))
+        assert all(rule.tried for rule in rehearsal.service.rules.rules())
+        return [line.message for line in rehearsal.service.warnings()]
+
+
+def exclude(*names, match_type="strict"):
+    return {"filter": {"metrics": {"exclude": {"match_type": match_type, "metric_names": names}}}}
+
+
+def dropping(condition):
+    return {"filter": {"metric_conditions": [condition]}}
+
+
+OF_VLLM = 'set(attributes["model"], attributes["model_name"]) where IsMatch(metric.name, "^vllm:")'
+
+
+@pytest.mark.parametrize(
+    ("text", "processors"),
+    [
+        (VLLM, exclude(OLD)),
+        (VLLM, dropping(f'metric.name == "{OLD}"')),
+        ("workqueue_adds_total 1\n", exclude("workqueue_adds")),
+        (WAIT, exclude("_count$", match_type="regexp")),
+        (BUSY, transform('delete_key(attributes, "exported_pod")')),
+        ("wait_P50 1\nlink_rx_bytes 1\n", include("wait_P95", "link_tx_bytes")),
+        ("pcieRxBytes 1\nnumcpus 1\n", include("pcieTxBytes", "numgpus")),
+        ("dust_pm25 1\n", include("dust_pm2_5")),
+        ('load{exported_team="a"} 1\n', transform('set(attributes["team"], "none") where attributes["team"] == nil')),
+        ('DCGM_FI_DEV_GPU_UTIL{modelName="NVIDIA L4"} 1\n', transform(OF_VLLM)),
+        (BUSY, HOSTNAME | {"transform/new": transform('set(attributes["node"], attributes["hostname"])')["transform"]}),
+    ],
+)
+def test_a_right_rule_gets_no_advice(text, processors):
+    assert advice_on(text, processors) == []
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [{"action": "drop", "source_labels": ["__name__"], "regex": OLD}, {"action": "labeldrop", "regex": "exported_pod"}],
+)
+def test_nobody_is_told_to_drop_the_name_that_is_in_use(rule):
+    assert advice_on(BUSY + VLLM, {}, metric_relabel_configs=[rule]) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "processors", "fix"),
+    [
+        (VLLM, dropping(f'metric.name != "{OLD}"'), "kv_cache"),
+        (VLLM, dropping(f'not IsMatch(metric.name, "{OLD}")'), "kv_cache"),
+        (VLLM, dropping(f'IsMatch(metric.name, "{OLD}") == false'), "kv_cache"),
+        (VLLM, exclude("vllm_kv_cache_usage_perc"), '"vllm:kv_cache_usage_perc"'),
+        (WAIT, exclude(".*_bucket", match_type="regexp"), 'write "wait"'),
+        (BUSY, dropping('datapoint.attributes["exported_pod"] == nil'), 'write "pod"'),
+        ('vllm:load{modelName="a"} 1\n', transform(OF_VLLM), '"modelName"'),
+    ],
+)
+def test_a_mistake_of_a_like_shape_still_gets_its_fix(text, processors, fix):
+    (message,) = advice_on(text, processors)
+    assert fix in message

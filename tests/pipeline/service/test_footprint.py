@@ -1,0 +1,50 @@
+"""What a plain scraping collector does without, since each library costs memory in every pod."""
+
+import json
+import re
+
+import aiohttp
+
+from tests.support.peers import Sink, eventually, free_port, http_server, page
+from tests.support.process import collector_process
+
+HEAVY = (
+    "aiohttp", "bcrypt", "cramjam", "dns", "email", "google.protobuf", "importlib.metadata", "opentelemetry",
+    "sqlite3", "pipeline.cli.explain", "pipeline.simulation", "pipeline.kubernetes.api",
+)  # fmt: skip
+
+
+async def test_a_sidecar_loads_no_library_that_it_has_no_use_for():
+    async def serve(_):
+        return page('busy{pod="a"} 1\n')
+
+    health, own = free_port(), free_port()
+    async with Sink() as sink, http_server(serve) as port:
+        job = {"job_name": "a", "scrape_interval": "100ms", "static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}
+        reader = {"pull": {"exporter": {"prometheus": {"host": "127.0.0.1", "port": own}}}}
+        processors = {
+            "filter": {"metrics": {"include": {"match_type": "strict", "metric_names": ["busy"]}}},
+            "transform": {"metric_statements": ['set(datapoint.attributes["svc"], datapoint.attributes["pod"])']},
+            "batch": {},
+        }
+        route = {"receivers": ["prometheus"], "processors": list(processors), "exporters": ["otlp_grpc", "debug"]}
+        config = {
+            "receivers": {"prometheus": {"config": {"scrape_configs": [job]}}},
+            "processors": processors,
+            "exporters": {"otlp_grpc": {"endpoint": sink.endpoint, "tls": {"insecure": True}}, "debug": {}},
+            "extensions": {"health_check": {"endpoint": f"127.0.0.1:{health}"}},
+            "service": {
+                "extensions": ["health_check"],
+                "telemetry": {"metrics": {"readers": [reader]}},
+                "pipelines": {"metrics": route},
+            },
+        }
+        async with collector_process(f"--config=yaml:{json.dumps(config)}", env={"PYTHONVERBOSE": "1"}) as process:
+            await eventually(lambda: len(sink.requests) > 1)
+            for address in (f"{health}/", f"{own}/metrics"):
+                async with aiohttp.request("GET", f"http://127.0.0.1:{address}", raise_for_status=True):
+                    pass
+
+    loaded = set(re.findall(r"^import '([\w.]+)'", process.output, re.MULTILINE))
+    assert {"grpc", "lark", "receivers.prometheus"} <= loaded
+    assert sorted(loaded.intersection(HEAVY)) == []

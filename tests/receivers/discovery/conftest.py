@@ -1,9 +1,0 @@
-import pytest
-
-from tests.receivers.discovery.site import Site
-
-
-@pytest.fixture
-async def site():
-    async with Site().serving() as made:
-        yield made
