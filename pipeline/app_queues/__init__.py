@@ -1,1 +1,1 @@
-"""What stands between an embedded collector and the program around it."""
+"""The queues between the `app` receiver and exporter and the program that embeds the collector."""

@@ -1,1 +1,1 @@
-"""Batches of telemetry, their mutable view, and the OTLP codecs. No I/O and no clock."""
+"""The data model: attributes, layouts, batches and their mutable views. No I/O and no clock."""

@@ -1,1 +1,1 @@
-"""What a program can use with no collector running. Users import these names from `pipeline`."""
+"""The collector as a library: the embedded collector, and parts that need none. Users import them from `pipeline`."""

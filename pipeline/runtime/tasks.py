@@ -3,13 +3,15 @@
 import asyncio
 import traceback
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, Protocol
 
-from pipeline.telemetry.log import Log
+
+class ErrorLog(Protocol):
+    def error(self, message: str, /, **fields: object) -> None: ...
 
 
 class Tasks:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: ErrorLog) -> None:
         self._log = log
         self._running: set[asyncio.Task[None]] = set()
 
@@ -37,7 +39,7 @@ class Tasks:
             log_fault(self._log, error, task=task.get_name())
 
 
-def log_fault(log: Log, error: BaseException, **fields: object) -> None:
+def log_fault(log: ErrorLog, error: BaseException, **fields: object) -> None:
     """Report an exception that nobody expected, which means a bug."""
     log.error("Internal error", **fields, error=repr(error), traceback="".join(traceback.format_exception(error)))
 
