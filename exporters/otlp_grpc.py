@@ -113,7 +113,7 @@ class OtlpGrpcExporter(Exporter[bytes]):
         self._channel: grpc.aio.Channel | None = None
         self._channel_credentials: grpc.ChannelCredentials | None = None
         self._authenticator = find_authenticator(settings.auth, context, server=False)
-        self._gzips_itself = settings.compression == "gzip" and pregzipped.is_possible() and context.remember
+        self._gzips_itself = settings.compression == "gzip" and pregzipped.is_possible() and context.memoize
         self._packer = Packer(partial(igzip.compress, compresslevel=1)) if self._gzips_itself else Packer()
         self._closing = Tasks(context.log)
 

@@ -11,7 +11,7 @@ _PLURALS = {Level.DATAPOINT: "points", Level.LOG: "log records", Level.SPANEVENT
 
 
 def counted_condition(rule: Rule, holds: Getter, level: Level, *, drops: bool) -> Getter:
-    book, missed = rule.ledger.book, one(rule.tried_lane)
+    registry, missed = rule.counters.registry, one(rule.tried_lane)
     matched = missed + one(rule.matched_lane)
 
     def run(at: Cursor) -> bool:
@@ -19,8 +19,8 @@ def counted_condition(rule: Rule, holds: Getter, level: Level, *, drops: bool) -
             at.hits += missed
             return False
         at.hits += matched
-        if drops and book.tracer:
-            rule.ledger.trace(rule, item_at(at, level), None)
+        if drops and registry.tracer:
+            rule.counters.trace(rule, item_at(at, level), None)
         return True
 
     return run
@@ -28,7 +28,7 @@ def counted_condition(rule: Rule, holds: Getter, level: Level, *, drops: bool) -
 
 def counted_statement(rule: Rule, edit: Getter, level: Level) -> Getter:
     """edit gives False if it did not apply, or failed."""
-    book, missed = rule.ledger.book, one(rule.tried_lane)
+    registry, missed = rule.counters.registry, one(rule.tried_lane)
     matched = missed + one(rule.matched_lane)
     read = {Name(want.space, want.text) for want in rule.wants}
     for name in rule.sets:
@@ -37,11 +37,11 @@ def counted_statement(rule: Rule, edit: Getter, level: Level) -> Getter:
             edit = _minding_overwrites(rule, edit, name.text, level)
 
     def run(at: Cursor) -> None:
-        before = book.tracer and item_at(at, level)
+        before = registry.tracer and item_at(at, level)
         hits = missed if edit(at) is False else matched
         at.hits += hits
         if before:
-            rule.ledger.trace(rule, before, item_at(at, level))
+            rule.counters.trace(rule, before, item_at(at, level))
 
     return run
 

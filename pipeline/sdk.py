@@ -22,7 +22,7 @@ from pipeline.telemetry.log import to_python_logging
 
 __all__ = ["LogRecordExporter", "MetricExporter", "SpanExporter"]
 
-_PATIENCE = 10.0  # For room in a full queue. It is the time-out of the SDK's own exporters.
+_TIMEOUT = 10.0  # For room in a full queue. It is the time-out of the SDK's own exporters.
 
 
 class _Bridge:
@@ -49,7 +49,7 @@ class _Bridge:
     def _post(self, request: Request, count: int) -> bool:
         try:
             self._host.check_process()
-            self._inbox.post(decoded(request), None, _PATIENCE if self._host.may_block() else 0)
+            self._inbox.post(decoded(request), None, _TIMEOUT if self._host.may_block() else 0)
         except PipelineError as error:
             with origin.working_as(origin.OWN):
                 fields = {"error": str(error), "dropped_items": count}

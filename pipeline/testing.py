@@ -14,7 +14,7 @@ from pipeline.config.inline import from_data
 from pipeline.data.batch import Batch
 from pipeline.data.batch_view import BatchView
 from pipeline.runtime.clock import Clock
-from pipeline.runtime.feature_gates import DEFAULTS, REMEMBER
+from pipeline.runtime.feature_gates import DEFAULTS, MEMOIZE
 from pipeline.service.config import load
 from pipeline.service.service import Service
 
@@ -60,7 +60,7 @@ async def running(
     exported: list[BatchView] | None = None,
     env: Mapping[str, str] | None = None,
     clock: Clock | None = None,
-    remember: bool = True,
+    memoize: bool = True,
     gates: Iterable[str] = (),
 ) -> AsyncIterator[Service]:
     """Each config is plain data, a path, or a source such as yaml:...
@@ -68,7 +68,7 @@ async def running(
     Each batch that an exporter is handed is appended to exported. A sleep takes a hundredth of its time.
     clock, remember and gates are for our own tests, and may change.
     """
-    switches = DEFAULTS | {REMEMBER: remember} | dict.fromkeys(gates, True)
+    switches = DEFAULTS | {MEMOIZE: memoize} | dict.fromkeys(gates, True)
     with mock.patch.dict(os.environ, env or {}):
         sources = [from_data(config) if _holds_objects(config) else location(config) for config in configs]
         service = Service(load(sources), embedded=True, gates=switches, clock=clock or HastyClock())

@@ -15,7 +15,7 @@ from pipeline.processing.lists import name_step, record_step, resource_step
 from pipeline.processing.matching import AttributeRule, MatchSettings
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Level, Step
-from pipeline.rules.registry import NOWHERE, Sheet
+from pipeline.rules.registry import NOWHERE, RuleLocation
 from pipeline.telemetry.meters import Meter
 
 _FILTERED: dict[Signal, Meter] = {
@@ -121,8 +121,8 @@ class FilterProcessor(StepProcessor):
     def __init__(self, settings: FilterSettings, context: Context) -> None:
         steps = {}
         for signal in ALL_SIGNALS:  # Those of other signals are only checked.
-            sheet = context.rules.under() if signal == context.signal else NOWHERE
-            steps[signal] = [*_match_steps(settings, signal, sheet), *_ottl_steps(settings, signal, sheet)]
+            location = context.rules.under() if signal == context.signal else NOWHERE
+            steps[signal] = [*_match_steps(settings, signal, location), *_ottl_steps(settings, signal, location)]
         super().__init__(context, steps[context.signal])
         self._filtered = context.meters.count(_FILTERED[context.signal], filter=context.id)
 
@@ -138,10 +138,10 @@ def _lists_key(signal: Signal) -> str:
     return "spans" if signal == "traces" else signal
 
 
-def _ottl_steps(settings: FilterSettings, signal: Signal, sheet: Sheet) -> Iterator[Step]:
+def _ottl_steps(settings: FilterSettings, signal: Signal, location: RuleLocation) -> Iterator[Step]:
     def steps(conditions: Sequence[str], context: str, mode: str | None, *at: str | int) -> Iterator[Step]:
         with within(*at):
-            yield from condition_steps(conditions, context, mode or settings.error_mode, sheet.under(*at), signal)
+            yield from condition_steps(conditions, context, mode or settings.error_mode, location.under(*at), signal)
 
     for key in _OTTL_KEYS[signal]:
         yield from steps(getattr(getattr(settings, signal), key), key.removesuffix("_record"), None, signal, key)
@@ -155,10 +155,10 @@ def _ottl_steps(settings: FilterSettings, signal: Signal, sheet: Sheet) -> Itera
             yield from steps(group.conditions, group.context, group.error_mode, key, index, "conditions")
 
 
-def _match_steps(settings: FilterSettings, signal: Signal, sheet: Sheet) -> Iterator[Step]:
+def _match_steps(settings: FilterSettings, signal: Signal, location: RuleLocation) -> Iterator[Step]:
     lists = _lists_key(signal)
     for key in ("include", "exclude"):
-        match, own, drop_if = getattr(getattr(settings, lists), key), sheet.under(lists, key), key == "exclude"
+        match, own, drop_if = getattr(getattr(settings, lists), key), location.under(lists, key), key == "exclude"
         with within(lists, key):
             if isinstance(match, MetricMatch):
                 yield from _metric_steps(match, own, drop_if=drop_if)
@@ -170,16 +170,16 @@ def _match_steps(settings: FilterSettings, signal: Signal, sheet: Sheet) -> Iter
                 yield record_step(Level.SPAN, choice, match.attributes, match.resources, own, drop_if=drop_if)
 
 
-def _metric_steps(match: MetricMatch, sheet: Sheet, *, drop_if: bool) -> Iterator[Step]:
+def _metric_steps(match: MetricMatch, location: RuleLocation, *, drop_if: bool) -> Iterator[Step]:
     """Resources and names are tested apart, so under `exclude` either is enough to drop."""
     if match.resource_attributes:
         with within("resource_attributes"):
             yield resource_step(
-                match.match_type, match.resource_attributes, sheet.under("resource_attributes"), drop_if=drop_if
+                match.match_type, match.resource_attributes, location.under("resource_attributes"), drop_if=drop_if
             )
     if match.metric_names:
         with within("metric_names"):
-            yield name_step(match.match_type, match.metric_names, sheet.under("metric_names"), drop_if=drop_if)
+            yield name_step(match.match_type, match.metric_names, location.under("metric_names"), drop_if=drop_if)
 
 
 def _log_choice(match: LogMatch) -> Criterion | None:

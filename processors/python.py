@@ -26,7 +26,7 @@ from pipeline.data.signals import ALL_SIGNALS
 from pipeline.errors import ConsumeError, SettingError, suggestion, within
 from pipeline.processing.processor import StepProcessor
 from pipeline.runtime import user_code
-from pipeline.runtime.user_code_thread import ForeignThread
+from pipeline.runtime.user_code_thread import UserCodeThread
 from pipeline.telemetry.redaction import REDACTED
 
 _NAME = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
@@ -102,7 +102,7 @@ class PythonProcessor(StepProcessor):
         _check_call(self._function, self._name, settings.options)
         # A thread of its own, so that a slow function holds up no other pipeline. A rehearsal has no threads.
         has_threads = isinstance(context.worker, ThreadPoolExecutor)
-        self._thread = ForeignThread[Batch | _Failure]("pipeline-python", self._tell_stuck) if has_threads else None
+        self._thread = UserCodeThread[Batch | _Failure]("pipeline-python", self._tell_stuck) if has_threads else None
         self._quiet_until: dict[tuple[type, str], float] = {}
         self._untold: Counter[tuple[type, str]] = Counter()
 

@@ -9,7 +9,7 @@ from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import within
 from pipeline.processing.step import Step
 from pipeline.processing.tracking import TrackingProcessor
-from pipeline.rules.registry import NOWHERE, Sheet
+from pipeline.rules.registry import NOWHERE, RuleLocation
 
 
 class StatementGroup(Group):
@@ -35,19 +35,21 @@ class TransformProcessor(TrackingProcessor):
         steps = {}
         for signal in ALL_SIGNALS:  # Those of other signals are only checked.
             key = f"{signal.removesuffix('s')}_statements"
-            sheet = context.rules.under(key) if signal == context.signal else NOWHERE
+            location = context.rules.under(key) if signal == context.signal else NOWHERE
             with within(key):
-                steps[signal] = list(_steps(getattr(settings, key), settings.error_mode, sheet, signal))
+                steps[signal] = list(_steps(getattr(settings, key), settings.error_mode, location, signal))
         super().__init__(context, steps[context.signal])
 
 
-def _steps(items: Sequence[str | StatementGroup], error_mode: str, sheet: Sheet, signal: Signal) -> Iterator[Step]:
+def _steps(
+    items: Sequence[str | StatementGroup], error_mode: str, location: RuleLocation, signal: Signal
+) -> Iterator[Step]:
     groups = [item for item in items if isinstance(item, StatementGroup)]
     for index, group in enumerate(groups):
         require(items[index] is group, "a plain statement cannot come before a group; put it in a group too", index)
         with within(index):
             if group.statements:
-                yield statement_step(group, group.statements, error_mode, sheet.under(index), signal=signal)
+                yield statement_step(group, group.statements, error_mode, location.under(index), signal=signal)
     # Plain statements are one group with one context, although the YAML has no key for it.
     if flat := [item for item in items if isinstance(item, str)]:
-        yield statement_step(Group(), flat, error_mode, sheet, first=len(groups), signal=signal)
+        yield statement_step(Group(), flat, error_mode, location, first=len(groups), signal=signal)

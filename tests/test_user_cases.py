@@ -9,7 +9,7 @@ import pytest
 
 from pipeline.runtime.feature_gates import COUNT_RULES, DEFAULTS
 from pipeline.service.config import load
-from pipeline.simulation import Rehearsal
+from pipeline.simulation import Simulation
 from pipeline.simulation.pages import Page
 from tests.support.allocator import COLLECTOR, Allocator, group, served_job
 from tests.support.peers import Sink, eventually, http_server, page
@@ -131,9 +131,9 @@ async def test_a_percentage_that_is_dropped_is_not_reported(caplog, processors):
 def test_the_gate_turns_off_the_look_at_percentages(counts):
     config = QUIET | {"receivers": scraping(9400)}
     config["service"] = {"pipelines": {"metrics": {"receivers": ["prometheus"], "exporters": ["debug"]}}}
-    with Rehearsal(load([location(config)]), gates=DEFAULTS | {COUNT_RULES: counts}) as rehearsal:
-        rehearsal.target(rehearsal.job(), {}).scrape(Page(BLANK.encode()))
-        assert len(rehearsal.service.warnings()) == counts
+    with Simulation(load([location(config)]), gates=DEFAULTS | {COUNT_RULES: counts}) as simulation:
+        simulation.target(simulation.job(), {}).scrape(Page(BLANK.encode()))
+        assert len(simulation.service.warnings()) == counts
 
 
 def test_validate_flags_a_metric_name_in_the_target_stage():

@@ -62,7 +62,7 @@ def _metrics(chunk: Chunk) -> list[str]:
                 numbers[row] = f"{_stamp(start_time, time)}Flags: NoRecordedValue\n"
     for row, found in exemplars.items():
         numbers[row] += "".join(_exemplars(found)) if found else ""
-    parts: list[str] = (layout.memo.get(_FRAME) or layout.remember(_FRAME, _frame(layout))).copy()
+    parts: list[str] = (layout.memo.get(_FRAME) or layout.memoize(_FRAME, _frame(layout))).copy()
     parts[2::3] = numbers
     return parts
 

@@ -21,7 +21,7 @@ def block(heading: str, attributes: Attributes, arrow: str = ARROW) -> str:
     if text is not None:
         return text
     lines = "".join(f"{arrow}{key}: {typed(value)}\n" for key, value in attributes.to_dict().items())
-    return attributes.remember(heading, lines and f"{heading}:\n{lines}")
+    return attributes.memoize(heading, lines and f"{heading}:\n{lines}")
 
 
 @lru_cache(maxsize=64)

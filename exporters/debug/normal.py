@@ -36,7 +36,7 @@ def _line(name: str, attributes: Attributes, value: PointValue | LogRecord | Spa
         return f"{value_text(value.body)} {' '.join(_pairs(attributes))}"
     if isinstance(value, Span):
         return " ".join([value.name, value.trace_id.hex(), value.span_id.hex(), *_pairs(attributes)])
-    labels = attributes.memo.get(_MEMO) or attributes.remember(_MEMO, ",".join(_pairs(attributes)))
+    labels = attributes.memo.get(_MEMO) or attributes.memoize(_MEMO, ",".join(_pairs(attributes)))
     return f"{name}{{{labels}}} {'NoRecordedValue' if flags & NO_RECORDED_VALUE else ' '.join(_value_parts(value))}"
 
 

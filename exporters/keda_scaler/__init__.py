@@ -36,7 +36,7 @@ _SKIPPED = Meter("scaler_skipped_samples", "counter", "Samples that the scaler d
 _STALE_AFTER = 30.0
 _SWEEPS_PER_RETENTION = 8
 _SHORTEST_SWEEP_PAUSE = 0.1
-_PATIENCE_AT_SHUTDOWN = 1.0
+_TIMEOUT_AT_SHUTDOWN = 1.0
 _REPEAT_WARNING_AFTER = 600.0
 _FORGET_TRIGGERS_AFTER = 600.0
 
@@ -112,9 +112,9 @@ class KedaScalerExporter(Exporter[Batch]):
     def describe(self) -> Description:
         return super().describe()._replace(queries=self._answers.describe(), warnings=self._source_warnings())
 
-    def bequeath(self, heir: "KedaScalerExporter") -> None:
-        heir._use(self._store, self._selections)
-        heir._writing = self._writing
+    def transfer_state(self, successor: "KedaScalerExporter") -> None:
+        successor._use(self._store, self._selections)
+        successor._writing = self._writing
 
     async def open(self) -> None:
         parse("0")  # Builds the parser, which the first question would wait for.
@@ -129,7 +129,7 @@ class KedaScalerExporter(Exporter[Batch]):
     async def close(self) -> None:
         await self._end()
         await self._side.run(self._service.end_streams())
-        await self._side.run(self._grpc.stop(_PATIENCE_AT_SHUTDOWN))
+        await self._side.run(self._grpc.stop(_TIMEOUT_AT_SHUTDOWN))
         await self._side.close()
         if self._http:
             await self._http.stop()
@@ -165,7 +165,7 @@ class KedaScalerExporter(Exporter[Batch]):
         self._scrapers = frozenset(one for one in receivers if one.partition("/")[0] == "prometheus")
         with self._store.lock:
             warm_up, targets = self._store.warm_up, ScrapeTargets.among(context.shared)
-            warm_up.delay = microseconds(context.rules.book.batching_delay())
+            warm_up.delay = microseconds(context.rules.registry.batching_delay())
             warm_up.begin(self._moment().now, targets, self._scrapers, takes_pushes=receivers != self._scrapers)
 
     def _on_report(self, receiver: str, report: Report) -> None:

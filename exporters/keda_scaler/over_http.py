@@ -77,14 +77,14 @@ class Routes:
     async def _query(self, request: web.Request) -> web.Response:
         body = bytearray()
         try:
-            async with asyncio.timeout(limits.BODY_PATIENCE):
+            async with asyncio.timeout(limits.BODY_TIMEOUT):
                 while part := await request.body.read_some():
                     body += part
                     if len(body) > _LARGEST_BODY:
                         return _refusal(413, f"the body is larger than {_LARGEST_BODY} bytes")
             given = json.loads(body)
         except TimeoutError:
-            return _refusal(408, f"the body did not come within {limits.BODY_PATIENCE:g}s")
+            return _refusal(408, f"the body did not come within {limits.BODY_TIMEOUT:g}s")
         except (ValueError, RecursionError, web.RequestError) as error:
             return _refusal(400, f"the body is not JSON: {error}")
         match given:

@@ -17,7 +17,7 @@ AGGREGATIONS = ("sum", "avg", "min", "max", "count")
 _QUANTILE = "histogram_quantile"
 
 _LONGEST = 16_384
-_MOST_OPERATORS = 100  # Brackets too. A tree is worked out by recursion.
+_MAX_OPERATORS = 100  # Brackets too. A tree is worked out by recursion.
 
 _OVER_TIME = "the window is the scaler's retention, and the trigger's operationOverTime says what is done with it"
 _HINTS = {
@@ -83,8 +83,8 @@ def parse(text: str) -> Node:
         operators, token = 0, None
         for token in parser.iter_parse():
             operators += token.type in {"LPAR", "ADDITIVE", "MULTIPLICATIVE"}
-            if operators > _MOST_OPERATORS:
-                raise _mistake(f"there are more than {_MOST_OPERATORS} operators and brackets", token.start_pos)
+            if operators > _MAX_OPERATORS:
+                raise _mistake(f"there are more than {_MAX_OPERATORS} operators and brackets", token.start_pos)
         tree: Node = parser.feed_eof(token)
     except UnexpectedCharacters as error:
         raise _unexpected(text, error.pos_in_stream or 0) from None

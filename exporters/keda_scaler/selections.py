@@ -49,7 +49,7 @@ class Selections:
             elif selection.asked_at < unless_asked_since or selection.held:
                 matches = selection.matches(self._store, now)
                 for (function, operation), last in selection.totals.items():
-                    Total(matches, function, operation, self._store, now).remember(last)
+                    Total(matches, function, operation, self._store, now).memoize(last)
                 yield
 
     def _key(self, selector: Selector) -> Hashable:

@@ -29,7 +29,7 @@ class Total:
 
     def value(self, last: LastTotals) -> float:
         """max(live, min(live + held, the last total that had nothing held)), for each outage and those after it."""
-        self.remember(last)
+        self.memoize(last)
         parts = self._parts(self._matches.live, list(last.held))
         live = self._without_held(parts, last)
         filled = (
@@ -38,7 +38,7 @@ class Total:
         )
         return max([live, *filled])
 
-    def remember(self, last: LastTotals) -> None:
+    def memoize(self, last: LastTotals) -> None:
         """Works the totals out from samples, so that they do not depend on when somebody asked."""
         known, missing = last.held, self._held()
         held = {one: known[one] for one in missing if one in known and known[one][0] == one.heard}

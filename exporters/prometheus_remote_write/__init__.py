@@ -31,7 +31,7 @@ _HEADERS = [
     ("X-Prometheus-Remote-Write-Version", "0.1.0"),
 ]
 _DEFAULT_REQUEST_SIZE = 3_000_000
-_MOST_OF_AN_ANSWER = 256
+_MAX_OF_AN_ANSWER = 256
 _NEEDS_VERSION_2 = "this value is not supported: it needs remote write 2.0"
 
 _REFUSED = Meter(
@@ -147,9 +147,9 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
     async def close(self) -> None:
         await self._peer.close()
 
-    def bequeath(self, heir: Any) -> None:
-        super().bequeath(heir)
-        heir._history = self._history
+    def transfer_state(self, successor: Any) -> None:
+        super().transfer_state(successor)
+        successor._history = self._history
 
     async def consume(self, batch: Batch) -> None:
         if self._queue:
@@ -182,7 +182,7 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
             return
         response = await self._peer.post(self._url, payload.body, _HEADERS)
         if not 200 <= response.status < 300:
-            answer = response.body[:_MOST_OF_AN_ANSWER].decode(errors="replace").strip()
+            answer = response.body[:_MAX_OF_AN_ANSWER].decode(errors="replace").strip()
             message = f"remote write was answered with HTTP {response.status}: {answer or response.reason}"
             kind = TooLargeError if response.status == 413 else ConsumeError
             is_passing = response.status >= 500 or (response.status == 429 and self.context.gates[RETRY_ON_429])

@@ -19,7 +19,7 @@ STALE = struct.pack("<Q", _STALE_BITS)
 _COARSEST_SCALE, _FINEST_SCALE = -4, 8
 _DEFAULT_ZERO_THRESHOLD = 1e-128
 _LONGEST_GAP_IN_A_SPAN = 2
-_MOST_EXEMPLAR_CHARACTERS = 128
+_MAX_EXEMPLAR_CHARACTERS = 128
 _TYPES = {
     MetricType.GAUGE: 2,
     MetricType.SUM: 2,
@@ -59,7 +59,7 @@ def sample(value: float, milliseconds: int, stale: int = False) -> bytes:
 def exemplar(source: Exemplar) -> bytes:
     labels = list(trace_labels(source).items())
     everything = labels + [(key, value_text(value)) for key, value in source.attributes.to_dict().items()]
-    if sum(len(name) + len(value) for name, value in everything) <= _MOST_EXEMPLAR_CHARACTERS:
+    if sum(len(name) + len(value) for name, value in everything) <= _MAX_EXEMPLAR_CHARACTERS:
         labels = everything
     content = b"".join([wire.message(1, wire.text(1, name) + wire.text(2, value)) for name, value in labels])
     return wire.message(3, content + wire.double(2, source.value) + wire.integer(3, source.time // 10**6))

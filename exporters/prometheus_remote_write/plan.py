@@ -75,7 +75,7 @@ class Planner:
 
     def plan(self, layout: Layout) -> Plan:
         known: Plan | None = layout.memo.get(self)
-        return known or layout.remember(self, self._make(layout))
+        return known or layout.memoize(self, self._make(layout))
 
     def _make(self, layout: Layout) -> Plan:
         translator, start = self._translator, 0

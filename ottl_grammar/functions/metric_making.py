@@ -16,7 +16,7 @@ from pipeline.metricmath.staleness import is_marker
 from pipeline.processing.step import Cursor
 
 # Both are far more than a config would ask for. The second catches a name that doubles with each copy.
-_MOST_COPIES_OF_COPIES = 20
+_MAX_COPIES_OF_COPIES = 20
 _LONGEST_NAME = 10_000
 
 
@@ -33,7 +33,7 @@ def copy_metric(at: Cursor, name: str | None = None, description: str | None = N
     line = at.copies.get(at.metric)
     if line is not None:
         line.append(copy)
-        if len(line) > _MOST_COPIES_OF_COPIES or len(at.metric.name) > _LONGEST_NAME:
+        if len(line) > _MAX_COPIES_OF_COPIES or len(at.metric.name) > _LONGEST_NAME:
             message = f'copy_metric keeps copying its own copies, such as "{at.metric.name[:200]}"'
             raise ConsumeError(f"{message}; give it a `where` that the copy does not match", permanent=True)
     at.copies[copy] = [] if line is None else line

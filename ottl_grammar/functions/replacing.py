@@ -15,7 +15,7 @@ _LateText: TypeAlias = Annotated[Callable[[], str], Kind(lambda value: expect(st
 _LateRegex: TypeAlias = Annotated[Callable[[], Regex], Kind(as_regex, is_deferred=True)]
 Glob: TypeAlias = Annotated[Regex, Kind(lambda value: compile_glob(expect(str, value)))]
 
-_MOST_EXPANDED = 16 * LARGEST_VALUE  # A replacement that may come to more is not even tried.
+_MAX_EXPANDED = 16 * LARGEST_VALUE  # A replacement that may come to more is not even tried.
 _LONGEST_REMEMBERED = 128
 
 
@@ -50,7 +50,7 @@ class _Replacer:
     def _replacement(self, groups: Groups) -> str:
         self.has_matched = True
         old = len(groups[0] or "")
-        if (most := old * self._template.count("$")) > _MOST_EXPANDED:
+        if (most := old * self._template.count("$")) > _MAX_EXPANDED:
             self._grow(most)
         text = _converted(self._regex.expand(self._template, groups), self._converter, self._format)
         self._grow(len(text) - old)

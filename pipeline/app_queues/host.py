@@ -17,7 +17,7 @@ from pipeline.telemetry.log import Log
 _Box = TypeVar("_Box")
 
 TYPE = "app"
-_PATIENCE_FOR_CALLBACKS = 5.0
+_TIMEOUT_FOR_CALLBACKS = 5.0
 
 
 class Host:
@@ -103,7 +103,7 @@ class Host:
         await self._revive()
         called = [outbox for outbox in self.outboxes.values() if outbox.has_callback]
         with suppress(TimeoutError):
-            async with asyncio.timeout(_PATIENCE_FOR_CALLBACKS):
+            async with asyncio.timeout(_TIMEOUT_FOR_CALLBACKS):
                 for _ in called if self.inboxes else ():  # A chain of them is no longer than this.
                     for inbox in self.inboxes.values():
                         await inbox.caught_up()

@@ -13,7 +13,7 @@ from pipeline.errors import ConsumeError, UsageError
 from pipeline.runtime.tasks import log_fault
 from pipeline.telemetry.log import Log
 
-_MOST_WAITING = 1000  # Only senders that do not wait for an answer can pile them up.
+_MAX_WAITING = 1000  # Only senders that do not wait for an answer can pile them up.
 _CUT_SHORT = "the collector's loop ended while the batch was on its way"
 
 
@@ -42,7 +42,7 @@ class Inbox:
         """With no answer to give, a refusal is logged. Raises UsageError or ConsumeError."""
         with self._monitor.changing():
             if not self._monitor.block_until(self._can_decide, patience):
-                raise ConsumeError(f'{_MOST_WAITING} batches already wait for the receiver "{self.name}"')
+                raise ConsumeError(f'{_MAX_WAITING} batches already wait for the receiver "{self.name}"')
             if not self._is_open:
                 raise UsageError("the collector is not running: send inside its `with` block")
             self._letters.append(_Letter(batch, answer))
@@ -86,7 +86,7 @@ class Inbox:
             self._answered += 1
 
     def _can_decide(self) -> bool:
-        return len(self._letters) < _MOST_WAITING or not self._is_open
+        return len(self._letters) < _MAX_WAITING or not self._is_open
 
     async def _hand_on(self, batch: Batch, answer: Future[None] | None, log: Log) -> None:
         if answer and not answer.set_running_or_notify_cancel():

@@ -4,25 +4,25 @@ from collections.abc import Iterator
 
 from pipeline.net.grpc import cipher_suites
 from pipeline.net.tls import Tls
-from pipeline.service.config import Blueprint
+from pipeline.service.config import CollectorConfig
 
 
-def restrict(blueprint: Blueprint) -> None:
+def restrict(collector_config: CollectorConfig) -> None:
     """Before gRPC starts. Adds a warning for each component that gets fewer cipher suites than its settings allow."""
-    blocks = dict(_blocks(blueprint))
+    blocks = dict(_blocks(collector_config))
     common = cipher_suites.restrict(blocks.values())
     for place, tls in blocks.items():
         if common is not None and not set(cipher_suites.wanted_by(tls)) <= set(common):
             allowed = f"TLS 1.3, and TLS 1.2 with {', '.join(common)}" if common else "TLS 1.3"
-            blueprint.warnings.append(
+            collector_config.warnings.append(
                 f"{place}: grpcio has one list of cipher suites for the whole process, so this too has only {allowed}"
             )
 
 
-def _blocks(blueprint: Blueprint) -> Iterator[tuple[str, Tls]]:
-    pipelines = blueprint.service.pipelines.values()
+def _blocks(collector_config: CollectorConfig) -> Iterator[tuple[str, Tls]]:
+    pipelines = collector_config.service.pipelines.values()
     for section in ("receivers", "exporters"):
-        for name, definition in blueprint.definitions[section].items():
+        for name, definition in collector_config.definitions[section].items():
             is_used = any(name in getattr(pipeline, section) for pipeline in pipelines)
             kind, settings, tls = name.partition("/")[0], definition.settings, None
             if (section, kind) == ("receivers", "otlp"):

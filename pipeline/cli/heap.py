@@ -13,7 +13,7 @@ _THRESHOLDS = 20_000, 100
 # At that rate, a full collection is hours away, and the cycles that a removed target leaves would pile up.
 _SECONDS_BETWEEN_LOOKS = 120.0
 _GROWTH = 1.2  # What is on its way through makes a tenth come and go.
-_MOST_LOOKS = 15
+_MAX_LOOKS = 15
 
 # By the numbers that glibc's mallopt has for them.
 _MALLOC = {
@@ -40,7 +40,7 @@ async def keep_collecting(clock: Clock) -> None:
     await clock.sleep(_SECONDS_BETWEEN_LOOKS)
     while True:
         least = memory.in_use()
-        for _ in range(_MOST_LOOKS):
+        for _ in range(_MAX_LOOKS):
             await clock.sleep(_SECONDS_BETWEEN_LOOKS)
             if (used := memory.in_use()) > least * _GROWTH:
                 break

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pipeline.config.sources import location_for_override
 from pipeline.errors import ConfigError, suggestion
 from pipeline.runtime.feature_gates import DEFAULTS
-from pipeline.service.config import Blueprint, load
+from pipeline.service.config import CollectorConfig, load
 from pipeline.service.service import Service
 
 SHARED = {
@@ -20,23 +20,25 @@ def add_config_arguments(parser: ArgumentParser) -> None:
         parser.add_argument(flag, action="append", default=[], metavar=value, help=purpose)
 
 
-def read_config(options: Namespace) -> Blueprint:
+def read_config(options: Namespace) -> CollectorConfig:
     locations = [*options.config, *map(location_for_override, options.set)]
     if not locations:
         raise ConfigError("no config was given; try --config collector.yaml")
     return load(locations)
 
 
-def read_gates(options: Namespace, blueprint: Blueprint) -> dict[str, bool]:
+def read_gates(options: Namespace, collector_config: CollectorConfig) -> dict[str, bool]:
     items = [item for listed in options.feature_gates if listed for item in listed.split(",")]
     given = {item.lstrip("+-"): not item.startswith("-") for item in items}
     if "" in given:
         raise ConfigError("--feature-gates has an empty item")
     for name in sorted(given.keys() - DEFAULTS.keys()):
-        blueprint.warnings.append(f'the feature gate "{name}" is unknown and has no effect{suggestion(name, DEFAULTS)}')
+        collector_config.warnings.append(
+            f'the feature gate "{name}" is unknown and has no effect{suggestion(name, DEFAULTS)}'
+        )
     return DEFAULTS | given
 
 
-def prepare(options: Namespace) -> tuple[Blueprint, Service]:
-    blueprint = read_config(options)
-    return blueprint, Service(blueprint, embedded=False, gates=read_gates(options, blueprint))
+def prepare(options: Namespace) -> tuple[CollectorConfig, Service]:
+    collector_config = read_config(options)
+    return collector_config, Service(collector_config, embedded=False, gates=read_gates(options, collector_config))

@@ -17,15 +17,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    blueprint, _ = prepare(options)
+    collector_config, _ = prepare(options)
     sections = {
         section: {component_id: definition.settings for component_id, definition in definitions.items()}
-        for section, definitions in blueprint.definitions.items()
+        for section, definitions in collector_config.definitions.items()
     }
     redact = options.mode == "redacted"
-    plain = dump({**sections, "service": blueprint.service}, redact=redact)
+    plain = dump({**sections, "service": collector_config.service}, redact=redact)
     if redact:
-        plain = blueprint.root.redactor.config(plain)
+        plain = collector_config.root.redactor.config(plain)
     if options.format == "json":
         text = json.dumps(plain, indent=2, ensure_ascii=False) + "\n"
     else:

@@ -31,9 +31,9 @@ def main(options: Namespace) -> None:
         signal.signal(_HANG_UP, signal.SIG_IGN)
     _allow_more_descriptors()
     heap.tune()
-    blueprint, service = prepare(options)
-    grpc_tls.restrict(blueprint)
-    del blueprint  # This frame lasts as long as the process.
+    collector_config, service = prepare(options)
+    grpc_tls.restrict(collector_config)
+    del collector_config  # This frame lasts as long as the process.
     sys.setswitchinterval(_SWITCH_INTERVAL)
     gc.freeze()
     with asyncio.Runner(loop_factory=fastest_loop()) as runner:
@@ -74,11 +74,11 @@ async def _keep_reloading(service: Service, options: Namespace, hung_up: asyncio
     while await hung_up.wait():
         hung_up.clear()
         try:
-            blueprint = await asyncio.to_thread(read_config, options)
+            collector_config = await asyncio.to_thread(read_config, options)
             if stop.is_set():
                 return
             gc.unfreeze()  # The first components are frozen too, and would keep all that they hold for good.
-            await service.reload(blueprint)
+            await service.reload(collector_config)
         except (ConfigError, StartError) as error:
             service.note_refused_reload(error)
         else:

@@ -9,6 +9,6 @@ add_arguments = add_config_arguments
 
 
 def main(options: Namespace) -> None:
-    blueprint, service = prepare(options)
-    for warning in (*blueprint.warnings, *service.flaws()):
+    collector_config, service = prepare(options)
+    for warning in (*collector_config.warnings, *service.flaws()):
         print(f"Warning: {warning}", file=sys.stderr)

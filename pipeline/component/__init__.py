@@ -15,9 +15,9 @@ from pipeline.component.description import Description, Overview
 from pipeline.data.batch import Batch
 from pipeline.data.signals import OTLP, Signal
 from pipeline.errors import ConsumeError, SettingError, suggestion
-from pipeline.rules.registry import Chapter
+from pipeline.rules.registry import ComponentRules
 from pipeline.runtime.clock import Clock
-from pipeline.runtime.feature_gates import REMEMBER
+from pipeline.runtime.feature_gates import MEMOIZE
 from pipeline.runtime.thread_work import is_slow, waiting_for_a_thread
 from pipeline.telemetry.log import Log
 from pipeline.telemetry.meters import Meter, Meters
@@ -69,7 +69,9 @@ class Context:
     embedded: bool  # Whether the process is somebody else's.
     shared: dict[type, Shared]  # One for each collector. Whoever first needs an entry makes it.
     extensions: "Mapping[str, Component] | None" = None  # Those that run; None if this component will not.
-    rules: Chapter = field(default_factory=Chapter)  # This component's. All of the collector's are in `rules.book`.
+    rules: ComponentRules = field(
+        default_factory=ComponentRules
+    )  # This component's. All of the collector's are in `rules.book`.
     overview: Callable[[], Overview] = lambda: Overview({}, (), ())  # Of the whole collector, as it runs now.
     redactor: Callable[[], Redactor] = Redactor  # That of the config that runs now.
     is_shutting_down: Callable[[], bool] = lambda: False  # For good, and not for a reload.
@@ -81,8 +83,8 @@ class Context:
         return self.signals[0]
 
     @property
-    def remember(self) -> bool:
-        return self.gates[REMEMBER]
+    def memoize(self) -> bool:
+        return self.gates[MEMOIZE]
 
     @property
     def is_used(self) -> bool:
@@ -131,7 +133,7 @@ class Component:
         """Its state just now. It changes nothing, and takes no time to speak of."""
         return Description()
 
-    def bequeath(self, heir: Any) -> None:
+    def transfer_state(self, successor: Any) -> None:
         """On reload, before `stopping`: heir is of this class and has this id, and starts once this has shut down."""
 
     def is_outdated(self) -> bool:

@@ -12,8 +12,8 @@ from pipeline.data.text import value_text
 from pipeline.errors import ConfigError, SettingError
 from pipeline.telemetry.redaction import is_secret_reference
 
-_MOST_REFERENCES = 1000  # In one value.
-_MOST_TURNS = 50  # Of one reference in one value; each turn replaces it wherever it stands.
+_MAX_REFERENCES = 1000  # In one value.
+_MAX_TURNS = 50  # Of one reference in one value; each turn replaces it wherever it stands.
 _LONGEST_CHAIN = 50
 _LONGEST_VALUE = 64 << 20
 # The innermost reference: nothing between its braces opens another. Starting with a plain $ makes it quick.
@@ -43,10 +43,10 @@ def expand(node: Node, warn: Warn, secrets: set[str], path: Path = (), depth: in
             return node.holding(text.replace("$$", "$"))
         written = f"${{{reference[2]}}}"
         turns[written] += 1
-        if turns[written] > _MOST_TURNS or depth >= _LONGEST_CHAIN:
+        if turns[written] > _MAX_TURNS or depth >= _LONGEST_CHAIN:
             raise SettingError("this reference leads back to itself", *path)
-        if len(turns) > _MOST_REFERENCES:
-            raise SettingError(f"one value has more than {_MOST_REFERENCES} references", *path)
+        if len(turns) > _MAX_REFERENCES:
+            raise SettingError(f"one value has more than {_MAX_REFERENCES} references", *path)
         look_up = _look_up if is_own and reference[2].partition(":-")[0] in node.value else _look_up_unnamed
         found = look_up(reference[2], warn, path)
         scheme, location = _split(reference[2])

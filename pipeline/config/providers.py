@@ -13,7 +13,7 @@ from pipeline.errors import SettingError, describe, suggestion
 
 _VARIABLE = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 _LARGEST_FILE = 64 << 20
-_DOWNLOAD_PATIENCE = 30.0
+_DOWNLOAD_TIMEOUT = 30.0
 
 
 def read_file(path: str) -> str:
@@ -48,7 +48,7 @@ def _download(url: str) -> str:
         if user:
             pair = unquote(user if ":" in user else f"{user}:").encode()
             request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(pair).decode()}")
-        with urlopen(request, timeout=_DOWNLOAD_PATIENCE) as response:
+        with urlopen(request, timeout=_DOWNLOAD_TIMEOUT) as response:
             status, data = response.status, response.read(_LARGEST_FILE + 1)
             if response.length and len(data) <= _LARGEST_FILE:
                 raise SettingError(f"cannot read {shown}: the answer is cut short")

@@ -13,8 +13,8 @@ from pipeline.config.node import DEEPEST, Node, first_word
 from pipeline.errors import ConfigError
 
 # Both with aliases spelt out.
-_MOST_VALUES = 1_000_000
-_MOST_CHARACTERS = 64 << 20
+_MAX_VALUES = 1_000_000
+_MAX_CHARACTERS = 64 << 20
 
 _WORDS: dict[str, Any] = {
     spelling: value
@@ -122,10 +122,10 @@ class _Builder:
         self._values += values
         self._characters += characters
         self._reached = max(self._reached, depth)
-        if depth > DEEPEST or self._values > _MOST_VALUES:
-            raise self._error(line, f"more than {DEEPEST} levels or {_MOST_VALUES} values")
-        if self._characters > _MOST_CHARACTERS:
-            raise self._error(line, f"more than {_MOST_CHARACTERS >> 20} MiB of text with the aliases spelt out")
+        if depth > DEEPEST or self._values > _MAX_VALUES:
+            raise self._error(line, f"more than {DEEPEST} levels or {_MAX_VALUES} values")
+        if self._characters > _MAX_CHARACTERS:
+            raise self._error(line, f"more than {_MAX_CHARACTERS >> 20} MiB of text with the aliases spelt out")
 
     def _content(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.ScalarEvent):

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from pipeline.data.memo import NO_ANSWERS, Remembers
+from pipeline.data.memo import NO_ANSWERS, Memoizing
 
 # None is OTLP's Empty value.
 Value: TypeAlias = "str | bool | int | float | bytes | list[Value] | dict[str, Value] | None"
@@ -14,7 +14,7 @@ _ONLY_TEXT = {str}
 
 # Many sets have the same keys, and share one tuple of them.
 _known_keys: dict[tuple[str, ...], tuple[str, ...]] = {}
-_MOST_KNOWN_KEYS = 1024
+_MAX_KNOWN_KEYS = 1024
 _LONGEST_KNOWN_KEYS = 1024  # In characters, together.
 
 
@@ -24,7 +24,7 @@ class _Frozen(tuple[Any, ...]):
     __slots__ = ()
 
 
-class Attributes(Remembers):
+class Attributes(Memoizing):
     """Equal only when keys, order, values and types all are: 1, 1.0 and True differ here.
 
     There may be one for each series, so it is kept small.
@@ -67,7 +67,7 @@ class Attributes(Remembers):
 
 def _now_known(keys: tuple[str, ...]) -> tuple[str, ...]:
     if sum(map(len, keys)) <= _LONGEST_KNOWN_KEYS:
-        if len(_known_keys) >= _MOST_KNOWN_KEYS:
+        if len(_known_keys) >= _MAX_KNOWN_KEYS:
             _known_keys.clear()
         _known_keys[keys] = keys
     return keys

@@ -23,7 +23,7 @@ def without_rows(
     if last is None or last[0] != rows:
         last = rows, *thinned(source, rows, keeps_scopes=keeps_scopes)
         if asker is not None:
-            source.remember(question, last)
+            source.memoize(question, last)
     _, layout, kept = last
     return chunk.relaid(layout, kept) if layout.scopes else None
 

@@ -7,7 +7,7 @@ from typing import TypeVar, TypeVarTuple
 _Question = TypeVarTuple("_Question")
 _Answer = TypeVar("_Answer")
 
-_MOST_BYTES = 2 << 20  # For each function. By size and not by count, as one HELP line may have a megabyte.
+_MAX_BYTES = 2 << 20  # For each function. By size and not by count, as one HELP line may have a megabyte.
 _BYTES_PER_ANSWER = 300  # Beside its text.
 
 
@@ -23,7 +23,7 @@ def shared(work: Callable[[*_Question], _Answer]) -> Callable[[*_Question], _Ans
         except KeyError:
             pass
         answer = work(*question)
-        if size > _MOST_BYTES:
+        if size > _MAX_BYTES:
             answers.clear()
             size = 0
         size += len(repr(question)) + _BYTES_PER_ANSWER

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pipeline.data.attributes import NO_ATTRIBUTES, Attributes
-from pipeline.data.memo import Remembers
+from pipeline.data.memo import Memoizing
 
 
 class MetricType(enum.IntEnum):
@@ -66,7 +66,7 @@ class ScopeLayout(NamedTuple):
     metrics: tuple[MetricLayout, ...]
 
 
-class Layout(Remembers):
+class Layout(Memoizing):
     """One resource with its scopes, metrics and points. Points are numbered in order, as rows."""
 
     __slots__ = ("resource", "scopes", "size")

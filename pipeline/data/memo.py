@@ -8,18 +8,18 @@ _Answer = TypeVar("_Answer")
 
 # A long-lived object can meet an endless row of questions, such as a label set that is seen under
 # ever new metric names. Forgetting them all at this point costs time, never correctness.
-_MOST_ANSWERS = 512
+_MAX_ANSWERS = 512
 
 NO_ANSWERS: dict[Hashable, Any] = {}  # One memo for all that have remembered nothing yet. It is never written to.
 
 
-class Remembers:
+class Memoizing:
     __slots__ = ("memo",)
 
     memo: dict[Hashable, Any]
 
-    def remember(self, question: Hashable, answer: _Answer) -> _Answer:
-        if 0 < len(memo := self.memo) < _MOST_ANSWERS:
+    def memoize(self, question: Hashable, answer: _Answer) -> _Answer:
+        if 0 < len(memo := self.memo) < _MAX_ANSWERS:
             memo[question] = answer
         else:
             self.memo = {question: answer}
@@ -28,6 +28,6 @@ class Remembers:
 
 def forget_all() -> None:
     """Asks the garbage collector for the holders, as a list of our own would cost memory for each series."""
-    for holder in gc.get_referrers(*Remembers.__subclasses__()):
-        if issubclass(type(holder), Remembers) and getattr(holder, "memo", None):  # A thread may be making it.
+    for holder in gc.get_referrers(*Memoizing.__subclasses__()):
+        if issubclass(type(holder), Memoizing) and getattr(holder, "memo", None):  # A thread may be making it.
             holder.memo = {}

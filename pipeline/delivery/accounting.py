@@ -30,7 +30,7 @@ class Outcome:
         return cls(0, Counter({reason: points}), ConsumeError(cause, permanent=True))
 
 
-class Ledger:
+class Accounting:
     def __init__(self, context: Context) -> None:
         self._meters, self._id = context.meters, context.id
         self._dropped = meter_for(context.signal, _DROPPED)

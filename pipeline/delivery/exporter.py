@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from pipeline.component import Component, Context, meter_for
 from pipeline.component.description import Description
 from pipeline.data.batch import Batch
-from pipeline.delivery.accounting import Ledger, Outcome, Reason
+from pipeline.delivery.accounting import Accounting, Outcome, Reason
 from pipeline.delivery.joining import JoinRejectedError
 from pipeline.delivery.sending_queue import SendingQueue
 from pipeline.delivery.settings import QueueSettings, RetrySettings
@@ -58,19 +58,23 @@ class Exporter(Component, Generic[_Payload]):
         self._stopping = self._is_closed = False
         self._in_flight = 0
         self._error: str | None = None  # Of the last attempt.
-        self._ledger = Ledger(context)
+        self._accounting = Accounting(context)
         self._queue: SendingQueue | None = None
         meters, labels = context.meters, {"exporter": context.id, "data_type": context.signal}
         self._sent = meters.count(meter_for(context.signal, _SENT), exporter=context.id, **peer or {})
         self._failed = meters.count(meter_for(context.signal, _FAILED), exporter=context.id, **peer or {})
         meters.observe(_IN_FLIGHT, lambda: self._in_flight, **labels)
         if queue and queue.enabled:
-            shelf = None
+            persistent_queue = None
             if storage := find_storage(queue.storage, context, "sending_queue", "storage"):
-                from pipeline.delivery.persistent_queue import Shelf  # SQLite takes memory that others need not spend.
+                from pipeline.delivery.persistent_queue import (
+                    PersistentQueue,  # SQLite takes memory that others need not spend.
+                )
 
-                shelf = Shelf(storage, context)
-            self._queue = waiting = SendingQueue(queue, self._deliver_queued, self._ledger, shelf, context)
+                persistent_queue = PersistentQueue(storage, context)
+            self._queue = waiting = SendingQueue(
+                queue, self._deliver_queued, self._accounting, persistent_queue, context
+            )
             self._not_queued = meters.count(meter_for(context.signal, _NOT_QUEUED), exporter=context.id)
             meters.observe(_QUEUE_SIZE, lambda: waiting.size, **labels)
             meters.observe(_QUEUE_CAPACITY, lambda: queue.queue_size, **labels)
@@ -100,13 +104,13 @@ class Exporter(Component, Generic[_Payload]):
         elif self._is_closed:
             failure = ConsumeError("the exporter has shut down")
         else:
-            self._ledger.accept(batch.size)
+            self._accounting.accept(batch.size)
             try:
                 outcome = await self._deliver([batch], "Rejecting")
             except BaseException:  # The caller is cancelled.
-                self._ledger.settle(Outcome.lost(batch.size, "shutdown", ""))
+                self._accounting.settle(Outcome.lost(batch.size, "shutdown", ""))
                 raise
-            self._ledger.settle(outcome)
+            self._accounting.settle(outcome)
             failure = outcome.failure
         if failure:
             failure.refusals = (Refusal(self.context.id, batch.size),)
@@ -117,11 +121,11 @@ class Exporter(Component, Generic[_Payload]):
 
     def describe(self) -> Description:
         queue = self._queue.describe() if self._queue else None
-        return self._ledger.describe()._replace(error=self._error, queue=queue)
+        return self._accounting.describe()._replace(error=self._error, queue=queue)
 
-    def bequeath(self, heir: Any) -> None:
-        if self._queue and heir._queue:
-            self._queue.heir = heir._queue
+    def transfer_state(self, successor: Any) -> None:
+        if self._queue and successor._queue:
+            self._queue.successor = successor._queue
 
     def may_linger(self) -> bool:
         return bool(self._queue and not self._queue.keeps_unsent and not self.listeners())

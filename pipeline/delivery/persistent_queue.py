@@ -11,20 +11,20 @@ from pipeline.data.batch import Batch
 from pipeline.delivery.queue_file import DamageError, QueueFile, Stored
 from pipeline.delivery.storage import Storage
 from pipeline.errors import ConsumeError, StartError, describe
-from pipeline.otlp.caching_decoder import Rereader
+from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.runtime.threads import ThreadPool
 
 _Result = TypeVar("_Result")
 
 
-class Shelf:
+class PersistentQueue:
     def __init__(self, storage: Storage, context: Context) -> None:
         self._context = context
         kind, _, name = context.id.partition("/")
         self._file = QueueFile(storage.claim(f"exporter_{kind}_{name}_{context.signal}"), syncs=storage.syncs)
         self.path = self._file.path
         self._thread = ThreadPool(1, "pipeline-disk")
-        self._rereader = Rereader()
+        self._decoder = CachingDecoder()
         self._next_id = 0
         self._ids: set[int] = set()  # Those that the file is known to hold. Only the thread uses it.
         self._undeleted: list[int] = []
@@ -70,7 +70,7 @@ class Shelf:
             )
             if body is None:
                 return None
-            return await self._context.compute(points, self._rereader.decode, body, self._context.signal)
+            return await self._context.compute(points, self._decoder.decode, body, self._context.signal)
         except (DamageError, DecodeError):
             return None
 
@@ -93,7 +93,7 @@ class Shelf:
 
     def rest(self) -> None:
         """The backlog is gone, and with it the use of what was learnt from reading it."""
-        self._rereader = Rereader()
+        self._decoder = CachingDecoder()
 
     def _open(self) -> list[Stored]:
         try:

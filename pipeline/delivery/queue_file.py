@@ -22,7 +22,7 @@ _TABLE = """CREATE TABLE batches (
 _UNUSED_BYTES = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
 _DAMAGE_CODES = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}
 _RESERVE = 256 << 10  # For the journal, and as much again is left to others.
-_MOST_UNREADABLE_IN_A_ROW = 10_000
+_MAX_UNREADABLE_IN_A_ROW = 10_000
 
 
 class DamageError(PipelineError):
@@ -132,7 +132,7 @@ def _readable(path: Path) -> Iterator[tuple[int, int, bytes]]:
     with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as old:
         old.execute("PRAGMA writable_schema = ON")  # Lets a file that was cut short be read.
         last, failures = -1, 0
-        while failures < _MOST_UNREADABLE_IN_A_ROW:
+        while failures < _MAX_UNREADABLE_IN_A_ROW:
             try:
                 row = old.execute(query, (last,)).fetchone()
             except (sqlite3.Error, UnicodeDecodeError, OverflowError):

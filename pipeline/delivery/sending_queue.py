@@ -11,7 +11,7 @@ from pipeline.component import Context
 from pipeline.component.description import QueueState
 from pipeline.data.batch import Batch
 from pipeline.data.signals import OTLP
-from pipeline.delivery.accounting import Ledger, Outcome
+from pipeline.delivery.accounting import Accounting, Outcome
 from pipeline.delivery.joining import MAX_JOINED_BATCHES, MAX_JOINED_POINTS, JoinRejectedError, is_sized
 from pipeline.delivery.overflow import may_overflow
 from pipeline.delivery.pacing import Pacer
@@ -22,7 +22,7 @@ from pipeline.otlp.split import encoded_within, split
 from pipeline.runtime.tasks import Tasks
 
 if TYPE_CHECKING:
-    from pipeline.delivery.persistent_queue import Shelf
+    from pipeline.delivery.persistent_queue import PersistentQueue
 
 # Gives None if it was told to stop before the end, and the batches are to be kept.
 # If the flag is set, it raises JoinRejectedError rather than drop what the peer rejects at once.
@@ -49,14 +49,19 @@ class SendingQueue:
     """A batch takes up room until it is sent or given up. When full, the newest is refused."""
 
     def __init__(
-        self, settings: QueueSettings, deliver: Deliver, ledger: Ledger, shelf: "Shelf | None", context: Context
+        self,
+        settings: QueueSettings,
+        deliver: Deliver,
+        accounting: Accounting,
+        persistent_queue: "PersistentQueue | None",
+        context: Context,
     ) -> None:
-        self._settings, self._deliver, self._ledger, self._context = settings, deliver, ledger, context
-        self.shelf = shelf
+        self._settings, self._deliver, self._accounting, self._context = settings, deliver, accounting, context
+        self.persistent_queue = persistent_queue
         self._sizer = settings.sizer or "requests"
         items = OTLP[context.signal].words.removeprefix("data ")
         self._unit = items if self._sizer == "items" else self._sizer
-        self._needs_bytes = bool(shelf) or "bytes" in (self._sizer, settings.batch_sizer)
+        self._needs_bytes = bool(persistent_queue) or "bytes" in (self._sizer, settings.batch_sizer)
         self._waiting: deque[_Entry] = deque()
         self._room_freed, self._arrived = asyncio.Event(), asyncio.Event()
         self._gathering, self._storing = asyncio.Lock(), asyncio.Lock()
@@ -66,28 +71,28 @@ class SendingQueue:
         self._is_open = self._is_stopping = False
         self._has_delivered = False  # The last batch that was settled.
         self._counted_on_disk = 0  # Points in its file that the queue before it had accepted.
-        self.heir: SendingQueue | None = None
+        self.successor: SendingQueue | None = None
         self.size = 0
 
     @property
     def keeps_unsent(self) -> bool:
         """Rather than give each batch a last attempt when it stops."""
-        return bool(self.shelf or self.heir)
+        return bool(self.persistent_queue or self.successor)
 
     def describe(self) -> QueueState:
-        return QueueState(self.size, self._settings.queue_size, self._unit, on_disk=bool(self.shelf))
+        return QueueState(self.size, self._settings.queue_size, self._unit, on_disk=bool(self.persistent_queue))
 
     async def open(self) -> None:
         for entry in self._waiting if self._needs_bytes else ():  # Those that it has inherited.
             entry.size = len(await self._encoded(entry.batch))
-        if self.shelf:
-            stored = await self.shelf.open()
+        if self.persistent_queue:
+            stored = await self.persistent_queue.open()
             self._waiting.extendleft(
                 _Entry(points, size, None, id_, goes_alone=True) for id_, points, size in reversed(stored)
             )
             points = sum(one.points for one in stored)
-            self._ledger.accept(max(0, points - self._counted_on_disk))
-            self._ledger.settle(Outcome.lost(max(0, self._counted_on_disk - points), "damaged", ""))
+            self._accounting.accept(max(0, points - self._counted_on_disk))
+            self._accounting.settle(Outcome.lost(max(0, self._counted_on_disk - points), "damaged", ""))
             self._counted_on_disk = 0
             if stored:
                 self._context.log.info("Sending what the queue on disk holds", batches=len(stored), points=points)
@@ -102,12 +107,12 @@ class SendingQueue:
         entry = _Entry(batch.size, len(body), batch, goes_alone=is_sized())
         await self._wait_for_room(weight := entry.weight(self._sizer))
         self.size += weight
-        if self._settings.wait_for_result and not self.heir:
+        if self._settings.wait_for_result and not self.successor:
             entry.result = asyncio.get_running_loop().create_future()
             entry.goes_alone = True  # Its sender is to hear of its own points.
-        if self.shelf:
+        if self.persistent_queue:
             # Shielded, as a write cannot be called back: it would be on disk, and in nobody's account.
-            await asyncio.shield(self._store(self.shelf, entry, body))
+            await asyncio.shield(self._store(self.persistent_queue, entry, body))
         else:
             self._append(entry)
         return entry.result
@@ -119,7 +124,7 @@ class SendingQueue:
         self._arrived.set()
         if self._is_open:
             self._resume()
-        if self.heir:
+        if self.successor:
             _answer(self._waiting, None)  # The heir starts only when nobody waits here any more.
 
     async def close(self) -> None:
@@ -130,34 +135,40 @@ class SendingQueue:
             self._resume()
             await self._tasks.wait()
         in_memory = [entry for entry in self._waiting if entry.id is None]
-        if self.heir:
-            self.heir._waiting += in_memory
+        if self.successor:
+            self.successor._waiting += in_memory
         else:
             for entry in in_memory:
-                await self._put_away(entry, self.shelf if was_open else None)
-        if self.shelf:
-            self._leave_on_disk(self.shelf)
-            await self.shelf.close()
+                await self._put_away(entry, self.persistent_queue if was_open else None)
+        if self.persistent_queue:
+            self._leave_on_disk(self.persistent_queue)
+            await self.persistent_queue.close()
         self._waiting.clear()
         self.size = 0
 
-    async def _put_away(self, entry: _Entry, shelf: "Shelf | None") -> None:
+    async def _put_away(self, entry: _Entry, persistent_queue: "PersistentQueue | None") -> None:
         """One that a queue on disk has inherited from a queue in memory, or could not write."""
         with suppress(ConsumeError):
-            entry.id = await shelf.add(entry.points, await self._encoded(entry.batch)) if shelf else None
+            entry.id = (
+                await persistent_queue.add(entry.points, await self._encoded(entry.batch)) if persistent_queue else None
+            )
         if entry.id is None:
             self._context.log.error("Exporting failed. Dropping data.", error="shut down", dropped_items=entry.points)
             self._settle([entry], Outcome.lost(entry.points, "shutdown", "the exporter has shut down"))
 
-    def _leave_on_disk(self, shelf: "Shelf") -> None:
+    def _leave_on_disk(self, persistent_queue: "PersistentQueue") -> None:
         left = self._counted_on_disk + sum(entry.points for entry in self._waiting if entry.id is not None)
-        if self.heir and self.heir.shelf and self.heir.shelf.path == shelf.path:
-            self.heir._counted_on_disk = left
+        if (
+            self.successor
+            and self.successor.persistent_queue
+            and self.successor.persistent_queue.path == persistent_queue.path
+        ):
+            self.successor._counted_on_disk = left
         elif left:
             message = "Unsent data stays on disk until an exporter with this id and storage runs"
-            self._context.log.warning(message, file=str(shelf.path), points=left)
-            if self.heir:
-                self._ledger.settle(Outcome.lost(left, "stranded", message))
+            self._context.log.warning(message, file=str(persistent_queue.path), points=left)
+            if self.successor:
+                self._accounting.settle(Outcome.lost(left, "stranded", message))
 
     async def _encoded(self, batch: Batch | None) -> bytes:
         return await self._context.compute(batch.size, otlp_of, batch) if batch else b""
@@ -167,7 +178,9 @@ class SendingQueue:
 
     async def _wait_for_room(self, weight: int) -> None:
         capacity = self._settings.queue_size
-        while self.size + weight > capacity and not self.heir:  # What a reload flushes is not lost for lack of room.
+        while (
+            self.size + weight > capacity and not self.successor
+        ):  # What a reload flushes is not lost for lack of room.
             if weight > capacity or not self._settings.block_on_overflow or (self._is_stopping and self.keeps_unsent):
                 if may_overflow(self._is_full):
                     break
@@ -179,15 +192,15 @@ class SendingQueue:
         if not self._is_open:
             raise ConsumeError("the exporter has shut down")
 
-    async def _store(self, shelf: "Shelf", entry: _Entry, body: bytes) -> None:
+    async def _store(self, persistent_queue: "PersistentQueue", entry: _Entry, body: bytes) -> None:
         try:
             async with self._storing:
                 if not self._is_open:
                     raise ConsumeError("the exporter has shut down")
                 try:
-                    entry.id = await shelf.add(entry.points, body)
+                    entry.id = await persistent_queue.add(entry.points, body)
                 except ConsumeError as error:
-                    if not may_overflow(shelf.is_unwritable):
+                    if not may_overflow(persistent_queue.is_unwritable):
                         raise
                     self._context.log.warning("A batch waits in memory instead of on disk", error=str(error))
                 if entry.id is not None and len(self._waiting) >= self._settings.num_consumers:
@@ -201,7 +214,7 @@ class SendingQueue:
     def _append(self, entry: _Entry) -> None:
         if entry.batch and self._waiting and len(self._consumers) >= self._settings.num_consumers:
             entry.batch = shrunk(entry.batch)
-        self._ledger.accept(entry.points)
+        self._accounting.accept(entry.points)
         self._waiting.append(entry)
         self._arrived.set()
         self._wake(1)
@@ -236,8 +249,8 @@ class SendingQueue:
                     await self._send(entries)
         finally:
             self._consumers.discard(asyncio.current_task())
-            if self.shelf and not self._consumers:
-                self.shelf.rest()
+            if self.persistent_queue and not self._consumers:
+                self.persistent_queue.rest()
 
     def _take(self) -> list[_Entry]:
         """Small batches of a backlog are joined, as a request for each scrape cannot keep up with many targets.
@@ -304,13 +317,13 @@ class SendingQueue:
             return
         outcome.dropped["damaged"] += sum(entry.points for entry in entries) - (whole.size if whole else 0)
         self._settle(entries, outcome)
-        if self.shelf:
-            await self.shelf.delete(entry.id for entry in entries if entry.id is not None)
+        if self.persistent_queue:
+            await self.persistent_queue.delete(entry.id for entry in entries if entry.id is not None)
 
     async def _batch_of(self, entry: _Entry) -> Batch | None:
-        if entry.batch or entry.id is None or not self.shelf:
+        if entry.batch or entry.id is None or not self.persistent_queue:
             return entry.batch
-        return await self.shelf.read(entry.id, entry.points)
+        return await self.persistent_queue.read(entry.id, entry.points)
 
     def _has_time(self) -> bool:
         """To pace a burst. That must not hold up a sender or a shutdown, nor let the queue fill."""
@@ -335,7 +348,7 @@ class SendingQueue:
         return [*parts, batch]
 
     def _settle(self, entries: list[_Entry], outcome: Outcome) -> None:
-        self._ledger.settle(outcome)
+        self._accounting.settle(outcome)
         self._has_delivered = outcome.failure is None
         self.size -= sum(entry.weight(self._sizer) for entry in entries)
         _answer(entries, outcome.failure)

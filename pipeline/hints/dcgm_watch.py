@@ -8,7 +8,7 @@ from typing import Any
 from pipeline.component import Consumer
 from pipeline.data.batch import Batch, Chunk
 from pipeline.data.signals import OTLP
-from pipeline.otlp.passthrough import Sealed, pieces_of
+from pipeline.otlp.passthrough import EncodedRequest, pieces_of
 from pipeline.telemetry.log import Log
 from pipeline.telemetry.redaction import without_password
 
@@ -30,17 +30,17 @@ class PercentageWatch:
     def consume(self, batch: Batch) -> Coroutine[Any, Any, None]:
         for piece in pieces_of(batch):
             # By chance or by layout, as one count for all would pass over the same targets each time.
-            if isinstance(piece, Sealed):
+            if isinstance(piece, EncodedRequest):
                 if not _CHANCE.randrange(_CHUNKS_BETWEEN_LOOKS):
                     self._look_into(piece)
             elif wait := piece.layout.memo.get(self._key):
                 piece.layout.memo[self._key] = wait - 1
             else:
-                piece.layout.remember(self._key, _CHUNKS_BETWEEN_LOOKS - 1)
+                piece.layout.memoize(self._key, _CHUNKS_BETWEEN_LOOKS - 1)
                 self._look_at(piece)
         return self.downstream.consume(batch)
 
-    def _look_into(self, request: Sealed) -> None:
+    def _look_into(self, request: EncodedRequest) -> None:
         body, names = request.body(), _PERCENTAGES - self._reported
         resources = OTLP["metrics"].request.FromString(body).resource_metrics
         metrics = (metric for resource in resources for scope in resource.scope_metrics for metric in scope.metrics)

@@ -19,7 +19,7 @@ _DELETIONS_PER_TURN = 100
 _GONE, _TOO_MANY_REQUESTS = 410, 429
 
 
-class Mirror:
+class Reflector:
     """No failure ends it or empties it. on_failure gets the verb that failed."""
 
     def __init__(

@@ -11,7 +11,7 @@ from pipeline.kubernetes.access import Access
 from pipeline.kubernetes.api import Api, Query, StatusError
 from pipeline.kubernetes.kinds import Kind
 from pipeline.kubernetes.records import Record
-from pipeline.kubernetes.reflector import Mirror
+from pipeline.kubernetes.reflector import Reflector
 from pipeline.net.http.client import HttpError
 from pipeline.runtime.clock import Clock
 from pipeline.runtime.tasks import Tasks, log_fault
@@ -54,16 +54,16 @@ class Subscription(Generic[_Record]):
     @property
     def objects(self) -> Mapping[str, _Record]:
         """By `records.key_of`. It is live, so copy it before a loop that awaits or runs on another thread."""
-        objects: Mapping[str, Any] = self._watch.mirror.objects
+        objects: Mapping[str, Any] = self._watch.reflector.objects
         return objects
 
     @property
     def is_listed(self) -> bool:
         """Whether the first list is in. It stays so through any outage."""
-        return self._watch.mirror.listed.is_set()
+        return self._watch.reflector.listed.is_set()
 
     async def listed(self) -> None:
-        await self._watch.mirror.listed.wait()
+        await self._watch.reflector.listed.wait()
 
     def close(self) -> None:
         self._watch.remove(self)
@@ -75,12 +75,12 @@ class _Watch:
     def __init__(self, access: Access, query: Query, clock: Clock, log: Log, on_unused: Callable[[], None]) -> None:
         self._access, self._query, self._on_unused = access, query, on_unused
         self._api = Api(access, clock)
-        self.mirror = Mirror(self._api, query, clock, self._changed, self._failed, self._watching)
+        self.reflector = Reflector(self._api, query, clock, self._changed, self._failed, self._watching)
         self._subscriptions: list[Subscription[Any]] = []
         self._told: set[tuple[str, int]] = set()
         self._expiry: asyncio.TimerHandle | None = None
         self._tasks = Tasks(log)
-        self._tasks.spawn(self.mirror.run(), f"watch {query.kind.resource}")
+        self._tasks.spawn(self.reflector.run(), f"watch {query.kind.resource}")
 
     def add(self, subscription: Subscription[Any]) -> None:
         self._subscriptions = [*self._subscriptions, subscription]

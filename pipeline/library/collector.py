@@ -21,7 +21,7 @@ from pipeline.library import at_exit
 from pipeline.library.otlp import Request, decoded
 from pipeline.net.grpc import fork  # noqa: F401  It has to hear of forks before gRPC is needed.
 from pipeline.runtime.threads import ThreadPool, is_exiting
-from pipeline.service.config import Blueprint, load, signal_of
+from pipeline.service.config import CollectorConfig, load, signal_of
 from pipeline.service.service import Service
 from pipeline.telemetry.log import to_python_logging
 
@@ -38,11 +38,11 @@ class Collector:
     It installs no signal handler, logs to the `pipeline` logger, and opens only the ports that the config names.
     """
 
-    def __init__(self, blueprint: Blueprint, /) -> None:
+    def __init__(self, collector_config: CollectorConfig, /) -> None:
         """Not for direct use: see `from_file`, `from_yaml` and `from_dict`."""
-        if not isinstance(blueprint, Blueprint):
+        if not isinstance(collector_config, CollectorConfig):
             raise UsageError("make a collector with Collector.from_file, from_yaml or from_dict")
-        self._blueprint, self._host = blueprint, _host_for(blueprint)
+        self._collector_config, self._host = collector_config, _host_for(collector_config)
         self._unstarted: Service | None = self._new_service()
         self._running: Service | None = None
         self._in_use = threading.Lock()
@@ -189,7 +189,7 @@ class Collector:
             loop.run_until_complete(stop())
 
     def _new_service(self) -> Service:
-        return Service(self._blueprint, embedded=True, shared={Host: self._host})
+        return Service(self._collector_config, embedded=True, shared={Host: self._host})
 
     async def _stop(self, service: Service) -> None:
         try:
@@ -280,10 +280,10 @@ def _frozen(data: BatchView | Request) -> Batch:
     return data.freeze() if isinstance(data, BatchView) else decoded(data)
 
 
-def _host_for(blueprint: Blueprint) -> Host:
+def _host_for(collector_config: CollectorConfig) -> Host:
     receivers: dict[str, set[str]] = {}
     exporters: list[str] = []
-    for name, route in blueprint.service.pipelines.items():
+    for name, route in collector_config.service.pipelines.items():
         for receiver in filter(_is_ours, route.receivers):
             receivers.setdefault(receiver, set()).add(signal_of(name))
         exporters += filter(_is_ours, route.exporters)

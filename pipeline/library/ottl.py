@@ -48,7 +48,7 @@ class _Rules:
             steps = self._compile(sources, group, error_mode) if sources else []
         except SettingError as error:
             raise ConfigError(f"context: {error}" if error.at == ("context",) else str(error)) from None
-        self._runners = [runner_for(step, remember=True) for step in steps]
+        self._runners = [runner_for(step, memoize=True) for step in steps]
 
     def __call__(self, batch: BatchView, /) -> BatchView:
         """A new batch; the given one stays as it is. Raises DataError."""

@@ -31,7 +31,7 @@ def parse_page(
     except SettingError as error:
         raise DataError(f"job and instance do not make a target: {error}") from None
     assert target  # Only relabelling drops one.
-    converter = Converter(scraped, target, History(), remember=True, reports=False)
+    converter = Converter(scraped, target, History(), memoize=True, reports=False)
     outcome = converter.convert(converter.read(body, content_type), time.time_ns() // 10**6, 0.0)
     if outcome.error:
         raise DataError(outcome.error)

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 from pipeline.data.points import ExponentialHistogram, Histogram
 from pipeline.gocompat import wrap_unsigned
 
-_MOST_DRAWS = 10_000  # Chance makes little difference to a larger count, and drawing it would take long.
+_MAX_DRAWS = 10_000  # Chance makes little difference to a larger count, and drawing it would take long.
 
 
 class _Bucket(NamedTuple):
@@ -96,7 +96,7 @@ def _uniform(bucket: _Bucket, bounds: Sequence[float]) -> Mapping[int, int]:
 
 
 def _random(bucket: _Bucket, bounds: Sequence[float]) -> Mapping[int, int]:
-    if bucket.size > _MOST_DRAWS:
+    if bucket.size > _MAX_DRAWS:
         return _uniform(bucket, bounds)
     shares = _overlaps(bucket, bounds)
     return Counter(random.choices(list(shares), list(shares.values()), k=bucket.size))

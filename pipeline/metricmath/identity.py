@@ -9,5 +9,5 @@ def identity(attributes: Attributes) -> Hashable:
     """Equal for the same attributes in any order."""
     known: Hashable | None = attributes.memo.get(identity)
     if known is None:
-        known = attributes.remember(identity, frozenset((k, freeze(v)) for k, v in attributes.to_dict().items()))
+        known = attributes.memoize(identity, frozenset((k, freeze(v)) for k, v in attributes.to_dict().items()))
     return known

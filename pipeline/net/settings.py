@@ -9,7 +9,7 @@ from pipeline.config.settings import Codec, Duration, Secret, Settings, Size, at
 from pipeline.errors import SettingError, suggestion
 from pipeline.net.address import checked_url
 from pipeline.net.cipher_suites import CURVES, INSECURE, SECURE, Curve
-from pipeline.net.limits import BODY_PATIENCE, HEADER_PATIENCE
+from pipeline.net.limits import BODY_TIMEOUT, HEADER_TIMEOUT
 from pipeline.net.tls import Pem, Tls
 from pipeline.telemetry.redaction import REDACTED, without_password
 
@@ -156,11 +156,11 @@ class HttpServerSettings(Settings):
 
     @property
     def header_patience(self) -> float:
-        return self.read_header_timeout or self.read_timeout or HEADER_PATIENCE
+        return self.read_header_timeout or self.read_timeout or HEADER_TIMEOUT
 
     @property
     def body_patience(self) -> float:
-        return self.read_timeout or BODY_PATIENCE
+        return self.read_timeout or BODY_TIMEOUT
 
 
 class HttpClientSettings(Settings):

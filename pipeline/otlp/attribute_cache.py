@@ -12,7 +12,7 @@ from xxhash import xxh3_128_digest
 from pipeline.data.attributes import NO_ATTRIBUTES, Attributes, Value
 from pipeline.otlp.decode import decode_value
 
-_MOST_BYTES = 8 << 20  # About 10,000 DCGM sets. Past it, all are forgotten.
+_MAX_BYTES = 8 << 20  # About 10,000 DCGM sets. Past it, all are forgotten.
 _BYTES_PER_SET, _BYTES_PER_PAIR = 400, 250
 _BYTES_PER_NESTED_BYTE = 30  # An empty list takes a few bytes on the wire, and about 100 here.
 
@@ -43,7 +43,7 @@ def with_raw_attributes(message: Any) -> Any:
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(message.DESCRIPTOR.full_name))
 
 
-class KnownSets:
+class AttributeCache:
     def __init__(self) -> None:
         self.forget()
 
@@ -58,7 +58,7 @@ class KnownSets:
             return NO_ATTRIBUTES
         joined = marshal.dumps(pairs, 2)  # With their lengths. Later versions depend on reference counts.
         if (known := self._sets.get(digest := xxh3_128_digest(joined))) is None:
-            if self._size > _MOST_BYTES:
+            if self._size > _MAX_BYTES:
                 self.forget()
             self._size += len(joined) + _BYTES_PER_SET
             pair_of = self._pairs.get

@@ -12,7 +12,7 @@ from pipeline.data.batch import Batch, Chunk, Row, compact
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
 from pipeline.data.points import Exemplar
 from pipeline.data.signals import OTLP, Signal
-from pipeline.otlp.attribute_cache import KnownSets, with_raw_attributes
+from pipeline.otlp.attribute_cache import AttributeCache, with_raw_attributes
 from pipeline.otlp.decode import decode_metric, decode_request, decode_resource, decode_scope
 from pipeline.otlp.decoded_size import SizeCheck
 from pipeline.otlp.template import Columns, Template
@@ -28,7 +28,7 @@ _SHALLOW = {
 _Request, _Named = message_classes(describe_messages("shallow", _SHALLOW), "Request", "Metric")
 
 # Of the messages that are remembered, about 100,000 DCGM points. Past it, new ones are parsed each time.
-_MOST_BYTES = 32 << 20
+_MAX_BYTES = 32 << 20
 _BYTES_PER_ENTRY, _BYTES_PER_REFERENCE = 200, 8
 
 
@@ -62,12 +62,12 @@ class _Columns:
         return Chunk(layout, values, compact(times), compact(start_times), compact(flags), self.exemplars)
 
 
-class Rereader:
+class CachingDecoder:
     """May be used on the loop and beside it at once: a race loses an answer, and never gives a wrong one."""
 
     def __init__(self) -> None:
         self._senders: dict[tuple[bytes, str], _Sender] = {}
-        self._sets = KnownSets()
+        self._sets = AttributeCache()
         self._size = 0
 
     def decode(self, body: bytes, signal: Signal = "metrics", size_check: SizeCheck | None = None) -> Batch:
@@ -138,14 +138,14 @@ class Rereader:
             return layout, False
         sender.used.add(key)
         series, template = hash(layout), None
-        if known == series and self._size + len(body) <= _MOST_BYTES and not any(row.exemplars for row in rows):
+        if known == series and self._size + len(body) <= _MAX_BYTES and not any(row.exemplars for row in rows):
             template = Template.of(body, layout, [row.flags for row in rows])
         self._size += len(body) * (bool(template) - isinstance(known, Template))
         sender.templates[key] = template or series
         return layout, bool(template)
 
     def _makes_room(self, size: int) -> bool:
-        if has_room := size <= 0 or self._size + size <= _MOST_BYTES:
+        if has_room := size <= 0 or self._size + size <= _MAX_BYTES:
             self._size += size
         return has_room
 

@@ -27,7 +27,7 @@ from pipeline.data.records import (
 )
 
 # Protobuf readers stop at 100 messages, of which 8 may lie around an attribute. A list takes two, and a map three.
-_MOST_NESTED_MESSAGES = 92
+_MAX_NESTED_MESSAGES = 92
 _MESSAGES_IN: dict[str | None, int] = {"array_value": 2, "kvlist_value": 3}
 
 # Reads the attributes of a point, a record or one of their parts.
@@ -205,7 +205,7 @@ def decode_value(message: AnyValue, depth: int) -> Value:
     if field not in _MESSAGES_IN:
         return getattr(message, field) if field else None
     depth += _MESSAGES_IN[field]
-    if depth > _MOST_NESTED_MESSAGES:  # A peer would refuse the whole request.
+    if depth > _MAX_NESTED_MESSAGES:  # A peer would refuse the whole request.
         raise DecodeError("an attribute's lists and maps are nested too deep")
     if field == "array_value":
         return [decode_value(item, depth) for item in message.array_value.values]

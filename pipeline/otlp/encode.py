@@ -59,7 +59,7 @@ def _pieces(chunk: Chunk) -> Iterator[bytes]:
         return
     tails, sizes = encode_tails(chunk)
     if frame is None or frame.tail_sizes != sizes:
-        frame = layout.remember(_FRAME, _make_frame(layout, sizes))
+        frame = layout.memoize(_FRAME, _make_frame(layout, sizes))
     parts = frame.parts.copy()
     parts[2::3] = tails
     if len(parts) <= _PARTS_PER_JOIN:

@@ -14,7 +14,7 @@ from pipeline.data.signals import Signal
 from pipeline.otlp.encode import encode_batch
 
 
-class Sealed(NamedTuple):
+class EncodedRequest(NamedTuple):
     """A request that is known to be sound."""
 
     content: bytes
@@ -25,14 +25,18 @@ class Sealed(NamedTuple):
     def body(self) -> bytes:
         return isal_zlib.decompress(self.content) if self.is_deflated else self.content
 
-    def deflated(self) -> "Sealed":
-        return self if self.is_deflated else Sealed(isal_zlib.compress(self.content, 1), self.size, self.decode, True)
+    def deflated(self) -> "EncodedRequest":
+        return (
+            self
+            if self.is_deflated
+            else EncodedRequest(isal_zlib.compress(self.content, 1), self.size, self.decode, True)
+        )
 
 
-Piece: TypeAlias = Chunk | Sealed
+Piece: TypeAlias = Chunk | EncodedRequest
 
 
-class SealedBatch(Batch):
+class PassthroughBatch(Batch):
     def __init__(self, pieces: Iterable[Piece], sender: str, signal: Signal) -> None:
         self.pieces, self.sender, self.signal = tuple(pieces), sender, signal
         self.size = sum(map(size_of, self.pieces))
@@ -41,32 +45,34 @@ class SealedBatch(Batch):
     def chunks(self) -> tuple[Chunk, ...]:  # type: ignore[override]
         chunks: list[Chunk] = []
         for piece in self.pieces:
-            chunks += piece.decode(piece.body(), self.signal).chunks if isinstance(piece, Sealed) else [piece]
+            chunks += piece.decode(piece.body(), self.signal).chunks if isinstance(piece, EncodedRequest) else [piece]
         return tuple(chunks)
 
 
 def size_of(piece: Piece) -> int:
-    return piece.size if isinstance(piece, Sealed) else piece.layout.size
+    return piece.size if isinstance(piece, EncodedRequest) else piece.layout.size
 
 
 def pieces_of(batch: Batch) -> Sequence[Piece]:
-    return batch.pieces if isinstance(batch, SealedBatch) else batch.chunks
+    return batch.pieces if isinstance(batch, PassthroughBatch) else batch.chunks
 
 
 def batch_of(pieces: Sequence[Piece], signal: Signal, sender: str = "") -> Batch:
-    chunks = [piece for piece in pieces if not isinstance(piece, Sealed)]
-    return Batch(chunks, sender, signal) if len(chunks) == len(pieces) else SealedBatch(pieces, sender, signal)
+    chunks = [piece for piece in pieces if not isinstance(piece, EncodedRequest)]
+    return Batch(chunks, sender, signal) if len(chunks) == len(pieces) else PassthroughBatch(pieces, sender, signal)
 
 
 def otlp_of(batch: Batch) -> bytes:
-    if not isinstance(batch, SealedBatch):
+    if not isinstance(batch, PassthroughBatch):
         return encode_batch(batch)
-    return b"".join([one.body() if isinstance(one, Sealed) else encode_batch(Batch([one])) for one in batch.pieces])
+    return b"".join(
+        [one.body() if isinstance(one, EncodedRequest) else encode_batch(Batch([one])) for one in batch.pieces]
+    )
 
 
 def shrunk(batch: Batch) -> Batch:
     """For one that has to wait: unlike chunks, requests do not share what they have in common."""
-    if not isinstance(batch, SealedBatch):
+    if not isinstance(batch, PassthroughBatch):
         return batch
-    pieces = [piece.deflated() if isinstance(piece, Sealed) else piece for piece in batch.pieces]
-    return SealedBatch(pieces, batch.sender, batch.signal)
+    pieces = [piece.deflated() if isinstance(piece, EncodedRequest) else piece for piece in batch.pieces]
+    return PassthroughBatch(pieces, batch.sender, batch.signal)

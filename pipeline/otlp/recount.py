@@ -10,7 +10,7 @@ from xxhash import xxh3_64_intdigest, xxh3_128_digest
 from pipeline.otlp import wire
 from pipeline.otlp.decoded_size import SizeCheck, swells
 from pipeline.otlp.template import ATTRIBUTE_TAG, DATA_FIELDS, FIXED64, fields_of
-from pipeline.otlp.validate import Vetter
+from pipeline.otlp.validate import Validator
 from pipeline.protobuf.descriptors import describe_messages, message_classes
 
 _SHALLOW = {"Request": {"entries": (1, "*bytes")}, "Entry": {"resource": (1, "bytes")}}
@@ -18,7 +18,7 @@ _Request, _Entry = message_classes(describe_messages("entries", _SHALLOW), *_SHA
 _BUCKET_COUNTS = 9, 6  # The fields of a histogram, and of its points' counts.
 _ATTRIBUTE_FIELDS = {5: 7, 7: 7, 9: 9, 10: 1, 11: 7}  # In a point, by the field of its kind of metric.
 
-_MOST_BYTES = 16 << 20  # About 150,000 points. Past it, new ones are vetted each time.
+_MAX_BYTES = 16 << 20  # About 150,000 points. Past it, new ones are vetted each time.
 _BYTES_PER_SHAPE, _BYTES_PER_NUMBER = 500, 40
 # A shape costs more to learn than to vet. So it must seem to have come twice in a row, and one that keeps changing is
 # tried ever more rarely.
@@ -36,7 +36,7 @@ class _Shape:
     is_used: bool = True
 
 
-class Recounter(Vetter):
+class Recounter(Validator):
     """May be used on the loop and beside it at once: a race loses an answer, and never gives a wrong one."""
 
     def __init__(self) -> None:
@@ -72,7 +72,7 @@ class Recounter(Vetter):
             shape.misses += 1
             if shape.misses + 1 in _MISSES_TO_LEARN_AT:
                 shape.sample = _sample(entry)
-            elif shape.misses in _MISSES_TO_LEARN_AT and self._weight < _MOST_BYTES and shape.sample == _sample(entry):
+            elif shape.misses in _MISSES_TO_LEARN_AT and self._weight < _MAX_BYTES and shape.sample == _sample(entry):
                 self._learn(shape, entry)
         return count + vetted
 
@@ -90,7 +90,7 @@ class Recounter(Vetter):
             shape.is_used = True
             return shape
         shape = _Shape()
-        if self._weight < _MOST_BYTES:
+        if self._weight < _MAX_BYTES:
             self._shapes[key] = shape
             self._weight += shape.weight
         return shape
@@ -106,7 +106,7 @@ class Recounter(Vetter):
                     codes.append(f"{start - done}s{stop - start}x")
                     done = stop
         weight = _BYTES_PER_SHAPE + _BYTES_PER_NUMBER * len(codes)
-        if self._weight + weight - shape.weight <= _MOST_BYTES:
+        if self._weight + weight - shape.weight <= _MAX_BYTES:
             around = struct.Struct(f"<{''.join(codes)}{len(entry) - done}s")
             self._weight += weight - shape.weight
             shape.learnt, shape.weight = (around, _digest(around, entry), points), weight

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pipeline.data.batch import Batch, Chunk, Rows
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
 from pipeline.data.signals import Signal
-from pipeline.otlp.passthrough import Piece, Sealed, batch_of, otlp_of, pieces_of, size_of
+from pipeline.otlp.passthrough import EncodedRequest, Piece, batch_of, otlp_of, pieces_of, size_of
 from pipeline.otlp.split_bytes import cut_request
 
 _CUTS = "cuts"
 _KEPT_CUTS = 3  # For each layout. Where a batch is cut may drift, and each cut is a copy.
-_MOST_PARTS_CUT_ONE_BY_ONE = 8
+_MAX_PARTS_CUT_ONE_BY_ONE = 8
 
 
 def split(batch: Batch, size: int) -> tuple[Batch, Batch]:
@@ -21,7 +21,9 @@ def split(batch: Batch, size: int) -> tuple[Batch, Batch]:
         if left == 0:
             return batch_of(pieces[:index], signal, sender), batch_of(pieces[index:], signal, sender)
         if size_of(piece) > left:
-            head, *tail = _cut_sealed(piece, left, size, signal) if isinstance(piece, Sealed) else _cut(piece, left)
+            head, *tail = (
+                _cut_sealed(piece, left, size, signal) if isinstance(piece, EncodedRequest) else _cut(piece, left)
+            )
             before, after = (*pieces[:index], head), (*tail, *pieces[index + 1 :])
             return batch_of(before, signal, sender), batch_of(after, signal, sender)
         left -= size_of(piece)
@@ -45,15 +47,15 @@ def encoded_within(batch: Batch, largest: int, bytes_per_point: float = 0) -> It
         yield from encoded_within(half, largest, bytes_per_point)
 
 
-def _cut_sealed(request: Sealed, at: int, stride: int, signal: Signal) -> Sequence[Piece]:
+def _cut_sealed(request: EncodedRequest, at: int, stride: int, signal: Signal) -> Sequence[Piece]:
     """The first at items, and the rest, which is likely to be cut after every stride.
 
     Each cut walks the whole request. So a long one is halved first, where it would be cut anyway.
     """
     parts = (request.size - at) // stride
-    cut = at + parts // 2 * stride if parts > _MOST_PARTS_CUT_ONE_BY_ONE else at
+    cut = at + parts // 2 * stride if parts > _MAX_PARTS_CUT_ONE_BY_ONE else at
     first, second = cut_request(request.body(), signal, cut)
-    head, tail = Sealed(first, cut, request.decode), Sealed(second, request.size - cut, request.decode)
+    head, tail = EncodedRequest(first, cut, request.decode), EncodedRequest(second, request.size - cut, request.decode)
     return (head, tail) if cut == at else (*_cut_sealed(head, at, stride, signal), tail)
 
 
@@ -62,7 +64,7 @@ def _cut(chunk: Chunk, at: int) -> tuple[Chunk, Chunk]:
     cuts = layout.memo.get(_CUTS, {})
     if (cut := cuts.get(at)) is None:
         cut = _cut_layout(layout, at)
-        layout.remember(_CUTS, {at: cut} | (cuts if len(cuts) < _KEPT_CUTS else {}))
+        layout.memoize(_CUTS, {at: cut} | (cuts if len(cuts) < _KEPT_CUTS else {}))
     head, tail = cut
     return chunk.relaid(head, Rows(range(at))), chunk.relaid(tail, Rows(range(at, layout.size)))
 

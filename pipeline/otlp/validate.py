@@ -92,7 +92,7 @@ class _Row:
                     raise _UnusualError
 
 
-class Vetter:
+class Validator:
     def __init__(self, signal: Signal) -> None:
         file, root = FileDescriptorProto(name="flat.proto", package="flat", syntax="proto3"), OTLP[signal].request
         originals: dict[str, Any] = {}

@@ -70,7 +70,7 @@ def double(field: int, number: float | None) -> bytes:
 
 def attributes(field: int, values: Attributes) -> bytes:
     encoded: bytes | None = values.memo.get(field)
-    return values.remember(field, pairs(field, values.to_dict())) if encoded is None else encoded
+    return values.memoize(field, pairs(field, values.to_dict())) if encoded is None else encoded
 
 
 def pairs(field: int, values: Mapping[str, Value]) -> bytes:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pipeline.processing.leases import Lease
 from pipeline.processing.step import Cursor, Journal, Problem
 
-_MOST_SHARED_TEXT = 8192  # Errors may quote the data, and a shared effect outlives its series.
+_MAX_SHARED_TEXT = 8192  # Errors may quote the data, and a shared effect outlives its series.
 
 
 class Effect:
@@ -35,7 +35,7 @@ def effect_at(cursor: Cursor, *, drops: bool) -> Effect:
     """All that the cursor has gathered."""
     problems = tuple(cursor.journal.items())
     # A lease must die with the last answer that rests on it.
-    if cursor.leases or (problems and _text_size(cursor.journal) > _MOST_SHARED_TEXT):
+    if cursor.leases or (problems and _text_size(cursor.journal) > _MAX_SHARED_TEXT):
         return Effect(drops, cursor.hits, problems, tuple(cursor.leases))
     return _shared(drops, cursor.hits, problems)
 

@@ -28,8 +28,8 @@ class Runner(Protocol):
     def __call__(self, chunk: Chunk, journal: Journal, sender: str = "") -> Chunk | None: ...
 
 
-def runner_for(step: Step, *, remember: bool) -> Runner:
-    if not remember:
+def runner_for(step: Step, *, memoize: bool) -> Runner:
+    if not memoize:
         return partial(_run_plainly, step)
     touched = step.reads | step.writes
     # A log record or a span is all in its value, so hardly an answer could be had without that.
@@ -48,14 +48,14 @@ def _run_plainly(step: Step, chunk: Chunk, journal: Journal, sender: str = "") -
 
 def _walk_and_count(step: Step, cursor: Cursor) -> bool:
     stays = walk(step, cursor)
-    if step.ledger:
-        step.ledger.total += cursor.hits
+    if step.counters:
+        step.counters.total += cursor.hits
     return stays
 
 
 def _note_names(step: Step, layout: Layout) -> None:
-    if step.ledger and step.ledger.seen.unmet:
-        step.ledger.seen.note_layout(layout, step.ledger.book.origins)
+    if step.counters and step.counters.seen.unmet:
+        step.counters.seen.note_layout(layout, step.counters.registry.origins)
 
 
 class _EveryBatch:
@@ -66,8 +66,8 @@ class _EveryBatch:
 
     def __call__(self, chunk: Chunk, journal: Journal, sender: str = "") -> Chunk | None:
         view, source = ResourceView(chunk), chunk.layout
-        if (ledger := self._step.ledger) and ledger.seen.unmet and ledger not in source.memo:
-            source.remember(ledger, True)
+        if (counters := self._step.counters) and counters.seen.unmet and counters not in source.memo:
+            source.memoize(counters, True)
             _note_names(self._step, source)
         if not _walk_and_count(self._step, Cursor(view, journal, sender)):
             return None
@@ -75,7 +75,7 @@ class _EveryBatch:
         if layout.same_as(source):
             layout = source
         else:
-            layout = last if last and layout.same_as(last) else source.remember(self, layout)
+            layout = last if last and layout.same_as(last) else source.memoize(self, layout)
         return view.chunk(layout) if Part.COLUMNS in self._step.writes else chunk.relaid(layout, view.rows())
 
 
@@ -95,14 +95,14 @@ class _Outcome(NamedTuple):
 class _PerLayout:
     def __init__(self, step: Step) -> None:
         self._step = step
-        self._ledger = step.ledger
+        self._counters = step.counters
         self._reads_sender = Part.SENDER in step.reads
 
     def __call__(self, chunk: Chunk, journal: Journal, sender: str = "") -> Chunk | None:
         source, question = chunk.layout, (self, sender) if self._reads_sender else self
         answer: _Answer | None = source.memo.get(question)
         if answer is None or (answer.effect.leases and has_lapsed(answer.effect.leases)):
-            answer = source.remember(question, self._answer(chunk, journal, sender, answer))
+            answer = source.memoize(question, self._answer(chunk, journal, sender, answer))
         layout, rows, effect, open_rows = answer
         if effect.problems:
             effect.report(journal)
@@ -111,8 +111,8 @@ class _PerLayout:
             cursor = Cursor(ResourceView(result), journal, sender)
             result = open_rows.settle(result, cursor)
             hits += cursor.hits
-        if self._ledger:
-            self._ledger.total += hits
+        if self._counters:
+            self._counters.total += hits
         return result
 
     def _answer(self, chunk: Chunk, journal_if_failed: Journal, sender: str, lapsed: _Answer | None) -> _Answer:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Scope, ScopeLayout
-from pipeline.data.memo import Remembers
+from pipeline.data.memo import Memoizing
 from pipeline.data.view import MetricView, PointView, ResourceView, ScopeView
 from pipeline.errors import ConsumeError
 from pipeline.processing.effects import Effect, effect_at
@@ -24,7 +24,7 @@ Answer: TypeAlias = tuple[Attributes | None, Effect]
 Place: TypeAlias = tuple[Scope, Descriptor]
 
 _NO_FIELDS = (None, 0, 0, 0, ())
-_MOST_SURROUNDINGS = 16384
+_MAX_SURROUNDINGS = 16384
 
 
 class Open(Effect):
@@ -93,7 +93,7 @@ def _unchanged(effect: Effect) -> Answer:
     return None, effect
 
 
-class _Surroundings(Remembers):
+class _Surroundings(Memoizing):
     """A cheap stand-in for all that a step reads around a point. It holds the answer if that goes by nothing else."""
 
     __slots__ = ("question",)
@@ -121,7 +121,7 @@ class PointMemory:
         self._by_resource, self._by_scope, self._by_metric, self._by_sender = (
             part in touched for part in (Part.RESOURCE, Part.SCOPE, Part.METRIC, Part.SENDER)
         )
-        self._surroundings: Callable[..., _Surroundings] = lru_cache(_MOST_SURROUNDINGS)(lambda *_: _Surroundings())
+        self._surroundings: Callable[..., _Surroundings] = lru_cache(_MAX_SURROUNDINGS)(lambda *_: _Surroundings())
         self._takes_leases = False  # Until it does, no answer has to be checked.
 
     def survey(self, chunk: Chunk, sender: str) -> Survey:
@@ -159,7 +159,7 @@ class PointMemory:
     ) -> list[Answer]:
         question = around.question
 
-        def renewed(holder: Remembers, attributes: Attributes) -> Answer:
+        def renewed(holder: Memoizing, attributes: Attributes) -> Answer:
             old: Answer | None = holder.memo.get(question)
             if old and not has_lapsed(old[1].leases):
                 return old
@@ -168,7 +168,7 @@ class PointMemory:
                 self._takes_leases = True
             if old and changed is not None and old[0] == changed:
                 new = old[0], effect  # With all that later steps remember on it.
-            return holder.remember(question, new)
+            return holder.memoize(question, new)
 
         if not self._by_attributes:
             return [renewed(around, points[0])] * len(points)

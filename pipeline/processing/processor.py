@@ -64,19 +64,19 @@ class StepProcessor(Source):
             context.log.warning(problem.message, **dict(problem.fields), times=times)
 
     def _runner_for(self, step: Step) -> Runner:
-        return runner_for(step, remember=self.context.remember)
+        return runner_for(step, memoize=self.context.memoize)
 
     def _run_on_each(self, run: Runner, chunks: list[Chunk], journal: Journal, sender: str) -> list[Chunk]:
         return [result for chunk in chunks if (result := run(chunk, journal, sender))]
 
     def _process(self, batch: Batch, journal: Journal) -> Batch:
-        chunks, remember = list(batch.chunks), self.context.remember
+        chunks, memoize = list(batch.chunks), self.context.memoize
         aside: list[Chunk] = []
         for run in self._runners:
             if isinstance(run, Merge):
-                chunks = merge(run, chunks, remember=remember)
+                chunks = merge(run, chunks, memoize=memoize)
             elif isinstance(run, Split):
-                divided = [split(run, chunk, remember=remember) for chunk in chunks]
+                divided = [split(run, chunk, memoize=memoize) for chunk in chunks]
                 if run.sets_aside:
                     moved = [piece for pieces in divided for piece in pieces[1:]]
                     if edit := self._aside_runners.get(run):

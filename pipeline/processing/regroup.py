@@ -16,13 +16,13 @@ class _Piece(NamedTuple):
     rows: Rows | None
 
 
-def split(step: Split, chunk: Chunk, *, remember: bool) -> list[Chunk]:
-    if not remember:
+def split(step: Split, chunk: Chunk, *, memoize: bool) -> list[Chunk]:
+    if not memoize:
         return [view.chunk(view.layout()) for view in step.divide(ResourceView(chunk))]
     source = chunk.layout
     pieces: list[_Piece] | None = source.memo.get(step)
     if pieces is None:
-        pieces = source.remember(step, [_piece(view, source) for view in step.divide(ResourceView(chunk))])
+        pieces = source.memoize(step, [_piece(view, source) for view in step.divide(ResourceView(chunk))])
     return [chunk.relaid(layout or source, rows) for layout, rows in pieces]
 
 
@@ -36,26 +36,26 @@ class _Member(NamedTuple):
     token: object  # Stands for the layout in what another one remembers, so that neither keeps the other alive.
 
 
-def merge(step: Merge, chunks: Sequence[Chunk], *, remember: bool) -> list[Chunk]:
+def merge(step: Merge, chunks: Sequence[Chunk], *, memoize: bool) -> list[Chunk]:
     groups: dict[Hashable, list[tuple[object, Chunk]]] = {}
     for chunk in chunks:
         member: _Member | None = chunk.layout.memo.get(step)
         if member is None:
             member = _Member(step.key(chunk.layout.resource), object())
-            if remember:
-                chunk.layout.remember(step, member)
+            if memoize:
+                chunk.layout.memoize(step, member)
         groups.setdefault(member.key, []).append((member.token, chunk))
-    return [group[0][1] if len(group) == 1 else _merged(step, group, remember=remember) for group in groups.values()]
+    return [group[0][1] if len(group) == 1 else _merged(step, group, memoize=memoize) for group in groups.values()]
 
 
-def _merged(step: Merge, group: list[tuple[object, Chunk]], *, remember: bool) -> Chunk:
+def _merged(step: Merge, group: list[tuple[object, Chunk]], *, memoize: bool) -> Chunk:
     tokens, chunks = zip(*group, strict=True)
     first: Layout = chunks[0].layout
     last_tokens, layout = first.memo.get((step, Layout), ((), None))
     if last_tokens != tokens:
         layout = Layout(first.resource, tuple(scope for chunk in chunks for scope in chunk.layout.scopes))
-        if remember:
-            first.remember((step, Layout), (tokens, layout))
+        if memoize:
+            first.memoize((step, Layout), (tokens, layout))
     values: list[PointValue] = []
     exemplars: dict[int, tuple[Exemplar, ...]] = {}
     for chunk in chunks:

@@ -44,8 +44,8 @@ class ValueLabels:
                 return self._with_markers(resource, chunk, result)
             if result.layout.memo.get(self) != (version, period):
                 self._note_layout(resource, chunk, result, period)
-                if self._context.remember:
-                    result.layout.remember(self, (version, period))
+                if self._context.memoize:
+                    result.layout.memoize(self, (version, period))
         return result
 
     def _note_layout(self, resource: Hashable, before: Chunk, after: Chunk, period: float) -> None:

@@ -12,7 +12,7 @@ _Series = TypeVar("_Series")
 # Takes the text that names a series, its name and its labels. Its result stands for the series.
 Resolve: TypeAlias = Callable[[bytes, str, LabelPairs], _Series]
 
-MOST_SHARED_LABELS = 8192  # Lists of labels that are kept during a page, for the sake of lines that repeat them.
+MAX_SHARED_LABELS = 8192  # Lists of labels that are kept during a page, for the sake of lines that repeat them.
 
 
 class HistogramOptions(NamedTuple):

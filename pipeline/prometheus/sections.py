@@ -15,7 +15,7 @@ from xxhash import xxh3_64_intdigest
 
 from pipeline.prometheus import lines
 from pipeline.prometheus.lines import Format, Note, PageError
-from pipeline.prometheus.page import MOST_SHARED_LABELS, Page, Resolve, Shape
+from pipeline.prometheus.page import MAX_SHARED_LABELS, Page, Resolve, Shape
 from pipeline.prometheus.text_template import Stencil
 
 _Series = TypeVar("_Series")
@@ -48,7 +48,7 @@ class _Parsed(dict[bytes, Any]):
 
     def __missing__(self, text: bytes) -> Any:
         parsed = self._parse(text)
-        if len(self) < MOST_SHARED_LABELS:
+        if len(self) < MAX_SHARED_LABELS:
             self[text] = parsed
         return parsed
 

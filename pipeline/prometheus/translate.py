@@ -70,7 +70,7 @@ class Translator:
         if copied:
             return self.pairs({**attributes.to_dict(), **copied})
         known: list[tuple[str, str]] | None = attributes.memo.get(self)
-        return attributes.remember(self, self.pairs(attributes.to_dict())) if known is None else known
+        return attributes.memoize(self, self.pairs(attributes.to_dict())) if known is None else known
 
     def pairs(self, values: Mapping[str, Value]) -> list[tuple[str, str]]:
         """In the order of the keys. Two keys may come to one name."""

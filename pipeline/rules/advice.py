@@ -8,7 +8,7 @@ from pipeline.rules.rule import ANY_NAME, Advice, Name, Rule, Space, Want
 from pipeline.rules.seen import EXPORTED, Seen
 from pipeline.rules.similarity import PARTS, is_respelling, is_typo, other_names
 
-_MOST_CLOSE = 8
+_MAX_CLOSE = 8
 _ALSO_IN = {Space.POINT: Space.RESOURCE, Space.RESOURCE: Space.POINT}
 _RECORDS = {"logs": ("log record", "log"), "traces": ("span", "span")}  # In words, and in OTTL.
 _MOVED_TO_THE_RESOURCE = {"job": "service.name", "instance": "service.instance.id"}
@@ -29,7 +29,7 @@ def advice_for(rules: Sequence[Rule]) -> Iterator[Advice | None]:
         else:
             near = (
                 [one for key in (_list_of(rule), *_aims_of(rule)) for one in neighbours[key]]
-                if rule.ledger.seen.unmet
+                if rule.counters.seen.unmet
                 else []
             )
             misses = (_near_miss(rule, want, near, set_earlier) for want in _in_question(rule))
@@ -39,7 +39,7 @@ def advice_for(rules: Sequence[Rule]) -> Iterator[Advice | None]:
 
 
 def _list_of(rule: Rule) -> object:
-    return rule.ledger if rule.job else rule.ledger.sheet.chapter
+    return rule.counters if rule.job else rule.counters.location.component_rules
 
 
 def _aims_of(rule: Rule) -> list[object]:
@@ -50,21 +50,21 @@ def _aims_of(rule: Rule) -> list[object]:
 def _in_question(rule: Rule) -> list[Want]:
     """Until a metric that the rule is for has come, the attributes of other metrics say nothing."""
     metrics = [want for want in rule.wants if want.space is Space.METRIC]
-    is_awaited = metrics and all(want in rule.ledger.seen.unmet for want in metrics) and not rule.matched
+    is_awaited = metrics and all(want in rule.counters.seen.unmet for want in metrics) and not rule.matched
     return metrics if is_awaited else rule.wants
 
 
 def _near_miss(rule: Rule, want: Want, neighbours: Sequence[Rule], set_earlier: set[Name]) -> Advice | None:
     if want.is_met:
         return None
-    seen = rule.ledger.seen
+    seen = rule.counters.seen
     _compare_with_new_names(want, seen)
     if not want.close:
         return None
     if rule.job:
         set_earlier = {name for one in neighbours[: neighbours.index(rule)] for name in one.sets}
     # What an earlier processor made of the data has been seen. What an earlier statement of the group did has not.
-    earlier = rule.ledger.rules[: rule.ledger.rules.index(rule)]
+    earlier = rule.counters.rules[: rule.counters.rules.index(rule)]
     if Name(want.space, want.text) in set_earlier or want.is_among({name for one in earlier for name in one.sets}):
         return None
     for name in want.close:
@@ -101,12 +101,12 @@ def _fits(want: Want, text: str) -> bool:
 def _compare_with_new_names(want: Want, seen: Seen) -> None:
     for space in filter(None, (want.space, _ALSO_IN.get(want.space))):
         done = want.compared.get(space, 0)
-        if len(seen.names[space]) == done or len(want.close) >= _MOST_CLOSE:
+        if len(seen.names[space]) == done or len(want.close) >= _MAX_CLOSE:
             continue
         new = list(seen.names[space])[done:]
         want.compared[space] = done + len(new)
         is_close = _is_close if space is want.space else _is_misplaced
-        want.close += [Name(space, text) for text in new if is_close(want, text, seen)][:_MOST_CLOSE]
+        want.close += [Name(space, text) for text in new if is_close(want, text, seen)][:_MAX_CLOSE]
 
 
 def _is_misplaced(want: Want, text: str, _: Seen) -> bool:

@@ -12,7 +12,7 @@ from pipeline.rules.seen import Seen
 from pipeline.rules.trace import Event, Item
 
 if TYPE_CHECKING:
-    from pipeline.rules.registry import Sheet
+    from pipeline.rules.registry import RuleLocation
 
 _LANE_BITS = 64
 
@@ -22,9 +22,9 @@ def one(lane: int) -> int:
     return 1 << lane * _LANE_BITS
 
 
-class Ledger:
-    def __init__(self, sheet: "Sheet") -> None:
-        self.sheet, self.book = sheet, sheet.chapter.book
+class RuleCounters:
+    def __init__(self, location: "RuleLocation") -> None:
+        self.location, self.registry = location, location.component_rules.registry
         self.rules: list[Rule] = []
         self.total = 0
         self.seen = Seen()
@@ -49,7 +49,7 @@ class Ledger:
         tried_lane = self.new_lane() if tried_lane is None else tried_lane
         rule = Rule(self, kind, text, at, tried_lane, self.new_lane(), list(wants), list(sets))
         self.rules.append(rule)
-        if not self.sheet.is_generated:
+        if not self.location.is_generated:
             self.seen.look_for([want for want in rule.wants if not want.is_among(self._set)])
         self._set.update(rule.sets)
         return rule
@@ -58,5 +58,5 @@ class Ledger:
         return self.total >> lane * _LANE_BITS & one(1) - 1
 
     def trace(self, rule: Rule, before: Item, after: Item | None) -> None:
-        if self.book.tracer and before != after:
-            self.book.tracer(Event(rule, before, after))
+        if self.registry.tracer and before != after:
+            self.registry.tracer(Event(rule, before, after))

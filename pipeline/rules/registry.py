@@ -5,27 +5,32 @@ from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
 from pipeline.rules.advice import advice_for
-from pipeline.rules.counters import Ledger
+from pipeline.rules.counters import RuleCounters
 from pipeline.rules.rule import Keys, Rule
 from pipeline.rules.seen import Origin
 from pipeline.rules.trace import Tracer
 
 
-class Book:
+class RuleRegistry:
     def __init__(
         self,
-        chapters: Callable[[], Iterable["Chapter"]] = tuple,
+        components: Callable[[], Iterable["ComponentRules"]] = tuple,
         place_of: Callable[[Keys], str] = lambda _: "",
         *,
         counts: bool = True,
     ) -> None:
-        self._chapters, self.place_of, self.counts = chapters, place_of, counts
+        self._components, self.place_of, self.counts = components, place_of, counts
         self.tracer: Tracer | None = None  # It hears all only with remembering off.
         self.origins: WeakValueDictionary[tuple[str, str], Origin] = WeakValueDictionary()  # By job and instance.
 
     def rules(self) -> list[Rule]:
         """Those of the components in use, in the order in which data meets them."""
-        return [rule for chapter in self._chapters() for ledger in chapter.ledgers for rule in ledger.rules]
+        return [
+            rule
+            for component_rules in self._components()
+            for counters in component_rules.rule_groups
+            for rule in counters.rules
+        ]
 
     def expect(self, origin: Origin) -> None:
         """A target is about to be scraped. It is known for as long as the caller holds it."""
@@ -40,14 +45,14 @@ class Book:
     def longest_delay(self) -> float:
         """Seconds from a scrape until its points have met every rule."""
         delays: dict[str | None, float] = {}
-        for chapter in reversed(list(self._chapters())):
-            if chapter.ledgers or chapter.pipeline in delays:
-                delays[chapter.pipeline] = delays.get(chapter.pipeline, 0) + chapter.delay
+        for component_rules in reversed(list(self._components())):
+            if component_rules.rule_groups or component_rules.pipeline in delays:
+                delays[component_rules.pipeline] = delays.get(component_rules.pipeline, 0) + component_rules.delay
         return max(delays.values(), default=0)
 
     def batching_delay(self) -> float:
         """Seconds from a scrape until its points have passed every processor, at the most."""
-        return sum(chapter.delay for chapter in self._chapters())
+        return sum(component_rules.delay for component_rules in self._components())
 
     def judge(self) -> list[Rule]:
         """Sets each rule's warning by what has been seen so far, however little. Gives those that have one."""
@@ -58,44 +63,46 @@ class Book:
 
 
 @dataclass(eq=False)
-class Chapter:
+class ComponentRules:
     """One component's rules. A processor has a chapter for each of its pipelines."""
 
-    book: Book = field(default_factory=lambda: Book(counts=False))
+    registry: RuleRegistry = field(default_factory=lambda: RuleRegistry(counts=False))
     section: str = ""
     component: str = ""
     pipeline: str | None = None
     path: Keys = ()
-    ledgers: list[Ledger] = field(default_factory=list)
+    rule_groups: list[RuleCounters] = field(default_factory=list)
     delay: float = 0  # Seconds for which the component may hold points back.
 
-    def under(self, *keys: str | int) -> "Sheet":
-        return Sheet(self, keys)
+    def under(self, *keys: str | int) -> "RuleLocation":
+        return RuleLocation(self, keys)
 
     def withdraw(self, job: str) -> None:
         """Forget the rules that an allocator gave for a job."""
-        self.ledgers = [one for one in self.ledgers if not (one.sheet.is_generated and one.sheet.job == job)]
+        self.rule_groups = [
+            one for one in self.rule_groups if not (one.location.is_generated and one.location.job == job)
+        ]
 
 
 @dataclass(frozen=True)
-class Sheet:
+class RuleLocation:
     """A place in a component's settings where rules stand."""
 
-    chapter: Chapter = field(default_factory=Chapter)
+    component_rules: ComponentRules = field(default_factory=ComponentRules)
     at: Keys = ()
     job: str | None = None
     is_generated: bool = False
     place_of: Callable[[Keys], str] | None = None  # If they are not in the collector's own config.
 
-    def under(self, *keys: str | int) -> "Sheet":
+    def under(self, *keys: str | int) -> "RuleLocation":
         return replace(self, at=(*self.at, *keys))
 
-    def ledger(self) -> Ledger | None:
+    def new_counters(self) -> RuleCounters | None:
         """A new one, or None if nothing is counted."""
-        if not self.chapter.book.counts:
+        if not self.component_rules.registry.counts:
             return None
-        self.chapter.ledgers.append(ledger := Ledger(self))
-        return ledger
+        self.component_rules.rule_groups.append(counters := RuleCounters(self))
+        return counters
 
 
-NOWHERE = Sheet()  # For rules that no collector runs.
+NOWHERE = RuleLocation()  # For rules that no collector runs.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 if TYPE_CHECKING:
-    from pipeline.rules.counters import Ledger
+    from pipeline.rules.counters import RuleCounters
 
 Keys: TypeAlias = tuple[str | int, ...]
 Kind: TypeAlias = Literal[
@@ -56,7 +56,7 @@ class Advice(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Rule:
-    ledger: "Ledger"
+    counters: "RuleCounters"
     kind: Kind
     text: str
     at: Keys  # Below its sheet.
@@ -71,15 +71,15 @@ class Rule:
 
     @property
     def component(self) -> str:
-        return self.ledger.sheet.chapter.component
+        return self.counters.location.component_rules.component
 
     @property
     def section(self) -> str:
-        return self.ledger.sheet.chapter.section
+        return self.counters.location.component_rules.section
 
     @property
     def pipeline(self) -> str | None:
-        return self.ledger.sheet.chapter.pipeline
+        return self.counters.location.component_rules.pipeline
 
     @property
     def signal(self) -> str:
@@ -87,30 +87,30 @@ class Rule:
 
     @property
     def job(self) -> str | None:
-        return self.ledger.sheet.job
+        return self.counters.location.job
 
     @property
     def is_generated(self) -> bool:
         """Whether an allocator made it."""
-        return self.ledger.sheet.is_generated
+        return self.counters.location.is_generated
 
     @property
     def path(self) -> Keys:
         """From the top of its file; for an allocator's rule, from its job."""
-        sheet = self.ledger.sheet
-        return (*(() if sheet.place_of else sheet.chapter.path), *sheet.at, *self.at)
+        location = self.counters.location
+        return (*(() if location.place_of else location.component_rules.path), *location.at, *self.at)
 
     @property
     def place(self) -> str:
         """Such as `collector.yaml:12`."""
-        sheet = self.ledger.sheet
-        place_of: Callable[[Keys], str] = sheet.place_of or sheet.chapter.book.place_of
+        location = self.counters.location
+        place_of: Callable[[Keys], str] = location.place_of or location.component_rules.registry.place_of
         return place_of(self.path)
 
     @property
     def tried(self) -> int:
-        return self.ledger.read(self.tried_lane)
+        return self.counters.read(self.tried_lane)
 
     @property
     def matched(self) -> int:
-        return self.ledger.read(self.matched_lane)
+        return self.counters.read(self.matched_lane)

@@ -7,7 +7,7 @@ from pipeline.data.layout import Layout, MetricType
 from pipeline.gocompat.regex import compile_regex
 from pipeline.rules.rule import Space, Want
 
-MOST_NAMES = 4096  # In each space.
+MAX_NAMES = 4096  # In each space.
 _LONGEST_NAME = 256
 _HAVE_PARTS = (MetricType.HISTOGRAM, MetricType.EXPONENTIAL_HISTOGRAM, MetricType.SUMMARY)
 EXPORTED = "exported_"
@@ -42,7 +42,7 @@ class Seen:
         known = self.names[space]
         if not (new := [name for name in names if name not in known]):
             return
-        known.update(dict.fromkeys([name for name in new if len(name) <= _LONGEST_NAME][: MOST_NAMES - len(known)]))
+        known.update(dict.fromkeys([name for name in new if len(name) <= _LONGEST_NAME][: MAX_NAMES - len(known)]))
         fresh = set(new)
         for want in self.unmet:
             if want.space is space and (

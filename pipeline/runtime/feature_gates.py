@@ -1,8 +1,8 @@
 """The feature gates that there are."""
 
-REMEMBER = "pipeline.remember"  # Answers may be kept from one batch to the next.
+MEMOIZE = "pipeline.remember"  # Answers may be kept from one batch to the next.
 COUNT_RULES = "pipeline.countRules"  # Rules count their matches, and warn of near misses.
 MATCH_ATTRIBUTES = "metricsgeneration.MatchAttributes"
 RETRY_ON_429 = "exporter.prometheusremotewritexporter.RetryOn429"  # The Collector spells it so.
 
-DEFAULTS = {RETRY_ON_429: True, REMEMBER: True, COUNT_RULES: True, MATCH_ATTRIBUTES: False}
+DEFAULTS = {RETRY_ON_429: True, MEMOIZE: True, COUNT_RULES: True, MATCH_ATTRIBUTES: False}

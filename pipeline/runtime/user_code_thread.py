@@ -16,7 +16,7 @@ from pipeline.runtime.thread_work import waiting_for_a_thread
 
 _Result = TypeVar("_Result")
 
-_PATIENCE = 5.0  # Seconds of work in all, once `stopping` is called. Kubernetes kills a pod after 30.
+_TIMEOUT = 5.0  # Seconds of work in all, once `stopping` is called. Kubernetes kills a pod after 30.
 _here = threading.local()
 
 
@@ -25,7 +25,7 @@ def is_current() -> bool:
     return hasattr(_here, "serves")
 
 
-class ForeignThread(Generic[_Result]):
+class UserCodeThread(Generic[_Result]):
     """One call at a time. Unlike an executor's thread, it cannot keep the process from ending."""
 
     def __init__(self, name: str, on_giving_up: Callable[[str], None]) -> None:
@@ -64,7 +64,7 @@ class ForeignThread(Generic[_Result]):
 
     def stopping(self) -> None:
         if self._patience is None:
-            self._patience = _PATIENCE
+            self._patience = _TIMEOUT
             self._set_deadline()
 
     async def close(self) -> None:

@@ -49,13 +49,13 @@ class Definition(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class CollectorConfig:
     root: Node
     definitions: dict[str, dict[str, Definition]]  # By section, then by id.
     service: ServiceSettings
     warnings: list[str]
 
-    def with_only(self, signal: Signal) -> "Blueprint":
+    def with_only(self, signal: Signal) -> "CollectorConfig":
         """Without the pipelines of other signals. Raises ConfigError if none is left."""
         pipelines = {name: one for name, one in self.service.pipelines.items() if signal_of(name) == signal}
         if not pipelines:
@@ -65,7 +65,7 @@ class Blueprint:
         return replace(self, service=replace(self.service, pipelines=pipelines))
 
 
-def load(locations: Iterable[str | Inline]) -> Blueprint:
+def load(locations: Iterable[str | Inline]) -> CollectorConfig:
     """Raises ConfigError."""
     root, warnings = resolve(locations)
     decoder = Decoder(warn=lambda path, message: warnings.append(root.locate(path, message)))
@@ -82,7 +82,7 @@ def load(locations: Iterable[str | Inline]) -> Blueprint:
             service = _checked(sections.service, definitions)
     except SettingError as error:
         raise root.error(error) from None
-    return Blueprint(root, definitions, service, warnings)
+    return CollectorConfig(root, definitions, service, warnings)
 
 
 def signal_of(pipeline_id: str) -> Signal:

@@ -8,7 +8,7 @@ from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
 
 
-class Outlet:
+class CountingConsumer:
     def __init__(self, downstream: Consumer) -> None:
         self._downstream = downstream
         self.points = dict.fromkeys(ALL_SIGNALS, 0)

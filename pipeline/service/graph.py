@@ -11,10 +11,10 @@ from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import within
 from pipeline.hints.dcgm_watch import PercentageWatch
-from pipeline.service.config import Blueprint, signal_of
-from pipeline.service.counting_consumer import Outlet
+from pipeline.service.config import CollectorConfig, signal_of
+from pipeline.service.counting_consumer import CountingConsumer
 from pipeline.service.fan_out import Branch, join
-from pipeline.service.pausable_consumer import Valve
+from pipeline.service.pausable_consumer import PausableConsumer
 
 
 class Key(NamedTuple):
@@ -31,9 +31,9 @@ class Placed(NamedTuple):
     component: Component
     path: Path
     made_of: object  # Its settings, and what it holds on to. While these stay the same, a reload keeps it.
-    valve: Valve | None = None  # A receiver's,
+    pausable: PausableConsumer | None = None  # A receiver's,
     downstream: Consumer | None = None  # and what that is to lead to.
-    outlet: Outlet | None = None
+    outlet: CountingConsumer | None = None
 
 
 @dataclass(frozen=True)
@@ -46,30 +46,34 @@ class BySignal:
         return self.heads[batch.signal].consume(batch)
 
 
-def build(blueprint: Blueprint, context_for: ContextFor, running: Mapping[Key, Placed]) -> dict[Key, Placed]:
+def build(
+    collector_config: CollectorConfig, context_for: ContextFor, running: Mapping[Key, Placed]
+) -> dict[Key, Placed]:
     """The components in use, each after all that it needs or sends to. Raises SettingError.
 
     Those of running that would come out the same are taken as they are. None of them is touched.
     """
-    builder = _Builder(blueprint, context_for, running)
+    builder = _Builder(collector_config, context_for, running)
     # Authenticators first, as other extensions may use them.
-    for extension_id in sorted(blueprint.service.extensions, key=builder.names_an_authenticator):
+    for extension_id in sorted(collector_config.service.extensions, key=builder.names_an_authenticator):
         builder.extensions[extension_id] = builder.make(Key("extensions", extension_id))
-    for name in blueprint.service.pipelines:
+    for name in collector_config.service.pipelines:
         builder.entrance(name)
     for receiver_id in dict.fromkeys(
-        one for pipeline in blueprint.service.pipelines.values() for one in pipeline.receivers
+        one for pipeline in collector_config.service.pipelines.values() for one in pipeline.receivers
     ):
-        if receiver_id in blueprint.definitions["receivers"]:
+        if receiver_id in collector_config.definitions["receivers"]:
             builder.receiver(receiver_id)
     builder.check_the_rest()
     return builder.placed
 
 
 class _Builder:
-    def __init__(self, blueprint: Blueprint, context_for: ContextFor, running: Mapping[Key, Placed]) -> None:
-        self._root, self._running = blueprint.root, running
-        self._definitions, self._pipelines = blueprint.definitions, blueprint.service.pipelines
+    def __init__(
+        self, collector_config: CollectorConfig, context_for: ContextFor, running: Mapping[Key, Placed]
+    ) -> None:
+        self._root, self._running = collector_config.root, running
+        self._definitions, self._pipelines = collector_config.definitions, collector_config.service.pipelines
         self._context_for = context_for
         self._made: dict[Key, Any] = {}
         self._entrances: dict[str, Consumer | None] = {}  # None while it is being built.
@@ -124,7 +128,7 @@ class _Builder:
         exits = {one: self._exit(one, signal) for one in pipeline.exporters}
         head = join([self._branch(exits[one], name, "" if one in connectors else one, [one]) for one in exits])
         last = next((exporter for one, exporter in exits.items() if one not in connectors), None)
-        if last and signal == "metrics" and last.context.rules.book.counts:
+        if last and signal == "metrics" and last.context.rules.registry.counts:
             head = PercentageWatch(head, last.context.log)
         for processor_id in reversed(pipeline.processors):
             head = self.make(Key("processors", processor_id, name, signal), head)
@@ -156,9 +160,9 @@ class _Builder:
         if placed is None or placed.made_of != made_of or placed.component.is_outdated():
             with within(*path):
                 component = factory(settings, replace(self._context_for(key, self.extensions), signals=signals))
-            placed = Placed(component, path, made_of, Valve() if is_receiver else None)
+            placed = Placed(component, path, made_of, PausableConsumer() if is_receiver else None)
             if downstream:
-                component.downstream = outlet = Outlet(placed.valve or downstream)
+                component.downstream = outlet = CountingConsumer(placed.pausable or downstream)
                 placed = placed._replace(outlet=outlet)
         self._made[key] = placed.component
         if key.pipeline is not None:

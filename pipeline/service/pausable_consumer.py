@@ -12,7 +12,7 @@ class DeadEnd:
         raise ConsumeError("the pipeline is not running")
 
 
-class Valve:
+class PausableConsumer:
     def __init__(self) -> None:
         self.downstream: Consumer | None = None  # None while it is closed.
         self._opened, self._emptied = asyncio.Event(), asyncio.Event()

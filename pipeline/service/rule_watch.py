@@ -8,7 +8,7 @@ from weakref import WeakSet
 
 from pipeline.config.node import key_text
 from pipeline.rules.advice import advice_for
-from pipeline.rules.registry import Book
+from pipeline.rules.registry import RuleRegistry
 from pipeline.rules.rule import Advice, Rule
 from pipeline.rules.seen import Origin
 from pipeline.telemetry.log import Log
@@ -17,7 +17,7 @@ from pipeline.telemetry.redaction import rule_text
 _SECONDS_A_ROUND = 1.0
 _CALM_ROUNDS = 10  # With nothing to judge, only a reload or a rule's own finding can bring something.
 _FEWEST_ROUNDS = 2  # After the last target's scrape. Other senders get this long to bring the name.
-_MOST_ROUNDS = 120  # A target that is scraped more rarely, or stays down, is not waited for.
+_MAX_ROUNDS = 120  # A target that is scraped more rarely, or stays down, is not waited for.
 
 
 @dataclass(eq=False)
@@ -28,16 +28,16 @@ class _Doubt:
 
 
 class RuleWatch:
-    def __init__(self, book: Book, log: Callable[[], Log]) -> None:
-        self._book, self._log = book, log
+    def __init__(self, registry: RuleRegistry, log: Callable[[], Log]) -> None:
+        self._registry, self._log = registry, log
         self._doubts: dict[Rule, _Doubt] = {}
         self._round = 0
 
     async def run(self, worker: Executor) -> None:
         while True:
             await asyncio.sleep(_SECONDS_A_ROUND)
-            rules = self._book.rules()
-            if any(rule.ledger.seen.unmet or rule.flaw or rule.finding or rule.warning for rule in rules):
+            rules = self._registry.rules()
+            if any(rule.counters.seen.unmet or rule.flaw or rule.finding or rule.warning for rule in rules):
                 # Comparing many names may take long.
                 found = await asyncio.get_running_loop().run_in_executor(worker, list, advice_for(rules))
                 self._settle(dict(zip(rules, found, strict=True)))
@@ -51,19 +51,19 @@ class RuleWatch:
         new = _Doubt(self._round, self._round, WeakSet())
         for doubt in {one for one in self._doubts.values() if one.awaited}:
             doubt.heard_at = self._round
-            doubt.awaited.intersection_update(self._book.unheard())
-        fewest = _FEWEST_ROUNDS + self._book.longest_delay() // _SECONDS_A_ROUND
+            doubt.awaited.intersection_update(self._registry.unheard())
+        fewest = _FEWEST_ROUNDS + self._registry.longest_delay() // _SECONDS_A_ROUND
         for rule, advice in found.items():
             if advice is None or rule.warning:
                 rule.warning = advice
                 continue
             doubt = self._doubts.get(rule, new)
-            if self._round - doubt.since >= _MOST_ROUNDS or self._round - doubt.heard_at >= fewest:
+            if self._round - doubt.since >= _MAX_ROUNDS or self._round - doubt.heard_at >= fewest:
                 self._warn(rule, advice)
             else:
                 doubts[rule] = doubt
         if any(doubt is new for doubt in doubts.values()):
-            new.awaited.update(self._book.unheard())
+            new.awaited.update(self._registry.unheard())
         self._doubts = doubts
 
     def _warn(self, rule: Rule, advice: Advice) -> None:

@@ -14,13 +14,13 @@ from pipeline.config.settings import Settings
 from pipeline.data import memo
 from pipeline.errors import PipelineError, SettingError, StartError
 from pipeline.net.address import overlap
-from pipeline.rules.registry import Book, Chapter
+from pipeline.rules.registry import ComponentRules, RuleRegistry
 from pipeline.runtime.clock import Clock
 from pipeline.runtime.feature_gates import COUNT_RULES, DEFAULTS
 from pipeline.runtime.tasks import Tasks, log_fault
 from pipeline.runtime.threads import ThreadPool
 from pipeline.service import graph
-from pipeline.service.config import Blueprint
+from pipeline.service.config import CollectorConfig
 from pipeline.service.graph import Key, Placed
 from pipeline.service.own_metrics import OwnMetrics
 from pipeline.service.pausable_consumer import DeadEnd
@@ -34,7 +34,7 @@ from pipeline.version import COMMAND, __version__
 
 _OWN_METRICS = Key("service", "telemetry")
 _MEMOIZING = ("processors", "connectors", "exporters")
-_PATIENCE_AT_RELOAD = 2.0  # For batches that are on their way, and for each component that may linger.
+_TIMEOUT_AT_RELOAD = 2.0  # For batches that are on their way, and for each component that may linger.
 
 
 class BrokenError(PipelineError):
@@ -46,7 +46,7 @@ class Service:
 
     def __init__(
         self,
-        blueprint: Blueprint,
+        collector_config: CollectorConfig,
         *,
         embedded: bool,
         gates: Mapping[str, bool] = DEFAULTS,
@@ -64,10 +64,10 @@ class Service:
         self._shared: dict[type, Shared] = dict(shared or {})
         self._changing = asyncio.Lock()
         self._is_shutting_down = False
-        self._take_up(blueprint)
+        self._take_up(collector_config)
         self._lingering = Tasks(self.log)
         self._watching = Tasks(self.log)
-        self.rules = Book(self._chapters, self._place_of, counts=gates.get(COUNT_RULES, True))
+        self.rules = RuleRegistry(self._components, self._place_of, counts=gates.get(COUNT_RULES, True))
         self._unstarted = self._build({})
 
     def flaws(self) -> list[str]:
@@ -75,7 +75,7 @@ class Service:
         found = (
             f"{rule.place}: {key_text(rule.path)}: {rule.flaw.message}" for rule in self.rules.rules() if rule.flaw
         )
-        return list(map(self._blueprint.root.redactor.mask, found))
+        return list(map(self._collector_config.root.redactor.mask, found))
 
     async def start(self) -> None:
         """Raises StartError, having stopped whatever had started."""
@@ -91,13 +91,15 @@ class Service:
         self._watching.spawn(RuleWatch(self.rules, lambda: self.log).run(self._worker), "rule watch")
         self.log.info("Everything is ready. Begin running and processing data.")
 
-    async def reload(self, blueprint: Blueprint) -> None:
+    async def reload(self, collector_config: CollectorConfig) -> None:
         """What is unchanged runs on. Raises ConfigError or StartError with the old config running, or BrokenError."""
-        Service(blueprint, embedded=self._embedded, gates=self._gates)  # Finds its mistakes before anything is touched.
+        Service(
+            collector_config, embedded=self._embedded, gates=self._gates
+        )  # Finds its mistakes before anything is touched.
         async with self._changing:
-            previous = self._blueprint
+            previous = self._collector_config
             try:
-                await self._switch_to(blueprint)
+                await self._switch_to(collector_config)
             except PipelineError as error:
                 try:
                     await self._switch_to(previous)
@@ -127,10 +129,10 @@ class Service:
         if self._writer:
             await asyncio.to_thread(self._writer.close)
 
-    async def _switch_to(self, blueprint: Blueprint) -> None:
+    async def _switch_to(self, collector_config: CollectorConfig) -> None:
         # Each component holds its own log.
-        has_new_log = _exactly(blueprint.service.telemetry.logs) != _exactly(self._log_settings)
-        self._take_up(blueprint)
+        has_new_log = _exactly(collector_config.service.telemetry.logs) != _exactly(self._log_settings)
+        self._take_up(collector_config)
         if has_new_log:
             await self._open_log()
         placed = self._build({} if has_new_log else {key: one for key, one in self._running.items() if one.made_of})
@@ -139,12 +141,12 @@ class Service:
         }
         has_replaced = any(key.section in _MEMOIZING and key not in kept for key in self._running)
         for key, one in kept.items():
-            if one.valve and one.valve.downstream != placed[key].downstream:
-                one.valve.close()
+            if one.pausable and one.pausable.downstream != placed[key].downstream:
+                one.pausable.close()
         # A removed exporter may take long over its queue, and is needed again if the new config does not start.
         removed = {key: one for key, one in self._running.items() if key not in placed}
         draining = {key: one for key, one in removed.items() if key[0] == "exporters" and one.component.may_linger()}
-        await self._retire([key for key in self._running if key not in kept | draining], placed, _PATIENCE_AT_RELOAD)
+        await self._retire([key for key in self._running if key not in kept | draining], placed, _TIMEOUT_AT_RELOAD)
         # Until it has started, a component is no match for any config; but it may hold what it has inherited.
         self._running = draining | {key: kept.get(key) or one._replace(made_of=None) for key, one in placed.items()}
         await self._start(placed, kept)
@@ -162,14 +164,14 @@ class Service:
     async def _start(self, placed: dict[Key, Placed], kept: Mapping[Key, Placed]) -> None:
         new = {key: one for key, one in placed.items() if key not in kept}
         for key, one in placed.items():
-            if one.valve and one.downstream:
-                one.valve.open(one.downstream)
+            if one.pausable and one.downstream:
+                one.pausable.open(one.downstream)
             if key in new:
                 self._running.setdefault(key, one)
                 try:
                     await one.component.start()
                 except StartError as error:
-                    raise StartError(self._blueprint.root.locate(one.path, str(error))) from error
+                    raise StartError(self._collector_config.root.locate(one.path, str(error))) from error
         self._running = placed
         for one in new.values():
             one.component.ready()
@@ -177,24 +179,24 @@ class Service:
     async def _retire(self, keys: list[Key], heirs: Mapping[Key, Placed], patience: float | None) -> None:
         for key in keys:
             if key in heirs:
-                self._running[key].component.bequeath(heirs[key].component)
+                self._running[key].component.transfer_state(heirs[key].component)
             self._running[key].component.stopping()
-            if (valve := self._running[key].valve) and not valve.downstream:  # After a start that failed.
-                valve.open(DeadEnd())
+            if (pausable := self._running[key].pausable) and not pausable.downstream:  # After a start that failed.
+                pausable.open(DeadEnd())
         with suppress(TimeoutError):
-            async with asyncio.timeout(_PATIENCE_AT_RELOAD):
+            async with asyncio.timeout(_TIMEOUT_AT_RELOAD):
                 for placed in self._running.values():
-                    if placed.valve and not placed.valve.downstream:
-                        await placed.valve.empty()
+                    if placed.pausable and not placed.pausable.downstream:
+                        await placed.pausable.empty()
         for key in reversed(keys):
             component = self._running[key].component
             stopping = self._lingering.spawn(_shut_down(component), "shutdown")
             await asyncio.wait([stopping], timeout=patience if component.may_linger() else None)
             del self._running[key]
 
-    def _take_up(self, blueprint: Blueprint) -> None:
-        self._blueprint = blueprint
-        self._log_settings = logs = blueprint.service.telemetry.logs
+    def _take_up(self, collector_config: CollectorConfig) -> None:
+        self._collector_config = collector_config
+        self._log_settings = logs = collector_config.service.telemetry.logs
         sampling = logs.sampling
         sampler = (
             log.Sampler(self._clock, sampling.tick, sampling.initial, sampling.thereafter) if sampling.enabled else None
@@ -212,21 +214,21 @@ class Service:
             await asyncio.to_thread(old.close)
 
     def _tell_warnings(self) -> None:
-        for warning in self._blueprint.warnings:
+        for warning in self._collector_config.warnings:
             self.log.unsampled().described().warning(warning)
 
     def _build(self, running: Mapping[Key, Placed]) -> dict[Key, Placed]:
-        telemetry, own_metrics = self._blueprint.service.telemetry, running.get(_OWN_METRICS)
+        telemetry, own_metrics = self._collector_config.service.telemetry, running.get(_OWN_METRICS)
         if own_metrics is None or own_metrics.made_of != _exactly(telemetry):
             component = OwnMetrics(telemetry, self._context_for(_OWN_METRICS, {}))
             own_metrics = Placed(component, ("service", "telemetry", "metrics"), _exactly(telemetry))
         try:
-            placed = {_OWN_METRICS: own_metrics} | graph.build(self._blueprint, self._context_for, running)
+            placed = {_OWN_METRICS: own_metrics} | graph.build(self._collector_config, self._context_for, running)
             _check_listeners(placed)
         except SettingError as error:
-            raise self._blueprint.root.error(error) from None
+            raise self._collector_config.root.error(error) from None
         except RecursionError:
-            raise self._blueprint.root.error(SettingError("too many stand in one chain", "connectors")) from None
+            raise self._collector_config.root.error(SettingError("too many stand in one chain", "connectors")) from None
         return placed
 
     def _context_for(self, key: Key, extensions: Mapping[str, Component]) -> Context:
@@ -236,7 +238,7 @@ class Service:
             fields["otelcol.pipeline.id"] = pipeline
         elif signal and signal != "metrics":
             fields["otelcol.signal"] = signal
-        definition = self._blueprint.definitions.get(section, {}).get(component_id)
+        definition = self._collector_config.definitions.get(section, {}).get(component_id)
         return Context(
             component_id,
             self.log.bind(fields),
@@ -247,7 +249,7 @@ class Service:
             self._embedded,
             self._shared,
             None if pipeline is None else extensions,
-            rules=Chapter(
+            rules=ComponentRules(
                 self.rules, section, component_id, pipeline or None, tuple(definition.path) if definition else ()
             ),
             overview=self._overview,
@@ -269,18 +271,20 @@ class Service:
             if section not in {"service", "extensions"}
             for signal in one.component.context.signals
         ]
-        routes = {name: Route(**vars(one)) for name, one in self._blueprint.service.pipelines.items()}
-        return Overview(routes, stages, self._blueprint.warnings, self._refused_reload, self._recent_warnings.current())
+        routes = {name: Route(**vars(one)) for name, one in self._collector_config.service.pipelines.items()}
+        return Overview(
+            routes, stages, self._collector_config.warnings, self._refused_reload, self._recent_warnings.current()
+        )
 
-    def _chapters(self) -> list[Chapter]:
+    def _components(self) -> list[ComponentRules]:
         """Components are built from the exporters back, so this is the way that data goes."""
         return [one.component.context.rules for one in reversed((self._running or self._unstarted).values())]
 
     def _place_of(self, path: Path) -> str:
-        return self._blueprint.root.place_of(path)
+        return self._collector_config.root.place_of(path)
 
     def _redactor(self) -> Redactor:
-        return self._blueprint.root.redactor
+        return self._collector_config.root.redactor
 
     def _write_log(self, level: int, message: str, fields: log.Fields) -> None:
         if self._writer is None:

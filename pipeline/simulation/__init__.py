@@ -2,7 +2,7 @@
 
 It opens no port, sends nothing, writes no file and asks no server. Pipelines of logs and traces are left out.
 
-    with Rehearsal(blueprint) as rehearsal:
+    with Simulation(blueprint) as rehearsal:
         target = rehearsal.target(rehearsal.job("dcgm"), {"pod": "dcgm-exporter-x"})
         target.scrape(Page(body))
         rehearsal.drain()
@@ -15,32 +15,34 @@ from typing import TYPE_CHECKING, Self
 
 from pipeline.component import Source
 from pipeline.config.settings import require
-from pipeline.runtime.feature_gates import DEFAULTS, REMEMBER
-from pipeline.service.config import Blueprint
+from pipeline.runtime.feature_gates import DEFAULTS, MEMOIZE
+from pipeline.service.config import CollectorConfig
 from pipeline.simulation.choice import choose
 from pipeline.simulation.requests import read_requests
-from pipeline.simulation.service import RehearsedService
-from pipeline.simulation.targets import RehearsedJob, RehearsedPrometheus, RehearsedTarget
+from pipeline.simulation.service import SimulatedService
+from pipeline.simulation.targets import SimulatedJob, SimulatedPrometheus, SimulatedTarget
 from pipeline.simulation.timeline import Timeline
 
 if TYPE_CHECKING:
-    from pipeline.simulation.scaler import RehearsedScaler
+    from pipeline.simulation.scaler import SimulatedScaler
 
 
-class Rehearsal:
+class Simulation:
     """Making it raises ConfigError, and entering it StartError. A method raises SettingError for a bad choice.
 
     It runs an event loop of its own, so it is used from plain code.
     """
 
-    def __init__(self, blueprint: Blueprint, *, gates: Mapping[str, bool] = DEFAULTS, remember: bool = True) -> None:
-        blueprint = blueprint.with_only("metrics")
-        self._blueprint, self._timeline = blueprint, Timeline()
+    def __init__(
+        self, collector_config: CollectorConfig, *, gates: Mapping[str, bool] = DEFAULTS, memoize: bool = True
+    ) -> None:
+        collector_config = collector_config.with_only("metrics")
+        self._collector_config, self._timeline = collector_config, Timeline()
         self.clock = self._timeline.clock
-        self.service = RehearsedService(blueprint, {**gates, REMEMBER: remember and gates[REMEMBER]}, self.clock)
+        self.service = SimulatedService(collector_config, {**gates, MEMOIZE: memoize and gates[MEMOIZE]}, self.clock)
         self.exported, self.stages = self.service.exported, self.service.stages
         self.log, self.notes = self.service.lines, self.service.notes
-        self._scalers: dict[str, RehearsedScaler] = {}
+        self._scalers: dict[str, SimulatedScaler] = {}
         self._exit = ExitStack()
 
     def __enter__(self) -> Self:
@@ -55,7 +57,7 @@ class Rehearsal:
             self._timeline.run(self.service.shutdown())
 
     @property
-    def jobs(self) -> list[RehearsedJob]:
+    def jobs(self) -> list[SimulatedJob]:
         """Those that the config has itself."""
         return [job for receiver in self._scraping().values() for job in receiver.jobs()]
 
@@ -64,7 +66,7 @@ class Rehearsal:
         """Those that get jobs from a target allocator in production."""
         return [key for key, one in self._scraping().items() if one.has_allocator or self._awaits_operator(key)]
 
-    def job(self, name: str | None = None, receiver: str | None = None) -> RehearsedJob:
+    def job(self, name: str | None = None, receiver: str | None = None) -> SimulatedJob:
         """Where there is a target allocator, any other name stands for one of its jobs, which has no rules."""
         receivers = self._scraping()
         require(receivers, "no pipeline has a prometheus receiver")
@@ -78,9 +80,9 @@ class Rehearsal:
         name = choose(jobs, name, "job").name
         return choose({job.receiver: job for job in self.jobs if job.name == name}, receiver, "receiver")
 
-    def target(self, job: RehearsedJob, labels: Mapping[str, str], address: str | None = None) -> RehearsedTarget:
+    def target(self, job: SimulatedJob, labels: Mapping[str, str], address: str | None = None) -> SimulatedTarget:
         """labels are as discovery gives them. They add to those of the static target of that address, or the first."""
-        return RehearsedTarget(job, labels, address, self._timeline)
+        return SimulatedTarget(job, labels, address, self._timeline)
 
     def send(self, otlp_json: bytes, receiver: str | None = None) -> None:
         """As if that receiver had got it: one request, or one on each line. Raises ConsumeError too."""
@@ -102,23 +104,23 @@ class Rehearsal:
 
     def exporter(self, name: str | None = None) -> str:
         """With no name, one that is as good as any: all exporters must be in the same pipelines."""
-        pipelines = self._blueprint.service.pipelines.values()
+        pipelines = self._collector_config.service.pipelines.values()
         feeds = {tuple(one in pipeline.exporters for pipeline in pipelines) for one in self.exported}
         if name is None and len(feeds) == 1:
             return next(iter(self.exported))
         return choose({one: one for one in self.exported}, name, "exporter")
 
-    def scaler(self, exporter: str | None = None) -> "RehearsedScaler":
+    def scaler(self, exporter: str | None = None) -> "SimulatedScaler":
         """The config's keda_scaler, or one with default settings behind another exporter.
 
         The latter gets what was exported before the first call all at once, so call early if time matters.
         """
-        from pipeline.simulation.scaler import RehearsedScaler  # gRPC is slow to import.
+        from pipeline.simulation.scaler import SimulatedScaler  # gRPC is slow to import.
 
-        own = {key: one for key, one in self.service.exporters.items() if isinstance(one, RehearsedScaler)}
+        own = {key: one for key, one in self.service.exporters.items() if isinstance(one, SimulatedScaler)}
         name = choose({key: key for key in own}, None, "exporter") if own and not exporter else self.exporter(exporter)
         if name not in own and name not in self._scalers:
-            self._scalers[name] = scaler = RehearsedScaler.behind(self.service.exporters[name])
+            self._scalers[name] = scaler = SimulatedScaler.behind(self.service.exporters[name])
             self._timeline.run(scaler.start())
             self._exit.callback(lambda: self._timeline.run(scaler.shutdown()))
             self._timeline.run(self.service.attach(name, scaler))
@@ -126,7 +128,9 @@ class Rehearsal:
 
     def _awaits_operator(self, receiver: str) -> bool:
         """Whether a manifest asks the operator to add an allocator. Only a warning is left of that."""
-        return receiver == "prometheus" and any(": spec::targetAllocator: " in one for one in self._blueprint.warnings)
+        return receiver == "prometheus" and any(
+            ": spec::targetAllocator: " in one for one in self._collector_config.warnings
+        )
 
-    def _scraping(self) -> dict[str, RehearsedPrometheus]:
-        return {key: one for key, one in self.service.receivers.items() if isinstance(one, RehearsedPrometheus)}
+    def _scraping(self) -> dict[str, SimulatedPrometheus]:
+        return {key: one for key, one in self.service.receivers.items() if isinstance(one, SimulatedPrometheus)}

@@ -20,7 +20,7 @@ class Answer(NamedTuple):
     cause: str = ""  # with these words.
 
 
-class RehearsedScaler(KedaScalerExporter):
+class SimulatedScaler(KedaScalerExporter):
     _is_remote = False
 
     @classmethod
@@ -46,8 +46,8 @@ class RehearsedScaler(KedaScalerExporter):
     def _as_sent(self, chunk: Chunk) -> Chunk:
         """OTLP does not carry which of our targets it is from."""
         layout = chunk.layout
-        sent = layout.memo.get(RehearsedScaler)
-        sent = sent or layout.remember(RehearsedScaler, Layout(layout.resource._replace(target=0), layout.scopes))
+        sent = layout.memo.get(SimulatedScaler)
+        sent = sent or layout.memoize(SimulatedScaler, Layout(layout.resource._replace(target=0), layout.scopes))
         return chunk.relaid(sent, None)
 
     def _follow_pipelines(self) -> None:

@@ -11,11 +11,11 @@ from pipeline.component import Component, Consumer, Context, Source
 from pipeline.config.node import key_text
 from pipeline.data.batch import Batch
 from pipeline.runtime.clock import Clock
-from pipeline.service.config import Blueprint, Definition
+from pipeline.service.config import CollectorConfig, Definition
 from pipeline.service.graph import Key, Placed
 from pipeline.service.service import Service
 from pipeline.service.telemetry_settings import TelemetrySettings
-from pipeline.simulation.targets import RehearsedPrometheus
+from pipeline.simulation.targets import SimulatedPrometheus
 from pipeline.telemetry.log import Fields
 from pipeline.telemetry.redaction import rule_text
 
@@ -81,8 +81,8 @@ class _AtOnce(Executor):
         return future
 
 
-class RehearsedService(Service):
-    def __init__(self, blueprint: Blueprint, gates: Mapping[str, bool], clock: Clock) -> None:
+class SimulatedService(Service):
+    def __init__(self, collector_config: CollectorConfig, gates: Mapping[str, bool], clock: Clock) -> None:
         self.lines: list[LogLine] = []
         self.notes: list[str] = []  # Where the rehearsal differs from production.
         self.stages: list[Stage] = []  # Each after those that feed it.
@@ -91,12 +91,14 @@ class RehearsedService(Service):
         self.exporters: dict[str, Component] = {}
         self._exits: dict[str, _Tap] = {}
         definitions = {
-            section: {key: _rehearsed(one) for key, one in defined.items()}
-            for section, defined in blueprint.definitions.items()
+            section: {key: _simulated(one) for key, one in defined.items()}
+            for section, defined in collector_config.definitions.items()
         }
-        service = replace(blueprint.service, telemetry=TelemetrySettings())  # No page, no log file, each warning.
-        blueprint = replace(blueprint, definitions=definitions, service=service)
-        super().__init__(blueprint, embedded=True, gates=gates, clock=clock)
+        service = replace(
+            collector_config.service, telemetry=TelemetrySettings()
+        )  # No page, no log file, each warning.
+        collector_config = replace(collector_config, definitions=definitions, service=service)
+        super().__init__(collector_config, embedded=True, gates=gates, clock=clock)
 
     async def start(self) -> None:
         await super().start()
@@ -110,7 +112,7 @@ class RehearsedService(Service):
                 now,
                 logging.WARNING,
                 f"{rule.place}: {key_text(rule.path)}: {rule.warning.message}",
-                {"rule": self._blueprint.root.redactor.text(rule_text(rule))},
+                {"rule": self._collector_config.root.redactor.text(rule_text(rule))},
             )
             for rule in self.rules.judge()
             if rule.warning
@@ -141,7 +143,7 @@ class RehearsedService(Service):
             component.consume = self._exits[name].consume
             return is_scaler
         elif section == "processors":
-            definition = self._blueprint.definitions["processors"][name]
+            definition = self._collector_config.definitions["processors"][name]
             timeout = definition.settings.timeout if _module_of(definition) == "batch" else None
             self.stages.insert(0, stage := Stage(pipeline or "", name, timeout))
             component.consume = _Tap(stage.went_in, self._clock, component.consume).consume
@@ -181,14 +183,14 @@ def _module_of(definition: Definition) -> str:
     return definition.component.__module__.rpartition(".")[2]
 
 
-def _rehearsed(definition: Definition) -> Definition:
+def _simulated(definition: Definition) -> Definition:
     match definition.component.__module__:
         case "receivers.prometheus":
-            return definition._replace(component=RehearsedPrometheus)
+            return definition._replace(component=SimulatedPrometheus)
         case "exporters.keda_scaler":
-            from pipeline.simulation.scaler import RehearsedScaler  # gRPC is slow to import.
+            from pipeline.simulation.scaler import SimulatedScaler  # gRPC is slow to import.
 
-            return definition._replace(component=RehearsedScaler)
+            return definition._replace(component=SimulatedScaler)
         case "processors.resource_detection":
             system = replace(definition.settings.system, hostname_sources=("os",))
             return definition._replace(settings=replace(definition.settings, system=system))

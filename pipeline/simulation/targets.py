@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 from pipeline.component import Consumer, Context
 from pipeline.config.settings import require
 from pipeline.net.http.client import BodyTooLargeError, HttpError, Response
-from pipeline.rules.registry import Sheet
+from pipeline.rules.registry import RuleLocation
 from pipeline.simulation.pages import Down, Page
 from pipeline.simulation.timeline import Timeline
 from pipeline.store.targets import JobTargets, ScrapeTargets
@@ -23,7 +23,7 @@ from receivers.prometheus.target import make_target
 _ANY_ADDRESS = "target:80"
 
 
-class RehearsedJob(NamedTuple):
+class SimulatedJob(NamedTuple):
     receiver: str
     job: Job
     is_allocated: bool  # Then its rules are not known, and a target's labels are taken as final.
@@ -47,7 +47,7 @@ class RehearsedJob(NamedTuple):
         return {address: group.labels for group in self.job.settings.static_configs for address in group.targets}
 
 
-class RehearsedPrometheus(PrometheusReceiver):
+class SimulatedPrometheus(PrometheusReceiver):
     """It is never started."""
 
     def __init__(self, settings: PrometheusSettings, context: Context) -> None:
@@ -59,21 +59,21 @@ class RehearsedPrometheus(PrometheusReceiver):
     def has_allocator(self) -> bool:
         return bool(self._settings.target_allocator)
 
-    def jobs(self) -> list[RehearsedJob]:
-        return [self._rehearsed(feed.job, is_allocated=False) for feed in self._feeds.values()]
+    def jobs(self) -> list[SimulatedJob]:
+        return [self._simulated(feed.job, is_allocated=False) for feed in self._feeds.values()]
 
-    def allocated_job(self, name: str) -> RehearsedJob:
+    def allocated_job(self, name: str) -> SimulatedJob:
         job = Job(JobSettings(job_name=name), self._settings)
-        return self._rehearsed(job, is_allocated=True)
+        return self._simulated(job, is_allocated=True)
 
-    def _rehearsed(self, job: Job, *, is_allocated: bool) -> RehearsedJob:
+    def _simulated(self, job: Job, *, is_allocated: bool) -> SimulatedJob:
         context = self.context
         if job.name not in self._targets:
             self._targets[job.name] = JobTargets(ScrapeTargets.among(context.shared), context.id, job.name)
-        return RehearsedJob(context.id, job, is_allocated, self._intake, context, self._targets[job.name])
+        return SimulatedJob(context.id, job, is_allocated, self._intake, context, self._targets[job.name])
 
-    def _add_jobs(self, jobs: Sequence[JobSettings], sheet: Sheet) -> None:
-        super()._add_jobs([_without_missing_secrets(job) for job in jobs], sheet)
+    def _add_jobs(self, jobs: Sequence[JobSettings], location: RuleLocation) -> None:
+        super()._add_jobs([_without_missing_secrets(job) for job in jobs], location)
 
 
 def _without_missing_secrets(job: JobSettings) -> JobSettings:
@@ -93,10 +93,10 @@ class _PunctualScraper(Scraper):
         return now_ms + wait_ms
 
 
-class RehearsedTarget:
+class SimulatedTarget:
     """Raises SettingError if relabelling leaves it unfit to be scraped."""
 
-    def __init__(self, job: RehearsedJob, labels: Mapping[str, str], address: str | None, timeline: Timeline) -> None:
+    def __init__(self, job: SimulatedJob, labels: Mapping[str, str], address: str | None, timeline: Timeline) -> None:
         static = job.static_targets
         self.address = address or labels.get("__address__") or next(iter(static), _ANY_ADDRESS)
         self.discovered = {**static.get(self.address, {}), **labels}

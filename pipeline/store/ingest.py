@@ -80,7 +80,7 @@ class Ingest:
                 plan = yield from Planner(store, chunk, question[1], moment.now).steps()
                 self._on_skip("max_series", plan.refused)
                 if plan.edition >= 0:
-                    chunk.layout.remember(question, plan)
+                    chunk.layout.memoize(question, plan)
             for part in plan.parts:
                 yield from self._write(chunk, plan.resource, part, batch.sender, moment, unwell)
         unwell.link()

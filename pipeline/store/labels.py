@@ -78,7 +78,7 @@ class PointLabels(LabelTable):
             values = _texts(attributes)
             if len(values) < len(attributes) and len(self.empty_names) < _MAX_EMPTY_NAMES:
                 self.empty_names.update(attributes.to_dict().keys() - values.keys())
-            labels = attributes.remember(self, self.of(values))
+            labels = attributes.memoize(self, self.of(values))
         return labels
 
 
@@ -88,7 +88,7 @@ class ResourceLabels(LabelTable):
         if labels is None:
             values = _texts(attributes)
             aliases = {alias: values[key] for alias, key in _ALIASES.items() if key in values}
-            labels = attributes.remember(self, self.of(aliases | values))
+            labels = attributes.memoize(self, self.of(aliases | values))
         return labels
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 
 from pipeline.errors import StartError, describe
 
-_MOST_WAITING = 16 << 20  # Characters. Past this, lines are dropped and their number is reported.
-_CLOSING_PATIENCE = 5.0
+_MAX_WAITING = 16 << 20  # Characters. Past this, lines are dropped and their number is reported.
+_CLOSING_TIMEOUT = 5.0
 _PAUSE = 0.02  # After each write. Lines gather meanwhile, as waking the thread costs more than writing one.
 _STANDARD = {"stdout": 1, "stderr": 2}
 
@@ -26,7 +26,7 @@ class Writer:
 
     def write(self, text: str) -> None:
         with self._changed:
-            if self._size >= _MOST_WAITING:
+            if self._size >= _MAX_WAITING:
                 self._dropped += 1
                 return
             self._waiting.append(text)
@@ -37,7 +37,7 @@ class Writer:
         with self._changed:
             self._closed = True
             self._changed.notify()
-        self._thread.join(_CLOSING_PATIENCE)
+        self._thread.join(_CLOSING_TIMEOUT)
 
     def _drain(self) -> None:
         while text := self._take():

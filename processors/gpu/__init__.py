@@ -36,8 +36,8 @@ class GpuProcessor(StepProcessor):
         return Batch(chunks, batch.sender)
 
     def _process_chunk(self, chunk: Chunk, journal: Journal) -> Chunk | None:
-        remember = self.context.remember
-        unwanted = blank_rows(chunk, remember=remember)
+        memoize = self.context.memoize
+        unwanted = blank_rows(chunk, memoize=memoize)
         if unwanted:
             with self._counting:
                 is_first, self._has_logged = not self._has_logged, True
@@ -45,6 +45,6 @@ class GpuProcessor(StepProcessor):
             if is_first:
                 self.context.log.info("Dropping DCGM's blank readings", counted_in=_BLANKS.full_name)
         if self._derives:
-            chunk, unknown = with_gke_metrics(chunk, unwanted, journal, remember=remember)
+            chunk, unknown = with_gke_metrics(chunk, unwanted, journal, memoize=memoize)
             unwanted |= unknown
-        return without_rows(chunk, unwanted, "gpu" if remember else None)
+        return without_rows(chunk, unwanted, "gpu" if memoize else None)

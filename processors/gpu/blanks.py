@@ -12,13 +12,13 @@ _READINGS = "dcgm readings"
 _SMALLEST_BLANK = float(SMALLEST_BLANK)  # Most values are floats, which compare sooner with their own kind.
 
 
-def blank_rows(chunk: Chunk, *, remember: bool) -> frozenset[int]:
+def blank_rows(chunk: Chunk, *, memoize: bool) -> frozenset[int]:
     layout = chunk.layout
     readings: dict[int, bool] | None = layout.memo.get(_READINGS)
     if readings is None:
         readings = dict(_readings(layout))
-        if remember:
-            layout.remember(_READINGS, readings)
+        if memoize:
+            layout.memoize(_READINGS, readings)
     values: Sequence[Any] = chunk.values
     large = [row for row in readings if (value := values[row]) is not None and value >= _SMALLEST_BLANK]
     return frozenset(row for row in large if is_blank(values[row], in_level=readings[row])) - marker_rows(chunk)

@@ -14,10 +14,10 @@ _NO_UUID = Problem("GKE's metrics cannot be derived from a reading that has no U
 
 
 def with_gke_metrics(
-    chunk: Chunk, blanks: frozenset[int], journal: Journal, *, remember: bool
+    chunk: Chunk, blanks: frozenset[int], journal: Journal, *, memoize: bool
 ) -> tuple[Chunk, frozenset[int]]:
     """The chunk with the derived points at its end, and the rows of those that have no answer this time."""
-    plan, size = _plan(chunk, remember=remember), chunk.layout.size
+    plan, size = _plan(chunk, memoize=memoize), chunk.layout.size
     if plan.unidentified:
         journal[_NO_UUID] += plan.unidentified
     if plan.layout is None:
@@ -35,13 +35,13 @@ def with_gke_metrics(
     return extended, frozenset(size + at for at, value in enumerate(values) if value is None and recipes[at].terms)
 
 
-def _plan(chunk: Chunk, *, remember: bool) -> Plan:
+def _plan(chunk: Chunk, *, memoize: bool) -> Plan:
     layout, markers = chunk.layout, marker_rows(chunk)
     last: tuple[frozenset[int], Plan] | None = layout.memo.get(_PLAN)
     if last is None or last[0] != markers:
         last = markers, make_plan(layout, markers)
-        if remember:
-            layout.remember(_PLAN, last)
+        if memoize:
+            layout.memoize(_PLAN, last)
     return last[1]
 
 

@@ -42,11 +42,11 @@ class K8sAttributesProcessor(StepProcessor):
         self._markers.start()
         await self._enricher.start()
 
-    def bequeath(self, heir: Self) -> None:
-        if heir._settings == self._settings:
-            heir._enricher.directory.inherit(self._enricher.directory)
-        if heir._settings.pod_association == self._settings.pod_association:
-            heir._markers = self._markers
+    def transfer_state(self, successor: Self) -> None:
+        if successor._settings == self._settings:
+            successor._enricher.directory.inherit(self._enricher.directory)
+        if successor._settings.pod_association == self._settings.pod_association:
+            successor._markers = self._markers
 
     async def shutdown(self) -> None:
         await self._enricher.directory.stop()

@@ -17,7 +17,7 @@ from processors.k8s_attributes.directory import Directory
 from processors.k8s_attributes.extraction import Extraction
 from processors.k8s_attributes.settings import CONTAINER_NAME, OLD_IMAGE_TAG, POD_IP, K8sAttributesSettings
 
-_MOST_KEPT = 1024
+_MAX_KEPT = 1024
 
 
 class _Found(NamedTuple):
@@ -34,7 +34,7 @@ class Enricher:
         extracted = partial(self._extraction.of_pod, find=lambda _kind, _name: None)
         self.directory = Directory(settings, context, partial(self.associations.of_pod, extracted=extracted))
         self._adds_address = settings.passthrough or POD_IP in settings.extract.wanted
-        self._remembers = context.remember
+        self._remembers = context.memoize
         # Without a pod, a resource may still get something for the namespace, node or workload that it names.
         self.adds_to_resources = (
             self.associations.finds_resources
@@ -78,7 +78,7 @@ class Enricher:
         found = self._of_points.get(question)
         if found is None or has_lapsed(found.leases):
             found = self._look_up(self.associations.of_point(resource, point), point.get(CONTAINER_NAME))
-            if len(self._of_points) >= _MOST_KEPT:
+            if len(self._of_points) >= _MAX_KEPT:
                 self._of_points.clear()
             if self._remembers:
                 self._of_points[question] = found

@@ -67,7 +67,7 @@ class Markers:
         """By row, the attributes of a series that was live until now, where the row has others."""
         # A steady layout is gone through only as often as keeps its series from being forgotten.
         period = self._context.clock.monotonic() // (_LIFETIME / 2)
-        if not stale and self._context.remember and after.memo.get(target) == (target.edition, period):
+        if not stale and self._context.memoize and after.memo.get(target) == (target.edition, period):
             return {}
         ended, states = {}, self._states
         for row, (series, given) in enumerate(zip(_series(target, before), _points(after), strict=True)):
@@ -84,12 +84,12 @@ class Markers:
             if is_live:
                 last.attributes = given
         if not stale:
-            after.remember(target, (target.edition, period))
+            after.memoize(target, (target.edition, period))
         return ended
 
     def _names_a_pod(self, point: Attributes) -> bool:
         known: bool | None = point.memo.get(self)
-        return point.remember(self, not self._point_labels.isdisjoint(point.to_dict())) if known is None else known
+        return point.memoize(self, not self._point_labels.isdisjoint(point.to_dict())) if known is None else known
 
 
 def _stale_rows(chunk: Chunk) -> frozenset[int]:

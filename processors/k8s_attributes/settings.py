@@ -39,7 +39,7 @@ _LABELS = {
     **dict.fromkeys(("container", "container_name"), CONTAINER_NAME),
     **dict.fromkeys(("uid", "pod_uid"), POD_UID),
 }
-_MOST_SOURCES = 4
+_MAX_SOURCES = 4
 _LABEL_NAME = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
 _LABEL_KEY = re.compile(rf"([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?{_LABEL_NAME}", re.ASCII)
 _LABEL_VALUE = re.compile(f"({_LABEL_NAME})?", re.ASCII)
@@ -176,7 +176,7 @@ class Association(Settings):
     sources: tuple[Source, ...] = ()
 
     def __post_init__(self) -> None:
-        require(1 <= len(self.sources) <= _MOST_SOURCES, f"must have 1 to {_MOST_SOURCES} sources", "sources")
+        require(1 <= len(self.sources) <= _MAX_SOURCES, f"must have 1 to {_MAX_SOURCES} sources", "sources")
         if self.is_of_point:
             kinds = {source.from_ for source in self.sources}
             require("connection" not in kinds, "connection cannot stand beside datapoint_attribute", "sources")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pipeline.component import Context, Intake, Listener, Source
 from pipeline.config.settings import Settings, require
 from pipeline.data.signals import ALL_SIGNALS
-from pipeline.otlp.caching_decoder import Rereader
+from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.runtime.tasks import Tasks
 from receivers.otlp.accept import Acceptor, Entrance
 from receivers.otlp.over_grpc import GrpcEndpoint, GrpcSettings
@@ -33,9 +33,9 @@ class OtlpReceiver(Source):
         super().__init__(context)
         grpc, http = settings.protocols.grpc, settings.protocols.http
         self._endpoints: list[GrpcEndpoint | HttpEndpoint] = []
-        self._rereader, self._forgetting = Rereader(), Tasks(context.log)
+        self._decoder, self._forgetting = CachingDecoder(), Tasks(context.log)
         self._relaying = Relaying(context)
-        acceptor = Acceptor(self._rereader, self._relaying, context)
+        acceptor = Acceptor(self._decoder, self._relaying, context)
 
         def entrance(transport: str) -> Entrance:
             return Entrance(Intake(self, transport), RequestCounters(context, transport))
@@ -57,7 +57,7 @@ class OtlpReceiver(Source):
     async def _forget_idle_senders(self) -> None:
         while True:
             await self.context.clock.sleep(_FORGET_AFTER)
-            self._rereader.forget_idle()
+            self._decoder.forget_idle()
             self._relaying.forget_idle()
 
     async def shutdown(self) -> None:

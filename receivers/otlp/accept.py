@@ -10,11 +10,11 @@ from pipeline.data.batch import Batch
 from pipeline.data.signals import OTLP, Signal
 from pipeline.errors import ConsumeError
 from pipeline.net.compression import decompress
-from pipeline.otlp.caching_decoder import Rereader
+from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.decode import decode_request
 from pipeline.otlp.decoded_size import SizeCheck, check_json
 from pipeline.otlp.json_format import parse_message
-from pipeline.otlp.passthrough import Sealed, SealedBatch
+from pipeline.otlp.passthrough import EncodedRequest, PassthroughBatch
 from pipeline.runtime import memory
 from pipeline.runtime.tasks import log_fault
 from pipeline.runtime.thread_work import ThreadWork
@@ -45,8 +45,8 @@ class Entrance(NamedTuple):
 
 
 class Acceptor:
-    def __init__(self, rereader: Rereader, relaying: Relaying, context: Context) -> None:
-        self._rereader, self._relaying, self._context = rereader, relaying, context
+    def __init__(self, decoder: CachingDecoder, relaying: Relaying, context: Context) -> None:
+        self._decoder, self._relaying, self._context = decoder, relaying, context
         self._limiter = AdmissionLimiter()
         self._max_decoded = memory.allowance() // 2
         # Small requests are worked on by the loop, and need not wait for large ones, which go to the worker.
@@ -82,10 +82,10 @@ class Acceptor:
             body = await compute(len(body) // BYTES_PER_POINT, decompress, request.encoding, body, request.max_inflated)
             reservation.resize(len(body))
         size_check = None if request.is_json else SizeCheck(body, signal, self._max_decoded)
-        if size_check and (vetter := self._relaying.vetter(signal)):
-            size = await compute(len(body) // _BYTES_VETTED_PER_POINT, vetter.count, body, size_check)
+        if size_check and (validator := self._relaying.validator(signal)):
+            size = await compute(len(body) // _BYTES_VETTED_PER_POINT, validator.count, body, size_check)
             if size is not None:
-                return SealedBatch([Sealed(body, size, self._rereader.decode)], request.sender, signal), []
+                return PassthroughBatch([EncodedRequest(body, size, self._decoder.decode)], request.sender, signal), []
         batch, unknown_keys = await compute(len(body) // BYTES_PER_POINT, self._decode, signal, body, size_check)
         return Batch(batch.chunks, request.sender, signal), unknown_keys
 
@@ -94,8 +94,8 @@ class Acceptor:
         is_json = size_check is None
         if size_check is None:
             check_json(body, self._max_decoded)
-        elif self._context.remember:
-            return self._rereader.decode(body, signal, size_check), []
+        elif self._context.memoize:
+            return self._decoder.decode(body, signal, size_check), []
         else:
             size_check.whole()
         message = OTLP[signal].request()

@@ -17,14 +17,14 @@ from pipeline.errors import ConsumeError
 from pipeline.net.auth import find_authenticator
 from pipeline.net.grpc.keepalive import ServerKeepaliveSettings
 from pipeline.net.grpc.transport import GrpcServer, check_tls_versions
-from pipeline.net.limits import BODY_PATIENCE
+from pipeline.net.limits import BODY_TIMEOUT
 from pipeline.net.settings import AuthSettings, ServerTlsSettings
 from pipeline.otlp.decoded_size import DecodedSizeError
 from receivers.otlp.accept import Acceptor, Entrance, Request, plain_address
 from receivers.otlp.admission import Reservation
 from receivers.otlp.refusals import RefusalError
 
-_PATIENCE_AT_SHUTDOWN = 30.0
+_TIMEOUT_AT_SHUTDOWN = 30.0
 _AT = ("protocols", "grpc")
 _ENDED = "its sender gave up, or its message is over max_recv_msg_size_mib"  # grpcio does not tell which.
 _READ_AHEAD = 1 << 16  # What a call may send before we ask for its message.
@@ -70,7 +70,7 @@ class GrpcEndpoint:
         await self._server.start(self._register, [*options, *settings.keepalive.options().items()])
 
     async def stop(self) -> None:
-        await self._server.stop(_PATIENCE_AT_SHUTDOWN)
+        await self._server.stop(_TIMEOUT_AT_SHUTDOWN)
 
     async def _register(self, server: grpc.aio.Server) -> None:
         for signal in self._signals:
@@ -115,7 +115,7 @@ class GrpcEndpoint:
     async def _read(self, call: grpc.aio.ServicerContext[bytes, bytes], reservation: Reservation) -> bytes:
         """gRPC tells a message's size only once it is read, so we reserve for one like the largest of late."""
         reservation.resize(self._expected_size)
-        async with reservation.uploading(BODY_PATIENCE):
+        async with reservation.uploading(BODY_TIMEOUT):
             body: object = await call.read()
         if not isinstance(body, bytes):  # grpcio has then ended the call itself, unless there was no message.
             raise DecodeError("its message is missing, broken off, or over max_recv_msg_size_mib")

@@ -3,7 +3,7 @@
 from pipeline.component import Context
 from pipeline.data.signals import Signal
 from pipeline.otlp.recount import Recounter
-from pipeline.otlp.validate import Vetter
+from pipeline.otlp.validate import Validator
 
 # Those that never ask a batch for its chunks. A wrong answer here costs time, and changes no data.
 _BLIND_PROCESSORS = {"batch", "memory_limiter"}
@@ -15,19 +15,19 @@ class Relaying:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._recounter = Recounter()
-        self._vetters: dict[str, Vetter] = {"metrics": self._recounter}
+        self._validators: dict[str, Validator] = {"metrics": self._recounter}
         self._decoded: set[str] = set()
         self._next_look = float("-inf")
 
-    def vetter(self, signal: Signal) -> Vetter | None:
+    def validator(self, signal: Signal) -> Validator | None:
         """None if its requests are to be decoded."""
         if (now := self._context.clock.monotonic()) >= self._next_look:
             self._decoded, self._next_look = self._signals_looked_into(), now + _SECONDS_BETWEEN_LOOKS
-        if signal in self._decoded or not self._context.remember:
+        if signal in self._decoded or not self._context.memoize:
             return None
-        if signal not in self._vetters:
-            self._vetters[signal] = Vetter(signal)
-        return self._vetters[signal]
+        if signal not in self._validators:
+            self._validators[signal] = Validator(signal)
+        return self._validators[signal]
 
     def forget_idle(self) -> None:
         self._recounter.forget_idle()

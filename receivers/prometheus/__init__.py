@@ -12,7 +12,7 @@ from pipeline.config.providers import read_file
 from pipeline.config.settings import require
 from pipeline.config.yaml_reader import read_documents
 from pipeline.errors import SettingError, within
-from pipeline.rules.registry import Sheet
+from pipeline.rules.registry import RuleLocation
 from pipeline.store.targets import ScrapeTargets
 from receivers.prometheus.config.settings import JobFile, JobSettings, PrometheusSettings
 from receivers.prometheus.discovery.allocator import Allocation, Allocator
@@ -48,12 +48,12 @@ class PrometheusReceiver(Source):
         pools = [*self._pools.values(), *(self._allocator.pools.values() if self._allocator else ())]
         return Description(jobs=[pool.describe() for pool in pools])
 
-    def bequeath(self, heir: "PrometheusReceiver") -> None:
+    def transfer_state(self, successor: "PrometheusReceiver") -> None:
         if self._pools or self._allocator:
             self._histories.clear()  # Those of targets that the last reload took away.
-        heir._histories = self._histories
-        heir._allocations = self._allocator.allocations() if self._allocator else self._allocations
-        heir._inherited = self._inherited | {
+        successor._histories = self._histories
+        successor._allocations = self._allocator.allocations() if self._allocator else self._allocations
+        successor._inherited = self._inherited | {
             name: self._feeds[name].findings(pool) for name, pool in self._pools.items()
         }
 
@@ -87,7 +87,7 @@ class PrometheusReceiver(Source):
     def _new_pool(self, job: Job) -> Pool:
         return Pool(job, self._intake, self.context, self._settings.initial_scrape_offset, self._histories)
 
-    def _add_jobs(self, jobs: Sequence[JobSettings], sheet: Sheet) -> None:
+    def _add_jobs(self, jobs: Sequence[JobSettings], location: RuleLocation) -> None:
         for index, written in enumerate(jobs):
             with within("scrape_configs", index):
                 require(
@@ -95,7 +95,7 @@ class PrometheusReceiver(Source):
                 )
                 for path, keys in written.required_files():
                     require(not path or os.path.exists(path), f"there is no file {path}", *keys)  # noqa: PTH110
-                job = Job(written, self._settings, sheet.under("scrape_configs", index))
+                job = Job(written, self._settings, location.under("scrape_configs", index))
                 self._feeds[written.job_name] = Feed(job, self.context)
 
     def _add_job_files(self, pattern: str) -> None:
@@ -110,7 +110,8 @@ class PrometheusReceiver(Source):
             decoder = Decoder(warn=lambda at, message: self._warnings.append(root.locate(at, message)))
             try:
                 self._add_jobs(
-                    decoder.block(JobFile, root, ()).scrape_configs, Sheet(self.context.rules, place_of=root.place_of)
+                    decoder.block(JobFile, root, ()).scrape_configs,
+                    RuleLocation(self.context.rules, place_of=root.place_of),
                 )
             except SettingError as error:
                 raise root.error(error) from None

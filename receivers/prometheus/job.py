@@ -7,7 +7,7 @@ from dataclasses import replace
 from pipeline.data.text import plain_float_text, value_text
 from pipeline.errors import within
 from pipeline.prometheus.lines import OPENMETRICS, TEXT, Format
-from pipeline.rules.registry import NOWHERE, Sheet
+from pipeline.rules.registry import NOWHERE, RuleLocation
 from receivers.prometheus.config.limits import PageLimits
 from receivers.prometheus.config.settings import JobSettings, PrometheusSettings
 from receivers.prometheus.config.units import interval_text
@@ -31,7 +31,7 @@ _VARIABLE = re.compile(r"\$(?:\{([^}]*)\}|(\$|\w+))")
 class Job:
     """Raises SettingError."""
 
-    def __init__(self, written: JobSettings, receiver: PrometheusSettings, sheet: Sheet = NOWHERE) -> None:
+    def __init__(self, written: JobSettings, receiver: PrometheusSettings, location: RuleLocation = NOWHERE) -> None:
         settings = written.completed(receiver.config.global_)
         self.limits = PageLimits.of(settings)
         self.settings = replace(settings, body_size_limit=self.limits.size)
@@ -42,18 +42,20 @@ class Job:
         self.external_labels = {
             name: _expanded(value) for name, value in receiver.config.global_.external_labels.items()
         }
-        sheet = replace(sheet, job=self.name)
-        self.book = sheet.chapter.book
+        location = replace(location, job=self.name)
+        self.registry = location.component_rules.registry
         with within("relabel_configs"):
             self.target_rules = Rules(
                 settings.relabel_configs,
-                sheet.under("relabel_configs"),
+                location.under("relabel_configs"),
                 legacy_names=self.legacy_names,
                 of_targets=True,
             )
         with within("metric_relabel_configs"):
             self.metric_rules = Rules(
-                settings.metric_relabel_configs, sheet.under("metric_relabel_configs"), legacy_names=self.legacy_names
+                settings.metric_relabel_configs,
+                location.under("metric_relabel_configs"),
+                legacy_names=self.legacy_names,
             )
         self._protocols = settings.scrape_protocols or [
             name for name in _MEDIA_TYPES if name != "PrometheusProto" or settings.scrape_native_histograms

@@ -12,7 +12,7 @@ from pipeline.errors import within
 from pipeline.gocompat.regex import Regex, compile_regex
 from pipeline.rules.counters import one
 from pipeline.rules.patterns import dropped, wants_of
-from pipeline.rules.registry import NOWHERE, Sheet
+from pipeline.rules.registry import NOWHERE, RuleLocation
 from pipeline.rules.rule import Advice, Kind, Name, Rule, Space, Want
 from pipeline.rules.seen import Origin
 from pipeline.rules.trace import Item
@@ -105,9 +105,14 @@ _MEANINGLESS_KEYS = {
 
 class Rules:
     def __init__(
-        self, rules: Sequence[RelabelSettings], sheet: Sheet = NOWHERE, *, legacy_names: bool, of_targets: bool = False
+        self,
+        rules: Sequence[RelabelSettings],
+        location: RuleLocation = NOWHERE,
+        *,
+        legacy_names: bool,
+        of_targets: bool = False,
     ) -> None:
-        self.ledger = sheet.ledger() if rules else None
+        self.counters = location.new_counters() if rules else None
         self._of_targets = of_targets
         self._rules = [(rule, rule.pattern(), *self._enter(index, rule)) for index, rule in enumerate(rules)]
         self._maps_labels = any(rule.action == "labelmap" for rule in rules)
@@ -133,27 +138,27 @@ class Rules:
         added names the labels that the page did not bring.
         """
         late = dict.fromkeys(added) if self._maps_labels else {}
-        ledger, hits = self.ledger, 0
-        is_traced = ledger and ledger.book.tracer
-        if ledger and ledger.seen.unmet:
-            ledger.seen.note_labels(labels, origin)
+        counters, hits = self.counters, 0
+        is_traced = counters and counters.registry.tracer
+        if counters and counters.seen.unmet:
+            counters.seen.note_labels(labels, origin)
         for rule, pattern, drop_if, entry, if_missed, if_matched in self._rules:
             before = self._item(labels) if is_traced else None
             matched = self._apply(rule, pattern, labels, late)
             hits += if_matched if matched else if_missed
             if before and entry:
-                entry.ledger.trace(entry, before, None if matched is drop_if else self._item(labels))
+                entry.counters.trace(entry, before, None if matched is drop_if else self._item(labels))
             if matched is drop_if:
                 return False, hits
         return True, hits
 
     def _enter(self, index: int, rule: RelabelSettings) -> tuple[bool | None, Rule | None, int, int]:
         drop_if = _DROPS_IF.get(rule.action)
-        if self.ledger is None:
+        if self.counters is None:
             return drop_if, None, 0, 0
         wants = [want for want in rule.wants() if not (self._of_targets and want.space is Space.SERIES)]
         kind: Kind = "relabel" if self._of_targets else "metric_relabel"
-        entry = self.ledger.add(kind, rule.text(), (index,), wants, rule.sets())
+        entry = self.counters.add(kind, rule.text(), (index,), wants, rule.sets())
         if self._of_targets and "__name__" in rule.source_labels:
             entry.flaw = Advice("a target has no __name__; move this rule to metric_relabel_configs")
         return drop_if, entry, one(entry.tried_lane), one(entry.tried_lane) + one(entry.matched_lane)

@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.benchmarks.checks import RunError
 from tests.support.process import ROOT
 
-_PATIENCE = 30
+_TIMEOUT = 30
 
 
 class Child:
@@ -33,7 +33,7 @@ class Child:
     def log(self):
         return self._log.read_text(errors="replace")
 
-    async def until(self, condition, what, patience=_PATIENCE, pause=0.05):
+    async def until(self, condition, what, patience=_TIMEOUT, pause=0.05):
         deadline = time.monotonic() + patience
         while not condition():
             if self._process.returncode is not None:
@@ -54,7 +54,7 @@ async def started(command, folder):
         with contextlib.suppress(ProcessLookupError):
             process.terminate()
         try:
-            await asyncio.wait_for(process.wait(), _PATIENCE)
+            await asyncio.wait_for(process.wait(), _TIMEOUT)
         except TimeoutError:
             process.kill()
             await process.wait()

@@ -42,7 +42,7 @@ class Path:
         self.service = Service(load([location(CONFIG)]), embedded=True, gates=DEFAULTS | {COUNT_RULES: counts})
         parts = {key[1]: one.component for key, one in self.service._unstarted.items()}
         job = parts["prometheus"]._feeds["test"].job
-        self._converter = Converter(job, make_target(job, "node:9400", {"pod": "agent"}), History(), remember=True)
+        self._converter = Converter(job, make_target(job, "node:9400", {"pod": "agent"}), History(), memoize=True)
         self._head, parts["debug"].consume = parts["filter"], self.consume
 
     async def consume(self, batch):

@@ -17,7 +17,7 @@ from tests.support.peers import Sink, eventually, free_port, http_server, labels
 from tests.support.process import collector_process
 from tests.support.rig import location, pipeline
 
-_MOST_MEBIBYTES = 150
+_MAX_MEBIBYTES = 150
 _NAMESPACES, _REPLICAS, _PODS_PER_NODE = 20, 10, 50
 _SCRAPED_ONE_IN = 250
 _WRITERS = 8
@@ -232,7 +232,7 @@ async def main(options):
     print("| Until | Since the start, s | CPU, s | Peak RSS, MiB |\n" + "|---" * 4 + "|")
     for name, (seconds, cpu, peak) in rows.items():
         print(f"| {name} | {seconds:.1f} | {cpu:.1f} | {peak:.0f} |")
-    return f"The peak is not under {_MOST_MEBIBYTES} MiB." if peak >= _MOST_MEBIBYTES else 0
+    return f"The peak is not under {_MAX_MEBIBYTES} MiB." if peak >= _MAX_MEBIBYTES else 0
 
 
 if __name__ == "__main__":

@@ -54,14 +54,14 @@ def run(data):
     """A bad page is a failed scrape, so nothing may be raised. Remembering must change nothing."""
     name, job = _CHOICES[data[0] % len(_CHOICES) if data else 0]
     pages = data[1:].split(BREAK)
-    remembered, plain = (scraped([*pages, pages[-1]], _FORMATS[name], job, remember=one) for one in (True, False))
+    remembered, plain = (scraped([*pages, pages[-1]], _FORMATS[name], job, memoize=one) for one in (True, False))
     assert remembered == plain
     for request, _ in remembered:
         ExportMetricsServiceRequest.FromString(request)
 
 
-def scraped(pages, content_type, job, *, remember):
-    converter, sent = Converter(*_job_and_target(job), History(), remember=remember), []
+def scraped(pages, content_type, job, *, memoize):
+    converter, sent = Converter(*_job_and_target(job), History(), memoize=memoize), []
     for turn, body in enumerate(pages):
         outcome = converter.convert(converter.read(body, content_type), _NOW_MS + turn * 1000, 0.01)
         sent.append((encode_batch(outcome.batch), outcome.error))

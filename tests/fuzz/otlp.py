@@ -3,7 +3,7 @@
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from pipeline.otlp.caching_decoder import Rereader
+from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.decode import decode_request
 from pipeline.otlp.encode import encode_batch
 from pipeline.otlp.json_format import message_as_json, parse_message, request_as_json
@@ -30,14 +30,14 @@ WORDS = (
 
 def run(data):
     """A request is taken, or is a DecodeError. Remembering changes nothing, and what we send we can read."""
-    is_json, bodies, rereader = bool(data and data[0] % 2), data[1:].split(BREAK), Rereader()
+    is_json, bodies, decoder = bool(data and data[0] % 2), data[1:].split(BREAK), CachingDecoder()
     for body in bodies:
         sent = _passed_on(_parsed, body, is_json)
         if not is_json:
-            assert [_passed_on(rereader.decode, body) for _ in range(3)] == [sent] * 3
+            assert [_passed_on(decoder.decode, body) for _ in range(3)] == [sent] * 3
         if sent is not None:
             assert encode_batch(_parsed(sent, False)) == sent
-            assert _parsed(request_as_json(sent), True).size == rereader.decode(sent).size
+            assert _parsed(request_as_json(sent), True).size == decoder.decode(sent).size
 
 
 def _parsed(body, is_json):

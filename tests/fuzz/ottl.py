@@ -63,7 +63,7 @@ def run(data):
         steps = [step for group in data.split(BREAK) for step in _steps(group)]
         chunk = decode_request(_request()).chunks[0]
         for step in steps:
-            chunk = chunk and runner_for(step, remember=True)(chunk, Counter())
+            chunk = chunk and runner_for(step, memoize=True)(chunk, Counter())
         ExportMetricsServiceRequest.FromString(encode_chunk(chunk) if chunk else b"")
 
 

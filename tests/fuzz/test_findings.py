@@ -9,7 +9,7 @@ from ottl_grammar.parse import parser as ottl
 from ottl_grammar.parse.syntax import OttlError
 from pipeline.errors import ConfigError
 from pipeline.otlp import wire
-from pipeline.otlp.caching_decoder import Rereader
+from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.encode import encode_batch
 from pipeline.service.config import load
 from pipeline.service.service import Service
@@ -31,9 +31,9 @@ def nested_request(lists):
 
 
 def test_no_attribute_is_taken_that_is_too_deep_for_a_peer_to_read():
-    ExportMetricsServiceRequest.FromString(encode_batch(Rereader().decode(nested_request(46))))
+    ExportMetricsServiceRequest.FromString(encode_batch(CachingDecoder().decode(nested_request(46))))
     with pytest.raises(DecodeError, match="nested too deep"):
-        Rereader().decode(nested_request(47))
+        CachingDecoder().decode(nested_request(47))
 
 
 def test_a_native_histogram_with_a_wide_gap_is_sent_in_little_memory():
@@ -41,7 +41,7 @@ def test_a_native_histogram_with_a_wide_gap_is_sent_in_little_memory():
     page = protobuf_page([f'name: "h" type: HISTOGRAM metric {{histogram {{{spans} positive_delta: [1, 0]}}}}'])
 
     with limited():
-        (sent, error), _ = exposition.scraped([page], PROTOBUF, 1, remember=True)
+        (sent, error), _ = exposition.scraped([page], PROTOBUF, 1, memoize=True)
 
     metrics = ExportMetricsServiceRequest.FromString(sent).resource_metrics[0].scope_metrics[0].metrics
     [counts] = [one.exponential_histogram.data_points[0].positive.bucket_counts for one in metrics if one.name == "h"]

@@ -6,7 +6,7 @@ import pytest
 
 from ottl_grammar.groups import Group, statement_step
 from pipeline.errors import SettingError
-from pipeline.otlp.caching_decoder import Rereader
+from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.decode import decode_request
 from pipeline.otlp.encode import encode_chunk
 from pipeline.processing.memoize import runner_for
@@ -23,8 +23,8 @@ def after(statements, **attributes):
     chunk, journal = decode_request(request_of([{"scopeMetrics": [{"metrics": [metric]}]}])).chunks[0], Counter()
     with limited():
         step = statement_step(Group(context="datapoint"), statements, "ignore")
-        sent = encode_chunk(runner_for(step, remember=True)(chunk, journal))
-    [read] = Rereader().decode(sent).chunks[0].layout.metrics()
+        sent = encode_chunk(runner_for(step, memoize=True)(chunk, journal))
+    [read] = CachingDecoder().decode(sent).chunks[0].layout.metrics()
     return read.points[0].to_dict(), {dict(problem.fields)["error"] for problem in journal}
 
 

@@ -69,7 +69,7 @@ def all_derived(request):
     return [derived(request, name) for name in ("duty_cycle", "memory_total", "memory_used")]
 
 
-async def scraped(*pages, settings=GKE, remember=True, target=None, before=None, **job):
+async def scraped(*pages, settings=GKE, memoize=True, target=None, before=None, **job):
     """The request that each page leads to, and our own metrics. None is a failed scrape."""
     waiting = list(pages)
 
@@ -83,7 +83,7 @@ async def scraped(*pages, settings=GKE, remember=True, target=None, before=None,
         targets = [{"targets": [f"127.0.0.1:{port}"], "labels": target or {}}]
         processors = {**(before or {}), "gpu": settings}
         config = pipeline(scraping(static_configs=targets, **job), sink, processors, sending_queue={"num_consumers": 1})
-        async with running(config, remember=remember) as service:
+        async with running(config, memoize=memoize) as service:
             await eventually(lambda: len(sink.requests) >= len(pages))
             return sink.requests[: len(pages)], own_metrics(service)
 
@@ -101,13 +101,13 @@ def resource_with(attributes=None, **points):
 
 
 @both_ways
-async def test_blank_readings_are_dropped_and_counted(remember):
+async def test_blank_readings_are_dropped_and_counted(memoize):
     blanks = [BLANK, BLANK - 2, 2147483632, 2147483634, 140737488355328, 140737488355330]
     real = [0, 100, 2147483631, 3e9]
     rows = [(UTIL, {"gpu": gpu}, value) for gpu, value in enumerate(["NaN", *blanks, *real])]
     body = text(*rows, ("DCGM_FI_DEV_MEMORY_TEMP", CARD, BLANK), ("queue_limit", {}, BLANK))
 
-    (request,), counts = await scraped(body, settings={}, remember=remember)
+    (request,), counts = await scraped(body, settings={}, memoize=memoize)
 
     first, *others = [point.value for point in points_of(request) if point.name == UTIL]
     assert math.isnan(first)
@@ -128,11 +128,11 @@ async def test_an_energy_counter_grows_through_the_32_bit_blanks():
 
 
 @both_ways
-async def test_blanks_may_move_between_scrapes(remember):
+async def test_blanks_may_move_between_scrapes(memoize):
     readings = [(1, BLANK), (2, BLANK), (BLANK, 3), (4, 5)]
     pages = [text((UTIL, {"gpu": 0}, first), (UTIL, {"gpu": 1}, second)) for first, second in readings]
 
-    requests, _ = await scraped(*pages, settings={}, remember=remember)
+    requests, _ = await scraped(*pages, settings={}, memoize=memoize)
 
     seen = [{p.labels["gpu"]: p.value for p in points_of(request) if p.name == UTIL} for request in requests]
     assert seen == [{"0": 1}, {"0": 2}, {"1": 3}, {"0": 4, "1": 5}]
@@ -167,10 +167,10 @@ async def test_a_steady_page_keeps_its_layout_and_is_never_thawed(settings, temp
 
 
 @both_ways
-async def test_gkes_metrics_have_their_units_integers_and_labels(remember):
+async def test_gkes_metrics_have_their_units_integers_and_labels(memoize):
     pages = [text(*card(CARD | LLAMA, util=util)) for util in (40, 66.6)]
 
-    (request, later), _ = await scraped(*pages, remember=remember)
+    (request, later), _ = await scraped(*pages, memoize=memoize)
 
     assert all_derived(request) == [[(IDLE | LLAMA, value)] for value in (40, 15360 * MIB, 1000 * MIB)]
     assert derived(later, "duty_cycle") == [(IDLE | LLAMA, 67)]
@@ -273,10 +273,10 @@ async def test_a_pods_part_does_not_stand_in_for_a_blank_reading_of_the_whole_ca
 
 @both_ways
 @pytest.mark.parametrize("unusable", [BLANK, 2147483634, "NaN", "+Inf", -1e6, 1e18])
-async def test_an_unusable_operand_costs_only_the_points_that_need_it(unusable, remember):
+async def test_an_unusable_operand_costs_only_the_points_that_need_it(unusable, memoize):
     pages = [text(*card(CARD, **{field: unusable})) for field in ("used", "free", "reserved")]
 
-    requests, counts = await scraped(*pages, text(*card(CARD)), remember=remember)
+    requests, counts = await scraped(*pages, text(*card(CARD)), memoize=memoize)
 
     assert [[len(points) for points in all_derived(request)] for request in requests] == [
         [1, 0, 0],
@@ -288,10 +288,10 @@ async def test_an_unusable_operand_costs_only_the_points_that_need_it(unusable, 
 
 
 @both_ways
-async def test_a_derived_series_ends_with_its_pod_or_its_exporter(remember):
+async def test_a_derived_series_ends_with_its_pod_or_its_exporter(memoize):
     pages = [text(*card(CARD)), text(*card(CARD | LLAMA)), text(*card(CARD | EMBED)), None]
 
-    requests, _ = await scraped(*pages, remember=remember, target=EXPORTER)
+    requests, _ = await scraped(*pages, memoize=memoize, target=EXPORTER)
 
     for name, value in {"duty_cycle": 40, "memory_total": 15360 * MIB, "memory_used": 1000 * MIB}.items():
         assert [derived(request, name) for request in requests] == [
@@ -303,10 +303,10 @@ async def test_a_derived_series_ends_with_its_pod_or_its_exporter(remember):
 
 
 @both_ways
-async def test_a_series_goes_on_when_only_a_label_that_gke_lacks_has_changed(remember):
+async def test_a_series_goes_on_when_only_a_label_that_gke_lacks_has_changed(memoize):
     pages = [text(*card(CARD | {"hpc_job": first}), *card(CARD | {"hpc_job": first + 1})) for first in (1, 3)]
 
-    requests, _ = await scraped(*pages, remember=remember)
+    requests, _ = await scraped(*pages, memoize=memoize)
 
     assert STALE in [point.value for point in points_of(requests[1]) if point.name == UTIL]
     for request in requests:

@@ -87,12 +87,12 @@ class Rig:
 
 
 @contextlib.asynccontextmanager
-async def enriching(namespace, remember=True, **settings):
+async def enriching(namespace, memoize=True, **settings):
     port, clock = free_port(), ManualClock()
     settings = {"extract": UID, "pod_association": [BY_ADDRESS, BY_LABELS], **settings}
     async with Sink() as sink:
         config = pipeline(receiving(port), sink, processor(namespace, **settings), sending_queue={"enabled": False})
-        async with running(config, clock=clock, remember=remember) as service:
+        async with running(config, clock=clock, memoize=memoize) as service:
             yield Rig(service, config, port, sink, clock)
 
 
@@ -137,9 +137,9 @@ async def test_the_scaler_sums_gpus_by_the_workload_that_owns_them(cluster, name
 
 
 @both_ways
-async def test_a_deleted_pod_is_known_for_the_grace_and_its_markers_for_longer(cluster, namespace, remember):
+async def test_a_deleted_pod_is_known_for_the_grace_and_its_markers_for_longer(cluster, namespace, memoize):
     pod, address = cluster.pod(namespace, "a", "10.0.0.1"), {"k8s.pod.ip": "10.0.0.1"}
-    async with enriching(namespace, remember) as rig:
+    async with enriching(namespace, memoize) as rig:
         cluster.delete(pod)
         await rig.catch_up(cluster, namespace)
         await rig.clock.advance(119)
@@ -152,9 +152,9 @@ async def test_a_deleted_pod_is_known_for_the_grace_and_its_markers_for_longer(c
 
 
 @both_ways
-async def test_a_pod_that_takes_anothers_name_ends_that_ones_series(cluster, namespace, remember):
+async def test_a_pod_that_takes_anothers_name_ends_that_ones_series(cluster, namespace, memoize):
     old = cluster.pod(namespace, "set-0")
-    async with enriching(namespace, remember) as rig:
+    async with enriching(namespace, memoize) as rig:
         for _ in range(2):
             assert await rig.uids(gpu(old, "0"), gpu(old, "1")) == [(uid(old), False)] * 2
         cluster.delete(old)
@@ -175,14 +175,14 @@ async def test_an_address_is_that_of_the_pod_that_runs_on_it(cluster, namespace)
         assert await rig.uids(**address) == [(uid(done), False)]
         cluster.set_status(done, {"phase": "Succeeded"})
         # Its node's clock is behind.
-        heir = cluster.run_pod(cluster.pod(namespace, "heir"), "10.0.0.1", startTime="2025-01-01T00:00:00Z")
+        successor = cluster.run_pod(cluster.pod(namespace, "heir"), "10.0.0.1", startTime="2025-01-01T00:00:00Z")
         await rig.catch_up(cluster, namespace)
-        assert await rig.uids({"flags": 1}, {"asDouble": 0}, **address) == [(uid(done), True), (uid(heir), False)]
+        assert await rig.uids({"flags": 1}, {"asDouble": 0}, **address) == [(uid(done), True), (uid(successor), False)]
 
         cluster.delete(done)
         await rig.catch_up(cluster, namespace)
         await rig.clock.advance(121)
-        assert await rig.uids(**address) == [(uid(heir), False)]
+        assert await rig.uids(**address) == [(uid(successor), False)]
 
 
 async def test_a_deleted_pods_address_does_not_go_back_to_a_job_that_had_it_before(cluster, namespace):

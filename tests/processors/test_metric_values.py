@@ -69,7 +69,7 @@ async def test_each_resource_has_its_own_start_time():
 
 
 @pytest.mark.parametrize("remember", [True, False], ids=["remembering", "plain"])
-async def test_a_group_gets_its_operations_and_leaves_the_other_points(remember):
+async def test_a_group_gets_its_operations_and_leaves_the_other_points(memoize):
     transform = {
         "include": "load",
         "experimental_match_labels": {"pod": "a"},
@@ -79,7 +79,7 @@ async def test_a_group_gets_its_operations_and_leaves_the_other_points(remember)
     }
     requests = ([resource(gauge("load", point(value, pod="a"), point(value, pod="b")))] for value in (1.0, 2.0))
 
-    result = await processed({"metrics_transform": {"transforms": [transform]}}, *requests, remember=remember)
+    result = await processed({"metrics_transform": {"transforms": [transform]}}, *requests, memoize=memoize)
 
     assert result.series("load") == [("b", 1), ("a", 10), ("b", 2), ("a", 20)]
     assert [labels(one.resource) for one in result.sink.resources] == [{}, {"team": "x"}] * 2

@@ -425,9 +425,9 @@ def test_print_config_hides_the_values_of_options(mode, shown, folder, capsys):
 
 
 async def test_a_server_may_use_a_function_that_is_named_locally(monkeypatch):
-    blueprint = await load_with_a_server([f"yaml:{YAML % '${env:NAME}'}", "URL/pipeline"], monkeypatch)
+    collector_config = await load_with_a_server([f"yaml:{YAML % '${env:NAME}'}", "URL/pipeline"], monkeypatch)
 
-    settings = blueprint.definitions["processors"]["python"].settings
+    settings = collector_config.definitions["processors"]["python"].settings
     assert (settings.function, settings.options) == ("my_rules:scale", {"factor": 2})
 
 

@@ -202,14 +202,14 @@ def random_processors(rng):
     return dict(rng.sample(list(processors.items()), 3))
 
 
-async def observe(seed, *, remember):
+async def observe(seed, *, memoize):
     rng = random.Random(seed)
 
     def record(**own):
         attributes = rng.choice([{}, {"http.method": "GET"}, *({"n": n} for n in (1, 1.0, True, "1", 4))])
         return {"attributes": attributes, "flags": rng.randrange(2), **own}
 
-    async with collector(random_processors(rng), remember=remember) as (send, sink, service):
+    async with collector(random_processors(rng), memoize=memoize) as (send, sink, service):
         for _ in range(4):
             logs = [record(body=rng.choice(["a", {"m": {"n": 1}}])) for _ in range(12)]
             spans = [
@@ -224,16 +224,16 @@ async def observe(seed, *, remember):
 
 
 @pytest.mark.parametrize("seed", range(20))
-async def test_output_and_counts_are_the_same_with_and_without_remembering(seed):
-    remembered = await observe(seed, remember=True)
+async def test_output_and_counts_are_the_same_with_and_without_memoizing(seed):
+    remembered = await observe(seed, memoize=True)
 
     assert remembered[0]
-    assert remembered == await observe(seed, remember=False)
+    assert remembered == await observe(seed, memoize=False)
 
 
 async def test_what_is_remembered_dies_with_its_batch(monkeypatch):
     # The decoder keeps sets up to a bound, which these few would not reach.
-    monkeypatch.setattr("pipeline.otlp.attribute_cache._MOST_BYTES", 20_000)
+    monkeypatch.setattr("pipeline.otlp.attribute_cache._MAX_BYTES", 20_000)
     statements = ['set(log.attributes["r"], resource.attributes["run"])', 'delete_key(log.attributes, "never")']
     processors = {"transform": {"log_statements": [{"statements": [one]} for one in statements]}}
     counts = []

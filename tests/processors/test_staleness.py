@@ -165,11 +165,11 @@ async def test_a_marker_is_no_start_time():
     "condition",
     ["value_double == 0", "value_double < 5", "value_double != 80", "not (value_double > 5)", "value_double * 2 < 1"],
 )
-async def test_a_filter_on_values_lets_markers_through(condition, remember):
+async def test_a_filter_on_values_lets_markers_through(condition, memoize):
     numbers = [0.0, STALE, 80.0, {"flags": 1, "asDouble": 0}, 0.0]
     requests = ([resource(gauge("load", point(number)))] for number in numbers)
 
-    result = await processed({"filter": {"metrics": {"datapoint": [condition]}}}, *requests, remember=remember)
+    result = await processed({"filter": {"metrics": {"datapoint": [condition]}}}, *requests, memoize=memoize)
 
     assert result.series("load") == [(STALE,), (80,), (STALE,)]
 
@@ -237,12 +237,12 @@ async def test_a_member_that_fell_silent_does_not_keep_a_merged_series_from_endi
 
 @pytest.mark.parametrize("remember", [True, False], ids=["remembering", "plain"])
 @pytest.mark.parametrize("condition", ["value_double > 80", "value_double * 2 > 160"])
-async def test_a_marker_ends_each_series_that_its_values_were_labelled_as(condition, remember):
+async def test_a_marker_ends_each_series_that_its_values_were_labelled_as(condition, memoize):
     processors = statements(f'set(attributes["level"], "high") where {condition}', context="datapoint")
     scrapes = [(90.0, 50.0), (90.0, 90.0), (STALE, STALE), (90.0, 90.0), (STALE, 90.0)]
     requests = ([load(time, a=a, b=b)] for time, (a, b) in enumerate(scrapes, 1))
 
-    result = await processed(processors, *requests, remember=remember)
+    result = await processed(processors, *requests, memoize=memoize)
 
     assert [found[1:] for found in result.series("load") if found[0] == "a"] == [
         *[("high", 90), ("high", 90), ("high", STALE)],

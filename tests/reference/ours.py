@@ -8,9 +8,9 @@ from tests.support.rig import running
 
 
 @contextlib.asynccontextmanager
-async def launch_ours(config_paths, env, gates=(), remember=True):
+async def launch_ours(config_paths, env, gates=(), memoize=True):
     try:
-        async with running(*config_paths, env=env, gates=gates, remember=remember):
+        async with running(*config_paths, env=env, gates=gates, memoize=memoize):
             yield
     except (ConfigError, StartError) as error:
         raise RefusedError(str(error).splitlines()[0]) from error

@@ -15,11 +15,11 @@ recordings = cache(load_recordings)
 
 @pytest.mark.parametrize("remember", [True, False], ids=["remembering", "plain"])
 @pytest.mark.parametrize("case", load_cases(), ids=str)
-async def test_we_do_as_the_reference_did(case, remember):
+async def test_we_do_as_the_reference_did(case, memoize):
     recorded = dict(recordings(case.topic).get(case.name, {}))
     assert recorded.pop("digest", None) == case.digest, "the case is new or changed: run `make record`"
 
-    ours = await run_case(case.spec, partial(launch_ours, remember=remember))
+    ours = await run_case(case.spec, partial(launch_ours, memoize=memoize))
 
     if case.spec.keys() & {"we_accept", "we_differ"}:
         assert "refused" not in ours

@@ -18,7 +18,7 @@ from tests.support.rig import location, receiving
 
 _POINTS, _REQUESTS_PER_SECOND = 200, 5
 _QUEUES = {"otlp_grpc/memory": {}, "otlp_grpc/disk": {"storage": "file_storage"}}
-_MOST_GROWTH_WHEN_FULL = 5  # MiB.
+_MAX_GROWTH_WHEN_FULL = 5  # MiB.
 
 
 class Backend(Tally):
@@ -101,7 +101,7 @@ async def outage(seconds):
     for name, backend in backends.items():
         assert final[name]["accepted"] == final[name]["delivered"] == len(backend.arrived), final
         assert all(point in backend.arrived for point in range(capacity * _POINTS)), "what fitted has not all arrived"
-    assert max(memory[capacity:]) - memory[capacity] < _MOST_GROWTH_WHEN_FULL + memory[capacity] / 10
+    assert max(memory[capacity:]) - memory[capacity] < _MAX_GROWTH_WHEN_FULL + memory[capacity] / 10
     return {
         "points offered": next(requests) * _POINTS,
         **{

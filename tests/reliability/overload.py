@@ -24,8 +24,8 @@ POD = "llama-3-70b-instruct-7c9d8f6b54-x2x7q"
 LIMIT_MIB = 256
 FACTOR = 10
 SENDERS = 16  # gRPC connections. HTTP opens one for each request in progress.
-SENDER_PATIENCE = 10  # As the SDKs have it.
-PROBE_PATIENCE = 5
+SENDER_TIMEOUT = 10  # As the SDKs have it.
+PROBE_TIMEOUT = 5
 SLOWEST_PROBE = 0.5
 RETRYABLE = {"UNAVAILABLE", "CANCELLED", "503"}
 TIMED_OUT = {"DEADLINE_EXCEEDED", "no answer"}
@@ -126,7 +126,7 @@ async def grpc_sender(port, body):
 
     async def send():
         try:
-            await next(exports)(body, timeout=SENDER_PATIENCE)
+            await next(exports)(body, timeout=SENDER_TIMEOUT)
         except grpc.aio.AioRpcError as error:
             return error.code().name
         return "OK"
@@ -139,7 +139,7 @@ async def grpc_sender(port, body):
 @contextlib.asynccontextmanager
 async def http_sender(port, body):
     url, headers = f"http://127.0.0.1:{port}/v1/metrics", {"Content-Type": "application/x-protobuf"}
-    timeout = aiohttp.ClientTimeout(SENDER_PATIENCE)
+    timeout = aiohttp.ClientTimeout(SENDER_TIMEOUT)
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), timeout=timeout) as session:
 
         async def send():
@@ -182,7 +182,7 @@ def probe(port, stop):
     probes = []
     while not stop.wait(0.1):
         started = time.monotonic()
-        with contextlib.closing(HTTPConnection("127.0.0.1", port, timeout=PROBE_PATIENCE)) as connection:
+        with contextlib.closing(HTTPConnection("127.0.0.1", port, timeout=PROBE_TIMEOUT)) as connection:
             try:
                 connection.request("GET", "/")
                 is_well = connection.getresponse().status == 200

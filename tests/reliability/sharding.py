@@ -20,7 +20,7 @@ from tests.support.rig import pipeline
 
 _METRIC, _GPUS = "DCGM_FI_DEV_MEM_COPY_UTIL", 2
 _NAMES = ["collector-0", "collector-1", "collector-2"]
-_PATIENCE = 120
+_TIMEOUT = 120
 
 
 class Nodes:
@@ -49,7 +49,7 @@ class Nodes:
         """Who scrapes each target, over two scrapes of every one."""
         self.scrapers.clear()
         await eventually(
-            lambda: sum(len(names) >= 2 for names in self.scrapers.values()) == self.size, "two rounds", _PATIENCE
+            lambda: sum(len(names) >= 2 for names in self.scrapers.values()) == self.size, "two rounds", _TIMEOUT
         )
         return [set(self.scrapers[node]) for node in range(self.size)]
 
@@ -158,14 +158,14 @@ async def sharding(by, targets, interval):
         started = time.monotonic()
         await shards.come_to(names)
         nodes.load += 1
-        await eventually(is_right, f"the right sum {stage}", _PATIENCE)
+        await eventually(is_right, f"the right sum {stage}", _TIMEOUT)
         figures[f"seconds to the right sum {stage}"] = round(time.monotonic() - started, 1)
 
         async def has_one_owner_each():
             owners = await nodes.owners()
             return all(len(one) == 1 for one in owners) and set.union(*owners) == set(names) and owners
 
-        owners = await eventually(has_one_owner_each, f"one collector for each target {stage}", _PATIENCE)
+        owners = await eventually(has_one_owner_each, f"one collector for each target {stage}", _TIMEOUT)
         figures[f"targets of each {stage}"] = [owners.count({name}) for name in names]
 
     async with contextlib.AsyncExitStack() as stack:
@@ -184,7 +184,7 @@ async def sharding(by, targets, interval):
         await settle(_NAMES, "after the return")
         if by == "allocator":  # A reload sends no markers for the targets that it takes away.
             moved = _GPUS * figures["targets of each after the return"][-1]
-            await eventually(lambda: relay.markers >= moved, "the former owners' markers", _PATIENCE)
+            await eventually(lambda: relay.markers >= moved, "the former owners' markers", _TIMEOUT)
         figures["late markers"] = relay.markers
         await relay.release()
         assert await is_right(), f"late markers took the sum to {sums[-1]}, of {nodes.total()}"

@@ -23,7 +23,7 @@ from tests.support.rig import location
 _TARGETS, _GPUS, _LOAD = 10, 8, 50
 _POD_CHURN = 0.02  # For each GPU, at each scrape.
 _LOOKS = 120
-_MOST_GROWTH = {"RSS, MiB": 1.05, "file descriptors": 1.2, "tasks": 1.2}
+_MAX_GROWTH = {"RSS, MiB": 1.05, "file descriptors": 1.2, "tasks": 1.2}
 
 
 def configure(allocator, sink, folder, ports, seconds):
@@ -99,7 +99,7 @@ async def soak(seconds):
 
     # The first quarter is warm-up.
     figures = {f"{name} that came": number for name, number in churn.items()}
-    for (name, most), column in zip(_MOST_GROWTH.items(), zip(*looks, strict=True), strict=True):
+    for (name, most), column in zip(_MAX_GROWTH.items(), zip(*looks, strict=True), strict=True):
         quarters = [statistics.median(column[count * n // 4 : count * (n + 1) // 4]) for n in range(4)]
         figures[f"{name}, median of each quarter"] = [round(one, 1) for one in quarters]
         assert quarters[3] <= quarters[1] * most + (0 if seconds > 60 else 15), figures

@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
-from pipeline.service.config import Blueprint, load
-from pipeline.simulation import Rehearsal
+from pipeline.service.config import CollectorConfig, load
+from pipeline.simulation import Simulation
 from pipeline.simulation.pages import Down, Page
 from tests.simulation.collectors import Report, first_turn
 from tests.simulation.labels import JOB, row_labels, target_labels
@@ -16,9 +16,9 @@ from tests.simulation.world import COUNTER, SERVICE, Answer, History, Span, Targ
 def play(history: History, scaler: Span, reports: list[Report]) -> list[Answer]:
     """One run of the scaler. In process the real scraper makes its own reports, at the times that `reports` have."""
     setup, answers = history.setup, []
-    blueprint = _blueprint(setup.in_process, setup.keeps_up, setup.labels == "svc", setup.max_series)
-    with Rehearsal(blueprint) as rehearsal:
-        ask = rehearsal.scaler().ask
+    collector_config = _collector_config(setup.in_process, setup.keeps_up, setup.labels == "svc", setup.max_series)
+    with Simulation(collector_config) as simulation:
+        ask = simulation.scaler().ask
 
         def poll(at: float) -> None:
             for query in history.queries:
@@ -28,37 +28,37 @@ def play(history: History, scaler: Span, reports: list[Report]) -> list[Answer]:
 
         steps = [(at, partial(poll, at)) for at in history.polls if scaler.start < at < scaler.end]
         if setup.in_process:
-            steps += _discovery(history, scaler, rehearsal)
+            steps += _discovery(history, scaler, simulation)
         else:
-            rehearsal._timeline.spawn(_send(history, scaler, reports, rehearsal))
+            simulation._timeline.spawn(_send(history, scaler, reports, simulation))
         for at, step in sorted(steps, key=lambda step: step[0]):
             if at < scaler.end:
-                rehearsal.advance(at - scaler.start - rehearsal.clock.monotonic())
+                simulation.advance(at - scaler.start - simulation.clock.monotonic())
                 step()
         # The collector outlives its own bugs, and only logs them.
-        if faults := [line for line in rehearsal.log if line.message.startswith("Internal error")]:
+        if faults := [line for line in simulation.log if line.message.startswith("Internal error")]:
             raise RuntimeError(f"seed {history.seed}: {faults[0].fields}")
     return answers
 
 
-async def _send(history: History, scaler: Span, reports: list[Report], rehearsal: Rehearsal) -> None:
-    clock, receiver = rehearsal.clock, rehearsal.service.receivers["otlp"]
+async def _send(history: History, scaler: Span, reports: list[Report], simulation: Simulation) -> None:
+    clock, receiver = simulation.clock, simulation.service.receivers["otlp"]
     encoder = Encoder(history.setup, clock.time_ns() - round(scaler.start * 1000) * 10**6)
     for report in reports:
         await clock.sleep(report.arrived - scaler.start - clock.monotonic())
         await receiver.downstream.consume(encoder.batch(report))
 
 
-def _discovery(history: History, scaler: Span, rehearsal: Rehearsal) -> Iterator[tuple[float, Callable[[], None]]]:
-    job = rehearsal.job(JOB)
+def _discovery(history: History, scaler: Span, simulation: Simulation) -> Iterator[tuple[float, Callable[[], None]]]:
+    job = simulation.job(JOB)
     for assignment in history.assignments:
         if (target := assignment.target).end < scaler.start:
             continue
         labels = target_labels(history.setup, target) | {"__scrape_interval__": f"{target.interval}s"}
-        scraped = rehearsal.target(job, labels, target.address)
+        scraped = simulation.target(job, labels, target.address)
 
         async def get(*request, target=target, scraped=scraped, respond=scraped.get):
-            scraped.answer = _page(history, target, scaler.start + rehearsal.clock.monotonic())
+            scraped.answer = _page(history, target, scaler.start + simulation.clock.monotonic())
             return await respond(*request)
 
         scraped.get = get
@@ -82,7 +82,9 @@ def _page(history: History, target: Target, at: float) -> Page | Down:
 
 
 @cache
-def _blueprint(in_process: bool, keeps_up: bool, keeps_only_svc: bool, max_series: int | None) -> Blueprint:
+def _collector_config(
+    in_process: bool, keeps_up: bool, keeps_only_svc: bool, max_series: int | None
+) -> CollectorConfig:
     receivers, processors = {"otlp": {"protocols": {"grpc": {"endpoint": "localhost:4317"}}}}, {}
     if in_process:
         job = {"job_name": JOB, "scrape_timeout": "1s", "static_configs": [{"targets": ["unused:80"]}]}

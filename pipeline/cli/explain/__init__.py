@@ -15,7 +15,7 @@ from pipeline.cli.explain.text import Look, render
 from pipeline.cli.options import add_config_arguments, read_config, read_gates
 from pipeline.cli.output import write
 from pipeline.errors import ConfigError, PipelineError
-from pipeline.service.config import Blueprint
+from pipeline.service.config import CollectorConfig
 
 _NARROWEST, _WIDEST = 60, 110
 
@@ -34,11 +34,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> int:
     question = Question(dict(map(_label, options.label)), options.job, options.pipeline, options.metric, options.query)
-    blueprint = _read_config(options)
-    gates = read_gates(options, blueprint)
+    collector_config = _read_config(options)
+    gates = read_gates(options, collector_config)
     gc.disable()  # It would walk each point many times over.
     try:
-        report = explain(blueprint, gates, Source(options.input), question)
+        report = explain(collector_config, gates, Source(options.input), question)
     finally:
         gc.enable()
     if options.format == "json":
@@ -51,7 +51,7 @@ def main(options: Namespace) -> int:
     return int(any(finding.kind == "error" for finding in report.findings))
 
 
-def _read_config(options: Namespace) -> Blueprint:
+def _read_config(options: Namespace) -> CollectorConfig:
     try:
         return read_config(options)
     except ConfigError as error:

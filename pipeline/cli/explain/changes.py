@@ -7,7 +7,7 @@ from pipeline.cli.explain.report import Change, Edit, Example, Item
 from pipeline.rules.similarity import PARTS
 
 DROPS, MAKES = "drops", "makes"
-_MOST_FIELDS_NAMED = 4
+_MAX_FIELDS_NAMED = 4
 _EXAMPLES_IN_FOCUS = 20
 
 # Points have no identity through a processor. Each key pairs what the ones before it have left.
@@ -39,7 +39,7 @@ def _effect(edits: Sequence[Edit]) -> str:
     for field, before, after in edits:
         verb = "adds" if before is None else "removes" if after is None else "changes"
         fields[verb].append(f"an empty {field}" if before is None and not after else field)
-    return ", ".join(f"{verb} {listed(names, _MOST_FIELDS_NAMED)}" for verb, names in fields.items() if names) + " on"
+    return ", ".join(f"{verb} {listed(names, _MAX_FIELDS_NAMED)}" for verb, names in fields.items() if names) + " on"
 
 
 class Focus:

@@ -12,9 +12,9 @@ from pipeline.cli.explain.scrape import Scrape
 from pipeline.cli.explain.tracing import text_of
 from pipeline.rules.rule import Advice, Rule, Space
 from pipeline.rules.seen import EXPORTED
-from pipeline.simulation import Rehearsal
+from pipeline.simulation import Simulation
 from pipeline.simulation.service import LogLine
-from pipeline.simulation.targets import RehearsedJob
+from pipeline.simulation.targets import SimulatedJob
 
 _LABELS = (Space.POINT, Space.LABEL)
 _IN_A_QUERY = re.compile(r"[{,]\s*([\w.]+)\s*[=!]")
@@ -30,9 +30,14 @@ def labels_in(rules: Iterable[Rule]) -> list[str]:
 
 class Findings:
     def __init__(
-        self, rehearsal: Rehearsal, scrape: Scrape | None, rules: Sequence[Rule], queries: Iterable[str], labelled: bool
+        self,
+        simulation: Simulation,
+        scrape: Scrape | None,
+        rules: Sequence[Rule],
+        queries: Iterable[str],
+        labelled: bool,
     ) -> None:
-        self._rehearsal, self._scrape, self._rules, self._labelled = rehearsal, scrape, rules, labelled
+        self._simulation, self._scrape, self._rules, self._labelled = simulation, scrape, rules, labelled
         self._read = labels_in(rules) + [name for query in queries for name in _IN_A_QUERY.findall(query)]
         self._present: Collection[str] = scrape.target.labels if scrape and scrape.target else ()
         self._missing = missing_labels(scrape.job, scrape.unknowns, self._present, self._read) if scrape else []
@@ -49,7 +54,7 @@ class Findings:
             yield replace(one, place=named.place, rule=text_of(named)) if named else one
         if any(finding.kind == "error" for finding in logged):
             return  # The rules have seen only part of the input.
-        self._rehearsal.service.rules.judge()
+        self._simulation.service.rules.judge()
         for rule in self._rules:
             if rule.warning and (finding := self._about(rule, rule.warning)):
                 yield finding
@@ -69,7 +74,7 @@ class Findings:
         scrape, wrong = self._scrape, advice.wrong
         spaces = {want.space for want in rule.wants if want.text == wrong}
         message = advice.message[0].upper() + advice.message[1:] + ("" if advice.message.endswith("?") else ".")
-        if Space.RESOURCE in spaces and self._rehearsal.notes:
+        if Space.RESOURCE in spaces and self._simulation.notes:
             return None  # A processor that cannot work here may add it.
         reads_discovery = rule.kind == "relabel" or (Space.RESOURCE in spaces and wrong.startswith("k8s."))
         if scrape and scrape.job.discovery and wrong and reads_discovery:
@@ -91,14 +96,14 @@ class Findings:
         if not self._scrape:
             return ""
         own = self._scrape.job
-        jobs = [job for job in all_jobs(self._rehearsal) if only_job in (None, job.name) and may_give(job, label)]
+        jobs = [job for job in all_jobs(self._simulation) if only_job in (None, job.name) and may_give(job, label)]
         # What the job gives to this very target is known.
         is_alone = len(own.static_targets) < 2 or label.removeprefix(EXPORTED) in self._present
         jobs = [job for job in jobs if not (is_alone and _is_same(job, own))]
         return ", ".join("the target allocator" if job.is_allocated else f"the job {job.name}" for job in jobs)
 
 
-def _is_same(job: RehearsedJob, other: RehearsedJob) -> bool:
+def _is_same(job: SimulatedJob, other: SimulatedJob) -> bool:
     return job.job is other.job or (job.is_allocated and other.is_allocated)
 
 

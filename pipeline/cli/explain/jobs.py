@@ -5,25 +5,25 @@ from collections.abc import Collection, Sequence
 
 from pipeline.cli.explain.source import Source
 from pipeline.errors import PipelineError
-from pipeline.simulation import Rehearsal
-from pipeline.simulation.targets import RehearsedJob
+from pipeline.simulation import Simulation
+from pipeline.simulation.targets import SimulatedJob
 
 _FIRST_WORD = re.compile(rb"^[a-zA-Z]+", re.MULTILINE)
 _OWN_PORT = ":8888"
 
 
-def all_jobs(rehearsal: Rehearsal) -> list[RehearsedJob]:
+def all_jobs(simulation: Simulation) -> list[SimulatedJob]:
     """The config's own, and one that stands for those of each target allocator."""
-    return [*rehearsal.jobs, *(rehearsal.job("allocated", receiver) for receiver in rehearsal.allocated_receivers)]
+    return [*simulation.jobs, *(simulation.job("allocated", receiver) for receiver in simulation.allocated_receivers)]
 
 
-def choose_job(rehearsal: Rehearsal, source: Source, name: str | None, receivers: Collection[str]) -> RehearsedJob:
-    jobs = [job for job in all_jobs(rehearsal) if job.receiver in receivers]
+def choose_job(simulation: Simulation, source: Source, name: str | None, receivers: Collection[str]) -> SimulatedJob:
+    jobs = [job for job in all_jobs(simulation) if job.receiver in receivers]
     if not jobs:
         raise PipelineError("a page needs a pipeline with a prometheus receiver; any other takes OTLP JSON as --input")
     if name:
         homes = [job for job in jobs if job.name == name] or [job for job in jobs if job.is_allocated] or jobs
-        return rehearsal.job(name, homes[0].receiver)
+        return simulation.job(name, homes[0].receiver)
     if len(likely := _likely(jobs, source)) == 1:
         return likely[0]
     names = [job.name for job in jobs if not job.is_allocated]
@@ -31,7 +31,7 @@ def choose_job(rehearsal: Rehearsal, source: Source, name: str | None, receivers
     raise PipelineError(f"which job scrapes {source.name}? Choose with --job: {', '.join(names)}")
 
 
-def _likely(jobs: Sequence[RehearsedJob], source: Source) -> Sequence[RehearsedJob]:
+def _likely(jobs: Sequence[SimulatedJob], source: Source) -> Sequence[SimulatedJob]:
     if scraping := [job for job in jobs if source.address in job.static_targets]:
         return scraping
     words = {word.decode().lower() for word in _FIRST_WORD.findall(source.page.body)} if source.page else set()
@@ -41,5 +41,5 @@ def _likely(jobs: Sequence[RehearsedJob], source: Source) -> Sequence[RehearsedJ
     return [job for job in jobs if words.intersection(re.findall("[a-z]+", job.name.lower()))] or jobs
 
 
-def _scrapes_the_collector(job: RehearsedJob) -> bool:
+def _scrapes_the_collector(job: SimulatedJob) -> bool:
     return bool(job.static_targets) and all(address.endswith(_OWN_PORT) for address in job.static_targets)

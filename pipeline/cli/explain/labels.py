@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pipeline.cli.explain.changes import listed
 from pipeline.cli.explain.report import Finding
 from pipeline.rules.seen import EXPORTED
-from pipeline.simulation.targets import RehearsedJob
+from pipeline.simulation.targets import SimulatedJob
 
 # What the Prometheus Operator's monitors attach: those that pages have too, and the rest.
 _OF_MONITORS, _ALSO_OF_MONITORS = ("namespace", "pod", "container"), ("service", "endpoint")
@@ -21,7 +21,7 @@ class Unknowns(NamedTuple):
     is_open: bool  # Whether a target may have any other label too.
 
 
-def unknowns_of(job: RehearsedJob, given: Mapping[str, str]) -> Unknowns:
+def unknowns_of(job: SimulatedJob, given: Mapping[str, str]) -> Unknowns:
     if not job.discovery:
         return Unknowns([], [], is_open=False)
     skipped, expected = [], list(_OF_MONITORS) if job.is_allocated else []
@@ -42,7 +42,7 @@ def unknowns_of(job: RehearsedJob, given: Mapping[str, str]) -> Unknowns:
     return Unknowns(skipped, list(dict.fromkeys(public)), is_open)
 
 
-def missing_labels(job: RehearsedJob, unknowns: Unknowns, present: Collection[str], read: Iterable[str]) -> list[str]:
+def missing_labels(job: SimulatedJob, unknowns: Unknowns, present: Collection[str], read: Iterable[str]) -> list[str]:
     """read are the labels that rules and queries ask for."""
     missing = list(unknowns.expected)
     for name in read if unknowns.is_open else ():
@@ -53,7 +53,7 @@ def missing_labels(job: RehearsedJob, unknowns: Unknowns, present: Collection[st
     return [name for name in dict.fromkeys(missing) if name not in present]
 
 
-def may_give(job: RehearsedJob, label: str) -> bool:
+def may_give(job: SimulatedJob, label: str) -> bool:
     """Whether a series of one of the job's targets may get this label from its target, in production."""
     if label.startswith(EXPORTED) and job.job.settings.honor_labels:
         return False
@@ -63,7 +63,7 @@ def may_give(job: RehearsedJob, label: str) -> bool:
     return is_written or name in unknowns.expected or (unknowns.is_open and name != label)
 
 
-def request_for(job: RehearsedJob, missing: list[str], read: Collection[str]) -> Finding:
+def request_for(job: SimulatedJob, missing: list[str], read: Collection[str]) -> Finding:
     origin = "the target allocator" if job.is_allocated else listed(job.discovery, 4)
     if not missing:
         message = f"In production this target gets its labels from {origin}, and none were given. Add any that it has:"

@@ -9,8 +9,8 @@ from pipeline.cli.explain.report import Item, Stage
 from pipeline.cli.explain.tracing import Tracing
 from pipeline.component import Consumer
 from pipeline.data.batch import Batch
-from pipeline.service.config import Blueprint
-from pipeline.simulation import Rehearsal
+from pipeline.service.config import CollectorConfig
+from pipeline.simulation import Simulation
 
 _COMPARING = {"processors.cumulative_to_delta", "processors.metric_start_time"}
 
@@ -28,11 +28,15 @@ class _Tap:
 class Pipelines:
     """Make it before anything is sent."""
 
-    def __init__(self, blueprint: Blueprint, rehearsal: Rehearsal) -> None:
-        self._blueprint, self._rehearsal, self.routes = blueprint, rehearsal, blueprint.service.pipelines
+    def __init__(self, collector_config: CollectorConfig, simulation: Simulation) -> None:
+        self._collector_config, self._simulation, self.routes = (
+            collector_config,
+            simulation,
+            collector_config.service.pipelines,
+        )
         self._taps: dict[str, _Tap] = {}
         self._points: dict[Batch, list[Item]] = {}
-        for name, receiver in rehearsal.service.receivers.items():
+        for name, receiver in simulation.service.receivers.items():
             receiver.downstream = self._taps[name] = _Tap(receiver.downstream)
 
     def receivers_of(self, pipeline: str) -> list[str]:
@@ -47,10 +51,10 @@ class Pipelines:
         return self._items(self._taps[receiver].batches)
 
     def place_of(self, section: str, name: str) -> str:
-        return self._blueprint.root.place_of(self._blueprint.definitions[section][name].path)
+        return self._collector_config.root.place_of(self._collector_config.definitions[section][name].path)
 
     def stages(self, pipeline: str, tracing: Tracing, focus: Focus) -> Iterator[Stage]:
-        for stage in [one for one in self._rehearsal.stages if one.pipeline == pipeline]:
+        for stage in [one for one in self._simulation.stages if one.pipeline == pipeline]:
             before, after = (self._items([one.batch for one in side]) for side in (stage.went_in, stage.came_out))
             rules = [rule for rule in tracing.rules() if (rule.pipeline, rule.component) == (pipeline, stage.processor)]
             changes = Changes(focus)
@@ -63,8 +67,8 @@ class Pipelines:
             place = self.place_of("processors", stage.processor)
             report = Stage("processor", stage.processor, "point", *counts, place, pipeline)
             report.rules, report.changes = tracing.reports(rules), changes.all()
-            report.notes = [f"{note}." for note in self._rehearsal.notes if note.startswith(f"{stage.processor} ")]
-            if self._blueprint.definitions["processors"][stage.processor].component.__module__ in _COMPARING:
+            report.notes = [f"{note}." for note in self._simulation.notes if note.startswith(f"{stage.processor} ")]
+            if self._collector_config.definitions["processors"][stage.processor].component.__module__ in _COMPARING:
                 report.notes.append("It compares a series with its last point, and here each has only one.")
             yield report
         by_metric, points = Changes(focus), focus.among(self.output(pipeline))
@@ -74,7 +78,7 @@ class Pipelines:
         yield Stage("exporter", names, "point", len(points), len(points), "", pipeline, result=by_metric.all())
 
     def output(self, pipeline: str) -> list[Item]:
-        if stages := [one for one in self._rehearsal.stages if one.pipeline == pipeline]:
+        if stages := [one for one in self._simulation.stages if one.pipeline == pipeline]:
             return self._items([one.batch for one in stages[-1].came_out])
         own = [item for name in self.routes[pipeline].receivers if name in self._taps for item in self.received(name)]
         return own + [item for feeder in self._feeders(pipeline) for item in self.output(feeder)]

@@ -14,8 +14,8 @@ from pipeline.cli.explain.source import Source
 from pipeline.cli.explain.tracing import Tracing
 from pipeline.errors import ConsumeError, PipelineError, SettingError, suggestion
 from pipeline.runtime.feature_gates import COUNT_RULES
-from pipeline.service.config import Blueprint, signal_of
-from pipeline.simulation import Rehearsal
+from pipeline.service.config import CollectorConfig, signal_of
+from pipeline.simulation import Simulation
 from pipeline.simulation.choice import choose
 from pipeline.simulation.pages import JSON
 
@@ -28,32 +28,32 @@ class Question(NamedTuple):
     queries: Sequence[str]
 
 
-def explain(blueprint: Blueprint, gates: Mapping[str, bool], source: Source, question: Question) -> Report:
+def explain(collector_config: CollectorConfig, gates: Mapping[str, bool], source: Source, question: Question) -> Report:
     """Raises PipelineError."""
-    if any(name == question.pipeline and signal_of(name) != "metrics" for name in blueprint.service.pipelines):
+    if any(name == question.pipeline and signal_of(name) != "metrics" for name in collector_config.service.pipelines):
         raise PipelineError(f"--pipeline {question.pipeline}: only metrics pipelines can be explained")
-    blueprint = blueprint.with_only("metrics")
+    collector_config = collector_config.with_only("metrics")
     # Counting changes no data, and the report is made of the counts.
-    rehearsal = Rehearsal(blueprint, gates={**gates, COUNT_RULES: True}, remember=False)
+    simulation = Simulation(collector_config, gates={**gates, COUNT_RULES: True}, memoize=False)
     focus = Focus(question.metrics)
-    with rehearsal:
-        rehearsal.log[:] = [line for line in rehearsal.log if line.message not in blueprint.warnings]
-        tracing, pipelines = Tracing(rehearsal.service.rules, focus), Pipelines(blueprint, rehearsal)
+    with simulation:
+        simulation.log[:] = [line for line in simulation.log if line.message not in collector_config.warnings]
+        tracing, pipelines = Tracing(simulation.service.rules, focus), Pipelines(collector_config, simulation)
         chosen = pipelines.in_order()
         if question.pipeline:
             chosen = [choose({name: name for name in chosen}, question.pipeline, "pipeline")]
         receivers = list(dict.fromkeys(name for pipeline in chosen for name in pipelines.receivers_of(pipeline)))
         report, scrape = Report(source.name, source.notes), None
         if source.page and source.page.content_type == JSON:
-            receiver = _send(rehearsal, source, question, receivers, report)
+            receiver = _send(simulation, source, question, receivers, report)
         else:
-            job = choose_job(rehearsal, source, question.job, receivers)
-            scrape, receiver = Scrape(blueprint, rehearsal, job, source, question.labels), job.receiver
+            job = choose_job(simulation, source, question.job, receivers)
+            scrape, receiver = Scrape(collector_config, simulation, job, source, question.labels), job.receiver
             report.input = source.name
-            if not question.job and len(all_jobs(rehearsal)) > 1:
+            if not question.job and len(all_jobs(simulation)) > 1:
                 whose = "one of the allocator's targets" if job.is_allocated else f"the job {job.name}"
                 report.notes.append(f"Read as a page of {whose}; --job chooses another job.")
-        rehearsal.drain()
+        simulation.drain()
 
         points, place = pipelines.received(receiver), pipelines.place_of("receivers", receiver)
         if scrape:
@@ -67,26 +67,28 @@ def explain(blueprint: Blueprint, gates: Mapping[str, bool], source: Source, que
 
         of_job = (receiver, scrape.job.name) if scrape else None
         rules = [rule for rule in tracing.rules() if rule.pipeline in chosen or (rule.component, rule.job) == of_job]
-        findings = Findings(rehearsal, scrape, rules, question.queries, bool(question.labels))
+        findings = Findings(simulation, scrape, rules, question.queries, bool(question.labels))
         report.labels_in_rules = labels_in(rules)
         # The allocator is stood in for, so the warning that only the operator wires it in says nothing here.
-        report.findings += [Finding("warning", one) for one in blueprint.warnings if "::targetAllocator: " not in one]
-        log = [line for line in rehearsal.log if line.fields.get("otelcol.pipeline.id") in (None, *chosen)]
+        report.findings += [
+            Finding("warning", one) for one in collector_config.warnings if "::targetAllocator: " not in one
+        ]
+        log = [line for line in simulation.log if line.fields.get("otelcol.pipeline.id") in (None, *chosen)]
         report.findings += findings.all(log)
         if not any(finding.kind == "error" for finding in report.findings):
             report.findings[:0] = _empty_ends(report, focus, findings.lacks_what_is_read())
         exporters = [name for pipeline in chosen for name in pipelines.routes[pipeline].exporters]
-        report.answers += _answers(rehearsal, exporters, question.queries if chosen else (), findings)
-    return redacted(report, scrape.target.url if scrape and scrape.target else "", blueprint.root.redactor)
+        report.answers += _answers(simulation, exporters, question.queries if chosen else (), findings)
+    return redacted(report, scrape.target.url if scrape and scrape.target else "", collector_config.root.redactor)
 
 
-def _send(rehearsal: Rehearsal, source: Source, question: Question, receivers: Sequence[str], report: Report) -> str:
+def _send(simulation: Simulation, source: Source, question: Question, receivers: Sequence[str], report: Report) -> str:
     if question.labels or question.job:
         raise PipelineError(f"{source.name} is OTLP JSON, which has no target: --label and --job are for pages")
     receiver = next((name for name in receivers if name.partition("/")[0] == "otlp"), receivers[0])
     assert source.page
     try:
-        rehearsal.send(source.page.body, receiver)
+        simulation.send(source.page.body, receiver)
     except SettingError as error:
         raise PipelineError(f"{source.name}: {error}") from None
     except ConsumeError as error:
@@ -112,22 +114,22 @@ def _empty_ends(report: Report, focus: Focus, lacks_labels: bool) -> Iterator[Fi
 
 
 def _answers(
-    rehearsal: Rehearsal, exporters: Sequence[str], queries: Sequence[str], findings: Findings
+    simulation: Simulation, exporters: Sequence[str], queries: Sequence[str], findings: Findings
 ) -> Iterator[Answer]:
     if not queries:
         return
-    real = [name for name in exporters if name in rehearsal.exported]
+    real = [name for name in exporters if name in simulation.exported]
     real = [name for name in real if name.partition("/")[0] == "keda_scaler"] or real
-    if len({tuple(one.batch for one in rehearsal.exported[name]) for name in real}) != 1:
+    if len({tuple(one.batch for one in simulation.exported[name]) for name in real}) != 1:
         raise PipelineError("--query needs to know which exporter feeds the scaler; choose with --pipeline")
-    scaler = rehearsal.scaler(real[0])
+    scaler = simulation.scaler(real[0])
     scaler.forget_start()
     for query in queries:
-        rehearsal.log.clear()
+        simulation.log.clear()
         try:
             value, cause = scaler.ask(query, "last_one")
         except SettingError as error:
             raise PipelineError(f"--query {query}: {error}") from None
-        doubts = [line.fields["cause"] for line in rehearsal.log if line.message.startswith("A query may not mean")]
-        notes = [*map(findings.doubt, doubts), *rehearsal.notes]
+        doubts = [line.fields["cause"] for line in simulation.log if line.message.startswith("A query may not mean")]
+        notes = [*map(findings.doubt, doubts), *simulation.notes]
         yield Answer(query, value, scaler.last_matches(), cause, notes)

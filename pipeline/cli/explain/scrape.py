@@ -14,10 +14,10 @@ from pipeline.prometheus.lines import LabelPairs
 from pipeline.prometheus.read import Reader
 from pipeline.prometheus.report import REPORTED
 from pipeline.rules.seen import EXPORTED, Origin
-from pipeline.service.config import Blueprint
-from pipeline.simulation import Rehearsal
+from pipeline.service.config import CollectorConfig
+from pipeline.simulation import Simulation
 from pipeline.simulation.pages import Page
-from pipeline.simulation.targets import RehearsedJob
+from pipeline.simulation.targets import SimulatedJob
 from pipeline.telemetry.redaction import without_password
 from receivers.prometheus.convert.series import Resolver, Series
 from receivers.prometheus.relabel import Rules
@@ -28,7 +28,12 @@ class Scrape:
     """Raises PipelineError."""
 
     def __init__(
-        self, blueprint: Blueprint, rehearsal: Rehearsal, job: RehearsedJob, source: Source, labels: Mapping[str, str]
+        self,
+        collector_config: CollectorConfig,
+        simulation: Simulation,
+        job: SimulatedJob,
+        source: Source,
+        labels: Mapping[str, str],
     ) -> None:
         static = job.static_targets
         of_first = {"__address__": "", **next(iter(static.values()))} if static else {}
@@ -38,18 +43,24 @@ class Scrape:
         runnable = copy.copy(job.job)
         runnable.target_rules = job.job.target_rules.without(self.unknowns.skipped)
         try:
-            self._rehearsed = rehearsal.target(job._replace(job=runnable), labels, labels.get("__address__") or address)
+            self._simulated = simulation.target(
+                job._replace(job=runnable), labels, labels.get("__address__") or address
+            )
         except SettingError as error:
             raise PipelineError(f"the target of the job {job.name} cannot be scraped: {error}") from None
-        self.target, self._page = self._rehearsed.target, source.page
-        definition, self._place, settings = blueprint.definitions["receivers"][job.receiver], "", job.job.settings
+        self.target, self._page = self._simulated.target, source.page
+        definition, self._place, settings = (
+            collector_config.definitions["receivers"][job.receiver],
+            "",
+            job.job.settings,
+        )
         for index, written in enumerate(definition.settings.config.scrape_configs):
             if written.job_name == job.name:
-                self._place = blueprint.root.place_of((*definition.path, "config", "scrape_configs", index))
+                self._place = collector_config.root.place_of((*definition.path, "config", "scrape_configs", index))
                 settings = written  # A rehearsal's job does without credentials whose files are missing.
         if self.target:
             self._page = source.page or source.fetch(job, settings, self.target)
-            self._rehearsed.scrape(self._page)
+            self._simulated.scrape(self._page)
 
     def stages(self, tracing: Tracing, focus: Focus, points: Sequence[Item], place: str) -> Iterator[Stage]:
         rules = [rule for rule in tracing.rules() if (rule.component, rule.job) == (self.job.receiver, self.job.name)]
@@ -74,8 +85,8 @@ class Scrape:
         )
 
     def _target_notes(self) -> Iterator[str]:
-        if len(static := self.job.static_targets) > 1 and self._rehearsed.address in static:
-            address = without_password(self._rehearsed.address)
+        if len(static := self.job.static_targets) > 1 and self._simulated.address in static:
+            address = without_password(self._simulated.address)
             yield f"This is {address}, one of {len(static)} targets; --label __address__=HOST:PORT chooses another."
         if self.job.is_allocated:
             yield "Its job is not known here, so it has no rules, and no labels but these and those of --label."

@@ -14,7 +14,7 @@ from pipeline.net.address import checked_url
 from pipeline.net.http.client import HttpError
 from pipeline.runtime.clock import Clock
 from pipeline.simulation.pages import Page, read_saved
-from pipeline.simulation.targets import RehearsedJob
+from pipeline.simulation.targets import SimulatedJob
 from pipeline.telemetry.redaction import without_password
 from receivers.prometheus.config.http_settings import HttpSettings
 from receivers.prometheus.scrape.client import Client
@@ -46,7 +46,7 @@ class Source:
     def address(self) -> str | None:
         return urlsplit(self.url).netloc.rpartition("@")[2] if self.url else None
 
-    def fetch(self, job: RehearsedJob, settings: HttpSettings, target: Target) -> Page:
+    def fetch(self, job: SimulatedJob, settings: HttpSettings, target: Target) -> Page:
         """A URL with no path gets the job's path and parameters."""
         assert self.url
         parts, own = urlsplit(self.url), urlsplit(target.url)

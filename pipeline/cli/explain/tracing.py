@@ -10,7 +10,7 @@ from pipeline.cli.explain.report import Item, RuleReport
 from pipeline.data.layout import MetricType, Temporality
 from pipeline.data.text import value_text
 from pipeline.rules import trace
-from pipeline.rules.registry import Book
+from pipeline.rules.registry import RuleRegistry
 from pipeline.rules.rule import Name, Rule, Space
 from pipeline.telemetry.redaction import rule_text
 
@@ -21,19 +21,19 @@ _IN_WORDS = {"scope.metrics": "the number of metrics"}
 
 
 class Tracing:
-    def __init__(self, book: Book, focus: Focus) -> None:
-        self._book = book
+    def __init__(self, registry: RuleRegistry, focus: Focus) -> None:
+        self._registry = registry
         self._changes: defaultdict[Rule, Changes] = defaultdict(lambda: Changes(focus))
         self.renamed_to: set[str] = set()
         self._last_around: object = None
         self._last_context: dict[str, str] = {}
-        book.tracer = self._hear
+        registry.tracer = self._hear
 
     def rules(self) -> list[Rule]:
         """An include list is a rule too, once it has dropped what none of its entries names."""
-        rules = self._book.rules()
+        rules = self._registry.rules()
         for whole in [rule for rule in self._changes if rule.kind == "include"]:
-            rules.insert(rules.index(whole.ledger.rules[-1]) + 1, whole)
+            rules.insert(rules.index(whole.counters.rules[-1]) + 1, whole)
         return rules
 
     def reports(self, rules: Iterable[Rule], not_run: Collection[Rule] = ()) -> list[RuleReport]:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from pipeline.cli.test.series import Series, newest, number_text, selection_text
 from pipeline.cli.test.settings import UNAVAILABLE, Expectation
 from pipeline.config.settings import duration_text
-from pipeline.simulation import Rehearsal
+from pipeline.simulation import Simulation
 from pipeline.simulation.service import LogLine, Passage
 
-_MOST_SHOWN = 5
+_MAX_SHOWN = 5
 _ROUNDING = 1e-12  # Relative. What the order of a sum can change.
 
 
@@ -22,17 +22,17 @@ class Mismatch(NamedTuple):
     hints: Sequence[str] = ()
 
 
-def check(expected: Expectation, rehearsal: Rehearsal) -> Mismatch | None:
+def check(expected: Expectation, simulation: Simulation) -> Mismatch | None:
     """Raises SettingError."""
     if expected.metric is not None:
-        mismatch = _check_points(expected.metric, expected, rehearsal)
+        mismatch = _check_points(expected.metric, expected, simulation)
     elif expected.query is not None:
-        mismatch = _check_query(expected.query, expected, rehearsal)
+        mismatch = _check_query(expected.query, expected, simulation)
     else:
-        mismatch = _check_warnings(expected.warning or "", expected, rehearsal)
+        mismatch = _check_warnings(expected.warning or "", expected, simulation)
     return mismatch and mismatch._replace(
-        expected=f"{mismatch.expected}, at {time_text(rehearsal.clock.monotonic())}",
-        hints=[*mismatch.hints, *(_held_back(rehearsal) if expected.at is not None else ())],
+        expected=f"{mismatch.expected}, at {time_text(simulation.clock.monotonic())}",
+        hints=[*mismatch.hints, *(_held_back(simulation) if expected.at is not None else ())],
     )
 
 
@@ -47,9 +47,9 @@ def line_text(line: LogLine) -> str:
     return f"{line.message} ({details})" if details else line.message
 
 
-def _check_points(metric: str, expected: Expectation, rehearsal: Rehearsal) -> Mismatch | None:
-    exporter = rehearsal.exporter(expected.exporter)
-    everything, resource = newest(rehearsal.exported[exporter]), expected.resource or {}
+def _check_points(metric: str, expected: Expectation, simulation: Simulation) -> Mismatch | None:
+    exporter = simulation.exporter(expected.exporter)
+    everything, resource = newest(simulation.exported[exporter]), expected.resource or {}
     named = [one for one in everything if one.metric == metric]
     matches = [one for one in named if not one.has_ended and not _distance(one, expected)]
     wrong = [one for one in matches if expected.value is not None and not _is_close(one.value, expected)]
@@ -69,23 +69,23 @@ def _check_points(metric: str, expected: Expectation, rehearsal: Rehearsal) -> M
         wanted,
         [f"no such series at {exporter}" if everything else f"nothing has reached {exporter}"],
         _some([one.text(resource) for one in near]),
-        [] if named else list(_lost_in(metric, rehearsal)),
+        [] if named else list(_lost_in(metric, simulation)),
     )
 
 
-def _check_query(query: str, expected: Expectation, rehearsal: Rehearsal) -> Mismatch | None:
+def _check_query(query: str, expected: Expectation, simulation: Simulation) -> Mismatch | None:
     operation = expected.operationOverTime
-    value, cause = rehearsal.scaler(expected.exporter).ask(query, operation or "")
+    value, cause = simulation.scaler(expected.exporter).ask(query, operation or "")
     if (value is None and expected.value == UNAVAILABLE) or _is_close(value, expected):
         return None
     wanted = query + (f" with operationOverTime {operation}" if operation else "") + _value_text(expected)
-    exported = newest(rehearsal.exported[rehearsal.scaler(expected.exporter).context.id])
+    exported = newest(simulation.exported[simulation.scaler(expected.exporter).context.id])
     near = [one.text(()) for one in exported if one.metric in query]
     return Mismatch(wanted, [f"{UNAVAILABLE}: {cause}" if value is None else number_text(value)], _some(near))
 
 
-def _check_warnings(words: str, expected: Expectation, rehearsal: Rehearsal) -> Mismatch | None:
-    said = [text for line in rehearsal.service.warnings() if words in (text := line_text(line))]
+def _check_warnings(words: str, expected: Expectation, simulation: Simulation) -> Mismatch | None:
+    said = [text for line in simulation.service.warnings() if words in (text := line_text(line))]
     if _is_enough(len(said), expected):
         return None
     wanted = "a warning" if expected.count is None else f"{expected.count} warning{'s' * (expected.count != 1)}"
@@ -125,12 +125,12 @@ def _tally(matches: Sequence[Series], wrong: Sequence[Series]) -> str:
 
 
 def _some(lines: Sequence[str]) -> list[str]:
-    more = len(lines) - _MOST_SHOWN
-    return [*lines[:_MOST_SHOWN], *([f"and {more} more"] if more > 0 else ())]
+    more = len(lines) - _MAX_SHOWN
+    return [*lines[:_MAX_SHOWN], *([f"and {more} more"] if more > 0 else ())]
 
 
-def _lost_in(metric: str, rehearsal: Rehearsal) -> Iterator[str]:
-    for stage in rehearsal.stages:
+def _lost_in(metric: str, simulation: Simulation) -> Iterator[str]:
+    for stage in simulation.stages:
         if not stage.holds_points and _has(stage.went_in, metric) and not _has(stage.came_out, metric):
             yield f"{metric} went into {stage.processor} (pipeline {stage.pipeline}) and did not come out"
 
@@ -140,7 +140,7 @@ def _has(passages: Sequence[Passage], metric: str) -> bool:
     return any(one.descriptor.name == metric for layout in layouts for one in layout.metrics())
 
 
-def _held_back(rehearsal: Rehearsal) -> Iterator[str]:
-    for stage in rehearsal.stages:
+def _held_back(simulation: Simulation) -> Iterator[str]:
+    for stage in simulation.stages:
         if stage.holds_points:
             yield f"{stage.processor} still holds {stage.points_in - stage.points_out} points at this time"

@@ -12,12 +12,12 @@ from pipeline.cli.test.settings import Case, Expectation, Input, PageInput, Targ
 from pipeline.config.node import Path as Keys
 from pipeline.config.settings import require
 from pipeline.errors import ConsumeError, SettingError, describe, within
-from pipeline.simulation import Rehearsal
+from pipeline.simulation import Simulation
 from pipeline.simulation.pages import JSON, Down, Page, read_saved
-from pipeline.simulation.targets import RehearsedTarget
+from pipeline.simulation.targets import SimulatedTarget
 
 _FAILED_SCRAPE = "Failed to scrape"
-_MOST_LINES_SHOWN = 10
+_MAX_LINES_SHOWN = 10
 _FAREWELL = 1.1  # Intervals from a target's first missed turn to its staleness markers.
 _A_MOMENT = 1e-6
 
@@ -39,8 +39,8 @@ class _Event(NamedTuple):
 class Play:
     """Raises SettingError, with keys that start inside the test."""
 
-    def __init__(self, rehearsal: Rehearsal, case: Case, folder: Path) -> None:
-        self._rehearsal, self._case, self._folder = rehearsal, case, folder
+    def __init__(self, simulation: Simulation, case: Case, folder: Path) -> None:
+        self._simulation, self._case, self._folder = simulation, case, folder
         self._events: list[_Event] = []
         self._end = 0  # When the last input has been taken in.
         self._jobs: set[tuple[str, str]] = set()
@@ -62,7 +62,7 @@ class Play:
             self._advance_to(event.at / 1000 - (_A_MOMENT if event.phase is _Phase.CHANGE else 0))
             event.act()
         self._advance_to(self._end / 1000)
-        self._rehearsal.drain()
+        self._simulation.drain()
         for index, expected in enumerate(self._case.expect):
             if expected.at is None:
                 self._check(index)
@@ -72,18 +72,18 @@ class Play:
     def clues(self) -> list[str]:
         """What may explain a failure."""
         shown = {line for _, mismatch in self._mismatches for line in mismatch.actual}
-        said = [one for one in dict.fromkeys(map(line_text, self._rehearsal.service.warnings())) if one not in shown]
-        return [*dict.fromkeys(self._clues), *(f"the log says: {one}" for one in said[:_MOST_LINES_SHOWN])]
+        said = [one for one in dict.fromkeys(map(line_text, self._simulation.service.warnings())) if one not in shown]
+        return [*dict.fromkeys(self._clues), *(f"the log says: {one}" for one in said[:_MAX_LINES_SHOWN])]
 
     def _add_target(self, given: TargetInput) -> None:
-        job, labels = self._rehearsal.job(given.job, given.receiver), dict(given.labels)
+        job, labels = self._simulation.job(given.job, given.receiver), dict(given.labels)
         is_first = (job.receiver, job.name) not in self._jobs
         require(is_first or given.address, "needs an address, as the job has another target")
         self._jobs.add((job.receiver, job.name))
         if given.scrape_interval:
             timeout = min(given.scrape_interval, round(job.job.settings.scrape_timeout * 1000))
             labels |= {"__scrape_interval__": f"{given.scrape_interval}ms", "__scrape_timeout__": f"{timeout}ms"}
-        target = self._rehearsal.target(job, labels, given.address)
+        target = self._simulation.target(job, labels, given.address)
         if job.is_allocated:
             self._clues.append(f'the job "{job.name}" is not in the config, so it is taken as the target allocator\'s')
         if job.discovery and not given.labels:
@@ -102,7 +102,7 @@ class Play:
                 target.discover()
             self._await_scrapes(given.pages, round(target.target.interval * 1000))
 
-    def _change(self, target: RehearsedTarget, given: PageInput) -> Callable[[], None]:
+    def _change(self, target: SimulatedTarget, given: PageInput) -> Callable[[], None]:
         if given.state == "gone":
             return target.remove
         answer = Down() if given.state == "down" else self._read(given)
@@ -118,7 +118,7 @@ class Play:
 
     def _add_expectation(self, index: int, expected: Expectation) -> None:
         if expected.query is not None:
-            self._rehearsal.scaler(expected.exporter)  # It has to be there from the start.
+            self._simulation.scaler(expected.exporter)  # It has to be there from the start.
         if expected.at is not None:
             self._events.append(_Event(expected.at, _Phase.CHECK, partial(self._check, index)))
 
@@ -131,19 +131,19 @@ class Play:
             except (OSError, ValueError) as error:
                 raise SettingError(f"cannot read {describe(error)}") from None
         if saved.undone:
-            self._rehearsal.notes.append(f"{given.file} has {' and '.join(saved.undone)}; it is read as if it had not")
+            self._simulation.notes.append(f"{given.file} has {' and '.join(saved.undone)}; it is read as if it had not")
         return saved.page
 
     def _send(self, index: int, body: bytes) -> None:
         with within("otlp", index):
             try:
-                self._rehearsal.send(body, self._case.otlp[index].receiver)
+                self._simulation.send(body, self._case.otlp[index].receiver)
             except ConsumeError as error:
-                self._rehearsal.service.log.error("The pipeline refused a request", error=str(error))
+                self._simulation.service.log.error("The pipeline refused a request", error=str(error))
 
     def _check(self, index: int) -> None:
         with within("expect", index):
-            if mismatch := check(self._case.expect[index], self._rehearsal):
+            if mismatch := check(self._case.expect[index], self._simulation):
                 self._mismatches.append((("expect", index), mismatch))
 
     def _surprises(self) -> Iterator[tuple[Keys, Mismatch]]:
@@ -151,13 +151,13 @@ class Play:
         awaited = [one.warning for one in self._case.expect if one.warning is not None and one.count != 0]
         troubles = (
             line_text(line)
-            for line in self._rehearsal.log
+            for line in self._simulation.log
             if line.level >= logging.ERROR
             or (line.message.startswith(_FAILED_SCRAPE) and line.fields["error"] != Down().error)
         )
-        for text in list(dict.fromkeys(troubles))[:_MOST_LINES_SHOWN]:
+        for text in list(dict.fromkeys(troubles))[:_MAX_LINES_SHOWN]:
             if not any(words in text for words in awaited):
                 yield (), Mismatch("all input to be taken, or a `warning` that expects otherwise", [text])
 
     def _advance_to(self, seconds: float) -> None:
-        self._rehearsal.advance(seconds - self._rehearsal.clock.monotonic())
+        self._simulation.advance(seconds - self._simulation.clock.monotonic())

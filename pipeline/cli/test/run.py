@@ -20,14 +20,14 @@ from pipeline.config.sources import location_for_override
 from pipeline.config.yaml_reader import read_documents
 from pipeline.errors import ConfigError, PipelineError, SettingError, within
 from pipeline.runtime import entry_points
-from pipeline.service.config import Blueprint, load
-from pipeline.simulation import Rehearsal
+from pipeline.service.config import CollectorConfig, load
+from pipeline.simulation import Simulation
 
 _NOT_A_FILE = re.compile(r"(yaml|env|https?):")
 _CONFIG_KEYS = ("receivers", "service", "apiVersion")
 
 
-def run_file(path: str, *, remember: bool = True) -> Iterator[Result]:
+def run_file(path: str, *, memoize: bool = True) -> Iterator[Result]:
     try:
         root, suite = _read(path)
     except PipelineError as error:
@@ -36,8 +36,8 @@ def run_file(path: str, *, remember: bool = True) -> Iterator[Result]:
     for index, case in enumerate(suite.tests):
         started = time.perf_counter()
         try:
-            result = _run(path, root, suite, index, remember, is_isolated=False)
-            result = result or in_new_process(partial(_run, path, root, suite, index, remember, is_isolated=True))
+            result = _run(path, root, suite, index, memoize, is_isolated=False)
+            result = result or in_new_process(partial(_run, path, root, suite, index, memoize, is_isolated=True))
         except PipelineError as error:
             result = Result(path, case.name, error=str(error))
         assert result
@@ -57,7 +57,7 @@ def _read(path: str) -> tuple[Node, Suite]:
         raise root.error(error) from None
 
 
-def _run(path: str, root: Node, suite: Suite, index: int, remember: bool, *, is_isolated: bool) -> Result | None:
+def _run(path: str, root: Node, suite: Suite, index: int, memoize: bool, *, is_isolated: bool) -> Result | None:
     """None if the test may run users' code, and so needs a process of its own."""
     case, folder = suite.tests[index], Path(path).parent
     written = root.find("tests", index) or root
@@ -66,20 +66,20 @@ def _run(path: str, root: Node, suite: Suite, index: int, remember: bool, *, is_
         return None
     try:
         with within("tests", index), _environment({**suite.env, **case.env}):
-            blueprint = load([*sources, *map(location_for_override, (*suite.set, *case.set))])
-            if not is_isolated and _has_python_processor(blueprint):
+            collector_config = load([*sources, *map(location_for_override, (*suite.set, *case.set))])
+            if not is_isolated and _has_python_processor(collector_config):
                 return None
-            with Rehearsal(blueprint, remember=remember) as rehearsal:
-                play = Play(rehearsal, case, folder)
+            with Simulation(collector_config, memoize=memoize) as simulation:
+                play = Play(simulation, case, folder)
                 failures = [Failure(f"{path}:{(written.find(*keys) or written).line}", one) for keys, one in play.run()]
-                notes = [*rehearsal.notes, *(play.clues() if failures else ())]
+                notes = [*simulation.notes, *(play.clues() if failures else ())]
     except PipelineError as error:
         return Result(path, case.name, error=str(root.error(error) if isinstance(error, SettingError) else error))
     return Result(path, case.name, failures, notes)
 
 
-def _has_python_processor(blueprint: Blueprint) -> bool:
-    return any(key.partition("/")[0] == "python" for key in blueprint.definitions["processors"])
+def _has_python_processor(collector_config: CollectorConfig) -> bool:
+    return any(key.partition("/")[0] == "python" for key in collector_config.definitions["processors"])
 
 
 @contextmanager

@@ -50,7 +50,7 @@ class EditedResource:
         elif (last := source.memo.get(EditedResource)) and layout.same_as(last):
             layout = last
         else:
-            source.remember(EditedResource, layout)
+            source.memoize(EditedResource, layout)
         return Chunk.from_rows(layout, rows)
 
 

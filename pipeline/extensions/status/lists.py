@@ -31,7 +31,9 @@ async def targets(context: Context, parameters: Parameters) -> Json:
 
 
 async def rules(context: Context, parameters: Parameters) -> Json:
-    return await page_of(context.rules.book.rules(), lambda one: (not one.warning, one.is_generated), _rule, parameters)
+    return await page_of(
+        context.rules.registry.rules(), lambda one: (not one.warning, one.is_generated), _rule, parameters
+    )
 
 
 async def queries(context: Context, parameters: Parameters) -> Json:

@@ -12,7 +12,7 @@ from pipeline.telemetry.redaction import Redactor
 from pipeline.version import __version__
 
 _NEARLY_FULL = 0.8
-_MOST_WARNINGS = 200
+_MAX_WARNINGS = 200
 
 
 async def status(context: Context, recent_losses: RecentLosses) -> Json:
@@ -23,7 +23,7 @@ async def status(context: Context, recent_losses: RecentLosses) -> Json:
     warnings += [_warning("error", "config", overview.refused_reload)] if overview.refused_reload else []
     moment = context.clock.monotonic()
     notices = *from_log(overview.logged, moment), *recent_losses.notices(losses, overview.logged, moment)
-    async for rule in in_slices(context.rules.book.rules()):
+    async for rule in in_slices(context.rules.registry.rules()):
         if rule.warning:
             warnings.append(_warning("warning", f"{rule.component}, {rule.place}", rule.warning.message))
     jobs = []
@@ -40,7 +40,7 @@ async def status(context: Context, recent_losses: RecentLosses) -> Json:
     return {
         "version": __version__,
         "time": now,
-        "warnings": warnings[:_MOST_WARNINGS],
+        "warnings": warnings[:_MAX_WARNINGS],
         "pipelines": {name: route._asdict() for name, route in overview.pipelines.items()},
         "components": components,
         "jobs": jobs,

@@ -21,7 +21,7 @@ from pipeline.telemetry.log import Log
 METRICS_SERVICE = "opentelemetry.proto.collector.metrics.v1.MetricsService"
 
 # Calls that wait in gRPC's core for the loop to take them. Past the first number it refuses some, past the second all.
-_MANY_WAITING, _MOST_WAITING = 250, 500
+_MANY_WAITING, _MAX_WAITING = 250, 500
 _MAX_SECONDS_WAITING = 2
 
 
@@ -68,12 +68,12 @@ def _server_options() -> dict[str, int]:
     return {
         "grpc.so_reuseport": 0,  # With it, two collectors would share a port without a word.
         "grpc.max_allowed_incoming_connections": limits.most_connections(),
-        "grpc.server_handshake_timeout_ms": round(limits.HEADER_PATIENCE * 1000),
-        "grpc.max_connection_idle_ms": round(limits.IDLE_PATIENCE * 1000),
+        "grpc.server_handshake_timeout_ms": round(limits.HEADER_TIMEOUT * 1000),
+        "grpc.max_connection_idle_ms": round(limits.IDLE_TIMEOUT * 1000),
         "grpc.max_metadata_size": limits.LONGEST_HEADER,
         "grpc.absolute_max_metadata_size": limits.LONGEST_HEADER,
         "grpc.server.max_pending_requests": _MANY_WAITING,
-        "grpc.server.max_pending_requests_hard_limit": _MOST_WAITING,
+        "grpc.server.max_pending_requests_hard_limit": _MAX_WAITING,
         "grpc.server_max_unrequested_time_in_server": _MAX_SECONDS_WAITING,
     }
 

@@ -22,7 +22,7 @@ from pipeline.runtime.threads import ThreadPool
 from pipeline.service.telemetry_settings import PeriodicSettings, PushSettings
 from pipeline.telemetry.redaction import without_password
 
-_PATIENCE_AT_SHUTDOWN = 2.0
+_TIMEOUT_AT_SHUTDOWN = 2.0
 _AS_DELTAS: dict[str, tuple[type, ...]] = {"delta": (Histogram, ObservableCounter), "lowmemory": (Histogram,)}
 
 
@@ -49,7 +49,7 @@ class Pusher:
     async def stop(self) -> None:
         await self._tasks.cancel()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._push(), _PATIENCE_AT_SHUTDOWN)
+            await asyncio.wait_for(self._push(), _TIMEOUT_AT_SHUTDOWN)
         self._exporter.shutdown()  # Ends its retries.
         await asyncio.to_thread(self._thread.shutdown, cancel_futures=True)
 

@@ -12,7 +12,7 @@ _MEMORY_PER_LINE = 4 << 10
 _RESERVED = 80 << 20  # For the rest of the process, which starts at half of this.
 _LARGEST_PAGE = 256 << 20
 _LINES_PER_SAMPLE = 3  # With its HELP and TYPE.
-_MOST_LABELS = 1000
+_MAX_LABELS = 1000
 
 
 class PageLimits(NamedTuple):
@@ -27,5 +27,5 @@ class PageLimits(NamedTuple):
         return cls(
             settings.body_size_limit or allowance // _MEMORY_PER_BYTE,
             max(allowance // _MEMORY_PER_LINE, settings.sample_limit * _LINES_PER_SAMPLE),
-            max(_MOST_LABELS, settings.label_limit),
+            max(_MAX_LABELS, settings.label_limit),
         )

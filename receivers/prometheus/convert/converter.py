@@ -40,22 +40,22 @@ class Outcome(NamedTuple):
 
 
 class Converter:
-    def __init__(self, job: Job, target: Target, history: History, *, remember: bool, reports: bool = True) -> None:
-        self._job, self._target, self._history, self._remember = job, target, history, remember
+    def __init__(self, job: Job, target: Target, history: History, *, memoize: bool, reports: bool = True) -> None:
+        self._job, self._target, self._history, self._memoize = job, target, history, memoize
         self._origin = Origin(target.labels, job.settings.honor_labels)
-        job.book.expect(self._origin)
+        job.registry.expect(self._origin)
         self._resolver = Resolver(job, target, self._origin)
         self._reader: tuple[Format | None, Callable[[bytes], Page[Resolved]]] | None = None
         names = [*REPORTED, *(EXTRA_REPORTED if job.settings.extra_scrape_metrics else ())] if reports else []
         labels = self._resolver.finished(target.labels)
-        self._planner = Planner(job, target, history, [Series(0, name, labels) for name in names], remember=remember)
+        self._planner = Planner(job, target, history, [Series(0, name, labels) for name in names], memoize=memoize)
         self._plan: Plan | None = None
 
     def read(self, body: bytes, content_type: str) -> Scrape:
         if not body:
             return Scrape(Page(NO_SAMPLES, []), 0)
         page_format = self._job.format_of(content_type)
-        if not self._remember:
+        if not self._memoize:
             self._resolver, self._reader = Resolver(self._job, self._target, self._origin), None
         if self._reader is None or self._reader[0] is not page_format:
             self._reader = page_format, self._new_reader(page_format)
@@ -69,8 +69,8 @@ class Converter:
         natives = convert_natives(page.natives, settings) if page.natives else _NO_NATIVES
         plan = self._plan_for(page, times_ms, time_ms + _FURTHEST_AHEAD_MS, natives)
         self._origin.is_scraped = True
-        if ledger := self._job.metric_rules.ledger:
-            ledger.total += plan.hits
+        if counters := self._job.metric_rules.counters:
+            counters.total += plan.hits
         error = plan.error or page.error
         if not error:
             self._origin.has_answered = True
@@ -114,7 +114,7 @@ class Converter:
 
     def _plan_for(self, page: Page[Resolved], times_ms: dict[int, int], latest_ms: int, natives: Natives) -> Plan:
         too_new = {sample for sample, time in times_ms.items() if time > latest_ms} if times_ms else set()
-        last = self._plan if self._remember else None
+        last = self._plan if self._memoize else None
         if last and last.fits(page.shape, times_ms.keys(), too_new, natives):
             last.added = 0
             return last

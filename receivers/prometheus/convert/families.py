@@ -20,7 +20,7 @@ _OWN_SUFFIXES = {
     "info": ("_info",),
 }
 _KEPT_FOR_SCRAPES = 10  # So that a series that has left the page still has its type when it goes stale.
-_MOST_ABSENT = 2000
+_MAX_ABSENT = 2000
 _TYPES = {
     "counter": MetricType.SUM,
     "info": MetricType.SUM,
@@ -71,7 +71,7 @@ class Catalogue:
     def now_on_page(self, families: Iterable[str]) -> None:
         self._routes.clear()
         self._absent_for = {family: self._absent_for.get(family, 0) for family in self._entries.keys() - families}
-        if len(self._absent_for) > max(_MOST_ABSENT, len(self._entries) * 3 // 4):
+        if len(self._absent_for) > max(_MAX_ABSENT, len(self._entries) * 3 // 4):
             # Failed scrapes do not age anything, and a target may fail with new names each time.
             oldest = [family for family in self._entries if family in self._absent_for]
             for family in oldest[: len(oldest) // 2]:

@@ -13,7 +13,7 @@ from receivers.prometheus.config.settings import JobSettings
 _COARSEST, _FINEST = -4, 8
 _EXPONENTIAL_SCHEMAS = range(-9, 53)
 # OTLP has no gaps between buckets, so a few bytes of a page could otherwise ask for gigabytes.
-_MOST_BUCKETS_ON_A_PAGE = 4_000_000
+_MAX_BUCKETS_ON_A_PAGE = 4_000_000
 
 
 class Natives(NamedTuple):
@@ -37,7 +37,7 @@ class NativeForm(NamedTuple):
 
 
 def convert_natives(written: Mapping[int, Native], settings: JobSettings) -> Natives:
-    natives, room = Natives({}, {}, {}), _MOST_BUCKETS_ON_A_PAGE
+    natives, room = Natives({}, {}, {}), _MAX_BUCKETS_ON_A_PAGE
     limit = settings.native_histogram_bucket_limit
     for sample, original in written.items():
         native = _fitted(original, limit, settings.native_histogram_min_bucket_factor)
@@ -45,7 +45,7 @@ def convert_natives(written: Mapping[int, Native], settings: JobSettings) -> Nat
         if 0 < limit < _size(native):
             natives.refusals[sample] = f"a histogram has more buckets than the native_histogram_bucket_limit of {limit}"
         elif width > room:
-            natives.refusals[sample] = f"the page's native histograms span over {_MOST_BUCKETS_ON_A_PAGE} buckets"
+            natives.refusals[sample] = f"the page's native histograms span over {_MAX_BUCKETS_ON_A_PAGE} buckets"
         elif native.schema == CUSTOM_SCHEMA and (native.has_negative_count or (native.sum and not native.total)):
             natives.kinds[sample] = MetricType.NONE
         else:

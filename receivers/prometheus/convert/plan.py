@@ -71,16 +71,16 @@ class Plan:
 class Planner:
     """Each plan moves the history on. Its samples are the page's, then the stale, then the reported."""
 
-    def __init__(self, job: Job, target: Target, history: History, reported: list[Series], *, remember: bool) -> None:
+    def __init__(self, job: Job, target: Target, history: History, reported: list[Series], *, memoize: bool) -> None:
         self._job, self._target, self._history, self._reported = job, target, history, reported
-        self._remember = remember
+        self._memoize = memoize
         history.lines = dict.fromkeys(history.lines)
 
     def plan(
         self, page: Page[Resolved], timed: set[int], too_new: set[int], natives: Natives, earlier: Sequence[Block]
     ) -> Plan:
         history, plan = self._history, Plan(page.shape, timed, too_new, natives.kinds, natives.refusals)
-        accepted = (self._accept_all(plan) if self._remember else None) or self._accept(plan)
+        accepted = (self._accept_all(plan) if self._memoize else None) or self._accept(plan)
         failed = bool(plan.error or page.error)
         notes = [note for note in page.shape.notes if note[0] < plan.scraped] if plan.is_cut_short else page.shape.notes
         # As in Prometheus, what came before an error is not sent, but does not go stale either.

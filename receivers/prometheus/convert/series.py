@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 from pipeline.data.attributes import Attributes
 from pipeline.gocompat import parse_float
 from pipeline.prometheus.lines import LabelPairs
-from pipeline.prometheus.page import MOST_SHARED_LABELS
+from pipeline.prometheus.page import MAX_SHARED_LABELS
 from pipeline.rules.seen import Origin
 from receivers.prometheus.job import Job
 from receivers.prometheus.relabel import LEGACY_LABEL, Labels
@@ -169,7 +169,7 @@ class Resolver:
             return _rejected(f'the label "{min(left)}" is there twice', text)._replace(is_counted=True)
         final_name = labels.pop("__name__")
         label_set = self.finished(labels)
-        if not self._name_matters and len(self._by_written_labels) < MOST_SHARED_LABELS:
+        if not self._name_matters and len(self._by_written_labels) < MAX_SHARED_LABELS:
             self._by_written_labels[id(written)] = written, label_set
         written_name = "" if final_name == name else name
         return Series(xxh3_64_intdigest(text), final_name, label_set, hits and _shared(hits).hits, written_name)

@@ -17,7 +17,7 @@ from pipeline.config.settings import require
 from pipeline.errors import SettingError
 from pipeline.net.http.client import HttpClient
 from pipeline.net.proxy import Proxy
-from pipeline.rules.registry import Sheet
+from pipeline.rules.registry import RuleLocation
 from pipeline.runtime.tasks import Tasks
 from pipeline.store.targets import JobTargets, ScrapeTargets
 from pipeline.telemetry.meters import Meter
@@ -187,7 +187,9 @@ class Allocator:
             self._log.warning(
                 "The target allocator withholds a job's secret; it sends secrets only over mTLS", job=name
             )
-        return Job(settings, self._receiver, Sheet(self._context.rules, is_generated=True, place_of=lambda _: _SOURCE))
+        return Job(
+            settings, self._receiver, RuleLocation(self._context.rules, is_generated=True, place_of=lambda _: _SOURCE)
+        )
 
     async def _poll_targets(self, name: str) -> None:
         path = f"/jobs/{quote_plus(name)}/targets?collector_id={quote_plus(self._settings.identity)}"

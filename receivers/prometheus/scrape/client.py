@@ -17,7 +17,7 @@ from pipeline.telemetry.redaction import Redactor
 from receivers.prometheus.config.http_settings import HttpSettings, OAuth2
 
 _TOKEN_MARGIN = 10.0  # A token is renewed this long before it expires.
-_TOKEN_PATIENCE = 30.0  # For a request with no timeout of its own, such as a watch.
+_TOKEN_TIMEOUT = 30.0  # For a request with no timeout of its own, such as a watch.
 
 
 class Client:
@@ -53,7 +53,7 @@ class Signer:
         self.fixed: HeaderList | None = None  # The headers, once they are made, if they cannot change.
         self._can_change = bool(self._tokens) or _has_secret_files(settings)
 
-    async def headers(self, patience: float = _TOKEN_PATIENCE) -> HeaderList:
+    async def headers(self, patience: float = _TOKEN_TIMEOUT) -> HeaderList:
         """Raises HttpError."""
         headers = [
             (name, value)

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-_MOST_EXAMPLES = 20  # A job may drop every pod of a cluster, and each has kilobytes of labels.
+_MAX_EXAMPLES = 20  # A job may drop every pod of a cluster, and each has kilobytes of labels.
 
 
 class Example(NamedTuple):
@@ -18,7 +18,7 @@ class Dropped:
         self.count = 0
         self._counts: dict[Hashable, int] = {}  # By source.
         self._examples: dict[Hashable, list[Example]] = {}
-        self._room = _MOST_EXAMPLES
+        self._room = _MAX_EXAMPLES
 
     def add(self, source: Hashable, example: Example) -> None:
         self.count += 1

@@ -25,7 +25,7 @@ from receivers.prometheus.target_groups import TargetGroup, count_targets
 Histories: TypeAlias = dict[tuple[str, Hashable], History]
 
 _POINTS_PER_TARGET = 25  # Relabelling a target is about this much work.
-_MOST_REJECTIONS_A_MINUTE = 10  # In the log.
+_MAX_REJECTIONS_A_MINUTE = 10  # In the log.
 
 
 class _Kept(NamedTuple):
@@ -49,7 +49,7 @@ class Pool:
         self._refusal: str | None = None
         self._added = self._removed = 0  # Since the last report.
         self._has_said_all_dropped = False
-        self._rejections = Sampler(context.clock, 60.0, _MOST_REJECTIONS_A_MINUTE, 0)
+        self._rejections = Sampler(context.clock, 60.0, _MAX_REJECTIONS_A_MINUTE, 0)
         self._scrapers: dict[Hashable, tuple[Scraper, asyncio.Task[None]]] = {}
         self._tasks = Tasks(self._log)
         self._old_clients: list[Client] = []

@@ -137,7 +137,7 @@ class Scraper:
     def _take_up(self, assignment: Assignment) -> None:
         job, target = assignment.job, assignment.target
         self._current = assignment
-        self._converter = Converter(job, target, self.history, remember=self._context.remember)
+        self._converter = Converter(job, target, self.history, memoize=self._context.memoize)
         self._headers = job.headers(target.timeout)
         self._url: URL | None = None
         self._interval_ms = round(target.interval * 1000)

@@ -60,8 +60,8 @@ def passes(run):
 
 @pytest.mark.parametrize("remember", [True, False])
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
-def test_the_examples_pass_their_tests(path, remember):
-    assert {(one.error, *one.failures) == ("",) for one in run_file(str(path), remember=remember)} == {True}
+def test_the_examples_pass_their_tests(path, memoize):
+    assert {(one.error, *one.failures) == ("",) for one in run_file(str(path), memoize=memoize)} == {True}
 
 
 def test_each_example_with_rules_has_tests():

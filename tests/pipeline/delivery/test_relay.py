@@ -8,7 +8,7 @@ from pipeline.data.batch import Batch
 from pipeline.delivery.otlp import Packer
 from pipeline.otlp import split as splitting
 from pipeline.otlp.decode import decode_request
-from pipeline.otlp.validate import Vetter
+from pipeline.otlp.validate import Validator
 from tests.support.otlp import whole_gauges
 from tests.support.peers import Sink, eventually, free_port, send_otlp
 from tests.support.rig import own_metrics, pipeline, receiving, running
@@ -61,7 +61,7 @@ async def test_one_exporter_may_look_into_what_another_passes_on():
 
 
 def test_these_requests_stay_sealed():
-    assert Vetter("metrics").count(THIRDS[0].SerializeToString()) == 1000
+    assert Validator("metrics").count(THIRDS[0].SerializeToString()) == 1000
 
 
 def test_a_batch_like_the_last_is_encoded_once_and_cut_in_the_same_places(monkeypatch):

@@ -115,9 +115,9 @@ def marked_fields(value):
 
 
 def test_the_marker_is_in_every_setting_that_holds_a_secret():
-    blueprint = load([location(config_of(components()))])
-    defined = [one.settings for by_id in blueprint.definitions.values() for one in by_id.values()]
-    marked = set(marked_fields((*defined, blueprint.service)))
+    collector_config = load([location(config_of(components()))])
+    defined = [one.settings for by_id in collector_config.definitions.values() for one in by_id.values()]
+    marked = set(marked_fields((*defined, collector_config.service)))
     looks_secret = re.compile(r"(password|token|secret|credentials|_pem|_url)s?$")
 
     wanted = {

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from pipeline.otlp.caching_decoder import Rereader
+from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.decode import decode_request
 from pipeline.otlp.encode import encode_batch, encode_chunk
 from tests.reference.harness import request_of
@@ -119,9 +119,9 @@ def parse_afresh(body):
 @settings(max_examples=100)
 @given(st.lists(resources, min_size=1, max_size=2))
 def test_a_request_that_comes_again_reads_the_same(resource_metrics):
-    body, rereader = ExportMetricsServiceRequest(resource_metrics=resource_metrics).SerializeToString(), Rereader()
+    body, decoder = ExportMetricsServiceRequest(resource_metrics=resource_metrics).SerializeToString(), CachingDecoder()
 
-    assert [outcome(rereader.decode, body) for _ in range(3)] == [outcome(parse_afresh, body)] * 3
+    assert [outcome(decoder.decode, body) for _ in range(3)] == [outcome(parse_afresh, body)] * 3
 
 
 def steady(value, pod="a"):
@@ -137,28 +137,28 @@ def steady(value, pod="a"):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_whichever_byte_changes_it_reads_as_protobuf_reads_it(seed):
-    rng, rereader, body = random.Random(seed), Rereader(), steady(1)
+    rng, decoder, body = random.Random(seed), CachingDecoder(), steady(1)
     for at in [*range(len(body))] * 3:
         changed = (
             body[:at] + bytes([rng.choice([rng.randrange(256), body[at] ^ 1 << rng.randrange(8)])]) + body[at + 1 :]
         )
         for one in (body, body, changed, changed, changed):
-            assert outcome(rereader.decode, one) == outcome(parse_afresh, one), one.hex()
+            assert outcome(decoder.decode, one) == outcome(parse_afresh, one), one.hex()
 
 
 def test_a_layout_is_kept_while_only_numbers_change_and_goes_with_its_sender():
-    rereader = Rereader()
+    decoder = CachingDecoder()
 
     def layout(*arguments):
-        return rereader.decode(steady(*arguments)).chunks[0].layout
+        return decoder.decode(steady(*arguments)).chunks[0].layout
 
     first = layout(1)
-    rereader.forget_idle()
+    decoder.forget_idle()
     assert layout(2) is first
     second = layout(3, "b")
     assert second is not first
-    rereader.forget_idle()
-    rereader.forget_idle()
+    decoder.forget_idle()
+    decoder.forget_idle()
     assert layout(3, "b") is not second
 
 

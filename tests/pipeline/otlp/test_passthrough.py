@@ -13,20 +13,20 @@ from hypothesis import strategies as st
 
 from pipeline.data.signals import OTLP
 from pipeline.otlp import attribute_cache, caching_decoder, wire
-from pipeline.otlp.caching_decoder import Rereader
+from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.decode import decode_request
 from pipeline.otlp.encode import encode_batch
-from pipeline.otlp.passthrough import Sealed, SealedBatch, batch_of, otlp_of, shrunk
+from pipeline.otlp.passthrough import EncodedRequest, PassthroughBatch, batch_of, otlp_of, shrunk
 from pipeline.otlp.recount import Recounter
 from pipeline.otlp.split import split
-from pipeline.otlp.validate import Vetter
+from pipeline.otlp.validate import Validator
 from tests.pipeline.otlp.test_encode import resources
 from tests.pipeline.service.test_signals import carrying
 from tests.support.otlp import whole_gauges
 from tests.support.peers import Sink, free_port, send_otlp
 from tests.support.rig import logged, pipeline, receiving, running
 
-VETTERS = {signal: Vetter(signal) for signal in OTLP}
+VALIDATORS = {signal: Validator(signal) for signal in OTLP}
 IDS = {"trace_id": b"t" * 16, "span_id": b"s" * 8}
 
 
@@ -65,7 +65,7 @@ def decode(body, signal):
 
 
 def sealed(body, signal):
-    return SealedBatch([Sealed(body, VETTERS[signal].count(body), decode)], "", signal)
+    return PassthroughBatch([EncodedRequest(body, VALIDATORS[signal].count(body), decode)], "", signal)
 
 
 def meaning(body, signal):
@@ -89,7 +89,7 @@ def test_whichever_byte_changes_what_stays_sealed_would_have_been_taken_and_mean
     for at, byte in enumerate(body):
         for other in (byte ^ 1, (byte + 1) % 256, (byte - 1) % 256, byte ^ 8, 0x3A, rng.randrange(256)):
             changed = body[:at] + bytes([other]) + body[at + 1 :]
-            if (count := VETTERS[signal].count(changed)) is not None:
+            if (count := VALIDATORS[signal].count(changed)) is not None:
                 batch, passed = decode(changed, signal), passed + 1
                 assert count == batch.size, changed.hex()
                 assert meaning(changed, signal) == meaning(encode_batch(batch), signal), changed.hex()
@@ -104,19 +104,19 @@ def test_whichever_byte_changes_known_attributes_read_as_new_ones(signal):
         except DecodeError:
             return "refused"
 
-    rng, body, rereader = random.Random(signal), SAMPLES[signal], Rereader()
+    rng, body, decoder = random.Random(signal), SAMPLES[signal], CachingDecoder()
     for at, byte in enumerate(body):
         changed = body[:at] + bytes([rng.choice([byte ^ 1, byte ^ 0x80, rng.randrange(256)])]) + body[at + 1 :]
-        assert outcome(rereader.decode, changed) == outcome(decode, changed), changed.hex()
+        assert outcome(decoder.decode, changed) == outcome(decode, changed), changed.hex()
 
 
 def test_whichever_byte_changes_a_request_that_comes_again_is_counted_as_if_it_were_new():
     rng, body = random.Random(0), SAMPLES["metrics"]
-    recounter, vetter = Recounter(), VETTERS["metrics"]
+    recounter, validator = Recounter(), VALIDATORS["metrics"]
     for at, byte in enumerate(body):
         changed = body[:at] + bytes([rng.choice([byte ^ 1, byte ^ 0x80, rng.randrange(256)])]) + body[at + 1 :]
         for one in (body, body, changed, body + changed):
-            assert recounter.count(one) == vetter.count(one), one.hex()
+            assert recounter.count(one) == validator.count(one), one.hex()
 
 
 def test_new_numbers_need_no_vetting_until_their_sender_has_gone_idle(monkeypatch):
@@ -126,7 +126,7 @@ def test_new_numbers_need_no_vetting_until_their_sender_has_gone_idle(monkeypatc
 
     recounter = Recounter()
     assert [recounter.count(numbered(number)) for number in (1, 2)] == [1, 1]
-    monkeypatch.setattr(Vetter, "count", lambda *_: None)
+    monkeypatch.setattr(Validator, "count", lambda *_: None)
     recounter.forget_idle()
     assert recounter.count(numbered(3)) == 1
     recounter.forget_idle()
@@ -157,7 +157,7 @@ def nested_lists(depth):
 def test_a_bad_record_is_not_sealed(body, reason):
     with pytest.raises(DecodeError, match=reason):
         decode(body, "logs")
-    assert VETTERS["logs"].count(body) is None
+    assert VALIDATORS["logs"].count(body) is None
 
 
 # Metrics stand where log records do.
@@ -167,14 +167,14 @@ GAUGE, SUM = (wire.message(kind, wire.message(1, b"")) for kind in (5, 7))
 @pytest.mark.parametrize(("signal", "twice"), [("metrics", GAUGE + SUM), ("metrics", GAUGE * 2), ("logs", NO_BODY * 2)])
 def test_a_part_that_stands_twice_is_not_made_up_for_by_one_that_is_missing(signal, twice):
     once = twice[len(twice) // 2 :]
-    assert VETTERS[signal].count(log_records(once, once, once)) == 3
-    assert [VETTERS[signal].count(log_records(*odd)) for odd in permutations([twice, once, b""])] == [None] * 6
+    assert VALIDATORS[signal].count(log_records(once, once, once)) == 3
+    assert [VALIDATORS[signal].count(log_records(*odd)) for odd in permutations([twice, once, b""])] == [None] * 6
 
 
 def test_a_broken_kind_is_refused_though_another_replaces_it():
     broken = wire.message(5, wire.message(1, wire.message(7, b"\x0a\x09short")))
     with pytest.raises(DecodeError, match="Metric': Wire format was corrupt"):
-        Rereader().decode(log_records(broken + SUM))
+        CachingDecoder().decode(log_records(broken + SUM))
 
 
 def test_series_that_never_come_again_are_not_learnt(monkeypatch):
@@ -197,14 +197,14 @@ LONG, LISTS = "x" * 50_000, {"array_value": {"values": [{"array_value": {}}] * 3
     ],
 )
 def test_what_is_remembered_of_senders_is_bounded_in_bytes(entry, monkeypatch):
-    monkeypatch.setattr(caching_decoder, "_MOST_BYTES", 200_000)
-    monkeypatch.setattr(attribute_cache, "_MOST_BYTES", 200_000)
+    monkeypatch.setattr(caching_decoder, "_MAX_BYTES", 200_000)
+    monkeypatch.setattr(attribute_cache, "_MAX_BYTES", 200_000)
     bodies = [OTLP["metrics"].request(resource_metrics=[entry(str(one))]).SerializeToString() for one in range(40)]
-    rereader = Rereader()
+    decoder = CachingDecoder()
     tracemalloc.start()
     try:
         for body in bodies:
-            rereader.decode(body)
+            decoder.decode(body)
         assert tracemalloc.get_traced_memory()[0] < 500_000
     finally:
         tracemalloc.stop()
@@ -259,7 +259,7 @@ async def test_a_relay_sends_what_came_also_from_a_backlog():
 
 async def test_an_error_code_is_found_in_sealed_requests(caplog):
     port, body = free_port(), whole_gauges(DCGM_FI_DEV_GPU_UTIL=4294967295.0)
-    assert VETTERS["metrics"].count(body.SerializeToString()) == 1
+    assert VALIDATORS["metrics"].count(body.SerializeToString()) == 1
     async with Sink() as sink, running(pipeline(receiving(port), sink)):
         for _ in range(500):
             if not logged(caplog, "A percentage is above 100"):

@@ -155,7 +155,7 @@ def random_pages(rng, count):
         }
 
 
-async def observe(pages, processors, job, caplog, *, remember):
+async def observe(pages, processors, job, caplog, *, memoize):
     """All that can be seen of a run, at the moment that the last page has gone through."""
     caplog.clear()
     remaining, seen = iter(pages), asyncio.get_running_loop().create_future()
@@ -182,9 +182,7 @@ async def observe(pages, processors, job, caplog, *, remember):
 
     async with Sink() as sink, http_server(serve) as port:
         config = pipeline(scraping(port, **job), sink, processors, sending_queue={"enabled": False})
-        async with running(
-            config, {"service::telemetry::logs::sampling::enabled": False}, remember=remember
-        ) as service:
+        async with running(config, {"service::telemetry::logs::sampling::enabled": False}, memoize=memoize) as service:
             requests, *rest = await asyncio.wait_for(seen, 60)
     return normalise(requests, {port: "PORT"}), *rest
 
@@ -198,8 +196,8 @@ async def test_output_counters_and_errors_are_the_same_with_and_without(seed, ca
     job = {"metric_relabel_configs": rng.sample(RULES, rng.choice([0, 0, 1, 2]))}
     job |= {"scrape_interval": "1s", "sample_limit": rng.choice([0, 0, 0, 9])}
 
-    remembered = await observe(pages, processors, job, caplog, remember=True)
-    plain = await observe(pages, processors, job, caplog, remember=False)
+    remembered = await observe(pages, processors, job, caplog, memoize=True)
+    plain = await observe(pages, processors, job, caplog, memoize=False)
 
     assert (
         remembered[1]["receiver_accepted_metric_points", "prometheus", "http"]

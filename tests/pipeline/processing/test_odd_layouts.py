@@ -25,7 +25,7 @@ def chunk_of(*scopes, **resource):
 
 
 def runner(statement):
-    return runner_for(statement_step(Group(context="datapoint"), [statement], "ignore"), remember=True)
+    return runner_for(statement_step(Group(context="datapoint"), [statement], "ignore"), memoize=True)
 
 
 def kept_after(work):

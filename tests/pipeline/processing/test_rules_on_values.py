@@ -14,7 +14,7 @@ from pipeline.data.points import Exemplar, Histogram
 from pipeline.errors import ConsumeError
 from pipeline.otlp.encode import encode_chunk
 from pipeline.processing.memoize import runner_for
-from pipeline.rules.registry import Book, Chapter
+from pipeline.rules.registry import ComponentRules, RuleRegistry
 
 LARGE = 2**53
 VALUES = [0.0, -0.0, 5e-324, 1.0, 2.5, 5.0, nextafter(5, 0), nextafter(5, 9), 7.0, -3.0, inf, -inf, nan, float(LARGE)]
@@ -70,15 +70,15 @@ def random_condition(rng, depth=0):
 
 def random_steps(rng):
     for _ in range(rng.randint(1, 2)):
-        mode, sheet = rng.choice(["ignore", "ignore", "silent", "propagate"]), Chapter(Book()).under()
+        mode, location = rng.choice(["ignore", "ignore", "silent", "propagate"]), ComponentRules(RuleRegistry()).under()
         conditions = [random_condition(rng) for _ in range(rng.randint(1, 2))]
         if rng.random() < 0.5:
-            yield from condition_steps(conditions, "datapoint", mode, sheet)
+            yield from condition_steps(conditions, "datapoint", mode, location)
         else:
             edits = rng.choice([LABELLING, EDITS])
             statements = [f"{rng.choice(edits)} where {condition}" for condition in conditions]
             group = Group(context="datapoint", conditions=tuple(rng.sample(WITHOUT_NUMBERS, rng.randint(0, 1))))
-            yield statement_step(group, statements, mode, sheet)
+            yield statement_step(group, statements, mode, location)
 
 
 def random_layout(rng):
@@ -103,10 +103,10 @@ def random_chunk(rng, layout):
     return Chunk.from_rows(layout, rows)
 
 
-def observe(seed, *, remember):
+def observe(seed, *, memoize):
     rng = random.Random(seed)
     steps, layouts = list(random_steps(rng)), [random_layout(rng) for _ in range(3)]
-    runners = [runner_for(step, remember=remember) for step in steps]
+    runners = [runner_for(step, memoize=memoize) for step in steps]
     for _ in range(20):
         chunk, journal = random_chunk(rng, rng.choice(layouts)), Counter()
         try:
@@ -115,10 +115,10 @@ def observe(seed, *, remember):
             outcome = chunk and encode_chunk(chunk)
         except ConsumeError as error:
             outcome = str(error)
-        yield outcome, journal, [step.ledger.total for step in steps]
+        yield outcome, journal, [step.counters.total for step in steps]
 
 
 @pytest.mark.parametrize("first_seed", range(0, 300, 50))
-def test_output_counts_and_errors_are_the_same_with_and_without_remembering(first_seed):
+def test_output_counts_and_errors_are_the_same_with_and_without_memoizing(first_seed):
     for seed in range(first_seed, first_seed + 50):
-        assert list(observe(seed, remember=True)) == list(observe(seed, remember=False)), seed
+        assert list(observe(seed, memoize=True)) == list(observe(seed, memoize=False)), seed

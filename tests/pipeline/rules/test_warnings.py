@@ -9,7 +9,7 @@ from examples.demo import dcgm
 from pipeline.cli.test.run import run_file
 from pipeline.service import rule_watch
 from pipeline.service.config import load
-from pipeline.simulation import Rehearsal
+from pipeline.simulation import Simulation
 from pipeline.simulation.pages import Page
 from tests.reference import cluster
 from tests.support import allocator
@@ -146,23 +146,23 @@ async def test_the_users_manifest_under_the_operator_gets_no_warning(caplog, rou
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples/tests").glob("*.yaml")), ids=lambda path: path.name)
 def test_the_examples_tests_give_no_advice(path, monkeypatch):
-    found, leave = [], Rehearsal.__exit__
+    found, leave = [], Simulation.__exit__
 
-    def judge_and_leave(rehearsal, *_):
-        found.append([rule.warning for rule in rehearsal.service.rules.judge()])
-        leave(rehearsal)
+    def judge_and_leave(simulation, *_):
+        found.append([rule.warning for rule in simulation.service.rules.judge()])
+        leave(simulation)
 
-    monkeypatch.setattr(Rehearsal, "__exit__", judge_and_leave)
+    monkeypatch.setattr(Simulation, "__exit__", judge_and_leave)
     assert [[] for _ in run_file(str(path))] == found
 
 
 def advice_on(text, processors, **job):
     sections = {"receivers": scraping(9400, **job), "processors": processors, "exporters": {"nop": {}}}
     config = sections | {"service": {"pipelines": {"metrics": {name: list(ids) for name, ids in sections.items()}}}}
-    with Rehearsal(load([location(config)])) as rehearsal:
-        rehearsal.target(rehearsal.job(), {}).scrape(Page(text.encode()))
-        assert all(rule.tried for rule in rehearsal.service.rules.rules())
-        return [line.message for line in rehearsal.service.warnings()]
+    with Simulation(load([location(config)])) as simulation:
+        simulation.target(simulation.job(), {}).scrape(Page(text.encode()))
+        assert all(rule.tried for rule in simulation.service.rules.rules())
+        return [line.message for line in simulation.service.warnings()]
 
 
 def exclude(*names, match_type="strict"):

@@ -80,7 +80,7 @@ def test_series_that_come_go_and_repeat_are_sent_as_if_nothing_were_remembered()
     for _ in range(150):
         pages = [b"\n".join(chance.choices(pool, k=chance.randrange(1, 7))) + b"\n" for _ in range(3)]
         pages, job = chance.choices(pages, k=6), chance.choice([0, 3])
-        assert scraped(pages, TEXT, job, remember=True) == scraped(pages, TEXT, job, remember=False), pages
+        assert scraped(pages, TEXT, job, memoize=True) == scraped(pages, TEXT, job, memoize=False), pages
 
 
 @pytest.mark.parametrize("page_format", [lines.TEXT, lines.OPENMETRICS], ids=["text", "openmetrics"])
@@ -111,7 +111,7 @@ def test_ever_new_long_help_is_not_kept():
     tracemalloc.start()
     try:
         for number in range(100):
-            scraped([b"# HELP m %d%s\nm 1\n" % (number, b"x" * 200_000)], TEXT, 0, remember=True)
+            scraped([b"# HELP m %d%s\nm 1\n" % (number, b"x" * 200_000)], TEXT, 0, memoize=True)
         kept = tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()

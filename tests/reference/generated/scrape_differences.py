@@ -75,7 +75,7 @@ def _read(spec):
     config = {"config": {"global": spec.get("global", {}), "scrape_configs": [written]}}
     settings = Decoder(warn=print).block(PrometheusSettings, Node.of(config, "case"), ())
     job = Job(settings.config.scrape_configs[0], settings)
-    converter = Converter(job, make_target(job, "node-1:9400", spec["labels"]), History(), remember=False)
+    converter = Converter(job, make_target(job, "node-1:9400", spec["labels"]), History(), memoize=False)
     pages = []
     for entry in spec["pages"]:
         answer = {"format": spec["format"], **({"body": entry} if isinstance(entry, str) else entry)}

@@ -25,7 +25,7 @@ __all__ = ["LARGEST_BODY", "BodyTooLargeError", "HeaderList", "HttpClient", "Htt
 LARGEST_BODY = 256 << 20  # After decompression.
 
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
-_MOST_REDIRECTS = 10
+_MAX_REDIRECTS = 10
 # A connection is closed if it was not used between two sweeps. Gateways drop idle ones in silence not much later.
 _SWEEP_EVERY = 150.0
 
@@ -151,8 +151,8 @@ class HttpClient:
         while response.status in self._followed and response.location:
             if body is not None and response.status not in {307, 308}:
                 raise HttpError(f"redirected with status {response.status}, which would lose the body")
-            if requests == _MOST_REDIRECTS:
-                raise HttpError(f"stopped after {_MOST_REDIRECTS} redirects")
+            if requests == _MAX_REDIRECTS:
+                raise HttpError(f"stopped after {_MAX_REDIRECTS} redirects")
             previous, url = url, url.join(URL(response.location))
             if (url.scheme, url.host, url.port) != (previous.scheme, previous.host, previous.port):
                 secrets = ()

@@ -8,7 +8,7 @@ _JOIN_WITHIN = 0.01  # Requests that start this close together have one deadline
 _BUSY_SHARE = 0.4  # Low enough to be reached under a CPU limit of half a core.
 _LATE = 0.02  # A timer that fires this late shows a loop that is behind.
 _TURNS_PER_REQUEST = 5  # Of the loop, from connecting to the end of a small answer.
-_MOST_PATIENCE = 3  # Times what was asked for.
+_MAX_TIMEOUT = 3  # Times what was asked for.
 
 
 class Deadline:
@@ -46,7 +46,7 @@ class Deadline:
         owed = (now - due) * _TURNS_PER_REQUEST if now - due > _LATE else 0.0
         if is_first and busy > patience * _BUSY_SHARE:
             owed = max(owed, min(busy, patience))
-        due = min(now + owed, self._started + patience * _MOST_PATIENCE)
+        due = min(now + owed, self._started + patience * _MAX_TIMEOUT)
         if due > now:
             self._timer = self._loop.call_at(due, self._expire, due, False)
         else:

@@ -11,8 +11,8 @@ from isal import isal_zlib
 from pipeline.errors import PipelineError
 from pipeline.net.http.client.headers import read_head
 
-_MOST_FRAMING = 128 << 10  # Headers, trailers and the like, in a row with no byte of the body.
-_MOST_DELAY_DIGITS = 9
+_MAX_FRAMING = 128 << 10  # Headers, trailers and the like, in a row with no byte of the body.
+_MAX_DELAY_DIGITS = 9
 _HEAD_END = re.compile(rb"\n\r?\n")
 _GZIP = 16 + isal_zlib.MAX_WBITS
 _GZIP_SLACK = 1 << 20  # Packing can make a body a little longer.
@@ -95,8 +95,8 @@ class AnswerReader:
             self._take_pieces()
         elif not self._is_complete:
             self._framing += len(data)
-            if self._framing > _MOST_FRAMING:
-                raise HttpError(f"unusable answer: its headers are longer than {_MOST_FRAMING} bytes")
+            if self._framing > _MAX_FRAMING:
+                raise HttpError(f"unusable answer: its headers are longer than {_MAX_FRAMING} bytes")
         return self._response() if self._is_complete else None
 
     def feed_end(self) -> Response:
@@ -211,7 +211,7 @@ def _retry_after(status: int, written: str) -> float | None:
     if status not in {429, 503} or not written:
         return None
     if written.isascii() and written.isdigit():
-        return float(written) if len(written) <= _MOST_DELAY_DIGITS else None
+        return float(written) if len(written) <= _MAX_DELAY_DIGITS else None
     from email.utils import mktime_tz, parsedate_tz  # Slow to import, and seldom needed.
 
     try:

@@ -12,7 +12,7 @@ from pipeline.net.http.client.response import AnswerReader, HttpError, Response
 from pipeline.net.proxy import Proxy
 from pipeline.net.tls import Tls, client_context
 
-_CONNECT_PATIENCE = 10.0
+_CONNECT_TIMEOUT = 10.0
 _READ = 1 << 16  # The loop gets a turn after each; parsing that much JSON takes about a millisecond.
 _PACKED_READ = 1 << 11  # It inflates to about as much.
 
@@ -34,10 +34,10 @@ class Streamer:
         """
         route, head = prepare("GET", url, headers, self._proxy)
         try:
-            async with asyncio.timeout(_CONNECT_PATIENCE):
+            async with asyncio.timeout(_CONNECT_TIMEOUT):
                 link = await self._dialer.open(route, self._ssl.current() if route.needs_tls else None)
         except TimeoutError:
-            raise HttpError(f"no connection within {_CONNECT_PATIENCE:g}s") from None
+            raise HttpError(f"no connection within {_CONNECT_TIMEOUT:g}s") from None
         reader = AnswerReader()
         reader.expect(sys.maxsize, ())
         try:

@@ -15,7 +15,7 @@ from pipeline.net.settings import HttpServerSettings
 from pipeline.net.tls import server_context
 from pipeline.runtime.tasks import Tasks, log_fault
 
-_PATIENCE_AT_SHUTDOWN = 5.0
+_TIMEOUT_AT_SHUTDOWN = 5.0
 
 
 class HttpServer:
@@ -54,7 +54,7 @@ class HttpServer:
         for connection in list(self._connections):
             connection.close()
         try:
-            async with asyncio.timeout(_PATIENCE_AT_SHUTDOWN):
+            async with asyncio.timeout(_TIMEOUT_AT_SHUTDOWN):
                 await self._answering.wait()
         except TimeoutError:
             for connection in list(self._connections):

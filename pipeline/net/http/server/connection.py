@@ -30,7 +30,7 @@ class HttpConnection(asyncio.Protocol):
         """It is among peers while it is open."""
         self._handler, self._tasks, self._peers, self._on_lost = handler, tasks, peers, on_lost
         self._header_patience = settings.header_patience
-        self._idle_patience = settings.idle_timeout or limits.IDLE_PATIENCE
+        self._idle_patience = settings.idle_timeout or limits.IDLE_TIMEOUT
         self._request: Request | None = None  # The one that is being answered.
         self._is_serving = self._is_idle = self._is_paused = self._must_close = self._owes_continue = False
         self._writable, self._lost = asyncio.Event(), asyncio.Event()
@@ -142,7 +142,7 @@ class HttpConnection(asyncio.Protocol):
         """Waits for a slow reader. Whether the connection is still open."""
         self._write(data)
         if not self._writable.is_set():
-            self._watchdog.allow(self._idle_patience + limits.BODY_PATIENCE)
+            self._watchdog.allow(self._idle_patience + limits.BODY_TIMEOUT)
             await self._writable.wait()
             self._watchdog.suspend()
         return self._is_open
@@ -172,7 +172,7 @@ class HttpConnection(asyncio.Protocol):
 
     def _hang_up(self, *, lingers: bool) -> None:
         self._reader.end()
-        self._watchdog.allow(_LINGER if lingers else limits.BODY_PATIENCE)
+        self._watchdog.allow(_LINGER if lingers else limits.BODY_TIMEOUT)
         if not self._is_open:
             return
         if not lingers:

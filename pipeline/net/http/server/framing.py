@@ -6,7 +6,7 @@ from wsgiref.handlers import format_date_time
 
 from pipeline.net.http.server.web import Request, Response
 
-_MOST_SKIPPED = 256 << 10  # Of a body that nobody reads, for the sake of the connection. Go's servers skip as much.
+_MAX_SKIPPED = 256 << 10  # Of a body that nobody reads, for the sake of the connection. Go's servers skip as much.
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
@@ -22,7 +22,7 @@ def can_go_on(request: Request, response: Response) -> bool:
     if request.body.is_complete:
         return True
     length = request.headers.get("Content-Length", "")
-    is_short = length.isdigit() and float(length) <= _MOST_SKIPPED
+    is_short = length.isdigit() and float(length) <= _MAX_SKIPPED
     return is_short and not (request.body.was_waited_for or expects_our_word(request))
 
 

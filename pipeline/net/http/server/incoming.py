@@ -7,7 +7,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser, par
 from multidict import CIMultiDict
 
 from pipeline.net.http.server.web import Body, Request, RequestError
-from pipeline.net.limits import LONGEST_HEADER, MOST_HEADERS
+from pipeline.net.limits import LONGEST_HEADER, MAX_HEADERS
 
 _SLICE = 1 << 13  # Parsed at a time, beyond a body. Small requests take many times their size once they are parsed.
 _TOO_LONG = f"a line is longer than {LONGEST_HEADER} bytes"
@@ -96,8 +96,8 @@ class RequestReader:
         self._unreported = 0
         if max(len(name), len(value)) > LONGEST_HEADER:
             raise RequestError(_TOO_LONG)
-        if len(self._headers) == MOST_HEADERS:
-            raise RequestError(f"there are more than {MOST_HEADERS} headers")
+        if len(self._headers) == MAX_HEADERS:
+            raise RequestError(f"there are more than {MAX_HEADERS} headers")
         self._headers.append((name.decode(), value.strip(b" \t").decode(errors="surrogateescape")))
 
     def on_headers_complete(self) -> None:
