@@ -2,7 +2,7 @@
 #
 #   sum(dcgm_gpu_load{namespace=inference,svc=llama})
 #
-# docs/dcgm.md says what it means on each kind.
+# docs/guides/dcgm.md says what it means on each kind.
 
 receivers:
   prometheus:

@@ -1,4 +1,4 @@
-# GKE's accelerator metrics, derived from dcgm-exporter and sent to Cloud Monitoring. See docs/gke.md.
+# GKE's accelerator metrics, derived from dcgm-exporter and sent to Cloud Monitoring. See docs/guides/gke.md.
 #
 #   GCP_PROJECT=... GCP_LOCATION=... GKE_CLUSTER=... GCP_TOKEN_FILE=... python -m pipeline --config examples/gke.yaml
 

@@ -1,4 +1,4 @@
-# Several Slurm clusters that each run a Prometheus exporter. See docs/slurm.md.
+# Several Slurm clusters that each run a Prometheus exporter. See docs/guides/slurm.md.
 
 receivers:
   prometheus:

@@ -1,4 +1,4 @@
-# Nodes, CPUs, GPUs and jobs of several Slurm clusters, with no exporter. See docs/slurm.md.
+# Nodes, CPUs, GPUs and jobs of several Slurm clusters, with no exporter. See docs/guides/slurm.md.
 
 receivers:
   slurm:

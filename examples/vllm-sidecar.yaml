@@ -1,5 +1,5 @@
 # Beside each vLLM server: send its queue length, KV cache use and latency to central-scaler.yaml.
-# docs/vllm.md has the queries.
+# docs/guides/vllm.md has the queries.
 
 receivers:
   prometheus:

@@ -1,4 +1,4 @@
-# The share of each card's memory that Volcano has allocated, served for Prometheus. See docs/volcano.md.
+# The share of each card's memory that Volcano has allocated, served for Prometheus. See docs/guides/volcano.md.
 #
 #   VOLCANO_SCHEDULER=host:8080 python -m pipeline --config examples/volcano.yaml
 

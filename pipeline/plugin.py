@@ -1,4 +1,4 @@
-"""All that a plug-in imports. Our own components stand on the same classes; docs/plugins.md tells how."""
+"""All that a plug-in imports. Our own components stand on the same classes; docs/guides/plugins.md tells how."""
 
 from collections.abc import Callable
 from typing import TypeVar

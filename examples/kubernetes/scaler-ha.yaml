@@ -1,5 +1,5 @@
 # The central scaler with two replicas, in place of scaler.yaml. They share nothing, so each collector sends every
-# sample to both, with one exporter for each: docs/kubernetes.md has the change.
+# sample to both, with one exporter for each: docs/guides/kubernetes.md has the change.
 
 apiVersion: v1
 kind: ConfigMap

@@ -166,7 +166,7 @@ def function(
 
     A first parameter of type Cursor is given the item that is being visited.
     check runs at load, and says what is wrong with the arguments taken together.
-    Examples start from the point that docs/ottl.md shows. A converter's maps an expression to its value; an editor's
+    Examples start from the point that the OTTL page shows. A converter's maps an expression to its value; an editor's
     maps a statement to a condition that holds only after it.
     """
 

@@ -1,4 +1,4 @@
-"""Writes the functions' part of docs/ottl.md from their declarations: python -m tests.docs.ottl_page"""
+"""Writes the functions' part of docs/reference/ottl.md from their declarations: python -m tests.docs.ottl_page"""
 
 import inspect
 import json
@@ -6,7 +6,7 @@ import json
 from ottl_grammar.functions import FUNCTIONS
 from tests.support.process import ROOT
 
-PAGE = ROOT / "docs/ottl.md"
+PAGE = ROOT / "docs/reference/ottl.md"
 _HEADING = "## Editors\n"
 
 

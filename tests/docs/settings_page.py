@@ -1,4 +1,4 @@
-"""Writes docs/settings.md from the config types: python -m tests.docs.settings_page"""
+"""Writes docs/reference/settings.md from the config types: python -m tests.docs.settings_page"""
 
 import json
 import re
@@ -7,7 +7,7 @@ from pipeline.cli.schema import config_schema
 from pipeline.service.registry import ALIASES, COMPONENTS
 from tests.support.process import ROOT
 
-PAGE = ROOT / "docs/settings.md"
+PAGE = ROOT / "docs/reference/settings.md"
 _HEADING = "\n## Receivers\n"
 _WORDS = {"string": "text", "boolean": "true or false", "integer": "whole number", "number": "number"}
 

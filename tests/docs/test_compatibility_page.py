@@ -1,4 +1,4 @@
-"""docs/compatibility.md says what the code does."""
+"""docs/reference/compatibility.md says what the code does."""
 
 import re
 
@@ -8,7 +8,7 @@ from pipeline.service import registry
 from tests.reference.case import load_cases
 from tests.support.process import ROOT
 
-PAGE = (ROOT / "docs/compatibility.md").read_text()
+PAGE = (ROOT / "docs/reference/compatibility.md").read_text()
 
 
 def section(heading):

@@ -37,7 +37,7 @@ async def test_the_documented_queries_give_queue_cache_and_latency():
     env = {"OTLP_ENDPOINT": f"127.0.0.1:{free_port()}", "SCALER_ENDPOINT": f"127.0.0.1:{port}"}
     env |= {"SCALER_HTTP_ENDPOINT": f"127.0.0.1:{free_port()}", "SERVICE": "llama", "SCRAPE_INTERVAL": "200ms"}
     pods = vllm(3, "kv_cache_usage_perc", 0.5, (1, 2.5)), vllm(5, "gpu_cache_usage_perc", 0.25, (1, 2.5))
-    rows = re.findall(r"^\| [^|]+\| `([^`]+)` \| `(\w+)` \|", (ROOT / "docs/vllm.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| [^|]+\| `([^`]+)` \| `(\w+)` \|", (ROOT / "docs/guides/vllm.md").read_text(), re.MULTILINE)
     async with contextlib.AsyncExitStack() as stack:
 
         async def start(example, *more, **own):

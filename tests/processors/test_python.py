@@ -114,7 +114,7 @@ def test_a_failure_is_named_and_leaves_the_batch_as_it_came(code, error, caplog)
 
 def test_the_manuals_function_may_be_given_as_itself():
     manual, batch, given = {}, BatchView(), config()
-    exec((ROOT / "docs/plugins.md").read_text().split("```")[1].removeprefix("python"), manual)
+    exec((ROOT / "docs/guides/plugins.md").read_text().split("```")[1].removeprefix("python"), manual)
     given["processors"]["python"] = {"function": manual["tidy"], "options": {"idle": 10}}
     batch.add("DCGM_FI_DEV_GPU_UTIL", 7)
     batch.add("DCGM_FI_DEV_GPU_UTIL", 50)

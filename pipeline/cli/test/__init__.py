@@ -11,7 +11,9 @@ from pipeline.errors import PipelineError, describe
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="a YAML file of tests; docs/testing.md has its keys")
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="a YAML file of tests; docs/guides/testing.md has its keys"
+    )
     parser.add_argument("--junit", metavar="FILE", help="write the results there too, as JUnit XML")
 
 

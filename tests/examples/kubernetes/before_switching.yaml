@@ -1,4 +1,4 @@
-# Where docs/switching.md starts from.
+# Where docs/guides/switching.md starts from.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata: {name: llama}

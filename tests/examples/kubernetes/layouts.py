@@ -60,8 +60,8 @@ async def central_scaler(launch):
 
 
 def sending_to_both(objects):
-    """A layout with a ConfigMap, after the change for scaler-ha.yaml in docs/kubernetes.md."""
-    section = (ROOT / "docs/kubernetes.md").read_text().partition("## High availability")[2]
+    """A layout with a ConfigMap, after the change for scaler-ha.yaml in docs/guides/kubernetes.md."""
+    section = (ROOT / "docs/guides/kubernetes.md").read_text().partition("## High availability")[2]
     change, objects = yaml.safe_load(re.search(r"```yaml\n(.*?)```", section, re.S)[1]), copy.deepcopy(objects)
     files = the("ConfigMap", objects)["data"]
     config = yaml.safe_load(files["collector.yaml"])

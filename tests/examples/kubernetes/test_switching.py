@@ -1,4 +1,4 @@
-"""The changes in docs/switching.md, applied to the manifest that it starts from."""
+"""The changes in docs/guides/switching.md, applied to the manifest that it starts from."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ from tests.support.pods import OPERATED, from_checkout, the
 from tests.support.process import ROOT
 
 BEFORE = Path(__file__).with_name("before_switching.yaml")
-COLLECTOR, SAFE, SCALER_INSIDE = re.findall(r"```diff\n(.*?)```", (ROOT / "docs/switching.md").read_text(), re.S)
+COLLECTOR, SAFE, SCALER_INSIDE = re.findall(r"```diff\n(.*?)```", (ROOT / "docs/guides/switching.md").read_text(), re.S)
 
 
 def changed(*diffs):

@@ -125,7 +125,7 @@ def effects(holder):
 
 
 def test_the_manual_shows_what_it_prints():
-    blocks = re.findall(r"```console\n\$ ((?:.*\\\n)*.*)\n([^`]*)```", (ROOT / "docs/explain.md").read_text())
+    blocks = re.findall(r"```console\n\$ ((?:.*\\\n)*.*)\n([^`]*)```", (ROOT / "docs/guides/explain.md").read_text())
     assert blocks
     for command, shown in blocks:
         arguments = shlex.split(command.replace("\\\n", ""))[3:]

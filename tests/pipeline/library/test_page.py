@@ -1,4 +1,4 @@
-"""Each example of docs/library.md runs, prints what the page shows, and passes a strict type check."""
+"""Each example of docs/guides/library.md runs, prints what the page shows, and passes a strict type check."""
 
 import re
 import runpy

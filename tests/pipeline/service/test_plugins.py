@@ -219,6 +219,6 @@ def test_a_broken_function_is_blamed_on_its_distribution(source, message, instal
 
 
 def test_the_manual_names_all_that_is_public():
-    manual = (ROOT / "docs/plugins.md").read_text()
+    manual = (ROOT / "docs/guides/plugins.md").read_text()
 
     assert [name for name in (*plugin.__all__, *testing.__all__) if not re.search(rf"`@?{name}\b", manual)] == []

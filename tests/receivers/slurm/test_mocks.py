@@ -294,7 +294,7 @@ async def scaling_on(east):
 
 
 def documented_query():
-    [query] = re.findall(r"^metricQuery: '(.*)'$", (ROOT / "docs/slurm.md").read_text(), re.MULTILINE)
+    [query] = re.findall(r"^metricQuery: '(.*)'$", (ROOT / "docs/guides/slurm.md").read_text(), re.MULTILINE)
     return query
 
 

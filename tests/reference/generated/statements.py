@@ -20,7 +20,7 @@ LEFT_OUT = {
     "UUID": "it is random",
     "UUIDv7": "it is random",
 }
-# The rest is what docs/compatibility.md lists. There is no arithmetic as a key and no `instrumentation_scope` either.
+# The rest is what the compatibility page lists. There is no arithmetic as a key and no `instrumentation_scope` either.
 _NEVER_NESTED = {"Split": "in the Collector its result equals no list"}
 _ONLY_PATHS = {("SliceToMap", "target"): "only we accept a written list of maps"}
 _ONLY_SCALAR_ITEMS = dict.fromkeys(

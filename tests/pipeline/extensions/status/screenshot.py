@@ -83,7 +83,7 @@ async def main(work):
             else:
                 box = await page.locator("#targets").bounding_box()
                 await page.set_viewport_size({"width": 1100, "height": round(box["y"] + box["height"]) + 13})
-                await page.screenshot(path=ROOT / "docs/status.png")
+                await page.screenshot(path=ROOT / "docs/guides/status.png")
 
 
 if __name__ == "__main__":
