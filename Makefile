@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ENVIRONMENT := .venv/installed
 REFERENCE := build/otelcol-reference
+ROUTING_REFERENCE := build/otelcol-routing
 KUBERNETES := build/kubernetes/bin/kube-controller-manager
 PEERS := build/keda/built build/allocator/built
 OLDEST := build/oldest
@@ -64,7 +65,7 @@ bench: $(ENVIRONMENT)
 	for more in $(if $(ARGS),,scaler scaler_store discovery counting); do $(BIN)/python -m tests.benchmarks.$$more || failed=1; done; \
 	exit $$failed
 
-record: $(ENVIRONMENT) $(REFERENCE)
+record: $(ENVIRONMENT) $(REFERENCE) $(ROUTING_REFERENCE)
 	$(BIN)/python -m tests.reference.record $(ARGS)
 
 compare: $(ENVIRONMENT) $(REFERENCE)
@@ -76,6 +77,10 @@ reference: $(REFERENCE)
 
 $(REFERENCE): $(wildcard tests/reference/collector/*)
 	cd tests/reference/collector && go build -o ../../../$@ .
+	@touch $@
+
+$(ROUTING_REFERENCE): $(wildcard tests/reference/routing_collector/*)
+	cd tests/reference/routing_collector && go build -gcflags=all='-N -l' -o ../../../$@ .
 	@touch $@
 
 # Optimisation is off, as the build takes far longer than the run.

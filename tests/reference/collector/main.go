@@ -4,6 +4,7 @@ package main
 import (
 	"os"
 
+	"github.com/open-telemetry/opentelemetry-collector-contrib/connector/countconnector"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/fileexporter"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/prometheusexporter"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/prometheusremotewriteexporter"
@@ -75,7 +76,10 @@ func factories() (f otelcol.Factories, err error) {
 	); err != nil {
 		return f, err
 	}
-	if f.Connectors, err = otelcol.MakeFactoryMap(forwardconnector.NewFactory()); err != nil {
+	if f.Connectors, err = otelcol.MakeFactoryMap(
+		forwardconnector.NewFactory(),
+		countconnector.NewFactory(),
+	); err != nil {
 		return f, err
 	}
 	f.Exporters, err = otelcol.MakeFactoryMap(
