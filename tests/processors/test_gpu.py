@@ -25,7 +25,7 @@ EMBED = LLAMA | {"pod": "embed-1"}
 OLD_LLAMA = {"pod_namespace": "inference", "pod_name": "llama-1", "container_name": "server"}
 EXPORTER = {"namespace": "gpu-operator", "pod": "dcgm-exporter-x7", "container": "exporter"}
 
-both_ways = pytest.mark.parametrize("remember", [True, False], ids=["remembering", "plain"])
+both_ways = pytest.mark.parametrize("memoize", [True, False], ids=["memoized", "plain"])
 
 
 class Point(NamedTuple):

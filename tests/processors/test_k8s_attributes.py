@@ -21,7 +21,7 @@ BY_LABELS = {
 BY_ADDRESS = {"sources": [{"from": "resource_attribute", "name": "k8s.pod.ip"}]}
 UID = {"metadata": ["k8s.pod.uid"]}
 
-both_ways = pytest.mark.parametrize("remember", [True, False], ids=["remembering", "plain"])
+both_ways = pytest.mark.parametrize("memoize", [True, False], ids=["memoized", "plain"])
 
 
 @pytest.fixture

@@ -68,7 +68,7 @@ async def test_each_resource_has_its_own_start_time():
     assert [one.start_time_unix_nano for one in result.sink.points("sent")] == [2 * SECOND, 3 * SECOND]
 
 
-@pytest.mark.parametrize("remember", [True, False], ids=["remembering", "plain"])
+@pytest.mark.parametrize("memoize", [True, False], ids=["memoized", "plain"])
 async def test_a_group_gets_its_operations_and_leaves_the_other_points(memoize):
     transform = {
         "include": "load",

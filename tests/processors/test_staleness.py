@@ -160,7 +160,7 @@ async def test_a_marker_is_no_start_time():
     assert [one.start_time_unix_nano for one in result.sink.points("sent")] == [7 * 10**9]
 
 
-@pytest.mark.parametrize("remember", [True, False], ids=["remembering", "plain"])
+@pytest.mark.parametrize("memoize", [True, False], ids=["memoized", "plain"])
 @pytest.mark.parametrize(
     "condition",
     ["value_double == 0", "value_double < 5", "value_double != 80", "not (value_double > 5)", "value_double * 2 < 1"],
@@ -235,7 +235,7 @@ async def test_a_member_that_fell_silent_does_not_keep_a_merged_series_from_endi
     assert result.series("load") == [(3,), (1,), (STALE,)]
 
 
-@pytest.mark.parametrize("remember", [True, False], ids=["remembering", "plain"])
+@pytest.mark.parametrize("memoize", [True, False], ids=["memoized", "plain"])
 @pytest.mark.parametrize("condition", ["value_double > 80", "value_double * 2 > 160"])
 async def test_a_marker_ends_each_series_that_its_values_were_labelled_as(condition, memoize):
     processors = statements(f'set(attributes["level"], "high") where {condition}', context="datapoint")

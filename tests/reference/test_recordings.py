@@ -13,7 +13,7 @@ from tests.reference.refusals import load_reasons, reason_of
 recordings = cache(load_recordings)
 
 
-@pytest.mark.parametrize("remember", [True, False], ids=["remembering", "plain"])
+@pytest.mark.parametrize("memoize", [True, False], ids=["memoized", "plain"])
 @pytest.mark.parametrize("case", load_cases(), ids=str)
 async def test_we_do_as_the_reference_did(case, memoize):
     recorded = dict(recordings(case.topic).get(case.name, {}))

@@ -62,8 +62,7 @@ def _discovery(history: History, scaler: Span, simulation: Simulation) -> Iterat
             return await respond(*request)
 
         scraped.get = get
-        if discover := getattr(scraped, "discover", None):  # The released scaler knows nothing of discovery.
-            yield max(scaler.start, target.start), discover
+        yield max(scaler.start, target.start), scraped.discover
         yield first_turn(assignment, scaler.start), scraped.keep_scraping
         yield target.end, scraped.remove
 

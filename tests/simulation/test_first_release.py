@@ -11,6 +11,8 @@ import pytest
 from tests.simulation.cases import CASES
 
 RELEASE = "f7c7e30"
+# The two modules that call the collector's own classes, at a commit where they fit the release's layout.
+DRIVER = "d97801a", "tests/simulation/driver.py", "tests/simulation/otlp.py"
 HERE = Path(__file__).parent
 
 
@@ -19,12 +21,13 @@ def run_in_release(tmp_path_factory):
     if not shutil.which("git"):
         pytest.skip("git is not installed")
     packages = ["pipeline", "receivers", "processors", "exporters", "ottl_grammar", "tests/__init__.py"]
-    archive = subprocess.run(["git", "archive", RELEASE, *packages], cwd=HERE.parents[1], capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"commit {RELEASE} is not in the git history")
     root = tmp_path_factory.mktemp("release")
-    subprocess.run(["tar", "x"], cwd=root, input=archive.stdout, check=True)
-    shutil.copytree(HERE, root / "tests" / "simulation")
+    shutil.copytree(HERE, root / "tests" / "simulation", ignore=shutil.ignore_patterns("__pycache__"))
+    for commit, *paths in ((RELEASE, *packages), DRIVER):
+        archive = subprocess.run(["git", "archive", commit, *paths], cwd=HERE.parents[1], capture_output=True)
+        if archive.returncode:
+            pytest.skip(f"commit {commit} is not in the git history")
+        subprocess.run(["tar", "x"], cwd=root, input=archive.stdout, check=True)
     # With -m, the working directory comes before the installed packages.
     return lambda *words: subprocess.run([sys.executable, "-m", *words], cwd=root, capture_output=True, text=True)
 

@@ -58,7 +58,7 @@ def passes(run):
     return passes
 
 
-@pytest.mark.parametrize("remember", [True, False])
+@pytest.mark.parametrize("memoize", [True, False])
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
 def test_the_examples_pass_their_tests(path, memoize):
     assert {(one.error, *one.failures) == ("",) for one in run_file(str(path), memoize=memoize)} == {True}
