@@ -98,7 +98,7 @@ class BatchProcessor(Source):
         largest, failure = self._settings.send_batch_max_size, None
         refusals: list[Refusal] = []
         while batch.size:
-            part, batch = split(batch, largest) if 0 < largest < batch.size else (batch, Batch(()))
+            part, batch = split(batch, largest) if 0 < largest < batch.size else (batch, Batch((), self.context.signal))
             try:
                 with sized():
                     await self.downstream.consume(part)
@@ -138,7 +138,7 @@ class BatchProcessor(Source):
         largest = self._settings.send_batch_max_size
         # Nothing stays behind once senders are passed through, as they would overtake it.
         while self._points >= (1 if self._is_blocked() else threshold):
-            batch, rest = batch_of(self._pending, self.context.signal), Batch(())
+            batch, rest = batch_of(self._pending, self.context.signal), Batch((), self.context.signal)
             if 0 < largest < self._points:
                 batch, rest = split(batch, largest)
             self._pending, self._points = list(pieces_of(rest)), rest.size

@@ -10,6 +10,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from pipeline.data.layout import Layout
+from pipeline.data.metadata import NO_METADATA, Metadata
 from pipeline.data.points import Exemplar
 from pipeline.data.signals import Signal
 
@@ -129,16 +130,21 @@ def spread(column: IntColumn) -> Iterable[int]:
 
 
 class Batch:
-    __slots__ = ("chunks", "sender", "signal", "size")
+    """Data of one signal, with what is known of the request that brought it."""
 
-    def __init__(self, chunks: Iterable[Chunk], sender: str = "", signal: Signal = "metrics") -> None:
+    __slots__ = ("chunks", "metadata", "sender", "signal", "size")
+
+    def __init__(
+        self, chunks: Iterable[Chunk], signal: Signal, sender: str = "", metadata: Metadata = NO_METADATA
+    ) -> None:
         self.signal = signal
-        self.sender = sender  # The IP address that sent all of it, if one did.
+        self.sender = sender  # The client's IP address. Empty unless all the data came from one client.
+        self.metadata = metadata
         self.chunks = tuple(chunks)
         self.size = 0  # In points, log records or spans.
         for chunk in self.chunks:
             self.size += chunk.layout.size
 
-    def holding(self, chunks: Iterable[Chunk]) -> "Batch":
-        """Other chunks, of this signal and from this sender."""
-        return Batch(chunks, self.sender, self.signal)
+    def holding(self, chunks: Iterable[Chunk], signal: Signal | None = None) -> "Batch":
+        """Returns a batch of other chunks from the same request. A connector may give it another signal."""
+        return Batch(chunks, signal or self.signal, self.sender, self.metadata)

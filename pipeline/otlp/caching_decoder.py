@@ -78,7 +78,7 @@ class CachingDecoder:
             return decode_request(with_raw_attributes(OTLP[signal].request).FromString(body), self._sets.read)
         if size_check and not size_check.surely_fits:
             size_check.down_to("Metric")
-        return Batch(self._chunk(one, size_check) for one in _Request.FromString(body).resources)
+        return Batch([self._chunk(one, size_check) for one in _Request.FromString(body).resources], "metrics")
 
     def forget_idle(self) -> None:
         """All that has not come since the last call."""

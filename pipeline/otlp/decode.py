@@ -47,7 +47,7 @@ def decode_request(request: Any, read: _Read = _attributes) -> Batch:
     if hasattr(request, "resource_spans"):
         spans = (_record_chunk(one, one.scope_spans, "spans", read) for one in request.resource_spans)
         return Batch(spans, signal="traces")
-    return Batch(_chunk(one, read) for one in request.resource_metrics)
+    return Batch([_chunk(one, read) for one in request.resource_metrics], "metrics")
 
 
 def _chunk(message: metrics_pb2.ResourceMetrics, read: _Read) -> Chunk:

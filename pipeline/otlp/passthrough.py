@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 from isal import isal_zlib
 
 from pipeline.data.batch import Batch, Chunk
+from pipeline.data.metadata import NO_METADATA, Metadata
 from pipeline.data.signals import Signal
 from pipeline.otlp.encode import encode_batch
 
@@ -37,8 +38,10 @@ Piece: TypeAlias = Chunk | EncodedRequest
 
 
 class PassthroughBatch(Batch):
-    def __init__(self, pieces: Iterable[Piece], sender: str, signal: Signal) -> None:
-        self.pieces, self.sender, self.signal = tuple(pieces), sender, signal
+    def __init__(
+        self, pieces: Iterable[Piece], signal: Signal, sender: str = "", metadata: Metadata = NO_METADATA
+    ) -> None:
+        self.pieces, self.signal, self.sender, self.metadata = tuple(pieces), signal, sender, metadata
         self.size = sum(map(size_of, self.pieces))
 
     @cached_property
@@ -57,16 +60,18 @@ def pieces_of(batch: Batch) -> Sequence[Piece]:
     return batch.pieces if isinstance(batch, PassthroughBatch) else batch.chunks
 
 
-def batch_of(pieces: Sequence[Piece], signal: Signal, sender: str = "") -> Batch:
+def batch_of(pieces: Sequence[Piece], signal: Signal, sender: str = "", metadata: Metadata = NO_METADATA) -> Batch:
     chunks = [piece for piece in pieces if not isinstance(piece, EncodedRequest)]
-    return Batch(chunks, sender, signal) if len(chunks) == len(pieces) else PassthroughBatch(pieces, sender, signal)
+    if len(chunks) == len(pieces):
+        return Batch(chunks, signal, sender, metadata)
+    return PassthroughBatch(pieces, signal, sender, metadata)
 
 
 def otlp_of(batch: Batch) -> bytes:
     if not isinstance(batch, PassthroughBatch):
         return encode_batch(batch)
     return b"".join(
-        [one.body() if isinstance(one, EncodedRequest) else encode_batch(Batch([one])) for one in batch.pieces]
+        [one.body() if isinstance(one, EncodedRequest) else encode_batch(batch.holding([one])) for one in batch.pieces]
     )
 
 
@@ -75,4 +80,4 @@ def shrunk(batch: Batch) -> Batch:
     if not isinstance(batch, PassthroughBatch):
         return batch
     pieces = [piece.deflated() if isinstance(piece, EncodedRequest) else piece for piece in batch.pieces]
-    return PassthroughBatch(pieces, batch.sender, batch.signal)
+    return PassthroughBatch(pieces, batch.signal, batch.sender, batch.metadata)

@@ -15,17 +15,17 @@ _MAX_PARTS_CUT_ONE_BY_ONE = 8
 
 def split(batch: Batch, size: int) -> tuple[Batch, Batch]:
     """The first size points, and the rest."""
-    pieces, signal, sender = pieces_of(batch), batch.signal, batch.sender
+    pieces, signal, client = pieces_of(batch), batch.signal, (batch.sender, batch.metadata)
     left = size
     for index, piece in enumerate(pieces):
         if left == 0:
-            return batch_of(pieces[:index], signal, sender), batch_of(pieces[index:], signal, sender)
+            return batch_of(pieces[:index], signal, *client), batch_of(pieces[index:], signal, *client)
         if size_of(piece) > left:
             head, *tail = (
                 _cut_sealed(piece, left, size, signal) if isinstance(piece, EncodedRequest) else _cut(piece, left)
             )
             before, after = (*pieces[:index], head), (*tail, *pieces[index + 1 :])
-            return batch_of(before, signal, sender), batch_of(after, signal, sender)
+            return batch_of(before, signal, *client), batch_of(after, signal, *client)
         left -= size_of(piece)
     return batch, batch.holding(())
 

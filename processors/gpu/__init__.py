@@ -33,7 +33,7 @@ class GpuProcessor(StepProcessor):
 
     def _process(self, batch: Batch, journal: Journal) -> Batch:
         chunks = [result for chunk in batch.chunks if (result := self._process_chunk(chunk, journal))]
-        return Batch(chunks, batch.sender)
+        return batch.holding(chunks)
 
     def _process_chunk(self, chunk: Chunk, journal: Journal) -> Chunk | None:
         memoize = self.context.memoize

@@ -64,6 +64,4 @@ class K8sAttributesProcessor(StepProcessor):
             return result
         pairs = zip(batch.chunks, result.chunks, strict=True)
         sender = batch.sender if self._enricher.associations.reads_sender else ""
-        return Batch(
-            [chunk for before, after in pairs for chunk in self._markers.mend(before, after, sender)], batch.sender
-        )
+        return batch.holding([chunk for before, after in pairs for chunk in self._markers.mend(before, after, sender)])

@@ -85,9 +85,9 @@ class Acceptor:
         if size_check and (validator := self._relaying.validator(signal)):
             size = await compute(len(body) // _BYTES_VETTED_PER_POINT, validator.count, body, size_check)
             if size is not None:
-                return PassthroughBatch([EncodedRequest(body, size, self._decoder.decode)], request.sender, signal), []
+                return PassthroughBatch([EncodedRequest(body, size, self._decoder.decode)], signal, request.sender), []
         batch, unknown_keys = await compute(len(body) // BYTES_PER_POINT, self._decode, signal, body, size_check)
-        return Batch(batch.chunks, request.sender, signal), unknown_keys
+        return Batch(batch.chunks, signal, request.sender), unknown_keys
 
     def _decode(self, signal: Signal, body: bytes, size_check: SizeCheck | None) -> tuple[Batch, list[str]]:
         """JSON comes without a size_check."""

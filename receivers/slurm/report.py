@@ -40,7 +40,9 @@ class Reporter:
             self._layout = self._lay_out()
         values = [live.get(series) for series in self._rows]
         flags = [NO_RECORDED_VALUE if value is None else 0 for value in values]
-        return Batch([Chunk(self._layout, [*values, float(counts is not None)], time, flags=compact([*flags, 0]))])
+        return Batch(
+            [Chunk(self._layout, [*values, float(counts is not None)], time, flags=compact([*flags, 0]))], "metrics"
+        )
 
     def _attributes(self, series: Series) -> Attributes:
         labels = {"cluster": self._cluster, **series._asdict()}

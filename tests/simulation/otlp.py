@@ -39,7 +39,7 @@ class Encoder:
         if (key := (report.target, rows, counted)) not in self._layouts:
             self._layouts[key] = self._layout(*key)
         chunk = Chunk(self._layouts[key], values, self._stamp(report, taken), compact(starts), compact(flags))
-        return Batch([chunk], sender=report.process.address)
+        return Batch([chunk], "metrics", sender=report.process.address)
 
     def _stamp(self, report: Report, at: float) -> int:
         return self._zero_ns + round((at + report.process.skew) * 1000) * 10**6

@@ -34,7 +34,7 @@ class BatchView:
     __slots__ = ("_batch", "_index", "_resources", "_time")
 
     def __init__(self, batch: Batch | None = None, /) -> None:
-        self._batch = Batch(()) if batch is None else batch
+        self._batch = Batch((), "metrics") if batch is None else batch
         self._resources = [EditedResource(chunk) for chunk in self._batch.chunks]
         self._index: ResourceIndex | None = None  # Made by the first `add`.
         self._time = 0

@@ -103,13 +103,14 @@ class Converter:
         elif plan.kept:
             losses.add(Reason.SCRAPE_FAILED, "", Attributes({}), plan.kept)
         chunks = [chunk for block in plan.blocks if (chunk := block.fill(samples, now, times, exemplars, losses))]
-        return Outcome(Batch(chunks), error, losses)
+        return Outcome(Batch(chunks, "metrics"), error, losses)
 
     def farewell(self, time_ms: int) -> Batch:
         """Staleness markers for all that the target has sent, now that it is gone."""
         blocks, size = self._planner.farewell()
         return Batch(
-            filter(None, (block.fill([math.nan] * size, time_ms * 10**6, {}, {}, Losses()) for block in blocks))
+            filter(None, (block.fill([math.nan] * size, time_ms * 10**6, {}, {}, Losses()) for block in blocks)),
+            "metrics",
         )
 
     def _plan_for(self, page: Page[Resolved], times_ms: dict[int, int], latest_ms: int, natives: Natives) -> Plan:

@@ -4,7 +4,6 @@ import asyncio
 
 import pytest
 
-from pipeline.data.batch import Batch
 from pipeline.delivery.otlp import Packer
 from pipeline.otlp import split as splitting
 from pipeline.otlp.decode import decode_request
@@ -66,7 +65,7 @@ def test_these_requests_stay_sealed():
 
 def test_a_batch_like_the_last_is_encoded_once_and_cut_in_the_same_places(monkeypatch):
     batch = decode_request(whole_gauges(**{"long" * 1000: [1.0] * 10}))
-    batch, packer, encoded = Batch(batch.chunks * 3600), Packer(), watching(monkeypatch, "otlp_of")
+    batch, packer, encoded = batch.holding(batch.chunks * 3600), Packer(), watching(monkeypatch, "otlp_of")
 
     first, second = packer.requests(batch), packer.requests(batch)
 

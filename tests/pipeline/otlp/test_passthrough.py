@@ -65,7 +65,7 @@ def decode(body, signal):
 
 
 def sealed(body, signal):
-    return PassthroughBatch([EncodedRequest(body, VALIDATORS[signal].count(body), decode)], "", signal)
+    return PassthroughBatch([EncodedRequest(body, VALIDATORS[signal].count(body), decode)], signal)
 
 
 def meaning(body, signal):

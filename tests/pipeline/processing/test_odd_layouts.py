@@ -77,6 +77,8 @@ def test_debug_does_not_keep_ever_new_long_descriptions():
     def work():
         for turn in range(60):
             text = f"{turn}{'x' * 200_000}"
-            assert text in detailed.render(Batch([chunk_of([gauge("a", {}), gauge("b", {}, description=text)])]))
+            assert text in detailed.render(
+                Batch([chunk_of([gauge("a", {}), gauge("b", {}, description=text)])], "metrics")
+            )
 
     assert kept_after(work) < 10 << 20, "12 MB of text went through, in several forms"
