@@ -12,8 +12,8 @@ from exporters.prometheus_remote_write.plan import Compound, Numbers, Plan
 from pipeline.data.batch import Chunk
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, Histogram, Summary
 from pipeline.data.text import plain_float_text
-from pipeline.otlp import wire
 from pipeline.prometheus.names import UntranslatableError
+from pipeline.protobuf import wire
 
 _series_opening = lru_cache(maxsize=4096)(partial(wire.opening, 1))
 

@@ -9,9 +9,9 @@ from functools import lru_cache
 from pipeline.data.layout import Descriptor, MetricType
 from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram
 from pipeline.data.text import value_text
-from pipeline.otlp import wire
 from pipeline.prometheus.names import UntranslatableError, unit_name
 from pipeline.prometheus.translate import trace_labels
+from pipeline.protobuf import wire
 
 _STALE_BITS = 0x7FF0000000000002  # A signalling NaN, so it never passes through a float.
 STALE = struct.pack("<Q", _STALE_BITS)

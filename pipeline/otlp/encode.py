@@ -14,9 +14,9 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Batch, Chunk, IntColumn, spread
 from pipeline.data.interning import shared
 from pipeline.data.layout import RECORD_TYPES, TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Resource, Scope
-from pipeline.otlp import wire
 from pipeline.otlp.encode_points import attributes_field, encode_attributes, encode_tails
 from pipeline.otlp.encode_records import encode_record
+from pipeline.protobuf import wire
 
 _FRAME = "otlp frame"
 _DATA_FIELDS = {

@@ -11,7 +11,7 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk, IntColumn, compact, spread
 from pipeline.data.layout import MetricType
 from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histogram, Number, Summary
-from pipeline.otlp import wire
+from pipeline.protobuf import wire
 
 _ATTRIBUTES_FIELDS = {MetricType.HISTOGRAM: 9, MetricType.EXPONENTIAL_HISTOGRAM: 1}
 _USUAL_ATTRIBUTES_FIELD = 7

@@ -2,7 +2,7 @@
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.records import LogRecord, Record, Span, SpanEvent, SpanLink
-from pipeline.otlp import wire
+from pipeline.protobuf import wire
 
 
 def encode_record(attributes: Attributes, record: Record) -> bytes:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from google.protobuf.message import DecodeError
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
-from pipeline.otlp import wire
 from pipeline.otlp.decoded_size import SizeCheck, swells
 from pipeline.otlp.template import ATTRIBUTE_TAG, DATA_FIELDS, FIXED64, fields_of
 from pipeline.otlp.validate import Validator
+from pipeline.protobuf import wire
 from pipeline.protobuf.descriptors import describe_messages, message_classes
 
 _SHALLOW = {"Request": {"entries": (1, "*bytes")}, "Entry": {"resource": (1, "bytes")}}

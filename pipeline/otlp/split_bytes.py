@@ -3,8 +3,8 @@
 from collections.abc import Container, Sequence
 
 from pipeline.data.signals import Signal
-from pipeline.otlp import wire
 from pipeline.otlp.template import DATA_FIELDS, fields_of
+from pipeline.protobuf import wire
 
 # The numbers of the fields that lead from a request down to its points or records.
 _TO_RECORDS = ({1}, {2}, {2})

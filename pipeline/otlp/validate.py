@@ -17,8 +17,8 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from pipeline.data.records import SPAN_ID_SIZE, TRACE_ID_SIZE
 from pipeline.data.signals import OTLP, Signal
-from pipeline.otlp import wire
 from pipeline.otlp.decoded_size import SizeCheck
+from pipeline.protobuf import wire
 from pipeline.protobuf.descriptors import describe_messages, message_classes
 
 _ID_SIZES = {"trace_id": TRACE_ID_SIZE, "span_id": SPAN_ID_SIZE, "parent_span_id": SPAN_ID_SIZE}

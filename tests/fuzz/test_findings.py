@@ -8,9 +8,9 @@ from exporters.keda_scaler.query import Aggregate, Arithmetic, QueryError, parse
 from ottl_grammar.parse import parser as ottl
 from ottl_grammar.parse.syntax import OttlError
 from pipeline.errors import ConfigError
-from pipeline.otlp import wire
 from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.encode import encode_batch
+from pipeline.protobuf import wire
 from pipeline.service.config import load
 from pipeline.service.service import Service
 from pipeline.store.selector import Selector

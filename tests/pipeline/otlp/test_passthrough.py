@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.data.signals import OTLP
-from pipeline.otlp import attribute_cache, caching_decoder, wire
+from pipeline.otlp import attribute_cache, caching_decoder
 from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.decode import decode_request
 from pipeline.otlp.encode import encode_batch
@@ -20,6 +20,7 @@ from pipeline.otlp.passthrough import EncodedRequest, PassthroughBatch, batch_of
 from pipeline.otlp.recount import Recounter
 from pipeline.otlp.split import split
 from pipeline.otlp.validate import Validator
+from pipeline.protobuf import wire
 from tests.pipeline.otlp.test_encode import resources
 from tests.pipeline.service.test_signals import carrying
 from tests.support.otlp import whole_gauges

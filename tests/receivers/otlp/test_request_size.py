@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from pipeline.net.compression import compress
-from pipeline.otlp import wire
-from pipeline.otlp.wire import message
+from pipeline.protobuf import wire
+from pipeline.protobuf.wire import message
 from tests.receivers.otlp.support import JSON, argument, both_protocols, post, refused_requests
 from tests.support.otlp import gauges
 from tests.support.peers import free_port, send_otlp

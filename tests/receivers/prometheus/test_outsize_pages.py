@@ -10,8 +10,8 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from pipeline.otlp import wire
 from pipeline.prometheus.messages import MetricFamily
+from pipeline.protobuf import wire
 from tests.receivers.prometheus.test_scraping import FAILED, always, ups_of
 from tests.reference.harness import PROTOBUF
 from tests.support.keda import keda_client
