@@ -13,7 +13,7 @@ from yarl import URL
 from pipeline.component import Context
 from pipeline.config.settings import Duration, Settings, require
 from pipeline.data.batch import Batch
-from pipeline.data.signals import ALL_SIGNALS, OTLP
+from pipeline.data.signals import ALL_SIGNALS
 from pipeline.delivery.exporter import Exporter, Request
 from pipeline.delivery.otlp import Packer, rejected_items
 from pipeline.delivery.settings import QueueSettings, RetrySettings
@@ -25,6 +25,7 @@ from pipeline.net.grpc.fork import start_grpc
 from pipeline.net.grpc.proxy import Tunnel, tunnel_to
 from pipeline.net.grpc.transport import channel_credentials, check_tls_versions, warn_of_curves
 from pipeline.net.settings import AuthSettings, ClientTlsSettings, Headers
+from pipeline.otlp.services import OTLP
 from pipeline.otlp.statuses import RETRYABLE_CODES
 from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.redaction import Redactor

@@ -10,7 +10,7 @@ from yarl import URL
 from pipeline.component import Context
 from pipeline.config.settings import require
 from pipeline.data.batch import Batch
-from pipeline.data.signals import ALL_SIGNALS, OTLP
+from pipeline.data.signals import ALL_SIGNALS
 from pipeline.delivery.exporter import Exporter, Request
 from pipeline.delivery.http_peer import HttpPeer
 from pipeline.delivery.otlp import Packer, rejected_items
@@ -20,6 +20,7 @@ from pipeline.net.compression import Compression, compress, is_compressed
 from pipeline.net.http.client import Response
 from pipeline.net.settings import HttpClientSettings, Url
 from pipeline.otlp.json_format import request_as_json
+from pipeline.otlp.services import OTLP
 from pipeline.otlp.statuses import GRPC_CODES
 
 _CONTENT_TYPES = {"proto": "application/x-protobuf", "json": "application/json"}

@@ -41,7 +41,7 @@ def _divide(keys: tuple[str, ...], resource: ResourceView) -> list[ResourceView]
 
     def group_for(lifted: dict[str, Value]) -> ResourceView:
         if (identity := _identity(lifted)) not in groups:
-            groups[identity] = resource.holding([], lifted)
+            groups[identity] = resource.with_scopes([], lifted)
         return groups[identity]
 
     for scope in resource.scopes:
@@ -51,7 +51,7 @@ def _divide(keys: tuple[str, ...], resource: ResourceView) -> list[ResourceView]
                 lifted = {key: point.attributes.pop(key) for key in keys if key in point.attributes}
                 shares.setdefault(group_for(lifted), []).append(point)
             for group, points in shares.items():
-                group.scopes.append(scope.holding([metric.part(points)]))
+                group.scopes.append(scope.with_metrics([metric.with_points(points)]))
     return list(groups.values())
 
 
@@ -61,7 +61,7 @@ def _merge_namesakes(at: Cursor) -> None:
     metrics: dict[Hashable, MetricView] = {}
     for scope in at.resource.scopes:
         key = scope.name, scope.version, scope.schema_url, scope.dropped_attributes_count, _identity(scope.attributes)
-        home = scopes.setdefault(key, scope.holding([]))
+        home = scopes.setdefault(key, scope.with_metrics([]))
         for metric in scope.metrics:
             kind = metric.type, metric.unit, metric.temporality, metric.is_monotonic
             first = metrics.setdefault((home, metric.name, kind), metric)

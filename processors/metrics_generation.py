@@ -78,7 +78,7 @@ def _generate(rules: list[Rule], matches_attributes: bool, at: Cursor) -> None:
 
 
 def _calculated(rule: Rule, source: MetricView, partners: "_Partners | None", journal: Journal) -> MetricView:
-    metric = source.holding([])
+    metric = source.derive([])
     metric.name, metric.unit, metric.description = rule.name, rule.unit, ""
     metric.retype(source.type, source.temporality)  # Not monotonic, as a difference or a quotient may fall.
     for first in _numbers(source):

@@ -8,10 +8,11 @@ from exporters.debug import detailed, normal
 from pipeline.component import Context
 from pipeline.config.settings import ANY_CASE, Settings, Size, require
 from pipeline.data.batch import Batch
-from pipeline.data.signals import ALL_SIGNALS, OTLP
+from pipeline.data.signals import ALL_SIGNALS
 from pipeline.delivery.exporter import Exporter, Request
 from pipeline.delivery.outputs import Outputs
 from pipeline.delivery.settings import QueueSettings
+from pipeline.otlp.services import OTLP
 from pipeline.telemetry.log import Log, Sampler, bare_line
 from pipeline.telemetry.writer import Writer
 
@@ -74,4 +75,4 @@ def _counts(batch: Batch) -> dict[str, int]:
     counts = {f"resource {'spans' if batch.signal == 'traces' else batch.signal}": len(batch.chunks)}
     if batch.signal == "metrics":
         counts["metrics"] = sum(len(scope.metrics) for chunk in batch.chunks for scope in chunk.layout.scopes)
-    return counts | {OTLP[batch.signal].words: batch.size}
+    return counts | {OTLP[batch.signal].item_name: batch.size}

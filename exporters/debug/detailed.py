@@ -9,11 +9,11 @@ from exporters.debug.buckets import bounded
 from exporters.debug.fields import ARROW, INNER_ARROW, block, moment
 from exporters.debug.records import record_text
 from pipeline.data.batch import Batch, Chunk, spread
-from pipeline.data.interning import shared
+from pipeline.data.interning import interned
 from pipeline.data.layout import TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Resource, Scope
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, ExponentialHistogram, Histogram, PointValue, Summary
-from pipeline.data.text import fixed_float_text as decimal
 from pipeline.data.text import value_text
+from pipeline.gocompat.floats import fixed_float_text as decimal
 
 _FRAME = "detailed frame"
 _TITLES = {
@@ -88,7 +88,7 @@ def _point_title(kind: MetricType, number: int) -> str:
     return f"{_POINT_NAMES[kind]}DataPoints #{number}\n"
 
 
-@shared
+@interned
 def _held_once(text: str) -> str:
     """Targets of one kind differ only in their attributes, and in their first lead, which has the resource."""
     return text
@@ -108,7 +108,7 @@ def _stamp(start_time: int, time: int) -> str:
     return f"StartTimestamp: {moment(start_time)}\nTimestamp: {moment(time)}\n"
 
 
-@shared
+@interned
 def _descriptor(descriptor: Descriptor) -> str:
     fields = {"Name": descriptor.name, "Description": descriptor.description, "Unit": descriptor.unit}
     text = "Descriptor:\n" + "".join(f"{ARROW}{name}: {value}\n" for name, value in fields.items())

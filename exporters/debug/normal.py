@@ -7,7 +7,8 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Batch, spread
 from pipeline.data.points import NO_RECORDED_VALUE, ExponentialHistogram, Histogram, PointValue, Summary
 from pipeline.data.records import LogRecord, Span
-from pipeline.data.text import fixed_float_text, float_text, value_text
+from pipeline.data.text import value_text
+from pipeline.gocompat.floats import fixed_float_text, float_text
 
 _MEMO = "debug normal"
 _TITLES = {"metrics": "Metrics", "logs": "Log", "traces": "Traces"}

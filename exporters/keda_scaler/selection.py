@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
 
+from pipeline.runtime.cache import BoundedCache
 from pipeline.store.gpus import gpu_of, workload_of
 from pipeline.store.limits import NEVER, Limits, missed_after, slightly_over
 from pipeline.store.selector import Matcher, Selector
@@ -62,7 +63,7 @@ class Selection:
         self._left: dict[Series, int] = {}  # Each with when it was last heard.
         self._found: list[Series] = []
         self._found_in: tuple[Metric, int] | None = None
-        self._admitted: dict[tuple[int, str], bool] = {}
+        self._admitted = BoundedCache[tuple[int, str], bool](_MAX_MEMOIZED_VALUES)
 
     def matches(self, store: Store, now: int) -> Matches:
         matches, state, left = Matches(), store.state, self._left
@@ -106,9 +107,7 @@ class Selection:
             return matcher.admits(value)
         key = id(matcher), value
         if (is_admitted := self._admitted.get(key)) is None:
-            if len(self._admitted) >= _MAX_MEMOIZED_VALUES:
-                self._admitted.clear()
-            is_admitted = self._admitted[key] = matcher.admits(value)
+            is_admitted = self._admitted.put(key, matcher.admits(value))
         return is_admitted
 
     def _has_left(self, series: Series, state: State, store: Store) -> bool:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from exporters.prometheus.series import HIDDEN, Family, Series
 from exporters.prometheus.store import Entry
 from pipeline.data.points import Exemplar, Histogram, Number, Summary
-from pipeline.data.text import float_text
 from pipeline.gocompat import parse_float
+from pipeline.gocompat.floats import float_text
 from pipeline.prometheus.translate import trace_labels
 from pipeline.prometheus.write import help_text, label_text, legacy_metric_name, quoted
 

@@ -6,7 +6,14 @@ from typing import NamedTuple
 from pipeline.data.attributes import Attributes, Value
 from pipeline.data.layout import TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Resource, Temporality
 from pipeline.prometheus.names import UntranslatableError
-from pipeline.prometheus.translate import TARGET_INFO, Labels, Translator, fingerprint, identity, joined
+from pipeline.prometheus.translate import (
+    TARGET_INFO,
+    Labels,
+    Translator,
+    fingerprint,
+    job_and_instance,
+    merge_colliding,
+)
 from pipeline.prometheus.write import label_text
 
 _KINDS = {
@@ -67,7 +74,7 @@ class Planner:
         copied, resource = self._translator.copied(layout.resource), fingerprint(layout.resource)
         for scope, metrics in layout.scopes:
             scope_labels = self._translator.scope_labels(scope) if self._with_scope else {}
-            shared = [*scope_labels.items(), *identity(layout.resource).items(), *self._const_labels.items()]
+            shared = [*scope_labels.items(), *job_and_instance(layout.resource).items(), *self._const_labels.items()]
             labels_of = self._labeller(shared, copied, plan.renamed)
             for metric, points in metrics:
                 is_delta = metric.temporality == Temporality.DELTA
@@ -88,8 +95,12 @@ class Planner:
         return plan
 
     def _target(self, resource: Resource) -> LabelText | None:
-        labels = identity(resource)
-        return _text(self._translator.describing(resource) | labels) if {"job", "instance"} <= labels.keys() else None
+        labels = job_and_instance(resource)
+        return (
+            _text(self._translator.target_info_labels(resource) | labels)
+            if {"job", "instance"} <= labels.keys()
+            else None
+        )
 
     def _family(self, metric: Descriptor) -> Family:
         is_counter = metric.type == MetricType.SUM and metric.is_monotonic
@@ -109,7 +120,10 @@ class Planner:
                 return text
             labels: Labels = {}
             # A name that is taken gets the prefix exported_, as it does in a scrape.
-            for wanted, value in [*reversed(shared), *joined(self._translator.point_pairs(attributes, copied)).items()]:
+            for wanted, value in [
+                *reversed(shared),
+                *merge_colliding(self._translator.point_pairs(attributes, copied)).items(),
+            ]:
                 name = f"key{wanted}" if wanted.startswith("__") else wanted
                 while name == reserved or (value and labels.get(name, value) != value):
                     name = f"exported_{name}"

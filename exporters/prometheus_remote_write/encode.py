@@ -11,11 +11,11 @@ from exporters.prometheus_remote_write.history import History
 from exporters.prometheus_remote_write.plan import Compound, Numbers, Plan
 from pipeline.data.batch import Chunk
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, Histogram, Summary
-from pipeline.data.text import plain_float_text
+from pipeline.gocompat.floats import plain_float_text
 from pipeline.prometheus.names import UntranslatableError
 from pipeline.protobuf import wire
 
-_series_opening = lru_cache(maxsize=4096)(partial(wire.opening, 1))
+_series_opening = lru_cache(maxsize=4096)(partial(wire.header, 1))
 
 
 class Samples:

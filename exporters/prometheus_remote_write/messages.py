@@ -48,7 +48,7 @@ def name_in(labels: bytes) -> str:
 def around_sample(milliseconds: int) -> tuple[bytes, bytes]:
     """What stands before and after the eight bytes of a sample's value."""
     after = wire.integer(2, milliseconds)
-    return wire.opening(2, 9 + len(after)) + b"\x09", after
+    return wire.header(2, 9 + len(after)) + b"\x09", after
 
 
 def sample(value: float, milliseconds: int, stale: int = False) -> bytes:

@@ -8,7 +8,7 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.layout import NUMBER_TYPES, TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Temporality
 from pipeline.data.text import value_text
 from pipeline.prometheus.names import UntranslatableError
-from pipeline.prometheus.translate import Labels, Translator, fingerprint, identity, joined
+from pipeline.prometheus.translate import Labels, Translator, fingerprint, job_and_instance, merge_colliding
 
 
 class LabelBytes:
@@ -79,7 +79,7 @@ class Planner:
 
     def _make(self, layout: Layout) -> Plan:
         translator, start = self._translator, 0
-        copied, target = translator.copied(layout.resource), identity(layout.resource)
+        copied, target = translator.copied(layout.resource), job_and_instance(layout.resource)
         given = hash(frozenset([*target.items(), *((key, value_text(value)) for key, value in copied.items())]))
         plan = Plan([], [], [], [], [], [], fingerprint(layout.resource), given)
         for scope, metrics in layout.scopes:
@@ -91,7 +91,7 @@ class Planner:
                 for row, attributes in enumerate(points if name else (), start):
                     try:
                         if not (labels := known.get((attributes, own))):
-                            point = joined(translator.point_pairs(attributes, copied))
+                            point = merge_colliding(translator.point_pairs(attributes, copied))
                             labels = known[attributes, own] = LabelBytes(self._merged(point, target, scope_labels), own)
                     except UntranslatableError as error:
                         plan.problems.append(f"{metric.name}: {error}")
@@ -106,7 +106,11 @@ class Planner:
                     plan.up.extend(range(start, start + len(points)))
                 start += len(points)
         try:
-            if self._with_target_info and any(target.values()) and (info := translator.describing(layout.resource)):
+            if (
+                self._with_target_info
+                and any(target.values())
+                and (info := translator.target_info_labels(layout.resource))
+            ):
                 plan.target_info.append(LabelBytes(self._merged(info, target)).head(translator.target_info_name()))
         except UntranslatableError as error:
             plan.problems.append(f"target_info: {error}")

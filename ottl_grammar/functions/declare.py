@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, get_
 from ottl_grammar.contexts.fields import Field
 from ottl_grammar.runtime.time_text import rfc3339_text
 from ottl_grammar.runtime.values import Duration, EvaluationError, Id, Time, expect, expect_list, type_name
-from pipeline.data.text import float_text, json_text
+from pipeline.data.text import json_text
 from pipeline.errors import SettingError, suggestion
+from pipeline.gocompat.floats import float_text
 from pipeline.gocompat.regex import Regex, compile_regex
 from pipeline.processing.step import Cursor, Level, Part
 

@@ -7,10 +7,10 @@ from ottl_grammar.functions.declare import Fixed, Kind, function
 from ottl_grammar.functions.metric_kinds import ON_LAYOUT, ON_METRIC, ON_POINT, TemporalityName
 from ottl_grammar.runtime.values import EvaluationError, expect
 from pipeline.data.layout import NUMBER_TYPES, MetricType, Temporality
-from pipeline.data.text import float_text
 from pipeline.data.view import MetricView, PointView
 from pipeline.errors import ConsumeError
 from pipeline.gocompat import wrap_signed
+from pipeline.gocompat.floats import float_text
 from pipeline.metricmath.distributions import percentile_of
 from pipeline.metricmath.staleness import is_marker
 from pipeline.processing.step import Cursor
@@ -82,7 +82,7 @@ def extract_percentile_metric(
         return
     label = f"p{float_text(percentile)}"
     estimates = ((point, percentile_of(point.value, percentile)) for point in at.metric.points)
-    if points := [point.holding(value) for point, value in estimates if value is not None or is_marker(point)]:
+    if points := [point.with_value(value) for point, value in estimates if value is not None or is_marker(point)]:
         metric = _add(at, f"_{label}" if suffix is None else suffix, points)
         metric.retype(MetricType.GAUGE)
         metric.description = f"{metric.description} ({label})" if metric.description else label
@@ -128,13 +128,13 @@ def convert_summary_quantiles(
     points = []
     for point in at.metric.points:
         for quantile, value in point.value.quantiles:
-            points.append(point.holding(value))
+            points.append(point.with_value(value))
             points[-1].attributes[attribute_key] = quantile
     _add(at, suffix, points).retype(MetricType.GAUGE)
 
 
 def _add(at: Cursor, suffix: str, points: list[PointView]) -> MetricView:
-    metric = at.metric.holding(points)
+    metric = at.metric.derive(points)
     metric.name += suffix
     at.scope.metrics.append(metric)
     return metric
@@ -154,8 +154,8 @@ def _temporality_of(metric: MetricView) -> int:
 
 
 def _sums(metric: MetricView) -> list[PointView]:
-    return [one.holding(one.value.sum) for one in metric.points if one.value.sum is not None or is_marker(one)]
+    return [one.with_value(one.value.sum) for one in metric.points if one.value.sum is not None or is_marker(one)]
 
 
 def _counts(metric: MetricView) -> list[PointView]:
-    return [point.holding(wrap_signed(point.value.total)) for point in metric.points]
+    return [point.with_value(wrap_signed(point.value.total)) for point in metric.points]

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from ottl_grammar.runtime.limits import require_room, within_room
 from ottl_grammar.runtime.time_text import default_text
 from ottl_grammar.runtime.values import Duration, EvaluationError, Id, Opaque, Time, type_name
-from pipeline.data.text import float_text
 from pipeline.gocompat import format_duration, from_bytes, to_bytes
+from pipeline.gocompat.floats import float_text
 
 _DIRECTIVE = re.compile(
     r"%(?P<flags>[-+# 0]*)(?P<width>[0-9]{1,6})?(?:\.(?P<precision>[0-9]{0,6}))?"

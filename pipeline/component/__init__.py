@@ -13,8 +13,9 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar, TypeVarTuple
 
 from pipeline.component.description import Description, Overview
 from pipeline.data.batch import Batch
-from pipeline.data.signals import OTLP, Signal
+from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError, SettingError, suggestion
+from pipeline.otlp.services import OTLP
 from pipeline.rules.registry import ComponentRules
 from pipeline.runtime.clock import Clock
 from pipeline.runtime.feature_gates import MEMOIZE
@@ -41,7 +42,7 @@ def meter_for(signal: Signal, meter: Meter) -> Meter:
     if signal == "metrics":
         return meter
     otlp = OTLP[signal]
-    description = re.sub("^(Metric points|Points)", otlp.words.capitalize(), meter.description)
+    description = re.sub("^(Metric points|Points)", otlp.item_name.capitalize(), meter.description)
     name = re.sub("(metric_)?points$", otlp.items, meter.name)
     return meter._replace(name=name, description=description, signal=signal)
 

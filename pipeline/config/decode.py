@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_
 
 from pipeline.config.node import HiddenKey, Node, Path, first_word
 from pipeline.config.settings import ANY_CASE, Codec, Settings
-from pipeline.data.text import float_text
 from pipeline.errors import SettingError, suggestion
+from pipeline.gocompat.floats import float_text
 
 _Settings = TypeVar("_Settings", bound=Settings)
 

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from pipeline.data.memo import NO_ANSWERS, Memoizing
+from pipeline.data.memo import EMPTY_MEMO, Memoizing
 
 # None is OTLP's Empty value.
 Value: TypeAlias = "str | bool | int | float | bytes | list[Value] | dict[str, Value] | None"
@@ -38,7 +38,7 @@ class Attributes(Memoizing):
         self._values: tuple[Any, ...] = tuple(values.values())
         if not _ONLY_TEXT.issuperset(map(type, self._values)):
             self._values = _Frozen([one if type(one) is str else freeze(one) for one in self._values])
-        self.memo = NO_ANSWERS
+        self.memo = EMPTY_MEMO
         self.as_otlp: bytes | None = None  # The encoder's. Most sets remember nothing else, and so need no memo.
 
     def to_dict(self) -> dict[str, Value]:
@@ -47,7 +47,7 @@ class Attributes(Memoizing):
         thawed = values if type(values) is tuple else [one if type(one) is str else _thaw(one) for one in values]
         return dict(zip(self._keys, thawed))  # noqa: B905  A keyword makes the call slower.
 
-    def refrozen(self, values: Mapping[str, Value]) -> "Attributes":
+    def updated(self, values: Mapping[str, Value]) -> "Attributes":
         """This very object if values are unchanged, so that what it remembers stays of use."""
         changed = Attributes(values)
         return self if changed._values == self._values and changed._keys == self._keys else changed

@@ -107,7 +107,7 @@ class Chunk(NamedTuple):
         times, start_times, flags = (repeat(c) if isinstance(c, int) else c[start:stop] for c in columns)
         return zip(self.values[start:stop], times, start_times, flags, exemplars, strict=False)
 
-    def relaid(self, layout: Layout, rows: Rows | None) -> "Chunk":
+    def with_layout(self, layout: Layout, rows: Rows | None) -> "Chunk":
         """The chosen rows (None for all) under another layout."""
         if rows is None:
             return self if layout is self.layout else Chunk(layout, *self[1:])

@@ -27,7 +27,7 @@ def text(given: object, what: str) -> str:
     return given if type(given) is str else str.__str__(given)
 
 
-def whole(given: object, what: str, least: int = 0, bits: int = 64) -> int:
+def integer(given: object, what: str, least: int = 0, bits: int = 64) -> int:
     if type(given) is not int and not isinstance(given, numbers.Integral):
         raise _mismatch(what, "a whole number", given)
     if not least <= (found := int(given)) < least + (1 << bits):
@@ -39,7 +39,7 @@ def number(given: object, what: str) -> float | int:
     if type(given) is float:
         return given
     if isinstance(given, numbers.Integral):
-        return whole(given, what, -(1 << 63))
+        return integer(given, what, -(1 << 63))
     return _double(given, what)
 
 
@@ -103,12 +103,12 @@ def distribution(given: Any, kind: type, what: str) -> Histogram | ExponentialHi
 
 def _distribution(given: Any, what: str) -> Histogram | ExponentialHistogram | Summary:
     def counts(written: Any) -> tuple[int, ...]:
-        return tuple([whole(count, f"a count in {what}") for count in written])
+        return tuple([integer(count, f"a count in {what}") for count in written])
 
     def small(written: Any) -> int:
-        return whole(written, f"a scale or offset in {what}", -(1 << 31), 32)
+        return integer(written, f"a scale or offset in {what}", -(1 << 31), 32)
 
-    inside, total = f"a number in {what}", whole(given.total, f"the total of {what}")
+    inside, total = f"a number in {what}", integer(given.total, f"the total of {what}")
     if isinstance(given, Summary):
         quantiles = tuple([(_double(rank, inside), _double(at, inside)) for rank, at in given.quantiles])
         return Summary(total, _double(given.sum, inside), quantiles)
@@ -119,7 +119,7 @@ def _distribution(given: Any, what: str) -> Histogram | ExponentialHistogram | S
             raise DataError(f"{what} must have one more count than it has bounds")
         return Histogram(total, sum_, bounds, buckets, least, most)
     positive, negative = (Buckets(small(offset), counts(held)) for offset, held in (given.positive, given.negative))
-    zeros, threshold = whole(given.zero_count, f"a count in {what}"), _double(given.zero_threshold, inside)
+    zeros, threshold = integer(given.zero_count, f"a count in {what}"), _double(given.zero_threshold, inside)
     return ExponentialHistogram(total, sum_, small(given.scale), zeros, threshold, positive, negative, least, most)
 
 

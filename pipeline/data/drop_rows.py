@@ -21,14 +21,14 @@ def without_rows(
     source, question = chunk.layout, (without_rows, asker)
     last: tuple[Collection[int], Layout, Rows] | None = source.memo.get(question)
     if last is None or last[0] != rows:
-        last = rows, *thinned(source, rows, keeps_scopes=keeps_scopes)
+        last = rows, *layout_without_rows(source, rows, keeps_scopes=keeps_scopes)
         if asker is not None:
             source.memoize(question, last)
     _, layout, kept = last
-    return chunk.relaid(layout, kept) if layout.scopes else None
+    return chunk.with_layout(layout, kept) if layout.scopes else None
 
 
-def thinned(layout: Layout, dropped: Collection[int], *, keeps_scopes: bool = False) -> tuple[Layout, Rows]:
+def layout_without_rows(layout: Layout, dropped: Collection[int], *, keeps_scopes: bool = False) -> tuple[Layout, Rows]:
     """What is left, and its rows. A metric that loses nothing stays the same object."""
     stays = [True] * layout.size
     for row in dropped:

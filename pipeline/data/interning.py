@@ -11,7 +11,7 @@ _MAX_BYTES = 2 << 20  # For each function. By size and not by count, as one HELP
 _BYTES_PER_ANSWER = 300  # Beside its text.
 
 
-def shared(work: Callable[[*_Question], _Answer]) -> Callable[[*_Question], _Answer]:
+def interned(work: Callable[[*_Question], _Answer]) -> Callable[[*_Question], _Answer]:
     answers: dict[Hashable, _Answer] = {}
     size = 0
 

@@ -10,7 +10,7 @@ _Answer = TypeVar("_Answer")
 # ever new metric names. Forgetting them all at this point costs time, never correctness.
 _MAX_ANSWERS = 512
 
-NO_ANSWERS: dict[Hashable, Any] = {}  # One memo for all that have remembered nothing yet. It is never written to.
+EMPTY_MEMO: dict[Hashable, Any] = {}  # One memo for all that have remembered nothing yet. It is never written to.
 
 
 class Memoizing:
@@ -26,7 +26,7 @@ class Memoizing:
         return answer
 
 
-def forget_all() -> None:
+def clear_all() -> None:
     """Asks the garbage collector for the holders, as a list of our own would cost memory for each series."""
     for holder in gc.get_referrers(*Memoizing.__subclasses__()):
         if issubclass(type(holder), Memoizing) and getattr(holder, "memo", None):  # A thread may be making it.

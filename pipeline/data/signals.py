@@ -1,49 +1,6 @@
-"""All that differs between the signals on their way in and out."""
+"""The kinds of telemetry that a pipeline can carry."""
 
-from functools import cache
-from importlib import import_module
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 Signal: TypeAlias = Literal["metrics", "logs", "traces"]
-
-
-class Otlp(NamedTuple):
-    stem: str  # As in the names of its service and messages.
-    path: str  # HTTP's.
-    items: str  # What a batch's size counts, as OTLP's fields spell it.
-
-    @property
-    def words(self) -> str:
-        return self.items.replace("_", " ")
-
-    @property
-    def service(self) -> str:
-        """gRPC's."""
-        return f"{_package(self.stem)}.{self.stem}Service"
-
-    @property
-    def request(self) -> Any:
-        """The message's class."""
-        return _message(self.stem, "Request")
-
-    @property
-    def response(self) -> Any:
-        return _message(self.stem, "Response")
-
-
-def _package(stem: str) -> str:
-    return f"opentelemetry.proto.collector.{stem.lower()}.v1"
-
-
-@cache
-def _message(stem: str, part: str) -> Any:
-    """On first use, as a collector that only scrapes and sends needs no protobuf library."""
-    return getattr(import_module(f"{_package(stem)}.{stem.lower()}_service_pb2"), f"Export{stem}Service{part}")
-
-
-OTLP: dict[Signal, Otlp] = {
-    "metrics": Otlp("Metrics", "/v1/metrics", "data_points"),
-    "logs": Otlp("Logs", "/v1/logs", "log_records"),
-    "traces": Otlp("Trace", "/v1/traces", "spans"),
-}
-ALL_SIGNALS: tuple[Signal, ...] = tuple(OTLP)
+ALL_SIGNALS: tuple[Signal, ...] = get_args(Signal)

@@ -31,7 +31,7 @@ class _HasAttributes:
         self._thawed = values
 
     def frozen_attributes(self) -> Attributes:
-        return self._frozen if self._thawed is None else self._frozen.refrozen(self._thawed)
+        return self._frozen if self._thawed is None else self._frozen.updated(self._thawed)
 
 
 class PointView(_HasAttributes):
@@ -50,7 +50,7 @@ class PointView(_HasAttributes):
     def copy(self) -> "PointView":
         return PointView(self.frozen_attributes(), self.row, self.fields())
 
-    def holding(self, value: Any) -> "PointView":
+    def with_value(self, value: Any) -> "PointView":
         """A new point with this one's attributes and times. That of a staleness marker is a marker, with no value."""
         stale = self.flags & NO_RECORDED_VALUE
         fields = None if stale else value, self.time, self.start_time, stale, ()
@@ -102,20 +102,20 @@ class MetricView:
     def copy(self) -> "MetricView":
         """Shares nothing that can be changed. Points that are still frozen stay so."""
         twin = copy.copy(self)
-        twin.metadata = NO_ATTRIBUTES.refrozen(self.metadata).to_dict()
+        twin.metadata = NO_ATTRIBUTES.updated(self.metadata).to_dict()
         twin._points = None if self._points is None else [point.copy() for point in self._points]
         return twin
 
-    def holding(self, points: list[PointView]) -> "MetricView":
+    def derive(self, points: list[PointView]) -> "MetricView":
         """A new metric described like this one, but for the metadata."""
         metric = copy.copy(self)
         metric.metadata, metric._points = {}, points
         return metric
 
-    def part(self, points: list[PointView]) -> "MetricView":
+    def with_points(self, points: list[PointView]) -> "MetricView":
         """This metric, metadata and all, with other points."""
-        metric = self.holding(points)
-        metric.metadata = NO_ATTRIBUTES.refrozen(self.metadata).to_dict()
+        metric = self.derive(points)
+        metric.metadata = NO_ATTRIBUTES.updated(self.metadata).to_dict()
         return metric
 
     def retype(
@@ -137,7 +137,7 @@ class MetricView:
 
     def layout(self) -> MetricLayout:
         descriptor, points = source = self._source
-        metadata = descriptor.metadata if self._metadata is None else descriptor.metadata.refrozen(self._metadata)
+        metadata = descriptor.metadata if self._metadata is None else descriptor.metadata.updated(self._metadata)
         described = (self.name, self.type, self.description, self.unit, self.temporality, self.is_monotonic, metadata)
         if described != descriptor:
             descriptor = Descriptor(*described)
@@ -154,7 +154,7 @@ class ScopeView(_HasAttributes):
         self._thawed = None
         self.metrics = metrics
 
-    def holding(self, metrics: list[MetricView]) -> "ScopeView":
+    def with_metrics(self, metrics: list[MetricView]) -> "ScopeView":
         """A new scope like this one."""
         return ScopeView(self.scope(), metrics)
 
@@ -186,7 +186,7 @@ class ResourceView(_HasAttributes):
     def scopes(self, scopes: list[ScopeView]) -> None:
         self._scopes = scopes
 
-    def holding(self, scopes: list[ScopeView], added: dict[str, Value]) -> "ResourceView":
+    def with_scopes(self, scopes: list[ScopeView], added: dict[str, Value]) -> "ResourceView":
         """A new resource like this one, with more attributes."""
         grouped = self._chunk.layout.resource._replace(attributes=Attributes(self.attributes | added))
         resource = ResourceView(Chunk(Layout(grouped, ()), (), 0))

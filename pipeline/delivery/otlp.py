@@ -5,10 +5,10 @@ from functools import partial
 
 from pipeline.component import Context
 from pipeline.data.batch import Batch
-from pipeline.data.signals import OTLP
 from pipeline.delivery.exporter import Request
 from pipeline.errors import ConsumeError
-from pipeline.otlp.split import encoded_within, split
+from pipeline.otlp.services import OTLP
+from pipeline.otlp.split import encode_in_parts, split
 
 _LARGEST_REQUEST = 4 << 20  # What a gRPC server takes unless it is told otherwise.
 _SMALLEST_LESSON = 64 << 10  # One odd refusal must not make all later requests tiny.
@@ -25,7 +25,7 @@ class Packer:
 
     def requests(self, batch: Batch) -> list[Request[bytes]]:
         requests, size, size_class = [], 0, batch.size.bit_length()
-        for part, payload in encoded_within(batch, self._largest, self._bytes_per_point.get(size_class, 0)):
+        for part, payload in encode_in_parts(batch, self._largest, self._bytes_per_point.get(size_class, 0)):
             divide = partial(self._halves, part, len(payload)) if part.size > 1 else None
             requests.append(Request(self._finish(payload), part.size, divide))
             size += len(payload)

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, TypeAlias
 from pipeline.component import Context
 from pipeline.component.description import QueueState
 from pipeline.data.batch import Batch
-from pipeline.data.signals import OTLP
 from pipeline.delivery.accounting import Accounting, Outcome
 from pipeline.delivery.joining import MAX_JOINED_BATCHES, MAX_JOINED_POINTS, JoinRejectedError, is_sized
 from pipeline.delivery.overflow import may_overflow
 from pipeline.delivery.pacing import Pacer
 from pipeline.delivery.settings import QueueSettings, Sizer
 from pipeline.errors import ConsumeError
-from pipeline.otlp.passthrough import batch_of, otlp_of, pieces_of, shrunk
-from pipeline.otlp.split import encoded_within, split
+from pipeline.otlp.passthrough import batch_of, compress_requests, pieces_of, to_otlp
+from pipeline.otlp.services import OTLP
+from pipeline.otlp.split import encode_in_parts, split
 from pipeline.runtime.tasks import Tasks
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class SendingQueue:
         self._settings, self._deliver, self._accounting, self._context = settings, deliver, accounting, context
         self.persistent_queue = persistent_queue
         self._sizer = settings.sizer or "requests"
-        items = OTLP[context.signal].words.removeprefix("data ")
+        items = OTLP[context.signal].item_name.removeprefix("data ")
         self._unit = items if self._sizer == "items" else self._sizer
         self._needs_bytes = bool(persistent_queue) or "bytes" in (self._sizer, settings.batch_sizer)
         self._waiting: deque[_Entry] = deque()
@@ -171,7 +171,7 @@ class SendingQueue:
                 self._accounting.settle(Outcome.lost(left, "stranded", message))
 
     async def _encoded(self, batch: Batch | None) -> bytes:
-        return await self._context.compute(batch.size, otlp_of, batch) if batch else b""
+        return await self._context.compute(batch.size, to_otlp, batch) if batch else b""
 
     def _is_full(self) -> bool:
         return self.size >= self._settings.queue_size
@@ -213,7 +213,7 @@ class SendingQueue:
 
     def _append(self, entry: _Entry) -> None:
         if entry.batch and self._waiting and len(self._consumers) >= self._settings.num_consumers:
-            entry.batch = shrunk(entry.batch)
+            entry.batch = compress_requests(entry.batch)
         self._accounting.accept(entry.points)
         self._waiting.append(entry)
         self._arrived.set()
@@ -340,7 +340,7 @@ class SendingQueue:
 
     def _parts(self, batch: Batch, most: int) -> list[Batch]:
         if self._settings.batch_sizer == "bytes":
-            return [part for part, _ in encoded_within(batch, most)]
+            return [part for part, _ in encode_in_parts(batch, most)]
         parts = []
         while most < batch.size:
             part, batch = split(batch, most)

@@ -7,8 +7,8 @@ from typing import Any
 
 from pipeline.component import Consumer
 from pipeline.data.batch import Batch, Chunk
-from pipeline.data.signals import OTLP
 from pipeline.otlp.passthrough import EncodedRequest, pieces_of
+from pipeline.otlp.services import OTLP
 from pipeline.telemetry.log import Log
 from pipeline.telemetry.redaction import without_password
 

@@ -10,9 +10,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from pipeline.data.batch import Batch
 from pipeline.data.batch_view import BatchView
 from pipeline.data.checks import DataError
-from pipeline.data.signals import OTLP
 from pipeline.otlp.decode import decode_request
 from pipeline.otlp.encode import encode_batch
+from pipeline.otlp.services import OTLP
 
 Request: TypeAlias = ExportMetricsServiceRequest | ExportLogsServiceRequest | ExportTraceServiceRequest
 

@@ -11,10 +11,11 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 from pipeline.data.batch import Batch, Chunk, Row, compact
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
 from pipeline.data.points import Exemplar
-from pipeline.data.signals import OTLP, Signal
+from pipeline.data.signals import Signal
 from pipeline.otlp.attribute_cache import AttributeCache, with_raw_attributes
 from pipeline.otlp.decode import decode_metric, decode_request, decode_resource, decode_scope
 from pipeline.otlp.decoded_size import SizeCheck
+from pipeline.otlp.services import OTLP
 from pipeline.otlp.template import Columns, Template
 from pipeline.protobuf.descriptors import describe_messages, message_classes
 
@@ -74,13 +75,13 @@ class CachingDecoder:
         """Raises DecodeError, and what size_check raises."""
         if signal != "metrics":  # Records do not repeat.
             if size_check:
-                size_check.whole()
+                size_check.check()
             return decode_request(with_raw_attributes(OTLP[signal].request).FromString(body), self._sets.read)
         if size_check and not size_check.surely_fits:
             size_check.down_to("Metric")
         return Batch([self._chunk(one, size_check) for one in _Request.FromString(body).resources], "metrics")
 
-    def forget_idle(self) -> None:
+    def evict_idle(self) -> None:
         """All that has not come since the last call."""
         senders, size = {key: sender for key, sender in list(self._senders.items()) if sender.used}, 0
         for (head, schema_url), sender in senders.items():

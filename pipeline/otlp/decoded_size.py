@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from pipeline.data.signals import OTLP, Signal
+from pipeline.data.signals import Signal
 from pipeline.errors import PipelineError
+from pipeline.otlp.services import OTLP
 from pipeline.otlp.size_bound import COSTS, surely_fits
 from pipeline.protobuf.descriptors import describe_messages, message_classes
 
@@ -58,7 +59,7 @@ class SizeCheck:
         """By an upper bound, which is quicker than a count."""
         return self._has_passed or surely_fits(self._body, self._root, self._allowed)
 
-    def whole(self) -> None:
+    def check(self) -> None:
         if not (self._has_passed or self.surely_fits or _counted_within(self._body, self._root, self._allowed)):
             raise _error(self._size, self._allowed)
         self._has_passed = True
@@ -71,7 +72,7 @@ class SizeCheck:
     def before_parsing(self, size: int) -> None:
         self._parsed += size
         if self._parsed * _MAX_COST_PER_BYTE > _ALWAYS_ALLOWED:
-            self.whole()
+            self.check()
 
 
 def check_json(body: bytes, most: int) -> None:

@@ -12,10 +12,11 @@ from typing import NamedTuple, TypeAlias
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Batch, Chunk, IntColumn, spread
-from pipeline.data.interning import shared
+from pipeline.data.interning import interned
 from pipeline.data.layout import RECORD_TYPES, TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Resource, Scope
-from pipeline.otlp.encode_points import attributes_field, encode_attributes, encode_tails
+from pipeline.otlp.encode_points import attributes_field, encode_point_attributes, encode_tails
 from pipeline.otlp.encode_records import encode_record
+from pipeline.otlp.encode_values import encode_attributes
 from pipeline.protobuf import wire
 
 _FRAME = "otlp frame"
@@ -75,8 +76,8 @@ def _records(chunk: Chunk) -> bytes:
         content = [_scope_fields(scope)]
         for metric in metrics:
             content += map(encode_record, metric.points, records)
-        parts += wire.opening(2, sum(map(len, content))), *content
-    parts[0] = wire.opening(1, sum(map(len, parts)))
+        parts += wire.header(2, sum(map(len, content))), *content
+    parts[0] = wire.header(1, sum(map(len, parts)))
     return b"".join(parts)
 
 
@@ -122,7 +123,7 @@ def _frame_points(field: int, tail_sizes: IntColumn, points: Sequence[Attributes
     """The first point's opening, the parts after it, and their size with the tails."""
     if not points:
         return b"", [], 0
-    attributes = encode_attributes(field, points)
+    attributes = encode_point_attributes(field, points)
     sizes = list(map(add, map(len, attributes), spread(tail_sizes)))
     first_opening, *openings = map(_point_opening, sizes)
     parts = [b""] * (3 * len(points) - 1)
@@ -132,26 +133,26 @@ def _frame_points(field: int, tail_sizes: IntColumn, points: Sequence[Attributes
 
 @lru_cache(maxsize=2048)
 def _point_opening(size: int) -> bytes:
-    return wire.opening(1, size)
+    return wire.header(1, size)
 
 
 def _head(field: int, own_fields: bytes, rest_size: int) -> bytes:
-    return wire.opening(field, len(own_fields) + rest_size) + own_fields
+    return wire.header(field, len(own_fields) + rest_size) + own_fields
 
 
 def _resource_fields(resource: Resource) -> bytes:
-    identity = wire.attributes(1, resource.attributes) + wire.integer(2, resource.dropped_attributes_count)
+    identity = encode_attributes(1, resource.attributes) + wire.integer(2, resource.dropped_attributes_count)
     identity += b"".join([wire.message(3, reference) for reference in resource.entity_refs])
     return wire.message(1, identity) + wire.text(3, resource.schema_url)
 
 
 def _scope_fields(scope: Scope) -> bytes:
-    identity = wire.text(1, scope.name) + wire.text(2, scope.version) + wire.attributes(3, scope.attributes)
+    identity = wire.text(1, scope.name) + wire.text(2, scope.version) + encode_attributes(3, scope.attributes)
     identity += wire.integer(4, scope.dropped_attributes_count)
     return wire.message(1, identity) + wire.text(3, scope.schema_url)
 
 
-@shared
+@interned
 def _metric_lead(descriptor: Descriptor, first_opening: bytes, rest_size: int) -> bytes:
     """All of a metric that stands before its first point's attributes."""
     points_size = len(first_opening) + rest_size
@@ -161,10 +162,10 @@ def _metric_lead(descriptor: Descriptor, first_opening: bytes, rest_size: int) -
     return _head(2, fields, points_size) + first_opening
 
 
-@shared
+@interned
 def _descriptor_fields(descriptor: Descriptor) -> tuple[bytes, bytes]:
     head = wire.text(1, descriptor.name) + wire.text(2, descriptor.description) + wire.text(3, descriptor.unit)
     settings = wire.integer(2, descriptor.temporality) if descriptor.type in TYPES_WITH_TEMPORALITY else b""
     if descriptor.type == MetricType.SUM:
         settings += wire.integer(3, descriptor.is_monotonic)
-    return head + wire.attributes(12, descriptor.metadata), settings
+    return head + encode_attributes(12, descriptor.metadata), settings

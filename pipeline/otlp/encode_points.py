@@ -11,6 +11,7 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk, IntColumn, compact, spread
 from pipeline.data.layout import MetricType
 from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histogram, Number, Summary
+from pipeline.otlp.encode_values import encode_attributes, encode_pairs
 from pipeline.protobuf import wire
 
 _ATTRIBUTES_FIELDS = {MetricType.HISTOGRAM: 9, MetricType.EXPONENTIAL_HISTOGRAM: 1}
@@ -28,15 +29,15 @@ def attributes_field(kind: MetricType) -> int:
     return _ATTRIBUTES_FIELDS.get(kind, _USUAL_ATTRIBUTES_FIELD)
 
 
-def encode_attributes(field: int, points: Sequence[Attributes]) -> list[bytes]:
+def encode_point_attributes(field: int, points: Sequence[Attributes]) -> list[bytes]:
     if field == _USUAL_ATTRIBUTES_FIELD:
         return [one.as_otlp or _usual_attributes(one) for one in points]
-    return [wire.attributes(field, one) for one in points]
+    return [encode_attributes(field, one) for one in points]
 
 
 def _usual_attributes(attributes: Attributes) -> bytes:
     if attributes.as_otlp is None:
-        attributes.as_otlp = wire.pairs(_USUAL_ATTRIBUTES_FIELD, attributes.to_dict())
+        attributes.as_otlp = encode_pairs(_USUAL_ATTRIBUTES_FIELD, attributes.to_dict())
     return attributes.as_otlp
 
 
@@ -109,7 +110,7 @@ def _histogram(value: Histogram) -> bytes:
 
 @lru_cache(maxsize=256)
 def _packer(field: int, code: str, size: int) -> Callable[..., bytes]:
-    opening = wire.opening(field, 8 * size)
+    opening = wire.header(field, 8 * size)
     return partial(struct.Struct(f"<{len(opening)}s{size}{code}").pack, opening)
 
 
@@ -141,7 +142,7 @@ def _buckets(field: int, buckets: Buckets) -> bytes:
 
 def _exemplar(exemplar: Exemplar) -> bytes:
     ids = wire.message(4, exemplar.span_id) + wire.message(5, exemplar.trace_id)
-    return wire.fixed64(2, exemplar.time) + _number(exemplar.value, 3) + ids + wire.attributes(7, exemplar.attributes)
+    return wire.fixed64(2, exemplar.time) + _number(exemplar.value, 3) + ids + encode_attributes(7, exemplar.attributes)
 
 
 class _Kind(NamedTuple):

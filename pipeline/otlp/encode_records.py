@@ -2,6 +2,7 @@
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.records import LogRecord, Record, Span, SpanEvent, SpanLink
+from pipeline.otlp.encode_values import encode_attributes, encode_value
 from pipeline.protobuf import wire
 
 
@@ -15,8 +16,8 @@ def _log_record(attributes: Attributes, record: LogRecord) -> bytes:
             wire.fixed64(1, record.time),
             wire.integer(2, record.severity_number),
             wire.text(3, record.severity_text),
-            wire.message(5, wire.any_value(record.body)),
-            wire.attributes(6, attributes),
+            wire.message(5, encode_value(record.body)),
+            encode_attributes(6, attributes),
             wire.integer(7, record.dropped_attributes_count),
             wire.fixed32(8, record.flags),
             _id(9, record.trace_id),
@@ -38,7 +39,7 @@ def _span(attributes: Attributes, span: Span) -> bytes:
             wire.integer(6, span.kind),
             wire.fixed64(7, span.start_time),
             wire.fixed64(8, span.end_time),
-            wire.attributes(9, attributes),
+            encode_attributes(9, attributes),
             wire.integer(10, span.dropped_attributes_count),
             *map(_event, span.events),
             wire.integer(12, span.dropped_events_count),
@@ -51,13 +52,13 @@ def _span(attributes: Attributes, span: Span) -> bytes:
 
 
 def _event(event: SpanEvent) -> bytes:
-    content = wire.fixed64(1, event.time) + wire.text(2, event.name) + wire.attributes(3, event.attributes)
+    content = wire.fixed64(1, event.time) + wire.text(2, event.name) + encode_attributes(3, event.attributes)
     return wire.message(11, content + wire.integer(4, event.dropped_attributes_count))
 
 
 def _link(link: SpanLink) -> bytes:
     context = _id(1, link.trace_id) + _id(2, link.span_id) + wire.text(3, link.trace_state)
-    attributes = wire.attributes(4, link.attributes) + wire.integer(5, link.dropped_attributes_count)
+    attributes = encode_attributes(4, link.attributes) + wire.integer(5, link.dropped_attributes_count)
     return wire.message(13, context + attributes + wire.fixed32(6, link.flags))
 
 

@@ -9,7 +9,8 @@ from typing import Any
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
 
-from pipeline.data.signals import OTLP, Signal
+from pipeline.data.signals import Signal
+from pipeline.otlp.services import OTLP
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]|\xed[\xa0-\xbf]")

@@ -67,7 +67,7 @@ def batch_of(pieces: Sequence[Piece], signal: Signal, sender: str = "", metadata
     return PassthroughBatch(pieces, signal, sender, metadata)
 
 
-def otlp_of(batch: Batch) -> bytes:
+def to_otlp(batch: Batch) -> bytes:
     if not isinstance(batch, PassthroughBatch):
         return encode_batch(batch)
     return b"".join(
@@ -75,7 +75,7 @@ def otlp_of(batch: Batch) -> bytes:
     )
 
 
-def shrunk(batch: Batch) -> Batch:
+def compress_requests(batch: Batch) -> Batch:
     """For one that has to wait: unlike chunks, requests do not share what they have in common."""
     if not isinstance(batch, PassthroughBatch):
         return batch

@@ -53,7 +53,7 @@ class Recounter(Validator):
         except DecodeError:
             return None
         # Unknown fields show in the size, which costs less than a list of them.
-        if sum(len(wire.opening(1, len(entry))) + len(entry) for entry, _ in entries) != len(body):
+        if sum(len(wire.header(1, len(entry))) + len(entry) for entry, _ in entries) != len(body):
             return None
         count, new = 0, []
         for entry, shape in entries:
@@ -64,7 +64,7 @@ class Recounter(Validator):
         if not new:
             return count
         if size_check:
-            size_check.whole()
+            size_check.check()
         vetted = super().count(body if len(new) == len(entries) else b"".join([wire.message(1, one) for one, _ in new]))
         if vetted is None:
             return None
@@ -76,7 +76,7 @@ class Recounter(Validator):
                 self._learn(shape, entry)
         return count + vetted
 
-    def forget_idle(self) -> None:
+    def evict_idle(self) -> None:
         """All that has not come since the last call."""
         self._shapes = shapes = {key: shape for key, shape in list(self._shapes.items()) if shape.is_used}
         kept = list(shapes.values())

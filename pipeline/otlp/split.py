@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pipeline.data.batch import Batch, Chunk, Rows
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
 from pipeline.data.signals import Signal
-from pipeline.otlp.passthrough import EncodedRequest, Piece, batch_of, otlp_of, pieces_of, size_of
+from pipeline.otlp.passthrough import EncodedRequest, Piece, batch_of, pieces_of, size_of, to_otlp
 from pipeline.otlp.split_bytes import cut_request
 
 _CUTS = "cuts"
@@ -30,13 +30,13 @@ def split(batch: Batch, size: int) -> tuple[Batch, Batch]:
     return batch, batch.holding(())
 
 
-def encoded_within(batch: Batch, largest: int, bytes_per_point: float = 0) -> Iterator[tuple[Batch, bytes]]:
+def encode_in_parts(batch: Batch, largest: int, bytes_per_point: float = 0) -> Iterator[tuple[Batch, bytes]]:
     """Parts with their OTLP, each of at most largest bytes unless it is a single point.
 
     What is too large by the guess of bytes_per_point is halved without being encoded.
     """
     if batch.size * bytes_per_point <= largest or batch.size <= 1:
-        payload = otlp_of(batch)
+        payload = to_otlp(batch)
         if len(payload) <= largest or batch.size <= 1:
             yield batch, payload
             return
@@ -44,7 +44,7 @@ def encoded_within(batch: Batch, largest: int, bytes_per_point: float = 0) -> It
         del payload
     # Halves do not move with the payload's exact size, so their layouts are met again.
     for half in split(batch, batch.size // 2):
-        yield from encoded_within(half, largest, bytes_per_point)
+        yield from encode_in_parts(half, largest, bytes_per_point)
 
 
 def _cut_sealed(request: EncodedRequest, at: int, stride: int, signal: Signal) -> Sequence[Piece]:
@@ -66,7 +66,7 @@ def _cut(chunk: Chunk, at: int) -> tuple[Chunk, Chunk]:
         cut = _cut_layout(layout, at)
         layout.memoize(_CUTS, {at: cut} | (cuts if len(cuts) < _KEPT_CUTS else {}))
     head, tail = cut
-    return chunk.relaid(head, Rows(range(at))), chunk.relaid(tail, Rows(range(at, layout.size)))
+    return chunk.with_layout(head, Rows(range(at))), chunk.with_layout(tail, Rows(range(at, layout.size)))
 
 
 def _cut_layout(layout: Layout, at: int) -> tuple[Layout, Layout]:

@@ -16,8 +16,9 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from pipeline.data.records import SPAN_ID_SIZE, TRACE_ID_SIZE
-from pipeline.data.signals import OTLP, Signal
+from pipeline.data.signals import Signal
 from pipeline.otlp.decoded_size import SizeCheck
+from pipeline.otlp.services import OTLP
 from pipeline.protobuf import wire
 from pipeline.protobuf.descriptors import describe_messages, message_classes
 
@@ -110,7 +111,7 @@ class Validator:
     def count(self, body: bytes, size_check: SizeCheck | None = None) -> int | None:
         """Its points or records. None if decoding might refuse it, or change it. Raises what size_check raises."""
         if size_check:
-            size_check.whole()  # It may be decoded later, as when it has to be split.
+            size_check.check()  # It may be decoded later, as when it has to be split.
         try:
             return self._count_in(_parse(self._request, body), 0)
         except (DecodeError, _UnusualError):

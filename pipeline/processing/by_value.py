@@ -74,7 +74,7 @@ class OpenRows(ABC):
             last = self._last_relabelled
             if last is None or last[0] != relabelled:
                 last = self._last_relabelled = relabelled, _relabelled(chunk.layout, relabelled)
-            chunk = chunk.relaid(last[1], None)
+            chunk = chunk.with_layout(last[1], None)
         return without_rows(chunk, dropped, self._step)
 
     @abstractmethod
@@ -143,7 +143,7 @@ class VisitedRows(OpenRows):
         self._writes_numbers = Part.COLUMNS in step.writes
 
     def _judge(self, chunk: Chunk, cursor: Cursor) -> _Verdict:
-        fields = chunk.relaid(chunk.layout, self._rows).rows(0, len(self._indices))
+        fields = chunk.with_layout(chunk.layout, self._rows).rows(0, len(self._indices))
         points = list(map(PointView, self._points, self._indices, fields))
         visit, before, dropped = self._step.visit, None, self._always_dropped.copy()
         for place, cursor.point in zip(self._places, points, strict=True):

@@ -5,8 +5,9 @@ from typing import Any, Literal, TypeAlias
 
 from pipeline.config.settings import Settings, require
 from pipeline.data.attributes import Value, freeze
-from pipeline.data.text import plain_float_text, value_text
+from pipeline.data.text import value_text
 from pipeline.errors import within
+from pipeline.gocompat.floats import plain_float_text
 from pipeline.gocompat.regex import compile_regex
 
 MatchType: TypeAlias = Literal["strict", "regexp"]

@@ -14,7 +14,7 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from pipeline.data.batch import Chunk, Rows
-from pipeline.data.drop_rows import thinned
+from pipeline.data.drop_rows import layout_without_rows
 from pipeline.data.layout import Layout
 from pipeline.data.view import ResourceView
 from pipeline.processing.by_value import BandedRows, Bands, OpenRows, VisitedRows
@@ -76,7 +76,7 @@ class _EveryBatch:
             layout = source
         else:
             layout = last if last and layout.same_as(last) else source.memoize(self, layout)
-        return view.chunk(layout) if Part.COLUMNS in self._step.writes else chunk.relaid(layout, view.rows())
+        return view.chunk(layout) if Part.COLUMNS in self._step.writes else chunk.with_layout(layout, view.rows())
 
 
 class _Answer(NamedTuple):
@@ -106,7 +106,7 @@ class _PerLayout:
         layout, rows, effect, open_rows = answer
         if effect.problems:
             effect.report(journal)
-        result, hits = None if effect.drops else chunk.relaid(layout or source, rows), effect.hits
+        result, hits = None if effect.drops else chunk.with_layout(layout or source, rows), effect.hits
         if result and open_rows:
             cursor = Cursor(ResourceView(result), journal, sender)
             result = open_rows.settle(result, cursor)
@@ -155,5 +155,5 @@ class _PerPoint(_PerLayout):
                 return _Outcome(layout, None, BandedRows(self._step, survey, is_open, self._bands))
             return _Outcome(layout, None, VisitedRows(self._step, survey, is_open))
         if any_drops:
-            layout, rows = thinned(layout, survey.dropped())
+            layout, rows = layout_without_rows(layout, survey.dropped())
         return _Outcome(layout, rows) if layout.scopes or not self._step.prunes else None

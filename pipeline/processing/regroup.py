@@ -23,7 +23,7 @@ def split(step: Split, chunk: Chunk, *, memoize: bool) -> list[Chunk]:
     pieces: list[_Piece] | None = source.memo.get(step)
     if pieces is None:
         pieces = source.memoize(step, [_piece(view, source) for view in step.divide(ResourceView(chunk))])
-    return [chunk.relaid(layout or source, rows) for layout, rows in pieces]
+    return [chunk.with_layout(layout or source, rows) for layout, rows in pieces]
 
 
 def _piece(view: ResourceView, source: Layout) -> _Piece:

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 from pipeline.gocompat import parse_float
-from pipeline.prometheus.lines import Format, LabelPairs, PageError, series_text
-from pipeline.prometheus.native import Native, from_classic, timed
-from pipeline.prometheus.page import Page, Resolve, Shape
-from pipeline.prometheus.read import Reader
+from pipeline.prometheus.lines import LabelPairs, PageError, TextFormat, series_text
+from pipeline.prometheus.native import NativeHistogram, from_classic, timestamped
+from pipeline.prometheus.page import PageShape, ParsedPage, Resolve
+from pipeline.prometheus.read import TextReader
 
 _Series = TypeVar("_Series")
 
@@ -34,24 +34,26 @@ class _Group:
     def duplicates(self) -> int:
         return len(self.samples) - len(self.totals) - len(dict(self.buckets))
 
-    def native(self, values: list[float]) -> Native:
+    def native(self, values: list[float]) -> NativeHistogram:
         totals = {suffix: values[sample] for suffix, sample in self.totals.items()}
         buckets = [(bound, values[sample]) for bound, sample in self.buckets]
         return from_classic(buckets, totals.get("_count"), totals.get("_sum", 0.0))
 
 
-class FoldingReader(Generic[_Series]):
-    def __init__(self, page_format: Format, resolve: Resolve[_Series], most_lines: int, *, keep_classic: bool) -> None:
-        self._reader = Reader(page_format, _Written, most_lines)
+class ClassicToNativeReader(Generic[_Series]):
+    def __init__(
+        self, page_format: TextFormat, resolve: Resolve[_Series], most_lines: int, *, keep_classic: bool
+    ) -> None:
+        self._reader = TextReader(page_format, _Written, most_lines)
         self._resolve, self._keep_classic = resolve, keep_classic
-        self._written: Shape[_Written] | None = None
+        self._written: PageShape[_Written] | None = None
         self._groups: dict[int, _Group] = {}  # By their last sample, after which they take their place.
         self._sound: set[int] | None = None
-        self._shape: Shape[_Series] = Shape()
+        self._shape: PageShape[_Series] = PageShape()
         self._sources: list[int | _Group] = []
         self._known: dict[bytes, _Series] = {}
 
-    def read(self, body: bytes) -> Page[_Series]:
+    def read(self, body: bytes) -> ParsedPage[_Series]:
         written = self._reader.read(body)
         if written.shape is not self._written:
             self._written, self._groups, self._sound = written.shape, _find_groups(written.shape), None
@@ -65,7 +67,7 @@ class FoldingReader(Generic[_Series]):
         if natives.keys() != self._sound:
             self._sound = set(natives)
             self._lay_out(written.shape, self._sound)
-        page = Page(self._shape, [], error=written.error)
+        page = ParsedPage(self._shape, [], error=written.error)
         if len(natives) < len(self._groups) and not self._keep_classic:
             broken = (group for last, group in self._groups.items() if last not in natives)
             page.broken_histograms = [(one.written.name, one.written.labels, len(one.samples)) for one in broken]
@@ -75,7 +77,7 @@ class FoldingReader(Generic[_Series]):
                 page.values.append(written.values[source])
             else:
                 origin = source.samples[-1]
-                exemplars = timed(one for member in source.samples for one in written.exemplars.get(member, ()))
+                exemplars = timestamped(one for member in source.samples for one in written.exemplars.get(member, ()))
                 page.values.append(math.nan)
                 page.natives[sample] = natives[origin]
                 if source.duplicates and not self._keep_classic:  # Else they are counted with the classic one.
@@ -86,7 +88,7 @@ class FoldingReader(Generic[_Series]):
                 page.times_ms[sample] = written.times_ms[origin]
         return page
 
-    def _lay_out(self, written: Shape[_Written], sound: set[int]) -> None:
+    def _lay_out(self, written: PageShape[_Written], sound: set[int]) -> None:
         folded = set() if self._keep_classic else {one for group in self._groups.values() for one in group.samples}
         before, self._known, self._sources, places = self._known, {}, [], []
         for sample in range(len(written.series)):
@@ -96,15 +98,15 @@ class FoldingReader(Generic[_Series]):
             if sample in sound:
                 self._sources.append(self._groups[sample])
         places.append(len(self._sources))
-        self._shape = Shape([], [(places[sample], note) for sample, note in written.notes])
+        self._shape = PageShape([], [(places[sample], note) for sample, note in written.metadata])
         for source in self._sources:
             one = written.series[source] if isinstance(source, int) else source.written
             self._known[one.text] = before[one.text] if one.text in before else self._resolve(*one)
             self._shape.series.append(self._known[one.text])
 
 
-def _find_groups(shape: Shape[_Written]) -> dict[int, _Group]:
-    types = {sample: note for sample, note in shape.notes if note.word == "TYPE"}
+def _find_groups(shape: PageShape[_Written]) -> dict[int, _Group]:
+    types = {sample: note for sample, note in shape.metadata if note.word == "TYPE"}
     groups: list[_Group] = []
     family = None
     for sample, (_, name, labels) in enumerate(shape.series):

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from pipeline.data.interning import shared
-from pipeline.data.text import float_text
+from pipeline.data.interning import interned
 from pipeline.errors import PipelineError
 from pipeline.gocompat import parse_float, to_int64
+from pipeline.gocompat.floats import float_text
 
 LabelPairs: TypeAlias = list[tuple[str, str]]
 
@@ -45,7 +45,7 @@ class PageError(PipelineError):
     """Something on a page that fails the whole scrape."""
 
 
-class Note(NamedTuple):
+class MetadataLine(NamedTuple):
     word: str  # TYPE, HELP or UNIT.
     family: str
     text: str
@@ -58,7 +58,7 @@ class RawExemplar(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Format:
+class TextFormat:
     # With the groups series, name, braces, value and time; OpenMetrics has more, for an exemplar.
     sample: re.Pattern[bytes]
     note: re.Pattern[bytes]
@@ -90,7 +90,7 @@ def _read_seconds(text: bytes) -> int:
     return to_int64(seconds * 1000)
 
 
-TEXT = Format(
+TEXT = TextFormat(
     sample=re.compile(
         rb"(?P<series>(?:(?P<name>[ \t]*+%s)|[ \t]*+(?=\{))" % _METRIC_NAME
         + _maybe(rb"[ \t]*+(?P<braces>%s)" % _TEXT_BRACES)
@@ -103,7 +103,7 @@ TEXT = Format(
     read_time=_read_milliseconds,
     ends_with_eof=False,
 )
-OPENMETRICS = Format(
+OPENMETRICS = TextFormat(
     sample=re.compile(
         rb"(?P<series>(?:(?P<name>%s)|(?=\{))(?P<braces>%s)?)" % (_METRIC_NAME, _STRICT_BRACES)
         + rb" (?P<value>[^ \n]++)"
@@ -120,8 +120,8 @@ OPENMETRICS = Format(
 )
 
 
-@shared
-def read_note(page_format: Format, line: bytes) -> Note | None:
+@interned
+def read_note(page_format: TextFormat, line: bytes) -> MetadataLine | None:
     """Of a line that is no sample. None for a blank one or a comment."""
     if not (match := page_format.note.fullmatch(line)):
         if not page_format.skipped.fullmatch(line):
@@ -135,11 +135,11 @@ def read_note(page_format: Format, line: bytes) -> Note | None:
         raise PageError("the name does not end in the unit")
     if word == "HELP":
         text = _unescape(text, page_format.help_escape)
-    return Note(word, family, "unknown" if (word, text) == ("TYPE", "untyped") else text)
+    return MetadataLine(word, family, "unknown" if (word, text) == ("TYPE", "untyped") else text)
 
 
-@shared
-def plain_note(page_format: Format, line: bytes) -> Note | None:
+@interned
+def plain_note(page_format: TextFormat, line: bytes) -> MetadataLine | None:
     """Of a line with its end. None unless it is a valid note with a name that needs no quotes."""
     try:
         return read_note(page_format, line[:-1]) if _PLAIN_NOTE.match(line) else None
@@ -147,7 +147,7 @@ def plain_note(page_format: Format, line: bytes) -> Note | None:
         return None
 
 
-@shared
+@interned
 def plain_name(text: bytes) -> str | None:
     return text.decode() if _PLAIN_NAME.fullmatch(text) else None
 
@@ -166,7 +166,7 @@ def plain_labels(text: bytes, bound_label: str | None) -> LabelPairs | None:
     return list(zip(names, values, strict=True))
 
 
-@shared
+@interned
 def _label_names(emptied: str) -> tuple[str, ...] | None:
     return tuple(map(sys.intern, re.findall(r"\w+", emptied))) if _PLAIN_LABELS.fullmatch(emptied) else None
 

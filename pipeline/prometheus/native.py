@@ -9,7 +9,7 @@ from pipeline.prometheus.lines import PageError, RawExemplar
 CUSTOM_SCHEMA = -53  # The buckets have written bounds, in place of exponential ones.
 
 
-class Native(NamedTuple):
+class NativeHistogram(NamedTuple):
     schema: int
     total: float
     sum: float
@@ -24,7 +24,7 @@ class Native(NamedTuple):
         return any(count < 0 for count in self.positive.values())
 
 
-def from_classic(buckets: Iterable[tuple[float, float]], count: float | None, total: float) -> Native:
+def from_classic(buckets: Iterable[tuple[float, float]], count: float | None, total: float) -> NativeHistogram:
     """From bounds with running counts. Of two buckets with one bound, the first counts."""
     running = dict(sorted(dict(reversed(list(buckets))).items()))
     if count is None:
@@ -35,9 +35,9 @@ def from_classic(buckets: Iterable[tuple[float, float]], count: float | None, to
     if any(one < 0 for one in counts[:-1]) or any(map(math.isnan, running)):
         raise PageError("a histogram's buckets fall, or a bound is NaN")
     filled = {index: one for index, one in enumerate(counts) if one}
-    return Native(CUSTOM_SCHEMA, count, total, filled, {}, bounds=tuple(running)[:-1])
+    return NativeHistogram(CUSTOM_SCHEMA, count, total, filled, {}, bounds=tuple(running)[:-1])
 
 
-def timed(exemplars: Iterable[RawExemplar]) -> list[RawExemplar]:
+def timestamped(exemplars: Iterable[RawExemplar]) -> list[RawExemplar]:
     """A native histogram keeps only the exemplars that have a time, oldest first."""
     return sorted((one for one in exemplars if one.time_ms is not None), key=lambda one: one.time_ms or 0)

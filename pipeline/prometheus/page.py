@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
-from pipeline.prometheus.lines import LabelPairs, Note, RawExemplar
-from pipeline.prometheus.native import Native
+from pipeline.prometheus.lines import LabelPairs, MetadataLine, RawExemplar
+from pipeline.prometheus.native import NativeHistogram
 
 _Series = TypeVar("_Series")
 
@@ -22,20 +22,20 @@ class HistogramOptions(NamedTuple):
 
 
 @dataclass(slots=True)
-class Shape(Generic[_Series]):
+class PageShape(Generic[_Series]):
     series: list[_Series] = field(default_factory=list)  # One for each sample, in order.
-    notes: list[tuple[int, Note]] = field(default_factory=list)  # Each with the number of samples before it.
+    metadata: list[tuple[int, MetadataLine]] = field(default_factory=list)  # Each with the number of samples before it.
 
 
 @dataclass(slots=True)
-class Page(Generic[_Series]):
+class ParsedPage(Generic[_Series]):
     """With an error, it holds what came before the bad line."""
 
-    shape: Shape[_Series]
+    shape: PageShape[_Series]
     values: list[float]
     times_ms: dict[int, int] = field(default_factory=dict)  # By sample, as are exemplars.
     exemplars: dict[int, list[RawExemplar]] = field(default_factory=dict)
-    natives: dict[int, Native] = field(default_factory=dict)  # These samples have no number in values.
+    natives: dict[int, NativeHistogram] = field(default_factory=dict)  # These samples have no number in values.
     # Histograms that were left out, whole or in part: the name, the labels and the number of lines.
     broken_histograms: list[tuple[str, LabelPairs, int]] = field(default_factory=list)
     # By sample: the lines that a conversion to custom buckets left out, as they repeat a bound, the count or the sum.

@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from pipeline.prometheus.lines import (
     LabelPairs,
-    Note,
+    MetadataLine,
     PageError,
     RawExemplar,
     bound_text,
@@ -19,8 +19,8 @@ from pipeline.prometheus.lines import (
     too_many_lines,
 )
 from pipeline.prometheus.messages import TYPES, LabelPair, ReadFamily
-from pipeline.prometheus.native import Native, from_classic, timed
-from pipeline.prometheus.page import HistogramOptions, Page, Resolve, Shape
+from pipeline.prometheus.native import NativeHistogram, from_classic, timestamped
+from pipeline.prometheus.page import HistogramOptions, PageShape, ParsedPage, Resolve
 from pipeline.prometheus.protobuf_template import Stencil, messages
 
 _Series = TypeVar("_Series")
@@ -37,7 +37,7 @@ class _Family(Generic[_Series]):
     """What was read of one message. With a stencil, it serves for the next that differs only in its values."""
 
     name: bytes
-    notes: list[Note]
+    notes: list[MetadataLine]
     series: list[_Series]
     known: dict[Hashable, _Series]
     stencil: Stencil | None
@@ -49,10 +49,10 @@ class ProtobufReader(Generic[_Series]):
 
     def __init__(self, resolve: Resolve[_Series], options: HistogramOptions, most_lines: int) -> None:
         self._resolve, self._options, self._most_lines = resolve, options, most_lines
-        self._shape: Shape[_Series] = Shape()
+        self._shape: PageShape[_Series] = PageShape()
         self._families: list[_Family[_Series]] = []
 
-    def read(self, body: bytes) -> Page[_Series]:
+    def read(self, body: bytes) -> ParsedPage[_Series]:
         current = _Pass(self._resolve, self._options, self._families, self._most_lines)
         page = current.page
         try:
@@ -76,7 +76,7 @@ class _Pass(Generic[_Series]):
         self._lines, self._most_lines, self._lines_per_sample = 0, most_lines, 1
         self._resolve, self._options, self._last = resolve, options, last
         self._last_by_name = {family.name: family for family in last}
-        self.page: Page[_Series] = Page(Shape(), [])
+        self.page: ParsedPage[_Series] = ParsedPage(PageShape(), [])
         self.families: list[_Family[_Series]] = []
         self._reading: bytes | None = None
         self._before: dict[Hashable, _Series] = {}
@@ -94,12 +94,12 @@ class _Pass(Generic[_Series]):
         last = self._last[len(self.families)] if len(self.families) < len(self._last) else None
         if last and last.stencil and (values := last.stencil.numbers(message)) is not None:
             self._count(last.lines)
-            page.shape.notes += [(first, note) for note in last.notes]
+            page.shape.metadata += [(first, note) for note in last.notes]
             page.shape.series += last.series
             page.values += values
             self.families.append(last)
             return
-        family, first_note, extras = ReadFamily.FromString(message), len(page.shape.notes), self._extras()
+        family, first_note, extras = ReadFamily.FromString(message), len(page.shape.metadata), self._extras()
         last = self._last_by_name.get(family.name)
         self._reading, self._before, self._known = family.name, last.known if last else {}, {}
         stencil, lines_before = None, self._lines
@@ -108,7 +108,7 @@ class _Pass(Generic[_Series]):
             self._read_family(family)
             if (holder := _VALUE_HOLDERS.get(TYPES[family.type])) and extras == self._extras():
                 stencil = Stencil.of(message, holder)
-        notes = [note for _, note in page.shape.notes[first_note:]]
+        notes = [note for _, note in page.shape.metadata[first_note:]]
         series, lines = page.shape.series[first:], self._lines - lines_before
         self.families.append(_Family(family.name, notes, series, self._known, stencil, lines))
         self._reading = None
@@ -131,7 +131,7 @@ class _Pass(Generic[_Series]):
         notes = {"HELP": decode(family.help), "TYPE": _TYPE_WORDS.get(kind, kind.lower())}
         if family.unit:
             notes["UNIT"] = decode(family.unit)
-        page.shape.notes += [(len(page.values), Note(word, name, text)) for word, text in notes.items()]
+        page.shape.metadata += [(len(page.values), MetadataLine(word, name, text)) for word, text in notes.items()]
         for metric in family.metric:
             first, labels = len(page.values), tuple(metric.label)
             self._lines_per_sample = 1 + (len(name) + sum(map(len, labels))) // _BYTES_PER_LINE
@@ -206,8 +206,8 @@ class _Pass(Generic[_Series]):
                 return
         self._add(name, labels, count, ("le", math.inf))
 
-    def _add_native(self, name: str, labels: _Labels, native: Native, exemplars: Sequence[Any]) -> None:
-        sample, kept = len(self.page.values), timed(map(_read_exemplar, exemplars))
+    def _add_native(self, name: str, labels: _Labels, native: NativeHistogram, exemplars: Sequence[Any]) -> None:
+        sample, kept = len(self.page.values), timestamped(map(_read_exemplar, exemplars))
         self._add(name, labels, math.nan)
         self.page.natives[sample] = native
         if kept:
@@ -237,7 +237,7 @@ def _is_native(histogram: Any) -> bool:
     return bool(histogram.positive_span or histogram.negative_span or has_zero_bucket)
 
 
-def _read_native(histogram: Any) -> Native:
+def _read_native(histogram: Any) -> NativeHistogram:
     if histogram.sample_count_float > 0 or histogram.zero_count_float > 0:
         total, zeros = histogram.sample_count_float, histogram.zero_count_float
         positive, negative = histogram.positive_count, histogram.negative_count
@@ -245,7 +245,7 @@ def _read_native(histogram: Any) -> Native:
         total, zeros = histogram.sample_count, histogram.zero_count
         positive, negative = list(accumulate(histogram.positive_delta)), list(accumulate(histogram.negative_delta))
     sides = _by_index(histogram.positive_span, positive), _by_index(histogram.negative_span, negative)
-    return Native(histogram.schema, total, histogram.sample_sum, *sides, zeros, histogram.zero_threshold)
+    return NativeHistogram(histogram.schema, total, histogram.sample_sum, *sides, zeros, histogram.zero_threshold)
 
 
 def _by_index(spans: Sequence[Any], counts: Sequence[float]) -> dict[int, float]:

@@ -9,7 +9,7 @@ class Metadata(NamedTuple):
     unit: str = ""
 
 
-REPORTED = {
+REPORT_METRICS = {
     "up": Metadata("gauge", "The scraping was successful"),
     "scrape_duration_seconds": Metadata("gauge", "Duration of the scrape", "seconds"),
     "scrape_samples_scraped": Metadata("gauge", "The number of samples the target exposed"),
@@ -18,4 +18,4 @@ REPORTED = {
     ),
     "scrape_series_added": Metadata("gauge", "The approximate number of new series in this scrape"),
 }
-EXTRA_REPORTED = ("scrape_timeout_seconds", "scrape_sample_limit", "scrape_body_size_bytes")
+EXTRA_REPORT_METRICS = ("scrape_timeout_seconds", "scrape_sample_limit", "scrape_body_size_bytes")

@@ -14,8 +14,8 @@ from typing import Any, Generic, TypeVar
 from xxhash import xxh3_64_intdigest
 
 from pipeline.prometheus import lines
-from pipeline.prometheus.lines import Format, Note, PageError
-from pipeline.prometheus.page import MAX_SHARED_LABELS, Page, Resolve, Shape
+from pipeline.prometheus.lines import MetadataLine, PageError, TextFormat
+from pipeline.prometheus.page import MAX_SHARED_LABELS, PageShape, ParsedPage, Resolve
 from pipeline.prometheus.text_template import Stencil
 
 _Series = TypeVar("_Series")
@@ -33,7 +33,7 @@ _WINDOW = 4096  # Bytes of a divided page that are split into lines at a time.
 
 @dataclass(slots=True, eq=False)
 class Section(Generic[_Series]):
-    shape: Shape[_Series]
+    shape: PageShape[_Series]
     digests: "array[int]"  # Of the text of each of its series.
     stencil: Stencil | None = None  # If each sample is just its series, value and any timestamp, with single spaces.
     end: int | None = None  # The digest of the line that ends it, unless the page's end does.
@@ -58,11 +58,11 @@ class SectionReader(Generic[_Series]):
 
     def __init__(
         self,
-        page_format: Format,
+        page_format: TextFormat,
         resolve: Resolve[_Series],
         before: list[Section[_Series]],
         body: bytes,
-        page: Page[_Series],
+        page: ParsedPage[_Series],
     ) -> None:
         self._format, self._resolve, self._body, self._page = page_format, resolve, body, page
         self._known: dict[int, _Series] = {}
@@ -74,7 +74,7 @@ class SectionReader(Generic[_Series]):
 
     def read(self, stream: BytesIO, start: int, bound_label: str | None) -> Section[_Series]:
         """Leaves stream at its end."""
-        section = self._section = Section[_Series](Shape(), array("Q"), bound_label=bound_label)
+        section = self._section = Section[_Series](PageShape(), array("Q"), bound_label=bound_label)
         self._offset = self._after_sample = start
         self._gaps: list[int] = []
         self._is_regular = True
@@ -107,7 +107,7 @@ class SectionReader(Generic[_Series]):
             if self._section.end is not None:
                 return
 
-    def _read_run(self, run: list[bytes], texts: list[bytes], notes: list[tuple[int, Note]]) -> None:
+    def _read_run(self, run: list[bytes], texts: list[bytes], notes: list[tuple[int, MetadataLine]]) -> None:
         """If a line turns out not to be plain after all, none is read."""
         section = self._section
         is_sample = [True] * len(run)
@@ -128,7 +128,7 @@ class SectionReader(Generic[_Series]):
         for notes_before, (at, note) in enumerate(notes):
             if at < places[-1]:  # The others are read with the next sample.
                 gaps[at - notes_before] += len(run[at])
-                section.shape.notes.append((samples_before + at - notes_before, note))
+                section.shape.metadata.append((samples_before + at - notes_before, note))
         self._gaps += gaps
         self._page.values += values
         section.digests.extend(digests)
@@ -178,7 +178,7 @@ class SectionReader(Generic[_Series]):
             line = match[0]
         if note := lines.read_note(self._format, line):
             shape = self._section.shape
-            shape.notes.append((len(shape.series), note))
+            shape.metadata.append((len(shape.series), note))
             if note.word == "TYPE":
                 self._section.bound_label = _BOUND_LABELS.get(note.text)
         self._offset += len(line) + 1
@@ -222,8 +222,8 @@ class SectionReader(Generic[_Series]):
 
 
 def _runs(
-    page_format: Format, window: list[bytes], texts: list[bytes]
-) -> Iterator[tuple[int, int, list[tuple[int, Note]]]]:
+    page_format: TextFormat, window: list[bytes], texts: list[bytes]
+) -> Iterator[tuple[int, int, list[tuple[int, MetadataLine]]]]:
     """The first line and the stop of each run of lines that look plain, and its notes with their places in it.
 
     Those are notes, and samples that end in their labels, a space and a decimal. One other line follows each run.
@@ -238,7 +238,7 @@ def _runs(
     yield first, len(window), notes
 
 
-def _bound_labels(label: str | None, notes: list[tuple[int, Note]], samples: int) -> list[str | None]:
+def _bound_labels(label: str | None, notes: list[tuple[int, MetadataLine]], samples: int) -> list[str | None]:
     """For each sample of a run, starting with label."""
     labels: list[str | None] = []
     for notes_before, (at, note) in enumerate(notes):

@@ -78,14 +78,18 @@ class Translator:
 
     def scope_labels(self, scope: Scope) -> Labels:
         own = {f"otel_scope_{k}": v for k, v in scope.attributes.to_dict().items() if k not in _SCOPE_FIELDS}
-        return joined(self.pairs(own)) | {f"otel_scope_{field}": getattr(scope, field) for field in _SCOPE_FIELDS}
+        return merge_colliding(self.pairs(own)) | {
+            f"otel_scope_{field}": getattr(scope, field) for field in _SCOPE_FIELDS
+        }
 
-    def describing(self, resource: Resource) -> Labels:
+    def target_info_labels(self, resource: Resource) -> Labels:
         """What target_info says besides job and instance."""
-        return joined(self.pairs({k: v for k, v in resource.attributes.to_dict().items() if k not in _IDENTIFYING}))
+        return merge_colliding(
+            self.pairs({k: v for k, v in resource.attributes.to_dict().items() if k not in _IDENTIFYING})
+        )
 
 
-def joined(pairs: list[tuple[str, str]]) -> Labels:
+def merge_colliding(pairs: list[tuple[str, str]]) -> Labels:
     """Values whose keys came to one name share it, with semicolons between them."""
     labels = dict(pairs)
     if len(labels) < len(pairs):
@@ -95,7 +99,7 @@ def joined(pairs: list[tuple[str, str]]) -> Labels:
     return labels
 
 
-def identity(resource: Resource) -> Labels:
+def job_and_instance(resource: Resource) -> Labels:
     values = resource.attributes.to_dict()
     labels = {}
     if "service.name" in values:

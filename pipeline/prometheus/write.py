@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 
-from pipeline.data.text import float_text
+from pipeline.gocompat.floats import float_text
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

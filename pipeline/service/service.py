@@ -154,7 +154,7 @@ class Service:
             one.component.stopping()
             self._lingering.spawn(_shut_down(one.component), "removed exporter")
         if has_replaced:
-            memo.forget_all()  # Answers are filed under the component that asked, and would keep it alive.
+            memo.clear_all()  # Answers are filed under the component that asked, and would keep it alive.
         for section, component_id, _, signal in removed:
             if not any(key[:2] == (section, component_id) for key in placed):
                 self.meters.forget_readings(**{section.removesuffix("s"): component_id})

@@ -48,7 +48,7 @@ class SimulatedScaler(KedaScalerExporter):
         layout = chunk.layout
         sent = layout.memo.get(SimulatedScaler)
         sent = sent or layout.memoize(SimulatedScaler, Layout(layout.resource._replace(target=0), layout.scopes))
-        return chunk.relaid(sent, None)
+        return chunk.with_layout(sent, None)
 
     def _follow_pipelines(self) -> None:
         super()._follow_pipelines()

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 from pipeline.data.layout import NUMBER_TYPES, Descriptor, MetricType, Temporality
 from pipeline.data.points import Summary
-from pipeline.data.text import plain_float_text
+from pipeline.gocompat.floats import plain_float_text
 from pipeline.hints import dcgm
-from pipeline.prometheus.report import EXTRA_REPORTED, REPORTED
+from pipeline.prometheus.report import EXTRA_REPORT_METRICS, REPORT_METRICS
 from pipeline.store.labels import escaped
 from pipeline.store.selector import MetricKey
 
 # What a scraper reports of a failed scrape too, with any prefix that a processor has put before it.
-_SCRAPE_REPORT = re.compile(f"(.*[_:])?({'|'.join([*REPORTED, *EXTRA_REPORTED])})")
-_REPORT_HELP = {metadata.help for metadata in REPORTED.values()}
+_SCRAPE_REPORT = re.compile(f"(.*[_:])?({'|'.join([*REPORT_METRICS, *EXTRA_REPORT_METRICS])})")
+_REPORT_HELP = {metadata.help for metadata in REPORT_METRICS.values()}
 
 
 class Role(enum.Enum):
@@ -74,7 +74,7 @@ def flaw_of(value: float | None, kind: SeriesKind) -> str | None:
 
 
 def _role(name: str, description: str, is_named_as_up: bool) -> Role:
-    if name == "up" or is_named_as_up or description == REPORTED["up"].help:
+    if name == "up" or is_named_as_up or description == REPORT_METRICS["up"].help:
         return Role.UP
     return Role.REPORT if description in _REPORT_HELP or _SCRAPE_REPORT.fullmatch(name) else Role.DATA
 

@@ -12,6 +12,7 @@ from pipeline.errors import StartError
 from pipeline.kubernetes.access import in_cluster
 from pipeline.kubernetes.kubeconfig import from_kubeconfig
 from pipeline.processing.leases import Lease, has_lapsed
+from pipeline.runtime.cache import BoundedCache
 from processors.k8s_attributes.association import CONNECTION, Associations, PodKey
 from processors.k8s_attributes.directory import Directory
 from processors.k8s_attributes.extraction import Extraction
@@ -43,7 +44,7 @@ class Enricher:
         )
         self._point_labels = (*self.associations.point_labels, CONTAINER_NAME)
         self._resource_labels = self.associations.resource_labels_of_points
-        self._of_points: dict[tuple[str, ...], _Found] = {}  # A page has many series about each pod.
+        self._of_points = BoundedCache[tuple[str, ...], _Found](_MAX_KEPT)  # A page has many series about each pod.
 
     async def start(self) -> None:
         settings = self._settings
@@ -78,10 +79,8 @@ class Enricher:
         found = self._of_points.get(question)
         if found is None or has_lapsed(found.leases):
             found = self._look_up(self.associations.of_point(resource, point), point.get(CONTAINER_NAME))
-            if len(self._of_points) >= _MAX_KEPT:
-                self._of_points.clear()
             if self._remembers:
-                self._of_points[question] = found
+                self._of_points.put(question, found)
         leases.update(found.leases)
         if point.keys().isdisjoint(found.attributes):
             point |= found.attributes

@@ -69,7 +69,7 @@ class _Action:
             }
             for point in part.points:
                 point.attributes.update(labels)
-        combined = parts[0].part([point for part in parts for point in part.points])
+        combined = parts[0].with_points([point for part in parts for point in part.points])
         combined.name = transform.new_name
         aggregate(combined, transform.aggregation_type, at, ended, members)
         selection.remove_from(at.scope)
@@ -82,7 +82,9 @@ class _Action:
         for scope in resource.scopes:
             if moved := [selection.copy(metric) for metric in scope.metrics if selection.takes(metric)]:
                 selection.remove_from(scope)
-                groups.append(resource.holding([scope.holding(moved)], dict(self._transform.group_resource_labels)))
+                groups.append(
+                    resource.with_scopes([scope.with_metrics(moved)], dict(self._transform.group_resource_labels))
+                )
         return [resource, *groups]
 
     def _edit_moved(self, at: Cursor) -> bool:

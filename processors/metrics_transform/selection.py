@@ -30,7 +30,7 @@ class Selection:
         return list(filter(self._takes_point, metric.points))
 
     def copy(self, metric: MetricView) -> MetricView:
-        return metric.part([point.copy() for point in self.points(metric)]) if self._labels else metric.copy()
+        return metric.with_points([point.copy() for point in self.points(metric)]) if self._labels else metric.copy()
 
     def remove_from(self, scope: ScopeView) -> None:
         """A metric stays if it has points that the labels do not pick."""
@@ -39,7 +39,7 @@ class Selection:
             if not self.takes(metric):
                 left.append(metric)
             elif not self.takes_all_of(metric):
-                left.append(metric.part([point for point in metric.points if not self._takes_point(point)]))
+                left.append(metric.with_points([point for point in metric.points if not self._takes_point(point)]))
         scope.metrics = left
 
     def new_name(self, name: str) -> str:

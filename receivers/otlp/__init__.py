@@ -57,8 +57,8 @@ class OtlpReceiver(Source):
     async def _forget_idle_senders(self) -> None:
         while True:
             await self.context.clock.sleep(_FORGET_AFTER)
-            self._decoder.forget_idle()
-            self._relaying.forget_idle()
+            self._decoder.evict_idle()
+            self._relaying.evict_idle()
 
     async def shutdown(self) -> None:
         await self._forgetting.cancel()

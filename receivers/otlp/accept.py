@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pipeline.component import BYTES_PER_POINT, MAX_POINTS_ON_THE_LOOP, Consumer, Context
 from pipeline.data.batch import Batch
-from pipeline.data.signals import OTLP, Signal
+from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError
 from pipeline.net.compression import decompress
 from pipeline.otlp.caching_decoder import CachingDecoder
@@ -15,6 +15,7 @@ from pipeline.otlp.decode import decode_request
 from pipeline.otlp.decoded_size import SizeCheck, check_json
 from pipeline.otlp.json_format import parse_message
 from pipeline.otlp.passthrough import EncodedRequest, PassthroughBatch
+from pipeline.otlp.services import OTLP
 from pipeline.runtime import memory
 from pipeline.runtime.tasks import log_fault
 from pipeline.runtime.thread_work import ThreadWork
@@ -97,11 +98,11 @@ class Acceptor:
         elif self._context.memoize:
             return self._decoder.decode(body, signal, size_check), []
         else:
-            size_check.whole()
+            size_check.check()
         message = OTLP[signal].request()
         unknown_keys = parse_message(body, message, is_json=is_json)
         if is_json:
-            SizeCheck(message.SerializeToString(), signal, self._max_decoded, len(body)).whole()
+            SizeCheck(message.SerializeToString(), signal, self._max_decoded, len(body)).check()
         return decode_request(message), unknown_keys
 
     async def _consume(self, intake: Consumer, batch: Batch, work: ThreadWork) -> ConsumeError | None:

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 
 from pipeline.component import Context
 from pipeline.config.settings import Settings, Size
-from pipeline.data.signals import OTLP, Signal
+from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError
 from pipeline.net.auth import find_authenticator
 from pipeline.net.grpc.keepalive import ServerKeepaliveSettings
@@ -20,6 +20,7 @@ from pipeline.net.grpc.transport import GrpcServer, check_tls_versions
 from pipeline.net.limits import BODY_TIMEOUT
 from pipeline.net.settings import AuthSettings, ServerTlsSettings
 from pipeline.otlp.decoded_size import DecodedSizeError
+from pipeline.otlp.services import OTLP
 from receivers.otlp.accept import Acceptor, Entrance, Request, plain_address
 from receivers.otlp.admission import Reservation
 from receivers.otlp.refusals import RefusalError

@@ -6,13 +6,14 @@ from google.rpc.status_pb2 import Status
 
 from pipeline.component import Context
 from pipeline.config.settings import require
-from pipeline.data.signals import OTLP, Signal
+from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError
 from pipeline.net.compression import CompressionError, InflatedSizeError
 from pipeline.net.http.server import HttpServer, web
 from pipeline.net.settings import HttpServerSettings
 from pipeline.otlp.decoded_size import DecodedSizeError
 from pipeline.otlp.json_format import message_as_json
+from pipeline.otlp.services import OTLP
 from pipeline.otlp.statuses import HTTP_STATUSES
 from receivers.otlp.accept import Acceptor, Entrance, Request, plain_address
 from receivers.otlp.admission import Reservation

@@ -29,8 +29,8 @@ class Relaying:
             self._validators[signal] = Validator(signal)
         return self._validators[signal]
 
-    def forget_idle(self) -> None:
-        self._recounter.forget_idle()
+    def evict_idle(self) -> None:
+        self._recounter.evict_idle()
 
     def _signals_looked_into(self) -> set[str]:
         return {

@@ -4,9 +4,10 @@ import os
 import re
 from dataclasses import replace
 
-from pipeline.data.text import plain_float_text, value_text
+from pipeline.data.text import value_text
 from pipeline.errors import within
-from pipeline.prometheus.lines import OPENMETRICS, TEXT, Format
+from pipeline.gocompat.floats import plain_float_text
+from pipeline.prometheus.lines import OPENMETRICS, TEXT, TextFormat
 from pipeline.rules.registry import NOWHERE, RuleLocation
 from receivers.prometheus.config.limits import PageLimits
 from receivers.prometheus.config.settings import JobSettings, PrometheusSettings
@@ -81,7 +82,7 @@ class Job:
             ("X-Prometheus-Scrape-Timeout-Seconds", plain_float_text(timeout)),
         ]
 
-    def format_of(self, content_type: str) -> Format | None:
+    def format_of(self, content_type: str) -> TextFormat | None:
         """The answer's media type decides, whatever was asked for. None is protobuf."""
         if (media_type := content_type.partition(";")[0].strip().lower()) in _FORMATS:
             return _FORMATS[media_type]

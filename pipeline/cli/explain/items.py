@@ -9,7 +9,8 @@ from pipeline.data.attributes import Attributes, Value
 from pipeline.data.batch import Batch
 from pipeline.data.layout import Descriptor, MetricType, Resource, Scope, Temporality
 from pipeline.data.points import NO_RECORDED_VALUE, ExponentialHistogram, Histogram, PointValue, Summary
-from pipeline.data.text import float_text, value_text
+from pipeline.data.text import value_text
+from pipeline.gocompat.floats import float_text
 from pipeline.telemetry.redaction import without_password
 
 _TEMPORALITIES: dict[int, str] = {Temporality.DELTA: "delta ", Temporality.CUMULATIVE: "cumulative "}

@@ -11,8 +11,8 @@ from pipeline.cli.explain.source import Source
 from pipeline.cli.explain.tracing import Tracing
 from pipeline.errors import PipelineError, SettingError
 from pipeline.prometheus.lines import LabelPairs
-from pipeline.prometheus.read import Reader
-from pipeline.prometheus.report import REPORTED
+from pipeline.prometheus.read import TextReader
+from pipeline.prometheus.report import REPORT_METRICS
 from pipeline.rules.seen import EXPORTED, Origin
 from pipeline.service.config import CollectorConfig
 from pipeline.simulation import Simulation
@@ -106,7 +106,7 @@ class Scrape:
             )
 
         if page_format := job.format_of(page.content_type):
-            read = Reader(page_format, resolve, job.limits.lines).read(page.body)
+            read = TextReader(page_format, resolve, job.limits.lines).read(page.body)
         else:
             from pipeline.prometheus.protobuf import ProtobufReader  # Slow to import.
 
@@ -145,5 +145,5 @@ def _point_notes(points: Sequence[Item]) -> Iterator[str]:
     for kind, lines in (("histogram", "_bucket"), ("summary", "quantile")):
         if names := list(dict.fromkeys(one.name for one in points if one.context["metric.type"].endswith(kind))):
             yield f"The {lines}, _sum and _count lines become one {kind}: {listed(names, 4)}."
-    if any(point.name in REPORTED for point in points):
+    if any(point.name in REPORT_METRICS for point in points):
         yield 'It adds the metrics "up" and "scrape_*", and moves job and instance to the resource.'

@@ -58,7 +58,7 @@ class Item:
     def _frozen_attributes(self) -> Attributes:
         if self._attributes is None:
             return self._frozen
-        return self._frozen.refrozen(checks.attributes(self._attributes, self._title(), self._frozen))
+        return self._frozen.updated(checks.attributes(self._attributes, self._title(), self._frozen))
 
     def _frozen_row(self) -> Row:
         return self._row

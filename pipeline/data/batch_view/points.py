@@ -80,7 +80,7 @@ class Point(Item):
 
     @time_unix_nano.setter
     def time_unix_nano(self, nanoseconds: int) -> None:
-        self._row = self._row._replace(time=checks.whole(nanoseconds, "time_unix_nano"))
+        self._row = self._row._replace(time=checks.integer(nanoseconds, "time_unix_nano"))
 
     @property
     def start_time_unix_nano(self) -> int:
@@ -88,7 +88,7 @@ class Point(Item):
 
     @start_time_unix_nano.setter
     def start_time_unix_nano(self, nanoseconds: int) -> None:
-        self._row = self._row._replace(start_time=checks.whole(nanoseconds, "start_time_unix_nano"))
+        self._row = self._row._replace(start_time=checks.integer(nanoseconds, "start_time_unix_nano"))
 
     def copy(self, *, name: str | None = None, value: float | None = None) -> Self:
         """Add a point like this one to the batch. The copy of a stale point is stale, so both series end together.

@@ -40,7 +40,7 @@ def _text(kept_as: str) -> _Field[str]:
 
 
 def _whole(kept_as: str, bits: int = 64) -> _Field[int]:
-    return _Field(kept_as, partial(checks.whole, bits=bits))
+    return _Field(kept_as, partial(checks.integer, bits=bits))
 
 
 def _id(kept_as: str, size: int) -> _Field[str]:
@@ -148,7 +148,7 @@ def _frozen_event(event: object) -> records.SpanEvent:
         raise checks.DataError(f"an event of a span must be a SpanEvent, not {type(event).__name__}")
     source = event._source or records.SpanEvent()
     return source._replace(
-        time=checks.whole(event.time_unix_nano, "the time_unix_nano of a span's event"),
+        time=checks.integer(event.time_unix_nano, "the time_unix_nano of a span's event"),
         name=checks.text(event.name, "the name of a span's event"),
-        attributes=source.attributes.refrozen(checks.attributes(event.attributes, "a span's event", source.attributes)),
+        attributes=source.attributes.updated(checks.attributes(event.attributes, "a span's event", source.attributes)),
     )

@@ -42,7 +42,7 @@ class EditedResource:
         if self.scopes and not scopes:
             return None
         before = source.resource.attributes
-        attributes = before.refrozen(checks.attributes(self.attributes, "the resource", before))
+        attributes = before.updated(checks.attributes(self.attributes, "the resource", before))
         layout = Layout(source.resource._replace(attributes=attributes), tuple(scopes))
         # The same object as last time, for the sake of all that later steps remember on it.
         if layout.same_as(source):

@@ -8,7 +8,7 @@ from typing import cast
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.layout import NUMBER_TYPES, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
-from pipeline.prometheus.lines import Note
+from pipeline.prometheus.lines import MetadataLine
 from pipeline.version import __version__
 from receivers.prometheus.convert.blocks import Block
 from receivers.prometheus.convert.families import Catalogue, Role, Route, describe, gauge_route
@@ -43,7 +43,7 @@ class Arrangement:
         self._last_points: tuple[Attributes, ...] = ()
         self.losses = Losses()
 
-    def add(self, samples: Samples, notes: Sequence[tuple[int, Note]]) -> None:
+    def add(self, samples: Samples, notes: Sequence[tuple[int, MetadataLine]]) -> None:
         """A TYPE line holds from its place on, and then for the next scrapes."""
         self._added.append(samples)
         numbers, series = samples

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Batch
 from pipeline.gocompat import wrap_unsigned
-from pipeline.prometheus.classic_to_native import FoldingReader
-from pipeline.prometheus.lines import Format
-from pipeline.prometheus.page import Page
-from pipeline.prometheus.read import Reader
-from pipeline.prometheus.report import EXTRA_REPORTED, REPORTED
+from pipeline.prometheus.classic_to_native import ClassicToNativeReader
+from pipeline.prometheus.lines import TextFormat
+from pipeline.prometheus.page import ParsedPage
+from pipeline.prometheus.read import TextReader
+from pipeline.prometheus.report import EXTRA_REPORT_METRICS, REPORT_METRICS
 from pipeline.rules.seen import Origin
 from receivers.prometheus.convert.natives import Natives, convert_natives
 from receivers.prometheus.convert.plan import NO_SAMPLES, History, Plan, Planner
@@ -25,12 +25,12 @@ _NO_NATIVES = Natives({}, {}, {})
 
 
 class Scrape(NamedTuple):
-    page: Page[Resolved]
+    page: ParsedPage[Resolved]
     body_size: int  # -1 if it was over the limit.
 
     @classmethod
     def failed(cls, error: str, body_size: int = 0) -> "Scrape":
-        return cls(Page(NO_SAMPLES, [], error=error), body_size)
+        return cls(ParsedPage(NO_SAMPLES, [], error=error), body_size)
 
 
 class Outcome(NamedTuple):
@@ -45,15 +45,17 @@ class Converter:
         self._origin = Origin(target.labels, job.settings.honor_labels)
         job.registry.expect(self._origin)
         self._resolver = Resolver(job, target, self._origin)
-        self._reader: tuple[Format | None, Callable[[bytes], Page[Resolved]]] | None = None
-        names = [*REPORTED, *(EXTRA_REPORTED if job.settings.extra_scrape_metrics else ())] if reports else []
+        self._reader: tuple[TextFormat | None, Callable[[bytes], ParsedPage[Resolved]]] | None = None
+        names = (
+            [*REPORT_METRICS, *(EXTRA_REPORT_METRICS if job.settings.extra_scrape_metrics else ())] if reports else []
+        )
         labels = self._resolver.finished(target.labels)
         self._planner = Planner(job, target, history, [Series(0, name, labels) for name in names], memoize=memoize)
         self._plan: Plan | None = None
 
     def read(self, body: bytes, content_type: str) -> Scrape:
         if not body:
-            return Scrape(Page(NO_SAMPLES, []), 0)
+            return Scrape(ParsedPage(NO_SAMPLES, []), 0)
         page_format = self._job.format_of(content_type)
         if not self._memoize:
             self._resolver, self._reader = Resolver(self._job, self._target, self._origin), None
@@ -113,7 +115,7 @@ class Converter:
             "metrics",
         )
 
-    def _plan_for(self, page: Page[Resolved], times_ms: dict[int, int], latest_ms: int, natives: Natives) -> Plan:
+    def _plan_for(self, page: ParsedPage[Resolved], times_ms: dict[int, int], latest_ms: int, natives: Natives) -> Plan:
         too_new = {sample for sample, time in times_ms.items() if time > latest_ms} if times_ms else set()
         last = self._plan if self._memoize else None
         if last and last.fits(page.shape, times_ms.keys(), too_new, natives):
@@ -124,12 +126,12 @@ class Converter:
         self._resolver.table.trim(known, is_smaller=self._plan.stale > self._plan.added)
         return self._plan
 
-    def _new_reader(self, page_format: Format | None) -> Callable[[bytes], Page[Resolved]]:
+    def _new_reader(self, page_format: TextFormat | None) -> Callable[[bytes], ParsedPage[Resolved]]:
         resolve, options, most_lines = self._resolver.resolve, self._target.histograms, self._job.limits.lines
         if page_format is None:
             from pipeline.prometheus.protobuf import ProtobufReader  # Few targets need the library.
 
             return ProtobufReader(resolve, options, most_lines).read
         if options.custom_buckets:
-            return FoldingReader(page_format, resolve, most_lines, keep_classic=options.keep_classic).read
-        return Reader(page_format, resolve, most_lines).read
+            return ClassicToNativeReader(page_format, resolve, most_lines, keep_classic=options.keep_classic).read
+        return TextReader(page_format, resolve, most_lines).read

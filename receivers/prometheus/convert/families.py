@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pipeline.data.attributes import Attributes
-from pipeline.data.interning import shared
+from pipeline.data.interning import interned
 from pipeline.data.layout import TYPES_WITH_TEMPORALITY, Descriptor, MetricType, Temporality
-from pipeline.prometheus.lines import Note
-from pipeline.prometheus.report import REPORTED, Metadata
+from pipeline.prometheus.lines import MetadataLine
+from pipeline.prometheus.report import REPORT_METRICS, Metadata
 from receivers.prometheus.config.units import to_ucum
 
 _SUFFIXES = ("_bucket", "_count", "_sum", "_total", "_info", "_created")
@@ -62,7 +62,7 @@ class Catalogue:
         self._routes: dict[str | tuple[str, str], Route] = {}
         self._absent_for: dict[str, int] = {}
 
-    def note(self, note: Note) -> None:
+    def note(self, note: MetadataLine) -> None:
         before = self._entries.get(note.family)
         if before is None or before[_PLACES[note.word]] != note.text:
             self._routes.clear()
@@ -98,7 +98,7 @@ class Catalogue:
         )
 
     def _find_route(self, name: str) -> Route:
-        if metadata := REPORTED.get(name) or self._entries.get(name):
+        if metadata := REPORT_METRICS.get(name) or self._entries.get(name):
             return _route(name, name, metadata, "")
         suffix = next((one for one in _SUFFIXES if name.endswith(one) and name != one), "")
         base = name.removesuffix(suffix)
@@ -132,12 +132,12 @@ def gauge_route(name: str, metadata: Metadata) -> Route:
     return _route(name, name, metadata._replace(type="gauge"), "")
 
 
-@shared
+@interned
 def _amended(metadata: Metadata, word: str, text: str) -> Metadata:
     return metadata._replace(**{word.lower(): text})
 
 
-@shared
+@interned
 def _route(name: str, family: str, metadata: Metadata, suffix: str) -> Route:
     kind = _TYPES.get(metadata.type, MetricType.GAUGE)
     return Route(family, metadata, kind, _role(kind, name, is_created=suffix == "_created"), name.removesuffix(suffix))
@@ -151,7 +151,7 @@ def _role(kind: MetricType, name: str, *, is_created: bool) -> Role:
     return Role.COUNT if name.endswith("_count") else Role.SUM if name.endswith("_sum") else Role.BOUND
 
 
-@shared
+@interned
 def describe(family: str, metadata: Metadata, kind: MetricType, trim_suffixes: bool) -> Descriptor:
     if trim_suffixes and kind == MetricType.SUM:
         family = family.removesuffix("_total")
@@ -164,6 +164,6 @@ def describe(family: str, metadata: Metadata, kind: MetricType, trim_suffixes: b
     )
 
 
-@shared
+@interned
 def _origin(written_type: str) -> Attributes:
     return Attributes({"prometheus.type": written_type})

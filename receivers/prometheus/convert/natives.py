@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pipeline.data.layout import MetricType
 from pipeline.data.points import Buckets, ExponentialHistogram, Histogram
 from pipeline.gocompat import to_uint64, wrap_signed, wrap_unsigned
-from pipeline.prometheus.native import CUSTOM_SCHEMA, Native
+from pipeline.prometheus.native import CUSTOM_SCHEMA, NativeHistogram
 from receivers.prometheus.config.settings import JobSettings
 
 _COARSEST, _FINEST = -4, 8
@@ -36,7 +36,7 @@ class NativeForm(NamedTuple):
         return cls(natives.kinds[sample], tuple(point.bounds) if isinstance(point, Histogram) else ())
 
 
-def convert_natives(written: Mapping[int, Native], settings: JobSettings) -> Natives:
+def convert_natives(written: Mapping[int, NativeHistogram], settings: JobSettings) -> Natives:
     natives, room = Natives({}, {}, {}), _MAX_BUCKETS_ON_A_PAGE
     limit = settings.native_histogram_bucket_limit
     for sample, original in written.items():
@@ -56,7 +56,7 @@ def convert_natives(written: Mapping[int, Native], settings: JobSettings) -> Nat
     return natives
 
 
-def _fitted(native: Native, limit: int, least_factor: float) -> Native:
+def _fitted(native: NativeHistogram, limit: int, least_factor: float) -> NativeHistogram:
     if native.schema not in _EXPONENTIAL_SCHEMAS:
         return native
     if least_factor > 1:
@@ -68,7 +68,7 @@ def _fitted(native: Native, limit: int, least_factor: float) -> Native:
     return native
 
 
-def _coarser(native: Native, steps: int) -> Native:
+def _coarser(native: NativeHistogram, steps: int) -> NativeHistogram:
     def merged(counts: dict[int, float]) -> dict[int, float]:
         wider: dict[int, float] = {}
         for index, count in counts.items():
@@ -81,7 +81,7 @@ def _coarser(native: Native, steps: int) -> Native:
     )
 
 
-def _size(native: Native) -> int:
+def _size(native: NativeHistogram) -> int:
     return len(native.positive) + len(native.negative)
 
 
@@ -93,12 +93,12 @@ def _whole(count: float) -> int:
     return wrap_unsigned(count) if isinstance(count, int) else to_uint64(count)
 
 
-def _explicit(native: Native) -> Histogram:
+def _explicit(native: NativeHistogram) -> Histogram:
     counts = tuple(_whole(native.positive.get(index, 0)) for index in range(len(native.bounds) + 1))
     return Histogram(_whole(native.total), native.sum, native.bounds, counts)
 
 
-def _exponential(native: Native) -> ExponentialHistogram:
+def _exponential(native: NativeHistogram) -> ExponentialHistogram:
     zeros, sides = _whole(native.zero_count), (_buckets(native.positive), _buckets(native.negative))
     return ExponentialHistogram(_whole(native.total), native.sum, native.schema, zeros, native.zero_threshold, *sides)
 

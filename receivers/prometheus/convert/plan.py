@@ -7,7 +7,7 @@ from operator import attrgetter, not_
 from typing import Any, TypeAlias
 
 from pipeline.data.layout import MetricType
-from pipeline.prometheus.page import Page, Shape
+from pipeline.prometheus.page import PageShape, ParsedPage
 from receivers.prometheus.convert.arrange import Arrangement
 from receivers.prometheus.convert.blocks import Block
 from receivers.prometheus.convert.families import Catalogue
@@ -17,7 +17,7 @@ from receivers.prometheus.job import Job
 from receivers.prometheus.losses import Losses, Reason
 from receivers.prometheus.target import Target
 
-NO_SAMPLES: Shape[Resolved] = Shape()
+NO_SAMPLES: PageShape[Resolved] = PageShape()
 
 _SPARE_LINES = 1000
 _LINE, _HITS, _LABEL_KEY = attrgetter("line"), attrgetter("hits"), attrgetter("labels.key")
@@ -42,7 +42,7 @@ class History:
 class Plan:
     """It serves until the series change."""
 
-    shape: Shape[Resolved]
+    shape: PageShape[Resolved]
     timed: Collection[int]
     too_new: Collection[int]
     native_kinds: Mapping[int, MetricType]
@@ -59,7 +59,9 @@ class Plan:
     blocks: Sequence[Block] = ()
     losses: Losses = field(default_factory=Losses)
 
-    def fits(self, shape: Shape[Resolved], timed: Collection[int], too_new: Collection[int], natives: Natives) -> bool:
+    def fits(
+        self, shape: PageShape[Resolved], timed: Collection[int], too_new: Collection[int], natives: Natives
+    ) -> bool:
         return (
             self.is_settled
             and self.shape is shape
@@ -77,12 +79,16 @@ class Planner:
         history.lines = dict.fromkeys(history.lines)
 
     def plan(
-        self, page: Page[Resolved], timed: set[int], too_new: set[int], natives: Natives, earlier: Sequence[Block]
+        self, page: ParsedPage[Resolved], timed: set[int], too_new: set[int], natives: Natives, earlier: Sequence[Block]
     ) -> Plan:
         history, plan = self._history, Plan(page.shape, timed, too_new, natives.kinds, natives.refusals)
         accepted = (self._accept_all(plan) if self._memoize else None) or self._accept(plan)
         failed = bool(plan.error or page.error)
-        notes = [note for note in page.shape.notes if note[0] < plan.scraped] if plan.is_cut_short else page.shape.notes
+        notes = (
+            [note for note in page.shape.metadata if note[0] < plan.scraped]
+            if plan.is_cut_short
+            else page.shape.metadata
+        )
         # As in Prometheus, what came before an error is not sent, but does not go stale either.
         live = accepted.without(() if self._job.settings.track_timestamps_staleness else timed).series
         stale = _gone(history.live, live)

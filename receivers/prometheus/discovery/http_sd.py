@@ -7,7 +7,7 @@ from yarl import URL
 
 from pipeline.component import Context
 from pipeline.config.settings import require
-from pipeline.data.text import plain_float_text
+from pipeline.gocompat.floats import plain_float_text
 from pipeline.telemetry.redaction import without_password
 from receivers.prometheus.config.discovery_settings import HttpSdSettings
 from receivers.prometheus.discovery.lists import ACCEPT_JSON, Answers

@@ -153,12 +153,12 @@ def test_a_layout_is_kept_while_only_numbers_change_and_goes_with_its_sender():
         return decoder.decode(steady(*arguments)).chunks[0].layout
 
     first = layout(1)
-    decoder.forget_idle()
+    decoder.evict_idle()
     assert layout(2) is first
     second = layout(3, "b")
     assert second is not first
-    decoder.forget_idle()
-    decoder.forget_idle()
+    decoder.evict_idle()
+    decoder.evict_idle()
     assert layout(3, "b") is not second
 
 
@@ -190,4 +190,4 @@ def test_one_layout_serves_points_whose_sizes_change(seed):
         chunk = decode_request(request).chunks[0]
         layout = layout or chunk.layout
 
-        assert ExportMetricsServiceRequest.FromString(encode_chunk(chunk.relaid(layout, None))) == request
+        assert ExportMetricsServiceRequest.FromString(encode_chunk(chunk.with_layout(layout, None))) == request

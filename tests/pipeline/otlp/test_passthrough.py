@@ -11,13 +11,13 @@ from google.protobuf.message import DecodeError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.data.signals import OTLP
 from pipeline.otlp import attribute_cache, caching_decoder
 from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.decode import decode_request
 from pipeline.otlp.encode import encode_batch
-from pipeline.otlp.passthrough import EncodedRequest, PassthroughBatch, batch_of, otlp_of, shrunk
+from pipeline.otlp.passthrough import EncodedRequest, PassthroughBatch, batch_of, compress_requests, to_otlp
 from pipeline.otlp.recount import Recounter
+from pipeline.otlp.services import OTLP
 from pipeline.otlp.split import split
 from pipeline.otlp.validate import Validator
 from pipeline.protobuf import wire
@@ -128,10 +128,10 @@ def test_new_numbers_need_no_vetting_until_their_sender_has_gone_idle(monkeypatc
     recounter = Recounter()
     assert [recounter.count(numbered(number)) for number in (1, 2)] == [1, 1]
     monkeypatch.setattr(Validator, "count", lambda *_: None)
-    recounter.forget_idle()
+    recounter.evict_idle()
     assert recounter.count(numbered(3)) == 1
-    recounter.forget_idle()
-    recounter.forget_idle()
+    recounter.evict_idle()
+    recounter.evict_idle()
     assert recounter.count(numbered(3)) is None
 
 
@@ -236,10 +236,10 @@ def test_any_sound_request_is_sealed_and_cut_anywhere(resource_metrics):
 def test_requests_and_chunks_in_one_batch_are_cut_like_chunks(signal):
     body = SAMPLES[signal]
     [piece], plain = sealed(body, signal).pieces, decode(body * 3, signal)
-    mixed = shrunk(batch_of([piece, plain.chunks[1], piece], signal))
+    mixed = compress_requests(batch_of([piece, plain.chunks[1], piece], signal))
     for at in range(plain.size + 1):
         for ours, twin in zip(split(mixed, at), split(plain, at), strict=True):
-            assert meaning(otlp_of(ours), signal) == meaning(encode_batch(twin), signal)
+            assert meaning(to_otlp(ours), signal) == meaning(encode_batch(twin), signal)
             assert encode_batch(ours) == encode_batch(twin)
 
 

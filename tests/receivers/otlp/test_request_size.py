@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from pipeline.net.compression import compress
+from pipeline.otlp.encode_values import encode_pairs, encode_value
 from pipeline.protobuf import wire
 from pipeline.protobuf.wire import message
 from tests.receivers.otlp.support import JSON, argument, both_protocols, post, refused_requests
@@ -98,9 +99,9 @@ async def test_a_small_request_is_refused_just_past_what_is_always_allowed(expor
 TIME = wire.fixed64(3, 1_700_000_000 * 10**9)
 HONEST = {
     "points with only a time and a value": ("metrics", POINT, TIME + wire.double(4, 1.0)),
-    "points with short attributes": ("metrics", POINT, wire.pairs(7, dict.fromkeys("abcdefgh", "2")) + TIME),
-    "short log lines": ("logs", RECORD, message(5, wire.any_value("GET /"))),
-    "a list of small numbers": ("logs", (*RECORD, 5, 5, 1), wire.any_value(1)),
+    "points with short attributes": ("metrics", POINT, encode_pairs(7, dict.fromkeys("abcdefgh", "2")) + TIME),
+    "short log lines": ("logs", RECORD, message(5, encode_value("GET /"))),
+    "a list of small numbers": ("logs", (*RECORD, 5, 5, 1), encode_value(1)),
     "spans": ("traces", RECORD, message(1, b"t" * 16) + message(2, b"s" * 8)),
 }
 

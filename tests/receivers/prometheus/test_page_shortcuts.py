@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from pipeline.prometheus import lines, sections
-from pipeline.prometheus.read import Reader
+from pipeline.prometheus.read import TextReader
 from tests.fuzz.exposition import scraped
 from tests.support.peers import TEXT
 
@@ -32,7 +32,7 @@ NUMBERS = [
 
 
 def reader(page_format=lines.TEXT):
-    return Reader(page_format, lambda *series: series, 1000)
+    return TextReader(page_format, lambda *series: series, 1000)
 
 
 def by_grammar(page_format, body):

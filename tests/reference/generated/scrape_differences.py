@@ -51,7 +51,7 @@ def _has_difference(spec):
             return True
         if _has_count_out_of_range(page):
             return True
-        for _, note in page.shape.notes:
+        for _, note in page.shape.metadata:
             types[note.family] |= {note.text} if note.word == "TYPE" else set()
     before = {}
     for page in pages:
@@ -118,7 +118,7 @@ def _has_count_out_of_range(page):
 
 def _has_late_type(page):
     """Whether a family is declared after one of its samples."""
-    for place, note in page.shape.notes:
+    for place, note in page.shape.metadata:
         earlier = (one.name for one in page.shape.series[:place] if isinstance(one, Series))
         if note.word == "TYPE" and any(note.family in (name, _split(name)[0]) for name in earlier):
             return True

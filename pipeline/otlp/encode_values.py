@@ -1,0 +1,44 @@
+"""Encodes attributes and other AnyValues as OTLP."""
+
+from collections.abc import Mapping
+
+from pipeline.data.attributes import Attributes, Value
+from pipeline.protobuf.wire import SHORT_HEADERS, double, message, text, varint
+
+
+def encode_attributes(field: int, values: Attributes) -> bytes:
+    encoded: bytes | None = values.memo.get(field)
+    return values.memoize(field, encode_pairs(field, values.to_dict())) if encoded is None else encoded
+
+
+def encode_pairs(field: int, values: Mapping[str, Value]) -> bytes:
+    parts: list[bytes] = []
+    wholes, (ones, twos) = SHORT_HEADERS[field], SHORT_HEADERS[1:3]
+    for key, value in values.items():
+        if type(value) is str and key:  # Most are short text, which takes no call this way.
+            name, content = key.encode("utf-8", "replace"), value.encode("utf-8", "replace")
+            size = len(content)
+            if (whole := len(name) + size + 6) < 0x80:
+                parts += wholes[whole], ones[len(name)], name, twos[size + 2], ones[size], content
+                continue
+        parts.append(message(field, text(1, key) + message(2, encode_value(value))))
+    return b"".join(parts)
+
+
+def encode_value(value: Value) -> bytes:
+    match value:
+        case str():
+            return message(1, value.encode(errors="replace"))
+        case bool():
+            return b"\x10" + varint(value)
+        case int():
+            return b"\x18" + varint(value)
+        case float():
+            return double(4, value)
+        case list():
+            return message(5, b"".join([message(1, encode_value(item)) for item in value]))
+        case dict():
+            return message(6, encode_pairs(1, value))
+        case bytes():
+            return message(7, value)
+    return b""
