@@ -2,8 +2,8 @@
 
 from ottl_grammar.contexts.fields import Getter
 from pipeline.data.attributes import freeze
-from pipeline.processing.items import item_at
 from pipeline.processing.step import Cursor, Level
+from pipeline.processing.trace_items import item_at
 from pipeline.rules.counters import one
 from pipeline.rules.rule import Advice, Name, Rule, Space
 

@@ -10,8 +10,8 @@ from pipeline.data.batch import Batch
 from pipeline.data.enum_names import SEVERITIES
 from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import within
+from pipeline.processing.filter_steps import name_step, record_step, resource_step
 from pipeline.processing.include_exclude import Criterion, Match, Severity, all_of, choice_of, criterion
-from pipeline.processing.lists import name_step, record_step, resource_step
 from pipeline.processing.matching import AttributeRule, MatchSettings
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Level, Step

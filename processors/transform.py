@@ -7,8 +7,8 @@ from pipeline.component import Context
 from pipeline.config.settings import Settings, require
 from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import within
+from pipeline.processing.staleness.processor import TrackingProcessor
 from pipeline.processing.step import Step
-from pipeline.processing.tracking import TrackingProcessor
 from pipeline.rules.registry import NOWHERE, RuleLocation
 
 

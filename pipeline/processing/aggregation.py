@@ -16,7 +16,7 @@ from pipeline.gocompat import wrap_unsigned
 from pipeline.metricmath.identity import identity
 from pipeline.metricmath.scaling import within_int64
 from pipeline.metricmath.staleness import ended_readings, has_reading, is_marker
-from pipeline.processing.merged_series import live_series
+from pipeline.processing.staleness.aggregated_series import live_series
 from pipeline.processing.step import Cursor, dropped
 
 Aggregation: TypeAlias = Literal["sum", "mean", "min", "max", "median", "count"]

@@ -7,7 +7,7 @@ from pipeline.component import Context, Source
 from pipeline.data.batch import Batch, Chunk
 from pipeline.errors import ConsumeError
 from pipeline.processing.memoize import Runner, runner_for
-from pipeline.processing.regroup import merge, split
+from pipeline.processing.memoize.split_merge import merge, split
 from pipeline.processing.step import Journal, Merge, Problem, Split, Step, new_journal
 from pipeline.telemetry.log import Sampler
 from pipeline.telemetry.meters import Meter

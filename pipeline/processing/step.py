@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from pipeline.data.layout import RECORD_TYPES, MetricType, Resource
 from pipeline.data.signals import Signal
 from pipeline.data.view import MetricView, PointView, ResourceView, ScopeView
-from pipeline.processing.leases import Lease
+from pipeline.processing.invalidation import Lease
 from pipeline.rules.counters import RuleCounters
 
 

@@ -6,9 +6,9 @@ from pipeline.component import Context
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.processing.processor import StepProcessor
+from pipeline.processing.staleness.enriched_series import Markers
 from pipeline.processing.step import POINT_LEVELS, Cursor, Journal, Level, Part, Step
 from processors.k8s_attributes.enricher import Enricher
-from processors.k8s_attributes.markers import Markers
 from processors.k8s_attributes.settings import K8sAttributesSettings
 
 

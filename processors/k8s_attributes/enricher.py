@@ -11,11 +11,11 @@ from pipeline.data.attributes import Value
 from pipeline.errors import StartError
 from pipeline.kubernetes.access import in_cluster
 from pipeline.kubernetes.kubeconfig import from_kubeconfig
-from pipeline.processing.leases import Lease, has_lapsed
+from pipeline.processing.invalidation import Lease, has_lapsed
 from pipeline.runtime.cache import BoundedCache
 from processors.k8s_attributes.association import CONNECTION, Associations, PodKey
-from processors.k8s_attributes.directory import Directory
 from processors.k8s_attributes.extraction import Extraction
+from processors.k8s_attributes.pod_index import Directory
 from processors.k8s_attributes.settings import CONTAINER_NAME, OLD_IMAGE_TAG, POD_IP, K8sAttributesSettings
 
 _MAX_KEPT = 1024

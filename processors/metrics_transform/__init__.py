@@ -9,8 +9,8 @@ from pipeline.data.view import MetricView, ResourceView
 from pipeline.errors import within
 from pipeline.metricmath.staleness import ended_readings
 from pipeline.processing.aggregation import aggregate, series_of
+from pipeline.processing.staleness.processor import TrackingProcessor
 from pipeline.processing.step import Cursor, Level, Part, Problem, Split, Step
-from pipeline.processing.tracking import TrackingProcessor
 from processors.metrics_transform.operations import ON_LABELS_ALONE, edit_metric, edit_points
 from processors.metrics_transform.selection import Selection
 from processors.metrics_transform.settings import MetricsTransformSettings, Transform

@@ -8,7 +8,7 @@ import pytest
 from pipeline import ConfigError, StartError
 from pipeline.runtime.clock import Clock, ManualClock
 from pipeline.service.config import load
-from processors.k8s_attributes.directory import Directory
+from processors.k8s_attributes.pod_index import Directory
 from tests.reference.harness import request_of
 from tests.reference.scenarios.k8s_attributes import post_from
 from tests.support.keda import keda_client

@@ -10,7 +10,7 @@ from pipeline.kubernetes import kinds
 from pipeline.kubernetes.access import Access
 from pipeline.kubernetes.records import Meta, Pod, Record
 from pipeline.kubernetes.watches import Subscription, subscribe
-from pipeline.processing.leases import Lease, Leases
+from pipeline.processing.invalidation import Lease, Leases
 from pipeline.runtime.tasks import Tasks
 from processors.k8s_attributes.association import PodKey
 from processors.k8s_attributes.extraction import SYSTEM_NAMESPACE

@@ -15,8 +15,8 @@ from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, S
 from pipeline.data.memo import Memoizing
 from pipeline.data.view import MetricView, PointView, ResourceView, ScopeView
 from pipeline.errors import ConsumeError
-from pipeline.processing.effects import Effect, effect_at
-from pipeline.processing.leases import has_lapsed
+from pipeline.processing.invalidation import has_lapsed
+from pipeline.processing.memoize.side_effects import Effect, effect_at
 from pipeline.processing.step import Cursor, Part, Step, new_journal
 
 # The attributes are None if unchanged: a set that remembered itself would never be freed.

@@ -17,10 +17,10 @@ from pipeline.data.batch import Chunk, Rows
 from pipeline.data.drop_rows import layout_without_rows
 from pipeline.data.layout import Layout
 from pipeline.data.view import ResourceView
-from pipeline.processing.by_value import BandedRows, Bands, OpenRows, VisitedRows
-from pipeline.processing.effects import Effect, effect_at, gather
-from pipeline.processing.leases import has_lapsed
-from pipeline.processing.per_point import Open, PointMemory
+from pipeline.processing.invalidation import has_lapsed
+from pipeline.processing.memoize.per_point import Open, PointMemory
+from pipeline.processing.memoize.side_effects import Effect, effect_at, gather
+from pipeline.processing.memoize.value_dependent import BandedRows, Bands, OpenRows, VisitedRows
 from pipeline.processing.step import POINT_LEVELS, Cursor, Journal, Level, Part, Step, new_journal, walk
 
 

@@ -18,8 +18,8 @@ from pipeline.data.drop_rows import without_rows
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
 from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.data.view import PointView
-from pipeline.processing.effects import Effect, gather
-from pipeline.processing.per_point import Open, Place, Survey, Visitor, move_to
+from pipeline.processing.memoize.per_point import Open, Place, Survey, Visitor, move_to
+from pipeline.processing.memoize.side_effects import Effect, gather
 from pipeline.processing.step import Cursor, Part, Step
 
 _EXACT_INTS = 2**53  # Up to here an int and its double compare alike.

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from pipeline.data.text import value_text
 from pipeline.processing.include_exclude import Criterion
-from pipeline.processing.items import item_at
 from pipeline.processing.matching import AttributeRule, MatchType, attribute_matcher, name_matcher
 from pipeline.processing.step import Cursor, Level, Part, Step
+from pipeline.processing.trace_items import item_at
 from pipeline.rules.counters import RuleCounters, one
 from pipeline.rules.patterns import dropped, wants_of
 from pipeline.rules.registry import RuleLocation

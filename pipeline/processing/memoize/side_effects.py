@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
-from pipeline.processing.leases import Lease
+from pipeline.processing.invalidation import Lease
 from pipeline.processing.step import Cursor, Journal, Problem
 
 _MAX_SHARED_TEXT = 8192  # Errors may quote the data, and a shared effect outlives its series.

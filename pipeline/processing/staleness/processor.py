@@ -10,8 +10,8 @@ from pipeline.metricmath.staleness import MAX_SILENCE, has_markers
 from pipeline.processing.memoize import Runner
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.series_state import SeriesStates
+from pipeline.processing.staleness.relabelled_series import ValueLabels, labels_by_value
 from pipeline.processing.step import Journal, Level, Part, Split, Step
-from pipeline.processing.value_labels import ValueLabels, labels_by_value
 
 _MERGING = Part.POINT_ATTRIBUTES | Part.STRUCTURE | Part.COLUMNS
 
