@@ -167,7 +167,7 @@ def _compile(
             if error_mode == "propagate":
                 raise ConsumeError(f"{message}: {source}: {error}") from None
             if error_mode == "ignore":
-                at.journal[Problem(message, ((rule.kind, source), ("error", str(error))))] += 1
+                at.problems[Problem(message, ((rule.kind, source), ("error", str(error))))] += 1
             return False
 
     if counters is None:

@@ -15,7 +15,7 @@ from pipeline.metricmath.staleness import is_marker, mark_stale
 from pipeline.processing.matching import name_matcher
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.series_state import SeriesStates
-from pipeline.processing.step import Cursor, Level, Step, dropped
+from pipeline.processing.step import Cursor, Level, Step, dropped_point
 
 _TYPE_NAMES = {
     MetricType.SUM: "sum",
@@ -103,7 +103,7 @@ class CumulativeToDeltaProcessor(StepProcessor):
         if kind != MetricType.SUM:
             point.value = point.value._replace(min=None, max=None)
         elif point.value is None:
-            at.journal[dropped("no_value", _NO_VALUE, at.metric.name)] += 1
+            at.problems[dropped_point("no_value", _NO_VALUE, at.metric.name)] += 1
             return False
         elif math.isnan(point.value):
             return True
@@ -114,14 +114,14 @@ class CumulativeToDeltaProcessor(StepProcessor):
             baseline = value._replace(sum=last[0].sum)
         if last and point.time < last[1]:
             # As a baseline it would have the next point count the same increase again.
-            at.journal[dropped("out_of_order", _LATE, at.metric.name)] += 1
+            at.problems[dropped_point("out_of_order", _LATE, at.metric.name)] += 1
             return False
         self._last.put(series, (baseline, point.time))
         if last is None:
             return self._keeps_first(point)
         point.value, point.start_time = _DELTAS[kind](value, last[0]), last[1]
         if point.value is None:
-            at.journal[dropped("reset", _RESET, at.metric.name)] += 1
+            at.problems[dropped_point("reset", _RESET, at.metric.name)] += 1
         return point.value is not None
 
     def _keeps_first(self, point: PointView) -> bool:

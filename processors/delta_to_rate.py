@@ -6,7 +6,7 @@ from pipeline.data.layout import MetricType, Temporality
 from pipeline.data.view import PointView
 from pipeline.metricmath.staleness import is_marker, mark_stale
 from pipeline.processing.processor import StepProcessor
-from pipeline.processing.step import Cursor, Level, Part, Problem, Step, dropped
+from pipeline.processing.step import Cursor, Level, Part, Problem, Step, dropped_point
 
 _NO_VALUE = "Dropped points that have no value"
 _NO_INTERVAL = "Dropped points that have no start time before their time, and so no rate"
@@ -33,7 +33,7 @@ class DeltaToRateProcessor(StepProcessor):
         if metric.name not in self._names:
             return False
         if metric.type != MetricType.SUM or metric.temporality != Temporality.DELTA:
-            at.journal[Problem("The metric is no delta sum, so it has no rate", (("metric", metric.name),))] += 1
+            at.problems[Problem("The metric is no delta sum, so it has no rate", (("metric", metric.name),))] += 1
             return False
         had_points = bool(metric.points)
         metric.points = [point for point in metric.points if _convert(point, at)]
@@ -48,10 +48,10 @@ def _convert(point: PointView, at: Cursor) -> bool:
     if is_marker(point):
         mark_stale(point)
     elif point.value is None:
-        at.journal[dropped("no_value", _NO_VALUE, at.metric.name)] += 1
+        at.problems[dropped_point("no_value", _NO_VALUE, at.metric.name)] += 1
         return False
     elif not 0 < point.start_time < point.time:
-        at.journal[dropped("no_interval", _NO_INTERVAL, at.metric.name)] += 1
+        at.problems[dropped_point("no_interval", _NO_INTERVAL, at.metric.name)] += 1
         return False
     else:
         whole, fraction = divmod(point.time - point.start_time, 10**9)

@@ -19,7 +19,7 @@ from pipeline.metricmath.resets import since, was_reset
 from pipeline.metricmath.staleness import has_reading
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.series_state import SeriesStates
-from pipeline.processing.step import Cursor, Journal, Level, Step, dropped
+from pipeline.processing.step import Cursor, Level, ProblemCounts, Step, dropped_point
 
 _RESET_LEAD_NS = 1_000_000  # A series that was reset is taken to have begun this long before its point.
 _LATE = "Dropped points that came after a newer one, and from which no initial point can be taken off"
@@ -69,12 +69,12 @@ class MetricStartTimeProcessor(StepProcessor):
     async def shutdown(self) -> None:
         await self._series.stop()
 
-    def _process(self, batch: Batch, journal: Journal) -> Batch:
+    def _process(self, batch: Batch, problems: ProblemCounts) -> Batch:
         if self._from_metric:
             found = [(chunk.layout.resource.attributes, self._start_time_in(chunk)) for chunk in batch.chunks]
             self._batch.start_times = {key: time for key, time in reversed(found) if time is not None}
             self._batch.fallback = next((time for _, time in found if time is not None), self._started)
-        return super()._process(batch, journal)
+        return super()._process(batch, problems)
 
     def _start_time_in(self, chunk: Chunk) -> int | None:
         """From the first metric of the right name."""
@@ -133,7 +133,7 @@ class MetricStartTimeProcessor(StepProcessor):
             series = series.before_reset
         if self._subtracts and has_reading(point):
             if point.time <= series.start_time or (series.first is not None and was_reset(point.value, series.first)):
-                at.journal[dropped("out_of_order", _LATE, at.metric.name)] += 1
+                at.problems[dropped_point("out_of_order", _LATE, at.metric.name)] += 1
                 return False
             point.value = since(point.value, series.first)
         point.start_time = min(series.start_time, point.time)

@@ -13,7 +13,7 @@ from pipeline.data.view import MetricView, PointView
 from pipeline.metricmath.identity import identity
 from pipeline.metricmath.staleness import has_reading, is_marker, mark_stale
 from pipeline.processing.processor import StepProcessor
-from pipeline.processing.step import Cursor, Journal, Level, Part, Step, dropped
+from pipeline.processing.step import Cursor, Level, Part, ProblemCounts, Step, dropped_point
 from pipeline.runtime.feature_gates import MATCH_ATTRIBUTES
 
 _NO_VALUE = "Made no point where an operand has no value"
@@ -73,25 +73,25 @@ def _generate(rules: list[Rule], matches_attributes: bool, at: Cursor) -> None:
             partners = _Partners(firsts, seconds, matches_attributes=matches_attributes)
         for scope in at.resource.scopes:
             sources = [metric for metric in scope.metrics if metric.name == rule.metric1]
-            made = [_calculated(rule, source, partners, at.journal) for source in sources]
+            made = [_calculated(rule, source, partners, at.problems) for source in sources]
             scope.metrics += [metric for metric in made if metric.points]
 
 
-def _calculated(rule: Rule, source: MetricView, partners: "_Partners | None", journal: Journal) -> MetricView:
+def _calculated(rule: Rule, source: MetricView, partners: "_Partners | None", problems: ProblemCounts) -> MetricView:
     metric = source.derive([])
     metric.name, metric.unit, metric.description = rule.name, rule.unit, ""
     metric.retype(source.type, source.temporality)  # Not monotonic, as a difference or a quotient may fall.
     for first in _numbers(source):
         pairs = list(partners.pair(first)) if partners else [(first.copy(), rule.scale_by)]
         if not pairs and not is_marker(first):
-            journal[dropped("no_partner", _NO_PARTNER, rule.name)] += 1
+            problems[dropped_point("no_partner", _NO_PARTNER, rule.name)] += 1
         for point, second in pairs:
             if is_marker(point):
                 metric.points.append(mark_stale(point))
             elif point.value is None or second is None:
-                journal[dropped("no_value", _NO_VALUE, rule.name)] += 1
+                problems[dropped_point("no_value", _NO_VALUE, rule.name)] += 1
             elif second == 0 and rule.operation in {"divide", "percent"}:
-                journal[dropped("zero_divisor", _ZERO_DIVISOR, rule.name)] += 1
+                problems[dropped_point("zero_divisor", _ZERO_DIVISOR, rule.name)] += 1
             else:
                 point.value = _OPERATIONS[rule.operation](float(point.value), float(second))
                 metric.points.append(point)

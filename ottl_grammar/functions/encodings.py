@@ -113,13 +113,13 @@ _declare_id("TraceID", 16)
 _declare_id("ProfileID", 16)
 
 
-@function("UUID", {"Len(UUID())": 36}, reads=Part.OUTSIDE)
+@function("UUID", {"Len(UUID())": 36}, reads=Part.EXTERNAL)
 def random_uuid() -> str:
     """A new random UUID."""
     return str(uuid.uuid4())
 
 
-@function("UUIDv7", {"Substring(UUIDv7(), 14, 1)": "7"}, reads=Part.OUTSIDE)
+@function("UUIDv7", {"Substring(UUIDv7(), 14, 1)": "7"}, reads=Part.EXTERNAL)
 def timed_uuid() -> str:
     """A new UUID that starts with the time."""
     data = bytearray((time.time_ns() // 10**6).to_bytes(6) + os.urandom(10))

@@ -102,7 +102,7 @@ def aggregate_on_attribute_value(
 @function(
     "convert_exponential_histogram_to_histogram",
     {'convert_exponential_histogram_to_histogram("upper", [2.0, 8.0])': "explicit_bounds == [2.0, 8.0]"},
-    **touching(Part.METRIC | Part.COLUMNS | Part.OUTSIDE),
+    **touching(Part.METRIC | Part.COLUMNS | Part.EXTERNAL),
 )
 def convert_exponential_histogram(at: Cursor, distribution_fn: _Spread, explicit_bounds: _Bounds) -> None:
     """Puts each bucket's count at its `upper` bound or its `midpoint`, or spreads it: `uniform` or `random`."""

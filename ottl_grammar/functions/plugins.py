@@ -55,7 +55,7 @@ def _declared(plugin: entry_points.Plugin) -> Function:
         return None
 
     guarded.__annotations__ = hints
-    function(plugin.name, {}, reads=Part.NOTHING if getattr(body, "is_pure", False) else Part.OUTSIDE)(guarded)
+    function(plugin.name, {}, reads=Part.NOTHING if getattr(body, "is_pure", False) else Part.EXTERNAL)(guarded)
     return FUNCTIONS.pop(plugin.name)  # That table is for those that are built in.
 
 

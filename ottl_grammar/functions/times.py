@@ -16,7 +16,7 @@ _Format: TypeAlias = Annotated[Layout, Kind(lambda value: layout(expect(str, val
 _Zone: TypeAlias = Annotated[tzinfo | None, Kind(lambda value: zone_named(expect(str, value)), is_literal=True)]
 
 
-@function("Now", {"IsEmpty(Now() - time)": False}, reads=Part.OUTSIDE)
+@function("Now", {"IsEmpty(Now() - time)": False}, reads=Part.EXTERNAL)
 def now() -> Time:
     """The present time."""
     return Time(system.time_ns())
@@ -31,7 +31,7 @@ def unix(seconds: int, nanoseconds: int = 0) -> Time:
 @function(
     "Time",
     {'UnixSeconds(Time("1970-01-01 02:00", "%F %R", "Europe/Paris"))': 3600},
-    reads=Part.OUTSIDE,  # Text without a year is of this year.
+    reads=Part.EXTERNAL,  # Text without a year is of this year.
     check=lambda given: None if given["locale"] is None else "locale is not supported: names are read in English",
 )
 def parse_time(time: str, format_: _Format, location: _Zone = None, locale: Fixed[str] | None = None) -> Time:

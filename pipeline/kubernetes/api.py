@@ -10,7 +10,7 @@ from yarl import URL
 
 from pipeline.errors import describe
 from pipeline.kubernetes.access import Access
-from pipeline.kubernetes.kinds import Kind
+from pipeline.kubernetes.kinds import ObjectKind
 from pipeline.kubernetes.streams import JsonStream
 from pipeline.net.http.client.response import HttpError, Response
 from pipeline.net.http.client.stream import SilenceError as SilenceError
@@ -32,7 +32,7 @@ class StatusError(HttpError):
 
 
 class Query(NamedTuple):
-    kind: Kind[Any]
+    kind: ObjectKind[Any]
     namespace: str
     label_selector: str
     field_selector: str
@@ -83,7 +83,7 @@ class Api:
         return URL(f"{server}/{root}/{scope}{kind.resource}?{given}", encoded=True)
 
 
-def _accept(kind: Kind[Any], *, is_watch: bool) -> str:
+def _accept(kind: ObjectKind[Any], *, is_watch: bool) -> str:
     if not kind.is_metadata_only:
         return "application/json"
     return f"application/json;as=PartialObjectMetadata{'' if is_watch else 'List'};g=meta.k8s.io;v=v1,application/json"

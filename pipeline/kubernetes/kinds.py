@@ -15,7 +15,7 @@ _NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
-class Kind(Generic[_Record]):
+class ObjectKind(Generic[_Record]):
     group: str  # Empty for the core group. Each is read in its version v1.
     resource: str
     read: Callable[[_Json], _Record]
@@ -50,16 +50,18 @@ def _pairs(raw: _Json, key: str) -> Mapping[str, str]:
     return {intern(name): intern(value or "") for name, value in _part(raw, key).items()} or _NOTHING
 
 
-def _meta(raw: _Json) -> records.Meta:
+def _meta(raw: _Json) -> records.ObjectMeta:
     meta = raw["metadata"]
-    return records.Meta(
+    return records.ObjectMeta(
         namespace=_text(meta, "namespace"),
         name=intern(meta["name"]),
         uid=_text(meta, "uid"),
         labels=_pairs(meta, "labels"),
         annotations=_pairs(meta, "annotations"),
         owners=tuple(
-            records.Owner(_text(one, "kind"), _text(one, "name"), _text(one, "uid"), bool(one.get("controller")))
+            records.OwnerReference(
+                _text(one, "kind"), _text(one, "name"), _text(one, "uid"), bool(one.get("controller"))
+            )
             for one in _each(meta, "ownerReferences")
         ),
         created=_text(meta, "creationTimestamp"),
@@ -67,8 +69,8 @@ def _meta(raw: _Json) -> records.Meta:
     )
 
 
-def _plain(raw: _Json) -> records.Plain:
-    return records.Plain(_meta(raw))
+def _plain(raw: _Json) -> records.MetadataOnly:
+    return records.MetadataOnly(_meta(raw))
 
 
 def _ports(raw: _Json, number: str = "port") -> tuple[records.Port, ...]:
@@ -194,16 +196,16 @@ def _ingress(raw: _Json) -> records.Ingress:
     return records.Ingress(_meta(raw), _optional(spec, "ingressClassName"), tuple(tls_hosts), tuple(rules))
 
 
-PODS = Kind("", "pods", _pod)
-SERVICES = Kind("", "services", _service)
-ENDPOINTS = Kind("", "endpoints", _endpoints)
-ENDPOINT_SLICES = Kind("discovery.k8s.io", "endpointslices", _endpoint_slice)
-NODES = Kind("", "nodes", _node, is_namespaced=False)
-INGRESSES = Kind("networking.k8s.io", "ingresses", _ingress)
-NAMESPACES = Kind("", "namespaces", _plain, is_namespaced=False)
-REPLICA_SETS = Kind("apps", "replicasets", _plain)
-DEPLOYMENTS = Kind("apps", "deployments", _plain)
-STATEFUL_SETS = Kind("apps", "statefulsets", _plain)
-DAEMON_SETS = Kind("apps", "daemonsets", _plain)
-JOBS = Kind("batch", "jobs", _plain)
-CRON_JOBS = Kind("batch", "cronjobs", _plain)
+PODS = ObjectKind("", "pods", _pod)
+SERVICES = ObjectKind("", "services", _service)
+ENDPOINTS = ObjectKind("", "endpoints", _endpoints)
+ENDPOINT_SLICES = ObjectKind("discovery.k8s.io", "endpointslices", _endpoint_slice)
+NODES = ObjectKind("", "nodes", _node, is_namespaced=False)
+INGRESSES = ObjectKind("networking.k8s.io", "ingresses", _ingress)
+NAMESPACES = ObjectKind("", "namespaces", _plain, is_namespaced=False)
+REPLICA_SETS = ObjectKind("apps", "replicasets", _plain)
+DEPLOYMENTS = ObjectKind("apps", "deployments", _plain)
+STATEFUL_SETS = ObjectKind("apps", "statefulsets", _plain)
+DAEMON_SETS = ObjectKind("apps", "daemonsets", _plain)
+JOBS = ObjectKind("batch", "jobs", _plain)
+CRON_JOBS = ObjectKind("batch", "cronjobs", _plain)

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 
-class Owner(NamedTuple):
+class OwnerReference(NamedTuple):
     kind: str
     name: str
     uid: str
     is_controller: bool
 
 
-class Meta(NamedTuple):
+class ObjectMeta(NamedTuple):
     """Without the resource version, so that a change to fields that are not kept is no change."""
 
     namespace: str
@@ -19,7 +19,7 @@ class Meta(NamedTuple):
     uid: str
     labels: Mapping[str, str]
     annotations: Mapping[str, str]
-    owners: tuple[Owner, ...]
+    owners: tuple[OwnerReference, ...]
     created: str  # RFC 3339, in UTC.
     is_terminating: bool
 
@@ -28,7 +28,7 @@ class Meta(NamedTuple):
         return key_of(self.namespace, self.name)
 
     @property
-    def controller(self) -> Owner | None:
+    def controller(self) -> OwnerReference | None:
         return next((owner for owner in self.owners if owner.is_controller), None)
 
 
@@ -39,13 +39,13 @@ def key_of(namespace: str, name: str) -> str:
 
 class Record(Protocol):
     @property
-    def meta(self) -> Meta: ...
+    def meta(self) -> ObjectMeta: ...
 
 
-class Plain(NamedTuple):
+class MetadataOnly(NamedTuple):
     """An object of which only the metadata is fetched."""
 
-    meta: Meta
+    meta: ObjectMeta
 
 
 class Port(NamedTuple):
@@ -65,7 +65,7 @@ class Container(NamedTuple):
 
 
 class Pod(NamedTuple):
-    meta: Meta
+    meta: ObjectMeta
     ip: str
     host_ip: str
     node_name: str
@@ -78,7 +78,7 @@ class Pod(NamedTuple):
 
 
 class Service(NamedTuple):
-    meta: Meta
+    meta: ObjectMeta
     type: str
     cluster_ip: str
     external_name: str
@@ -108,7 +108,7 @@ class Subset(NamedTuple):
 
 
 class Endpoints(NamedTuple):
-    meta: Meta
+    meta: ObjectMeta
     subsets: tuple[Subset, ...]
 
 
@@ -132,14 +132,14 @@ class SliceEndpoint(NamedTuple):
 
 
 class EndpointSlice(NamedTuple):
-    meta: Meta
+    meta: ObjectMeta
     address_type: str
     ports: tuple[SlicePort, ...]
     endpoints: tuple[SliceEndpoint, ...]
 
 
 class Node(NamedTuple):
-    meta: Meta
+    meta: ObjectMeta
     provider_id: str
     kubelet_port: int
     addresses: tuple[tuple[str, str], ...]  # Type and address.
@@ -152,7 +152,7 @@ class IngressRule(NamedTuple):
 
 
 class Ingress(NamedTuple):
-    meta: Meta
+    meta: ObjectMeta
     class_name: str | None
     tls_hosts: tuple[str, ...]
     rules: tuple[IngressRule, ...]

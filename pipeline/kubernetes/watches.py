@@ -9,7 +9,7 @@ from yarl import URL
 from pipeline.component import Context
 from pipeline.kubernetes.access import Access
 from pipeline.kubernetes.api import Api, Query, StatusError
-from pipeline.kubernetes.kinds import Kind
+from pipeline.kubernetes.kinds import ObjectKind
 from pipeline.kubernetes.records import Record
 from pipeline.kubernetes.reflector import Reflector
 from pipeline.net.http.client import HttpError
@@ -26,7 +26,7 @@ _FORBIDDEN = 403
 def subscribe(
     context: Context,
     access: Access,
-    kind: Kind[_Record],
+    kind: ObjectKind[_Record],
     *,
     namespace: str = "",
     label_selector: str = "",

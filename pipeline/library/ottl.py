@@ -16,7 +16,7 @@ from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import ConfigError, ConsumeError, SettingError
 from pipeline.library.otlp import frozen
 from pipeline.processing.memoize import runner_for
-from pipeline.processing.step import Journal, Step
+from pipeline.processing.step import ProblemCounts, Step
 from pipeline.telemetry.log import to_python_logging
 
 _ErrorMode: TypeAlias = Literal["propagate", "ignore", "silent"]
@@ -58,7 +58,7 @@ class _Rules:
                 f'this is for {self._signal}, and the batch holds {held.signal}: pass signal="{held.signal}"'
             )
         chunks = list(held.chunks)
-        journal: Journal = Counter()
+        journal: ProblemCounts = Counter()
         try:
             with self._lock:  # What a runner remembers is not made for two threads.
                 for run in self._runners:

@@ -17,7 +17,7 @@ from pipeline.metricmath.identity import identity
 from pipeline.metricmath.scaling import within_int64
 from pipeline.metricmath.staleness import ended_readings, has_reading, is_marker
 from pipeline.processing.staleness.aggregated_series import live_series
-from pipeline.processing.step import Cursor, dropped
+from pipeline.processing.step import Cursor, dropped_point
 
 Aggregation: TypeAlias = Literal["sum", "mean", "min", "max", "median", "count"]
 
@@ -95,7 +95,7 @@ def aggregate(
             first.value = _number([point.value for point in points], how)
             first.start_time = min(point.start_time for point in points)
             if how is None:
-                at.journal[dropped("duplicate", _NOT_MERGED, metric.name)] += len(others)
+                at.problems[dropped_point("duplicate", _NOT_MERGED, metric.name)] += len(others)
 
 
 def _shape(point: PointView) -> Hashable:

@@ -8,7 +8,7 @@ from pipeline.data.batch import Batch, Chunk
 from pipeline.errors import ConsumeError
 from pipeline.processing.memoize import Runner, runner_for
 from pipeline.processing.memoize.split_merge import merge, split
-from pipeline.processing.step import Journal, Merge, Problem, Split, Step, new_journal
+from pipeline.processing.step import Merge, Problem, ProblemCounts, Split, Step, new_problem_counts
 from pipeline.telemetry.log import Sampler
 from pipeline.telemetry.meters import Meter
 
@@ -36,14 +36,14 @@ class StepProcessor(Source):
 
     async def consume(self, batch: Batch) -> None:
         self._incoming.value += batch.size
-        journal = new_journal()
+        problems = new_problem_counts()
         try:
-            result = await self.context.compute(batch.size, self._process, batch, journal)
+            result = await self.context.compute(batch.size, self._process, batch, problems)
         except ConsumeError as error:  # Else only the sender would learn why.
             self.context.log.error("Failed to process a batch", error=str(error), rejected_items=batch.size)
             raise
         finally:
-            for problem, times in journal.items():
+            for problem, times in problems.items():
                 self._report(problem, times)
         self._outgoing.value += result.size
         self.processed(batch, result)
@@ -66,10 +66,10 @@ class StepProcessor(Source):
     def _runner_for(self, step: Step) -> Runner:
         return runner_for(step, memoize=self.context.memoize)
 
-    def _run_on_each(self, run: Runner, chunks: list[Chunk], journal: Journal, sender: str) -> list[Chunk]:
-        return [result for chunk in chunks if (result := run(chunk, journal, sender))]
+    def _run_on_each(self, run: Runner, chunks: list[Chunk], problems: ProblemCounts, sender: str) -> list[Chunk]:
+        return [result for chunk in chunks if (result := run(chunk, problems, sender))]
 
-    def _process(self, batch: Batch, journal: Journal) -> Batch:
+    def _process(self, batch: Batch, problems: ProblemCounts) -> Batch:
         chunks, memoize = list(batch.chunks), self.context.memoize
         aside: list[Chunk] = []
         for run in self._runners:
@@ -80,9 +80,9 @@ class StepProcessor(Source):
                 if run.sets_aside:
                     moved = [piece for pieces in divided for piece in pieces[1:]]
                     if edit := self._aside_runners.get(run):
-                        moved = self._run_on_each(edit, moved, journal, batch.sender)
+                        moved = self._run_on_each(edit, moved, problems, batch.sender)
                     aside += moved
                 chunks = [piece for pieces in divided for piece in (pieces[:1] if run.sets_aside else pieces)]
             else:
-                chunks = self._run_on_each(run, chunks, journal, batch.sender)
+                chunks = self._run_on_each(run, chunks, problems, batch.sender)
         return batch.holding(chunks + aside)

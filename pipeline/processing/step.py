@@ -45,9 +45,9 @@ class Part(enum.Flag):
     POINT_ATTRIBUTES = enum.auto()
     STRUCTURE = enum.auto()  # Which metrics and points there are.
     COLUMNS = enum.auto()  # Values, times, flags and exemplars. All of a record but its attributes.
-    OUTSIDE = enum.auto()  # The clock, chance, or state of the step's own.
+    EXTERNAL = enum.auto()  # The clock, chance, or state of the step's own.
     SENDER = enum.auto()  # The address that the batch came from.
-    EVERYTHING = RESOURCE | SCOPE | METRIC | POINT_ATTRIBUTES | STRUCTURE | COLUMNS | OUTSIDE | SENDER
+    EVERYTHING = RESOURCE | SCOPE | METRIC | POINT_ATTRIBUTES | STRUCTURE | COLUMNS | EXTERNAL | SENDER
 
 
 class Problem(NamedTuple):
@@ -58,16 +58,18 @@ class Problem(NamedTuple):
     drop_reason: str = ""  # Set if it costs a point each time that it comes up.
 
 
-def dropped(reason: str, message: str, metric: str) -> Problem:
+def dropped_point(reason: str, message: str, metric: str) -> Problem:
     """For a point that is dropped, or cannot be made, although no rule of the user's says so."""
     return Problem(message, (("metric", metric),), reason)
 
 
-Journal: TypeAlias = dict[Problem, int]  # How often each has come up. One that is missing must read as 0.
-new_journal: Callable[[], Journal] = partial(defaultdict, int)  # A Counter takes five times as long to make.
+ProblemCounts: TypeAlias = dict[Problem, int]  # How often each has come up. One that is missing must read as 0.
+new_problem_counts: Callable[[], ProblemCounts] = partial(
+    defaultdict, int
+)  # A Counter takes five times as long to make.
 
 
-class States(Protocol):
+class SeriesStateStore(Protocol):
     """What a step sees of series.py, which has a clock and a task."""
 
     @property
@@ -86,12 +88,12 @@ class Cursor:
         "derived",
         "event",
         "hits",
-        "journal",
         "leases",
         "merges",
         "metric",
         "own_body",
         "point",
+        "problems",
         "resource",
         "scope",
         "sender",
@@ -108,9 +110,9 @@ class Cursor:
     step: "Step"  # These two are set only by `walk`.
     merges: dict[MetricView, int]  # How often the points of each have been merged.
 
-    def __init__(self, resource: ResourceView, journal: Journal, sender: str) -> None:
+    def __init__(self, resource: ResourceView, problems: ProblemCounts, sender: str) -> None:
         self.resource = resource
-        self.journal = journal
+        self.problems = problems
         self.sender = sender
         self.own_body: object = None  # A copy of a log record's, which may be changed in place.
         self.hits = 0  # What the visits add to the step's ledger.
@@ -136,7 +138,7 @@ class Step:
     # Set if all that it does with a point's numbers is to compare the value with these.
     thresholds: frozenset[float] | None = None
     reads_value: bool = False  # Of a datapoint, and not just its times or flags, which a staleness marker has too.
-    states: States | None = None  # Where a step that merges series keeps their members.
+    states: SeriesStateStore | None = None  # Where a step that merges series keeps their members.
 
 
 @dataclass(frozen=True, eq=False)

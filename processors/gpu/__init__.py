@@ -7,7 +7,7 @@ from pipeline.config.settings import Settings
 from pipeline.data.batch import Batch, Chunk
 from pipeline.data.drop_rows import without_rows
 from pipeline.processing.processor import StepProcessor
-from pipeline.processing.step import Journal
+from pipeline.processing.step import ProblemCounts
 from pipeline.telemetry.meters import Meter
 from processors.gpu.blanks import blank_rows
 from processors.gpu.derive import with_gke_metrics
@@ -31,11 +31,11 @@ class GpuProcessor(StepProcessor):
         self._has_logged = False
         self._counting = threading.Lock()  # Large batches are worked on beside the loop.
 
-    def _process(self, batch: Batch, journal: Journal) -> Batch:
-        chunks = [result for chunk in batch.chunks if (result := self._process_chunk(chunk, journal))]
+    def _process(self, batch: Batch, problems: ProblemCounts) -> Batch:
+        chunks = [result for chunk in batch.chunks if (result := self._process_chunk(chunk, problems))]
         return batch.holding(chunks)
 
-    def _process_chunk(self, chunk: Chunk, journal: Journal) -> Chunk | None:
+    def _process_chunk(self, chunk: Chunk, problems: ProblemCounts) -> Chunk | None:
         memoize = self.context.memoize
         unwanted = blank_rows(chunk, memoize=memoize)
         if unwanted:
@@ -45,6 +45,6 @@ class GpuProcessor(StepProcessor):
             if is_first:
                 self.context.log.info("Dropping DCGM's blank readings", counted_in=_BLANKS.full_name)
         if self._derives:
-            chunk, unknown = with_gke_metrics(chunk, unwanted, journal, memoize=memoize)
+            chunk, unknown = with_gke_metrics(chunk, unwanted, problems, memoize=memoize)
             unwanted |= unknown
         return without_rows(chunk, unwanted, "gpu" if memoize else None)

@@ -5,7 +5,7 @@ from typing import Any
 
 from pipeline.data.batch import Chunk, IntColumn
 from pipeline.data.points import NO_RECORDED_VALUE
-from pipeline.processing.step import Journal, Problem
+from pipeline.processing.step import Problem, ProblemCounts
 from processors.gpu.blanks import marker_rows
 from processors.gpu.plan import Plan, Recipe, make_plan
 
@@ -14,12 +14,12 @@ _NO_UUID = Problem("GKE's metrics cannot be derived from a reading that has no U
 
 
 def with_gke_metrics(
-    chunk: Chunk, blanks: frozenset[int], journal: Journal, *, memoize: bool
+    chunk: Chunk, blanks: frozenset[int], problems: ProblemCounts, *, memoize: bool
 ) -> tuple[Chunk, frozenset[int]]:
     """The chunk with the derived points at its end, and the rows of those that have no answer this time."""
     plan, size = _plan(chunk, memoize=memoize), chunk.layout.size
     if plan.unidentified:
-        journal[_NO_UUID] += plan.unidentified
+        problems[_NO_UUID] += plan.unidentified
     if plan.layout is None:
         return chunk, frozenset()
     recipes, times = plan.recipes, chunk.times

@@ -7,7 +7,7 @@ from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.staleness.enriched_series import Markers
-from pipeline.processing.step import POINT_LEVELS, Cursor, Journal, Level, Part, Step
+from pipeline.processing.step import POINT_LEVELS, Cursor, Level, Part, ProblemCounts, Step
 from processors.k8s_attributes.enricher import Enricher
 from processors.k8s_attributes.settings import K8sAttributesSettings
 
@@ -58,8 +58,8 @@ class K8sAttributesProcessor(StepProcessor):
     def _visit_point(self, cursor: Cursor) -> None:
         self._enricher.add_to_point(cursor.resource.attributes, cursor.point.attributes, cursor.leases)
 
-    def _process(self, batch: Batch, journal: Journal) -> Batch:
-        result = super()._process(batch, journal)
+    def _process(self, batch: Batch, problems: ProblemCounts) -> Batch:
+        result = super()._process(batch, problems)
         if self._settings.passthrough or batch.signal != "metrics":  # Only a series has an end to mark.
             return result
         pairs = zip(batch.chunks, result.chunks, strict=True)

@@ -6,12 +6,12 @@ from datetime import datetime
 from typing import NamedTuple, TypeAlias
 
 from pipeline.data.attributes import Value
-from pipeline.kubernetes.records import Meta, Pod
+from pipeline.kubernetes.records import ObjectMeta, Pod
 from processors.k8s_attributes.containers import container_attributes
 from processors.k8s_attributes.settings import NAMESPACE, NODE_NAME, POD_IP, POD_NAME, POD_UID, WORKLOADS, Extract
 
 # Takes a kind in lower case, and the name of a namespace or a node, or the UID of a workload.
-Find: TypeAlias = Callable[[str, str], Meta | None]
+Find: TypeAlias = Callable[[str, str], ObjectMeta | None]
 
 SYSTEM_NAMESPACE = "kube-system"  # Its UID stands for the cluster's.
 _OTEL_ANNOTATION = "resource.opentelemetry.io/"
@@ -93,7 +93,7 @@ class Extraction:
     def _only_wanted(self, found: Mapping[str, Value]) -> dict[str, Value]:
         return {key: value for key, value in found.items() if key in self._wanted}
 
-    def _tags(self, origin: str, meta: Meta | None) -> dict[str, Value]:
+    def _tags(self, origin: str, meta: ObjectMeta | None) -> dict[str, Value]:
         if meta is None:
             return {}
         groups = (
@@ -122,16 +122,16 @@ def _workloads(pod: Pod, find: Find) -> dict[str, _Workload]:
     return found
 
 
-def _owners(meta: Meta) -> dict[str, _Workload]:
+def _owners(meta: ObjectMeta) -> dict[str, _Workload]:
     return {kind: _Workload(one.name, one.uid) for one in meta.owners if (kind := one.kind.lower()) in WORKLOADS}
 
 
-def _deployment_name(replica_set: str, pod: Meta) -> str:
+def _deployment_name(replica_set: str, pod: ObjectMeta) -> str:
     name, _, suffix = replica_set.rpartition("-")
     return name if suffix == pod.labels.get("pod-template-hash") else ""
 
 
-def _cron_job_name(job: str, pod: Meta) -> str:
+def _cron_job_name(job: str, pod: ObjectMeta) -> str:
     parts = _SCHEDULED_JOB.fullmatch(job)
     if parts and pod.created and abs(int(parts[2]) * 60 - datetime.fromisoformat(pod.created).timestamp()) <= _DAY:
         return parts[1]

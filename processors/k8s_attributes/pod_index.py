@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pipeline.component import Context
 from pipeline.kubernetes import kinds
 from pipeline.kubernetes.access import Access
-from pipeline.kubernetes.records import Meta, Pod, Record
+from pipeline.kubernetes.records import ObjectMeta, Pod, Record
 from pipeline.kubernetes.watches import Subscription, subscribe
 from pipeline.processing.invalidation import Lease, Leases
 from pipeline.runtime.tasks import Tasks
@@ -16,7 +16,7 @@ from processors.k8s_attributes.association import PodKey
 from processors.k8s_attributes.extraction import SYSTEM_NAMESPACE
 from processors.k8s_attributes.settings import FieldFilter, K8sAttributesSettings
 
-_KINDS: dict[str, kinds.Kind[Any]] = {
+_KINDS: dict[str, kinds.ObjectKind[Any]] = {
     "namespace": kinds.NAMESPACES,
     "node": kinds.NODES,
     "deployment": kinds.DEPLOYMENTS,
@@ -52,7 +52,7 @@ class Directory:
         self._subscriptions: dict[str, Subscription[Any]] = {}
         self._claims: dict[PodKey, tuple[_Claim, ...]] = {}
         self._departures: deque[tuple[float, PodKey]] = deque()
-        self._objects: dict[tuple[str, str], Meta] = {}
+        self._objects: dict[tuple[str, str], ObjectMeta] = {}
         self._leases = Leases()
         self._tasks = Tasks(context.log)
 
@@ -65,7 +65,7 @@ class Directory:
         claims = self._claims.get(key)
         return max(reversed(claims), key=lambda claim: claim.rank).pod if claims else None
 
-    def find(self, leases: set[Lease], kind: str, name_or_uid: str) -> Meta | None:
+    def find(self, leases: set[Lease], kind: str, name_or_uid: str) -> ObjectMeta | None:
         if kind not in self._watched or not name_or_uid:
             return None
         leases.add(self._leases.take((kind, name_or_uid)))
@@ -100,7 +100,12 @@ class Directory:
         await self._tasks.cancel()
 
     def _follow(
-        self, access: Access, kind: kinds.Kind[Any], changed: Callable[[Any, Any], None], fields: str, labels: str = ""
+        self,
+        access: Access,
+        kind: kinds.ObjectKind[Any],
+        changed: Callable[[Any, Any], None],
+        fields: str,
+        labels: str = "",
     ) -> None:
         subscription = self._subscriptions[kind.resource] = subscribe(
             self._context,

@@ -59,7 +59,7 @@ class _Action:
         if not parts:
             return
         if obstacle := _obstacle_to_combining(parts):
-            at.journal[Problem("cannot combine metrics", (("include", transform.include), ("error", obstacle)))] += 1
+            at.problems[Problem("cannot combine metrics", (("include", transform.include), ("error", obstacle)))] += 1
             return
         ended = {point for part in parts for point in ended_readings(part.points)}
         members = {point: series for part in parts for point, series in series_of(part).items()}

@@ -86,7 +86,7 @@ class ResourceDetectionProcessor(StepProcessor):
 
     def __init__(self, settings: ResourceDetectionSettings, context: Context) -> None:
         # Without a refresh, what was detected is settled before the first batch.
-        reads = Part.RESOURCE | (Part.OUTSIDE if settings.refresh_interval else Part.NOTHING)
+        reads = Part.RESOURCE | (Part.EXTERNAL if settings.refresh_interval else Part.NOTHING)
         super().__init__(context, [Step(Level.RESOURCE, self._visit, reads, Part.RESOURCE)])
         self._settings = settings
         self._detectors = [name.strip() for name in settings.detectors]

@@ -21,11 +21,11 @@ from pipeline.processing.invalidation import has_lapsed
 from pipeline.processing.memoize.per_point import Open, PointMemory
 from pipeline.processing.memoize.side_effects import Effect, effect_at, gather
 from pipeline.processing.memoize.value_dependent import BandedRows, Bands, OpenRows, VisitedRows
-from pipeline.processing.step import POINT_LEVELS, Cursor, Journal, Level, Part, Step, new_journal, walk
+from pipeline.processing.step import POINT_LEVELS, Cursor, Level, Part, ProblemCounts, Step, new_problem_counts, walk
 
 
 class Runner(Protocol):
-    def __call__(self, chunk: Chunk, journal: Journal, sender: str = "") -> Chunk | None: ...
+    def __call__(self, chunk: Chunk, problems: ProblemCounts, sender: str = "") -> Chunk | None: ...
 
 
 def runner_for(step: Step, *, memoize: bool) -> Runner:
@@ -37,13 +37,13 @@ def runner_for(step: Step, *, memoize: bool) -> Runner:
     around = Part.RESOURCE | Part.SCOPE | Part.METRIC | Part.SENDER
     if step.level in POINT_LEVELS.values() and step.writes in own and touched in own | around:
         return _PerPoint(step)
-    return _EveryBatch(step) if touched & (Part.COLUMNS | Part.OUTSIDE) else _PerLayout(step)
+    return _EveryBatch(step) if touched & (Part.COLUMNS | Part.EXTERNAL) else _PerLayout(step)
 
 
-def _run_plainly(step: Step, chunk: Chunk, journal: Journal, sender: str = "") -> Chunk | None:
+def _run_plainly(step: Step, chunk: Chunk, problems: ProblemCounts, sender: str = "") -> Chunk | None:
     view = ResourceView(chunk)
     _note_names(step, chunk.layout)
-    return view.chunk(view.layout()) if _walk_and_count(step, Cursor(view, journal, sender)) else None
+    return view.chunk(view.layout()) if _walk_and_count(step, Cursor(view, problems, sender)) else None
 
 
 def _walk_and_count(step: Step, cursor: Cursor) -> bool:
@@ -64,12 +64,12 @@ class _EveryBatch:
     def __init__(self, step: Step) -> None:
         self._step = step
 
-    def __call__(self, chunk: Chunk, journal: Journal, sender: str = "") -> Chunk | None:
+    def __call__(self, chunk: Chunk, problems: ProblemCounts, sender: str = "") -> Chunk | None:
         view, source = ResourceView(chunk), chunk.layout
         if (counters := self._step.counters) and counters.seen.unmet and counters not in source.memo:
             source.memoize(counters, True)
             _note_names(self._step, source)
-        if not _walk_and_count(self._step, Cursor(view, journal, sender)):
+        if not _walk_and_count(self._step, Cursor(view, problems, sender)):
             return None
         layout, last = view.layout(), source.memo.get(self)
         if layout.same_as(source):
@@ -98,30 +98,30 @@ class _PerLayout:
         self._counters = step.counters
         self._reads_sender = Part.SENDER in step.reads
 
-    def __call__(self, chunk: Chunk, journal: Journal, sender: str = "") -> Chunk | None:
+    def __call__(self, chunk: Chunk, problems: ProblemCounts, sender: str = "") -> Chunk | None:
         source, question = chunk.layout, (self, sender) if self._reads_sender else self
         answer: _Answer | None = source.memo.get(question)
         if answer is None or (answer.effect.leases and has_lapsed(answer.effect.leases)):
-            answer = source.memoize(question, self._answer(chunk, journal, sender, answer))
+            answer = source.memoize(question, self._answer(chunk, problems, sender, answer))
         layout, rows, effect, open_rows = answer
         if effect.problems:
-            effect.report(journal)
+            effect.report(problems)
         result, hits = None if effect.drops else chunk.with_layout(layout or source, rows), effect.hits
         if result and open_rows:
-            cursor = Cursor(ResourceView(result), journal, sender)
+            cursor = Cursor(ResourceView(result), problems, sender)
             result = open_rows.settle(result, cursor)
             hits += cursor.hits
         if self._counters:
             self._counters.total += hits
         return result
 
-    def _answer(self, chunk: Chunk, journal_if_failed: Journal, sender: str, lapsed: _Answer | None) -> _Answer:
-        source, cursor = chunk.layout, Cursor(ResourceView(chunk), new_journal(), sender)
+    def _answer(self, chunk: Chunk, problems_if_failed: ProblemCounts, sender: str, lapsed: _Answer | None) -> _Answer:
+        source, cursor = chunk.layout, Cursor(ResourceView(chunk), new_problem_counts(), sender)
         _note_names(self._step, source)
         try:
             outcome = self._work_out(chunk, cursor)
         except Exception:
-            effect_at(cursor, drops=False).report(journal_if_failed)
+            effect_at(cursor, drops=False).report(problems_if_failed)
             raise
         effect = effect_at(cursor, drops=outcome is None)
         if outcome is None:

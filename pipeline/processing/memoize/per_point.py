@@ -17,7 +17,7 @@ from pipeline.data.view import MetricView, PointView, ResourceView, ScopeView
 from pipeline.errors import ConsumeError
 from pipeline.processing.invalidation import has_lapsed
 from pipeline.processing.memoize.side_effects import Effect, effect_at
-from pipeline.processing.step import Cursor, Part, Step, new_journal
+from pipeline.processing.step import Cursor, Part, Step, new_problem_counts
 
 # The attributes are None if unchanged: a set that remembered itself would never be freed.
 Answer: TypeAlias = tuple[Attributes | None, Effect]
@@ -75,12 +75,12 @@ class Visitor:
     def answer(self, place: Place, attributes: Attributes, point: PointView) -> Answer:
         """attributes are those that point was made with."""
         if self._place is None:  # Most visitors are never asked, and need no cursor.
-            self._cursor = Cursor(ResourceView(self._chunk), new_journal(), self._sender)
+            self._cursor = Cursor(ResourceView(self._chunk), new_problem_counts(), self._sender)
         cursor = self._cursor
         if place is not self._place:
             self._place = place
             move_to(place, cursor, self._chunk)
-        cursor.point, cursor.journal, cursor.leases, cursor.hits = point, new_journal(), set(), 0
+        cursor.point, cursor.problems, cursor.leases, cursor.hits = point, new_problem_counts(), set(), 0
         effect = effect_at(cursor, drops=bool(self._visit(cursor)))
         if not effect.drops and (changed := point.frozen_attributes()) is not attributes:
             return changed, effect

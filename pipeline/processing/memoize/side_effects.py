@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from pipeline.processing.invalidation import Lease
-from pipeline.processing.step import Cursor, Journal, Problem
+from pipeline.processing.step import Cursor, Problem, ProblemCounts
 
 _MAX_SHARED_TEXT = 8192  # Errors may quote the data, and a shared effect outlives its series.
 
@@ -23,9 +23,9 @@ class Effect:
     ) -> None:
         self.drops, self.hits, self.problems, self.leases = drops, hits, problems, leases
 
-    def report(self, journal: Journal, times: int = 1) -> None:
+    def report(self, problems: ProblemCounts, times: int = 1) -> None:
         for problem, count in self.problems:
-            journal[problem] += count * times
+            problems[problem] += count * times
 
 
 _shared = lru_cache(256)(Effect)
@@ -33,16 +33,16 @@ _shared = lru_cache(256)(Effect)
 
 def effect_at(cursor: Cursor, *, drops: bool) -> Effect:
     """All that the cursor has gathered."""
-    problems = tuple(cursor.journal.items())
+    problems = tuple(cursor.problems.items())
     # A lease must die with the last answer that rests on it.
-    if cursor.leases or (problems and _text_size(cursor.journal) > _MAX_SHARED_TEXT):
+    if cursor.leases or (problems and _text_size(cursor.problems) > _MAX_SHARED_TEXT):
         return Effect(drops, cursor.hits, problems, tuple(cursor.leases))
     return _shared(drops, cursor.hits, problems)
 
 
-def _text_size(journal: Journal) -> int:
+def _text_size(problems: ProblemCounts) -> int:
     size = 0
-    for problem in journal:
+    for problem in problems:
         for _, text in problem.fields:
             size += len(text)
     return size
@@ -54,6 +54,6 @@ def gather(tally: Mapping[Effect, int], cursor: Cursor) -> bool:
     for effect, times in tally.items():
         cursor.hits += effect.hits * times
         cursor.leases.update(effect.leases)
-        effect.report(cursor.journal, times)
+        effect.report(cursor.problems, times)
         any_drops |= effect.drops
     return any_drops

@@ -11,7 +11,7 @@ from pipeline.processing.memoize import Runner
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.series_state import SeriesStates
 from pipeline.processing.staleness.relabelled_series import ValueLabels, labels_by_value
-from pipeline.processing.step import Journal, Level, Part, Split, Step
+from pipeline.processing.step import Level, Part, ProblemCounts, Split, Step
 
 _MERGING = Part.POINT_ATTRIBUTES | Part.STRUCTURE | Part.COLUMNS
 
@@ -40,12 +40,12 @@ class TrackingProcessor(StepProcessor):
         self._tracking.add(run)
         return run
 
-    def _run_on_each(self, run: Runner, chunks: list[Chunk], journal: Journal, sender: str) -> list[Chunk]:
+    def _run_on_each(self, run: Runner, chunks: list[Chunk], problems: ProblemCounts, sender: str) -> list[Chunk]:
         if len(chunks) < 2 or run not in self._tracking or not any(map(has_markers, chunks)):
-            return super()._run_on_each(run, chunks, journal, sender)
+            return super()._run_on_each(run, chunks, problems, sender)
         # Markers are looked at after the readings of their time, but the chunks leave in the order that they came.
         turns = sorted(range(len(chunks)), key=lambda at: _turn(chunks[at]))
-        results = {at: run(chunks[at], journal, sender) for at in turns}
+        results = {at: run(chunks[at], problems, sender) for at in turns}
         return [result for at in range(len(chunks)) if (result := results[at])]
 
 

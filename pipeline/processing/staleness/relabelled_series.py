@@ -13,7 +13,7 @@ from pipeline.metricmath.identity import identity
 from pipeline.metricmath.staleness import MAX_SILENCE, has_markers, is_marker
 from pipeline.processing.memoize import Runner
 from pipeline.processing.series_state import SeriesStates
-from pipeline.processing.step import Journal, Part, Step
+from pipeline.processing.step import Part, ProblemCounts, Step
 
 MAX_LABEL_SETS = 16  # For each series. A rule that copies the value into a label makes a new one at every scrape.
 _UNCHANGED = (None,)  # Shared by the many series that the step leaves alone.
@@ -29,8 +29,8 @@ class ValueLabels:
     def __init__(self, run: Runner, states: SeriesStates[Any], context: Context) -> None:
         self._run, self._states, self._context = run, states, context
 
-    def __call__(self, chunk: Chunk, journal: Journal, sender: str = "") -> Chunk | None:
-        result, states = self._run(chunk, journal, sender), self._states
+    def __call__(self, chunk: Chunk, problems: ProblemCounts, sender: str = "") -> Chunk | None:
+        result, states = self._run(chunk, problems, sender), self._states
         if result is None:
             return None
         resource = self, identity(chunk.layout.resource.attributes)

@@ -8,7 +8,7 @@ from typing import Any
 
 from pipeline.component import Context
 from pipeline.kubernetes.access import Access, own_namespace
-from pipeline.kubernetes.kinds import Kind
+from pipeline.kubernetes.kinds import ObjectKind
 from pipeline.kubernetes.records import Record
 from pipeline.kubernetes.watches import Subscription, subscribe
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
@@ -78,7 +78,7 @@ class _Scope:
         self._settings, self.namespace, self._wake = settings, namespace, wake
         self.sources: Sources | None = None  # Until every list is in, targets would lack labels.
         selectors = {ROLES[selector.role].kind: selector for selector in settings.selectors}
-        self._subscriptions: dict[Kind[Any], Subscription[Any]] = {
+        self._subscriptions: dict[ObjectKind[Any], Subscription[Any]] = {
             kind: subscribe(
                 context,
                 access,
@@ -101,7 +101,7 @@ class _Scope:
         for subscription in self._subscriptions.values():
             subscription.close()
 
-    def _changed(self, kind: Kind[Any], old: Record | None, new: Record | None) -> None:
+    def _changed(self, kind: ObjectKind[Any], old: Record | None, new: Record | None) -> None:
         if self.sources and (record := new or old):
             self.sources.note_change(kind, record.meta.key)
             self._wake()

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast
 
-from pipeline.kubernetes.kinds import JOBS, NAMESPACES, NODES, REPLICA_SETS, Kind
-from pipeline.kubernetes.records import Meta, Record, key_of
+from pipeline.kubernetes.kinds import JOBS, NAMESPACES, NODES, REPLICA_SETS, ObjectKind
+from pipeline.kubernetes.records import ObjectMeta, Record, key_of
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
 from receivers.prometheus.discovery.kubernetes.labels import META, Labels, labels_and_annotations, named, object_labels
 
@@ -13,12 +13,12 @@ _Record = TypeVar("_Record", bound=Record)
 
 class Joins(NamedTuple):
     settings: KubernetesSdSettings
-    look_up: Callable[[Kind[Any], str], Record | None]  # By key.
+    look_up: Callable[[ObjectKind[Any], str], Record | None]  # By key.
 
-    def find(self, kind: Kind[_Record], namespace: str, name: str) -> _Record | None:
+    def find(self, kind: ObjectKind[_Record], namespace: str, name: str) -> _Record | None:
         return cast(_Record | None, self.look_up(kind, key_of(namespace, name))) if name else None
 
-    def namespace_labels(self, meta: Meta) -> Labels:
+    def namespace_labels(self, meta: ObjectMeta) -> Labels:
         namespace = self.settings.attach_metadata.namespace and self.find(NAMESPACES, "", meta.namespace)
         attached = labels_and_annotations("namespace", namespace.meta) if namespace else {}
         return {f"{META}namespace": meta.namespace} | attached
@@ -27,7 +27,7 @@ class Joins(NamedTuple):
         node = self.settings.attach_metadata.node and self.find(NODES, "", name)
         return object_labels("node", node.meta) if node else {}
 
-    def controller_labels(self, pod: Meta) -> Labels:
+    def controller_labels(self, pod: ObjectMeta) -> Labels:
         if not (controller := pod.controller):
             return {}
         attach = self.settings.attach_metadata

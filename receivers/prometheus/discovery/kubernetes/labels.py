@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import TypeAlias
 
-from pipeline.kubernetes.records import Meta
+from pipeline.kubernetes.records import ObjectMeta
 from pipeline.net.address import join_host_port
 from receivers.prometheus.target_groups import TargetGroup
 
@@ -36,12 +36,12 @@ def pair_labels(prefix: str, present_prefix: str, pairs: Mapping[str, str]) -> L
     return labels
 
 
-def labels_and_annotations(role: str, meta: Meta) -> Labels:
+def labels_and_annotations(role: str, meta: ObjectMeta) -> Labels:
     labels = pair_labels(f"{role}_label", f"{role}_labelpresent", meta.labels)
     return labels | pair_labels(f"{role}_annotation", f"{role}_annotationpresent", meta.annotations)
 
 
-def object_labels(role: str, meta: Meta) -> Labels:
+def object_labels(role: str, meta: ObjectMeta) -> Labels:
     return {label_name(role, "name"): meta.name} | labels_and_annotations(role, meta)
 
 

@@ -49,7 +49,7 @@ def _ingress_targets(ingress: Ingress, joins: Joins) -> Iterator[TargetGroup]:
 
 
 class Role(NamedTuple):
-    kind: kinds.Kind[Any]
+    kind: kinds.ObjectKind[Any]
     targets: Callable[[Any, Joins], Iterator[TargetGroup]]
 
 
@@ -63,11 +63,11 @@ ROLES = {
 }
 
 
-def watched_kinds(settings: KubernetesSdSettings) -> list[kinds.Kind[Any]]:
+def watched_kinds(settings: KubernetesSdSettings) -> list[kinds.ObjectKind[Any]]:
     """No more than the labels need, as each kind takes a right in the cluster."""
     attach, has_backends = settings.attach_metadata, settings.role in {"endpoints", "endpointslice"}
     has_pods = has_backends or settings.role == "pod"
-    joined: dict[kinds.Kind[Any], object] = {
+    joined: dict[kinds.ObjectKind[Any], object] = {
         kinds.PODS: has_backends,
         kinds.SERVICES: has_backends,
         kinds.NAMESPACES: attach.namespace and settings.role != "node",

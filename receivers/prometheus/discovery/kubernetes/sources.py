@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from pipeline.kubernetes.kinds import Kind
+from pipeline.kubernetes.kinds import ObjectKind
 from pipeline.kubernetes.records import Record
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
 from receivers.prometheus.discovery.kubernetes.joins import Joins
@@ -16,14 +16,16 @@ _Name: TypeAlias = tuple[str, str]  # An object's resource and key.
 class Sources:
     """Each object of the role's kind is a source, under its key."""
 
-    def __init__(self, settings: KubernetesSdSettings, objects_of: Callable[[Kind[Any]], Mapping[str, Record]]) -> None:
+    def __init__(
+        self, settings: KubernetesSdSettings, objects_of: Callable[[ObjectKind[Any]], Mapping[str, Record]]
+    ) -> None:
         self._settings, self._objects_of, self._role = settings, objects_of, ROLES[settings.role]
         self._outdated = dict.fromkeys(objects_of(self._role.kind))
         # Both ways, what each source has looked for, whether it was there or not.
         self._needs: dict[str, tuple[_Name, ...]] = {}
         self._dependents: dict[_Name, set[str]] = {}
 
-    def note_change(self, kind: Kind[Any], key: str) -> None:
+    def note_change(self, kind: ObjectKind[Any], key: str) -> None:
         touched = (key,) if kind is self._role.kind else self._dependents.get((kind.resource, key), ())
         self._outdated.update(dict.fromkeys(touched))
 
@@ -36,7 +38,7 @@ class Sources:
     def _build(self, key: str) -> Sequence[TargetGroup]:
         found: dict[_Name, Record | None] = {}
 
-        def look_up(kind: Kind[Any], other: str) -> Record | None:
+        def look_up(kind: ObjectKind[Any], other: str) -> Record | None:
             return found.setdefault((kind.resource, other), self._objects_of(kind).get(other))
 
         record = self._objects_of(self._role.kind).get(key)
