@@ -22,7 +22,7 @@ from pipeline.errors import ConsumeError, SettingError, suggestion
 from pipeline.processing.step import LEVELS_OF, Cursor, Level, Problem, Step
 from pipeline.rules.counters import RuleCounters
 from pipeline.rules.registry import NOWHERE, RuleLocation
-from pipeline.telemetry.redaction import shown_setting
+from pipeline.telemetry.redaction import redact_setting
 
 ErrorMode: TypeAlias = Annotated[Literal["ignore", "silent", "propagate"], ANY_CASE]
 _Kind: TypeAlias = Literal["statement", "condition"]
@@ -157,7 +157,7 @@ def _compile(
     is_statement = rule.kind == "statement"
     with _pointing_at(rule.source, rule.at):
         run = compiler.statement(rule.tree) if is_statement else compiler.rule_condition(rule.tree, skips_markers=drops)
-    source = shown_setting(rule.source)
+    source = redact_setting(rule.source)
     message = "failed to execute statement" if is_statement else "failed to eval condition"
 
     def guarded(at: Cursor) -> object:

@@ -56,7 +56,7 @@ class MemoryLimiterSettings(Settings):
         if self.limit_mib:
             hard, spike = self.limit_mib * _MIB, self.spike_limit_mib * _MIB
         else:
-            total = memory.allowance()
+            total = memory.limit()
             hard, spike = total * self.limit_percentage // 100, total * self.spike_limit_percentage // 100
         return hard - (spike or hard // 5), hard
 

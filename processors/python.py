@@ -142,7 +142,7 @@ class PythonProcessor(StepProcessor):
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
                 raise  # Ctrl-C in a rehearsal.
-            return _Failure((type(error), user_code.place(error)), error)
+            return _Failure((type(error), user_code.location(error)), error)
 
     def _tell_stuck(self, place: str) -> None:
         message = "The function is still at work and its processor must stop, so the batches that wait are refused"
@@ -164,7 +164,7 @@ class PythonProcessor(StepProcessor):
             return
         fields = {"function": self._name, "error": user_code.failure(error), "times": self._untold.pop(kind)}
         if kind not in self._quiet_until and kind[1]:
-            fields["traceback"] = user_code.own_traceback(error)
+            fields["traceback"] = user_code.user_traceback(error)
         if fields["error"] == "ValueError: cannot convert float NaN to integer":
             fields["hint"] = "the value of a point that ends its series is NaN; see point.stale"
         self._quiet_until[kind] = now + _QUIET_SECONDS
@@ -179,7 +179,7 @@ def _import(name: str) -> Any:
     except user_code.FAILURES as error:
         if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
             raise SettingError(f'there is no module "{module_name}" in {Path.cwd()} or on Python\'s path') from None
-        raise SettingError(f'"{module_name}" cannot be imported: {user_code.failure_and_place(error)}') from None
+        raise SettingError(f'"{module_name}" cannot be imported: {user_code.failure_and_location(error)}') from None
     holder = getattr(found, "__file__", None) or module_name
     for part in path.split("."):
         require(hasattr(found, part), f'{holder} has no "{path}"{suggestion(part, dir(found))}')

@@ -48,7 +48,7 @@ class DebugExporter(Exporter[Batch]):
     async def open(self) -> None:
         internal = self._settings.use_internal_logger
         # A host program's logging hides info lines by default, and these were asked for.
-        if not internal or (self.context.embedded and self._log.shows(logging.INFO)):
+        if not internal or (self.context.embedded and self._log.is_enabled(logging.INFO)):
             paths = self._settings.output_paths or ("stderr" if internal else "stdout",)
             writer, self._place = Outputs.of(self.context).join(paths, lambda: Writer(paths)), paths
             self._log = Log(
@@ -63,7 +63,7 @@ class DebugExporter(Exporter[Batch]):
         return [Request(batch, batch.size)]
 
     async def send(self, payload: Batch) -> None:
-        if not (self._log.shows(logging.INFO) and self._sampler.admits(None)):
+        if not (self._log.is_enabled(logging.INFO) and self._sampler.admits(None)):
             return
         text = await self.context.compute(payload.size, self._render, payload) if self._render else ""
         self._log.info(payload.signal.capitalize(), **_counts(payload))

@@ -22,11 +22,11 @@ from pipeline.net.grpc.transport import GrpcServer, check_tls_versions
 from pipeline.net.http.server import HttpServer
 from pipeline.net.settings import HttpServerSettings, ServerTlsSettings
 from pipeline.runtime.tasks import Tasks
-from pipeline.store.ingest import Ingest, Moment
+from pipeline.store.ingest import Arrival, Ingest
 from pipeline.store.limits import Limits, microseconds
 from pipeline.store.store import Store
 from pipeline.store.sweep import Sweep
-from pipeline.store.targets import Report, ScrapeTargets
+from pipeline.store.targets import ScrapeTargets, TargetReport
 from pipeline.store.write import SKIPS
 from pipeline.telemetry.meters import Meter
 
@@ -141,7 +141,7 @@ class KedaScalerExporter(Exporter[Batch]):
 
     async def send(self, payload: Batch) -> None:
         async with self._writing:
-            steps = self._ingest.add(payload, self._moment())
+            steps = self._ingest.add(payload, self._arrival())
             for _ in iter(partial(self._step, steps), False):
                 await asyncio.sleep(0)
 
@@ -150,12 +150,12 @@ class KedaScalerExporter(Exporter[Batch]):
             self._store.set_limits(self._settings.limits())
             self._selections.match_missing_labels = self._settings.match_missing_labels
         self._follow_pipelines()
-        ScrapeTargets.among(self.context.shared).listeners.append(self._on_report)
+        ScrapeTargets.shared(self.context.shared).listeners.append(self._on_report)
         self._sweeping.spawn(self._sweep(), "series expiry")
 
     async def _end(self) -> None:
         await self._sweeping.cancel()
-        listeners = ScrapeTargets.among(self.context.shared).listeners
+        listeners = ScrapeTargets.shared(self.context.shared).listeners
         listeners[:] = [listener for listener in listeners if listener != self._on_report]
 
     def _follow_pipelines(self) -> None:
@@ -164,18 +164,20 @@ class KedaScalerExporter(Exporter[Batch]):
         receivers = _receivers_of(context.id, context.overview())
         self._scrapers = frozenset(one for one in receivers if one.partition("/")[0] == "prometheus")
         with self._store.lock:
-            warm_up, targets = self._store.warm_up, ScrapeTargets.among(context.shared)
+            warm_up, targets = self._store.warm_up, ScrapeTargets.shared(context.shared)
             warm_up.delay = microseconds(context.rules.registry.batching_delay())
-            warm_up.begin(self._moment().now, targets, self._scrapers, takes_pushes=receivers != self._scrapers)
+            warm_up.begin(self._now(), targets, self._scrapers, takes_pushes=receivers != self._scrapers)
 
-    def _on_report(self, receiver: str, report: Report) -> None:
+    def _on_report(self, receiver: str, report: TargetReport) -> None:
         if receiver in self._scrapers or report.target in self._store.own_targets:
             with self._store.lock:
-                self._ingest.report(report, self._moment())
+                self._ingest.report(report, self._arrival())
 
-    def _moment(self) -> Moment:
-        clock = self.context.clock
-        return Moment(microseconds(clock.monotonic()), clock.time_ns() // 1000)
+    def _now(self) -> int:
+        return microseconds(self.context.clock.monotonic())
+
+    def _arrival(self) -> Arrival:
+        return Arrival(self._now(), self.context.clock.time_ns() // 1000)
 
     def _step(self, steps: Iterator[None]) -> bool:
         """False once there are no more."""
@@ -184,12 +186,12 @@ class KedaScalerExporter(Exporter[Batch]):
 
     def _is_ready(self) -> bool:
         with self._store.lock:
-            return self._store.warm_up.is_ready(self._moment().now)
+            return self._store.warm_up.is_ready(self._now())
 
     def _source_warnings(self) -> Iterator[str]:
         with self._store.lock:
             self._report.refresh()
-            cause = self._store.warm_up.cause(self._moment().now)
+            cause = self._store.warm_up.cause(self._now())
             warnings = [*([f"it is warming up: {cause}"] if cause else ()), *self._report.warnings()]
             warnings += self._answers.warnings()
         yield from warnings
@@ -197,12 +199,12 @@ class KedaScalerExporter(Exporter[Batch]):
     async def _sweep(self) -> None:
         clock = self.context.clock
         while True:
-            last = self._moment().now
+            last = self._now()
             await clock.sleep(max(self._settings.retention / _SWEEPS_PER_RETENTION, _SHORTEST_SWEEP_PAUSE))
             self._answers.check_polling()
             self._answers.forget_idle(_FORGET_TRIGGERS_AFTER)
             self._follow_pipelines()
-            if self._scrapers <= (targets := ScrapeTargets.among(self.context.shared)).started:
+            if self._scrapers <= (targets := ScrapeTargets.shared(self.context.shared)).started:
                 targets.end_reload()  # One that only removed a receiver has left none to do this.
             steps, has_more = self._sweep_steps(last), True
             while has_more:
@@ -211,9 +213,9 @@ class KedaScalerExporter(Exporter[Batch]):
                 await asyncio.sleep(0)
 
     def _sweep_steps(self, last: int) -> Iterator[None]:
-        self._store.warm_up.is_ready(self._moment().now)
-        yield from self._selections.refresh(self._moment().now, last)
-        sweep = Sweep(self._store, self._selections.held(), self._moment().now)
+        self._store.warm_up.is_ready(self._now())
+        yield from self._selections.refresh(self._now(), last)
+        sweep = Sweep(self._store, self._selections.held(), self._now())
         yield from sweep.steps()
         self._report.unreadable = sweep.unreadable
         self._report.refresh()

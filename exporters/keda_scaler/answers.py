@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, MutableSequence, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from exporters.keda_scaler.evaluate import Evaluation, UnknownError
+from exporters.keda_scaler.evaluate import Evaluation, UnavailableError
 from exporters.keda_scaler.query import Node, QueryError, parse, selectors_in
 from exporters.keda_scaler.selections import Selections
 from exporters.keda_scaler.source_report import SourceReport
@@ -66,14 +66,14 @@ class Answers:
         self, store: Store, selections: Selections, report: SourceReport, context: Context, if_empty: float | None
     ) -> None:
         self._store, self._selections, self._report = store, selections, report
-        self._context, self._if_empty, self._log = context, if_empty, context.log.unsampled().described()
+        self._context, self._if_empty, self._log = context, if_empty, context.log.unsampled().log_only()
         self._last_asked: _Account | None = None  # It stays when all accounts are forgotten.
         self._accounts: dict[tuple[str, ...], _Account] = {}  # The one that was asked last stands last.
 
-    def to_trigger(self, trigger: Trigger) -> float:
-        """Raises QueryError or UnknownError."""
+    def answer(self, trigger: Trigger) -> float:
+        """Raises QueryError or UnavailableError."""
         with self._store.lock:
-            return self._to_trigger(trigger)
+            return self._answer(trigger)
 
     def target_of(self, trigger: Trigger, metadata: Mapping[str, str]) -> float:
         """Raises QueryError. KEDA shows that to nobody, and makes no HPA, so we have to tell."""
@@ -93,7 +93,7 @@ class Answers:
             account_.spec_failure = ""
         return target
 
-    def _to_trigger(self, trigger: Trigger) -> float:
+    def _answer(self, trigger: Trigger) -> float:
         account, now = self._account(trigger), self._now()
         evaluation = Evaluation(self._store, partial(self._selections.asked, now=now), trigger.operation, now)
         if_empty = self._if_empty if trigger.if_empty is None else trigger.if_empty
@@ -106,7 +106,7 @@ class Answers:
             account.invalid += 1
             self._note_failure(account, str(error))
             raise
-        except UnknownError as error:
+        except UnavailableError as error:
             account.unknown += 1
             self._note_failure(account, str(error))
             raise
@@ -122,7 +122,7 @@ class Answers:
             self._remark(account, [*trigger.ignored, *evaluation.doubts])
         return account.value
 
-    def to_query(self, query: str, operation: str) -> float:
+    def try_query(self, query: str, operation: str) -> float:
         """For somebody who is trying one out: it leaves no trace, and has no stand-in value."""
         with self._store.lock:
             evaluation = Evaluation(self._store, self._selections.peek, operation, self._now())
@@ -227,5 +227,5 @@ def _usable(value: float, trigger: Trigger) -> float:
     """KEDA would read an infinity or NaN as 0, and scale a busy service down."""
     value = value if math.isnan(value) else min(max(value, trigger.lowest), trigger.highest)
     if not math.isfinite(value):
-        raise UnknownError("the query divides by zero, or its value is too large; a clampMax would stand in for it")
+        raise UnavailableError("the query divides by zero, or its value is too large; a clampMax would stand in for it")
     return value

@@ -30,7 +30,7 @@ _WHY_HELD = {
 }
 
 
-class UnknownError(PipelineError):
+class UnavailableError(PipelineError):
     """The data cannot tell the answer just now."""
 
 
@@ -62,21 +62,21 @@ class Evaluation:
         return sum(len(one.live) + len(one.overdue) + len(one.held) for one in self.matches.values())
 
     def value(self, node: Node, *, has_stand_in: bool = False) -> float | None:
-        """None if it is empty, and something stands in for that. Raises UnknownError or QueryError."""
+        """None if it is empty, and something stands in for that. Raises UnavailableError or QueryError."""
         selectors = list(dict.fromkeys(selectors_in(node)))
         if self._operation not in ("", "rate", "last_one") and any(one.holds_buckets for one in selectors):
             raise QueryError(f"histogram_quantile takes the operationOverTime rate or last_one, not {self._operation}")
         if selectors and (cause := self._store.warm_up.cause(self._now)):
             for selector in selectors:  # From now on its matches are followed.
                 self._selection_for(selector)
-            raise UnknownError(f"the scaler is warming up: {cause}")
+            raise UnavailableError(f"the scaler is warming up: {cause}")
         for selector in selectors:
             self._match(selector)
         if has_stand_in and self._is_empty(node):
             return None
         unseen = [one for one in _without_stand_in(node) if one.key not in self._store.metrics]
         if unseen and not any(self._is_live(selector) for selector in selectors):
-            raise UnknownError(absence.never_arrived(unseen[0].key, self._store))
+            raise UnavailableError(absence.never_arrived(unseen[0].key, self._store))
         return self._value(node, is_ratio=False)
 
     def _value(self, node: Node, *, is_ratio: bool) -> float:
@@ -162,21 +162,21 @@ class Evaluation:
         )
         others = chain(matches.current, matches.held, ended)
         if lacking and (any(is_older) or not any(one.times and one not in lacking for one in others)):
-            raise UnknownError(
+            raise UnavailableError(
                 f"a rate of {selector.name} needs two samples from {_named(one.source for one in lacking)}"
             )
 
     def _match(self, selector: Selector) -> None:
-        """Raises UnknownError unless its matches, or the lack of them, can be trusted."""
+        """Raises UnavailableError unless its matches, or the lack of them, can be trusted."""
         store, now, selection = self._store, self._now, self._selection_for(selector)
         matches = self.matches[selector] = selection.matches(store, now)
         metric, current = store.metrics.get(selector.key), matches.current
         if cause := store.warm_up.cause_for(selector.key, (series.source for series in matches.all()), now):
-            raise UnknownError(f"the scaler is warming up: {cause}")
+            raise UnavailableError(f"the scaler is warming up: {cause}")
         last_live = max((series.heard for series in matches.live), default=NEVER) if store.refusals else NEVER
         in_window = bool(current) and self._operation in ("avg", "rate")
         if store.refusals.might_match(selector, now, store.limits, last_live=last_live, in_window=in_window):
-            raise UnknownError(f"max_series keeps out series of {selector.name} that might match")
+            raise UnavailableError(f"max_series keeps out series of {selector.name} that might match")
         if metric:
             self.doubts += absence.missing_labels(selector, metric, store)
         self._require_values(selection, matches)
@@ -184,15 +184,15 @@ class Evaluation:
             text = f"{_named(unread)} has failed since the scaler started, so its series of {selector.name} are unknown"
             if absence.outweigh(unread, selector) or not (current or selection.has_matched):
                 selection.waits_for_unread = True
-                raise UnknownError(text)
+                raise UnavailableError(text)
             if any(selector.key in source.job.metrics for source in unread):
                 self.doubts.append(text)
         if metric is None and (mistake := absence.misnamed(selector.key, store)):
-            raise UnknownError(mistake)
+            raise UnavailableError(mistake)
         if metric and not current:
             self._require_idleness(selection, metric)
         if not selection.has_matched and (unwell := absence.all_unwell(selector, store, now)):
-            raise UnknownError(f"no series of {selector.name} matches, but {_named(unwell)} fails or is silent")
+            raise UnavailableError(f"no series of {selector.name} matches, but {_named(unwell)} fails or is silent")
         if selection.known_from is None:
             selection.known_from = self._known_from(selection, matches)
         matches.known_from = selection.known_from
@@ -213,15 +213,15 @@ class Evaluation:
         selection.waits_for_unread |= bool(unread) or not (matches.current or all(one.times for one in matches.held))
         if matches.held and not matches.current:
             series, state = next(iter(matches.held.items()))
-            raise UnknownError(
+            raise UnavailableError(
                 f"every matching series of {selector.name} is held: {series.source.name} {_WHY_HELD[state]}"
             )
         if self._store.refusals.has_ever_refused and any(
             not one.times and one.born < one.heard for one in matches.held
         ):
-            raise UnknownError(f"max_series kept out the last value of a series of {selector.name} that is held")
+            raise UnavailableError(f"max_series kept out the last value of a series of {selector.name} that is held")
         if unread:
-            raise UnknownError(
+            raise UnavailableError(
                 f"{_named(unread)} fails, and has matching series of {selector.name} that were never read"
             )
 
@@ -230,13 +230,15 @@ class Evaluation:
         is_live = absence.is_live(metric, store, now)
         unwell = [] if is_live else [source for source in selection.last_sources if is_unwell(source, store, now)]
         if unwell:
-            raise UnknownError(f"{name} has no live series, and {_named(unwell)}, which had the last match, is down")
+            raise UnavailableError(
+                f"{name} has no live series, and {_named(unwell)}, which had the last match, is down"
+            )
         if not selection.has_matched:
             if is_live is False:
-                raise UnknownError(f"{name} has no live series: its sources fail or are silent")
+                raise UnavailableError(f"{name} has no live series: its sources fail or are silent")
             mistake, doubt = absence.diagnose(selection, metric, store, now)
             if mistake:
-                raise UnknownError(mistake)
+                raise UnavailableError(mistake)
             self.doubts += filter(None, [doubt])
 
 

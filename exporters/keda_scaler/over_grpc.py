@@ -13,7 +13,7 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from exporters.keda_scaler import messages
 from exporters.keda_scaler.answers import Answers
-from exporters.keda_scaler.evaluate import UnknownError
+from exporters.keda_scaler.evaluate import UnavailableError
 from exporters.keda_scaler.query import QueryError
 from exporters.keda_scaler.trigger import Trigger, read_trigger
 from pipeline.runtime.tasks import log_fault
@@ -74,7 +74,7 @@ class ScalerService:
 
     def _is_active(self, body: bytes) -> Any:
         trigger = _trigger(messages.ScaledObjectRef.FromString(body))
-        return messages.IsActiveResponse(result=self._answers.to_trigger(trigger) > trigger.activation)
+        return messages.IsActiveResponse(result=self._answers.answer(trigger) > trigger.activation)
 
     def _get_metric_spec(self, body: bytes) -> Any:
         scaled_object = messages.ScaledObjectRef.FromString(body)
@@ -84,7 +84,7 @@ class ScalerService:
 
     def _get_metrics(self, body: bytes) -> Any:
         request = messages.GetMetricsRequest.FromString(body)
-        value = self._answers.to_trigger(_trigger(request.scaledObjectRef))
+        value = self._answers.answer(_trigger(request.scaledObjectRef))
         name = request.metricName or _name(request.scaledObjectRef)
         reading = {"metricName": name, "metricValue": _whole(value), "metricValueFloat": value}
         return messages.GetMetricsResponse(metricValues=[reading])
@@ -96,7 +96,7 @@ class ScalerService:
             async with self._errors_as_statuses(call):
                 try:
                     response = self._is_active(body)
-                except UnknownError:
+                except UnavailableError:
                     response = None
             if response is not None and response != last:
                 yield response.SerializeToString()
@@ -117,7 +117,7 @@ class ScalerService:
             yield
         except (QueryError, DecodeError) as error:
             await call.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error)[:_LONGEST_DETAILS])
-        except UnknownError as error:
+        except UnavailableError as error:
             await call.abort(grpc.StatusCode.UNAVAILABLE, str(error)[:_LONGEST_DETAILS])
         except Exception as error:
             log_fault(self._log, error)

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator
 from typing import Any
 
 from exporters.keda_scaler.answers import Answers
-from exporters.keda_scaler.evaluate import UnknownError
+from exporters.keda_scaler.evaluate import UnavailableError
 from exporters.keda_scaler.over_time import OPERATIONS, over_time
 from exporters.keda_scaler.query import QueryError
 from exporters.keda_scaler.trigger import unknown_operation
@@ -96,10 +96,10 @@ class Routes:
         if operation not in OPERATIONS:
             return _refusal(400, unknown_operation(operation))
         try:
-            outcome = {"error": "", "value": self._answers.to_query(query, operation)}
+            outcome = {"error": "", "value": self._answers.try_query(query, operation)}
         except QueryError as error:
             return _refusal(400, str(error))
-        except UnknownError as error:
+        except UnavailableError as error:
             outcome = {"error": "Metric not found", "value": -1, "cause": str(error)}
         return web.json_response({"ok": True, "operation": "query", **outcome})
 

@@ -50,7 +50,7 @@ class SourceReport:
 
     def __init__(self, store: Store, selections: Selections, context: Context) -> None:
         self._selections = selections
-        self._store, self._context, self._log = store, context, context.log.unsampled().described()
+        self._store, self._context, self._log = store, context, context.log.unsampled().log_only()
         self.unreadable: Mapping[Source, int] = {}  # With since when.
         self.refreshed_at = NEVER
         self._held: dict[Source, _Held] = {}

@@ -13,7 +13,7 @@ from pipeline.data.text import as_exported
 from pipeline.errors import SettingError
 from pipeline.processing.step import Part
 from pipeline.runtime import entry_points
-from pipeline.runtime.user_code import FAILURES, failure_and_place
+from pipeline.runtime.user_code import FAILURES, failure_and_location
 
 _TYPES = (str, int, float, bool, bytes, list, dict, Any)
 
@@ -49,7 +49,7 @@ def _declared(plugin: entry_points.Plugin) -> Function:
                 return checks.value(result, "its result")
             edited = checks.attributes(given[0], "its map")
         except FAILURES as error:
-            raise EvaluationError(f"{plugin} failed: {failure_and_place(error)}") from None
+            raise EvaluationError(f"{plugin} failed: {failure_and_location(error)}") from None
         arguments[0].clear()
         arguments[0].update(edited)
         return None
@@ -63,7 +63,7 @@ def _parameter_types(body: Callable[..., Any], plugin: entry_points.Plugin) -> d
     try:
         written = get_type_hints(body)
     except Exception as error:
-        raise SettingError(f"{plugin} has annotations that cannot be read: {failure_and_place(error)}") from None
+        raise SettingError(f"{plugin} has annotations that cannot be read: {failure_and_location(error)}") from None
     hints = {}
     for name, parameter in inspect.signature(body).parameters.items():
         require(parameter.kind <= parameter.POSITIONAL_OR_KEYWORD, f"{plugin} must take {name} by position, and alone")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 from pipeline.config.decode import fields_of
 from pipeline.config.settings import Codec, Settings
-from pipeline.telemetry.redaction import shown_block, shown_entry, shown_setting
+from pipeline.telemetry.redaction import redact_block, redact_entry, redact_setting
 
 
 def dump(value: Any, hint: Any = Any, *, redact: bool) -> Any:
@@ -15,13 +15,13 @@ def dump(value: Any, hint: Any = Any, *, redact: bool) -> Any:
     if isinstance(value, Settings):
         fields = ((key, getattr(value, field.name), hint) for key, (field, hint) in fields_of(type(value)).items())
         block = {key: dump(item, hint, redact=redact) for key, item, hint in fields if item is not None}
-        return shown_block(block) if redact else block
+        return redact_block(block) if redact else block
     if isinstance(value, Mapping):
         entries = {key: dump(item, _inner(hint, Mapping, 1), redact=redact) for key, item in value.items()}
-        return {key: shown_entry(key, item) for key, item in entries.items()} if redact else entries
+        return {key: redact_entry(key, item) for key, item in entries.items()} if redact else entries
     if isinstance(value, tuple | list):
         return [dump(item, _inner(hint, tuple, 0), redact=redact) for item in value]
-    return shown_setting(value) if redact and isinstance(value, str) else value
+    return redact_setting(value) if redact and isinstance(value, str) else value
 
 
 def _codec(hint: Any) -> Codec | None:

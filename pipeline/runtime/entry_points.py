@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pipeline.errors import SettingError
-from pipeline.runtime.user_code import FAILURES, failure_and_place
+from pipeline.runtime.user_code import FAILURES, failure_and_location
 
 _PREFIX = "otel_pipeline."
 _KINDS = {
@@ -33,7 +33,7 @@ class Plugin(NamedTuple):
         try:
             return self.importer()
         except FAILURES as error:
-            raise SettingError(f"{self} cannot be imported: {failure_and_place(error)}") from None
+            raise SettingError(f"{self} cannot be imported: {failure_and_location(error)}") from None
 
 
 def plugins(kind: str) -> list[Plugin]:

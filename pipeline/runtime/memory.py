@@ -43,7 +43,7 @@ def release() -> None:
         ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))
 
 
-def allowance(root: Path = Path("/")) -> int:
+def limit(root: Path = Path("/")) -> int:
     """The tightest limit of our cgroup and those above it, or else the machine's memory."""
     limits = [int(psutil.virtual_memory().total)]
     for file in _limit_files(root):

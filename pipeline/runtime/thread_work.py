@@ -15,7 +15,7 @@ class ThreadWork:
         self.on_done: Callable[[], None] | None = None  # Called once, after the task's next step.
 
     @contextmanager
-    def following_this_task(self) -> Iterator[None]:
+    def track_current_task(self) -> Iterator[None]:
         before = _followed.get()
         _followed.set((id(asyncio.current_task()), self))
         try:

@@ -9,7 +9,7 @@ from pipeline.config.schema import Schemas
 from pipeline.config.settings import Settings, require
 from pipeline.errors import PipelineError, SettingError, StartError
 from pipeline.runtime.entry_points import Plugin
-from pipeline.runtime.user_code import failure_and_place
+from pipeline.runtime.user_code import failure_and_location
 
 
 @cache
@@ -30,7 +30,7 @@ def component_of(plugin: Plugin) -> type[Component]:
         hint = "a list is tuple[X, ...] and a map is Mapping[str, X]"
         raise SettingError(f"{plugin} has a setting of type {error}, which cannot be read; {hint}") from None
     except Exception as error:
-        raise SettingError(f"{plugin} has settings that cannot be read: {failure_and_place(error)}") from None
+        raise SettingError(f"{plugin} has settings that cannot be read: {failure_and_location(error)}") from None
     return _blamed(found, plugin)
 
 
@@ -43,7 +43,7 @@ def _blamed(component: Any, plugin: Plugin) -> type[Component]:
         except PipelineError:
             raise
         except (Exception, SystemExit) as error:
-            raise SettingError(f"{plugin} cannot be built: {failure_and_place(error)}") from error
+            raise SettingError(f"{plugin} cannot be built: {failure_and_location(error)}") from error
         require(hasattr(self, "context"), f"{plugin} must call super().__init__(context)")
 
     async def start(self: Component) -> None:
@@ -52,7 +52,7 @@ def _blamed(component: Any, plugin: Plugin) -> type[Component]:
         except PipelineError:
             raise
         except (Exception, SystemExit) as error:
-            raise StartError(f"{plugin} cannot start: {failure_and_place(error)}") from error
+            raise StartError(f"{plugin} cannot start: {failure_and_location(error)}") from error
 
     about = component.__doc__ or getattr(inspect.getmodule(component), "__doc__", None) or ""
     # Its module is this one, so that a rehearsal never takes it for a component of ours with a like module name.

@@ -72,4 +72,4 @@ class RuleWatch:
             rule.has_warned = True
             where = {"job": rule.job} if rule.job else {"otelcol.pipeline.id": rule.pipeline}
             message = f"{rule.place}: {key_text(rule.path)}: {advice.message}"
-            self._log().unsampled().described().warning(message, rule=rule_text(rule), **where)
+            self._log().unsampled().log_only().warning(message, rule=rule_text(rule), **where)

@@ -111,7 +111,7 @@ class Service:
 
     def note_refused_reload(self, error: PipelineError) -> None:
         self._refused_reload = f"the new config cannot be used, so the old one stays: {error}"
-        self.log.unsampled().described().error("The new config cannot be used, so the old one stays.", error=str(error))
+        self.log.unsampled().log_only().error("The new config cannot be used, so the old one stays.", error=str(error))
 
     async def shutdown(self) -> None:
         """Receivers stop first and exporters last, so that what is on its way gets out."""
@@ -215,7 +215,7 @@ class Service:
 
     def _tell_warnings(self) -> None:
         for warning in self._collector_config.warnings:
-            self.log.unsampled().described().warning(warning)
+            self.log.unsampled().log_only().warning(warning)
 
     def _build(self, running: Mapping[Key, Placed]) -> dict[Key, Placed]:
         telemetry, own_metrics = self._collector_config.service.telemetry, running.get(_OWN_METRICS)

@@ -4,14 +4,14 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 from exporters.keda_scaler import KedaScalerExporter, KedaScalerSettings
-from exporters.keda_scaler.evaluate import UnknownError
+from exporters.keda_scaler.evaluate import UnavailableError
 from exporters.keda_scaler.query import QueryError
 from exporters.keda_scaler.trigger import read_trigger
 from pipeline.component import Component
 from pipeline.data.batch import Batch, Chunk
 from pipeline.data.layout import Layout
 from pipeline.errors import SettingError
-from pipeline.store.targets import Report, ScrapeTargets
+from pipeline.store.targets import ScrapeTargets, TargetReport
 from pipeline.telemetry.meters import Meters
 
 
@@ -53,10 +53,10 @@ class SimulatedScaler(KedaScalerExporter):
     def _follow_pipelines(self) -> None:
         super()._follow_pipelines()
         if self._is_remote:
-            targets = ScrapeTargets.among(self.context.shared)
-            self._store.warm_up.begin(self._moment().now, targets, self._scrapers, takes_pushes=False)
+            targets = ScrapeTargets.shared(self.context.shared)
+            self._store.warm_up.begin(self._now(), targets, self._scrapers, takes_pushes=False)
 
-    def _on_report(self, receiver: str, report: Report) -> None:
+    def _on_report(self, receiver: str, report: TargetReport) -> None:
         if not self._is_remote:
             super()._on_report(receiver, report)
 
@@ -68,8 +68,8 @@ class SimulatedScaler(KedaScalerExporter):
         """As KEDA asks. Raises SettingError if the query is not valid; doubts about it go to the log."""
         try:
             trigger = read_trigger("", "", {"metricQuery": query, "operationOverTime": operation})
-            return Answer(self._answers.to_trigger(trigger))
+            return Answer(self._answers.answer(trigger))
         except QueryError as error:
             raise SettingError(str(error), "query") from None
-        except UnknownError as error:
+        except UnavailableError as error:
             return Answer(None, str(error))

@@ -53,7 +53,7 @@ class SimulatedPrometheus(PrometheusReceiver):
     def __init__(self, settings: PrometheusSettings, context: Context) -> None:
         super().__init__(settings, context)
         self._targets: dict[str, JobTargets] = {}
-        ScrapeTargets.among(context.shared).started.add(context.id)
+        ScrapeTargets.shared(context.shared).started.add(context.id)
 
     @property
     def has_allocator(self) -> bool:
@@ -69,7 +69,7 @@ class SimulatedPrometheus(PrometheusReceiver):
     def _simulated(self, job: Job, *, is_allocated: bool) -> SimulatedJob:
         context = self.context
         if job.name not in self._targets:
-            self._targets[job.name] = JobTargets(ScrapeTargets.among(context.shared), context.id, job.name)
+            self._targets[job.name] = JobTargets(ScrapeTargets.shared(context.shared), context.id, job.name)
         return SimulatedJob(context.id, job, is_allocated, self._intake, context, self._targets[job.name])
 
     def _add_jobs(self, jobs: Sequence[JobSettings], location: RuleLocation) -> None:

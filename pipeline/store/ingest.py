@@ -15,14 +15,14 @@ from pipeline.store.limits import LONGEST_INTERVAL, NEVER, SECOND, markers_due_a
 from pipeline.store.plan import ROWS_PER_STEP, Plan, Planner, SourcePlan, at_row, live_series
 from pipeline.store.source import REST_OF_A_ROUND, Health, Kind, Source
 from pipeline.store.store import Store
-from pipeline.store.targets import Outcome, Report
+from pipeline.store.targets import TargetEvent, TargetReport
 from pipeline.store.timeline import FAR_AHEAD
 from pipeline.store.write import Round
 
 _MAX_RESOURCES = 4  # Of one source, that are remembered.
 
 
-class Moment(NamedTuple):
+class Arrival(NamedTuple):
     now: int
     wall: int  # Since 1970.
 
@@ -31,7 +31,7 @@ class Ingest:
     def __init__(self, store: Store, on_skip: Callable[[str, int], None]) -> None:
         self._store, self._on_skip = store, on_skip
 
-    def add(self, batch: Batch, moment: Moment) -> Iterator[None]:
+    def add(self, batch: Batch, moment: Arrival) -> Iterator[None]:
         """The caller holds the store's lock for each step, and lets no other batch and no sweep in between."""
         done = 0
         for rows in self._add(batch, moment):
@@ -39,21 +39,21 @@ class Ingest:
                 done = 0
                 yield
 
-    def report(self, report: Report, moment: Moment) -> None:
+    def report(self, report: TargetReport, moment: Arrival) -> None:
         """The caller holds the store's lock."""
         store, sources = self._store, self._store.own_targets.get(report.target)
         if sources is None:
-            if report.outcome in (Outcome.DROPPED, Outcome.GONE):
+            if report.outcome in (TargetEvent.DROPPED, TargetEvent.GONE):
                 return
             names = {"service.name": report.labels.get("job", ""), "service.instance.id": report.labels["instance"]}
             resource = store.resource_labels.of({**report.labels, **names})
             finder = Sources(store, origin_of(resource, report.target), resource, moment.now)
             sources = [finder.of(Part(None, True, (), (), 0))]
         for source in sources:
-            if report.outcome is Outcome.DROPPED:
+            if report.outcome is TargetEvent.DROPPED:
                 source.doubted_at = moment.now
                 continue
-            if report.outcome is Outcome.GONE:
+            if report.outcome is TargetEvent.GONE:
                 source.note_gone(max(source.timeline.newest, source.healthy, source.failed) + 1, moment.now)
                 continue
             source.up_labels = source.up_labels or store.point_labels.of(report.labels)
@@ -61,13 +61,13 @@ class Ingest:
             source.note_arrival(moment.now, store.limits)
             time += source.timeline.place(None, time, *moment)
             source.timeline.expect(microseconds(report.interval), delay)
-            if report.outcome is Outcome.UP:
+            if report.outcome is TargetEvent.UP:
                 source.note_healthy(time, moment.now, delay)
             else:
                 source.note_failure(time, moment.now)
             self._note_heard(source, moment.now)
 
-    def _add(self, batch: Batch, moment: Moment) -> Iterator[int]:
+    def _add(self, batch: Batch, moment: Arrival) -> Iterator[int]:
         store, chunks = self._store, [chunk for chunk in batch.chunks if chunk.layout.size]
         copies: dict[int, int] = {}
         unwell = UnwellRounds(store, moment.now)
@@ -117,7 +117,7 @@ class Ingest:
                 yield len(series)
 
     def _write(
-        self, chunk: Chunk, resource: Labels, plan: SourcePlan, sender: str, moment: Moment, unwell: UnwellRounds
+        self, chunk: Chunk, resource: Labels, plan: SourcePlan, sender: str, moment: Arrival, unwell: UnwellRounds
     ) -> Iterator[int]:
         store, source, now = self._store, plan.source, moment.now
         time = _time_of(chunk, plan, moment.wall)
@@ -182,7 +182,7 @@ class Ingest:
             self._note_health(chunk, plan, time, shift, now, unwell)
         self._note_heard(source, now)
 
-    def _place(self, source: Source, chunk: Chunk, resource: Labels, sender: str, time: int, moment: Moment) -> int:
+    def _place(self, source: Source, chunk: Chunk, resource: Labels, sender: str, time: int, moment: Arrival) -> int:
         """Notes who sent it and when, and gives the shift of its times."""
         now, job, timeline = moment.now, source.job, source.timeline
         if resource not in source.resources and len(source.resources) >= _MAX_RESOURCES:

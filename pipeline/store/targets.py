@@ -7,23 +7,23 @@ from typing import Any, NamedTuple
 from pipeline.store.limits import NEVER, microseconds
 
 
-class Outcome(enum.Enum):
+class TargetEvent(enum.Enum):
     UP = enum.auto()
     DOWN = enum.auto()
     DROPPED = enum.auto()  # By discovery or a reload. A target that replaces it may be yet to be scraped.
     GONE = enum.auto()
 
 
-class Report(NamedTuple):
+class TargetReport(NamedTuple):
     target: int  # As in `Resource.target`.
-    outcome: Outcome
+    outcome: TargetEvent
     # Of a scrape:
     labels: Mapping[str, str] = {}
     interval: float = 0
     time_ms: int = 0
 
 
-Listener = Callable[[str, Report], None]  # It is told the receiver's id too.
+_ReportListener = Callable[[str, TargetReport], None]  # It is told the receiver's id too.
 
 
 class _Departure(NamedTuple):
@@ -35,7 +35,7 @@ class ScrapeTargets:
     """One for each collector. Receivers write to it on the main loop; another thread may read its attributes."""
 
     def __init__(self) -> None:
-        self.listeners: list[Listener] = []
+        self.listeners: list[_ReportListener] = []
         self.started: set[str] = set()  # Receivers that have registered all the jobs of their config.
         self.jobs: set[JobTargets] = set()
         # While a reload lasts: the targets that were scraped, and the jobs whose first rounds were behind them.
@@ -44,7 +44,7 @@ class ScrapeTargets:
         self._departures: list[_Departure] = []
 
     @classmethod
-    def among(cls, shared: dict[type, Any]) -> "ScrapeTargets":
+    def shared(cls, shared: dict[type, Any]) -> "ScrapeTargets":
         targets: ScrapeTargets = shared.get(cls) or shared.setdefault(cls, cls())
         return targets
 
@@ -62,7 +62,7 @@ class ScrapeTargets:
     def drop(self, dropped: Collection[int], awaited: Collection[int]) -> None:
         """They are gone only once those that may have replaced them have been scraped."""
         for target in dropped:
-            self.tell("", Report(target, Outcome.DROPPED if awaited else Outcome.GONE))
+            self.tell("", TargetReport(target, TargetEvent.DROPPED if awaited else TargetEvent.GONE))
         if dropped and awaited:
             self._departures.append(_Departure(set(dropped), set(awaited)))
 
@@ -78,7 +78,7 @@ class ScrapeTargets:
                 self._departures.remove(departure)
                 self.drop(departure.dropped, ())
 
-    def tell(self, receiver: str, report: Report) -> None:
+    def tell(self, receiver: str, report: TargetReport) -> None:
         for listener in self.listeners:
             listener(receiver, report)
 
@@ -111,7 +111,7 @@ class JobTargets:
             self._settle(target, now)
         self._targets.drop(targets, self.unscraped)
 
-    def scraped(self, target: int, report: Report | None, now: float) -> None:
+    def scraped(self, target: int, report: TargetReport | None, now: float) -> None:
         self._has_scraped = True
         if report:
             self._targets.tell(self.receiver, report)
@@ -119,7 +119,7 @@ class JobTargets:
 
     def end(self, target: int) -> None:
         """A dropped target is gone once its markers are sent, even if one that may replace it is yet to be scraped."""
-        self._targets.tell("", Report(target, Outcome.GONE))
+        self._targets.tell("", TargetReport(target, TargetEvent.GONE))
 
     def close(self, remaining: Collection[int] = ()) -> None:
         """remaining are the targets that it still has, which a reload may take up again."""

@@ -73,7 +73,7 @@ class Log:
         """For callers that keep their own volume down, and whose every line matters."""
         return Log(self._output, self._level, None, self._fields, self._on_warning, self._redactor)
 
-    def described(self) -> "Log":
+    def log_only(self) -> "Log":
         """For what the status page shows by itself for as long as it lasts, so that it is not shown twice."""
         return Log(self._output, self._level, self._sampler, self._fields, None, self._redactor)
 
@@ -83,7 +83,7 @@ class Log:
             return self
         return Log(self._output, logging.CRITICAL, None, self._fields, self._on_warning, self._redactor)
 
-    def shows(self, level: int) -> bool:
+    def is_enabled(self, level: int) -> bool:
         return level >= self._level
 
     def debug(self, message: str, /, **fields: Any) -> None:

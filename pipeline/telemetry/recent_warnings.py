@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from pipeline.runtime.clock import Clock
 from pipeline.telemetry.log import Line
 
-SHOWN_FOR = 600.0  # Twice the default interval at which a file of targets is read again.
+WARNING_TTL = 600.0  # Twice the default interval at which a file of targets is read again.
 
 _MAX_KINDS = 200
-_TOLD_APART_BY = ("otelcol.component.kind", "otelcol.component.id", "otelcol.signal", "job", "statement")
+_KEY_FIELDS = ("otelcol.component.kind", "otelcol.component.id", "otelcol.signal", "job", "statement")
 
 
 class LoggedWarning(NamedTuple):
@@ -20,7 +20,7 @@ class LoggedWarning(NamedTuple):
     last: float  # By the monotonic clock.
 
 
-class _Noted(NamedTuple):
+class _Entry(NamedTuple):
     line: Line
     times: int
     last: float
@@ -31,20 +31,20 @@ class RecentWarnings:
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._kinds: dict[Hashable, _Noted] = {}  # The newest stands last.
+        self._kinds: dict[Hashable, _Entry] = {}  # The newest stands last.
 
     def note(self, line: Line) -> None:
-        kind = (line.raw_message, *(str(line.raw_fields.get(name)) for name in _TOLD_APART_BY))
+        kind = (line.raw_message, *(str(line.raw_fields.get(name)) for name in _KEY_FIELDS))
         known, now = self._kinds.pop(kind, None), self._clock.monotonic()
-        times = known.times if known and now - known.last <= SHOWN_FOR else 0
+        times = known.times if known and now - known.last <= WARNING_TTL else 0
         if len(self._kinds) >= _MAX_KINDS:
             self._kinds.pop(list(self._kinds)[0], None)  # noqa: RUF015 - another thread may change it meanwhile.
-        self._kinds[kind] = _Noted(line, times + 1, now)
+        self._kinds[kind] = _Entry(line, times + 1, now)
 
     def current(self) -> list[LoggedWarning]:
         now = self._clock.monotonic()
         return [
             LoggedWarning(line.level, *line.redacted(), times, last)
             for line, times, last in list(self._kinds.values())
-            if now - last <= SHOWN_FOR
+            if now - last <= WARNING_TTL
         ]

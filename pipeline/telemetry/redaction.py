@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 REDACTED = "[REDACTED]"  # For a whole setting, as the Collector prints it.
 HIDDEN = "xxxxx"  # For a part of a text, as Go prints a URL's password.
 
-_SHORTEST_SECRET = 6  # Shorter values would blot out ordinary words.
+_MIN_SECRET_LENGTH = 6  # Shorter values would blot out ordinary words.
 # These tell one target from another, and hold no secret. Any other parameter may be a token.
 _PUBLIC_PARAMETERS = frozenset({"target", "module", "format", "collector_id", "match%5B%5D", "collect%5B%5D"})
 _ADDRESS_LABELS = {"__address__", "__param_target", "instance", "service.instance.id"}
@@ -57,17 +57,17 @@ def is_secret_reference(scheme: str, location: str) -> bool:
 def without_password(address: str) -> str:
     """Without its user and the values of its query. Takes a URL or a bare address, however malformed."""
     before, mark, query = _USER.sub(rf"\1{HIDDEN}@", _USER_WITH_SLASH.sub(r"\1@", address)).partition("?")
-    return before + mark + _PARAMETER.sub(_shown_parameter, query)
+    return before + mark + _PARAMETER.sub(_redact_parameter, query)
 
 
-def _shown_parameter(found: re.Match[str]) -> str:
+def _redact_parameter(found: re.Match[str]) -> str:
     if found[1] is None:
         return HIDDEN
     return found[0] if found[1] in _PUBLIC_PARAMETERS else f"{found[1]}={HIDDEN}"
 
 
 @lru_cache(maxsize=256)
-def _as_in_a_url(secret: str) -> re.Pattern[str]:
+def _percent_encoded(secret: str) -> re.Pattern[str]:
     """Any character may be percent-encoded: which ones are depends on the library and on the part of the URL."""
     escapes = ("".join(f"%{byte:02X}" for byte in one.encode(errors="replace")) for one in secret)
     return re.compile(
@@ -79,7 +79,7 @@ class Redactor:
     """Hides what is a secret by its place or its name, and copies of the given secrets wherever they stand."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._secrets = sorted({one for one in secrets if len(one) >= _SHORTEST_SECRET}, key=len, reverse=True)
+        self._secrets = sorted({one for one in secrets if len(one) >= _MIN_SECRET_LENGTH}, key=len, reverse=True)
 
     @classmethod
     def for_target(cls, url: str, *label_sets: Mapping[str, str]) -> "Redactor":
@@ -104,20 +104,20 @@ class Redactor:
             found += [url.password or url.user or "", base64.b64encode(pair.encode()).decode()]
         return cls(found)
 
-    def mask(self, said: AnyStr) -> AnyStr:
+    def mask(self, text: AnyStr) -> AnyStr:
         """Hides only the copies. The length stays, so a protobuf message is still one, and a caret keeps its place."""
         for secret in self._secrets:
-            if isinstance(said, bytes):
-                said = said.replace(encoded := secret.encode(errors="replace"), b"x" * len(encoded))
+            if isinstance(text, bytes):
+                text = text.replace(encoded := secret.encode(errors="replace"), b"x" * len(encoded))
             else:
-                said = said.replace(secret, "x" * len(secret))
-        return said
+                text = text.replace(secret, "x" * len(secret))
+        return text
 
     def text(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, HIDDEN)
             if "%" in text and len(secret) < len(text):
-                text = _as_in_a_url(secret).sub(HIDDEN, text)
+                text = _percent_encoded(secret).sub(HIDDEN, text)
         return _URL.sub(lambda url: without_password(url[0]), text) if "://" in text else text
 
     def data(self, data: Any) -> Any:
@@ -168,12 +168,12 @@ def _without_strings(statement: str) -> str:
     return _KEY_OR_STRING.sub(lambda found: found[1] or f'"{HIDDEN}"', statement)
 
 
-def shown_setting(text: str) -> str:
+def redact_setting(text: str) -> str:
     """Any text in a config. If it is OTTL that reads or sets a secret attribute, it loses its values."""
     return _without_strings(text) if any(map(is_secret, _KEY.findall(text))) else text
 
 
-def shown_block(block: dict[str, Any]) -> dict[str, Any]:
+def redact_block(block: dict[str, Any]) -> dict[str, Any]:
     """Any block of settings. If it is a rule or an action on a secret label, it loses its values."""
     names = [name for name in (*map(block.get, _NAME_KEYS), *block.get("source_labels", ())) if isinstance(name, str)]
     if any(map(is_secret, names)):
@@ -183,7 +183,7 @@ def shown_block(block: dict[str, Any]) -> dict[str, Any]:
     return block
 
 
-def shown_entry(name: str, value: Any) -> Any:
+def redact_entry(name: str, value: Any) -> Any:
     """An entry of any map in a config, such as a label."""
     if not isinstance(value, str | int | float):
         return value
@@ -192,13 +192,15 @@ def shown_entry(name: str, value: Any) -> Any:
     return without_password(value) if name in _ADDRESS_LABELS and isinstance(value, str) else value
 
 
-def shown_parameters(parameters: Mapping[str, str | tuple[str, ...]]) -> dict[str, str | list[str]]:
+def redact_parameters(parameters: Mapping[str, str | tuple[str, ...]]) -> dict[str, str | list[str]]:
     """Those of a query or a form. Inside { }, a missing space or a comma makes a secret a name with no value."""
 
-    def shown(name: str, value: str) -> str:
-        return REDACTED if is_secret(f"__param_{name}") else shown_entry(f"__param_{name}", value)
+    def redact(name: str, value: str) -> str:
+        return REDACTED if is_secret(f"__param_{name}") else redact_entry(f"__param_{name}", value)
 
     return {
-        name if given else "...": shown(name, given) if isinstance(given, str) else [shown(name, one) for one in given]
+        name if given else "...": redact(name, given)
+        if isinstance(given, str)
+        else [redact(name, one) for one in given]
         for name, given in parameters.items()
     }

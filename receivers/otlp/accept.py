@@ -49,7 +49,7 @@ class Acceptor:
     def __init__(self, decoder: CachingDecoder, relaying: Relaying, context: Context) -> None:
         self._decoder, self._relaying, self._context = decoder, relaying, context
         self._limiter = AdmissionLimiter()
-        self._max_decoded = memory.allowance() // 2
+        self._max_decoded = memory.limit() // 2
         # Small requests are worked on by the loop, and need not wait for large ones, which go to the worker.
         self._queues = {
             (signal, is_small): WorkQueue(pauses=is_small) for signal in context.signals for is_small in (True, False)
@@ -108,7 +108,7 @@ class Acceptor:
     async def _consume(self, intake: Consumer, batch: Batch, work: ThreadWork) -> ConsumeError | None:
         """Raises nothing, as the sender may have gone."""
         try:
-            with work.following_this_task():
+            with work.track_current_task():
                 await intake.consume(batch)
         except ConsumeError as error:
             # A copy, since the traceback holds the batch.

@@ -34,7 +34,7 @@ class WorkQueue:
         started = time.monotonic()
         work = ThreadWork(is_slow=self._usual_turn >= _SLOW_TURN)
         try:
-            with work.following_this_task():
+            with work.track_current_task():
                 yield work
         finally:
             asyncio.get_running_loop().call_soon(self._end_turn, work, started)  # After that task's first step.

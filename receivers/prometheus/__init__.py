@@ -69,13 +69,13 @@ class PrometheusReceiver(Source):
             )
             await self._allocator.start(self._allocations)
         self._inherited, self._allocations = {}, {}
-        ScrapeTargets.among(self.context.shared).started.add(self.context.id)
+        ScrapeTargets.shared(self.context.shared).started.add(self.context.id)
 
     def ready(self) -> None:
-        ScrapeTargets.among(self.context.shared).end_reload()
+        ScrapeTargets.shared(self.context.shared).end_reload()
 
     async def shutdown(self) -> None:
-        ScrapeTargets.among(self.context.shared).started.discard(self.context.id)
+        ScrapeTargets.shared(self.context.shared).started.discard(self.context.id)
         await asyncio.gather(*(feed.stop() for feed in self._feeds.values()))
         pools = list(self._pools.values())
         if self._allocator:

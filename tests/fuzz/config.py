@@ -49,7 +49,7 @@ def cut_off(file=_turned_off):
     with (
         mock.patch.dict(PROVIDERS, file=file, http=_turned_off, https=_turned_off),
         mock.patch.object(os, "environ", dict(_ENVIRONMENT)),
-        mock.patch("pipeline.runtime.memory.allowance", lambda: 1 << 30),
+        mock.patch("pipeline.runtime.memory.limit", lambda: 1 << 30),
     ):
         _is_cut_off = True
         try:

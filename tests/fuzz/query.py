@@ -3,12 +3,12 @@
 import contextlib
 from functools import cache
 
-from exporters.keda_scaler.evaluate import Evaluation, UnknownError
+from exporters.keda_scaler.evaluate import Evaluation, UnavailableError
 from exporters.keda_scaler.over_time import OPERATIONS
 from exporters.keda_scaler.query import AGGREGATIONS, QueryError, parse
 from exporters.keda_scaler.selections import Selections
 from pipeline.otlp.decode import decode_request
-from pipeline.store.ingest import Ingest, Moment
+from pipeline.store.ingest import Arrival, Ingest
 from pipeline.store.limits import SECOND, Limits
 from pipeline.store.store import Store
 from tests.exporters.keda_scaler.rig import STALE, counter, gauge, histogram, point
@@ -27,7 +27,7 @@ def run(data):
     """It gives a number, a QueryError or an UnknownError."""
     operation = list(OPERATIONS)[data[0] % len(OPERATIONS) if data else 0]
     evaluation = Evaluation(_store(), Selections(_store(), match_missing_labels=False).peek, operation, 3 * SECOND)
-    with contextlib.suppress(QueryError, UnknownError):
+    with contextlib.suppress(QueryError, UnavailableError):
         assert isinstance(evaluation.value(parse(data[1:].decode(errors="surrogateescape"))), float)
 
 
@@ -53,7 +53,7 @@ def _store():
         ]
         resource = {"attributes": {"service.name": "job", "service.instance.id": "a"}}
         request = request_of([{"resource": resource, "scopeMetrics": [{"metrics": metrics}]}])
-        list(ingest.add(decode_request(request), Moment(turn * SECOND, turn * SECOND)))
+        list(ingest.add(decode_request(request), Arrival(turn * SECOND, turn * SECOND)))
     return store
 
 

@@ -4,7 +4,7 @@ import platform
 import psutil
 import pytest
 
-from pipeline.runtime.memory import allowance, in_use, release
+from pipeline.runtime.memory import in_use, limit, release
 from tests.support.otlp import gauges
 from tests.support.peers import Sink, eventually, free_port, send_otlp
 from tests.support.process import collector_process
@@ -87,4 +87,4 @@ def test_percentages_are_of_the_cgroups_limit_or_else_of_the_machine(tmp_path, g
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{content}\n")
 
-    assert allowance(tmp_path) == (expected or psutil.virtual_memory().total)
+    assert limit(tmp_path) == (expected or psutil.virtual_memory().total)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from pipeline.telemetry.meters import Meters
-from pipeline.telemetry.recent_warnings import SHOWN_FOR, LoggedWarning
+from pipeline.telemetry.recent_warnings import WARNING_TTL, LoggedWarning
 
 Losses: TypeAlias = defaultdict[tuple[str, str, str], Counter[str]]  # By a component's kind, id and signal.
 
@@ -57,6 +57,6 @@ class RecentLosses:
                 key = kind, component, signal, reason
                 if self._seen.get(key, (0,))[0] != count:
                     self._seen[key] = count, now
-                if now - self._seen[key][1] <= SHOWN_FOR and (kind, component) not in told:
+                if now - self._seen[key][1] <= WARNING_TTL and (kind, component) not in told:
                     message = f"{count:,} {_ITEMS[signal]} have not got through since the start: {reason}"
                     yield Notice("error", component, message)

@@ -8,12 +8,12 @@ from pipeline.config.settings import Codec, Secret, Settings, at_most_one, requi
 from pipeline.net.proxy import Proxy
 from pipeline.net.settings import Url, check_header
 from pipeline.net.tls import Pem, Tls
-from pipeline.telemetry.redaction import shown_parameters
+from pipeline.telemetry.redaction import redact_parameters
 
 _Version = Literal["", "TLS10", "TLS11", "TLS12", "TLS13"]
-_Form: TypeAlias = Annotated[Mapping[str, str], Codec(Mapping[str, str], dict, shown_parameters, hides=True)]
+_Form: TypeAlias = Annotated[Mapping[str, str], Codec(Mapping[str, str], dict, redact_parameters, hides=True)]
 Query: TypeAlias = Annotated[
-    Mapping[str, tuple[str, ...]], Codec(Mapping[str, tuple[str, ...]], dict, shown_parameters, hides=True)
+    Mapping[str, tuple[str, ...]], Codec(Mapping[str, tuple[str, ...]], dict, redact_parameters, hides=True)
 ]
 _NO_SECRET_MANAGER = "use the _file form"
 _RESERVED_HEADERS = {

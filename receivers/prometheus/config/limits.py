@@ -22,7 +22,7 @@ class PageLimits(NamedTuple):
 
     @classmethod
     def of(cls, settings: JobSettings) -> "PageLimits":
-        total = memory.allowance()
+        total = memory.limit()
         allowance = min(max(total - _RESERVED, total // 2), _LARGEST_PAGE * _MEMORY_PER_BYTE)
         return cls(
             settings.body_size_limit or allowance // _MEMORY_PER_BYTE,

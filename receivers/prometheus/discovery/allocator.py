@@ -77,7 +77,7 @@ class Allocator:
         self._skipped: dict[str, dict[str, str]] = {}  # With the fields that say why.
         self._polls: dict[str, asyncio.Task[None]] = {}
         self.pools: dict[str, Pool] = {}
-        self._unanswered = JobTargets(ScrapeTargets.among(context.shared), context.id, "the target allocator")
+        self._unanswered = JobTargets(ScrapeTargets.shared(context.shared), context.id, "the target allocator")
         self._unanswered.is_discovering = True
         context.meters.observe(_SKIPPED, lambda: len(self._skipped), receiver=context.id)
 
@@ -141,7 +141,7 @@ class Allocator:
         except Exception as error:  # Whatever another team's job holds, it stops no other.
             key = key_text(error.at) if isinstance(error, SettingError) else ""
             self._skipped[name] = {"job": name, "key": key, "error": str(error)}
-            self._log.unsampled().described().error(_JOB_IS_SKIPPED, **self._skipped[name])
+            self._log.unsampled().log_only().error(_JOB_IS_SKIPPED, **self._skipped[name])
             await self._withdraw(name)
             return
         self._skipped.pop(name, None)

@@ -53,7 +53,7 @@ class Pool:
         self._scrapers: dict[Hashable, tuple[Scraper, asyncio.Task[None]]] = {}
         self._tasks = Tasks(self._log)
         self._old_clients: list[Client] = []
-        self.targets = JobTargets(ScrapeTargets.among(context.shared), context.id, job.name)
+        self.targets = JobTargets(ScrapeTargets.shared(context.shared), context.id, job.name)
 
     @property
     def is_idle(self) -> bool:
@@ -182,12 +182,12 @@ class Pool:
     def _explain_losses(self, discovered: int, rejections: Sequence[tuple[str, str]]) -> None:
         for address, cause in rejections:
             if self._rejections.admits(None):
-                self._log.described().warning(
+                self._log.log_only().warning(
                     "A target cannot be scraped", address=without_password(address), error=cause
                 )
         if discovered and not (self._offers or rejections or self._has_said_all_dropped):
             self._has_said_all_dropped = True
-            self._log.described().warning("relabel_configs dropped every target of this job", discovered=discovered)
+            self._log.log_only().warning("relabel_configs dropped every target of this job", discovered=discovered)
 
 
 def _relabel(

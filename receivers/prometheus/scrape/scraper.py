@@ -16,7 +16,7 @@ from pipeline.data.batch import Batch
 from pipeline.errors import ConsumeError
 from pipeline.net.http.client import BodyTooLargeError, HttpError
 from pipeline.runtime.tasks import log_fault
-from pipeline.store.targets import JobTargets, Outcome, Report
+from pipeline.store.targets import JobTargets, TargetEvent, TargetReport
 from pipeline.telemetry.log import Log
 from pipeline.telemetry.redaction import without_password
 from receivers.prometheus.convert.converter import Converter, Scrape
@@ -131,7 +131,9 @@ class Scraper:
         finally:
             self.is_delivering = False
         # A scaler that was told of a good scrape, but never got its points, would think that they had ended.
-        report = Report(target.key, Outcome.UP if is_up else Outcome.DOWN, target.labels, target.interval, time_ms)
+        report = TargetReport(
+            target.key, TargetEvent.UP if is_up else TargetEvent.DOWN, target.labels, target.interval, time_ms
+        )
         self._targets.scraped(target.key, report if is_delivered or not is_up else None, clock.monotonic())
 
     def _take_up(self, assignment: Assignment) -> None:
@@ -202,7 +204,7 @@ class Scraper:
             cause = error.partition(": '")[0]  # The quoted line has new numbers every time.
             if self._failure is None or self._failure[0] != cause or now >= self._failure[1]:
                 self._failure = cause, now + _REPEAT_FAILURE_AFTER
-                self._log.unsampled().described().warning("Failed to scrape Prometheus endpoint", error=error)
+                self._log.unsampled().log_only().warning("Failed to scrape Prometheus endpoint", error=error)
         elif self._failure:
             self._failure = None
             self._log.unsampled().info("Scraping the Prometheus endpoint works again")

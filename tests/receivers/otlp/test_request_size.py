@@ -121,7 +121,7 @@ async def test_brackets_in_the_text_of_json_do_not_count():
 
 
 async def test_half_of_the_memory_is_the_limit_for_any_request(monkeypatch):
-    monkeypatch.setattr("pipeline.runtime.memory.allowance", lambda: 100 << 20)
+    monkeypatch.setattr("pipeline.runtime.memory.limit", lambda: 100 << 20)
     async with running(both_protocols(free_port(), port := free_port())):
         status, text = await post(port, many(POINT, TIME + wire.double(4, 1.0)))
     assert (status, b"limit of 50 MiB" in text) == (413, True)

@@ -24,7 +24,7 @@ POD_MIB = 300
 IN_A_SMALL_POD = (
     sys.executable,
     "-c",
-    f"import pipeline.runtime.memory as m, runpy; m.allowance = lambda: {POD_MIB} << 20;"
+    f"import pipeline.runtime.memory as m, runpy; m.limit = lambda: {POD_MIB} << 20;"
     "runpy.run_module('pipeline', run_name='__main__')",
 )
 TOO_LARGE = "the body reaches the size limit of 14417920 bytes; body_size_limit sets it"
@@ -33,7 +33,7 @@ TOO_MANY = "the page has more than 56320 lines; give the collector more memory, 
 
 @pytest.fixture
 def small_pod(monkeypatch):
-    monkeypatch.setattr("pipeline.runtime.memory.allowance", lambda: POD_MIB << 20)
+    monkeypatch.setattr("pipeline.runtime.memory.limit", lambda: POD_MIB << 20)
 
 
 class Stream:
