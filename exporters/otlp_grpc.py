@@ -23,7 +23,7 @@ from pipeline.net.auth import find_authenticator
 from pipeline.net.grpc import pregzipped
 from pipeline.net.grpc.fork import start_grpc
 from pipeline.net.grpc.proxy import Tunnel, tunnel_to
-from pipeline.net.grpc.transport import channel_credentials, check_tls_versions, warn_of_curves
+from pipeline.net.grpc.transport import channel_credentials, check_tls_versions, warn_if_curves_set
 from pipeline.net.settings import AuthSettings, ClientTlsSettings, Headers
 from pipeline.otlp.services import OTLP
 from pipeline.otlp.statuses import RETRYABLE_CODES
@@ -114,13 +114,13 @@ class OtlpGrpcExporter(Exporter[bytes]):
         self._channel: grpc.aio.Channel | None = None
         self._channel_credentials: grpc.ChannelCredentials | None = None
         self._authenticator = find_authenticator(settings.auth, context, server=False)
-        self._gzips_itself = settings.compression == "gzip" and pregzipped.is_possible() and context.memoize
+        self._gzips_itself = settings.compression == "gzip" and pregzipped.is_supported() and context.memoize
         self._packer = Packer(partial(igzip.compress, compresslevel=1)) if self._gzips_itself else Packer()
         self._closing = Tasks(context.log)
 
     async def open(self) -> None:
         if self._settings.uses_tls:
-            warn_of_curves(self._settings.tls, self.context.log)
+            warn_if_curves_set(self._settings.tls, self.context.log)
         start_grpc()
         if self._address and (tunnel := tunnel_to(*self._address)):
             self._tunnel, self._target = tunnel, tunnel.proxy

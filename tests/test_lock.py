@@ -29,4 +29,4 @@ def test_the_lock_has_only_exact_releases_with_hashes_and_names_no_index():
 
 def test_the_locked_grpcio_is_one_that_we_gzip_for(monkeypatch):
     monkeypatch.setattr(grpc, "__version__", PINS["grpcio"])
-    assert pregzipped.is_possible()
+    assert pregzipped.is_supported()

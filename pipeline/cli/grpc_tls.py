@@ -12,7 +12,7 @@ def restrict(collector_config: CollectorConfig) -> None:
     blocks = dict(_blocks(collector_config))
     common = cipher_suites.restrict(blocks.values())
     for place, tls in blocks.items():
-        if common is not None and not set(cipher_suites.wanted_by(tls)) <= set(common):
+        if common is not None and not set(cipher_suites.suites_for(tls)) <= set(common):
             allowed = f"TLS 1.3, and TLS 1.2 with {', '.join(common)}" if common else "TLS 1.3"
             collector_config.warnings.append(
                 f"{place}: grpcio has one list of cipher suites for the whole process, so this too has only {allowed}"

@@ -32,7 +32,7 @@ class HttpPeer:
         try:
             patience = self._settings.timeout or None
             return await self._client.request(
-                URL(url), others, secret_headers=[*own.values()], body=body, patience=patience
+                URL(url), others, secret_headers=[*own.values()], body=body, timeout=patience
             )
         except HttpError as error:
             raise ConsumeError(str(error)) from None

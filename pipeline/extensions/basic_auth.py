@@ -69,7 +69,7 @@ class BasicAuthExtension(Authenticator):
         pair = ":".join(part.current() for part in self._credentials)
         return "Authorization", f"Basic {base64.b64encode(pair.encode()).decode()}"
 
-    async def admits(self, headers: Mapping[str, str]) -> bool:
+    async def authenticate(self, headers: Mapping[str, str]) -> bool:
         scheme, _, encoded = headers.get("authorization", "").partition(" ")
         try:
             name, _, password = base64.b64decode(encoded, validate=True).partition(b":")

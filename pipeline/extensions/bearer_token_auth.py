@@ -41,7 +41,7 @@ class BearerTokenAuthExtension(Authenticator):
     def header(self) -> tuple[str, str]:
         return self._settings.header, next(iter(self._values.current()), self._settings.scheme)
 
-    async def admits(self, headers: Mapping[str, str]) -> bool:
+    async def authenticate(self, headers: Mapping[str, str]) -> bool:
         given = headers.get(self._settings.header.lower(), "").encode(errors="replace")
         return any(hmac.compare_digest(given, value.encode()) for value in self._values.current())
 

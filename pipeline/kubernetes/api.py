@@ -13,8 +13,8 @@ from pipeline.kubernetes.access import Access
 from pipeline.kubernetes.kinds import ObjectKind
 from pipeline.kubernetes.streams import JsonStream
 from pipeline.net.http.client.response import HttpError, Response
-from pipeline.net.http.client.stream import SilenceError as SilenceError
-from pipeline.net.http.client.stream import Streamer
+from pipeline.net.http.client.stream import ReadTimeoutError as ReadTimeoutError
+from pipeline.net.http.client.stream import StreamingClient
 from pipeline.runtime.clock import Clock
 from pipeline.telemetry.redaction import Redactor
 
@@ -41,7 +41,7 @@ class Query(NamedTuple):
 class Api:
     def __init__(self, access: Access, clock: Clock) -> None:
         self._access, self._signer = access, access.credentials.signer(clock)
-        self._http = Streamer(access.tls, access.proxy)
+        self._http = StreamingClient(access.tls, access.proxy)
 
     @asynccontextmanager
     async def get(self, query: Query, parameters: Mapping[str, str]) -> AsyncIterator[JsonStream]:
@@ -65,7 +65,7 @@ class Api:
                         message = await _message(chunks) or response.reason
                         raise StatusError(response.status, hide(message), response.retry_after)
                     yield JsonStream(chunks)
-        except (SilenceError, StatusError):
+        except (ReadTimeoutError, StatusError):
             raise
         except (HttpError, OSError, ValueError) as error:
             raise HttpError(hide(describe(error))) from None

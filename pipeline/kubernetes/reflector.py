@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable
 from typing import Any
 
-from pipeline.kubernetes.api import Api, Query, SilenceError, StatusError
+from pipeline.kubernetes.api import Api, Query, ReadTimeoutError, StatusError
 from pipeline.kubernetes.records import Record
 from pipeline.net.http.client import HttpError
 from pipeline.runtime.clock import Clock
@@ -93,7 +93,7 @@ class Reflector:
                 proof = asyncio.get_running_loop().call_later(_SHORTEST_WATCH, self._on_watching)
                 async for event in stream.values():
                     self._take(event["type"], event["object"])
-        except SilenceError:
+        except ReadTimeoutError:
             if proof is None:
                 raise
             return  # Dead or only quiet: a new connection will tell.

@@ -14,7 +14,7 @@ class Authenticator(Component):
         """What a client sends."""
         raise NotImplementedError
 
-    async def admits(self, headers: Mapping[str, str]) -> bool:
+    async def authenticate(self, headers: Mapping[str, str]) -> bool:
         """Whether a server lets a request in. headers answers to names in lower case."""
         raise NotImplementedError
 

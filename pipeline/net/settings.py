@@ -155,11 +155,11 @@ class HttpServerSettings(Settings):
     idle_timeout: Duration = 0.0
 
     @property
-    def header_patience(self) -> float:
+    def header_timeout(self) -> float:
         return self.read_header_timeout or self.read_timeout or HEADER_TIMEOUT
 
     @property
-    def body_patience(self) -> float:
+    def body_timeout(self) -> float:
         return self.read_timeout or BODY_TIMEOUT
 
 

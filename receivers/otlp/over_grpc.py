@@ -91,7 +91,7 @@ class GrpcEndpoint:
 
     async def _take(self, signal: Signal, call: grpc.aio.ServicerContext[bytes, bytes]) -> ConsumeError | None:
         metadata: Any = call.invocation_metadata() if self._authenticator else None
-        if self._authenticator and not await self._authenticator.admits(dict(metadata or ())):
+        if self._authenticator and not await self._authenticator.authenticate(dict(metadata or ())):
             return ConsumeError("the credentials are missing or wrong", code="UNAUTHENTICATED")
         sender, remaining, counters = _address(call.peer()), call.time_remaining(), self._entrance.counters
         deadline = math.inf if remaining is None else time.monotonic() + remaining

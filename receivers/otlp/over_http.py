@@ -80,7 +80,7 @@ class HttpEndpoint(HttpServer):
         reservation.resize(0)
         if request.body.is_complete:  # Most come whole, and need no timer.
             return await self._read(request, reservation)
-        async with reservation.uploading(self._settings.body_patience):
+        async with reservation.uploading(self._settings.body_timeout):
             return await self._read(request, reservation)
 
     async def _read(self, request: web.Request, reservation: Reservation) -> bytes:

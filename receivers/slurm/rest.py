@@ -60,7 +60,7 @@ class Rest:
             credentials.append(("X-SLURM-USER-TOKEN", self._token.current()))
         try:
             url = URL(self._cluster.endpoint).joinpath(*path)
-            return await self._client.request(url, _HEADERS, secret_headers=credentials, patience=None)
+            return await self._client.request(url, _HEADERS, secret_headers=credentials, timeout=None)
         except HttpError as error:
             raise PollError(str(error)) from None
 

@@ -37,7 +37,7 @@ class Autoscaled:
             if item["metadata"]["name"] == self._target and self.replicas[-1:] != [item["spec"]["replicas"]]:
                 self.replicas.append(item["spec"]["replicas"])
 
-    async def comes_to(self, replicas, timeout):  # noqa: ASYNC109
+    async def comes_to(self, replicas, timeout):
         what = f"{self._target} has {replicas} replicas"
         await self._site.until(lambda: self.replicas[-1:] == [replicas], what, timeout)
 
@@ -55,7 +55,7 @@ class Autoscaled:
         [text] = [item["value"] for item in answer["items"]]
         return int(text[:-1]) / 1000 if text.endswith("m") else float(text)
 
-    async def reads(self, value, timeout):  # noqa: ASYNC109
+    async def reads(self, value, timeout):
         async def has_come():
             await asyncio.sleep(1)
             return await self.reading() == value

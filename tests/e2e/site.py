@@ -51,7 +51,7 @@ class Site:
         await self.api.patch(node, {"status": status}, "status")
         await self.api.patch(node, {"spec": {"taints": list(taints)}})  # A new node is tainted as not ready.
 
-    async def until(self, check, what, timeout):  # noqa: ASYNC109
+    async def until(self, check, what, timeout):
         """Waits for check() to be true, and says how long that took."""
         began = time.monotonic()
         while not (await result if inspect.isawaitable(result := check()) else result):

@@ -22,7 +22,7 @@ def either_way(request, monkeypatch):
     if request.param == "grpcio gzips":
         monkeypatch.setattr(grpc, "__version__", f"{grpc.__version__}1")
         monkeypatch.delattr(pregzipped, "GzippedCalls")
-    elif not pregzipped.is_possible():
+    elif not pregzipped.is_supported():
         reason = f"grpcio {grpc.__version__} is not listed in pipeline/net/grpc/pregzipped.py"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 

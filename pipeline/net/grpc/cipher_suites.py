@@ -36,7 +36,7 @@ def check(tls: Tls) -> None:
         )
 
 
-def wanted_by(tls: Tls) -> list[str]:
+def suites_for(tls: Tls) -> list[str]:
     allowed = _allowed_by(tls)
     return _DEFAULT if allowed is None else allowed
 

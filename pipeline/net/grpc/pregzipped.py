@@ -18,7 +18,7 @@ _IS_COMPRESSED = -(1 << 31)  # The top bit of a C int.
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
-def is_possible() -> bool:
+def is_supported() -> bool:
     return grpc.__version__ in _TESTED_RELEASES
 
 
@@ -33,7 +33,7 @@ class GzippedCalls:
         self,
         message: bytes,
         *,
-        timeout: float | None,  # noqa: ASYNC109  It is sent to the peer.
+        timeout: float | None,
         metadata: tuple[Any, ...],
         wait_for_ready: bool,
     ) -> bytes:

@@ -30,7 +30,7 @@ def check_tls_versions(settings: TlsSettings, *at: str) -> None:
     require(settings.max_version in {"", "1.3"}, reason, *at, "max_version")
 
 
-def warn_of_curves(settings: TlsSettings, log: Log) -> None:
+def warn_if_curves_set(settings: TlsSettings, log: Log) -> None:
     if settings.curve_preferences:
         log.warning("tls::curve_preferences has no effect on gRPC, as grpcio chooses its own curves")
 
@@ -67,11 +67,11 @@ def _server_credentials(tls: Tls, log: Log) -> grpc.ServerCredentials:
 def _server_options() -> dict[str, int]:
     return {
         "grpc.so_reuseport": 0,  # With it, two collectors would share a port without a word.
-        "grpc.max_allowed_incoming_connections": limits.most_connections(),
+        "grpc.max_allowed_incoming_connections": limits.max_connections(),
         "grpc.server_handshake_timeout_ms": round(limits.HEADER_TIMEOUT * 1000),
         "grpc.max_connection_idle_ms": round(limits.IDLE_TIMEOUT * 1000),
-        "grpc.max_metadata_size": limits.LONGEST_HEADER,
-        "grpc.absolute_max_metadata_size": limits.LONGEST_HEADER,
+        "grpc.max_metadata_size": limits.MAX_HEADER_SIZE,
+        "grpc.absolute_max_metadata_size": limits.MAX_HEADER_SIZE,
         "grpc.server.max_pending_requests": _MANY_WAITING,
         "grpc.server.max_pending_requests_hard_limit": _MAX_WAITING,
         "grpc.server_max_unrequested_time_in_server": _MAX_SECONDS_WAITING,
@@ -93,7 +93,7 @@ class GrpcServer:
         address = join_host_port(self.listener.host or "::", self.listener.port)
         try:
             if self._tls:
-                warn_of_curves(self._tls, self._log)
+                warn_if_curves_set(self._tls, self._log)
                 server.add_secure_port(address, _server_credentials(self._tls.tls(), self._log))
             else:
                 server.add_insecure_port(address)
@@ -106,6 +106,6 @@ class GrpcServer:
         await server.start()
         self._server = server
 
-    async def stop(self, patience: float) -> None:
+    async def stop(self, timeout: float) -> None:
         if self._server:
-            await self._server.stop(patience)
+            await self._server.stop(timeout)

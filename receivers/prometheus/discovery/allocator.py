@@ -111,7 +111,7 @@ class Allocator:
         if client:
             return (await client.get(url, ACCEPT_JSON, patience)).body
         headers = list((self._settings.headers or {}).items())
-        return (await self._http.request(url, ACCEPT_JSON, secret_headers=headers, patience=patience)).require_ok().body
+        return (await self._http.request(url, ACCEPT_JSON, secret_headers=headers, timeout=patience)).require_ok().body
 
     async def _poll_jobs(self) -> None:
         body = await self._get("/scrape_configs")

@@ -9,7 +9,7 @@ from urllib.parse import quote_plus, urlencode
 from yarl import URL
 
 from pipeline.errors import describe
-from pipeline.net.http.client import LARGEST_BODY, BodyTooLargeError, HeaderList, HttpClient, HttpError, Response
+from pipeline.net.http.client import MAX_BODY_SIZE, BodyTooLargeError, HeaderList, HttpClient, HttpError, Response
 from pipeline.net.http.client.request import basic_credentials
 from pipeline.runtime.clock import Clock
 from pipeline.telemetry.log import Log
@@ -33,7 +33,7 @@ class Client:
             secret_headers = await self._signer.headers(patience)
         try:
             response = await self._http.request(
-                url, headers, secret_headers=secret_headers, patience=patience, limit=limit or LARGEST_BODY
+                url, headers, secret_headers=secret_headers, timeout=patience, limit=limit or MAX_BODY_SIZE
             )
         except BodyTooLargeError as error:
             raise BodyTooLargeError(f"{error}; body_size_limit sets it" if limit else str(error)) from None
@@ -126,7 +126,7 @@ class _TokenSource:
     async def _post(self, form: dict[str, str], *extra: tuple[str, str]) -> Response:
         headers = [("Content-Type", "application/x-www-form-urlencoded"), *extra]
         response = await self.http.request(
-            URL(self._settings.token_url), headers, body=urlencode(form).encode(), patience=None
+            URL(self._settings.token_url), headers, body=urlencode(form).encode(), timeout=None
         )
         sent = [*self._settings.endpoint_params.values(), form.get("client_secret", "")]
         return response._replace(reason=Redactor([*sent, *map(quote_plus, sent)]).mask(response.reason))

@@ -26,7 +26,7 @@ async def run(site):
         async with grpc.aio.insecure_channel(trigger["scalerAddress"]) as channel:
             return await Keda(channel).ask(query)
 
-    async def comes_to(query, value, timeout):  # noqa: ASYNC109
+    async def comes_to(query, value, timeout):
         async def has_come():
             return await ask(query) == value
 

@@ -16,7 +16,7 @@ from yarl import URL
 
 from pipeline.net.http import client as http_client
 from pipeline.net.http.client import BodyTooLargeError, HttpClient, HttpError
-from pipeline.net.http.client.stream import SilenceError, Streamer
+from pipeline.net.http.client.stream import ReadTimeoutError, StreamingClient
 from pipeline.net.proxy import Proxy
 from pipeline.net.tls import Pem, Tls
 from pipeline.runtime.tasks import fastest_loop
@@ -132,8 +132,8 @@ class Asker(HttpClient):
     async def __aexit__(self, *_):
         await self.close()
 
-    async def body(self, url, headers=(), patience=20, **options):
-        return (await self.request(url, headers, patience=patience, **options)).require_ok().body
+    async def body(self, url, headers=(), timeout=20, **options):
+        return (await self.request(url, headers, timeout=timeout, **options)).require_ok().body
 
 
 USABLE = {
@@ -218,11 +218,11 @@ def test_of_requests_that_start_together_only_the_slow_time_out_and_a_cancel_sta
         async with Server(endless(CHUNKED, b"1\r\na\r\n", 0.02)) as slow, Server(PAGE) as quick, client() as http:
 
             async def outlast_the_deadline():
-                body = await http.body(quick.url, patience=0.3)
+                body = await http.body(quick.url, timeout=0.3)
                 await asyncio.wait([timed])
                 return body
 
-            timed, cancelled = (asyncio.create_task(http.body(slow.url, patience=0.3)) for _ in range(2))
+            timed, cancelled = (asyncio.create_task(http.body(slow.url, timeout=0.3)) for _ in range(2))
             other = asyncio.create_task(outlast_the_deadline())
             await asyncio.sleep(0)
             cancelled.cancel()
@@ -370,8 +370,8 @@ def test_a_stream_gives_what_has_come_in_small_parts_and_tells_of_silence(is_pac
     async def _():
         async with Server(head + b"%x\r\n%b\r\n" % (len(sent), sent)) as server:
             parts = []
-            with pytest.raises(SilenceError, match=r"nothing came for 0\.3s"):
-                async for part in Streamer(Tls(), Proxy()).get(server.url, (), 0.3):
+            with pytest.raises(ReadTimeoutError, match=r"nothing came for 0\.3s"):
+                async for part in StreamingClient(Tls(), Proxy()).get(server.url, (), 0.3):
                     parts.append(part.body)
             await eventually(server.connections[0].done)
         assert b"".join(parts) == body
@@ -417,7 +417,7 @@ def test_an_answer_that_comes_too_late_is_not_taken_for_the_next(run):
         async with Server(PAGE, late, PAGE) as server, client() as http:
             await http.body(server.url)
             with pytest.raises(HttpError, match="no complete answer"):
-                await http.body(server.url, patience=0.05)
+                await http.body(server.url, timeout=0.05)
             given_up.set()
             assert await http.body(server.url) == b"a 1\n"
 
@@ -434,7 +434,7 @@ def test_a_look_up_that_fails_after_the_time_out_is_no_fault(run, monkeypatch):
         monkeypatch.setattr(asyncio.get_running_loop(), "getaddrinfo", look_up)
         async with client() as http:
             with pytest.raises(HttpError, match="no complete answer"):
-                await http.body(URL("http://localhost/"), patience=0.01)
+                await http.body(URL("http://localhost/"), timeout=0.01)
             given_up.set()
             await asyncio.sleep(0)
             await asyncio.sleep(0)

@@ -20,9 +20,9 @@ from pipeline.net.tls import Tls, client_context
 from pipeline.telemetry.log import Log
 from pipeline.telemetry.redaction import Redactor
 
-__all__ = ["LARGEST_BODY", "BodyTooLargeError", "HeaderList", "HttpClient", "HttpError", "Response"]
+__all__ = ["MAX_BODY_SIZE", "BodyTooLargeError", "HeaderList", "HttpClient", "HttpError", "Response"]
 
-LARGEST_BODY = 256 << 20  # After decompression.
+MAX_BODY_SIZE = 256 << 20  # After decompression.
 
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _MAX_REDIRECTS = 10
@@ -66,8 +66,8 @@ class HttpClient:
         *,
         secret_headers: HeaderList = (),
         body: bytes | None = None,
-        patience: float | None,
-        limit: int = LARGEST_BODY,
+        timeout: float | None,
+        limit: int = MAX_BODY_SIZE,
     ) -> Response:
         """GET, or POST if there is a body. An answer whose size reaches limit is refused.
 
@@ -75,9 +75,9 @@ class HttpClient:
         The caller must not change either list afterwards.
         """
         task = cast(asyncio.Task[Any], asyncio.current_task())
-        deadline = self._deadline if patience else None
-        if patience and not (deadline and deadline.admits(patience, task)):
-            deadline = self._deadline = Deadline(patience, task)
+        deadline = self._deadline if timeout else None
+        if timeout and not (deadline and deadline.admits(timeout, task)):
+            deadline = self._deadline = Deadline(timeout, task)
         try:
             request = self._prepared.get(url)
             if request is None or request.given != (headers, secret_headers, body is None):
@@ -88,7 +88,7 @@ class HttpClient:
             response = await self._follow(response, url, headers, secret_headers, body, limit)
         except asyncio.CancelledError:
             if deadline and deadline.takes_blame(task):
-                raise HttpError(f"no complete answer within {patience:g}s") from None
+                raise HttpError(f"no complete answer within {timeout:g}s") from None
             raise
         except (HttpError, OSError, ValueError) as error:
             kind = BodyTooLargeError if isinstance(error, BodyTooLargeError) else HttpError

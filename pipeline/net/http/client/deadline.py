@@ -17,17 +17,17 @@ class Deadline:
     A peer is not blamed for time in which we could not listen: busy with new targets, or kept from the CPU.
     """
 
-    def __init__(self, patience: float, task: asyncio.Task[Any]) -> None:
-        self._patience, self._loop = patience, task.get_loop()
+    def __init__(self, timeout: float, task: asyncio.Task[Any]) -> None:
+        self._timeout, self._loop = timeout, task.get_loop()
         self._tasks = {task: task.cancelling()}
         self._has_passed = False
         self._started, self._cpu_at_start = self._loop.time() + _JOIN_WITHIN, time.process_time()
-        due = self._started + patience
+        due = self._started + timeout
         self._timer: asyncio.Handle = self._loop.call_at(due, self._expire, due, True)
 
-    def admits(self, patience: float, task: asyncio.Task[Any]) -> bool:
+    def admits(self, timeout: float, task: asyncio.Task[Any]) -> bool:
         """If so, the task has joined."""
-        if patience != self._patience or not self._tasks or self._loop.time() > self._started:
+        if timeout != self._timeout or not self._tasks or self._loop.time() > self._started:
             return False
         self._tasks[task] = task.cancelling()
         return True
@@ -42,11 +42,11 @@ class Deadline:
             self._timer.cancel()
 
     def _expire(self, due: float, is_first: bool) -> None:
-        now, busy, patience = self._loop.time(), time.process_time() - self._cpu_at_start, self._patience
+        now, busy, timeout = self._loop.time(), time.process_time() - self._cpu_at_start, self._timeout
         owed = (now - due) * _TURNS_PER_REQUEST if now - due > _LATE else 0.0
-        if is_first and busy > patience * _BUSY_SHARE:
-            owed = max(owed, min(busy, patience))
-        due = min(now + owed, self._started + patience * _MAX_TIMEOUT)
+        if is_first and busy > timeout * _BUSY_SHARE:
+            owed = max(owed, min(busy, timeout))
+        due = min(now + owed, self._started + timeout * _MAX_TIMEOUT)
         if due > now:
             self._timer = self._loop.call_at(due, self._expire, due, False)
         else:

@@ -17,11 +17,11 @@ _READ = 1 << 16  # The loop gets a turn after each; parsing that much JSON takes
 _PACKED_READ = 1 << 11  # It inflates to about as much.
 
 
-class SilenceError(HttpError):
+class ReadTimeoutError(HttpError):
     """Nothing has come for so long that the connection may be dead."""
 
 
-class Streamer:
+class StreamingClient:
     """Each request has a connection of its own: a kept one may have died with the one that is being replaced."""
 
     def __init__(self, tls: Tls, proxy: Proxy) -> None:
@@ -47,7 +47,7 @@ class Streamer:
                     async with asyncio.timeout(longest_silence):
                         data = await incoming.read(_READ if reader.is_plain else _PACKED_READ)
                 except TimeoutError:
-                    raise SilenceError(f"nothing came for {longest_silence:g}s") from None
+                    raise ReadTimeoutError(f"nothing came for {longest_silence:g}s") from None
                 if last := reader.feed(data) if data else reader.feed_end():
                     yield last
                     return

@@ -39,7 +39,7 @@ class HttpServer:
         self._acceptor = Acceptor(
             lambda on_lost: HttpConnection(self._handle, settings, self._answering, self._connections, on_lost),
             tls,
-            settings.header_patience,
+            settings.header_timeout,
             self._log,
         )
         try:
@@ -67,7 +67,7 @@ class HttpServer:
         try:
             if is_preflight:
                 response = web.Response(status=204)
-            elif self._authenticator and not await self._authenticator.admits(request.headers):
+            elif self._authenticator and not await self._authenticator.authenticate(request.headers):
                 response = web.Response(status=401, text="Unauthorized\n")
             else:
                 response = await self._handler(request)

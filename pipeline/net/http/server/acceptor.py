@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pipeline.errors import describe
-from pipeline.net.limits import most_connections
+from pipeline.net.limits import max_connections
 from pipeline.net.rotating import Rotating
 from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.log import Log
@@ -32,7 +32,7 @@ class Acceptor:
     ) -> None:
         """new_protocol is given what to call when its connection is lost."""
         self._new_protocol, self._tls, self._handshake_patience, self._log = new_protocol, tls, handshake_patience, log
-        self._most = most_connections()
+        self._most = max_connections()
         self._listening: list[socket.socket] = []
         self._open: set[socket.socket] = set()
         self._unclaimed: set[socket.socket] = set()

@@ -29,7 +29,7 @@ class HttpConnection(asyncio.Protocol):
     ) -> None:
         """It is among peers while it is open."""
         self._handler, self._tasks, self._peers, self._on_lost = handler, tasks, peers, on_lost
-        self._header_patience = settings.header_patience
+        self._header_patience = settings.header_timeout
         self._idle_patience = settings.idle_timeout or limits.IDLE_TIMEOUT
         self._request: Request | None = None  # The one that is being answered.
         self._is_serving = self._is_idle = self._is_paused = self._must_close = self._owes_continue = False

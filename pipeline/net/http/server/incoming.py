@@ -7,10 +7,10 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser, par
 from multidict import CIMultiDict
 
 from pipeline.net.http.server.web import Body, Request, RequestError
-from pipeline.net.limits import LONGEST_HEADER, MAX_HEADERS
+from pipeline.net.limits import MAX_HEADER_SIZE, MAX_HEADERS
 
 _SLICE = 1 << 13  # Parsed at a time, beyond a body. Small requests take many times their size once they are parsed.
-_TOO_LONG = f"a line is longer than {LONGEST_HEADER} bytes"
+_TOO_LONG = f"a line is longer than {MAX_HEADER_SIZE} bytes"
 
 
 class RequestReader:
@@ -66,7 +66,7 @@ class RequestReader:
                 data = self._head_without_upgrade() + data[upgrade.args[0] :]
             except HttpParserError as error:
                 self._fail(str(error.__context__ or error))
-        if self._parser and self._unreported > 3 * LONGEST_HEADER:
+        if self._parser and self._unreported > 3 * MAX_HEADER_SIZE:
             self._fail(_TOO_LONG)
 
     def _fail(self, fault: str) -> None:
@@ -89,12 +89,12 @@ class RequestReader:
     def on_url(self, part: bytes) -> None:
         self._target += part
         self._unreported = 0
-        if len(self._target) > LONGEST_HEADER:
+        if len(self._target) > MAX_HEADER_SIZE:
             raise RequestError(_TOO_LONG)
 
     def on_header(self, name: bytes, value: bytes) -> None:
         self._unreported = 0
-        if max(len(name), len(value)) > LONGEST_HEADER:
+        if max(len(name), len(value)) > MAX_HEADER_SIZE:
             raise RequestError(_TOO_LONG)
         if len(self._headers) == MAX_HEADERS:
             raise RequestError(f"there are more than {MAX_HEADERS} headers")
