@@ -23,7 +23,7 @@ __all__ = ["eventually", "own_metrics", "running"]
 _Config = dict[str, Any] | str | os.PathLike[str]
 
 
-class HastyClock(Clock):
+class FastClock(Clock):
     """Sleeps a hundredth of what is asked, and jumps over the rest. Network time-outs stay real."""
 
     def __init__(self) -> None:
@@ -71,7 +71,7 @@ async def running(
     switches = DEFAULTS | {MEMOIZE: memoize} | dict.fromkeys(gates, True)
     with mock.patch.dict(os.environ, env or {}):
         sources = [from_data(config) if _holds_objects(config) else location(config) for config in configs]
-        service = Service(load(sources), embedded=True, gates=switches, clock=clock or HastyClock())
+        service = Service(load(sources), embedded=True, gates=switches, clock=clock or FastClock())
         for key, placed in service._unstarted.items():
             if exported is not None and key.section == "exporters":
                 _tap(placed.component, exported)
@@ -100,9 +100,9 @@ def own_metrics(service: Service) -> dict[tuple[str, ...], float]:
     }
 
 
-async def eventually(check: Callable[[], Any], what: str = "the condition", patience: float = 30) -> Any:
-    """Wait until check() is true, and return its value. Raises AssertionError after patience seconds."""
-    deadline = time.monotonic() + patience
+async def eventually(check: Callable[[], Any], what: str = "the condition", max_wait: float = 30) -> Any:
+    """Wait until check() is true, and return its value. Raises AssertionError after max_wait seconds."""
+    deadline = time.monotonic() + max_wait
     while time.monotonic() < deadline:
         result = check()
         if result := await result if inspect.iscoroutine(result) else result:

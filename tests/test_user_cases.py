@@ -10,7 +10,7 @@ import pytest
 from pipeline.runtime.feature_gates import COUNT_RULES, DEFAULTS
 from pipeline.service.config import load
 from pipeline.simulation import Simulation
-from pipeline.simulation.pages import Page
+from pipeline.simulation.pages import ScrapeResponse
 from tests.support.allocator import COLLECTOR, Allocator, group, served_job
 from tests.support.peers import Sink, eventually, http_server, page
 from tests.support.rig import location, logged, pipeline, running, scraping
@@ -132,7 +132,7 @@ def test_the_gate_turns_off_the_look_at_percentages(counts):
     config = QUIET | {"receivers": scraping(9400)}
     config["service"] = {"pipelines": {"metrics": {"receivers": ["prometheus"], "exporters": ["debug"]}}}
     with Simulation(load([location(config)]), gates=DEFAULTS | {COUNT_RULES: counts}) as simulation:
-        simulation.target(simulation.job(), {}).scrape(Page(BLANK.encode()))
+        simulation.target(simulation.job(), {}).scrape(ScrapeResponse(BLANK.encode()))
         assert len(simulation.service.warnings()) == counts
 
 

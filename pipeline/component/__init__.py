@@ -141,7 +141,7 @@ class Component:
         """Whether a reload should replace it even if its settings are the same."""
         return False
 
-    def may_linger(self) -> bool:
+    def can_stop_in_background(self) -> bool:
         """Whether a reload may go on while this still shuts down, as it holds nothing that others need."""
         return False
 
@@ -157,7 +157,7 @@ class Source(Component):
 
     downstream: Consumer  # Set before `start`.
 
-    def may_linger(self) -> bool:
+    def can_stop_in_background(self) -> bool:
         return not self.listeners()
 
 

@@ -72,7 +72,7 @@ class Description(NamedTuple):
     warnings: Iterable[str] = ()
 
 
-class Stage(NamedTuple):
+class ComponentState(NamedTuple):
     """A component in its place. A receiver has one for each of its signals."""
 
     kind: str
@@ -83,15 +83,15 @@ class Stage(NamedTuple):
     description: Description
 
 
-class Route(NamedTuple):
+class PipelineComponents(NamedTuple):
     receivers: Sequence[str]
     processors: Sequence[str]
     exporters: Sequence[str]
 
 
 class Overview(NamedTuple):
-    pipelines: Mapping[str, Route]
-    stages: Sequence[Stage]
+    pipelines: Mapping[str, PipelineComponents]
+    stages: Sequence[ComponentState]
     warnings: Sequence[str]  # About the config.
     refused_reload: str = ""
     logged: Sequence[LoggedWarning] = ()

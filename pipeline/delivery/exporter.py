@@ -127,7 +127,7 @@ class Exporter(Component, Generic[_Payload]):
         if self._queue and successor._queue:
             self._queue.successor = successor._queue
 
-    def may_linger(self) -> bool:
+    def can_stop_in_background(self) -> bool:
         return bool(self._queue and not self._queue.keeps_unsent and not self.listeners())
 
     def stopping(self) -> None:

@@ -42,7 +42,7 @@ class _Sections(Settings):
     service: ServiceSettings = ServiceSettings()
 
 
-class Definition(NamedTuple):
+class ComponentDefinition(NamedTuple):
     component: type[Component]
     settings: Any
     path: Path
@@ -51,7 +51,7 @@ class Definition(NamedTuple):
 @dataclass(frozen=True)
 class CollectorConfig:
     root: Node
-    definitions: dict[str, dict[str, Definition]]  # By section, then by id.
+    definitions: dict[str, dict[str, ComponentDefinition]]  # By section, then by id.
     service: ServiceSettings
     warnings: list[str]
 
@@ -89,14 +89,14 @@ def signal_of(pipeline_id: str) -> Signal:
     return cast(Signal, pipeline_id.partition("/")[0])
 
 
-def _define(section: str, nodes: Mapping[str, Node], decoder: Decoder) -> dict[str, Definition]:
-    definitions: dict[str, Definition] = {}
+def _define(section: str, nodes: Mapping[str, Node], decoder: Decoder) -> dict[str, ComponentDefinition]:
+    definitions: dict[str, ComponentDefinition] = {}
     for key, node in nodes.items():
         with within(section, key):
             component_id = _canonical_id(key)
             require(component_id not in definitions, f'"{component_id}" is defined twice')
             component = registry.find(section, component_id.partition("/")[0])
-        definitions[component_id] = Definition(
+        definitions[component_id] = ComponentDefinition(
             component, decoder.block(component.Settings, node, (section, key)), (section, key)
         )
     return definitions
@@ -111,7 +111,7 @@ def _canonical_id(written: str) -> str:
     return type_name + slash + name
 
 
-def _checked(service: ServiceSettings, definitions: dict[str, dict[str, Definition]]) -> ServiceSettings:
+def _checked(service: ServiceSettings, definitions: dict[str, dict[str, ComponentDefinition]]) -> ServiceSettings:
     require(service.pipelines, "at least one pipeline is needed", "pipelines")
     pipelines = {}
     for key, written in service.pipelines.items():
@@ -134,7 +134,7 @@ def _checked(service: ServiceSettings, definitions: dict[str, dict[str, Definiti
 
 
 def _references(
-    section: str, written: Iterable[str], defined: Mapping[str, Definition], signal: Signal | None = None
+    section: str, written: Iterable[str], defined: Mapping[str, ComponentDefinition], signal: Signal | None = None
 ) -> tuple[str, ...]:
     ids: list[str] = []
     for index, text in enumerate(written):

@@ -17,17 +17,17 @@ from pipeline.service.fan_out import Branch, join
 from pipeline.service.pausable_consumer import PausableConsumer
 
 
-class Key(NamedTuple):
+class NodeKey(NamedTuple):
     section: str
     id: str
     pipeline: str | None = ""  # A processor's. None for a component that is not used.
     signal: Signal | None = None  # Of all but receivers and extensions, which are made only once.
 
 
-ContextFor: TypeAlias = Callable[[Key, Mapping[str, Component]], Context]
+ContextFor: TypeAlias = Callable[[NodeKey, Mapping[str, Component]], Context]
 
 
-class Placed(NamedTuple):
+class GraphNode(NamedTuple):
     component: Component
     path: Path
     made_of: object  # Its settings, and what it holds on to. While these stay the same, a reload keeps it.
@@ -47,8 +47,8 @@ class BySignal:
 
 
 def build(
-    collector_config: CollectorConfig, context_for: ContextFor, running: Mapping[Key, Placed]
-) -> dict[Key, Placed]:
+    collector_config: CollectorConfig, context_for: ContextFor, running: Mapping[NodeKey, GraphNode]
+) -> dict[NodeKey, GraphNode]:
     """The components in use, each after all that it needs or sends to. Raises SettingError.
 
     Those of running that would come out the same are taken as they are. None of them is touched.
@@ -56,7 +56,7 @@ def build(
     builder = _Builder(collector_config, context_for, running)
     # Authenticators first, as other extensions may use them.
     for extension_id in sorted(collector_config.service.extensions, key=builder.names_an_authenticator):
-        builder.extensions[extension_id] = builder.make(Key("extensions", extension_id))
+        builder.extensions[extension_id] = builder.make(NodeKey("extensions", extension_id))
     for name in collector_config.service.pipelines:
         builder.entrance(name)
     for receiver_id in dict.fromkeys(
@@ -70,17 +70,17 @@ def build(
 
 class _Builder:
     def __init__(
-        self, collector_config: CollectorConfig, context_for: ContextFor, running: Mapping[Key, Placed]
+        self, collector_config: CollectorConfig, context_for: ContextFor, running: Mapping[NodeKey, GraphNode]
     ) -> None:
         self._root, self._running = collector_config.root, running
         self._definitions, self._pipelines = collector_config.definitions, collector_config.service.pipelines
         self._context_for = context_for
-        self._made: dict[Key, Any] = {}
+        self._made: dict[NodeKey, Any] = {}
         self._entrances: dict[str, Consumer | None] = {}  # None while it is being built.
         # The exporters that need fresh data, and the connectors that lead to one.
         self._fresh_exits: set[tuple[str, Signal]] = set()
         self.extensions: dict[str, Component] = {}
-        self.placed: dict[Key, Placed] = {}
+        self.placed: dict[NodeKey, GraphNode] = {}
 
     def names_an_authenticator(self, extension_id: str) -> bool:
         return bool(getattr(self._definitions["extensions"][extension_id].settings, "auth", None))
@@ -88,11 +88,11 @@ class _Builder:
     def receiver(self, receiver_id: str) -> None:
         heads = {signal: self._heads(receiver_id, signal) for signal in ALL_SIGNALS}
         fed = {signal: join(found) for signal, found in heads.items() if found}
-        self.make(Key("receivers", receiver_id), BySignal(fed), tuple(fed))
+        self.make(NodeKey("receivers", receiver_id), BySignal(fed), tuple(fed))
 
     def _exit(self, component_id: str, signal: Signal) -> Any:
         if component_id not in self._definitions["connectors"]:
-            exporter = self.make(Key("exporters", component_id, "", signal))
+            exporter = self.make(NodeKey("exporters", component_id, "", signal))
             if exporter.NEEDS_FRESH_DATA:
                 self._fresh_exits.add((component_id, signal))
             return exporter
@@ -100,7 +100,7 @@ class _Builder:
         require(heads, f"a {signal} pipeline exports to it, but none has it as a receiver", "connectors", component_id)
         if any(head.needs_fresh_data for head in heads):
             self._fresh_exits.add((component_id, signal))
-        return self.make(Key("connectors", component_id, "", signal), join(heads))
+        return self.make(NodeKey("connectors", component_id, "", signal), join(heads))
 
     def _heads(self, source_id: str, signal: Signal) -> list[Branch]:
         """Of each pipeline that lists a receiver or a connector among its receivers."""
@@ -114,7 +114,7 @@ class _Builder:
     def _branch(self, consumer: Consumer, pipeline: str, exporter: str, exits: Sequence[str]) -> Branch:
         signal = signal_of(pipeline)
         needs_fresh_data = any((one, signal) in self._fresh_exits for one in exits)
-        context = self._context_for(Key("pipelines", pipeline, "", signal), self.extensions)
+        context = self._context_for(NodeKey("pipelines", pipeline, "", signal), self.extensions)
         return Branch(consumer, pipeline, exporter, needs_fresh_data, context)
 
     def entrance(self, name: str) -> Consumer:
@@ -131,7 +131,7 @@ class _Builder:
         if last and signal == "metrics" and last.context.rules.registry.counts:
             head = PercentageWatch(head, last.context.log)
         for processor_id in reversed(pipeline.processors):
-            head = self.make(Key("processors", processor_id, name, signal), head)
+            head = self.make(NodeKey("processors", processor_id, name, signal), head)
         self._entrances[name] = head
         return head
 
@@ -139,14 +139,14 @@ class _Builder:
         for name, pipeline in self._pipelines.items():
             for one in [one for one in pipeline.receivers if one in self._definitions["connectors"]]:
                 signal = signal_of(name)
-                is_fed = Key("connectors", one, "", signal) in self._made
+                is_fed = NodeKey("connectors", one, "", signal) in self._made
                 require(is_fed, f"a {signal} pipeline has it as a receiver, but none exports to it", "connectors", one)
         used = {key[:2] for key in self._made}
         for section, definitions in self._definitions.items():
             for component_id in [one for one in definitions if (section, one) not in used]:
-                self.make(Key(section, component_id, None))
+                self.make(NodeKey(section, component_id, None))
 
-    def make(self, key: Key, downstream: Consumer | None = None, signals: tuple[Signal, ...] = ()) -> Any:
+    def make(self, key: NodeKey, downstream: Consumer | None = None, signals: tuple[Signal, ...] = ()) -> Any:
         if key in self._made:
             return self._made[key]
         factory: Any
@@ -160,7 +160,7 @@ class _Builder:
         if placed is None or placed.made_of != made_of or placed.component.is_outdated():
             with within(*path):
                 component = factory(settings, replace(self._context_for(key, self.extensions), signals=signals))
-            placed = Placed(component, path, made_of, PausableConsumer() if is_receiver else None)
+            placed = GraphNode(component, path, made_of, PausableConsumer() if is_receiver else None)
             if downstream:
                 component.downstream = outlet = CountingConsumer(placed.pausable or downstream)
                 placed = placed._replace(outlet=outlet)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import combinations
 
 from pipeline.component import Component, Context, Listener, Shared
-from pipeline.component.description import Overview, Route, Stage
+from pipeline.component.description import ComponentState, Overview, PipelineComponents
 from pipeline.config.dump import dump
 from pipeline.config.node import Path, key_text
 from pipeline.config.settings import Settings
@@ -21,7 +21,7 @@ from pipeline.runtime.tasks import Tasks, log_fault
 from pipeline.runtime.threads import ThreadPool
 from pipeline.service import graph
 from pipeline.service.config import CollectorConfig
-from pipeline.service.graph import Key, Placed
+from pipeline.service.graph import GraphNode, NodeKey
 from pipeline.service.own_metrics import OwnMetrics
 from pipeline.service.pausable_consumer import DeadEnd
 from pipeline.service.rule_watch import RuleWatch
@@ -32,12 +32,12 @@ from pipeline.telemetry.redaction import Redactor
 from pipeline.telemetry.writer import Writer
 from pipeline.version import COMMAND, __version__
 
-_OWN_METRICS = Key("service", "telemetry")
+_OWN_METRICS = NodeKey("service", "telemetry")
 _MEMOIZING = ("processors", "connectors", "exporters")
 _TIMEOUT_AT_RELOAD = 2.0  # For batches that are on their way, and for each component that may linger.
 
 
-class BrokenError(PipelineError):
+class RollbackError(PipelineError):
     """A reload has failed, and so has the way back."""
 
 
@@ -60,7 +60,7 @@ class Service:
         self._refused_reload = ""  # Until a reload succeeds.
         # One thread: more would only take turns at the interpreter lock, and keep the loop from it.
         self._worker = ThreadPool(1, "pipeline-worker")
-        self._running: dict[Key, Placed] = {}
+        self._running: dict[NodeKey, GraphNode] = {}
         self._shared: dict[type, Shared] = dict(shared or {})
         self._changing = asyncio.Lock()
         self._is_shutting_down = False
@@ -104,7 +104,7 @@ class Service:
                 try:
                     await self._switch_to(previous)
                 except PipelineError as second:
-                    raise BrokenError(f"{error}; and the old config does not start again: {second}") from second
+                    raise RollbackError(f"{error}; and the old config does not start again: {second}") from second
                 raise
         self._refused_reload = ""
         self._tell_warnings()
@@ -145,7 +145,9 @@ class Service:
                 one.pausable.close()
         # A removed exporter may take long over its queue, and is needed again if the new config does not start.
         removed = {key: one for key, one in self._running.items() if key not in placed}
-        draining = {key: one for key, one in removed.items() if key[0] == "exporters" and one.component.may_linger()}
+        draining = {
+            key: one for key, one in removed.items() if key[0] == "exporters" and one.component.can_stop_in_background()
+        }
         await self._retire([key for key in self._running if key not in kept | draining], placed, _TIMEOUT_AT_RELOAD)
         # Until it has started, a component is no match for any config; but it may hold what it has inherited.
         self._running = draining | {key: kept.get(key) or one._replace(made_of=None) for key, one in placed.items()}
@@ -161,7 +163,7 @@ class Service:
             elif section == "exporters" and signal:
                 self.meters.forget_readings(exporter=component_id, data_type=signal)
 
-    async def _start(self, placed: dict[Key, Placed], kept: Mapping[Key, Placed]) -> None:
+    async def _start(self, placed: dict[NodeKey, GraphNode], kept: Mapping[NodeKey, GraphNode]) -> None:
         new = {key: one for key, one in placed.items() if key not in kept}
         for key, one in placed.items():
             if one.pausable and one.downstream:
@@ -176,7 +178,7 @@ class Service:
         for one in new.values():
             one.component.ready()
 
-    async def _retire(self, keys: list[Key], heirs: Mapping[Key, Placed], patience: float | None) -> None:
+    async def _retire(self, keys: list[NodeKey], heirs: Mapping[NodeKey, GraphNode], patience: float | None) -> None:
         for key in keys:
             if key in heirs:
                 self._running[key].component.transfer_state(heirs[key].component)
@@ -191,7 +193,7 @@ class Service:
         for key in reversed(keys):
             component = self._running[key].component
             stopping = self._lingering.spawn(_shut_down(component), "shutdown")
-            await asyncio.wait([stopping], timeout=patience if component.may_linger() else None)
+            await asyncio.wait([stopping], timeout=patience if component.can_stop_in_background() else None)
             del self._running[key]
 
     def _take_up(self, collector_config: CollectorConfig) -> None:
@@ -217,11 +219,11 @@ class Service:
         for warning in self._collector_config.warnings:
             self.log.unsampled().log_only().warning(warning)
 
-    def _build(self, running: Mapping[Key, Placed]) -> dict[Key, Placed]:
+    def _build(self, running: Mapping[NodeKey, GraphNode]) -> dict[NodeKey, GraphNode]:
         telemetry, own_metrics = self._collector_config.service.telemetry, running.get(_OWN_METRICS)
         if own_metrics is None or own_metrics.made_of != _exactly(telemetry):
             component = OwnMetrics(telemetry, self._context_for(_OWN_METRICS, {}))
-            own_metrics = Placed(component, ("service", "telemetry", "metrics"), _exactly(telemetry))
+            own_metrics = GraphNode(component, ("service", "telemetry", "metrics"), _exactly(telemetry))
         try:
             placed = {_OWN_METRICS: own_metrics} | graph.build(self._collector_config, self._context_for, running)
             _check_listeners(placed)
@@ -231,7 +233,7 @@ class Service:
             raise self._collector_config.root.error(SettingError("too many stand in one chain", "connectors")) from None
         return placed
 
-    def _context_for(self, key: Key, extensions: Mapping[str, Component]) -> Context:
+    def _context_for(self, key: NodeKey, extensions: Mapping[str, Component]) -> Context:
         section, component_id, pipeline, signal = key
         fields = {"otelcol.component.id": component_id, "otelcol.component.kind": section.removesuffix("s")}
         if pipeline:
@@ -259,7 +261,7 @@ class Service:
 
     def _overview(self) -> Overview:
         stages = [
-            Stage(
+            ComponentState(
                 section[:-1],
                 id_,
                 pipeline or None,
@@ -271,7 +273,9 @@ class Service:
             if section not in {"service", "extensions"}
             for signal in one.component.context.signals
         ]
-        routes = {name: Route(**vars(one)) for name, one in self._collector_config.service.pipelines.items()}
+        routes = {
+            name: PipelineComponents(**vars(one)) for name, one in self._collector_config.service.pipelines.items()
+        }
         return Overview(
             routes, stages, self._collector_config.warnings, self._refused_reload, self._recent_warnings.current()
         )
@@ -306,7 +310,7 @@ async def _shut_down(component: Component) -> None:
         log_fault(component.context.log, error)
 
 
-def _check_listeners(placed: Mapping[Key, Placed]) -> None:
+def _check_listeners(placed: Mapping[NodeKey, GraphNode]) -> None:
     listeners = [
         Listener(host, port, (*one.path, *at))
         for one in placed.values()

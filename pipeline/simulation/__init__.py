@@ -18,10 +18,10 @@ from pipeline.config.settings import require
 from pipeline.runtime.feature_gates import DEFAULTS, MEMOIZE
 from pipeline.service.config import CollectorConfig
 from pipeline.simulation.choice import choose
+from pipeline.simulation.loop import SimulatedLoop
 from pipeline.simulation.requests import read_requests
 from pipeline.simulation.service import SimulatedService
 from pipeline.simulation.targets import SimulatedJob, SimulatedPrometheus, SimulatedTarget
-from pipeline.simulation.timeline import Timeline
 
 if TYPE_CHECKING:
     from pipeline.simulation.scaler import SimulatedScaler
@@ -37,8 +37,8 @@ class Simulation:
         self, collector_config: CollectorConfig, *, gates: Mapping[str, bool] = DEFAULTS, memoize: bool = True
     ) -> None:
         collector_config = collector_config.with_only("metrics")
-        self._collector_config, self._timeline = collector_config, Timeline()
-        self.clock = self._timeline.clock
+        self._collector_config, self.loop = collector_config, SimulatedLoop()
+        self.clock = self.loop.clock
         self.service = SimulatedService(collector_config, {**gates, MEMOIZE: memoize and gates[MEMOIZE]}, self.clock)
         self.exported, self.stages = self.service.exported, self.service.stages
         self.log, self.notes = self.service.lines, self.service.notes
@@ -47,14 +47,14 @@ class Simulation:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            stack.callback(self._timeline.close)
-            self._timeline.run(self.service.start())
+            stack.callback(self.loop.close)
+            self.loop.run(self.service.start())
             self._exit = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._exit:
-            self._timeline.run(self.service.shutdown())
+            self.loop.run(self.service.shutdown())
 
     @property
     def jobs(self) -> list[SimulatedJob]:
@@ -82,7 +82,7 @@ class Simulation:
 
     def target(self, job: SimulatedJob, labels: Mapping[str, str], address: str | None = None) -> SimulatedTarget:
         """labels are as discovery gives them. They add to those of the static target of that address, or the first."""
-        return SimulatedTarget(job, labels, address, self._timeline)
+        return SimulatedTarget(job, labels, address, self.loop)
 
     def send(self, otlp_json: bytes, receiver: str | None = None) -> None:
         """As if that receiver had got it: one request, or one on each line. Raises ConsumeError too."""
@@ -90,11 +90,11 @@ class Simulation:
         listening = {key: one for key, one in receivers.items() if key.partition("/")[0] == "otlp"}
         source: Source = choose(receivers if receiver else listening or receivers, receiver, "receiver")
         for batch in read_requests(otlp_json):
-            self._timeline.run(source.downstream.consume(batch))
+            self.loop.run(source.downstream.consume(batch))
 
     def advance(self, seconds: float) -> None:
         """All that is due meanwhile happens, each thing at its own time."""
-        self._timeline.advance(seconds)
+        self.loop.advance(seconds)
 
     def drain(self) -> None:
         """Advances until each batch processor has sent what it holds."""
@@ -121,9 +121,9 @@ class Simulation:
         name = choose({key: key for key in own}, None, "exporter") if own and not exporter else self.exporter(exporter)
         if name not in own and name not in self._scalers:
             self._scalers[name] = scaler = SimulatedScaler.behind(self.service.exporters[name])
-            self._timeline.run(scaler.start())
-            self._exit.callback(lambda: self._timeline.run(scaler.shutdown()))
-            self._timeline.run(self.service.attach(name, scaler))
+            self.loop.run(scaler.start())
+            self._exit.callback(lambda: self.loop.run(scaler.shutdown()))
+            self.loop.run(self.service.attach(name, scaler))
         return (own | self._scalers)[name]
 
     def _awaits_operator(self, receiver: str) -> bool:

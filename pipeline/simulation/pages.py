@@ -16,24 +16,24 @@ _PROTOBUF_START = re.compile(rb"[\x80-\xff]{0,4}[\x01-\x7f]\n([\x01-\x7f])([\w:.
 _JSON_START = re.compile(rb'\s*\{\s*("[^"]*"\s*:|\}\s*$)')
 
 
-class Page(NamedTuple):
+class ScrapeResponse(NamedTuple):
     body: bytes
     content_type: str = TEXT
 
 
-class Down(NamedTuple):
+class ScrapeFailure(NamedTuple):
     error: str = "the target is down"
 
 
-class Saved(NamedTuple):
-    page: Page  # Its content type is a guess from its bytes; JSON stands for OTLP.
+class SavedPage(NamedTuple):
+    page: ScrapeResponse  # Its content type is a guess from its bytes; JSON stands for OTLP.
     undone: list[str]  # What an editor or a shell had done to it, such as "UTF-16".
 
 
-def read_saved(data: bytes) -> Saved:
+def read_saved(data: bytes) -> SavedPage:
     """Raises SettingError."""
     if (start := _PROTOBUF_START.match(data)) and start[1][0] == len(start[2]):
-        return Saved(Page(data, PROTOBUF), [])
+        return SavedPage(ScrapeResponse(data, PROTOBUF), [])
     undone = []
     if encoding := _wide_encoding(data):
         try:
@@ -51,12 +51,12 @@ def read_saved(data: bytes) -> Saved:
         data = data.replace(b"\r", b"\n")
         undone.append("CR line ends")
     if _JSON_START.match(data):
-        return Saved(Page(data, JSON), undone)
+        return SavedPage(ScrapeResponse(data, JSON), undone)
     if data.rstrip().rpartition(b"\n")[2] == b"# EOF":
-        return Saved(Page(data.rstrip() + b"\n", OPENMETRICS), undone)
+        return SavedPage(ScrapeResponse(data.rstrip() + b"\n", OPENMETRICS), undone)
     if data and not data.endswith(b"\n"):
         data += b"\n"
-    return Saved(Page(data), undone)
+    return SavedPage(ScrapeResponse(data), undone)
 
 
 def _wide_encoding(data: bytes) -> str | None:

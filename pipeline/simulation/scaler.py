@@ -15,7 +15,7 @@ from pipeline.store.targets import ScrapeTargets, TargetReport
 from pipeline.telemetry.meters import Meters
 
 
-class Answer(NamedTuple):
+class ScalerAnswer(NamedTuple):
     value: float | None  # None where KEDA would get UNAVAILABLE,
     cause: str = ""  # with these words.
 
@@ -64,12 +64,12 @@ class SimulatedScaler(KedaScalerExporter):
         """How many series were behind the last answer."""
         return list(self._answers.describe())[-1].matches
 
-    def ask(self, query: str, operation: str = "") -> Answer:
+    def ask(self, query: str, operation: str = "") -> ScalerAnswer:
         """As KEDA asks. Raises SettingError if the query is not valid; doubts about it go to the log."""
         try:
             trigger = read_trigger("", "", {"metricQuery": query, "operationOverTime": operation})
-            return Answer(self._answers.answer(trigger))
+            return ScalerAnswer(self._answers.answer(trigger))
         except QueryError as error:
             raise SettingError(str(error), "query") from None
         except UnavailableError as error:
-            return Answer(None, str(error))
+            return ScalerAnswer(None, str(error))

@@ -11,8 +11,8 @@ from pipeline.component import Component, Consumer, Context, Source
 from pipeline.config.node import key_text
 from pipeline.data.batch import Batch
 from pipeline.runtime.clock import Clock
-from pipeline.service.config import CollectorConfig, Definition
-from pipeline.service.graph import Key, Placed
+from pipeline.service.config import CollectorConfig, ComponentDefinition
+from pipeline.service.graph import GraphNode, NodeKey
 from pipeline.service.service import Service
 from pipeline.service.telemetry_settings import TelemetrySettings
 from pipeline.simulation.targets import SimulatedPrometheus
@@ -20,20 +20,20 @@ from pipeline.telemetry.log import Fields
 from pipeline.telemetry.redaction import rule_text
 
 
-class Passage(NamedTuple):
+class TimedBatch(NamedTuple):
     at: float  # Seconds since the start.
     batch: Batch
 
 
 @dataclass(frozen=True)
-class Stage:
+class ProcessorTraffic:
     """One processor in one pipeline."""
 
     pipeline: str
     processor: str
     batch_timeout: float | None  # None for any other kind of processor.
-    went_in: list[Passage] = field(default_factory=list)
-    came_out: list[Passage] = field(default_factory=list)
+    went_in: list[TimedBatch] = field(default_factory=list)
+    came_out: list[TimedBatch] = field(default_factory=list)
 
     @property
     def points_in(self) -> int:
@@ -62,12 +62,12 @@ class LogLine(NamedTuple):
 
 @dataclass
 class _Tap:
-    passages: list[Passage]
+    passages: list[TimedBatch]
     clock: Clock
     onward: Callable[[Batch], Any] | None
 
     async def consume(self, batch: Batch) -> None:
-        self.passages.append(Passage(self.clock.monotonic(), batch))
+        self.passages.append(TimedBatch(self.clock.monotonic(), batch))
         if self.onward:
             await self.onward(batch)
 
@@ -85,8 +85,8 @@ class SimulatedService(Service):
     def __init__(self, collector_config: CollectorConfig, gates: Mapping[str, bool], clock: Clock) -> None:
         self.lines: list[LogLine] = []
         self.notes: list[str] = []  # Where the rehearsal differs from production.
-        self.stages: list[Stage] = []  # Each after those that feed it.
-        self.exported: dict[str, list[Passage]] = {}
+        self.stages: list[ProcessorTraffic] = []  # Each after those that feed it.
+        self.exported: dict[str, list[TimedBatch]] = {}
         self.receivers: dict[str, Source] = {}
         self.exporters: dict[str, Component] = {}
         self._exits: dict[str, _Tap] = {}
@@ -123,14 +123,14 @@ class SimulatedService(Service):
             await consumer.consume(passage.batch)
         self._exits[exporter].onward = consumer.consume
 
-    def _build(self, running: Mapping[Key, Placed]) -> dict[Key, Placed]:
+    def _build(self, running: Mapping[NodeKey, GraphNode]) -> dict[NodeKey, GraphNode]:
         placed = super()._build(running)
         for key, one in placed.items():
             if not self._take_in(key, one.component):
                 placed[key] = one._replace(component=Component(one.component.context))
         return placed
 
-    def _take_in(self, key: Key, component: Any) -> bool:
+    def _take_in(self, key: NodeKey, component: Any) -> bool:
         """Whether it may start."""
         section, name, pipeline, _ = key
         if section == "receivers":
@@ -145,13 +145,13 @@ class SimulatedService(Service):
         elif section == "processors":
             definition = self._collector_config.definitions["processors"][name]
             timeout = definition.settings.timeout if _module_of(definition) == "batch" else None
-            self.stages.insert(0, stage := Stage(pipeline or "", name, timeout))
+            self.stages.insert(0, stage := ProcessorTraffic(pipeline or "", name, timeout))
             component.consume = _Tap(stage.went_in, self._clock, component.consume).consume
             component.downstream = _Tap(stage.came_out, self._clock, component.downstream.consume)
             return self._may_process(name, definition)
         return section not in {"receivers", "extensions"}
 
-    def _may_process(self, name: str, definition: Definition) -> bool:
+    def _may_process(self, name: str, definition: ComponentDefinition) -> bool:
         kind, settings = _module_of(definition), definition.settings
         if kind == "k8s_attributes" and not settings.passthrough:
             self._note(f"{name} asks no API server here, so it knows no pod and adds nothing about one")
@@ -167,7 +167,7 @@ class SimulatedService(Service):
         if note not in self.notes:
             self.notes.append(note)
 
-    def _context_for(self, key: Key, extensions: Mapping[str, Component]) -> Context:
+    def _context_for(self, key: NodeKey, extensions: Mapping[str, Component]) -> Context:
         return replace(super()._context_for(key, extensions), worker=_AtOnce())
 
     def _write_log(self, level: int, message: str, fields: Fields) -> None:
@@ -178,12 +178,12 @@ def _type_of(component_id: str) -> str:
     return component_id.partition("/")[0]
 
 
-def _module_of(definition: Definition) -> str:
+def _module_of(definition: ComponentDefinition) -> str:
     """The type's name, whichever of its spellings the config has."""
     return definition.component.__module__.rpartition(".")[2]
 
 
-def _simulated(definition: Definition) -> Definition:
+def _simulated(definition: ComponentDefinition) -> ComponentDefinition:
     match definition.component.__module__:
         case "receivers.prometheus":
             return definition._replace(component=SimulatedPrometheus)

@@ -9,8 +9,8 @@ from pipeline.component import Consumer, Context
 from pipeline.config.settings import require
 from pipeline.net.http.client import BodyTooLargeError, HttpError, Response
 from pipeline.rules.registry import RuleLocation
-from pipeline.simulation.pages import Down, Page
-from pipeline.simulation.timeline import Timeline
+from pipeline.simulation.loop import SimulatedLoop
+from pipeline.simulation.pages import ScrapeFailure, ScrapeResponse
 from pipeline.store.targets import JobTargets, ScrapeTargets
 from receivers.prometheus import PrometheusReceiver
 from receivers.prometheus.config.http_settings import HttpSettings
@@ -96,23 +96,23 @@ class _PunctualScraper(Scraper):
 class SimulatedTarget:
     """Raises SettingError if relabelling leaves it unfit to be scraped."""
 
-    def __init__(self, job: SimulatedJob, labels: Mapping[str, str], address: str | None, timeline: Timeline) -> None:
+    def __init__(self, job: SimulatedJob, labels: Mapping[str, str], address: str | None, loop: SimulatedLoop) -> None:
         static = job.static_targets
         self.address = address or labels.get("__address__") or next(iter(static), _ANY_ADDRESS)
         self.discovered = {**static.get(self.address, {}), **labels}
         self.target = make_target(job.job, self.address, self.discovered)  # None if relabel_configs drop it.
-        self.answer: Page | Down = Down()
-        self._timeline, self._targets = timeline, job.targets
+        self.answer: ScrapeResponse | ScrapeFailure = ScrapeFailure()
+        self._loop, self._targets = loop, job.targets
         self._scraper: Scraper | None = None
         if self.target:
             assignment = Assignment(job.job, self.target, cast(Client, self))
             self._scraper = _PunctualScraper(assignment, job.intake, job.targets, job.context, None)
 
-    def scrape(self, answer: Page | Down) -> None:
+    def scrape(self, answer: ScrapeResponse | ScrapeFailure) -> None:
         """Once, now."""
         require(self._scraper, "relabel_configs drop this target")
         self.answer = answer
-        self._timeline.run(cast(Scraper, self._scraper).scrape())
+        self._loop.run(cast(Scraper, self._scraper).scrape())
 
     def discover(self) -> None:
         """From now on a scaler knows of it, and waits for its first scrape if that is part of the first round."""
@@ -123,17 +123,17 @@ class SimulatedTarget:
         """Now and at each interval, whatever `answer` is by then."""
         if self._scraper:
             self.discover()
-            self._timeline.spawn(self._scraper.run(0))
+            self._loop.spawn(self._scraper.run(0))
 
     def remove(self) -> None:
         """As when discovery no longer lists it."""
         if self._scraper:
-            self._targets.remove([self._scraper.target.key], self._timeline.clock.monotonic())
+            self._targets.remove([self._scraper.target.key], self._loop.clock.monotonic())
             self._scraper.assignment = None
 
     async def get(self, _url: object, _headers: object, _patience: float, limit: int = 0) -> Response:
         """In place of the scraper's client."""
-        if isinstance(self.answer, Down):
+        if isinstance(self.answer, ScrapeFailure):
             raise HttpError(self.answer.error)
         if 0 < limit < len(self.answer.body):
             raise BodyTooLargeError(f"the body is larger than {limit} bytes; body_size_limit sets it")

@@ -188,7 +188,7 @@ async def measure(cluster, folder, count):
 
     async def reach(numbers):
         wanted = {name_of(number): app_of(number) for number in numbers}
-        await eventually(lambda: len(found()) >= len(wanted) and all(found().values()), "the targets", patience=180)
+        await eventually(lambda: len(found()) >= len(wanted) and all(found().values()), "the targets", max_wait=180)
         assert found() == wanted
 
     def scrape_also(number):
@@ -206,7 +206,7 @@ async def measure(cluster, folder, count):
                 return time.monotonic() - began, process.cpu_seconds(), process.peak_mebibytes()
 
             try:
-                await eventually(lambda: sink.requests, "a first scrape", patience=60)
+                await eventually(lambda: sink.requests, "a first scrape", max_wait=60)
                 rows = {"First target scraped": figures()}
                 await eventually(lambda: len(found()) >= len(scraped), "the targets")
                 await asyncio.sleep(3)

@@ -30,7 +30,7 @@ async def test_the_laptop_example_prints_the_collectors_own_metrics(tmp_path):
 
 async def test_the_demo_scales_from_1_to_4_and_ends_on_ctrl_c():
     async with spawned(sys.executable, "-m", "examples.demo") as demo:
-        await eventually(lambda: "-> 4" in demo.output, patience=60)
+        await eventually(lambda: "-> 4" in demo.output, max_wait=60)
         address = re.search(r"The status page is at (\S+)", demo.output)[1]
         async with aiohttp.request("GET", f"{address}api/queries") as response:
             assert (await response.json())["items"][0]["scaled_object"] == "llama"

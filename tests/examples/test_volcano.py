@@ -9,13 +9,13 @@ import pytest
 
 from tests.support.peers import eventually, free_port, http_server, page
 from tests.support.process import ROOT
-from tests.support.rig import HastyClock, running
+from tests.support.rig import FastClock, running
 
 PREFIX = "volcano_vgpu_device_"
 GAUGES = ("shared_number", "allocated_cores", "allocated_memory", "memory_limit")
 
 
-class ScrapeClock(HastyClock):
+class ScrapeClock(FastClock):
     """Only the waits between scrapes move it on, so nothing expires while a test holds a scrape."""
 
     async def sleep(self, seconds):

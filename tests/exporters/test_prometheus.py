@@ -6,7 +6,7 @@ import pytest
 from pipeline.runtime.clock import Clock
 from tests.exporters.prometheus_support import check_each_type, exporting, gauge, of_each_type, real_prometheus
 from tests.support.peers import eventually, free_port
-from tests.support.rig import HastyClock, logged, own_metrics
+from tests.support.rig import FastClock, logged, own_metrics
 
 HELD = ("exporter_prometheus_series", "prometheus")
 
@@ -51,7 +51,7 @@ async def test_a_series_leaves_the_page_when_it_expires(settings):
 
 
 async def test_series_expire_while_nobody_scrapes_or_sends(settings):
-    async with exporting("prometheus", settings | {"metric_expiration": "2m"}, clock=HastyClock()) as (service, send):
+    async with exporting("prometheus", settings | {"metric_expiration": "2m"}, clock=FastClock()) as (service, send):
         await send(gauge("up", 1))
         assert own_metrics(service)[HELD] == 1
         await eventually(lambda: own_metrics(service)[HELD] == 0)

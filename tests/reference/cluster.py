@@ -72,6 +72,6 @@ async def run_cluster(command, config=CONFIG, **options):
 
         environment = {"POD_NAME": allocator.COLLECTOR}
         async with collector_process(*arguments, command=command, env=environment, **options) as process:
-            await eventually(lambda: all(len(of(node)) >= _SCRAPES for node in _NODES), "every scrape", patience=60)
+            await eventually(lambda: all(len(of(node)) >= _SCRAPES for node in _NODES), "every scrape", max_wait=60)
     assert len(sink.requests) == sum(len(of(node)) for node in _NODES)
     return {node: normalise(of(node)[:_SCRAPES], {port: "PORT"}) for node, port in ports.items()}, process

@@ -53,7 +53,7 @@ async def crashes(kills, seed):
             task.cancel()
         await asyncio.wait(chaos)
         async with backend, collector_process(argument):
-            await eventually(lambda: not missing(), "every acknowledged point", patience=300)
+            await eventually(lambda: not missing(), "every acknowledged point", max_wait=300)
         assert not list(Path(folder).glob("*damaged*")), "a crash damaged the file"
     assert acknowledged
     return {

@@ -95,7 +95,7 @@ async def outage(seconds):
             await send_for(seconds / 5)
             while any(backend.calls[mood] < 3 for backend in backends.values()):
                 await send_for(1)
-        await eventually(is_drained, "empty queues", patience=120)
+        await eventually(is_drained, "empty queues", max_wait=120)
         final, _ = await accounts(page)
 
     for name, backend in backends.items():

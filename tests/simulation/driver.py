@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from pipeline.service.config import CollectorConfig, load
 from pipeline.simulation import Simulation
-from pipeline.simulation.pages import Down, Page
+from pipeline.simulation.pages import ScrapeFailure, ScrapeResponse
 from tests.simulation.collectors import Report, first_turn
 from tests.simulation.labels import JOB, row_labels, target_labels
 from tests.simulation.otlp import Encoder
@@ -30,7 +30,7 @@ def play(history: History, scaler: Span, reports: list[Report]) -> list[Answer]:
         if setup.in_process:
             steps += _discovery(history, scaler, simulation)
         else:
-            simulation._timeline.spawn(_send(history, scaler, reports, simulation))
+            simulation.loop.spawn(_send(history, scaler, reports, simulation))
         for at, step in sorted(steps, key=lambda step: step[0]):
             if at < scaler.end:
                 simulation.advance(at - scaler.start - simulation.clock.monotonic())
@@ -67,9 +67,9 @@ def _discovery(history: History, scaler: Span, simulation: Simulation) -> Iterat
         yield target.end, scraped.remove
 
 
-def _page(history: History, target: Target, at: float) -> Page | Down:
+def _page(history: History, target: Target, at: float) -> ScrapeResponse | ScrapeFailure:
     if (rows := history.page(target, at)) is None:
-        return Down()
+        return ScrapeFailure()
     setup = history.setup
     gauges, counters = [f"# TYPE {setup.gauge} gauge\n"], [f"# TYPE {COUNTER} counter\n"]
     for row in rows:
@@ -77,7 +77,7 @@ def _page(history: History, target: Target, at: float) -> Page | Down:
         pod = row.pod
         gauges.append(f"{setup.gauge}{{{labels}}} {pod.load(at) if pod else 0}\n")
         counters.append(f"{COUNTER}{{{labels}}} {pod.work(pod.counting_since(at), at) if pod else 0}\n")
-    return Page("".join(gauges if setup.labels == "svc" else gauges + counters).encode())
+    return ScrapeResponse("".join(gauges if setup.labels == "svc" else gauges + counters).encode())
 
 
 @cache

@@ -33,7 +33,7 @@ class Process:
             self.output += data.decode(errors="replace")
 
     async def wait_until_ready(self):
-        await eventually(lambda: READY in self.output or self._reader.done(), "start-up", patience=60)
+        await eventually(lambda: READY in self.output or self._reader.done(), "start-up", max_wait=60)
         if READY not in self.output:
             raise RefusedError(self.output)
 

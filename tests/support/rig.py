@@ -1,6 +1,6 @@
 """Configs and readings for tests that run our collector in their own process."""
 
-from pipeline.testing import HastyClock as HastyClock
+from pipeline.testing import FastClock as FastClock
 from pipeline.testing import location as location
 from pipeline.testing import own_metrics as own_metrics
 from pipeline.testing import running as running

@@ -16,7 +16,7 @@ from pipeline.prometheus.report import REPORT_METRICS
 from pipeline.rules.seen import EXPORTED, Origin
 from pipeline.service.config import CollectorConfig
 from pipeline.simulation import Simulation
-from pipeline.simulation.pages import Page
+from pipeline.simulation.pages import ScrapeResponse
 from pipeline.simulation.targets import SimulatedJob
 from pipeline.telemetry.redaction import without_password
 from receivers.prometheus.convert.series import Resolver, Series
@@ -93,7 +93,7 @@ class Scrape:
         if self.unknowns.skipped:
             yield "A rule is run only if --label gives the labels that it reads from discovery."
 
-    def _page_stage(self, target: Target, page: Page, focus: Focus) -> Stage:
+    def _page_stage(self, target: Target, page: ScrapeResponse, focus: Focus) -> Stage:
         """The page is read once more, without rules, as a scrape does both in one step."""
         job = copy.copy(self.job.job)
         job.metric_rules, job.external_labels = Rules((), legacy_names=False), {}

@@ -13,7 +13,7 @@ from pipeline.errors import PipelineError, SettingError, describe
 from pipeline.net.address import checked_url
 from pipeline.net.http.client import HttpError
 from pipeline.runtime.clock import Clock
-from pipeline.simulation.pages import Page, read_saved
+from pipeline.simulation.pages import ScrapeResponse, read_saved
 from pipeline.simulation.targets import SimulatedJob
 from pipeline.telemetry.redaction import without_password
 from receivers.prometheus.config.http_settings import HttpSettings
@@ -27,7 +27,7 @@ class Source:
     def __init__(self, given: str) -> None:
         self.url = given if "://" in given else None
         self.name = without_password(given) if self.url else "standard input" if given == "-" else given
-        self.page: Page | None = None
+        self.page: ScrapeResponse | None = None
         self.notes: list[str] = []
         try:
             if self.url:
@@ -46,21 +46,21 @@ class Source:
     def address(self) -> str | None:
         return urlsplit(self.url).netloc.rpartition("@")[2] if self.url else None
 
-    def fetch(self, job: SimulatedJob, settings: HttpSettings, target: Target) -> Page:
+    def fetch(self, job: SimulatedJob, settings: HttpSettings, target: Target) -> ScrapeResponse:
         """A URL with no path gets the job's path and parameters."""
         assert self.url
         parts, own = urlsplit(self.url), urlsplit(target.url)
         url = self.url if parts.path or parts.query else parts._replace(path=own.path, query=own.query).geturl()
         self.name = without_password(url)
 
-        async def get() -> Page:
+        async def get() -> ScrapeResponse:
             client = Client(settings, Clock(), job.context.log)
             try:
                 headers, limit = job.job.headers(target.timeout), job.job.settings.body_size_limit
                 response = await client.get(URL(url), headers, target.timeout, limit)
             finally:
                 await client.close()
-            return Page(response.body, response.content_type)
+            return ScrapeResponse(response.body, response.content_type)
 
         try:
             return asyncio.run(get())

@@ -9,7 +9,7 @@ from pipeline.cli.test.series import Series, newest, number_text, selection_text
 from pipeline.cli.test.settings import UNAVAILABLE, Expectation
 from pipeline.config.settings import duration_text
 from pipeline.simulation import Simulation
-from pipeline.simulation.service import LogLine, Passage
+from pipeline.simulation.service import LogLine, TimedBatch
 
 _MAX_SHOWN = 5
 _ROUNDING = 1e-12  # Relative. What the order of a sum can change.
@@ -135,7 +135,7 @@ def _lost_in(metric: str, simulation: Simulation) -> Iterator[str]:
             yield f"{metric} went into {stage.processor} (pipeline {stage.pipeline}) and did not come out"
 
 
-def _has(passages: Sequence[Passage], metric: str) -> bool:
+def _has(passages: Sequence[TimedBatch], metric: str) -> bool:
     layouts = {chunk.layout for passage in passages for chunk in passage.batch.chunks}
     return any(one.descriptor.name == metric for layout in layouts for one in layout.metrics())
 

@@ -13,7 +13,7 @@ from pipeline.config.node import Path as Keys
 from pipeline.config.settings import require
 from pipeline.errors import ConsumeError, SettingError, describe, within
 from pipeline.simulation import Simulation
-from pipeline.simulation.pages import JSON, Down, Page, read_saved
+from pipeline.simulation.pages import JSON, ScrapeFailure, ScrapeResponse, read_saved
 from pipeline.simulation.targets import SimulatedTarget
 
 _FAILED_SCRAPE = "Failed to scrape"
@@ -105,8 +105,10 @@ class Play:
     def _change(self, target: SimulatedTarget, given: PageInput) -> Callable[[], None]:
         if given.state == "gone":
             return target.remove
-        answer = Down() if given.state == "down" else self._read(given)
-        require(isinstance(answer, Down) or answer.content_type != JSON, "this is JSON; OTLP goes under `otlp`")
+        answer = ScrapeFailure() if given.state == "down" else self._read(given)
+        require(
+            isinstance(answer, ScrapeFailure) or answer.content_type != JSON, "this is JSON; OTLP goes under `otlp`"
+        )
         return partial(setattr, target, "answer", answer)
 
     def _await_scrapes(self, pages: tuple[PageInput, ...], interval: int) -> None:
@@ -122,7 +124,7 @@ class Play:
         if expected.at is not None:
             self._events.append(_Event(expected.at, _Phase.CHECK, partial(self._check, index)))
 
-    def _read(self, given: Input) -> Page:
+    def _read(self, given: Input) -> ScrapeResponse:
         if given.text is not None:
             return read_saved(given.text.encode()).page
         with within("file"):
@@ -153,7 +155,7 @@ class Play:
             line_text(line)
             for line in self._simulation.log
             if line.level >= logging.ERROR
-            or (line.message.startswith(_FAILED_SCRAPE) and line.fields["error"] != Down().error)
+            or (line.message.startswith(_FAILED_SCRAPE) and line.fields["error"] != ScrapeFailure().error)
         )
         for text in list(dict.fromkeys(troubles))[:_MAX_LINES_SHOWN]:
             if not any(words in text for words in awaited):

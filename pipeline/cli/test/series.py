@@ -9,7 +9,7 @@ from pipeline.data.batch import Chunk, Row
 from pipeline.data.layout import Layout
 from pipeline.data.points import NO_RECORDED_VALUE, PointValue
 from pipeline.data.text import value_text
-from pipeline.simulation.service import Passage
+from pipeline.simulation.service import TimedBatch
 
 
 class Series(NamedTuple):
@@ -25,7 +25,7 @@ class Series(NamedTuple):
         return f"{selection_text(self.metric, self.attributes, resource)} {value}"
 
 
-def newest(passages: Iterable[Passage]) -> list[Series]:
+def newest(passages: Iterable[TimedBatch]) -> list[Series]:
     # A later chunk with the same layout has the same series, and a long test has thousands of them.
     chunks: dict[Layout, Chunk] = {}
     for chunk in (chunk for passage in passages for chunk in passage.batch.chunks):

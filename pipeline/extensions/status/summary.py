@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 
 from pipeline.component import Context
-from pipeline.component.description import JobState, Stage
+from pipeline.component.description import ComponentState, JobState
 from pipeline.extensions.status.accounts import RecentLosses, from_log, losses_in
 from pipeline.extensions.status.lists import HEALTHS
 from pipeline.extensions.status.paging import Json, in_slices
@@ -47,7 +47,7 @@ async def status(context: Context, recent_losses: RecentLosses) -> Json:
     }
 
 
-def _component(stage: Stage, losses: Counter[str]) -> Json:
+def _component(stage: ComponentState, losses: Counter[str]) -> Json:
     own = stage.description
     return {
         "kind": stage.kind,
@@ -85,7 +85,7 @@ def _about_job(source: str, counts: dict[str, int], cause: str) -> Iterator[Json
         yield _warning("warning", source, f"relabel_configs dropped every target ({dropped:,} discovered)")
 
 
-def _about_delivery(stage: Stage) -> Iterator[Json]:
+def _about_delivery(stage: ComponentState) -> Iterator[Json]:
     error, queue = stage.description.error, stage.description.queue
     source = stage.id if stage.signal == "metrics" else f"{stage.id}, {stage.signal}"
     if error:
@@ -94,7 +94,7 @@ def _about_delivery(stage: Stage) -> Iterator[Json]:
         yield _warning("warning", source, f"its queue holds {queue.size:,} of {queue.capacity:,} {queue.unit}")
 
 
-async def _about_queries(stage: Stage) -> AsyncIterator[Json]:
+async def _about_queries(stage: ComponentState) -> AsyncIterator[Json]:
     async for query in in_slices(stage.description.queries):
         source = f"{stage.id}, {query.namespace}/{query.scaled_object}"
         if query.error:

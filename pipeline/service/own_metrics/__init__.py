@@ -10,7 +10,7 @@ from pipeline.component import Component, Context, Listener
 from pipeline.net.address import join_host_port
 from pipeline.net.http.server import HttpServer
 from pipeline.net.settings import HttpServerSettings
-from pipeline.service.own_metrics.page import Page
+from pipeline.service.own_metrics.page import OwnMetricsPage
 from pipeline.service.telemetry_settings import PeriodicSettings, TelemetrySettings
 from pipeline.telemetry.meters import Meter
 from pipeline.version import COMMAND, __version__
@@ -46,7 +46,7 @@ class OwnMetrics(Component):
         if pushes:
             self._push(pushes, resource)
         for listener, settings in self._pages.items():
-            page = Page(self.context.meters, resource, settings)
+            page = OwnMetricsPage(self.context.meters, resource, settings)
             server = HttpServerSettings(endpoint=join_host_port(listener.host, listener.port))
             self._servers.append(HttpServer(page.serve, server, self.context))
             await self._servers[-1].start()

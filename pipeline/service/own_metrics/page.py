@@ -9,7 +9,7 @@ from pipeline.telemetry.meters import Labels, Meter, Meters
 from pipeline.version import COMMAND, __version__
 
 
-class Page:
+class OwnMetricsPage:
     def __init__(self, meters: Meters, resource: Mapping[str, str], settings: PageSettings) -> None:
         self._meters, self._settings = meters, settings
         self._target = {write.legacy_name(key): value for key, value in resource.items()}

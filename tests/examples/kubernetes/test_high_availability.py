@@ -54,7 +54,7 @@ async def test_killing_one_replica_and_rolling_the_other_changes_no_answer(tmp_p
             assert await all_are_ready(other)
             await stack.enter_async_context(started(stopped, launch))
             assert await answer_if_ready(stopped) is None
-            await eventually(lambda: all_are_ready(*replicas), patience=60)
+            await eventually(lambda: all_are_ready(*replicas), max_wait=60)
 
     assert answers == {None, 8}
 

@@ -114,6 +114,6 @@ async def test_exports_keep_pace_with_many_new_targets():
             ],
         }
         async with running(pipeline({"prometheus": {"config": {"scrape_configs": [job]}}}, sink), clock=Clock()) as run:
-            await eventually(lambda: sum(len(one.resource_metrics) for one in sink.requests) >= count, patience=120)
+            await eventually(lambda: sum(len(one.resource_metrics) for one in sink.requests) >= count, max_wait=120)
     assert own_metrics(run)["exporter_enqueue_failed_metric_points", "otlp_grpc"] == 0
     assert len({labels(one.resource)["service.instance.id"] for one in sink.resources}) > count / 2

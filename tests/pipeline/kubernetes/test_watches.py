@@ -9,7 +9,7 @@ from aiohttp import web
 from pipeline.service.config import load
 from tests.pipeline.kubernetes.watching import discovering, relay_to, scrapes
 from tests.support.peers import eventually
-from tests.support.rig import HastyClock, location, logged, running
+from tests.support.rig import FastClock, location, logged, running
 
 IP = "127.0.0.2"
 FAILED, DENIED, RECOVERED = "Cannot watch Kubernetes", "Kubernetes denies access", "Watching Kubernetes again"
@@ -146,7 +146,7 @@ async def test_a_connection_that_dies_silently_is_replaced(cluster, namespace, r
     assert (len(relay.lists), logged(caplog, FAILED)) == (1, [])
 
 
-class NotingClock(HastyClock):
+class NotingClock(FastClock):
     def __init__(self):
         super().__init__()
         self.delays = []

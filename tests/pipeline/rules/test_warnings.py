@@ -10,7 +10,7 @@ from pipeline.cli.test.run import run_file
 from pipeline.service import rule_watch
 from pipeline.service.config import load
 from pipeline.simulation import Simulation
-from pipeline.simulation.pages import Page
+from pipeline.simulation.pages import ScrapeResponse
 from tests.reference import cluster
 from tests.support import allocator
 from tests.support.peers import Sink, eventually, http_server, page
@@ -160,7 +160,7 @@ def advice_on(text, processors, **job):
     sections = {"receivers": scraping(9400, **job), "processors": processors, "exporters": {"nop": {}}}
     config = sections | {"service": {"pipelines": {"metrics": {name: list(ids) for name, ids in sections.items()}}}}
     with Simulation(load([location(config)])) as simulation:
-        simulation.target(simulation.job(), {}).scrape(Page(text.encode()))
+        simulation.target(simulation.job(), {}).scrape(ScrapeResponse(text.encode()))
         assert all(rule.tried for rule in simulation.service.rules.rules())
         return [line.message for line in simulation.service.warnings()]
 

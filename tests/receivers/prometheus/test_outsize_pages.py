@@ -157,7 +157,7 @@ async def test_one_page_holds_up_no_other_target_nor_health_nor_the_scaler(parts
         await all_go_on()
         if samples > 1:  # It has all been sent, and the collector is still at work on it.
             assert not ups_of(sink, bad)[1:]
-        await eventually(lambda: ups_of(sink, bad)[1:], patience=120)
+        await eventually(lambda: ups_of(sink, bad)[1:], max_wait=120)
         await all_go_on()
         peak = process.peak_mebibytes()
 

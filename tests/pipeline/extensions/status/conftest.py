@@ -28,7 +28,7 @@ class Status:
             body = await self.get(route, **parameters)
             return check(body) and body
 
-        return await eventually(passes, patience=20)
+        return await eventually(passes, max_wait=20)
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ class _IdleSelector(selectors.DefaultSelector):
         return super().select(timeout)
 
 
-class Timeline:
+class SimulatedLoop:
     def __init__(self) -> None:
         self.clock = ManualClock()
         self._runner = asyncio.Runner(loop_factory=self._new_loop)
