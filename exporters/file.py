@@ -13,7 +13,7 @@ from pipeline.config.settings import Permissions, Settings, Size, require
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.delivery.exporter import Exporter, Request
-from pipeline.delivery.outputs import Outputs
+from pipeline.delivery.shared_outputs import SharedOutputs
 from pipeline.errors import ConsumeError, StartError, describe
 from pipeline.net.compression import compress
 from pipeline.otlp.encode import encode_batch
@@ -61,7 +61,7 @@ class FileExporter(Exporter[bytes]):
         self._place = context.id, self._path
 
     async def open(self) -> None:
-        outputs = Outputs.of(self.context)
+        outputs = SharedOutputs.of(self.context)
         continues = outputs.has_known(self._place)
         try:
             self._file = outputs.join(self._place, lambda: _File(self._settings, self.context.clock, continues))
@@ -70,7 +70,7 @@ class FileExporter(Exporter[bytes]):
 
     async def close(self) -> None:
         if self._file:
-            await Outputs.of(self.context).leave(self._place)
+            await SharedOutputs.of(self.context).leave(self._place)
 
     def encode(self, batch: Batch) -> Sequence[Request[bytes]]:
         settings, data = self._settings, encode_batch(batch)

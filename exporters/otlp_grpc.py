@@ -15,7 +15,7 @@ from pipeline.config.settings import Duration, Settings, require
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.delivery.exporter import Exporter, Request
-from pipeline.delivery.otlp import Packer, rejected_items
+from pipeline.delivery.otlp import RequestBuilder, rejected_items
 from pipeline.delivery.settings import QueueSettings, RetrySettings
 from pipeline.errors import ConsumeError, StartError, TooLargeError, describe
 from pipeline.net.address import host_and_port
@@ -115,7 +115,7 @@ class OtlpGrpcExporter(Exporter[bytes]):
         self._channel_credentials: grpc.ChannelCredentials | None = None
         self._authenticator = find_authenticator(settings.auth, context, server=False)
         self._gzips_itself = settings.compression == "gzip" and pregzipped.is_supported() and context.memoize
-        self._packer = Packer(partial(igzip.compress, compresslevel=1)) if self._gzips_itself else Packer()
+        self._packer = RequestBuilder(partial(igzip.compress, compresslevel=1)) if self._gzips_itself else RequestBuilder()
         self._closing = Tasks(context.log)
 
     async def open(self) -> None:

@@ -11,9 +11,9 @@ from pipeline.component import Context
 from pipeline.config.settings import require
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
+from pipeline.delivery.export_client import ExportClient
 from pipeline.delivery.exporter import Exporter, Request
-from pipeline.delivery.http_peer import HttpPeer
-from pipeline.delivery.otlp import Packer, rejected_items
+from pipeline.delivery.otlp import RequestBuilder, rejected_items
 from pipeline.delivery.settings import QueueSettings, RetrySettings
 from pipeline.errors import ConsumeError, TooLargeError
 from pipeline.net.compression import Compression, compress, is_compressed
@@ -57,8 +57,8 @@ class OtlpHttpExporter(Exporter[bytes]):
         url = URL(self._url)
         peer = {"server_address": url.host or "", "server_port": str(url.port), "url_path": url.path}
         super().__init__(context, settings.sending_queue, settings.retry_on_failure, peer)
-        self._peer = HttpPeer(settings, context)
-        self._packer = Packer(self._body)
+        self._peer = ExportClient(settings, context)
+        self._packer = RequestBuilder(self._body)
         self._headers = [("Content-Type", _CONTENT_TYPES[settings.encoding])]
         if is_compressed(settings.compression):
             self._headers.append(("Content-Encoding", settings.compression))

@@ -7,7 +7,7 @@ from pipeline.component.description import Description
 from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
-from pipeline.delivery.joining import sized
+from pipeline.delivery.joining import already_batched
 from pipeline.delivery.overflow import Overflow
 from pipeline.errors import ConsumeError, Refusal
 from pipeline.otlp.passthrough import Piece, batch_of, pieces_of
@@ -100,7 +100,7 @@ class BatchProcessor(Source):
         while batch.size:
             part, batch = split(batch, largest) if 0 < largest < batch.size else (batch, Batch((), self.context.signal))
             try:
-                with sized():
+                with already_batched():
                     await self.downstream.consume(part)
             except ConsumeError as error:
                 failure = error.with_traceback(None)
@@ -146,7 +146,7 @@ class BatchProcessor(Source):
             trigger.value += 1
             self.context.meters.record(_SEND_SIZE, batch.size, processor=self.context.id)
             try:
-                with self._overflow.allowed(), sized():
+                with self._overflow.allowed(), already_batched():
                     await self.downstream.consume(batch)
             except ConsumeError as error:  # Its senders were told long ago that all was well.
                 self._was_refused = not error.permanent

@@ -10,8 +10,8 @@ from pipeline.config.settings import ANY_CASE, Settings, Size, require
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.delivery.exporter import Exporter, Request
-from pipeline.delivery.outputs import Outputs
 from pipeline.delivery.settings import QueueSettings
+from pipeline.delivery.shared_outputs import SharedOutputs
 from pipeline.otlp.services import OTLP
 from pipeline.telemetry.log import Log, Sampler, bare_line
 from pipeline.telemetry.writer import Writer
@@ -50,14 +50,14 @@ class DebugExporter(Exporter[Batch]):
         # A host program's logging hides info lines by default, and these were asked for.
         if not internal or (self.context.embedded and self._log.is_enabled(logging.INFO)):
             paths = self._settings.output_paths or ("stderr" if internal else "stdout",)
-            writer, self._place = Outputs.of(self.context).join(paths, lambda: Writer(paths)), paths
+            writer, self._place = SharedOutputs.of(self.context).join(paths, lambda: Writer(paths)), paths
             self._log = Log(
                 lambda _, message, fields: writer.write(bare_line(message, fields) + "\n"), logging.INFO, None, {}
             )
 
     async def close(self) -> None:
         if self._place:
-            await Outputs.of(self.context).leave(self._place)
+            await SharedOutputs.of(self.context).leave(self._place)
 
     def encode(self, batch: Batch) -> Sequence[Request[Batch]]:
         return [Request(batch, batch.size)]

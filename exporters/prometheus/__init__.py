@@ -12,7 +12,7 @@ from pipeline.component import Context, Listener
 from pipeline.config.settings import Duration, require
 from pipeline.data.batch import Batch, Chunk
 from pipeline.delivery.exporter import Exporter, Request
-from pipeline.delivery.problems import IDENTICAL, IDENTICAL_MESSAGE, Problems
+from pipeline.delivery.problems import IDENTICAL, IDENTICAL_MESSAGE, ProblemReporter
 from pipeline.delivery.settings import QueueSettings
 from pipeline.net.http.server import HttpServer, web
 from pipeline.net.settings import HttpServerSettings
@@ -68,9 +68,9 @@ class PrometheusExporter(Exporter[_Planned]):
         self._store = Store(settings.metric_expiration)
         self._server = HttpServer(self._serve, settings, context)
         self._sweeping = Tasks(context.log)
-        self._refused = Problems(_REFUSED, "Some points cannot be served", context)
-        self._identical = Problems(IDENTICAL, IDENTICAL_MESSAGE, context)
-        self._hidden = Problems(_HIDDEN, "Some series are left off the page", context)
+        self._refused = ProblemReporter(_REFUSED, "Some points cannot be served", context)
+        self._identical = ProblemReporter(IDENTICAL, IDENTICAL_MESSAGE, context)
+        self._hidden = ProblemReporter(_HIDDEN, "Some series are left off the page", context)
         self._renamed = context.meters.count(_RENAMED, exporter=context.id)
         self._reported_names: set[str] = set()
         context.meters.observe(_HELD, lambda: len(self._store), exporter=context.id)

@@ -14,9 +14,9 @@ from exporters.prometheus_remote_write.plan import Planner
 from pipeline.component import Context
 from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch
+from pipeline.delivery.export_client import ExportClient
 from pipeline.delivery.exporter import Exporter, Request
-from pipeline.delivery.http_peer import HttpPeer
-from pipeline.delivery.problems import IDENTICAL, IDENTICAL_MESSAGE, Problems
+from pipeline.delivery.problems import IDENTICAL, IDENTICAL_MESSAGE, ProblemReporter
 from pipeline.delivery.settings import QueueSettings, RetrySettings
 from pipeline.errors import ConsumeError, SettingError, TooLargeError
 from pipeline.net.settings import HttpClientSettings
@@ -119,10 +119,10 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
         outer = ("endpoint", "tls", "headers", "auth", "proxy_url") if settings.http else ()
         self._outranked = [key for key in outer if getattr(settings, key) != getattr(WriteClientSettings, key)]
         self._turn = asyncio.Lock()
-        self._url, self._peer = settings.client.endpoint, HttpPeer(settings.client, context)
+        self._url, self._peer = settings.client.endpoint, ExportClient(settings.client, context)
         self._limit = settings.max_batch_size_bytes or _DEFAULT_REQUEST_SIZE
-        self._refused = Problems(_REFUSED, "Some points cannot be written", context)
-        self._identical = Problems(IDENTICAL, IDENTICAL_MESSAGE, context)
+        self._refused = ProblemReporter(_REFUSED, "Some points cannot be written", context)
+        self._identical = ProblemReporter(IDENTICAL, IDENTICAL_MESSAGE, context)
         self._history, self._backlog = History(), BacklogWatch(queue.queue_size, context)
         copying = resource_label_settings(settings.resource_to_telemetry_conversion, settings.resource_constant_labels)
         strategy = settings.translation_strategy

@@ -9,7 +9,7 @@ from pipeline.component.description import Description
 from pipeline.errors import ConsumeError
 from pipeline.telemetry.meters import Meter
 
-Reason: TypeAlias = Literal[
+DropReason: TypeAlias = Literal[
     "rejected", "too_large", "gave_up", "shutdown", "untranslatable", "damaged", "stranded", "fault"
 ]
 
@@ -20,13 +20,13 @@ _QUEUED = Meter("exporter_queued_points", "gauge", "Points that wait or are bein
 
 
 @dataclass
-class Outcome:
+class ExportResult:
     delivered: int = 0
-    dropped: Counter[Reason] = field(default_factory=Counter)
+    dropped: Counter[DropReason] = field(default_factory=Counter)
     failure: ConsumeError | None = None
 
     @classmethod
-    def lost(cls, points: int, reason: Reason, cause: str) -> "Outcome":
+    def lost(cls, points: int, reason: DropReason, cause: str) -> "ExportResult":
         return cls(0, Counter({reason: points}), ConsumeError(cause, permanent=True))
 
 
@@ -46,7 +46,7 @@ class Accounting:
         self._accepted.value += points
         self._queued.value += points
 
-    def settle(self, outcome: Outcome) -> None:
+    def settle(self, outcome: ExportResult) -> None:
         self._delivered.value += outcome.delivered
         self._queued.value -= outcome.delivered + outcome.dropped.total()
         for reason, points in outcome.dropped.items():

@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from pipeline.component import Component, Context, meter_for
 from pipeline.component.description import Description
 from pipeline.data.batch import Batch
-from pipeline.delivery.accounting import Accounting, Outcome, Reason
+from pipeline.delivery.accounting import Accounting, DropReason, ExportResult
 from pipeline.delivery.joining import JoinRejectedError
 from pipeline.delivery.sending_queue import SendingQueue
 from pipeline.delivery.settings import QueueSettings, RetrySettings
@@ -108,7 +108,7 @@ class Exporter(Component, Generic[_Payload]):
             try:
                 outcome = await self._deliver([batch], "Rejecting")
             except BaseException:  # The caller is cancelled.
-                self._accounting.settle(Outcome.lost(batch.size, "shutdown", ""))
+                self._accounting.settle(ExportResult.lost(batch.size, "shutdown", ""))
                 raise
             self._accounting.settle(outcome)
             failure = outcome.failure
@@ -152,15 +152,15 @@ class Exporter(Component, Generic[_Payload]):
             return error
         return await result if result else None
 
-    async def _deliver_queued(self, batches: Sequence[Batch], is_joined: bool) -> Outcome | None:
+    async def _deliver_queued(self, batches: Sequence[Batch], is_joined: bool) -> ExportResult | None:
         try:
             return await self._deliver(batches, "Dropping", is_joined)
         except _KeptError:
             return None
 
-    async def _deliver(self, batches: Sequence[Batch], fate: str, is_joined: bool = False) -> Outcome:
-        outcome, compute, points = Outcome(), self.context.compute, sum([batch.size for batch in batches])
-        rest: Reason = "untranslatable"
+    async def _deliver(self, batches: Sequence[Batch], fate: str, is_joined: bool = False) -> ExportResult:
+        outcome, compute, points = ExportResult(), self.context.compute, sum([batch.size for batch in batches])
+        rest: DropReason = "untranslatable"
         self._in_flight += 1
         try:
             for batch in batches:
@@ -182,7 +182,7 @@ class Exporter(Component, Generic[_Payload]):
             outcome.dropped[rest] += unsent
         return outcome
 
-    async def _settle(self, request: Request[_Payload], outcome: Outcome, fate: str, is_joined: bool) -> bool:
+    async def _settle(self, request: Request[_Payload], outcome: ExportResult, fate: str, is_joined: bool) -> bool:
         """False if it has to be divided."""
         points = request.points
         try:
@@ -205,7 +205,7 @@ class Exporter(Component, Generic[_Payload]):
             outcome.dropped["rejected"] += rejected
         return True
 
-    def _reason(self, error: ConsumeError) -> Reason:
+    def _reason(self, error: ConsumeError) -> DropReason:
         if error.permanent:
             return "too_large" if isinstance(error, TooLargeError) else "rejected"
         return "shutdown" if self._stopping else "gave_up"

@@ -17,7 +17,7 @@ class JoinRejectedError(Exception):
 
 
 @contextmanager
-def sized() -> Iterator[None]:
+def already_batched() -> Iterator[None]:
     """Around the call that hands on a batch whose size the user has chosen, so that no queue joins it to another."""
     token = _IS_SIZED.set(True)
     try:
@@ -26,5 +26,5 @@ def sized() -> Iterator[None]:
         _IS_SIZED.reset(token)
 
 
-def is_sized() -> bool:
+def is_already_batched() -> bool:
     return _IS_SIZED.get()

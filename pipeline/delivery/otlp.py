@@ -14,7 +14,7 @@ _LARGEST_REQUEST = 4 << 20  # What a gRPC server takes unless it is told otherwi
 _SMALLEST_LESSON = 64 << 10  # One odd refusal must not make all later requests tiny.
 
 
-class Packer:
+class RequestBuilder:
     """Makes requests of a size that the peer takes, and learns that size from its refusals."""
 
     def __init__(self, finish: Callable[[bytes], bytes] = bytes) -> None:

@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 
 from pipeline.component import Context
 from pipeline.data.batch import Batch
-from pipeline.delivery.queue_file import DamageError, QueueFile, Stored
+from pipeline.delivery.queue_file import DamageError, QueueFile, StoredBatch
 from pipeline.delivery.storage import Storage
 from pipeline.errors import ConsumeError, StartError, describe
 from pipeline.otlp.caching_decoder import CachingDecoder
@@ -30,7 +30,7 @@ class PersistentQueue:
         self._undeleted: list[int] = []
         self._has_failed_to_add = False
 
-    async def open(self) -> list[Stored]:
+    async def open(self) -> list[StoredBatch]:
         try:
             stored = await self._on_thread(self._open)
         except (OSError, DamageError) as error:
@@ -95,7 +95,7 @@ class PersistentQueue:
         """The backlog is gone, and with it the use of what was learnt from reading it."""
         self._decoder = CachingDecoder()
 
-    def _open(self) -> list[Stored]:
+    def _open(self) -> list[StoredBatch]:
         try:
             stored = self._file.open()
         except DamageError as error:
@@ -110,7 +110,7 @@ class PersistentQueue:
             self._set_aside(error)
             return work()
 
-    def _set_aside(self, cause: DamageError) -> list[Stored]:
+    def _set_aside(self, cause: DamageError) -> list[StoredBatch]:
         aside, saved = self._file.set_aside()
         self._ids = {one.id for one in saved}
         self._context.log.unsampled().error(

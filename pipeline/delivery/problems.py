@@ -18,7 +18,7 @@ _REPEAT_AFTER = 60.0
 _MAX_CAUSES_IN_A_LINE, _MAX_CAUSES_IN_A_PERIOD = 20, 200
 
 
-class Problems:
+class ProblemReporter:
     def __init__(self, meter: Meter, message: str, context: Context) -> None:
         self._message, self._context = message, context
         self._count = context.meters.count(meter, exporter=context.id)

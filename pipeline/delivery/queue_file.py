@@ -29,7 +29,7 @@ class DamageError(PipelineError):
     pass
 
 
-class Stored(NamedTuple):
+class StoredBatch(NamedTuple):
     id: int
     points: int
     size: int
@@ -42,7 +42,7 @@ class QueueFile:
         self.path, self._syncs = path, syncs
         self._connection: sqlite3.Connection | None = None
 
-    def open(self) -> list[Stored]:
+    def open(self) -> list[StoredBatch]:
         self.close()
         try:
             if not self.path.exists():
@@ -73,7 +73,7 @@ class QueueFile:
         # Zeros are an empty journal. Taken now, its room is there for deleting when others have filled the disk.
         with suppress(OSError), Path(f"{self.path}-journal").open("ab", 0) as journal:
             journal.write(bytes(max(0, _RESERVE - journal.tell())))
-        return [Stored(*row) for row in rows]
+        return [StoredBatch(*row) for row in rows]
 
     def close(self) -> None:
         if self._connection:
@@ -98,7 +98,7 @@ class QueueFile:
         with suppress(OSError):  # On a full disk, the room is used again even if it cannot be given back yet.
             self._run("PRAGMA incremental_vacuum", to_the_end=True)
 
-    def set_aside(self) -> tuple[Path, list[Stored]]:
+    def set_aside(self) -> tuple[Path, list[StoredBatch]]:
         """Starts a new file with what can still be read. Gives the old one's new place, and what was saved."""
         self.close()
         names = (self.path.with_name(f"{self.path.name}.damaged-{number}") for number in count(1))

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, TypeAlias
 from pipeline.component import Context
 from pipeline.component.description import QueueState
 from pipeline.data.batch import Batch
-from pipeline.delivery.accounting import Accounting, Outcome
-from pipeline.delivery.joining import MAX_JOINED_BATCHES, MAX_JOINED_POINTS, JoinRejectedError, is_sized
+from pipeline.delivery.accounting import Accounting, ExportResult
+from pipeline.delivery.joining import MAX_JOINED_BATCHES, MAX_JOINED_POINTS, JoinRejectedError, is_already_batched
 from pipeline.delivery.overflow import may_overflow
 from pipeline.delivery.pacing import Pacer
 from pipeline.delivery.settings import QueueSettings, Sizer
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 # Gives None if it was told to stop before the end, and the batches are to be kept.
 # If the flag is set, it raises JoinRejectedError rather than drop what the peer rejects at once.
-Deliver: TypeAlias = Callable[[Sequence[Batch], bool], Awaitable[Outcome | None]]
+Deliver: TypeAlias = Callable[[Sequence[Batch], bool], Awaitable[ExportResult | None]]
 
 _PAUSE_AFTER_A_FAILED_READ = 1.0
 _LONGEST_BURST = 32  # In batches. More are a backlog.
@@ -92,7 +92,7 @@ class SendingQueue:
             )
             points = sum(one.points for one in stored)
             self._accounting.accept(max(0, points - self._counted_on_disk))
-            self._accounting.settle(Outcome.lost(max(0, self._counted_on_disk - points), "damaged", ""))
+            self._accounting.settle(ExportResult.lost(max(0, self._counted_on_disk - points), "damaged", ""))
             self._counted_on_disk = 0
             if stored:
                 self._context.log.info("Sending what the queue on disk holds", batches=len(stored), points=points)
@@ -104,7 +104,7 @@ class SendingQueue:
         if self._is_full():
             await self._wait_for_room(1)  # Before the cost of encoding.
         body = await self._encoded(batch) if self._needs_bytes else b""
-        entry = _Entry(batch.size, len(body), batch, goes_alone=is_sized())
+        entry = _Entry(batch.size, len(body), batch, goes_alone=is_already_batched())
         await self._wait_for_room(weight := entry.weight(self._sizer))
         self.size += weight
         if self._settings.wait_for_result and not self.successor:
@@ -154,7 +154,7 @@ class SendingQueue:
             )
         if entry.id is None:
             self._context.log.error("Exporting failed. Dropping data.", error="shut down", dropped_items=entry.points)
-            self._settle([entry], Outcome.lost(entry.points, "shutdown", "the exporter has shut down"))
+            self._settle([entry], ExportResult.lost(entry.points, "shutdown", "the exporter has shut down"))
 
     def _leave_on_disk(self, persistent_queue: "PersistentQueue") -> None:
         left = self._counted_on_disk + sum(entry.points for entry in self._waiting if entry.id is not None)
@@ -168,7 +168,7 @@ class SendingQueue:
             message = "Unsent data stays on disk until an exporter with this id and storage runs"
             self._context.log.warning(message, file=str(persistent_queue.path), points=left)
             if self.successor:
-                self._accounting.settle(Outcome.lost(left, "stranded", message))
+                self._accounting.settle(ExportResult.lost(left, "stranded", message))
 
     async def _encoded(self, batch: Batch | None) -> bytes:
         return await self._context.compute(batch.size, to_otlp, batch) if batch else b""
@@ -306,7 +306,7 @@ class SendingQueue:
         is_joined = len(entries) > 1 and not self._settings.batch
         try:
             with self._kept_if_cancelled(entries):
-                outcome = await self._deliver_paced(whole, is_joined) if whole else Outcome()
+                outcome = await self._deliver_paced(whole, is_joined) if whole else ExportResult()
         except JoinRejectedError:
             for entry in entries:
                 entry.goes_alone = True
@@ -332,7 +332,7 @@ class SendingQueue:
         batches = len(self._waiting) + len(self._consumers)
         return batches <= _LONGEST_BURST and 2 * self.size <= self._settings.queue_size
 
-    async def _deliver_paced(self, batch: Batch, is_joined: bool) -> Outcome | None:
+    async def _deliver_paced(self, batch: Batch, is_joined: bool) -> ExportResult | None:
         async with self._pacer.turn(batch.size):
             most = self._settings.batch.max_size if self._settings.batch else 0
             parts = await self._context.compute(batch.size, self._parts, batch, most) if most else [batch]
@@ -347,7 +347,7 @@ class SendingQueue:
             parts.append(part)
         return [*parts, batch]
 
-    def _settle(self, entries: list[_Entry], outcome: Outcome) -> None:
+    def _settle(self, entries: list[_Entry], outcome: ExportResult) -> None:
         self._accounting.settle(outcome)
         self._has_delivered = outcome.failure is None
         self.size -= sum(entry.weight(self._sizer) for entry in entries)

@@ -7,7 +7,7 @@ from pipeline.config.settings import Settings, require
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.runtime.tasks import Tasks
-from receivers.otlp.accept import Acceptor, Entrance
+from receivers.otlp.accept import Acceptor, Transport
 from receivers.otlp.over_grpc import GrpcEndpoint, GrpcSettings
 from receivers.otlp.over_http import HttpEndpoint, HttpSettings
 from receivers.otlp.refusals import RequestCounters
@@ -37,8 +37,8 @@ class OtlpReceiver(Source):
         self._relaying = Relaying(context)
         acceptor = Acceptor(self._decoder, self._relaying, context)
 
-        def entrance(transport: str) -> Entrance:
-            return Entrance(Intake(self, transport), RequestCounters(context, transport))
+        def entrance(transport: str) -> Transport:
+            return Transport(Intake(self, transport), RequestCounters(context, transport))
 
         if grpc and grpc.enabled:
             self._endpoints.append(GrpcEndpoint(grpc, acceptor, entrance("grpc"), context))

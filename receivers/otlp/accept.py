@@ -28,7 +28,7 @@ _BYTES_VETTED_PER_POINT = 4 * BYTES_PER_POINT  # In no more time than it takes t
 _USUAL_COMPRESSION = 10
 
 
-class Request(NamedTuple):
+class IncomingRequest(NamedTuple):
     signal: Signal
     body: bytes
     sender: str  # An IP address.
@@ -38,7 +38,7 @@ class Request(NamedTuple):
     deadline: float = math.inf  # By `time.monotonic`.
 
 
-class Entrance(NamedTuple):
+class Transport(NamedTuple):
     """The counts of one transport."""
 
     intake: Consumer
@@ -58,7 +58,9 @@ class Acceptor:
     def reserve(self) -> Reservation:
         return Reservation(self._limiter)
 
-    async def accept(self, request: Request, reservation: Reservation, entrance: Entrance) -> ConsumeError | None:
+    async def accept(
+        self, request: IncomingRequest, reservation: Reservation, transport: Transport
+    ) -> ConsumeError | None:
         """Gives the pipeline's refusal. Raises RefusalError, and the errors of decompressing and decoding."""
         reservation.resize(len(request.body))
         points = len(request.body) * (_USUAL_COMPRESSION if request.encoding else 1) // BYTES_PER_POINT
@@ -68,15 +70,15 @@ class Acceptor:
             _check_deadline(request)
             batch, unknown_keys = await self._read(request, reservation)
             if not batch.size:
-                entrance.counters.empty(request.signal, request.sender, len(request.body), unknown_keys)
+                transport.counters.empty(request.signal, request.sender, len(request.body), unknown_keys)
                 return None
             _check_deadline(request)
             # From here on it is not cut short: it may change a processor's state, or be joined with others' points.
-            consuming = asyncio.create_task(self._consume(entrance.intake, batch, work))
+            consuming = asyncio.create_task(self._consume(transport.intake, batch, work))
             reservation.keep_during(consuming)
         return await asyncio.shield(consuming)
 
-    async def _read(self, request: Request, reservation: Reservation) -> tuple[Batch, list[str]]:
+    async def _read(self, request: IncomingRequest, reservation: Reservation) -> tuple[Batch, list[str]]:
         """Also gives the keys of its JSON that OTLP does not have."""
         signal, body, compute = request.signal, request.body, self._context.compute
         if request.encoding:
@@ -119,7 +121,7 @@ class Acceptor:
         return None
 
 
-def _check_deadline(request: Request) -> None:
+def _check_deadline(request: IncomingRequest) -> None:
     if time.monotonic() >= request.deadline:
         raise RefusalError("abandoned", "the call's deadline has passed")
 

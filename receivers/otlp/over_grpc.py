@@ -21,7 +21,7 @@ from pipeline.net.limits import BODY_TIMEOUT
 from pipeline.net.settings import AuthSettings, ServerTlsSettings
 from pipeline.otlp.decoded_size import DecodedSizeError
 from pipeline.otlp.services import OTLP
-from receivers.otlp.accept import Acceptor, Entrance, Request, plain_address
+from receivers.otlp.accept import Acceptor, IncomingRequest, Transport, plain_address
 from receivers.otlp.admission import Reservation
 from receivers.otlp.refusals import RefusalError
 
@@ -51,9 +51,9 @@ class GrpcSettings(Settings):
 
 
 class GrpcEndpoint:
-    def __init__(self, settings: GrpcSettings, acceptor: Acceptor, entrance: Entrance, context: Context) -> None:
+    def __init__(self, settings: GrpcSettings, acceptor: Acceptor, transport: Transport, context: Context) -> None:
         self._settings, self._signals = settings, context.signals
-        self._acceptor, self._entrance = acceptor, entrance
+        self._acceptor, self._transport = acceptor, transport
         self._server = GrpcServer(settings.endpoint, settings.tls, *_AT, log=context.log)
         self.listener = self._server.listener
         self._authenticator = find_authenticator(settings.auth, context, *_AT, server=True)
@@ -93,12 +93,12 @@ class GrpcEndpoint:
         metadata: Any = call.invocation_metadata() if self._authenticator else None
         if self._authenticator and not await self._authenticator.authenticate(dict(metadata or ())):
             return ConsumeError("the credentials are missing or wrong", code="UNAUTHENTICATED")
-        sender, remaining, counters = _address(call.peer()), call.time_remaining(), self._entrance.counters
+        sender, remaining, counters = _address(call.peer()), call.time_remaining(), self._transport.counters
         deadline = math.inf if remaining is None else time.monotonic() + remaining
         with self._acceptor.reserve() as reservation:
             try:
-                request = Request(signal, await self._read(call, reservation), sender, deadline=deadline)
-                return await self._acceptor.accept(request, reservation, self._entrance)
+                request = IncomingRequest(signal, await self._read(call, reservation), sender, deadline=deadline)
+                return await self._acceptor.accept(request, reservation, self._transport)
             except asyncio.CancelledError:
                 if not reservation.is_kept:
                     counters.refused("abandoned", _ENDED, signal, sender)

@@ -15,7 +15,7 @@ from pipeline.otlp.decoded_size import DecodedSizeError
 from pipeline.otlp.json_format import message_as_json
 from pipeline.otlp.services import OTLP
 from pipeline.otlp.statuses import HTTP_STATUSES
-from receivers.otlp.accept import Acceptor, Entrance, Request, plain_address
+from receivers.otlp.accept import Acceptor, IncomingRequest, Transport, plain_address
 from receivers.otlp.admission import Reservation
 from receivers.otlp.refusals import RefusalError
 
@@ -34,9 +34,9 @@ class HttpSettings(HttpServerSettings):
 
 
 class HttpEndpoint(HttpServer):
-    def __init__(self, settings: HttpSettings, acceptor: Acceptor, entrance: Entrance, context: Context) -> None:
+    def __init__(self, settings: HttpSettings, acceptor: Acceptor, transport: Transport, context: Context) -> None:
         super().__init__(self._export, settings, context, "protocols", "http")
-        self._requests, self._entrance = acceptor, entrance
+        self._requests, self._transport = acceptor, transport
         self._signals: dict[str, Signal] = {}  # By path.
         for signal in context.signals:
             key = f"{signal}_url_path"
@@ -64,15 +64,15 @@ class HttpEndpoint(HttpServer):
         try:
             with self._requests.reserve() as reservation:
                 body = await self._body(request, reservation)
-                whole = Request(signal, body, sender, request.content_type == _JSON, encoding, self._limit)
-                return await self._requests.accept(whole, reservation, self._entrance)
+                whole = IncomingRequest(signal, body, sender, request.content_type == _JSON, encoding, self._limit)
+                return await self._requests.accept(whole, reservation, self._transport)
         except RefusalError as error:
             refusal = RefusalError(error.reason, str(error))  # A copy, since the traceback holds the request.
         except (DecodedSizeError, InflatedSizeError) as error:
             refusal = RefusalError("too_large", str(error))
         except (DecodeError, CompressionError, web.RequestError) as error:
             refusal = RefusalError("malformed", str(error))
-        self._entrance.counters.refused(refusal.reason, str(refusal), signal, sender)
+        self._transport.counters.refused(refusal.reason, str(refusal), signal, sender)
         return refusal
 
     async def _body(self, request: web.Request, reservation: Reservation) -> bytes:

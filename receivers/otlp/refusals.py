@@ -8,19 +8,19 @@ from pipeline.errors import ConsumeError
 from pipeline.telemetry.log import Sampler
 from pipeline.telemetry.meters import Meter
 
-Reason: TypeAlias = Literal["busy", "stalled", "too_large", "malformed", "abandoned"]
+RefusalReason: TypeAlias = Literal["busy", "stalled", "too_large", "malformed", "abandoned"]
 
 _REFUSED = Meter("receiver_refused_requests", "counter", "OTLP requests that did not get as far as the pipeline.")
 _EMPTY = Meter("receiver_empty_requests", "counter", "OTLP requests that were accepted, and held no data.")
 _SECONDS_BETWEEN_LINES = 60.0
-_LINES: dict[Reason, str] = {
+_LINES: dict[RefusalReason, str] = {
     "busy": "Requests come faster than the pipeline takes them. Refusing data.",
     "stalled": "A request's body came too slowly. Refusing data.",
     "too_large": "A request is too large. Refusing data.",
     "malformed": "A request is not valid OTLP. Refusing data.",
     "abandoned": "A call ended before its request entered the pipeline. Dropping data.",
 }
-_CODES: dict[Reason, str] = {
+_CODES: dict[RefusalReason, str] = {
     "busy": "UNAVAILABLE",
     "stalled": "DEADLINE_EXCEEDED",
     "too_large": "RESOURCE_EXHAUSTED",
@@ -32,7 +32,7 @@ _CODES: dict[Reason, str] = {
 class RefusalError(ConsumeError):
     """The receiver's own refusal, as opposed to the pipeline's."""
 
-    def __init__(self, reason: Reason, message: str) -> None:
+    def __init__(self, reason: RefusalReason, message: str) -> None:
         super().__init__(message, permanent=reason in {"too_large", "malformed"}, code=_CODES[reason])
         self.reason = reason
 
@@ -43,7 +43,7 @@ class RequestCounters:
         self._meters, self._labels, self._log = context.meters, labels, context.log.unsampled()
         self._sampler = Sampler(context.clock, _SECONDS_BETWEEN_LINES, 1, 0)
 
-    def refused(self, reason: Reason, cause: str, signal: Signal, sender: str) -> None:
+    def refused(self, reason: RefusalReason, cause: str, signal: Signal, sender: str) -> None:
         self._meters.count(_REFUSED, **self._labels, reason=reason).value += 1
         if self._sampler.admits(reason):
             self._log.warning(_LINES[reason], error=cause, signal=signal, sender=sender)

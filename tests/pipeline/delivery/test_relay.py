@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from pipeline.delivery.otlp import Packer
+from pipeline.delivery.otlp import RequestBuilder
 from pipeline.otlp import split as splitting
 from pipeline.otlp.decode import decode_request
 from pipeline.otlp.validate import Validator
@@ -65,7 +65,7 @@ def test_these_requests_stay_sealed():
 
 def test_a_batch_like_the_last_is_encoded_once_and_cut_in_the_same_places(monkeypatch):
     batch = decode_request(whole_gauges(**{"long" * 1000: [1.0] * 10}))
-    batch, packer, encoded = batch.holding(batch.chunks * 3600), Packer(), watching(monkeypatch, "otlp_of")
+    batch, packer, encoded = batch.holding(batch.chunks * 3600), RequestBuilder(), watching(monkeypatch, "otlp_of")
 
     first, second = packer.requests(batch), packer.requests(batch)
 
@@ -74,7 +74,7 @@ def test_a_batch_like_the_last_is_encoded_once_and_cut_in_the_same_places(monkey
 
 
 def test_a_huge_point_does_not_shred_the_next_batch():
-    packer = Packer()
+    packer = RequestBuilder()
     packer.requests(decode_request(whole_gauges(**{"long" * 500_000: 1.0})))
 
     assert len(packer.requests(decode_request(THIRDS[0]))) == 1

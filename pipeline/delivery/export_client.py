@@ -10,7 +10,7 @@ from pipeline.net.proxy import Proxy
 from pipeline.net.settings import HttpClientSettings
 
 
-class HttpPeer:
+class ExportClient:
     def __init__(self, settings: HttpClientSettings, context: Context) -> None:
         self._settings = settings
         self._authenticator = find_authenticator(settings.auth, context, server=False)

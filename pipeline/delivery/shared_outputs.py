@@ -16,13 +16,13 @@ class Output(Protocol):
 _Output = TypeVar("_Output", bound=Output)
 
 
-class Outputs:
+class SharedOutputs:
     def __init__(self) -> None:
         self._open: dict[Hashable, Any] = {}
         self._users: Counter[Hashable] = Counter()
 
     @classmethod
-    def of(cls, context: Context) -> "Outputs":
+    def of(cls, context: Context) -> "SharedOutputs":
         outputs = context.shared.setdefault(cls, cls())
         assert isinstance(outputs, cls)
         return outputs
