@@ -115,7 +115,9 @@ class OtlpGrpcExporter(Exporter[bytes]):
         self._channel_credentials: grpc.ChannelCredentials | None = None
         self._authenticator = find_authenticator(settings.auth, context, server=False)
         self._gzips_itself = settings.compression == "gzip" and pregzipped.is_supported() and context.memoize
-        self._packer = RequestBuilder(partial(igzip.compress, compresslevel=1)) if self._gzips_itself else RequestBuilder()
+        self._packer = (
+            RequestBuilder(partial(igzip.compress, compresslevel=1)) if self._gzips_itself else RequestBuilder()
+        )
         self._closing = Tasks(context.log)
 
     async def open(self) -> None:
