@@ -14,7 +14,7 @@ from opentelemetry.sdk.metrics.view import Aggregation
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace import export as traces
 
-from pipeline.app_queues import origin
+from pipeline.app_queues import otel_context
 from pipeline.errors import PipelineError
 from pipeline.library.collector import Collector, host_of
 from pipeline.library.otlp import Request, decoded
@@ -51,7 +51,7 @@ class _Bridge:
             self._host.check_process()
             self._inbox.post(decoded(request), None, _TIMEOUT if self._host.may_block() else 0)
         except PipelineError as error:
-            with origin.working_as(origin.OWN):
+            with otel_context.working_as(otel_context.OWN):
                 fields = {"error": str(error), "dropped_items": count}
                 to_python_logging(logging.ERROR, f"The SDK's {self._SIGNAL} were not taken", fields)
             return False
@@ -108,4 +108,4 @@ def _is_own(record: ReadableLogRecord) -> bool:
     """The context is lost on the way through a QueueHandler; the logger's name alone could be the app's as well."""
     scope, written = record.instrumentation_scope, record.log_record
     is_our_line = scope is not None and scope.name == "pipeline" and "fields" in (written.attributes or ())
-    return is_our_line or origin.is_own(written.context)
+    return is_our_line or otel_context.is_own(written.context)

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from exporters.keda_scaler.answers import Answers
+from exporters.keda_scaler.loop_thread import SideLoop
 from exporters.keda_scaler.over_grpc import ScalerService
 from exporters.keda_scaler.over_http import Routes
 from exporters.keda_scaler.query import parse
-from exporters.keda_scaler.selections import Selections
-from exporters.keda_scaler.side_loop import SideLoop
+from exporters.keda_scaler.selection_cache import Selections
 from exporters.keda_scaler.source_report import SourceReport
 from pipeline.component import Context, Listener
 from pipeline.component.description import Description, Overview

@@ -8,7 +8,7 @@ from functools import partial
 
 from exporters.keda_scaler.evaluate import Evaluation, UnavailableError
 from exporters.keda_scaler.query import Node, QueryError, parse, selectors_in
-from exporters.keda_scaler.selections import Selections
+from exporters.keda_scaler.selection_cache import Selections
 from exporters.keda_scaler.source_report import SourceReport
 from exporters.keda_scaler.trigger import Trigger, target_value
 from pipeline.component import Context

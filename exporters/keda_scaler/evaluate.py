@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
-from exporters.keda_scaler import absence
+from exporters.keda_scaler import no_match
 from exporters.keda_scaler.over_time import idle_for, mean, over_time
 from exporters.keda_scaler.quantile import quantile
 from exporters.keda_scaler.query import Aggregate, Arithmetic, Node, Otherwise, Quantile, QueryError, selectors_in
@@ -76,7 +76,7 @@ class Evaluation:
             return None
         unseen = [one for one in _without_stand_in(node) if one.key not in self._store.metrics]
         if unseen and not any(self._is_live(selector) for selector in selectors):
-            raise UnavailableError(absence.never_arrived(unseen[0].key, self._store))
+            raise UnavailableError(no_match.never_arrived(unseen[0].key, self._store))
         return self._value(node, is_ratio=False)
 
     def _value(self, node: Node, *, is_ratio: bool) -> float:
@@ -103,7 +103,7 @@ class Evaluation:
 
     def _is_live(self, selector: Selector) -> bool:
         metric = self._store.metrics.get(selector.key)
-        return bool(self.matches[selector].current or (metric and absence.is_live(metric, self._store, self._now)))
+        return bool(self.matches[selector].current or (metric and no_match.is_live(metric, self._store, self._now)))
 
     def _aggregate(self, function: str, selector: Selector, *, is_ratio: bool) -> float:
         store, matches, operation = self._store, self.matches[selector], self._operation or "last_one"
@@ -178,20 +178,20 @@ class Evaluation:
         if store.refusals.might_match(selector, now, store.limits, last_live=last_live, in_window=in_window):
             raise UnavailableError(f"max_series keeps out series of {selector.name} that might match")
         if metric:
-            self.doubts += absence.missing_labels(selector, metric, store)
+            self.doubts += no_match.missing_labels(selector, metric, store)
         self._require_values(selection, matches)
-        if unread := store.never_read and absence.unread_sources(selector, store, now, has_live_match=bool(current)):
+        if unread := store.never_read and no_match.unread_sources(selector, store, now, has_live_match=bool(current)):
             text = f"{_named(unread)} has failed since the scaler started, so its series of {selector.name} are unknown"
-            if absence.outweigh(unread, selector) or not (current or selection.has_matched):
+            if no_match.outweigh(unread, selector) or not (current or selection.has_matched):
                 selection.waits_for_unread = True
                 raise UnavailableError(text)
             if any(selector.key in source.job.metrics for source in unread):
                 self.doubts.append(text)
-        if metric is None and (mistake := absence.misnamed(selector.key, store)):
+        if metric is None and (mistake := no_match.misnamed(selector.key, store)):
             raise UnavailableError(mistake)
         if metric and not current:
             self._require_idleness(selection, metric)
-        if not selection.has_matched and (unwell := absence.all_unwell(selector, store, now)):
+        if not selection.has_matched and (unwell := no_match.all_unwell(selector, store, now)):
             raise UnavailableError(f"no series of {selector.name} matches, but {_named(unwell)} fails or is silent")
         if selection.known_from is None:
             selection.known_from = self._known_from(selection, matches)
@@ -227,7 +227,7 @@ class Evaluation:
 
     def _require_idleness(self, selection: Selection, metric: Metric) -> None:
         store, now, name = self._store, self._now, metric.key.name
-        is_live = absence.is_live(metric, store, now)
+        is_live = no_match.is_live(metric, store, now)
         unwell = [] if is_live else [source for source in selection.last_sources if is_unwell(source, store, now)]
         if unwell:
             raise UnavailableError(
@@ -236,7 +236,7 @@ class Evaluation:
         if not selection.has_matched:
             if is_live is False:
                 raise UnavailableError(f"{name} has no live series: its sources fail or are silent")
-            mistake, doubt = absence.diagnose(selection, metric, store, now)
+            mistake, doubt = no_match.diagnose(selection, metric, store, now)
             if mistake:
                 raise UnavailableError(mistake)
             self.doubts += filter(None, [doubt])

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from exporters.keda_scaler.over_time import over_time
-from exporters.keda_scaler.runs import Run, runs_of
+from exporters.keda_scaler.segments import Run, runs_of
 from exporters.keda_scaler.selection import Matches
 from pipeline.store.counters import counts_from_zero
 from pipeline.store.limits import NEVER, missed_after, slightly_over

@@ -7,7 +7,7 @@ import traceback
 from collections import Counter, deque
 from collections.abc import Callable
 
-from pipeline.app_queues import origin
+from pipeline.app_queues import otel_context
 from pipeline.app_queues.monitor import Monitor
 from pipeline.data.batch import Batch
 from pipeline.errors import ConsumeError, UsageError, WaitError
@@ -136,7 +136,7 @@ async def _call(callback: Callable[[Batch], object], batch: Batch, thread: Threa
             raise RuntimeError("the callback raised StopIteration") from error
 
     # A line that it logs about a batch of logs would come back as the next batch.
-    with origin.working_as(origin.HOSTS if batch.signal == "metrics" else origin.OWN):
+    with otel_context.working_as(otel_context.HOSTS if batch.signal == "metrics" else otel_context.OWN):
         result = await asyncio.wrap_future(thread.submit(contextvars.copy_context().run, call))
         if inspect.isawaitable(result):
             await result

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from pipeline.app_queues import origin
+from pipeline.app_queues import otel_context
 from pipeline.app_queues.host import TYPE, Host
 from pipeline.app_queues.outbox import Outbox
 from pipeline.config.inline import from_data, from_text
@@ -123,7 +123,7 @@ class Collector:
         try:
             _replace_pool_if_exiting()
             self._host.prepare()
-            with origin.working_as(origin.OWN):
+            with otel_context.working_as(otel_context.OWN):
                 service, self._unstarted = self._unstarted or self._new_service(), None
                 await service.start()
                 self._host.start(service.log)
@@ -139,7 +139,7 @@ class Collector:
         self._host.check_may_stop()
         service, self._running = self._running, None
         if service and not self._host.is_forked():  # A child has only copies of the parent's data and sockets.
-            with origin.working_as(origin.OWN):
+            with otel_context.working_as(otel_context.OWN):
                 self._stopping = asyncio.create_task(self._stop(service), name="shutdown")
             # A caller that will not wait leaves it to finish behind them, not to stay half open.
             await asyncio.shield(self._stopping)
@@ -264,7 +264,7 @@ def _replace_pool_if_exiting() -> None:
 
 
 def _tell_loss(cause: str) -> None:
-    with origin.working_as(origin.OWN):
+    with otel_context.working_as(otel_context.OWN):
         to_python_logging(logging.ERROR, "The collector did not finish, so data may be lost", {"error": cause})
 
 

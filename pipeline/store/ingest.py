@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pipeline.data.batch import Batch, Chunk, IntColumn, Rows, spread
 from pipeline.data.points import NO_RECORDED_VALUE
-from pipeline.store.copies import Point
+from pipeline.store.duplicates import Point
 from pipeline.store.honor_labels import UnwellRounds
 from pipeline.store.identity import Origin, Part, Sources, note_moved_attributes, origin_of
 from pipeline.store.kinds import flaw_of

@@ -8,7 +8,7 @@ from operator import attrgetter
 from pipeline.store.index import Index
 from pipeline.store.labels import Labels, PointLabels, ResourceLabels
 from pipeline.store.limits import Limits
-from pipeline.store.refusals import Refusals
+from pipeline.store.rejections import Refusals
 from pipeline.store.selector import Matcher, MetricKey, Selector
 from pipeline.store.series import Family, Metric, Series, Window
 from pipeline.store.source import Group, Job, Source

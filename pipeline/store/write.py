@@ -8,7 +8,7 @@ from typing import Any
 
 from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.hints import dcgm
-from pipeline.store.copies import Point, is_repeat, paired, rounds_in, size_of
+from pipeline.store.duplicates import Point, is_repeat, paired, rounds_in, size_of
 from pipeline.store.kinds import Role, SeriesKind, flaw_of
 from pipeline.store.labels import Labels
 from pipeline.store.limits import NEVER, SECOND, missed_after

@@ -6,7 +6,7 @@ from functools import cache
 from exporters.keda_scaler.evaluate import Evaluation, UnavailableError
 from exporters.keda_scaler.over_time import OPERATIONS
 from exporters.keda_scaler.query import AGGREGATIONS, QueryError, parse
-from exporters.keda_scaler.selections import Selections
+from exporters.keda_scaler.selection_cache import Selections
 from pipeline.otlp.decode import decode_request
 from pipeline.store.ingest import Arrival, Ingest
 from pipeline.store.limits import SECOND, Limits
