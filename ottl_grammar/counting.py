@@ -4,23 +4,22 @@ from ottl_grammar.contexts.fields import Getter
 from pipeline.data.attributes import freeze
 from pipeline.processing.step import Cursor, Level
 from pipeline.processing.trace_items import item_at
-from pipeline.rules.counters import one
-from pipeline.rules.rule import Advice, Name, Rule, Space
+from pipeline.rules.names import Name, NameKind
+from pipeline.rules.rule import Advice, Rule
 
 _PLURALS = {Level.DATAPOINT: "points", Level.LOG: "log records", Level.SPANEVENT: "span events"}
 
 
 def counted_condition(rule: Rule, holds: Getter, level: Level, *, drops: bool) -> Getter:
-    registry, missed = rule.counters.registry, one(rule.tried_lane)
-    matched = missed + one(rule.matched_lane)
+    group, missed, matched = rule.group, rule.hits_if_missed, rule.hits_if_matched
 
     def run(at: Cursor) -> bool:
         if not holds(at):
             at.hits += missed
             return False
         at.hits += matched
-        if drops and registry.tracer:
-            rule.counters.trace(rule, item_at(at, level), None)
+        if drops and group.tracer:
+            group.trace(rule, item_at(at, level), None)
         return True
 
     return run
@@ -28,20 +27,19 @@ def counted_condition(rule: Rule, holds: Getter, level: Level, *, drops: bool) -
 
 def counted_statement(rule: Rule, edit: Getter, level: Level) -> Getter:
     """edit gives False if it did not apply, or failed."""
-    registry, missed = rule.counters.registry, one(rule.tried_lane)
-    matched = missed + one(rule.matched_lane)
-    read = {Name(want.space, want.text) for want in rule.wants}
+    group, missed, matched = rule.group, rule.hits_if_missed, rule.hits_if_matched
+    read = {Name(want.kind, want.text) for want in rule.wants}
     for name in rule.sets:
         # One that also reads the key knows that it has been written before.
-        if name.space is Space.RESOURCE and level > Level.RESOURCE and name not in read:
+        if name.kind is NameKind.RESOURCE and level > Level.RESOURCE and name not in read:
             edit = _minding_overwrites(rule, edit, name.text, level)
 
     def run(at: Cursor) -> None:
-        before = registry.tracer and item_at(at, level)
+        before = group.tracer and item_at(at, level)
         hits = missed if edit(at) is False else matched
         at.hits += hits
         if before:
-            rule.counters.trace(rule, before, item_at(at, level))
+            group.trace(rule, before, item_at(at, level))
 
     return run
 
@@ -55,7 +53,7 @@ def _minding_overwrites(rule: Rule, edit: Getter, key: str, level: Level) -> Get
         result = edit(at)
         value = None if result is False else freeze(at.resource.attributes.get(key))
         if value is not None and at.written.setdefault(rule, value) != value:
-            rule.finding = advice
+            rule.runtime_problem = advice
         return result
 
     return run

@@ -20,8 +20,8 @@ from pipeline.config.settings import ANY_CASE, Settings
 from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError, SettingError, suggestion
 from pipeline.processing.step import LEVELS_OF, Cursor, Level, Problem, Step
-from pipeline.rules.counters import RuleCounters
-from pipeline.rules.registry import NOWHERE, RuleLocation
+from pipeline.rules.registry import UNCOUNTED, RuleLocation
+from pipeline.rules.rule import RuleGroup
 from pipeline.telemetry.redaction import redact_setting
 
 ErrorMode: TypeAlias = Annotated[Literal["ignore", "silent", "propagate"], ANY_CASE]
@@ -54,7 +54,7 @@ def statement_step(
     group: Group,
     statements: Sequence[str],
     error_mode: str,
-    location: RuleLocation = NOWHERE,
+    location: RuleLocation = UNCOUNTED,
     first: int | None = None,
     signal: Signal = "metrics",
 ) -> Step:
@@ -66,9 +66,9 @@ def statement_step(
     edits = _parse("statement", statements, *(["statements"] if first is None else []), first=first or 0)
     level = level_of(group, signal) or _infer([*edits, *conditions], signal)
     compiler = Compiler(level, "transform", needs_prefixes=not group.context)
-    mode, counters = group.error_mode or error_mode, location.new_counters()
-    applies = _any_of([_compile(compiler, rule, mode, counters) for rule in conditions]) if conditions else None
-    runs = [_compile(compiler, rule, mode, counters) for rule in edits]
+    mode, rule_group = group.error_mode or error_mode, location.new_group()
+    applies = _any_of([_compile(compiler, rule, mode, rule_group) for rule in conditions]) if conditions else None
+    runs = [_compile(compiler, rule, mode, rule_group) for rule in edits]
 
     def visit(at: Cursor) -> None:
         at.cache = {}
@@ -78,14 +78,14 @@ def statement_step(
 
     reads, writes, thresholds = compiler.reads, compiler.writes, compiler.thresholds
     by_value = level == Level.DATAPOINT and any(names_a_reading(rule.tree) for rule in (*conditions, *edits))
-    return Step(level, visit, reads, writes, counters=counters, thresholds=thresholds, reads_value=by_value)
+    return Step(level, visit, reads, writes, rule_group=rule_group, thresholds=thresholds, reads_value=by_value)
 
 
 def condition_steps(
     conditions: Sequence[str],
     context: str,
     error_mode: str,
-    location: RuleLocation = NOWHERE,
+    location: RuleLocation = UNCOUNTED,
     signal: Signal = "metrics",
 ) -> Iterator[Step]:
     """Steps that drop what any condition holds for. With no context each has its own, and outer ones go first."""
@@ -94,10 +94,10 @@ def condition_steps(
         by_level.setdefault(LEVELS[context] if context else _infer([rule], signal), []).append(rule)
     for level, rules in sorted(by_level.items()):
         compiler = Compiler(level, "filter", needs_prefixes=not context)
-        counters = location.new_counters()
-        holds = _any_of([_compile(compiler, rule, error_mode, counters, drops=True) for rule in rules])
+        rule_group = location.new_group()
+        holds = _any_of([_compile(compiler, rule, error_mode, rule_group, drops=True) for rule in rules])
         reads, writes, thresholds = compiler.reads, compiler.writes, compiler.thresholds
-        yield Step(level, holds, reads, writes, prunes=True, counters=counters, thresholds=thresholds)
+        yield Step(level, holds, reads, writes, prunes=True, rule_group=rule_group, thresholds=thresholds)
 
 
 def _any_of(conditions: Sequence[Getter]) -> Callable[[Cursor], bool]:
@@ -152,7 +152,7 @@ def _infer(rules: Sequence[_Rule], signal: Signal) -> Level:
 
 
 def _compile(
-    compiler: Compiler, rule: _Rule, error_mode: str, counters: RuleCounters | None, *, drops: bool = False
+    compiler: Compiler, rule: _Rule, error_mode: str, rule_group: RuleGroup | None, *, drops: bool = False
 ) -> Getter:
     is_statement = rule.kind == "statement"
     with _pointing_at(rule.source, rule.at):
@@ -170,9 +170,9 @@ def _compile(
                 at.problems[Problem(message, ((rule.kind, source), ("error", str(error))))] += 1
             return False
 
-    if counters is None:
+    if rule_group is None:
         return guarded
-    entry = counters.add(rule.kind, rule.source, rule.at, *names_in(rule.tree, compiler.level, drops=drops))
+    entry = rule_group.add(rule.kind, rule.source, rule.at, *names_in(rule.tree, compiler.level, drops=drops))
     if is_statement:
         return counted_statement(entry, guarded, compiler.level)
     return counted_condition(entry, guarded, compiler.level, drops=drops)

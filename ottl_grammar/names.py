@@ -6,14 +6,13 @@ from ottl_grammar.contexts import paths
 from ottl_grammar.parse import syntax
 from ottl_grammar.parse.syntax import Syntax
 from pipeline.processing.step import POINT_LEVELS, Level
-from pipeline.rules.patterns import dropped, wants_of
-from pipeline.rules.rule import ANY_NAME, Name, Space, Want
+from pipeline.rules.names import ANY_NAME, Name, NameKind, WantedName, as_dropped, wanted_by_regex
 
-_SPACES = dict.fromkeys(POINT_LEVELS.values(), Space.POINT) | {Level.RESOURCE: Space.RESOURCE}
+_SPACES = dict.fromkeys(POINT_LEVELS.values(), NameKind.POINT) | {Level.RESOURCE: NameKind.RESOURCE}
 _TAKE_A_POINT_KEY = ("HasAttrKeyOnDatapoint", "HasAttrOnDatapoint", "aggregate_on_attribute_value")
 
 
-def names_in(tree: Syntax, level: Level, *, drops: bool = False) -> tuple[list[Want], list[Name]]:
+def names_in(tree: Syntax, level: Level, *, drops: bool = False) -> tuple[list[WantedName], list[Name]]:
     """What it reads, and what it sets. The tree has compiled."""
     target, sets = None, []
     if isinstance(tree, syntax.Statement) and isinstance(call := tree.editor, syntax.Call) and call.name == "set":
@@ -21,7 +20,7 @@ def names_in(tree: Syntax, level: Level, *, drops: bool = False) -> tuple[list[W
         if name := _attribute(target, level):
             sets.append(name)
         elif _is_metric_name(target, level) and (text := _text(value)):
-            sets.append(Name(Space.METRIC, text))
+            sets.append(Name(NameKind.METRIC, text))
     nodes = list(tree.walk())
     for node in nodes:
         if isinstance(node, syntax.Call) and _makes_keys(node) and (space := _map_of(_arguments(node)[0], level)):
@@ -33,8 +32,8 @@ def names_in(tree: Syntax, level: Level, *, drops: bool = False) -> tuple[list[W
     }
     wants = [want for node in nodes if id(node) not in unread for want in _wants(node, level)]
     if drops and not any(map(_negates, nodes)):
-        wants = [replace(want, is_dropped=want.space is Space.METRIC) for want in wants]
-    return list({(want.space, want.text, want.pattern): want for want in wants}.values()), sets
+        wants = [replace(want, is_dropped=want.kind is NameKind.METRIC) for want in wants]
+    return list({(want.kind, want.text, want.pattern): want for want in wants}.values()), sets
 
 
 def _makes_keys(call: syntax.Call) -> bool:
@@ -60,25 +59,25 @@ def _negates(node: Syntax) -> bool:
     return isinstance(node, syntax.Not)
 
 
-def _wants(node: Syntax, level: Level) -> list[Want]:
+def _wants(node: Syntax, level: Level) -> list[WantedName]:
     if name := _attribute(node, level):
-        return [Want(*name)]
+        return [WantedName(*name)]
     if isinstance(node, syntax.Comparison) and node.operator in ("==", "!="):
         for one, other in ((node.left, node.right), (node.right, node.left)):
             if _is_metric_name(one, level) and (text := _text(other)):
-                return [Want(Space.METRIC, text)]
+                return [WantedName(NameKind.METRIC, text)]
     if not isinstance(node, syntax.Call) or not (arguments := _arguments(node)):
         return []
     first, second = arguments[0], _text(arguments[1]) if len(arguments) > 1 else None
     if node.name == "IsMatch" and second and _is_metric_name(first, level):
-        return wants_of(Space.METRIC, second, anchored=False)
+        return wanted_by_regex(NameKind.METRIC, second, anchored=False)
     if node.name in _TAKE_A_POINT_KEY and (key := second if node.name.islower() else _text(first)):
-        return [Want(Space.POINT, key)]
+        return [WantedName(NameKind.POINT, key)]
     if space := _map_of(first, level):
         if node.name == "delete_key" and second:
-            return dropped([Want(space, second)])
+            return as_dropped([WantedName(space, second)])
         if node.name == "keep_keys" and isinstance(keys := arguments[1], syntax.List):
-            return [Want(space, key) for key in map(_text, keys.items) if key]
+            return [WantedName(space, key) for key in map(_text, keys.items) if key]
     return []
 
 
@@ -103,7 +102,7 @@ def _is_metric_name(node: Syntax, level: Level) -> bool:
     return _field(node, level) == (Level.METRIC, "name", ())
 
 
-def _map_of(node: Syntax, level: Level) -> Space | None:
+def _map_of(node: Syntax, level: Level) -> NameKind | None:
     field = _field(node, level)
     return _SPACES.get(field[0]) if field and field[1:] == ("attributes", ()) else None
 

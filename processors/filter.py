@@ -15,7 +15,7 @@ from pipeline.processing.include_exclude import Criterion, Match, Severity, all_
 from pipeline.processing.matching import AttributeRule, MatchSettings
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Level, Step
-from pipeline.rules.registry import NOWHERE, RuleLocation
+from pipeline.rules.registry import UNCOUNTED, RuleLocation
 from pipeline.telemetry.meters import Meter
 
 _FILTERED: dict[Signal, Meter] = {
@@ -121,7 +121,7 @@ class FilterProcessor(StepProcessor):
     def __init__(self, settings: FilterSettings, context: Context) -> None:
         steps = {}
         for signal in ALL_SIGNALS:  # Those of other signals are only checked.
-            location = context.rules.under() if signal == context.signal else NOWHERE
+            location = context.rules if signal == context.signal else UNCOUNTED
             steps[signal] = [*_match_steps(settings, signal, location), *_ottl_steps(settings, signal, location)]
         super().__init__(context, steps[context.signal])
         self._filtered = context.meters.count(_FILTERED[context.signal], filter=context.id)

@@ -9,7 +9,7 @@ from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import within
 from pipeline.processing.staleness.processor import TrackingProcessor
 from pipeline.processing.step import Step
-from pipeline.rules.registry import NOWHERE, RuleLocation
+from pipeline.rules.registry import UNCOUNTED, RuleLocation
 
 
 class StatementGroup(Group):
@@ -35,7 +35,7 @@ class TransformProcessor(TrackingProcessor):
         steps = {}
         for signal in ALL_SIGNALS:  # Those of other signals are only checked.
             key = f"{signal.removesuffix('s')}_statements"
-            location = context.rules.under(key) if signal == context.signal else NOWHERE
+            location = context.rules.under(key) if signal == context.signal else UNCOUNTED
             with within(key):
                 steps[signal] = list(_steps(getattr(settings, key), settings.error_mode, location, signal))
         super().__init__(context, steps[context.signal])

@@ -78,7 +78,7 @@ async def scraped(pages, processors, job):
 )
 async def test_a_mistake_gets_one_warning_with_the_fix(text, processors, job, fix):
     async with scraped([text], processors, job) as service:
-        (rule,) = service.rules.judge()
+        (rule,) = service.rules.update_warnings()
         assert fix in rule.warning.message
 
 
@@ -95,14 +95,14 @@ async def test_a_mistake_gets_one_warning_with_the_fix(text, processors, job, fi
 )
 async def test_no_advice_is_given_where_it_may_be_false(text, processors, job):
     async with scraped([text], processors, job) as service:
-        assert all(rule.tried for rule in service.rules.rules())
-        assert service.rules.judge() == []
+        assert all(rule.tried for rule in service.rules.all())
+        assert service.rules.update_warnings() == []
 
 
 async def test_the_log_warns_once_and_the_warning_goes_when_the_name_comes(caplog):
     pages = [BUSY]
     async with scraped(pages, HOSTNAME, {}) as service:
-        (rule,) = service.rules.rules()
+        (rule,) = service.rules.all()
         await eventually(lambda: rule.warning, "the warning")
         assert rule.matched == 0
         pages.append(BUSY.replace("hostname", "Hostname"))
@@ -147,13 +147,13 @@ def test_validate_flags_a_metric_name_in_the_target_stage():
 async def test_counts_are_of_each_scrape_and_rules_go_at_a_reload():
     relabel = [{"source_labels": ["namespace"], "regex": "b", "action": "drop"}]
     async with scraped([TEAMS], include("load", "absent"), {"metric_relabel_configs": relabel}) as service:
-        drop, present, absent = service.rules.rules()
+        drop, present, absent = service.rules.all()
         scrapes = drop.matched
         assert scrapes >= 2
         assert (drop.tried, present.matched, absent.matched) == (2 * scrapes, scrapes, 0)
         assert present.tried == absent.tried == 6 * scrapes  # With `up` and the four others about the scrape.
         await service.reload(load([location(QUIET)]))
-        assert service.rules.rules() == []
+        assert service.rules.all() == []
 
 
 async def test_an_allocators_rules_count_but_never_warn_and_go_with_their_job():
@@ -165,7 +165,7 @@ async def test_an_allocators_rules_count_but_never_warn_and_go_with_their_job():
         allocator.targets = {"team": [group(port)]}
         settings = {"endpoint": f"http://127.0.0.1:{allocator.port}", "interval": "5s", "collector_id": COLLECTOR}
         async with running(pipeline({"prometheus": {"target_allocator": settings}}, sink)) as service:
-            await eventually(lambda: any(rule.tried for rule in service.rules.rules()), "a scrape")
-            assert service.rules.judge() == []
+            await eventually(lambda: any(rule.tried for rule in service.rules.all()), "a scrape")
+            assert service.rules.update_warnings() == []
             allocator.jobs = {}
-            await eventually(lambda: not service.rules.rules(), "the job's withdrawal")
+            await eventually(lambda: not service.rules.all(), "the job's withdrawal")

@@ -6,7 +6,7 @@ from itertools import islice
 
 from exporters.keda_scaler.selection import Selection, is_unwell
 from pipeline.errors import suggestion
-from pipeline.rules.similarity import is_respelling, is_typo, other_names
+from pipeline.rules.similarity import is_respelling, is_typo, names_in_other_releases
 from pipeline.store.limits import SECOND
 from pipeline.store.selector import Matcher, MetricKey, Selector
 from pipeline.store.series import Metric
@@ -28,7 +28,7 @@ def misnamed(key: MetricKey, store: Store) -> str:
         return f"{name} is not a histogram"
     if MetricKey(stem := name.removesuffix("_bucket"), holds_buckets=True) in metrics:
         return f"{stem} is a histogram: ask for {stem}_sum, {stem}_count or a histogram_quantile of it"
-    others = {*other_names(name), f"{name}_total", name.removesuffix("_total")}
+    others = {*names_in_other_releases(name), f"{name}_total", name.removesuffix("_total")}
     names = [one.name for one in metrics if one.holds_buckets == key.holds_buckets]
     near = [one for one in names if one in others] or _slips(name, _closest_in_length(name, names))
     return f'no metric named {name} has arrived; did you mean "{near[0]}"?' if near else ""

@@ -16,7 +16,7 @@ from pipeline.data.batch import Batch
 from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError, SettingError, suggestion
 from pipeline.otlp.services import OTLP
-from pipeline.rules.registry import ComponentRules
+from pipeline.rules.registry import RuleLocation
 from pipeline.runtime.clock import Clock
 from pipeline.runtime.feature_gates import MEMOIZE
 from pipeline.runtime.thread_work import is_slow, waiting_for_a_thread
@@ -70,9 +70,7 @@ class Context:
     embedded: bool  # Whether the process is somebody else's.
     shared: dict[type, Shared]  # One for each collector. Whoever first needs an entry makes it.
     extensions: "Mapping[str, Component] | None" = None  # Those that run; None if this component will not.
-    rules: ComponentRules = field(
-        default_factory=ComponentRules
-    )  # This component's. All of the collector's are in `rules.book`.
+    rules: RuleLocation = field(default_factory=RuleLocation)  # This component's. All others are in `rules.registry`.
     overview: Callable[[], Overview] = lambda: Overview({}, (), ())  # Of the whole collector, as it runs now.
     redactor: Callable[[], Redactor] = Redactor  # That of the config that runs now.
     is_shutting_down: Callable[[], bool] = lambda: False  # For good, and not for a reload.

@@ -12,7 +12,7 @@ from pipeline.data.layout import RECORD_TYPES, MetricType, Resource
 from pipeline.data.signals import Signal
 from pipeline.data.view import MetricView, PointView, ResourceView, ScopeView
 from pipeline.processing.invalidation import Lease
-from pipeline.rules.counters import RuleCounters
+from pipeline.rules.rule import RuleGroup
 
 
 class Level(enum.IntEnum):
@@ -134,7 +134,7 @@ class Step:
     reads: Part = Part.EVERYTHING
     writes: Part = Part.EVERYTHING
     prunes: bool = False  # Also drop whatever is left holding nothing.
-    counters: RuleCounters | None = None
+    rule_group: RuleGroup | None = None
     # Set if all that it does with a point's numbers is to compare the value with these.
     thresholds: frozenset[float] | None = None
     reads_value: bool = False  # Of a datapoint, and not just its times or flags, which a staleness marker has too.

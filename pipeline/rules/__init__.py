@@ -1,1 +1,5 @@
-"""What each rule of a config has matched, and what it may have been meant to match."""
+"""Hit counts and warnings for the rules of a config: relabel rules, filter entries, OTTL statements and conditions.
+
+A component adds its rules at a `RuleLocation`. Rules that run together form a `RuleGroup`, which counts their hits and
+records the names that reach them. The `RuleRegistry` lists every rule, and `advice` finds misspelt names.
+"""

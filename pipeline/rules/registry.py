@@ -1,108 +1,91 @@
-"""The rules of one collector, by component."""
+"""The list of a collector's rules, and the handle through which a component adds to it."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
 from pipeline.rules.advice import advice_for
-from pipeline.rules.counters import RuleCounters
-from pipeline.rules.rule import Keys, Rule
-from pipeline.rules.seen import Origin
-from pipeline.rules.trace import Tracer
+from pipeline.rules.rule import Keys, Rule, RuleGroup, RuleOwner, Tracer
+from pipeline.rules.seen import ObservedTarget, SeenNames
 
 
 class RuleRegistry:
-    def __init__(
-        self,
-        components: Callable[[], Iterable["ComponentRules"]] = tuple,
-        place_of: Callable[[Keys], str] = lambda _: "",
-        *,
-        counts: bool = True,
-    ) -> None:
-        self._components, self.place_of, self.counts = components, place_of, counts
-        self.tracer: Tracer | None = None  # It hears all only with remembering off.
-        self.origins: WeakValueDictionary[tuple[str, str], Origin] = WeakValueDictionary()  # By job and instance.
+    def __init__(self, components: Callable[[], Iterable["RuleLocation"]] = tuple, *, is_enabled: bool = True) -> None:
+        """components returns the location of each current component, in the order in which data flows."""
+        self._components, self.is_enabled = components, is_enabled
+        self._tracer: Tracer | None = None
+        self._targets: WeakValueDictionary[tuple[str, str], ObservedTarget] = WeakValueDictionary()  # By job, instance.
 
-    def rules(self) -> list[Rule]:
-        """Those of the components in use, in the order in which data meets them."""
-        return [
-            rule
-            for component_rules in self._components()
-            for counters in component_rules.rule_groups
-            for rule in counters.rules
-        ]
+    def all(self) -> list[Rule]:
+        return [rule for group in self._groups() for rule in group.rules]
 
-    def expect(self, origin: Origin) -> None:
-        """A target is about to be scraped. It is known for as long as the caller holds it."""
-        self.origins[origin.labels.get("job", ""), origin.labels.get("instance", "")] = origin
+    def _groups(self) -> list[RuleGroup]:
+        return [group for component in self._components() for group in component.groups]
 
-    def unheard(self) -> list[Origin]:
-        """The targets that may yet bring new names. One that is down is taken to be like the others of its job."""
-        origins = list(self.origins.items())
-        heard = {job for (job, _), one in origins if one.has_answered}
-        return [one for (job, _), one in origins if not (one.is_scraped and job in heard)]
+    def new_group(self, owner: RuleOwner) -> RuleGroup:
+        return RuleGroup(owner, SeenNames(self._targets), self._tracer)
+
+    def set_tracer(self, tracer: Tracer) -> None:
+        """Report each change and drop to tracer. Turn memoization off, or it sees only the first of each series."""
+        self._tracer = tracer
+        for group in self._groups():
+            group.tracer = tracer
+
+    def add_target(self, target: ObservedTarget) -> None:
+        """Register a target before its first scrape. The entry lasts while the caller holds a reference."""
+        self._targets[target.labels.get("job", ""), target.labels.get("instance", "")] = target
+
+    def pending_targets(self) -> list[ObservedTarget]:
+        """Return the targets that may still bring new names. One that is down is assumed to be like its job's rest."""
+        targets = list(self._targets.items())
+        answered = {job for (job, _), target in targets if target.has_answered}
+        return [target for (job, _), target in targets if not (target.is_scraped and job in answered)]
 
     def longest_delay(self) -> float:
-        """Seconds from a scrape until its points have met every rule."""
+        """Return the seconds from a scrape until its points have reached every rule."""
         delays: dict[str | None, float] = {}
-        for component_rules in reversed(list(self._components())):
-            if component_rules.rule_groups or component_rules.pipeline in delays:
-                delays[component_rules.pipeline] = delays.get(component_rules.pipeline, 0) + component_rules.delay
+        for component in reversed(list(self._components())):
+            if component.groups or component.pipeline in delays:
+                delays[component.pipeline] = delays.get(component.pipeline, 0) + component.delay
         return max(delays.values(), default=0)
 
     def batching_delay(self) -> float:
-        """Seconds from a scrape until its points have passed every processor, at the most."""
-        return sum(component_rules.delay for component_rules in self._components())
+        """Return an upper bound on the seconds from a scrape until its points have passed every processor."""
+        return sum(component.delay for component in self._components())
 
-    def judge(self) -> list[Rule]:
-        """Sets each rule's warning by what has been seen so far, however little. Gives those that have one."""
-        rules = self.rules()
+    def update_warnings(self) -> list[Rule]:
+        """Set each rule's warning from the names seen so far, without waiting for more. Return the rules with one."""
+        rules = self.all()
         for rule, advice in zip(rules, advice_for(rules), strict=True):
             rule.warning = advice
         return [rule for rule in rules if rule.warning]
 
 
 @dataclass(eq=False)
-class ComponentRules:
-    """One component's rules. A processor has a chapter for each of its pipelines."""
+class RuleLocation(RuleOwner):
+    """A config key at which a component adds rules. `Context.rules` is the key of the component itself."""
 
-    registry: RuleRegistry = field(default_factory=lambda: RuleRegistry(counts=False))
-    section: str = ""
-    component: str = ""
-    pipeline: str | None = None
-    path: Keys = ()
-    rule_groups: list[RuleCounters] = field(default_factory=list)
+    registry: RuleRegistry = field(default_factory=lambda: RuleRegistry(is_enabled=False))
+    groups: list[RuleGroup] = field(default_factory=list)  # Shared by all locations in one component.
     delay: float = 0  # Seconds for which the component may hold points back.
 
     def under(self, *keys: str | int) -> "RuleLocation":
-        return RuleLocation(self, keys)
+        return replace(self, path=(*self.path, *keys))
 
-    def withdraw(self, job: str) -> None:
-        """Forget the rules that an allocator gave for a job."""
-        self.rule_groups = [
-            one for one in self.rule_groups if not (one.location.is_generated and one.location.job == job)
-        ]
+    def in_other_source(self, place_of: Callable[[Keys], str], *, is_generated: bool = False) -> "RuleLocation":
+        """Return the location for rules of this component that are not in the collector's own config."""
+        return replace(self, path=(), place_of=place_of, is_generated=is_generated)
 
-
-@dataclass(frozen=True)
-class RuleLocation:
-    """A place in a component's settings where rules stand."""
-
-    component_rules: ComponentRules = field(default_factory=ComponentRules)
-    at: Keys = ()
-    job: str | None = None
-    is_generated: bool = False
-    place_of: Callable[[Keys], str] | None = None  # If they are not in the collector's own config.
-
-    def under(self, *keys: str | int) -> "RuleLocation":
-        return replace(self, at=(*self.at, *keys))
-
-    def new_counters(self) -> RuleCounters | None:
-        """A new one, or None if nothing is counted."""
-        if not self.component_rules.registry.counts:
+    def new_group(self) -> RuleGroup | None:
+        """Start a group of rules here. Return None if counting is off."""
+        if not self.registry.is_enabled:
             return None
-        self.component_rules.rule_groups.append(counters := RuleCounters(self))
-        return counters
+        self.groups.append(group := self.registry.new_group(self))
+        return group
+
+    def remove_generated(self, job: str) -> None:
+        """Remove the rules that the target allocator supplied for a job."""
+        self.groups[:] = [group for group in self.groups if not (group.owner.is_generated and group.owner.job == job)]
 
 
-NOWHERE = RuleLocation()  # For rules that no collector runs.
+UNCOUNTED = RuleLocation()  # For rules that no collector runs.

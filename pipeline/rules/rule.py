@@ -1,116 +1,131 @@
-"""A rule, and the names that it asks for."""
+"""Rules and their hit counts.
 
-import enum
-from collections.abc import Callable
+A group packs all its counters into one integer, in lanes of 64 bits. The hits of a point or of a whole scrape are then
+one integer too: it is cheap to memoize, and one addition replays it however many rules there are.
+"""
+
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-if TYPE_CHECKING:
-    from pipeline.rules.counters import RuleCounters
+from pipeline.rules.names import Name, WantedName
+from pipeline.rules.seen import SeenNames
+from pipeline.rules.trace import ItemSnapshot
 
 Keys: TypeAlias = tuple[str | int, ...]
-Kind: TypeAlias = Literal[
+RuleKind: TypeAlias = Literal[
     "relabel", "metric_relabel", "metric_name", "resource_attribute", "condition", "statement", "include"
 ]
+# Called with an item before and after a rule changed it; None means dropped. It may run on the worker thread.
+Tracer: TypeAlias = Callable[["Rule", ItemSnapshot, ItemSnapshot | None], None]
+
+_LANE_BITS = 64
 
 
-class Space(enum.Enum):
-    """Where a name is looked up."""
-
-    METRIC = "metric"
-    POINT = "point attribute"
-    RESOURCE = "resource attribute"
-    SERIES = "series"  # As on a page, where a histogram has several.
-    LABEL = "label"
-
-
-ANY_NAME = "*"  # What a rule sets if it makes names out of data, as from a JSON body.
-
-
-class Name(NamedTuple):
-    space: Space
-    text: str
-
-
-@dataclass(eq=False, slots=True)
-class Want:
-    """A name that a rule is of no use without."""
-
-    space: Space
-    text: str
-    pattern: str | None = None  # If text stands for a regexp.
-    is_dropped: bool = False  # The rule removes it, so its absence may be just what was hoped for.
-    is_met: bool = False
-    close: list[Name] = field(default_factory=list)  # Seen, and perhaps what was meant.
-    compared: dict[Space, int] = field(default_factory=dict)  # With how many of the names seen.
-
-    def is_among(self, names: set[Name]) -> bool:
-        return Name(self.space, self.text) in names or Name(self.space, ANY_NAME) in names
+def increment(lane: int) -> int:
+    """Return the integer that adds 1 to a lane."""
+    return 1 << lane * _LANE_BITS
 
 
 class Advice(NamedTuple):
-    message: str  # What is wrong and the fix, without the rule or its place.
-    wrong: str = ""  # For a near miss, the name in the rule
-    seen: str = ""  # and the one in the data.
+    message: str  # The problem and its fix. It names neither the rule nor its file and line.
+    written: str = ""  # For a near miss, the name as the rule spells it.
+
+
+@dataclass(eq=False)
+class RuleOwner:
+    """The component, scrape job and config key that some rules belong to."""
+
+    section: str = ""
+    component: str = ""
+    pipeline: str | None = None
+    path: Keys = ()  # From the top of the file; for a generated rule, from its job.
+    place_of: Callable[[Keys], str] = lambda _: ""  # Turns a path into `file:line`.
+    job: str | None = None
+    is_generated: bool = False  # The target allocator supplied the rules.
 
 
 @dataclass(eq=False, repr=False)
 class Rule:
-    counters: "RuleCounters"
-    kind: Kind
+    group: "RuleGroup"
+    kind: RuleKind
     text: str
-    at: Keys  # Below its sheet.
+    at: Keys  # Relative to the owner's path.
     tried_lane: int
     matched_lane: int
-    wants: list[Want] = field(default_factory=list)
+    wants: list[WantedName] = field(default_factory=list)
     sets: list[Name] = field(default_factory=list)
-    flaw: Advice | None = None  # A fault that shows without any data.
-    finding: Advice | None = None  # A fault that the rule has noticed in itself.
-    warning: Advice | None = None  # As last judged.
+    config_problem: Advice | None = None  # Found when the config was loaded.
+    runtime_problem: Advice | None = None  # Found by the rule itself while it ran.
+    warning: Advice | None = None  # The current warning: one of those two, or a near miss.
     has_warned: bool = False
 
     @property
-    def component(self) -> str:
-        return self.counters.location.component_rules.component
-
-    @property
-    def section(self) -> str:
-        return self.counters.location.component_rules.section
-
-    @property
-    def pipeline(self) -> str | None:
-        return self.counters.location.component_rules.pipeline
-
-    @property
-    def signal(self) -> str:
-        return (self.pipeline or "metrics").partition("/")[0]
-
-    @property
-    def job(self) -> str | None:
-        return self.counters.location.job
-
-    @property
-    def is_generated(self) -> bool:
-        """Whether an allocator made it."""
-        return self.counters.location.is_generated
+    def owner(self) -> RuleOwner:
+        return self.group.owner
 
     @property
     def path(self) -> Keys:
-        """From the top of its file; for an allocator's rule, from its job."""
-        location = self.counters.location
-        return (*(() if location.place_of else location.component_rules.path), *location.at, *self.at)
+        return (*self.owner.path, *self.at)
 
     @property
     def place(self) -> str:
         """Such as `collector.yaml:12`."""
-        location = self.counters.location
-        place_of: Callable[[Keys], str] = location.place_of or location.component_rules.registry.place_of
-        return place_of(self.path)
+        return self.owner.place_of(self.path)
+
+    @property
+    def hits_if_missed(self) -> int:
+        return increment(self.tried_lane)
+
+    @property
+    def hits_if_matched(self) -> int:
+        return increment(self.tried_lane) + increment(self.matched_lane)
 
     @property
     def tried(self) -> int:
-        return self.counters.read(self.tried_lane)
+        return self.group.count(self.tried_lane)
 
     @property
     def matched(self) -> int:
-        return self.counters.read(self.matched_lane)
+        return self.group.count(self.matched_lane)
+
+
+class RuleGroup:
+    """Rules that run together, such as one list of relabel rules or one group of statements."""
+
+    def __init__(self, owner: RuleOwner, seen: SeenNames, tracer: Tracer | None) -> None:
+        self.owner, self.seen, self.tracer = owner, seen, tracer
+        self.rules: list[Rule] = []
+        self.hits = 0  # The packed counters. Whoever runs the rules adds to it.
+        self._lanes = 0
+        self._set_by_rules: set[Name] = set()  # A name that an earlier rule sets need not be in the input.
+
+    def new_lane(self) -> int:
+        self._lanes += 1
+        return self._lanes - 1
+
+    def add(
+        self,
+        kind: RuleKind,
+        text: str,
+        at: Keys,
+        wants: Iterable[WantedName] = (),
+        sets: Iterable[Name] = (),
+        *,
+        tried_lane: int | None = None,
+    ) -> Rule:
+        """Add a rule. Rules that are always tried together may share one tried_lane."""
+        tried_lane = self.new_lane() if tried_lane is None else tried_lane
+        rule = Rule(self, kind, text, at, tried_lane, self.new_lane(), list(wants), list(sets))
+        self.rules.append(rule)
+        if not self.owner.is_generated:
+            self.seen.look_for([want for want in rule.wants if not want.is_among(self._set_by_rules)])
+        self._set_by_rules.update(rule.sets)
+        return rule
+
+    def count(self, lane: int) -> int:
+        return self.hits >> lane * _LANE_BITS & increment(1) - 1
+
+    def trace(self, rule: Rule, before: ItemSnapshot, after: ItemSnapshot | None) -> None:
+        if self.tracer and before != after:
+            self.tracer(rule, before, after)

@@ -1,21 +1,21 @@
-"""The names that have reached a ledger's rules. Once all that they want has come, nothing more is kept."""
+"""The names that have reached a group of rules. Recording stops once every wanted name has been seen."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from pipeline.data.layout import Layout, MetricType
 from pipeline.gocompat.regex import compile_regex
-from pipeline.rules.rule import Space, Want
+from pipeline.rules.names import NameKind, WantedName
 
-MAX_NAMES = 4096  # In each space.
-_LONGEST_NAME = 256
-_HAVE_PARTS = (MetricType.HISTOGRAM, MetricType.EXPONENTIAL_HISTOGRAM, MetricType.SUMMARY)
+MAX_NAMES = 4096  # Of each kind.
+_MAX_NAME_LENGTH = 256
+_DISTRIBUTIONS = (MetricType.HISTOGRAM, MetricType.EXPONENTIAL_HISTOGRAM, MetricType.SUMMARY)
 EXPORTED = "exported_"
 
 
 @dataclass(eq=False)
-class Origin:
-    """A target that is being scraped."""
+class ObservedTarget:
+    """What the warnings need to know about a scrape target."""
 
     labels: Mapping[str, str]
     honors_labels: bool
@@ -23,68 +23,72 @@ class Origin:
     has_answered: bool = False
 
 
-class Seen:
-    def __init__(self) -> None:
-        self.names: dict[Space, dict[str, None]] = {space: {} for space in Space}
+class SeenNames:
+    def __init__(self, targets: Mapping[tuple[str, str], ObservedTarget]) -> None:
+        self._targets = targets  # By job and instance.
+        self.names: dict[NameKind, dict[str, None]] = {kind: {} for kind in NameKind}
         self.families: set[str] = set()  # The metrics that are histograms or summaries.
-        self.unmet: list[Want] = []
-        # Of the labels that are wanted with `exported_` before them: those that a page has brought,
-        # and those that a target has, so that a page's would get the prefix.
-        self.brought: set[str] = set()
-        self.shadowed: set[str] = set()
+        self.missing: list[WantedName] = []
+        # For each label x that a rule wants as `exported_x`:
+        self.exposed: set[str] = set()  # A target has exposed x itself.
+        self.shadowed: set[str] = set()  # x is a target label, so an exposed x would get the prefix.
         self._unprefixed: set[str] = set()
 
-    def look_for(self, wants: list[Want]) -> None:
-        self.unmet += wants
+    def look_for(self, wants: list[WantedName]) -> None:
+        self.missing += wants
         self._unprefixed |= {want.text.removeprefix(EXPORTED) for want in wants if want.text.startswith(EXPORTED)}
 
-    def note(self, space: Space, names: Iterable[str]) -> None:
-        known = self.names[space]
-        if not (new := [name for name in names if name not in known]):
+    def add(self, kind: NameKind, names: Iterable[str]) -> None:
+        recorded = self.names[kind]
+        if not (new := [name for name in names if name not in recorded]):
             return
-        known.update(dict.fromkeys([name for name in new if len(name) <= _LONGEST_NAME][: MAX_NAMES - len(known)]))
+        recorded.update(
+            dict.fromkeys([name for name in new if len(name) <= _MAX_NAME_LENGTH][: MAX_NAMES - len(recorded)])
+        )
         fresh = set(new)
-        for want in self.unmet:
-            if want.space is space and (
+        for want in self.missing:
+            if want.kind is kind and (
                 any(map(compile_regex(want.pattern).matches, new)) if want.pattern else want.text in fresh
             ):
-                want.is_met = True
-        self.unmet = [want for want in self.unmet if not want.is_met]
+                want.is_seen = True
+        self.missing = [want for want in self.missing if not want.is_seen]
 
-    def note_labels(self, labels: Mapping[str, str], origin: Origin | None = None) -> None:
-        """Those of a target, or of one of origin's series."""
-        if not labels.keys() <= self.names[Space.LABEL].keys():
-            self.note(Space.LABEL, labels)
-        if origin:
-            if (name := labels.get("__name__", "")) not in self.names[Space.SERIES]:
-                self.note(Space.SERIES, (name,))
+    def add_labels(self, labels: Mapping[str, str], target: ObservedTarget | None = None) -> None:
+        """Record a target's own labels, or with target given, those of a series scraped from it."""
+        if not labels.keys() <= self.names[NameKind.LABEL].keys():
+            self.add(NameKind.LABEL, labels)
+        if target:
+            if (name := labels.get("__name__", "")) not in self.names[NameKind.SERIES]:
+                self.add(NameKind.SERIES, (name,))
             for name in self._unprefixed:
-                self._note_values(name, {labels.get(name)}, origin)
+                self._add_values(name, {labels.get(name)}, target)
 
-    def note_layout(self, layout: Layout, origins: Mapping[tuple[str, str], Origin]) -> None:
-        spaces = {want.space for want in self.unmet}
-        if Space.METRIC in spaces:
+    def add_layout(self, layout: Layout) -> None:
+        kinds = {want.kind for want in self.missing}
+        if NameKind.METRIC in kinds:
             descriptors = [metric.descriptor for metric in layout.metrics()]
-            self.note(Space.METRIC, [one.name for one in descriptors])
-            known = self.names[Space.METRIC]
-            self.families.update([one.name for one in descriptors if one.type in _HAVE_PARTS and one.name in known])
-        if spaces <= {Space.METRIC}:
+            self.add(NameKind.METRIC, [metric.name for metric in descriptors])
+            recorded = self.names[NameKind.METRIC]
+            self.families.update(
+                [metric.name for metric in descriptors if metric.type in _DISTRIBUTIONS and metric.name in recorded]
+            )
+        if kinds <= {NameKind.METRIC}:
             return
         resource = layout.resource.attributes.to_dict()
         distinct = {id(point): point for metric in layout.metrics() for point in metric.points}
         points = [point.to_dict() for point in distinct.values()]
-        self.note(Space.RESOURCE, resource)
-        self.note(Space.POINT, {key: None for point in points for key in point})
-        origin = origins.get((str(resource.get("service.name")), str(resource.get("service.instance.id"))))
+        self.add(NameKind.RESOURCE, resource)
+        self.add(NameKind.POINT, {key: None for point in points for key in point})
+        target = self._targets.get((str(resource.get("service.name")), str(resource.get("service.instance.id"))))
         for name in self._unprefixed:
-            self._note_values(name, {str(point[name]) for point in points if point.get(name)}, origin)
+            self._add_values(name, {str(point[name]) for point in points if point.get(name)}, target)
 
-    def _note_values(self, name: str, values: set[str] | set[str | None], origin: Origin | None) -> None:
-        if origin is None:
-            # Someone else scraped this. All that is sure is that a target's label has one value.
+    def _add_values(self, name: str, values: set[str] | set[str | None], target: ObservedTarget | None) -> None:
+        if target is None:
+            # Another process scraped this. A target label has one value, so several values mean an exposed label.
             if len(values) > 1:
-                self.brought.add(name)
-        elif name in origin.labels and not origin.honors_labels:
+                self.exposed.add(name)
+        elif name in target.labels and not target.honors_labels:
             self.shadowed.add(name)
-        elif values - {origin.labels.get(name), None}:
-            self.brought.add(name)
+        elif values - {target.labels.get(name), None}:
+            self.exposed.add(name)

@@ -1,15 +1,15 @@
 """Whether two names are so alike that one was surely meant for the other.
 
 Exporters have many true names that differ by a word, such as GPU_UTIL and ENC_UTIL, or by a letter,
-such as RX and TX. So there is no measure of distance here, only kinds of slip.
+such as RX and TX. So this module looks for specific kinds of mistake, and uses no edit distance.
 """
 
 import re
 from functools import lru_cache
 
-PARTS = ("_bucket", "_sum", "_count")
+HISTOGRAM_SUFFIXES = ("_bucket", "_sum", "_count")
 
-# What vLLM has renamed. A name may go on after these, as with `_total`.
+# Metrics that vLLM has renamed. A suffix such as `_total` may follow.
 _RENAMED = (
     ("gpu_cache_usage_perc", "kv_cache_usage_perc"),
     ("gpu_prefix_cache_queries", "prefix_cache_queries"),
@@ -20,9 +20,9 @@ _RENAMED = (
 _SEPARATORS = re.compile(r"[_.:/\- ]+")
 _BETWEEN_DIGITS = re.compile(r"(?<=\d)[_.:/\- ]+(?=\d)")
 _SIBLINGS = re.compile(r"[rt]x|[cgtnx]pu|[sd]be")  # Also inside a word, as in pcieRxBytes.
-_SHORTEST_NAME_WITH_A_TYPO = 5
-_SHORTEST_WORD_WITH_A_TYPO = 4
-_SHORTEST_WORD_WITH_A_WRONG_LETTER = 6
+_MIN_NAME_LENGTH = 5
+_MIN_WORD_LENGTH = 4
+_MIN_WORD_LENGTH_FOR_WRONG_LETTER = 6
 
 
 @lru_cache(maxsize=1024)
@@ -31,7 +31,7 @@ def _words(name: str) -> list[str]:
 
 
 def is_respelling(one: str, other: str) -> bool:
-    """They differ only in case and punctuation. But 1_5 is not 15."""
+    """Whether the names differ only in case and punctuation. A separator between digits counts: 1_5 is not 15."""
     return _bare(one) == _bare(other)
 
 
@@ -39,8 +39,8 @@ def _bare(name: str) -> str:
     return "".join(_words(_BETWEEN_DIGITS.sub(",", name)))
 
 
-def other_names(name: str) -> list[str]:
-    """What other releases of its exporter call a metric."""
+def names_in_other_releases(name: str) -> list[str]:
+    """Return what other releases of vLLM call this metric."""
     prefix, rest = name[:5], name[5:]
     if prefix not in ("vllm:", "vllm_"):
         return []
@@ -49,8 +49,8 @@ def other_names(name: str) -> list[str]:
 
 
 def is_typo(one: str, other: str) -> bool:
-    """One letter inside a word is missing, wrong, or swapped with the next."""
-    if abs(len(one) - len(other)) > 1 or min(len(one), len(other)) < _SHORTEST_NAME_WITH_A_TYPO:
+    """Whether one letter inside a word is missing, wrong, or swapped with the next."""
+    if abs(len(one) - len(other)) > 1 or min(len(one), len(other)) < _MIN_NAME_LENGTH:
         return False
     if len(_words(one)) != len(_words(other)):
         return False
@@ -59,10 +59,10 @@ def is_typo(one: str, other: str) -> bool:
         return False
     short, long = sorted(differing[0], key=len)
     same = next((place for place, letter in enumerate(short) if letter != long[place]), len(short))
-    if not (same and (short + long).isalpha() and len(long) >= _SHORTEST_WORD_WITH_A_TYPO):
+    if not (same and (short + long).isalpha() and len(long) >= _MIN_WORD_LENGTH):
         return False
     if len(short) < len(long):
         return short[same:] == long[same + 1 :]
     if short[same + 1 :] == long[same + 1 :]:
-        return len(long) >= _SHORTEST_WORD_WITH_A_WRONG_LETTER
+        return len(long) >= _MIN_WORD_LENGTH_FOR_WRONG_LETTER
     return short[same : same + 2] == long[same : same + 2][::-1] and short[same + 2 :] == long[same + 2 :]

@@ -128,7 +128,7 @@ class _Builder:
         exits = {one: self._exit(one, signal) for one in pipeline.exporters}
         head = join([self._branch(exits[one], name, "" if one in connectors else one, [one]) for one in exits])
         last = next((exporter for one, exporter in exits.items() if one not in connectors), None)
-        if last and signal == "metrics" and last.context.rules.registry.counts:
+        if last and signal == "metrics" and last.context.rules.registry.is_enabled:
             head = PercentageWatch(head, last.context.log)
         for processor_id in reversed(pipeline.processors):
             head = self.make(NodeKey("processors", processor_id, name, signal), head)

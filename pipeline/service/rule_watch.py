@@ -10,7 +10,7 @@ from pipeline.config.node import key_text
 from pipeline.rules.advice import advice_for
 from pipeline.rules.registry import RuleRegistry
 from pipeline.rules.rule import Advice, Rule
-from pipeline.rules.seen import Origin
+from pipeline.rules.seen import ObservedTarget
 from pipeline.telemetry.log import Log
 from pipeline.telemetry.redaction import rule_text
 
@@ -24,7 +24,7 @@ _MAX_ROUNDS = 120  # A target that is scraped more rarely, or stays down, is not
 class _Doubt:
     since: int
     heard_at: int  # The last round that began with a target still awaited.
-    awaited: WeakSet[Origin]  # The targets that had yet to be scraped, any of which may have the name.
+    awaited: WeakSet[ObservedTarget]  # The targets that had yet to be scraped, any of which may have the name.
 
 
 class RuleWatch:
@@ -36,8 +36,10 @@ class RuleWatch:
     async def run(self, worker: Executor) -> None:
         while True:
             await asyncio.sleep(_SECONDS_A_ROUND)
-            rules = self._registry.rules()
-            if any(rule.counters.seen.unmet or rule.flaw or rule.finding or rule.warning for rule in rules):
+            rules = self._registry.all()
+            if any(
+                rule.group.seen.missing or rule.config_problem or rule.runtime_problem or rule.warning for rule in rules
+            ):
                 # Comparing many names may take long.
                 found = await asyncio.get_running_loop().run_in_executor(worker, list, advice_for(rules))
                 self._settle(dict(zip(rules, found, strict=True)))
@@ -51,7 +53,7 @@ class RuleWatch:
         new = _Doubt(self._round, self._round, WeakSet())
         for doubt in {one for one in self._doubts.values() if one.awaited}:
             doubt.heard_at = self._round
-            doubt.awaited.intersection_update(self._registry.unheard())
+            doubt.awaited.intersection_update(self._registry.pending_targets())
         fewest = _FEWEST_ROUNDS + self._registry.longest_delay() // _SECONDS_A_ROUND
         for rule, advice in found.items():
             if advice is None or rule.warning:
@@ -63,13 +65,13 @@ class RuleWatch:
             else:
                 doubts[rule] = doubt
         if any(doubt is new for doubt in doubts.values()):
-            new.awaited.update(self._registry.unheard())
+            new.awaited.update(self._registry.pending_targets())
         self._doubts = doubts
 
     def _warn(self, rule: Rule, advice: Advice) -> None:
         rule.warning = advice
         if not rule.has_warned:
             rule.has_warned = True
-            where = {"job": rule.job} if rule.job else {"otelcol.pipeline.id": rule.pipeline}
+            where = {"job": rule.owner.job} if rule.owner.job else {"otelcol.pipeline.id": rule.owner.pipeline}
             message = f"{rule.place}: {key_text(rule.path)}: {advice.message}"
             self._log().unsampled().log_only().warning(message, rule=rule_text(rule), **where)

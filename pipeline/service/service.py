@@ -14,7 +14,7 @@ from pipeline.config.settings import Settings
 from pipeline.data import memo
 from pipeline.errors import PipelineError, SettingError, StartError
 from pipeline.net.address import overlap
-from pipeline.rules.registry import ComponentRules, RuleRegistry
+from pipeline.rules.registry import RuleLocation, RuleRegistry
 from pipeline.runtime.clock import Clock
 from pipeline.runtime.feature_gates import COUNT_RULES, DEFAULTS
 from pipeline.runtime.tasks import Tasks, log_fault
@@ -67,13 +67,15 @@ class Service:
         self._take_up(collector_config)
         self._lingering = Tasks(self.log)
         self._watching = Tasks(self.log)
-        self.rules = RuleRegistry(self._components, self._place_of, counts=gates.get(COUNT_RULES, True))
+        self.rules = RuleRegistry(self._components, is_enabled=gates.get(COUNT_RULES, True))
         self._unstarted = self._build({})
 
     def flaws(self) -> list[str]:
         """Rules that are valid, but can never do what they seem to."""
         found = (
-            f"{rule.place}: {key_text(rule.path)}: {rule.flaw.message}" for rule in self.rules.rules() if rule.flaw
+            f"{rule.place}: {key_text(rule.path)}: {rule.config_problem.message}"
+            for rule in self.rules.all()
+            if rule.config_problem
         )
         return list(map(self._collector_config.root.redactor.mask, found))
 
@@ -251,8 +253,13 @@ class Service:
             self._embedded,
             self._shared,
             None if pipeline is None else extensions,
-            rules=ComponentRules(
-                self.rules, section, component_id, pipeline or None, tuple(definition.path) if definition else ()
+            rules=RuleLocation(
+                section,
+                component_id,
+                pipeline or None,
+                tuple(definition.path) if definition else (),
+                self._place_of,
+                registry=self.rules,
             ),
             overview=self._overview,
             redactor=self._redactor,
@@ -280,7 +287,7 @@ class Service:
             routes, stages, self._collector_config.warnings, self._refused_reload, self._recent_warnings.current()
         )
 
-    def _components(self) -> list[ComponentRules]:
+    def _components(self) -> list[RuleLocation]:
         """Components are built from the exporters back, so this is the way that data goes."""
         return [one.component.context.rules for one in reversed((self._running or self._unstarted).values())]
 

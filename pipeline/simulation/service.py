@@ -114,7 +114,7 @@ class SimulatedService(Service):
                 f"{rule.place}: {key_text(rule.path)}: {rule.warning.message}",
                 {"rule": self._collector_config.root.redactor.text(rule_text(rule))},
             )
-            for rule in self.rules.judge()
+            for rule in self.rules.update_warnings()
             if rule.warning
         ]
 

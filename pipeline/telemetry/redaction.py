@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, AnyStr
 from urllib.parse import parse_qsl, quote, unquote_plus
 
-from pipeline.rules.rule import Name, Rule, Space
+from pipeline.rules.names import Name, NameKind
+from pipeline.rules.rule import Rule
 
 if TYPE_CHECKING:
     from yarl import URL
@@ -151,8 +152,8 @@ class Redactor:
 def rule_text(rule: Rule) -> str:
     """A rule that reads or sets a secret label keeps its names, and loses its values."""
     text, is_relabelling = rule.text, rule.kind.endswith("relabel")
-    used = [*rule.sets, *(Name(want.space, want.text) for want in rule.wants)]
-    names = [name.text for name in used if name.space not in {Space.METRIC, Space.SERIES}]
+    used = [*rule.sets, *(Name(want.kind, want.text) for want in rule.wants)]
+    names = [name.text for name in used if name.kind not in {NameKind.METRIC, NameKind.SERIES}]
     if any(map(is_secret, names)):
         if is_relabelling:
             text = _PATTERN_OR_REPLACEMENT.sub(lambda found: (found[1] or found[2]) + HIDDEN, text)

@@ -111,7 +111,7 @@ class PrometheusReceiver(Source):
             try:
                 self._add_jobs(
                     decoder.block(JobFile, root, ()).scrape_configs,
-                    RuleLocation(self.context.rules, place_of=root.place_of),
+                    self.context.rules.in_other_source(root.place_of),
                 )
             except SettingError as error:
                 raise root.error(error) from None

@@ -8,7 +8,7 @@ from pipeline.data.text import value_text
 from pipeline.errors import within
 from pipeline.gocompat.floats import plain_float_text
 from pipeline.prometheus.lines import OPENMETRICS, TEXT, TextFormat
-from pipeline.rules.registry import NOWHERE, RuleLocation
+from pipeline.rules.registry import UNCOUNTED, RuleLocation
 from receivers.prometheus.config.limits import PageLimits
 from receivers.prometheus.config.settings import JobSettings, PrometheusSettings
 from receivers.prometheus.config.units import interval_text
@@ -32,7 +32,7 @@ _VARIABLE = re.compile(r"\$(?:\{([^}]*)\}|(\$|\w+))")
 class Job:
     """Raises SettingError."""
 
-    def __init__(self, written: JobSettings, receiver: PrometheusSettings, location: RuleLocation = NOWHERE) -> None:
+    def __init__(self, written: JobSettings, receiver: PrometheusSettings, location: RuleLocation = UNCOUNTED) -> None:
         settings = written.completed(receiver.config.global_)
         self.limits = PageLimits.of(settings)
         self.settings = replace(settings, body_size_limit=self.limits.size)
@@ -44,7 +44,7 @@ class Job:
             name: _expanded(value) for name, value in receiver.config.global_.external_labels.items()
         }
         location = replace(location, job=self.name)
-        self.registry = location.component_rules.registry
+        self.registry = location.registry
         with within("relabel_configs"):
             self.target_rules = Rules(
                 settings.relabel_configs,

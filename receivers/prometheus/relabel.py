@@ -10,12 +10,11 @@ from pipeline import gocompat
 from pipeline.config.settings import ANY_CASE, Settings, Size, require
 from pipeline.errors import within
 from pipeline.gocompat.regex import Regex, compile_regex
-from pipeline.rules.counters import one
-from pipeline.rules.patterns import dropped, wants_of
-from pipeline.rules.registry import NOWHERE, RuleLocation
-from pipeline.rules.rule import Advice, Kind, Name, Rule, Space, Want
-from pipeline.rules.seen import Origin
-from pipeline.rules.trace import Item
+from pipeline.rules.names import Name, NameKind, WantedName, as_dropped, wanted_by_regex
+from pipeline.rules.registry import UNCOUNTED, RuleLocation
+from pipeline.rules.rule import Advice, Rule, RuleKind
+from pipeline.rules.seen import ObservedTarget
+from pipeline.rules.trace import ItemSnapshot
 
 Labels: TypeAlias = dict[str, str]
 _Action: TypeAlias = Literal[
@@ -78,20 +77,20 @@ class RelabelSettings(Settings):
         parts += [f"{key}: {getattr(self, key)}" for key, default in defaults.items() if getattr(self, key) != default]
         return ", ".join(parts)
 
-    def wants(self) -> list[Want]:
+    def wants(self) -> list[WantedName]:
         regex = "" if self.regex == _EVERYTHING else self.regex
         if self.source_labels == ("__name__",) and regex:
-            wants = wants_of(Space.SERIES, regex, anchored=True)
+            wants = wanted_by_regex(NameKind.SERIES, regex, anchored=True)
         elif self.action in ("labelmap", "labeldrop", "labelkeep"):
-            wants = wants_of(Space.LABEL, regex, anchored=True)
+            wants = wanted_by_regex(NameKind.LABEL, regex, anchored=True)
         else:
-            return [Want(Space.LABEL, name) for name in self.source_labels]
-        return dropped(wants) if self.action in ("drop", "labeldrop") else wants
+            return [WantedName(NameKind.LABEL, name) for name in self.source_labels]
+        return as_dropped(wants) if self.action in ("drop", "labeldrop") else wants
 
     def sets(self) -> list[Name]:
         if self.target_label == "__name__":
-            return [Name(Space.SERIES, self.replacement)]
-        return [Name(Space.LABEL, self.target_label)] if self.target_label else []
+            return [Name(NameKind.SERIES, self.replacement)]
+        return [Name(NameKind.LABEL, self.target_label)] if self.target_label else []
 
 
 _MEANINGLESS_KEYS = {
@@ -107,12 +106,12 @@ class Rules:
     def __init__(
         self,
         rules: Sequence[RelabelSettings],
-        location: RuleLocation = NOWHERE,
+        location: RuleLocation = UNCOUNTED,
         *,
         legacy_names: bool,
         of_targets: bool = False,
     ) -> None:
-        self.counters = location.new_counters() if rules else None
+        self.rule_group = location.new_group() if rules else None
         self._of_targets = of_targets
         self._rules = [(rule, rule.pattern(), *self._enter(index, rule)) for index, rule in enumerate(rules)]
         self._maps_labels = any(rule.action == "labelmap" for rule in rules)
@@ -132,41 +131,43 @@ class Rules:
         rest._rules = [rule for index, rule in enumerate(self._rules) if index not in indices]
         return rest
 
-    def apply(self, labels: Labels, added: Iterable[str] = (), origin: Origin | None = None) -> tuple[bool, int]:
+    def apply(
+        self, labels: Labels, added: Iterable[str] = (), origin: ObservedTarget | None = None
+    ) -> tuple[bool, int]:
         """Changes labels in place. Gives whether they are kept, and the hits for the caller to add to the ledger.
 
         added names the labels that the page did not bring.
         """
         late = dict.fromkeys(added) if self._maps_labels else {}
-        counters, hits = self.counters, 0
-        is_traced = counters and counters.registry.tracer
-        if counters and counters.seen.unmet:
-            counters.seen.note_labels(labels, origin)
+        rule_group, hits = self.rule_group, 0
+        is_traced = rule_group and rule_group.tracer
+        if rule_group and rule_group.seen.missing:
+            rule_group.seen.add_labels(labels, origin)
         for rule, pattern, drop_if, entry, if_missed, if_matched in self._rules:
             before = self._item(labels) if is_traced else None
             matched = self._apply(rule, pattern, labels, late)
             hits += if_matched if matched else if_missed
             if before and entry:
-                entry.counters.trace(entry, before, None if matched is drop_if else self._item(labels))
+                entry.group.trace(entry, before, None if matched is drop_if else self._item(labels))
             if matched is drop_if:
                 return False, hits
         return True, hits
 
     def _enter(self, index: int, rule: RelabelSettings) -> tuple[bool | None, Rule | None, int, int]:
         drop_if = _DROPS_IF.get(rule.action)
-        if self.counters is None:
+        if self.rule_group is None:
             return drop_if, None, 0, 0
-        wants = [want for want in rule.wants() if not (self._of_targets and want.space is Space.SERIES)]
-        kind: Kind = "relabel" if self._of_targets else "metric_relabel"
-        entry = self.counters.add(kind, rule.text(), (index,), wants, rule.sets())
+        wants = [want for want in rule.wants() if not (self._of_targets and want.kind is NameKind.SERIES)]
+        kind: RuleKind = "relabel" if self._of_targets else "metric_relabel"
+        entry = self.rule_group.add(kind, rule.text(), (index,), wants, rule.sets())
         if self._of_targets and "__name__" in rule.source_labels:
-            entry.flaw = Advice("a target has no __name__; move this rule to metric_relabel_configs")
-        return drop_if, entry, one(entry.tried_lane), one(entry.tried_lane) + one(entry.matched_lane)
+            entry.config_problem = Advice("a target has no __name__; move this rule to metric_relabel_configs")
+        return drop_if, entry, entry.hits_if_missed, entry.hits_if_matched
 
-    def _item(self, labels: Labels) -> Item:
+    def _item(self, labels: Labels) -> ItemSnapshot:
         if self._of_targets:
-            return Item("target", labels.get("__address__", ""), dict(labels))
-        return Item("series", labels.get("__name__", ""), {k: v for k, v in labels.items() if k != "__name__"})
+            return ItemSnapshot("target", labels.get("__address__", ""), dict(labels))
+        return ItemSnapshot("series", labels.get("__name__", ""), {k: v for k, v in labels.items() if k != "__name__"})
 
     def _apply(self, rule: RelabelSettings, pattern: Regex, labels: Labels, late: dict[str, None]) -> bool:
         """Whether it matches."""

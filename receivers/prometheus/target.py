@@ -64,8 +64,8 @@ def make_target(job: Job, address: str, group_labels: Mapping[str, str]) -> Targ
     discovered = job.default_labels | {name: value for name, value in given.items() if value}
     labels = dict(discovered)
     is_kept, hits = job.target_rules.apply(labels)
-    if counters := job.target_rules.counters:
-        counters.total += hits
+    if rule_group := job.target_rules.rule_group:
+        rule_group.hits += hits
     if not is_kept:
         return None
     address = labels.get("__address__", "")

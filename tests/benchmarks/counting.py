@@ -71,7 +71,7 @@ async def overhead(pages_of):
         pages = pages_of(number)
         costs = {path: await path.cost(pages) for path in ((on, off) if number % 2 else (off, on))}
         ratios.append(costs[on] / costs[off] - 1)
-    assert all(rule.matched for rule in on.service.rules.rules())
+    assert all(rule.matched for rule in on.service.rules.all())
     low, median, high = statistics.quantiles(ratios)
     return median, 1.57 * (high - low) / ROUNDS**0.5  # The 95% interval of a median.
 

@@ -129,16 +129,18 @@ async def test_each_pipeline_counts_and_judges_only_the_rules_of_its_signal():
         await send("metrics", [{"name": "m", "gauge": {"dataPoints": [{"attributes": {"userId": 1}}]}}])
         await send("logs", [{"attributes": {"user_id": 1}}] * 3 + [{}, {"body": "noise"}])
         await send("traces", [{"attributes": {"user_id": 1}, "events": events}])
-        counts = {(rule.pipeline, rule.component): (rule.tried, rule.matched) for rule in service.rules.rules()}
+        counts = {
+            (rule.owner.pipeline, rule.owner.component): (rule.tried, rule.matched) for rule in service.rules.all()
+        }
 
-        assert len(service.rules.rules()) == 4
+        assert len(service.rules.all()) == 4
         assert counts == {
             ("metrics", "transform"): (1, 1),
             ("logs", "filter"): (5, 1),
             ("logs", "transform"): (4, 3),
             ("traces", "transform"): (3, 1),
         }
-        assert service.rules.judge() == []
+        assert service.rules.update_warnings() == []
         assert own_metrics(service)["processor_filter_logs_filtered", "filter"] == 1
 
 
@@ -157,7 +159,7 @@ async def test_advice_speaks_of_log_records_and_only_when_sure(statements, advic
     async with collector({"transform": {"log_statements": statements}}) as (send, _, service):
         record = {"body": '{"userId": 1}', "attributes": {"user_id": 1, "tokens": 5}}
         await send("logs", [record], **{"service.name": "shop"})
-        given = [rule.warning.message for rule in service.rules.judge()]
+        given = [rule.warning.message for rule in service.rules.update_warnings()]
 
     assert [advice in message for message in given] == ([True] if advice else [])
 
@@ -218,7 +220,7 @@ async def observe(seed, *, memoize):
             ]
             assert await send("logs", logs, zone=rng.choice("aabc")) == "OK"
             assert await send("traces", spans, zone=rng.choice("aabc")) == "OK"
-        counts = [(rule.path, rule.tried, rule.matched) for rule in service.rules.rules()]
+        counts = [(rule.path, rule.tried, rule.matched) for rule in service.rules.all()]
         own = {key: value for key, value in own_metrics(service).items() if key[0].startswith("processor_")}
     return normalise(sink.requests, {}), counts, own
 

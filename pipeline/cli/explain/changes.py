@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from pipeline.cli.explain.report import Change, Edit, Example, Item
-from pipeline.rules.similarity import PARTS
+from pipeline.rules.similarity import HISTOGRAM_SUFFIXES
 
 DROPS, MAKES = "drops", "makes"
 _MAX_FIELDS_NAMED = 4
@@ -47,8 +47,8 @@ class Focus:
 
     def __init__(self, names: Sequence[str]) -> None:
         self.asked, self.seen = names, set[str]()
-        families = {name.removesuffix(part) for name in names for part in PARTS}
-        self._names = {*names, *families, *(name + part for name in names for part in PARTS)}
+        families = {name.removesuffix(part) for name in names for part in HISTOGRAM_SUFFIXES}
+        self._names = {*names, *families, *(name + part for name in names for part in HISTOGRAM_SUFFIXES)}
 
     def holds(self, *names: str) -> bool:
         """names are those of one item, before and after."""
@@ -64,7 +64,7 @@ class Focus:
         return [item for item in items if self.holds(item.name)]
 
     def has_met(self, name: str) -> bool:
-        return any(one in self.seen for one in (name, *(name + part for part in PARTS)))
+        return any(one in self.seen for one in (name, *(name + part for part in HISTOGRAM_SUFFIXES)))
 
 
 class Changes:

@@ -10,13 +10,14 @@ from pipeline.cli.explain.labels import may_give, missing_labels, request_for
 from pipeline.cli.explain.report import Finding
 from pipeline.cli.explain.scrape import Scrape
 from pipeline.cli.explain.tracing import text_of
-from pipeline.rules.rule import Advice, Rule, Space
+from pipeline.rules.names import NameKind
+from pipeline.rules.rule import Advice, Rule
 from pipeline.rules.seen import EXPORTED
 from pipeline.simulation import Simulation
 from pipeline.simulation.service import LogLine
 from pipeline.simulation.targets import SimulatedJob
 
-_LABELS = (Space.POINT, Space.LABEL)
+_LABELS = (NameKind.POINT, NameKind.LABEL)
 _IN_A_QUERY = re.compile(r"[{,]\s*([\w.]+)\s*[=!]")
 _DOUBT = re.compile(r'(.* has the label "([^"]*)"); did you mean')
 
@@ -24,8 +25,8 @@ _DOUBT = re.compile(r'(.* has the label "([^"]*)"); did you mean')
 def labels_in(rules: Iterable[Rule]) -> list[str]:
     """Those that rules set, the last first, and then those that they read."""
     rules = [rule for rule in rules if rule.kind != "relabel"]
-    written = [name.text for rule in reversed(rules) for name in rule.sets if name.space in _LABELS]
-    return list(dict.fromkeys(written + [want.text for rule in rules for want in rule.wants if want.space in _LABELS]))
+    written = [name.text for rule in reversed(rules) for name in rule.sets if name.kind in _LABELS]
+    return list(dict.fromkeys(written + [want.text for rule in rules for want in rule.wants if want.kind in _LABELS]))
 
 
 class Findings:
@@ -54,7 +55,7 @@ class Findings:
             yield replace(one, place=named.place, rule=text_of(named)) if named else one
         if any(finding.kind == "error" for finding in logged):
             return  # The rules have seen only part of the input.
-        self._simulation.service.rules.judge()
+        self._simulation.service.rules.update_warnings()
         for rule in self._rules:
             if rule.warning and (finding := self._about(rule, rule.warning)):
                 yield finding
@@ -71,18 +72,18 @@ class Findings:
         return found[1] if found and (self._is_missing(found[2]) or self._given_elsewhere(found[2])) else text
 
     def _about(self, rule: Rule, advice: Advice) -> Finding | None:
-        scrape, wrong = self._scrape, advice.wrong
-        spaces = {want.space for want in rule.wants if want.text == wrong}
+        scrape, wrong = self._scrape, advice.written
+        spaces = {want.kind for want in rule.wants if want.text == wrong}
         message = advice.message[0].upper() + advice.message[1:] + ("" if advice.message.endswith("?") else ".")
-        if Space.RESOURCE in spaces and self._simulation.notes:
+        if NameKind.RESOURCE in spaces and self._simulation.notes:
             return None  # A processor that cannot work here may add it.
-        reads_discovery = rule.kind == "relabel" or (Space.RESOURCE in spaces and wrong.startswith("k8s."))
+        reads_discovery = rule.kind == "relabel" or (NameKind.RESOURCE in spaces and wrong.startswith("k8s."))
         if scrape and scrape.job.discovery and wrong and reads_discovery:
             return None
         if scrape and not spaces.isdisjoint(_LABELS):
             if self._is_missing(wrong):
                 return None
-            if others := self._given_elsewhere(wrong, rule.job):
+            if others := self._given_elsewhere(wrong, rule.owner.job):
                 message = f'Nothing here has "{wrong}", but targets of {others} may.'
                 return Finding("warning", message, rule.place, text_of(rule))
             if scrape.unknowns.is_open:

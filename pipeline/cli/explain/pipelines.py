@@ -56,7 +56,11 @@ class Pipelines:
     def stages(self, pipeline: str, tracing: Tracing, focus: Focus) -> Iterator[Stage]:
         for stage in [one for one in self._simulation.stages if one.pipeline == pipeline]:
             before, after = (self._items([one.batch for one in side]) for side in (stage.went_in, stage.came_out))
-            rules = [rule for rule in tracing.rules() if (rule.pipeline, rule.component) == (pipeline, stage.processor)]
+            rules = [
+                rule
+                for rule in tracing.rules()
+                if (rule.owner.pipeline, rule.owner.component) == (pipeline, stage.processor)
+            ]
             changes = Changes(focus)
             if rules:  # They tell what they did themselves, but for the metrics that they made.
                 known = {item.name for item in before} | tracing.renamed_to

@@ -66,7 +66,11 @@ def explain(collector_config: CollectorConfig, gates: Mapping[str, bool], source
             report.stages += pipelines.stages(pipeline, tracing, focus)
 
         of_job = (receiver, scrape.job.name) if scrape else None
-        rules = [rule for rule in tracing.rules() if rule.pipeline in chosen or (rule.component, rule.job) == of_job]
+        rules = [
+            rule
+            for rule in tracing.rules()
+            if rule.owner.pipeline in chosen or (rule.owner.component, rule.owner.job) == of_job
+        ]
         findings = Findings(simulation, scrape, rules, question.queries, bool(question.labels))
         report.labels_in_rules = labels_in(rules)
         # The allocator is stood in for, so the warning that only the operator wires it in says nothing here.

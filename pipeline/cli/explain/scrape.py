@@ -13,7 +13,7 @@ from pipeline.errors import PipelineError, SettingError
 from pipeline.prometheus.lines import LabelPairs
 from pipeline.prometheus.read import TextReader
 from pipeline.prometheus.report import REPORT_METRICS
-from pipeline.rules.seen import EXPORTED, Origin
+from pipeline.rules.seen import EXPORTED, ObservedTarget
 from pipeline.service.config import CollectorConfig
 from pipeline.simulation import Simulation
 from pipeline.simulation.pages import ScrapeResponse
@@ -63,7 +63,11 @@ class Scrape:
             self._simulated.scrape(self._page)
 
     def stages(self, tracing: Tracing, focus: Focus, points: Sequence[Item], place: str) -> Iterator[Stage]:
-        rules = [rule for rule in tracing.rules() if (rule.component, rule.job) == (self.job.receiver, self.job.name)]
+        rules = [
+            rule
+            for rule in tracing.rules()
+            if (rule.owner.component, rule.owner.job) == (self.job.receiver, self.job.name)
+        ]
         of_target = [rule for rule in rules if rule.kind == "relabel"]
         reports = tracing.reports(of_target, [of_target[index] for index in self.unknowns.skipped])
         name = "from the target allocator" if self.job.is_allocated else f"of the job {self.job.name}"
@@ -97,7 +101,7 @@ class Scrape:
         """The page is read once more, without rules, as a scrape does both in one step."""
         job = copy.copy(self.job.job)
         job.metric_rules, job.external_labels = Rules((), legacy_names=False), {}
-        resolver = Resolver(job, target, Origin(target.labels, job.settings.honor_labels))
+        resolver = Resolver(job, target, ObservedTarget(target.labels, job.settings.honor_labels))
 
         def resolve(text: bytes, name: str, written: LabelPairs) -> tuple[Item, dict[str, str]]:
             series = resolver.resolve(text, name, written)

@@ -10,11 +10,12 @@ from pipeline.cli.explain.report import Item, RuleReport
 from pipeline.data.layout import MetricType, Temporality
 from pipeline.data.text import value_text
 from pipeline.rules import trace
+from pipeline.rules.names import Name, NameKind
 from pipeline.rules.registry import RuleRegistry
-from pipeline.rules.rule import Name, Rule, Space
+from pipeline.rules.rule import Rule
 from pipeline.telemetry.redaction import rule_text
 
-_OF_LABELS = (Space.LABEL, Space.POINT, Space.RESOURCE)
+_OF_LABELS = (NameKind.LABEL, NameKind.POINT, NameKind.RESOURCE)
 _UNITS = {"series": "sample"}
 _ENUMS = {"metric.type": MetricType, "metric.temporality": Temporality}
 _IN_WORDS = {"scope.metrics": "the number of metrics"}
@@ -27,20 +28,20 @@ class Tracing:
         self.renamed_to: set[str] = set()
         self._last_around: object = None
         self._last_context: dict[str, str] = {}
-        registry.tracer = self._hear
+        registry.set_tracer(self._record)
 
     def rules(self) -> list[Rule]:
         """An include list is a rule too, once it has dropped what none of its entries names."""
-        rules = self._registry.rules()
+        rules = self._registry.all()
         for whole in [rule for rule in self._changes if rule.kind == "include"]:
-            rules.insert(rules.index(whole.counters.rules[-1]) + 1, whole)
+            rules.insert(rules.index(whole.group.rules[-1]) + 1, whole)
         return rules
 
     def reports(self, rules: Iterable[Rule], not_run: Collection[Rule] = ()) -> list[RuleReport]:
         reports, set_earlier = [], set[Name]()
         for rule in rules:
-            unmet = [want for want in rule.wants if not (want.is_met or want.pattern) and want.space in _OF_LABELS]
-            absent = [want.text for want in unmet if rule.tried and Name(want.space, want.text) not in set_earlier]
+            unmet = [want for want in rule.wants if not (want.is_seen or want.pattern) and want.kind in _OF_LABELS]
+            absent = [want.text for want in unmet if rule.tried and Name(want.kind, want.text) not in set_earlier]
             changes = self._changes[rule].all()
             if rule.kind == "include" and not changes:
                 continue
@@ -50,8 +51,7 @@ class Tracing:
             set_earlier.update(rule.sets)
         return reports
 
-    def _hear(self, event: trace.Event) -> None:
-        rule, before, after = event
+    def _record(self, rule: Rule, before: trace.ItemSnapshot, after: trace.ItemSnapshot | None) -> None:
         changes = self._changes[rule]
         if after and after.name != before.name:
             self.renamed_to.add(after.name)
@@ -60,7 +60,7 @@ class Tracing:
         else:
             changes.note(self._item(before), after and self._item(after), _UNITS.get(before.kind, before.kind))
 
-    def _item(self, item: trace.Item) -> Item:
+    def _item(self, item: trace.ItemSnapshot) -> Item:
         match item.kind:
             case "target":
                 return Item("", texts(item.attributes))
@@ -69,11 +69,11 @@ class Tracing:
         value = point_text(item.fields["value"]) if "value" in item.fields else ""
         return Item(item.name, texts(item.attributes), value, self._context(item))
 
-    def _points(self, metric: trace.Item) -> list[Item]:
+    def _points(self, metric: trace.ItemSnapshot) -> list[Item]:
         context = self._context(metric)
         return [Item(metric.name, texts(attributes), point_text(value), context) for attributes, value in metric.points]
 
-    def _context(self, item: trace.Item) -> dict[str, str]:
+    def _context(self, item: trace.ItemSnapshot) -> dict[str, str]:
         """It is mostly that of the item before."""
         around = item.resource, {key: value for key, value in item.fields.items() if key != "value"}
         if around != self._last_around:

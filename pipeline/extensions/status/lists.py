@@ -32,7 +32,7 @@ async def targets(context: Context, parameters: Parameters) -> Json:
 
 async def rules(context: Context, parameters: Parameters) -> Json:
     return await page_of(
-        context.rules.registry.rules(), lambda one: (not one.warning, one.is_generated), _rule, parameters
+        context.rules.registry.all(), lambda one: (not one.warning, one.owner.is_generated), _rule, parameters
     )
 
 
@@ -71,9 +71,9 @@ def _target(receiver: str, target: TargetState) -> Json:
 
 def _rule(rule: Rule) -> Json:
     return {
-        "component": rule.component,
-        "pipeline": rule.pipeline,
-        "job": rule.job,
+        "component": rule.owner.component,
+        "pipeline": rule.owner.pipeline,
+        "job": rule.owner.job,
         "place": rule.place,
         "key": key_text(rule.path),
         "text": rule_text(rule),

@@ -23,9 +23,9 @@ async def status(context: Context, recent_losses: RecentLosses) -> Json:
     warnings += [_warning("error", "config", overview.refused_reload)] if overview.refused_reload else []
     moment = context.clock.monotonic()
     notices = *from_log(overview.logged, moment), *recent_losses.notices(losses, overview.logged, moment)
-    async for rule in in_slices(context.rules.registry.rules()):
+    async for rule in in_slices(context.rules.registry.all()):
         if rule.warning:
-            warnings.append(_warning("warning", f"{rule.component}, {rule.place}", rule.warning.message))
+            warnings.append(_warning("warning", f"{rule.owner.component}, {rule.place}", rule.warning.message))
     jobs = []
     for stage in overview.stages:
         async for job in in_slices(stage.description.jobs):

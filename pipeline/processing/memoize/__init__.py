@@ -48,14 +48,14 @@ def _run_plainly(step: Step, chunk: Chunk, problems: ProblemCounts, sender: str 
 
 def _walk_and_count(step: Step, cursor: Cursor) -> bool:
     stays = walk(step, cursor)
-    if step.counters:
-        step.counters.total += cursor.hits
+    if step.rule_group:
+        step.rule_group.hits += cursor.hits
     return stays
 
 
 def _note_names(step: Step, layout: Layout) -> None:
-    if step.counters and step.counters.seen.unmet:
-        step.counters.seen.note_layout(layout, step.counters.registry.origins)
+    if step.rule_group and step.rule_group.seen.missing:
+        step.rule_group.seen.add_layout(layout)
 
 
 class _EveryBatch:
@@ -66,8 +66,8 @@ class _EveryBatch:
 
     def __call__(self, chunk: Chunk, problems: ProblemCounts, sender: str = "") -> Chunk | None:
         view, source = ResourceView(chunk), chunk.layout
-        if (counters := self._step.counters) and counters.seen.unmet and counters not in source.memo:
-            source.memoize(counters, True)
+        if (rule_group := self._step.rule_group) and rule_group.seen.missing and rule_group not in source.memo:
+            source.memoize(rule_group, True)
             _note_names(self._step, source)
         if not _walk_and_count(self._step, Cursor(view, problems, sender)):
             return None
@@ -95,7 +95,7 @@ class _Outcome(NamedTuple):
 class _PerLayout:
     def __init__(self, step: Step) -> None:
         self._step = step
-        self._counters = step.counters
+        self._rule_group = step.rule_group
         self._reads_sender = Part.SENDER in step.reads
 
     def __call__(self, chunk: Chunk, problems: ProblemCounts, sender: str = "") -> Chunk | None:
@@ -111,8 +111,8 @@ class _PerLayout:
             cursor = Cursor(ResourceView(result), problems, sender)
             result = open_rows.settle(result, cursor)
             hits += cursor.hits
-        if self._counters:
-            self._counters.total += hits
+        if self._rule_group:
+            self._rule_group.hits += hits
         return result
 
     def _answer(self, chunk: Chunk, problems_if_failed: ProblemCounts, sender: str, lapsed: _Answer | None) -> _Answer:

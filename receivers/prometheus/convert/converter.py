@@ -12,7 +12,7 @@ from pipeline.prometheus.lines import TextFormat
 from pipeline.prometheus.page import ParsedPage
 from pipeline.prometheus.read import TextReader
 from pipeline.prometheus.report import EXTRA_REPORT_METRICS, REPORT_METRICS
-from pipeline.rules.seen import Origin
+from pipeline.rules.seen import ObservedTarget
 from receivers.prometheus.convert.natives import Natives, convert_natives
 from receivers.prometheus.convert.plan import NO_SAMPLES, History, Plan, Planner
 from receivers.prometheus.convert.series import Resolved, Resolver, Series
@@ -42,8 +42,8 @@ class Outcome(NamedTuple):
 class Converter:
     def __init__(self, job: Job, target: Target, history: History, *, memoize: bool, reports: bool = True) -> None:
         self._job, self._target, self._history, self._memoize = job, target, history, memoize
-        self._origin = Origin(target.labels, job.settings.honor_labels)
-        job.registry.expect(self._origin)
+        self._origin = ObservedTarget(target.labels, job.settings.honor_labels)
+        job.registry.add_target(self._origin)
         self._resolver = Resolver(job, target, self._origin)
         self._reader: tuple[TextFormat | None, Callable[[bytes], ParsedPage[Resolved]]] | None = None
         names = (
@@ -71,8 +71,8 @@ class Converter:
         natives = convert_natives(page.natives, settings) if page.natives else _NO_NATIVES
         plan = self._plan_for(page, times_ms, time_ms + _FURTHEST_AHEAD_MS, natives)
         self._origin.is_scraped = True
-        if counters := self._job.metric_rules.counters:
-            counters.total += plan.hits
+        if rule_group := self._job.metric_rules.rule_group:
+            rule_group.hits += plan.hits
         error = plan.error or page.error
         if not error:
             self._origin.has_answered = True

@@ -13,7 +13,7 @@ from pipeline.data.attributes import Attributes
 from pipeline.gocompat import parse_float
 from pipeline.prometheus.lines import LabelPairs
 from pipeline.prometheus.page import MAX_SHARED_LABELS
-from pipeline.rules.seen import Origin
+from pipeline.rules.seen import ObservedTarget
 from receivers.prometheus.job import Job
 from receivers.prometheus.relabel import LEGACY_LABEL, Labels
 from receivers.prometheus.target import Target
@@ -144,7 +144,7 @@ Resolved: TypeAlias = Series | Rejected | Dropped
 
 
 class Resolver:
-    def __init__(self, job: Job, target: Target, origin: Origin) -> None:
+    def __init__(self, job: Job, target: Target, origin: ObservedTarget) -> None:
         self._job, self._target, self._origin = job, target, origin
         self.table = LabelTable(target)
         settings = job.settings

@@ -17,7 +17,6 @@ from pipeline.config.settings import require
 from pipeline.errors import SettingError
 from pipeline.net.http.client import HttpClient
 from pipeline.net.proxy import Proxy
-from pipeline.rules.registry import RuleLocation
 from pipeline.runtime.tasks import Tasks
 from pipeline.store.targets import JobTargets, ScrapeTargets
 from pipeline.telemetry.meters import Meter
@@ -135,7 +134,7 @@ class Allocator:
             del self.pools[name]
 
     async def _take_up(self, name: str, written: Any, inherited: Sequence[TargetGroup] = ()) -> None:
-        self._context.rules.withdraw(name)
+        self._context.rules.remove_generated(name)
         try:
             job = self._job(name, written)
         except Exception as error:  # Whatever another team's job holds, it stops no other.
@@ -158,7 +157,7 @@ class Allocator:
 
     async def _withdraw(self, name: str) -> None:
         """The pool stays until its scrapers have sent their staleness markers."""
-        self._context.rules.withdraw(name)
+        self._context.rules.remove_generated(name)
         if poll := self._polls.pop(name, None):
             poll.cancel()
             await self._hand_on(name, ())
@@ -187,9 +186,7 @@ class Allocator:
             self._log.warning(
                 "The target allocator withholds a job's secret; it sends secrets only over mTLS", job=name
             )
-        return Job(
-            settings, self._receiver, RuleLocation(self._context.rules, is_generated=True, place_of=lambda _: _SOURCE)
-        )
+        return Job(settings, self._receiver, self._context.rules.in_other_source(lambda _: _SOURCE, is_generated=True))
 
     async def _poll_targets(self, name: str) -> None:
         path = f"/jobs/{quote_plus(name)}/targets?collector_id={quote_plus(self._settings.identity)}"

@@ -176,7 +176,7 @@ async def observe(pages, processors, job, caplog, *, memoize):
                     "times", 0
                 )
             counts = {key[:3]: value for key, value in own_metrics(service).items()}
-            counts |= {(rule.path, rule.text): (rule.tried, rule.matched) for rule in service.rules.rules()}
+            counts |= {(rule.path, rule.text): (rule.tried, rule.matched) for rule in service.rules.all()}
             seen.set_result((list(sink.requests), counts, problems, +failures))
         return page("")
 

@@ -14,7 +14,7 @@ from pipeline.data.points import Exemplar, Histogram
 from pipeline.errors import ConsumeError
 from pipeline.otlp.encode import encode_chunk
 from pipeline.processing.memoize import runner_for
-from pipeline.rules.registry import ComponentRules, RuleRegistry
+from pipeline.rules.registry import RuleLocation, RuleRegistry
 
 LARGE = 2**53
 VALUES = [0.0, -0.0, 5e-324, 1.0, 2.5, 5.0, nextafter(5, 0), nextafter(5, 9), 7.0, -3.0, inf, -inf, nan, float(LARGE)]
@@ -70,7 +70,7 @@ def random_condition(rng, depth=0):
 
 def random_steps(rng):
     for _ in range(rng.randint(1, 2)):
-        mode, location = rng.choice(["ignore", "ignore", "silent", "propagate"]), ComponentRules(RuleRegistry()).under()
+        mode, location = rng.choice(["ignore", "ignore", "silent", "propagate"]), RuleLocation(registry=RuleRegistry())
         conditions = [random_condition(rng) for _ in range(rng.randint(1, 2))]
         if rng.random() < 0.5:
             yield from condition_steps(conditions, "datapoint", mode, location)
@@ -115,7 +115,7 @@ def observe(seed, *, memoize):
             outcome = chunk and encode_chunk(chunk)
         except ConsumeError as error:
             outcome = str(error)
-        yield outcome, journal, [step.counters.total for step in steps]
+        yield outcome, journal, [step.rule_group.hits for step in steps]
 
 
 @pytest.mark.parametrize("first_seed", range(0, 300, 50))

@@ -95,17 +95,17 @@ async def test_the_log_waits_for_a_later_target_that_has_the_names(caplog, round
         if why != "slow":
             receivers = scraping(first) | {"prometheus/2": scraping(second, job_name="later")["prometheus"]}
         async with running(pipeline(receivers, sink, FOUR_MISTAKES)) as service:
-            await eventually(lambda: any(rule.matched for rule in service.rules.rules()), "the first scrape")
+            await eventually(lambda: any(rule.matched for rule in service.rules.all()), "the first scrape")
             await rounds(8)
             is_up.set()
-            await eventually(lambda: all(rule.matched for rule in service.rules.rules()), "the later scrape")
+            await eventually(lambda: all(rule.matched for rule in service.rules.all()), "the later scrape")
     assert advice(caplog) == {}
 
 
 async def test_the_log_waits_for_what_a_batch_before_the_rule_may_hold(caplog, rounds):
     processors = {"batch": {"timeout": "1s"}} | HOSTNAME
     async with Sink() as sink, serving(BUSY) as ports, running(pipeline(scraping(*ports), sink, processors)) as service:
-        await eventually(lambda: service.rules.rules()[0].tried, "a scrape")
+        await eventually(lambda: service.rules.all()[0].tried, "a scrape")
         await rounds(8)
         assert advice(caplog) == {}
         await eventually(lambda: advice(caplog), "the warning")
@@ -139,8 +139,8 @@ async def test_the_users_manifest_under_the_operator_gets_no_warning(caplog, rou
             await eventually(lambda: len(sink.requests) >= 6, "scrapes of both nodes")
             if nodes == [[None], [None]]:
                 await rounds(6)
-            assert service.rules.judge() == []
-            assert all(rule.tried for rule in service.rules.rules() if not rule.is_generated)
+            assert service.rules.update_warnings() == []
+            assert all(rule.tried for rule in service.rules.all() if not rule.owner.is_generated)
     assert advice(caplog) == {}
 
 
@@ -149,7 +149,7 @@ def test_the_examples_tests_give_no_advice(path, monkeypatch):
     found, leave = [], Simulation.__exit__
 
     def judge_and_leave(simulation, *_):
-        found.append([rule.warning for rule in simulation.service.rules.judge()])
+        found.append([rule.warning for rule in simulation.service.rules.update_warnings()])
         leave(simulation)
 
     monkeypatch.setattr(Simulation, "__exit__", judge_and_leave)
@@ -161,7 +161,7 @@ def advice_on(text, processors, **job):
     config = sections | {"service": {"pipelines": {"metrics": {name: list(ids) for name, ids in sections.items()}}}}
     with Simulation(load([location(config)])) as simulation:
         simulation.target(simulation.job(), {}).scrape(ScrapeResponse(text.encode()))
-        assert all(rule.tried for rule in simulation.service.rules.rules())
+        assert all(rule.tried for rule in simulation.service.rules.all())
         return [line.message for line in simulation.service.warnings()]
 
 
