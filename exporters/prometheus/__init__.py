@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from typing import TypeAlias
 
-from exporters.prometheus.page import Page, choices, negotiate
-from exporters.prometheus.series import Plan, Planner
-from exporters.prometheus.store import Entry, Losses, Store
+from exporters.prometheus.accumulator import Entry, Losses, Store
+from exporters.prometheus.exposition import Page, choices, negotiate
+from exporters.prometheus.translate import Plan, Planner
 from pipeline.component import Context, Listener
 from pipeline.config.settings import Duration, require
 from pipeline.data.batch import Batch, Chunk

@@ -10,7 +10,7 @@ import cramjam
 from exporters.prometheus_remote_write.backlog import BacklogWatch
 from exporters.prometheus_remote_write.encode import Samples, within
 from exporters.prometheus_remote_write.history import History
-from exporters.prometheus_remote_write.plan import Planner
+from exporters.prometheus_remote_write.labels import Planner
 from pipeline.component import Context
 from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch

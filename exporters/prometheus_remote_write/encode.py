@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from exporters.prometheus_remote_write import messages
 from exporters.prometheus_remote_write.history import History
-from exporters.prometheus_remote_write.plan import Compound, Numbers, Plan
+from exporters.prometheus_remote_write.labels import Compound, Numbers, Plan
 from pipeline.data.batch import Chunk
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, Histogram, Summary
 from pipeline.gocompat.floats import plain_float_text

@@ -2,7 +2,7 @@
 
 from typing import Generic, TypeVar
 
-from exporters.prometheus_remote_write.plan import Plan
+from exporters.prometheus_remote_write.labels import Plan
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")

@@ -8,7 +8,7 @@ from pipeline.data.checks import DataError
 from pipeline.errors import SettingError
 from receivers.prometheus.config.settings import JobSettings, PrometheusFile, PrometheusSettings
 from receivers.prometheus.convert.converter import Converter
-from receivers.prometheus.convert.plan import History
+from receivers.prometheus.convert.scrape_cache import History
 from receivers.prometheus.job import Job
 from receivers.prometheus.target import make_target
 

@@ -17,7 +17,7 @@ from receivers.prometheus.config.http_settings import HttpSettings
 from receivers.prometheus.config.settings import JobSettings, PrometheusSettings
 from receivers.prometheus.job import Job
 from receivers.prometheus.scrape.client import Client
-from receivers.prometheus.scrape.scraper import Assignment, Scraper
+from receivers.prometheus.scrape.loop import Assignment, Scraper
 from receivers.prometheus.target import make_target
 
 _ANY_ADDRESS = "target:80"

@@ -15,8 +15,8 @@ from pipeline.errors import SettingError, within
 from pipeline.rules.registry import RuleLocation
 from pipeline.store.targets import ScrapeTargets
 from receivers.prometheus.config.settings import JobFile, JobSettings, PrometheusSettings
-from receivers.prometheus.discovery.allocator import Allocation, Allocator
-from receivers.prometheus.discovery.feed import Feed, Findings
+from receivers.prometheus.discovery.manager import Feed, Findings
+from receivers.prometheus.discovery.target_allocator import Allocation, Allocator
 from receivers.prometheus.job import Job
 from receivers.prometheus.scrape.pool import Histories, Pool
 

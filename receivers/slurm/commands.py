@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pipeline.errors import StartError, describe
 from pipeline.telemetry.log import Log
-from receivers.slurm.notation import gpus_by_type, requests, without_gaps
+from receivers.slurm.gres import gpus_by_type, requests, without_gaps
 from receivers.slurm.reasons import reason_code
 from receivers.slurm.records import Answers, Job, Node, PollError
 from receivers.slurm.settings import ClusterSettings

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pipeline.component import BYTES_PER_POINT, Consumer, Context
 from pipeline.errors import ConsumeError
 from pipeline.runtime.tasks import Tasks, log_fault
-from receivers.slurm.census import Series, count
+from receivers.slurm.counts import Series, count
+from receivers.slurm.metrics import Reporter
 from receivers.slurm.records import Answers, Connection, PollError
-from receivers.slurm.report import Reporter
 from receivers.slurm.settings import SlurmSettings
 
 _REPEAT_FAILURE_AFTER = 300.0

@@ -6,7 +6,7 @@ from pipeline.component import BYTES_PER_POINT, Context
 from pipeline.net.http.client import HttpClient, HttpError, Response
 from pipeline.net.proxy import Proxy
 from pipeline.net.rotating import SecretFile
-from receivers.slurm import rest_answers
+from receivers.slurm import rest_responses
 from receivers.slurm.records import Answers, Job, Node, PollError
 from receivers.slurm.settings import ClusterSettings
 
@@ -39,17 +39,17 @@ class Rest:
         return answers
 
     def nodes(self, answers: Answers) -> list[Node]:
-        return rest_answers.nodes(answers.nodes)
+        return rest_responses.nodes(answers.nodes)
 
     def jobs(self, answers: Answers) -> list[Job]:
-        return rest_answers.jobs(answers.jobs)
+        return rest_responses.jobs(answers.jobs)
 
     async def close(self) -> None:
         await self._client.close()
 
     async def _discover(self) -> None:
         body = _body(await self._get("openapi", "v3"), "the list of API versions")
-        version = await self._context.compute(len(body) // BYTES_PER_POINT, rest_answers.best_version, body)
+        version = await self._context.compute(len(body) // BYTES_PER_POINT, rest_responses.best_version, body)
         if version != self._version:
             self._version = version
             self._log.unsampled().info("Using Slurm's REST API", version=version)
@@ -67,7 +67,7 @@ class Rest:
 
 def _body(response: Response, subject: str) -> bytes:
     if response.status != 200:
-        causes = rest_answers.causes(response.body)
+        causes = rest_responses.causes(response.body)
         if "Unspecified error" in causes:  # All that Slurm 22.05 says of either.
             causes += "; the token may be wrong or expired, or slurmctld down"
         raise PollError(f"asked for {subject}, slurmrestd answered with HTTP status {response.status}{causes}")

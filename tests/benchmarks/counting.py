@@ -13,7 +13,7 @@ from pipeline.runtime.feature_gates import COUNT_RULES, DEFAULTS
 from pipeline.service.config import load
 from pipeline.service.service import Service
 from receivers.prometheus.convert.converter import Converter
-from receivers.prometheus.convert.plan import History
+from receivers.prometheus.convert.scrape_cache import History
 from receivers.prometheus.target import make_target
 from tests.support.rig import location, scraping
 

@@ -9,7 +9,7 @@ from pipeline.config.node import Node
 from pipeline.otlp.encode import encode_batch
 from receivers.prometheus.config.settings import PrometheusSettings
 from receivers.prometheus.convert.converter import Converter
-from receivers.prometheus.convert.plan import History
+from receivers.prometheus.convert.scrape_cache import History
 from receivers.prometheus.job import Job
 from receivers.prometheus.target import make_target
 from tests.fuzz.recorded import specs

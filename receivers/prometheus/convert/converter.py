@@ -13,8 +13,8 @@ from pipeline.prometheus.page import ParsedPage
 from pipeline.prometheus.read import TextReader
 from pipeline.prometheus.report import EXTRA_REPORT_METRICS, REPORT_METRICS
 from pipeline.rules.seen import ObservedTarget
-from receivers.prometheus.convert.natives import Natives, convert_natives
-from receivers.prometheus.convert.plan import NO_SAMPLES, History, Plan, Planner
+from receivers.prometheus.convert.native_histograms import Natives, convert_natives
+from receivers.prometheus.convert.scrape_cache import NO_SAMPLES, History, Plan, Planner
 from receivers.prometheus.convert.series import Resolved, Resolver, Series
 from receivers.prometheus.job import Job
 from receivers.prometheus.losses import Losses, Reason

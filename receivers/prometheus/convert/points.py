@@ -12,7 +12,7 @@ from pipeline.data.layout import MetricType
 from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histogram, PointValue, Summary
 from pipeline.gocompat import unix_nanoseconds, wrap_unsigned
 from pipeline.prometheus.lines import RawExemplar
-from receivers.prometheus.convert.families import Role
+from receivers.prometheus.convert.metadata import Role
 
 _COUNTED = (MetricType.HISTOGRAM, MetricType.SUMMARY)
 _ID_PATTERNS = {"trace_id": re.compile(r"(?!0+$)[0-9a-fA-F]{32}"), "span_id": re.compile(r"(?!0+$)[0-9a-fA-F]{16}")}

@@ -14,7 +14,7 @@ from pipeline.component import Context
 from pipeline.errors import PipelineError, SettingError
 from pipeline.net.address import join_host_port
 from receivers.prometheus.config.discovery_settings import DnsSdSettings
-from receivers.prometheus.discovery.polling import repeat
+from receivers.prometheus.discovery.refresh import repeat
 from receivers.prometheus.target_groups import Publish, TargetGroup
 
 _LARGEST_DATAGRAM = 1232  # Passes any network whole. A longer answer comes by TCP.

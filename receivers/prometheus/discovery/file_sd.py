@@ -23,8 +23,8 @@ from pipeline.config.settings import require
 from pipeline.config.yaml_reader import LOADER, read_documents
 from pipeline.errors import PipelineError, SettingError
 from receivers.prometheus.config.discovery_settings import FileSdSettings
-from receivers.prometheus.discovery.lists import read_groups, read_json
-from receivers.prometheus.discovery.polling import cause_of, repeat
+from receivers.prometheus.discovery.group_parser import read_groups, read_json
+from receivers.prometheus.discovery.refresh import cause_of, repeat
 from receivers.prometheus.target_groups import Publish, TargetGroup
 
 _LOOK_INTERVAL = 2.0

@@ -10,8 +10,8 @@ from pipeline.config.settings import require
 from pipeline.gocompat.floats import plain_float_text
 from pipeline.telemetry.redaction import without_password
 from receivers.prometheus.config.discovery_settings import HttpSdSettings
-from receivers.prometheus.discovery.lists import ACCEPT_JSON, Answers
-from receivers.prometheus.discovery.polling import repeat
+from receivers.prometheus.discovery.group_parser import ACCEPT_JSON, Answers
+from receivers.prometheus.discovery.refresh import repeat
 from receivers.prometheus.scrape.client import Client
 from receivers.prometheus.target_groups import Publish
 

@@ -12,11 +12,11 @@ from pipeline.runtime.tasks import Tasks
 from pipeline.store.targets import JobTargets, ScrapeTargets
 from pipeline.telemetry.log import Sampler
 from pipeline.telemetry.redaction import without_password
-from receivers.prometheus.convert.plan import History
+from receivers.prometheus.convert.scrape_cache import History
 from receivers.prometheus.job import Job
 from receivers.prometheus.scrape.client import Client
-from receivers.prometheus.scrape.dropped import Dropped, Example
-from receivers.prometheus.scrape.scraper import Assignment, Scraper
+from receivers.prometheus.scrape.dropped_targets import Dropped, Example
+from receivers.prometheus.scrape.loop import Assignment, Scraper
 from receivers.prometheus.scrape.sidecar import ends_with_us
 from receivers.prometheus.target import Target, key_of, make_target
 from receivers.prometheus.target_groups import TargetGroup, count_targets

@@ -13,8 +13,8 @@ from aiohttp import web
 from pipeline.cli.main import main
 from pipeline.errors import StartError
 from pipeline.runtime.clock import Clock
-from receivers.slurm.census import Series
-from receivers.slurm.report import Reporter
+from receivers.slurm.counts import Series
+from receivers.slurm.metrics import Reporter
 from tests.receivers.slurm.polls import STALE, above_zero, is_down, is_up, next_poll, polling, polls
 from tests.support.certificates import Authority
 from tests.support.keda import keda_client

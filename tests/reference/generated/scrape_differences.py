@@ -12,7 +12,7 @@ from pipeline.errors import SettingError
 from pipeline.gocompat import parse_float
 from receivers.prometheus.config.settings import PrometheusSettings
 from receivers.prometheus.convert.converter import Converter
-from receivers.prometheus.convert.plan import History
+from receivers.prometheus.convert.scrape_cache import History
 from receivers.prometheus.convert.series import Rejected, Series
 from receivers.prometheus.job import Job
 from receivers.prometheus.target import make_target

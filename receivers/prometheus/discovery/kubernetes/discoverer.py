@@ -12,10 +12,10 @@ from pipeline.kubernetes.kinds import ObjectKind
 from pipeline.kubernetes.records import Record
 from pipeline.kubernetes.watches import Subscription, subscribe
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
-from receivers.prometheus.discovery.kubernetes.connection import access_of
+from receivers.prometheus.discovery.kubernetes.access import access_of
+from receivers.prometheus.discovery.kubernetes.group_builder import Sources
 from receivers.prometheus.discovery.kubernetes.roles import ROLES, watched_kinds
-from receivers.prometheus.discovery.kubernetes.sources import Sources
-from receivers.prometheus.discovery.polling import repeat
+from receivers.prometheus.discovery.refresh import repeat
 from receivers.prometheus.target_groups import Publish, TargetGroup
 
 _LONGEST_RETRY = 60.0

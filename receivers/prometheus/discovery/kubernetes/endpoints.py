@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from pipeline.kubernetes.kinds import PODS, SERVICES
 from pipeline.kubernetes.records import Endpoints, EndpointSlice, Pod, Reference, Service, SliceEndpoint
-from receivers.prometheus.discovery.kubernetes.joins import Joins
 from receivers.prometheus.discovery.kubernetes.labels import Labels, named, object_labels, pair_labels, target
 from receivers.prometheus.discovery.kubernetes.pods import container_labels, pod_labels
+from receivers.prometheus.discovery.kubernetes.related_objects import Joins
 from receivers.prometheus.target_groups import TargetGroup
 
 

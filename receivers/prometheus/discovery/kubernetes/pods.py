@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from pipeline.kubernetes.kinds import NODES
 from pipeline.kubernetes.records import Container, Pod, Port
-from receivers.prometheus.discovery.kubernetes.joins import Joins
 from receivers.prometheus.discovery.kubernetes.labels import Labels, named, object_labels, target
+from receivers.prometheus.discovery.kubernetes.related_objects import Joins
 from receivers.prometheus.target_groups import TargetGroup
 
 

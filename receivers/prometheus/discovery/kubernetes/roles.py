@@ -7,9 +7,9 @@ from pipeline.kubernetes import kinds
 from pipeline.kubernetes.records import Ingress, Node, Service
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
 from receivers.prometheus.discovery.kubernetes.endpoints import endpoints_targets, slice_targets
-from receivers.prometheus.discovery.kubernetes.joins import Joins
 from receivers.prometheus.discovery.kubernetes.labels import label_name, named, object_labels, target
 from receivers.prometheus.discovery.kubernetes.pods import pod_targets
+from receivers.prometheus.discovery.kubernetes.related_objects import Joins
 from receivers.prometheus.target_groups import TargetGroup
 
 _NODE_ADDRESS_TYPES = ("InternalIP", "InternalDNS", "ExternalIP", "ExternalDNS", "LegacyHostIP", "Hostname")

@@ -3,7 +3,7 @@ import asyncio
 import dns.asyncresolver
 import pytest
 
-from receivers.prometheus.discovery.polling import repeat
+from receivers.prometheus.discovery.refresh import repeat
 from tests.receivers.prometheus.discovery.name_server import NameServer
 from tests.support.peers import eventually, free_port, labels
 from tests.support.rig import FastClock, logged

@@ -7,7 +7,7 @@ from pipeline.kubernetes.kinds import ENDPOINTS, PODS
 from pipeline.service.config import load
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
 from receivers.prometheus.discovery.kubernetes import pods as pod_role
-from receivers.prometheus.discovery.kubernetes.sources import Sources
+from receivers.prometheus.discovery.kubernetes.group_builder import Sources
 from tests.pipeline.kubernetes.watching import discovering, relay_to, scrapes
 from tests.support.kubernetes import in_own_network
 from tests.support.peers import Sink, eventually, http_server, labels, page

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from receivers.slurm.notation import gpus_by_type, requests
+from receivers.slurm.gres import gpus_by_type, requests
 from receivers.slurm.reasons import reason_code
 from receivers.slurm.records import Job, Node, PollError
 

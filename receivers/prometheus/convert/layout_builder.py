@@ -10,10 +10,10 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.layout import NUMBER_TYPES, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
 from pipeline.prometheus.lines import MetadataLine
 from pipeline.version import __version__
-from receivers.prometheus.convert.blocks import Block
-from receivers.prometheus.convert.families import Catalogue, Role, Route, describe, gauge_route
-from receivers.prometheus.convert.grouping import Family
-from receivers.prometheus.convert.natives import NativeForm
+from receivers.prometheus.convert.chunk_template import Block
+from receivers.prometheus.convert.metadata import Catalogue, Role, Route, describe, gauge_route
+from receivers.prometheus.convert.metric_family import Family
+from receivers.prometheus.convert.native_histograms import NativeForm
 from receivers.prometheus.convert.points import Member, Recipe, makes_a_point
 from receivers.prometheus.convert.series import SCOPE_PREFIX, LabelSet, Place, Samples, Series
 from receivers.prometheus.job import Job

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from receivers.slurm.notation import array_size, gpus_asked_for
+from receivers.slurm.gres import array_size, gpus_asked_for
 from receivers.slurm.reasons import DOES_NOT_FIT_PARTITION, WAITS_FOR_RESOURCES
 from receivers.slurm.records import Job, Node
 

@@ -23,8 +23,8 @@ from pipeline.telemetry.meters import Meter
 from pipeline.telemetry.redaction import without_password
 from receivers.prometheus.config.http_settings import HttpSettings, TlsConfig
 from receivers.prometheus.config.settings import AllocatorSettings, JobSettings, PrometheusSettings, TargetPollSettings
-from receivers.prometheus.discovery.lists import ACCEPT_JSON, Answers, read_json
-from receivers.prometheus.discovery.polling import repeat
+from receivers.prometheus.discovery.group_parser import ACCEPT_JSON, Answers, read_json
+from receivers.prometheus.discovery.refresh import repeat
 from receivers.prometheus.job import Job
 from receivers.prometheus.scrape.client import Client
 from receivers.prometheus.scrape.pool import Pool

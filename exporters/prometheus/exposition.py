@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from exporters.prometheus.series import HIDDEN, Family, Series
-from exporters.prometheus.store import Entry
+from exporters.prometheus.accumulator import Entry
+from exporters.prometheus.translate import HIDDEN, Family, Series
 from pipeline.data.points import Exemplar, Histogram, Number, Summary
 from pipeline.gocompat import parse_float
 from pipeline.gocompat.floats import float_text

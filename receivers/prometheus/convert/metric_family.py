@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from operator import attrgetter, countOf
 
 from pipeline.data.layout import MetricType
-from receivers.prometheus.convert.families import Role, Route
+from receivers.prometheus.convert.metadata import Role, Route
 from receivers.prometheus.convert.points import Member, makes_a_point
 from receivers.prometheus.convert.series import LabelSet, Place, Series
 

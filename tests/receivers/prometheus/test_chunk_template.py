@@ -7,8 +7,8 @@ import pytest
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
-from receivers.prometheus.convert.blocks import Block
-from receivers.prometheus.convert.families import Role
+from receivers.prometheus.convert.chunk_template import Block
+from receivers.prometheus.convert.metadata import Role
 from receivers.prometheus.convert.points import Member, Recipe
 from receivers.prometheus.losses import Losses
 

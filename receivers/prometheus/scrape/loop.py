@@ -20,11 +20,11 @@ from pipeline.store.targets import JobTargets, TargetEvent, TargetReport
 from pipeline.telemetry.log import Log
 from pipeline.telemetry.redaction import without_password
 from receivers.prometheus.convert.converter import Converter, Scrape
-from receivers.prometheus.convert.plan import History
+from receivers.prometheus.convert.scrape_cache import History
 from receivers.prometheus.job import Job
 from receivers.prometheus.scrape.client import Client
 from receivers.prometheus.scrape.loss_report import report_losses
-from receivers.prometheus.scrape.ticks import Ticks
+from receivers.prometheus.scrape.scheduler import Ticks
 from receivers.prometheus.target import Target
 
 _Arguments = TypeVarTuple("_Arguments")

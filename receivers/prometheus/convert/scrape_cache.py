@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 from pipeline.data.layout import MetricType
 from pipeline.prometheus.page import PageShape, ParsedPage
-from receivers.prometheus.convert.arrange import Arrangement
-from receivers.prometheus.convert.blocks import Block
-from receivers.prometheus.convert.families import Catalogue
-from receivers.prometheus.convert.natives import NativeForm, Natives
+from receivers.prometheus.convert.chunk_template import Block
+from receivers.prometheus.convert.layout_builder import Arrangement
+from receivers.prometheus.convert.metadata import Catalogue
+from receivers.prometheus.convert.native_histograms import NativeForm, Natives
 from receivers.prometheus.convert.series import Dropped, Rejected, Resolved, Samples, Series
 from receivers.prometheus.job import Job
 from receivers.prometheus.losses import Losses, Reason

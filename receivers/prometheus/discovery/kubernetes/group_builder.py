@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from pipeline.kubernetes.kinds import ObjectKind
 from pipeline.kubernetes.records import Record
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
-from receivers.prometheus.discovery.kubernetes.joins import Joins
+from receivers.prometheus.discovery.kubernetes.related_objects import Joins
 from receivers.prometheus.discovery.kubernetes.roles import ROLES
 from receivers.prometheus.target_groups import LazyGroups, TargetGroup
 

@@ -3,7 +3,7 @@
 from operator import add
 from typing import Any, NamedTuple, TypeAlias
 
-from exporters.prometheus.series import HIDDEN, Plan, Series
+from exporters.prometheus.translate import HIDDEN, Plan, Series
 from pipeline.data.batch import Chunk
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, ExponentialHistogram, Histogram
 

@@ -101,7 +101,7 @@ def test_a_discoverer_is_imported_only_if_it_is_used():
     script = "import sys, receivers.prometheus; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
 
-    assert "receivers.prometheus.discovery.feed" in modules
+    assert "receivers.prometheus.discovery.manager" in modules
     assert [name for name in modules if name == "dns" or name.endswith(("_sd", ".discoverer"))] == []
 
 

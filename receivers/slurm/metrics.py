@@ -8,7 +8,7 @@ from pipeline.data.batch import Batch, Chunk, compact
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
 from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.version import __version__
-from receivers.slurm.census import Series
+from receivers.slurm.counts import Series
 
 _SCOPE = Scope("otel-pipeline/receivers/slurm", __version__)
 _UP = Descriptor("up", MetricType.GAUGE, "The scraping was successful")  # As the prometheus receiver describes it.
