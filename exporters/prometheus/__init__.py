@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from typing import TypeAlias
 
-from exporters.prometheus.accumulator import Entry, Losses, Store
-from exporters.prometheus.exposition import Page, choices, negotiate
-from exporters.prometheus.translate import Plan, Planner
+from exporters.prometheus.accumulator import Accumulator, LatestPoint, PointProblems
+from exporters.prometheus.exposition import ExpositionWriter, choices, negotiate
+from exporters.prometheus.translate import ExposedLayout, LayoutTranslator
 from pipeline.component import Context, Listener
 from pipeline.config.settings import Duration, require
 from pipeline.data.batch import Batch, Chunk
@@ -21,7 +21,7 @@ from pipeline.prometheus.translate import ResourceLabelSettings, Translator, res
 from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.meters import Meter
 
-_Planned: TypeAlias = list[tuple[Plan, Chunk]]
+_Planned: TypeAlias = list[tuple[ExposedLayout, Chunk]]
 
 _HELD = Meter("exporter_prometheus_series", "gauge", "Series that the exporter holds.")
 _SHORTEST_SWEEP_PAUSE = 1.0
@@ -64,8 +64,8 @@ class PrometheusExporter(Exporter[_Planned]):
         self._settings = settings
         copying = resource_label_settings(settings.resource_to_telemetry_conversion, settings.resource_constant_labels)
         translator = Translator(settings.namespace, settings.translation_strategy, copying)
-        self._planner = Planner(translator, settings.const_labels, with_scope=not settings.without_scope_info)
-        self._store = Store(settings.metric_expiration)
+        self._planner = LayoutTranslator(translator, settings.const_labels, with_scope=not settings.without_scope_info)
+        self._store = Accumulator(settings.metric_expiration)
         self._server = HttpServer(self._serve, settings, context)
         self._sweeping = Tasks(context.log)
         self._refused = ProblemReporter(_REFUSED, "Some points cannot be served", context)
@@ -101,7 +101,7 @@ class PrometheusExporter(Exporter[_Planned]):
 
     async def send(self, payload: _Planned) -> int:
         """On the loop, so that the store needs no lock."""
-        now, losses = self.context.clock.monotonic(), Losses([], [])
+        now, losses = self.context.clock.monotonic(), PointProblems([], [])
         for plan, chunk in payload:
             losses.left_out.extend(plan.problems)
             self._store.add(plan, chunk, now, losses)
@@ -127,13 +127,15 @@ class PrometheusExporter(Exporter[_Planned]):
         if compress := "gzip" in dict(choices(request.headers.get("Accept-Encoding", ""))):
             headers["Content-Encoding"] = "gzip"
         has_utf8 = self._settings.translation_strategy in UTF8_STRATEGIES
-        page = Page(form, self._planner.target_info, with_times=self._settings.send_timestamps, has_utf8=has_utf8)
+        page = ExpositionWriter(
+            form, self._planner.target_info, with_times=self._settings.send_timestamps, has_utf8=has_utf8
+        )
         entries = self._store.live(self.context.clock.monotonic())
         body = await self.context.compute(len(entries), _body, page, entries, compress)
         self._hidden.report(page.hidden)
         return web.Response(body=body, headers=headers)
 
 
-def _body(page: Page, entries: list[Entry], compress: bool) -> bytes:
+def _body(page: ExpositionWriter, entries: list[LatestPoint], compress: bool) -> bytes:
     text = page.render(entries)
     return gzip.compress(text, compresslevel=1) if compress else text

@@ -3,31 +3,31 @@
 from operator import add
 from typing import Any, NamedTuple, TypeAlias
 
-from exporters.prometheus.translate import HIDDEN, Plan, Series
+from exporters.prometheus.translate import HIDDEN, ExposedLayout, ExposedSeries
 from pipeline.data.batch import Chunk
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, ExponentialHistogram, Histogram
 
 # The series, its value, time and exemplars, and when they came. A plain tuple, as there is one for each point.
-Entry: TypeAlias = tuple[Series, Any, int, tuple[Exemplar, ...], float]
+LatestPoint: TypeAlias = tuple[ExposedSeries, Any, int, tuple[Exemplar, ...], float]
 
 _SIGN = 1 << 63  # With it flipped, a time before 1970 compares as old, not as far ahead.
 
 
-class Losses(NamedTuple):
+class PointProblems(NamedTuple):
     left_out: list[str]  # A cause for each point.
     identical: list[str]  # A name for each sample.
 
 
-class Store:
+class Accumulator:
     def __init__(self, expiration: float) -> None:
         self._expiration = expiration
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, LatestPoint] = {}
         self._contested: set[str] = set()  # Those whose last point had another origin than the one before.
 
     def __len__(self) -> int:
         return len(self._entries)
 
-    def add(self, plan: Plan, chunk: Chunk, now: float, losses: Losses) -> None:
+    def add(self, plan: ExposedLayout, chunk: Chunk, now: float, losses: PointProblems) -> None:
         entries, oldest, contested = self._entries, now - self._expiration, self._contested
         for series, (value, time, start, flags, exemplars) in zip(
             plan.rows, chunk.rows(0, len(plan.rows)), strict=True
@@ -59,7 +59,7 @@ class Store:
                     continue
             entries[key] = series, value, time, exemplars, now
 
-    def _compare(self, series: Series, value: Any, time: int, held: Entry, losses: Losses) -> None:
+    def _compare(self, series: ExposedSeries, value: Any, time: int, held: LatestPoint, losses: PointProblems) -> None:
         """One change of origin may be a restart. Two in a row, or two readings at one time, are two series."""
         is_simultaneous = time == held[2] != 0
         if series.origin != held[0].origin:
@@ -71,7 +71,7 @@ class Store:
         if is_identical:
             losses.identical.append(series.family.name)
 
-    def live(self, now: float) -> list[Entry]:
+    def live(self, now: float) -> list[LatestPoint]:
         self.sweep(now)
         return list(self._entries.values())
 
@@ -82,7 +82,7 @@ class Store:
         self._contested &= self._entries.keys()
 
 
-def _accumulated(series: Series, delta: Any, time: int, start: int, held: Entry) -> Any:
+def _accumulated(series: ExposedSeries, delta: Any, time: int, start: int, held: LatestPoint) -> Any:
     """None if it is counted already. A counter starts again after a gap; a level that did so would be wrong."""
     _, total, last_time, _, _ = held
     if start < last_time and (time == last_time or isinstance(delta, Histogram)):

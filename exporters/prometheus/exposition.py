@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from exporters.prometheus.accumulator import Entry
-from exporters.prometheus.translate import HIDDEN, Family, Series
+from exporters.prometheus.accumulator import LatestPoint
+from exporters.prometheus.translate import HIDDEN, ExposedFamily, ExposedSeries
 from pipeline.data.points import Exemplar, Histogram, Number, Summary
 from pipeline.gocompat import parse_float
 from pipeline.gocompat.floats import float_text
@@ -19,7 +19,7 @@ _OPEN_METRICS = "application/openmetrics-text"
 _SUFFIXES = {"histogram": ("_count", "_sum", "_bucket"), "summary": ("_count", "_sum")}
 
 
-class Format(NamedTuple):
+class ExpositionFormat(NamedTuple):
     open_metrics: str = ""  # Its version.
     utf8: bool = False
 
@@ -40,36 +40,38 @@ def choices(header: str) -> list[tuple[str, dict[str, str]]]:
     return [(name, parameters) for _, name, parameters in sorted(ranked, key=lambda choice: -choice[0])]
 
 
-def negotiate(accept: str, *, open_metrics: bool) -> Format:
+def negotiate(accept: str, *, open_metrics: bool) -> ExpositionFormat:
     for name, parameters in choices(accept):
         version, utf8 = parameters.get("version", ""), parameters.get("escaping") == "allow-utf-8"
         if name == _OPEN_METRICS and open_metrics and version in {"", "0.0.1", "1.0.0"}:
-            return Format(version or "0.0.1", utf8)
+            return ExpositionFormat(version or "0.0.1", utf8)
         if name == "text/plain" and version in {"", "0.0.4", "1.0.0"}:
-            return Format("", utf8)
-    return Format()
+            return ExpositionFormat("", utf8)
+    return ExpositionFormat()
 
 
-class Page:
-    def __init__(self, form: Format, target_info: Family, *, with_times: bool, has_utf8: bool) -> None:
+class ExpositionWriter:
+    def __init__(self, form: ExpositionFormat, target_info: ExposedFamily, *, with_times: bool, has_utf8: bool) -> None:
         self._may_repeat = has_utf8 and not form.utf8  # Escaping may make two series one.
         self.hidden: list[str] = []  # A cause for each series that is not on the page.
         self._open_metrics, self._utf8 = bool(form.open_metrics), form.utf8
         self._target_info, self._with_times = target_info, with_times
         self._number = _open_metrics_number if form.open_metrics else _number
 
-    def render(self, entries: list[Entry]) -> bytes:
-        by_family: dict[Family, list[Entry]] = {}
+    def render(self, entries: list[LatestPoint]) -> bytes:
+        by_family: dict[ExposedFamily, list[LatestPoint]] = {}
         for entry in entries:
             by_family.setdefault(entry[0].family, []).append(entry)
         by_family.pop(HIDDEN, None)
         # A name has one type and one help text: those of its oldest series.
-        families: dict[str, tuple[Family, list[str]]] = {}
+        families: dict[str, tuple[ExposedFamily, list[str]]] = {}
         info = self._target_info
         if targets := dict.fromkeys(filter(None, [entry[0].target for entry in entries])):
-            rows: list[Entry] = [(Series("", info, labels, False, None), 1, 0, (), 0) for labels in targets]
+            rows: list[LatestPoint] = [
+                (ExposedSeries("", info, labels, False, None), 1, 0, (), 0) for labels in targets
+            ]
             families[self._name(info)] = info, list(self._samples(info, rows, with_times=False))
-        served: dict[str, list[Entry]] = {}
+        served: dict[str, list[LatestPoint]] = {}
         for family, members in by_family.items():
             first, _ = families.setdefault(name := self._name(family), (family, []))
             if first.kind == family.kind and (first is not info or family == info):
@@ -91,17 +93,17 @@ class Page:
             parts += [self._comments(family), *lines, *self._samples(family, members, with_times=self._with_times)]
         return "".join([*parts, "# EOF\n" if self._open_metrics else ""]).encode(errors="replace")
 
-    def _name(self, family: Family) -> str:
+    def _name(self, family: ExposedFamily) -> str:
         return family.name if self._utf8 else _legacy(family.name)
 
-    def _comments(self, family: Family) -> str:
+    def _comments(self, family: ExposedFamily) -> str:
         name, kind = self._name(family), family.kind
         if self._open_metrics and kind == "counter":
             name, kind = (name.removesuffix("_total"), kind) if name.endswith("_total") else (name, "unknown")
         name = name if name == _legacy(name) else quoted(name)
         return f"# HELP {name} {help_text(family.help, open_metrics=self._open_metrics)}\n# TYPE {name} {kind}\n"
 
-    def _samples(self, family: Family, entries: list[Entry], *, with_times: bool) -> Iterator[str]:
+    def _samples(self, family: ExposedFamily, entries: list[LatestPoint], *, with_times: bool) -> Iterator[str]:
         name, number, utf8 = self._name(family), self._number, self._utf8
         opening = f"{name}{{" if name == _legacy(name) else f"{{{quoted(name)},"
         shows_exemplars = self._open_metrics and family.kind != "gauge"

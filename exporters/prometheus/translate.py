@@ -27,13 +27,13 @@ _TEMPORALITIES = (Temporality.CUMULATIVE, Temporality.DELTA)
 _OWN_LABEL = {"histogram": "le", "summary": "quantile"}
 
 
-class Family(NamedTuple):
+class ExposedFamily(NamedTuple):
     name: str
     kind: str
     help: str
 
 
-HIDDEN = Family("", "", "")  # Of points with unfit labels, which still keep their target_info alive.
+HIDDEN = ExposedFamily("", "", "")  # Of points with unfit labels, which still keep their target_info alive.
 
 
 class LabelText(NamedTuple):
@@ -41,32 +41,32 @@ class LabelText(NamedTuple):
     utf8: str  # For a scraper that takes any name.
 
 
-class Series(NamedTuple):
+class ExposedSeries(NamedTuple):
     key: str
-    family: Family
+    family: ExposedFamily
     labels: LabelText
     is_delta: bool
     target: LabelText | None  # The labels of its resource's target_info.
     origin: int = 0  # A hash of its resource, scope and metric, before any of them became a label.
 
 
-class Plan(NamedTuple):
-    rows: list[Series | None]  # None for a point that is not served.
+class ExposedLayout(NamedTuple):
+    rows: list[ExposedSeries | None]  # None for a point that is not served.
     problems: list[str]
     renamed: dict[str, str]  # Metrics and labels. Whoever reports them empties it.
 
 
-class Planner:
+class LayoutTranslator:
     def __init__(self, translator: Translator, const_labels: Mapping[str, str], *, with_scope: bool) -> None:
         self._translator, self._const_labels, self._with_scope = translator, const_labels, with_scope
-        self.target_info = Family(translator.target_info_name(), "gauge", TARGET_INFO.description)
+        self.target_info = ExposedFamily(translator.target_info_name(), "gauge", TARGET_INFO.description)
 
-    def plan(self, layout: Layout) -> Plan:
-        known: Plan | None = layout.memo.get(self)
+    def plan(self, layout: Layout) -> ExposedLayout:
+        known: ExposedLayout | None = layout.memo.get(self)
         return known or layout.memoize(self, self._make(layout))
 
-    def _make(self, layout: Layout) -> Plan:
-        plan, target = Plan([], [], {}), None
+    def _make(self, layout: Layout) -> ExposedLayout:
+        plan, target = ExposedLayout([], [], {}), None
         try:
             target = self._target(layout.resource)
         except UntranslatableError as error:
@@ -85,11 +85,11 @@ class Planner:
                         labels = labels_of(attributes, _OWN_LABEL.get(family.kind, ""))
                     except UntranslatableError as error:
                         plan.problems.append(f"{metric.name}: {error}")
-                        hidden = Series(f"{metric.name} {target}", HIDDEN, LabelText("", ""), False, target)
+                        hidden = ExposedSeries(f"{metric.name} {target}", HIDDEN, LabelText("", ""), False, target)
                         plan.rows.append(hidden if family and target else None)
                     else:
                         key = f"{family.kind} {family.name} {labels.utf8}"
-                        plan.rows.append(Series(key, family, labels, is_delta, target, origin))
+                        plan.rows.append(ExposedSeries(key, family, labels, is_delta, target, origin))
                 if family and family.name != self._translator.prefixed(metric.name):
                     plan.renamed[metric.name] = family.name
         return plan
@@ -102,11 +102,11 @@ class Planner:
             else None
         )
 
-    def _family(self, metric: Descriptor) -> Family:
+    def _family(self, metric: Descriptor) -> ExposedFamily:
         is_counter = metric.type == MetricType.SUM and metric.is_monotonic
         if metric.type in TYPES_WITH_TEMPORALITY and metric.temporality not in _TEMPORALITIES:
             raise UntranslatableError("it is neither cumulative nor delta")
-        return Family(
+        return ExposedFamily(
             self._translator.name(metric), "counter" if is_counter else _KINDS[metric.type], metric.description
         )
 

@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 import cramjam
 
 from exporters.prometheus_remote_write.backlog import BacklogWatch
-from exporters.prometheus_remote_write.encode import Samples, within
-from exporters.prometheus_remote_write.history import History
-from exporters.prometheus_remote_write.labels import Planner
+from exporters.prometheus_remote_write.encode import TimeSeriesBuilder, split_by_size
+from exporters.prometheus_remote_write.history import WriteHistory
+from exporters.prometheus_remote_write.labels import LabelEncoder
 from pipeline.component import Context
 from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch
@@ -123,13 +123,13 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
         self._limit = settings.max_batch_size_bytes or _DEFAULT_REQUEST_SIZE
         self._refused = ProblemReporter(_REFUSED, "Some points cannot be written", context)
         self._identical = ProblemReporter(IDENTICAL, IDENTICAL_MESSAGE, context)
-        self._history, self._backlog = History(), BacklogWatch(queue.queue_size, context)
+        self._history, self._backlog = WriteHistory(), BacklogWatch(queue.queue_size, context)
         copying = resource_label_settings(settings.resource_to_telemetry_conversion, settings.resource_constant_labels)
         strategy = settings.translation_strategy
         if not strategy and not settings.add_metric_suffixes:
             strategy = "UnderscoreEscapingWithoutSuffixes"
         try:
-            self._planner = Planner(
+            self._planner = LabelEncoder(
                 Translator(escaped_name(settings.namespace), strategy, copying),
                 settings.external_labels,
                 scope=not settings.disable_scope_info,
@@ -159,7 +159,7 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
 
     def encode(self, batch: Batch) -> Sequence[Request[_Write]]:
         self._history.expire(self.context.clock.monotonic())
-        samples, metadata = Samples(self._history), []
+        samples, metadata = TimeSeriesBuilder(self._history), []
         for chunk in batch.chunks:
             plan = self._planner.plan(chunk.layout)
             samples.add(plan, chunk)
@@ -167,13 +167,13 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
         requests, series = [], samples.series()
         # Points and series are not one to one, so each request is counted as its share of the points.
         points_left, series_left = max(0, batch.size - len(samples.problems)), len(series)
-        for parts in within(self._limit, series):
+        for parts in split_by_size(self._limit, series):
             share = points_left * len(parts) // series_left
             points_left, series_left = points_left - share, series_left - len(parts)
             requests.append(_request(parts, share))
         if samples.problems or samples.identical:  # After the samples, which may be rejected and encoded again.
             requests.append(Request(_Write(b"", samples.problems, samples.identical), 0))
-        return requests + [_request(parts, 0) for parts in within(self._limit, metadata)]
+        return requests + [_request(parts, 0) for parts in split_by_size(self._limit, metadata)]
 
     async def send(self, payload: _Write) -> None:
         if not payload.body:

@@ -7,8 +7,8 @@ from functools import lru_cache, partial
 from itertools import accumulate
 
 from exporters.prometheus_remote_write import messages
-from exporters.prometheus_remote_write.history import History
-from exporters.prometheus_remote_write.labels import Compound, Numbers, Plan
+from exporters.prometheus_remote_write.history import WriteHistory
+from exporters.prometheus_remote_write.labels import CompoundRow, EncodedLayout, NumberRows
 from pipeline.data.batch import Chunk
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, Histogram, Summary
 from pipeline.gocompat.floats import plain_float_text
@@ -18,10 +18,10 @@ from pipeline.protobuf import wire
 _series_opening = lru_cache(maxsize=4096)(partial(wire.header, 1))
 
 
-class Samples:
+class TimeSeriesBuilder:
     """Three columns: a series' labels, a sample with its exemplars, and its time in milliseconds."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: WriteHistory) -> None:
         self._history = history
         self._heads: list[bytes] = []
         self._bodies: list[bytes] = []
@@ -30,7 +30,7 @@ class Samples:
         self.problems: list[str] = []  # One for each point that is left out.
         self.identical: list[str] = []  # The name of each sample whose series another has too.
 
-    def add(self, plan: Plan, chunk: Chunk) -> None:
+    def add(self, plan: EncodedLayout, chunk: Chunk) -> None:
         first = len(self._times)
         self.problems += plan.problems
         self.identical += map(messages.name_in, self._history.contested(plan))
@@ -63,7 +63,7 @@ class Samples:
                 self.identical.append(messages.name_in(head))
         return grouped
 
-    def _target_info(self, plan: Plan, chunk: Chunk, first: int) -> None:
+    def _target_info(self, plan: EncodedLayout, chunk: Chunk, first: int) -> None:
         """It goes with the newest reading, and ends with `up`. Other markers say nothing of the target."""
         times = self._times[first:]
         if chunk.flags:
@@ -84,7 +84,7 @@ class Samples:
         self._bodies.append(body)
         self._times.append(milliseconds)
 
-    def _numbers(self, run: Numbers, chunk: Chunk) -> None:
+    def _numbers(self, run: NumberRows, chunk: Chunk) -> None:
         start, stop = run.start, run.start + len(run.heads)
         values = chunk.values[start:stop]
         if isinstance(chunk.times, int) and not chunk.flags and not chunk.exemplars and None not in values:
@@ -102,7 +102,7 @@ class Samples:
                 body = messages.sample(value, time // 10**6)
                 self._append(head, body + _exemplars(exemplars) if exemplars else body, time // 10**6)
 
-    def _compound(self, compound: Compound, chunk: Chunk) -> None:
+    def _compound(self, compound: CompoundRow, chunk: Chunk) -> None:
         point, time, _, flags, exemplars = next(chunk.rows(compound.row, compound.row + 1))
         milliseconds, stale = time // 10**6, flags & NO_RECORDED_VALUE
         if isinstance(point, Histogram | Summary):
@@ -147,7 +147,7 @@ def _summary(heads: list[bytes], point: Summary) -> Iterator[tuple[bytes, float,
         yield head, value, b""
 
 
-def _heads(compound: Compound, point: Histogram | Summary) -> list[bytes]:
+def _heads(compound: CompoundRow, point: Histogram | Summary) -> list[bytes]:
     """Those of the sum and the count, then one for each bound or quantile."""
     if isinstance(point, Summary):
         name, marks = compound.name, tuple(quantile for quantile, _ in point.quantiles)
@@ -166,7 +166,7 @@ def _exemplars(exemplars: tuple[Exemplar, ...]) -> bytes:
     return b"".join(map(messages.exemplar, exemplars))
 
 
-def within(limit: int, parts: list[bytes]) -> Iterator[list[bytes]]:
+def split_by_size(limit: int, parts: list[bytes]) -> Iterator[list[bytes]]:
     """Cuts parts into runs of at most limit bytes. A larger part goes alone."""
     ends, start = [0, *accumulate(map(len, parts))], 0
     while start < len(parts):

@@ -2,7 +2,7 @@
 
 from typing import Generic, TypeVar
 
-from exporters.prometheus_remote_write.labels import Plan
+from exporters.prometheus_remote_write.labels import EncodedLayout
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
@@ -24,12 +24,12 @@ class Recent(Generic[_Key, _Value]):
         self.current, self._older = {}, self.current
 
 
-class History:
+class WriteHistory:
     def __init__(self) -> None:
         # By the labels of a histogram's or a summary's count: the series of its last point, which a marker may lack.
         self.parts: Recent[bytes, list[bytes]] = Recent()
         # By the labels that a resource gives its series: the last plan, and the series it shared with the one before.
-        self._writers: Recent[int, tuple[Plan, set[bytes]]] = Recent()
+        self._writers: Recent[int, tuple[EncodedLayout, set[bytes]]] = Recent()
         self._ages_at = 0.0
 
     def expire(self, now: float) -> None:
@@ -38,7 +38,7 @@ class History:
             self.parts.age()
             self._writers.age()
 
-    def contested(self, plan: Plan) -> set[bytes]:
+    def contested(self, plan: EncodedLayout) -> set[bytes]:
         """The series that different resources write by turns. After one change, it may be the same under a new name."""
         last, shared_before = self._writers.get(plan.target) or (plan, set())
         shared = set(plan.series()).intersection(last.series()) if last.resource != plan.resource else set()

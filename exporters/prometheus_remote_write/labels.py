@@ -29,14 +29,14 @@ class LabelBytes:
         return b"".join([self._before, messages.label("__name__", name), self._between, own, self._after])
 
 
-class Numbers(NamedTuple):
+class NumberRows(NamedTuple):
     """Neighbouring rows that are one series each."""
 
     start: int
     heads: list[bytes]
 
 
-class Compound(NamedTuple):
+class CompoundRow(NamedTuple):
     """A row that is a histogram or a summary."""
 
     row: int
@@ -45,9 +45,9 @@ class Compound(NamedTuple):
     heads: dict[tuple[float, ...], list[bytes]]  # For the bounds or quantiles that it had last.
 
 
-class Plan(NamedTuple):
-    numbers: list[Numbers]
-    compounds: list[Compound]
+class EncodedLayout(NamedTuple):
+    numbers: list[NumberRows]
+    compounds: list[CompoundRow]
     target_info: list[bytes]  # One at most.
     metadata: list[bytes]
     up: list[int]  # The rows of the metric `up`.
@@ -66,22 +66,22 @@ class Plan(NamedTuple):
 _OWN_LABEL = {MetricType.HISTOGRAM: "le", MetricType.SUMMARY: "quantile"}
 
 
-class Planner:
+class LabelEncoder:
     def __init__(
         self, translator: Translator, external: Mapping[str, str], *, scope: bool, target_info: bool, metadata: bool
     ) -> None:
         self._translator, self._external = translator, dict(translator.pairs(external))
         self._with_scope, self._with_target_info, self._with_metadata = scope, target_info, metadata
 
-    def plan(self, layout: Layout) -> Plan:
-        known: Plan | None = layout.memo.get(self)
+    def plan(self, layout: Layout) -> EncodedLayout:
+        known: EncodedLayout | None = layout.memo.get(self)
         return known or layout.memoize(self, self._make(layout))
 
-    def _make(self, layout: Layout) -> Plan:
+    def _make(self, layout: Layout) -> EncodedLayout:
         translator, start = self._translator, 0
         copied, target = translator.copied(layout.resource), job_and_instance(layout.resource)
         given = hash(frozenset([*target.items(), *((key, value_text(value)) for key, value in copied.items())]))
-        plan = Plan([], [], [], [], [], [], fingerprint(layout.resource), given)
+        plan = EncodedLayout([], [], [], [], [], [], fingerprint(layout.resource), given)
         for scope, metrics in layout.scopes:
             scope_labels = translator.scope_labels(scope) if self._with_scope else {}
             scope_labels.pop("otel_scope_schema_url", None)  # The Collector leaves it out here.
@@ -97,11 +97,11 @@ class Planner:
                         plan.problems.append(f"{metric.name}: {error}")
                         continue
                     if metric.type not in NUMBER_TYPES:
-                        plan.compounds.append(Compound(row, name, labels, {}))
+                        plan.compounds.append(CompoundRow(row, name, labels, {}))
                     elif plan.numbers and plan.numbers[-1].start + len(plan.numbers[-1].heads) == row:
                         plan.numbers[-1].heads.append(labels.head(name))
                     else:
-                        plan.numbers.append(Numbers(row, [labels.head(name)]))
+                        plan.numbers.append(NumberRows(row, [labels.head(name)]))
                 if metric.name == "up":
                     plan.up.extend(range(start, start + len(points)))
                 start += len(points)
@@ -116,7 +116,7 @@ class Planner:
             plan.problems.append(f"target_info: {error}")
         return plan
 
-    def _name(self, plan: Plan, metric: Descriptor, points: int) -> str:
+    def _name(self, plan: EncodedLayout, metric: Descriptor, points: int) -> str:
         """Notes the metric's metadata. Empty if its points are not sent."""
         if metric.type == MetricType.NONE:
             return ""

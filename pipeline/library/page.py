@@ -7,9 +7,9 @@ from pipeline.data.batch_view import BatchView
 from pipeline.data.checks import DataError
 from pipeline.errors import SettingError
 from receivers.prometheus.config.settings import JobSettings, PrometheusFile, PrometheusSettings
-from receivers.prometheus.convert.converter import Converter
-from receivers.prometheus.convert.scrape_cache import History
-from receivers.prometheus.job import Job
+from receivers.prometheus.convert.converter import ScrapeConverter
+from receivers.prometheus.convert.scrape_cache import ScrapeCache
+from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.target import make_target
 
 
@@ -26,12 +26,12 @@ def parse_page(
     content_type = checks.text(content_type, "content_type")
     try:
         settings = JobSettings(job_name=checks.text(job, "job"), scrape_native_histograms=True)
-        scraped = Job(settings, PrometheusSettings(config=PrometheusFile(scrape_configs=(settings,))))
+        scraped = ScrapeJob(settings, PrometheusSettings(config=PrometheusFile(scrape_configs=(settings,))))
         target = make_target(scraped, checks.text(instance, "instance"), {})
     except SettingError as error:
         raise DataError(f"job and instance do not make a target: {error}") from None
     assert target  # Only relabelling drops one.
-    converter = Converter(scraped, target, History(), memoize=True, reports=False)
+    converter = ScrapeConverter(scraped, target, ScrapeCache(), memoize=True, reports=False)
     outcome = converter.convert(converter.read(body, content_type), time.time_ns() // 10**6, 0.0)
     if outcome.error:
         raise DataError(outcome.error)

@@ -15,9 +15,9 @@ from pipeline.store.targets import JobTargets, ScrapeTargets
 from receivers.prometheus import PrometheusReceiver
 from receivers.prometheus.config.http_settings import HttpSettings
 from receivers.prometheus.config.settings import JobSettings, PrometheusSettings
-from receivers.prometheus.job import Job
-from receivers.prometheus.scrape.client import Client
-from receivers.prometheus.scrape.loop import Assignment, Scraper
+from receivers.prometheus.job import ScrapeJob
+from receivers.prometheus.scrape.client import ScrapeClient
+from receivers.prometheus.scrape.loop import Assignment, ScrapeLoop
 from receivers.prometheus.target import make_target
 
 _ANY_ADDRESS = "target:80"
@@ -25,7 +25,7 @@ _ANY_ADDRESS = "target:80"
 
 class SimulatedJob(NamedTuple):
     receiver: str
-    job: Job
+    job: ScrapeJob
     is_allocated: bool  # Then its rules are not known, and a target's labels are taken as final.
     intake: Consumer
     context: Context
@@ -60,13 +60,13 @@ class SimulatedPrometheus(PrometheusReceiver):
         return bool(self._settings.target_allocator)
 
     def jobs(self) -> list[SimulatedJob]:
-        return [self._simulated(feed.job, is_allocated=False) for feed in self._feeds.values()]
+        return [self._simulated(manager.job, is_allocated=False) for manager in self._managers.values()]
 
     def allocated_job(self, name: str) -> SimulatedJob:
-        job = Job(JobSettings(job_name=name), self._settings)
+        job = ScrapeJob(JobSettings(job_name=name), self._settings)
         return self._simulated(job, is_allocated=True)
 
-    def _simulated(self, job: Job, *, is_allocated: bool) -> SimulatedJob:
+    def _simulated(self, job: ScrapeJob, *, is_allocated: bool) -> SimulatedJob:
         context = self.context
         if job.name not in self._targets:
             self._targets[job.name] = JobTargets(ScrapeTargets.shared(context.shared), context.id, job.name)
@@ -82,10 +82,10 @@ def _without_missing_secrets(job: JobSettings) -> JobSettings:
     return replace(job, **{one.name: getattr(HttpSettings(), one.name) for one in fields(HttpSettings)})
 
 
-class _PunctualScraper(Scraper):
+class _PunctualScraper(ScrapeLoop):
     """Its turns count from its start, where a real one's are spread by a hash."""
 
-    async def _next_turn(self, last_ms: int) -> int:
+    async def _wait_until_due(self, last_ms: int) -> int:
         clock = self._context.clock
         now_ms, interval_ms = clock.time_ns() // 10**6, round(self._current.target.interval * 1000)
         wait_ms = interval_ms - (now_ms - last_ms) % interval_ms if last_ms else 0
@@ -103,16 +103,16 @@ class SimulatedTarget:
         self.target = make_target(job.job, self.address, self.discovered)  # None if relabel_configs drop it.
         self.answer: ScrapeResponse | ScrapeFailure = ScrapeFailure()
         self._loop, self._targets = loop, job.targets
-        self._scraper: Scraper | None = None
+        self._scraper: ScrapeLoop | None = None
         if self.target:
-            assignment = Assignment(job.job, self.target, cast(Client, self))
+            assignment = Assignment(job.job, self.target, cast(ScrapeClient, self))
             self._scraper = _PunctualScraper(assignment, job.intake, job.targets, job.context, None)
 
     def scrape(self, answer: ScrapeResponse | ScrapeFailure) -> None:
         """Once, now."""
         require(self._scraper, "relabel_configs drop this target")
         self.answer = answer
-        self._loop.run(cast(Scraper, self._scraper).scrape())
+        self._loop.run(cast(ScrapeLoop, self._scraper).scrape())
 
     def discover(self) -> None:
         """From now on a scaler knows of it, and waits for its first scrape if that is part of the first round."""

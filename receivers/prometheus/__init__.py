@@ -15,10 +15,10 @@ from pipeline.errors import SettingError, within
 from pipeline.rules.registry import RuleLocation
 from pipeline.store.targets import ScrapeTargets
 from receivers.prometheus.config.settings import JobFile, JobSettings, PrometheusSettings
-from receivers.prometheus.discovery.manager import Feed, Findings
-from receivers.prometheus.discovery.target_allocator import Allocation, Allocator
-from receivers.prometheus.job import Job
-from receivers.prometheus.scrape.pool import Histories, Pool
+from receivers.prometheus.discovery.manager import DiscoveredGroups, DiscoveryManager
+from receivers.prometheus.discovery.target_allocator import Allocation, TargetAllocatorClient
+from receivers.prometheus.job import ScrapeJob
+from receivers.prometheus.scrape.pool import ScrapeCaches, ScrapePool
 
 
 class PrometheusReceiver(Source):
@@ -28,18 +28,18 @@ class PrometheusReceiver(Source):
         super().__init__(context)
         self._settings = settings
         self._intake = Intake(self, "http")
-        self._feeds: dict[str, Feed] = {}
+        self._managers: dict[str, DiscoveryManager] = {}
         self._warnings: list[str] = []
         with within("config"):
             self._add_jobs(settings.config.scrape_configs, context.rules.under("config"))
             for index, pattern in enumerate(settings.config.scrape_config_files):
                 with within("scrape_config_files", index):
                     self._add_job_files(pattern)
-        self._pools: dict[str, Pool] = {}
-        self._inherited: dict[str, list[Findings]] = {}
-        self._allocator: Allocator | None = None
+        self._pools: dict[str, ScrapePool] = {}
+        self._inherited: dict[str, list[DiscoveredGroups]] = {}
+        self._allocator: TargetAllocatorClient | None = None
         self._allocations: dict[str, Allocation] = {}  # Inherited too.
-        self._histories: Histories = {}
+        self._caches: ScrapeCaches = {}
 
     def is_outdated(self) -> bool:
         return bool(self._settings.config.scrape_config_files)
@@ -50,22 +50,22 @@ class PrometheusReceiver(Source):
 
     def transfer_state(self, successor: "PrometheusReceiver") -> None:
         if self._pools or self._allocator:
-            self._histories.clear()  # Those of targets that the last reload took away.
-        successor._histories = self._histories
+            self._caches.clear()  # Those of targets that the last reload took away.
+        successor._caches = self._caches
         successor._allocations = self._allocator.allocations() if self._allocator else self._allocations
         successor._inherited = self._inherited | {
-            name: self._feeds[name].findings(pool) for name, pool in self._pools.items()
+            name: self._managers[name].discovered_groups(pool) for name, pool in self._pools.items()
         }
 
     async def start(self) -> None:
         for warning in self._warnings:
             self.context.log.warning(warning)
-        for name, feed in self._feeds.items():
-            self._pools[name] = self._new_pool(feed.job)
-            await feed.start(self._pools[name], self._inherited.get(name, ()))
+        for name, manager in self._managers.items():
+            self._pools[name] = self._new_pool(manager.job)
+            await manager.start(self._pools[name], self._inherited.get(name, ()))
         if self._settings.target_allocator:
-            self._allocator = Allocator(
-                self._settings.target_allocator, self._settings, self._feeds, self._new_pool, self.context
+            self._allocator = TargetAllocatorClient(
+                self._settings.target_allocator, self._settings, self._managers, self._new_pool, self.context
             )
             await self._allocator.start(self._allocations)
         self._inherited, self._allocations = {}, {}
@@ -76,7 +76,7 @@ class PrometheusReceiver(Source):
 
     async def shutdown(self) -> None:
         ScrapeTargets.shared(self.context.shared).started.discard(self.context.id)
-        await asyncio.gather(*(feed.stop() for feed in self._feeds.values()))
+        await asyncio.gather(*(manager.stop() for manager in self._managers.values()))
         pools = list(self._pools.values())
         if self._allocator:
             await self._allocator.stop()
@@ -84,19 +84,19 @@ class PrometheusReceiver(Source):
         once_more, is_final = self._settings.scrape_on_shutdown, self.context.is_shutting_down()
         await asyncio.gather(*(pool.stop(scrape_once_more=once_more, is_final=is_final) for pool in pools))
 
-    def _new_pool(self, job: Job) -> Pool:
-        return Pool(job, self._intake, self.context, self._settings.initial_scrape_offset, self._histories)
+    def _new_pool(self, job: ScrapeJob) -> ScrapePool:
+        return ScrapePool(job, self._intake, self.context, self._settings.initial_scrape_offset, self._caches)
 
     def _add_jobs(self, jobs: Sequence[JobSettings], location: RuleLocation) -> None:
         for index, written in enumerate(jobs):
             with within("scrape_configs", index):
                 require(
-                    written.job_name not in self._feeds, f'another job is named "{written.job_name}" too', "job_name"
+                    written.job_name not in self._managers, f'another job is named "{written.job_name}" too', "job_name"
                 )
                 for path, keys in written.required_files():
                     require(not path or os.path.exists(path), f"there is no file {path}", *keys)  # noqa: PTH110
-                job = Job(written, self._settings, location.under("scrape_configs", index))
-                self._feeds[written.job_name] = Feed(job, self.context)
+                job = ScrapeJob(written, self._settings, location.under("scrape_configs", index))
+                self._managers[written.job_name] = DiscoveryManager(job, self.context)
 
     def _add_job_files(self, pattern: str) -> None:
         paths = sorted(glob.glob(pattern))  # noqa: PTH207  Path.glob takes no absolute pattern.

@@ -12,8 +12,8 @@ from pipeline.rules.registry import UNCOUNTED, RuleLocation
 from receivers.prometheus.config.limits import PageLimits
 from receivers.prometheus.config.settings import JobSettings, PrometheusSettings
 from receivers.prometheus.config.units import interval_text
-from receivers.prometheus.losses import Reason
-from receivers.prometheus.relabel import Labels, Rules
+from receivers.prometheus.losses import LossReason
+from receivers.prometheus.relabel import Labels, RelabelRules
 
 # In the order of HistogramOptions. Each is a job's key, and between double underscores a target's label.
 HISTOGRAM_KEYS = ("scrape_native_histograms", "always_scrape_classic_histograms", "convert_classic_histograms_to_nhcb")
@@ -29,7 +29,7 @@ _FORMATS = {"application/openmetrics-text": OPENMETRICS, "text/plain": TEXT, "ap
 _VARIABLE = re.compile(r"\$(?:\{([^}]*)\}|(\$|\w+))")
 
 
-class Job:
+class ScrapeJob:
     """Raises SettingError."""
 
     def __init__(self, written: JobSettings, receiver: PrometheusSettings, location: RuleLocation = UNCOUNTED) -> None:
@@ -46,14 +46,14 @@ class Job:
         location = replace(location, job=self.name)
         self.registry = location.registry
         with within("relabel_configs"):
-            self.target_rules = Rules(
+            self.target_rules = RelabelRules(
                 settings.relabel_configs,
                 location.under("relabel_configs"),
                 legacy_names=self.legacy_names,
                 of_targets=True,
             )
         with within("metric_relabel_configs"):
-            self.metric_rules = Rules(
+            self.metric_rules = RelabelRules(
                 settings.metric_relabel_configs,
                 location.under("metric_relabel_configs"),
                 legacy_names=self.legacy_names,
@@ -61,7 +61,7 @@ class Job:
         self._protocols = settings.scrape_protocols or [
             name for name in _MEDIA_TYPES if name != "PrometheusProto" or settings.scrape_native_histograms
         ]
-        self.named_losses: dict[Reason, set[str]] = {}  # The metrics whose losses have been logged.
+        self.named_losses: dict[LossReason, set[str]] = {}  # The metrics whose losses have been logged.
         self._headers: dict[float, list[tuple[str, str]]] = {}
 
     def headers(self, timeout: float) -> list[tuple[str, str]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pipeline.data.attributes import Attributes
 
 
-class Reason(enum.Enum):
+class LossReason(enum.Enum):
     """The name, in lower case, is the label on the count. The value is the cause in the log."""
 
     DUPLICATE_LINE = "a series is on the page twice; the first is used"
@@ -25,11 +25,11 @@ class Loss(NamedTuple):
     labels: Attributes  # Of the first series that lost one.
 
 
-class Losses(dict[tuple[Reason, str], Loss]):
-    def add(self, reason: Reason, metric: str, labels: Attributes, samples: int = 1) -> None:
+class SampleLosses(dict[tuple[LossReason, str], Loss]):
+    def add(self, reason: LossReason, metric: str, labels: Attributes, samples: int = 1) -> None:
         before = self.get((reason, metric))
         self[reason, metric] = Loss(before.samples + samples, before.labels) if before else Loss(samples, labels)
 
-    def add_all(self, other: "Losses") -> None:
+    def add_all(self, other: "SampleLosses") -> None:
         for (reason, metric), loss in other.items():
             self.add(reason, metric, loss.labels, loss.samples)

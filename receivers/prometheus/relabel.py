@@ -102,7 +102,7 @@ _MEANINGLESS_KEYS = {
 }
 
 
-class Rules:
+class RelabelRules:
     def __init__(
         self,
         rules: Sequence[RelabelSettings],
@@ -126,7 +126,7 @@ class Rules:
     def __bool__(self) -> bool:
         return bool(self._rules)
 
-    def without(self, indices: Collection[int]) -> "Rules":
+    def without(self, indices: Collection[int]) -> "RelabelRules":
         rest = copy.copy(self)
         rest._rules = [rule for index, rule in enumerate(self._rules) if index not in indices]
         return rest

@@ -8,7 +8,7 @@ from pipeline.config.settings import require
 from pipeline.gocompat import is_local, split_host_port
 from pipeline.prometheus.page import HistogramOptions
 from receivers.prometheus.config.units import read_interval
-from receivers.prometheus.job import HISTOGRAM_KEYS, Job
+from receivers.prometheus.job import HISTOGRAM_KEYS, ScrapeJob
 from receivers.prometheus.relabel import Labels
 
 _META = "__meta_kubernetes_"
@@ -22,7 +22,7 @@ _KUBERNETES_ATTRIBUTES = {
     "pod_node_name": "k8s.node.name",
     "node_name": "k8s.node.name",
 }
-_CONTROLLERS = {"ReplicaSet", "DaemonSet", "StatefulSet", "Job", "CronJob"}
+_CONTROLLERS = {"ReplicaSet", "DaemonSet", "StatefulSet", "ScrapeJob", "CronJob"}
 _BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True) | dict.fromkeys(
     ("0", "f", "F", "false", "False", "FALSE"), False
 )
@@ -58,7 +58,7 @@ def key_of(identity: Hashable) -> int:
     return hash(identity)
 
 
-def make_target(job: Job, address: str, group_labels: Mapping[str, str]) -> Target | None:
+def make_target(job: ScrapeJob, address: str, group_labels: Mapping[str, str]) -> Target | None:
     """None if the job's rules drop it. Raises SettingError if it cannot be scraped."""
     given = {**group_labels, "__address__": address}
     discovered = job.default_labels | {name: value for name, value in given.items() if value}
@@ -84,13 +84,13 @@ def make_target(job: Job, address: str, group_labels: Mapping[str, str]) -> Targ
     )
 
 
-def _switch(job: Job, labels: Labels, key: str) -> bool:
+def _switch(job: ScrapeJob, labels: Labels, key: str) -> bool:
     text = labels.get(f"__{key}__")
     require(text is None or text in _BOOLEANS, f'its label __{key}__ is "{text}", not true or false')
     return _BOOLEANS[text] if text else bool(getattr(job.settings, key))
 
 
-def _url(job: Job, labels: Labels) -> str:
+def _url(job: ScrapeJob, labels: Labels) -> str:
     params = dict(job.settings.params)
     for label, value in labels.items():
         if (name := label.removeprefix("__param_")) != label:

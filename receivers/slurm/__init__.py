@@ -2,10 +2,10 @@
 
 from pipeline.component import Context, Intake, Source
 from pipeline.runtime.tasks import Tasks
-from receivers.slurm.commands import Commands
+from receivers.slurm.commands import CommandClient
 from receivers.slurm.poller import Poller
-from receivers.slurm.records import Connection
-from receivers.slurm.rest import Rest
+from receivers.slurm.records import SlurmClient
+from receivers.slurm.rest import RestClient
 from receivers.slurm.settings import SlurmSettings
 
 
@@ -16,15 +16,15 @@ class SlurmReceiver(Source):
         super().__init__(context)
         self._settings = settings
         self._tasks = Tasks(context.log)
-        self._connections: list[Connection] = []
+        self._connections: list[SlurmClient] = []
         self._pollers: list[Poller] = []
 
     async def start(self) -> None:
         for cluster in self._settings.clusters:
             connection = (
-                Rest(cluster, self.context)
+                RestClient(cluster, self.context)
                 if cluster.endpoint
-                else Commands(cluster, self._settings.job_labels, self.context.log)
+                else CommandClient(cluster, self._settings.job_labels, self.context.log)
             )
             self._connections.append(connection)
             intake = Intake(self, "http" if cluster.endpoint else "command")

@@ -13,7 +13,7 @@ from pipeline.errors import StartError, describe
 from pipeline.telemetry.log import Log
 from receivers.slurm.gres import gpus_by_type, requests, without_gaps
 from receivers.slurm.reasons import reason_code
-from receivers.slurm.records import Answers, Job, Node, PollError
+from receivers.slurm.records import Job, Node, PollError, Responses
 from receivers.slurm.settings import ClusterSettings
 
 _NODE_FIELDS = ("NodeList", "PartitionName", "StateComplete", "CPUsState", "Gres", "GresUsed")
@@ -29,7 +29,7 @@ _NOT_SET = 2**32 - 2
 _LONGEST_COMPLAINT = 300
 
 
-class Commands:
+class CommandClient:
     def __init__(self, cluster: ClusterSettings, job_labels: Collection[str], log: Log) -> None:
         for program in ("sinfo", "squeue"):
             if not shutil.which(program):
@@ -47,18 +47,18 @@ class Commands:
             "SLURM_BITSTR_LEN": "0",  # Lists of array tasks in full.
         }
 
-    async def fetch(self) -> Answers:
-        return Answers(
+    async def fetch(self) -> Responses:
+        return Responses(
             await self._run("sinfo", "--Node", *_table_of(_NODE_FIELDS)),
             await self._run("squeue", "--states=all", *_table_of(self._job_fields)),
             await self._run(self._scontrol, "--oneliner", "show", "nodes") if self._scontrol else b"",
         )
 
-    def nodes(self, answers: Answers) -> Iterator[Node]:
-        usable_cpus = dict(_USABLE_CPUS.findall(answers.node_details.decode(errors="replace")))
+    def nodes(self, responses: Responses) -> Iterator[Node]:
+        usable_cpus = dict(_USABLE_CPUS.findall(responses.node_details.decode(errors="replace")))
         partitions: dict[str, list[str]] = {}
         details = {}
-        for name, partition, *rest in _rows("sinfo", answers.nodes, len(_NODE_FIELDS)):  # A row for each partition.
+        for name, partition, *rest in _rows("sinfo", responses.nodes, len(_NODE_FIELDS)):  # A row for each partition.
             partitions.setdefault(name, []).append(partition)
             details[name] = rest
         for name, (state, cpus, gres, gres_used) in details.items():
@@ -71,8 +71,8 @@ class Commands:
                 gpus_by_type(gres_used),
             )
 
-    def jobs(self, answers: Answers) -> Iterator[Job]:
-        for row in _rows("squeue", answers.jobs, len(self._job_fields)):
+    def jobs(self, responses: Responses) -> Iterator[Job]:
+        for row in _rows("squeue", responses.jobs, len(self._job_fields)):
             partitions, state, array, array_tasks, nodes, sockets, tasks, cpus, *tres = row[: len(_JOB_FIELDS)]
             named = dict(zip(self._job_fields, row, strict=True))
             if array_tasks == "N/A":

@@ -20,7 +20,7 @@ _NODE_STATES = ("idle", "mixed", "allocated", *_OUT_OF_USE)
 _STARTED = {"configuring", "running", "suspended"}  # These tasks count towards their array's limit.
 
 
-class Series(NamedTuple):
+class CountKey(NamedTuple):
     subject: str
     partition: str = ""  # Empty for the whole cluster.
     type: str = ""
@@ -30,17 +30,17 @@ class Series(NamedTuple):
     user: str = ""
 
 
-def count(nodes: Iterable[Node], jobs: Iterable[Job], job_labels: Collection[str]) -> Counter[Series]:
+def count(nodes: Iterable[Node], jobs: Iterable[Job], job_labels: Collection[str]) -> Counter[CountKey]:
     """What might be there next time is there as 0, so that the series seldom change."""
-    counts: Counter[Series] = Counter(dict.fromkeys(_empty_queue(), 0))
+    counts: Counter[CountKey] = Counter(dict.fromkeys(_empty_queue(), 0))
     capacity: Counter[tuple[str, str]] = Counter()  # By partition and subject, in whatever state.
 
     def add(
-        partitions: tuple[str, ...], shares: Iterable[tuple[Series, int]], account: str = "", user: str = ""
+        partitions: tuple[str, ...], shares: Iterable[tuple[CountKey, int]], account: str = "", user: str = ""
     ) -> None:
         for (subject, _, kind, state, reason, _, _), share in shares:
             for partition in {"", *partitions}:
-                counts[Series(subject, partition, kind, state, reason, account, user)] += share
+                counts[CountKey(subject, partition, kind, state, reason, account, user)] += share
 
     for node in nodes:
         if node.partitions and "future" not in node.states:  # sinfo shows no others, and no job can have them.
@@ -55,13 +55,13 @@ def count(nodes: Iterable[Node], jobs: Iterable[Job], job_labels: Collection[str
     return counts
 
 
-def _empty_queue() -> tuple[Series, ...]:
-    return Series("jobs", state="pending"), Series("jobs", state="running"), Series("gpus.pending")
+def _empty_queue() -> tuple[CountKey, ...]:
+    return CountKey("jobs", state="pending"), CountKey("jobs", state="running"), CountKey("gpus.pending")
 
 
-def _node_shares(node: Node) -> Iterator[tuple[Series, int]]:
+def _node_shares(node: Node) -> Iterator[tuple[CountKey, int]]:
     state = _node_state(node)
-    yield from ((Series("nodes", state=one), int(one == state)) for one in _NODE_STATES)
+    yield from ((CountKey("nodes", state=one), int(one == state)) for one in _NODE_STATES)
     yield from ((series, 0) for series in _empty_queue())
     yield from _uses("cpus", "", node.cpus, node.allocated_cpus, state)
     # GPUs in use may come without the type that the node gives them.
@@ -71,7 +71,7 @@ def _node_shares(node: Node) -> Iterator[tuple[Series, int]]:
         allocated = min(total, typed + untyped)
         untyped -= allocated - typed
         yield from _uses("gpus", kind, total, allocated, state)
-        yield Series("gpus.pending", type=kind), 0
+        yield CountKey("gpus.pending", type=kind), 0
 
 
 def _node_state(node: Node) -> str:
@@ -82,29 +82,31 @@ def _node_state(node: Node) -> str:
     return "idle" if not node.allocated_cpus else "allocated" if node.allocated_cpus >= node.cpus else "mixed"
 
 
-def _uses(subject: str, kind: str, total: int, allocated: int, node_state: str) -> Iterator[tuple[Series, int]]:
+def _uses(subject: str, kind: str, total: int, allocated: int, node_state: str) -> Iterator[tuple[CountKey, int]]:
     free = max(0, total - allocated)
     idle = 0 if node_state in _OUT_OF_USE else free
     for state, share in (("allocated", allocated), ("idle", idle), ("unavailable", free - idle)):
-        yield Series(subject, type=kind, state=state), share
+        yield CountKey(subject, type=kind, state=state), share
 
 
-def _job_shares(job: Job, started_in_array: int, capacity: Counter[tuple[str, str]]) -> Iterator[tuple[Series, int]]:
+def _job_shares(job: Job, started_in_array: int, capacity: Counter[tuple[str, str]]) -> Iterator[tuple[CountKey, int]]:
     size, at_once = array_size(job.array_tasks, started_in_array)
-    yield Series("jobs", state=job.state), size
+    yield CountKey("jobs", state=job.state), size
     if job.state != "pending":
         return
     # A job may say both how many it needs in all and how many on each node.
     ways = [{kind: gpus * times for kind, gpus in gpus_asked_for(text).items()} for text, times in job.requests]
     asked = max(ways, key=lambda way: sum(way.values()))
     if _waits_for_resources(job, sum(asked.values()), capacity):
-        yield from ((Series("gpus.pending", type=kind), gpus * at_once) for kind, gpus in asked.items())
+        yield from ((CountKey("gpus.pending", type=kind), gpus * at_once) for kind, gpus in asked.items())
         reason, blocked = "JobArrayTaskLimit", size - at_once
     else:
         reason, blocked = job.reason, size
     if blocked:
-        yield Series("jobs.blocked", reason=reason), blocked
-        yield from ((Series("gpus.blocked", type=kind, reason=reason), gpus * blocked) for kind, gpus in asked.items())
+        yield CountKey("jobs.blocked", reason=reason), blocked
+        yield from (
+            (CountKey("gpus.blocked", type=kind, reason=reason), gpus * blocked) for kind, gpus in asked.items()
+        )
 
 
 def _waits_for_resources(job: Job, gpus: int, capacity: Counter[tuple[str, str]]) -> bool:

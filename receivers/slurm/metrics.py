@@ -8,7 +8,7 @@ from pipeline.data.batch import Batch, Chunk, compact
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
 from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.version import __version__
-from receivers.slurm.counts import Series
+from receivers.slurm.counts import CountKey
 
 _SCOPE = Scope("otel-pipeline/receivers/slurm", __version__)
 _UP = Descriptor("up", MetricType.GAUGE, "The scraping was successful")  # As the prometheus receiver describes it.
@@ -27,11 +27,11 @@ class Reporter:
     def __init__(self, cluster: str) -> None:
         self._cluster = cluster
         self._resource = Resource(Attributes({"service.name": "slurm", "service.instance.id": cluster}))
-        self._live: set[Series] = set()
-        self._rows: dict[Series, Attributes] = {}
+        self._live: set[CountKey] = set()
+        self._rows: dict[CountKey, Attributes] = {}
         self._layout = self._lay_out()
 
-    def batch(self, counts: Mapping[Series, int] | None, time: int) -> Batch:
+    def batch(self, counts: Mapping[CountKey, int] | None, time: int) -> Batch:
         """counts is None if the poll failed."""
         live = counts or {}
         sent, self._live = live.keys() | self._live, set(live)
@@ -44,7 +44,7 @@ class Reporter:
             [Chunk(self._layout, [*values, float(counts is not None)], time, flags=compact([*flags, 0]))], "metrics"
         )
 
-    def _attributes(self, series: Series) -> Attributes:
+    def _attributes(self, series: CountKey) -> Attributes:
         labels = {"cluster": self._cluster, **series._asdict()}
         return Attributes({key: value for key, value in labels.items() if value and key != "subject"})
 
@@ -57,7 +57,7 @@ class Reporter:
         return Layout(self._resource, (ScopeLayout(_SCOPE, (*metrics, up)),))
 
 
-def _descriptor(series: Series) -> Descriptor:
+def _descriptor(series: CountKey) -> Descriptor:
     words, unit = _SUBJECTS[series.subject]
     if series.partition:
         return Descriptor(f"slurm.partition.{series.subject}", MetricType.GAUGE, f"{words}, in each partition.", unit)

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pipeline.component import BYTES_PER_POINT, Consumer, Context
 from pipeline.errors import ConsumeError
 from pipeline.runtime.tasks import Tasks, log_fault
-from receivers.slurm.counts import Series, count
+from receivers.slurm.counts import CountKey, count
 from receivers.slurm.metrics import Reporter
-from receivers.slurm.records import Answers, Connection, PollError
+from receivers.slurm.records import PollError, Responses, SlurmClient
 from receivers.slurm.settings import SlurmSettings
 
 _REPEAT_FAILURE_AFTER = 300.0
@@ -16,7 +16,7 @@ _REPEAT_FAILURE_AFTER = 300.0
 
 class Poller:
     def __init__(
-        self, cluster: str, connection: Connection, settings: SlurmSettings, intake: Consumer, context: Context
+        self, cluster: str, connection: SlurmClient, settings: SlurmSettings, intake: Consumer, context: Context
     ) -> None:
         self._connection, self._settings, self._intake, self._context = connection, settings, intake, context
         self._log = context.log.bind({"cluster": cluster}).unsampled()
@@ -45,12 +45,12 @@ class Poller:
             self._is_delivering = False
             due = max(due + interval, clock.monotonic())  # Turns that were missed are not made up for.
 
-    async def _poll(self) -> Mapping[Series, int] | None:
+    async def _poll(self) -> Mapping[CountKey, int] | None:
         patience = self._settings.timeout or self._settings.collection_interval
         try:
             async with asyncio.timeout(patience):
-                answers = await self._connection.fetch()
-            counts = await self._context.compute(sum(map(len, answers)) // BYTES_PER_POINT, self._count, answers)
+                responses = await self._connection.fetch()
+            counts = await self._context.compute(sum(map(len, responses)) // BYTES_PER_POINT, self._count, responses)
         except TimeoutError:
             self._complain(f"no complete answer within {patience:g}s")
         except PollError as error:
@@ -64,10 +64,10 @@ class Poller:
             return counts
         return None
 
-    def _count(self, answers: Answers) -> Mapping[Series, int]:
-        return count(self._connection.nodes(answers), self._connection.jobs(answers), self._settings.job_labels)
+    def _count(self, responses: Responses) -> Mapping[CountKey, int]:
+        return count(self._connection.nodes(responses), self._connection.jobs(responses), self._settings.job_labels)
 
-    async def _deliver(self, counts: Mapping[Series, int] | None) -> None:
+    async def _deliver(self, counts: Mapping[CountKey, int] | None) -> None:
         batch = self._reporter.batch(counts, self._context.clock.time_ns())
         try:
             await self._intake.consume(batch)

@@ -32,22 +32,22 @@ class Job(NamedTuple):
     user: str
 
 
-class Answers(NamedTuple):
+class Responses(NamedTuple):
     nodes: bytes
     jobs: bytes
     node_details: bytes = b""  # From scontrol.
 
 
-class Connection(Protocol):
+class SlurmClient(Protocol):
     """A way to one cluster. Making one raises StartError."""
 
-    async def fetch(self) -> Answers:
+    async def fetch(self) -> Responses:
         """Raises PollError."""
 
-    def nodes(self, answers: Answers) -> Iterable[Node]:
+    def nodes(self, responses: Responses) -> Iterable[Node]:
         """Does no I/O. Raises PollError."""
 
-    def jobs(self, answers: Answers) -> Iterable[Job]:
+    def jobs(self, responses: Responses) -> Iterable[Job]:
         """Does no I/O. Raises PollError."""
 
     async def close(self) -> None: ...

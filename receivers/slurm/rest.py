@@ -7,13 +7,13 @@ from pipeline.net.http.client import HttpClient, HttpError, Response
 from pipeline.net.proxy import Proxy
 from pipeline.net.rotating import SecretFile
 from receivers.slurm import rest_responses
-from receivers.slurm.records import Answers, Job, Node, PollError
+from receivers.slurm.records import Job, Node, PollError, Responses
 from receivers.slurm.settings import ClusterSettings
 
 _HEADERS = (("Accept", "application/json"), ("Accept-Encoding", "gzip"))
 
 
-class Rest:
+class RestClient:
     def __init__(self, cluster: ClusterSettings, context: Context) -> None:
         self._cluster, self._context = cluster, context
         self._log = context.log.bind({"cluster": cluster.name})
@@ -26,7 +26,7 @@ class Rest:
         self._version = ""
         self._is_version_sure = False
 
-    async def fetch(self) -> Answers:
+    async def fetch(self) -> Responses:
         # Any failure may be an upgrade, so the version is looked up again after it.
         was_sure, self._is_version_sure = self._is_version_sure, False
         if not was_sure:
@@ -34,15 +34,15 @@ class Rest:
         nodes = await self._get("slurm", self._version, "nodes")
         if nodes.status == 404 and was_sure:
             return await self.fetch()
-        answers = Answers(_body(nodes, "nodes"), _body(await self._get("slurm", self._version, "jobs"), "jobs"))
+        responses = Responses(_body(nodes, "nodes"), _body(await self._get("slurm", self._version, "jobs"), "jobs"))
         self._is_version_sure = True
-        return answers
+        return responses
 
-    def nodes(self, answers: Answers) -> list[Node]:
-        return rest_responses.nodes(answers.nodes)
+    def nodes(self, responses: Responses) -> list[Node]:
+        return rest_responses.nodes(responses.nodes)
 
-    def jobs(self, answers: Answers) -> list[Job]:
-        return rest_responses.jobs(answers.jobs)
+    def jobs(self, responses: Responses) -> list[Job]:
+        return rest_responses.jobs(responses.jobs)
 
     async def close(self) -> None:
         await self._client.close()

@@ -65,10 +65,10 @@ def _causes(errors: list[dict[str, Any]]) -> str:
 
 def _records(body: bytes, key: str, read: Callable[[dict[str, Any]], _Record]) -> list[_Record]:
     try:
-        answer = _load(body)
-        if answer.get("errors"):  # The list beside them is empty or partial.
-            raise PollError(f"asked for {key}, slurmrestd answered with errors{_causes(answer['errors'])}")
-        return [read(record) for record in answer[key]]
+        response = _load(body)
+        if response.get("errors"):  # The list beside them is empty or partial.
+            raise PollError(f"asked for {key}, slurmrestd answered with errors{_causes(response['errors'])}")
+        return [read(record) for record in response[key]]
     except _WRONG_SHAPE as error:
         cause = f"the field {error} is missing" if isinstance(error, KeyError) else error
         raise PollError(f"cannot read slurmrestd's {key}: {cause}") from None

@@ -12,8 +12,8 @@ from pipeline.otlp.encode import encode_chunk
 from pipeline.runtime.feature_gates import COUNT_RULES, DEFAULTS
 from pipeline.service.config import load
 from pipeline.service.service import Service
-from receivers.prometheus.convert.converter import Converter
-from receivers.prometheus.convert.scrape_cache import History
+from receivers.prometheus.convert.converter import ScrapeConverter
+from receivers.prometheus.convert.scrape_cache import ScrapeCache
 from receivers.prometheus.target import make_target
 from tests.support.rig import location, scraping
 
@@ -42,7 +42,9 @@ class Path:
         self.service = Service(load([location(CONFIG)]), embedded=True, gates=DEFAULTS | {COUNT_RULES: counts})
         parts = {key[1]: one.component for key, one in self.service._unstarted.items()}
         job = parts["prometheus"]._feeds["test"].job
-        self._converter = Converter(job, make_target(job, "node:9400", {"pod": "agent"}), History(), memoize=True)
+        self._converter = ScrapeConverter(
+            job, make_target(job, "node:9400", {"pod": "agent"}), ScrapeCache(), memoize=True
+        )
         self._head, parts["debug"].consume = parts["filter"], self.consume
 
     async def consume(self, batch):

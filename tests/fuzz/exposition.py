@@ -8,9 +8,9 @@ from pipeline.config.decode import Decoder
 from pipeline.config.node import Node
 from pipeline.otlp.encode import encode_batch
 from receivers.prometheus.config.settings import PrometheusSettings
-from receivers.prometheus.convert.converter import Converter
-from receivers.prometheus.convert.scrape_cache import History
-from receivers.prometheus.job import Job
+from receivers.prometheus.convert.converter import ScrapeConverter
+from receivers.prometheus.convert.scrape_cache import ScrapeCache
+from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.target import make_target
 from tests.fuzz.recorded import specs
 from tests.reference.harness import PROTOBUF, protobuf_page
@@ -61,18 +61,18 @@ def run(data):
 
 
 def scraped(pages, content_type, job, *, memoize):
-    converter, sent = Converter(*_job_and_target(job), History(), memoize=memoize), []
+    converter, sent = ScrapeConverter(*_job_and_target(job), ScrapeCache(), memoize=memoize), []
     for turn, body in enumerate(pages):
         outcome = converter.convert(converter.read(body, content_type), _NOW_MS + turn * 1000, 0.01)
         sent.append((encode_batch(outcome.batch), outcome.error))
-    return [*sent, (encode_batch(converter.farewell(_NOW_MS + len(pages) * 1000)), None)]
+    return [*sent, (encode_batch(converter.end_of_run_staleness(_NOW_MS + len(pages) * 1000)), None)]
 
 
 @cache
 def _job_and_target(number):
     written = {"config": {"scrape_configs": [{"job_name": "fuzz", **_JOBS[number]}]}}
     settings = Decoder(warn=print).block(PrometheusSettings, Node.of(written, "job"), ())
-    job = Job(settings.config.scrape_configs[0], settings)
+    job = ScrapeJob(settings.config.scrape_configs[0], settings)
     return job, make_target(job, "node:9400", {"pod": "exporter"})
 
 

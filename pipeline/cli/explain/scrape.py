@@ -19,8 +19,8 @@ from pipeline.simulation import Simulation
 from pipeline.simulation.pages import ScrapeResponse
 from pipeline.simulation.targets import SimulatedJob
 from pipeline.telemetry.redaction import without_password
-from receivers.prometheus.convert.series import Resolver, Series
-from receivers.prometheus.relabel import Rules
+from receivers.prometheus.convert.series import ScrapedSeries, SeriesResolver
+from receivers.prometheus.relabel import RelabelRules
 from receivers.prometheus.target import Target
 
 
@@ -100,13 +100,13 @@ class Scrape:
     def _page_stage(self, target: Target, page: ScrapeResponse, focus: Focus) -> Stage:
         """The page is read once more, without rules, as a scrape does both in one step."""
         job = copy.copy(self.job.job)
-        job.metric_rules, job.external_labels = Rules((), legacy_names=False), {}
-        resolver = Resolver(job, target, ObservedTarget(target.labels, job.settings.honor_labels))
+        job.metric_rules, job.external_labels = RelabelRules((), legacy_names=False), {}
+        resolver = SeriesResolver(job, target, ObservedTarget(target.labels, job.settings.honor_labels))
 
         def resolve(text: bytes, name: str, written: LabelPairs) -> tuple[Item, dict[str, str]]:
             series = resolver.resolve(text, name, written)
             return Item(name, texts(dict(written))), texts(
-                series.labels.to_dict() if isinstance(series, Series) else {}
+                series.labels.to_dict() if isinstance(series, ScrapedSeries) else {}
             )
 
         if page_format := job.format_of(page.content_type):

@@ -17,7 +17,7 @@ from pipeline.simulation.pages import ScrapeResponse, read_saved
 from pipeline.simulation.targets import SimulatedJob
 from pipeline.telemetry.redaction import without_password
 from receivers.prometheus.config.http_settings import HttpSettings
-from receivers.prometheus.scrape.client import Client
+from receivers.prometheus.scrape.client import ScrapeClient
 from receivers.prometheus.target import Target
 
 
@@ -54,7 +54,7 @@ class Source:
         self.name = without_password(url)
 
         async def get() -> ScrapeResponse:
-            client = Client(settings, Clock(), job.context.log)
+            client = ScrapeClient(settings, Clock(), job.context.log)
             try:
                 headers, limit = job.job.headers(target.timeout), job.job.settings.body_size_limit
                 response = await client.get(URL(url), headers, target.timeout, limit)

@@ -11,36 +11,36 @@ from pipeline.data.drop_rows import without_rows
 from pipeline.data.layout import Layout, MetricType
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, PointValue
 from pipeline.prometheus.lines import RawExemplar
-from receivers.prometheus.convert.columns import StartTimes, Values
-from receivers.prometheus.convert.points import Recipe, convert_exemplars
-from receivers.prometheus.losses import Losses, Reason
+from receivers.prometheus.convert.columns import StartTimeColumn, ValueColumn
+from receivers.prometheus.convert.points import CompoundPoint, convert_exemplars
+from receivers.prometheus.losses import LossReason, SampleLosses
 
 
-class Block:
+class ChunkTemplate:
     """Most rows are one sample each; the others have a recipe. The marker of a gauge or a sum needs none."""
 
     def __init__(
         self,
         layout: Layout,
         first_samples: Sequence[int],
-        recipes: dict[int, tuple[str, MetricType, Recipe]],
+        compounds: dict[int, tuple[str, MetricType, CompoundPoint]],
         stale_samples: range,
     ) -> None:
         self.layout = layout
         self._first_samples = Rows(first_samples)
-        self._recipes = recipes
+        self._compounds = compounds
         self._stale_samples = stale_samples
         first, stop = stale_samples.start, stale_samples.stop
         searched = enumerate(first_samples if stale_samples else ())
-        self._markers = [row for row, sample in searched if first <= sample < stop and row not in recipes]
-        by_row = {row: recipe for row, (_, _, recipe) in recipes.items()}
+        self._markers = [row for row, sample in searched if first <= sample < stop and row not in compounds]
+        by_row = {row: compound for row, (_, _, compound) in compounds.items()}
         self._flags = _flags([*self._markers, *(row for row, one in by_row.items() if one.is_stale)], layout.size)
-        self._replaced = Losses()
-        for row, (name, _, recipe) in recipes.items():
-            if recipe.replaced:
-                self._replaced.add(Reason.IDENTICAL_SERIES, name, self._attributes[row], recipe.replaced)
-        if recipes:
-            self._values, self._start_times = Values(by_row), StartTimes(by_row, layout.size)
+        self._replaced = SampleLosses()
+        for row, (name, _, compound) in compounds.items():
+            if compound.replaced:
+                self._replaced.add(LossReason.IDENTICAL_SERIES, name, self._attributes[row], compound.replaced)
+        if compounds:
+            self._values, self._start_times = ValueColumn(by_row), StartTimeColumn(by_row, layout.size)
 
     def fill(
         self,
@@ -48,7 +48,7 @@ class Block:
         now: int,
         times: Mapping[int, int],
         exemplars: Mapping[int, Sequence[RawExemplar]],
-        losses: Losses,
+        losses: SampleLosses,
     ) -> Chunk | None:
         """A sample is a float, or a native histogram's whole point. times has the samples that bring their own."""
         values: Sequence[PointValue] = self._first_samples.pick(samples)
@@ -56,12 +56,12 @@ class Block:
             compact([times.get(sample, now) for sample in self._first_samples.indices]) if times else now
         )
         found = self._exemplars(exemplars, now, times) if exemplars else {}
-        if not self._recipes and not self._markers:
+        if not self._compounds and not self._markers:
             return Chunk(self.layout, values, row_times, 0, 0, found)
         values = list(values)
         for row in self._markers:
             values[row] = None
-        if not self._recipes:
+        if not self._compounds:
             return Chunk(self.layout, values, row_times, 0, self._flags, found)
         if not times and self._values.fill(values, samples):
             if self._replaced:
@@ -69,22 +69,24 @@ class Block:
             return Chunk(self.layout, values, row_times, self._start_times.column(samples), self._flags, found)
         # Some point may be odd, so each recipe is asked.
         start_times, flags, broken = [0] * len(values), list(islice(spread(self._flags), len(values))), []
-        for row, (name, kind, planned) in self._recipes.items():
-            recipe = self._at_one_time(kind, planned, now, times) if times else planned
-            if skipped := len(planned.members) - len(recipe.members):
-                losses.add(Reason.MIXED_TIMESTAMPS, name, self._attributes[row], skipped)
-            if recipe.replaced:
-                losses.add(Reason.IDENTICAL_SERIES, name, self._attributes[row], recipe.replaced)
+        for row, (name, kind, planned) in self._compounds.items():
+            compound = self._at_one_time(kind, planned, now, times) if times else planned
+            if skipped := len(planned.members) - len(compound.members):
+                losses.add(LossReason.MIXED_TIMESTAMPS, name, self._attributes[row], skipped)
+            if compound.replaced:
+                losses.add(LossReason.IDENTICAL_SERIES, name, self._attributes[row], compound.replaced)
             try:
-                values[row] = recipe.value(samples)
+                values[row] = compound.value(samples)
             except ValueError:
-                reason = Reason.INVALID_HISTOGRAM if recipe.is_complete else Reason.MIXED_TIMESTAMPS
-                losses.add(reason, name, self._attributes[row], len(recipe.members) - recipe.replaced)
+                reason = LossReason.INVALID_HISTOGRAM if compound.is_complete else LossReason.MIXED_TIMESTAMPS
+                losses.add(reason, name, self._attributes[row], len(compound.members) - compound.replaced)
                 broken.append(row)
-            start_times[row] = recipe.start_time(samples)
-            flags[row] = NO_RECORDED_VALUE if recipe.is_stale else 0
+            start_times[row] = compound.start_time(samples)
+            flags[row] = NO_RECORDED_VALUE if compound.is_stale else 0
         chunk = Chunk(self.layout, values, row_times, compact(start_times), compact(flags), found)
-        left = without_rows(chunk, broken, Block, keeps_scopes=True)  # An emptied scope stays, as in the Collector.
+        left = without_rows(
+            chunk, broken, ChunkTemplate, keeps_scopes=True
+        )  # An emptied scope stays, as in the Collector.
         return left if left and left.layout.size else None
 
     @cached_property
@@ -92,18 +94,20 @@ class Block:
         """Of each row, to name a series that loses samples."""
         return [point for metric in self.layout.metrics() for point in metric.points]
 
-    def _at_one_time(self, kind: MetricType, recipe: Recipe, now: int, times: Mapping[int, int]) -> Recipe:
-        first = times.get(recipe.members[0].sample, now)
-        members = [member for member in recipe.members if times.get(member.sample, now) == first]
-        return recipe if len(members) == len(recipe.members) else Recipe(kind, members, self._stale_samples)
+    def _at_one_time(
+        self, kind: MetricType, compound: CompoundPoint, now: int, times: Mapping[int, int]
+    ) -> CompoundPoint:
+        first = times.get(compound.members[0].sample, now)
+        members = [member for member in compound.members if times.get(member.sample, now) == first]
+        return compound if len(members) == len(compound.members) else CompoundPoint(kind, members, self._stale_samples)
 
     def _exemplars(
         self, written: Mapping[int, Sequence[RawExemplar]], now: int, times: Mapping[int, int]
     ) -> dict[int, tuple[Exemplar, ...]]:
         found = {}
         for row, first in enumerate(self._first_samples.indices):
-            _, kind, recipe = self._recipes.get(row, ("", None, None))
-            own = [member.sample for member in recipe.members] if recipe else [first]
+            _, kind, compound = self._compounds.get(row, ("", None, None))
+            own = [member.sample for member in compound.members] if compound else [first]
             at_its_time = (sample for sample in own if times.get(sample, now) == times.get(first, now))
             present = [one for sample in at_its_time for one in written.get(sample, ())]
             if present and kind != MetricType.SUMMARY:

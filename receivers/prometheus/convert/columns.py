@@ -9,26 +9,26 @@ from pipeline.data.batch import IntColumn, Rows, compact
 from pipeline.data.layout import NUMBER_TYPES, MetricType
 from pipeline.data.points import Histogram
 from pipeline.gocompat import unix_nanoseconds
-from receivers.prometheus.convert.points import Recipe
+from receivers.prometheus.convert.points import CompoundPoint
 
 _new_tuple = tuple.__new__  # A named tuple's own constructor is written in Python.
 
 
-class Values:
+class ValueColumn:
     """The running counts of all histograms stand in one row, so that one pass turns them into buckets."""
 
-    def __init__(self, recipes: Mapping[int, Recipe]) -> None:
+    def __init__(self, compounds: Mapping[int, CompoundPoint]) -> None:
         running: list[int] = []
         # The row, where its part of the running counts starts and stops, the sample of its sum, and its bounds.
         self._histograms: list[tuple[int, int, int, int | None, tuple[float, ...]]] = []
-        self._others: list[tuple[int, Recipe]] = []
-        for row, recipe in recipes.items():
-            if recipe.kind == MetricType.HISTOGRAM and recipe.main is not None and not recipe.is_stale:
+        self._others: list[tuple[int, CompoundPoint]] = []
+        for row, compound in compounds.items():
+            if compound.kind == MetricType.HISTOGRAM and compound.main is not None and not compound.is_stale:
                 start = len(running)
-                running += *recipe.bounded, recipe.main
-                self._histograms.append((row, start, len(running), recipe.sum, recipe.bounds))
-            elif recipe.kind not in NUMBER_TYPES or recipe.is_stale or recipe.main != recipe.members[0].sample:
-                self._others.append((row, recipe))  # The rest are just their first sample.
+                running += *compound.bounded, compound.main
+                self._histograms.append((row, start, len(running), compound.sum, compound.bounds))
+            elif compound.kind not in NUMBER_TYPES or compound.is_stale or compound.main != compound.members[0].sample:
+                self._others.append((row, compound))  # The rest are just their first sample.
         self._running = Rows(running)
 
     def fill(self, values: list[Any], samples: Sequence[float]) -> bool:
@@ -36,8 +36,8 @@ class Values:
         if self._histograms and not self._fill_histograms(values, samples):
             return False
         try:
-            for row, recipe in self._others:
-                values[row] = recipe.value(samples)
+            for row, compound in self._others:
+                values[row] = compound.value(samples)
         except ValueError:
             return False
         return True
@@ -61,11 +61,11 @@ class Values:
         return True
 
 
-class StartTimes:
+class StartTimeColumn:
     """They change only when a target restarts, so the last column is kept."""
 
-    def __init__(self, recipes: Mapping[int, Recipe], size: int) -> None:
-        created = {row: recipe.created for row, recipe in recipes.items() if recipe.created is not None}
+    def __init__(self, compounds: Mapping[int, CompoundPoint], size: int) -> None:
+        created = {row: compound.created for row, compound in compounds.items() if compound.created is not None}
         self._rows, self._created, self._size = tuple(created), Rows(created.values()), size
         self._seconds: tuple[float, ...] = ()
         self._column: IntColumn = 0

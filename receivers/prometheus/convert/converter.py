@@ -13,59 +13,63 @@ from pipeline.prometheus.page import ParsedPage
 from pipeline.prometheus.read import TextReader
 from pipeline.prometheus.report import EXTRA_REPORT_METRICS, REPORT_METRICS
 from pipeline.rules.seen import ObservedTarget
-from receivers.prometheus.convert.native_histograms import Natives, convert_natives
-from receivers.prometheus.convert.scrape_cache import NO_SAMPLES, History, Plan, Planner
-from receivers.prometheus.convert.series import Resolved, Resolver, Series
-from receivers.prometheus.job import Job
-from receivers.prometheus.losses import Losses, Reason
+from receivers.prometheus.convert.native_histograms import NativePoints, convert_natives
+from receivers.prometheus.convert.scrape_cache import NO_SAMPLES, ConversionPlan, ConversionPlanner, ScrapeCache
+from receivers.prometheus.convert.series import Resolved, ScrapedSeries, SeriesResolver
+from receivers.prometheus.job import ScrapeJob
+from receivers.prometheus.losses import LossReason, SampleLosses
 from receivers.prometheus.target import Target
 
 _FURTHEST_AHEAD_MS = 10 * 60 * 1000
-_NO_NATIVES = Natives({}, {}, {})
+_NO_NATIVES = NativePoints({}, {}, {})
 
 
-class Scrape(NamedTuple):
+class ParsedScrape(NamedTuple):
     page: ParsedPage[Resolved]
     body_size: int  # -1 if it was over the limit.
 
     @classmethod
-    def failed(cls, error: str, body_size: int = 0) -> "Scrape":
+    def failed(cls, error: str, body_size: int = 0) -> "ParsedScrape":
         return cls(ParsedPage(NO_SAMPLES, [], error=error), body_size)
 
 
-class Outcome(NamedTuple):
+class ConvertedScrape(NamedTuple):
     batch: Batch
     error: str | None
-    losses: Losses
+    losses: SampleLosses
 
 
-class Converter:
-    def __init__(self, job: Job, target: Target, history: History, *, memoize: bool, reports: bool = True) -> None:
-        self._job, self._target, self._history, self._memoize = job, target, history, memoize
+class ScrapeConverter:
+    def __init__(
+        self, job: ScrapeJob, target: Target, cache: ScrapeCache, *, memoize: bool, reports: bool = True
+    ) -> None:
+        self._job, self._target, self._cache, self._memoize = job, target, cache, memoize
         self._origin = ObservedTarget(target.labels, job.settings.honor_labels)
         job.registry.add_target(self._origin)
-        self._resolver = Resolver(job, target, self._origin)
+        self._resolver = SeriesResolver(job, target, self._origin)
         self._reader: tuple[TextFormat | None, Callable[[bytes], ParsedPage[Resolved]]] | None = None
         names = (
             [*REPORT_METRICS, *(EXTRA_REPORT_METRICS if job.settings.extra_scrape_metrics else ())] if reports else []
         )
         labels = self._resolver.finished(target.labels)
-        self._planner = Planner(job, target, history, [Series(0, name, labels) for name in names], memoize=memoize)
-        self._plan: Plan | None = None
+        self._planner = ConversionPlanner(
+            job, target, cache, [ScrapedSeries(0, name, labels) for name in names], memoize=memoize
+        )
+        self._plan: ConversionPlan | None = None
 
-    def read(self, body: bytes, content_type: str) -> Scrape:
+    def read(self, body: bytes, content_type: str) -> ParsedScrape:
         if not body:
-            return Scrape(ParsedPage(NO_SAMPLES, []), 0)
+            return ParsedScrape(ParsedPage(NO_SAMPLES, []), 0)
         page_format = self._job.format_of(content_type)
         if not self._memoize:
-            self._resolver, self._reader = Resolver(self._job, self._target, self._origin), None
+            self._resolver, self._reader = SeriesResolver(self._job, self._target, self._origin), None
         if self._reader is None or self._reader[0] is not page_format:
             self._reader = page_format, self._new_reader(page_format)
         page = self._reader[1](body)
         self._resolver.page_read()
-        return Scrape(page, len(body))
+        return ParsedScrape(page, len(body))
 
-    def convert(self, scrape: Scrape, time_ms: int, duration: float) -> Outcome:
+    def convert(self, scrape: ParsedScrape, time_ms: int, duration: float) -> ConvertedScrape:
         page, settings = scrape.page, self._job.settings
         times_ms = page.times_ms if settings.honor_timestamps else {}
         natives = convert_natives(page.natives, settings) if page.natives else _NO_NATIVES
@@ -76,7 +80,7 @@ class Converter:
         error = plan.error or page.error
         if not error:
             self._origin.has_answered = True
-        if not error and page.values and self._history.catalogue.age():
+        if not error and page.values and self._cache.metadata_cache.age():
             plan.is_settled = False
         report = (
             not error,
@@ -94,35 +98,42 @@ class Converter:
         times = (
             {sample: wrap_unsigned(time * 10**6) for sample, time in times_ms.items()} if times_ms and not error else {}
         )
-        now, exemplars, losses = time_ms * 10**6, {} if error else page.exemplars, Losses()
+        now, exemplars, losses = time_ms * 10**6, {} if error else page.exemplars, SampleLosses()
         if not error:
             losses.update(plan.losses)
             for name, labels, size in page.broken_histograms:
-                losses.add(Reason.INVALID_HISTOGRAM, name, Attributes(dict(labels)), size)
+                losses.add(LossReason.INVALID_HISTOGRAM, name, Attributes(dict(labels)), size)
             for sample, size in page.duplicates.items():
-                if isinstance(series := page.shape.series[sample], Series):  # Else a rule has dropped it.
-                    losses.add(Reason.DUPLICATE_IN_HISTOGRAM, series.name, series.labels.attributes, size)
+                if isinstance(series := page.shape.series[sample], ScrapedSeries):  # Else a rule has dropped it.
+                    losses.add(LossReason.DUPLICATE_IN_HISTOGRAM, series.name, series.labels.attributes, size)
         elif plan.kept:
-            losses.add(Reason.SCRAPE_FAILED, "", Attributes({}), plan.kept)
-        chunks = [chunk for block in plan.blocks if (chunk := block.fill(samples, now, times, exemplars, losses))]
-        return Outcome(Batch(chunks, "metrics"), error, losses)
+            losses.add(LossReason.SCRAPE_FAILED, "", Attributes({}), plan.kept)
+        chunks = [
+            chunk for template in plan.templates if (chunk := template.fill(samples, now, times, exemplars, losses))
+        ]
+        return ConvertedScrape(Batch(chunks, "metrics"), error, losses)
 
-    def farewell(self, time_ms: int) -> Batch:
+    def end_of_run_staleness(self, time_ms: int) -> Batch:
         """Staleness markers for all that the target has sent, now that it is gone."""
-        blocks, size = self._planner.farewell()
+        templates, size = self._planner.end_of_run_staleness()
         return Batch(
-            filter(None, (block.fill([math.nan] * size, time_ms * 10**6, {}, {}, Losses()) for block in blocks)),
+            filter(
+                None,
+                (template.fill([math.nan] * size, time_ms * 10**6, {}, {}, SampleLosses()) for template in templates),
+            ),
             "metrics",
         )
 
-    def _plan_for(self, page: ParsedPage[Resolved], times_ms: dict[int, int], latest_ms: int, natives: Natives) -> Plan:
+    def _plan_for(
+        self, page: ParsedPage[Resolved], times_ms: dict[int, int], latest_ms: int, natives: NativePoints
+    ) -> ConversionPlan:
         too_new = {sample for sample, time in times_ms.items() if time > latest_ms} if times_ms else set()
         last = self._plan if self._memoize else None
         if last and last.fits(page.shape, times_ms.keys(), too_new, natives):
             last.added = 0
             return last
-        self._plan = self._planner.plan(page, set(times_ms), too_new, natives, last.blocks if last else ())
-        known = (one.labels for one in self._history.lines.values() if one)
+        self._plan = self._planner.plan(page, set(times_ms), too_new, natives, last.templates if last else ())
+        known = (one.labels for one in self._cache.lines.values() if one)
         self._resolver.table.trim(known, is_smaller=self._plan.stale > self._plan.added)
         return self._plan
 

@@ -31,10 +31,10 @@ _TYPES = {
 
 
 _UNKNOWN = Metadata()
-_PLACES = {word.upper(): place for place, word in enumerate(Metadata._fields)}
+_PLACES = {word.upper(): scope_key for scope_key, word in enumerate(Metadata._fields)}
 
 
-class Role(enum.IntEnum):
+class SampleRole(enum.IntEnum):
     VALUE = enum.auto()
     BOUND = enum.auto()  # A bucket or a quantile.
     COUNT = enum.auto()
@@ -42,24 +42,24 @@ class Role(enum.IntEnum):
     CREATED = enum.auto()
 
 
-class Route(NamedTuple):
+class FamilyInfo(NamedTuple):
     family: str
     metadata: Metadata
     type: MetricType
-    role: Role
+    role: SampleRole
     declared_as: str  # The name on its TYPE line.
 
-    def within(self, kind: MetricType, name: str) -> "Route":
+    def within(self, kind: MetricType, name: str) -> "FamilyInfo":
         """For a family that began as another kind."""
         return self._replace(role=_role(kind, name, is_created=name != self.family and name.endswith("_created")))
 
 
-class Catalogue:
+class MetadataCache:
     """The TYPE, HELP and UNIT lines that a target has sent lately."""
 
     def __init__(self) -> None:
         self._entries: dict[str, Metadata] = {}
-        self._routes: dict[str | tuple[str, str], Route] = {}
+        self._routes: dict[str | tuple[str, str], FamilyInfo] = {}
         self._absent_for: dict[str, int] = {}
 
     def note(self, note: MetadataLine) -> None:
@@ -90,14 +90,14 @@ class Catalogue:
             self._routes.clear()
         return bool(expired)
 
-    def route(self, name: str, written_name: str = "") -> Route:
+    def route(self, name: str, original_name: str = "") -> FamilyInfo:
         """written_name is what the page calls the sample, if a rule has renamed it."""
-        key = (name, written_name) if written_name else name
+        key = (name, original_name) if original_name else name
         return self._routes.get(key) or self._routes.setdefault(
-            key, self._renamed_route(name, written_name) if written_name else self._find_route(name)
+            key, self._renamed_route(name, original_name) if original_name else self._find_route(name)
         )
 
-    def _find_route(self, name: str) -> Route:
+    def _find_route(self, name: str) -> FamilyInfo:
         if metadata := REPORT_METRICS.get(name) or self._entries.get(name):
             return _route(name, name, metadata, "")
         suffix = next((one for one in _SUFFIXES if name.endswith(one) and name != one), "")
@@ -111,15 +111,15 @@ class Catalogue:
             return _route(name, base, metadata, suffix)
         return _route(name, name, _UNKNOWN, suffix)
 
-    def _renamed_route(self, name: str, written_name: str) -> Route:
+    def _renamed_route(self, name: str, original_name: str) -> FamilyInfo:
         """A sample keeps its TYPE, HELP and UNIT, unless the page declares others for its new name."""
-        own, written = self.route(name), self.route(written_name)
+        own, written = self.route(name), self.route(original_name)
         if own.metadata.type != _UNKNOWN.type or written.metadata == _UNKNOWN:
             return own
-        suffix = written_name.removeprefix(written.declared_as)
-        if written.family != written_name and name.endswith(suffix) and name != suffix:
+        suffix = original_name.removeprefix(written.declared_as)
+        if written.family != original_name and name.endswith(suffix) and name != suffix:
             family = name.removesuffix(suffix) + written.family.removeprefix(written.declared_as)
-        elif written.family == written_name or written.role is Role.VALUE:
+        elif written.family == original_name or written.role is SampleRole.VALUE:
             family = name
         else:  # Without its suffix it is no longer a part of anything.
             return own
@@ -127,7 +127,7 @@ class Catalogue:
         return own if is_taken else written._replace(family=family)
 
 
-def gauge_route(name: str, metadata: Metadata) -> Route:
+def gauge_route(name: str, metadata: Metadata) -> FamilyInfo:
     """For a part of a histogram or a summary that is sent alone."""
     return _route(name, name, metadata._replace(type="gauge"), "")
 
@@ -138,21 +138,25 @@ def _amended(metadata: Metadata, word: str, text: str) -> Metadata:
 
 
 @interned
-def _route(name: str, family: str, metadata: Metadata, suffix: str) -> Route:
+def _route(name: str, family: str, metadata: Metadata, suffix: str) -> FamilyInfo:
     kind = _TYPES.get(metadata.type, MetricType.GAUGE)
-    return Route(family, metadata, kind, _role(kind, name, is_created=suffix == "_created"), name.removesuffix(suffix))
+    return FamilyInfo(
+        family, metadata, kind, _role(kind, name, is_created=suffix == "_created"), name.removesuffix(suffix)
+    )
 
 
-def _role(kind: MetricType, name: str, *, is_created: bool) -> Role:
+def _role(kind: MetricType, name: str, *, is_created: bool) -> SampleRole:
     if kind != MetricType.GAUGE and is_created:
-        return Role.CREATED
+        return SampleRole.CREATED
     if kind in (MetricType.GAUGE, MetricType.SUM):
-        return Role.VALUE
-    return Role.COUNT if name.endswith("_count") else Role.SUM if name.endswith("_sum") else Role.BOUND
+        return SampleRole.VALUE
+    return (
+        SampleRole.COUNT if name.endswith("_count") else SampleRole.SUM if name.endswith("_sum") else SampleRole.BOUND
+    )
 
 
 @interned
-def describe(family: str, metadata: Metadata, kind: MetricType, trim_suffixes: bool) -> Descriptor:
+def family_descriptor(family: str, metadata: Metadata, kind: MetricType, trim_suffixes: bool) -> Descriptor:
     if trim_suffixes and kind == MetricType.SUM:
         family = family.removesuffix("_total")
     if trim_suffixes:

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from operator import attrgetter, countOf
 
 from pipeline.data.layout import MetricType
-from receivers.prometheus.convert.metadata import Role, Route
+from receivers.prometheus.convert.metadata import FamilyInfo, SampleRole
 from receivers.prometheus.convert.points import Member, makes_a_point
-from receivers.prometheus.convert.series import LabelSet, Place, Series
+from receivers.prometheus.convert.series import LabelSet, ScopeKey, ScrapedSeries
 
-_LABELS, _KEY, _PLACE = map(attrgetter, ("labels", "key", "place"))
+_LABELS, _KEY, _PLACE = map(attrgetter, ("labels", "key", "scope_key"))
 
 
-class Family:
+class FamilyBuilder:
     __slots__ = ("has_members", "labels", "points", "route")
 
-    def __init__(self, route: Route) -> None:
+    def __init__(self, route: FamilyInfo) -> None:
         self.route = route
         # By label key. A gauge or a sum of one sample is just that sample's number, as is a live native histogram.
         self.points: dict[bytes, int | list[Member]] = {}
@@ -30,17 +30,17 @@ class Family:
     def add(self, labels: LabelSet, member: Member) -> None:
         members = self.points.get(labels.key)
         if members is None:
-            self.put(labels, member.sample if member.role is Role.VALUE else [member])
+            self.put(labels, member.sample if member.role is SampleRole.VALUE else [member])
         elif isinstance(members, int):
-            self.put(labels, [Member(members, Role.VALUE, None), member])
+            self.put(labels, [Member(members, SampleRole.VALUE, None), member])
         else:
             members.append(member)
 
-    def extend(self, place: Place, numbers: Sequence[int], series: list[Series]) -> bool:
+    def extend(self, scope_key: ScopeKey, numbers: Sequence[int], series: list[ScrapedSeries]) -> bool:
         """Makes a point of each sample, or else does nothing: if one is of another place, or of a point there is."""
         labels = list(map(_LABELS, series))
         added = dict(zip(map(_KEY, labels), numbers, strict=True))
-        is_plain = len(added) == len(labels) == countOf(map(_PLACE, labels), place)
+        is_plain = len(added) == len(labels) == countOf(map(_PLACE, labels), scope_key)
         if not is_plain or (self.points and not added.keys().isdisjoint(self.points.keys())):
             return False
         self.points.update(added)
@@ -75,5 +75,5 @@ def _is_only_a_part(kind: MetricType, members: list[Member]) -> bool:
     """A rule that renames just a `_count` is meant to give a number of that name. A summary may lack quantiles."""
     roles = {member.role for member in members}
     if kind == MetricType.HISTOGRAM:
-        return roles.isdisjoint((Role.BOUND, Role.VALUE))
-    return kind == MetricType.SUMMARY and roles == {Role.COUNT}
+        return roles.isdisjoint((SampleRole.BOUND, SampleRole.VALUE))
+    return kind == MetricType.SUMMARY and roles == {SampleRole.COUNT}

@@ -16,12 +16,12 @@ _EXPONENTIAL_SCHEMAS = range(-9, 53)
 _MAX_BUCKETS_ON_A_PAGE = 4_000_000
 
 
-class Natives(NamedTuple):
+class NativePoints(NamedTuple):
     """Each is by sample."""
 
     points: dict[int, Histogram | ExponentialHistogram]
     kinds: dict[int, MetricType]  # NONE for one that counts as a sample but makes no point.
-    refusals: dict[int, str]  # These fail the scrape, unless a rule drops the series.
+    errors: dict[int, str]  # These fail the scrape, unless a rule drops the series.
 
 
 class NativeForm(NamedTuple):
@@ -31,21 +31,21 @@ class NativeForm(NamedTuple):
     bounds: tuple[float, ...]
 
     @classmethod
-    def of(cls, natives: Natives, sample: int) -> "NativeForm":
+    def of(cls, natives: NativePoints, sample: int) -> "NativeForm":
         point = natives.points.get(sample)
         return cls(natives.kinds[sample], tuple(point.bounds) if isinstance(point, Histogram) else ())
 
 
-def convert_natives(written: Mapping[int, NativeHistogram], settings: JobSettings) -> Natives:
-    natives, room = Natives({}, {}, {}), _MAX_BUCKETS_ON_A_PAGE
+def convert_natives(written: Mapping[int, NativeHistogram], settings: JobSettings) -> NativePoints:
+    natives, room = NativePoints({}, {}, {}), _MAX_BUCKETS_ON_A_PAGE
     limit = settings.native_histogram_bucket_limit
     for sample, original in written.items():
         native = _fitted(original, limit, settings.native_histogram_min_bucket_factor)
         width = _width(native.positive) + _width(native.negative)
         if 0 < limit < _size(native):
-            natives.refusals[sample] = f"a histogram has more buckets than the native_histogram_bucket_limit of {limit}"
+            natives.errors[sample] = f"a histogram has more buckets than the native_histogram_bucket_limit of {limit}"
         elif width > room:
-            natives.refusals[sample] = f"the page's native histograms span over {_MAX_BUCKETS_ON_A_PAGE} buckets"
+            natives.errors[sample] = f"the page's native histograms span over {_MAX_BUCKETS_ON_A_PAGE} buckets"
         elif native.schema == CUSTOM_SCHEMA and (native.has_negative_count or (native.sum and not native.total)):
             natives.kinds[sample] = MetricType.NONE
         else:

@@ -12,7 +12,7 @@ from pipeline.data.layout import MetricType
 from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histogram, PointValue, Summary
 from pipeline.gocompat import unix_nanoseconds, wrap_unsigned
 from pipeline.prometheus.lines import RawExemplar
-from receivers.prometheus.convert.metadata import Role
+from receivers.prometheus.convert.metadata import SampleRole
 
 _COUNTED = (MetricType.HISTOGRAM, MetricType.SUMMARY)
 _ID_PATTERNS = {"trace_id": re.compile(r"(?!0+$)[0-9a-fA-F]{32}"), "span_id": re.compile(r"(?!0+$)[0-9a-fA-F]{16}")}
@@ -20,19 +20,20 @@ _ID_PATTERNS = {"trace_id": re.compile(r"(?!0+$)[0-9a-fA-F]{32}"), "span_id": re
 
 class Member(NamedTuple):
     sample: int
-    role: Role
+    role: SampleRole
     bound: float | None
 
 
 def makes_a_point(kind: MetricType, members: Iterable[Member]) -> bool:
     """Whether there is a value or a count, for which a histogram's +Inf bucket will do."""
     return any(
-        role in (Role.VALUE, Role.COUNT) or (role is Role.BOUND and bound == math.inf and kind == MetricType.HISTOGRAM)
+        role in (SampleRole.VALUE, SampleRole.COUNT)
+        or (role is SampleRole.BOUND and bound == math.inf and kind == MetricType.HISTOGRAM)
         for _, role, bound in members
     )
 
 
-class Recipe:
+class CompoundPoint:
     """Which samples a point is made of: all live, or all stale. Of two with one role and bound, the later counts."""
 
     __slots__ = ("bounded", "bounds", "created", "is_stale", "kind", "main", "members", "replaced", "sum")
@@ -40,13 +41,13 @@ class Recipe:
     def __init__(self, kind: MetricType, members: Sequence[Member], stale_samples: range) -> None:
         self.kind, self.members = kind, members
         self.is_stale = members[0].sample in stale_samples
-        by_role = {role: sample for sample, role, _ in members if role is not Role.BOUND}
-        by_bound = {bound: sample for sample, role, bound in members if bound is not None and role is Role.BOUND}
+        by_role = {role: sample for sample, role, _ in members if role is not SampleRole.BOUND}
+        by_bound = {bound: sample for sample, role, bound in members if bound is not None and role is SampleRole.BOUND}
         self.replaced = 0 if self.is_stale else len(members) - len(by_role) - len(by_bound)
         # The last bucket is what is left of the count, so the +Inf sample is used only in the count's absence.
         last = by_bound.pop(math.inf, None) if kind == MetricType.HISTOGRAM else None
-        self.main = by_role.get(Role.COUNT, by_role.get(Role.VALUE, last))
-        self.sum, self.created = by_role.get(Role.SUM), None if self.is_stale else by_role.get(Role.CREATED)
+        self.main = by_role.get(SampleRole.COUNT, by_role.get(SampleRole.VALUE, last))
+        self.sum, self.created = by_role.get(SampleRole.SUM), None if self.is_stale else by_role.get(SampleRole.CREATED)
         bounded = sorted(by_bound.items(), key=lambda pair: (0, 0.0) if math.isnan(pair[0]) else (1, pair[0]))
         self.bounds: tuple[float, ...]
         self.bounded: tuple[int, ...]  # The sample for each bound.

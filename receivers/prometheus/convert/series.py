@@ -14,7 +14,7 @@ from pipeline.gocompat import parse_float
 from pipeline.prometheus.lines import LabelPairs
 from pipeline.prometheus.page import MAX_SHARED_LABELS
 from pipeline.rules.seen import ObservedTarget
-from receivers.prometheus.job import Job
+from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.relabel import LEGACY_LABEL, Labels
 from receivers.prometheus.target import Target
 
@@ -24,16 +24,16 @@ _LEGACY_METRIC = re.compile(r"[a-zA-Z_:][a-zA-Z0-9_:]*")
 _SEPARATOR = "\udcff"  # The byte 0xff once encoded, which UTF-8 text never holds.
 _SPARE_LABEL_SETS = 4
 
-Place: TypeAlias = tuple[str, str, tuple[tuple[str, str], ...]]  # The job, the instance and the scope's labels.
+ScopeKey: TypeAlias = tuple[str, str, tuple[tuple[str, str], ...]]  # The job, the instance and the scope's labels.
 
 
 class LabelSet:
     """The final labels of a series but for its name. Series that have the same ones share this."""
 
-    __slots__ = ("_attributes", "_bound", "_table", "key", "place")
+    __slots__ = ("_attributes", "_bound", "_table", "key", "scope_key")
 
-    def __init__(self, key: bytes, place: Place, table: "LabelTable") -> None:
-        self.key, self.place, self._table = key, place, table
+    def __init__(self, key: bytes, scope_key: ScopeKey, table: "LabelTable") -> None:
+        self.key, self.scope_key, self._table = key, scope_key, table
         self._attributes: Attributes | None = None
         self._bound: tuple[str, LabelSet, float | None] | None = None
 
@@ -45,7 +45,7 @@ class LabelSet:
     def attributes(self) -> Attributes:
         if self._attributes is None:
             own = self.to_dict()
-            for name in ("job", "instance", *dict(self.place[2])):
+            for name in ("job", "instance", *dict(self.scope_key[2])):
                 own.pop(name, None)
             self._attributes = Attributes(own)
         return self._attributes
@@ -68,7 +68,7 @@ class LabelTable:
         self._job, self._instance = target.labels.get("job", ""), target.labels.get("instance", "")
         self._sets: dict[bytes, LabelSet] = {}
         self._strings: dict[str, str] = {}
-        self._places: dict[Place, Place] = {}
+        self._scopes: dict[ScopeKey, ScopeKey] = {}
         self._most_sets = 0
 
     def label_set(self, labels: Labels) -> LabelSet:
@@ -80,8 +80,8 @@ class LabelTable:
         text = _SEPARATOR.join(chain.from_iterable(pairs))
         if (known := self._sets.get(key := text.encode(errors="surrogateescape"))) is None:
             scope = tuple([pair for pair in pairs if pair[0].startswith(SCOPE_PREFIX)]) if SCOPE_PREFIX in text else ()
-            place = labels.get("job") or self._job, labels.get("instance") or self._instance, scope
-            known = self._sets[key] = LabelSet(key, self._places.setdefault(place, place), self)
+            scope_key = labels.get("job") or self._job, labels.get("instance") or self._instance, scope
+            known = self._sets[key] = LabelSet(key, self._scopes.setdefault(scope_key, scope_key), self)
         return known
 
     def shared(self, texts: list[str]) -> list[str]:
@@ -93,58 +93,58 @@ class LabelTable:
             kept = {one.key: one for one in live}
             self._most_sets = len(kept) + len(kept) // 2 + _SPARE_LABEL_SETS
             if len(self._sets) > self._most_sets:
-                self._sets, self._strings, self._places = kept, {}, {}
+                self._sets, self._strings, self._scopes = kept, {}, {}
 
 
-class Series(NamedTuple):
+class ScrapedSeries(NamedTuple):
     line: int  # The digest of its text on the page. Lines that differ here may still be one series in the end.
     name: str
     labels: LabelSet
     hits: int = 0  # What it adds to the counts of the metric relabel rules, at each scrape.
-    written_name: str = ""  # Its name on the page, if a rule has changed it.
+    original_name: str = ""  # Its name on the page, if a rule has changed it.
 
 
-class Samples(NamedTuple):
+class SampleList(NamedTuple):
     """Some of a scrape's samples, in order."""
 
     numbers: Sequence[int]
-    series: list[Series]
+    series: list[ScrapedSeries]
 
     @classmethod
-    def numbered(cls, series: list[Series], first: int = 0) -> "Samples":
+    def numbered(cls, series: list[ScrapedSeries], first: int = 0) -> "SampleList":
         return cls(range(first, first + len(series)), series)
 
-    def only(self, chosen: list[bool]) -> "Samples":
-        return Samples(list(compress(self.numbers, chosen)), list(compress(self.series, chosen)))
+    def only(self, chosen: list[bool]) -> "SampleList":
+        return SampleList(list(compress(self.numbers, chosen)), list(compress(self.series, chosen)))
 
-    def without(self, numbers: Collection[int]) -> "Samples":
+    def without(self, numbers: Collection[int]) -> "SampleList":
         return self.only([number not in numbers for number in self.numbers]) if numbers else self
 
 
-class Dropped(NamedTuple):
+class DroppedSeries(NamedTuple):
     """A series that a rule dropped."""
 
     hits: int
 
 
 @lru_cache(maxsize=1024)
-def _shared(hits: int) -> Dropped:
+def _shared(hits: int) -> DroppedSeries:
     """Series take few ways through the rules, and so need few of these numbers between them."""
-    return Dropped(hits)
+    return DroppedSeries(hits)
 
 
-class Rejected(NamedTuple):
+class RejectedSeries(NamedTuple):
     """A series that fails the whole scrape."""
 
     cause: str
     is_counted: bool = False  # Whether it counts as a sample once the page is over its sample_limit.
 
 
-Resolved: TypeAlias = Series | Rejected | Dropped
+Resolved: TypeAlias = ScrapedSeries | RejectedSeries | DroppedSeries
 
 
-class Resolver:
-    def __init__(self, job: Job, target: Target, origin: ObservedTarget) -> None:
+class SeriesResolver:
+    def __init__(self, job: ScrapeJob, target: Target, origin: ObservedTarget) -> None:
         self._job, self._target, self._origin = job, target, origin
         self.table = LabelTable(target)
         settings = job.settings
@@ -156,7 +156,9 @@ class Resolver:
     def resolve(self, text: bytes, name: str, written: LabelPairs) -> Resolved:
         # Exporters repeat a few label sets under many names, and the reader hands over the same list for each.
         if name and (known := self._by_written_labels.get(id(written))):
-            return tuple.__new__(Series, (xxh3_64_intdigest(text), name, known[1], 0, ""))  # Faster than Series().
+            return tuple.__new__(
+                ScrapedSeries, (xxh3_64_intdigest(text), name, known[1], 0, "")
+            )  # Faster than Series().
         if len(written) > (most := self._job.limits.labels):
             return _rejected(f"a series has more than {most} labels; a higher label_limit allows more", text)
         labels, repeated = self._merged([("__name__", name), *written])
@@ -171,8 +173,8 @@ class Resolver:
         label_set = self.finished(labels)
         if not self._name_matters and len(self._by_written_labels) < MAX_SHARED_LABELS:
             self._by_written_labels[id(written)] = written, label_set
-        written_name = "" if final_name == name else name
-        return Series(xxh3_64_intdigest(text), final_name, label_set, hits and _shared(hits).hits, written_name)
+        original_name = "" if final_name == name else name
+        return ScrapedSeries(xxh3_64_intdigest(text), final_name, label_set, hits and _shared(hits).hits, original_name)
 
     def page_read(self) -> None:
         self._by_written_labels.clear()
@@ -231,5 +233,5 @@ class Resolver:
         return None
 
 
-def _rejected(cause: str, text: bytes) -> Rejected:
-    return Rejected(f"{cause}: {text[:300].decode(errors='replace').rstrip()!r}")
+def _rejected(cause: str, text: bytes) -> RejectedSeries:
+    return RejectedSeries(f"{cause}: {text[:300].decode(errors='replace').rstrip()!r}")

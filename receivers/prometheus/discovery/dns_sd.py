@@ -14,7 +14,7 @@ from pipeline.component import Context
 from pipeline.errors import PipelineError, SettingError
 from pipeline.net.address import join_host_port
 from receivers.prometheus.config.discovery_settings import DnsSdSettings
-from receivers.prometheus.discovery.refresh import repeat
+from receivers.prometheus.discovery.refresh import refresh_loop
 from receivers.prometheus.target_groups import Publish, TargetGroup
 
 _LARGEST_DATAGRAM = 1232  # Passes any network whole. A longer answer comes by TCP.
@@ -42,7 +42,7 @@ class DnsDiscoverer:
             for name in self._names:
                 poll, log = partial(self._poll, name, publish), self._context.log.bind({"name": name})
                 interval, clock = self._settings.refresh_interval, self._context.clock
-                tasks.create_task(repeat(poll, interval, clock, log, "Failed to discover targets by DNS"))
+                tasks.create_task(refresh_loop(poll, interval, clock, log, "Failed to discover targets by DNS"))
 
     async def _poll(self, name: str, publish: Publish) -> None:
         # Sorted, as servers rotate their records.

@@ -24,7 +24,7 @@ from pipeline.config.yaml_reader import LOADER, read_documents
 from pipeline.errors import PipelineError, SettingError
 from receivers.prometheus.config.discovery_settings import FileSdSettings
 from receivers.prometheus.discovery.group_parser import read_groups, read_json
-from receivers.prometheus.discovery.refresh import cause_of, repeat
+from receivers.prometheus.discovery.refresh import cause_of, refresh_loop
 from receivers.prometheus.target_groups import Publish, TargetGroup
 
 _LOOK_INTERVAL = 2.0
@@ -52,7 +52,7 @@ class FileDiscoverer:
 
     async def run(self, publish: Publish) -> None:
         interval = min(_LOOK_INTERVAL, self._settings.refresh_interval)
-        await repeat(partial(self._poll, publish), interval, self._clock, self._log, _FAILED)
+        await refresh_loop(partial(self._poll, publish), interval, self._clock, self._log, _FAILED)
 
     async def _poll(self, publish: Publish) -> None:
         changes, failures = await asyncio.to_thread(self._look, self._clock.monotonic())

@@ -16,7 +16,7 @@ _KEYS = ("targets", "labels")
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON's escapes can spell one.
 
 
-class Answers:
+class ResponseParser:
     """Those of one URL, one after another."""
 
     def __init__(self, url: str, context: Context) -> None:

@@ -10,9 +10,9 @@ from pipeline.config.settings import require
 from pipeline.gocompat.floats import plain_float_text
 from pipeline.telemetry.redaction import without_password
 from receivers.prometheus.config.discovery_settings import HttpSdSettings
-from receivers.prometheus.discovery.group_parser import ACCEPT_JSON, Answers
-from receivers.prometheus.discovery.refresh import repeat
-from receivers.prometheus.scrape.client import Client
+from receivers.prometheus.discovery.group_parser import ACCEPT_JSON, ResponseParser
+from receivers.prometheus.discovery.refresh import refresh_loop
+from receivers.prometheus.scrape.client import ScrapeClient
 from receivers.prometheus.target_groups import Publish
 
 _JSON = re.compile(r'application/json(;\s*charset=("utf-8"|utf-8))?', re.IGNORECASE)
@@ -23,13 +23,13 @@ class HttpDiscoverer:
         self._url, self._interval, self._clock = URL(settings.url), settings.refresh_interval, context.clock
         self._headers = [*ACCEPT_JSON, ("X-Prometheus-Refresh-Interval-Seconds", plain_float_text(self._interval))]
         self._log = context.log.bind({"url": without_password(settings.url)})
-        self._client = Client(settings, context.clock, self._log)
-        self._answers = Answers(settings.url, context)
+        self._client = ScrapeClient(settings, context.clock, self._log)
+        self._answers = ResponseParser(settings.url, context)
 
     async def run(self, publish: Publish) -> None:
         poll = partial(self._poll, publish)
         try:
-            await repeat(poll, self._interval, self._clock, self._log, "Failed to discover targets by HTTP")
+            await refresh_loop(poll, self._interval, self._clock, self._log, "Failed to discover targets by HTTP")
         finally:
             await self._client.close()
 

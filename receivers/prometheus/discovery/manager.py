@@ -11,8 +11,8 @@ from pipeline.component import Context
 from pipeline.config.settings import Settings
 from pipeline.errors import within
 from pipeline.runtime.tasks import Tasks, log_fault
-from receivers.prometheus.job import Job
-from receivers.prometheus.scrape.pool import Pool
+from receivers.prometheus.job import ScrapeJob
+from receivers.prometheus.scrape.pool import ScrapePool
 from receivers.prometheus.target_groups import Discoverer, TargetGroup
 
 # A job's key, with the module in this package and the class that serve it. A module is imported only if it is used.
@@ -30,17 +30,17 @@ _REPORT_INTERVAL = 60.0
 _Sources = dict[Hashable, Sequence[TargetGroup]]
 
 
-class Findings(NamedTuple):
+class DiscoveredGroups(NamedTuple):
     """What is scraped on one discoverer's word."""
 
     settings: Settings
     sources: _Sources
 
 
-class Feed:
+class DiscoveryManager:
     """Raises SettingError."""
 
-    def __init__(self, job: Job, context: Context) -> None:
+    def __init__(self, job: ScrapeJob, context: Context) -> None:
         self.job = job
         self._context = replace(context, log=context.log.bind({"job": job.name}))
         self._settings: list[Settings] = []
@@ -53,12 +53,12 @@ class Feed:
                 self._settings.append(settings)
         self._tasks = Tasks(self._context.log)
         self._pending: _Sources = {}  # By the discoverer's number and its source, as in the pool.
-        self._has_news = asyncio.Event()
+        self._changed = asyncio.Event()
         self._unconfirmed: dict[int, list[Hashable]] = {}  # By discoverer, inherited sources that it has yet to judge.
         # By discoverer, the sources whose first targets are yet to come. None stands for any.
         self._undiscovered: set[tuple[int, Hashable]] = {(number, None) for number in range(len(self._discoverers))}
 
-    async def start(self, pool: Pool, inherited: Sequence[Findings]) -> None:
+    async def start(self, pool: ScrapePool, inherited: Sequence[DiscoveredGroups]) -> None:
         """What was found before a reload is scraped until its discoverer has had a look of its own."""
         shares = self._share_out(inherited)
         self._unconfirmed = {number: list(sources) for number, sources in shares.items()}
@@ -77,15 +77,15 @@ class Feed:
     async def stop(self) -> None:
         await self._tasks.cancel()
 
-    def findings(self, pool: Pool) -> list[Findings]:
-        found = [Findings(settings, {}) for settings in self._settings]
+    def discovered_groups(self, pool: ScrapePool) -> list[DiscoveredGroups]:
+        found = [DiscoveredGroups(settings, {}) for settings in self._settings]
         for key, groups in (pool.groups() | self._pending).items():
             number, source = cast(tuple[int, Hashable], key)
             if number != _STATIC and groups:
                 found[number].sources[source] = groups
         return found
 
-    def _share_out(self, inherited: Sequence[Findings]) -> dict[int, _Sources]:
+    def _share_out(self, inherited: Sequence[DiscoveredGroups]) -> dict[int, _Sources]:
         """Each discoverer follows one with the same settings, or else one of its kind that is left over."""
         left, shares = list(inherited), {}
         for fits in (lambda old, new: old == new, lambda old, new: type(old) is type(new)):
@@ -116,13 +116,13 @@ class Feed:
         if not is_awaited:
             self._undiscovered.discard((number, None))
         self._pending.update({(number, source): groups for source, groups in changes.items() if groups is not None})
-        self._has_news.set()
+        self._changed.set()
 
-    async def _hand_on(self, pool: Pool) -> None:
+    async def _hand_on(self, pool: ScrapePool) -> None:
         clock = self._context.clock
         settled_at = clock.monotonic() + _SETTLING
-        while await self._has_news.wait():
-            self._has_news.clear()
+        while await self._changed.wait():
+            self._changed.clear()
             is_discovering = bool(self._undiscovered)
             try:
                 await pool.update(self._take_pending())
@@ -137,7 +137,7 @@ class Feed:
         changes, self._pending = self._pending, {}
         return changes
 
-    async def _report(self, pool: Pool) -> None:
+    async def _report(self, pool: ScrapePool) -> None:
         """Pods come and go all day, so the log gets a summary."""
         while True:
             await self._context.clock.sleep(_REPORT_INTERVAL)

@@ -12,7 +12,9 @@ from pipeline.telemetry.log import Log
 _FIRST_RETRY = 1.0
 
 
-async def repeat(poll: Callable[[], Awaitable[None]], interval: float, clock: Clock, log: Log, failure: str) -> None:
+async def refresh_loop(
+    poll: Callable[[], Awaitable[None]], interval: float, clock: Clock, log: Log, failure: str
+) -> None:
     """Until it is cancelled. After a failure the next try comes sooner: the source often starts beside us."""
     retry, task = _FIRST_RETRY, asyncio.current_task()
     while True:

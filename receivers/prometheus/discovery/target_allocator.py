@@ -23,11 +23,11 @@ from pipeline.telemetry.meters import Meter
 from pipeline.telemetry.redaction import without_password
 from receivers.prometheus.config.http_settings import HttpSettings, TlsConfig
 from receivers.prometheus.config.settings import AllocatorSettings, JobSettings, PrometheusSettings, TargetPollSettings
-from receivers.prometheus.discovery.group_parser import ACCEPT_JSON, Answers, read_json
-from receivers.prometheus.discovery.refresh import repeat
-from receivers.prometheus.job import Job
-from receivers.prometheus.scrape.client import Client
-from receivers.prometheus.scrape.pool import Pool
+from receivers.prometheus.discovery.group_parser import ACCEPT_JSON, ResponseParser, read_json
+from receivers.prometheus.discovery.refresh import refresh_loop
+from receivers.prometheus.job import ScrapeJob
+from receivers.prometheus.scrape.client import ScrapeClient
+from receivers.prometheus.scrape.pool import ScrapePool
 from receivers.prometheus.target_groups import TargetGroup
 
 _SKIPPED = Meter("receiver_prometheus_skipped_jobs", "gauge", "Jobs from the target allocator that cannot be honoured.")
@@ -42,7 +42,7 @@ class Allocation(NamedTuple):
     groups: Sequence[TargetGroup]
 
 
-class Allocator:
+class TargetAllocatorClient:
     """Whatever goes wrong with a poll, the jobs and targets that are known stay."""
 
     def __init__(
@@ -50,7 +50,7 @@ class Allocator:
         settings: AllocatorSettings,
         receiver: PrometheusSettings,
         own_jobs: Collection[str],
-        new_pool: Callable[[Job], Pool],
+        new_pool: Callable[[ScrapeJob], ScrapePool],
         context: Context,
     ) -> None:
         self._settings, self._receiver, self._own_jobs, self._new_pool, self._context = (
@@ -67,7 +67,7 @@ class Allocator:
         )
         self._polling = settings.http_sd_config or TargetPollSettings()
         self._target_client = (
-            Client(settings.http_sd_config, context.clock, self._log) if settings.http_sd_config else None
+            ScrapeClient(settings.http_sd_config, context.clock, self._log) if settings.http_sd_config else None
         )
         if self._target_client and self._polling.tls_config == TlsConfig() and not _has_credentials(self._polling):
             self._target_client = None  # It only sets the interval, so the allocator's own TLS still holds.
@@ -75,7 +75,7 @@ class Allocator:
         self._served: dict[str, Any] = {}
         self._skipped: dict[str, dict[str, str]] = {}  # With the fields that say why.
         self._polls: dict[str, asyncio.Task[None]] = {}
-        self.pools: dict[str, Pool] = {}
+        self.pools: dict[str, ScrapePool] = {}
         self._unanswered = JobTargets(ScrapeTargets.shared(context.shared), context.id, "the target allocator")
         self._unanswered.is_discovering = True
         context.meters.observe(_SKIPPED, lambda: len(self._skipped), receiver=context.id)
@@ -103,9 +103,9 @@ class Allocator:
 
     async def _repeat(self, poll: Callable[[], Awaitable[None]], interval: float, subject: str) -> None:
         log = self._log.bind({"asked_for": subject})
-        await repeat(poll, interval, self._context.clock, log, "Failed to poll the target allocator")
+        await refresh_loop(poll, interval, self._context.clock, log, "Failed to poll the target allocator")
 
-    async def _get(self, path: str, client: Client | None = None) -> bytes:
+    async def _get(self, path: str, client: ScrapeClient | None = None) -> bytes:
         url, patience = URL(self._base + path, encoded=True), self._settings.timeout or self._settings.interval
         if client:
             return (await client.get(url, ACCEPT_JSON, patience)).body
@@ -163,7 +163,7 @@ class Allocator:
             await self._hand_on(name, ())
             self.pools[name].targets.is_discovering = False
 
-    def _job(self, name: str, written: Any) -> Job:
+    def _job(self, name: str, written: Any) -> ScrapeJob:
         def warn(path: Path, message: str) -> None:
             self._log.warning(
                 "A setting of a job from the target allocator is ignored", job=name, key=key_text(path), cause=message
@@ -186,11 +186,13 @@ class Allocator:
             self._log.warning(
                 "The target allocator withholds a job's secret; it sends secrets only over mTLS", job=name
             )
-        return Job(settings, self._receiver, self._context.rules.in_other_source(lambda _: _SOURCE, is_generated=True))
+        return ScrapeJob(
+            settings, self._receiver, self._context.rules.in_other_source(lambda _: _SOURCE, is_generated=True)
+        )
 
     async def _poll_targets(self, name: str) -> None:
         path = f"/jobs/{quote_plus(name)}/targets?collector_id={quote_plus(self._settings.identity)}"
-        answers = Answers(self._base + path, self._context)
+        answers = ResponseParser(self._base + path, self._context)
 
         async def poll() -> None:
             if (groups := await answers.groups_if_new(await self._get(path, self._target_client))) is not None:

@@ -20,7 +20,7 @@ _TOKEN_MARGIN = 10.0  # A token is renewed this long before it expires.
 _TOKEN_TIMEOUT = 30.0  # For a request with no timeout of its own, such as a watch.
 
 
-class Client:
+class ScrapeClient:
     def __init__(self, settings: HttpSettings, clock: Clock, log: Log) -> None:
         self._http = HttpClient(
             settings.tls_config.tls(), settings.proxy(), follow_redirects=settings.follow_redirects, log=log

@@ -7,20 +7,20 @@ from typing import NamedTuple
 _MAX_EXAMPLES = 20  # A job may drop every pod of a cluster, and each has kilobytes of labels.
 
 
-class Example(NamedTuple):
+class DroppedTarget(NamedTuple):
     address: str
     labels: Mapping[str, str]
     error: str | None  # None if a rule dropped it.
 
 
-class Dropped:
+class DroppedTargets:
     def __init__(self) -> None:
         self.count = 0
         self._counts: dict[Hashable, int] = {}  # By source.
-        self._examples: dict[Hashable, list[Example]] = {}
+        self._examples: dict[Hashable, list[DroppedTarget]] = {}
         self._room = _MAX_EXAMPLES
 
-    def add(self, source: Hashable, example: Example) -> None:
+    def add(self, source: Hashable, example: DroppedTarget) -> None:
         self.count += 1
         self._counts[source] = self._counts.get(source, 0) + 1
         self._keep(source, example)
@@ -29,7 +29,7 @@ class Dropped:
         self.count -= self._counts.pop(source, 0)
         self._room += len(self._examples.pop(source, ()))
 
-    def update(self, other: "Dropped") -> None:
+    def update(self, other: "DroppedTargets") -> None:
         """The sources of other must be new here, or forgotten."""
         self.count += other.count
         self._counts |= other._counts
@@ -37,10 +37,10 @@ class Dropped:
             for example in examples:
                 self._keep(source, example)
 
-    def examples(self) -> Iterator[Example]:
+    def examples(self) -> Iterator[DroppedTarget]:
         return chain(*self._examples.values())
 
-    def _keep(self, source: Hashable, example: Example) -> None:
+    def _keep(self, source: Hashable, example: DroppedTarget) -> None:
         if self._room:
             self._room -= 1
             self._examples.setdefault(source, []).append(example)

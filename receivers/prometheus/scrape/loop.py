@@ -19,12 +19,12 @@ from pipeline.runtime.tasks import log_fault
 from pipeline.store.targets import JobTargets, TargetEvent, TargetReport
 from pipeline.telemetry.log import Log
 from pipeline.telemetry.redaction import without_password
-from receivers.prometheus.convert.converter import Converter, Scrape
-from receivers.prometheus.convert.scrape_cache import History
-from receivers.prometheus.job import Job
-from receivers.prometheus.scrape.client import Client
+from receivers.prometheus.convert.converter import ParsedScrape, ScrapeConverter
+from receivers.prometheus.convert.scrape_cache import ScrapeCache
+from receivers.prometheus.job import ScrapeJob
+from receivers.prometheus.scrape.client import ScrapeClient
 from receivers.prometheus.scrape.loss_report import report_losses
-from receivers.prometheus.scrape.scheduler import Ticks
+from receivers.prometheus.scrape.scheduler import ScrapeScheduler
 from receivers.prometheus.target import Target
 
 _Arguments = TypeVarTuple("_Arguments")
@@ -41,15 +41,15 @@ _REPEAT_FAILURE_AFTER = 60.0
 
 @dataclass(frozen=True)
 class Assignment:
-    job: Job
+    job: ScrapeJob
     target: Target
-    client: Client
-    refusal: str | None = None  # Why the target may not be fetched, although it is reported on.
+    client: ScrapeClient
+    limit_error: str | None = None  # Why the target may not be fetched, although it is reported on.
 
 
-class Scraper:
+class ScrapeLoop:
     def __init__(
-        self, assignment: Assignment, intake: Consumer, targets: JobTargets, context: Context, history: History | None
+        self, assignment: Assignment, intake: Consumer, targets: JobTargets, context: Context, cache: ScrapeCache | None
     ) -> None:
         self._intake, self._targets, self._context = intake, targets, context
         self.assignment: Assignment | None = assignment  # None once the target is gone; it may come back.
@@ -57,9 +57,9 @@ class Scraper:
         self.last: LastScrape | None = None
         self._stopping = False
         self._began_ms = math.inf  # When the last turn was taken, if it was for a scrape.
-        self.history = history or History()
-        self._take_up(assignment)
-        self._has_scraped = history is not None
+        self.cache = cache or ScrapeCache()
+        self._configure(assignment)
+        self._has_scraped = cache is not None
         self._failure: tuple[str, float] | None = None
 
     async def run(self, delay: float) -> None:
@@ -68,8 +68,8 @@ class Scraper:
         if delay:
             await clock.sleep(delay)
         while not self._stopping:
-            due_ms = await self._next_turn(due_ms)
-            await self._ticks.quota.start()
+            due_ms = await self._wait_until_due(due_ms)
+            await self._scheduler.throttle.start()
             if self.assignment:
                 await self.scrape(due_ms)
                 continue
@@ -81,19 +81,21 @@ class Scraper:
                 if self.assignment is None:
                     self._targets.end(self._current.target.key)
                     return
-                self.history = History()
-                self._take_up(self.assignment)
+                self.cache = ScrapeCache()
+                self._configure(self.assignment)
 
     async def mark_stale(self, time_ms: int) -> None:
         """Sends a staleness marker for each of the target's series, and for `up`."""
         if self._has_scraped:
             self.is_delivering = True
-            await self._deliver(await self._compute(len(self.history.live), self._converter.farewell, time_ms))
+            await self._deliver(
+                await self._compute(len(self.cache.live), self._converter.end_of_run_staleness, time_ms)
+            )
             self.is_delivering = False
 
     @cached_property
-    def _ticks(self) -> Ticks:
-        return Ticks.of(self._context)  # On the loop, where a scraper need not have been made.
+    def _scheduler(self) -> ScrapeScheduler:
+        return ScrapeScheduler.of(self._context)  # On the loop, where a scraper need not have been made.
 
     @property
     def target(self) -> Target:
@@ -105,7 +107,7 @@ class Scraper:
     async def scrape(self, due_ms: int = 0) -> None:
         assert self.assignment
         if self.assignment is not self._current:
-            self._take_up(self.assignment)
+            self._configure(self.assignment)
         clock = self._context.clock
         now_ms, started = clock.time_ns() // 10**6, clock.monotonic()
         time_ms = due_ms if abs(now_ms - due_ms) <= _SNAP_MS else now_ms
@@ -114,7 +116,7 @@ class Scraper:
         try:
             scrape = await self._fetch()
             self.is_delivering = True
-            points = max(len(scrape.page.values), len(self.history.live))
+            points = max(len(scrape.page.values), len(self.cache.live))
             duration = clock.monotonic() - started
             outcome = await self._compute(points, self._converter.convert, scrape, time_ms, duration)
             self.last = LastScrape(time_ms / 1000, duration, outcome.batch.size, outcome.error)
@@ -136,10 +138,10 @@ class Scraper:
         )
         self._targets.scraped(target.key, report if is_delivered or not is_up else None, clock.monotonic())
 
-    def _take_up(self, assignment: Assignment) -> None:
+    def _configure(self, assignment: Assignment) -> None:
         job, target = assignment.job, assignment.target
         self._current = assignment
-        self._converter = Converter(job, target, self.history, memoize=self._context.memoize)
+        self._converter = ScrapeConverter(job, target, self.cache, memoize=self._context.memoize)
         self._headers = job.headers(target.timeout)
         self._url: URL | None = None
         self._interval_ms = round(target.interval * 1000)
@@ -152,7 +154,7 @@ class Scraper:
         job, target = self._current.job, self._current.target
         return self._context.log.bind({"job": job.name, "target": without_password(target.url)})
 
-    async def _next_turn(self, last_ms: int) -> int:
+    async def _wait_until_due(self, last_ms: int) -> int:
         """Turns are fixed to the wall clock, so they survive a restart.
 
         Of those that passed during a scrape, the last is taken at once, as in Prometheus.
@@ -164,20 +166,20 @@ class Scraper:
         if due_ms - interval_ms > self._began_ms:
             await asyncio.sleep(0)
             return due_ms - interval_ms
-        await self._ticks.wait(interval_ms, due_ms, (due_ms - now_ms) / 1000)
+        await self._scheduler.wait(interval_ms, due_ms, (due_ms - now_ms) / 1000)
         return due_ms
 
-    async def _fetch(self) -> Scrape:
+    async def _fetch(self) -> ParsedScrape:
         current = self._current
-        if current.refusal:
-            return Scrape.failed(current.refusal)
+        if current.limit_error:
+            return ParsedScrape.failed(current.limit_error)
         try:
             self._url = self._url or URL(current.target.url, encoded=True)
             response = await current.client.get(
                 self._url, self._headers, current.target.timeout, current.job.settings.body_size_limit
             )
         except (HttpError, ValueError) as error:
-            return Scrape.failed(str(error), -1 if isinstance(error, BodyTooLargeError) else 0)
+            return ParsedScrape.failed(str(error), -1 if isinstance(error, BodyTooLargeError) else 0)
         return await self._compute(
             len(response.body) // BYTES_PER_POINT, self._converter.read, response.body, response.content_type
         )
@@ -185,11 +187,11 @@ class Scraper:
     async def _compute(self, points: int, work: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result:
         if points <= MAX_POINTS_ON_THE_LOOP:
             return work(*arguments)
-        async with self._ticks.worker:
+        async with self._scheduler.worker:
             return await self._context.compute(points, work, *arguments)
 
     async def _deliver(self, batch: Batch) -> bool:
-        await self._ticks.quota.deliver(batch.size)
+        await self._scheduler.throttle.deliver(batch.size)
         try:
             await self._intake.consume(batch)
         except ConsumeError as error:

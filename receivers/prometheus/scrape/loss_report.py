@@ -4,7 +4,7 @@ from pipeline.component import Context
 from pipeline.telemetry.log import Log
 from pipeline.telemetry.meters import Meter
 from pipeline.telemetry.redaction import Redactor
-from receivers.prometheus.losses import Losses, Reason
+from receivers.prometheus.losses import LossReason, SampleLosses
 
 _DROPPED = Meter(
     "receiver_prometheus_dropped_samples", "counter", "Samples that were scraped, but are in no point.", loss=""
@@ -13,13 +13,15 @@ _MAX_NAMED_METRICS = 100  # For each job and reason, as a page may have new name
 _MAX_SERIES_TEXT = 1000
 
 
-def report_losses(losses: Losses, named: dict[Reason, set[str]], url: str, context: Context, log: Log) -> None:
+def report_losses(
+    losses: SampleLosses, named: dict[LossReason, set[str]], url: str, context: Context, log: Log
+) -> None:
     """named has the metrics that were logged before. A job's targets share it, as they lose the same."""
     for (reason, metric), loss in losses.items():
         label = reason.name.lower()
         context.meters.count(_DROPPED, receiver=context.id, reason=label).value += loss.samples
         known = named.setdefault(reason, set())
-        if reason is Reason.SCRAPE_FAILED:  # It has a line of its own.
+        if reason is LossReason.SCRAPE_FAILED:  # It has a line of its own.
             continue
         is_new = metric not in known
         if is_new and len(known) >= _MAX_NAMED_METRICS:

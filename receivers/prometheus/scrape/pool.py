@@ -12,23 +12,23 @@ from pipeline.runtime.tasks import Tasks
 from pipeline.store.targets import JobTargets, ScrapeTargets
 from pipeline.telemetry.log import Sampler
 from pipeline.telemetry.redaction import without_password
-from receivers.prometheus.convert.scrape_cache import History
-from receivers.prometheus.job import Job
-from receivers.prometheus.scrape.client import Client
-from receivers.prometheus.scrape.dropped_targets import Dropped, Example
-from receivers.prometheus.scrape.loop import Assignment, Scraper
+from receivers.prometheus.convert.scrape_cache import ScrapeCache
+from receivers.prometheus.job import ScrapeJob
+from receivers.prometheus.scrape.client import ScrapeClient
+from receivers.prometheus.scrape.dropped_targets import DroppedTarget, DroppedTargets
+from receivers.prometheus.scrape.loop import Assignment, ScrapeLoop
 from receivers.prometheus.scrape.sidecar import ends_with_us
 from receivers.prometheus.target import Target, key_of, make_target
 from receivers.prometheus.target_groups import TargetGroup, count_targets
 
 # By job and target: what each had on its page before a reload, so that a series that ends meanwhile is marked stale.
-Histories: TypeAlias = dict[tuple[str, Hashable], History]
+ScrapeCaches: TypeAlias = dict[tuple[str, Hashable], ScrapeCache]
 
 _POINTS_PER_TARGET = 25  # Relabelling a target is about this much work.
 _MAX_REJECTIONS_A_MINUTE = 10  # In the log.
 
 
-class _Kept(NamedTuple):
+class _ActiveSource(NamedTuple):
     """What relabelling has left of a source. Of one that it drops whole, nothing is remembered."""
 
     groups: list[TargetGroup]
@@ -36,36 +36,38 @@ class _Kept(NamedTuple):
     origins: dict[Hashable, tuple[str, Mapping[str, str]]]  # The address and labels that each was discovered with.
 
 
-class Pool:
-    def __init__(self, job: Job, intake: Consumer, context: Context, first_delay: float, histories: Histories) -> None:
-        self._histories = histories
+class ScrapePool:
+    def __init__(
+        self, job: ScrapeJob, intake: Consumer, context: Context, first_delay: float, caches: ScrapeCaches
+    ) -> None:
+        self._caches = caches
         self.job, self._intake, self._context, self._first_delay = job, intake, context, first_delay
         self._log = context.log.bind({"job": job.name})
-        self._client = Client(job.settings, context.clock, self._log)
-        self._sources: dict[Hashable, _Kept] = {}
+        self._client = ScrapeClient(job.settings, context.clock, self._log)
+        self._sources: dict[Hashable, _ActiveSource] = {}
         # By identity, then by source. Of equal targets the last counts, as in the Collector: it names the container.
-        self._offers: dict[Hashable, dict[Hashable, Target]] = {}
-        self._dropped = Dropped()
-        self._refusal: str | None = None
+        self._candidates: dict[Hashable, dict[Hashable, Target]] = {}
+        self._dropped = DroppedTargets()
+        self._limit_error: str | None = None
         self._added = self._removed = 0  # Since the last report.
         self._has_said_all_dropped = False
         self._rejections = Sampler(context.clock, 60.0, _MAX_REJECTIONS_A_MINUTE, 0)
-        self._scrapers: dict[Hashable, tuple[Scraper, asyncio.Task[None]]] = {}
+        self._loops: dict[Hashable, tuple[ScrapeLoop, asyncio.Task[None]]] = {}
         self._tasks = Tasks(self._log)
-        self._old_clients: list[Client] = []
+        self._old_clients: list[ScrapeClient] = []
         self.targets = JobTargets(ScrapeTargets.shared(context.shared), context.id, job.name)
 
     @property
     def is_idle(self) -> bool:
-        return all(task.done() for _, task in self._scrapers.values())
+        return all(task.done() for _, task in self._loops.values())
 
-    async def change_job(self, job: Job) -> None:
+    async def change_job(self, job: ScrapeJob) -> None:
         """Targets that stay the same go on without a gap or a false staleness marker."""
         # A scrape may still be using the last client, but hardly the one before it.
         for client in self._old_clients:
             await client.close()
         self._old_clients = [self._client]
-        self.job, self._client = job, Client(job.settings, self._context.clock, self._log)
+        self.job, self._client = job, ScrapeClient(job.settings, self._context.clock, self._log)
         self._has_said_all_dropped = False
         await self.update(self.groups())
 
@@ -84,12 +86,14 @@ class Pool:
             touched |= self._replace(source, kept.get(source))
             self._dropped.forget(source)
         self._dropped.update(dropped)
-        count, limit = len(self._offers), self.job.settings.target_limit
-        refusal = f"the job has {count} targets, more than its target_limit of {limit}" if 0 < limit < count else None
-        if refusal != self._refusal:
-            self._refusal = refusal
-            touched |= dict.fromkeys(self._offers)
-        dropped_keys = [key_of(key) for key in touched if key not in self._offers]
+        count, limit = len(self._candidates), self.job.settings.target_limit
+        limit_error = (
+            f"the job has {count} targets, more than its target_limit of {limit}" if 0 < limit < count else None
+        )
+        if limit_error != self._limit_error:
+            self._limit_error = limit_error
+            touched |= dict.fromkeys(self._candidates)
+        dropped_keys = [key_of(key) for key in touched if key not in self._candidates]
         for key in touched:
             self._assign(key)
         self.targets.remove(dropped_keys, self._context.clock.monotonic())
@@ -101,40 +105,40 @@ class Pool:
     def report(self) -> None:
         if self._added or self._removed:
             self._log.info(
-                "Scrape targets updated", targets=len(self._offers), added=self._added, removed=self._removed
+                "Scrape targets updated", targets=len(self._candidates), added=self._added, removed=self._removed
             )
             self._added = self._removed = 0
 
     async def stop(self, *, scrape_once_more: bool = False, is_final: bool = False) -> None:
         """Sends no staleness markers, as the targets are still there; unless a sidecar's pod ends with it."""
-        for scraper, task in self._scrapers.values():
-            scraper.stop_after_this_scrape()
-            if not scraper.is_delivering:
+        for loop, task in self._loops.values():
+            loop.stop_after_this_scrape()
+            if not loop.is_delivering:
                 task.cancel()
         await self._tasks.wait()
         if scrape_once_more:
-            await asyncio.gather(*(scraper.scrape() for scraper, _ in self._scrapers.values() if scraper.assignment))
+            await asyncio.gather(*(loop.scrape() for loop, _ in self._loops.values() if loop.assignment))
         if is_final:
-            await asyncio.gather(*(self._end_with_the_pod(scraper) for scraper, _ in self._scrapers.values()))
-        self.targets.close(list(map(key_of, self._offers)))
-        for key, (scraper, _) in self._scrapers.items():
-            if scraper.assignment and scraper.history.live:
-                self._histories[self.job.name, key] = scraper.history
+            await asyncio.gather(*(self._end_with_the_pod(loop) for loop, _ in self._loops.values()))
+        self.targets.close(list(map(key_of, self._candidates)))
+        for key, (loop, _) in self._loops.items():
+            if loop.assignment and loop.cache.live:
+                self._caches[self.job.name, key] = loop.cache
         for client in (self._client, *self._old_clients):
             await client.close()
 
-    async def _end_with_the_pod(self, scraper: Scraper) -> None:
+    async def _end_with_the_pod(self, loop: ScrapeLoop) -> None:
         """Nobody else could say that it is gone, and a scaler would hold its last values."""
-        if scraper.last and await ends_with_us(scraper.target.url):
-            last_ms = round(scraper.last.time * 1000)
-            await scraper.mark_stale(max(last_ms + 1, self._context.clock.time_ns() // 10**6))
+        if loop.last and await ends_with_us(loop.target.url):
+            last_ms = round(loop.last.time * 1000)
+            await loop.mark_stale(max(last_ms + 1, self._context.clock.time_ns() // 10**6))
 
     def _target_states(self) -> Iterator[TargetState]:
         job = self.job
-        for key in list(self._offers):
-            if key in self._offers:  # It may have left since the last one was read.
-                source, target = next(reversed(self._offers[key].items()))
-                last = self._scrapers[key][0].last
+        for key in list(self._candidates):
+            if key in self._candidates:  # It may have left since the last one was read.
+                source, target = next(reversed(self._candidates[key].items()))
+                last = self._loops[key][0].last
                 health: Health = "pending" if last is None else "down" if last.error else "up"
                 before = partial(_discovered_labels, job, *self._sources[source].origins[key])
                 yield TargetState(job.name, target.url, health, before, target.labels, last, last and last.error)
@@ -142,42 +146,42 @@ class Pool:
             before = partial(_discovered_labels, job, address, labels)
             yield TargetState(job.name, address, "dropped", before, {}, error=error)
 
-    def _replace(self, source: Hashable, kept: _Kept | None) -> dict[Hashable, None]:
+    def _replace(self, source: Hashable, kept: _ActiveSource | None) -> dict[Hashable, None]:
         """Gives the identities that the source had or has."""
         old = self._sources.pop(source).targets if source in self._sources else {}
         new = kept.targets if kept else {}
         if kept:
             self._sources[source] = kept
         for key, target in new.items():
-            self._offers.setdefault(key, {})[source] = target
+            self._candidates.setdefault(key, {})[source] = target
         for key in old.keys() - new.keys():
-            del self._offers[key][source]
-            if not self._offers[key]:
-                del self._offers[key]
+            del self._candidates[key][source]
+            if not self._candidates[key]:
+                del self._candidates[key]
         return dict.fromkeys((*old, *new))
 
     def _assign(self, key: Hashable) -> None:
-        target = next(reversed(self._offers.get(key, {}).values()), None)
-        assignment = Assignment(self.job, target, self._client, self._refusal) if target else None
-        if key in self._scrapers and not self._scrapers[key][1].done():
-            scraper = self._scrapers[key][0]
-            if scraper.assignment != assignment:
-                if scraper.assignment is None:
+        target = next(reversed(self._candidates.get(key, {}).values()), None)
+        assignment = Assignment(self.job, target, self._client, self._limit_error) if target else None
+        if key in self._loops and not self._loops[key][1].done():
+            loop = self._loops[key][0]
+            if loop.assignment != assignment:
+                if loop.assignment is None:
                     self._added += 1
                     self.targets.add(key_of(key))
                 self._removed += assignment is None
-                scraper.assignment = assignment
+                loop.assignment = assignment
         elif assignment:
             self._added += 1
             self.targets.add(key_of(key))
-            history = self._histories.pop((self.job.name, key), None)
-            scraper = Scraper(assignment, self._intake, self.targets, self._context, history)
-            self._scrapers[key] = scraper, self._tasks.spawn(self._run(key, scraper), f"scrape {self.job.name}")
+            cache = self._caches.pop((self.job.name, key), None)
+            loop = ScrapeLoop(assignment, self._intake, self.targets, self._context, cache)
+            self._loops[key] = loop, self._tasks.spawn(self._run(key, loop), f"scrape {self.job.name}")
 
-    async def _run(self, key: Hashable, scraper: Scraper) -> None:
-        await scraper.run(self._first_delay)
-        if scraper.assignment is None:
-            del self._scrapers[key]
+    async def _run(self, key: Hashable, loop: ScrapeLoop) -> None:
+        await loop.run(self._first_delay)
+        if loop.assignment is None:
+            del self._loops[key]
 
     def _explain_losses(self, discovered: int, rejections: Sequence[tuple[str, str]]) -> None:
         for address, cause in rejections:
@@ -185,16 +189,16 @@ class Pool:
                 self._log.log_only().warning(
                     "A target cannot be scraped", address=without_password(address), error=cause
                 )
-        if discovered and not (self._offers or rejections or self._has_said_all_dropped):
+        if discovered and not (self._candidates or rejections or self._has_said_all_dropped):
             self._has_said_all_dropped = True
             self._log.log_only().warning("relabel_configs dropped every target of this job", discovered=discovered)
 
 
 def _relabel(
-    job: Job, sources: Mapping[Hashable, Sequence[TargetGroup]]
-) -> tuple[dict[Hashable, _Kept], Dropped, list[tuple[str, str]]]:
-    kept: dict[Hashable, _Kept] = {}
-    dropped = Dropped()
+    job: ScrapeJob, sources: Mapping[Hashable, Sequence[TargetGroup]]
+) -> tuple[dict[Hashable, _ActiveSource], DroppedTargets, list[tuple[str, str]]]:
+    kept: dict[Hashable, _ActiveSource] = {}
+    dropped = DroppedTargets()
     rejections: list[tuple[str, str]] = []
     for source, groups in sources.items():
         for group in groups:
@@ -205,14 +209,14 @@ def _relabel(
                     target, cause = None, str(error)
                     rejections.append((address, cause))
                 if target is None:
-                    dropped.add(source, Example(address, group.labels, cause))
+                    dropped.add(source, DroppedTarget(address, group.labels, cause))
                     continue
-                own = kept.setdefault(source, _Kept([], {}, {}))
+                own = kept.setdefault(source, _ActiveSource([], {}, {}))
                 if not own.groups or own.groups[-1] is not group:
                     own.groups.append(group)
                 own.targets[target.identity], own.origins[target.identity] = target, (address, group.labels)
     return kept, dropped, rejections
 
 
-def _discovered_labels(job: Job, address: str, labels: Mapping[str, str]) -> dict[str, str]:
+def _discovered_labels(job: ScrapeJob, address: str, labels: Mapping[str, str]) -> dict[str, str]:
     return job.default_labels | {name: value for name, value in labels.items() if value} | {"__address__": address}

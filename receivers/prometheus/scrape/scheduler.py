@@ -15,19 +15,19 @@ _BURST = 6
 _SCRAPES_AT_THE_WORKER = 2  # Exports wait in the same line for it.
 
 
-class Ticks:
+class ScrapeScheduler:
     def __init__(self, context: Context) -> None:
         self._clock, self._loop, self._timers = context.clock, asyncio.get_running_loop(), Tasks(context.log)
         self._waiting: dict[tuple[int, int], list[asyncio.Future[None]]] = {}
-        self.quota = Quota(self._loop)
+        self.throttle = ScrapeThrottle(self._loop)
         self.worker = asyncio.Semaphore(_SCRAPES_AT_THE_WORKER)
 
     @classmethod
-    def of(cls, context: Context) -> "Ticks":
-        ticks = context.shared.get(cls)
-        if not isinstance(ticks, cls):
-            ticks = context.shared[cls] = cls(context)
-        return ticks
+    def of(cls, context: Context) -> "ScrapeScheduler":
+        scheduler = context.shared.get(cls)
+        if not isinstance(scheduler, cls):
+            scheduler = context.shared[cls] = cls(context)
+        return scheduler
 
     def wait(self, interval_ms: int, due_ms: int, seconds: float) -> asyncio.Future[None]:
         """Intervals are kept apart, lest a short one wait for a timer that was set before the wall clock was."""
@@ -50,7 +50,7 @@ class Ticks:
                     turn.set_result(None)
 
 
-class Quota:
+class ScrapeThrottle:
     """Spreads a crowd of scrapes over turns of the loop, in order, so that exporters keep pace.
 
     An export takes several turns. And grpcio reads one wake-up byte a turn for its answers: when about 280 are

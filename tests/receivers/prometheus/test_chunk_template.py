@@ -7,10 +7,10 @@ import pytest
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
-from receivers.prometheus.convert.chunk_template import Block
-from receivers.prometheus.convert.metadata import Role
-from receivers.prometheus.convert.points import Member, Recipe
-from receivers.prometheus.losses import Losses
+from receivers.prometheus.convert.chunk_template import ChunkTemplate
+from receivers.prometheus.convert.metadata import SampleRole
+from receivers.prometheus.convert.points import CompoundPoint, Member
+from receivers.prometheus.losses import SampleLosses
 
 LIVE, STALE = range(40), range(40, 50)
 ODD = [math.nan, math.inf, -math.inf, -0.5, -0.0, 0.5, 2.0**63, 2.0**64, 1e300]
@@ -20,42 +20,46 @@ def members_of(rng, kind):
     """Samples rise with their numbers, so buckets in this order do not fall."""
     samples = sorted(rng.sample(STALE if rng.random() < 0.2 else LIVE, 8))
     if kind in (MetricType.GAUGE, MetricType.SUM):
-        members = [Member(samples[-1], Role.VALUE, None)]
+        members = [Member(samples[-1], SampleRole.VALUE, None)]
     else:
         bounds = [1.0, 2.5, 7.0, math.inf][rng.randrange(5) :]
-        members = [Member(sample, Role.BOUND, bound) for sample, bound in zip(samples, bounds, strict=False)]
-        members += [Member(samples[-1], Role.COUNT, None), Member(samples[-2], Role.SUM, None)][: rng.randint(1, 2)]
+        members = [Member(sample, SampleRole.BOUND, bound) for sample, bound in zip(samples, bounds, strict=False)]
+        members += [Member(samples[-1], SampleRole.COUNT, None), Member(samples[-2], SampleRole.SUM, None)][
+            : rng.randint(1, 2)
+        ]
     if rng.random() < 0.5:
-        members.append(Member(samples[-3], Role.CREATED, None))
+        members.append(Member(samples[-3], SampleRole.CREATED, None))
     return rng.sample(members, len(members))
 
 
-def expected_rows(recipes, samples):
-    for recipe in recipes:
+def expected_rows(compounds, samples):
+    for compound in compounds:
         try:
-            yield recipe.value(samples), 9, recipe.start_time(samples), int(recipe.is_stale), ()
+            yield compound.value(samples), 9, compound.start_time(samples), int(compound.is_stale), ()
         except ValueError:
             continue
 
 
 @pytest.mark.parametrize("times", [{}, {99: 1}], ids=["no timestamps", "a timestamp elsewhere"])
-def test_a_block_gives_what_its_recipes_give(times):
+def test_a_template_gives_what_its_compounds_give(times):
     rng, kinds = random.Random(1), [MetricType.GAUGE, MetricType.SUM, MetricType.HISTOGRAM, MetricType.SUMMARY]
     for _ in range(200):
-        recipes = [Recipe(kind, members_of(rng, kind), STALE) for kind in rng.choices(kinds, k=rng.randint(1, 6))]
-        metrics = tuple(MetricLayout(Descriptor("m", one.kind), (Attributes({}),)) for one in recipes)
+        compounds = [
+            CompoundPoint(kind, members_of(rng, kind), STALE) for kind in rng.choices(kinds, k=rng.randint(1, 6))
+        ]
+        metrics = tuple(MetricLayout(Descriptor("m", one.kind), (Attributes({}),)) for one in compounds)
         needed = {
             row: ("m", one.kind, one)
-            for row, one in enumerate(recipes)
+            for row, one in enumerate(compounds)
             if one.kind not in kinds[:2] or len(one.members) > 1 or rng.random() < 0.3
         }
         layout = Layout(Resource(), (ScopeLayout(Scope(), metrics),))
-        block = Block(layout, [one.members[0].sample for one in recipes], needed, STALE)
+        template = ChunkTemplate(layout, [one.members[0].sample for one in compounds], needed, STALE)
         for scale, oddity in ((1.0, 0), (1.0, 0), (1.7, 0), (1.7, 0.03), (2.0**59, 0), (3.0, 0.3), (3.0, 0)):
             samples = [rng.choice(ODD) if rng.random() < oddity else one * scale for one in LIVE] + [math.nan] * 10
-            expected, losses = list(expected_rows(recipes, samples)), Losses()
+            expected, losses = list(expected_rows(compounds, samples)), SampleLosses()
 
-            chunk = block.fill(samples, 9, times, {}, losses)
+            chunk = template.fill(samples, 9, times, {}, losses)
 
             assert repr(list(chunk.rows(0, chunk.layout.size)) if chunk else []) == repr(expected)
-            assert bool(losses) == (len(expected) < len(recipes))
+            assert bool(losses) == (len(expected) < len(compounds))

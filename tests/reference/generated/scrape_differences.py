@@ -11,10 +11,10 @@ from pipeline.config.node import Node
 from pipeline.errors import SettingError
 from pipeline.gocompat import parse_float
 from receivers.prometheus.config.settings import PrometheusSettings
-from receivers.prometheus.convert.converter import Converter
-from receivers.prometheus.convert.scrape_cache import History
-from receivers.prometheus.convert.series import Rejected, Series
-from receivers.prometheus.job import Job
+from receivers.prometheus.convert.converter import ScrapeConverter
+from receivers.prometheus.convert.scrape_cache import ScrapeCache
+from receivers.prometheus.convert.series import RejectedSeries, ScrapedSeries
+from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.target import make_target
 
 _SUFFIXES = ("_bucket", "_count", "_sum", "_total", "_info", "_created")
@@ -74,8 +74,8 @@ def _read(spec):
     written = {"job_name": "case", **json.loads(json.dumps(spec["job"]).replace("$$", "$"))}
     config = {"config": {"global": spec.get("global", {}), "scrape_configs": [written]}}
     settings = Decoder(warn=print).block(PrometheusSettings, Node.of(config, "case"), ())
-    job = Job(settings.config.scrape_configs[0], settings)
-    converter = Converter(job, make_target(job, "node-1:9400", spec["labels"]), History(), memoize=False)
+    job = ScrapeJob(settings.config.scrape_configs[0], settings)
+    converter = ScrapeConverter(job, make_target(job, "node-1:9400", spec["labels"]), ScrapeCache(), memoize=False)
     pages = []
     for entry in spec["pages"]:
         answer = {"format": spec["format"], **({"body": entry} if isinstance(entry, str) else entry)}
@@ -87,9 +87,9 @@ def _read(spec):
 def _accepted(page):
     """Each series with its timestamp."""
     for sample, one in enumerate(page.shape.series):
-        if isinstance(one, Rejected):
+        if isinstance(one, RejectedSeries):
             return
-        if isinstance(one, Series):
+        if isinstance(one, ScrapedSeries):
             yield one, page.times_ms.get(sample)
 
 
@@ -112,14 +112,14 @@ def _is_misfiled(series, types):
 
 def _has_count_out_of_range(page):
     readings = zip(page.shape.series, page.values, strict=False)
-    counts = (value for one, value in readings if isinstance(one, Series) and one.name.endswith("_count"))
+    counts = (value for one, value in readings if isinstance(one, ScrapedSeries) and one.name.endswith("_count"))
     return not all(0 <= count < 2**64 for count in counts)
 
 
 def _has_late_type(page):
     """Whether a family is declared after one of its samples."""
     for place, note in page.shape.metadata:
-        earlier = (one.name for one in page.shape.series[:place] if isinstance(one, Series))
+        earlier = (one.name for one in page.shape.series[:place] if isinstance(one, ScrapedSeries))
         if note.word == "TYPE" and any(note.family in (name, _split(name)[0]) for name in earlier):
             return True
     return False

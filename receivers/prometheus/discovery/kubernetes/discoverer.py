@@ -13,9 +13,9 @@ from pipeline.kubernetes.records import Record
 from pipeline.kubernetes.watches import Subscription, subscribe
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
 from receivers.prometheus.discovery.kubernetes.access import access_of
-from receivers.prometheus.discovery.kubernetes.group_builder import Sources
+from receivers.prometheus.discovery.kubernetes.group_builder import TargetGroupBuilder
 from receivers.prometheus.discovery.kubernetes.roles import ROLES, watched_kinds
-from receivers.prometheus.discovery.refresh import repeat
+from receivers.prometheus.discovery.refresh import refresh_loop
 from receivers.prometheus.target_groups import Publish, TargetGroup
 
 _LONGEST_RETRY = 60.0
@@ -33,26 +33,32 @@ class KubernetesDiscoverer:
         selects_nodes = any(selector.role == "node" for selector in self._settings.selectors)
         if self._settings.role == "pod" and selects_nodes and not self._settings.attach_metadata.node:
             log.warning("A selector of nodes has no effect on pods without attach_metadata: {node: true}")
-        await repeat(partial(self._follow, publish), _LONGEST_RETRY, clock, log, "Cannot discover Kubernetes targets")
+        await refresh_loop(
+            partial(self._follow, publish), _LONGEST_RETRY, clock, log, "Cannot discover Kubernetes targets"
+        )
 
     async def _follow(self, publish: Publish) -> None:
         """Ends only if it cannot begin, as the watches see to their own failures."""
-        access, has_news = access_of(self._settings, self._context.log), asyncio.Event()
+        access, changed = access_of(self._settings, self._context.log), asyncio.Event()
         with ExitStack() as stack:
             scopes = [
-                stack.enter_context(closing(_Scope(self._settings, self._context, access, namespace, has_news.set)))
+                stack.enter_context(
+                    closing(_NamespaceWatches(self._settings, self._context, access, namespace, changed.set))
+                )
                 for namespace in self._namespaces()
             ]
             async with asyncio.TaskGroup() as tasks:
                 lists = [tasks.create_task(scope.begin()) for scope in scopes]
-                await has_news.wait()
+                await changed.wait()
                 await asyncio.wait(lists, timeout=_STRAGGLERS)
-                await self._publish_changes(scopes, has_news, publish)
+                await self._publish_changes(scopes, changed, publish)
 
-    async def _publish_changes(self, scopes: Sequence["_Scope"], has_news: asyncio.Event, publish: Publish) -> None:
+    async def _publish_changes(
+        self, scopes: Sequence["_NamespaceWatches"], changed: asyncio.Event, publish: Publish
+    ) -> None:
         were_late: set[str] | None = None
-        while await has_news.wait():
-            has_news.clear()
+        while await changed.wait():
+            changed.clear()
             # Before the rebuild, which may miss a list that comes in meanwhile.
             late = {scope.namespace for scope in scopes if not scope.sources}
             if (changes := await _rebuilt(scopes)) or late != were_late:
@@ -69,14 +75,14 @@ class KubernetesDiscoverer:
         return names if names and "" not in names else {""}
 
 
-class _Scope:
+class _NamespaceWatches:
     """The watches that one namespace needs, or all of them together."""
 
     def __init__(
         self, settings: KubernetesSdSettings, context: Context, access: Access, namespace: str, wake: Callable[[], None]
     ) -> None:
         self._settings, self.namespace, self._wake = settings, namespace, wake
-        self.sources: Sources | None = None  # Until every list is in, targets would lack labels.
+        self.sources: TargetGroupBuilder | None = None  # Until every list is in, targets would lack labels.
         selectors = {ROLES[selector.role].kind: selector for selector in settings.selectors}
         self._subscriptions: dict[ObjectKind[Any], Subscription[Any]] = {
             kind: subscribe(
@@ -94,7 +100,7 @@ class _Scope:
     async def begin(self) -> None:
         for subscription in self._subscriptions.values():
             await subscription.listed()
-        self.sources = Sources(self._settings, lambda kind: self._subscriptions[kind].objects)
+        self.sources = TargetGroupBuilder(self._settings, lambda kind: self._subscriptions[kind].objects)
         self._wake()
 
     def close(self) -> None:
@@ -111,7 +117,7 @@ def _is_in(namespaces: set[str], source: Hashable) -> bool:
     return str(source).partition("/")[0] in namespaces
 
 
-async def _rebuilt(scopes: Sequence[_Scope]) -> dict[Hashable, Sequence[TargetGroup]]:
+async def _rebuilt(scopes: Sequence[_NamespaceWatches]) -> dict[Hashable, Sequence[TargetGroup]]:
     changes: dict[Hashable, Sequence[TargetGroup]] = {}
     work = 0
     for scope in scopes:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from pipeline.kubernetes.kinds import PODS, SERVICES
 from pipeline.kubernetes.records import Endpoints, EndpointSlice, Pod, Reference, Service, SliceEndpoint
-from receivers.prometheus.discovery.kubernetes.labels import Labels, named, object_labels, pair_labels, target
+from receivers.prometheus.discovery.kubernetes.labels import Labels, meta_labels, object_labels, pair_labels, target
 from receivers.prometheus.discovery.kubernetes.pods import container_labels, pod_labels
-from receivers.prometheus.discovery.kubernetes.related_objects import Joins
+from receivers.prometheus.discovery.kubernetes.related_objects import RelatedObjects
 from receivers.prometheus.target_groups import TargetGroup
 
 
@@ -19,21 +19,21 @@ class _Endpoint(NamedTuple):
     labels: Labels
 
 
-def endpoints_targets(endpoints: Endpoints, joins: Joins) -> Iterator[TargetGroup]:
+def endpoints_targets(endpoints: Endpoints, related: RelatedObjects) -> Iterator[TargetGroup]:
     meta = endpoints.meta
-    service = joins.find(SERVICES, meta.namespace, meta.name)
-    shared = joins.namespace_labels(meta) | object_labels("endpoints", meta) | _service_labels(service)
-    return _targets(_of_subsets(endpoints), shared, joins)
+    service = related.find(SERVICES, meta.namespace, meta.name)
+    shared = related.namespace_labels(meta) | object_labels("endpoints", meta) | _service_labels(service)
+    return _targets(_of_subsets(endpoints), shared, related)
 
 
-def slice_targets(endpoint_slice: EndpointSlice, joins: Joins) -> Iterator[TargetGroup]:
+def slice_targets(endpoint_slice: EndpointSlice, related: RelatedObjects) -> Iterator[TargetGroup]:
     meta = endpoint_slice.meta
-    service = joins.find(SERVICES, meta.namespace, meta.labels.get("kubernetes.io/service-name", ""))
+    service = related.find(SERVICES, meta.namespace, meta.labels.get("kubernetes.io/service-name", ""))
     if service and _is_second_family(endpoint_slice.address_type, service):
         return iter(())
-    shared = joins.namespace_labels(meta) | object_labels("endpointslice", meta) | _service_labels(service)
-    shared |= named("endpointslice", address_type=endpoint_slice.address_type)
-    return _targets(_of_slice(endpoint_slice), shared, joins)
+    shared = related.namespace_labels(meta) | object_labels("endpointslice", meta) | _service_labels(service)
+    shared |= meta_labels("endpointslice", address_type=endpoint_slice.address_type)
+    return _targets(_of_slice(endpoint_slice), shared, related)
 
 
 def _is_second_family(address_type: str, service: Service) -> bool:
@@ -46,16 +46,18 @@ def _service_labels(service: Service | None) -> Labels:
 
 
 def _backend_labels(role: str, backend: Reference | None) -> Labels:
-    return named(f"{role}_address_target", kind=backend.kind, name=backend.name) if backend else {}
+    return meta_labels(f"{role}_address_target", kind=backend.kind, name=backend.name) if backend else {}
 
 
 def _of_subsets(endpoints: Endpoints) -> Iterator[_Endpoint]:
     for subset in endpoints.subsets:
         for port in subset.ports:
-            of_port = named("endpoint_port", name=port.name, protocol=port.protocol)
+            of_port = meta_labels("endpoint_port", name=port.name, protocol=port.protocol)
             for is_ready, addresses in ((True, subset.addresses), (False, subset.not_ready_addresses)):
                 for address in addresses:
-                    labels = named("endpoint", ready=is_ready, hostname=address.hostname, node_name=address.node_name)
+                    labels = meta_labels(
+                        "endpoint", ready=is_ready, hostname=address.hostname, node_name=address.node_name
+                    )
                     labels |= of_port | _backend_labels("endpoint", address.target)
                     node_name = address.node_name or _backing_node(address.target)
                     yield _Endpoint(address.ip, port.number, node_name, address.target, labels)
@@ -63,8 +65,10 @@ def _of_subsets(endpoints: Endpoints) -> Iterator[_Endpoint]:
 
 def _of_slice(endpoint_slice: EndpointSlice) -> Iterator[_Endpoint]:
     for port in endpoint_slice.ports:
-        of_port = named("endpointslice", port=port.number)
-        of_port |= named("endpointslice_port", name=port.name, protocol=port.protocol, app_protocol=port.app_protocol)
+        of_port = meta_labels("endpointslice", port=port.number)
+        of_port |= meta_labels(
+            "endpointslice_port", name=port.name, protocol=port.protocol, app_protocol=port.app_protocol
+        )
         for endpoint in endpoint_slice.endpoints:
             labels = of_port | _slice_endpoint_labels(endpoint)
             node_name = _backing_node(endpoint.target) or endpoint.node_name
@@ -75,8 +79,8 @@ def _of_slice(endpoint_slice: EndpointSlice) -> Iterator[_Endpoint]:
 def _slice_endpoint_labels(endpoint: SliceEndpoint) -> Labels:
     prefix = "endpointslice_endpoint"
     return (
-        named(prefix, hostname=endpoint.hostname, node_name=endpoint.node_name, zone=endpoint.zone)
-        | named(
+        meta_labels(prefix, hostname=endpoint.hostname, node_name=endpoint.node_name, zone=endpoint.zone)
+        | meta_labels(
             f"{prefix}_conditions", ready=endpoint.ready, serving=endpoint.serving, terminating=endpoint.terminating
         )
         | pair_labels(f"{prefix}_topology", f"{prefix}_topology_present", endpoint.topology)
@@ -84,21 +88,21 @@ def _slice_endpoint_labels(endpoint: SliceEndpoint) -> Labels:
     )
 
 
-def _targets(endpoints: Iterable[_Endpoint], shared: Labels, joins: Joins) -> Iterator[TargetGroup]:
+def _targets(endpoints: Iterable[_Endpoint], shared: Labels, related: RelatedObjects) -> Iterator[TargetGroup]:
     """One for each endpoint, and one for each port of their pods that no endpoint covers."""
     covered: dict[str, tuple[Pod, set[int | None]]] = {}
     for endpoint in endpoints:
-        labels = shared | endpoint.labels | joins.node_labels(endpoint.node_name or "")
+        labels = shared | endpoint.labels | related.node_labels(endpoint.node_name or "")
         backend = endpoint.backend
-        if backend and backend.kind == "Pod" and (pod := joins.find(PODS, backend.namespace, backend.name)):
-            labels |= pod_labels(pod, joins) | _serving_container_labels(pod, endpoint.port)
+        if backend and backend.kind == "Pod" and (pod := related.find(PODS, backend.namespace, backend.name)):
+            labels |= pod_labels(pod, related) | _serving_container_labels(pod, endpoint.port)
             covered.setdefault(pod.meta.key, (pod, set()))[1].add(endpoint.port)
         yield target(endpoint.host, endpoint.port, labels)
     for pod, numbers in covered.values():
         for container in pod.containers if pod.ip else ():
             for port in container.ports:
                 if port.number not in numbers:
-                    labels = shared | pod_labels(pod, joins) | container_labels(container, port)
+                    labels = shared | pod_labels(pod, related) | container_labels(container, port)
                     yield target(pod.ip, port.number, labels)
 
 

@@ -6,14 +6,14 @@ from typing import Any, TypeAlias
 from pipeline.kubernetes.kinds import ObjectKind
 from pipeline.kubernetes.records import Record
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
-from receivers.prometheus.discovery.kubernetes.related_objects import Joins
+from receivers.prometheus.discovery.kubernetes.related_objects import RelatedObjects
 from receivers.prometheus.discovery.kubernetes.roles import ROLES
 from receivers.prometheus.target_groups import LazyGroups, TargetGroup
 
 _Name: TypeAlias = tuple[str, str]  # An object's resource and key.
 
 
-class Sources:
+class TargetGroupBuilder:
     """Each object of the role's kind is a source, under its key."""
 
     def __init__(
@@ -42,7 +42,7 @@ class Sources:
             return found.setdefault((kind.resource, other), self._objects_of(kind).get(other))
 
         record = self._objects_of(self._role.kind).get(key)
-        count = sum(1 for _ in self._role.targets(record, Joins(self._settings, look_up))) if record else 0
+        count = sum(1 for _ in self._role.targets(record, RelatedObjects(self._settings, look_up))) if record else 0
         self._set_needs(key, tuple(found))
         return _Groups(self._settings, record, found, count) if record and count else ()
 
@@ -74,8 +74,8 @@ class _Groups(LazyGroups):
         return self._count
 
     def __iter__(self) -> Iterator[TargetGroup]:
-        joins = Joins(self._settings, lambda kind, key: self._found[kind.resource, key])
-        return ROLES[self._settings.role].targets(self._record, joins)
+        related = RelatedObjects(self._settings, lambda kind, key: self._found[kind.resource, key])
+        return ROLES[self._settings.role].targets(self._record, related)
 
     def __getitem__(self, index: Any) -> Any:
         return list(self)[index]

@@ -14,7 +14,7 @@ Labels: TypeAlias = dict[str, str]
 META = "__meta_kubernetes_"
 
 
-def named(prefix: str, **values: str | int | bool | None) -> Labels:
+def meta_labels(prefix: str, **values: str | int | bool | None) -> Labels:
     """An empty label is no label."""
     return {
         label_name(prefix, name): str(value).lower() if isinstance(value, bool) else str(value)

@@ -6,12 +6,18 @@ from typing import Any, NamedTuple, TypeVar, cast
 from pipeline.kubernetes.kinds import JOBS, NAMESPACES, NODES, REPLICA_SETS, ObjectKind
 from pipeline.kubernetes.records import ObjectMeta, Record, key_of
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
-from receivers.prometheus.discovery.kubernetes.labels import META, Labels, labels_and_annotations, named, object_labels
+from receivers.prometheus.discovery.kubernetes.labels import (
+    META,
+    Labels,
+    labels_and_annotations,
+    meta_labels,
+    object_labels,
+)
 
 _Record = TypeVar("_Record", bound=Record)
 
 
-class Joins(NamedTuple):
+class RelatedObjects(NamedTuple):
     settings: KubernetesSdSettings
     look_up: Callable[[ObjectKind[Any], str], Record | None]  # By key.
 
@@ -31,11 +37,11 @@ class Joins(NamedTuple):
         if not (controller := pod.controller):
             return {}
         attach = self.settings.attach_metadata
-        labels = named("pod", controller_kind=controller.kind, controller_name=controller.name)
+        labels = meta_labels("pod", controller_kind=controller.kind, controller_name=controller.name)
         if controller.kind == "ReplicaSet" and attach.deployment:
             labels |= self._owner_label(self.find(REPLICA_SETS, pod.namespace, controller.name), "Deployment")
         if controller.kind == "Job" and attach.job:
-            labels |= named("pod", job_name=controller.name)
+            labels |= meta_labels("pod", job_name=controller.name)
         if controller.kind == "Job" and attach.cronjob:
             labels |= self._owner_label(self.find(JOBS, pod.namespace, controller.name), "CronJob")
         return labels
@@ -43,4 +49,4 @@ class Joins(NamedTuple):
     @staticmethod
     def _owner_label(owned: Record | None, kind: str) -> Labels:
         owner = owned.meta.controller if owned else None
-        return named(f"pod_{kind.lower()}", name=owner.name) if owner and owner.kind == kind else {}
+        return meta_labels(f"pod_{kind.lower()}", name=owner.name) if owner and owner.kind == kind else {}

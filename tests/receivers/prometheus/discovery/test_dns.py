@@ -3,7 +3,7 @@ import asyncio
 import dns.asyncresolver
 import pytest
 
-from receivers.prometheus.discovery.refresh import repeat
+from receivers.prometheus.discovery.refresh import refresh_loop
 from tests.receivers.prometheus.discovery.name_server import NameServer
 from tests.support.peers import eventually, free_port, labels
 from tests.support.rig import FastClock, logged
@@ -90,7 +90,7 @@ async def test_a_stop_that_comes_along_with_an_answer_is_not_lost():
         polls.append(answer := asyncio.get_running_loop().create_future())
         await asyncio.wait_for(answer, 30)  # As dnspython waits.
 
-    polling = asyncio.create_task(repeat(poll, 1, FastClock(), None, ""))
+    polling = asyncio.create_task(refresh_loop(poll, 1, FastClock(), None, ""))
     await eventually(lambda: polls)
     polls[0].set_result(None)
     polling.cancel()

@@ -7,7 +7,7 @@ from pipeline.kubernetes.kinds import ENDPOINTS, PODS
 from pipeline.service.config import load
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
 from receivers.prometheus.discovery.kubernetes import pods as pod_role
-from receivers.prometheus.discovery.kubernetes.group_builder import Sources
+from receivers.prometheus.discovery.kubernetes.group_builder import TargetGroupBuilder
 from tests.pipeline.kubernetes.watching import discovering, relay_to, scrapes
 from tests.support.kubernetes import in_own_network
 from tests.support.peers import Sink, eventually, http_server, labels, page
@@ -196,7 +196,7 @@ def test_a_change_rebuilds_only_the_sources_that_depend_on_it():
 
     web, db = (endpoints_of("n", name, {f"{name}-0": "10.1.0.1"}, 80) for name in ("web", "db"))
     objects = {ENDPOINTS: stored(ENDPOINTS, web, db), PODS: {}}
-    sources = Sources(KubernetesSdSettings(role="endpoints"), lambda kind: objects.get(kind, {}))
+    sources = TargetGroupBuilder(KubernetesSdSettings(role="endpoints"), lambda kind: objects.get(kind, {}))
     assert dict(sources.rebuild()).keys() == {"n/web", "n/db"}
 
     for name in ("web-0", "bystander"):
