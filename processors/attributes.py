@@ -4,7 +4,7 @@ from pipeline.component import Context
 from pipeline.config.settings import Settings
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.errors import within
-from pipeline.processing.actions import Action, compile_actions
+from pipeline.processing.actions import Action, Edit, compile_actions
 from pipeline.processing.include_exclude import Criterion, Match, choice_of, likely_signal
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import POINT_LEVELS, Cursor, Part, Step
@@ -22,19 +22,23 @@ class AttributesProcessor(StepProcessor):
     PASSES_EMPTY_BATCHES = True
 
     def __init__(self, settings: AttributesSettings, context: Context) -> None:
-        with within("actions"):
-            edit = compile_actions(settings.actions)
         included = _choice(settings.include, "include", context)
         excluded = _choice(settings.exclude, "exclude", context)
-
-        def visit(at: Cursor) -> None:
-            if (not included or included.holds(at)) and not (excluded and excluded.holds(at)):
-                edit(at.point.attributes)
 
         reads = Part.POINT_ATTRIBUTES
         for choice in filter(None, (included, excluded)):
             reads |= choice.reads
-        super().__init__(context, [Step(POINT_LEVELS[context.signal], visit, reads, Part.POINT_ATTRIBUTES)])
+
+        def step_for(edit: Edit) -> Step:
+            def visit(at: Cursor) -> None:
+                if (not included or included.holds(at)) and not (excluded and excluded.holds(at)):
+                    edit(at.point.attributes)
+
+            return Step(POINT_LEVELS[context.signal], visit, reads, Part.POINT_ATTRIBUTES)
+
+        with within("actions"):
+            step = compile_actions(settings.actions, step_for)
+        super().__init__(context, [step])
 
 
 def _choice(match: Match | None, key: str, context: Context) -> Criterion | None:

@@ -4,7 +4,7 @@ from pipeline.component import Context
 from pipeline.config.settings import Settings
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.errors import within
-from pipeline.processing.actions import Action, compile_actions
+from pipeline.processing.actions import Action, Edit, compile_actions
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Level, Part, Step
 
@@ -20,6 +20,9 @@ class ResourceProcessor(StepProcessor):
 
     def __init__(self, settings: ResourceSettings, context: Context) -> None:
         with within("attributes"):
-            edit = compile_actions(settings.attributes)
-        step = Step(Level.RESOURCE, lambda at: edit(at.resource.attributes), Part.RESOURCE, Part.RESOURCE)
+            step = compile_actions(settings.attributes, _step_for)
         super().__init__(context, [step])
+
+
+def _step_for(edit: Edit) -> Step:
+    return Step(Level.RESOURCE, lambda at: edit(at.resource.attributes), Part.RESOURCE, Part.RESOURCE)

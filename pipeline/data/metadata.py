@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+# Starts the keys that hold an authenticator's attributes. No header name can start with a colon.
+AUTH_PREFIX = ":auth:"
+
 
 class Metadata(Mapping[str, tuple[str, ...]]):
     """An immutable, hashable map from a key to its values. Keys are case-insensitive, and are listed in lower case."""

@@ -84,6 +84,11 @@ class BasicAuthExtension(Authenticator):
             return hmac.compare_digest(b"{SHA}" + base64.b64encode(hashlib.sha1(password).digest()), stored.encode())
         return hmac.compare_digest(password, stored.removeprefix("{PLAIN}").encode())
 
+    def attributes(self, headers: Mapping[str, str]) -> Mapping[str, str]:
+        encoded = headers["authorization"].partition(" ")[2]
+        name = base64.b64decode(encoded).partition(b":")[0]
+        return {"username": name.decode(errors="surrogateescape"), "raw": encoded}
+
     async def _fits_bcrypt(self, password: bytes, stored: str) -> bool:
         digest = hashlib.sha256(password).digest()
         if stored not in self._verified and await asyncio.to_thread(

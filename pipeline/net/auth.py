@@ -18,6 +18,10 @@ class Authenticator(Component):
         """Whether a server lets a request in. headers answers to names in lower case."""
         raise NotImplementedError
 
+    def attributes(self, headers: Mapping[str, str]) -> Mapping[str, str]:
+        """Returns what `from_context: auth.NAME` can read of a request that `authenticate` has accepted."""
+        return {}
+
 
 def find_authenticator(
     settings: AuthSettings | None, context: Context, *at: str | int, server: bool

@@ -140,7 +140,7 @@ class HttpServerSettings(Settings):
         "write_timeout",
         "keep_alives_enabled",
         "keepalive",
-        "include_metadata",  # Whatever could read request metadata is refused itself.
+        "include_metadata",  # Only the `otlp` receiver passes request metadata on.
     )
 
     endpoint: str = ""

@@ -11,15 +11,18 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pipeline import gocompat
 from pipeline.config.settings import ANY_CASE, Settings, require
 from pipeline.data.attributes import Value
+from pipeline.data.batch import Batch
+from pipeline.data.metadata import AUTH_PREFIX
 from pipeline.data.text import value_text
-from pipeline.errors import within
+from pipeline.errors import SettingError, within
 from pipeline.gocompat.regex import Regex, compile_regex
+from pipeline.processing.step import RequestStep, Step
 
 Edit: TypeAlias = Callable[[dict[str, Value]], None]
 
 _INTEGER = re.compile(r"([-+]?)0*([0-9]{1,19})")
 _DIGIT_SEPARATOR = re.compile(r"(?<=[0-9])_(?=[0-9])")
-_SOURCES = ("value", "from_attribute")
+_SOURCES = ("value", "from_attribute", "from_context")
 _KEYS_OF = {
     **dict.fromkeys(("insert", "update", "upsert"), _SOURCES),
     **dict.fromkeys(("delete", "hash", "extract"), ("pattern",)),
@@ -28,18 +31,17 @@ _KEYS_OF = {
 
 
 class Action(Settings):
-    UNSUPPORTED = {"from_context": "batches carry no request metadata"}
-
     action: Annotated[Literal["insert", "update", "upsert", "delete", "hash", "extract", "convert"], ANY_CASE]
     key: str = ""
     value: Any = None
     from_attribute: str = ""
+    from_context: str = ""
     default_value: Any = None
     pattern: str = ""
     converted_type: Literal["", "int", "double", "string"] = ""
 
     def __post_init__(self) -> None:
-        given = [key for key in ("from_attribute", "pattern", "converted_type") if getattr(self, key)]
+        given = [key for key in ("from_attribute", "from_context", "pattern", "converted_type") if getattr(self, key)]
         given += ["value"] if self.value is not None else []
         for key in given:
             require(key in _KEYS_OF[self.action], f"is not used by the action {self.action}", key)
@@ -50,17 +52,44 @@ class Action(Settings):
         if self.action in {"extract", "convert"}:
             require(given, "is required", *_KEYS_OF[self.action])
         else:
-            require(given or self.default_value is not None, "needs value, from_attribute or default_value")
-            require(len(given) <= 1, "cannot be set together with value", "from_attribute")
+            require(
+                given or self.default_value is not None, "needs value, from_attribute, from_context or default_value"
+            )
+            if len(given) > 1:
+                raise SettingError(f"cannot be set together with {given[1]}", given[0])
 
 
-def compile_actions(actions: Sequence[Action]) -> Edit:
+def compile_actions(actions: Sequence[Action], step_for: Callable[[Edit], Step]) -> Step | RequestStep:
+    """step_for builds the step that applies an edit to the right attributes."""
     require(actions, "must hold at least one action")
     edits = []
     for index, action in enumerate(actions):
         with within(index):
             edits.append(_compile(action))
+    from_context = {index: action for index, action in enumerate(actions) if action.from_context}
+    if not from_context:
+        return step_for(_in_order(edits))
 
+    def read(batch: Batch) -> tuple[str | None, ...]:
+        return tuple(_context_value(batch, action.from_context) for action in from_context.values())
+
+    def step_for_values(values: tuple[str | None, ...]) -> Step:
+        bound = edits.copy()
+        for (index, action), value in zip(from_context.items(), values, strict=True):
+            bound[index] = partial(_write, action, value)
+        return step_for(_in_order(bound))
+
+    return RequestStep(read, step_for_values)
+
+
+def _context_value(batch: Batch, source: str) -> str | None:
+    if source == "client.address":
+        return batch.sender
+    key = AUTH_PREFIX + source.removeprefix("auth.") if source.startswith("auth.") else source.removeprefix("metadata.")
+    return ";".join(batch.metadata[key]) if key in batch.metadata else None
+
+
+def _in_order(edits: Sequence[Edit]) -> Edit:
     def edit_all(attributes: dict[str, Value]) -> None:
         for edit in edits:
             edit(attributes)
@@ -81,7 +110,7 @@ def _compile(action: Action) -> Edit:
         return partial(_convert, action.key, _CONVERSIONS[action.converted_type])
     for key in ("value", "default_value"):
         require(_fits(getattr(action, key)), "holds a whole number that does not fit in 64 bits", key)
-    return partial(_write, action)
+    return partial(_write, action, action.value)
 
 
 def _fits(value: Any) -> bool:
@@ -90,13 +119,13 @@ def _fits(value: Any) -> bool:
     return not isinstance(value, int) or gocompat.wrap_signed(value) == value
 
 
-def _write(action: Action, attributes: dict[str, Value]) -> None:
+def _write(action: Action, value: Value, attributes: dict[str, Value]) -> None:
     if action.action == ("insert" if action.key in attributes else "update"):
         return
     if action.from_attribute and action.from_attribute in attributes:
         attributes[action.key] = copy.deepcopy(attributes[action.from_attribute])
-    elif (value := action.default_value if action.value is None else action.value) is not None:
-        attributes[action.key] = copy.deepcopy(value)
+    elif value is not None or action.default_value is not None:
+        attributes[action.key] = copy.deepcopy(action.default_value if value is None else value)
 
 
 def _each_chosen(

@@ -6,9 +6,9 @@ from typing import ClassVar
 from pipeline.component import Context, Source
 from pipeline.data.batch import Batch, Chunk
 from pipeline.errors import ConsumeError
-from pipeline.processing.memoize import Runner, runner_for
+from pipeline.processing.memoize import Runner, runner_for, runner_for_request
 from pipeline.processing.memoize.split_merge import merge, split
-from pipeline.processing.step import Merge, Problem, ProblemCounts, Split, Step, new_problem_counts
+from pipeline.processing.step import Merge, Problem, ProblemCounts, RequestStep, Split, Step, new_problem_counts
 from pipeline.telemetry.log import Sampler
 from pipeline.telemetry.meters import Meter
 
@@ -23,7 +23,7 @@ _DROP_LOG_INTERVAL = 3600.0  # Most causes last, and would else be logged at eve
 class StepProcessor(Source):
     PASSES_EMPTY_BATCHES: ClassVar[bool] = False  # As its twin in the Collector does.
 
-    def __init__(self, context: Context, steps: Iterable[Step | Split | Merge]) -> None:
+    def __init__(self, context: Context, steps: Iterable[Step | RequestStep | Split | Merge]) -> None:
         super().__init__(context)
         self._runners = [self._runner_for(step) if isinstance(step, Step) else step for step in steps]
         self._aside_runners = {
@@ -83,6 +83,9 @@ class StepProcessor(Source):
                         moved = self._run_on_each(edit, moved, problems, batch.sender)
                     aside += moved
                 chunks = [piece for pieces in divided for piece in (pieces[:1] if run.sets_aside else pieces)]
+            elif isinstance(run, RequestStep):
+                runner = runner_for_request(run, batch, memoize=memoize)
+                chunks = self._run_on_each(runner, chunks, problems, batch.sender)
             else:
                 chunks = self._run_on_each(run, chunks, problems, batch.sender)
         return batch.holding(chunks + aside)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from pipeline.data.batch import Batch
 from pipeline.data.layout import RECORD_TYPES, MetricType, Resource
 from pipeline.data.signals import Signal
 from pipeline.data.view import MetricView, PointView, ResourceView, ScopeView
@@ -139,6 +140,14 @@ class Step:
     thresholds: frozenset[float] | None = None
     reads_value: bool = False  # Of a datapoint, and not just its times or flags, which a staleness marker has too.
     states: SeriesStateStore | None = None  # Where a step that merges series keeps their members.
+
+
+@dataclass(frozen=True, eq=False)
+class RequestStep:
+    """A step that depends on the request that a batch came in, such as on its metadata."""
+
+    read: Callable[[Batch], Hashable]  # Returns all that the step needs to know of the request.
+    step_for: Callable[[Any], Step]  # Builds the step for that. It must declare what it reads and writes.
 
 
 @dataclass(frozen=True, eq=False)

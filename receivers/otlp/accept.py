@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pipeline.component import BYTES_PER_POINT, MAX_POINTS_ON_THE_LOOP, Consumer, Context
 from pipeline.data.batch import Batch
+from pipeline.data.metadata import Metadata
 from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError
 from pipeline.net.compression import decompress
@@ -32,6 +33,7 @@ class IncomingRequest(NamedTuple):
     signal: Signal
     body: bytes
     sender: str  # An IP address.
+    metadata: Metadata
     is_json: bool = False
     encoding: str = ""
     max_inflated: int = 0
@@ -88,9 +90,10 @@ class Acceptor:
         if size_check and (validator := self._relaying.validator(signal)):
             size = await compute(len(body) // _BYTES_VETTED_PER_POINT, validator.count, body, size_check)
             if size is not None:
-                return PassthroughBatch([EncodedRequest(body, size, self._decoder.decode)], signal, request.sender), []
+                encoded = EncodedRequest(body, size, self._decoder.decode)
+                return PassthroughBatch([encoded], signal, request.sender, request.metadata), []
         batch, unknown_keys = await compute(len(body) // BYTES_PER_POINT, self._decode, signal, body, size_check)
-        return Batch(batch.chunks, signal, request.sender), unknown_keys
+        return Batch(batch.chunks, signal, request.sender, request.metadata), unknown_keys
 
     def _decode(self, signal: Signal, body: bytes, size_check: SizeCheck | None) -> tuple[Batch, list[str]]:
         """JSON comes without a size_check."""

@@ -12,6 +12,7 @@ from google.protobuf.message import DecodeError
 
 from pipeline.component import Context
 from pipeline.config.settings import Settings, Size
+from pipeline.data.metadata import NO_METADATA
 from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError
 from pipeline.net.auth import find_authenticator
@@ -24,6 +25,7 @@ from pipeline.otlp.services import OTLP
 from receivers.otlp.accept import Acceptor, IncomingRequest, Transport, plain_address
 from receivers.otlp.admission import Reservation
 from receivers.otlp.refusals import RefusalError
+from receivers.otlp.request_metadata import request_metadata
 
 _TIMEOUT_AT_SHUTDOWN = 30.0
 _AT = ("protocols", "grpc")
@@ -34,13 +36,14 @@ _READ_AHEAD = 1 << 16  # What a call may send before we ask for its message.
 class GrpcSettings(Settings):
     ON_WHEN_NULL = True
     UNSUPPORTED = {"middlewares": ""}
-    WITHOUT_EFFECT = ("read_buffer_size", "write_buffer_size", "include_metadata")
+    WITHOUT_EFFECT = ("read_buffer_size", "write_buffer_size")
 
     enabled: bool = True
     endpoint: str = "localhost:4317"
     transport: Literal["tcp"] = "tcp"
     tls: ServerTlsSettings | None = None
     auth: AuthSettings | None = None
+    include_metadata: bool = False
     max_recv_msg_size_mib: Size = 4
     max_concurrent_streams: Size = 0
     keepalive: ServerKeepaliveSettings = ServerKeepaliveSettings()
@@ -90,14 +93,19 @@ class GrpcEndpoint:
         return b""
 
     async def _take(self, signal: Signal, call: grpc.aio.ServicerContext[bytes, bytes]) -> ConsumeError | None:
-        metadata: Any = call.invocation_metadata() if self._authenticator else None
-        if self._authenticator and not await self._authenticator.authenticate(dict(metadata or ())):
-            return ConsumeError("the credentials are missing or wrong", code="UNAUTHENTICATED")
+        metadata, authenticator, include = NO_METADATA, self._authenticator, self._settings.include_metadata
+        if authenticator or include:
+            headers: Any = tuple(call.invocation_metadata() or ())
+            if authenticator and not await authenticator.authenticate(dict(reversed(headers))):
+                return ConsumeError("the credentials are missing or wrong", code="UNAUTHENTICATED")
+            metadata = request_metadata(headers, authenticator, include_headers=include)
         sender, remaining, counters = _address(call.peer()), call.time_remaining(), self._transport.counters
         deadline = math.inf if remaining is None else time.monotonic() + remaining
         with self._acceptor.reserve() as reservation:
             try:
-                request = IncomingRequest(signal, await self._read(call, reservation), sender, deadline=deadline)
+                request = IncomingRequest(
+                    signal, await self._read(call, reservation), sender, metadata, deadline=deadline
+                )
                 return await self._acceptor.accept(request, reservation, self._transport)
             except asyncio.CancelledError:
                 if not reservation.is_kept:

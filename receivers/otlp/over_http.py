@@ -6,6 +6,7 @@ from google.rpc.status_pb2 import Status
 
 from pipeline.component import Context
 from pipeline.config.settings import require
+from pipeline.data.metadata import NO_METADATA
 from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError
 from pipeline.net.compression import CompressionError, InflatedSizeError
@@ -18,6 +19,7 @@ from pipeline.otlp.statuses import HTTP_STATUSES
 from receivers.otlp.accept import Acceptor, IncomingRequest, Transport, plain_address
 from receivers.otlp.admission import Reservation
 from receivers.otlp.refusals import RefusalError
+from receivers.otlp.request_metadata import request_metadata
 
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _ACCEPTED = {_JSON: b'{"partialSuccess":{}}', _PROTOBUF: b"\n\x00"}
@@ -25,9 +27,11 @@ _ACCEPTED = {_JSON: b'{"partialSuccess":{}}', _PROTOBUF: b"\n\x00"}
 
 class HttpSettings(HttpServerSettings):
     ON_WHEN_NULL = True
+    WITHOUT_EFFECT = tuple(key for key in HttpServerSettings.WITHOUT_EFFECT if key != "include_metadata")
 
     enabled: bool = True
     endpoint: str = "localhost:4318"
+    include_metadata: bool = False
     metrics_url_path: str = OTLP["metrics"].path
     logs_url_path: str = OTLP["logs"].path
     traces_url_path: str = OTLP["traces"].path
@@ -45,6 +49,7 @@ class HttpEndpoint(HttpServer):
                 path not in self._signals, f"{self._signals.get(path)} have this path too", "protocols", "http", key
             )
             self._signals[path] = signal
+        self._include_metadata = settings.include_metadata
         self._limit = settings.max_request_body_size or HttpSettings.max_request_body_size
 
     async def _export(self, request: web.Request) -> web.Response:
@@ -61,10 +66,15 @@ class HttpEndpoint(HttpServer):
 
     async def _take(self, signal: Signal, request: web.Request) -> ConsumeError | None:
         sender, encoding = plain_address(request.remote), request.headers.get("Content-Encoding", "").lower()
+        metadata, authenticator, include = NO_METADATA, self._authenticator, self._include_metadata
+        if authenticator or include:
+            metadata = request_metadata(request.headers.items(), authenticator, include_headers=include)
         try:
             with self._requests.reserve() as reservation:
                 body = await self._body(request, reservation)
-                whole = IncomingRequest(signal, body, sender, request.content_type == _JSON, encoding, self._limit)
+                whole = IncomingRequest(
+                    signal, body, sender, metadata, request.content_type == _JSON, encoding, self._limit
+                )
                 return await self._requests.accept(whole, reservation, self._transport)
         except RefusalError as error:
             refusal = RefusalError(error.reason, str(error))  # A copy, since the traceback holds the request.

@@ -63,16 +63,7 @@ async def test_a_refresh_reaches_later_batches():
     assert {labels(one.resource)["zone"] for one in sink.resources} == {"a", "b"}
 
 
-@pytest.mark.parametrize(
-    ("processors", "message"),
-    [
-        ({"resourcedetection": {"detectors": ["env", "gcp"]}}, 'the detector "gcp" is not supported'),
-        (
-            {"resource": {"attributes": [{"key": "a", "action": "upsert", "from_context": "metadata.a"}]}},
-            r"(?s)from_context.*not supported",
-        ),
-    ],
-)
-async def test_a_source_that_we_lack_is_refused_by_name(processors, message):
-    with pytest.raises(ConfigError, match=message):
+async def test_a_detector_that_we_lack_is_refused_by_name():
+    processors = {"resourcedetection": {"detectors": ["env", "gcp"]}}
+    with pytest.raises(ConfigError, match='the detector "gcp" is not supported'):
         await resource_after(processors)

@@ -10,10 +10,11 @@ again once a lease that the step took for it has ended.
 """
 
 from collections import Counter
+from collections.abc import Hashable
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from pipeline.data.batch import Chunk, Rows
+from pipeline.data.batch import Batch, Chunk, Rows
 from pipeline.data.drop_rows import layout_without_rows
 from pipeline.data.layout import Layout
 from pipeline.data.view import ResourceView
@@ -21,7 +22,19 @@ from pipeline.processing.invalidation import has_lapsed
 from pipeline.processing.memoize.per_point import Open, PointMemory
 from pipeline.processing.memoize.side_effects import Effect, effect_at, gather
 from pipeline.processing.memoize.value_dependent import BandedRows, Bands, OpenRows, VisitedRows
-from pipeline.processing.step import POINT_LEVELS, Cursor, Level, Part, ProblemCounts, Step, new_problem_counts, walk
+from pipeline.processing.step import (
+    POINT_LEVELS,
+    Cursor,
+    Level,
+    Part,
+    ProblemCounts,
+    RequestStep,
+    Step,
+    new_problem_counts,
+    walk,
+)
+
+_MAX_REQUESTS_PER_LAYOUT = 8  # Each may hold a copy of the layout, with all that later steps memoize on it.
 
 
 class Runner(Protocol):
@@ -38,6 +51,27 @@ def runner_for(step: Step, *, memoize: bool) -> Runner:
     if step.level in POINT_LEVELS.values() and step.writes in own and touched in own | around:
         return _PerPoint(step)
     return _EveryBatch(step) if touched & (Part.COLUMNS | Part.EXTERNAL) else _PerLayout(step)
+
+
+def runner_for_request(step: RequestStep, batch: Batch, *, memoize: bool) -> Runner:
+    """Returns the runner for the chunks of this batch."""
+    values = step.read(batch)
+    bound = step.step_for(values)
+    if not memoize or (bound.reads | bound.writes) & (Part.COLUMNS | Part.EXTERNAL):
+        return partial(_run_plainly, bound)
+
+    def run(chunk: Chunk, problems: ProblemCounts, sender: str = "") -> Chunk | None:
+        # Results live on the layout alone, and only for the latest values, because a request id never repeats.
+        layout = chunk.layout
+        runners: dict[Hashable, _PerLayout] = layout.memo.get(step, {})
+        if values not in runners:
+            latest = [(values, _PerLayout(bound)), *runners.items()]
+            for _, evicted in latest[_MAX_REQUESTS_PER_LAYOUT:]:
+                layout.memo.pop(evicted, None)
+            runners = layout.memoize(step, dict(latest[:_MAX_REQUESTS_PER_LAYOUT]))
+        return runners[values](chunk, problems, sender)
+
+    return run
 
 
 def _run_plainly(step: Step, chunk: Chunk, problems: ProblemCounts, sender: str = "") -> Chunk | None:
