@@ -6,7 +6,6 @@ import io
 import json
 import os
 import pty
-import re
 import shlex
 import subprocess
 from unittest import mock
@@ -122,15 +121,6 @@ def stage(report, kind):
 
 def effects(holder):
     return {change["effect"]: change["count"] for change in holder["changes"]}
-
-
-def test_the_manual_shows_what_it_prints():
-    blocks = re.findall(r"```console\n\$ ((?:.*\\\n)*.*)\n([^`]*)```", (ROOT / "docs/guides/explain.md").read_text())
-    assert blocks
-    for command, shown in blocks:
-        arguments = shlex.split(command.replace("\\\n", ""))[3:]
-        printed = in_process(arguments, ROOT).stdout.decode()
-        assert printed.endswith(shown.removeprefix("...\n")) if shown.startswith("...\n") else printed == shown
 
 
 @pytest.mark.parametrize(

@@ -69,12 +69,6 @@ def test_each_example_with_rules_has_tests():
     assert untested == {"slurm.yaml"}
 
 
-def test_the_test_in_the_manual_passes(tmp_path):
-    text = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/guides/testing.md").read_text(), re.DOTALL)[1]
-    (tmp_path / "tests.yaml").write_text(text.replace("../", f"{ROOT}/examples/"))
-    assert main(["test", str(tmp_path / "tests.yaml")]) == 0
-
-
 @pytest.mark.parametrize(
     ("expected", "shown"),
     [

@@ -11,7 +11,7 @@ import pytest
 from tests.support.peers import http_server, page
 from tests.support.process import ROOT
 
-BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / "library.md").read_text(), re.DOTALL | re.MULTILINE)
+BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs/guides/library.md").read_text(), re.DOTALL | re.MULTILINE)
 EXAMPLES = [
     (code, following if kind_after == "text" else "")
     for (kind, code), (kind_after, following) in zip(BLOCKS, [*BLOCKS[1:], ("", "")], strict=True)
