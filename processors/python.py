@@ -18,7 +18,7 @@ from typing import Annotated, Any, NamedTuple
 
 from ottl_grammar.groups import ErrorMode
 from pipeline.component import Context
-from pipeline.config.node import HiddenKey, Node
+from pipeline.config.node import Node, RedactedKey
 from pipeline.config.settings import Codec, Settings, require
 from pipeline.data.batch import Batch
 from pipeline.data.batch_view import BatchView, DataError
@@ -69,7 +69,9 @@ def _shown(key: str, options: Mapping[str, Any]) -> str:
     return "..." if options[key] is None else key
 
 
-_Options = Annotated[Mapping[str, Any], Codec(Node, _read_options, _hidden, hides=True, name="map: anything, secret")]
+_Options = Annotated[
+    Mapping[str, Any], Codec(Node, _read_options, _hidden, is_secret=True, name="map: anything, secret")
+]
 
 
 def _name_of(function: str | _Function) -> str:
@@ -223,7 +225,7 @@ def _check_call(function: Any, name: str, options: Mapping[str, Any]) -> None:
         except TypeError:
             hint = suggestion(key, list(signature.parameters)[1:])
             raise SettingError(
-                f"{name} has no such parameter{hint}", "options", HiddenKey(key, _shown(key, options))
+                f"{name} has no such parameter{hint}", "options", RedactedKey(key, _shown(key, options))
             ) from None
     try:
         signature.bind(None, **options)

@@ -5,7 +5,7 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 
-from pipeline.config.schema import Schema, Schemas, keyed, summary
+from pipeline.config.schema import Schema, Schemas, object_schema, summary
 from pipeline.errors import SettingError
 from pipeline.service import registry
 from pipeline.service.config import ServiceSettings
@@ -26,7 +26,7 @@ def config_schema() -> Schema:
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": f"{COMMAND} {__version__}",
-        **keyed(sections | {"service": schemas.of(ServiceSettings)}),
+        **object_schema(sections | {"service": schemas.of(ServiceSettings)}),
         "$defs": schemas.definitions,
     }
 
@@ -42,4 +42,4 @@ def _section(section: str, schemas: Schemas) -> Schema:
             continue
         documented = inspect.getmodule(component) if name in registry.built_in(section) else component
         types[name] = schemas.of(component.Settings) | {"description": summary(documented)}
-    return keyed(types, {f"^{name}/((?!::).)+$": schema for name, schema in types.items()})
+    return object_schema(types, {f"^{name}/((?!::).)+$": schema for name, schema in types.items()})

@@ -1,1 +1,1 @@
-"""From YAML sources to typed settings, with the Collector's meaning and a place for every mistake."""
+"""Reads YAML sources into typed settings, as the Collector's confmap does. Each error names its file and line."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
-from pipeline.config.node import HiddenKey, Node, Path, first_word
+from pipeline.config.node import KeyPath, Node, RedactedKey, first_word
 from pipeline.config.settings import ANY_CASE, Codec, Settings
 from pipeline.errors import SettingError, suggestion
 from pipeline.gocompat.floats import float_text
@@ -19,28 +19,30 @@ _OFF: tuple[object, ...] = (None, False, "", "0", "0s", [], {})
 
 
 def fields_of(block: type) -> dict[str, tuple[dataclasses.Field[Any], Any]]:
-    """Each key with its field and its type."""
+    """Map each YAML key to its dataclass field and type."""
     if block not in _FIELDS:
         hints = get_type_hints(block, include_extras=True)
-        _FIELDS[block] = {one.name.removesuffix("_"): (one, hints[one.name]) for one in dataclasses.fields(block)}
+        _FIELDS[block] = {
+            field.name.removesuffix("_"): (field, hints[field.name]) for field in dataclasses.fields(block)
+        }
     return _FIELDS[block]
 
 
 @dataclasses.dataclass(frozen=True)
 class Decoder:
-    """Raises SettingError with the whole path of the mistake."""
+    """Decodes nodes by their type hints. Raises SettingError with the full path of the bad key."""
 
-    warn: Callable[[Path, str], None]
+    warn: Callable[[KeyPath, str], None]
     unknown_keys_warn: bool = False
     loose_scalars: bool = False
 
-    def block(self, kind: type[_Settings], node: Node, path: Path) -> _Settings:
+    def block(self, kind: type[_Settings], node: Node, path: KeyPath) -> _Settings:
         if kind.LOOSE_SCALARS and not self.loose_scalars:
             return dataclasses.replace(self, loose_scalars=True).block(kind, node, path)
         fields, values = fields_of(kind), {}
         for key, child in self.entries(node, path).items():
             if key not in fields:
-                self._other_key(kind, key, child, (*path, HiddenKey(key, _shown_key(kind, node, key))))
+                self._other_key(kind, key, child, (*path, RedactedKey(key, _shown_key(kind, node, key))))
                 continue
             field, hint = fields[key]
             if child.value is not None or not is_block(hint):  # An empty block keeps its defaults.
@@ -48,21 +50,21 @@ class Decoder:
         for key, (field, _) in fields.items():
             if field.name not in values and field.default is field.default_factory is dataclasses.MISSING:
                 raise SettingError("is required", *path, key)
-        return cast(_Settings, _at(path, kind, **values))
+        return cast(_Settings, _call_at(path, kind, **values))
 
-    def entries(self, node: Node, path: Path) -> dict[str, Node]:
+    def entries(self, node: Node, path: KeyPath) -> dict[str, Node]:
         if not isinstance(node.value, dict | None):
             raise _mismatch("a map", node, path)
         return node.value or {}
 
-    def value(self, hint: Any, node: Node, path: Path) -> Any:
+    def value(self, hint: Any, node: Node, path: KeyPath) -> Any:
         origin, arguments = get_origin(hint), get_args(hint)
         if hint is Any or hint is Node:
             return node if hint is Node else node.plain()
         if origin is Annotated:
             if arguments[1] is ANY_CASE:
-                return self.value(arguments[0], node.holding(self.value(str, node, path).lower()), path)
-            return _at(path, arguments[1].read, self.value(arguments[1].written, node, path))
+                return self.value(arguments[0], node.with_value(self.value(str, node, path).lower()), path)
+            return _call_at(path, arguments[1].read, self.value(arguments[1].written, node, path))
         if origin in (Union, UnionType):
             return self._union(arguments, node, path)
         if origin is Literal:
@@ -77,7 +79,7 @@ class Decoder:
             }
         return self.block(hint, node, path) if is_block(hint) else self._scalar(hint, node, path)
 
-    def _other_key(self, kind: type[Settings], key: str, node: Node, path: Path) -> None:
+    def _other_key(self, kind: type[Settings], key: str, node: Node, path: KeyPath) -> None:
         if key in kind.UNSUPPORTED or key in kind.WITHOUT_EFFECT:
             switch = node.find("enabled")
             if node.plain() in _OFF or (switch and switch.value is False):
@@ -94,21 +96,21 @@ class Decoder:
             raise SettingError(message, *path)
         self.warn(path, message)
 
-    def _union(self, members: tuple[Any, ...], node: Node, path: Path) -> Any:
+    def _union(self, members: tuple[Any, ...], node: Node, path: KeyPath) -> Any:
         choices = [member for member in members if member is not NoneType]
         if node.value is None and NoneType in members and not getattr(choices[0], "ON_WHEN_NULL", False):
             return None
         fitting = (member for member in choices if type(node.value) is _written_as(member))
         return self.value(next(fitting, choices[0]), node, path)
 
-    def _items(self, node: Node, path: Path) -> list[Node]:
+    def _items(self, node: Node, path: KeyPath) -> list[Node]:
         if isinstance(node.value, str) and not self.loose_scalars:
-            return [node.holding(item) for item in node.value.split(",")] if node.value else []
+            return [node.with_value(item) for item in node.value.split(",")] if node.value else []
         if not isinstance(node.value, list | None):
             raise _mismatch("a list", node, path)
         return node.value or []
 
-    def _scalar(self, kind: type, node: Node, path: Path) -> Any:
+    def _scalar(self, kind: type, node: Node, path: KeyPath) -> Any:
         value: Any = node.value
         if kind is str and node.text is not None:
             return node.text
@@ -125,19 +127,19 @@ class Decoder:
 
 
 def _shown_key(kind: type[Settings], block: Node, key: str) -> str:
-    """Inside { }, a comma in a secret that lacks quotes makes a key of the rest of it."""
+    """Return an unknown key as messages may show it. In `{password: a,b}`, the rest of the secret parses as a key."""
     entries = cast(dict[str, Node], block.value)
-    beside = (
+    on_same_line = (
         hint
         for name, (_, hint) in fields_of(kind).items()
         if name in entries and entries[name].line == entries[key].line
     )
-    is_a_remainder = entries[key].value is None and entries[key].line and any(map(_hides, beside))
+    is_a_remainder = entries[key].value is None and entries[key].line and any(map(_is_secret, on_same_line))
     return "..." if is_a_remainder else first_word(key)
 
 
-def _hides(hint: Any) -> bool:
-    return hint.hides if isinstance(hint, Codec) else any(map(_hides, get_args(hint)))
+def _is_secret(hint: Any) -> bool:
+    return hint.is_secret if isinstance(hint, Codec) else any(map(_is_secret, get_args(hint)))
 
 
 def is_block(hint: Any) -> bool:
@@ -151,14 +153,14 @@ def _written_as(hint: Any) -> Any:
     return dict if origin is Mapping or is_block(hint) else list if origin is tuple else hint
 
 
-def _at(path: Path, make: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+def _call_at(path: KeyPath, make: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
     try:
         return make(*arguments, **keywords)
     except SettingError as error:
         raise SettingError(str(error), *path, *error.at) from None
 
 
-def _choice(given: str, choices: tuple[str, ...], path: Path) -> str:
+def _choice(given: str, choices: tuple[str, ...], path: KeyPath) -> str:
     if given not in choices:
         raise SettingError(
             f'"{given}" is not one of {", ".join(filter(None, choices))}{suggestion(given, choices)}', *path
@@ -166,6 +168,6 @@ def _choice(given: str, choices: tuple[str, ...], path: Path) -> str:
     return given
 
 
-def _mismatch(expected: str, node: Node, path: Path, hint: str = "") -> SettingError:
+def _mismatch(expected: str, node: Node, path: KeyPath, hint: str = "") -> SettingError:
     # The value itself stays out of the message, as it may be a secret.
     return SettingError(f"expected {expected}, found {_NAMES[type(node.value)]}{hint}", *path)

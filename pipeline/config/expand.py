@@ -1,11 +1,11 @@
-"""`${...}` references and `$$` in the values of a merged config."""
+"""Expands `${...}` references and `$$` in the values of a merged config."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from pipeline.config.node import DEEPEST, Node, Path, nest
+from pipeline.config.node import MAX_DEPTH, KeyPath, Node, nest
 from pipeline.config.providers import LOCAL_SCHEMES, retrieve
 from pipeline.config.yaml_reader import read_documents
 from pipeline.data.text import value_text
@@ -13,41 +13,41 @@ from pipeline.errors import ConfigError, SettingError
 from pipeline.telemetry.redaction import is_secret_reference
 
 _MAX_REFERENCES = 1000  # In one value.
-_MAX_TURNS = 50  # Of one reference in one value; each turn replaces it wherever it stands.
-_LONGEST_CHAIN = 50
-_LONGEST_VALUE = 64 << 20
-# The innermost reference: nothing between its braces opens another. Starting with a plain $ makes it quick.
+_MAX_EXPANSIONS = 50  # Of one reference in one value. Each expansion replaces all its occurrences.
+_MAX_CHAIN_LENGTH = 50
+_MAX_VALUE_LENGTH = 64 << 20
+# Matches an innermost reference. The pattern starts with a literal $, which lets `re` skip ahead to it.
 _REFERENCE = re.compile(r"(\$(?<!\$\$)\$*+)\{((?>(?:(?!\$\{)[^}])*))\}")
 
-Warn = Callable[[Path, str], None]
+Warn = Callable[[KeyPath, str], None]
 
 
-def expand(node: Node, warn: Warn, secrets: set[str], path: Path = (), depth: int = 0) -> Node:
-    """Adds to secrets the text of each reference whose name says that it is one."""
-    if len(path) > DEEPEST:
-        raise SettingError(f"more than {DEEPEST} levels", *path)
+def expand(node: Node, warn: Warn, secrets: set[str], path: KeyPath = (), depth: int = 0) -> Node:
+    """Return the expanded tree. The value of each reference with a name like a secret's is added to secrets."""
+    if len(path) > MAX_DEPTH:
+        raise SettingError(f"more than {MAX_DEPTH} levels", *path)
     if isinstance(node.value, dict):
-        return node.holding(
+        return node.with_value(
             {key: expand(child, warn, secrets, (*path, key), depth) for key, child in node.value.items()}
         )
     if isinstance(node.value, list):
-        return node.holding(
+        return node.with_value(
             [expand(child, warn, secrets, (*path, index), depth) for index, child in enumerate(node.value)]
         )
     if not isinstance(node.value, str) or "$" not in node.value:
         return node
-    text, is_own, turns = node.value, depth == 0, Counter[str]()
+    text, is_top_level, expansions = node.value, depth == 0, Counter[str]()
     while True:
         reference = next((match for match in _REFERENCE.finditer(text) if len(match[1]) % 2), None)
         if reference is None:
-            return node.holding(text.replace("$$", "$"))
+            return node.with_value(text.replace("$$", "$"))
         written = f"${{{reference[2]}}}"
-        turns[written] += 1
-        if turns[written] > _MAX_TURNS or depth >= _LONGEST_CHAIN:
+        expansions[written] += 1
+        if expansions[written] > _MAX_EXPANSIONS or depth >= _MAX_CHAIN_LENGTH:
             raise SettingError("this reference leads back to itself", *path)
-        if len(turns) > _MAX_REFERENCES:
+        if len(expansions) > _MAX_REFERENCES:
             raise SettingError(f"one value has more than {_MAX_REFERENCES} references", *path)
-        look_up = _look_up if is_own and reference[2].partition(":-")[0] in node.value else _look_up_unnamed
+        look_up = _look_up if is_top_level and reference[2].partition(":-")[0] in node.value else _look_up_nested
         found = look_up(reference[2], warn, path)
         scheme, location = _split(reference[2])
         if is_secret := is_secret_reference(scheme, location):
@@ -59,8 +59,8 @@ def expand(node: Node, warn: Warn, secrets: set[str], path: Path = (), depth: in
             if is_secret:
                 secrets.update(_printed_forms(parsed))
             return replace(expand(parsed, warn, secrets, path, depth + 1), text=found.replace("$$", "$"))
-        if len(text) + text.count(written) * len(found) > _LONGEST_VALUE:
-            message = f"the value comes to over {_LONGEST_VALUE >> 20} MiB; does a reference lead back to itself?"
+        if len(text) + text.count(written) * len(found) > _MAX_VALUE_LENGTH:
+            message = f"the value comes to over {_MAX_VALUE_LENGTH >> 20} MiB; does a reference lead back to itself?"
             raise SettingError(message, *path)
         text = text.replace(written, found)
 
@@ -81,7 +81,7 @@ def _split(reference: str) -> list[str]:
     return reference.split(":", 1) if ":" in reference else ["env", reference]
 
 
-def _look_up(reference: str, warn: Warn, path: Path) -> str:
+def _look_up(reference: str, warn: Warn, path: KeyPath) -> str:
     scheme, location = _split(reference)
     try:
         if "$" in location:
@@ -94,8 +94,8 @@ def _look_up(reference: str, warn: Warn, path: Path) -> str:
     return found or ""
 
 
-def _look_up_unnamed(reference: str, warn: Warn, path: Path) -> str:
-    """For a reference that another one brought in: it may be a piece of a password that happens to hold `${`."""
+def _look_up_nested(reference: str, warn: Warn, path: KeyPath) -> str:
+    """Look up a reference inside another one's value. Messages omit its name, which may be part of a password."""
     about = "a ${reference} in the text that this value refers to"
     try:
         return _look_up(reference, lambda *_: warn(path, f"{about} is not set, so it is read as empty"), path)
@@ -104,17 +104,17 @@ def _look_up_unnamed(reference: str, warn: Warn, path: Path) -> str:
 
 
 def _parse(text: str, place: Node) -> Node:
-    """Text that is not YAML is simply text."""
+    """Parse text as YAML, or keep it as a string if it is not valid."""
     try:
-        parsed = nest(next(read_documents(text, place.source), place.holding(None)))
+        parsed = nest(next(read_documents(text, place.source), place.with_value(None)))
     except ConfigError:
-        return place.holding(text)
-    return _placed(parsed, place)
+        return place.with_value(text)
+    return _moved_to(parsed, place)
 
 
-def _placed(node: Node, place: Node) -> Node:
+def _moved_to(node: Node, place: Node) -> Node:
     if isinstance(node.value, dict):
-        return place.holding({key: _placed(child, place) for key, child in node.value.items()})
+        return place.with_value({key: _moved_to(child, place) for key, child in node.value.items()})
     if isinstance(node.value, list):
-        return place.holding([_placed(child, place) for child in node.value])
-    return place.holding(node.value)
+        return place.with_value([_moved_to(child, place) for child in node.value])
+    return place.with_value(node.value)

@@ -1,11 +1,11 @@
-"""A config that a program holds, as text or as plain data."""
+"""Configs that a program passes in as YAML text or as a dict."""
 
 import os
 import textwrap
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from pipeline.config.node import DEEPEST, Node, Path, key_text
+from pipeline.config.node import MAX_DEPTH, KeyPath, Node, key_text
 from pipeline.config.yaml_reader import read_documents
 from pipeline.errors import ConfigError
 
@@ -27,9 +27,9 @@ def from_data(config: object) -> Inline:
     return Inline(_DATA, [Node.of(_plain(config, ()), _DATA)])
 
 
-def _plain(given: object, path: Path) -> object:
-    if len(path) > DEEPEST:
-        raise ConfigError(f"{_DATA}: more than {DEEPEST} levels; does it hold itself?")
+def _plain(given: object, path: KeyPath) -> object:
+    if len(path) > MAX_DEPTH:
+        raise ConfigError(f"{_DATA}: more than {MAX_DEPTH} levels; does it contain itself?")
     if isinstance(given, Mapping):
         return {_key(key): _plain(item, (*path, _key(key))) for key, item in given.items()}
     if isinstance(given, list | tuple):

@@ -23,7 +23,7 @@ def config_of(documents: Iterable[Node], source: str, warn: Callable[[str], None
         raise ConfigError(f"{source}: a Kubernetes manifest must hold exactly one {_KIND}; found {found}{hint}")
     collector = collectors[0]
     config = collector.find("spec", "config")
-    if config and isinstance(config.value, str):  # As v1alpha1 has it.
+    if config and isinstance(config.value, str):  # In v1alpha1 it is a string of YAML.
         config = next(read_documents(config.value, source, config.line + 1), None)
     if config is None or not isinstance(config.value, dict):
         raise ConfigError(collector.locate(("spec", "config"), f"the {_KIND} has no config"))
@@ -36,13 +36,13 @@ def config_of(documents: Iterable[Node], source: str, warn: Callable[[str], None
         warn(collector.locate(("spec", "targetAllocator"), message))
         receiver = config.find("receivers", "prometheus")
         jobs = [config.find("receivers", "prometheus", "config", key) for key in _JOB_KEYS]
-        if receiver and not any(one and one.value for one in jobs):
+        if receiver and not any(job and job.value for job in jobs):
             return merge(config, _allocator_of(_text(collector, "metadata", "name"), source))
     return config
 
 
 def _allocator_of(name: str, source: str) -> Node:
-    """As the operator adds it. A receiver that has no jobs of its own is not valid without."""
+    """Return the `target_allocator` block that the operator adds. A receiver with no jobs needs it."""
     allocator = {
         "endpoint": f"http://{name}-targetallocator:80",
         "interval": "30s",

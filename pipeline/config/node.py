@@ -1,4 +1,4 @@
-"""A config as a tree in which each value knows where it was written."""
+"""A config as a tree in which each value records its file and line."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,25 +9,25 @@ from typing import Any, TypeAlias, cast
 from pipeline.errors import ConfigError, SettingError
 from pipeline.telemetry.redaction import Redactor
 
-Path: TypeAlias = Sequence[str | int]
+KeyPath: TypeAlias = Sequence[str | int]
 
-DEEPEST = 100  # Levels, whether written, aliased, spelt with `::` or referred to. A tree is walked by recursion.
+MAX_DEPTH = 100  # Trees are walked recursively. Levels from aliases, `::` keys and references count too.
 
 _NO_SECRETS = Redactor()
 _AFTER_A_NAME = re.compile(r"([:=\s]).+", re.DOTALL)
 
 
 def first_word(name: str) -> str:
-    """What may be shown of a mistyped name: with a space left out, as in `password:abc`, it holds its value."""
+    """Return the part of a mistyped key that is safe to show. With a space missing, `password:abc` is one key."""
     return _AFTER_A_NAME.sub(r"\1...", name)
 
 
-class HiddenKey(str):
-    """A key in a path that finds its line as any other, but may hold a secret."""
+class RedactedKey(str):
+    """A key that may contain a secret. Lookups use the real key, and messages use `shown`."""
 
     shown: str
 
-    def __new__(cls, key: str, shown: str) -> "HiddenKey":
+    def __new__(cls, key: str, shown: str) -> "RedactedKey":
         hidden = super().__new__(cls, key)
         hidden.shown = shown
         return hidden
@@ -38,20 +38,20 @@ class Node:
     value: "dict[str, Node] | list[Node] | str | bool | int | float | None"
     source: str
     line: int
-    text: str | None = None  # What a ${reference} gave before it was read as YAML.
-    is_remote: bool = False  # Whether a server had a say in the value.
-    redactor: Redactor = _NO_SECRETS  # The root's knows the secrets that references brought in.
+    text: str | None = None  # The text of a ${reference}, before it was parsed as YAML.
+    is_remote: bool = False  # Whether any part of the value was downloaded.
+    redactor: Redactor = _NO_SECRETS  # On the root, it masks the secrets that references expanded to.
 
     @classmethod
     def of(cls, data: Any, source: str) -> "Node":
-        """Plain data that has no lines."""
+        """Build a tree from plain data, with no line numbers."""
         if isinstance(data, dict):
             data = {str(key): cls.of(value, source) for key, value in data.items()}
         elif isinstance(data, list):
             data = [cls.of(item, source) for item in data]
         return cls(data, source, 0)
 
-    def holding(self, value: Any) -> "Node":
+    def with_value(self, value: Any) -> "Node":
         return replace(self, value=value)
 
     def as_remote(self) -> "Node":
@@ -87,13 +87,13 @@ class Node:
             node = children.get(key) if isinstance(children, dict) else None
         return node
 
-    def place_of(self, path: Path) -> str:
+    def place_of(self, path: KeyPath) -> str:
         """The file and line of path, or of its nearest written ancestor."""
         node = next(found for depth in range(len(path), -1, -1) if (found := self.find(*path[:depth])))
         return f"{node.source}:{node.line}" if node.line else node.source
 
-    def locate(self, path: Path, message: str) -> str:
-        """The message behind the place and key of path."""
+    def locate(self, path: KeyPath, message: str) -> str:
+        """Prefix message with the file, line and key of path."""
         place, message = self.place_of(path), self.redactor.mask(message)
         return f"{place}: {key_text(path)}: {message}" if path else f"{place}: {message}"
 
@@ -101,8 +101,8 @@ class Node:
         return ConfigError(self.locate(error.at, str(error)))
 
 
-def key_text(path: Path) -> str:
-    keys = (key.shown if isinstance(key, HiddenKey) else key for key in path)
+def key_text(path: KeyPath) -> str:
+    keys = (key.shown if isinstance(key, RedactedKey) else key for key in path)
     return "".join(f"[{key}]" if isinstance(key, int) else f"::{key}" for key in keys).removeprefix("::")
 
 
@@ -112,23 +112,23 @@ def merge(*nodes: Node) -> Node:
     if len(maps) < 2:
         return nodes[-1]
     entries = (entry for node in maps for entry in cast(dict[str, Node], node.value).items())
-    return maps[0].holding(_merged(entries))
+    return maps[0].with_value(_merged(entries))
 
 
 def nest(node: Node, depth: int = 0) -> Node:
-    """Spell out the keys that use `::` for nesting."""
+    """Expand `a::b` keys into nested maps."""
     if not isinstance(node.value, dict):
         return node
     entries = []
     for key, written in node.value.items():
         first, *inner = key.split("::")
-        if depth + len(inner) >= DEEPEST:
-            raise ConfigError(written.locate((), f"more than {DEEPEST} levels"))
+        if depth + len(inner) >= MAX_DEPTH:
+            raise ConfigError(written.locate((), f"more than {MAX_DEPTH} levels"))
         child = nest(written, depth + len(inner) + 1)
         for name in reversed(inner):
-            child = child.holding({name: child})
+            child = child.with_value({name: child})
         entries.append((first, child))
-    return node.holding(_merged(entries))
+    return node.with_value(_merged(entries))
 
 
 def _merged(entries: Iterable[tuple[str, Node]]) -> dict[str, Node]:

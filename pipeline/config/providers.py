@@ -1,4 +1,4 @@
-"""The text behind a `scheme:` location, for `--config` and for `${...}` alike."""
+"""Config providers: they fetch the text of a `scheme:` location, for both `--config` and `${...}`."""
 
 import base64
 import os
@@ -12,18 +12,18 @@ from pipeline.config.yaml_reader import decode_text
 from pipeline.errors import SettingError, describe, suggestion
 
 _VARIABLE = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
-_LARGEST_FILE = 64 << 20
+_MAX_FILE_SIZE = 64 << 20
 _DOWNLOAD_TIMEOUT = 30.0
 
 
 def read_file(path: str) -> str:
     try:
         with Path(path).open("rb") as file:
-            data = file.read(_LARGEST_FILE + 1)
+            data = file.read(_MAX_FILE_SIZE + 1)
     except (OSError, ValueError) as error:
         raise SettingError(f"cannot read {describe(error)}") from None
-    if len(data) > _LARGEST_FILE:
-        raise SettingError(f"{path} is larger than {_LARGEST_FILE >> 20} MiB")
+    if len(data) > _MAX_FILE_SIZE:
+        raise SettingError(f"{path} is larger than {_MAX_FILE_SIZE >> 20} MiB")
     return decode_text(data, path)
 
 
@@ -49,21 +49,21 @@ def _download(url: str) -> str:
             pair = unquote(user if ":" in user else f"{user}:").encode()
             request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(pair).decode()}")
         with urlopen(request, timeout=_DOWNLOAD_TIMEOUT) as response:
-            status, data = response.status, response.read(_LARGEST_FILE + 1)
-            if response.length and len(data) <= _LARGEST_FILE:
+            status, data = response.status, response.read(_MAX_FILE_SIZE + 1)
+            if response.length and len(data) <= _MAX_FILE_SIZE:
                 raise SettingError(f"cannot read {shown}: the answer is cut short")
     except (ValueError, HTTPException):
         raise SettingError(f"cannot read {shown}: the URL or the answer is not valid HTTP") from None
     except OSError as error:
-        getattr(error, "close", lambda: None)()  # An HTTP status comes as an error that holds the connection.
+        getattr(error, "close", lambda: None)()  # An HTTPError keeps its connection open.
         raise SettingError(f"cannot read {shown}: {error}") from None
-    if status != 200 or len(data) > _LARGEST_FILE:
-        raise SettingError(f"cannot read {shown}: expected status 200 and at most {_LARGEST_FILE >> 20} MiB")
+    if status != 200 or len(data) > _MAX_FILE_SIZE:
+        raise SettingError(f"cannot read {shown}: expected status 200 and at most {_MAX_FILE_SIZE >> 20} MiB")
     return decode_text(data, shown)
 
 
 def source_name(url: str) -> str:
-    """Without the parts of a URL that may hold a secret."""
+    """Return the URL without its user, password and query, which may be secret."""
     return re.sub(r"(?<=//)(?:[^/:\[]*:(?!\d+/).*|[^/]*)@", "", url.partition("?")[0])
 
 
@@ -78,7 +78,7 @@ LOCAL_SCHEMES = frozenset({"env", "file", "yaml"})
 
 
 def retrieve(scheme: str, location: str) -> str | None:
-    """None stands for a variable that is not set."""
+    """Return the text, or None for an environment variable that is not set."""
     if scheme in PROVIDERS:
         return PROVIDERS[scheme](location)
     if location.startswith("-"):

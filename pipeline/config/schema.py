@@ -1,4 +1,4 @@
-"""JSON Schema for typed settings. It takes all that the decoder takes, which checks more than types."""
+"""JSON Schema for typed settings. It accepts every valid config; the decoder also checks what a schema cannot."""
 
 import dataclasses
 import inspect
@@ -15,11 +15,11 @@ from pipeline.config.settings import ANY_CASE, Settings
 Schema: TypeAlias = dict[str, Any]
 
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
-_REFERENCE = r"\$\{"  # Any value may be written as one.
+_REFERENCE = r"\$\{"  # Any value may be a ${reference}.
 
 
 class Schemas:
-    """Blocks go into `definitions`, which belong under the root's `$defs`."""
+    """Builds schemas. Each settings class goes into `definitions`, which the caller puts under the root's `$defs`."""
 
     def __init__(self) -> None:
         self.definitions: dict[str, Schema] = {}
@@ -35,7 +35,7 @@ class Schemas:
             codec = arguments[1]
             return self.of(codec.written, loose=loose) | ({"title": codec.name} if codec.name else {})
         if origin in (Union, UnionType):
-            return _union([self.of(one, loose=loose) for one in arguments if one is not NoneType])
+            return _union([self.of(member, loose=loose) for member in arguments if member is not NoneType])
         if origin is Literal:
             return _choice(arguments, any_case=False)
         if origin is tuple:  # Outside a Prometheus file, text is split at its commas.
@@ -55,7 +55,7 @@ class Schemas:
             if name in self.definitions:
                 name = f"{block.__module__}.{name}{'.loose' if loose else ''}"
             self._names[block, loose] = name
-            self.definitions[name] = {}  # Taken, while its fields are worked out.
+            self.definitions[name] = {}  # Reserve the name before recursing into the fields.
             self.definitions[name] = self._block(block, loose)
         return self._names[block, loose]
 
@@ -69,13 +69,13 @@ class Schemas:
             elif default and not isinstance(default, Settings):
                 properties[key] |= {"default": dump(default, hint, redact=True)}
         for key, reason in block.UNSUPPORTED.items():
-            properties[key] = _shunned("; ".join(filter(None, ["Not supported", reason])))
-        properties |= dict.fromkeys(block.WITHOUT_EFFECT, _shunned("Has no effect"))
-        return keyed(properties) | ({"required": required} if required else {})
+            properties[key] = _deprecated("; ".join(filter(None, ["Not supported", reason])))
+        properties |= dict.fromkeys(block.WITHOUT_EFFECT, _deprecated("Has no effect"))
+        return object_schema(properties) | ({"required": required} if required else {})
 
 
-def keyed(properties: Mapping[str, Schema], patterns: Mapping[str, Schema] | None = None) -> Schema:
-    """A map with these keys alone, or with keys that nest by `::`."""
+def object_schema(properties: Mapping[str, Schema], patterns: Mapping[str, Schema] | None = None) -> Schema:
+    """Return the schema of a map that allows only these keys, and keys that nest with `::`."""
     return _typed("object") | {
         "properties": dict(properties),
         "patternProperties": {**(patterns or {}), "::": {}},
@@ -104,5 +104,5 @@ def _choice(choices: tuple[str, ...], *, any_case: bool) -> Schema:
     return {"anyOf": [{"enum": listed}, {"type": "string", "pattern": _REFERENCE + others}]}
 
 
-def _shunned(reason: str) -> Schema:
+def _deprecated(reason: str) -> Schema:
     return {"deprecated": True, "description": f"{reason}."}

@@ -17,13 +17,13 @@ class Settings:
     `__post_init__` may raise SettingError, naming keys relative to this block.
     """
 
-    # The Collector's keys that we refuse unless they are off, each with a reason or what to use instead.
+    # The Collector's keys that are an error here unless set to an off value. Each maps to a reason or an alternative.
     UNSUPPORTED: ClassVar[Mapping[str, str]] = {}
     # Keys that tune Go's runtime or libraries and do not shape the data. They get a warning.
     WITHOUT_EFFECT: ClassVar[tuple[str, ...]] = ()
-    # Whether an optional block is switched on by its bare key.
+    # Whether a key with no value enables this optional block, as `grpc:` does.
     ON_WHEN_NULL: ClassVar[bool] = False
-    # Whether, from here down, numbers and booleans pass for text, as in a Prometheus file.
+    # Whether this block and those in it accept numbers and booleans as strings, as Prometheus does.
     LOOSE_SCALARS: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
@@ -31,13 +31,13 @@ class Settings:
 
 
 class Codec(NamedTuple):
-    """In `Annotated[Kept, Codec(...)]`: what is written, and how it becomes what is kept."""
+    """Converts between a setting's YAML form and its Python value. Use it as `Annotated[PythonType, Codec(...)]`."""
 
-    written: Any
+    written: Any  # The type in the YAML.
     read: Callable[[Any], Any]  # May raise SettingError.
     show: Callable[[Any], Any] = lambda value: value
-    hides: bool = False  # Whether `show` is there to keep a secret.
-    name: str = ""  # For the manual, where the written type says too little.
+    is_secret: bool = False  # If so, `show` redacts the value.
+    name: str = ""  # The type's name in the manual, such as "duration".
 
 
 def _read_duration(written: str | int) -> float:
@@ -64,13 +64,13 @@ def duration_text(seconds: float) -> str:
     return gocompat.format_duration(round(seconds * 1e9))
 
 
-ANY_CASE = object()  # In `Annotated[Literal[...], ANY_CASE]`, whose choices are in lower case.
+ANY_CASE = object()  # `Annotated[Literal[...], ANY_CASE]` ignores case. List the choices in lower case.
 
 Duration: TypeAlias = Annotated[float, Codec(str | int, _read_duration, duration_text, name="duration")]  # In seconds.
 Size: TypeAlias = Annotated[int, Codec(int, _read_size)]
 Permissions: TypeAlias = Annotated[int, Codec(str, _read_permissions, "{:04o}".format, name="octal, in quotes")]
 Secret: TypeAlias = Annotated[
-    str, Codec(str, str, lambda secret: REDACTED if secret else "", hides=True, name="secret")
+    str, Codec(str, str, lambda secret: REDACTED if secret else "", is_secret=True, name="secret")
 ]
 
 

@@ -19,12 +19,12 @@ from pipeline.telemetry.redaction import Redactor
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(.*)", re.DOTALL)
 
 
-class Resolved(NamedTuple):
+class ResolvedConfig(NamedTuple):
     root: Node
     warnings: list[str]
 
 
-def resolve(locations: Iterable[str | Inline]) -> Resolved:
+def resolve(locations: Iterable[str | Inline]) -> ResolvedConfig:
     warnings: list[str] = []
     secrets: set[str] = set()
     merged = merge(*[_read(location, warnings) for location in locations])
@@ -32,11 +32,11 @@ def resolve(locations: Iterable[str | Inline]) -> Resolved:
         root = expand(merged, lambda path, message: warnings.append(merged.locate(path, message)), secrets)
     except SettingError as error:
         raise merged.error(error) from None
-    return Resolved(replace(root, redactor=Redactor(secrets)), warnings)
+    return ResolvedConfig(replace(root, redactor=Redactor(secrets)), warnings)
 
 
 def location_for_override(assignment: str) -> str:
-    """The source that `--set a.b=c` stands for."""
+    """Return the `yaml:` location that is equivalent to `--set a.b=c`."""
     key, equals, value = assignment.partition("=")
     if not equals:
         raise ConfigError(f"--set {first_word(assignment)}: expected key=value")

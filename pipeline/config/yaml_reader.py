@@ -1,4 +1,4 @@
-"""YAML as Go reads it: libyaml's syntax, from which Go's descends, with Go's plain scalars."""
+"""Reads YAML as Go does. Go's parser is a port of libyaml, so only the types of plain scalars need our own code."""
 
 import codecs
 import math
@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from pipeline.config.node import DEEPEST, Node, first_word
+from pipeline.config.node import MAX_DEPTH, Node, first_word
 from pipeline.errors import ConfigError
 
-# Both with aliases spelt out.
+# Both limits apply after aliases are expanded.
 _MAX_VALUES = 1_000_000
 _MAX_CHARACTERS = 64 << 20
 
@@ -32,11 +32,10 @@ _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|(?P<oct
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _NO_BREAK_SPACE = re.compile(r"^[ -]*+(?:[\w./]++:)?\xa0", re.MULTILINE)
 _TEXT_TAGS = {"!", "tag:yaml.org,2002:str"}
-LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def decode_text(data: bytes, source: str) -> str:
-    """UTF-8, or what Windows tools save."""
+    """Decode UTF-8, or UTF-16 that starts with a byte order mark, as Windows tools save it."""
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
         return data.decode(encoding)
@@ -46,16 +45,16 @@ def decode_text(data: bytes, source: str) -> str:
 
 
 def read_documents(text: str, source: str, first_line: int = 1) -> Iterator[Node]:
-    """Each document in turn. A mistake in one is found only when it is reached."""
-    # Pasted from a web page, it would make a key and its value one word, with a puzzling error elsewhere.
+    """Yield each document. A syntax error is raised only when iteration reaches it."""
+    # Text pasted from a web page often has one. It joins a key to its value, and the parser then fails elsewhere.
     if pasted := _NO_BREAK_SPACE.search(text):
         line = first_line + text.count("\n", 0, pasted.start())
         raise ConfigError(f"{source}:{line}: there is a no-break space (U+00A0) where YAML needs a plain one")
     try:
-        events = yaml.parse(text.removeprefix("\ufeff"), Loader=LOADER)
+        events = yaml.parse(text.removeprefix("\ufeff"), Loader=yaml.CSafeLoader)
         for event in events:
             if isinstance(event, yaml.DocumentStartEvent):
-                yield _Builder(events, source, first_line).build(next(events), 0)
+                yield _NodeBuilder(events, source, first_line).build(next(events), 0)
     except yaml.MarkedYAMLError as error:
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
         raise ConfigError(f"{source}:{line}: not valid YAML: {_explain(error, text, first_line)}") from None
@@ -93,12 +92,12 @@ class _Anchored(NamedTuple):
     levels: int
 
 
-class _Builder:
+class _NodeBuilder:
     def __init__(self, events: Iterator[Any], source: str, first_line: int) -> None:
         self._events, self._source, self._first_line = events, source, first_line
         self._anchors: dict[str, _Anchored] = {}
         self._values = self._characters = 0
-        self._reached = 0  # The greatest depth so far inside the value that is being built.
+        self._max_depth = 0  # The greatest depth so far inside the value that is being built.
 
     def build(self, event: Any, depth: int) -> Node:
         line = self._first_line + event.start_mark.line
@@ -109,21 +108,21 @@ class _Builder:
             anchored = self._anchors[event.anchor]
             self._count(line, anchored.values, anchored.characters, depth + anchored.levels)
             return anchored.node
-        values, characters, reached, self._reached = self._values, self._characters, self._reached, depth
+        values, characters, outer_depth, self._max_depth = self._values, self._characters, self._max_depth, depth
         self._count(line, 1, len(getattr(event, "value", "")), depth)
         node = Node(self._content(event, depth + 1), self._source, line)
         if event.anchor:
-            sizes = self._values - values, self._characters - characters, self._reached - depth
+            sizes = self._values - values, self._characters - characters, self._max_depth - depth
             self._anchors[event.anchor] = _Anchored(node, *sizes)
-        self._reached = max(self._reached, reached)
+        self._max_depth = max(self._max_depth, outer_depth)
         return node
 
     def _count(self, line: int, values: int, characters: int, depth: int) -> None:
         self._values += values
         self._characters += characters
-        self._reached = max(self._reached, depth)
-        if depth > DEEPEST or self._values > _MAX_VALUES:
-            raise self._error(line, f"more than {DEEPEST} levels or {_MAX_VALUES} values")
+        self._max_depth = max(self._max_depth, depth)
+        if depth > MAX_DEPTH or self._values > _MAX_VALUES:
+            raise self._error(line, f"more than {MAX_DEPTH} levels or {_MAX_VALUES} values")
         if self._characters > _MAX_CHARACTERS:
             raise self._error(line, f"more than {_MAX_CHARACTERS >> 20} MiB of text with the aliases spelt out")
 
@@ -151,7 +150,7 @@ class _Builder:
             if name in own:
                 raise self._error(key.line, f'the key "{first_word(name)}" is already set on line {own[name].line}')
             if name != "<<":
-                # A block starts below its key, and the key is what people look for.
+                # Report the key's line: a block starts on the line below it.
                 own[name] = replace(node, line=key.line)
                 continue
             for parent in node.value if isinstance(node.value, list) else [node]:

@@ -1,4 +1,4 @@
-"""Where Go's numbers, durations and strings behave otherwise than Python's."""
+"""Go's behaviour for numbers, durations and strings, where it differs from Python's."""
 
 import ipaddress
 import math
@@ -35,7 +35,7 @@ def wrap_unsigned(number: int, bits: int = 64) -> int:
 
 
 def to_int64(number: float) -> int:
-    """What does not fit becomes the lowest int64, as on amd64."""
+    """Convert as Go does on amd64: a number out of range becomes the lowest int64."""
     return int(number) if -(2.0**63) <= number < 2.0**63 else -(2**63)
 
 
@@ -49,7 +49,7 @@ def to_uint64(number: float) -> int:
 
 
 def parse_float(text: str) -> float | None:
-    """Decimal text with no padding. A number too large for a double is none."""
+    """Parse a decimal number with no surrounding spaces. Return None if it is invalid or overflows a double."""
     if _FLOAT.fullmatch(text):
         return number if math.isfinite(number := float(text)) else None
     return float(text) if _NOT_FINITE.fullmatch(text) else None
@@ -65,7 +65,7 @@ def parse_float_literal(text: str) -> float | None:
 
 
 def parse_int(text: str, base: int = 10) -> int | None:
-    """An int64 with no padding. Only base 0 takes a prefix and underscores."""
+    """Parse an int64, as strconv.ParseInt does. Only base 0 allows a prefix and underscores."""
     if not (match := _INT.fullmatch(text)) or not 0 <= base <= len(_DIGITS):
         return None
     sign, digits = match[1], match[2].lower()
@@ -80,7 +80,7 @@ def parse_int(text: str, base: int = 10) -> int | None:
 
 
 def parse_duration(text: str) -> int | None:
-    """Text such as 1m30s, in nanoseconds."""
+    """Parse text such as 1m30s into nanoseconds."""
     if not _DURATION.fullmatch(text):
         return None
     total = sum(int(Fraction(amount) * _NANOSECONDS[unit]) for amount, unit in _DURATION_PART.findall(text))
@@ -113,12 +113,12 @@ def from_bytes(data: bytes) -> str:
 
 
 def lower(text: str) -> str:
-    """One code point for one, whatever stands next to it."""
+    """Map each code point to exactly one, regardless of its neighbours, as strings.ToLower does."""
     return text.lower() if text.isascii() else "".join(character.lower()[0] for character in text)
 
 
 def upper(text: str) -> str:
-    return text.upper() if text.isascii() else "".join(up if len(up := one.upper()) == 1 else one for one in text)
+    return text.upper() if text.isascii() else "".join(up if len(up := char.upper()) == 1 else char for char in text)
 
 
 def split_host_port(address: str) -> tuple[str, str] | None:
@@ -129,7 +129,7 @@ def split_host_port(address: str) -> tuple[str, str] | None:
 
 
 def is_local(host: str) -> bool:
-    """As Go's IsLoopback or IsUnspecified, or by name."""
+    """Whether host is `localhost`, a loopback address or the unspecified address."""
     try:
         address = ipaddress.ip_address(host)
     except ValueError:

@@ -9,15 +9,16 @@ from typing import Any
 import re2
 
 from pipeline.errors import SettingError
+from pipeline.gocompat import from_bytes, to_bytes
 
 # A match costs microseconds in the binding, and the same few label values come again and again.
-_REMEMBERED_RESULTS = 1024
-_LONGEST_REMEMBERED = 512
-_LONGEST_PREFIX = 64
+_CACHE_SIZE = 1024
+_MAX_CACHED_LENGTH = 512
+_MAX_PREFIX_LENGTH = 64
 
 _REFERENCE = re.compile(r"\$(?:(\$)|(\w+)|\{(\w+)\})")
 _GROUP_NUMBER = re.compile(r"0|[1-9][0-9]{0,7}")
-# Finds RE2's \C, which Go lacks, and group names, while stepping over what only looks like them.
+# Finds RE2's \C, which Go lacks, and group names, and skips escapes and classes that look like them.
 _SYNTAX = re.compile(
     r"\\Q.*?(?:\\E|\Z)|(?P<any_byte>\\C)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|(?P<group>\((?:\?P?<(?P<name>[^>]+)>|(?!\?)))",
     re.DOTALL,
@@ -34,7 +35,7 @@ class Regex:
         options = re2.Options()
         options.log_errors = False
         try:
-            self._compiled = re2.compile(_encode(pattern), options)
+            self._compiled = re2.compile(to_bytes(pattern), options)
         except re2.error as error:
             cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
             raise SettingError(f"not a valid RE2 pattern: {cause}") from None
@@ -44,33 +45,33 @@ class Regex:
         self.group_names = ["", *(token["name"] or "" for token in tokens if token["group"])]
         if refused := next((name for name in self.group_names if not name.isascii()), None):  # RE2 takes any letter.
             raise SettingError(f"not a valid RE2 pattern: the name of a group must be ASCII: {refused}")
-        self._remembered = lru_cache(_REMEMBERED_RESULTS)(self._search)
+        self._cached_search = lru_cache(_CACHE_SIZE)(self._search)
 
     def search(self, text: str) -> Groups | None:
-        return self._remembered(text) if len(text) <= _LONGEST_REMEMBERED else self._search(text)
+        return self._cached_search(text) if len(text) <= _MAX_CACHED_LENGTH else self._search(text)
 
     def matches(self, text: str) -> bool:
         return self.search(text) is not None
 
     def prefix(self) -> str:
-        """What each match of a pattern with both anchors starts with, as far as that is ASCII."""
+        """Return the ASCII prefix that all matches share. The pattern must be anchored at both ends."""
         try:
-            low, high = self._compiled.possiblematchrange(_LONGEST_PREFIX)
+            low, high = self._compiled.possiblematchrange(_MAX_PREFIX_LENGTH)
         except re2.error:
             return ""
         shared = takewhile(lambda pair: pair[0] == pair[1] < 0x80, zip(low, high, strict=False))
         return bytes([byte for byte, _ in shared]).decode()
 
     def replace_each(self, text: str, replacement: Callable[[Groups], str]) -> str:
-        data, parts, done = _encode(text), [], 0
+        data, parts, done = to_bytes(text), [], 0
         for match in self._matches(data):
             start, end = match.span()
-            parts += [_decode(data[done:start]), replacement(_groups(match))]
+            parts += [from_bytes(data[done:start]), replacement(_groups(match))]
             done = end
-        return "".join(parts) + _decode(data[done:])
+        return "".join(parts) + from_bytes(data[done:])
 
     def find_all(self, text: str) -> list[Groups]:
-        return [_groups(match) for match in self._matches(_encode(text))]
+        return [_groups(match) for match in self._matches(to_bytes(text))]
 
     def expand(self, template: str, groups: Groups) -> str:
         """A name is read greedily, so `$1x` is the group "1x". Groups that are not there give ""."""
@@ -87,7 +88,7 @@ class Regex:
         return _REFERENCE.sub(resolve, template) if "$" in template else template
 
     def _search(self, text: str) -> Groups | None:
-        match = self._compiled.search(_encode(text))
+        match = self._compiled.search(to_bytes(text))
         return _groups(match) if match else None
 
     def _matches(self, data: bytes) -> Iterator[Any]:
@@ -106,17 +107,9 @@ class Regex:
 
 @lru_cache(maxsize=512)
 def compile_regex(pattern: str) -> Regex:
-    """Jobs from an allocator repeat the same few patterns."""
+    """Compile with a cache, since the target allocator's jobs repeat the same few patterns."""
     return Regex(pattern)
 
 
 def _groups(match: Any) -> Groups:
-    return tuple([None if group is None else _decode(group) for group in (match.group(), *match.groups())])
-
-
-def _encode(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
-
-
-def _decode(data: bytes) -> str:
-    return data.decode(errors="surrogateescape")
+    return tuple([None if group is None else from_bytes(group) for group in (match.group(), *match.groups())])

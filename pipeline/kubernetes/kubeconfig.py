@@ -9,7 +9,6 @@ from typing import Any
 import yaml
 from yarl import URL
 
-from pipeline.config.yaml_reader import LOADER
 from pipeline.errors import StartError, describe, suggestion
 from pipeline.kubernetes.access import Access, Token
 from pipeline.net.proxy import Proxy
@@ -63,7 +62,7 @@ class _Section:
     @classmethod
     def of_file(cls, path: Path) -> "_Section":
         try:
-            return cls(path, "", yaml.load(path.read_bytes(), LOADER))
+            return cls(path, "", yaml.load(path.read_bytes(), yaml.CSafeLoader))
         except OSError as error:
             raise StartError(f"cannot read the kubeconfig {describe(error)}") from None
         except (yaml.YAMLError, ValueError) as error:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, TypeAlias
 
-from pipeline.config.node import HiddenKey, first_word
+from pipeline.config.node import RedactedKey, first_word
 from pipeline.config.settings import Codec, Duration, Secret, Settings, Size, at_most_one, require
 from pipeline.errors import SettingError, suggestion
 from pipeline.net.address import checked_url
@@ -31,7 +31,7 @@ def _read_headers(written: Mapping[str, str] | tuple[_Header, ...]) -> dict[str,
     headers = dict(written) if isinstance(written, Mapping) else {header.name: header.value for header in written}
     require(len(headers) == len(written), "a header is named twice")
     for name, value in headers.items():
-        check_header(name, value, HiddenKey(name, first_word(name)))
+        check_header(name, value, RedactedKey(name, first_word(name)))
     return headers
 
 
@@ -41,10 +41,10 @@ Headers: TypeAlias = Annotated[
         Mapping[str, str] | tuple[_Header, ...],
         _read_headers,
         lambda headers: dict.fromkeys(headers, REDACTED),
-        hides=True,
+        is_secret=True,
     ),
 ]
-Url: TypeAlias = Annotated[str, Codec(str, checked_url, without_password, hides=True)]
+Url: TypeAlias = Annotated[str, Codec(str, checked_url, without_password, is_secret=True)]
 _Version: TypeAlias = Literal["", "1.0", "1.1", "1.2", "1.3"]
 
 

@@ -15,28 +15,20 @@ from pipeline.gocompat.floats import float_text
 LabelPairs: TypeAlias = list[tuple[str, str]]
 
 
-def _maybe(pattern: bytes) -> bytes:
-    """Atomic, so that time stays linear. A possessive group would say the same, but is broken before Python 3.11.5."""
-    return rb"(?>%s|)" % pattern
-
-
-def _many(pattern: bytes) -> bytes:
-    return rb"(?>(?:%s)*)" % pattern
-
-
+# Atomic groups keep matching linear. Do not make them possessive groups: Debian 12's Python mismatches those.
 _METRIC_NAME = rb"[a-zA-Z_:][a-zA-Z0-9_:]*+"
 _LABEL_NAME = rb"[a-zA-Z_][a-zA-Z0-9_]*+"
-_TEXT_STRING = rb'"[^"\\]*+%s"' % _many(rb'\\[^\n][^"\\]*+')
-_STRICT_STRING = rb'"[^"\\\n]*+%s"' % _many(rb'\\[^\n][^"\\\n]*+')
-_TEXT_ITEM = _maybe(rb"(?:%s|%s)[ \t]*+=[ \t]*+" % (_LABEL_NAME, _TEXT_STRING)) + _TEXT_STRING
-_STRICT_ITEM = _maybe(rb"(?:%s|%s)=" % (_LABEL_NAME, _STRICT_STRING)) + _STRICT_STRING
-_TEXT_BRACES = rb"\{[ \t]*+%s\}" % _many(_TEXT_ITEM + rb"[ \t]*+,?+[ \t]*+")
-_STRICT_BRACES = rb"\{%s\}" % _many(_STRICT_ITEM + rb"(?:,|(?=\}))")
+_TEXT_STRING = rb'"[^"\\]*+(?>(?:\\[^\n][^"\\]*+)*)"'
+_STRICT_STRING = rb'"[^"\\\n]*+(?>(?:\\[^\n][^"\\\n]*+)*)"'
+_TEXT_ITEM = rb"(?>(?:%s|%s)[ \t]*+=[ \t]*+|)" % (_LABEL_NAME, _TEXT_STRING) + _TEXT_STRING
+_STRICT_ITEM = rb"(?>(?:%s|%s)=|)" % (_LABEL_NAME, _STRICT_STRING) + _STRICT_STRING
+_TEXT_BRACES = rb"\{[ \t]*+(?>(?:%s[ \t]*+,?+[ \t]*+)*)\}" % _TEXT_ITEM
+_STRICT_BRACES = rb"\{(?>(?:%s(?:,|(?=\})))*)\}" % _STRICT_ITEM
 # Only for text that one of the two above has matched. The groups are the key, if any, and the quoted value.
 _ITEM = re.compile((rb"(?:(%s|%s)[ \t]*+=[ \t]*+)?(%s)" % (_LABEL_NAME, _TEXT_STRING, _TEXT_STRING)).decode())
 _PLAIN_NOTE = re.compile(rb"# [A-Z]{4} %s " % _METRIC_NAME)
 _PLAIN_NAME = re.compile(_METRIC_NAME)
-_PLAIN_LABELS = re.compile((_many(_LABEL_NAME + rb'=""(?:,|(?=\}))') + rb"\} ").decode())
+_PLAIN_LABELS = re.compile((rb'(?>(?:%s=""(?:,|(?=\})))*)\} ' % _LABEL_NAME).decode())
 _ESCAPES = {"\\\\": "\\", "\\n": "\n", '\\"': '"'}
 _ANY_ESCAPE = re.compile(r'\\[\\n"]')
 
@@ -93,7 +85,7 @@ def _read_seconds(text: bytes) -> int:
 TEXT = TextFormat(
     sample=re.compile(
         rb"(?P<series>(?:(?P<name>[ \t]*+%s)|[ \t]*+(?=\{))" % _METRIC_NAME
-        + _maybe(rb"[ \t]*+(?P<braces>%s)" % _TEXT_BRACES)
+        + rb"(?>[ \t]*+(?P<braces>%s)|)" % _TEXT_BRACES
         + rb")[ \t]*+(?P<value>[^ \t\n{]++)(?:[ \t]++(?P<time>[0-9]++))?[ \t]*+(?=\n|\Z)"
     ),
     note=re.compile(rb"[ \t]*+#[ \t]++(HELP|TYPE)[ \t]++(%s|%s)(?:.(.*))?" % (_METRIC_NAME, _TEXT_STRING)),
@@ -107,7 +99,7 @@ OPENMETRICS = TextFormat(
     sample=re.compile(
         rb"(?P<series>(?:(?P<name>%s)|(?=\{))(?P<braces>%s)?)" % (_METRIC_NAME, _STRICT_BRACES)
         + rb" (?P<value>[^ \n]++)"
-        + _maybe(rb" (?P<time>(?!# )[^ \n]++)")
+        + rb"(?> (?P<time>(?!# )[^ \n]++)|)"
         + rb"(?: # (?P<about>%s) (?P<example>[^ \n]++)(?: (?P<example_time>[^ \n]++))?" % _STRICT_BRACES
         + rb"|(?P<junk> (?!# \{)[^\n]*+))?(?=\n)"
     ),

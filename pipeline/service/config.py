@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 from pipeline.component import Component
 from pipeline.config.decode import Decoder
 from pipeline.config.inline import Inline
-from pipeline.config.node import Node, Path
+from pipeline.config.node import KeyPath, Node
 from pipeline.config.settings import Settings, require
 from pipeline.config.sources import resolve
 from pipeline.data.signals import ALL_SIGNALS, Signal
@@ -45,7 +45,7 @@ class _Sections(Settings):
 class ComponentDefinition(NamedTuple):
     component: type[Component]
     settings: Any
-    path: Path
+    path: KeyPath
 
 
 @dataclass(frozen=True)

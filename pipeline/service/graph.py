@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from pipeline.component import Component, Consumer, Context, no_pipeline
-from pipeline.config.node import Path
+from pipeline.config.node import KeyPath
 from pipeline.config.settings import require
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS, Signal
@@ -29,7 +29,7 @@ ContextFor: TypeAlias = Callable[[NodeKey, Mapping[str, Component]], Context]
 
 class GraphNode(NamedTuple):
     component: Component
-    path: Path
+    path: KeyPath
     made_of: object  # Its settings, and what it holds on to. While these stay the same, a reload keeps it.
     pausable: PausableConsumer | None = None  # A receiver's,
     downstream: Consumer | None = None  # and what that is to lead to.

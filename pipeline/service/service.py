@@ -9,7 +9,7 @@ from itertools import combinations
 from pipeline.component import Component, Context, Listener, Shared
 from pipeline.component.description import ComponentState, Overview, PipelineComponents
 from pipeline.config.dump import dump
-from pipeline.config.node import Path, key_text
+from pipeline.config.node import KeyPath, key_text
 from pipeline.config.settings import Settings
 from pipeline.data import memo
 from pipeline.errors import PipelineError, SettingError, StartError
@@ -291,7 +291,7 @@ class Service:
         """Components are built from the exporters back, so this is the way that data goes."""
         return [one.component.context.rules for one in reversed((self._running or self._unstarted).values())]
 
-    def _place_of(self, path: Path) -> str:
+    def _place_of(self, path: KeyPath) -> str:
         return self._collector_config.root.place_of(path)
 
     def _redactor(self) -> Redactor:

@@ -65,7 +65,7 @@ class PushSettings(Settings):
     UNSUPPORTED = {"headers_list": "use headers", "default_histogram_aggregation": ""}
 
     protocol: Literal["grpc", "http/protobuf"]
-    endpoint: Annotated[str, Codec(str, str, without_password, hides=True)]
+    endpoint: Annotated[str, Codec(str, str, without_password, is_secret=True)]
     insecure: bool = False
     certificate: str = ""
     client_certificate: str = ""

@@ -35,15 +35,17 @@ def read_saved(data: bytes) -> SavedPage:
     if (start := _PROTOBUF_START.match(data)) and start[1][0] == len(start[2]):
         return SavedPage(ScrapeResponse(data, PROTOBUF), [])
     undone = []
-    if encoding := _wide_encoding(data):
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         try:
-            data = data.decode(encoding).encode()
+            data = data.decode("utf-16").encode()
         except UnicodeError:
-            raise SettingError("it begins as UTF-16 but does not go on so; save it as UTF-8") from None
+            raise SettingError("it has a UTF-16 byte order mark but is not UTF-16; save it as UTF-8") from None
         undone.append("UTF-16")
-    if data.startswith(codecs.BOM_UTF8):
+    elif data.startswith(codecs.BOM_UTF8):
         data = data.removeprefix(codecs.BOM_UTF8)
-        undone += [] if encoding else ["a byte order mark"]
+        undone.append("a byte order mark")
+    elif b"\0" in data[:2]:
+        raise SettingError("this is not UTF-8 text; save the file as UTF-8")
     if b"\r\n" in data:
         data = re.sub(rb"\r+\n", b"\n", data)
         undone.append("CRLF line ends")
@@ -57,10 +59,3 @@ def read_saved(data: bytes) -> SavedPage:
     if data and not data.endswith(b"\n"):
         data += b"\n"
     return SavedPage(ScrapeResponse(data), undone)
-
-
-def _wide_encoding(data: bytes) -> str | None:
-    """With no mark, the zero beside an ASCII character tells."""
-    if data.startswith(codecs.BOM_UTF16_LE) or data[1:4:2] == b"\0\0":
-        return "utf-16-le"
-    return "utf-16-be" if data.startswith(codecs.BOM_UTF16_BE) or data[0:4:2] == b"\0\0" else None

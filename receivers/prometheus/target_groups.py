@@ -11,7 +11,7 @@ from pipeline.telemetry.redaction import without_password
 class TargetGroup(Settings):
     LOOSE_SCALARS = True
 
-    targets: tuple[Annotated[str, Codec(str, str, without_password, hides=True)], ...] = ()
+    targets: tuple[Annotated[str, Codec(str, str, without_password, is_secret=True)], ...] = ()
     labels: Mapping[str, str] = field(default_factory=dict)
 
 

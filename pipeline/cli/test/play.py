@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pipeline.cli.test.checks import Mismatch, check, line_text, time_text
 from pipeline.cli.test.settings import Case, Expectation, Input, PageInput, TargetInput
-from pipeline.config.node import Path as Keys
+from pipeline.config.node import KeyPath
 from pipeline.config.settings import require
 from pipeline.errors import ConsumeError, SettingError, describe, within
 from pipeline.simulation import Simulation
@@ -45,7 +45,7 @@ class Play:
         self._end = 0  # When the last input has been taken in.
         self._jobs: set[tuple[str, str]] = set()
         self._clues: list[str] = []
-        self._mismatches: list[tuple[Keys, Mismatch]] = []
+        self._mismatches: list[tuple[KeyPath, Mismatch]] = []
         for index, target in enumerate(case.targets):
             with within("targets", index):
                 self._add_target(target)
@@ -57,7 +57,7 @@ class Play:
             with within("expect", index):
                 self._add_expectation(index, expected)
 
-    def run(self) -> list[tuple[Keys, Mismatch]]:
+    def run(self) -> list[tuple[KeyPath, Mismatch]]:
         for event in sorted(self._events, key=lambda event: event[:2]):
             self._advance_to(event.at / 1000 - (_A_MOMENT if event.phase is _Phase.CHANGE else 0))
             event.act()
@@ -148,7 +148,7 @@ class Play:
             if mismatch := check(self._case.expect[index], self._simulation):
                 self._mismatches.append((("expect", index), mismatch))
 
-    def _surprises(self) -> Iterator[tuple[Keys, Mismatch]]:
+    def _surprises(self) -> Iterator[tuple[KeyPath, Mismatch]]:
         """Input that is lost by accident would make each `count: 0` come true."""
         awaited = [one.warning for one in self._case.expect if one.warning is not None and one.count != 0]
         troubles = (

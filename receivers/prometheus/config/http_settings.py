@@ -11,9 +11,9 @@ from pipeline.net.tls import Pem, Tls
 from pipeline.telemetry.redaction import redact_parameters
 
 _Version = Literal["", "TLS10", "TLS11", "TLS12", "TLS13"]
-_Form: TypeAlias = Annotated[Mapping[str, str], Codec(Mapping[str, str], dict, redact_parameters, hides=True)]
+_Form: TypeAlias = Annotated[Mapping[str, str], Codec(Mapping[str, str], dict, redact_parameters, is_secret=True)]
 Query: TypeAlias = Annotated[
-    Mapping[str, tuple[str, ...]], Codec(Mapping[str, tuple[str, ...]], dict, redact_parameters, hides=True)
+    Mapping[str, tuple[str, ...]], Codec(Mapping[str, tuple[str, ...]], dict, redact_parameters, is_secret=True)
 ]
 _NO_SECRET_MANAGER = "use the _file form"
 _RESERVED_HEADERS = {

@@ -20,7 +20,7 @@ import yaml
 from pipeline.component import Context
 from pipeline.config.providers import read_file
 from pipeline.config.settings import require
-from pipeline.config.yaml_reader import LOADER, read_documents
+from pipeline.config.yaml_reader import read_documents
 from pipeline.errors import PipelineError, SettingError
 from receivers.prometheus.config.discovery_settings import FileSdSettings
 from receivers.prometheus.discovery.group_parser import read_groups, read_json
@@ -125,7 +125,7 @@ def _stamp(path: str) -> _Stamp:
     return status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-class _TextLoader(LOADER):  # type: ignore[misc, valid-type]
+class _TextLoader(yaml.CSafeLoader):
     """Values stay as they are written: the rack 007 is not 7, nor the version 1.10 the number 1.1."""
 
     yaml_implicit_resolvers = {

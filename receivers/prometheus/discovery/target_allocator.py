@@ -12,7 +12,7 @@ from yarl import URL
 
 from pipeline.component import Context
 from pipeline.config.decode import Decoder
-from pipeline.config.node import Node, Path, key_text
+from pipeline.config.node import KeyPath, Node, key_text
 from pipeline.config.settings import require
 from pipeline.errors import SettingError
 from pipeline.net.http.client import HttpClient
@@ -164,7 +164,7 @@ class TargetAllocatorClient:
             self.pools[name].targets.is_discovering = False
 
     def _job(self, name: str, written: Any) -> ScrapeJob:
-        def warn(path: Path, message: str) -> None:
+        def warn(path: KeyPath, message: str) -> None:
             self._log.warning(
                 "A setting of a job from the target allocator is ignored", job=name, key=key_text(path), cause=message
             )

@@ -236,13 +236,21 @@ def test_a_rule_that_nearly_matches_is_a_warning(run, passes):
         (codecs.BOM_UTF8 + PAGE.encode(), "a byte order mark"),
         (PAGE.replace("\n", "\r\n").encode(), "CRLF line ends"),
         (PAGE.replace("\n", "\r\n").encode("utf-16"), "UTF-16 and CRLF line ends"),
-        (PAGE.encode("utf-16-be"), "UTF-16"),
+        (codecs.BOM_UTF16_BE + PAGE.encode("utf-16-be"), "UTF-16"),
         (f"{PAGE}# EOF\n\n".replace("\n", "\r\n").encode(), "CRLF line ends"),
     ],
 )
 def test_a_page_saved_on_windows_reads_the_same_with_a_note(passes, tmp_path, saved, note):
     (tmp_path / "page.txt").write_bytes(saved)
     assert f"note: page.txt has {note};" in passes({"query": "load", "value": 42}, given=serving({"file": "page.txt"}))
+
+
+@pytest.mark.parametrize("saved", [PAGE.encode("utf-16-le"), PAGE.encode("utf-16-be"), PAGE.encode("utf-16")[:-1]])
+def test_utf_16_that_has_no_byte_order_mark_or_is_cut_short_is_refused(run, tmp_path, saved):
+    (tmp_path / "page.txt").write_bytes(saved)
+    status, output = run(LOAD, given=serving({"file": "page.txt"}))
+    assert status
+    assert re.search("::file: .*save .* as UTF-8", output)
 
 
 def test_a_protobuf_page_is_left_as_it_is(passes, tmp_path):

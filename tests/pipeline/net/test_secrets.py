@@ -121,7 +121,9 @@ def test_the_marker_is_in_every_setting_that_holds_a_secret():
     looks_secret = re.compile(r"(password|token|secret|credentials|_pem|_url)s?$")
 
     wanted = {
-        (owner, key) for owner, key, _, hint in all_settings() if "hides=True" in repr(hint) or looks_secret.search(key)
+        (owner, key)
+        for owner, key, _, hint in all_settings()
+        if "is_secret=True" in repr(hint) or looks_secret.search(key)
     }
 
     assert {(owner.__name__, key) for owner, key in wanted - marked} == set()
