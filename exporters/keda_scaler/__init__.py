@@ -1,4 +1,8 @@
-"""Keeps recent samples, and answers KEDA's questions about them."""
+"""Stores recent samples and serves them to KEDA as an external scaler. `pipeline.store` defines the terms.
+
+A poll enters at `over_grpc`. `trigger` and `query` parse it, and `answers` runs `evaluate`. That takes the matches from
+`selection`, asks `no_match` about an empty result, and leaves sums to `totals` and `window_mean`.
+"""
 
 import asyncio
 import math
@@ -6,11 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from exporters.keda_scaler.answers import Answers
-from exporters.keda_scaler.loop_thread import SideLoop
+from exporters.keda_scaler.loop_thread import LoopThread
 from exporters.keda_scaler.over_grpc import ScalerService
 from exporters.keda_scaler.over_http import Routes
 from exporters.keda_scaler.query import parse
-from exporters.keda_scaler.selection_cache import Selections
+from exporters.keda_scaler.selection_cache import SelectionCache
 from exporters.keda_scaler.source_report import SourceReport
 from pipeline.component import Context, Listener
 from pipeline.component.description import Description, Overview
@@ -27,15 +31,15 @@ from pipeline.store.limits import Limits, microseconds
 from pipeline.store.store import Store
 from pipeline.store.sweep import Sweep
 from pipeline.store.targets import ScrapeTargets, TargetReport
-from pipeline.store.write import SKIPS
+from pipeline.store.write import SKIP_REASONS
 from pipeline.telemetry.meters import Meter
 
-_HELD = Meter("scaler_series", "gauge", "Series that the scaler holds, ended and held ones too.")
+_SERIES = Meter("scaler_series", "gauge", "Series that the scaler holds, ended and held ones too.")
 _SKIPPED = Meter("scaler_skipped_samples", "counter", "Samples that the scaler did not store.")
 
 _STALE_AFTER = 30.0
 _SWEEPS_PER_RETENTION = 8
-_SHORTEST_SWEEP_PAUSE = 0.1
+_MIN_SWEEP_INTERVAL = 0.1
 _TIMEOUT_AT_SHUTDOWN = 1.0
 _REPEAT_WARNING_AFTER = 600.0
 _FORGET_TRIGGERS_AFTER = 600.0
@@ -79,16 +83,16 @@ class KedaScalerExporter(Exporter[Batch]):
         self._grpc = GrpcServer(settings.endpoint, settings.tls, log=context.log)
         self._http = self._http_server(settings) if settings.http_endpoint else None
         store = Store(settings.limits())
-        self._use(store, Selections(store, match_missing_labels=settings.match_missing_labels))
-        self._writing = asyncio.Lock()  # A batch is stored in steps, between which only readers may come.
+        self._use(store, SelectionCache(store, match_missing_labels=settings.match_missing_labels))
+        self._writing = asyncio.Lock()  # A batch is stored in steps. Only readers may run between them.
         self._scrapers: frozenset[str] = frozenset()
-        self._side = SideLoop()
+        self._grpc_loop = LoopThread()
         self._sweeping = Tasks(context.log)
         self._next_warning = -math.inf
-        self._skipped = {reason: context.meters.count(_SKIPPED, exporter=context.id, reason=reason) for reason in SKIPS}
-        context.meters.observe(_HELD, lambda: self._store.size, exporter=context.id)
+        self._skipped = {one: context.meters.count(_SKIPPED, exporter=context.id, reason=one) for one in SKIP_REASONS}
+        context.meters.observe(_SERIES, lambda: self._store.size, exporter=context.id)
 
-    def _use(self, store: Store, selections: Selections) -> None:
+    def _use(self, store: Store, selections: SelectionCache) -> None:
         settings, context = self._settings, self.context
         self._store, self._selections = store, selections
         self._ingest = Ingest(store, self._count_skips)
@@ -117,20 +121,20 @@ class KedaScalerExporter(Exporter[Batch]):
         successor._writing = self._writing
 
     async def open(self) -> None:
-        parse("0")  # Builds the parser, which the first question would wait for.
+        parse("0")  # Build the parser now, so that the first poll does not wait for it.
         self._begin()
-        await self._side.run(self._grpc.start(self._service.register))
+        await self._grpc_loop.run(self._grpc.start(self._service.register))
         if self._http:
             await self._http.start()
 
     def ready(self) -> None:
-        self._follow_pipelines()  # Only now is the whole graph running.
+        self._sync_receivers()  # Only now is the whole graph running.
 
     async def close(self) -> None:
         await self._end()
-        await self._side.run(self._service.end_streams())
-        await self._side.run(self._grpc.stop(_TIMEOUT_AT_SHUTDOWN))
-        await self._side.close()
+        await self._grpc_loop.run(self._service.end_streams())
+        await self._grpc_loop.run(self._grpc.stop(_TIMEOUT_AT_SHUTDOWN))
+        await self._grpc_loop.close()
         if self._http:
             await self._http.stop()
         self._answers.forget_idle(0)
@@ -149,7 +153,7 @@ class KedaScalerExporter(Exporter[Batch]):
         with self._store.lock:
             self._store.set_limits(self._settings.limits())
             self._selections.match_missing_labels = self._settings.match_missing_labels
-        self._follow_pipelines()
+        self._sync_receivers()
         ScrapeTargets.shared(self.context.shared).listeners.append(self._on_report)
         self._sweeping.spawn(self._sweep(), "series expiry")
 
@@ -158,15 +162,15 @@ class KedaScalerExporter(Exporter[Batch]):
         listeners = ScrapeTargets.shared(self.context.shared).listeners
         listeners[:] = [listener for listener in listeners if listener != self._on_report]
 
-    def _follow_pipelines(self) -> None:
-        """Again and again, as a reload may change what feeds this exporter without touching it."""
+    def _sync_receivers(self) -> None:
+        """Find the receivers that feed us. This repeats, because a reload may change them and keep this exporter."""
         context = self.context
         receivers = _receivers_of(context.id, context.overview())
         self._scrapers = frozenset(one for one in receivers if one.partition("/")[0] == "prometheus")
         with self._store.lock:
             warm_up, targets = self._store.warm_up, ScrapeTargets.shared(context.shared)
             warm_up.delay = microseconds(context.rules.registry.batching_delay())
-            warm_up.begin(self._now(), targets, self._scrapers, takes_pushes=receivers != self._scrapers)
+            warm_up.begin(self._now(), targets, self._scrapers, receives_otlp=receivers != self._scrapers)
 
     def _on_report(self, receiver: str, report: TargetReport) -> None:
         if receiver in self._scrapers or report.target in self._store.own_targets:
@@ -180,7 +184,7 @@ class KedaScalerExporter(Exporter[Batch]):
         return Arrival(self._now(), self.context.clock.time_ns() // 1000)
 
     def _step(self, steps: Iterator[None]) -> bool:
-        """False once there are no more."""
+        """Run one step under the store's lock. Return False when none is left."""
         with self._store.lock:
             return next(steps, False) is None
 
@@ -200,12 +204,12 @@ class KedaScalerExporter(Exporter[Batch]):
         clock = self.context.clock
         while True:
             last = self._now()
-            await clock.sleep(max(self._settings.retention / _SWEEPS_PER_RETENTION, _SHORTEST_SWEEP_PAUSE))
+            await clock.sleep(max(self._settings.retention / _SWEEPS_PER_RETENTION, _MIN_SWEEP_INTERVAL))
             self._answers.check_polling()
             self._answers.forget_idle(_FORGET_TRIGGERS_AFTER)
-            self._follow_pipelines()
+            self._sync_receivers()
             if self._scrapers <= (targets := ScrapeTargets.shared(self.context.shared)).started:
-                targets.end_reload()  # One that only removed a receiver has left none to do this.
+                targets.end_reload()  # If a reload only removed a receiver, no receiver is left to do this.
             steps, has_more = self._sweep_steps(last), True
             while has_more:
                 async with self._writing:
@@ -232,7 +236,7 @@ class KedaScalerExporter(Exporter[Batch]):
 
 
 def _receivers_of(exporter: str, overview: Overview) -> frozenset[str]:
-    """Those whose metrics reach it, through connectors too."""
+    """Return the receivers whose metrics reach the exporter, also through connectors."""
     routes = [route for name, route in overview.pipelines.items() if name.partition("/")[0] == "metrics"]
     connectors = {stage.id for stage in overview.stages if stage.kind == "connector"}
     found: set[str] = set()

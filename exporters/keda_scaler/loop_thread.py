@@ -9,7 +9,7 @@ from typing import Any
 from pipeline.runtime.tasks import fastest_loop
 
 
-class SideLoop:
+class LoopThread:
     def __init__(self) -> None:
         self._opened: Future[asyncio.AbstractEventLoop] = Future()
         self._closed: Future[None] = Future()

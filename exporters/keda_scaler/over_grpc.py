@@ -1,4 +1,4 @@
-"""KEDA's ExternalScaler service, with gRPC's health and reflection beside it."""
+"""Serves KEDA's ExternalScaler service, and gRPC's health and reflection services."""
 
 import asyncio
 import math
@@ -23,7 +23,7 @@ _Call: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
 
 _STREAM_PAUSE = 0.5
 _READINESS_PAUSE = 0.2
-_LONGEST_DETAILS = 1_000  # They travel in a header, which clients limit.
+_MAX_DETAILS_LENGTH = 1_000  # They travel in a header, which clients limit.
 
 for _module in (health_pb2, reflection_pb2):
     messages.POOL.AddSerializedFile(_module.DESCRIPTOR.serialized_pb)
@@ -43,7 +43,7 @@ class ScalerService:
             "GetMetrics": self._get_metrics,
         }
         methods: dict[str, Any] = {
-            name: grpc.unary_unary_rpc_method_handler(self._served(answer)) for name, answer in unary.items()
+            name: grpc.unary_unary_rpc_method_handler(self._handler(answer)) for name, answer in unary.items()
         }
         methods["StreamIsActive"] = grpc.unary_stream_rpc_method_handler(self._stream_is_active)
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(messages.SERVICE, methods)])
@@ -60,7 +60,7 @@ class ScalerService:
             await self._health.enter_graceful_shutdown()
 
     async def _serve_once_ready(self) -> None:
-        """For a readiness probe. The server as a whole, under the empty name, serves from the start."""
+        """Drive the readiness probe. The empty service name reports SERVING from the start."""
         await self._health.set(messages.SERVICE, health_pb2.HealthCheckResponse.NOT_SERVING)
         while not self._stopping.is_set():
             if self._is_ready():
@@ -79,18 +79,18 @@ class ScalerService:
     def _get_metric_spec(self, body: bytes) -> Any:
         scaled_object = messages.ScaledObjectRef.FromString(body)
         target = self._answers.target_of(_trigger(scaled_object), scaled_object.scalerMetadata)
-        spec = {"metricName": _name(scaled_object), "targetSize": _whole(target), "targetSizeFloat": target}
+        spec = {"metricName": _name(scaled_object), "targetSize": _int64(target), "targetSizeFloat": target}
         return messages.GetMetricSpecResponse(metricSpecs=[spec])
 
     def _get_metrics(self, body: bytes) -> Any:
         request = messages.GetMetricsRequest.FromString(body)
         value = self._answers.answer(_trigger(request.scaledObjectRef))
         name = request.metricName or _name(request.scaledObjectRef)
-        reading = {"metricName": name, "metricValue": _whole(value), "metricValueFloat": value}
+        reading = {"metricName": name, "metricValue": _int64(value), "metricValueFloat": value}
         return messages.GetMetricsResponse(metricValues=[reading])
 
     async def _stream_is_active(self, body: bytes, call: _Call) -> AsyncIterator[bytes]:
-        """Says nothing while the answer is unknown: after an error, KEDA would stay away for up to a minute."""
+        """Send nothing while the answer is unknown, because after an error KEDA waits up to a minute to reconnect."""
         last = None
         while not self._stopping.is_set():
             async with self._errors_as_statuses(call):
@@ -103,7 +103,7 @@ class ScalerService:
             last = response
             await self._pause(_STREAM_PAUSE)
 
-    def _served(self, answer: Callable[[bytes], Any]) -> Callable[[bytes, _Call], Awaitable[bytes]]:
+    def _handler(self, answer: Callable[[bytes], Any]) -> Callable[[bytes, _Call], Awaitable[bytes]]:
         async def serve(body: bytes, call: _Call) -> bytes:
             async with self._errors_as_statuses(call):
                 response: bytes = answer(body).SerializeToString()
@@ -116,9 +116,9 @@ class ScalerService:
         try:
             yield
         except (QueryError, DecodeError) as error:
-            await call.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error)[:_LONGEST_DETAILS])
+            await call.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error)[:_MAX_DETAILS_LENGTH])
         except UnavailableError as error:
-            await call.abort(grpc.StatusCode.UNAVAILABLE, str(error)[:_LONGEST_DETAILS])
+            await call.abort(grpc.StatusCode.UNAVAILABLE, str(error)[:_MAX_DETAILS_LENGTH])
         except Exception as error:
             log_fault(self._log, error)
             await call.abort(grpc.StatusCode.INTERNAL, "the scaler failed; its log says why")
@@ -132,5 +132,5 @@ def _name(scaled_object: Any) -> str:
     return f"{scaled_object.namespace}-{scaled_object.name}"
 
 
-def _whole(value: float) -> int:
+def _int64(value: float) -> int:
     return max(-(2**63), min(math.ceil(value), 2**63 - 1))

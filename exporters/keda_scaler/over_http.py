@@ -15,7 +15,8 @@ from pipeline.net import limits
 from pipeline.net.http.server import web
 from pipeline.runtime.clock import Clock
 from pipeline.store.limits import SECOND, microseconds
-from pipeline.store.series import Metric, Series
+from pipeline.store.series import Series, StoredMetric
+from pipeline.store.state import state_of
 from pipeline.store.store import Store
 
 _LARGEST_BODY = 1 << 17
@@ -40,7 +41,7 @@ class Routes:
             return _refusal(405, f"use {method}", Allow=method)
         return await serve(request)
 
-    def _metrics(self) -> list[Metric]:
+    def _metrics(self) -> list[StoredMetric]:
         metrics = self._store.metrics
         return [metrics[key] for key in sorted(metrics) if metrics[key].size and not key.holds_buckets]
 
@@ -105,7 +106,7 @@ class Routes:
 
 
 def _described(series: Series, store: Store, now: int) -> dict[str, Any]:
-    state, retention = store.state(series, now), store.limits.retention
+    state, retention = state_of(series, now, store), store.limits.retention
     aggregates = {name: over_time(series, name, retention, now) or 0 for name in OPERATIONS}
     samples = zip(*series.window(retention), strict=True)
     return {

@@ -1,4 +1,4 @@
-"""What a trigger's operationOverTime makes of one series."""
+"""Applies a trigger's operationOverTime to one series."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -14,11 +14,11 @@ def mean(values: Sequence[float]) -> float:
     return sum(values) / len(values)
 
 
-_OF_SAMPLES: dict[str, Callable[[Sequence[float]], float]] = {"avg": mean, "min": min, "max": max, "count": len}
+_SAMPLE_AGGREGATES: dict[str, Callable[[Sequence[float]], float]] = {"avg": mean, "min": min, "max": max, "count": len}
 
 
 def over_time(series: Series, operation: str, window: int, now: int, stop: int | None = None) -> float | None:
-    """Up to its newest sample, or to the one before position `stop`. None if it has too few samples."""
+    """Aggregate the window that ends at the last sample before index `stop`. Return None if samples are lacking."""
     if not (len(series.times) if stop is None else stop):
         return None
     if operation == "rate":
@@ -31,16 +31,16 @@ def over_time(series: Series, operation: str, window: int, now: int, stop: int |
         return 0.0
     times, values = series.window(window - idle - (series.frozen_for if stop is None else 0), stop)
     if operation == "avg" and series.source.timeline.senders > 1:
-        # A second collector doubles the samples or shifts their rounds, and perhaps only for a part of the window.
+        # Weight by time, because a second collector may double or shift the samples in a part of the window.
         interval = series.source.interval or 1
         weights = [min(interval, later - earlier) for earlier, later in pairwise([times[-1] - window, *times])]
         return float(sum(map(mul, values, weights)) / sum(weights))
-    return float(_OF_SAMPLES[operation](values))
+    return float(_SAMPLE_AGGREGATES[operation](values))
 
 
 def idle_for(series: Series) -> int:
-    """For how long its source has reported without it, if it is a delta: those are sent only when they count."""
+    """Return how long the source has reported without this delta series. A delta of zero is not sent."""
     if not series.family.is_delta or series.has_ended:
         return 0
-    idle = series.source.timeline.newest - series.round
+    idle = series.source.timeline.newest - series.round_time
     return idle if idle > series.source.interval // 2 else 0

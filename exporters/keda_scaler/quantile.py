@@ -12,8 +12,8 @@ from pipeline.store.counters import Increase
 _Sample: TypeAlias = Histogram | ExponentialHistogram
 _Weighted: TypeAlias = tuple[_Sample, float]
 
-_NOISE = 1e-12  # Relative. What is left of a bucket when equal counts are scaled and subtracted.
-_LARGEST_EXPONENT = 1023
+_NOISE = 1e-12  # Relative rounding error that remains in a bucket when equal counts are scaled and subtracted.
+_MAX_EXPONENT = 1023
 
 
 def quantile(share: float, increases: Sequence[Increase]) -> float:
@@ -33,7 +33,7 @@ def quantile(share: float, increases: Sequence[Increase]) -> float:
     rank = share * totals[-1]
     if len(scales) == len(parts):
         at = next(at for at, total in enumerate(totals) if total >= rank and counts[at])
-        return _along_the_curve(uppers[at], scale, 1 - (totals[at] - rank) / counts[at])
+        return _interpolate_exponential(uppers[at], scale, 1 - (totals[at] - rank) / counts[at])
     at = next(at for at, total in enumerate(totals) if total >= rank)
     if uppers[at] == math.inf:
         return uppers[at - 1] if at else math.nan
@@ -60,7 +60,7 @@ def _explicit(sample: Histogram) -> Iterable[tuple[float, int]]:
 
 
 def _exponential(sample: ExponentialHistogram, scale: int) -> Iterator[tuple[float, int]]:
-    """Each bucket's upper edge at a scale that is no finer than its own. The zero bucket counts as 0."""
+    """Yield each bucket's upper bound and count, at a scale no finer than its own. The zero bucket's bound is 0."""
     shift = sample.scale - scale
     yield 0.0, sample.zero_count
     for index, number in enumerate(sample.positive.counts, sample.positive.offset):
@@ -70,9 +70,9 @@ def _exponential(sample: ExponentialHistogram, scale: int) -> Iterator[tuple[flo
 
 
 def _edge(index: float, scale: int) -> float:
-    exponent = index * math.exp2(min(-scale, _LARGEST_EXPONENT))
-    return math.exp2(min(exponent, _LARGEST_EXPONENT))
+    exponent = index * math.exp2(min(-scale, _MAX_EXPONENT))
+    return math.exp2(min(exponent, _MAX_EXPONENT))
 
 
-def _along_the_curve(upper: float, scale: int, fraction: float) -> float:
+def _interpolate_exponential(upper: float, scale: int, fraction: float) -> float:
     return upper * _edge(fraction - 1 if upper > 0 else 1 - fraction, scale)

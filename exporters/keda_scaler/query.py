@@ -1,4 +1,4 @@
-"""From the text of a metricQuery to a tree."""
+"""Parses a metricQuery into a tree."""
 
 import re
 from collections.abc import Iterator
@@ -16,8 +16,8 @@ from pipeline.store.selector import Matcher, Selector
 AGGREGATIONS = ("sum", "avg", "min", "max", "count")
 _QUANTILE = "histogram_quantile"
 
-_LONGEST = 16_384
-_MAX_OPERATORS = 100  # Brackets too. A tree is worked out by recursion.
+_MAX_LENGTH = 16_384
+_MAX_OPERATORS = 100  # Includes brackets. It bounds the recursion of the evaluation.
 
 _OVER_TIME = "the window is the scaler's retention, and the trigger's operationOverTime says what is done with it"
 _HINTS = {
@@ -31,7 +31,7 @@ _ESCAPE = re.compile(r"""\\([\\"'nrt]|u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|U000[1-9
 
 
 class QueryError(PipelineError):
-    """A question that cannot be answered as it is written."""
+    """The query or trigger is invalid. KEDA gets INVALID_ARGUMENT."""
 
 
 class Aggregate(NamedTuple):
@@ -50,14 +50,14 @@ class Arithmetic(NamedTuple):
     right: "Node"
 
 
-class Otherwise(NamedTuple):
+class OrVector(NamedTuple):
     """`or vector(n)`."""
 
     query: "Node"
     number: float
 
 
-Node: TypeAlias = float | Aggregate | Quantile | Arithmetic | Otherwise
+Node: TypeAlias = float | Aggregate | Quantile | Arithmetic | OrVector
 
 
 def selectors_in(node: Node | None) -> Iterator[Selector]:
@@ -65,7 +65,7 @@ def selectors_in(node: Node | None) -> Iterator[Selector]:
         case Arithmetic(left, _, right):
             yield from selectors_in(left)
             yield from selectors_in(right)
-        case Otherwise(query, _):
+        case OrVector(query, _):
             yield from selectors_in(query)
         case Aggregate(_, selector) | Quantile(_, selector):
             yield selector
@@ -74,34 +74,34 @@ def selectors_in(node: Node | None) -> Iterator[Selector]:
 def parse(text: str) -> Node:
     if not text.strip():
         raise QueryError("the trigger has no metricQuery")
-    if len(text) > _LONGEST:
-        raise QueryError(f"the query is longer than {_LONGEST} characters")
-    if half := re.search("[\ud800-\udfff]", text):  # JSON can carry one.
-        raise _mistake("this is half a character", half.start())
+    if len(text) > _MAX_LENGTH:
+        raise QueryError(f"the query is longer than {_MAX_LENGTH} characters")
+    if half := re.search("[\ud800-\udfff]", text):  # JSON can carry a lone surrogate.
+        raise _syntax_error("this is half a character", half.start())
     try:
         parser: Any = _lark().parse_interactive(text)
         operators, token = 0, None
         for token in parser.iter_parse():
             operators += token.type in {"LPAR", "ADDITIVE", "MULTIPLICATIVE"}
             if operators > _MAX_OPERATORS:
-                raise _mistake(f"there are more than {_MAX_OPERATORS} operators and brackets", token.start_pos)
+                raise _syntax_error(f"there are more than {_MAX_OPERATORS} operators and brackets", token.start_pos)
         tree: Node = parser.feed_eof(token)
     except UnexpectedCharacters as error:
         raise _unexpected(text, error.pos_in_stream or 0) from None
     except UnexpectedToken as error:
         if error.token.type == "$END":
-            raise _mistake("the query ends too soon", len(text.rstrip())) from None
+            raise _syntax_error("the query ends too soon", len(text.rstrip())) from None
         raise _unexpected(text, error.token.start_pos or 0) from None
     return tree
 
 
-def _mistake(message: str, offset: int | None) -> QueryError:
+def _syntax_error(message: str, offset: int | None) -> QueryError:
     return QueryError(f"at position {(offset or 0) + 1}: {message}")
 
 
 def _unexpected(text: str, offset: int) -> QueryError:
     found = re.findall(r"\w{1,40}|.", text[offset : offset + 40], re.DOTALL)[0]
-    return _mistake("; ".join(filter(None, [f"unexpected {found}", _HINTS.get(found)])), offset)
+    return _syntax_error("; ".join(filter(None, [f"unexpected {found}", _HINTS.get(found)])), offset)
 
 
 @cache
@@ -129,7 +129,7 @@ class _TreeBuilder(Transformer[Token, Node]):
     def otherwise(self, query: Node, number: Node) -> Node:
         if not isinstance(number, float):
             raise QueryError("vector takes a number, such as vector(0)")
-        return Otherwise(query, number)
+        return OrVector(query, number)
 
     def selector(self, name: Token, *matchers: Matcher) -> Node:
         return _Bare("sum", Selector(escaped(str(name)), matchers))
@@ -138,10 +138,10 @@ class _TreeBuilder(Transformer[Token, Node]):
         text, regex = _unquoted(value) if value else "", None
         if "~" in operator:
             try:
-                compile_regex(text)  # Alone first: `a)(b` is sound only between brackets.
+                compile_regex(text)  # Check it alone first: `a)(b` is valid only inside the group.
                 regex = compile_regex(f"^(?s:{text})$")
             except SettingError as error:
-                raise _mistake(str(error), (value or operator).start_pos) from None
+                raise _syntax_error(str(error), (value or operator).start_pos) from None
         elif _unquoted(key) == "quantile" and (whole := re.fullmatch(r"([01])(\.0+)?", text)):
             regex = compile_regex(rf"^{whole[1]}(\.0+)?$")  # Pages write both 1 and 1.0.
         return Matcher(_unquoted(key), operator.startswith("!"), text, regex)
@@ -151,14 +151,14 @@ class _TreeBuilder(Transformer[Token, Node]):
             case function, [_Bare(selector=selector)] if function in AGGREGATIONS:
                 return Aggregate(function, selector)
             case function, _ if function in AGGREGATIONS:
-                raise _mistake(f"{name} takes one metric, such as {name}(metric{{label=value}})", name.start_pos)
+                raise _syntax_error(f"{name} takes one metric, such as {name}(metric{{label=value}})", name.start_pos)
             case "histogram_quantile", [float() as share, Aggregate("sum", selector)] if 0 <= share <= 1:
                 return Quantile(share, Selector(selector.name.removesuffix("_bucket"), selector.matchers, True))
             case "histogram_quantile", _:
-                raise _mistake(f"{name} takes a number from 0 to 1, and a histogram", name.start_pos)
+                raise _syntax_error(f"{name} takes a number from 0 to 1, and a histogram", name.start_pos)
         is_over_time = _FUNCTIONS_OVER_TIME.fullmatch(name)
         hint = f"; {_OVER_TIME}" if is_over_time else suggestion(name, (*AGGREGATIONS, _QUANTILE))
-        raise _mistake(f'there is no function "{name}"{hint}', name.start_pos)
+        raise _syntax_error(f'there is no function "{name}"{hint}', name.start_pos)
 
 
 def _unquoted(token: Token) -> str:

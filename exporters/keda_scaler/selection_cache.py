@@ -1,4 +1,4 @@
-"""The selectors that have been asked for lately."""
+"""Keeps a Selection for each selector that was queried recently."""
 
 from collections.abc import Hashable, Iterator
 
@@ -14,12 +14,12 @@ _MAX_SELECTIONS = 10_000
 _FORGET_AFTER = 3600 * SECOND
 
 
-class Selections:
+class SelectionCache:
     """Callers hold the store's lock."""
 
     def __init__(self, store: Store, *, match_missing_labels: bool) -> None:
         self._store, self.match_missing_labels = store, match_missing_labels
-        self._known: dict[Hashable, Selection] = {}  # The one that was asked last stands last.
+        self._known: dict[Hashable, Selection] = {}  # In order of last use.
 
     def asked(self, selector: Selector, now: int) -> Selection:
         key = self._key(selector)
@@ -30,19 +30,19 @@ class Selections:
         return selection
 
     def peek(self, selector: Selector) -> Selection:
-        """For somebody who only looks. A new one is not kept."""
+        """Return a selection without recording a use. A new one is not cached."""
         return self._known.get(self._key(selector)) or self._new(selector)
 
     def held(self) -> set[Series]:
         return {series for selection in self._known.values() for series in selection.held}
 
-    def take_departures(self) -> Iterator[tuple[Selector, Source]]:
+    def take_expired_sources(self) -> Iterator[tuple[Selector, Source]]:
         for selection in self._known.values():
-            while selection.just_left:
-                yield selection.selector, selection.just_left.pop()
+            while selection.newly_expired:
+                yield selection.selector, selection.newly_expired.pop()
 
     def refresh(self, now: int, unless_asked_since: int) -> Iterator[None]:
-        """A total is worked out from samples that expire, so it is done even while nobody asks or gets an answer."""
+        """Update the totals even while nobody polls, because the samples behind them expire."""
         for key, selection in list(self._known.items()):
             if now - selection.asked_at > _FORGET_AFTER and not selection.held:
                 self._known.pop(key, None)

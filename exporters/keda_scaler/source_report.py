@@ -1,14 +1,14 @@
-"""Says which sources are held and since when, and where a setup is unsafe: in the log, own metrics and status page."""
+"""Reports held sources and unsafe setups in the log, our own metrics and the status page."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from exporters.keda_scaler.selection_cache import Selections
+from exporters.keda_scaler.selection_cache import SelectionCache
 from pipeline.component import Context
 from pipeline.store.limits import NEVER, SECOND, microseconds
-from pipeline.store.source import Health, Kind, Source
+from pipeline.store.source import Health, Source, SourceKind
 from pipeline.store.store import Store
 from pipeline.telemetry.meters import Meter
 
@@ -48,15 +48,15 @@ class _Held(NamedTuple):
 class SourceReport:
     """Callers hold the store's lock."""
 
-    def __init__(self, store: Store, selections: Selections, context: Context) -> None:
+    def __init__(self, store: Store, selections: SelectionCache, context: Context) -> None:
         self._selections = selections
         self._store, self._context, self._log = store, context, context.log.unsampled().log_only()
-        self.unreadable: Mapping[Source, int] = {}  # With since when.
+        self.unreadable: Mapping[Source, int] = {}  # From the last sweep: each source, and since when.
         self.refreshed_at = NEVER
         self._held: dict[Source, _Held] = {}
         self._named: list[_Held] = []
-        self._unsafe: list[str] = []
-        self._said: set[str] = set()
+        self._setup_warnings: list[str] = []
+        self._logged: set[str] = set()
         self._counts = Counter[Health]()
         for health in Health:
             self._observe(health)
@@ -68,13 +68,13 @@ class SourceReport:
         healths = {source: source.health(now, store.limits) for source in store.sources}
         self._counts, held = Counter(healths.values()), {}
         for source, health in healths.items():
-            is_well = health is Health.REPORTING and source.failed <= source.healthy and source not in self.unreadable
-            if not is_well and (found := self._why_held(source, health, source in needing, now)):
+            is_up = health is Health.REPORTING and source.down_time <= source.up_time and source not in self.unreadable
+            if not is_up and (found := self._why_held(source, health, source in needing, now)):
                 known = self._held.get(source)
                 since = known.since if known else epoch + found[1] / SECOND
                 held[source] = _Held(source.job.name, source.instance, found[0], since)
         self._log_changes(held, healths)
-        for selector, source in list(self._selections.take_departures())[:_MAX_LINES]:
+        for selector, source in list(self._selections.take_expired_sources())[:_MAX_LINES]:
             fields = {"job": source.job.name, "instance": source.instance, "metric": selector.name}
             self._context.log.unsampled().warning(
                 "A held source has left a query's answer, as others are live", **fields
@@ -84,17 +84,16 @@ class SourceReport:
 
     def check_setup(self) -> None:
         now = microseconds(self._context.clock.monotonic())
-        found = (
-            self._danger(source, now) for source in self._store.sources if source.group.kind is not Kind.OWN_TARGET
-        )
-        self._unsafe = list(dict.fromkeys(filter(None, found)))[:_MAX_NAMED]
-        for text in self._unsafe:
-            if text not in self._said and len(self._said) < _MAX_JOBS_WARNED_OF:
-                self._said.add(text)
+        remote = (source for source in self._store.sources if source.group.kind is not SourceKind.OWN_TARGET)
+        found = (self._setup_warning(source, now) for source in remote)
+        self._setup_warnings = list(dict.fromkeys(filter(None, found)))[:_MAX_NAMED]
+        for text in self._setup_warnings:
+            if text not in self._logged and len(self._logged) < _MAX_JOBS_WARNED_OF:
+                self._logged.add(text)
                 self._log.warning(text)
 
     def warnings(self) -> Iterator[str]:
-        yield from self._unsafe
+        yield from self._setup_warnings
         for one in self._named:
             yield f"{one.job}/{one.instance} is {one.reason}, and held since {one.since_text}"
         if (more := len(self._held) - len(self._named)) > 0:
@@ -104,33 +103,31 @@ class SourceReport:
         self._publish([])
 
     def _observe(self, health: Health) -> None:
-        self._context.meters.observe(
-            _SOURCES, lambda: self._counts[health], exporter=self._context.id, state=health.value
-        )
+        context = self._context
+        context.meters.observe(_SOURCES, lambda: self._counts[health], exporter=context.id, state=health.value)
 
     def _why_held(self, source: Source, health: Health, is_needed: bool, now: int) -> tuple[str, int] | None:
         if health is Health.GONE or not source.families:
             return None
-        if source.healthy == NEVER:
-            return (health.value, source.first_heard) if source in self._store.never_read else None
+        if source.up_time == NEVER:
+            return (health.value, source.first_seen_at) if source in self._store.never_read else None
         if health is Health.FAILING:
-            return health.value, source.healthy_at
-        if health is Health.REPORTING and source.failed <= source.healthy:
+            return health.value, source.up_at
+        if health is Health.REPORTING and source.down_time <= source.up_time:
             return "unreadable", self.unreadable[source]
-        # A pod that ended without a word stays silent for good, and soon matters to no query.
-        is_recent = now - source.heard <= self._store.limits.retention + source.leaves_after(self._store.limits)
-        return (Health.SILENT.value, source.healthy_at) if is_needed or is_recent else None
+        # A pod that ended without markers stays silent forever, and soon affects no query.
+        is_recent = now - source.seen_at <= self._store.limits.retention + source.max_silence(self._store.limits)
+        return (Health.SILENT.value, source.up_at) if is_needed or is_recent else None
 
-    def _danger(self, source: Source, now: int) -> str:
+    def _setup_warning(self, source: Source, now: int) -> str:
         kind, cadence = source.group.kind, source.timeline.cadence
-        if not cadence or now - source.heard > 2 * cadence:
+        if not cadence or now - source.seen_at > 2 * cadence:
             return ""
-        if now - source.clashed_at <= 2 * cadence:
+        if now - source.collided_at <= 2 * cadence:
             return _SAME_IDENTITY.format(source.job.name or "one service")
-        is_settled = source.heard - source.first_heard >= _ROUNDS_WITHOUT_UP * cadence
-        return (
-            _NO_UP.format(source.job.name) if kind is not Kind.SDK and source.up_labels is None and is_settled else ""
-        )
+        is_settled = source.seen_at - source.first_seen_at >= _ROUNDS_WITHOUT_UP * cadence
+        lacks_up = kind is not SourceKind.SDK and source.up_labels is None
+        return _NO_UP.format(source.job.name) if lacks_up and is_settled else ""
 
     def _log_changes(self, held: dict[Source, _Held], healths: dict[Source, Health]) -> None:
         new = [one for source, one in held.items() if self._held.get(source) != one]

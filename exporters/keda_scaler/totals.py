@@ -7,14 +7,14 @@ from itertools import pairwise
 
 from exporters.keda_scaler.over_time import over_time
 from exporters.keda_scaler.selection import LastTotals, Matches
-from exporters.keda_scaler.window_mean import Parts, WindowMean
+from exporters.keda_scaler.window_mean import TotalParts, WindowMean
 from pipeline.store.counters import counts_from_zero
 from pipeline.store.limits import NEVER, Limits
 from pipeline.store.series import Series
 from pipeline.store.state import due_at
 from pipeline.store.store import Store
 
-_OF_THE_TOTAL = ("avg", "rate")
+_WINDOW_MEAN_OPERATIONS = ("avg", "rate")
 
 
 class Total:
@@ -24,7 +24,7 @@ class Total:
         self._window = store.limits.retention
 
     def of_current(self) -> float:
-        """Without the held series, for a ratio."""
+        """Return the total without the held series, for a ratio."""
         return self._without_held(self._parts(self._matches.current, []), LastTotals())
 
     def value(self, last: LastTotals) -> float:
@@ -39,29 +39,29 @@ class Total:
         return max([live, *filled])
 
     def memoize(self, last: LastTotals) -> None:
-        """Works the totals out from samples, so that they do not depend on when somebody asked."""
+        """Compute the total before each outage from samples, so that it does not depend on when KEDA polled."""
         known, missing = last.held, self._held()
-        held = {one: known[one] for one in missing if one in known and known[one][0] == one.heard}
+        held = {one: known[one] for one in missing if one in known and known[one][0] == one.seen_at}
         new = {series: self._missed_at(series) for series in missing if series not in held}
         over = {series: times for series, times in known.items() if series not in held}
         first = min(new.values(), default=self._now)
         goes_on = held or any(series.has_gap_at(first) for series in over if new)
         before = dict(last.before) if goes_on else {}
-        last.held = held | {series: (series.heard, due) for series, due in new.items()}
-        # One that ended and was never held had no outage. A series that came in its last round may have replaced it.
+        last.held = held | {series: (series.seen_at, due) for series, due in new.items()}
+        # A series that ended without being held had no outage. One that began in its last round may have replaced it.
         ends = {
-            due: heard for one, (heard, due) in over.items() if due in before and one.has_ended and not one.was_held
+            due: seen_at for one, (seen_at, due) in over.items() if due in before and one.has_ended and not one.was_held
         }
-        for due, heard in ends.items():
-            if heard > self._now - self._window:
-                before[due] = min(before[due], self._total_at(heard, last))
-        for began in self._beginnings(first, max(new.values())) if new else ():
-            were_held = {series for series in over if series.has_gap_at(began)}  # Their outage passes its total on.
+        for due, seen_at in ends.items():
+            if seen_at > self._now - self._window:
+                before[due] = min(before[due], self._total_at(seen_at, last))
+        for began in self._outage_starts(first, max(new.values())) if new else ():
+            were_held = {series for series in over if series.has_gap_at(began)}  # They pass on their old total.
             before[began] = math.inf if self._has_no_cap(began) else self._total_at(began, last, were_held)
-        last.before = _still_lasting(before, sorted(due for _, due in last.held.values()))
+        last.before = _ongoing_outages(before, sorted(due for _, due in last.held.values()))
 
-    def _without_held(self, parts: Parts, last: LastTotals) -> float:
-        """The same rule holds for a gap that is over: a series must not be added to one that stood in for it."""
+    def _without_held(self, parts: TotalParts, last: LastTotals) -> float:
+        """Return the live total. Cap the estimates for past gaps, so that no series is added to its replacement."""
         mean = parts.sampled + parts.estimated
         if not parts.estimated or max(parts.turnover_at + 1, self._now - self._window) <= min(parts.gaps):
             return mean
@@ -73,17 +73,16 @@ class Total:
     def _total_at(
         self, moment: int, last: LastTotals, without: Container[Series] = (), *, only_read: bool = False
     ) -> float:
-        """only_read leaves out the series that were in a gap then."""
+        """Return the total at a past moment. `only_read` omits the series that were in a gap then."""
         matches, limits = self._matches, self._store.limits
         present = [*matches.live, *(series for series, (_, due) in last.held.items() if due >= moment)]
         present += [one for one in matches.ended if one.times and due_at(one, limits) >= moment]
-        present = [
-            one for one in present if one not in matches.returned and one not in without and self._had_come(one, moment)
-        ]
+        present = [one for one in present if one not in matches.returned and one not in without]
+        present = [one for one in present if self._existed_at(one, moment)]
         present = [one for one in present if not only_read or self._was_read_at(one, moment)]
         if self._operation != "rate":
             return sum(self._level(series, moment, self._window) for series in present)
-        # The mean, as one round's rate may be far off; but the load may also just have risen.
+        # Take the larger: one round's rate is noisy, but the mean lags behind a load that has just risen.
         means = [self._level(series, moment, self._window) * self._presence(series, moment) for series in present]
         newest = (
             self._level(series, moment, 1) if series.source.reports_when_idle else mean
@@ -92,20 +91,18 @@ class Total:
         return max(sum(means), sum(newest))
 
     def _was_read_at(self, series: Series, moment: int) -> bool:
-        may_have_expired = (
-            series.times[-1] - series.times[0] >= self._window - series.interval if series.times else False
-        )
-        reports = series, *self._matches.other_reports.get(series, ())
+        may_have_expired = bool(series.times) and series.times[-1] - series.times[0] >= self._window - series.interval
+        reports = series, *self._matches.redundant.get(series, ())
         has_sample = may_have_expired or series.family.is_delta or any(one.count_until(moment) for one in reports)
         return has_sample and not series.has_gap_at(moment)
 
-    def _had_come(self, series: Series, moment: int) -> bool:
-        """One that was first read later, after an outage of its source, was no part of the total then."""
-        if series.born > moment:
+    def _existed_at(self, series: Series, moment: int) -> bool:
+        """A series that was first read later, after an outage of its source, was not part of the total then."""
+        if series.began_at > moment:
             return self._store.warm_up.may_predate(series)
-        if series.source.steady_since() <= moment or series.heard - moment >= self._window:
+        if series.source.steady_since() <= moment or series.seen_at - moment >= self._window:
             return True
-        has_sample = series.count_until(moment) > 0 or series in self._matches.other_reports
+        has_sample = series.count_until(moment) > 0 or series in self._matches.redundant
         return has_sample or self._store.warm_up.may_predate(series)
 
     def _missed_at(self, series: Series) -> int:
@@ -113,11 +110,11 @@ class Total:
         return max(due, series.source.resumed_at) if series in self._matches.returned else due
 
     def _has_no_cap(self, began: int) -> bool:
-        """There is no total from before an outage that began in the warm-up, and kept a source from being read."""
-        return any(began <= self._store.warm_up.ended_for(source) for source in self._matches.unread)
+        """There is no earlier total if the outage began in the warm-up and kept a source from ever being read."""
+        return any(began <= self._store.warm_up.ended_for(source) for source in self._matches.never_read)
 
-    def _beginnings(self, first: int, last: int) -> set[int]:
-        """A series that has ended may still have been held when the first was missed. Then the outage began with it."""
+    def _outage_starts(self, first: int, last: int) -> set[int]:
+        """A series that has since ended may have been held when the first was missed. Then the outage began earlier."""
         limits = self._store.limits
         ended = (one for one in self._matches.ended if one.times and _held_until(one, limits) > first)
         return {first, last, min([first, *(due_at(one, limits) for one in ended)])}
@@ -126,43 +123,43 @@ class Total:
         return [one for one in (*self._matches.overdue, *self._matches.held) if one.times and not _came_late(one)]
 
     def _level(self, series: Series, moment: int, window: int) -> float:
-        """What it added to the total then, or when it was last heard."""
+        """Return what the series added to the total at that moment, or at its last arrival."""
         if self._operation == "one":
             return 1.0
         operation, stop = "last_one" if self._operation == "avg" else self._operation, None
-        others = self._matches.other_reports.get(series, [])
-        if moment < series.heard:
+        others = self._matches.redundant.get(series, [])
+        if moment < series.seen_at:
             for other in () if series.count_until(moment) or moment < self._now - self._window else others:
                 if other.count_until(moment) and due_at(other, self._store.limits) >= moment:
                     return self._level(other, moment, window)
             stop = max(series.count_until(moment), min(2 if operation == "rate" else 1, len(series.times)))
         level = over_time(series, operation, window, self._now, stop)
         if level is None and others:
-            return self._level(others[0], series.heard, window)
+            return self._level(others[0], series.seen_at, window)
         if level is None and stop is not None:
-            return self._level(series, series.heard, window)
+            return self._level(series, series.seen_at, window)
         return level or 0.0
 
     def _presence(self, series: Series, moment: int) -> float:
-        """Its share of the window before then. A burst after which a sender falls silent is no steady load either."""
-        source, moment = series.source, min(moment, series.heard)
-        known = min(self._window, moment - series.family.metric.first_heard)
+        """Return the share of the window in which the series existed, so that a lone burst is not a steady load."""
+        source, moment = series.source, min(moment, series.seen_at)
+        known = min(self._window, moment - series.family.metric.first_seen_at)
         if known <= 0 or (source.reports_when_idle and self._store.warm_up.may_predate(series)):
             return 1.0
-        return min(1.0, max(0, moment - series.born + source.interval * counts_from_zero(series)) / known)
+        return min(1.0, max(0, moment - series.began_at + source.interval * counts_from_zero(series)) / known)
 
-    def _parts(self, live: list[Series], held: list[Series]) -> Parts:
+    def _parts(self, live: list[Series], held: list[Series]) -> TotalParts:
         operation, window, now = self._operation, self._window, self._now
         if operation == "one":
-            return Parts(sum(1.0 for series in live if series.times), held=dict.fromkeys(held, 1.0))
-        if operation not in _OF_THE_TOTAL:
+            return TotalParts(sum(1.0 for series in live if series.times), held=dict.fromkeys(held, 1.0))
+        if operation not in _WINDOW_MEAN_OPERATIONS:
             values = {series: over_time(series, operation, window, now) or 0.0 for series in (*live, *held)}
-            return Parts(sum([values[series] for series in live]), held={series: values[series] for series in held})
+            return TotalParts(sum([values[one] for one in live]), held={one: values[one] for one in held})
         return WindowMean(self._matches, operation, self._store, now).parts(live, held)
 
 
-def _still_lasting(before: dict[int, float], missed: list[int]) -> dict[int, float]:
-    """An outage that is over passes its total on to the next, which lacked the series that were held then."""
+def _ongoing_outages(before: dict[int, float], missed: list[int]) -> dict[int, float]:
+    """Keep the ongoing outages. A finished one passes its total to the next, whose own lacks the series held then."""
     lasting: dict[int, float] = {}
     inherited = -math.inf
     for began, following in pairwise([*sorted(before), math.inf]):
@@ -173,14 +170,14 @@ def _still_lasting(before: dict[int, float], missed: list[int]) -> dict[int, flo
 
 
 def _held_until(series: Series, limits: Limits) -> int:
-    """Of one that has ended, or has left beside live matches."""
+    """Return when the hold ended, for a series that has ended or whose hold has expired."""
     if not series.has_ended:
-        return series.source.heard + series.source.leaves_after(limits)
+        return series.source.seen_at + series.source.max_silence(limits)
     return series.ended_at if series.was_held else NEVER
 
 
 def _came_late(series: Series) -> bool:
-    """In a request that was overtaken, so that it never was part of a total."""
+    """Whether the series' only sample came in an out-of-order request, so that it was never part of a total."""
     family = series.family
-    is_new = series.marked == NEVER and len(series.times) == 1
-    return is_new and series.round < family.round and series.heard >= family.heard
+    is_new = series.stale_at == NEVER and len(series.times) == 1
+    return is_new and series.round_time < family.round_time and series.seen_at >= family.seen_at

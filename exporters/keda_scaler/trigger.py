@@ -8,23 +8,23 @@ from exporters.keda_scaler.over_time import OPERATIONS
 from exporters.keda_scaler.query import QueryError
 from pipeline.errors import suggestion
 
-_NUMBERS = ("clampMin", "clampMax", "activationThreshold", "activationTargetValue", "valueIfNotFound")
-_OURS = ("metricQuery", "operationOverTime", "targetValue", *_NUMBERS)
-_KEDAS = ("scalerAddress", "enableTLS", "unsafeSsl", "tlsCertFile", "caCert", "tlsClientCert", "tlsClientKey")
-_LONGEST_QUOTED = 50
+_NUMBER_KEYS = ("clampMin", "clampMax", "activationThreshold", "activationTargetValue", "valueIfNotFound")
+_KEDA_KEYS = ("scalerAddress", "enableTLS", "unsafeSsl", "tlsCertFile", "caCert", "tlsClientCert", "tlsClientKey")
+_KNOWN_KEYS = ("metricQuery", "operationOverTime", "targetValue", *_NUMBER_KEYS, *_KEDA_KEYS)
+_MAX_QUOTED = 50
 _MAX_UNKNOWN_KEYS = 10
 
 
 class Trigger(NamedTuple):
     query: str
-    operation: str = ""  # If none is named: last_one, but for a quantile, which takes rate.
+    operation: str = ""  # Empty means last_one, or rate for a quantile.
     lowest: float = -math.inf
     highest: float = math.inf
     activation: float = 0.0
     if_empty: float | None = None
     namespace: str = ""
     name: str = ""
-    ignored: tuple[str, ...] = ()  # Mistakes that kedify runs with, and so must we.
+    ignored: tuple[str, ...] = ()  # Warnings about mistakes that kedify tolerates, so we do too.
 
 
 def read_trigger(namespace: str, name: str, metadata: Mapping[str, str]) -> Trigger:
@@ -34,14 +34,14 @@ def read_trigger(namespace: str, name: str, metadata: Mapping[str, str]) -> Trig
         ignored.append(f"last_one is used, as {unknown_operation(operation)}")
         operation = ""
     numbers = {}
-    for key in _NUMBERS:
+    for key in _NUMBER_KEYS:
         if (number := _number(metadata.get(key, ""))) is not None:
             numbers[key] = number
         elif metadata.get(key):
-            ignored.append(f'{key} is ignored, as "{metadata[key][:_LONGEST_QUOTED]}" is not a number')
-    unknown = sorted(key for key in metadata if key not in _OURS and key not in _KEDAS and not key.endswith("FromEnv"))
-    for key in (key[:_LONGEST_QUOTED] for key in unknown[:_MAX_UNKNOWN_KEYS]):
-        ignored.append(f'the trigger\'s key "{key}" is unknown, and ignored{suggestion(key, (*_OURS, *_KEDAS))}')
+            ignored.append(f'{key} is ignored, as "{metadata[key][:_MAX_QUOTED]}" is not a number')
+    unknown = sorted(key for key in metadata if key not in _KNOWN_KEYS and not key.endswith("FromEnv"))
+    for key in (key[:_MAX_QUOTED] for key in unknown[:_MAX_UNKNOWN_KEYS]):
+        ignored.append(f'the trigger\'s key "{key}" is unknown, and ignored{suggestion(key, _KNOWN_KEYS)}')
     activation = numbers.get("activationThreshold", numbers.get("activationTargetValue", 0.0))
     if activation != numbers.get("activationTargetValue", activation):
         ignored.append("activationTargetValue is ignored, as the trigger has an activationThreshold too")
@@ -59,7 +59,7 @@ def read_trigger(namespace: str, name: str, metadata: Mapping[str, str]) -> Trig
 
 
 def unknown_operation(word: str) -> str:
-    word = word[:_LONGEST_QUOTED]
+    word = word[:_MAX_QUOTED]
     return f'the operationOverTime "{word}" is not one of {", ".join(OPERATIONS)}{suggestion(word, OPERATIONS)}'
 
 
@@ -68,7 +68,7 @@ def target_value(metadata: Mapping[str, str]) -> float:
         raise QueryError("the trigger has no targetValue")
     target = _number(metadata["targetValue"])
     if target is None or target <= 0:
-        raise QueryError(f'targetValue must be a number above 0, not "{metadata["targetValue"][:_LONGEST_QUOTED]}"')
+        raise QueryError(f'targetValue must be a number above 0, not "{metadata["targetValue"][:_MAX_QUOTED]}"')
     return target
 
 

@@ -1,8 +1,8 @@
-"""The mean of a total over the window, for `sum` with `avg` or `rate`.
+"""Computes the mean of a total over the window, for `sum` with `avg` or `rate`.
 
-Adding up each series' own mean would count a load that has moved to a new pod twice. So each series counts for the
-share of the window in which it was there. A series' window ends with the last round of its own source, and a sample
-stands for the round before it.
+Adding up each series' own mean would double-count a load that moved to a new pod. So each series is weighted by the
+share of the window in which it existed. A series' window ends at its source's last round, and a sample covers the round
+before it. A level is the value or rate of one series; a turnover is a series beginning or ending.
 """
 
 import math
@@ -13,34 +13,34 @@ from functools import cached_property
 from typing import NamedTuple
 
 from exporters.keda_scaler.over_time import over_time
-from exporters.keda_scaler.segments import Run, runs_of
+from exporters.keda_scaler.segments import Segment, segments_of
 from exporters.keda_scaler.selection import Matches
 from pipeline.store.counters import counts_from_zero
-from pipeline.store.limits import NEVER, missed_after, slightly_over
+from pipeline.store.limits import NEVER, missed_after, with_jitter
 from pipeline.store.series import Series
-from pipeline.store.source import Kind, Source
+from pipeline.store.source import Source, SourceKind
 from pipeline.store.store import Store
 
-_JITTER = 0.25  # Of a round. A request that is this late changes no share.
+_JITTER = 0.25  # In rounds. A smaller delay does not change a share.
 
 
 @dataclass(slots=True)
-class Parts:
+class TotalParts:
     sampled: float = 0.0
-    # For the gaps that are over: each series at the level that it had before, and when each gap began.
+    # For past gaps: the sum of each series' level before its gap, and when each gap began.
     estimated: float = 0.0
     gaps: list[int] = field(default_factory=list)
     turnover_at: int = NEVER  # When a series last began or ended, so that one may have replaced another.
-    held: dict[Series, float] = field(default_factory=dict)  # For the rounds that each has missed so far.
+    held: dict[Series, float] = field(default_factory=dict)  # Each held series' share for the rounds that it missed.
 
 
 class _Window(NamedTuple):
-    """In the rounds of one source. Times are on our clock."""
+    """The window, measured in the rounds of one source. Times are on our clock."""
 
     end: int
     interval: int
     rounds: int
-    is_full: bool  # Else it begins at the end of the warm-up.
+    is_full: bool  # If false, it starts at the end of the warm-up.
 
     @property
     def start(self) -> int:
@@ -60,28 +60,26 @@ class WindowMean:
         self._is_rate, self._length = operation == "rate", store.limits.retention
         self._of_one_round = "rate" if self._is_rate else "last_one"
         has_others = matches.overdue or matches.held or matches.ended
-        # With nothing that they could have replaced, such series are taken to have been there all along.
+        # If they cannot have replaced anything, assume that series of slow sources existed all along.
         sources = (series.source for series in matches.all())
         self._are_all_slow = not matches.ended and store.warm_up.may_be_slow(sources)
-        # While a series was held that never had a rate, the total was not known.
+        # The total was unknown while a series without a rate was held.
         unrated = (one for one in matches.ended if self._is_rate and one.was_held and len(one.times) == 1)
         self._known_from = max(
             [matches.known_from, *(one.held_at for one in unrated if store.warm_up.may_predate(one))]
         )
         self._live = set(matches.live)
         self._live_at = {series.source: self._last_read(series) for series in matches.live} if has_others else {}
-        self._parts = Parts()
+        self._parts = TotalParts()
 
-    def parts(self, live: Sequence[Series], held: Sequence[Series]) -> Parts:
+    def parts(self, live: Sequence[Series], held: Sequence[Series]) -> TotalParts:
         parts, now = self._parts, self._now
         for series in live:
             if not series.times:
                 continue
-            if (
-                now - series.heard > slightly_over(series.family.source.timeline.cadence) > 0
-                and not series.family.is_delta
-            ):
-                # Its round is late. The window moves on without it.
+            is_late = now - series.seen_at > with_jitter(series.family.source.timeline.cadence) > 0
+            if is_late and not series.family.is_delta:
+                # Its round is late, and the window advances without it.
                 missed = self._add(series, self._last_round(series, 1))
                 parts.sampled += missed * self._held_level(series)
             elif not self._add_steady(series):
@@ -95,14 +93,14 @@ class WindowMean:
         return parts
 
     def _add_steady(self, series: Series) -> bool:
-        """A shortcut for nearly all series: one with a sample in every round of its window needs no runs."""
+        """The fast path for a series with a sample in every round of its window. Return whether it applied."""
         times, source = series.times, series.family.source
         interval, span = source.timeline.interval, times[-1] - times[0]
         if series.family.is_delta or abs(span - (len(times) - 1) * interval) >= interval // 2:
             return False
-        end = source.timeline.taken_at(series.round, series.heard)
+        end = source.timeline.taken_at(series.round_time, series.seen_at)
         warm_at, first = self._warm_at(source), end - span
-        if first > warm_at and (span + interval < self._length or series.born >= first - interval // 2):
+        if first > warm_at and (span + interval < self._length or series.began_at >= first - interval // 2):
             return False
         rounds, is_full = self._rounds(series, end, interval, warm_at)
         length = self._length if is_full else rounds * interval + self._margin(source)
@@ -111,92 +109,93 @@ class WindowMean:
         return level is not None
 
     def _add(self, series: Series, end: int, *, has_ended: bool = False) -> float:
-        """Gives the share of the window since it was last read."""
+        """Add the series' segments. Return the share of the window since it was last read."""
         last = min(end, self._last_read(series))
         if not series.source.interval:
             self._parts.sampled += self._own_level(series, self._operation) * (last == end)
             return float(last != end)
-        window, runs = self._window(series, end), self._runs(series)
-        if len(runs) == 1 and last == end and window.is_full and self._spans(runs[0], window):
+        window, segments = self._window(series, end), self._segments(series)
+        if len(segments) == 1 and last == end and window.is_full and self._spans(segments[0], window):
             self._parts.sampled += self._own_level(series, self._operation)
             return 0.0
-        for other in self._matches.other_reports.get(series, ()):
-            runs += self._runs(other) if other.times else ()
+        for other in self._matches.redundant.get(series, ()):
+            segments += self._segments(other) if other.times else ()
         if self._is_rate:
-            runs = [run for run in runs if run.is_gap or self._level(run.series, "rate", 1, run.stop) is not None]
-        runs.sort(key=lambda run: -run.end)
-        if runs:
-            self._add_runs(runs, window, last)
-        if runs and has_ended:
-            self._add_end(runs[0], window, last)
+            rates = ((one, one.is_gap or self._level(one.series, "rate", 1, one.stop) is not None) for one in segments)
+            segments = [one for one, has_rate in rates if has_rate]
+        segments.sort(key=lambda segment: -segment.end)
+        if segments:
+            self._add_segments(segments, window, last)
+        if segments and has_ended:
+            self._add_end(segments[0], window, last)
         return window.share(last, end)
 
-    def _add_runs(self, runs: list[Run], window: _Window, until: int) -> None:
-        """Newest first. Where two exporters reported a GPU at once, the one that went on for longer counts."""
-        after = runs[0]
-        for run in runs:
-            if window.share(run.end, until):
-                self._add_gap(run, after, window, until)
-            start, until = window.start if self._spans(run, window) else run.start, min(until, run.end)
-            if run.is_gap:
-                self._estimate(window, start, until, self._last_level(run))
+    def _add_segments(self, segments: list[Segment], window: _Window, until: int) -> None:
+        """Add segments, newest first. Where two exporters reported a GPU at once, the one that lasted longer counts."""
+        after = segments[0]
+        for segment in segments:
+            if window.share(segment.end, until):
+                self._add_gap(segment, after, window, until)
+            start, until = window.start if self._spans(segment, window) else segment.start, min(until, segment.end)
+            if segment.is_gap:
+                self._estimate(window, start, until, self._last_level(segment))
             elif share := window.share(start, until):
-                self._parts.sampled += share * self._mean(run, max(start, window.start), until)
+                self._parts.sampled += share * self._mean(segment, max(start, window.start), until)
             if start <= until:
-                until, after = start, run
+                until, after = start, segment
         if window.share(window.start, until):
             self._add_beginning(after, window, until)
 
-    def _add_gap(self, before: Run, after: Run, window: _Window, until: int) -> None:
+    def _add_gap(self, before: Segment, after: Segment, window: _Window, until: int) -> None:
         series, source, times = before.series, before.series.source, before.series.times
         if after.series is series and any(times[before.stop - 1] <= at < times[after.first] for at in series.absences):
-            self._note_turnover(until + window.interval)
+            self._record_turnover(until + window.interval)
             return
         level = self._last_level(before)
         if max(source.resumed_at, source.gone_at) > before.end:  # It may not have been held for all that time.
             level = min(level, self._first_level(after))
         self._estimate(window, before.end, until, level)
 
-    def _add_beginning(self, run: Run, window: _Window, until: int) -> None:
-        """It may have been there before its first sample, while its source failed or was not heard."""
-        series = run.series
-        self._note_turnover(until + window.interval)
-        start = series.born - (0 if self._is_rate and not counts_from_zero(series) else window.interval)
-        is_old = series.born <= self._warm_at(series.source) or self._are_all_slow
+    def _add_beginning(self, segment: Segment, window: _Window, until: int) -> None:
+        """The series may have existed before its first sample, while its source was failing or silent."""
+        series = segment.series
+        self._record_turnover(until + window.interval)
+        start = series.began_at - (0 if self._is_rate and not counts_from_zero(series) else window.interval)
+        is_old = series.began_at <= self._warm_at(series.source) or self._are_all_slow
         if is_old or until - start >= _JITTER * window.interval:
-            self._estimate(window, window.start if is_old else start, until, self._first_level(run))
+            self._estimate(window, window.start if is_old else start, until, self._first_level(segment))
 
-    def _add_end(self, run: Run, window: _Window, last: int) -> None:
-        series, parts = run.series, self._parts
+    def _add_end(self, segment: Segment, window: _Window, last: int) -> None:
+        series, parts = segment.series, self._parts
         if window.share(window.start, last + self._is_rate * window.interval):
-            self._note_turnover(last + window.interval)
+            self._record_turnover(last + window.interval)
         if series.held_at > last + missed_after(window.interval):
             until = self._held_until(series, window.interval) - window.interval
             if self._estimate(window, last, until, self._held_level(series)):
-                self._note_turnover(until)
+                self._record_turnover(until)
             return
-        # What a counter counted after its last sample is never read, and what replaces it has no rate at first.
+        # Estimate one more round: a counter's last increase is never scraped, and its replacement has no rate yet.
         is_recent = self._now - last <= self._length + series.interval
-        # But an SDK sends its last total as it stops, and its first one counts from zero.
-        is_scraped = series.source.group.kind is not Kind.SDK
-        if self._is_rate and is_scraped and not run.is_gap and (is_recent or self._awaits_rate):
+        # An SDK needs no estimate, because it sends its final total and its first one counts from zero.
+        is_scraped = series.source.group.kind is not SourceKind.SDK
+        if self._is_rate and is_scraped and not segment.is_gap and (is_recent or self._awaits_rate):
             if series.interval > window.interval:  # Its last sample may be older than its last round.
-                self._estimate(window, last, last + series.interval, self._last_level(run))
+                self._estimate(window, last, last + series.interval, self._last_level(segment))
             else:
-                parts.sampled += window.share(last, last + window.interval) * self._last_level(run)
+                parts.sampled += window.share(last, last + window.interval) * self._last_level(segment)
 
     def _held_until(self, series: Series, interval: int) -> int:
-        """States are worked out only now and then, so it ended between two looks."""
+        """States are computed only at polls and sweeps, so assume that the series ended midway between two."""
         until, limit = series.held_at, self._store.limits.max_hold
         if series.has_ended:
             until = (until + min(series.ended_at, until + interval)) // 2
-        return until if limit is None else min(until, series.heard + limit)
+        return until if limit is None else min(until, series.seen_at + limit)
 
     @cached_property
     def _awaits_rate(self) -> bool:
         return any(len(one.times) == 1 and one.values[0] > 0 and not counts_from_zero(one) for one in self._live)
 
-    def _note_turnover(self, at: int) -> None:
+    def _record_turnover(self, at: int) -> None:
         self._parts.turnover_at = max(self._parts.turnover_at, at)
 
     def _estimate(self, window: _Window, start: int, end: int, level: float) -> bool:
@@ -205,28 +204,29 @@ class WindowMean:
             self._parts.gaps.append(start)
         return bool(share)
 
-    def _first_level(self, run: Run) -> float:
-        if run.series.family.is_delta:
-            return self._own_level(run.series, self._operation)
-        level = self._level(run.series, self._of_one_round, 1, min(run.stop, run.first + 1 + self._is_rate))
-        return self._last_level(run) if level is None else level
+    def _first_level(self, segment: Segment) -> float:
+        if segment.series.family.is_delta:
+            return self._own_level(segment.series, self._operation)
+        level = self._level(segment.series, self._of_one_round, 1, min(segment.stop, segment.first + 1 + self._is_rate))
+        return self._last_level(segment) if level is None else level
 
-    def _last_level(self, run: Run) -> float:
-        level = self._level(run.series, self._of_one_round, 1, run.stop)
-        return self._held_level(run.series) if level is None else level
+    def _last_level(self, segment: Segment) -> float:
+        level = self._level(segment.series, self._of_one_round, 1, segment.stop)
+        return self._held_level(segment.series) if level is None else level
 
     def _held_level(self, series: Series) -> float:
         return self._own_level(series, self._of_one_round)
 
-    def _mean(self, run: Run, start: int, end: int) -> float:
-        series, offset = run.series, run.offset
-        stop = min(run.stop, 1 + bisect_left(series.times, end - offset, run.first + self._is_rate, run.stop))
+    def _mean(self, segment: Segment, start: int, end: int) -> float:
+        series, offset = segment.series, segment.offset
+        last = bisect_left(series.times, end - offset, segment.first + self._is_rate, segment.stop)
+        stop = min(segment.stop, last + 1)
         length = series.times[stop - 1] + offset - start + self._margin(series.source)
         level = self._level(series, self._operation, max(1, length), stop)
-        return self._last_level(run) if level is None else level
+        return self._last_level(segment) if level is None else level
 
     def _margin(self, source: Source) -> int:
-        """So that a stretch of whole rounds takes just their samples. Those of two collectors are weighted by time."""
+        """Pad a span of whole rounds so that it selects exactly their samples. Two collectors' are weighted by time."""
         half_round = source.interval // 2
         return half_round if self._is_rate else 0 if source.timeline.senders > 1 else -half_round
 
@@ -234,8 +234,8 @@ class WindowMean:
         return over_time(series, operation, length, self._now, None if stop == len(series.times) else stop)
 
     def _own_level(self, series: Series, operation: str) -> float:
-        """A new exporter has no rate at first. Until then the one before it has."""
-        for one in (series, *self._matches.other_reports.get(series, ())):
+        """A new exporter has no rate at first, so fall back to the previous exporter's."""
+        for one in (series, *self._matches.redundant.get(series, ())):
             if (level := over_time(one, operation, self._length, self._now)) is not None:
                 return level
         return 0.0
@@ -248,42 +248,42 @@ class WindowMean:
         return _Window(end, interval, *self._rounds(series, end, interval, warm_at))
 
     def _rounds(self, series: Series, end: int, interval: int, warm_at: int) -> tuple[int, bool]:
-        """How many its window has, and whether the warm-up takes none of them."""
-        first_heard, most = series.family.metric.first_heard, math.ceil(self._length / interval - 0.1) or 1
-        has_warm_up = warm_at > first_heard
-        known_from = warm_at - interval if has_warm_up else first_heard - (0 if self._is_rate else interval)
+        """Return the number of rounds in the window, and whether the warm-up leaves it whole."""
+        first_seen_at, max_rounds = series.family.metric.first_seen_at, math.ceil(self._length / interval - 0.1) or 1
+        has_warm_up = warm_at > first_seen_at
+        known_from = warm_at - interval if has_warm_up else first_seen_at - (0 if self._is_rate else interval)
         rounds = math.ceil((end - known_from) / interval - 0.1)
-        return (most, True) if rounds >= most else (max(1, rounds), not has_warm_up)
+        return (max_rounds, True) if rounds >= max_rounds else (max(1, rounds), not has_warm_up)
 
-    def _spans(self, run: Run, window: _Window) -> bool:
-        """Whether it stands for all of the window before it. Its oldest samples expire, or came before the scaler."""
-        series, first = run.series, run.series.times[run.first] + run.offset
-        if run.first or run.is_gap:
-            return run.start <= window.start
+    def _spans(self, segment: Segment, window: _Window) -> bool:
+        """Whether the segment reaches the window's start, allowing for samples that expired or predate the scaler."""
+        series, first = segment.series, segment.series.times[segment.first] + segment.offset
+        if segment.first or segment.is_gap:
+            return segment.start <= window.start
         if series.family.is_delta:
-            first = min(series.born, series.first_sampled_at)
-            if run.start > max(first, window.start):
+            first = min(series.began_at, series.first_sampled_at)
+            if segment.start > max(first, window.start):
                 return False
-        elif first - window.interval <= window.end - self._length and series.born < first - window.interval // 2:
+        elif first - window.interval <= window.end - self._length and series.began_at < first - window.interval // 2:
             return True
-        first_round = series.family.metric.first_heard + window.interval * 9 // 10
+        first_round = series.family.metric.first_seen_at + window.interval * 9 // 10
         is_old = first <= self._warm_at(series.source) or first < first_round or self._are_all_slow
-        return is_old or run.start <= window.start
+        return is_old or segment.start <= window.start
 
-    def _runs(self, series: Series) -> list[Run]:
-        return runs_of(series, self._last_read(series), is_rate=self._is_rate)
+    def _segments(self, series: Series) -> list[Segment]:
+        return segments_of(series, self._last_read(series), is_rate=self._is_rate)
 
     def _last_read(self, series: Series) -> int:
-        """A delta is there for as long as its source is."""
+        """A delta series exists for as long as its source reports."""
         source = series.source
         if series.family.is_delta and not series.has_ended:
-            return source.heard
+            return source.seen_at
         if not source.timeline.interval and (guess := source.interval) and series in self._live:
-            return series.heard + (self._now - series.heard) // guess * guess  # It may be slower than its job.
+            return series.seen_at + (self._now - series.seen_at) // guess * guess  # It may be slower than its job.
         return series.sampled_at
 
     def _last_round(self, series: Series, fewest_missed: int) -> int:
-        """Of its source; or when that would have been."""
+        """Return when the source's last round was, or would have been."""
         interval, read = series.source.interval or 1, series.sampled_at
         last = self._live_at.get(series.source) or read + (self._now - read) // interval * interval
         return max(last, read + fewest_missed * interval)

@@ -50,11 +50,11 @@ class SimulatedScaler(KedaScalerExporter):
         sent = sent or layout.memoize(SimulatedScaler, Layout(layout.resource._replace(target=0), layout.scopes))
         return chunk.with_layout(sent, None)
 
-    def _follow_pipelines(self) -> None:
-        super()._follow_pipelines()
+    def _sync_receivers(self) -> None:
+        super()._sync_receivers()
         if self._is_remote:
             targets = ScrapeTargets.shared(self.context.shared)
-            self._store.warm_up.begin(self._now(), targets, self._scrapers, takes_pushes=False)
+            self._store.warm_up.begin(self._now(), targets, self._scrapers, receives_otlp=False)
 
     def _on_report(self, receiver: str, report: TargetReport) -> None:
         if not self._is_remote:

@@ -1,5 +1,16 @@
-"""Recent samples, and the state of the sources that sent them.
+"""The scaler's in-memory store: recent samples, and the health of the sources that sent them.
 
-It does no I/O and reads no clock: each call is told the time. Times are whole microseconds. `now` and what is
-named `heard`, `born`, `marked`, `*_at` or `*_since` are arrivals, by our monotonic clock. A `time` is a sender's.
+A batch enters through `ingest`. `identity` finds its sources, `plan` maps its rows to series, and `write` appends the
+samples. A query calls `Store.select` and `state.state_of`. `sweep` expires old data. Nothing here does I/O or reads
+a clock: the caller passes the time.
+
+Times are whole microseconds. `now`, `*_at` and `*_since` are on our monotonic clock. `time` and `*_time` are a
+sender's timestamps, which `timeline` shifts so that several collectors agree.
+
+- source: a scrape target or an OTLP sender. A sender, in `timeline`, is one of the collectors that report a source.
+- round: one scrape or one export of a source. A page is the body of one scrape, and a marker is a staleness marker.
+- interval: the time between a source's rounds.
+- cadence: the time between its requests. It exceeds the interval when a batch processor sends rounds together.
+- live, held, ended: a series is current; keeps its last value because of a fault; or no longer exists.
+- never read: a target that has been down ever since the store started, so that its series are unknown.
 """

@@ -1,6 +1,6 @@
-"""Points of one round that have the same identity each count, as after `keep_keys`. Each has a series, a copy.
+"""Handles points of one round that have the same identity, as after `keep_keys`. Each gets its own series.
 
-Nothing but its value says which copy a point belongs to: their order may change, and a batch may be split.
+Only the value shows which series a point continues, because the order may change and a batch may be split.
 """
 
 import math
@@ -11,21 +11,21 @@ from typing import Any, NamedTuple
 from pipeline.store.series import Series
 
 
-class Point(NamedTuple):
+class RawPoint(NamedTuple):
     value: Any
-    time: int  # On its source's timeline.
+    time: int  # Shifted to its source's timeline.
     start: int  # In nanoseconds, as it was sent.
     flags: int
 
 
-def size_of(sample: Any) -> float:
+def magnitude(sample: Any) -> float:
     size: float | None = getattr(sample, "total", sample)
     return -math.inf if size is None or math.isnan(size) else size
 
 
-def rounds_in(points: Sequence[Point], interval: int) -> list[list[Point]]:
-    """A request may hold several rounds of one series, which are no copies."""
-    rounds: list[list[Point]] = []
+def split_into_rounds(points: Sequence[RawPoint], interval: int) -> list[list[RawPoint]]:
+    """Group points by round. A request may hold several rounds of one series, and those are not duplicates."""
+    rounds: list[list[RawPoint]] = []
     for point in sorted(points, key=lambda point: point.time):
         if not rounds or point.time - rounds[-1][0].time > interval // 2:
             rounds.append([])
@@ -33,23 +33,23 @@ def rounds_in(points: Sequence[Point], interval: int) -> list[list[Point]]:
     return rounds
 
 
-def is_repeat(points: Sequence[Point], written: Sequence[Series]) -> bool:
-    """written are the copies that have had a point in this round."""
-    newest = Counter(size_of(series.values[-1]) for series in written if series.times)
-    return Counter(size_of(point.value) for point in points) <= newest
+def is_repeat(points: Sequence[RawPoint], written: Sequence[Series]) -> bool:
+    """Whether the points repeat the values that the `written` series already got in this round."""
+    newest = Counter(magnitude(series.values[-1]) for series in written if series.times)
+    return Counter(magnitude(point.value) for point in points) <= newest
 
 
-def paired(
-    points: Sequence[Point], copies: Sequence[Series], *, is_counter: bool
-) -> tuple[list[tuple[Point, Series | None]], list[Series]]:
-    """Each point goes on from the nearest value below it, so that no counter jumps. Also gives the copies left over."""
-    waiting = sorted(copies, key=lambda series: (_last(series), not series.has_ended))
-    if not is_counter and len(points) == len(copies):  # A gauge may fall, so each keeps its rank.
-        return list(zip(sorted(points, key=lambda point: size_of(point.value)), waiting, strict=True)), []
-    pairs: list[tuple[Point, Series | None]] = []
+def pair_with_series(
+    points: Sequence[RawPoint], duplicates: Sequence[Series], *, is_counter: bool
+) -> tuple[list[tuple[RawPoint, Series | None]], list[Series]]:
+    """Pair each point with the series just below its value, so that no counter jumps. Also return unused series."""
+    waiting = sorted(duplicates, key=lambda series: (_last(series), not series.has_ended))
+    if not is_counter and len(points) == len(duplicates):  # A gauge may fall, so pair by rank.
+        return list(zip(sorted(points, key=lambda point: magnitude(point.value)), waiting, strict=True)), []
+    pairs: list[tuple[RawPoint, Series | None]] = []
     spare: list[Series] = []
-    for point in sorted(points, key=lambda point: size_of(point.value), reverse=True):
-        while waiting and _last(waiting[-1]) > size_of(point.value):
+    for point in sorted(points, key=lambda point: magnitude(point.value), reverse=True):
+        while waiting and _last(waiting[-1]) > magnitude(point.value):
             spare.append(waiting.pop())
         pairs.append((point, waiting.pop() if waiting else None))
     spare += waiting
@@ -57,4 +57,4 @@ def paired(
 
 
 def _last(series: Series) -> float:
-    return size_of(series.values[-1]) if series.times else -math.inf
+    return magnitude(series.values[-1]) if series.times else -math.inf

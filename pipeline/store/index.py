@@ -1,4 +1,4 @@
-"""Finds label sets by a label's value, so that a query costs what it matches and not what is stored."""
+"""An inverted index from label values to label sets, so that a query's cost follows its matches."""
 
 from bisect import bisect_left, insort
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -10,10 +10,10 @@ from pipeline.store.series import Series
 _LAST = chr(0x10FFFF) * 2
 
 
-class Index:
-    """Postings lead to label sets and not to series, as one label set stands under many metrics.
+class LabelIndex:
+    """Postings point to label sets rather than series, because many metrics share one label set.
 
-    Taking from a list is slow, so series that have left stay until `compact`, and callers check what they get.
+    Removal from a list is slow, so removed series stay until `compact`, and callers must filter the results.
     """
 
     def __init__(self, labels_of: Callable[[Series], Labels]) -> None:
@@ -40,11 +40,11 @@ class Index:
             else:
                 insort(self._sorted_values.setdefault(name, []), value)
 
-    def note_removal(self, member: Series) -> None:
+    def record_removal(self, member: Series) -> None:
         self._outdated.add(self._labels_of(member))
 
     def values(self, name: str, prefix: str = "") -> Sequence[str]:
-        """In order."""
+        """Return the label's values that have the prefix, sorted."""
         values = self._sorted_values.get(name, [])
         return values[bisect_left(values, prefix) : bisect_left(values, prefix + _LAST)] if prefix else values
 
@@ -55,11 +55,11 @@ class Index:
     def members(self, name: str, values: Iterable[str]) -> Iterator[Series]:
         return chain.from_iterable([one.members or () for value in values for one in self.label_sets(name, value)])
 
-    def compact(self, most: int) -> Iterator[None]:
-        """Goes through up to `most` label sets at each step."""
+    def compact(self, step_size: int) -> Iterator[None]:
+        """Drop removed series from the postings. Yields after each `step_size` label sets."""
         while self._outdated:
             emptied: set[tuple[str, str]] = set()
-            for _ in range(min(most, len(self._outdated))):
+            for _ in range(min(step_size, len(self._outdated))):
                 labels = self._outdated.pop()
                 members = dict.fromkeys(labels.members or ())
                 kept = [one for one in members if not one.is_removed and self._labels_of(one) is labels]

@@ -1,4 +1,4 @@
-"""Takes batches, and reports on this process's own targets, into the store."""
+"""The store's entry point. It takes batches, and reports about the targets that this process scrapes."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import repeat
@@ -6,166 +6,166 @@ from typing import Any, NamedTuple
 
 from pipeline.data.batch import Batch, Chunk, IntColumn, Rows, spread
 from pipeline.data.points import NO_RECORDED_VALUE
-from pipeline.store.duplicates import Point
-from pipeline.store.honor_labels import UnwellRounds
-from pipeline.store.identity import Origin, Part, Sources, note_moved_attributes, origin_of
-from pipeline.store.kinds import flaw_of
+from pipeline.store.duplicates import RawPoint
+from pipeline.store.honor_labels import HonoredPages
+from pipeline.store.identity import SourceIdentity, SourceResolver, SourceRows, identify, record_moved
+from pipeline.store.kinds import skip_reason
 from pipeline.store.labels import Labels
-from pipeline.store.limits import LONGEST_INTERVAL, NEVER, SECOND, markers_due_after, microseconds
-from pipeline.store.plan import ROWS_PER_STEP, Plan, Planner, SourcePlan, at_row, live_series
-from pipeline.store.source import REST_OF_A_ROUND, Health, Kind, Source
+from pipeline.store.limits import MAX_INTERVAL, NEVER, SECOND, markers_due_after, microseconds
+from pipeline.store.plan import ROWS_PER_STEP, ChunkPlan, Planner, SourcePlan, at_row, live_series
+from pipeline.store.source import MAX_SPLIT_DELAY, Health, Source, SourceKind
 from pipeline.store.store import Store
 from pipeline.store.targets import TargetEvent, TargetReport
 from pipeline.store.timeline import FAR_AHEAD
-from pipeline.store.write import Round
+from pipeline.store.write import RoundWriter
 
-_MAX_RESOURCES = 4  # Of one source, that are remembered.
+_MAX_RESOURCES = 4  # Kept for each source.
 
 
 class Arrival(NamedTuple):
     now: int
-    wall: int  # Since 1970.
+    wall: int  # Unix time.
 
 
 class Ingest:
     def __init__(self, store: Store, on_skip: Callable[[str, int], None]) -> None:
         self._store, self._on_skip = store, on_skip
 
-    def add(self, batch: Batch, moment: Arrival) -> Iterator[None]:
-        """The caller holds the store's lock for each step, and lets no other batch and no sweep in between."""
+    def add(self, batch: Batch, arrival: Arrival) -> Iterator[None]:
+        """Store a batch in steps. The caller holds the lock for each step, and runs no other batch or sweep between."""
         done = 0
-        for rows in self._add(batch, moment):
+        for rows in self._add(batch, arrival):
             if (done := done + rows) >= ROWS_PER_STEP:
                 done = 0
                 yield
 
-    def report(self, report: TargetReport, moment: Arrival) -> None:
-        """The caller holds the store's lock."""
+    def report(self, report: TargetReport, arrival: Arrival) -> None:
+        """Record the health of a target that this process scrapes. The caller holds the store's lock."""
         store, sources = self._store, self._store.own_targets.get(report.target)
         if sources is None:
             if report.outcome in (TargetEvent.DROPPED, TargetEvent.GONE):
                 return
             names = {"service.name": report.labels.get("job", ""), "service.instance.id": report.labels["instance"]}
             resource = store.resource_labels.of({**report.labels, **names})
-            finder = Sources(store, origin_of(resource, report.target), resource, moment.now)
-            sources = [finder.of(Part(None, True, (), (), 0))]
+            resolver = SourceResolver(store, identify(resource, report.target), resource, arrival.now)
+            sources = [resolver.of(SourceRows(None, True, (), (), 0))]
         for source in sources:
             if report.outcome is TargetEvent.DROPPED:
-                source.doubted_at = moment.now
+                source.rival_seen_at = arrival.now
                 continue
             if report.outcome is TargetEvent.GONE:
-                source.note_gone(max(source.timeline.newest, source.healthy, source.failed) + 1, moment.now)
+                source.record_gone(max(source.timeline.newest, source.up_time, source.down_time) + 1, arrival.now)
                 continue
             source.up_labels = source.up_labels or store.point_labels.of(report.labels)
             time, delay = report.time_ms * 1000, store.warm_up.delay
-            source.note_arrival(moment.now, store.limits)
-            time += source.timeline.place(None, time, *moment)
+            source.record_arrival(arrival.now, store.limits)
+            time += source.timeline.place(None, time, *arrival)
             source.timeline.expect(microseconds(report.interval), delay)
             if report.outcome is TargetEvent.UP:
-                source.note_healthy(time, moment.now, delay)
+                source.record_up(time, arrival.now, delay)
             else:
-                source.note_failure(time, moment.now)
-            self._note_heard(source, moment.now)
+                source.record_down(time, arrival.now)
+            self._record_request(source, arrival.now)
 
-    def _add(self, batch: Batch, moment: Arrival) -> Iterator[int]:
+    def _add(self, batch: Batch, arrival: Arrival) -> Iterator[int]:
         store, chunks = self._store, [chunk for chunk in batch.chunks if chunk.layout.size]
-        copies: dict[int, int] = {}
-        unwell = UnwellRounds(store, moment.now)
+        repeat_counts: dict[int, int] = {}
+        honored = HonoredPages(store, arrival.now)
         if len(chunks) > 1:
-            yield from self._compare(chunks, copies)
+            yield from self._find_repeats(chunks, repeat_counts)
         for number, chunk in enumerate(chunks):
-            question = store, copies.get(number, 0)
-            plan: Plan | None = chunk.layout.memo.get(question)
-            if plan is None or not plan.fits(chunk, store):
-                plan = yield from Planner(store, chunk, question[1], moment.now).steps()
-                self._on_skip("max_series", plan.refused)
-                if plan.edition >= 0:
-                    chunk.layout.memoize(question, plan)
+            memo_key = store, repeat_counts.get(number, 0)
+            plan: ChunkPlan | None = chunk.layout.memo.get(memo_key)
+            if plan is None or not plan.is_valid_for(chunk, store):
+                plan = yield from Planner(store, chunk, memo_key[1], arrival.now).steps()
+                self._on_skip("max_series", plan.rejected)
+                if plan.generation >= 0:
+                    chunk.layout.memoize(memo_key, plan)
             for part in plan.parts:
-                yield from self._write(chunk, plan.resource, part, batch.sender, moment, unwell)
-        unwell.link()
+                yield from self._write(chunk, plan.resource, part, batch.sender, arrival, honored)
+        honored.link()
 
-    def _compare(self, chunks: Sequence[Chunk], copies: dict[int, int]) -> Iterator[int]:
-        """Finds chunks that have series of an earlier one, with the same time. They count too, if they can."""
-        store, rounds = self._store, dict[tuple[Origin, int], list[int]]()
+    def _find_repeats(self, chunks: Sequence[Chunk], repeat_counts: dict[int, int]) -> Iterator[int]:
+        """Find chunks that repeat an earlier chunk's series and timestamp, and keep their series apart if possible."""
+        store, rounds = self._store, dict[tuple[SourceIdentity, int], list[int]]()
         resources = [store.resource_labels.of_attributes(one.layout.resource.attributes) for one in chunks]
         sidecars: dict[tuple[str, int], list[int]] = {}
         for number, (chunk, resource) in enumerate(zip(chunks, resources, strict=True)):
-            origin, time = origin_of(resource, chunk.layout.resource.target), at_row(chunk.times, 0)
+            origin, time = identify(resource, chunk.layout.resource.target), at_row(chunk.times, 0)
             rounds.setdefault((origin, time), []).append(number)
-            if origin.kind is Kind.SIDECAR:
+            if origin.kind is SourceKind.SIDECAR:
                 sidecars.setdefault((origin.job, time), []).append(number)
             yield 4
         for (job, _), numbers in sidecars.items():
             with_up = [resources[number] for number in numbers if _has_up(chunks[number])]
             for resource in (resources[number] for number in numbers) if len(with_up) == 1 else ():
                 if resource.includes(with_up[0]):
-                    note_moved_attributes(store, job, with_up[0], resource)
+                    record_moved(store, job, with_up[0], resource)
         for (origin, _), numbers in rounds.items():
             seen: dict[tuple[str, Labels], list[int]] = {}
             for number in numbers if len(numbers) > 1 else ():
                 series = live_series(chunks[number], self._store)
                 earlier = max((seen[one] for one in series if one in seen), key=len, default=[])
-                if earlier and origin.kind in (Kind.SDK, Kind.SIDECAR):
-                    # A request and its retry may be in one batch.
+                if earlier and origin.kind in (SourceKind.SDK, SourceKind.SIDECAR):
+                    # One batch may hold both a request and its retry.
                     is_retry = any(tuple(chunks[one].values) == tuple(chunks[number].values) for one in earlier[:2])
-                    copies[number] = 0 if is_retry else len(earlier)
-                elif earlier and not any(one[0] == "up" and one in seen for one in series):  # Else two collectors.
-                    note_moved_attributes(self._store, origin.job, resources[earlier[0]], resources[number])
+                    repeat_counts[number] = 0 if is_retry else len(earlier)
+                # A second `up` means that two collectors scraped the target, not that a processor split the scrape.
+                elif earlier and not any(one[0] == "up" and one in seen for one in series):
+                    record_moved(self._store, origin.job, resources[earlier[0]], resources[number])
                 for one in series:
                     seen.setdefault(one, []).append(number)
                 yield len(series)
 
     def _write(
-        self, chunk: Chunk, resource: Labels, plan: SourcePlan, sender: str, moment: Arrival, unwell: UnwellRounds
+        self, chunk: Chunk, resource: Labels, plan: SourcePlan, sender: str, arrival: Arrival, honored: HonoredPages
     ) -> Iterator[int]:
-        store, source, now = self._store, plan.source, moment.now
-        time = _time_of(chunk, plan, moment.wall)
+        store, source, now = self._store, plan.source, arrival.now
+        time = _time_of(chunk, plan, arrival.wall)
         sender_id = self._sender_id(source, resource, sender)
-        is_repeat = source.timeline.is_repeat(sender_id, time, now, SECOND if plan.up_rows else REST_OF_A_ROUND)
+        is_repeat = source.timeline.is_repeat(sender_id, time, now, SECOND if plan.up_rows else MAX_SPLIT_DELAY)
         if not is_repeat or _has_new_values(chunk, plan, time + source.timeline.shift):
-            shift = self._place(source, chunk, resource, sender, time, moment)
-            if plan.up_rows and source.group.kind is not Kind.OWN_TARGET:
-                source.timeline.note_scrape(time, now)
-        elif plan.up_rows and not source.copies:  # A retry.
+            shift = self._place(source, chunk, resource, sender, time, arrival)
+            if plan.up_rows and source.group.kind is not SourceKind.OWN_TARGET:
+                source.timeline.record_scrape(time, now)
+        elif plan.up_rows and not source.duplicates:  # A retry of a whole scrape.
             self._on_skip("repeated_or_late", sum(len(series) for _, _, series in plan.runs))
             return
-        else:  # Or a late part of a split scrape. Its points may be new, but it is no sign of life.
-            shift, now = source.timeline.place_repeat(sender_id), source.heard
-        source.note_chunk(time, chunk.layout.size, now)
-        source.note_sender()
-        has_only_markers = source.group.kind is Kind.TARGET and _has_only_markers(chunk)
+        else:  # A retry or a late part of a split scrape. Store its points, but do not count it as a sign of life.
+            shift, now = source.timeline.place_repeat(sender_id), source.seen_at
+        source.record_chunk(time, chunk.layout.size, now)
+        source.record_sender()
+        has_only_markers = source.group.kind is SourceKind.TARGET and _has_only_markers(chunk)
         if has_only_markers:
-            is_handed_over = not source.timeline.is_behind and _is_handed_over(source, time + shift, now)
-            source.timeline.note_markers()
+            is_handed_over = not source.timeline.is_backlog and _is_handed_over(source, time + shift, now)
+            source.timeline.record_markers()
             if is_handed_over:
                 source.job.shared_at = now
-                self._note_heard(source, now)
+                self._record_request(source, now)
                 return
-        if source.timeline.is_behind:
+        if source.timeline.is_backlog:
             for family in list(source.families.values()):
                 family.correct()
                 yield len(family.series)
         for family in list(source.families.values()) if source.timeline.offset_drop else ():
-            family.shift_born(source.timeline.offset_drop)
+            family.backdate(source.timeline.offset_drop)
             yield len(family.series)
-        source.note_arrival(now, store.limits, has_only_markers=has_only_markers)
+        source.record_arrival(now, store.limits, has_only_markers=has_only_markers)
 
         def placed(times: IntColumn) -> Any:
             if isinstance(times, int):
-                return repeat((times // 1000 or moment.wall) + shift)
-            return [(one // 1000 or moment.wall) + shift for one in times]
+                return repeat((times // 1000 or arrival.wall) + shift)
+            return [(one // 1000 or arrival.wall) + shift for one in times]
 
         def points(rows: Rows, part: Callable[[Any], Any] | None) -> Iterator[tuple[Any, int, int, int]]:
             values = rows.pick(chunk.values)
             columns = (spread(rows.pick_ints(column)) for column in (chunk.start_times, chunk.flags))
-            return zip(
-                map(part, values) if part else values, placed(rows.pick_ints(chunk.times)), *columns, strict=False
-            )
+            times = placed(rows.pick_ints(chunk.times))
+            return zip(map(part, values) if part else values, times, *columns, strict=False)
 
-        writer = Round(store, source, resource, time + shift, now, self._on_skip)
+        writer = RoundWriter(store, source, resource, time + shift, now, self._on_skip)
         if chunk.flags and chunk.layout.size > ROWS_PER_STEP:
-            # Markers go first, or a query between two steps could count a series beside the one that replaces it.
+            # Write markers first, or a query between two steps could count both a series and its replacement.
             for kind, rows, series in plan.runs:
                 for one, point in zip(series, points(rows, None), strict=False):
                     if point[3] & NO_RECORDED_VALUE:
@@ -176,78 +176,79 @@ class Ingest:
             yield len(series)
         for duplicates in plan.duplicates:
             given = points(Rows(duplicates.rows), duplicates.kind.part)
-            is_one_round = len(plan.up_rows) == 1 or source.group.kind is Kind.OWN_TARGET
-            yield from writer.write_copies(duplicates, list(map(Point._make, given)), is_one_round=is_one_round)
-        if not (source.is_outdated_by_other or (has_only_markers and source.timeline.is_behind)):
-            self._note_health(chunk, plan, time, shift, now, unwell)
-        self._note_heard(source, now)
+            is_one_round = len(plan.up_rows) == 1 or source.group.kind is SourceKind.OWN_TARGET
+            yield from writer.write_duplicates(duplicates, list(map(RawPoint._make, given)), is_one_round=is_one_round)
+        if not (source.is_outdated_by_other or (has_only_markers and source.timeline.is_backlog)):
+            self._record_health(chunk, plan, time, shift, now, honored)
+        self._record_request(source, now)
 
-    def _place(self, source: Source, chunk: Chunk, resource: Labels, sender: str, time: int, moment: Arrival) -> int:
-        """Notes who sent it and when, and gives the shift of its times."""
-        now, job, timeline = moment.now, source.job, source.timeline
+    def _place(self, source: Source, chunk: Chunk, resource: Labels, sender: str, time: int, arrival: Arrival) -> int:
+        """Record the chunk's sender and time on the source's timeline. Return the shift for its timestamps."""
+        now, job, timeline = arrival.now, source.job, source.timeline
         if resource not in source.resources and len(source.resources) >= _MAX_RESOURCES:
             del source.resources[min(source.resources, key=source.resources.__getitem__)]
         source.resources[resource] = now
-        if source.group.kind is Kind.OWN_TARGET:
+        if source.group.kind is SourceKind.OWN_TARGET:
             source.resource = resource
             return timeline.shift
-        if source.group.kind is not Kind.TARGET:
-            source.note_address(sender, now)
-            # A sidecar sends its last markers when it stops, so they say nothing of its interval.
-            return timeline.place(None, time, *moment, is_round=not (_has_only_markers(chunk) and _has_up(chunk)))
+        if source.group.kind is not SourceKind.TARGET:
+            source.record_address(sender, now)
+            # A sidecar sends its final markers whenever it stops, so they say nothing about its interval.
+            return timeline.place(None, time, *arrival, is_round=not (_has_only_markers(chunk) and _has_up(chunk)))
         if resource is not source.resource and sender == job.sender and time + timeline.shift == timeline.newest:
-            note_moved_attributes(self._store, job.name, source.resource, resource, only_labels=True)
-        self._store.warm_up.note_sender(source, sender, now)
-        shift = timeline.place(self._sender_id(source, resource, sender), time, *moment)
+            record_moved(self._store, job.name, source.resource, resource, only_labels=True)
+        self._store.warm_up.record_sender(source, sender, now)
+        shift = timeline.place(self._sender_id(source, resource, sender), time, *arrival)
         if source.is_shared(now) or (sender != job.sender and sender and job.sender):
             job.shared_at = now
         source.resource, job.sender = resource, sender
         return shift
 
     def _sender_id(self, source: Source, resource: Labels, sender: str) -> Hashable:
-        """Only a target can have several senders."""
-        if source.group.kind is not Kind.TARGET:
+        """Identify the collector that sent a chunk. Only a scraped target can have several."""
+        if source.group.kind is not SourceKind.TARGET:
             return None
         moved = self._store.moved_attributes.get(source.job.name)
         return sender, tuple([pair for pair in resource.items() if pair[0] not in moved]) if moved else resource
 
-    def _note_health(
-        self, chunk: Chunk, plan: SourcePlan, time: int, shift: int, now: int, unwell: UnwellRounds
+    def _record_health(
+        self, chunk: Chunk, plan: SourcePlan, time: int, shift: int, now: int, honored: HonoredPages
     ) -> None:
         source = plan.source
-        if time + shift >= max(source.healthy, source.failed):
+        if time + shift >= max(source.up_time, source.down_time):
             source.reporter = source.timeline.sender
         source.first_time = time + shift if source.first_time == NEVER else source.first_time
-        if plan.up_rows and source.group.kind is not Kind.OWN_TARGET:
+        if plan.up_rows and source.group.kind is not SourceKind.OWN_TARGET:
             for row in sorted(plan.up_rows, key=lambda row: at_row(chunk.times, row)):
                 at = at_row(chunk.times, row) // 1000 or time
                 is_stale = at_row(chunk.flags, row) & NO_RECORDED_VALUE
                 health = Health.GONE if is_stale else Health.REPORTING if chunk.values[row] == 1 else Health.FAILING
-                source.note_health(health, at + shift, now)
-                unwell.note_up(source, health, at)
+                source.record_health(health, at + shift, now)
+                honored.record_up(source, health, at)
             return
         flags = plan.data_rows.pick_ints(chunk.flags)
         flags = [flags] * bool(plan.data_rows.pick(chunk.values)) if isinstance(flags, int) else flags
         if not all(one & NO_RECORDED_VALUE for one in flags):
-            source.note_healthy(time + shift, now)
+            source.record_up(time + shift, now)
             return
         if flags:
-            unwell.note_markers(source, time)
+            honored.record_markers(source, time)
         if flags and source.up_labels is None:
-            # A slow target of our own may have been forgotten by the time of its last markers.
-            (source.note_gone if source.group.kind is Kind.OWN_TARGET else source.note_failure)(time + shift, now)
+            # We may already have forgotten a slow target of our own when its final markers arrive.
+            health = Health.GONE if source.group.kind is SourceKind.OWN_TARGET else Health.FAILING
+            source.record_health(health, time + shift, now)
 
-    def _note_heard(self, source: Source, now: int) -> None:
+    def _record_request(self, source: Source, now: int) -> None:
         store = self._store
         job, timeline = source.job, source.timeline
         job.interval = min(job.interval, timeline.interval) or job.interval or timeline.interval
         job.longest_cadence = max(job.longest_cadence, timeline.cadence)
-        store.warm_up.note(source, now)
-        if source.healthy != NEVER:
+        store.warm_up.record(source, now)
+        if source.up_time != NEVER:
             store.never_read.discard(source)
         elif source.up_labels is not None:
-            source.was_unread = store.warm_up.includes(source)
-            (store.never_read.add if source.was_unread else store.never_read.discard)(source)
+            source.was_never_read = store.warm_up.includes(source)
+            (store.never_read.add if source.was_never_read else store.never_read.discard)(source)
 
 
 def _has_only_markers(chunk: Chunk) -> bool:
@@ -255,22 +256,22 @@ def _has_only_markers(chunk: Chunk) -> bool:
 
 
 def _is_handed_over(source: Source, time: int, now: int) -> bool:
-    """Whether a collector's last markers are for a target that another has scraped since it last did."""
-    last = max(source.healthy, source.failed)
+    """Whether a collector's final markers are for a target that another collector has scraped since."""
+    last = max(source.up_time, source.down_time)
     reporter = source.reporter
-    if reporter is source.timeline.sender or (reporter and reporter.has_left) or last <= source.gone:
+    if reporter is source.timeline.sender or (reporter and reporter.has_left) or last <= source.gone_time:
         return False
-    if source.timeline.is_first_request:  # Then nothing tells how late they are.
-        return now - source.heard <= markers_due_after(source.timeline.cadence or LONGEST_INTERVAL)
-    return last >= time - source.interval > source.gone
+    if source.timeline.is_first_request:  # We cannot tell how late a sender's first request is.
+        return now - source.seen_at <= markers_due_after(source.timeline.cadence or MAX_INTERVAL)
+    return last >= time - source.interval > source.gone_time
 
 
 def _has_new_values(chunk: Chunk, plan: SourcePlan, time: int) -> bool:
-    """Then it is no retry: the Go Collector gives every scrape one time while a clock that was set back catches up."""
-    if time != plan.source.timeline.newest or plan.source.copies:
+    """New values rule out a retry. After a clock is set back, the Go Collector repeats one timestamp for a while."""
+    if time != plan.source.timeline.newest or plan.source.duplicates:
         return False
     return any(
-        one.times and one.times[-1] == time and value != one.values[-1] and not (flags or flaw_of(value, kind))
+        one.times and one.times[-1] == time and value != one.values[-1] and not (flags or skip_reason(value, kind))
         for kind, rows, series in plan.runs
         if not (kind.is_counter or kind.is_delta or kind.part)
         for one, value, flags in zip(series, rows.pick(chunk.values), spread(rows.pick_ints(chunk.flags)), strict=False)
@@ -282,12 +283,12 @@ def _has_up(chunk: Chunk) -> bool:
 
 
 def _time_of(chunk: Chunk, plan: SourcePlan, wall: int) -> int:
-    """When its round was. A sample may bring a time of its own, but `up` does not."""
+    """Return the timestamp of the chunk's round. Prefer `up`, because other samples may have explicit timestamps."""
     if isinstance(chunk.times, int):
         return chunk.times // 1000 or wall
     if plan.up_rows:
         return max(chunk.times[row] for row in plan.up_rows) // 1000 or wall
     newest, horizon = max(chunk.times), (wall + FAR_AHEAD) * 1000
-    if newest > horizon:  # One time far ahead says nothing of the others.
+    if newest > horizon:  # Ignore timestamps that are far in the future.
         newest = max((one for one in chunk.times if one <= horizon), default=newest)
     return newest // 1000 or wall

@@ -1,4 +1,4 @@
-"""Which series a metric's points become."""
+"""Maps a metric to the kinds of series that it becomes. A histogram becomes `_sum`, `_count` and its buckets."""
 
 import enum
 import math
@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 
 from pipeline.data.layout import NUMBER_TYPES, Descriptor, MetricType, Temporality
 from pipeline.data.points import Summary
-from pipeline.gocompat.floats import plain_float_text
 from pipeline.hints import dcgm
 from pipeline.prometheus.report import EXTRA_REPORT_METRICS, REPORT_METRICS
 from pipeline.store.labels import escaped
 from pipeline.store.selector import MetricKey
 
-# What a scraper reports of a failed scrape too, with any prefix that a processor has put before it.
+# The series that a scraper emits even for a failed scrape, with any prefix that a processor has added.
 _SCRAPE_REPORT = re.compile(f"(.*[_:])?({'|'.join([*REPORT_METRICS, *EXTRA_REPORT_METRICS])})")
 _REPORT_HELP = {metadata.help for metadata in REPORT_METRICS.values()}
 
@@ -24,7 +23,7 @@ _REPORT_HELP = {metadata.help for metadata in REPORT_METRICS.values()}
 class Role(enum.Enum):
     DATA = enum.auto()
     UP = enum.auto()
-    REPORT = enum.auto()  # No sign that its source is well.
+    REPORT = enum.auto()  # A `scrape_*` series. It does not show that the source is up.
     QUANTILE = enum.auto()  # NaN means that nothing was observed.
 
 
@@ -34,7 +33,7 @@ class SeriesKind(NamedTuple):
     is_delta: bool = False
     is_counter: bool = False
     has_blanks: bool = False
-    part: Callable[[Any], float | None] | None = None  # Of a histogram or a summary.
+    part: Callable[[Any], float | None] | None = None  # Extracts the number from a histogram or a summary.
 
 
 @lru_cache(maxsize=4096)
@@ -57,17 +56,13 @@ def quantile_kind(name: str, quantile: float) -> SeriesKind:
     return SeriesKind(MetricKey(escaped(name)), Role.QUANTILE, part=partial(_quantile, quantile))
 
 
-def quantile_text(quantile: float) -> str:
-    return plain_float_text(quantile)
-
-
-def up_name_beside(name: str) -> str | None:
-    """What `up` is called, if this is another of a scraper's reports. `pg_up` alone is an exporter's own metric."""
+def up_name_for(name: str) -> str | None:
+    """Given a `scrape_*` name, return the name of `up` with the same prefix. `pg_up` alone is an ordinary metric."""
     found = _SCRAPE_REPORT.fullmatch(escaped(name)) if "scrape_" in name else None
     return f"{found[1] or ''}up" if found else None
 
 
-def flaw_of(value: float | None, kind: SeriesKind) -> str | None:
+def skip_reason(value: float | None, kind: SeriesKind) -> str | None:
     if value is None or not math.isfinite(value):
         return "not_a_number"
     return "dcgm_blank" if kind.has_blanks and dcgm.is_blank(value, in_level=True) else None

@@ -1,4 +1,4 @@
-"""Attributes as a query sees them: text, with empty ones left out."""
+"""Attributes as a query sees them: interned text labels, without the empty ones."""
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,18 +8,18 @@ from weakref import WeakValueDictionary
 from pipeline.data.attributes import Attributes
 from pipeline.data.text import value_text
 
-# Other names for a resource's attributes: Prometheus's two, and kedify's stand-in for the host.
+# Aliases of resource attributes: Prometheus's job and instance, and kedify's use of the host name as the pod.
 _ALIASES = {"job": "service.name", "instance": "service.instance.id", "host.name": "pod"}
 _MAX_EMPTY_NAMES = 1_000
 
 
 def escaped(name: str) -> str:
-    """A metric's name as kedify stores it."""
+    """Return the metric name as kedify stores it."""
     return name.replace(".", "_").replace("/", "_")
 
 
 class LabelNames:
-    """Label sets with the same names share this, and keep only their values."""
+    """The names that many label sets share, so that each set stores only its values."""
 
     __slots__ = ("__weakref__", "positions", "sets")
 
@@ -29,13 +29,13 @@ class LabelNames:
 
 
 class Labels:
-    """There is one object for each content, so they are hashed and compared by identity."""
+    """An interned label set. Equal sets are one object, so they hash and compare by identity."""
 
     __slots__ = ("__weakref__", "members", "names", "values")
 
     def __init__(self, names: LabelNames, values: tuple[str, ...]) -> None:
         self.names, self.values = names, values
-        self.members: list[Any] | None = None  # The series that have it, while it is in an index.
+        self.members: list[Any] | None = None  # The series with these labels. LabelIndex maintains it.
 
     def get(self, name: str) -> str:
         position = self.names.positions.get(name)
@@ -70,7 +70,7 @@ class LabelTable:
 class PointLabels(LabelTable):
     def __init__(self) -> None:
         super().__init__()
-        self.empty_names: set[str] = set()  # Of attributes that have come without a value.
+        self.empty_names: set[str] = set()  # Attributes that have arrived with an empty value.
 
     def of_attributes(self, attributes: Attributes) -> Labels:
         labels: Labels | None = attributes.memo.get(self)

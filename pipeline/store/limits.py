@@ -1,18 +1,18 @@
-"""The store's settings, and the waits that follow from them."""
+"""The store's settings, and the timeouts that derive from them."""
 
 from typing import NamedTuple
 
 SECOND = 10**6
 NEVER = -(2**62)
 
-LONGEST_INTERVAL = 300 * SECOND  # That we allow for, when nothing says what a source's is.
-LONGEST_ROUND = LONGEST_INTERVAL * 11 // 10
-# A silent series that no query depends on is kept this long, in case one that does is asked later.
-DORMANT_FOR = 24 * 3600 * SECOND
+MAX_INTERVAL = 300 * SECOND  # The longest interval that we assume for a source whose interval is unknown.
+MAX_ROUND = MAX_INTERVAL * 11 // 10
+# How long to keep a silent series that no query depends on, in case such a query comes later.
+DORMANT_TTL = 24 * 3600 * SECOND
 
 _DEFAULT_STALE_AFTER = 30 * SECOND
 # gRPC waits up to 144 s between attempts to connect, and the Collector up to 45 s between retries.
-_LONGEST_BACKOFF = 190 * SECOND
+_MAX_BACKOFF = 190 * SECOND
 
 
 def microseconds(seconds: float) -> int:
@@ -20,17 +20,17 @@ def microseconds(seconds: float) -> int:
 
 
 def missed_after(interval: int) -> int:
-    """The longest wait for a round that is only late."""
+    """Return the delay after which a round counts as missed rather than late."""
     return interval * 3 // 2
 
 
-def slightly_over(interval: int) -> int:
-    """With room for the jitter of a scrape and its request."""
+def with_jitter(interval: int) -> int:
+    """Return the interval plus a margin for the jitter of a scrape and its request."""
     return interval * 11 // 10
 
 
 def markers_due_after(interval: int) -> int:
-    """From a dropped target's last scrape to its staleness markers: two intervals and a tenth."""
+    """Return the time from a dropped target's last scrape to its staleness markers: 2.1 intervals."""
     return interval * 21 // 10
 
 
@@ -42,12 +42,12 @@ class Limits(NamedTuple):
     warm_up: int | None = None
 
     def scaled(self, wait: int) -> int:
-        """A shorter stale_after says that senders are quick, so it shortens our other waits in proportion."""
+        """Shorten a wait in proportion to stale_after, because a short stale_after means that senders are quick."""
         return min(wait, wait * self.stale_after // _DEFAULT_STALE_AFTER)
 
     def backoff_after(self, outage: int) -> int:
-        """How far apart senders may come back after an outage of this length."""
-        return min(outage, self.scaled(_LONGEST_BACKOFF))
+        """Return how far apart senders may reconnect after an outage of this length."""
+        return min(outage, self.scaled(_MAX_BACKOFF))
 
     def silent_after(self, interval: int) -> int:
         return max(self.stale_after, markers_due_after(interval))

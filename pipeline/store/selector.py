@@ -1,4 +1,4 @@
-"""What a query asks the store for."""
+"""A metric name with label matchers, as in PromQL."""
 
 from typing import NamedTuple
 
@@ -15,17 +15,17 @@ class Matcher(NamedTuple):
     is_negated: bool
     text: str
     regex: Regex | None = None
-    admits_missing: bool = False  # kedify's rule, that a series without the label matches whatever is asked.
+    admits_missing: bool = False  # kedify's rule: a series without the label matches any value.
 
     def admits(self, value: str) -> bool:
-        """A missing label is the empty text."""
+        """Whether the value matches. Pass the empty string for a missing label."""
         if self.admits_missing and not value:
             return True
         return (self.regex.matches(value) if self.regex else value == self.text) != self.is_negated
 
     @property
     def is_positive(self) -> bool:
-        """Whether it names the values that it wants, so that only series with the label can match."""
+        """Whether only series that have the label can match, so that the index can find them."""
         return not self.is_negated and not self.admits("")
 
 

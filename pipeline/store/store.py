@@ -1,27 +1,26 @@
-"""The store: what it holds, how a selector finds its series, and what it lets go of."""
+"""The store's tables of metrics, sources and series, and the lookup of series by selector."""
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable
 from operator import attrgetter
 
-from pipeline.store.index import Index
+from pipeline.store.index import LabelIndex
 from pipeline.store.labels import Labels, PointLabels, ResourceLabels
 from pipeline.store.limits import Limits
-from pipeline.store.rejections import Refusals
+from pipeline.store.rejections import Rejections
 from pipeline.store.selector import Matcher, MetricKey, Selector
-from pipeline.store.series import Family, Metric, Series, Window
-from pipeline.store.source import Group, Job, Source
-from pipeline.store.state import State, state_of
+from pipeline.store.series import Series, SeriesFamily, StoredMetric
+from pipeline.store.source import Source, SourceGroup, SourceJob
 from pipeline.store.warm_up import WarmUp
 
-_FEW_SERIES = 200  # Trying this many is quicker than asking the index.
-_PATTERN_COST = 10  # In steps through the index, for each value that a pattern is tried on.
-_INDEX_ADVANTAGE = 4  # Trying a series costs this many steps through the index.
+_FEW_SERIES = 200  # Up to this many, a scan is faster than the index.
+_PATTERN_COST = 10  # The cost of one regex match, in index steps.
+_INDEX_ADVANTAGE = 4  # The cost of scanning one series, in index steps.
 
 
 class _FairLock:
-    """A plain lock goes straight back to the thread that has just let go of it, for as long as that has work."""
+    """A lock that takes turns. With a plain lock, a busy writer would reacquire it at once and starve readers."""
 
     def __init__(self) -> None:
         self._next, self._inside = threading.Lock(), threading.Lock()
@@ -35,36 +34,33 @@ class _FairLock:
 
 
 class Store:
-    """One thread writes, and others may read. All hold `lock`, and a writer lets go of it between small steps."""
+    """One thread writes, and others may read. All hold `lock`, and the writer releases it between small steps."""
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.lock = _FairLock()
         self.size = 0
-        self.metrics: dict[MetricKey, Metric] = {}
-        self.has_twins = False  # Whether one job and instance has come by two ways, such as a scrape and OTLP.
+        self.metrics: dict[MetricKey, StoredMetric] = {}
+        self.has_duplicate_targets = False  # Whether one target has arrived by two routes, such as scrape and OTLP.
         self._by_instance = Counter[Hashable]()
-        self.jobs: dict[str, Job] = {}
-        self.groups: dict[Hashable, Group] = {}
+        self.jobs: dict[str, SourceJob] = {}
+        self.groups: dict[Hashable, SourceGroup] = {}
         self.sources: dict[Source, None] = {}
-        self.own_targets: dict[int, list[Source]] = {}  # A page may bring other jobs and instances than its target's.
-        # Sources that have failed ever since the store started, so that it never saw their series.
+        self.own_targets: dict[int, list[Source]] = {}  # By target key. A page may name further jobs and instances.
+        # Sources that have been down since the store started, so that their series are unknown.
         self.never_read: set[Source] = set()
         self.warm_up = WarmUp(limits)
-        self.refusals = Refusals()
+        self.rejections = Rejections()
         self.point_labels, self.resource_labels = PointLabels(), ResourceLabels()
-        self.indexes = Index(attrgetter("labels")), Index(attrgetter("resource"))
-        # By job, the attributes that a processor has moved from points to resources. They still tell series apart.
+        self.indexes = LabelIndex(attrgetter("labels")), LabelIndex(attrgetter("resource"))
+        # By job, the attributes that a processor moved from points to resources. They still distinguish series.
         self.moved_attributes: dict[str, frozenset[str]] = {}
 
     def set_limits(self, limits: Limits) -> None:
         self.limits = self.warm_up.limits = limits
 
-    def state(self, series: Series, now: int) -> State:
-        return state_of(series, now, self)
-
     def select(self, selector: Selector, admits: Callable[[Matcher, str], bool] = Matcher.admits) -> list[Series]:
-        """The series that match, in any state. A caller that asks often may pass a memoized `admits`."""
+        """Return the matching series, in any state. A frequent caller may pass a memoized `admits`."""
         metric = self.metrics.get(selector.key)
         if metric is None:
             return []
@@ -75,14 +71,8 @@ class Store:
             found = [series for series, value in zip(found, values, strict=True) if value in wanted]
         return found
 
-    def windows(self, selector: Selector, start: int, end: int) -> Iterator[tuple[Series, Window]]:
-        """Each match that has samples after start and up to end, with those samples."""
-        for series in self.select(selector):
-            if (window := series.between(start, end)).times:
-                yield series, window
-
-    def with_label(self, metric: Metric, name: str, *values: str) -> list[Series]:
-        """The metric's series that have one of the values, on the point or on the resource."""
+    def with_label(self, metric: StoredMetric, name: str, *values: str) -> list[Series]:
+        """Return the metric's series whose label has one of the values, on the point or on the resource."""
         wanted = set(values)
         found = {
             one: None for index in self.indexes for one in index.members(name, values) if one.family.metric is metric
@@ -90,14 +80,14 @@ class Store:
         return [one for one in found if not one.is_removed and one.label(name) in wanted]
 
     def values_for(self, matcher: Matcher, admits: Callable[[Matcher, str], bool]) -> Collection[str]:
-        """The values that a positive matcher takes, of those that the store has under its label."""
+        """Return the stored label values that a positive matcher accepts."""
         if matcher.regex is None:
             return (matcher.text,)
         known = (index.values(matcher.key, matcher.regex.prefix()) for index in self.indexes)
         return {value for values in known for value in values if admits(matcher, value)}
 
     def _candidates(
-        self, metric: Metric, matchers: Iterable[Matcher], admits: Callable[[Matcher, str], bool]
+        self, metric: StoredMetric, matchers: Iterable[Matcher], admits: Callable[[Matcher, str], bool]
     ) -> list[Series]:
         positive = [matcher for matcher in matchers if matcher.is_positive] if metric.size > _FEW_SERIES else []
         if positive:
@@ -107,50 +97,50 @@ class Store:
         return list(metric.series())
 
     def _cost(self, matcher: Matcher) -> float:
-        """Roughly how many steps through the index it takes."""
+        """Estimate how many index steps the matcher takes."""
         if matcher.regex:
             return _PATTERN_COST * sum(len(index.values(matcher.key, matcher.regex.prefix())) for index in self.indexes)
         sets = ((len(index.label_sets(matcher.key, matcher.text)), index.size) for index in self.indexes)
         return sum(self.size * some / every for some, every in sets if some)
 
-    def add_source(self, group: Group, job_name: str, resource: Labels, now: int) -> Source:
-        job = self.jobs.get(job_name) or self.jobs.setdefault(job_name, Job(job_name))
+    def add_source(self, group: SourceGroup, job_name: str, resource: Labels, now: int) -> Source:
+        job = self.jobs.get(job_name) or self.jobs.setdefault(job_name, SourceJob(job_name))
         source = Source(group, job, resource, now)
         self.groups[group.key], self.sources[source] = group, None
         group.sources.add(source)
         job.sources.add(source)
         if len(group.sources) == 1 and group.instance:
             self._by_instance[group.instance] += 1
-            self.has_twins |= self._by_instance[group.instance] > 1
+            self.has_duplicate_targets |= self._by_instance[group.instance] > 1
         if group.target:
             self.own_targets.setdefault(group.target, []).append(source)
         return source
 
     def set_resource(self, series: Series, resource: Labels) -> None:
-        self.indexes[1].note_removal(series)
+        self.indexes[1].record_removal(series)
         series.resource = resource
         self.indexes[1].add(series)
-        series.family.metric.note_labels(series.labels, resource)
+        series.family.metric.record_labels(series.labels, resource)
 
     def add_series(
         self, source: Source, key: MetricKey, identity: Hashable, labels: Labels, resource: Labels, now: int
     ) -> Series | None:
-        """None if there is no room."""
+        """Return None if the store is full."""
         if self.size >= self.limits.max_series:
-            self.refusals.add(key, labels, resource, source, now)
+            self.rejections.add(key, labels, resource, source, now)
             return None
-        born = self.refusals.admit(key, labels, resource, source, now, self.limits) if self.refusals else now
-        metric = self.metrics.get(key) or self.metrics.setdefault(key, Metric(key, born))
+        began_at = self.rejections.admit(key, labels, resource, source, now, self.limits) if self.rejections else now
+        metric = self.metrics.get(key) or self.metrics.setdefault(key, StoredMetric(key, began_at))
         family = source.families.get(metric)
         if family is None:
-            family = source.families[metric] = Family(metric, source)
+            family = source.families[metric] = SeriesFamily(metric, source)
             metric.families[family] = None
             source.job.metrics.add(key)
         series = family.series[identity] = Series(family, labels, resource, now)
-        series.born = born
+        series.began_at = began_at
         for index in self.indexes:
             index.add(series)
-        metric.note_labels(labels, resource)
+        metric.record_labels(labels, resource)
         metric.size += 1
         self.size += 1
         return series
@@ -160,26 +150,26 @@ class Store:
         family = source.families.get(metric) if metric else None
         return family.series.get(identity) if family else None
 
-    def remove_series(self, family: Family, identity: Hashable) -> None:
+    def remove_series(self, family: SeriesFamily, identity: Hashable) -> None:
         series, metric, source = family.series.pop(identity), family.metric, family.source
         series.is_removed = True
         if source.repeated_times:
             source.repeated_times.pop(series, None)
         for index in self.indexes:
-            index.note_removal(series)
-        self.size, metric.size, metric.edition = self.size - 1, metric.size - 1, metric.edition + 1
-        source.group.edition += 1
+            index.record_removal(series)
+        self.size, metric.size, metric.generation = self.size - 1, metric.size - 1, metric.generation + 1
+        source.group.generation += 1
         if not family.series:
             del source.families[metric], metric.families[family]
 
     def remove_source(self, source: Source) -> None:
-        """It has no series left."""
+        """Remove a source that has no series left."""
         group, job = source.group, source.job
         source.is_removed = True
         del self.sources[source]
         self.never_read.discard(source)
         group.sources.remove(source)
-        group.edition += 1
+        group.generation += 1
         if group.latest is source:
             group.latest = next(iter(group.sources), None)
         if not group.sources:
@@ -196,7 +186,7 @@ class Store:
             self.warm_up.forget(job)
 
     def merge(self, source: Source, into: Source) -> None:
-        """They have turned out to be two parts of one source."""
+        """Merge two sources that turned out to be parts of one."""
         for metric, family in source.families.items():
             home = into.families.setdefault(metric, family)
             if home is family:
@@ -210,10 +200,10 @@ class Store:
             into.families[metric], metric.families[home] = home, None
             del metric.families[family]
         source.families = {}
-        into.copies |= source.copies
+        into.duplicates |= source.duplicates
         members = into.group.members
         members.update([(member, into) for member, owner in members.items() if owner is source])
-        into.first_heard = min(into.first_heard, source.first_heard)
+        into.first_seen_at = min(into.first_seen_at, source.first_seen_at)
         into.up_labels = into.up_labels or source.up_labels
         self.warm_up.replace(source, into)
         self.remove_source(source)

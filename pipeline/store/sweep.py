@@ -1,29 +1,29 @@
-"""Lets go of the series and sources that no answer can depend on any more."""
+"""Expires the series and sources that no answer can depend on any more."""
 
 from collections.abc import Container, Hashable, Iterator
 
 from pipeline.store.gpus import gpu_of
 from pipeline.store.labels import Labels
-from pipeline.store.limits import DORMANT_FOR, SECOND
-from pipeline.store.series import Family, Series
-from pipeline.store.source import Group, Health, Source
-from pipeline.store.state import State
+from pipeline.store.limits import DORMANT_TTL, SECOND
+from pipeline.store.series import Series, SeriesFamily
+from pipeline.store.source import Health, Source, SourceGroup
+from pipeline.store.state import State, state_of
 from pipeline.store.store import Store
 
 _SERIES_PER_STEP = 300
 _MAX_EMPTY_METRICS = 10_000
-_EXPORTER_REPLACED_WITHIN = 10  # Rounds.
-_LATEST_RETRY = 600 * SECOND  # A gone source is remembered, so that a late request does not bring it back.
+_EXPORTER_REPLACED_WITHIN = 10  # In rounds.
+_GONE_SOURCE_TTL = 600 * SECOND  # Keep a gone source this long, so that a late retry does not revive it.
 
 
 class Sweep:
-    """Afterwards, `unreadable` has the sources of such series, with when the first was last read."""
+    """One expiry pass. It also fills `unreadable`: sources with unreadable series, and the oldest last read."""
 
     def __init__(self, store: Store, needed: Container[Series], now: int) -> None:
-        """needed are held series that a query depends on."""
+        """`needed` holds the held series that a query depends on."""
         self._store, self._needed, self._now = store, needed, now
-        self._is_full = store.size >= store.limits.max_series and bool(store.refusals)
-        self._changed: set[Group] = set()
+        self._is_full = store.size >= store.limits.max_series and bool(store.rejections)
+        self._changed: set[SourceGroup] = set()
         self.unreadable: dict[Source, int] = {}
 
     def steps(self) -> Iterator[None]:
@@ -37,11 +37,10 @@ class Sweep:
                     if done >= _SERIES_PER_STEP:
                         done = 0
                         yield
-            if source.copies:
-                source.copies = {
-                    key: some for key, some in source.copies.items() if not all(one.is_removed for one in some)
-                }
-            if not source.families and not source.is_removed and self._is_forgotten(source):
+            if source.duplicates:
+                known = source.duplicates.items()
+                source.duplicates = {key: some for key, some in known if not all(one.is_removed for one in some)}
+            if not source.families and not source.is_removed and self._is_source_expired(source):
                 store.remove_source(source)
                 self._changed.add(source.group)
             if (done := done + 1) >= _SERIES_PER_STEP:
@@ -52,51 +51,54 @@ class Sweep:
         for group in self._changed:
             group.members = {member: owner for member, owner in group.members.items() if _is_in_use(member, owner)}
             yield
-        yield from store.refusals.sweep(self._now, store.limits)
+        yield from store.rejections.sweep(self._now, store.limits)
         self._forget_metrics()
         for job in store.jobs.values():
             job.interval = min(filter(None, (source.timeline.interval for source in job.sources)), default=job.interval)
             job.longest_cadence = max(source.timeline.cadence for source in job.sources) or job.longest_cadence
 
-    def _visit(self, family: Family, identities: list[Hashable]) -> int:
+    def _visit(self, family: SeriesFamily, identities: list[Hashable]) -> int:
         for identity in identities:
             series = family.series.get(identity)
-            if series and series.family is family and self._is_useless(series):
+            if series and series.family is family and self._is_expired(series):
                 self._store.remove_series(family, identity)
                 self._changed.add(family.source.group)
         return len(identities)
 
-    def _is_useless(self, series: Series) -> bool:
-        state, retention = self._store.state(series, self._now), self._store.limits.retention
+    def _is_expired(self, series: Series) -> bool:
+        state, retention = state_of(series, self._now, self._store), self._store.limits.retention
         if state is State.LIVE and not series.family.is_delta:
             return False
-        age = self._now - series.last_seen
+        age = self._now - series.last_point_at
         if state is State.ENDED:
             until = series.ended_at + retention + series.source.cadence
             if self._is_full and self._now <= until and series.times:
-                key = series.family.metric.key
-                self._store.refusals.add(key, series.labels, series.resource, series.source, self._now, until)
-            # Kept for longer, so that a new exporter's series of the pod is not taken for a new pod.
-            if series.source.gone > series.source.healthy and gpu_of(series):
+                self._record_eviction(series, until)
+            # Keep it longer, so that a new exporter's series for the same pod does not look like a new pod.
+            if series.source.gone_time > series.source.up_time and gpu_of(series):
                 until += _EXPORTER_REPLACED_WITHIN * series.source.cadence
             return self._is_full or self._now > until
         if state is State.UNREADABLE and series.times:
-            since = self.unreadable.get(series.source, series.heard)
-            self.unreadable[series.source] = min(since, series.heard)
+            since = self.unreadable.get(series.source, series.seen_at)
+            self.unreadable[series.source] = min(since, series.seen_at)
         is_dormant = state is State.LIVE or (state is State.SILENT and series not in self._needed)
-        limit = max(retention, series.source.leaves_after(self._store.limits)) if self._is_full else DORMANT_FOR
-        is_useless = is_dormant and age > limit
-        if is_useless and state is State.SILENT and self._is_full:
-            self._store.refusals.add(series.family.metric.key, series.labels, series.resource, series.source, self._now)
-        return is_useless
+        limit = max(retention, series.source.max_silence(self._store.limits)) if self._is_full else DORMANT_TTL
+        is_expired = is_dormant and age > limit
+        if is_expired and state is State.SILENT and self._is_full:
+            self._record_eviction(series, None)
+        return is_expired
 
-    def _is_forgotten(self, source: Source) -> bool:
+    def _record_eviction(self, series: Series, until: int | None) -> None:
+        key = series.family.metric.key
+        self._store.rejections.add(key, series.labels, series.resource, series.source, self._now, until)
+
+    def _is_source_expired(self, source: Source) -> bool:
         store, target = self._store, source.group.target
         if target and store.own_targets[target][0] is not source:  # An instance that has left its target's page.
             return True
         if source.health(self._now, store.limits) not in (Health.GONE, Health.SILENT):
             return False
-        return self._now - source.heard > (store.limits.retention if self._is_full else _LATEST_RETRY)
+        return self._now - source.seen_at > (store.limits.retention if self._is_full else _GONE_SOURCE_TTL)
 
     def _forget_metrics(self) -> None:
         store = self._store

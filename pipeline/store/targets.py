@@ -1,4 +1,4 @@
-"""What the prometheus receivers of this process know of their targets, whatever a filter does to `up`."""
+"""Reports target health from this process's prometheus receivers to the store, even if a filter drops `up`."""
 
 import enum
 from collections.abc import Callable, Collection, Mapping
@@ -10,25 +10,25 @@ from pipeline.store.limits import NEVER, microseconds
 class TargetEvent(enum.Enum):
     UP = enum.auto()
     DOWN = enum.auto()
-    DROPPED = enum.auto()  # By discovery or a reload. A target that replaces it may be yet to be scraped.
+    DROPPED = enum.auto()  # Discovery or a reload removed it, and its replacement may not have been scraped yet.
     GONE = enum.auto()
 
 
 class TargetReport(NamedTuple):
     target: int  # As in `Resource.target`.
     outcome: TargetEvent
-    # Of a scrape:
+    # Only for UP and DOWN:
     labels: Mapping[str, str] = {}
     interval: float = 0
     time_ms: int = 0
 
 
-_ReportListener = Callable[[str, TargetReport], None]  # It is told the receiver's id too.
+_ReportListener = Callable[[str, TargetReport], None]  # The first argument is the receiver's id.
 
 
-class _Departure(NamedTuple):
+class _PendingDrop(NamedTuple):
     dropped: set[int]
-    awaited: set[int]  # The targets whose first scrapes they wait for.
+    awaited: set[int]  # Possible replacements that have not been scraped yet.
 
 
 class ScrapeTargets:
@@ -38,10 +38,10 @@ class ScrapeTargets:
         self.listeners: list[_ReportListener] = []
         self.started: set[str] = set()  # Receivers that have registered all the jobs of their config.
         self.jobs: set[JobTargets] = set()
-        # While a reload lasts: the targets that were scraped, and the jobs whose first rounds were behind them.
+        # During a reload: the targets that were being scraped, and the jobs that had finished their first round.
         self.paused_targets: set[int] = set()
         self.paused_jobs: set[tuple[str, str]] = set()
-        self._departures: list[_Departure] = []
+        self._pending_drops: list[_PendingDrop] = []
 
     @classmethod
     def shared(cls, shared: dict[type, Any]) -> "ScrapeTargets":
@@ -55,30 +55,30 @@ class ScrapeTargets:
         return [job for job in list(self.jobs) if job.receiver in receivers]
 
     def end_reload(self) -> None:
-        """The targets that no job has taken up again are dropped. Any job's may replace them."""
+        """Drop the targets that no job resumed. A new target of any job may replace them."""
         dropped, self.paused_targets = self.paused_targets, set()
         self.drop(dropped, {target for job in self.jobs for target in job.unscraped})
 
     def drop(self, dropped: Collection[int], awaited: Collection[int]) -> None:
-        """They are gone only once those that may have replaced them have been scraped."""
+        """Report dropped targets as gone only after their possible replacements, `awaited`, have been scraped."""
         for target in dropped:
-            self.tell("", TargetReport(target, TargetEvent.DROPPED if awaited else TargetEvent.GONE))
+            self.notify("", TargetReport(target, TargetEvent.DROPPED if awaited else TargetEvent.GONE))
         if dropped and awaited:
-            self._departures.append(_Departure(set(dropped), set(awaited)))
+            self._pending_drops.append(_PendingDrop(set(dropped), set(awaited)))
 
     def keep(self, target: int) -> None:
         self.paused_targets.discard(target)
-        for departure in self._departures:
-            departure.dropped.discard(target)
+        for pending in self._pending_drops:
+            pending.dropped.discard(target)
 
     def stop_awaiting(self, target: int) -> None:
-        for departure in list(self._departures):
-            departure.awaited.discard(target)
-            if not departure.awaited:
-                self._departures.remove(departure)
-                self.drop(departure.dropped, ())
+        for pending in list(self._pending_drops):
+            pending.awaited.discard(target)
+            if not pending.awaited:
+                self._pending_drops.remove(pending)
+                self.drop(pending.dropped, ())
 
-    def tell(self, receiver: str, report: TargetReport) -> None:
+    def notify(self, receiver: str, report: TargetReport) -> None:
         for listener in self.listeners:
             listener(receiver, report)
 
@@ -86,10 +86,10 @@ class ScrapeTargets:
 class JobTargets:
     def __init__(self, targets: ScrapeTargets, receiver: str, name: str) -> None:
         self._targets, self.receiver, self.name = targets, receiver, name
-        self.is_discovering = False  # Whether a first list of targets is yet to come.
+        self.is_discovering = False  # Whether discovery has yet to deliver its first targets.
         self.unscraped: set[int] = set()
-        self.first_targets: set[int] = set()  # Those that it began with,
-        self.first_round: set[int] = set()  # and which of them are yet to be scraped.
+        self.first_targets: set[int] = set()  # The targets that the job started with.
+        self.first_round: set[int] = set()  # Those of them that have not been scraped yet.
         self.first_round_ended_at = NEVER
         self._is_resumed = self._has_scraped = (receiver, name) in targets.paused_jobs
         targets.paused_jobs.discard((receiver, name))
@@ -106,7 +106,7 @@ class JobTargets:
             self.first_round.add(target)
 
     def remove(self, targets: Collection[int], now: float) -> None:
-        """Call it after `add`."""
+        """Call this after `add`, so that the new targets count as possible replacements."""
         for target in targets:
             self._settle(target, now)
         self._targets.drop(targets, self.unscraped)
@@ -114,15 +114,15 @@ class JobTargets:
     def scraped(self, target: int, report: TargetReport | None, now: float) -> None:
         self._has_scraped = True
         if report:
-            self._targets.tell(self.receiver, report)
+            self._targets.notify(self.receiver, report)
         self._settle(target, now)
 
     def end(self, target: int) -> None:
-        """A dropped target is gone once its markers are sent, even if one that may replace it is yet to be scraped."""
-        self._targets.tell("", TargetReport(target, TargetEvent.GONE))
+        """Report a dropped target as gone once its markers are sent, without waiting for a replacement."""
+        self._targets.notify("", TargetReport(target, TargetEvent.GONE))
 
     def close(self, remaining: Collection[int] = ()) -> None:
-        """remaining are the targets that it still has, which a reload may take up again."""
+        """`remaining` holds the job's current targets, which a reload may resume."""
         self._targets.jobs.discard(self)
         self._targets.paused_targets.update(remaining)
         if remaining and self._has_scraped and not self.first_round:

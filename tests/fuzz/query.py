@@ -6,7 +6,7 @@ from functools import cache
 from exporters.keda_scaler.evaluate import Evaluation, UnavailableError
 from exporters.keda_scaler.over_time import OPERATIONS
 from exporters.keda_scaler.query import AGGREGATIONS, QueryError, parse
-from exporters.keda_scaler.selection_cache import Selections
+from exporters.keda_scaler.selection_cache import SelectionCache
 from pipeline.otlp.decode import decode_request
 from pipeline.store.ingest import Arrival, Ingest
 from pipeline.store.limits import SECOND, Limits
@@ -26,7 +26,7 @@ WORDS = (
 def run(data):
     """It gives a number, a QueryError or an UnknownError."""
     operation = list(OPERATIONS)[data[0] % len(OPERATIONS) if data else 0]
-    evaluation = Evaluation(_store(), Selections(_store(), match_missing_labels=False).peek, operation, 3 * SECOND)
+    evaluation = Evaluation(_store(), SelectionCache(_store(), match_missing_labels=False).peek, operation, 3 * SECOND)
     with contextlib.suppress(QueryError, UnavailableError):
         assert isinstance(evaluation.value(parse(data[1:].decode(errors="surrogateescape"))), float)
 
