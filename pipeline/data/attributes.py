@@ -5,50 +5,50 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from pipeline.data.memo import EMPTY_MEMO, Memoizing
+from pipeline.runtime.cache import BoundedCache
 
 # None is OTLP's Empty value.
 Value: TypeAlias = "str | bool | int | float | bytes | list[Value] | dict[str, Value] | None"
 
 _DOUBLE = struct.Struct("<d")
-_ONLY_TEXT = {str}
+_ONLY_STR = {str}
 
-# Many sets have the same keys, and share one tuple of them.
-_known_keys: dict[tuple[str, ...], tuple[str, ...]] = {}
-_MAX_KNOWN_KEYS = 1024
-_LONGEST_KNOWN_KEYS = 1024  # In characters, together.
+# Many sets have the same keys, so they share one tuple of them.
+_interned_keys = BoundedCache[tuple[str, ...], tuple[str, ...]](1024)
+_MAX_INTERNED_LENGTH = 1024  # Characters in all the keys of one set.
 
 
-class _Frozen(tuple[Any, ...]):
-    """Values of which not all are text."""
+class _FrozenValues(tuple[Any, ...]):
+    """Marks a tuple of values in which some are not strings, and so went through `freeze`."""
 
     __slots__ = ()
 
 
 class Attributes(Memoizing):
-    """Equal only when keys, order, values and types all are: 1, 1.0 and True differ here.
+    """An immutable attribute set. There may be one for each series, so it is kept small.
 
-    There may be one for each series, so it is kept small.
+    Two sets are equal only if their keys, order, values and types are: 1, 1.0 and True all differ.
     """
 
     __slots__ = ("_keys", "_values", "as_otlp")
 
     def __init__(self, values: Mapping[str, Value]) -> None:
         keys = tuple(values)
-        self._keys = _known_keys.get(keys) or _now_known(keys)
+        self._keys = _interned_keys.get(keys) or _intern(keys)
         self._values: tuple[Any, ...] = tuple(values.values())
-        if not _ONLY_TEXT.issuperset(map(type, self._values)):
-            self._values = _Frozen([one if type(one) is str else freeze(one) for one in self._values])
+        if not _ONLY_STR.issuperset(map(type, self._values)):
+            self._values = _FrozenValues([one if type(one) is str else freeze(one) for one in self._values])
         self.memo = EMPTY_MEMO
-        self.as_otlp: bytes | None = None  # The encoder's. Most sets remember nothing else, and so need no memo.
+        self.as_otlp: bytes | None = None  # Cached by the encoder. With this slot, most sets need no memo dict.
 
     def to_dict(self) -> dict[str, Value]:
-        """A deep copy that the caller may change."""
+        """Returns a deep copy that the caller may change."""
         values = self._values
-        thawed = values if type(values) is tuple else [one if type(one) is str else _thaw(one) for one in values]
-        return dict(zip(self._keys, thawed))  # noqa: B905  A keyword makes the call slower.
+        plain = values if type(values) is tuple else [one if type(one) is str else _unfreeze(one) for one in values]
+        return dict(zip(self._keys, plain))  # noqa: B905  A keyword argument makes the call slower.
 
     def updated(self, values: Mapping[str, Value]) -> "Attributes":
-        """This very object if values are unchanged, so that what it remembers stays of use."""
+        """Returns a set with these values. If nothing changed that is self, which keeps its memoized results."""
         changed = Attributes(values)
         return self if changed._values == self._values and changed._keys == self._keys else changed
 
@@ -65,16 +65,12 @@ class Attributes(Memoizing):
         return f"Attributes({self.to_dict()})"
 
 
-def _now_known(keys: tuple[str, ...]) -> tuple[str, ...]:
-    if sum(map(len, keys)) <= _LONGEST_KNOWN_KEYS:
-        if len(_known_keys) >= _MAX_KNOWN_KEYS:
-            _known_keys.clear()
-        _known_keys[keys] = keys
-    return keys
+def _intern(keys: tuple[str, ...]) -> tuple[str, ...]:
+    return _interned_keys.put(keys, keys) if sum(map(len, keys)) <= _MAX_INTERNED_LENGTH else keys
 
 
 def freeze(value: Value) -> Any:
-    """A hashable form that keeps the type, and a float's exact bits."""
+    """Returns a hashable form of value that preserves its type, and a float's exact bits."""
     if type(value) is int:
         return int, value
     if value is None or isinstance(value, str | bytes):
@@ -88,16 +84,16 @@ def freeze(value: Value) -> Any:
     return bool if isinstance(value, bool) else int, value
 
 
-def _thaw(frozen: Any) -> Any:
+def _unfreeze(frozen: Any) -> Any:
     if not isinstance(frozen, tuple):
         return frozen
     kind, content = frozen
     if kind is float:
         return _DOUBLE.unpack(content)[0]
     if kind is list:
-        return [_thaw(item) for item in content]
+        return [_unfreeze(item) for item in content]
     if kind is dict:
-        return {key: _thaw(item) for key, item in content}
+        return {key: _unfreeze(item) for key, item in content}
     return content
 
 

@@ -1,6 +1,6 @@
 """A batch is a tuple of chunks, and a chunk is a layout plus a column for each changing field.
 
-Nothing here is changed once made, so batches may be kept and shared.
+All of these are immutable, so a component may keep a batch and share it.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,14 +16,14 @@ from pipeline.data.signals import Signal
 
 _Item = TypeVar("_Item")
 
-# A lone int stands for a column in which every row has that value.
+# A single int means that every row has that value.
 IntColumn: TypeAlias = int | Sequence[int]
 
-_SHORTEST_RUNS = 8  # On average. Below it, picking row by row is quicker than slicing.
+_MIN_MEAN_RUN_LENGTH = 8  # With shorter runs, picking row by row is faster than slicing.
 
 
 class Rows:
-    """A choice of rows, in order, ready to be applied to many columns. Long runs of rows are kept as slices."""
+    """An ordered selection of rows that can be applied to many columns. It stores long runs of rows as slices."""
 
     __slots__ = ("_getter", "_runs", "_scattered")
 
@@ -36,14 +36,14 @@ class Rows:
         rows = tuple(indices)
         # A run starts wherever a row is not the one before it plus 1.
         starts = [0, *compress(count(1), map(ne, map(sub, rows[1:], rows), repeat(1)))] if rows else []
-        if len(starts) > max(1, len(rows) // _SHORTEST_RUNS):
+        if len(starts) > max(1, len(rows) // _MIN_MEAN_RUN_LENGTH):
             self._runs, self._scattered, self._getter = (), rows, itemgetter(*rows)
         else:
             self._runs = tuple([slice(rows[at], rows[end - 1] + 1) for at, end in pairwise([*starts, len(rows)])])
 
     @classmethod
     def of_runs(cls, runs: Iterable[range]) -> "Rows":
-        """The rows of each range in turn, at a cost that does not grow with their lengths. Each has a step of 1."""
+        """Selects the rows of each range in turn, without iterating over them. Each range must have a step of 1."""
         slices: list[slice] = []
         for run in filter(None, runs):
             start = slices.pop().start if slices and slices[-1].stop == run.start else run.start
@@ -54,14 +54,14 @@ class Rows:
 
     @property
     def indices(self) -> tuple[int, ...]:
-        """May be made anew each time."""
+        """Builds the tuple on each call, unless the rows are scattered."""
         return self._scattered or tuple(chain.from_iterable([range(run.start, run.stop) for run in self._runs]))
 
     def is_all_of(self, size: int) -> bool:
         return self._runs == (slice(0, size),) if size else not (self._runs or self._scattered)
 
     def pick(self, column: Sequence[_Item]) -> Sequence[_Item]:
-        """The column itself, if all of it is chosen."""
+        """Returns the selected items. Selecting every row returns the column itself, not a copy."""
         if self._getter:
             picked: Sequence[_Item] = self._getter(column)
             return picked
@@ -78,7 +78,7 @@ class Rows:
 
 
 class Row(NamedTuple):
-    """Names the parts of what `Chunk.rows` yields."""
+    """One point's entries in a chunk's columns. `Chunk.rows` yields plain tuples in this order."""
 
     value: Any
     time: int
@@ -88,6 +88,8 @@ class Row(NamedTuple):
 
 
 class Chunk(NamedTuple):
+    """The data of one resource. Each column has a row for each point of the layout."""
+
     layout: Layout
     values: Sequence[Any]  # Each is a PointValue, or a Record.
     times: IntColumn
@@ -108,7 +110,7 @@ class Chunk(NamedTuple):
         return zip(self.values[start:stop], times, start_times, flags, exemplars, strict=False)
 
     def with_layout(self, layout: Layout, rows: Rows | None) -> "Chunk":
-        """The chosen rows (None for all) under another layout."""
+        """Returns a chunk with another layout and the selected rows. None selects them all."""
         if rows is None:
             return self if layout is self.layout else Chunk(layout, *self[1:])
         exemplars = self.exemplars
@@ -121,11 +123,12 @@ class Chunk(NamedTuple):
 
 
 def compact(column: Sequence[int]) -> IntColumn:
+    """Collapses a column of equal values to a single int."""
     return column[0] if column and column.count(column[0]) == len(column) else column
 
 
 def spread(column: IntColumn) -> Iterable[int]:
-    """Endless for a lone int."""
+    """Undoes `compact`. A single int repeats endlessly."""
     return repeat(column) if isinstance(column, int) else column
 
 

@@ -1,4 +1,7 @@
-"""Values from users' code, turned into what OTLP can hold. What it cannot hold raises DataError."""
+"""Validates values from users' code and converts them to OTLP's types. Raises DataError if OTLP cannot hold one.
+
+In each function, `what` names the value in the error message.
+"""
 
 import numbers
 from collections.abc import Mapping
@@ -9,7 +12,7 @@ from pipeline.data.attributes import NO_ATTRIBUTES, Attributes, Value
 from pipeline.data.points import Buckets, ExponentialHistogram, Histogram, Summary
 from pipeline.errors import PipelineError
 
-_DEEPEST = 24  # A map takes three of the 100 levels that protobuf's parsers allow.
+_MAX_DEPTH = 24  # Protobuf's parsers allow 100 nested messages, and each map takes three.
 
 
 class DataError(PipelineError, ValueError):
@@ -27,11 +30,11 @@ def text(given: object, what: str) -> str:
     return given if type(given) is str else str.__str__(given)
 
 
-def integer(given: object, what: str, least: int = 0, bits: int = 64) -> int:
+def integer(given: object, what: str, minimum: int = 0, bits: int = 64) -> int:
     if type(given) is not int and not isinstance(given, numbers.Integral):
         raise _mismatch(what, "a whole number", given)
-    if not least <= (found := int(given)) < least + (1 << bits):
-        raise DataError(f"{what} must be from {least} to {least + (1 << bits) - 1}")
+    if not minimum <= (found := int(given)) < minimum + (1 << bits):
+        raise DataError(f"{what} must be from {minimum} to {minimum + (1 << bits) - 1}")
     return found
 
 
@@ -44,7 +47,7 @@ def number(given: object, what: str) -> float | int:
 
 
 def identifier(given: object, what: str, size: int) -> bytes:
-    """From hexadecimal text."""
+    """Parses a trace id or a span id from hexadecimal text."""
     try:
         if len(found := bytes.fromhex(text(given, what))) in (0, size):
             return found if any(found) else b""
@@ -54,8 +57,8 @@ def identifier(given: object, what: str, size: int) -> bytes:
 
 
 def value(given: object, what: str, depth: int = 0) -> Value:
-    if depth > _DEEPEST:
-        raise DataError(f"{what} has more than {_DEEPEST} levels")
+    if depth > _MAX_DEPTH:
+        raise DataError(f"{what} has more than {_MAX_DEPTH} levels")
     if given is None or isinstance(given, bool):
         return given
     if isinstance(given, str):
@@ -72,7 +75,7 @@ def value(given: object, what: str, depth: int = 0) -> Value:
 
 
 def attributes(given: object, owner: str, before: Attributes = NO_ATTRIBUTES) -> dict[str, Value]:
-    """What was there before is not the caller's doing, and passes as it is."""
+    """Accepts an invalid attribute that is unchanged from before, as the user's code did not put it there."""
     if not isinstance(given, Mapping):
         raise _mismatch(f"the attributes of {owner}", "a dict", given)
     checked: dict[str, Value] = {}
@@ -102,25 +105,29 @@ def distribution(given: Any, kind: type, what: str) -> Histogram | ExponentialHi
 
 
 def _distribution(given: Any, what: str) -> Histogram | ExponentialHistogram | Summary:
-    def counts(written: Any) -> tuple[int, ...]:
-        return tuple([integer(count, f"a count in {what}") for count in written])
+    def counts(raw: Any) -> tuple[int, ...]:
+        return tuple([integer(count, f"a count in {what}") for count in raw])
 
-    def small(written: Any) -> int:
-        return integer(written, f"a scale or offset in {what}", -(1 << 31), 32)
+    def int32(raw: Any) -> int:
+        return integer(raw, f"a scale or offset in {what}", -(1 << 31), 32)
 
-    inside, total = f"a number in {what}", integer(given.total, f"the total of {what}")
+    a_number, total = f"a number in {what}", integer(given.total, f"the total of {what}")
     if isinstance(given, Summary):
-        quantiles = tuple([(_double(rank, inside), _double(at, inside)) for rank, at in given.quantiles])
-        return Summary(total, _double(given.sum, inside), quantiles)
-    sum_, least, most = (None if one is None else _double(one, inside) for one in (given.sum, given.min, given.max))
+        quantiles = tuple([(_double(rank, a_number), _double(at, a_number)) for rank, at in given.quantiles])
+        return Summary(total, _double(given.sum, a_number), quantiles)
+    sum_, lowest, highest = (
+        None if one is None else _double(one, a_number) for one in (given.sum, given.min, given.max)
+    )
     if isinstance(given, Histogram):
-        bounds, buckets = tuple([_double(bound, inside) for bound in given.bounds]), counts(given.counts)
+        bounds, buckets = tuple([_double(bound, a_number) for bound in given.bounds]), counts(given.counts)
         if (bounds or buckets) and len(buckets) != len(bounds) + 1:
             raise DataError(f"{what} must have one more count than it has bounds")
-        return Histogram(total, sum_, bounds, buckets, least, most)
-    positive, negative = (Buckets(small(offset), counts(held)) for offset, held in (given.positive, given.negative))
-    zeros, threshold = integer(given.zero_count, f"a count in {what}"), _double(given.zero_threshold, inside)
-    return ExponentialHistogram(total, sum_, small(given.scale), zeros, threshold, positive, negative, least, most)
+        return Histogram(total, sum_, bounds, buckets, lowest, highest)
+    positive, negative = (
+        Buckets(int32(offset), counts(bucket_counts)) for offset, bucket_counts in (given.positive, given.negative)
+    )
+    zeros, threshold = integer(given.zero_count, f"a count in {what}"), _double(given.zero_threshold, a_number)
+    return ExponentialHistogram(total, sum_, int32(given.scale), zeros, threshold, positive, negative, lowest, highest)
 
 
 def _double(given: object, what: str) -> float:

@@ -1,4 +1,4 @@
-"""What OTLP calls the numbers in log records and spans. A name's index is its number."""
+"""The names of OTLP's enum values for log records and spans, indexed by number."""
 
 SEVERITIES = (
     "UNSPECIFIED",

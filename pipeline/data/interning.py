@@ -1,32 +1,27 @@
-"""Targets of a kind have the same names and notes. What is made of them is made once, and held once."""
+"""Memoizes pure functions for the whole process, so that similar targets share one copy of each name and HELP text."""
 
 from collections.abc import Callable, Hashable
 from functools import wraps
 from typing import TypeVar, TypeVarTuple
 
-_Question = TypeVarTuple("_Question")
-_Answer = TypeVar("_Answer")
+from pipeline.runtime.cache import BoundedCache
 
-_MAX_BYTES = 2 << 20  # For each function. By size and not by count, as one HELP line may have a megabyte.
-_BYTES_PER_ANSWER = 300  # Beside its text.
+_Arguments = TypeVarTuple("_Arguments")
+_Result = TypeVar("_Result")
+
+_MAX_BYTES = 2 << 20  # For each function. lru_cache counts entries, but one HELP line may be a megabyte long.
+_BYTES_PER_ENTRY = 300  # Overhead, in addition to the text.
 
 
-def interned(work: Callable[[*_Question], _Answer]) -> Callable[[*_Question], _Answer]:
-    answers: dict[Hashable, _Answer] = {}
-    size = 0
+def interned(function: Callable[[*_Arguments], _Result]) -> Callable[[*_Arguments], _Result]:
+    cache = BoundedCache[Hashable, _Result](_MAX_BYTES)
 
-    @wraps(work)
-    def ask(*question: *_Question) -> _Answer:
-        nonlocal size
+    @wraps(function)
+    def cached(*arguments: *_Arguments) -> _Result:
         try:
-            return answers[question]
+            return cache[arguments]
         except KeyError:
             pass
-        answer = work(*question)
-        if size > _MAX_BYTES:
-            answers.clear()
-            size = 0
-        size += len(repr(question)) + _BYTES_PER_ANSWER
-        return answers.setdefault(question, answer)
+        return cache.put(arguments, function(*arguments), len(repr(arguments)) + _BYTES_PER_ENTRY)
 
-    return ask
+    return cached

@@ -1,4 +1,4 @@
-"""Which series a chunk holds: all that stays the same from one scrape to the next."""
+"""A layout says which series a chunk holds. It is the part of the data that stays the same between scrapes."""
 
 import enum
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ class MetricType(enum.IntEnum):
     HISTOGRAM = 3
     EXPONENTIAL_HISTOGRAM = 4
     SUMMARY = 5
-    LOG_RECORDS = 6  # These two are no metrics: see records.py.
+    LOG_RECORDS = 6  # These two are not metrics: see records.py.
     SPANS = 7
 
 
@@ -34,8 +34,8 @@ class Resource(NamedTuple):
     attributes: Attributes = NO_ATTRIBUTES
     dropped_attributes_count: int = 0
     schema_url: str = ""
-    entity_refs: tuple[bytes, ...] = ()  # Passed on as they came.
-    target: int = 0  # The key of the target that this process scraped it from, whatever its attributes become.
+    entity_refs: tuple[bytes, ...] = ()  # Still encoded; we only pass them on.
+    target: int = 0  # The key of the scrape target, if this process scraped it. Processors do not change it.
 
 
 class Scope(NamedTuple):
@@ -47,6 +47,8 @@ class Scope(NamedTuple):
 
 
 class Descriptor(NamedTuple):
+    """The fields of a metric other than its points."""
+
     name: str
     type: MetricType
     description: str = ""

@@ -1,16 +1,16 @@
-"""Answers kept on the immutable object that they were worked out from, so that they die with it."""
+"""Stores memoized results on the immutable object that they were computed from, so that they are freed with it."""
 
 import gc
 from collections.abc import Hashable
 from typing import Any, TypeVar
 
-_Answer = TypeVar("_Answer")
+_Result = TypeVar("_Result")
 
-# A long-lived object can meet an endless row of questions, such as a label set that is seen under
-# ever new metric names. Forgetting them all at this point costs time, never correctness.
-_MAX_ANSWERS = 512
+# A long-lived object can collect keys without end, such as a label set that appears under ever new metric names.
+# A full memo starts again from empty, which costs time but never changes a result.
+_MAX_ENTRIES = 512
 
-EMPTY_MEMO: dict[Hashable, Any] = {}  # One memo for all that have remembered nothing yet. It is never written to.
+EMPTY_MEMO: dict[Hashable, Any] = {}  # Shared by objects that have memoized nothing yet. Never write to it.
 
 
 class Memoizing:
@@ -18,16 +18,16 @@ class Memoizing:
 
     memo: dict[Hashable, Any]
 
-    def memoize(self, question: Hashable, answer: _Answer) -> _Answer:
-        if 0 < len(memo := self.memo) < _MAX_ANSWERS:
-            memo[question] = answer
+    def memoize(self, key: Hashable, result: _Result) -> _Result:
+        if 0 < len(memo := self.memo) < _MAX_ENTRIES:
+            memo[key] = result
         else:
-            self.memo = {question: answer}
-        return answer
+            self.memo = {key: result}
+        return result
 
 
 def clear_all() -> None:
-    """Asks the garbage collector for the holders, as a list of our own would cost memory for each series."""
+    """Empties every memo. The garbage collector finds them, as a list of our own would cost memory for each series."""
     for holder in gc.get_referrers(*Memoizing.__subclasses__()):
-        if issubclass(type(holder), Memoizing) and getattr(holder, "memo", None):  # A thread may be making it.
+        if issubclass(type(holder), Memoizing) and getattr(holder, "memo", None):  # A thread may be in __init__.
             holder.memo = {}

@@ -1,7 +1,8 @@
-"""Log records and spans, which travel as points do.
+"""Log records and spans. They use the same layouts and chunks as metric points.
 
-Each scope holds one nameless metric, described by LOG_RECORDS or SPANS. A record's attributes are its point's, and
-all else is the point's value; the other columns are unused. An id is empty if it is absent or all zeros.
+Each scope holds one nameless metric, with the descriptor LOG_RECORDS or SPANS. Each record is a point of that metric:
+the layout holds its attributes, and the values column holds its other fields. The other columns are unused.
+A trace id or span id is empty if it is absent or all zeros.
 """
 
 from typing import NamedTuple, TypeAlias

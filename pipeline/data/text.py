@@ -1,4 +1,4 @@
-"""Numbers and attribute values as text, spelt the way Go spells them."""
+"""Converts attribute values to text as the Collector does."""
 
 import base64
 import json
@@ -13,7 +13,7 @@ _LINE_ESCAPES = {0x2028: "\\u2028", 0x2029: "\\u2029"}
 
 
 def json_text(value: Value, *, escape_html: bool = False) -> str:
-    """Compact JSON with sorted keys. Raises ValueError for NaN and the infinities."""
+    """Returns compact JSON with sorted keys. Raises ValueError for NaN and the infinities."""
     if isinstance(value, float):
         if not math.isfinite(value):
             raise ValueError(f"{float_text(value)} has no JSON form")
@@ -32,7 +32,7 @@ def json_text(value: Value, *, escape_html: bool = False) -> str:
 
 
 def value_text(value: Value) -> str:
-    """How the Collector shows an attribute wherever it needs a string."""
+    """The equivalent of the Collector's `Value.AsString`."""
     if isinstance(value, str):
         return value
     if value is None:
@@ -52,7 +52,10 @@ def as_exported(value: str) -> str: ...
 @overload
 def as_exported(value: Any) -> Any: ...
 def as_exported(value: Any) -> Any:
-    """A deep copy, with `?` for each byte that is left of a character that a rule cut, as the encoder writes it."""
+    """Returns a deep copy in which each byte that is not valid UTF-8 is `?`, as the encoder would write it.
+
+    Such bytes appear when a statement truncates a string in the middle of a character.
+    """
     if isinstance(value, str):
         return value if value.isascii() else value.encode(errors="replace").decode()
     if isinstance(value, list):

@@ -1,6 +1,7 @@
-"""A chunk as ordinary mutable objects, which is all that a processor's own code sees.
+"""A mutable view of a chunk. Processors' steps and OTTL work on this, and users' `BatchView` is built on it.
 
-Metrics, points and attributes are thawed on first use, so what a rule never looks at costs nothing.
+The view unpacks metrics, points and attributes on first use, so the parts that nothing reads cost nothing.
+`ResourceView.layout` and `ResourceView.chunk` pack the result again.
 """
 
 import copy
@@ -13,25 +14,27 @@ from pipeline.data.batch import Chunk, Row, Rows
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout, Temporality
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar
 
+_NO_CHUNK = Chunk(Layout(Resource(), ()), (), 0)
+
 
 class _HasAttributes:
-    __slots__ = ("_frozen", "_thawed")
+    __slots__ = ("_edited", "original_attributes")
 
-    _frozen: Attributes
-    _thawed: dict[str, Value] | None
+    original_attributes: Attributes
+    _edited: dict[str, Value] | None
 
     @property
     def attributes(self) -> dict[str, Value]:
-        if self._thawed is None:
-            self._thawed = self._frozen.to_dict()
-        return self._thawed
+        if self._edited is None:
+            self._edited = self.original_attributes.to_dict()
+        return self._edited
 
     @attributes.setter
     def attributes(self, values: dict[str, Value]) -> None:
-        self._thawed = values
+        self._edited = values
 
     def frozen_attributes(self) -> Attributes:
-        return self._frozen if self._thawed is None else self._frozen.updated(self._thawed)
+        return self.original_attributes if self._edited is None else self.original_attributes.updated(self._edited)
 
 
 class PointView(_HasAttributes):
@@ -40,8 +43,8 @@ class PointView(_HasAttributes):
     def __init__(
         self, attributes: Attributes, row: int, fields: tuple[Any, int, int, int, tuple[Exemplar, ...]]
     ) -> None:
-        self._frozen, self._thawed = attributes, None
-        self.row = row  # Where in the chunk this point's numbers came from.
+        self.original_attributes, self._edited = attributes, None
+        self.row = row  # Its index in the columns of the original chunk.
         self.value, self.time, self.start_time, self.flags, self.exemplars = fields
 
     def fields(self) -> Row:
@@ -51,7 +54,7 @@ class PointView(_HasAttributes):
         return PointView(self.frozen_attributes(), self.row, self.fields())
 
     def with_value(self, value: Any) -> "PointView":
-        """A new point with this one's attributes and times. That of a staleness marker is a marker, with no value."""
+        """Returns a new point with the same attributes and times. A staleness marker gives another marker."""
         stale = self.flags & NO_RECORDED_VALUE
         fields = None if stale else value, self.time, self.start_time, stale, ()
         return PointView(self.frozen_attributes(), self.row, fields)
@@ -63,25 +66,29 @@ class MetricView:
         "_first_row",
         "_metadata",
         "_points",
-        "_source",
         "description",
         "is_monotonic",
         "name",
+        "source",
         "temporality",
         "type",
         "unit",
     )
 
     def __init__(self, source: MetricLayout, chunk: Chunk, first_row: int) -> None:
-        self._source, self._chunk, self._first_row = source, chunk, first_row
+        self.source, self._chunk, self._first_row = source, chunk, first_row
         self._points: list[PointView] | None = None
         self._metadata: dict[str, Value] | None = None
         self.name, self.type, self.description, self.unit, self.temporality, self.is_monotonic, _ = source.descriptor
 
+    @classmethod
+    def empty(cls, descriptor: Descriptor) -> "MetricView":
+        return cls(MetricLayout(descriptor, ()), _NO_CHUNK, 0)
+
     @property
     def metadata(self) -> dict[str, Value]:
         if self._metadata is None:
-            self._metadata = self._source.descriptor.metadata.to_dict()
+            self._metadata = self.source.descriptor.metadata.to_dict()
         return self._metadata
 
     @metadata.setter
@@ -92,28 +99,32 @@ class MetricView:
     def points(self) -> list[PointView]:
         if self._points is None:
             rows = self._source_rows()
-            self._points = list(map(PointView, self._source.points, rows, self._chunk.rows(rows.start, rows.stop)))
+            self._points = list(map(PointView, self.source.points, rows, self._chunk.rows(rows.start, rows.stop)))
         return self._points
 
     @points.setter
     def points(self, points: list[PointView]) -> None:
         self._points = points
 
+    def unedited(self) -> "MetricView":
+        """Returns another view of the original metric."""
+        return MetricView(self.source, self._chunk, self._first_row)
+
     def copy(self) -> "MetricView":
-        """Shares nothing that can be changed. Points that are still frozen stay so."""
-        twin = copy.copy(self)
-        twin.metadata = NO_ATTRIBUTES.updated(self.metadata).to_dict()
-        twin._points = None if self._points is None else [point.copy() for point in self._points]
-        return twin
+        """Returns a deep copy. It does not unpack the points if they are still packed."""
+        clone = copy.copy(self)
+        clone.metadata = NO_ATTRIBUTES.updated(self.metadata).to_dict()
+        clone._points = None if self._points is None else [point.copy() for point in self._points]
+        return clone
 
     def derive(self, points: list[PointView]) -> "MetricView":
-        """A new metric described like this one, but for the metadata."""
+        """Returns a new metric with these points, the same descriptor and no metadata."""
         metric = copy.copy(self)
         metric.metadata, metric._points = {}, points
         return metric
 
     def with_points(self, points: list[PointView]) -> "MetricView":
-        """This metric, metadata and all, with other points."""
+        """Like `derive`, but also copies the metadata."""
         metric = self.derive(points)
         metric.metadata = NO_ATTRIBUTES.updated(self.metadata).to_dict()
         return metric
@@ -124,25 +135,27 @@ class MetricView:
         self.type, self.temporality, self.is_monotonic = kind, temporality, is_monotonic
 
     def fields(self) -> Iterable[Any]:
-        """Each point's numbers, in the order of a Row."""
+        """Returns each point's value, times, flags and exemplars, in the order of a Row."""
         if self._points is None:
-            return self._chunk.rows(self._first_row, self._first_row + len(self._source.points))
-        return [point.fields() for point in self._points]
+            return self._chunk.rows(self._first_row, self._first_row + len(self.source.points))
+        return [(one.value, one.time, one.start_time, one.flags, one.exemplars) for one in self._points]
 
     def rows(self) -> Iterable[int]:
         return self._source_rows() if self._points is None else [point.row for point in self._points]
 
     def _source_rows(self) -> range:
-        return range(self._first_row, self._first_row + len(self._source.points))
+        return range(self._first_row, self._first_row + len(self.source.points))
 
     def layout(self) -> MetricLayout:
-        descriptor, points = source = self._source
+        descriptor, points = source = self.source
         metadata = descriptor.metadata if self._metadata is None else descriptor.metadata.updated(self._metadata)
         described = (self.name, self.type, self.description, self.unit, self.temporality, self.is_monotonic, metadata)
         if described != descriptor:
             descriptor = Descriptor(*described)
         if self._points is not None:
-            points = tuple([point.frozen_attributes() for point in self._points])
+            points = tuple(
+                [one.original_attributes if one._edited is None else one.frozen_attributes() for one in self._points]
+            )
         return source if (descriptor, points) == source else MetricLayout(descriptor, points)
 
 
@@ -150,12 +163,11 @@ class ScopeView(_HasAttributes):
     __slots__ = ("dropped_attributes_count", "metrics", "name", "schema_url", "version")
 
     def __init__(self, scope: Scope, metrics: list[MetricView]) -> None:
-        self.name, self.version, self._frozen, self.dropped_attributes_count, self.schema_url = scope
-        self._thawed = None
+        self.name, self.version, self.original_attributes, self.dropped_attributes_count, self.schema_url = scope
+        self._edited = None
         self.metrics = metrics
 
     def with_metrics(self, metrics: list[MetricView]) -> "ScopeView":
-        """A new scope like this one."""
         return ScopeView(self.scope(), metrics)
 
     def scope(self) -> Scope:
@@ -166,8 +178,10 @@ class ResourceView(_HasAttributes):
     __slots__ = ("_chunk", "_entity_refs", "_scopes", "dropped_attributes_count", "schema_url")
 
     def __init__(self, chunk: Chunk) -> None:
-        self._frozen, self.dropped_attributes_count, self.schema_url, self._entity_refs, _ = chunk.layout.resource
-        self._chunk, self._thawed = chunk, None
+        self.original_attributes, self.dropped_attributes_count, self.schema_url, self._entity_refs, _ = (
+            chunk.layout.resource
+        )
+        self._chunk, self._edited = chunk, None
         self._scopes: list[ScopeView] | None = None
 
     @property
@@ -187,7 +201,7 @@ class ResourceView(_HasAttributes):
         self._scopes = scopes
 
     def with_scopes(self, scopes: list[ScopeView], added: dict[str, Value]) -> "ResourceView":
-        """A new resource like this one, with more attributes."""
+        """Returns a copy of this resource with other scopes and the added attributes."""
         grouped = self._chunk.layout.resource._replace(attributes=Attributes(self.attributes | added))
         resource = ResourceView(Chunk(Layout(grouped, ()), (), 0))
         resource.scopes = scopes
@@ -205,7 +219,7 @@ class ResourceView(_HasAttributes):
         return Layout(resource, tuple(scopes))
 
     def rows(self) -> Rows:
-        """Where each point's numbers stand in the chunk that was thawed."""
+        """Returns each point's row in the original chunk."""
         if self._scopes is None:
             return Rows(range(self._chunk.layout.size))
         rows = [metric.rows() for metric in self.metrics()]
@@ -213,5 +227,5 @@ class ResourceView(_HasAttributes):
         return Rows.of_runs(runs) if len(runs) == len(rows) else Rows(chain.from_iterable(rows))
 
     def chunk(self, layout: Layout) -> Chunk:
-        """The points' present numbers, under a layout that equals `self.layout()`."""
+        """Packs the points' current values into a chunk. layout must equal `self.layout()`."""
         return Chunk.from_rows(layout, [fields for metric in self.metrics() for fields in metric.fields()])

@@ -9,18 +9,19 @@ from typing import Any, Literal, TypeVar
 
 from pipeline.data import checks
 from pipeline.data.attributes import Attributes
-from pipeline.data.batch import Batch, Chunk, Row
-from pipeline.data.batch_view.items import Group, Item
+from pipeline.data.batch import Batch, Chunk
+from pipeline.data.batch_view.items import Item, ItemGroup
 from pipeline.data.batch_view.points import Point
 from pipeline.data.batch_view.records import LogRecord, Span, SpanEvent
 from pipeline.data.batch_view.resources import EditedResource, ResourceIndex
 from pipeline.data.checks import DataError
 from pipeline.data.layout import Descriptor, MetricType, Temporality
 from pipeline.data.text import as_exported
+from pipeline.data.view import PointView
 
 __all__ = ["BatchView", "DataError", "LogRecord", "Point", "Span", "SpanEvent"]
 
-_Kind = TypeVar("_Kind", bound=Item)
+_Item = TypeVar("_Item", bound=Item)
 
 _ADDABLE = {
     "gauge": Descriptor("", MetricType.GAUGE),
@@ -29,7 +30,7 @@ _ADDABLE = {
 
 
 class BatchView:
-    """With no argument, an empty batch of metrics."""
+    """An editable batch. With no argument, it is an empty batch of metrics."""
 
     __slots__ = ("_batch", "_index", "_resources", "_time")
 
@@ -45,13 +46,13 @@ class BatchView:
         return self._batch.signal
 
     def points(self, name: str | None = None) -> list[Point]:
-        """Those of one metric, or all. Stale points are among them."""
+        """Returns the points of one metric, or of all. It includes staleness markers."""
         if self.signal != "metrics":
             return []
         if name is None:
             return self._items(Point)
-        groups = (one for one in self._groups() if one.items or as_exported(one.source.descriptor.name) == name)
-        return [one for group in groups for one in group.open(Point) if one.name == name and not one._dropped]
+        groups = (one for one in self._groups() if one.items or as_exported(one.descriptor.name) == name)
+        return [one for group in groups for one in group.unpack(Point) if one.name == name and not one._dropped]
 
     def logs(self) -> list[LogRecord]:
         return self._items(LogRecord) if self.signal == "logs" else []
@@ -69,42 +70,42 @@ class BatchView:
         type: Literal["gauge", "sum"] = "gauge",
         unit: str = "",
     ) -> Point:
-        """Add a point, at the time of the batch's newest or else now. A sum is cumulative and only rises."""
+        """Adds a point with the batch's newest timestamp, or the current time. A sum is cumulative and monotonic."""
         if self.signal != "metrics":
             raise DataError(f"a point cannot be added to a batch of {self.signal}")
         if type not in _ADDABLE:
             raise DataError('the type of an added point must be "gauge" or "sum"')
         name, unit = checks.text(name, "a metric's name"), checks.text(unit, "a unit")
         frozen = Attributes(checks.attributes(attributes or {}, f'"{name}"'))
-        self._time = self._time or max(map(_newest, self._batch.chunks), default=0) or time.time_ns()
-        row = Row(checks.number(value, f'the value of "{name}"'), self._time, 0, 0, ())
+        self._time = self._time or max(map(_newest_time, self._batch.chunks), default=0) or time.time_ns()
+        fields = (checks.number(value, f'the value of "{name}"'), self._time, 0, 0, ())
         self._index = self._index or ResourceIndex(self._resources)
         owner = self._index.find_or_add({} if resource is None else resource)
         group = owner.add(_ADDABLE[type]._replace(name=name, unit=unit))
-        group.open(Point).append(point := Point(group, frozen, row))
+        group.unpack(Point).append(point := Point(group, PointView(frozen, 0, fields)))
         return point
 
     def freeze(self) -> Batch:
-        """The batch as it now stands. Raises DataError."""
+        """Returns a new batch with the changes so far. Raises DataError."""
         merged = self._index.merged() if self._index else [[resource] for resource in self._resources]
         chunks = [chunk for resource, *joined in merged if (chunk := resource.freeze(joined))]
         return self._batch.holding(chunks)
 
     def __len__(self) -> int:
         return sum(
-            len(group.source.points) if group.items is None else sum(not item._dropped for item in group.items)
+            len(group.metric.source.points) if group.items is None else sum(not item._dropped for item in group.items)
             for group in self._groups()
         )
 
     def __repr__(self) -> str:
         return f"<BatchView of {self.signal}: {len(self)} items>"
 
-    def _groups(self) -> Iterator[Group]:
+    def _groups(self) -> Iterator[ItemGroup]:
         return (group for resource in self._resources for _, groups in resource.scopes for group in groups)
 
-    def _items(self, kind: type[_Kind]) -> list[_Kind]:
-        return [item for group in self._groups() for item in group.open(kind) if not item._dropped]
+    def _items(self, item_class: type[_Item]) -> list[_Item]:
+        return [item for group in self._groups() for item in group.unpack(item_class) if not item._dropped]
 
 
-def _newest(chunk: Chunk) -> int:
+def _newest_time(chunk: Chunk) -> int:
     return chunk.times if isinstance(chunk.times, int) else max(chunk.times, default=0)

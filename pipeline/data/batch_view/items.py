@@ -1,18 +1,19 @@
-"""What points, log records and spans have in common."""
+"""The base class of the points, log records and spans that users' code sees."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from itertools import repeat
 from typing import Any, TypeVar
 
 from pipeline.data import checks
 from pipeline.data.attributes import Attributes
-from pipeline.data.batch import Chunk, Row
-from pipeline.data.layout import MetricLayout, Scope
+from pipeline.data.layout import Scope
 from pipeline.data.text import as_exported
+from pipeline.data.view import MetricView, PointView
 
-_Kind = TypeVar("_Kind", bound="Item")
+_Item = TypeVar("_Item", bound="Item")
 
 
-def thawed(attributes: Attributes) -> dict[str, Any]:
+def exported_dict(attributes: Attributes) -> dict[str, Any]:
     values = attributes.to_dict()
     for key, value in values.items():
         if not (type(value) is str and value.isascii() and key.isascii()):
@@ -21,26 +22,28 @@ def thawed(attributes: Attributes) -> dict[str, Any]:
 
 
 class Item:
-    __slots__ = ("_attributes", "_descriptor", "_dropped", "_frozen", "_group", "_row")
+    """Wraps a PointView. It validates what users' code sets, and shows strings as they will be exported."""
 
-    def __init__(self, group: "Group", attributes: Attributes, row: Row) -> None:
-        self._group, self._descriptor, self._frozen, self._row = group, group.source.descriptor, attributes, row
+    __slots__ = ("_attributes", "_descriptor", "_dropped", "_group", "_point")
+
+    def __init__(self, group: "ItemGroup", point: PointView) -> None:
+        self._group, self._descriptor, self._point = group, group.descriptor, point
         self._attributes: dict[str, Any] | None = None
         self._dropped = False
 
     @property
     def attributes(self) -> dict[str, Any]:
         if self._attributes is None:
-            self._attributes = thawed(self._frozen)
+            self._attributes = exported_dict(self._point.original_attributes)
         return self._attributes
 
     @attributes.setter
     def attributes(self, values: Mapping[str, Any]) -> None:
-        self._attributes = checks.attributes(values, self._title(), self._frozen)
+        self._attributes = checks.attributes(values, self._title(), self._point.original_attributes)
 
     @property
     def resource(self) -> dict[str, Any]:
-        """The resource's attributes: one dict for all that came from that resource."""
+        """The resource's attributes. All items of one resource share this dict."""
         return self._group.resource
 
     @property
@@ -52,33 +55,27 @@ class Item:
         self._dropped = True
 
     def _title(self) -> str:
-        """For messages."""
+        """Names the item in error messages."""
         raise NotImplementedError
 
-    def _frozen_attributes(self) -> Attributes:
-        if self._attributes is None:
-            return self._frozen
-        return self._frozen.updated(checks.attributes(self._attributes, self._title(), self._frozen))
+    def _commit(self) -> PointView:
+        """Validates what users' code may have changed in place, and writes it to the PointView."""
+        point = self._point
+        if self._attributes is not None:
+            point.attributes = checks.attributes(self._attributes, self._title(), point.original_attributes)
+        return point
 
-    def _frozen_row(self) -> Row:
-        return self._row
 
+class ItemGroup:
+    """The items of one metric. They are created on first use."""
 
-class Group:
-    """The items of one metric. They are made on first use."""
+    __slots__ = ("descriptor", "items", "metric", "resource", "scope")
 
-    __slots__ = ("_chunk", "_first_row", "items", "resource", "scope", "source")
-
-    def __init__(
-        self, resource: dict[str, Any], scope: Scope, source: MetricLayout, chunk: Chunk, first_row: int
-    ) -> None:
-        self.resource, self.scope, self.source, self._chunk, self._first_row = resource, scope, source, chunk, first_row
+    def __init__(self, resource: dict[str, Any], scope: Scope, metric: MetricView) -> None:
+        self.resource, self.scope, self.metric, self.descriptor = resource, scope, metric, metric.source.descriptor
         self.items: list[Any] | None = None
 
-    def rows(self) -> Iterator[Row]:
-        return map(Row._make, self._chunk.rows(self._first_row, self._first_row + len(self.source.points)))
-
-    def open(self, kind: type[_Kind]) -> list[_Kind]:
+    def unpack(self, item_class: type[_Item]) -> list[_Item]:
         if self.items is None:
-            self.items = [kind(self, *parts) for parts in zip(self.source.points, self.rows(), strict=True)]
+            self.items = list(map(item_class, repeat(self), self.metric.points))
         return self.items

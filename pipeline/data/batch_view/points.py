@@ -5,7 +5,6 @@ from typing import Any, Self
 
 from pipeline.data import checks
 from pipeline.data.attributes import NO_ATTRIBUTES
-from pipeline.data.batch import Row
 from pipeline.data.batch_view.items import Item
 from pipeline.data.layout import Descriptor, MetricType
 from pipeline.data.points import NO_RECORDED_VALUE, ExponentialHistogram, Histogram, Summary
@@ -19,7 +18,7 @@ _DISTRIBUTIONS: dict[MetricType, type] = {
 
 
 class Point(Item):
-    """One data point, with what its metric says of it. A change to name, unit or description is this point's alone."""
+    """One data point, with its metric's fields. Setting name, unit or description affects only this point."""
 
     __slots__ = ()
 
@@ -54,59 +53,57 @@ class Point(Item):
 
     @property
     def stale(self) -> bool:
-        """Whether this only marks the end of its series. Rename and relabel it as you do the live points."""
-        return bool(self._row.flags & NO_RECORDED_VALUE)
+        """Whether this is a staleness marker. Rename and relabel it as you do the live points."""
+        return bool(self._point.flags & NO_RECORDED_VALUE)
 
     @property
     def value(self) -> float | Any:
         """A number, or a Histogram, ExponentialHistogram or Summary.
 
-        A stale point's number is NaN, so that no threshold matches it, and a value given to it is ignored.
+        A stale point's number is NaN, so that no threshold matches it, and setting it has no effect.
         """
-        found = self._row.value
+        found = self._point.value
         return math.nan if found is None or (self.stale and not isinstance(found, tuple)) else found
 
     @value.setter
     def value(self, value: float | Histogram | ExponentialHistogram | Summary) -> None:
         if not self.stale:
             what, kind = f"the value of {self._title()}", _DISTRIBUTIONS.get(self._descriptor.type)
-            self._row = Row(
-                checks.distribution(value, kind, what) if kind else checks.number(value, what), *self._row[1:]
-            )
+            self._point.value = checks.distribution(value, kind, what) if kind else checks.number(value, what)
 
     @property
     def time_unix_nano(self) -> int:
-        return self._row.time
+        return self._point.time
 
     @time_unix_nano.setter
     def time_unix_nano(self, nanoseconds: int) -> None:
-        self._row = self._row._replace(time=checks.integer(nanoseconds, "time_unix_nano"))
+        self._point.time = checks.integer(nanoseconds, "time_unix_nano")
 
     @property
     def start_time_unix_nano(self) -> int:
-        return self._row.start_time
+        return self._point.start_time
 
     @start_time_unix_nano.setter
     def start_time_unix_nano(self, nanoseconds: int) -> None:
-        self._row = self._row._replace(start_time=checks.integer(nanoseconds, "start_time_unix_nano"))
+        self._point.start_time = checks.integer(nanoseconds, "start_time_unix_nano")
 
     def copy(self, *, name: str | None = None, value: float | None = None) -> Self:
         """Add a point like this one to the batch. The copy of a stale point is stale, so both series end together.
 
-        A number in place of a histogram or a summary makes a gauge.
+        If you give a number as the value of a histogram or a summary, the copy is a gauge.
         """
-        twin = self.__class__(self._group, self._frozen_attributes(), self._row._replace(exemplars=()))
-        twin._descriptor = self._descriptor
+        clone = self.__class__(self._group, self._commit().copy())
+        clone._descriptor, clone._point.exemplars = self._descriptor, ()
         if name is not None and name != self.name:
-            twin._descriptor = self._descriptor._replace(description="", metadata=NO_ATTRIBUTES)
-            twin.name = name
+            clone._descriptor = self._descriptor._replace(description="", metadata=NO_ATTRIBUTES)
+            clone.name = name
         if value is not None:
             if self._descriptor.type in _DISTRIBUTIONS and not isinstance(value, tuple):
-                twin._descriptor = Descriptor(twin.name, MetricType.GAUGE, unit=self.unit)
-                twin._row = twin._row._replace(value=None)
-            twin.value = value
-        self._group.open(Point).append(twin)
-        return twin
+                clone._descriptor = Descriptor(clone.name, MetricType.GAUGE, unit=self.unit)
+                clone._point.value = None
+            clone.value = value
+        self._group.unpack(Point).append(clone)
+        return clone
 
     def __repr__(self) -> str:
         return f"Point({self.name!r}, {'stale' if self.stale else repr(self.value)}, {self.attributes!r})"

@@ -6,10 +6,9 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from pipeline.data import checks, records
-from pipeline.data.attributes import Attributes
-from pipeline.data.batch import Row
-from pipeline.data.batch_view.items import Group, Item, thawed
+from pipeline.data.batch_view.items import Item, ItemGroup, exported_dict
 from pipeline.data.text import as_exported
+from pipeline.data.view import PointView
 
 _Shown = TypeVar("_Shown")
 
@@ -17,60 +16,56 @@ _UNREAD: Any = object()
 
 
 class _Field(Generic[_Shown]):
-    """One field of the record's tuple, checked when it is set."""
+    """A property for one field of the record's tuple. It validates the value when it is set."""
 
     def __init__(
-        self, kept_as: str, check: Callable[[Any, str], Any], show: Callable[[Any], _Shown] = lambda kept: kept
+        self, tuple_field: str, check: Callable[[Any, str], Any], show: Callable[[Any], _Shown] = lambda stored: stored
     ) -> None:
-        self._kept_as, self._check, self._show = kept_as, check, show
+        self._tuple_field, self._check, self._show = tuple_field, check, show
 
     def __set_name__(self, _: type, name: str) -> None:
         self._name = name
 
     def __get__(self, item: Item | None, _: type) -> _Shown:
-        return self._show(getattr(item._row.value, self._kept_as)) if item else self  # type: ignore[return-value]
+        return self._show(getattr(item._point.value, self._tuple_field)) if item else self  # type: ignore[return-value]
 
     def __set__(self, item: Item, given: _Shown) -> None:
-        kept = self._check(given, f"the {self._name} of {item._title()}")
-        item._row = _changed(item._row, **{self._kept_as: kept})
+        stored = self._check(given, f"the {self._name} of {item._title()}")
+        item._point.value = item._point.value._replace(**{self._tuple_field: stored})
 
 
-def _text(kept_as: str) -> _Field[str]:
-    return _Field(kept_as, checks.text, as_exported)
+def _text(tuple_field: str) -> _Field[str]:
+    return _Field(tuple_field, checks.text, as_exported)
 
 
-def _whole(kept_as: str, bits: int = 64) -> _Field[int]:
-    return _Field(kept_as, partial(checks.integer, bits=bits))
+def _integer(tuple_field: str, bits: int = 64) -> _Field[int]:
+    return _Field(tuple_field, partial(checks.integer, bits=bits))
 
 
-def _id(kept_as: str, size: int) -> _Field[str]:
-    return _Field(kept_as, partial(checks.identifier, size=size), bytes.hex)
-
-
-def _changed(row: Row, **fields: Any) -> Row:
-    return row._replace(value=row.value._replace(**fields))
+def _id(tuple_field: str, size: int) -> _Field[str]:
+    return _Field(tuple_field, partial(checks.identifier, size=size), bytes.hex)
 
 
 class LogRecord(Item):
     __slots__ = ("_body",)
 
-    time_unix_nano = _whole("time")
-    observed_time_unix_nano = _whole("observed_time")
-    severity_number = _whole("severity_number", 31)
+    time_unix_nano = _integer("time")
+    observed_time_unix_nano = _integer("observed_time")
+    severity_number = _integer("severity_number", 31)
     severity_text = _text("severity_text")
     event_name = _text("event_name")
     trace_id = _id("trace_id", records.TRACE_ID_SIZE)
     span_id = _id("span_id", records.SPAN_ID_SIZE)
 
-    def __init__(self, group: Group, attributes: Attributes, row: Row) -> None:
-        super().__init__(group, attributes, row)
+    def __init__(self, group: ItemGroup, point: PointView) -> None:
+        super().__init__(group, point)
         self._body = _UNREAD
 
     @property
     def body(self) -> Any:
-        """Most often text. A dict or a list may be changed in place."""
+        """Usually a string. A dict or a list may be changed in place."""
         if self._body is _UNREAD:
-            self._body = as_exported(self._row.value.body)
+            self._body = as_exported(self._point.value.body)
         return self._body
 
     @body.setter
@@ -83,10 +78,11 @@ class LogRecord(Item):
     def _title(self) -> str:
         return "a log record"
 
-    def _frozen_row(self) -> Row:
-        if self._body is _UNREAD or self._body is self._row.value.body:
-            return self._row
-        return _changed(self._row, body=checks.value(self._body, "the body of a log record"))
+    def _commit(self) -> PointView:
+        point = super()._commit()
+        if self._body is not _UNREAD and self._body is not point.value.body:
+            point.value = point.value._replace(body=checks.value(self._body, "the body of a log record"))
+        return point
 
 
 @dataclass(slots=True)
@@ -101,24 +97,24 @@ class Span(Item):
     __slots__ = ("_events",)
 
     name = _text("name")
-    kind = _whole("kind", 31)
+    kind = _integer("kind", 31)
     trace_id = _id("trace_id", records.TRACE_ID_SIZE)
     span_id = _id("span_id", records.SPAN_ID_SIZE)
     parent_span_id = _id("parent_span_id", records.SPAN_ID_SIZE)
-    start_time_unix_nano = _whole("start_time")
-    end_time_unix_nano = _whole("end_time")
-    status_code = _whole("status_code", 31)
+    start_time_unix_nano = _integer("start_time")
+    end_time_unix_nano = _integer("end_time")
+    status_code = _integer("status_code", 31)
     status_message = _text("status_message")
 
-    def __init__(self, group: Group, attributes: Attributes, row: Row) -> None:
-        super().__init__(group, attributes, row)
+    def __init__(self, group: ItemGroup, point: PointView) -> None:
+        super().__init__(group, point)
         self._events: list[SpanEvent] | None = None
 
     @property
     def events(self) -> list[SpanEvent]:
-        """A plain list, to change as any other."""
+        """A plain list, which you may change in place."""
         if self._events is None:
-            self._events = [_thawed_event(event) for event in self._row.value.events]
+            self._events = [_editable_event(event) for event in self._point.value.events]
         return self._events
 
     @events.setter
@@ -131,14 +127,15 @@ class Span(Item):
     def _title(self) -> str:
         return "a span"
 
-    def _frozen_row(self) -> Row:
-        return (
-            self._row if self._events is None else _changed(self._row, events=tuple(map(_frozen_event, self._events)))
-        )
+    def _commit(self) -> PointView:
+        point = super()._commit()
+        if self._events is not None:
+            point.value = point.value._replace(events=tuple(map(_frozen_event, self._events)))
+        return point
 
 
-def _thawed_event(source: records.SpanEvent) -> SpanEvent:
-    event = SpanEvent(as_exported(source.name), source.time, thawed(source.attributes))
+def _editable_event(source: records.SpanEvent) -> SpanEvent:
+    event = SpanEvent(as_exported(source.name), source.time, exported_dict(source.attributes))
     event._source = source
     return event
 

@@ -1,61 +1,60 @@
-"""The resources of a batch that users' code edits, and how each is frozen again."""
+"""The resources of a BatchView. `freeze` regroups their items into metrics, and a ResourceView packs those."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from pipeline.data import checks
 from pipeline.data.attributes import Attributes
-from pipeline.data.batch import Chunk, Row
-from pipeline.data.batch_view.items import Group, thawed
-from pipeline.data.layout import Descriptor, Layout, MetricLayout, Resource, Scope, ScopeLayout
+from pipeline.data.batch import Chunk
+from pipeline.data.batch_view.items import ItemGroup, exported_dict
+from pipeline.data.layout import Descriptor, Layout, Resource, Scope
+from pipeline.data.view import MetricView, ResourceView, ScopeView
 
 
 class EditedResource:
     def __init__(self, chunk: Chunk) -> None:
         self._chunk = chunk
-        self.attributes = thawed(chunk.layout.resource.attributes)
-        self.scopes: list[tuple[Scope, list[Group]]] = []
-        row = 0
-        for scope, metrics in chunk.layout.scopes:
-            self.scopes.append((scope, []))
-            for metric in metrics:
-                self.scopes[-1][1].append(Group(self.attributes, scope, metric, chunk, row))
-                row += len(metric.points)
+        self.attributes = exported_dict(chunk.layout.resource.attributes)
+        self.scopes: list[tuple[Scope, list[ItemGroup]]] = []
+        for view in ResourceView(chunk).scopes:
+            scope = view.scope()
+            self.scopes.append((scope, [ItemGroup(self.attributes, scope, metric) for metric in view.metrics]))
 
-    def add(self, descriptor: Descriptor) -> Group:
-        """A group for points of the caller's own making, which belong to no library's scope."""
+    def add(self, descriptor: Descriptor) -> ItemGroup:
+        """Returns the group for a point that users' code adds. Such points go in an unnamed scope."""
         scope = Scope()
         if not self.scopes or self.scopes[-1][0] != scope:
             self.scopes.append((scope, []))
         groups = self.scopes[-1][1]
-        if not groups or groups[-1].source.descriptor != descriptor:
-            groups.append(Group(self.attributes, scope, MetricLayout(descriptor, ()), self._chunk, 0))
+        if not groups or groups[-1].descriptor != descriptor:
+            groups.append(ItemGroup(self.attributes, scope, MetricView.empty(descriptor)))
         return groups[-1]
 
     def freeze(self, joined: Iterable["EditedResource"] = ()) -> Chunk | None:
-        """joined are resources whose points go out under this one."""
-        source, scopes = self._chunk.layout, []
-        rows: list[Row] = []
-        for scope, groups in [*self.scopes, *(scope for other in joined for scope in other.scopes)]:
-            if (metrics := _frozen_metrics(groups, rows)) or not groups:
-                scopes.append(ScopeLayout(scope, metrics))
-        if self.scopes and not scopes:
+        """Also takes in the points of the joined resources. Returns None if every item was dropped."""
+        source, view = self._chunk.layout, ResourceView(self._chunk)
+        view.scopes = [
+            ScopeView(scope, metrics)
+            for resource in (self, *joined)
+            for scope, groups in resource.scopes
+            if (metrics := _regroup(groups)) or not groups
+        ]
+        if self.scopes and not view.scopes:
             return None
-        before = source.resource.attributes
-        attributes = before.updated(checks.attributes(self.attributes, "the resource", before))
-        layout = Layout(source.resource._replace(attributes=attributes), tuple(scopes))
-        # The same object as last time, for the sake of all that later steps remember on it.
+        view.attributes = checks.attributes(self.attributes, "the resource", view.original_attributes)
+        layout = view.layout()
+        # Reuse an equal layout, because later processors and exporters memoize their work on it.
         if layout.same_as(source):
             layout = source
         elif (last := source.memo.get(EditedResource)) and layout.same_as(last):
             layout = last
         else:
             source.memoize(EditedResource, layout)
-        return Chunk.from_rows(layout, rows)
+        return view.chunk(layout)
 
 
 class ResourceIndex:
-    """Finds the resource for an added point, without a search through all of them."""
+    """Finds the resource for an added point, without searching through all of them."""
 
     def __init__(self, resources: list[EditedResource]) -> None:
         self._resources, self._first_added = resources, len(resources)
@@ -73,7 +72,7 @@ class ResourceIndex:
         return found
 
     def merged(self) -> list[list[EditedResource]]:
-        """Each resource, and then those added ones that equal it: the index misses a dict that changed later."""
+        """Groups each resource with the added ones that equal it. Users' code may change a dict after it is indexed."""
         merged: list[list[EditedResource]] = []
         by_value: dict[Hashable, list[EditedResource]] = {}
         for position, resource in enumerate(self._resources):
@@ -86,23 +85,26 @@ class ResourceIndex:
 
 
 def _key(attributes: Mapping[str, Any]) -> Hashable:
-    """By repr, as users' code may have put anything into the dict."""
+    """Uses repr, as users' code may have put unhashable values into the dict."""
     return frozenset([(key, repr(value)) for key, value in attributes.items()])
 
 
-def _frozen_metrics(groups: list[Group], rows: list[Row]) -> tuple[MetricLayout, ...]:
-    """Points that are described alike make one metric. Appends their rows."""
-    metrics: dict[Descriptor, tuple[list[Attributes], list[Row]]] = {}
+def _regroup(groups: list[ItemGroup]) -> list[MetricView]:
+    """Puts points with equal descriptors in one metric, as users' code may have renamed single points."""
+    metrics: dict[Descriptor, MetricView] = {}
     for group in groups:
         if not group.items:
-            points, held = metrics.setdefault(group.source.descriptor, ([], []))
-            points += group.source.points
-            held += group.rows()
+            unedited = group.metric.unedited()
+            if (first := metrics.setdefault(group.descriptor, unedited)) is not unedited:
+                first.points += unedited.points
+        descriptor = None
         for item in group.items or ():
-            if not item._dropped:
-                points, held = metrics.setdefault(item._descriptor, ([], []))
-                points.append(item._frozen_attributes())
-                held.append(item._frozen_row())
-    for _, held in metrics.values():
-        rows += held
-    return tuple([MetricLayout(descriptor, tuple(points)) for descriptor, (points, _) in metrics.items()])
+            if item._dropped:
+                continue
+            if item._descriptor is not descriptor:
+                descriptor = item._descriptor
+                points = (
+                    metrics.get(descriptor) or metrics.setdefault(descriptor, MetricView.empty(descriptor))
+                ).points
+            points.append(item._commit())
+    return list(metrics.values())

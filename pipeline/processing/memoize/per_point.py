@@ -56,7 +56,7 @@ class _Numberless(PointView):
     value = time = start_time = flags = exemplars = property(_refuse, _refuse)
 
     def __init__(self, attributes: Attributes) -> None:
-        self._frozen, self._thawed, self.row = attributes, None, 0
+        self.original_attributes, self._edited, self.row = attributes, None, 0
 
 
 def move_to(place: Place, cursor: Cursor, chunk: Chunk) -> None:
