@@ -15,8 +15,8 @@ from pipeline.data.signals import Signal
 from pipeline.otlp.attribute_cache import AttributeCache, with_raw_attributes
 from pipeline.otlp.decode import decode_metric, decode_request, decode_resource, decode_scope
 from pipeline.otlp.decoded_size import SizeCheck
+from pipeline.otlp.metric_template import Columns, Template
 from pipeline.otlp.services import OTLP
-from pipeline.otlp.template import Columns, Template
 from pipeline.protobuf.descriptors import describe_messages, message_classes
 
 # The same on the wire as OTLP's, with the large parts left as bytes. A message that is sent twice is merged.

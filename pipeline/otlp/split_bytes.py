@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 
 from pipeline.data.signals import Signal
-from pipeline.otlp.template import DATA_FIELDS, fields_of
+from pipeline.otlp.metric_template import DATA_FIELDS, fields_of
 from pipeline.protobuf import wire
 
 # The numbers of the fields that lead from a request down to its points or records.

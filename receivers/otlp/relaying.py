@@ -2,7 +2,7 @@
 
 from pipeline.component import Context
 from pipeline.data.signals import Signal
-from pipeline.otlp.recount import Recounter
+from pipeline.otlp.caching_validator import CachingValidator
 from pipeline.otlp.validate import Validator
 
 # Those that never ask a batch for its chunks. A wrong answer here costs time, and changes no data.
@@ -14,8 +14,8 @@ _SECONDS_BETWEEN_LOOKS = 1.0  # A receiver is not told when a reload changes wha
 class Relaying:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._recounter = Recounter()
-        self._validators: dict[str, Validator] = {"metrics": self._recounter}
+        self._caching_validator = CachingValidator()
+        self._validators: dict[str, Validator] = {"metrics": self._caching_validator}
         self._decoded: set[str] = set()
         self._next_look = float("-inf")
 
@@ -30,7 +30,7 @@ class Relaying:
         return self._validators[signal]
 
     def evict_idle(self) -> None:
-        self._recounter.evict_idle()
+        self._caching_validator.evict_idle()
 
     def _signals_looked_into(self) -> set[str]:
         return {

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 from pipeline.otlp import attribute_cache, caching_decoder
 from pipeline.otlp.caching_decoder import CachingDecoder
+from pipeline.otlp.caching_validator import CachingValidator
 from pipeline.otlp.decode import decode_request
 from pipeline.otlp.encode import encode_batch
 from pipeline.otlp.passthrough import EncodedRequest, PassthroughBatch, batch_of, compress_requests, to_otlp
-from pipeline.otlp.recount import Recounter
 from pipeline.otlp.services import OTLP
 from pipeline.otlp.split import split
 from pipeline.otlp.validate import Validator
@@ -113,11 +113,11 @@ def test_whichever_byte_changes_known_attributes_read_as_new_ones(signal):
 
 def test_whichever_byte_changes_a_request_that_comes_again_is_counted_as_if_it_were_new():
     rng, body = random.Random(0), SAMPLES["metrics"]
-    recounter, validator = Recounter(), VALIDATORS["metrics"]
+    caching_validator, validator = CachingValidator(), VALIDATORS["metrics"]
     for at, byte in enumerate(body):
         changed = body[:at] + bytes([rng.choice([byte ^ 1, byte ^ 0x80, rng.randrange(256)])]) + body[at + 1 :]
         for one in (body, body, changed, body + changed):
-            assert recounter.count(one) == validator.count(one), one.hex()
+            assert caching_validator.count(one) == validator.count(one), one.hex()
 
 
 def test_new_numbers_need_no_vetting_until_their_sender_has_gone_idle(monkeypatch):
@@ -125,14 +125,14 @@ def test_new_numbers_need_no_vetting_until_their_sender_has_gone_idle(monkeypatc
         point = {"time_unix_nano": number, "count": number, "bucket_counts": [number, 1]}
         return request("metrics", [{"histogram": {"data_points": [point]}}])
 
-    recounter = Recounter()
-    assert [recounter.count(numbered(number)) for number in (1, 2)] == [1, 1]
+    caching_validator = CachingValidator()
+    assert [caching_validator.count(numbered(number)) for number in (1, 2)] == [1, 1]
     monkeypatch.setattr(Validator, "count", lambda *_: None)
-    recounter.evict_idle()
-    assert recounter.count(numbered(3)) == 1
-    recounter.evict_idle()
-    recounter.evict_idle()
-    assert recounter.count(numbered(3)) is None
+    caching_validator.evict_idle()
+    assert caching_validator.count(numbered(3)) == 1
+    caching_validator.evict_idle()
+    caching_validator.evict_idle()
+    assert caching_validator.count(numbered(3)) is None
 
 
 NO_BODY = wire.message(5, b"")
@@ -179,11 +179,11 @@ def test_a_broken_kind_is_refused_though_another_replaces_it():
 
 
 def test_series_that_never_come_again_are_not_learnt(monkeypatch):
-    recounter = Recounter()
-    monkeypatch.setattr(Recounter, "_learn", None)
+    caching_validator = CachingValidator()
+    monkeypatch.setattr(CachingValidator, "_learn", None)
     for pod in range(10, 50):
         body = request("metrics", [{"gauge": {"data_points": [{"attributes": pairs(pod=str(pod))}]}}])
-        assert recounter.count(body) == 1
+        assert caching_validator.count(body) == 1
 
 
 LONG, LISTS = "x" * 50_000, {"array_value": {"values": [{"array_value": {}}] * 300}}

@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from pipeline.otlp.decoded_size import SizeCheck, swells
-from pipeline.otlp.template import ATTRIBUTE_TAG, DATA_FIELDS, FIXED64, fields_of
+from pipeline.otlp.metric_template import ATTRIBUTE_TAG, DATA_FIELDS, FIXED64, fields_of
 from pipeline.otlp.validate import Validator
 from pipeline.protobuf import wire
 from pipeline.protobuf.descriptors import describe_messages, message_classes
@@ -36,7 +36,7 @@ class _Shape:
     is_used: bool = True
 
 
-class Recounter(Validator):
+class CachingValidator(Validator):
     """May be used on the loop and beside it at once: a race loses an answer, and never gives a wrong one."""
 
     def __init__(self) -> None:
