@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from pipeline.component import Component, Context, Intake, Listener, Source
+from pipeline.component.polling import MetricsBuilder, PollError, PollingReceiver, PollingSettings, Scraper
 from pipeline.config.settings import Duration, Secret, Settings
 from pipeline.data.batch import Batch
 from pipeline.data.batch_view import BatchView
@@ -22,9 +23,14 @@ __all__ = [
     "Exporter",
     "Intake",
     "Listener",
+    "MetricsBuilder",
+    "PollError",
+    "PollingReceiver",
+    "PollingSettings",
     "QueueSettings",
     "Request",
     "RetrySettings",
+    "Scraper",
     "Secret",
     "SettingError",
     "Settings",

@@ -9,11 +9,13 @@ import signal
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from pipeline.component import Context
+from pipeline.component.polling import PollError
 from pipeline.errors import StartError, describe
-from pipeline.telemetry.log import Log
 from receivers.slurm.gres import gpus_by_type, requests, without_gaps
 from receivers.slurm.reasons import reason_code
-from receivers.slurm.records import Job, Node, PollError, Responses
+from receivers.slurm.records import Job, Node, Responses
+from receivers.slurm.scraper import ClusterScraper
 from receivers.slurm.settings import ClusterSettings
 
 _NODE_FIELDS = ("NodeList", "PartitionName", "StateComplete", "CPUsState", "Gres", "GresUsed")
@@ -26,11 +28,14 @@ _CLUSTER_HEADING = re.compile(r"^CLUSTER:.*\n", re.MULTILINE)
 _FILTERING_VARIABLES = ("SINFO_", "SQUEUE_", "SCONTROL_", "SLURM_CLUSTERS")
 _LEADING_NUMBER = re.compile(r"[0-9]{1,12}")
 _NOT_SET = 2**32 - 2
-_LONGEST_COMPLAINT = 300
+_MAX_STDERR_LENGTH = 300
 
 
-class CommandClient:
-    def __init__(self, cluster: ClusterSettings, job_labels: Collection[str], log: Log) -> None:
+class CommandScraper(ClusterScraper):
+    transport = "command"
+
+    def __init__(self, cluster: ClusterSettings, job_labels: Collection[str], context: Context) -> None:
+        super().__init__(cluster.name, job_labels)
         for program in ("sinfo", "squeue"):
             if not shutil.which(program):
                 raise StartError(f'cluster "{cluster.name}" has no endpoint, and {program} is not on the PATH')
@@ -38,7 +43,8 @@ class CommandClient:
         # sinfo has no field for specialised cores. An scontrol from elsewhere might ask another Slurm.
         self._scontrol = shutil.which("scontrol", path=Path(shutil.which("sinfo") or "").parent)
         if not self._scontrol:
-            log.warning("There is no scontrol beside sinfo, so specialised cores count as idle", cluster=cluster.name)
+            message = "There is no scontrol beside sinfo, so specialised cores count as idle"
+            context.log.warning(message, cluster=cluster.name)
         # Free text comes last, as it may hold the separator. A user's name costs squeue a look-up.
         user, account = ["UserName"] * ("user" in job_labels), ["Account"] * ("account" in job_labels)
         self._job_fields = (*_JOB_FIELDS, *user, "Reason", *account)
@@ -54,7 +60,10 @@ class CommandClient:
             await self._run(self._scontrol, "--oneliner", "show", "nodes") if self._scontrol else b"",
         )
 
-    def nodes(self, responses: Responses) -> Iterator[Node]:
+    def parse(self, responses: Responses) -> tuple[Iterator[Node], Iterator[Job]]:
+        return self._nodes(responses), self._jobs(responses)
+
+    def _nodes(self, responses: Responses) -> Iterator[Node]:
         usable_cpus = dict(_USABLE_CPUS.findall(responses.node_details.decode(errors="replace")))
         partitions: dict[str, list[str]] = {}
         details = {}
@@ -71,7 +80,7 @@ class CommandClient:
                 gpus_by_type(gres_used),
             )
 
-    def jobs(self, responses: Responses) -> Iterator[Job]:
+    def _jobs(self, responses: Responses) -> Iterator[Job]:
         for row in _rows("squeue", responses.jobs, len(self._job_fields)):
             partitions, state, array, array_tasks, nodes, sockets, tasks, cpus, *tres = row[: len(_JOB_FIELDS)]
             named = dict(zip(self._job_fields, row, strict=True))
@@ -90,9 +99,6 @@ class CommandClient:
                 named.get("UserName", ""),
             )
 
-    async def close(self) -> None:
-        """Nothing is held between polls."""
-
     async def _run(self, program: str, *arguments: str) -> bytes:
         try:
             child = await asyncio.create_subprocess_exec(
@@ -106,7 +112,7 @@ class CommandClient:
         except OSError as error:
             raise PollError(f"cannot run {program}: {describe(error)}") from None
         try:
-            output, complaint = await child.communicate()
+            output, stderr = await child.communicate()
         except asyncio.CancelledError:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, signal.SIGKILL)
@@ -114,8 +120,8 @@ class CommandClient:
                 await asyncio.wait_for(child.communicate(), 1)
             raise
         if child.returncode:
-            words = " ".join(complaint.decode(errors="replace").split())[:_LONGEST_COMPLAINT]
-            raise PollError(f"{program} ended with status {child.returncode}: {words}")
+            message = " ".join(stderr.decode(errors="replace").split())[:_MAX_STDERR_LENGTH]
+            raise PollError(f"{program} ended with status {child.returncode}: {message}")
         return output
 
 

@@ -29,6 +29,10 @@ class CountKey(NamedTuple):
     account: str = ""
     user: str = ""
 
+    def attributes(self, cluster: str) -> dict[str, str]:
+        pairs = zip(self._fields[1:], self[1:], strict=True)
+        return {"cluster": cluster, **{name: value for name, value in pairs if value}}
+
 
 def count(nodes: Iterable[Node], jobs: Iterable[Job], job_labels: Collection[str]) -> Counter[CountKey]:
     """What might be there next time is there as 0, so that the series seldom change."""

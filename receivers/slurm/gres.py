@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from receivers.slurm.records import PollError
+from pipeline.component.polling import PollError
 
 _REMARK = re.compile(r"\([^)]*\)")  # Sockets or indices, with commas of their own: (IDX:0,2-3).
 _GPU = re.compile(r"(?:gres[:/])?gpu(?:[:=](.*))?")

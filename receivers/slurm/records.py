@@ -1,13 +1,7 @@
 """Nodes and jobs, the same whichever way Slurm was asked."""
 
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple, Protocol
-
-from pipeline.errors import PipelineError
-
-
-class PollError(PipelineError):
-    """The cluster gave no answer that can be trusted."""
+from collections.abc import Mapping
+from typing import NamedTuple
 
 
 class Node(NamedTuple):
@@ -36,18 +30,3 @@ class Responses(NamedTuple):
     nodes: bytes
     jobs: bytes
     node_details: bytes = b""  # From scontrol.
-
-
-class SlurmClient(Protocol):
-    """A way to one cluster. Making one raises StartError."""
-
-    async def fetch(self) -> Responses:
-        """Raises PollError."""
-
-    def nodes(self, responses: Responses) -> Iterable[Node]:
-        """Does no I/O. Raises PollError."""
-
-    def jobs(self, responses: Responses) -> Iterable[Job]:
-        """Does no I/O. Raises PollError."""
-
-    async def close(self) -> None: ...

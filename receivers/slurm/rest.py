@@ -1,20 +1,27 @@
 """Asks a cluster through slurmrestd."""
 
+from collections.abc import Collection
+
 from yarl import URL
 
 from pipeline.component import BYTES_PER_POINT, Context
+from pipeline.component.polling import PollError
 from pipeline.net.http.client import HttpClient, HttpError, Response
 from pipeline.net.proxy import Proxy
 from pipeline.net.rotating import SecretFile
 from receivers.slurm import rest_responses
-from receivers.slurm.records import Job, Node, PollError, Responses
+from receivers.slurm.records import Job, Node, Responses
+from receivers.slurm.scraper import ClusterScraper
 from receivers.slurm.settings import ClusterSettings
 
 _HEADERS = (("Accept", "application/json"), ("Accept-Encoding", "gzip"))
 
 
-class RestClient:
-    def __init__(self, cluster: ClusterSettings, context: Context) -> None:
+class RestScraper(ClusterScraper):
+    transport = "http"
+
+    def __init__(self, cluster: ClusterSettings, job_labels: Collection[str], context: Context) -> None:
+        super().__init__(cluster.name, job_labels)
         self._cluster, self._context = cluster, context
         self._log = context.log.bind({"cluster": cluster.name})
         self._token = None
@@ -24,25 +31,22 @@ class RestClient:
         self._client = HttpClient(cluster.tls.tls(), Proxy(from_environment=True), follow_redirects=True, log=self._log)
         self._client.check_tls()
         self._version = ""
-        self._is_version_sure = False
+        self._is_version_confirmed = False
 
     async def fetch(self) -> Responses:
         # Any failure may be an upgrade, so the version is looked up again after it.
-        was_sure, self._is_version_sure = self._is_version_sure, False
-        if not was_sure:
+        was_confirmed, self._is_version_confirmed = self._is_version_confirmed, False
+        if not was_confirmed:
             await self._discover()
         nodes = await self._get("slurm", self._version, "nodes")
-        if nodes.status == 404 and was_sure:
+        if nodes.status == 404 and was_confirmed:
             return await self.fetch()
         responses = Responses(_body(nodes, "nodes"), _body(await self._get("slurm", self._version, "jobs"), "jobs"))
-        self._is_version_sure = True
+        self._is_version_confirmed = True
         return responses
 
-    def nodes(self, responses: Responses) -> list[Node]:
-        return rest_responses.nodes(responses.nodes)
-
-    def jobs(self, responses: Responses) -> list[Job]:
-        return rest_responses.jobs(responses.jobs)
+    def parse(self, responses: Responses) -> tuple[list[Node], list[Job]]:
+        return rest_responses.nodes(responses.nodes), rest_responses.jobs(responses.jobs)
 
     async def close(self) -> None:
         await self._client.close()

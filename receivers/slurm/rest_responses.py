@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from pipeline.component.polling import PollError
 from receivers.slurm.gres import gpus_by_type, requests
 from receivers.slurm.reasons import reason_code
-from receivers.slurm.records import Job, Node, PollError
+from receivers.slurm.records import Job, Node
 
 _Record = TypeVar("_Record")
 

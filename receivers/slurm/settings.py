@@ -3,7 +3,8 @@
 import re
 from typing import Literal
 
-from pipeline.config.settings import Duration, Secret, Settings, at_most_one, require
+from pipeline.component.polling import PollingSettings
+from pipeline.config.settings import Secret, Settings, at_most_one, require
 from pipeline.net.settings import ClientTlsSettings, Url, check_header
 
 _NO_TLS = ClientTlsSettings()
@@ -33,15 +34,12 @@ class ClusterSettings(Settings):
         require(self.local or is_one_cluster, "must be the name of one cluster, as --clusters takes it", "name")
 
 
-class SlurmSettings(Settings):
+class SlurmSettings(PollingSettings):
     clusters: tuple[ClusterSettings, ...]
-    collection_interval: Duration = 60.0
-    initial_delay: Duration = 1.0
-    timeout: Duration = 0.0  # 0 stands for the interval: a cluster that hangs has to show as down.
     job_labels: tuple[Literal["account", "user"], ...] = ()  # Each multiplies the series of jobs.
 
     def __post_init__(self) -> None:
-        require(self.collection_interval > 0, "must be positive", "collection_interval")
+        super().__post_init__()
         require(self.clusters, "needs at least one cluster", "clusters")
         names = [cluster.name for cluster in self.clusters]
         for index, name in enumerate(names):

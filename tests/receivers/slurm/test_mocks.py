@@ -13,8 +13,6 @@ from aiohttp import web
 from pipeline.cli.main import main
 from pipeline.errors import StartError
 from pipeline.runtime.clock import Clock
-from receivers.slurm.counts import CountKey
-from receivers.slurm.metrics import Reporter
 from tests.receivers.slurm.polls import STALE, above_zero, is_down, is_up, next_poll, polling, polls
 from tests.support.certificates import Authority
 from tests.support.keda import keda_client
@@ -200,15 +198,6 @@ async def test_a_series_that_vanishes_is_marked_once_beside_the_live_ones():
     [marked] = [poll for poll in polls(sink, "c") if STALE in poll.values()]
     assert [key for key in marked if marked[key] == STALE] == ["slurm.jobs failed", "slurm.partition.jobs gpu failed"]
     assert (marked["up"], marked["slurm.gpus h100 allocated"]) == (1, 3)
-
-
-def test_the_layout_is_kept_while_only_numbers_change():
-    reporter, idle = Reporter("c"), CountKey("gpus", state="idle")
-    first, second, other = (
-        reporter.batch(counts, 1).chunks[0] for counts in ({idle: 1}, {idle: 2}, {idle: 2, CountKey("gpus.pending"): 1})
-    )
-    assert first.layout is second.layout is not other.layout
-    assert (first.values[0], second.values[0]) == (1, 2)
 
 
 @pytest.mark.parametrize(

@@ -335,7 +335,7 @@ async def test_a_frozen_controller_times_out_and_leaves_no_command_running(site,
             assert await next_poll(sink, "north") == {"up": 0}
         assert not [child for child in psutil.Process().children(recursive=True) if child.name() == "sinfo"]
 
-    assert logged(caplog, "Failed to poll")[0]["error"] == "no complete answer within 0.5s"
+    assert logged(caplog, "Failed to poll")[0]["error"] == "no complete response within 0.5s"
 
 
 async def test_an_expired_or_wrong_token_is_down_until_its_file_is_replaced(site, by_rest, tmp_path, caplog):
