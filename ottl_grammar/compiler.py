@@ -11,10 +11,10 @@ from ottl_grammar.contexts.fields import Field, Getter
 from ottl_grammar.functions.declare import Function, Kind, Target
 from ottl_grammar.parse import syntax
 from ottl_grammar.parse.syntax import OttlError, Syntax
-from ottl_grammar.readings import edits_a_reading, unless_marker
 from ottl_grammar.runtime import indexing, operators
 from ottl_grammar.runtime.limits import bounded
 from ottl_grammar.runtime.values import EvaluationError, expect
+from ottl_grammar.staleness import edits_a_reading, unless_marker
 from pipeline.errors import suggestion
 from pipeline.processing.step import Cursor, Level, Part
 

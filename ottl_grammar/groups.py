@@ -14,8 +14,8 @@ from ottl_grammar.names import names_in
 from ottl_grammar.parse import syntax
 from ottl_grammar.parse.parser import parse
 from ottl_grammar.parse.syntax import OttlError, Syntax
-from ottl_grammar.readings import names_a_reading
 from ottl_grammar.runtime.values import EvaluationError
+from ottl_grammar.staleness import names_a_reading
 from pipeline.config.settings import ANY_CASE, Settings
 from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError, SettingError, suggestion

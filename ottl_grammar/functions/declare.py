@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args, get_origin, get_type_hints
 
 from ottl_grammar.contexts.fields import Field
-from ottl_grammar.runtime.time_text import rfc3339_text
+from ottl_grammar.runtime.time_format import rfc3339_text
 from ottl_grammar.runtime.values import Duration, EvaluationError, Id, Time, expect, expect_list, type_name
 from pipeline.data.text import json_text
 from pipeline.errors import SettingError, suggestion

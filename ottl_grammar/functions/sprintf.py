@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from ottl_grammar.runtime.limits import require_room, within_room
-from ottl_grammar.runtime.time_text import default_text
+from ottl_grammar.runtime.time_format import default_text
 from ottl_grammar.runtime.values import Duration, EvaluationError, Id, Opaque, Time, type_name
 from pipeline.gocompat import format_duration, from_bytes, to_bytes
 from pipeline.gocompat.floats import float_text

@@ -7,7 +7,7 @@ from datetime import tzinfo
 from typing import Annotated, TypeAlias
 
 from ottl_grammar.functions.declare import Fixed, Kind, function
-from ottl_grammar.runtime.time_text import Civil, Layout, civil, layout, zone_named
+from ottl_grammar.runtime.time_format import Civil, Layout, civil, layout, zone_named
 from ottl_grammar.runtime.values import Duration, EvaluationError, Time, expect
 from pipeline.gocompat import parse_duration, wrap_signed
 from pipeline.processing.step import Part

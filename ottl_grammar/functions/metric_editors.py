@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypeAlias, get_args
 
 from ottl_grammar.functions.declare import Fixed, Kind, function
-from ottl_grammar.functions.metric_kinds import ON_METRIC, TemporalityName, Words, list_of, one_of, touching
+from ottl_grammar.functions.metric_parameters import ON_METRIC, TemporalityName, Words, list_of, one_of, touching
 from ottl_grammar.functions.scalars import as_double
 from ottl_grammar.runtime.values import EvaluationError, expect
 from pipeline.data.layout import MetricType

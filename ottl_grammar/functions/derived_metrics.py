@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import Annotated, Any
 
 from ottl_grammar.functions.declare import Fixed, Kind, function
-from ottl_grammar.functions.metric_kinds import ON_LAYOUT, ON_METRIC, ON_POINT, TemporalityName
+from ottl_grammar.functions.metric_parameters import ON_LAYOUT, ON_METRIC, ON_POINT, TemporalityName
 from ottl_grammar.runtime.values import EvaluationError, expect
 from pipeline.data.layout import NUMBER_TYPES, MetricType, Temporality
 from pipeline.data.view import MetricView, PointView

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ottl_grammar.functions import metric_changing, metric_making
+from ottl_grammar.functions import derived_metrics, metric_editors
 from ottl_grammar.functions.declare import Fixed, function
 from pipeline.processing.step import Cursor, Level, Part
 
-__all__ = ["metric_changing", "metric_making"]  # Imported for what they declare.
+__all__ = ["derived_metrics", "metric_editors"]  # Imported for what they declare.
 
 _OF_THE_FILTER: dict[str, Any] = {
     "level": Level.METRIC,
