@@ -1,9 +1,9 @@
-"""Which function a call names, and which argument is for which parameter."""
+"""Resolves a call: finds its function, and matches its arguments to the parameters."""
 
 from ottl_grammar.functions import FUNCTIONS
 from ottl_grammar.functions.declare import Function
 from ottl_grammar.functions.plugins import plugin_function, plugin_names
-from ottl_grammar.parse.syntax import Call, OttlError, Span, Syntax
+from ottl_grammar.parse.syntax import Call, OttlError, Syntax, TextSpan
 from pipeline.errors import SettingError, suggestion
 from pipeline.processing.step import Level
 
@@ -17,7 +17,7 @@ _UNSUPPORTED = {
 }
 
 
-def find_function(name: str, span: Span, level: Level, processor: str) -> Function:
+def find_function(name: str, span: TextSpan, level: Level, processor: str) -> Function:
     try:
         function = FUNCTIONS.get(name) or (plugin_function(name) if name in plugin_names() else None)
     except SettingError as error:
@@ -40,7 +40,7 @@ def find_function(name: str, span: Span, level: Level, processor: str) -> Functi
 
 
 def match_arguments(function: Function, call: Call) -> list[Syntax | None]:
-    """The argument for each parameter, or None where the default applies."""
+    """Return the argument for each parameter, or None where the default applies."""
     names = [parameter.name for parameter in function.parameters]
     spellings = {name.replace("_", ""): name for name in names}  # regex_pattern or regexPattern.
     given: dict[str, Syntax] = {}

@@ -1,4 +1,4 @@
-"""From a syntax tree to closures over a cursor, noting what they read and write."""
+"""Compiles a syntax tree into closures that take a cursor, and records which parts of the data they read and write."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ from typing import Any
 from ottl_grammar.calls import find_function, match_arguments
 from ottl_grammar.contexts import ENUMS, paths
 from ottl_grammar.contexts.fields import Field, Getter
-from ottl_grammar.functions.declare import Function, Kind, Target
+from ottl_grammar.functions.declare import Function, GetSetter, ParameterKind
 from ottl_grammar.parse import syntax
 from ottl_grammar.parse.syntax import OttlError, Syntax
 from ottl_grammar.runtime import indexing, operators
-from ottl_grammar.runtime.limits import bounded
+from ottl_grammar.runtime.limits import size_checked
 from ottl_grammar.runtime.values import EvaluationError, expect
-from ottl_grammar.staleness import edits_a_reading, unless_marker
+from ottl_grammar.staleness import edits_a_value_field, unless_marker
 from pipeline.errors import suggestion
 from pipeline.processing.step import Cursor, Level, Part
 
@@ -33,8 +33,8 @@ class _Constant:
 
 
 @dataclass(frozen=True, slots=True)
-class _Postponed:
-    """An argument that its function works out when it needs to, with what is known of it at load."""
+class _Lazy:
+    """The getter of an argument that its function evaluates on demand. value is what is known of it at load."""
 
     get: Getter
     value: Any
@@ -44,25 +44,25 @@ class _Postponed:
 
 
 class Compiler:
-    """Serves one group: `reads` and `writes` add up over all that it compiles. Raises OttlError."""
+    """Compiles one group: `reads` and `writes` accumulate over its statements. Raises OttlError."""
 
     def __init__(self, level: Level, processor: str, *, needs_prefixes: bool) -> None:
         self.level, self._processor, self._needs_prefixes = level, processor, needs_prefixes
-        # Events are part of their span's value, so whatever visits them goes by it and may change it.
+        # Span events are stored in their span's value column, so visiting them reads it and may write it.
         self.reads = self.writes = Part.COLUMNS if level == Level.SPANEVENT else Part.NOTHING
-        self._uses_of_numbers = 0
+        self._column_uses = 0
         self._skips_markers = False
         self._compared_with: list[Any] = []
 
     @property
     def thresholds(self) -> frozenset[float] | None:
-        """The numbers that a point's value is compared with, if no other use is made of a point's numbers."""
-        if self._uses_of_numbers > len(self._compared_with):
+        """The constants that a point's value is compared with. None if the group uses the columns in any other way."""
+        if self._column_uses > len(self._compared_with):
             return None
-        return frozenset([float(one) for one in self._compared_with if type(one) in (int, float)])
+        return frozenset([float(number) for number in self._compared_with if type(number) in (int, float)])
 
     def statement(self, node: Syntax) -> Getter:
-        """Its getter gives False if the `where` does not hold."""
+        """Compile a statement. The result returns False if the `where` clause does not match."""
         assert isinstance(node, syntax.Statement)
         editor = node.editor
         if not isinstance(editor, syntax.Call) or editor.name[0].isupper():
@@ -74,11 +74,14 @@ class Compiler:
         edit = self._call(editor)
         if node.where is None:
             return edit
-        applies = self.rule_condition(node.where, skips_markers=edits_a_reading(editor))
+        applies = self.rule_condition(node.where, skips_markers=edits_a_value_field(editor))
         return lambda at: edit(at) if applies(at) else False
 
     def rule_condition(self, node: Syntax, *, skips_markers: bool) -> Getter:
-        """A statement that sets a label must not skip a marker, or that would end no series that has the label."""
+        """Compile a whole condition. With skips_markers, tests of value fields never match a staleness marker.
+
+        A statement that sets a label must not skip markers: the marker needs the label too, or it ends no series.
+        """
         self._skips_markers = skips_markers and self.level == Level.DATAPOINT
         return self.condition(node)
 
@@ -92,7 +95,7 @@ class Compiler:
                 call = self.value(node)
                 return self._unless_marker(lambda at: expect(bool, call(at)), node, is_negated=is_negated)
             case syntax.Not():
-                return _combine(lambda holds: not holds, self.condition(node.operand, is_negated=not is_negated))
+                return _fold(lambda holds: not holds, self.condition(node.operand, is_negated=not is_negated))
             case syntax.Comparison():
                 return self._unless_marker(self._comparison(node), node, is_negated=is_negated)
             case syntax.Logic():
@@ -108,7 +111,7 @@ class Compiler:
         for side, other in ((node.left, right), (node.right, left)):
             if isinstance(side, syntax.Path) and side.segments[-1].name in _VALUES and isinstance(other, _Constant):
                 self._compared_with.append(other.value)
-        return _combine(operators.comparison(node.operator), left, right)
+        return _fold(operators.comparison(node.operator), left, right)
 
     def value(self, node: Syntax) -> Getter:
         match node:
@@ -121,15 +124,15 @@ class Compiler:
             case syntax.Call():
                 return self._converter(node)
             case syntax.List():
-                return _bounded(_combine(lambda *items: list(items), *map(self.value, node.items)))
+                return _size_checked(_fold(lambda *items: list(items), *map(self.value, node.items)))
             case syntax.Map():
                 keys, getters = [_map_key(key) for key in node.keys], map(self.value, node.values)
-                return _bounded(_combine(lambda *values: dict(zip(keys, values, strict=True)), *getters))
+                return _size_checked(_fold(lambda *values: dict(zip(keys, values, strict=True)), *getters))
             case syntax.Brackets():
                 return self._operand(node.inner, "round brackets take")
             case syntax.Sign():
                 operand = self._operand(node.operand)
-                return operand if node.operator == "+" else _combine(operators.negate, operand)
+                return operand if node.operator == "+" else _fold(operators.negate, operand)
             case syntax.Arithmetic():
                 return _chain([self._operand(operand) for operand in node.operands], node.operators)
             case syntax.Lambda():
@@ -152,13 +155,13 @@ class Compiler:
     def _path(self, node: syntax.Path, *, is_edited: bool = False) -> Field:
         field, key_nodes = paths.resolve(node, self.level, needs_prefix=self._needs_prefixes)
         self.reads |= field.part
-        self._uses_of_numbers += Part.COLUMNS in field.part
-        if is_edited and field.get_own:
-            field = field._replace(get=field.get_own)
+        self._column_uses += Part.COLUMNS in field.part
+        if is_edited and field.get_mutable:
+            field = field._replace(get=field.get_mutable)
         if not key_nodes:
             return field
         if field.entry:
-            return field.entry(_known(self._keys(key_nodes)))
+            return field.entry(_value_at_load(self._keys(key_nodes)))
         container, keys = field.get, self._keys(key_nodes)
         indexed = field._replace(
             get=lambda at: indexing.read(container(at), keys(at)),
@@ -166,7 +169,9 @@ class Compiler:
             depth=len(key_nodes),
         )
         match keys:
-            case _Constant([str(key)]) if not field.get_own:  # By far the most common. A body may be no map.
+            case _Constant([str(key)]) if (
+                not field.get_mutable
+            ):  # By far the most common. A log body is excluded: it may not be a map.
 
                 def set_entry(at: Cursor, value: Any) -> None:
                     if type(value) is str:
@@ -179,23 +184,23 @@ class Compiler:
 
     def _keys(self, nodes: Sequence[Syntax]) -> Getter:
         getters = [self.value(node) if _is_text(node) else self._operand(node, "keys are strings,") for node in nodes]
-        return _combine(lambda *keys: keys, *getters)
+        return _fold(lambda *keys: keys, *getters)
 
     def _converter(self, node: syntax.Call) -> Getter:
         if not node.name[0].isupper():
             find_function(node.name, node.name_span, self.level, self._processor)
             raise OttlError(f"{node.name} is an editor, so it has no value", node.name_span)
-        call = _bounded(self._call(node))
+        call = _size_checked(self._call(node))
         if not node.keys:
             return call
         keys = self._keys(node.keys)
         return lambda at: indexing.read(call(at), keys(at), missing_is_error=True)
 
-    def _function(self, name: str, span: syntax.Span) -> Function:
+    def _function(self, name: str, span: syntax.TextSpan) -> Function:
         function = find_function(name, span, self.level, self._processor)
         self.reads |= function.reads
         self.writes |= function.writes
-        self._uses_of_numbers += Part.COLUMNS in function.reads | function.writes
+        self._column_uses += Part.COLUMNS in function.reads | function.writes
         return function
 
     def _call(self, node: syntax.Call) -> Getter:
@@ -206,13 +211,13 @@ class Compiler:
                 _Constant(parameter.default) if argument is None else self._argument(parameter.kind, argument)
             )
         if function.check:
-            known = map(_known, getters[function.takes_cursor :])
+            known = map(_value_at_load, getters[function.takes_cursor :])
             names = (parameter.name for parameter in function.parameters)
-            if mistake := function.check(dict(zip(names, known, strict=True))):
-                raise OttlError(mistake, node.span)
-        return _applying(function.body, getters)
+            if problem := function.check(dict(zip(names, known, strict=True))):
+                raise OttlError(problem, node.span)
+        return _call_getter(function.body, getters)
 
-    def _argument(self, kind: Kind, node: Syntax) -> Getter:
+    def _argument(self, kind: ParameterKind, node: Syntax) -> Getter:
         if kind.is_converter:
             if not isinstance(node, syntax.Symbol):
                 raise OttlError("this argument must be the bare name of a converter, such as SHA256", node.span)
@@ -221,37 +226,37 @@ class Compiler:
             if not isinstance(node, syntax.List):
                 raise OttlError("this argument must be written as a list: [...]", node.span)
             items = [self.value(item) for item in node.items]
-            return _Postponed(lambda at: (item(at) for item in items), tuple(map(_known, items)))
+            return _Lazy(lambda at: (item(at) for item in items), tuple(map(_value_at_load, items)))
         if kind.is_deferred:
             deferred = self._argument(kind._replace(is_deferred=False), node)
             if isinstance(deferred, _Constant):
                 value = deferred.value
-                return _Postponed(_Constant(lambda: value), value)
-            return _Postponed(lambda at: partial(deferred, at), _known(deferred))
+                return _Lazy(_Constant(lambda: value), value)
+            return _Lazy(lambda at: partial(deferred, at), _value_at_load(deferred))
         if kind.is_edited:
             if not isinstance(node, syntax.Path):
                 raise OttlError("this argument is changed, so it must be a path", node.span)
             field = self._path(node, is_edited=True)
             self.writes |= field.part
-            return _combine(kind.accept, field.get) if kind.accept else partial(Target, field)
+            return _fold(kind.coerce, field.get) if kind.coerce else partial(GetSetter, field)
         get = self.value(node)
         if kind.is_literal and not isinstance(get, _Constant):
             raise OttlError("this argument must be a literal", node.span)
         try:
-            if kind.accept_item and isinstance(node, syntax.List):
+            if kind.coerce_item and isinstance(node, syntax.List):
                 for item in node.items:
-                    _combine(kind.accept_item, self.value(item))
-            return _combine(kind.accept, get) if kind.accept else get
+                    _fold(kind.coerce_item, self.value(item))
+            return _fold(kind.coerce, get) if kind.coerce else get
         except EvaluationError as error:
             raise OttlError(str(error), node.span) from None
 
 
-def _known(get: Getter) -> Any:
-    return get.value if isinstance(get, _Constant | _Postponed) else ...
+def _value_at_load(get: Getter) -> Any:
+    return get.value if isinstance(get, _Constant | _Lazy) else ...
 
 
-def _bounded(get: Getter) -> Getter:
-    return get if isinstance(get, _Constant) else lambda at: bounded(get(at))
+def _size_checked(get: Getter) -> Getter:
+    return get if isinstance(get, _Constant) else lambda at: size_checked(get(at))
 
 
 def _is_text(node: Syntax) -> bool:
@@ -264,17 +269,17 @@ def _map_key(node: Syntax) -> Any:
     return node.value
 
 
-def _combine(apply: Callable[..., Any], *getters: Getter) -> Getter:
-    """A getter for apply over the getters' values, worked out now if they are all constant."""
+def _fold(apply: Callable[..., Any], *getters: Getter) -> Getter:
+    """Return a getter that calls apply on the getters' values. If all are constants, evaluate it now."""
     constants = [getter.value for getter in getters if isinstance(getter, _Constant)]
     if len(constants) == len(getters):
         return _Constant(apply(*constants))
-    return _applying(apply, getters)
+    return _call_getter(apply, getters)
 
 
-def _applying(apply: Callable[..., Any], getters: Sequence[Getter]) -> Getter:
-    """Each call costs as much as most operations do, so none is made for a constant at the end."""
-    computed = [get.get if isinstance(get, _Postponed) else get for get in getters]
+def _call_getter(apply: Callable[..., Any], getters: Sequence[Getter]) -> Getter:
+    """Return a getter that calls apply. Trailing constants are inlined: a call costs as much as most operations."""
+    computed = [get.get if isinstance(get, _Lazy) else get for get in getters]
     rest: tuple[Any, ...] = ()
     while computed and isinstance(last := computed[-1], _Constant):
         computed, rest = computed[:-1], (last.value, *rest)
@@ -291,10 +296,10 @@ def _applying(apply: Callable[..., Any], getters: Sequence[Getter]) -> Getter:
 
 
 def _chain(operands: list[Getter], symbols: Sequence[str]) -> Getter:
-    """Even constants are left until it runs, as their errors go by `error_mode`."""
+    """Compile arithmetic. Constants are not folded, because `error_mode` must handle their errors at run time."""
     first, rest = operands[0], list(zip(map(operators.arithmetic, symbols), operands[1:], strict=True))
     if len(rest) == 1:
-        return _applying(rest[0][0], operands)
+        return _call_getter(rest[0][0], operands)
 
     def calculate(at: Cursor) -> Any:
         result = first(at)
@@ -306,7 +311,7 @@ def _chain(operands: list[Getter], symbols: Sequence[str]) -> Getter:
 
 
 def _short_circuit(operands: list[Getter], decisive: bool) -> Getter:
-    """A constant that decides does so even if an operand before it would fail."""
+    """Compile `and` or `or`. A constant that decides the result wins, even if an earlier operand would fail."""
     if any(isinstance(operand, _Constant) and operand.value is decisive for operand in operands):
         return _Constant(decisive)
 

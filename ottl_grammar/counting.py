@@ -1,4 +1,4 @@
-"""Statements and conditions that keep count, and tell a tracer what they do."""
+"""Wraps statements and conditions to count their hits, and to report their changes to a tracer."""
 
 from ottl_grammar.contexts.fields import Getter
 from pipeline.data.attributes import freeze
@@ -26,13 +26,13 @@ def counted_condition(rule: Rule, holds: Getter, level: Level, *, drops: bool) -
 
 
 def counted_statement(rule: Rule, edit: Getter, level: Level) -> Getter:
-    """edit gives False if it did not apply, or failed."""
+    """edit returns False if it did not apply, or failed."""
     group, missed, matched = rule.group, rule.hits_if_missed, rule.hits_if_matched
     read = {Name(want.kind, want.text) for want in rule.wants}
     for name in rule.sets:
-        # One that also reads the key knows that it has been written before.
+        # A statement that also reads the key expects earlier writes, so it gets no warning.
         if name.kind is NameKind.RESOURCE and level > Level.RESOURCE and name not in read:
-            edit = _minding_overwrites(rule, edit, name.text, level)
+            edit = _warn_on_overwrite(rule, edit, name.text, level)
 
     def run(at: Cursor) -> None:
         before = group.tracer and item_at(at, level)
@@ -44,7 +44,7 @@ def counted_statement(rule: Rule, edit: Getter, level: Level) -> Getter:
     return run
 
 
-def _minding_overwrites(rule: Rule, edit: Getter, key: str, level: Level) -> Getter:
+def _warn_on_overwrite(rule: Rule, edit: Getter, key: str, level: Level) -> Getter:
     items = _PLURALS.get(level, f"{level.name.lower()}s")
     fix = "; put groupbyattrs first, to give each value a resource of its own" if level == Level.DATAPOINT else ""
     advice = Advice(f'{items} of one resource set its attribute "{key}" to different values, and the last wins{fix}')

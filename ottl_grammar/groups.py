@@ -1,4 +1,4 @@
-"""Statements and conditions, as a config groups them, turned into steps. Raises SettingError."""
+"""Compiles a config's groups of statements and conditions into processing steps. Raises SettingError."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ from ottl_grammar.parse import syntax
 from ottl_grammar.parse.parser import parse
 from ottl_grammar.parse.syntax import OttlError, Syntax
 from ottl_grammar.runtime.values import EvaluationError
-from ottl_grammar.staleness import names_a_reading
+from ottl_grammar.staleness import uses_a_value_field
 from pipeline.config.settings import ANY_CASE, Settings
 from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError, SettingError, suggestion
@@ -25,7 +25,7 @@ from pipeline.rules.rule import RuleGroup
 from pipeline.telemetry.redaction import redact_setting
 
 ErrorMode: TypeAlias = Annotated[Literal["ignore", "silent", "propagate"], ANY_CASE]
-_Kind: TypeAlias = Literal["statement", "condition"]
+_StartSymbol: TypeAlias = Literal["statement", "condition"]
 
 
 class Group(Settings):
@@ -36,8 +36,8 @@ class Group(Settings):
     error_mode: ErrorMode | None = None
 
 
-class _Rule(NamedTuple):
-    kind: _Kind
+class _ParsedRule(NamedTuple):
+    kind: _StartSymbol
     source: str
     tree: Syntax
     at: tuple[str | int, ...]
@@ -60,7 +60,7 @@ def statement_step(
 ) -> Step:
     """All of a group's statements run on one item before the next item is looked at.
 
-    first is the index of the first statement, if they stand in a list with no key of their own.
+    first is the index of the first statement, if the config lists them with no `statements` key.
     """
     conditions = _parse("condition", group.conditions, "conditions")
     edits = _parse("statement", statements, *(["statements"] if first is None else []), first=first or 0)
@@ -77,7 +77,7 @@ def statement_step(
                 run(at)
 
     reads, writes, thresholds = compiler.reads, compiler.writes, compiler.thresholds
-    by_value = level == Level.DATAPOINT and any(names_a_reading(rule.tree) for rule in (*conditions, *edits))
+    by_value = level == Level.DATAPOINT and any(uses_a_value_field(rule.tree) for rule in (*conditions, *edits))
     return Step(level, visit, reads, writes, rule_group=rule_group, thresholds=thresholds, reads_value=by_value)
 
 
@@ -88,8 +88,8 @@ def condition_steps(
     location: RuleLocation = UNCOUNTED,
     signal: Signal = "metrics",
 ) -> Iterator[Step]:
-    """Steps that drop what any condition holds for. With no context each has its own, and outer ones go first."""
-    by_level: dict[Level, list[_Rule]] = {}
+    """Yield steps that drop what any condition matches. With no context, each infers its own; outer ones run first."""
+    by_level: dict[Level, list[_ParsedRule]] = {}
     for rule in _parse("condition", conditions):
         by_level.setdefault(LEVELS[context] if context else _infer([rule], signal), []).append(rule)
     for level, rules in sorted(by_level.items()):
@@ -112,18 +112,18 @@ def _any_of(conditions: Sequence[Getter]) -> Callable[[Cursor], bool]:
 
 
 @contextmanager
-def _pointing_at(source: str, at: Sequence[str | int]) -> Iterator[None]:
+def _with_caret(source: str, at: Sequence[str | int]) -> Iterator[None]:
     try:
         yield
     except OttlError as error:
         raise SettingError(error.with_excerpt(source), *at) from None
 
 
-def _parse(kind: _Kind, sources: Sequence[str], *key: str, first: int = 0) -> list[_Rule]:
+def _parse(kind: _StartSymbol, sources: Sequence[str], *key: str, first: int = 0) -> list[_ParsedRule]:
     rules = []
     for index, source in enumerate(sources, first):
-        with _pointing_at(source, (*key, index)):
-            rules.append(_Rule(kind, source, parse(source, kind), (*key, index)))
+        with _with_caret(source, (*key, index)):
+            rules.append(_ParsedRule(kind, source, parse(source, kind), (*key, index)))
     return rules
 
 
@@ -131,8 +131,8 @@ def _contexts(signal: Signal) -> list[str]:
     return [level.name.lower() for level in LEVELS_OF[signal]]
 
 
-def _infer(rules: Sequence[_Rule], signal: Signal) -> Level:
-    """The innermost context that a path names, or a further one in if a function or an enum needs it."""
+def _infer(rules: Sequence[_ParsedRule], signal: Signal) -> Level:
+    """Infer the context: the innermost that a path names, or a deeper one if a function or an enum needs it."""
     nodes = [node for rule in rules for node in rule.tree.walk()]
     paths = [node for node in nodes if isinstance(node, syntax.Path)]
     known, names = LEVELS_OF[signal], _contexts(signal)
@@ -140,22 +140,22 @@ def _infer(rules: Sequence[_Rule], signal: Signal) -> Level:
     if not levels:
         first = next((node for node in rules[0].tree.walk() if isinstance(node, syntax.Path)), None)
         hint = suggestion(first.segments[0].name, names) if first else ""
-        with _pointing_at(rules[0].source, rules[0].at):
+        with _with_caret(rules[0].source, rules[0].at):
             message = f"cannot tell the context: set `context`, or start paths with one of {', '.join(names)}{hint}"
             raise OttlError(message, (first or rules[0].tree).span)
     called = (FUNCTIONS.get(node.name) for node in nodes if isinstance(node, syntax.Call))
     if own := [function.level for function in called if function and function.level and function.level in known]:
         return max(levels + own)
     enums = (ENUMS[node.name][1] for node in nodes if isinstance(node, syntax.Symbol) and node.name in ENUMS)
-    # An enum that the paths' context lacks takes the group all the way in, as in the Collector.
+    # As in the Collector, an enum that the paths' context lacks selects the innermost context.
     return known[-1] if any(level > max(levels) for level in enums) else max(levels)
 
 
 def _compile(
-    compiler: Compiler, rule: _Rule, error_mode: str, rule_group: RuleGroup | None, *, drops: bool = False
+    compiler: Compiler, rule: _ParsedRule, error_mode: str, rule_group: RuleGroup | None, *, drops: bool = False
 ) -> Getter:
     is_statement = rule.kind == "statement"
-    with _pointing_at(rule.source, rule.at):
+    with _with_caret(rule.source, rule.at):
         run = compiler.statement(rule.tree) if is_statement else compiler.rule_condition(rule.tree, skips_markers=drops)
     source = redact_setting(rule.source)
     message = "failed to execute statement" if is_statement else "failed to eval condition"

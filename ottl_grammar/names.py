@@ -1,4 +1,4 @@
-"""The attributes and metrics that a statement or a condition names."""
+"""Finds the attribute and metric names in a statement or a condition, for the warnings about misspelt names."""
 
 from dataclasses import replace
 
@@ -8,12 +8,12 @@ from ottl_grammar.parse.syntax import Syntax
 from pipeline.processing.step import POINT_LEVELS, Level
 from pipeline.rules.names import ANY_NAME, Name, NameKind, WantedName, as_dropped, wanted_by_regex
 
-_SPACES = dict.fromkeys(POINT_LEVELS.values(), NameKind.POINT) | {Level.RESOURCE: NameKind.RESOURCE}
+_NAME_KINDS = dict.fromkeys(POINT_LEVELS.values(), NameKind.POINT) | {Level.RESOURCE: NameKind.RESOURCE}
 _TAKE_A_POINT_KEY = ("HasAttrKeyOnDatapoint", "HasAttrOnDatapoint", "aggregate_on_attribute_value")
 
 
 def names_in(tree: Syntax, level: Level, *, drops: bool = False) -> tuple[list[WantedName], list[Name]]:
-    """What it reads, and what it sets. The tree has compiled."""
+    """Return the names that tree reads, and those that it sets. The tree must have compiled without errors."""
     target, sets = None, []
     if isinstance(tree, syntax.Statement) and isinstance(call := tree.editor, syntax.Call) and call.name == "set":
         target, value = _arguments(call)[:2]
@@ -23,12 +23,12 @@ def names_in(tree: Syntax, level: Level, *, drops: bool = False) -> tuple[list[W
             sets.append(Name(NameKind.METRIC, text))
     nodes = list(tree.walk())
     for node in nodes:
-        if isinstance(node, syntax.Call) and _makes_keys(node) and (space := _map_of(_arguments(node)[0], level)):
-            sets.append(Name(space, ANY_NAME))
-    # A default, as in `set(x, "a") where x == nil`, needs no x.
+        if isinstance(node, syntax.Call) and _makes_keys(node) and (kind := _map_of(_arguments(node)[0], level)):
+            sets.append(Name(kind, ANY_NAME))
+    # A default, as in `set(x, "a") where x == nil`, does not need x to exist.
     unread = {
         id(target),
-        *(id(path) for path in map(_held_to_be_nil, nodes) if path and _attribute(path, level) in sets),
+        *(id(path) for path in map(_compared_with_nil, nodes) if path and _attribute(path, level) in sets),
     }
     wants = [want for node in nodes if id(node) not in unread for want in _wants(node, level)]
     if drops and not any(map(_negates, nodes)):
@@ -37,17 +37,17 @@ def names_in(tree: Syntax, level: Level, *, drops: bool = False) -> tuple[list[W
 
 
 def _makes_keys(call: syntax.Call) -> bool:
-    """Whether it may give the map that is its target keys that only the data knows."""
+    """Whether the call may add keys that come from the data to its target map."""
     if call.name == "replace_all_patterns":
         return "key" in map(_text, _arguments(call))
     return call.name in ("set", "merge_maps", "flatten")
 
 
-def _held_to_be_nil(node: Syntax) -> Syntax | None:
+def _compared_with_nil(node: Syntax) -> Syntax | None:
     if isinstance(node, syntax.Comparison) and node.operator == "==":
-        for one, other in ((node.left, node.right), (node.right, node.left)):
+        for side, other in ((node.left, node.right), (node.right, node.left)):
             if isinstance(other, syntax.Literal) and other.value is None:
-                return one
+                return side
     return None
 
 
@@ -63,8 +63,8 @@ def _wants(node: Syntax, level: Level) -> list[WantedName]:
     if name := _attribute(node, level):
         return [WantedName(*name)]
     if isinstance(node, syntax.Comparison) and node.operator in ("==", "!="):
-        for one, other in ((node.left, node.right), (node.right, node.left)):
-            if _is_metric_name(one, level) and (text := _text(other)):
+        for side, other in ((node.left, node.right), (node.right, node.left)):
+            if _is_metric_name(side, level) and (text := _text(other)):
                 return [WantedName(NameKind.METRIC, text)]
     if not isinstance(node, syntax.Call) or not (arguments := _arguments(node)):
         return []
@@ -73,17 +73,17 @@ def _wants(node: Syntax, level: Level) -> list[WantedName]:
         return wanted_by_regex(NameKind.METRIC, second, anchored=False)
     if node.name in _TAKE_A_POINT_KEY and (key := second if node.name.islower() else _text(first)):
         return [WantedName(NameKind.POINT, key)]
-    if space := _map_of(first, level):
+    if kind := _map_of(first, level):
         if node.name == "delete_key" and second:
-            return as_dropped([WantedName(space, second)])
+            return as_dropped([WantedName(kind, second)])
         if node.name == "keep_keys" and isinstance(keys := arguments[1], syntax.List):
-            return [WantedName(space, key) for key in map(_text, keys.items) if key]
+            return [WantedName(kind, key) for key in map(_text, keys.items) if key]
     return []
 
 
 def _arguments(call: syntax.Call) -> list[Syntax]:
-    """In the order of the parameters, for the few functions that matter here."""
-    return [argument.value for argument in sorted(call.arguments, key=lambda one: one.name not in (None, "target"))]
+    """Return the arguments in parameter order. This is only right for the few functions that this module inspects."""
+    return [argument.value for argument in sorted(call.arguments, key=lambda given: given.name not in (None, "target"))]
 
 
 def _text(node: Syntax) -> str | None:
@@ -95,7 +95,7 @@ def _field(node: Syntax, level: Level) -> tuple[Level, str, tuple[Syntax, ...]] 
         return None
     prefix = paths.prefix_of(node)
     segments = node.segments[1:] if prefix else node.segments
-    return prefix or level, ".".join(one.name for one in segments), segments[-1].keys
+    return prefix or level, ".".join(segment.name for segment in segments), segments[-1].keys
 
 
 def _is_metric_name(node: Syntax, level: Level) -> bool:
@@ -104,11 +104,11 @@ def _is_metric_name(node: Syntax, level: Level) -> bool:
 
 def _map_of(node: Syntax, level: Level) -> NameKind | None:
     field = _field(node, level)
-    return _SPACES.get(field[0]) if field and field[1:] == ("attributes", ()) else None
+    return _NAME_KINDS.get(field[0]) if field and field[1:] == ("attributes", ()) else None
 
 
 def _attribute(node: Syntax, level: Level) -> Name | None:
     match _field(node, level):
-        case (owner, "attributes", (key, *_)) if owner in _SPACES and (text := _text(key)):
-            return Name(_SPACES[owner], text)
+        case (owner, "attributes", (key, *_)) if owner in _NAME_KINDS and (text := _text(key)):
+            return Name(_NAME_KINDS[owner], text)
     return None

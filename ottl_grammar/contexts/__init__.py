@@ -11,7 +11,7 @@ from ottl_grammar.contexts.fields import (
     TEXT,
     TIME,
     Field,
-    Form,
+    FieldType,
     exactly,
     field,
     opaque,
@@ -25,37 +25,37 @@ from pipeline.data.points import NO_RECORDED_VALUE, Buckets
 from pipeline.processing.step import Cursor, Level, Part
 
 _EXPLICIT, _EXPONENTIAL = frozenset({MetricType.HISTOGRAM}), frozenset({MetricType.EXPONENTIAL_HISTOGRAM})
-_DISTRIBUTIONS = _EXPLICIT | _EXPONENTIAL | {MetricType.SUMMARY}
+DISTRIBUTIONS = _EXPLICIT | _EXPONENTIAL | {MetricType.SUMMARY}
 
 
-def _sequence(item: Form, show: Callable[[Any], Any]) -> Form:
-    def accept(value: Any) -> tuple[Any, ...]:
+def _sequence(item: FieldType, show: Callable[[Any], Any]) -> FieldType:
+    def coerce(value: Any) -> tuple[Any, ...]:
         return (
-            () if value is None else tuple(map(item.accept, value if isinstance(value, list) else expect(list, value)))
+            () if value is None else tuple(map(item.coerce, value if isinstance(value, list) else expect(list, value)))
         )
 
-    return Form(accept, show)
+    return FieldType(coerce, show)
 
 
 _DOUBLE = exactly(float)
 _COUNTS = _sequence(unsigned(64), BucketCounts)
 
 
-def _column(name: str, form: Form, types: frozenset[MetricType] = ALL_TYPES) -> Field:
-    return field(Part.COLUMNS, f"point.{name}", form, types)
+def _column(name: str, field_type: FieldType, types: frozenset[MetricType] = ALL_TYPES) -> Field:
+    return field(Part.COLUMNS, f"point.{name}", field_type, types)
 
 
-def _number(kind: type) -> Form:
-    """A number of the other kind is not converted: it reads as zero."""
-    return Form(exactly(kind).accept, lambda value: value if type(value) is kind else kind())
+def _number(kind: type) -> FieldType:
+    """As in the Collector, value_int of a double reads as zero, and so does value_double of an int."""
+    return FieldType(exactly(kind).coerce, lambda value: value if type(value) is kind else kind())
 
 
 def _set_cache(at: Cursor, value: Any) -> None:
-    at.cache = MAP.accept(value)
+    at.cache = MAP.coerce(value)
 
 
 def _set_points(at: Cursor, value: Any) -> None:
-    at.metric.points = opaque("data points", []).accept(value)
+    at.metric.points = opaque("data points", []).coerce(value)
 
 
 CACHE = Field(Part.NOTHING, attrgetter("cache"), _set_cache, takes_keys=True)
@@ -93,8 +93,8 @@ FIELDS: dict[Level, dict[str, Field]] = {
         "exemplars": _column("exemplars", opaque("exemplars", ()), ALL_TYPES - {MetricType.SUMMARY}),
         "value_double": _column("value", _number(float), NUMBER_TYPES),
         "value_int": _column("value", _number(int), NUMBER_TYPES),
-        "count": _column("value.total", unsigned(64), _DISTRIBUTIONS),
-        "sum": _column("value.sum", _number(float), _DISTRIBUTIONS),
+        "count": _column("value.total", unsigned(64), DISTRIBUTIONS),
+        "sum": _column("value.sum", _number(float), DISTRIBUTIONS),
         "bucket_counts": _column("value.counts", _COUNTS, _EXPLICIT),
         "explicit_bounds": _column("value.bounds", _sequence(_DOUBLE, list), _EXPLICIT),
         "scale": _column("value.scale", INT32, _EXPONENTIAL),
@@ -113,7 +113,7 @@ FIELDS: dict[Level, dict[str, Field]] = {
 LEVELS = {level.name.lower(): level for level in Level}
 PREFIXES = LEVELS | {"instrumentation_scope": Level.SCOPE}
 
-# Each with its value, and the outermost context that knows it.
+# Each enum's value, and the outermost context that has it.
 ENUMS: dict[str, tuple[int, Level]] = {
     **{f"METRIC_DATA_TYPE_{kind.name}": (kind.value, Level.METRIC) for kind in MetricType if kind <= kind.SUMMARY},
     **{f"AGGREGATION_TEMPORALITY_{kind.name}": (kind.value, Level.METRIC) for kind in Temporality},

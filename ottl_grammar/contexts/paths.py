@@ -1,4 +1,4 @@
-"""Which field a path names."""
+"""Resolves a path to a field of its context."""
 
 from ottl_grammar.contexts import CACHE, FIELDS, LEVELS, PREFIXES
 from ottl_grammar.contexts.fields import Field
@@ -13,7 +13,7 @@ def prefix_of(path: Path) -> Level | None:
 
 
 def resolve(path: Path, level: Level, *, needs_prefix: bool) -> tuple[Field, tuple[Syntax, ...]]:
-    """The field, and the keys that index it."""
+    """Return the field, and the keys that index it."""
     prefix = prefix_of(path)
     segments = path.segments[1:] if prefix else path.segments
     owner, own = prefix or level, level.name.lower()
@@ -26,7 +26,7 @@ def resolve(path: Path, level: Level, *, needs_prefix: bool) -> tuple[Field, tup
     if name not in fields:
         if len(segments) > 1 and segments[0].name in fields and fields[segments[0].name].takes_keys:
             raise OttlError(f'a map takes its key in brackets: ["{name.partition(".")[2]}"]', segments[1].span)
-        if not prefix and (outer := [one for one in _prefixed_fields(level) if one.partition(".")[2] == name]):
+        if not prefix and (outer := [full for full in _prefixed_fields(level) if full.partition(".")[2] == name]):
             raise OttlError(f'{own} has no field "{name}"; it needs a prefix: {" or ".join(outer)}', span)
         hint = suggestion(name, fields) or suggestion(name, _prefixed_fields(level))
         raise OttlError(f'{owner.name.lower()} has no field "{name}"{hint}', span)

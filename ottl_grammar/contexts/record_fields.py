@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from ottl_grammar.contexts import trace_state
-from ottl_grammar.contexts.fields import INT32, MAP, TEXT, TIME, Field, Form, field, opaque, unsigned
-from ottl_grammar.runtime.limits import measured, require_depth
-from ottl_grammar.runtime.values import EvaluationError, Id, Opaque, expect, is_storable, stored, type_name
+from ottl_grammar.contexts.fields import INT32, MAP, TEXT, TIME, Field, FieldType, field, opaque, unsigned
+from ottl_grammar.runtime.limits import check_depth, depth_of
+from ottl_grammar.runtime.values import EvaluationError, Id, Opaque, expect, is_storable, to_attribute, type_name
 from pipeline.data.enum_names import SHORT_SPAN_KINDS, SPAN_KINDS, name_of
 from pipeline.data.records import SPAN_ID_SIZE, TRACE_ID_SIZE
 from pipeline.data.text import value_text
@@ -17,16 +17,16 @@ _COUNT = unsigned(32)
 _STATUS = opaque("status")
 
 
-def _own(name: str, form: Form, view: str = "point") -> Field:
-    return field(Part.COLUMNS, f"{view}.value.{name}", form)
+def _record_field(name: str, field_type: FieldType, view: str = "point") -> Field:
+    return field(Part.COLUMNS, f"{view}.value.{name}", field_type)
 
 
 def _times(name: str, view: str = "point") -> dict[str, Field]:
-    return {name: _own(name, TIME, view), f"{name}_unix_nano": _own(name, unsigned(64), view)}
+    return {name: _record_field(name, TIME, view), f"{name}_unix_nano": _record_field(name, unsigned(64), view)}
 
 
 def _ids(name: str, kind: str, size: int) -> dict[str, Field]:
-    """An id that is kept empty reads as zeros."""
+    """Return the fields for an id and its hex string. An empty id reads as zeros."""
     zeros = bytes(size)
 
     def from_id(value: Any) -> bytes:
@@ -40,8 +40,8 @@ def _ids(name: str, kind: str, size: int) -> dict[str, Field]:
         return from_id(Id(kind, bytes.fromhex(value)))
 
     return {
-        name: _own(name, Form(from_id, lambda kept: Id(kind, kept or zeros))),
-        f"{name}.string": _own(name, Form(from_text, lambda kept: (kept or zeros).hex())),
+        name: _record_field(name, FieldType(from_id, lambda kept: Id(kind, kept or zeros))),
+        f"{name}.string": _record_field(name, FieldType(from_text, lambda kept: (kept or zeros).hex())),
     }
 
 
@@ -49,26 +49,26 @@ def _as_body(value: Any) -> Any:
     if not is_storable(value):
         raise EvaluationError(f"a body cannot hold {type_name(value)}")
     if isinstance(value, dict | list):
-        require_depth(measured(value))
-    return stored(value)
+        check_depth(depth_of(value))
+    return to_attribute(value)
 
 
-def _own_body(at: Cursor) -> Any:
+def _private_body(at: Cursor) -> Any:
     record = at.point.value
     if not isinstance(record.body, dict | list) or record.body is at.own_body:
         return record.body
-    at.own_body = stored(record.body)
+    at.own_body = to_attribute(record.body)
     at.point.value = record._replace(body=at.own_body)
     return at.own_body
 
 
 def _kind_named(names: tuple[str, ...]) -> Field:
-    def accept(value: Any) -> int:
+    def coerce(value: Any) -> int:
         if expect(str, value) not in names:
             raise EvaluationError(f"expected one of {', '.join(names)}")
         return names.index(value)
 
-    return _own("kind", Form(accept, lambda kind: name_of(kind, names)))
+    return _record_field("kind", FieldType(coerce, lambda kind: name_of(kind, names)))
 
 
 def _as_span_flags(value: Any) -> Any:
@@ -78,7 +78,7 @@ def _as_span_flags(value: Any) -> Any:
 
 
 def _set_status(at: Cursor, value: Any) -> None:
-    code, message = _STATUS.accept(value)
+    code, message = _STATUS.coerce(value)
     at.point.value = at.point.value._replace(status_code=code, status_message=message)
 
 
@@ -104,51 +104,51 @@ def _trace_state_entry(keys: Any) -> Field:
     return Field(Part.COLUMNS, get, set_)
 
 
-def _refuse_an_index(_at: Cursor, _value: Any) -> None:
+def _set_event_index(_at: Cursor, _value: Any) -> None:
     raise EvaluationError("event_index cannot be changed")
 
 
-_OF_ANY_RECORD = {
+_COMMON_FIELDS = {
     "attributes": field(Part.POINT_ATTRIBUTES, "point.attributes", MAP),
-    "dropped_attributes_count": _own("dropped_attributes_count", _COUNT),
+    "dropped_attributes_count": _record_field("dropped_attributes_count", _COUNT),
     **_ids("trace_id", "TraceID", TRACE_ID_SIZE),
     **_ids("span_id", "SpanID", SPAN_ID_SIZE),
 }
 
 RECORD_FIELDS: dict[Level, dict[str, Field]] = {
     Level.LOG: {
-        **_OF_ANY_RECORD,
+        **_COMMON_FIELDS,
         **_times("time"),
         **_times("observed_time"),
-        "flags": _own("flags", _COUNT),
-        "severity_number": _own("severity_number", INT32),
-        "severity_text": _own("severity_text", TEXT),
-        "event_name": _own("event_name", TEXT),
-        "body": _own("body", Form(_as_body))._replace(takes_keys=True, get_own=_own_body),
-        "body.string": _own("body", TEXT._replace(show=value_text)),
+        "flags": _record_field("flags", _COUNT),
+        "severity_number": _record_field("severity_number", INT32),
+        "severity_text": _record_field("severity_text", TEXT),
+        "event_name": _record_field("event_name", TEXT),
+        "body": _record_field("body", FieldType(_as_body))._replace(takes_keys=True, get_mutable=_private_body),
+        "body.string": _record_field("body", TEXT._replace(show=value_text)),
     },
     Level.SPAN: {
-        **_OF_ANY_RECORD,
+        **_COMMON_FIELDS,
         **_ids("parent_span_id", "SpanID", SPAN_ID_SIZE),
         **_times("start_time"),
         **_times("end_time"),
-        "name": _own("name", TEXT),
-        "trace_state": _own("trace_state", TEXT)._replace(takes_keys=True, entry=_trace_state_entry),
-        "flags": _own("flags", Form(_as_span_flags)),
-        "kind": _own("kind", INT32),
+        "name": _record_field("name", TEXT),
+        "trace_state": _record_field("trace_state", TEXT)._replace(takes_keys=True, entry=_trace_state_entry),
+        "flags": _record_field("flags", FieldType(_as_span_flags)),
+        "kind": _record_field("kind", INT32),
         "kind.string": _kind_named(SHORT_SPAN_KINDS),
         "kind.deprecated_string": _kind_named(SPAN_KINDS),
         "status": Field(Part.COLUMNS, _get_status, _set_status),
-        "status.code": _own("status_code", INT32),
-        "status.message": _own("status_message", TEXT),
-        **{name: _own(name, opaque(name, ())) for name in ("events", "links")},
-        **{name: _own(name, _COUNT) for name in ("dropped_events_count", "dropped_links_count")},
+        "status.code": _record_field("status_code", INT32),
+        "status.message": _record_field("status_message", TEXT),
+        **{name: _record_field(name, opaque(name, ())) for name in ("events", "links")},
+        **{name: _record_field(name, _COUNT) for name in ("dropped_events_count", "dropped_links_count")},
     },
     Level.SPANEVENT: {
         **_times("time", "event"),
-        "name": _own("name", TEXT, "event"),
+        "name": _record_field("name", TEXT, "event"),
         "attributes": field(Part.COLUMNS, "event.attributes", MAP),
-        "dropped_attributes_count": _own("dropped_attributes_count", _COUNT, "event"),
-        "event_index": Field(Part.COLUMNS, lambda at: at.event.row, _refuse_an_index),
+        "dropped_attributes_count": _record_field("dropped_attributes_count", _COUNT, "event"),
+        "event_index": Field(Part.COLUMNS, lambda at: at.event.row, _set_event_index),
     },
 }

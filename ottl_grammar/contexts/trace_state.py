@@ -8,7 +8,7 @@ _MAX_ENTRIES = 32
 
 
 def entries_of(text: str) -> dict[str, str] | None:
-    """None if any of it is malformed."""
+    """Parse a tracestate. Return None if any entry is malformed."""
     entries: dict[str, str] = {}
     for member in filter(None, text.split(",")):
         key, _, value = member.strip(" \t").partition("=")
@@ -19,7 +19,7 @@ def entries_of(text: str) -> dict[str, str] | None:
 
 
 def with_entry(text: str, key: str, value: str) -> str:
-    """The entry goes to the front. If it or the text is malformed, the text stays as it is."""
+    """Put the entry first. If it or the text is malformed, return the text unchanged."""
     entries = entries_of(text)
     if entries is None or not _is_valid(key, value):
         return text

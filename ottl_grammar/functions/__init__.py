@@ -1,12 +1,14 @@
 """OTTL's functions, by topic. Importing a module here declares its functions."""
 
-from ottl_grammar.functions import (
+from ottl_grammar.functions import (  # noqa: F401
     containers,
+    derived_metrics,
     editors,
     encodings,
     formats,
     map_editors,
     metric_conditions,
+    metric_editors,
     records,
     replacing,
     scalars,
@@ -15,17 +17,4 @@ from ottl_grammar.functions import (
 )
 from ottl_grammar.functions.declare import FUNCTIONS
 
-__all__ = [
-    "FUNCTIONS",
-    "containers",
-    "editors",
-    "encodings",
-    "formats",
-    "map_editors",
-    "metric_conditions",
-    "records",
-    "replacing",
-    "scalars",
-    "strings",
-    "times",
-]
+__all__ = ["FUNCTIONS"]

@@ -3,13 +3,13 @@
 import math
 from typing import Annotated, Any, Literal, TypeAlias
 
-from ottl_grammar.functions.declare import Each, Fixed, Kind, function
+from ottl_grammar.functions.declare import Const, LazyList, ParameterKind, function
 from ottl_grammar.runtime.operators import comparison
-from ottl_grammar.runtime.values import EvaluationError, Opaque, expect, expect_list, stored, type_name
+from ottl_grammar.runtime.values import EvaluationError, Opaque, expect, expect_list, to_attribute, type_name
 from pipeline.data.text import value_text
 from pipeline.gocompat import to_bytes
 
-_List: TypeAlias = Annotated[list[Any], Kind(expect_list)]  # Unlike other list parameters, it takes no nil.
+_List: TypeAlias = Annotated[list[Any], ParameterKind(expect_list)]  # Unlike other list parameters, nil is an error.
 _equal = comparison("==")
 
 
@@ -44,8 +44,8 @@ def contains_value(target: _List, item: Any) -> bool:
     {'Coalesce([attributes["missing"], attributes["gpu"]])': "0"},
     check=lambda given: "Coalesce needs at least one value" if given["values"] == () else None,
 )
-def coalesce(values: Each) -> Any:
-    """The first value that is not nil. Those after it are not worked out."""
+def coalesce(values: LazyList) -> Any:
+    """The first value that is not nil. Later ones are not evaluated."""
     return next((value for value in values if value is not None), None)
 
 
@@ -64,23 +64,25 @@ def values_(target: dict[str, Any]) -> list[Any]:
 @function("Sort", {'Sort(attributes["ids"], "desc")': [3, 2, 1], 'Sort([9, "10"])': ["10", 9]})
 def sort(target: Any, order: Literal["asc", "desc"] = "asc") -> list[Any]:
     """A sorted copy: by value if all are numbers, otherwise as text, with lists and maps as JSON."""
-    items = [stored(item) for item in expect(list, target)]
+    items = [to_attribute(item) for item in expect(list, target)]
     key: Any = _nan_first if set(map(type, items)) <= {int, float} else value_text
     return sorted(items, key=key, reverse=order == "desc")
 
 
 def _nan_first(number: float) -> tuple[bool, float]:
-    """NaN compares with nothing, and would leave the numbers around it unsorted."""
+    """Every comparison with NaN is false, which would leave the numbers around it unsorted."""
     return not math.isnan(number), number
 
 
 @function("SliceToMap", {'SliceToMap([{"name": "a", "n": 1}], ["name"], ["n"])': {"a": 1}})
 def slice_to_map(
-    target: _List, key_path: Fixed[list[str]] | None = None, value_path: Fixed[list[str]] | None = None
+    target: _List, key_path: Const[list[str]] | None = None, value_path: Const[list[str]] | None = None
 ) -> dict[str, Any]:
     """A map of the items. The paths lead to each one's key and value; by default, its position and itself."""
     return {
-        expect(str, _follow(item, key_path)) if key_path else str(position): stored(_follow(item, value_path or []))
+        expect(str, _follow(item, key_path)) if key_path else str(position): to_attribute(
+            _follow(item, value_path or [])
+        )
         for position, item in enumerate(target)
     }
 

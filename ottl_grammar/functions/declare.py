@@ -1,4 +1,4 @@
-"""How a function is declared: once, with its parameter kinds as annotations and examples that run."""
+"""The `@function` decorator. Annotations say how arguments are passed, and the examples are run as tests."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
@@ -18,7 +18,7 @@ _Body = TypeVar("_Body", bound=Callable[..., Any])
 _Literal = TypeVar("_Literal")
 
 
-class Target:
+class GetSetter:
     """A path that an editor reads and writes."""
 
     __slots__ = ("_at", "_field")
@@ -37,18 +37,20 @@ class Target:
         self._field.set(self._at, value)
 
 
-class Kind(NamedTuple):
-    accept: Callable[[Any], Any] | None = None  # Raises EvaluationError. Runs at load for a literal.
+class ParameterKind(NamedTuple):
+    """How the compiler checks an argument and passes it. A parameter's annotation selects it."""
+
+    coerce: Callable[[Any], Any] | None = None  # Raises EvaluationError. Runs at load for a literal.
     is_edited: bool = False  # Must be a path.
     is_literal: bool = False
-    accept_item: Callable[[Any], Any] | None = None  # Runs at load for the literals in a list.
-    is_lazy_list: bool = False  # Must be written as a list; each item is worked out when it is reached.
-    is_deferred: bool = False  # Given as a callable, and worked out only if that is called.
-    is_converter: bool = False  # Must be the bare name of one.
+    coerce_item: Callable[[Any], Any] | None = None  # Runs at load for the literals in a list.
+    is_lazy_list: bool = False  # Must be written as a list; items are evaluated on demand.
+    is_deferred: bool = False  # Passed as a callable that evaluates the argument.
+    is_converter: bool = False  # Must be the bare name of a converter.
 
 
 def as_text(value: Any) -> str | None:
-    """For parameters that take any value as text."""
+    """Convert any value to a string, as the Collector's StringLikeGetter does."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bytes):
@@ -68,13 +70,15 @@ def _json_form(value: Time | Duration | Id) -> Any:
     return rfc3339_text(value) if isinstance(value, Time) else value.nanoseconds
 
 
-def _one_of(choices: tuple[str, ...]) -> Kind:
-    def accept(value: Any) -> Any:
+def one_of(choices: Mapping[str, Any]) -> ParameterKind:
+    """A string literal that must be a key of choices. The function receives that key's value."""
+
+    def coerce(value: Any) -> Any:
         if expect(str, value) not in choices:
             raise EvaluationError(f"expected one of {', '.join(choices)}{suggestion(value, choices)}")
-        return value
+        return choices[value]
 
-    return Kind(accept, is_literal=True)
+    return ParameterKind(coerce, is_literal=True)
 
 
 def as_regex(value: Any) -> Regex:
@@ -84,40 +88,46 @@ def as_regex(value: Any) -> Regex:
         raise EvaluationError(str(error)) from None
 
 
-Text: TypeAlias = Annotated[str | None, Kind(as_text)]
-EditedMap: TypeAlias = Annotated[dict[str, Any], Kind(lambda value: expect(dict, value), is_edited=True)]
-Fixed: TypeAlias = Annotated[_Literal, "must be a literal"]
-NotNil: TypeAlias = Annotated[_Literal, "nil is no empty list here"]
-Each: TypeAlias = Annotated[Iterable[Any], Kind(is_lazy_list=True)]
-Converter: TypeAlias = Annotated[Callable[[str], Any], Kind(is_converter=True)]
+StringLike: TypeAlias = Annotated[str | None, ParameterKind(as_text)]
+EditedMap: TypeAlias = Annotated[dict[str, Any], ParameterKind(lambda value: expect(dict, value), is_edited=True)]
+Const: TypeAlias = Annotated[_Literal, "must be a literal"]
+NotNil: TypeAlias = Annotated[_Literal, "nil is not accepted as an empty list"]
+LazyList: TypeAlias = Annotated[Iterable[Any], ParameterKind(is_lazy_list=True)]
+ConverterName: TypeAlias = Annotated[Callable[[str], Any], ParameterKind(is_converter=True)]
 
-ABSENT: Any = object()  # The default of a parameter for which nil is an argument.
-Arguments: TypeAlias = Mapping[str, Any]  # By parameter, as known at load: `...` for one that is computed.
+ABSENT: Any = object()  # The default of a parameter for which nil is a valid argument.
+Arguments: TypeAlias = Mapping[str, Any]  # Values at load, by parameter name; `...` if not a constant.
 Check: TypeAlias = Callable[[Arguments], str | None]
 
 
-def _kind_of(hint: Any) -> Kind:
+def _kind_of(hint: Any) -> ParameterKind:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated and arguments[1] == get_args(NotNil)[1]:
         lenient = _kind_of(arguments[0])
-        accept_list = lenient.accept or list
-        return lenient._replace(accept=lambda items: accept_list(expect(list, items) if items is None else items))
+        coerce_list = lenient.coerce or list
+        return lenient._replace(coerce=lambda items: coerce_list(expect(list, items) if items is None else items))
     if origin is Annotated:
-        return arguments[1] if isinstance(arguments[1], Kind) else _kind_of(arguments[0])._replace(is_literal=True)
+        return (
+            arguments[1]
+            if isinstance(arguments[1], ParameterKind)
+            else _kind_of(arguments[0])._replace(is_literal=True)
+        )
     if origin is Literal:
-        return _one_of(arguments)
-    if type(None) in arguments:  # The default of an optional parameter; nil is still no argument for it.
+        return one_of({choice: choice for choice in arguments})
+    if type(None) in arguments:  # None is only the default; an explicit nil is still an error.
         return _kind_of(arguments[0])
     if origin is list:
-        accept = _kind_of(arguments[0]).accept or (lambda item: item)
-        return Kind(lambda items: [] if items is None else list(map(accept, expect_list(items))), accept_item=accept)
-    special = {Any: Kind(), Target: Kind(is_edited=True), Regex: Kind(as_regex)}
-    return special.get(hint) or Kind(lambda value: expect(origin or hint, value))
+        coerce = _kind_of(arguments[0]).coerce or (lambda item: item)
+        return ParameterKind(
+            lambda items: [] if items is None else list(map(coerce, expect_list(items))), coerce_item=coerce
+        )
+    special = {Any: ParameterKind(), GetSetter: ParameterKind(is_edited=True), Regex: ParameterKind(as_regex)}
+    return special.get(hint) or ParameterKind(lambda value: expect(origin or hint, value))
 
 
 class Parameter(NamedTuple):
     name: str
-    kind: Kind
+    kind: ParameterKind
     default: Any
 
     @property
@@ -132,9 +142,9 @@ class Function:
     parameters: tuple[Parameter, ...]
     takes_cursor: bool
     examples: Mapping[str, Any]
-    level: Level | None  # The one context that has it, if not all do.
-    processor: str | None  # Likewise.
-    reads: Part  # What it touches other than through its arguments.
+    level: Level | None  # The only context that has the function; None for all.
+    processor: str | None  # The only processor that has it; None for both.
+    reads: Part  # What it accesses through the cursor, apart from its arguments.
     writes: Part
     check: Check | None
 
@@ -142,12 +152,12 @@ class Function:
         """Call it as the `function` of an editor."""
         if len(self.parameters) != 1 or self.takes_cursor or self.parameters[0].kind.is_lazy_list:
             raise EvaluationError(f"{self.signature} does not take just a string")
-        accept = self.parameters[0].kind.accept
-        return self.body(accept(text) if accept else text)
+        coerce = self.parameters[0].kind.coerce
+        return self.body(coerce(text) if coerce else text)
 
     @property
     def signature(self) -> str:
-        return f"{self.name}({', '.join(one.name + ('' if one.is_required else '?') for one in self.parameters)})"
+        return f"{self.name}({', '.join(each.name + ('' if each.is_required else '?') for each in self.parameters)})"
 
 
 FUNCTIONS: dict[str, Function] = {}
@@ -166,17 +176,17 @@ def function(
     """Declare an editor (its name starts in lower case) or a converter.
 
     A first parameter of type Cursor is given the item that is being visited.
-    check runs at load, and says what is wrong with the arguments taken together.
-    Examples start from the point that the OTTL page shows. A converter's maps an expression to its value; an editor's
-    maps a statement to a condition that holds only after it.
+    check runs at load, and returns a message if the arguments are invalid together.
+    Examples start from the point that the OTTL page shows. For a converter, they map an expression to its value.
+    For an editor, they map a statement to a condition that holds only after it has run.
     """
 
     def declare(body: _Body) -> _Body:
         hints = get_type_hints(body, include_extras=True)
         declared = inspect.signature(body).parameters.values()
-        given = [one for one in declared if hints[one.name] is not Cursor]
+        given = [each for each in declared if hints[each.name] is not Cursor]
         parameters = tuple(
-            Parameter(one.name.removesuffix("_"), _kind_of(hints[one.name]), one.default) for one in given
+            Parameter(each.name.removesuffix("_"), _kind_of(hints[each.name]), each.default) for each in given
         )
         FUNCTIONS[name] = Function(
             name, body, parameters, len(given) < len(declared), examples, level, processor, reads, writes, check

@@ -1,9 +1,9 @@
-"""Editors that add a metric to the end of the scope, where the same group of statements meets it."""
+"""Editors that append a new metric to the scope. The same group of statements then visits it too."""
 
 from collections.abc import Hashable
 from typing import Annotated, Any
 
-from ottl_grammar.functions.declare import Fixed, Kind, function
+from ottl_grammar.functions.declare import Const, ParameterKind, function
 from ottl_grammar.functions.metric_parameters import ON_LAYOUT, ON_METRIC, ON_POINT, TemporalityName
 from ottl_grammar.runtime.values import EvaluationError, expect
 from pipeline.data.layout import NUMBER_TYPES, MetricType, Temporality
@@ -17,7 +17,7 @@ from pipeline.processing.step import Cursor
 
 # Both are far more than a config would ask for. The second catches a name that doubles with each copy.
 _MAX_COPIES_OF_COPIES = 20
-_LONGEST_NAME = 10_000
+_MAX_NAME_LENGTH = 10_000
 
 
 def _as_percentile(value: Any) -> Any:
@@ -30,13 +30,13 @@ def _as_percentile(value: Any) -> Any:
 def copy_metric(at: Cursor, name: str | None = None, description: str | None = None, unit: str | None = None) -> None:
     """Adds a copy of the metric. Its `where` must not hold for the copy too."""
     copy = at.metric.copy()
-    line = at.copies.get(at.metric)
-    if line is not None:
-        line.append(copy)
-        if len(line) > _MAX_COPIES_OF_COPIES or len(at.metric.name) > _LONGEST_NAME:
+    lineage = at.copies.get(at.metric)
+    if lineage is not None:
+        lineage.append(copy)
+        if len(lineage) > _MAX_COPIES_OF_COPIES or len(at.metric.name) > _MAX_NAME_LENGTH:
             message = f'copy_metric keeps copying its own copies, such as "{at.metric.name[:200]}"'
             raise ConsumeError(f"{message}; give it a `where` that the copy does not match", permanent=True)
-    at.copies[copy] = [] if line is None else line
+    at.copies[copy] = [] if lineage is None else lineage
     for field, text in (("name", name), ("description", description), ("unit", unit)):
         if text is not None:
             setattr(copy, field, text)
@@ -48,7 +48,7 @@ def copy_metric(at: Cursor, name: str | None = None, description: str | None = N
     {'extract_sum_metric(true) where name == "wait"': 'metric.name == "wait_sum" and value_double == 9.0'},
     **ON_METRIC,
 )
-def extract_sum_metric(at: Cursor, monotonic: Fixed[bool], suffix: Fixed[str] = "_sum") -> None:
+def extract_sum_metric(at: Cursor, monotonic: Const[bool], suffix: Const[str] = "_sum") -> None:
     """Adds a sum metric with the sums of a histogram or a summary."""
     temporality = _temporality_of(at.metric)
     if points := _sums(at.metric):
@@ -60,7 +60,7 @@ def extract_sum_metric(at: Cursor, monotonic: Fixed[bool], suffix: Fixed[str] = 
     {'extract_count_metric(true) where name == "wait"': 'metric.name == "wait_count" and value_int == 4'},
     **ON_METRIC,
 )
-def extract_count_metric(at: Cursor, monotonic: Fixed[bool], suffix: Fixed[str] = "_count") -> None:
+def extract_count_metric(at: Cursor, monotonic: Const[bool], suffix: Const[str] = "_count") -> None:
     """Adds a sum metric with the counts of a histogram or a summary."""
     temporality = _temporality_of(at.metric)
     if points := _counts(at.metric):
@@ -75,7 +75,9 @@ def extract_count_metric(at: Cursor, monotonic: Fixed[bool], suffix: Fixed[str] 
     **ON_METRIC,
 )
 def extract_percentile_metric(
-    at: Cursor, percentile: Annotated[float, Kind(_as_percentile, is_literal=True)], suffix: Fixed[str | None] = None
+    at: Cursor,
+    percentile: Annotated[float, ParameterKind(_as_percentile, is_literal=True)],
+    suffix: Const[str | None] = None,
 ) -> None:
     """Adds a gauge with a percentile that is estimated from a histogram's buckets."""
     if at.metric.type not in {MetricType.HISTOGRAM, MetricType.EXPONENTIAL_HISTOGRAM}:
@@ -94,7 +96,7 @@ def extract_percentile_metric(
     **ON_POINT,
 )
 def convert_summary_sum(
-    at: Cursor, string_agg_temp: TemporalityName, monotonic: Fixed[bool], suffix: Fixed[str] = "_sum"
+    at: Cursor, string_agg_temp: TemporalityName, monotonic: Const[bool], suffix: Const[str] = "_sum"
 ) -> None:
     """Adds a sum metric with all the sums of a summary, once however many of its points it runs on."""
     if at.metric.type == MetricType.SUMMARY and _is_first_call(at, _sums, suffix, string_agg_temp, monotonic):
@@ -107,7 +109,7 @@ def convert_summary_sum(
     **ON_POINT,
 )
 def convert_summary_count(
-    at: Cursor, string_agg_temp: TemporalityName, monotonic: Fixed[bool], suffix: Fixed[str] = "_count"
+    at: Cursor, string_agg_temp: TemporalityName, monotonic: Const[bool], suffix: Const[str] = "_count"
 ) -> None:
     """Adds a sum metric with all the counts of a summary, once however many of its points it runs on."""
     if at.metric.type == MetricType.SUMMARY and _is_first_call(at, _counts, suffix, string_agg_temp, monotonic):
@@ -120,7 +122,7 @@ def convert_summary_count(
     **ON_METRIC,
 )
 def convert_summary_quantiles(
-    at: Cursor, attribute_key: Fixed[str] = "quantile", suffix: Fixed[str] = ".quantiles"
+    at: Cursor, attribute_key: Const[str] = "quantile", suffix: Const[str] = ".quantiles"
 ) -> None:
     """Adds a gauge with a point for each quantile of a summary."""
     if at.metric.type != MetricType.SUMMARY:
@@ -154,7 +156,7 @@ def _temporality_of(metric: MetricView) -> int:
 
 
 def _sums(metric: MetricView) -> list[PointView]:
-    return [one.with_value(one.value.sum) for one in metric.points if one.value.sum is not None or is_marker(one)]
+    return [p.with_value(p.value.sum) for p in metric.points if p.value.sum is not None or is_marker(p)]
 
 
 def _counts(metric: MetricView) -> list[PointView]:

@@ -2,20 +2,20 @@
 
 from typing import Any
 
-from ottl_grammar.functions.declare import ABSENT, Arguments, Each, Target, function
+from ottl_grammar.functions.declare import ABSENT, Arguments, GetSetter, LazyList, function
 from ottl_grammar.runtime.values import Duration, EvaluationError, Id, Opaque, Time, expect_list, type_name
 
 _APPENDABLE = (str, bool, int, float, bytes, list)
 
 
 @function("set", {'set(attributes["svc"], attributes["pod"])': 'attributes["svc"] == "llama-6c9f7d8b4-k2x7p"'})
-def set_(target: Target, value: Any) -> None:
+def set_(target: GetSetter, value: Any) -> None:
     """Writes a copy of value. Nil leaves an attribute there, with an empty value."""
     target.set(value)
 
 
 @function("clear", {'clear(attributes["pod"])': 'attributes["pod"] == ""'})
-def clear(target: Target) -> None:
+def clear(target: GetSetter) -> None:
     """Writes the empty value of the type that target has now. The key stays."""
     value = target.get()
     if isinstance(value, Time | Duration):
@@ -38,7 +38,7 @@ def _check_append(given: Arguments) -> str | None:
     },
     check=_check_append,
 )
-def append(target: Target, value: Any = ABSENT, values: Each | None = None) -> None:
+def append(target: GetSetter, value: Any = ABSENT, values: LazyList | None = None) -> None:
     """Adds value, then each of values. A target that is no list yet becomes the first item of one."""
     present = target.get()
     if not (present is None or isinstance(present, _APPENDABLE)):
@@ -51,7 +51,7 @@ def append(target: Target, value: Any = ABSENT, values: Each | None = None) -> N
 
 
 @function("delete_index", {'delete_index(attributes["ids"], 0, 2)': 'attributes["ids"] == [3]'})
-def delete_index(target: Target, start_index: int, end_index: int | None = None) -> None:
+def delete_index(target: GetSetter, start_index: int, end_index: int | None = None) -> None:
     """Removes one item of a list, or those from start_index up to but not including end_index."""
     items = expect_list(target.get())
     end = start_index + 1 if end_index is None else end_index

@@ -14,13 +14,13 @@ from typing import Annotated, Any
 import mmh3
 import xxhash
 
-from ottl_grammar.functions.declare import Kind, function
+from ottl_grammar.functions.declare import ParameterKind, function
 from ottl_grammar.runtime.values import EvaluationError, Id, expect
 from pipeline.gocompat import from_bytes, to_bytes, wrap_signed
 from pipeline.processing.step import Part
 
 _BASE64 = {"base64": b"+/", "base64-raw": b"+/", "base64-url": b"-_", "base64-raw-url": b"-_"}
-# Python also has codecs that are no character sets.
+# Python also has codecs that are not character sets.
 _CHARACTER_SETS = ("utf-8", "utf-16", "ascii", "iso8859", "cp", "koi8", "shift_jis", "euc_", "gb", "big5", "mac-roman")
 
 
@@ -50,7 +50,7 @@ def _as_data(value: Any) -> bytes:
 
 
 @function("Decode", {'Decode("Z3B1MA==", "base64")': "gpu0", 'Decode(0xe9, "ISO-8859-1")': "é"})
-def decode(target: Any, encoding: Annotated[str, Kind(_as_encoding)]) -> str:
+def decode(target: Any, encoding: Annotated[str, ParameterKind(_as_encoding)]) -> str:
     """A string from a variant of base64, or from bytes in a character set."""
     data = _as_data(target)
     if encoding not in _BASE64:
@@ -92,8 +92,8 @@ _declare_hash("XXH128", "128-bit XXH3", xxhash.xxh3_128_digest, "06b05ab6")
 
 
 def _declare_id(name: str, size: int) -> None:
-    def accept(value: Any) -> Id:
-        is_number = type(value) in (int, float)  # It stands for its eight bytes.
+    def coerce(value: Any) -> Id:
+        is_number = type(value) in (int, float)  # A number is read as its eight bytes.
         data = struct.pack(">q" if isinstance(value, int) else ">d", value) if is_number else _as_data(value)
         if len(data) == 2 * size and re.fullmatch(b"[0-9a-fA-F]*", data):
             data = bytes.fromhex(data.decode())
@@ -101,7 +101,7 @@ def _declare_id(name: str, size: int) -> None:
             raise EvaluationError(f"{name} needs {size} bytes, or {2 * size} hex digits")
         return Id(name, data)
 
-    def as_id(target: Annotated[Id, Kind(accept)]) -> Id:
+    def as_id(target: Annotated[Id, ParameterKind(coerce)]) -> Id:
         return target
 
     as_id.__doc__ = f"An id from {size} bytes or their hex. It can be compared, but no attribute can hold it."

@@ -5,12 +5,12 @@ import math
 import re
 from typing import Any, Literal
 
-from ottl_grammar.functions.declare import Arguments, Fixed, function
-from ottl_grammar.runtime.limits import within_room
-from ottl_grammar.runtime.values import EvaluationError, stored
+from ottl_grammar.functions.declare import Arguments, Const, function
+from ottl_grammar.runtime.limits import size_checked_parts
+from ottl_grammar.runtime.values import EvaluationError, to_attribute
 from pipeline.data.text import value_text
 
-_DEEPEST_JSON = 25  # Protobuf readers stop at 100 messages, and a level of a map takes three.
+_MAX_JSON_DEPTH = 25  # Protobuf allows 100 nested messages, and a map takes three.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -23,13 +23,13 @@ def parse_json(target: str) -> Any:
         raise EvaluationError("the string is not valid JSON") from None
     if not isinstance(value, dict | list):
         raise EvaluationError("the JSON is neither an object nor an array")
-    return _checked(value, _DEEPEST_JSON)
+    return _checked(value, _MAX_JSON_DEPTH)
 
 
 def _checked(value: Any, levels: int) -> Any:
-    """Python's parser lets through NaN, numbers that are too large, and halves of characters."""
+    """Handle what Python's parser accepts and Go's does not: NaN, overflowing numbers and lone surrogates."""
     if levels < 0:
-        raise EvaluationError(f"the JSON is nested more than {_DEEPEST_JSON} deep")
+        raise EvaluationError(f"the JSON is nested more than {_MAX_JSON_DEPTH} deep")
     if isinstance(value, dict):
         return {_checked(key, levels): _checked(item, levels - 1) for key, item in value.items()}
     if isinstance(value, list):
@@ -46,7 +46,7 @@ def _check_pair_delimiters(given: Arguments) -> str | None:
 
 
 @function("ParseKeyValue", {"ParseKeyValue(\"a=1 b='x y'\")": {"a": "1", "b": "x y"}}, check=_check_pair_delimiters)
-def parse_key_value(target: str, delimiter: Fixed[str] = "=", pair_delimiter: Fixed[str] = " ") -> dict[str, str]:
+def parse_key_value(target: str, delimiter: Const[str] = "=", pair_delimiter: Const[str] = " ") -> dict[str, str]:
     """A map of strings from pairs. Quotes keep a pair together."""
     if not target:
         raise EvaluationError("the string is empty")
@@ -74,19 +74,19 @@ def _split_outside_quotes(text: str, delimiter: str) -> list[str]:
 @function("ToKeyValueString", {'ToKeyValueString({"a": 1, "b": "x y"})': 'a=1 b="x y"'}, check=_check_pair_delimiters)
 def to_key_value_string(
     target: dict[str, Any],
-    delimiter: Fixed[str] = "=",
-    pair_delimiter: Fixed[str] = " ",
-    sort_output: Fixed[bool] = False,
+    delimiter: Const[str] = "=",
+    pair_delimiter: Const[str] = " ",
+    sort_output: Const[bool] = False,
 ) -> str:
-    """A map as pairs. What holds a delimiter is quoted."""
+    """A map as pairs. A key or value that contains a delimiter is quoted."""
 
     def quoted(value: Any) -> str:
-        text = value_text(stored(value)).replace('"', '\\"')
+        text = value_text(to_attribute(value)).replace('"', '\\"')
         return f'"{text}"' if delimiter in text or pair_delimiter in text else text
 
     keys = sorted(target) if sort_output else target
     pairs = (pair_delimiter + quoted(key) + delimiter + quoted(target[key]) for key in keys)
-    return "".join(within_room(pairs)).removeprefix(pair_delimiter)
+    return "".join(size_checked_parts(pairs)).removeprefix(pair_delimiter)
 
 
 def _check_csv(given: Arguments) -> str | None:
@@ -98,8 +98,8 @@ def _check_csv(given: Arguments) -> str | None:
 def parse_csv(
     target: str,
     header: str,
-    delimiter: Fixed[str] = ",",
-    header_delimiter: Fixed[str] | None = None,
+    delimiter: Const[str] = ",",
+    header_delimiter: Const[str] | None = None,
     mode: Literal["strict", "lazyQuotes", "ignoreQuotes"] = "strict",
 ) -> dict[str, str]:
     """A map from one row. `lazyQuotes` allows stray quotes; to `ignoreQuotes` they are ordinary characters."""

@@ -13,7 +13,7 @@ _WILDCARDS = {"*": ".*", "?": "."}
 
 @lru_cache(maxsize=128)
 def compile_glob(glob: str) -> Regex:
-    """It must match the whole text. No character is a separator, so `*` crosses `/`."""
+    """The glob must match the whole text. No character is a separator, so `*` crosses `/`."""
     parts, open_braces = [], 0
     for token in _TOKEN.finditer(glob):
         text = token[0]

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from ottl_grammar.functions.declare import Arguments, EditedMap, Fixed, NotNil, Target, function
-from ottl_grammar.runtime.limits import measured, require_depth, require_room
-from ottl_grammar.runtime.values import expect, stored
+from ottl_grammar.functions.declare import Arguments, Const, EditedMap, GetSetter, NotNil, function
+from ottl_grammar.runtime.limits import check_depth, check_size, depth_of
+from ottl_grammar.runtime.values import expect, to_attribute
 from pipeline.data.text import value_text
 from pipeline.gocompat import from_bytes, to_bytes
 from pipeline.gocompat.regex import Regex
@@ -49,19 +49,19 @@ def _check_limit(given: Arguments) -> str | None:
 
 
 @function("limit", {'limit(attributes, 2, ["ids"])': 'Keys(attributes) == ["gpu", "ids"]'}, check=_check_limit)
-def limit_(target: EditedMap, limit: Fixed[int], priority_keys: Fixed[list[str]]) -> None:
-    """Keeps at most so many keys: the priority keys, then the earliest others."""
+def limit_(target: EditedMap, limit: Const[int], priority_keys: Const[list[str]]) -> None:
+    """Keeps at most limit keys: the priority keys, then the earliest others."""
     if len(target) > limit:
         first = set(priority_keys)
         keep_keys(target, sorted(target, key=lambda key: key not in first)[:limit])
 
 
 @function("merge_maps", {'merge_maps(attributes, {"gpu": "1", "node": "a"}, "insert")': 'attributes["node"] == "a"'})
-def merge_maps(target: Target, source: dict[str, Any], strategy: Literal["insert", "update", "upsert"]) -> None:
+def merge_maps(target: GetSetter, source: dict[str, Any], strategy: Literal["insert", "update", "upsert"]) -> None:
     """Copies entries of source: `insert` those that target lacks, `update` those it has, `upsert` all."""
     entries = expect(dict, target.get())
-    require_depth(target.depth + measured(source))
-    for key, value in expect(dict, stored(source)).items():
+    check_depth(target.depth + depth_of(source))
+    for key, value in expect(dict, to_attribute(source)).items():
         if strategy == "upsert" or (key in entries) == (strategy == "update"):
             entries[key] = value
 
@@ -79,7 +79,7 @@ def _check_truncation(given: Arguments) -> str | None:
 
 @function("truncate_all", {"truncate_all(attributes, 5)": 'attributes["pod"] == "llama"'}, check=_check_truncation)
 def truncate_all(
-    target: EditedMap, limit: Fixed[int], utf8_safe: Fixed[bool] = True, truncation_marker: Fixed[str] = ""
+    target: EditedMap, limit: Const[int], utf8_safe: Const[bool] = True, truncation_marker: Const[str] = ""
 ) -> None:
     """Cuts each string to limit bytes, the marker included, and by default not inside a character."""
     for key, value in target.items():
@@ -96,9 +96,9 @@ def truncate_all(
     check=lambda given: "depth must be at least 1" if given["depth"] < 1 else None,
 )
 def flatten(
-    target: EditedMap, prefix: Fixed[str] = "", depth: Fixed[int] = 2**63 - 1, resolve_conflicts: Fixed[bool] = False
+    target: EditedMap, prefix: Const[str] = "", depth: Const[int] = 2**63 - 1, resolve_conflicts: Const[bool] = False
 ) -> None:
-    """Lifts what is in nested maps and lists to the top, joining keys with dots.
+    """Moves the values of nested maps and lists to the top level, joining keys with dots.
 
     Of two equal keys the later wins, unless resolve_conflicts numbers them. An empty map or list leaves no key.
     """
@@ -120,7 +120,7 @@ def flatten(
     clashes: Counter[str] = Counter()
     size = 0
     for key, value in entries(prefix, target, depth + 1):
-        require_room(size := size + len(key))
+        check_size(size := size + len(key))
         free = key
         while resolve_conflicts and free in flat:  # A numbered key may be taken too.
             free = f"{key}.{clashes[key]}"

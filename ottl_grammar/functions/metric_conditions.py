@@ -1,28 +1,25 @@
-"""Functions that look at a whole metric."""
+"""The filter processor's converters, which test all the points of a metric."""
 
 from typing import Any
 
-from ottl_grammar.functions import derived_metrics, metric_editors
-from ottl_grammar.functions.declare import Fixed, function
+from ottl_grammar.functions.declare import Const, function
 from pipeline.processing.step import Cursor, Level, Part
 
-__all__ = ["derived_metrics", "metric_editors"]  # Imported for what they declare.
-
-_OF_THE_FILTER: dict[str, Any] = {
+_FILTER_ONLY: dict[str, Any] = {
     "level": Level.METRIC,
     "processor": "filter",
     "reads": Part.POINT_ATTRIBUTES | Part.STRUCTURE,
 }
 
 
-@function("HasAttrKeyOnDatapoint", {'HasAttrKeyOnDatapoint("gpu")': True}, **_OF_THE_FILTER)
-def has_attribute_key(at: Cursor, key: Fixed[str]) -> bool:
+@function("HasAttrKeyOnDatapoint", {'HasAttrKeyOnDatapoint("gpu")': True}, **_FILTER_ONLY)
+def has_attribute_key(at: Cursor, key: Const[str]) -> bool:
     """Whether any point of the metric has the attribute."""
     return any(key in point.attributes for point in at.metric.points)
 
 
-@function("HasAttrOnDatapoint", {'HasAttrOnDatapoint("gpu", "9")': False}, **_OF_THE_FILTER)
-def has_attribute(at: Cursor, key: Fixed[str], expected_val: Fixed[str]) -> bool:
+@function("HasAttrOnDatapoint", {'HasAttrOnDatapoint("gpu", "9")': False}, **_FILTER_ONLY)
+def has_attribute(at: Cursor, key: Const[str], expected_val: Const[str]) -> bool:
     """Whether any point of the metric has the attribute with this value. One that is no string counts as empty."""
     values = (point.attributes[key] for point in at.metric.points if key in point.attributes)
     return any((value if isinstance(value, str) else "") == expected_val for value in values)

@@ -1,11 +1,11 @@
 """Editors that change a metric's type, values or buckets, or merge its points."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any, TypeAlias, get_args
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, TypeAlias
 
-from ottl_grammar.functions.declare import Fixed, Kind, function
-from ottl_grammar.functions.metric_parameters import ON_METRIC, TemporalityName, Words, list_of, one_of, touching
+from ottl_grammar.functions.declare import Arguments, Const, ParameterKind, function, one_of
+from ottl_grammar.functions.metric_parameters import ON_METRIC, StringList, TemporalityName, list_of, touching
 from ottl_grammar.functions.scalars import as_double
 from ottl_grammar.runtime.values import EvaluationError, expect
 from pipeline.data.layout import MetricType
@@ -14,7 +14,7 @@ from pipeline.metricmath.scaling import scale_point
 from pipeline.processing import aggregation
 from pipeline.processing.step import Cursor, Level, Part
 
-_SAME_BOUND = 1e-12
+_BOUND_TOLERANCE = 1e-12
 _BAD_LIMIT = "with limit_buckets, target_value must be a whole number above 0"
 
 
@@ -26,16 +26,15 @@ def _is_limit(number: float) -> bool:
     return 1 <= number < 2**63 and number.is_integer()
 
 
-def _check_limit(arguments: Mapping[str, Any]) -> str | None:
+def _check_limit(arguments: Arguments) -> str | None:
     limit = arguments["target_value"]
     return _BAD_LIMIT if arguments["method"] == "limit_buckets" and limit is not ... and not _is_limit(limit) else None
 
 
-_How: TypeAlias = Annotated[aggregation.Aggregation, one_of({how: how for how in get_args(aggregation.Aggregation)})]
 _Spread: TypeAlias = Annotated[distributions.Spread, one_of(distributions.SPREADS)]
 _Bounds: TypeAlias = Annotated[tuple[float, ...], list_of(float, may_be_empty=False)]
-_Method: TypeAlias = Annotated[str, one_of({name: name for name in ("remove_explicit_bound", "limit_buckets")})]
-_Number: TypeAlias = Annotated[Callable[[], float], Kind(_as_number, is_deferred=True)]
+_Method: TypeAlias = Literal["remove_explicit_bound", "limit_buckets"]
+_Number: TypeAlias = Annotated[Callable[[], float], ParameterKind(_as_number, is_deferred=True)]
 
 
 @function(
@@ -52,7 +51,7 @@ def convert_sum_to_gauge(at: Cursor) -> None:
     {'convert_gauge_to_sum("cumulative", true)': "metric.is_monotonic == true"},
     **touching(Part.METRIC),
 )
-def convert_gauge_to_sum(at: Cursor, string_agg_temp: TemporalityName, monotonic: Fixed[bool]) -> None:
+def convert_gauge_to_sum(at: Cursor, string_agg_temp: TemporalityName, monotonic: Const[bool]) -> None:
     """Makes a gauge a `cumulative` or a `delta` sum. Other types are left alone."""
     if at.metric.type == MetricType.GAUGE:
         at.metric.retype(MetricType.SUM, string_agg_temp, is_monotonic=monotonic)
@@ -63,7 +62,7 @@ def convert_gauge_to_sum(at: Cursor, string_agg_temp: TemporalityName, monotonic
     {'scale_metric(0.01, "1")': 'value_double == 0.4 and metric.unit == "1"'},
     **touching(Part.METRIC | Part.COLUMNS),
 )
-def scale_metric(at: Cursor, multiplier: Fixed[float], unit: str | None = None) -> None:
+def scale_metric(at: Cursor, multiplier: Const[float], unit: str | None = None) -> None:
     """Multiplies values, sums and bounds. Ints become doubles unless the multiplier is whole."""
     if at.metric.type in {MetricType.NONE, MetricType.EXPONENTIAL_HISTOGRAM}:
         raise EvaluationError(f"a metric of the type {at.metric.type.name.lower()} cannot be scaled")
@@ -76,7 +75,7 @@ def scale_metric(at: Cursor, multiplier: Fixed[float], unit: str | None = None) 
 @function("aggregate_on_attributes", {'aggregate_on_attributes("sum", ["pod"])': "value_double == 100.0"}, **ON_METRIC)
 def aggregate_on_attributes(
     at: Cursor,
-    aggregation_function: _How,
+    aggregation_function: aggregation.Aggregation,
     attributes: Annotated[tuple[str, ...] | None, list_of(str)] = None,
 ) -> None:
     """Keeps the listed attributes, then merges equal points by sum, mean, min, max, median or count."""
@@ -91,7 +90,11 @@ def aggregate_on_attributes(
     **ON_METRIC,
 )
 def aggregate_on_attribute_value(
-    at: Cursor, aggregation_function: _How, attribute: Fixed[str], values: Words, new_value: Fixed[str]
+    at: Cursor,
+    aggregation_function: aggregation.Aggregation,
+    attribute: Const[str],
+    values: StringList,
+    new_value: Const[str],
 ) -> None:
     """Replaces the listed values of an attribute, then merges equal points. A summary is left alone."""
     if at.metric.type != MetricType.SUMMARY:
@@ -127,11 +130,11 @@ def merge_histogram_buckets(at: Cursor, target_value: _Number, method: _Method =
         raise EvaluationError(_BAD_LIMIT)
     if len(histogram.counts) != len(histogram.bounds) + 1:
         return
-    places = range(len(histogram.bounds))
+    indices = range(len(histogram.bounds))
     if method == "limit_buckets":
         run = math.ceil(len(histogram.counts) / number)
-        kept = list(places[run - 1 :: run])
+        kept = list(indices[run - 1 :: run])
     else:
-        found = next((place for place in places if abs(histogram.bounds[place] - number) <= _SAME_BOUND), None)
-        kept = [place for place in places if place != found]
+        found = next((index for index in indices if abs(histogram.bounds[index] - number) <= _BOUND_TOLERANCE), None)
+        kept = [index for index in indices if index != found]
     at.point.value = distributions.keeping_bounds(histogram, kept)

@@ -41,8 +41,8 @@ def _declared(plugin: entry_points.Plugin) -> Function:
 
     @functools.wraps(body)
     def guarded(*arguments: Any) -> Any:
-        # With copies, a failure leaves nothing half made, and a converter changes nothing.
-        given = [as_exported(one) for one in arguments]
+        # Pass copies, so that a failure leaves no partial edit and a converter cannot change the data.
+        given = [as_exported(argument) for argument in arguments]
         try:
             result = body(*given)
             if not is_editor:
@@ -56,7 +56,7 @@ def _declared(plugin: entry_points.Plugin) -> Function:
 
     guarded.__annotations__ = hints
     function(plugin.name, {}, reads=Part.NOTHING if getattr(body, "is_pure", False) else Part.EXTERNAL)(guarded)
-    return FUNCTIONS.pop(plugin.name)  # That table is for those that are built in.
+    return FUNCTIONS.pop(plugin.name)  # That table holds only the built-in functions.
 
 
 def _parameter_types(body: Callable[..., Any], plugin: entry_points.Plugin) -> dict[str, Any]:
@@ -69,7 +69,9 @@ def _parameter_types(body: Callable[..., Any], plugin: entry_points.Plugin) -> d
         require(parameter.kind <= parameter.POSITIONAL_OR_KEYWORD, f"{plugin} must take {name} by position, and alone")
         hint = written.get(name, Any)
         hints[name] = list[Any] if hint is list else hint
-        members = [one for one in get_args(hint) if one is not type(None)] if type(None) in get_args(hint) else [hint]
+        members = (
+            [each for each in get_args(hint) if each is not type(None)] if type(None) in get_args(hint) else [hint]
+        )
         is_known = len(members) == 1 and (get_origin(members[0]) or members[0]) in _TYPES
         require(is_known, f"{plugin} must take {name} as str, int, float, bool, bytes, list, dict or Any")
     return hints

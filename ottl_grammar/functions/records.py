@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ottl_grammar.functions.declare import Arguments, Fixed, function
+from ottl_grammar.functions.declare import Arguments, Const, function
 from ottl_grammar.functions.span_names import conventional_name
 from ottl_grammar.runtime.values import EvaluationError, expect, type_name
 from pipeline.processing.step import Cursor, Level, Part
@@ -36,10 +36,10 @@ def _check_naming(given: Arguments) -> str | None:
 )
 def set_semconv_span_name(
     at: Cursor,
-    semconv_version: Fixed[str],
-    original_span_name_attribute: Fixed[str] | None = None,
+    semconv_version: Const[str],
+    original_span_name_attribute: Const[str] | None = None,
 ) -> None:
-    """Names an HTTP, RPC, database or messaging span by its attributes. A name that changes may be kept in one."""
+    """Names an HTTP, RPC, database or messaging span by its attributes. It can keep the old name in an attribute."""
     span = at.point.value
     name = conventional_name(span.kind, at.point.attributes)
     if name and name != span.name:

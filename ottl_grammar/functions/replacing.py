@@ -4,45 +4,45 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Annotated, Literal, TypeAlias
 
-from ottl_grammar.functions.declare import Converter, EditedMap, Kind, Target, as_regex
+from ottl_grammar.functions.declare import ConverterName, EditedMap, GetSetter, ParameterKind, as_regex
 from ottl_grammar.functions.declare import function as declare
 from ottl_grammar.functions.glob import compile_glob
-from ottl_grammar.runtime.limits import LARGEST_VALUE, bounded, require_room
+from ottl_grammar.runtime.limits import MAX_VALUE_SIZE, check_size, size_checked
 from ottl_grammar.runtime.values import EvaluationError, expect
 from pipeline.gocompat.regex import Groups, Regex
 
-_LateText: TypeAlias = Annotated[Callable[[], str], Kind(lambda value: expect(str, value), is_deferred=True)]
-_LateRegex: TypeAlias = Annotated[Callable[[], Regex], Kind(as_regex, is_deferred=True)]
-Glob: TypeAlias = Annotated[Regex, Kind(lambda value: compile_glob(expect(str, value)))]
+_LazyText: TypeAlias = Annotated[Callable[[], str], ParameterKind(lambda value: expect(str, value), is_deferred=True)]
+_LazyRegex: TypeAlias = Annotated[Callable[[], Regex], ParameterKind(as_regex, is_deferred=True)]
+Glob: TypeAlias = Annotated[Regex, ParameterKind(lambda value: compile_glob(expect(str, value)))]
 
-_MAX_EXPANDED = 16 * LARGEST_VALUE  # A replacement that may come to more is not even tried.
-_LONGEST_REMEMBERED = 128
+_MAX_EXPANDED = 16 * MAX_VALUE_SIZE  # Refuse a replacement that could be larger, before building it.
+_MAX_CACHED_LENGTH = 128
 
 
-def _converted(text: str, converter: Converter | None, format_: _LateText | None) -> str:
-    result: str = text if converter is None else bounded(expect(str, converter(text)))
+def _converted(text: str, converter: ConverterName | None, format_: _LazyText | None) -> str:
+    result: str = text if converter is None else size_checked(expect(str, converter(text)))
     if format_ is None:
         return result
     template = format_()
     if template.count("%") != 1 or "%s" not in template:
         raise EvaluationError("replacement_format must have one %s and no other %")
-    require_room(len(template) + len(result))
+    check_size(len(template) + len(result))
     return template.replace("%s", result)
 
 
 class _Replacer:
-    """Serves one call of an editor. What came too large may still be edited, as long as it does not grow."""
+    """Replaces matches for one call of an editor. A value that arrived over the size limit may change but not grow."""
 
     def __init__(
-        self, regex: Regex, template: str, converter: Converter | None, format_: _LateText | None, size: int
+        self, regex: Regex, template: str, converter: ConverterName | None, format_: _LazyText | None, size: int
     ) -> None:
         self._regex, self._template, self._converter, self._format = regex, template, converter, format_
-        self._room, self._growth = max(LARGEST_VALUE - size, 0), 0
+        self._max_growth, self._growth = max(MAX_VALUE_SIZE - size, 0), 0
         self.has_matched = False
 
     @property
     def is_full(self) -> bool:
-        return self._growth > self._room
+        return self._growth > self._max_growth
 
     def __call__(self, text: str) -> str:
         return self._regex.replace_each(text, self._replacement)
@@ -50,19 +50,19 @@ class _Replacer:
     def _replacement(self, groups: Groups) -> str:
         self.has_matched = True
         old = len(groups[0] or "")
-        if (most := old * self._template.count("$")) > _MAX_EXPANDED:
-            self._grow(most)
+        if (upper_bound := old * self._template.count("$")) > _MAX_EXPANDED:
+            self._grow(upper_bound)
         text = _converted(self._regex.expand(self._template, groups), self._converter, self._format)
         self._grow(len(text) - old)
         return text
 
     def _grow(self, size: int) -> None:
         self._growth += size
-        require_room(self._growth, self._room)
+        check_size(self._growth, self._max_growth)
 
 
 def _replaced(
-    text: str, regex: Regex, template: str, converter: Converter | None, format_: _LateText | None
+    text: str, regex: Regex, template: str, converter: ConverterName | None, format_: _LazyText | None
 ) -> str | None:
     """None if nothing matches."""
     replacer = _Replacer(regex, template, converter, format_, len(text))
@@ -70,7 +70,7 @@ def _replaced(
     return replaced if replacer.has_matched else None
 
 
-_remembered = lru_cache(512)(_replaced)  # One label value, such as a pod's name, stands in many attribute sets.
+_cached_replace = lru_cache(512)(_replaced)  # A value such as a pod's name recurs in many attribute sets.
 
 
 @declare(
@@ -82,11 +82,11 @@ _remembered = lru_cache(512)(_replaced)  # One label value, such as a pod's name
     },
 )
 def replace_pattern(
-    target: Target,
-    regex_pattern: _LateRegex,
-    replacement: _LateText,
-    function: Converter | None = None,
-    replacement_format: _LateText | None = None,
+    target: GetSetter,
+    regex_pattern: _LazyRegex,
+    replacement: _LazyText,
+    function: ConverterName | None = None,
+    replacement_format: _LazyText | None = None,
 ) -> None:
     """Replaces every match. A target that is not a string is left alone.
 
@@ -97,11 +97,11 @@ def replace_pattern(
     template = replacement()
     if not isinstance(text, str):
         return
-    if function is None and replacement_format is None and len(text) + len(template) <= _LONGEST_REMEMBERED:
-        replaced = _remembered(text, regex_pattern(), template, None, None)
+    if function is None and replacement_format is None and len(text) + len(template) <= _MAX_CACHED_LENGTH:
+        replaced = _cached_replace(text, regex_pattern(), template, None, None)
     else:
         replaced = _replaced(text, regex_pattern(), template, function, replacement_format)
-    if replaced is not None:  # Writing to `body.string` makes a string of any body.
+    if replaced is not None:  # Write only on a match: setting `body.string` turns any body into a string.
         target.set(replaced)
 
 
@@ -113,8 +113,8 @@ def replace_all_patterns(
     mode: Literal["key", "value"],
     regex_pattern: Regex,
     replacement: str,
-    function: Converter | None = None,
-    replacement_format: _LateText | None = None,
+    function: ConverterName | None = None,
+    replacement_format: _LazyText | None = None,
 ) -> None:
     """replace_pattern on each `key`, or on each `value`.
 
@@ -133,7 +133,7 @@ def replace_all_patterns(
         except EvaluationError as error:
             if replaced.is_full:
                 raise
-            # The rest is still replaced, as the statement may be there to hide something.
+            # The rest is still replaced, as the statement may be redacting secrets.
             entries[key], failure = value, failure or error
     target.clear()
     target.update(entries)
@@ -143,11 +143,11 @@ def replace_all_patterns(
 
 @declare("replace_match", {'replace_match(attributes["pod"], "{llama,qwen}-*", "llm")': 'attributes["pod"] == "llm"'})
 def replace_match(
-    target: Target,
+    target: GetSetter,
     pattern: Glob,
     replacement: str,
-    function: Converter | None = None,
-    replacement_format: _LateText | None = None,
+    function: ConverterName | None = None,
+    replacement_format: _LazyText | None = None,
 ) -> None:
     """Replaces a string that the glob matches as a whole. `$` means nothing here."""
     result = _converted(replacement, function, replacement_format)
@@ -160,11 +160,11 @@ def replace_all_matches(
     target: EditedMap,
     pattern: Glob,
     replacement: str,
-    function: Converter | None = None,
-    replacement_format: _LateText | None = None,
+    function: ConverterName | None = None,
+    replacement_format: _LazyText | None = None,
 ) -> None:
     """replace_match on each value."""
     result = _converted(replacement, function, replacement_format)
     keys = [key for key, value in target.items() if isinstance(value, str) and pattern.matches(value)]
-    require_room(len(result) * len(keys))
+    check_size(len(result) * len(keys))
     target.update(dict.fromkeys(keys, result))

@@ -4,7 +4,7 @@ import math
 import struct
 from typing import Annotated, Any
 
-from ottl_grammar.functions.declare import Arguments, Kind, Text, function
+from ottl_grammar.functions.declare import Arguments, ParameterKind, StringLike, function
 from ottl_grammar.runtime.values import Duration, EvaluationError, Id, Opaque, Time, type_name
 from pipeline.gocompat import parse_float_literal, parse_int, to_bytes, to_int64
 
@@ -59,31 +59,31 @@ def _as_bytes(value: Any) -> bytes:
 
 
 @function("Int", {'Int(attributes["gpu"])': 0, "Int(-2.9)": -2})
-def int_(target: Annotated[int | None, Kind(_as_int)]) -> int | None:
+def int_(target: Annotated[int | None, ParameterKind(_as_int)]) -> int | None:
     """An int from a double, a bool or decimal digits. Nil stays nil."""
     return target
 
 
 @function("Double", {'Double("1e3")': 1000.0})
-def double(target: Annotated[float | None, Kind(as_double)]) -> float | None:
+def double(target: Annotated[float | None, ParameterKind(as_double)]) -> float | None:
     """A double from an int, a bool or a string. Nil stays nil."""
     return target
 
 
 @function("Bool", {'Bool(attributes["gpu"])': False, "Bool(0.5)": True})
-def bool_(target: Annotated[bool | None, Kind(_as_bool)]) -> bool | None:
+def bool_(target: Annotated[bool | None, ParameterKind(_as_bool)]) -> bool | None:
     """A bool from a number, or from a string such as `true`, `F` or `1`. Nil stays nil."""
     return target
 
 
 @function("String", {"String(value_double)": "40", 'String(attributes["ids"])': "[1,2,3]"})
-def string(target: Text) -> str | None:
+def string(target: StringLike) -> str | None:
     """Any value as text: bytes as hex, the rest as JSON. Nil stays nil."""
     return target
 
 
 @function("Hex", {"Hex(255)": "00000000000000ff"})
-def hex_(target: Annotated[bytes, Kind(_as_bytes)]) -> str:
+def hex_(target: Annotated[bytes, ParameterKind(_as_bytes)]) -> str:
     """The bytes of a value in hex. A number has eight."""
     return target.hex()
 
@@ -97,7 +97,7 @@ def parse_int_(target: str, base: int) -> int:
 
 
 @function("Log", {"Log(1)": 0.0})
-def log(target: Annotated[float | None, Kind(as_double)]) -> float:
+def log(target: Annotated[float | None, ParameterKind(as_double)]) -> float:
     """The natural logarithm."""
     if target is None or target <= 0:
         raise EvaluationError("Log needs a number above 0")
@@ -105,7 +105,7 @@ def log(target: Annotated[float | None, Kind(as_double)]) -> float:
 
 
 @function("IsValidLuhn", {'IsValidLuhn("17893729974")': True})
-def is_valid_luhn(target: Text) -> bool:
+def is_valid_luhn(target: StringLike) -> bool:
     """Whether the last digit is the right Luhn check digit. Spaces are skipped."""
     if target is None or (digits := target.replace(" ", "")).strip("0123456789"):
         raise EvaluationError("IsValidLuhn needs digits")
@@ -117,7 +117,7 @@ def is_valid_luhn(target: Text) -> bool:
 def is_empty(target: Any) -> bool:
     """Whether target is nil, false, zero, or a string, list or map with nothing in it."""
     if isinstance(target, Opaque) and target.kind in ("events", "links"):
-        return False  # As in the Collector. Len tells.
+        return False  # As in the Collector, even with no items.
     if isinstance(target, Id | Opaque):
         return not (any(target.content) if isinstance(target, Id) else target.content)
     return not target or target in (Duration(0), Time.zero())
@@ -128,8 +128,8 @@ def _declare_type_test(name: str, kind: type, example: str) -> None:
         return type(target) is kind
 
     def check(given: Arguments) -> str | None:
-        is_open = given["target"] is ... or is_of_type(given["target"])
-        return None if is_open else f"this literal can never be {type_name(kind())}"
+        may_match = given["target"] is ... or is_of_type(given["target"])
+        return None if may_match else f"this literal can never be {type_name(kind())}"
 
     # The Collector checks literals for all but IsList.
     is_of_type.__doc__ = f"Whether target is {type_name(kind())}."

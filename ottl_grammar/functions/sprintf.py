@@ -5,7 +5,7 @@ import re
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from ottl_grammar.runtime.limits import require_room, within_room
+from ottl_grammar.runtime.limits import check_size, size_checked_parts
 from ottl_grammar.runtime.time_format import default_text
 from ottl_grammar.runtime.values import Duration, EvaluationError, Id, Opaque, Time, type_name
 from pipeline.gocompat import format_duration, from_bytes, to_bytes
@@ -69,7 +69,7 @@ def sprintf(template: str, values: list[Any]) -> str:
         position += 1
         digits = None if precision is None else int(precision or 0)
         text = _formatted(values[position - 1], _Verb(letter, directive["flags"], int(directive["width"] or 0), digits))
-        require_room(size := size + len(text))
+        check_size(size := size + len(text))
         return text
 
     text = _DIRECTIVE.sub(fill, template)
@@ -106,10 +106,10 @@ def _formatted(value: Any, verb: _Verb) -> str:
             return _string(from_bytes(value), verb)
         case list() | bytes():
             items = ("<nil>" if item is None else _formatted(item, verb) for item in value)
-            return f"[{' '.join(within_room(items))}]"
+            return f"[{' '.join(size_checked_parts(items))}]"
         case dict():
             items = (f"{key}:{_formatted(value[key], verb)}" for key in sorted(value))
-            return f"map[{' '.join(within_room(items))}]"
+            return f"map[{' '.join(size_checked_parts(items))}]"
         case Duration():
             return _formatted(format_duration(value.nanoseconds) if letter in "vsqxX" else value.nanoseconds, verb)
         case Time() if letter in "vsqxX":

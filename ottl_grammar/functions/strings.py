@@ -7,9 +7,9 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Literal
 
-from ottl_grammar.functions.declare import Arguments, Each, Fixed, Text, function
+from ottl_grammar.functions.declare import Arguments, Const, LazyList, StringLike, function
 from ottl_grammar.functions.sprintf import sprintf
-from ottl_grammar.runtime.limits import bounded, require_room
+from ottl_grammar.runtime.limits import check_size, size_checked
 from ottl_grammar.runtime.values import EvaluationError, expect
 from pipeline.gocompat import from_bytes, lower, to_bytes, upper
 from pipeline.gocompat.regex import Regex
@@ -21,7 +21,7 @@ Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 
 @function("IsMatch", {'IsMatch(attributes["pod"], "^llama-")': True, 'IsMatch(attributes["missing"], ".*")': False})
-def is_match(target: Text, pattern: Regex) -> bool:
+def is_match(target: StringLike, pattern: Regex) -> bool:
     """Whether the pattern is found anywhere in target."""
     return target is not None and pattern.matches(target)
 
@@ -36,16 +36,16 @@ def extract_patterns(target: str, pattern: Regex) -> dict[str, str]:
 
 
 @function("Concat", {'Concat(["gpu", attributes["gpu"], 1.5, nil], "-")': "gpu-0-1.5-<nil>"})
-def concat(vals: list[Text], delimiter: str) -> str:
+def concat(vals: list[StringLike], delimiter: str) -> str:
     """Joins values as text."""
-    require_room(len(delimiter) * (len(vals) - 1))
+    check_size(len(delimiter) * (len(vals) - 1))
     return delimiter.join("<nil>" if text is None else text for text in vals)
 
 
 @function("Format", {'Format("%s: %05.1f", [metric.name, value_double])': "gpu_util: 040.0"})
-def format_(format_: Fixed[str], vals: Each) -> str:
+def format_(format_: Const[str], vals: LazyList) -> str:
     """Go's Sprintf. A verb that does not suit its value shows in the text, and is no error."""
-    return sprintf(format_, bounded(list(vals)))
+    return sprintf(format_, size_checked(list(vals)))
 
 
 @function("HasPrefix", {'HasPrefix(metric.name, "gpu_")': True})
@@ -67,8 +67,8 @@ def split(target: str, delimiter: str) -> list[str]:
 
 
 @function("Substring", {'Substring(attributes["pod"], 0, 5)': "llama"})
-def substring(target: str, start: int, length: int, utf8_safe: Fixed[bool] = False) -> str:
-    """So many bytes from start; running past the end is an error. utf8_safe leaves out characters that are cut."""
+def substring(target: str, start: int, length: int, utf8_safe: Const[bool] = False) -> str:
+    """length bytes from start; running past the end is an error. utf8_safe leaves out characters that are cut."""
     data, end = to_bytes(target), start + length
     if not 0 <= start < end <= len(data):
         raise EvaluationError(f"cannot take {length} bytes from position {start} of the string")
@@ -80,7 +80,7 @@ def substring(target: str, start: int, length: int, utf8_safe: Fixed[bool] = Fal
 
 
 @function("Trim", {'Trim("_-a-b_", "-_")': "a-b"})
-def trim(target: str, replacement: Fixed[str] = " ") -> str:
+def trim(target: str, replacement: Const[str] = " ") -> str:
     """Removes these characters from both ends; by default, spaces."""
     return target.strip(replacement)
 
@@ -157,7 +157,7 @@ def _check_networks(given: Arguments) -> str | None:
 
 
 @function("IsInCIDR", {'IsInCIDR("10.1.2.3", ["10.0.0.0/8"])': True}, check=_check_networks)
-def is_in_cidr(target: str, networks: Each) -> bool:
+def is_in_cidr(target: str, networks: LazyList) -> bool:
     """Whether target is an IP address in one of the networks."""
     try:
         address = ipaddress.ip_address(target)

@@ -6,14 +6,18 @@ from dataclasses import replace
 from datetime import tzinfo
 from typing import Annotated, TypeAlias
 
-from ottl_grammar.functions.declare import Fixed, Kind, function
-from ottl_grammar.runtime.time_format import Civil, Layout, civil, layout, zone_named
+from ottl_grammar.functions.declare import Const, ParameterKind, function
+from ottl_grammar.runtime.time_format import CalendarTime, TimeFormat, calendar_time, time_format, zone_named
 from ottl_grammar.runtime.values import Duration, EvaluationError, Time, expect
 from pipeline.gocompat import parse_duration, wrap_signed
 from pipeline.processing.step import Part
 
-_Format: TypeAlias = Annotated[Layout, Kind(lambda value: layout(expect(str, value)), is_literal=True)]
-_Zone: TypeAlias = Annotated[tzinfo | None, Kind(lambda value: zone_named(expect(str, value)), is_literal=True)]
+_Format: TypeAlias = Annotated[
+    TimeFormat, ParameterKind(lambda value: time_format(expect(str, value)), is_literal=True)
+]
+_Zone: TypeAlias = Annotated[
+    tzinfo | None, ParameterKind(lambda value: zone_named(expect(str, value)), is_literal=True)
+]
 
 
 @function("Now", {"IsEmpty(Now() - time)": False}, reads=Part.EXTERNAL)
@@ -24,7 +28,7 @@ def now() -> Time:
 
 @function("Unix", {"UnixMilli(Unix(2, 5000000))": 2005})
 def unix(seconds: int, nanoseconds: int = 0) -> Time:
-    """The time so long after the epoch."""
+    """The time that many seconds and nanoseconds after the epoch."""
     return Time(seconds * 10**9 + nanoseconds)
 
 
@@ -34,7 +38,7 @@ def unix(seconds: int, nanoseconds: int = 0) -> Time:
     reads=Part.EXTERNAL,  # Text without a year is of this year.
     check=lambda given: None if given["locale"] is None else "locale is not supported: names are read in English",
 )
-def parse_time(time: str, format_: _Format, location: _Zone = None, locale: Fixed[str] | None = None) -> Time:
+def parse_time(time: str, format_: _Format, location: _Zone = None, locale: Const[str] | None = None) -> Time:
     """A time from text. location is for text without a zone; by default, the machine's. locale is refused."""
     return format_.parse(time, location)
 
@@ -76,9 +80,9 @@ _declare_since_epoch("UnixMicro", "microseconds", 10**3, 1767323045678000)
 _declare_since_epoch("UnixNano", "nanoseconds", 1, 1767323045678000000)
 
 
-def _declare_part(name: str, title: str, part: Callable[[Civil], int], example: int) -> None:
+def _declare_part(name: str, title: str, part: Callable[[CalendarTime], int], example: int) -> None:
     def of_time(time: Time) -> int:
-        return part(civil(time))
+        return part(calendar_time(time))
 
     of_time.__doc__ = f"The {title}."
     function(name, {f'{name}(Time("2026-01-02 03:04:05.6", "%F %T"))': example})(of_time)

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from ottl_grammar.parse.syntax import OttlError, Span
+from ottl_grammar.parse.syntax import OttlError, TextSpan
 
 _ESCAPE = re.compile(
     r"\\(?:x(?P<hex>[0-9a-fA-F]{2})|u(?P<short>[0-9a-fA-F]{4})|U(?P<long>[0-9a-fA-F]{8})|(?P<octal>[0-3][0-7]{2})|(?P<other>.))",
@@ -14,7 +14,7 @@ _SIMPLE_ESCAPES = dict(zip('abfnrtv\\"', '\a\b\f\n\r\t\v\\"', strict=True))
 _WORDS = {"NIL": None, "TRUE": True, "FALSE": False}
 
 
-def literal_value(kind: str, text: str, span: Span) -> Any:
+def literal_value(kind: str, text: str, span: TextSpan) -> Any:
     if kind in _WORDS:
         return _WORDS[kind]
     if kind == "STRING":

@@ -1,4 +1,4 @@
-"""From text to a syntax tree."""
+"""The OTTL parser: lark runs `ottl.lark`, and `_TreeBuilder` makes the syntax nodes."""
 
 from functools import cache
 from pathlib import Path
@@ -8,11 +8,11 @@ from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from ottl_grammar.parse import syntax
 from ottl_grammar.parse.literals import literal_value
-from ottl_grammar.parse.syntax import OttlError, Span, Syntax
+from ottl_grammar.parse.syntax import OttlError, Syntax, TextSpan
 
-# Compiled code calls itself once for each level, and Python's stack is short.
-_DEEPEST = 50
-_LONGEST = 1 << 18
+# Compiled closures recurse once for each level, and Python's stack is limited.
+_MAX_DEPTH = 50
+_MAX_LENGTH = 1 << 18
 
 _HINTS = {
     "'": "strings take double quotes",
@@ -30,15 +30,15 @@ _CLOSERS = {"RPAR": ")", "RSQB": "]", "RBRACE": "}"}
 
 def parse(source: str, start: str) -> Syntax:
     """start is "statement" or "condition"."""
-    if len(source) > _LONGEST:
-        raise OttlError(f"the {start} is longer than {_LONGEST} characters", (0, 0))
+    if len(source) > _MAX_LENGTH:
+        raise OttlError(f"the {start} is longer than {_MAX_LENGTH} characters", (0, 0))
     try:
         parser: Any = _lark().parse_interactive(source, start)
         depth, token = 0, None
         for token in parser.iter_parse():
             depth += {"LPAR": 1, "LSQB": 1, "LBRACE": 1, "RPAR": -1, "RSQB": -1, "RBRACE": -1}.get(token.type, 0)
-            if depth > _DEEPEST:
-                raise OttlError(f"brackets are nested more than {_DEEPEST} deep", _span(token))
+            if depth > _MAX_DEPTH:
+                raise OttlError(f"brackets are nested more than {_MAX_DEPTH} deep", _span(token))
         tree: Syntax = parser.feed_eof(token)
     except UnexpectedCharacters as error:
         position = error.pos_in_stream or 0
@@ -68,10 +68,10 @@ def _lark() -> Lark:
 
 class _Key(NamedTuple):
     value: Syntax
-    span: Span
+    span: TextSpan
 
 
-def _span(*parts: Any) -> Span:
+def _span(*parts: Any) -> TextSpan:
     first, last = (
         (part.start_pos, part.end_pos) if isinstance(part, Token) else part.span for part in (parts[0], parts[-1])
     )

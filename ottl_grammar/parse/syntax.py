@@ -1,4 +1,4 @@
-"""The syntax tree. Every node knows its place in the source, for carets."""
+"""The syntax tree. Each node records its position in the source, so that an error can point at it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,29 +6,29 @@ from typing import Any, TypeAlias
 
 from pipeline.errors import PipelineError
 
-Span: TypeAlias = tuple[int, int]
+TextSpan: TypeAlias = tuple[int, int]
 
-_LONGEST_EXCERPT = 1000
+_MAX_EXCERPT_LENGTH = 1000
 
 
 class OttlError(PipelineError):
     """A mistake in the text of a statement or a condition."""
 
-    def __init__(self, message: str, span: Span) -> None:
+    def __init__(self, message: str, span: TextSpan) -> None:
         super().__init__(message)
         self.span = span
 
     def with_excerpt(self, source: str) -> str:
         start, end = self.span
-        line_start = max(source.rfind("\n", 0, start) + 1, start - _LONGEST_EXCERPT // 2)
-        line = source[line_start : line_start + _LONGEST_EXCERPT].partition("\n")[0].replace("\t", " ")
+        line_start = max(source.rfind("\n", 0, start) + 1, start - _MAX_EXCERPT_LENGTH // 2)
+        line = source[line_start : line_start + _MAX_EXCERPT_LENGTH].partition("\n")[0].replace("\t", " ")
         column = start - line_start
         return f"{self}\n    {line}\n    {' ' * column}{'^' * max(1, min(end - start, len(line) - column))}"
 
 
 @dataclass(frozen=True)
 class Syntax:
-    span: Span
+    span: TextSpan
 
     def walk(self) -> Iterator["Syntax"]:
         yield self
@@ -74,7 +74,7 @@ class Call(Syntax):
     keys: tuple[Syntax, ...]
 
     @property
-    def name_span(self) -> Span:
+    def name_span(self) -> TextSpan:
         return self.span[0], self.span[0] + len(self.name)
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ottl_grammar.runtime.limits import measured, require_depth
-from ottl_grammar.runtime.values import EvaluationError, stored, type_name
+from ottl_grammar.runtime.limits import check_depth, depth_of
+from ottl_grammar.runtime.values import EvaluationError, to_attribute, type_name
 
-_LONGEST_PADDING = 100_000
+_MAX_PADDED_LENGTH = 100_000
 
 
 def read(value: Any, keys: Sequence[Any], *, missing_is_error: bool = False) -> Any:
@@ -21,15 +21,15 @@ def read(value: Any, keys: Sequence[Any], *, missing_is_error: bool = False) -> 
 
 
 def write(container: Any, keys: Sequence[Any], value: Any) -> None:
-    """Levels that are missing are made: a map for a string key, a list for an int. A failure changes nothing."""
+    """Create missing levels: a map for a string key, a list for an int. A failure changes nothing."""
     if len(keys) > 1 or isinstance(value, dict | list):
-        require_depth(len(keys) + measured(value))
+        check_depth(len(keys) + depth_of(value))
     at = 0
     _check(container, keys[0])
     while at + 1 < len(keys) and (inner := read(container, keys[at : at + 1])) is not None:
         container, at = inner, at + 1
         _check(container, keys[at])
-    entry = stored(value)
+    entry = to_attribute(value)
     for key in keys[:at:-1]:
         level = _level_for(key)
         _check(level, key)
@@ -40,7 +40,7 @@ def write(container: Any, keys: Sequence[Any], value: Any) -> None:
 def _level_for(key: Any) -> Any:
     if type(key) is not int:
         return {}
-    if not 0 <= key < _LONGEST_PADDING:
+    if not 0 <= key < _MAX_PADDED_LENGTH:
         raise EvaluationError(f"index {key} is out of bounds")
     return [None] * (key + 1)
 

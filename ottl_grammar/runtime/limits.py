@@ -1,27 +1,27 @@
-"""How large a value may grow. Without this, a few statements that each double one would fill the memory."""
+"""Limits on the size and depth of values. Without them, a few statements that double a value would fill the memory."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ottl_grammar.runtime.values import EvaluationError
 
-LARGEST_VALUE = 1 << 20  # In characters or bytes.
-DEEPEST_VALUE = 31  # With the attributes' own map. Protobuf readers stop at 100 messages, and a map takes three.
+MAX_VALUE_SIZE = 1 << 20  # In characters or bytes.
+MAX_VALUE_DEPTH = 31  # Includes the attribute map. Protobuf allows 100 nested messages, and a map takes three.
 _SIZE_OF_AN_ITEM = 8
 
 
-def require_room(size: int, room: int = LARGEST_VALUE) -> None:
-    if size > room:
-        raise EvaluationError(f"the value would be larger than {LARGEST_VALUE >> 20} MiB")
+def check_size(size: int, limit: int = MAX_VALUE_SIZE) -> None:
+    if size > limit:
+        raise EvaluationError(f"the value would be larger than {MAX_VALUE_SIZE >> 20} MiB")
 
 
-def require_depth(depth: int) -> None:
-    if depth > DEEPEST_VALUE:
-        raise EvaluationError(f"lists and maps would be nested more than {DEEPEST_VALUE - 1} deep")
+def check_depth(depth: int) -> None:
+    if depth > MAX_VALUE_DEPTH:
+        raise EvaluationError(f"lists and maps would be nested more than {MAX_VALUE_DEPTH - 1} deep")
 
 
-def measured(value: Any) -> int:
-    """Its levels of lists and maps. Raises if it is too large, before it has looked at much more than the limit."""
+def depth_of(value: Any) -> int:
+    """Return the nesting depth of value. Also check its size, and stop as soon as that is over the limit."""
     level, size, depth = [value], 0, 0
     while level:
         inner: list[Any] = []
@@ -31,24 +31,24 @@ def measured(value: Any) -> int:
                 size += len(item)
             elif isinstance(item, list | dict):
                 size, has_container = size + len(item) * _SIZE_OF_AN_ITEM, True
-                require_room(size)
+                check_size(size)
                 inner += item if isinstance(item, list) else (*item, *item.values())
         level, depth = inner, depth + has_container
-    require_room(size)
+    check_size(size)
     return depth
 
 
-def bounded(value: Any) -> Any:
+def size_checked(value: Any) -> Any:
     if type(value) is str:
-        require_room(len(value))
+        check_size(len(value))
     elif isinstance(value, list | dict):
-        measured(value)
+        depth_of(value)
     return value
 
 
-def within_room(texts: Iterable[str]) -> Iterator[str]:
-    """The parts of one value, as long as they fit."""
+def size_checked_parts(texts: Iterable[str]) -> Iterator[str]:
+    """Yield the parts of one value, and raise once their total is over the limit."""
     size = 0
     for text in texts:
-        require_room(size := size + len(text))
+        check_size(size := size + len(text))
         yield text

@@ -51,7 +51,7 @@ def _calculate(left: Any, symbol: str, right: Any) -> Any:
             raise EvaluationError("division by zero")
         if type(left) is float or type(right) is float:
             return apply(float(left), float(right))
-        if symbol == "/":  # Towards zero, where `//` goes down.
+        if symbol == "/":  # Go truncates towards zero; `//` rounds down.
             return wrap_signed(abs(left) // abs(right) * (-1 if (left < 0) != (right < 0) else 1))
         return wrap_signed(apply(left, right))
     if result := _TIME_RESULTS.get((type(left), symbol, type(right))):

@@ -1,4 +1,4 @@
-"""Times on the calendar, and as text in the Collector's `%` codes."""
+"""Formats and parses times with the Collector's strptime-like `%` directives."""
 
 import re
 from collections.abc import Callable
@@ -18,17 +18,17 @@ _MONTHS = (
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
-class Civil(NamedTuple):
+class CalendarTime(NamedTuple):
     year: int
-    clock: datetime  # Right in all but its year.
+    clock: datetime  # All fields are right except the year, which may be shifted into `datetime`'s range.
     nanosecond: int
 
 
-def civil(time: Time) -> Civil:
+def calendar_time(time: Time) -> CalendarTime:
     seconds, nanosecond = divmod(time.nanoseconds, 10**9)
     cycles = 0 if -4 * _CYCLE < seconds < 4 * _CYCLE else seconds // _CYCLE - (2 if seconds > 0 else -4)
     clock = (_EPOCH + timedelta(seconds=seconds - cycles * _CYCLE)).astimezone(time.zone)
-    return Civil(clock.year + 400 * cycles, clock, nanosecond)
+    return CalendarTime(clock.year + 400 * cycles, clock, nanosecond)
 
 
 def zone_named(name: str) -> tzinfo | None:
@@ -40,44 +40,46 @@ def zone_named(name: str) -> tzinfo | None:
         raise EvaluationError(f'there is no time zone "{name}"') from None
 
 
-class _Code(NamedTuple):
+class _Directive(NamedTuple):
     field: str
     pattern: str
-    show: Callable[[Civil], str]
+    show: Callable[[CalendarTime], str]
 
 
-def _number(field: str, spec: str) -> _Code:
-    return _Code(field, " ?[0-9]{1,2}", lambda at: format(getattr(at.clock, field), spec))
+def _number(field: str, spec: str) -> _Directive:
+    return _Directive(field, " ?[0-9]{1,2}", lambda at: format(getattr(at.clock, field), spec))
 
 
-def _name(field: str, names: tuple[str, ...], length: int | None) -> _Code:
-    def show(at: Civil) -> str:
+def _name(field: str, names: tuple[str, ...], length: int | None) -> _Directive:
+    def show(at: CalendarTime) -> str:
         return names[at.clock.month - 1 if names is _MONTHS else at.clock.weekday()][:length]
 
-    return _Code(field, f"(?i:{'|'.join(name[:length] for name in names)})", show)
+    return _Directive(field, f"(?i:{'|'.join(name[:length] for name in names)})", show)
 
 
-def _fraction(digits: int) -> _Code:
-    """It includes the dot, which goes when only zeros follow."""
-    return _Code("fraction", "(?:[.,][0-9]+)?", lambda at: f".{at.nanosecond:09}"[: digits + 1].rstrip("0").rstrip("."))
+def _fraction(digits: int) -> _Directive:
+    """Fractional seconds with their dot. Trailing zeros are trimmed, and the dot too if no digit is left."""
+    return _Directive(
+        "fraction", "(?:[.,][0-9]+)?", lambda at: f".{at.nanosecond:09}"[: digits + 1].rstrip("0").rstrip(".")
+    )
 
 
-def _offset(parts: int, colon: str = "", *, utc: str = "") -> _Code:
-    def show(at: Civil) -> str:
+def _offset(parts: int, colon: str = "", *, utc: str = "") -> _Directive:
+    def show(at: CalendarTime) -> str:
         seconds = int((at.clock.utcoffset() or timedelta()).total_seconds())
         amounts = (abs(seconds) // 3600, abs(seconds) // 60 % 60, abs(seconds) % 60)[:parts]
         text = ("-" if seconds < 0 else "+") + colon.join(f"{amount:02}" for amount in amounts)
         return text if seconds else utc or text
 
-    return _Code("offset", "Z|[-+][0-9]{2}(?::?[0-9]{2}){0,2}", show)
+    return _Directive("offset", "Z|[-+][0-9]{2}(?::?[0-9]{2}){0,2}", show)
 
 
-_CODES = {
-    "%Y": _Code("year", "[0-9]{4}", lambda at: f"{at.year:04}"),
-    "%y": _Code("short_year", "[0-9]{2}", lambda at: f"{at.year % 100:02}"),
+_DIRECTIVES = {
+    "%Y": _Directive("year", "[0-9]{4}", lambda at: f"{at.year:04}"),
+    "%y": _Directive("short_year", "[0-9]{2}", lambda at: f"{at.year % 100:02}"),
     "%m": _number("month", "02"),
     "%q": _number("month", ""),
-    "%o": _Code("month", "[_ ]?[0-9]{1,2}", lambda at: f"{at.clock.month:2}"),
+    "%o": _Directive("month", "[_ ]?[0-9]{1,2}", lambda at: f"{at.clock.month:2}"),
     "%b": _name("month_name", _MONTHS, 3),
     "%B": _name("month_name", _MONTHS, None),
     "%d": _number("day", "02"),
@@ -86,16 +88,16 @@ _CODES = {
     "%a": _name("weekday", _DAYS, 3),
     "%A": _name("weekday", _DAYS, None),
     "%H": _number("hour", "02"),
-    "%I": _Code("hour", "0?[0-9]|1[0-2]", lambda at: f"{at.clock.hour % 12 or 12:02}"),
-    "%l": _Code("hour", "0?[0-9]|1[0-2]", lambda at: f"{at.clock.hour % 12 or 12}"),
-    "%p": _Code("half", "[AP]M", lambda at: "AM" if at.clock.hour < 12 else "PM"),
-    "%P": _Code("half", "[ap]m", lambda at: "am" if at.clock.hour < 12 else "pm"),
+    "%I": _Directive("hour", "0?[0-9]|1[0-2]", lambda at: f"{at.clock.hour % 12 or 12:02}"),
+    "%l": _Directive("hour", "0?[0-9]|1[0-2]", lambda at: f"{at.clock.hour % 12 or 12}"),
+    "%p": _Directive("half", "[AP]M", lambda at: "AM" if at.clock.hour < 12 else "PM"),
+    "%P": _Directive("half", "[ap]m", lambda at: "am" if at.clock.hour < 12 else "pm"),
     "%M": _number("minute", "02"),
     "%S": _number("second", "02")._replace(pattern="[0-9]{1,2}(?:[.,][0-9]+)??"),
     "%L": _fraction(3),
     "%f": _fraction(6),
     "%s": _fraction(9),
-    "%Z": _Code("zone", "[A-Z]{3,5}", lambda at: at.clock.tzname() or _offset(2).show(at)),
+    "%Z": _Directive("zone", "[A-Z]{3,5}", lambda at: at.clock.tzname() or _offset(2).show(at)),
     "%z": _offset(2, utc="Z"),
     "%w": _offset(3),
     "%i": _offset(1),
@@ -117,43 +119,45 @@ _SHORTHANDS = {
 }
 
 
-class Layout:
+class TimeFormat:
     """A format of `%` codes. Raises EvaluationError if the Collector would refuse it."""
 
     def __init__(self, format_: str) -> None:
         if not format_ or re.search("[0-9]", format_):
             raise EvaluationError("a time format may not be empty or have digits")
         spelt_out = re.sub("%.", lambda code: _SHORTHANDS.get(code[0], code[0]), format_)
-        self._codes = [_code(token) for token in re.findall("[.,]%[Lfs]|%.| +|.", spelt_out, re.DOTALL)]
-        self._pattern = re.compile("".join(f"({code.pattern})" for code in self._codes), re.ASCII)
+        self._directives = [_directive(token) for token in re.findall("[.,]%[Lfs]|%.| +|.", spelt_out, re.DOTALL)]
+        self._pattern = re.compile("".join(f"({code.pattern})" for code in self._directives), re.ASCII)
 
     def show(self, time: Time) -> str:
-        at = civil(time)
-        return "".join(code.show(at) for code in self._codes)
+        at = calendar_time(time)
+        return "".join(code.show(at) for code in self._directives)
 
     def parse(self, text: str, zone: tzinfo | None) -> Time:
-        """zone is for text that names none."""
+        """zone applies if the text has no zone of its own."""
         match = self._pattern.fullmatch(text)
         if not match:
             raise EvaluationError("the string does not fit the time format")
         try:
-            return _assemble({code.field: part for code, part in zip(self._codes, match.groups(), strict=True)}, zone)
+            return _assemble(
+                {code.field: part for code, part in zip(self._directives, match.groups(), strict=True)}, zone
+            )
         except (ValueError, OverflowError, OSError):
             raise EvaluationError("the string names no time that exists") from None
 
 
-def _code(token: str) -> _Code:
+def _directive(token: str) -> _Directive:
     if token[1:] in ("%L", "%f", "%s"):
-        fraction = _CODES[token[1:]]
+        fraction = _DIRECTIVES[token[1:]]
         return fraction._replace(show=lambda at: fraction.show(at).replace(".", token[0]))
     if token in ("%L", "%f", "%s"):
         raise EvaluationError(f"{token} must follow a dot or a comma")
-    if token in _CODES:
-        return _CODES[token]
+    if token in _DIRECTIVES:
+        return _DIRECTIVES[token]
     if token.startswith("%") and token not in ("%", "%%"):
         raise EvaluationError(f"{token} is not a code of time formats")
     text = token.replace("%%", "%")
-    return _Code("", " ++" if text.startswith(" ") else re.escape(text), lambda _: text)
+    return _Directive("", " ++" if text.startswith(" ") else re.escape(text), lambda _: text)
 
 
 def _assemble(parts: dict[str, str], zone: tzinfo | None) -> Time:
@@ -180,7 +184,7 @@ def _assemble(parts: dict[str, str], zone: tzinfo | None) -> Time:
 
 
 def _abbreviated(name: str, clock: datetime, zone: tzinfo | None) -> tzinfo | None:
-    """The offset that goes by this name in the zone, whatever the season."""
+    """Return the offset that an abbreviation such as CEST has in zone, in any season."""
     for month in (clock.month, 1, 7):
         local = clock.replace(month=month, day=15, tzinfo=UTC).astimezone(zone)
         if local.tzname() == name:
@@ -189,14 +193,14 @@ def _abbreviated(name: str, clock: datetime, zone: tzinfo | None) -> tzinfo | No
 
 
 @lru_cache(maxsize=128)
-def layout(format_: str) -> Layout:
-    return Layout(format_)
+def time_format(format_: str) -> TimeFormat:
+    return TimeFormat(format_)
 
 
 def rfc3339_text(time: Time) -> str:
-    return re.sub(r"\+00:00$", "Z", layout("%FT%T.%s%j").show(time))
+    return re.sub(r"\+00:00$", "Z", time_format("%FT%T.%s%j").show(time))
 
 
 def default_text(time: Time) -> str:
-    """As Go prints a time."""
-    return layout("%F %T.%s %z %Z").show(time).replace(" Z ", " +0000 ")
+    """Format a time as Go's Time.String does."""
+    return time_format("%F %T.%s %z %Z").show(time).replace(" Z ", " +0000 ")

@@ -1,4 +1,4 @@
-"""What OTTL computes with, beyond the values that attributes can hold."""
+"""OTTL's value types beyond those that attributes can hold, and checks of a value's type."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
@@ -15,11 +15,11 @@ class EvaluationError(PipelineError):
 @dataclass(frozen=True, order=True)
 class Time:
     nanoseconds: int  # Since the epoch; `datetime` stops at microseconds.
-    zone: tzinfo | None = field(default=None, compare=False)  # None is the machine's.
+    zone: tzinfo | None = field(default=None, compare=False)  # None means the local time zone.
 
     @staticmethod
     def zero() -> "Time":
-        """Go's: the start of the year 1."""
+        """Go's zero time: the start of the year 1."""
         return Time(-62_135_596_800 * 10**9, UTC)
 
 
@@ -75,7 +75,7 @@ def expect(kind: type, value: Any) -> Any:
 
 
 def expect_list(value: Any) -> list[Any]:
-    """Bucket counts will do."""
+    """Like expect(list, value), but also accept bucket counts."""
     return value if isinstance(value, list) else list(expect(list, value))
 
 
@@ -83,13 +83,13 @@ def is_storable(value: Any) -> bool:
     return value is None or type(value) in _SCALARS or type(value) in (list, dict)
 
 
-def stored(value: Any) -> Value:
-    """A deep copy for an attribute to hold. Raises if any part has no attribute form."""
+def to_attribute(value: Any) -> Value:
+    """Return a deep copy to store in an attribute. Raise if an attribute cannot hold some part of it."""
     kind = type(value)
     if kind is list:
-        return [stored(item) for item in value]
+        return [to_attribute(item) for item in value]
     if kind is dict:
-        return {key: stored(item) for key, item in value.items()}
+        return {key: to_attribute(item) for key, item in value.items()}
     if value is not None and kind not in _SCALARS:
         raise EvaluationError(f"an attribute cannot hold {type_name(value)}")
     return value  # type: ignore[no-any-return]

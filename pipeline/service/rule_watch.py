@@ -1,4 +1,4 @@
-"""Judges the rules of a running collector, and logs each warning once."""
+"""Checks the rules of a running collector for mistakes, and logs each warning once."""
 
 import asyncio
 from collections.abc import Callable
@@ -14,59 +14,63 @@ from pipeline.rules.seen import ObservedTarget
 from pipeline.telemetry.log import Log
 from pipeline.telemetry.redaction import rule_text
 
-_SECONDS_A_ROUND = 1.0
-_CALM_ROUNDS = 10  # With nothing to judge, only a reload or a rule's own finding can bring something.
-_FEWEST_ROUNDS = 2  # After the last target's scrape. Other senders get this long to bring the name.
-_MAX_ROUNDS = 120  # A target that is scraped more rarely, or stays down, is not waited for.
+_IDLE_ROUNDS = 10  # With nothing to check, only a reload or a rule's runtime problem can bring a warning.
+_MIN_ROUNDS = 2  # To wait after the last target's scrape, so that other senders can bring the name.
+_MAX_ROUNDS = 120  # Stop waiting for a target that is scraped rarely or stays down.
 
 
 @dataclass(eq=False)
-class _Doubt:
-    since: int
-    heard_at: int  # The last round that began with a target still awaited.
-    awaited: WeakSet[ObservedTarget]  # The targets that had yet to be scraped, any of which may have the name.
+class _PendingWarning:
+    first_round: int
+    last_waiting_round: int  # The last round that began with a target still awaited.
+    awaited: WeakSet[ObservedTarget]  # Targets that have not been scraped yet, and may have the name.
 
 
 class RuleWatch:
-    def __init__(self, registry: RuleRegistry, log: Callable[[], Log]) -> None:
-        self._registry, self._log = registry, log
-        self._doubts: dict[Rule, _Doubt] = {}
+    def __init__(self, registry: RuleRegistry, log: Callable[[], Log], interval: float = 1.0) -> None:
+        self._registry, self._log, self._interval = registry, log, interval
+        self._pending: dict[Rule, _PendingWarning] = {}
         self._round = 0
 
     async def run(self, worker: Executor) -> None:
         while True:
-            await asyncio.sleep(_SECONDS_A_ROUND)
-            rules = self._registry.all()
-            if any(
-                rule.group.seen.missing or rule.config_problem or rule.runtime_problem or rule.warning for rule in rules
-            ):
-                # Comparing many names may take long.
-                found = await asyncio.get_running_loop().run_in_executor(worker, list, advice_for(rules))
-                self._settle(dict(zip(rules, found, strict=True)))
-            else:
-                self._doubts = {}
-                await asyncio.sleep(_CALM_ROUNDS * _SECONDS_A_ROUND)
+            await asyncio.sleep(self._interval)
+            if not await self.check(worker):
+                await asyncio.sleep(_IDLE_ROUNDS * self._interval)
 
-    def _settle(self, found: dict[Rule, Advice | None]) -> None:
+    async def check(self, worker: Executor | None = None) -> bool:
+        """Run one round. Return whether any rule needed checking."""
+        rules = self._registry.all()
+        if not any(
+            rule.group.seen.missing or rule.config_problem or rule.runtime_problem or rule.warning for rule in rules
+        ):
+            self._pending = {}
+            return False
+        # Comparing many names may take long.
+        found = await asyncio.get_running_loop().run_in_executor(worker, list, advice_for(rules))
+        self._warn_or_wait(dict(zip(rules, found, strict=True)))
+        return True
+
+    def _warn_or_wait(self, found: dict[Rule, Advice | None]) -> None:
         self._round += 1
-        doubts = {}
-        new = _Doubt(self._round, self._round, WeakSet())
-        for doubt in {one for one in self._doubts.values() if one.awaited}:
-            doubt.heard_at = self._round
-            doubt.awaited.intersection_update(self._registry.pending_targets())
-        fewest = _FEWEST_ROUNDS + self._registry.longest_delay() // _SECONDS_A_ROUND
+        still_pending = {}
+        new = _PendingWarning(self._round, self._round, WeakSet())
+        for pending in {pending for pending in self._pending.values() if pending.awaited}:
+            pending.last_waiting_round = self._round
+            pending.awaited.intersection_update(self._registry.pending_targets())
+        wait = _MIN_ROUNDS + self._registry.longest_delay() // self._interval
         for rule, advice in found.items():
             if advice is None or rule.warning:
                 rule.warning = advice
                 continue
-            doubt = self._doubts.get(rule, new)
-            if self._round - doubt.since >= _MAX_ROUNDS or self._round - doubt.heard_at >= fewest:
+            pending = self._pending.get(rule, new)
+            if self._round - pending.first_round >= _MAX_ROUNDS or self._round - pending.last_waiting_round >= wait:
                 self._warn(rule, advice)
             else:
-                doubts[rule] = doubt
-        if any(doubt is new for doubt in doubts.values()):
+                still_pending[rule] = pending
+        if new in still_pending.values():
             new.awaited.update(self._registry.pending_targets())
-        self._doubts = doubts
+        self._pending = still_pending
 
     def _warn(self, rule: Rule, advice: Advice) -> None:
         rule.warning = advice

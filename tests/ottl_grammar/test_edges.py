@@ -51,7 +51,7 @@ def test_a_format_needs_no_function(call):
 
 
 @pytest.mark.parametrize(("mode", "replaced"), [("key", {"61": "a"}), ("value", {"a": "61"})])
-def test_an_entry_whose_function_fails_stays_and_the_failure_is_told(mode, replaced):
+def test_an_entry_whose_function_fails_stays_and_the_statement_fails(mode, replaced):
     statement = f'replace_all_patterns(attributes, "{mode}", ".+", "$0", Hex)'
     too_long = {"x" * 600_000: "x" * 600_000}
 

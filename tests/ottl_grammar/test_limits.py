@@ -20,12 +20,12 @@ TOO_LARGE, TOO_DEEP = "the value would be larger than 1 MiB", "lists and maps wo
 def after(statements, **attributes):
     """The attributes as a peer reads them, and the errors."""
     metric = {"name": "m", "exponentialHistogram": {"dataPoints": [{"attributes": attributes}]}}
-    chunk, journal = decode_request(request_of([{"scopeMetrics": [{"metrics": [metric]}]}])).chunks[0], Counter()
+    chunk, problems = decode_request(request_of([{"scopeMetrics": [{"metrics": [metric]}]}])).chunks[0], Counter()
     with limited():
         step = statement_step(Group(context="datapoint"), statements, "ignore")
-        sent = encode_chunk(runner_for(step, memoize=True)(chunk, journal))
+        sent = encode_chunk(runner_for(step, memoize=True)(chunk, problems))
     [read] = CachingDecoder().decode(sent).chunks[0].layout.metrics()
-    return read.points[0].to_dict(), {dict(problem.fields)["error"] for problem in journal}
+    return read.points[0].to_dict(), {dict(problem.fields)["error"] for problem in problems}
 
 
 def repeated(text, times):

@@ -8,11 +8,20 @@ from types import SimpleNamespace
 import pytest
 
 from ottl_grammar.functions import FUNCTIONS
-from ottl_grammar.runtime.values import BucketCounts, Duration, EvaluationError, Id, Opaque, Time, stored, type_name
+from ottl_grammar.runtime.values import (
+    BucketCounts,
+    Duration,
+    EvaluationError,
+    Id,
+    Opaque,
+    Time,
+    to_attribute,
+    type_name,
+)
 from tests.reference.harness import run_case
 from tests.reference.ours import launch_ours
 
-ODD = [
+UNUSUAL = [
     *(
         None,
         True,
@@ -39,33 +48,33 @@ ODD = [
 GENERAL = [function for function in FUNCTIONS.values() if not function.takes_cursor]
 
 
-def accepted(kind):
+def coerced(kind):
     if kind.is_deferred:
-        return [lambda value=value: value for value in accepted(kind._replace(is_deferred=False))]
+        return [lambda value=value: value for value in coerced(kind._replace(is_deferred=False))]
     if kind.is_converter:
         return [None, *(FUNCTIONS[name].convert for name in ("MD5", "FNV", "Hour", "Len", "Substring"))]
     if kind.is_lazy_list:
-        return [[value] * 5 for value in ODD]
+        return [[value] * 5 for value in UNUSUAL]
     values = []
-    for value in ODD:
+    for value in UNUSUAL:
         with suppress(EvaluationError):
-            values.append(kind.accept(value) if kind.accept else value)
+            values.append(kind.coerce(value) if kind.coerce else value)
     return values
 
 
 def argument(kind, value):
-    if kind.is_edited and not kind.accept:
-        return SimpleNamespace(depth=0, get=lambda: value, set=stored)
+    if kind.is_edited and not kind.coerce:
+        return SimpleNamespace(depth=0, get=lambda: value, set=to_attribute)
     return copy.deepcopy(value) if kind.is_edited else value
 
 
 @pytest.mark.parametrize("function", GENERAL, ids=[function.name for function in GENERAL])
 def test_a_function_gives_a_value_or_an_evaluation_error(function):
-    chance = random.Random(0)
-    pools = {one: accepted(one.kind) + ([] if one.is_required else [one.default]) for one in function.parameters}
+    rng = random.Random(0)
+    pools = {one: coerced(one.kind) + ([] if one.is_required else [one.default]) for one in function.parameters}
 
     for _ in range(400):
-        given = {one.name: argument(one.kind, chance.choice(pool)) for one, pool in pools.items()}
+        given = {one.name: argument(one.kind, rng.choice(pool)) for one, pool in pools.items()}
         if not (function.check and function.check(given)):
             with suppress(EvaluationError):
                 assert type_name(function.body(*given.values()))

@@ -7,8 +7,8 @@ import pytest
 
 from examples.demo import dcgm
 from pipeline.cli.test.run import run_file
-from pipeline.service import rule_watch
 from pipeline.service.config import load
+from pipeline.service.rule_watch import RuleWatch
 from pipeline.simulation import Simulation
 from pipeline.simulation.pages import ScrapeResponse
 from tests.reference import cluster
@@ -26,18 +26,18 @@ FOUR_MISTAKES = include(OLD, "wait_bucket", "DCGM_FI_DEV_GPU_UTIL") | {
 RIGHT_FOR_THEM = f'DCGM_FI_DEV_GPU_UTIL{{Hostname="c",exported_pod="a-b-c"}} 1\n{OLD} 1\nwait_bucket 1\n'
 
 
-@pytest.fixture
-def rounds(monkeypatch):
-    """Makes the watch's rounds short. Gives a way to wait for some."""
-    passed, settle = [], rule_watch.RuleWatch._settle
-    monkeypatch.setattr(rule_watch, "_SECONDS_A_ROUND", 0.05)
-    monkeypatch.setattr(rule_watch.RuleWatch, "_settle", lambda *given: passed.append(settle(*given)))
+def watching(service):
+    """Return a function that runs rounds of a watch, 20 times as fast as the service's own."""
+    watch = RuleWatch(service.rules, lambda: service.log, interval=0.05)
 
-    async def wait(count):
-        passed.clear()
-        await eventually(lambda: len(passed) >= count, "the watch's rounds")
+    async def rounds(count, until=lambda: False):
+        for _ in range(count):
+            await asyncio.sleep(0.05)
+            await watch.check()
+            if until():
+                return
 
-    return wait
+    return rounds
 
 
 @contextlib.asynccontextmanager
@@ -63,9 +63,14 @@ def advice(caplog):
 
 
 @pytest.mark.parametrize("pages", [[BUSY + VLLM + WAIT], [IDLE, BUSY, BUSY, VLLM, WAIT]], ids=["one", "five"])
-async def test_the_log_names_the_rule_and_the_fix_for_each_of_four_mistakes(caplog, rounds, pages):
-    async with Sink() as sink, serving(*pages) as ports, running(pipeline(scraping(*ports), sink, FOUR_MISTAKES)):
-        await eventually(lambda: len(advice(caplog)) >= 4, "four warnings")
+async def test_the_log_names_the_rule_and_the_fix_for_each_of_four_mistakes(caplog, pages):
+    async with (
+        Sink() as sink,
+        serving(*pages) as ports,
+        running(pipeline(scraping(*ports), sink, FOUR_MISTAKES)) as service,
+    ):
+        rounds = watching(service)
+        await rounds(400, until=lambda: len(advice(caplog)) >= 4)
         await rounds(4)
     expected = [
         ("filter::metrics::include::metric_names[0]", OLD, 'calls it "vllm:kv_cache_usage_perc"'),
@@ -73,16 +78,16 @@ async def test_the_log_names_the_rule_and_the_fix_for_each_of_four_mistakes(capl
         ("transform/svc::metric_statements[0]::statements[0]", 'attributes["exported_pod"]', 'write "pod"'),
         ("transform/node::metric_statements[0]::statements[0]", 'attributes["Hostname"]', 'mean "hostname"'),
     ]
-    said = advice(caplog)
-    assert len(said) == 4
+    logged = advice(caplog)
+    assert len(logged) == 4
     for key, text, fix in expected:
         (line,) = [record.getMessage() for record in caplog.records if f"processors::{key}: " in record.getMessage()]
         assert fix in line
-        assert text in said[line]
+        assert text in logged[line]
 
 
 @pytest.mark.parametrize("why", ["slow", "its job is down"])
-async def test_the_log_waits_for_a_later_target_that_has_the_names(caplog, rounds, why):
+async def test_the_log_waits_for_a_later_target_that_has_the_names(caplog, why):
     is_up = asyncio.Event()
 
     async def later():
@@ -96,22 +101,24 @@ async def test_the_log_waits_for_a_later_target_that_has_the_names(caplog, round
             receivers = scraping(first) | {"prometheus/2": scraping(second, job_name="later")["prometheus"]}
         async with running(pipeline(receivers, sink, FOUR_MISTAKES)) as service:
             await eventually(lambda: any(rule.matched for rule in service.rules.all()), "the first scrape")
-            await rounds(8)
+            await watching(service)(8)
             is_up.set()
             await eventually(lambda: all(rule.matched for rule in service.rules.all()), "the later scrape")
     assert advice(caplog) == {}
 
 
-async def test_the_log_waits_for_what_a_batch_before_the_rule_may_hold(caplog, rounds):
+async def test_the_log_waits_for_what_a_batch_before_the_rule_may_hold(caplog):
     processors = {"batch": {"timeout": "1s"}} | HOSTNAME
     async with Sink() as sink, serving(BUSY) as ports, running(pipeline(scraping(*ports), sink, processors)) as service:
         await eventually(lambda: service.rules.all()[0].tried, "a scrape")
+        rounds = watching(service)
         await rounds(8)
         assert advice(caplog) == {}
-        await eventually(lambda: advice(caplog), "the warning")
+        await rounds(20, until=lambda: advice(caplog))
+        assert advice(caplog)
 
 
-async def test_a_secret_in_a_rule_stays_out_of_its_warning(caplog, rounds):
+async def test_a_secret_in_a_rule_stays_out_of_its_warning(caplog):
     processors = transform('set(attributes["api_key"], "${env:KEY}") where attributes["Hostname"] != nil')
     async with Sink() as sink, serving(BUSY) as ports:
         async with running(pipeline(scraping(*ports), sink, processors), env={"KEY": "open-sesame"}):
@@ -125,7 +132,7 @@ POD = "llama-6c9f7d8b4-k2x7p"
 @pytest.mark.parametrize(
     "nodes", [[[POD], [POD]], [[None], [None]], [[None], [POD, None]]], ids=["busy", "idle", "mixed"]
 )
-async def test_the_users_manifest_under_the_operator_gets_no_warning(caplog, rounds, nodes):
+async def test_the_users_manifest_under_the_operator_gets_no_warning(caplog, nodes):
     pages = [dcgm.page(f"gpu-{n}", pods, lambda _name, _gpu: 50) for n, pods in enumerate(nodes)]
     async with Sink() as sink, serving(*pages) as ports, allocator.Allocator().serving() as served:
         served.jobs = {"dcgm": allocator.service_monitor_job("dcgm", "5s")}
@@ -138,7 +145,7 @@ async def test_the_users_manifest_under_the_operator_gets_no_warning(caplog, rou
         async with running(cluster.CONFIG, here, env={"POD_NAME": allocator.COLLECTOR}) as service:
             await eventually(lambda: len(sink.requests) >= 6, "scrapes of both nodes")
             if nodes == [[None], [None]]:
-                await rounds(6)
+                await watching(service)(6)
             assert service.rules.update_warnings() == []
             assert all(rule.tried for rule in service.rules.all() if not rule.owner.is_generated)
     assert advice(caplog) == {}
@@ -148,11 +155,11 @@ async def test_the_users_manifest_under_the_operator_gets_no_warning(caplog, rou
 def test_the_examples_tests_give_no_advice(path, monkeypatch):
     found, leave = [], Simulation.__exit__
 
-    def judge_and_leave(simulation, *_):
+    def check_and_leave(simulation, *_):
         found.append([rule.warning for rule in simulation.service.rules.update_warnings()])
         leave(simulation)
 
-    monkeypatch.setattr(Simulation, "__exit__", judge_and_leave)
+    monkeypatch.setattr(Simulation, "__exit__", check_and_leave)
     assert [[] for _ in run_file(str(path))] == found
 
 
@@ -200,7 +207,7 @@ def test_a_right_rule_gets_no_advice(text, processors):
     "rule",
     [{"action": "drop", "source_labels": ["__name__"], "regex": OLD}, {"action": "labeldrop", "regex": "exported_pod"}],
 )
-def test_nobody_is_told_to_drop_the_name_that_is_in_use(rule):
+def test_a_rule_that_drops_an_old_name_gets_no_advice(rule):
     assert advice_on(BUSY + VLLM, {}, metric_relabel_configs=[rule]) == []
 
 
@@ -216,6 +223,6 @@ def test_nobody_is_told_to_drop_the_name_that_is_in_use(rule):
         ('vllm:load{modelName="a"} 1\n', transform(OF_VLLM), '"modelName"'),
     ],
 )
-def test_a_mistake_of_a_like_shape_still_gets_its_fix(text, processors, fix):
+def test_a_mistake_of_a_similar_shape_still_gets_its_fix(text, processors, fix):
     (message,) = advice_on(text, processors)
     assert fix in message
