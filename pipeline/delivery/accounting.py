@@ -46,7 +46,7 @@ class Accounting:
         self._accepted.value += points
         self._queued.value += points
 
-    def settle(self, outcome: ExportResult) -> None:
+    def record(self, outcome: ExportResult) -> None:
         self._delivered.value += outcome.delivered
         self._queued.value -= outcome.delivered + outcome.dropped.total()
         for reason, points in outcome.dropped.items():

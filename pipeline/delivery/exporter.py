@@ -73,11 +73,18 @@ class Exporter(Component, Generic[_Payload]):
 
                 persistent_queue = PersistentQueue(storage, context)
             self._queue = waiting = SendingQueue(
-                queue, self._deliver_queued, self._accounting, persistent_queue, context
+                queue, self.metadata_keys(), self._deliver_queued, self._accounting, persistent_queue, context
             )
             self._not_queued = meters.count(meter_for(context.signal, _NOT_QUEUED), exporter=context.id)
             meters.observe(_QUEUE_SIZE, lambda: waiting.size, **labels)
             meters.observe(_QUEUE_CAPACITY, lambda: queue.queue_size, **labels)
+
+    def metadata_keys(self) -> Sequence[str]:
+        """The keys of request metadata that `encode` reads. A sending queue keeps these, on disk too, and no others.
+
+        `Exporter.__init__` calls it.
+        """
+        return ()
 
     async def open(self) -> None:
         """Called before the first request. Raises StartError."""
@@ -108,9 +115,9 @@ class Exporter(Component, Generic[_Payload]):
             try:
                 outcome = await self._deliver([batch], "Rejecting")
             except BaseException:  # The caller is cancelled.
-                self._accounting.settle(ExportResult.lost(batch.size, "shutdown", ""))
+                self._accounting.record(ExportResult.lost(batch.size, "shutdown", ""))
                 raise
-            self._accounting.settle(outcome)
+            self._accounting.record(outcome)
             failure = outcome.failure
         if failure:
             failure.refusals = (Refusal(self.context.id, batch.size),)

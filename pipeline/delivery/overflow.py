@@ -25,7 +25,7 @@ class Overflow:
             self._is_allowed = False  # Tasks that began meanwhile have a copy of the variable.
             _CURRENT.reset(token)
 
-    def lasts(self) -> bool:
+    def is_ongoing(self) -> bool:
         """Whether a queue that overflowed is still full."""
         if self._full:
             self._full = {is_full for is_full in self._full if is_full()}

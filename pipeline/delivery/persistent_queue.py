@@ -1,4 +1,4 @@
-"""A queue's batches on disk, as the loop sees them. Damage is dealt with here, and costs only what cannot be read."""
+"""The async side of a queue file. It recovers from damage, and loses only the batches that cannot be read."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -8,6 +8,7 @@ from google.protobuf.message import DecodeError
 
 from pipeline.component import Context
 from pipeline.data.batch import Batch
+from pipeline.data.metadata import Metadata
 from pipeline.delivery.queue_file import DamageError, QueueFile, StoredBatch
 from pipeline.delivery.storage import Storage
 from pipeline.errors import ConsumeError, StartError, describe
@@ -26,7 +27,7 @@ class PersistentQueue:
         self._thread = ThreadPool(1, "pipeline-disk")
         self._decoder = CachingDecoder()
         self._next_id = 0
-        self._ids: set[int] = set()  # Those that the file is known to hold. Only the thread uses it.
+        self._ids: set[int] = set()  # The batches in the file. Only the disk thread uses this.
         self._undeleted: list[int] = []
         self._has_failed_to_add = False
 
@@ -43,12 +44,12 @@ class PersistentQueue:
         await self._on_thread(self._file.close)
         self._thread.shutdown()
 
-    async def add(self, points: int, body: bytes) -> int:
-        """Once it has returned its id, the batch outlives the process. Raises ConsumeError."""
+    async def add(self, points: int, body: bytes, metadata: Metadata) -> int:
+        """Stores a batch so that it survives a crash of the process, and returns its id. Raises ConsumeError."""
         id_, self._next_id = self._next_id, self._next_id + 1
 
         def add() -> None:
-            self._mending(lambda: self._file.add(points, body, id_))
+            self._with_recovery(lambda: self._file.add(id_, points, body, metadata))
             self._ids.add(id_)
 
         try:
@@ -63,10 +64,10 @@ class PersistentQueue:
         return self._has_failed_to_add
 
     async def read(self, id_: int, points: int) -> Batch | None:
-        """None if it was lost to damage. Raises OSError if it may be read later."""
+        """Returns None if the batch is damaged. Raises OSError if a later attempt may succeed."""
         try:
             body = await self._on_thread(
-                lambda: self._mending(lambda: self._file.read(id_) if id_ in self._ids else None)
+                lambda: self._with_recovery(lambda: self._file.read(id_) if id_ in self._ids else None)
             )
             if body is None:
                 return None
@@ -75,11 +76,11 @@ class PersistentQueue:
             return None
 
     async def delete(self, ids: Iterable[int]) -> None:
-        """What cannot be deleted now is tried again with the next; at worst it is sent twice."""
+        """The next call retries a deletion that fails. At worst, the batch is sent twice."""
         due, self._undeleted = [*self._undeleted, *ids], []
 
         def delete() -> None:
-            self._mending(lambda: self._file.delete(due))
+            self._with_recovery(lambda: self._file.delete(due))
             self._ids.difference_update(due)
 
         try:
@@ -91,8 +92,8 @@ class PersistentQueue:
                 "Failed to delete sent data from the queue", file=str(self.path), error=str(error)
             )
 
-    def rest(self) -> None:
-        """The backlog is gone, and with it the use of what was learnt from reading it."""
+    def clear_cache(self) -> None:
+        """Clears the decoder's cache. Call it once the queue is empty."""
         self._decoder = CachingDecoder()
 
     def _open(self) -> list[StoredBatch]:
@@ -103,7 +104,7 @@ class PersistentQueue:
         self._ids = {one.id for one in stored}
         return stored
 
-    def _mending(self, work: Callable[[], _Result]) -> _Result:
+    def _with_recovery(self, work: Callable[[], _Result]) -> _Result:
         try:
             return work()
         except DamageError as error:

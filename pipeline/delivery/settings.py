@@ -1,5 +1,6 @@
 """`sending_queue` and `retry_on_failure`."""
 
+from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 from pipeline.config.settings import Duration, Settings, Size, require
@@ -13,7 +14,7 @@ class RetrySettings(Settings):
     multiplier: float = 1.5
     randomization_factor: float = 0.5
     max_interval: Duration = 30.0
-    max_elapsed_time: Duration = 300.0  # 0 is for ever.
+    max_elapsed_time: Duration = 300.0  # 0 is no limit.
 
     def __post_init__(self) -> None:
         if not self.enabled:
@@ -26,8 +27,19 @@ class RetrySettings(Settings):
             )
 
 
+def check_metadata_keys(keys: Sequence[str]) -> None:
+    lower = [key.lower() for key in keys]
+    for index, key in enumerate(lower):
+        require(key not in lower[:index], "is listed twice; keys are case-insensitive", "metadata_keys", index)
+
+
 class PartitionSettings(Settings):
-    UNSUPPORTED = {"metadata_keys": "batches carry no request metadata"}
+    WITHOUT_EFFECT = ("cache_size", "idle_timeout")  # We keep no empty partitions.
+
+    metadata_keys: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_metadata_keys(self.metadata_keys)
 
 
 class QueueBatchSettings(Settings):
@@ -50,7 +62,7 @@ class QueueSettings(Settings):
     enabled: bool = True
     num_consumers: Size = 10
     queue_size: Size = 1000
-    sizer: Sizer | None = None  # `requests`; but only one that is written down passes to `batch`.
+    sizer: Sizer | None = None  # Unset means `requests`. `batch` inherits only an explicit value.
     block_on_overflow: bool = False
     wait_for_result: bool = False
     storage: str = ""

@@ -23,9 +23,11 @@ Edit: TypeAlias = Callable[[dict[str, Value]], None]
 _INTEGER = re.compile(r"([-+]?)0*([0-9]{1,19})")
 _DIGIT_SEPARATOR = re.compile(r"(?<=[0-9])_(?=[0-9])")
 _SOURCES = ("value", "from_attribute", "from_context")
+_WRITES = ("insert", "update", "upsert")
 _KEYS_OF = {
-    **dict.fromkeys(("insert", "update", "upsert"), _SOURCES),
-    **dict.fromkeys(("delete", "hash", "extract"), ("pattern",)),
+    **dict.fromkeys(_WRITES, _SOURCES),
+    **dict.fromkeys(("delete", "hash"), ("pattern", "from_context")),  # The Collector ignores from_context here.
+    "extract": ("pattern",),
     "convert": ("converted_type",),
 }
 
@@ -66,7 +68,7 @@ def compile_actions(actions: Sequence[Action], step_for: Callable[[Edit], Step])
     for index, action in enumerate(actions):
         with within(index):
             edits.append(_compile(action))
-    from_context = {index: action for index, action in enumerate(actions) if action.from_context}
+    from_context = {index: one for index, one in enumerate(actions) if one.from_context and one.action in _WRITES}
     if not from_context:
         return step_for(_in_order(edits))
 

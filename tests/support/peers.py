@@ -128,12 +128,14 @@ def labels(message):
     return {pair.key: pair.value.string_value for pair in message.attributes}
 
 
-async def send_otlp(port, request):
+async def send_otlp(port, request, metadata=()):
     """Send one request over gRPC, and return the name of the status code."""
     async with grpc.aio.insecure_channel(f"127.0.0.1:{port}") as channel:
         body = request if isinstance(request, bytes) else request.SerializeToString()
         try:
-            await channel.unary_unary(f"/{SERVICES.get(type(request), METRICS_SERVICE)}/Export")(body, timeout=30)
+            await channel.unary_unary(f"/{SERVICES.get(type(request), METRICS_SERVICE)}/Export")(
+                body, timeout=30, metadata=metadata
+            )
         except grpc.aio.AioRpcError as error:
             return error.code().name
         return "OK"

@@ -75,9 +75,9 @@ async def test_format_1_opens(tmp_path):
 async def test_a_newer_format_stops_the_start_and_is_left_alone(tmp_path):
     await fill(tmp_path, 1)
     with closing(sqlite3.connect(tmp_path / FILE)) as file:
-        file.execute("PRAGMA user_version = 2")
+        file.execute("PRAGMA user_version = 3")
     before = (tmp_path / FILE).read_bytes()
-    with pytest.raises(StartError, match="format 2, from a newer release"):
+    with pytest.raises(StartError, match="format 3, from a newer release"):
         await drain(tmp_path)
     assert (tmp_path / FILE).read_bytes() == before
 

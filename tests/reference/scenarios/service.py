@@ -3,6 +3,7 @@
 In `config`, ${GRPC}, ${HTTP} and ${HEALTH} are addresses to listen on, ${SINK} is an OTLP/gRPC server,
 ${WEB} a web server that gives each of `answers` in turn, and ${FILE} a path that holds one old line.
 `signal` is that of the pipeline and of the calls. `counts` names own metrics to record, other than zeros.
+A header whose value is a list is sent once for each item. `any_order` sorts requests that are exported concurrently.
 """
 
 import base64
@@ -11,6 +12,7 @@ import json
 import re
 import tempfile
 import zlib
+from functools import partial
 from pathlib import Path
 
 import aiohttp
@@ -81,7 +83,10 @@ async def run(spec, launch):
                     await (_call_grpc if "grpc" in call else _call_http)(call, spec, env) for call in spec["calls"]
                 ]
                 counts = {"counts": await _counts(env["HEALTH"], spec["counts"])} if "counts" in spec else {}
-        outcome = {**counts, "replies": replies, "exported": normalise(sink.requests, {}), "posted": posted}
+        exported = normalise(sink.requests, {})
+        if spec.get("any_order"):
+            exported.sort(key=partial(json.dumps, sort_keys=True))
+        outcome = {**counts, "replies": replies, "exported": exported, "posted": posted}
         return outcome | (
             {"file": _file_content(kind, (folder / "out").read_bytes(), spec["file"])} if "file" in spec else {}
         )
@@ -110,9 +115,7 @@ async def _call_grpc(call, spec, env):
     ) as channel:
         method = channel.unary_unary(call["grpc"] or f"/{SERVICES[REQUESTS[spec['signal']][0]]}/Export")
         try:
-            await method(
-                _payload(call, spec) * call.get("times", 1), metadata=tuple(_headers(call).items()), timeout=30
-            )
+            await method(_payload(call, spec) * call.get("times", 1), metadata=_pairs(_headers(call)), timeout=30)
         except grpc.aio.AioRpcError as error:
             return error.code().name
         return "OK"
@@ -123,13 +126,18 @@ def _headers(call):
     return basic | call.get("headers", {})
 
 
+def _pairs(headers):
+    lists = {name: value if isinstance(value, list) else [value] for name, value in headers.items()}
+    return tuple((name, value) for name, values in lists.items() for value in values)
+
+
 async def _call_http(call, spec, env):
     body = _payload(call, spec) * call.get("times", 1)
     headers = {"content-type": "application/json" if "json" in call else "application/x-protobuf"} | _headers(call)
     if kind := call.get("compress"):
         body, headers["content-encoding"] = bytes(_CODECS[kind][0](body)), kind
     url = f"http://{env[call.get('to', 'HTTP')]}{call.get('path', '/v1/' + spec['signal'])}"
-    async with aiohttp.request(call.get("method", "POST"), url, data=body, headers=headers) as response:
+    async with aiohttp.request(call.get("method", "POST"), url, data=body, headers=_pairs(headers)) as response:
         content, reply = await response.read(), {"status": response.status}
     reply |= {
         name.lower(): value
