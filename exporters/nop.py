@@ -14,6 +14,7 @@ class NopSettings(Settings):
 class NopExporter(Component):
     Settings = NopSettings
     SIGNALS = ALL_SIGNALS
+    READS_DATA = False
 
     def __init__(self, _: NopSettings, context: Context) -> None:
         super().__init__(context)

@@ -82,6 +82,9 @@ class OtlpGrpcSettings(Settings):
             )
             require(not self.tls.insecure_skip_verify, reason, "tls", "insecure_skip_verify")
 
+    def grpc_tls(self) -> ClientTlsSettings | None:
+        return self.tls if self.uses_tls else None
+
     @property
     def uses_tls(self) -> bool:
         """`http://` does not switch it off, and a CA or `https://` switches it on."""
@@ -93,6 +96,7 @@ class OtlpGrpcSettings(Settings):
 class OtlpGrpcExporter(Exporter[bytes]):
     Settings = OtlpGrpcSettings
     SIGNALS = ALL_SIGNALS
+    READS_DATA = False
 
     def __init__(self, settings: OtlpGrpcSettings, context: Context) -> None:
         self._settings = settings

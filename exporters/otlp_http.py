@@ -48,6 +48,7 @@ class OtlpHttpSettings(HttpClientSettings):
 class OtlpHttpExporter(Exporter[bytes]):
     Settings = OtlpHttpSettings
     SIGNALS = ALL_SIGNALS
+    READS_DATA = False
 
     def __init__(self, settings: OtlpHttpSettings, context: Context) -> None:
         own = getattr(settings, f"{context.signal}_endpoint")

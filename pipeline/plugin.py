@@ -1,9 +1,9 @@
-"""All that a plug-in imports. Our own components stand on the same classes; docs/guides/plugins.md tells how."""
+"""Everything that a plug-in imports. Built-in components use the same classes. See docs/guides/plugins.md."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
-from pipeline.component import Component, Context, Intake, Listener, Source
+from pipeline.component import Component, Connector, Context, Intake, Listener, Source
 from pipeline.component.polling import MetricsBuilder, PollError, PollingReceiver, PollingSettings, Scraper
 from pipeline.config.settings import Duration, Secret, Settings
 from pipeline.data.batch import Batch
@@ -17,6 +17,7 @@ __all__ = [
     "Batch",
     "BatchView",
     "Component",
+    "Connector",
     "ConsumeError",
     "Context",
     "Duration",
@@ -44,6 +45,6 @@ _Function = TypeVar("_Function", bound=Callable[..., object])
 
 
 def pure(function: _Function) -> _Function:
-    """Promise that an OTTL function goes by its arguments alone, so that it need run only once for each series."""
+    """Declare that an OTTL function's result depends only on its arguments, so that it can be memoized."""
     function.is_pure = True  # type: ignore[attr-defined]
     return function

@@ -1,4 +1,4 @@
-"""A collector in a test's own process: a real config, the real engine and real sockets. It needs no test runner."""
+"""Runs a collector in a test's process, with a real config, engine and sockets. It needs no test runner."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,7 @@ _Config = dict[str, Any] | str | os.PathLike[str]
 
 
 class FastClock(Clock):
-    """Sleeps a hundredth of what is asked, and jumps over the rest. Network time-outs stay real."""
+    """Sleeps for a hundredth of the requested time, then skips the rest. Network timeouts stay real."""
 
     def __init__(self) -> None:
         self._ahead = 0.0
@@ -46,7 +46,7 @@ def location(config: _Config) -> str:
 
 
 def _holds_objects(config: _Config) -> bool:
-    """Such as a function or a path, which no text can stand for."""
+    """Whether config holds something that JSON cannot represent, such as a function or a path."""
     try:
         location(config)
     except TypeError:
@@ -65,16 +65,16 @@ async def running(
 ) -> AsyncIterator[Service]:
     """Each config is plain data, a path, or a source such as yaml:...
 
-    Each batch that an exporter is handed is appended to exported. A sleep takes a hundredth of its time.
-    clock, remember and gates are for our own tests, and may change.
+    Each batch that reaches an exporter is appended to exported. A sleep takes a hundredth of its time.
+    clock, memoize and gates are for our own tests, and may change.
     """
     switches = DEFAULTS | {MEMOIZE: memoize} | dict.fromkeys(gates, True)
     with mock.patch.dict(os.environ, env or {}):
         sources = [from_data(config) if _holds_objects(config) else location(config) for config in configs]
         service = Service(load(sources), embedded=True, gates=switches, clock=clock or FastClock())
-        for key, placed in service._unstarted.items():
+        for key, node in service.nodes.items():
             if exported is not None and key.section == "exporters":
-                _tap(placed.component, exported)
+                _tap(node.component, exported)
         await service.start()
         try:
             yield service
@@ -83,17 +83,17 @@ async def running(
 
 
 def _tap(exporter: Any, exported: list[BatchView]) -> None:
-    onward = exporter.consume
+    original = exporter.consume
 
     async def consume(batch: Batch) -> None:
         exported.append(BatchView(batch))
-        await onward(batch)
+        await original(batch)
 
     exporter.consume = consume
 
 
 def own_metrics(service: Service) -> dict[tuple[str, ...], float]:
-    """The counts of what `running` gave, by name and label values."""
+    """Returns the own metrics of a collector from `running`, by name and label values."""
     readings = service.meters.readings.items()
     return {
         (meter.name, *(value for _, value in labels)): read() for meter, by in readings for labels, read in by.items()

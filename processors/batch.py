@@ -54,6 +54,7 @@ class _Shard:
 class BatchProcessor(Source):
     Settings = BatchSettings
     SIGNALS = ALL_SIGNALS
+    READS_DATA = False
 
     def __init__(self, settings: BatchSettings, context: Context) -> None:
         super().__init__(context)

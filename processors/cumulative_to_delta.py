@@ -53,6 +53,7 @@ class CumulativeToDeltaSettings(Settings):
 
 class CumulativeToDeltaProcessor(StepProcessor):
     Settings = CumulativeToDeltaSettings
+    HAS_STATE = True
     PASSES_EMPTY_BATCHES = True
 
     def __init__(self, settings: CumulativeToDeltaSettings, context: Context) -> None:

@@ -64,6 +64,8 @@ class MemoryLimiterSettings(Settings):
 class MemoryLimiterProcessor(StepProcessor):
     Settings = MemoryLimiterSettings
     SIGNALS = ALL_SIGNALS
+    READS_DATA = False
+    STARTS_IN_SIMULATION = False  # The memory of a simulation says nothing about production.
 
     def __init__(self, settings: MemoryLimiterSettings, context: Context) -> None:
         super().__init__(context, ())

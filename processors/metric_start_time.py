@@ -50,6 +50,7 @@ class _Series:
 
 class MetricStartTimeProcessor(StepProcessor):
     Settings = MetricStartTimeSettings
+    HAS_STATE = True
     PASSES_EMPTY_BATCHES = True
 
     def __init__(self, settings: MetricStartTimeSettings, context: Context) -> None:

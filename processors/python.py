@@ -95,6 +95,7 @@ class _Failure(NamedTuple):
 class PythonProcessor(StepProcessor):
     Settings = PythonSettings
     SIGNALS = ALL_SIGNALS
+    RUNS_USER_CODE = True
 
     def __init__(self, settings: PythonSettings, context: Context) -> None:
         super().__init__(context, [])

@@ -17,7 +17,7 @@ from exporters.keda_scaler.query import parse
 from exporters.keda_scaler.selection_cache import SelectionCache
 from exporters.keda_scaler.source_report import SourceReport
 from pipeline.component import Context, Listener
-from pipeline.component.description import Description, Overview
+from pipeline.component.description import Description
 from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch
 from pipeline.delivery.exporter import Exporter, Request
@@ -66,6 +66,9 @@ class KedaScalerSettings(Settings):
         if self.tls:
             check_tls_versions(self.tls, "tls")
 
+    def grpc_tls(self) -> ServerTlsSettings | None:
+        return self.tls
+
     def limits(self) -> Limits:
         stale_after = self.stale_after or min(_STALE_AFTER, self.retention)
         max_hold, warm_up = (None if one is None else microseconds(one) for one in (self.max_hold, self.warm_up))
@@ -75,6 +78,8 @@ class KedaScalerSettings(Settings):
 
 class KedaScalerExporter(Exporter[Batch]):
     Settings = KedaScalerSettings
+    ANSWERS_QUERIES = True
+    SIMULATED_BY = "pipeline.simulation.scaler:SimulatedScaler"
     NEEDS_FRESH_DATA = True
 
     def __init__(self, settings: KedaScalerSettings, context: Context) -> None:
@@ -165,12 +170,13 @@ class KedaScalerExporter(Exporter[Batch]):
     def _sync_receivers(self) -> None:
         """Find the receivers that feed us. This repeats, because a reload may change them and keep this exporter."""
         context = self.context
-        receivers = _receivers_of(context.id, context.overview())
-        self._scrapers = frozenset(one for one in receivers if one.partition("/")[0] == "prometheus")
+        topology = context.topology()
+        receivers = topology.receivers_feeding(topology.exporting_to(context.id, "metrics"))
+        self._scrapers = frozenset(name for name, receiver in receivers.items() if receiver.REPORTS_TARGETS)
         with self._store.lock:
             warm_up, targets = self._store.warm_up, ScrapeTargets.shared(context.shared)
             warm_up.delay = microseconds(context.rules.registry.batching_delay())
-            warm_up.begin(self._now(), targets, self._scrapers, receives_otlp=receivers != self._scrapers)
+            warm_up.begin(self._now(), targets, self._scrapers, receives_otlp=receivers.keys() != self._scrapers)
 
     def _on_report(self, receiver: str, report: TargetReport) -> None:
         if receiver in self._scrapers or report.target in self._store.own_targets:
@@ -233,15 +239,3 @@ class KedaScalerExporter(Exporter[Batch]):
             self.context.log.warning(
                 "The scaler is full, so some queries have no answer. Filter what it is sent, or raise max_series."
             )
-
-
-def _receivers_of(exporter: str, overview: Overview) -> frozenset[str]:
-    """Return the receivers whose metrics reach the exporter, also through connectors."""
-    routes = [route for name, route in overview.pipelines.items() if name.partition("/")[0] == "metrics"]
-    connectors = {stage.id for stage in overview.stages if stage.kind == "connector"}
-    found: set[str] = set()
-    exits = {exporter}
-    while exits:
-        feeding = {one for route in routes if not exits.isdisjoint(route.exporters) for one in route.receivers} - found
-        found, exits = found | feeding, feeding & connectors
-    return frozenset(found - connectors)

@@ -24,10 +24,6 @@ def _blocks(collector_config: CollectorConfig) -> Iterator[tuple[str, Tls]]:
     for section in ("receivers", "exporters"):
         for name, definition in collector_config.definitions[section].items():
             is_used = any(name in getattr(pipeline, section) for pipeline in pipelines)
-            kind, settings, tls = name.partition("/")[0], definition.settings, None
-            if (section, kind) == ("receivers", "otlp"):
-                tls = grpc.tls if (grpc := settings.protocols.grpc) and grpc.enabled else None
-            elif kind == "keda_scaler" or (kind in {"otlp", "otlp_grpc"} and settings.uses_tls):
-                tls = settings.tls
-            if is_used and tls:
+            # The settings of a component that uses gRPC have this method.
+            if is_used and hasattr(definition.settings, "grpc_tls") and (tls := definition.settings.grpc_tls()):
                 yield f"{section}::{name}", tls.tls()

@@ -10,5 +10,5 @@ add_arguments = add_config_arguments
 
 def main(options: Namespace) -> None:
     collector_config, service = prepare(options)
-    for warning in (*collector_config.warnings, *service.flaws()):
+    for warning in (*collector_config.warnings, *service.rule_problems()):
         print(f"Warning: {warning}", file=sys.stderr)

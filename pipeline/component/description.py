@@ -1,19 +1,20 @@
-"""What components say of themselves, for the status page.
+"""The state that components report for the status page.
 
-Nothing here is made until somebody asks. Long lists are lazy, and other work may run between their items.
-Values are as they are in use: whoever shows them hides the secrets.
+It is built only on request. Long lists are lazy, so other work may run between their items.
+Values are not redacted: the code that shows them does that.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
+from pipeline.component.topology import PipelineSettings
 from pipeline.telemetry.recent_warnings import LoggedWarning
 
 Health: TypeAlias = Literal["down", "pending", "up", "dropped"]
 
 
 class LastScrape(NamedTuple):
-    time: float  # Like all times here, in seconds since 1970.
+    time: float  # Unix time in seconds, like all times here.
     duration: float
     points: int
     error: str | None
@@ -21,7 +22,7 @@ class LastScrape(NamedTuple):
 
 class TargetState(NamedTuple):
     job: str
-    url: str  # Only the address, if it is not scraped.
+    url: str  # Just the address for a target that is not scraped.
     health: Health
     discovered_labels: Callable[[], Mapping[str, str]]
     labels: Mapping[str, str]
@@ -32,7 +33,7 @@ class TargetState(NamedTuple):
 class JobState(NamedTuple):
     name: str
     dropped: int
-    targets: Iterable[TargetState]  # With a few of the dropped ones.
+    targets: Iterable[TargetState]  # Includes a few of the dropped targets.
 
 
 class QueueState(NamedTuple):
@@ -55,7 +56,7 @@ class QueryState(NamedTuple):
     scaled_object: str
     query: str
     operation: str
-    answers: Callable[[], Sequence[tuple[float, float]]]  # Times and values, oldest first. NaN is no answer.
+    answers: Callable[[], Sequence[tuple[float, float]]]  # Times and values, oldest first. NaN means no answer.
     matches: int
     error: str | None
     warnings: Sequence[str]
@@ -64,8 +65,8 @@ class QueryState(NamedTuple):
 
 class Description(NamedTuple):
     points_held: int = 0
-    points_delivered: int | None = None  # An exporter's.
-    error: str | None = None  # While it lasts.
+    points_delivered: int | None = None  # Set by exporters.
+    error: str | None = None  # Set only while the failure lasts.
     queue: QueueState | None = None
     jobs: Sequence[JobState] = ()
     queries: Iterable[QueryState] = ()
@@ -73,24 +74,20 @@ class Description(NamedTuple):
 
 
 class ComponentState(NamedTuple):
-    """A component in its place. A receiver has one for each of its signals."""
+    """One node of the graph. A receiver has one of these for each of its signals."""
 
     kind: str
     id: str
-    pipeline: str | None  # A processor's, as each pipeline has its own.
+    pipeline: str | None  # Set for a processor, because each pipeline has its own instance.
     signal: str
-    points_out: int  # Or log records or spans, like all counts of points here.
+    to_signal: str | None  # Set for a connector.
+    points_out: int  # Points, log records or spans, like all counts here.
+    answers_queries: bool
     description: Description
 
 
-class PipelineComponents(NamedTuple):
-    receivers: Sequence[str]
-    processors: Sequence[str]
-    exporters: Sequence[str]
-
-
 class Overview(NamedTuple):
-    pipelines: Mapping[str, PipelineComponents]
+    pipelines: Mapping[str, PipelineSettings]
     stages: Sequence[ComponentState]
     warnings: Sequence[str]  # About the config.
     refused_reload: str = ""

@@ -1,18 +1,17 @@
-"""The exporter of some pipelines and the receiver of others."""
+"""Passes batches unchanged from some pipelines to others of the same signal."""
 
-from pipeline.component import Context, Source
+from pipeline.component import SAME_SIGNAL, Connector, Context
 from pipeline.config.settings import Settings
 from pipeline.data.batch import Batch
-from pipeline.data.signals import ALL_SIGNALS
 
 
 class ForwardSettings(Settings):
     pass
 
 
-class ForwardConnector(Source):
+class ForwardConnector(Connector):
     Settings = ForwardSettings
-    SIGNALS = ALL_SIGNALS
+    SIGNAL_PAIRS = SAME_SIGNAL
 
     def __init__(self, _: ForwardSettings, context: Context) -> None:
         super().__init__(context)

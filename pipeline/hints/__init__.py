@@ -1,1 +1,1 @@
-"""What we know about particular exporters, such as the blank readings of DCGM."""
+"""Knowledge of particular Prometheus exporters, such as the blank readings of DCGM."""

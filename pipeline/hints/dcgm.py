@@ -1,10 +1,10 @@
-"""DCGM's blank readings: numbers near the top of a type that mean "not found", "not supported" and the like."""
+"""DCGM's blank readings: values near the maximum of a numeric type that mean "not supported" and the like."""
 
 from pipeline.data.layout import Descriptor, MetricType
 
 SMALLEST_BLANK = _INT32 = 0x7FFF_FFF0
 _DOUBLE = 2**47
-_INT64 = 0x7FFF_FFFF_FFFF_FFF0  # As a float, it and all its kin are 2**63.
+_INT64 = 0x7FFF_FFFF_FFFF_FFF0  # As floats, all of the 64-bit codes round to 2**63.
 _CODES = 16
 
 
@@ -13,12 +13,12 @@ def is_dcgm(name: str) -> bool:
 
 
 def is_level(descriptor: Descriptor) -> bool:
-    """False for a running total, whatever type its page gave it."""
+    """False for a cumulative value such as energy, even if the exporter calls it a gauge."""
     return descriptor.type == MetricType.GAUGE and "ENERGY" not in descriptor.name.upper()
 
 
 def is_blank(value: float, *, in_level: bool) -> bool:
-    """A total grows through the 32-bit blanks within an hour, so only in a level do they count."""
+    """The 32-bit codes count only in a level, because a cumulative value grows through that range within an hour."""
     return (
         _INT64 <= value <= 2**63
         or _DOUBLE <= value < _DOUBLE + _CODES

@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar
 from pipeline.app_queues import otel_context
 from pipeline.app_queues.host import TYPE, Host
 from pipeline.app_queues.outbox import Outbox
+from pipeline.component.topology import signal_of
 from pipeline.config.inline import from_data, from_text
 from pipeline.data.batch import Batch
 from pipeline.data.batch_view import BatchView
@@ -21,7 +22,7 @@ from pipeline.library import at_exit
 from pipeline.library.otlp import Request, decoded
 from pipeline.net.grpc import fork  # noqa: F401  It has to hear of forks before gRPC is needed.
 from pipeline.runtime.threads import ThreadPool, is_exiting
-from pipeline.service.config import CollectorConfig, load, signal_of
+from pipeline.service.config import CollectorConfig, load
 from pipeline.service.service import Service
 from pipeline.telemetry.log import to_python_logging
 

@@ -14,6 +14,7 @@ _KINDS = {
     "receivers": "receiver",
     "processors": "processor",
     "exporters": "exporter",
+    "connectors": "connector",
     "extensions": "extension",
     "ottl_functions": "OTTL function",
 }

@@ -1,1 +1,1 @@
-"""Finds the components that a config names, wires them up, and starts and stops them."""
+"""Finds the components that a config names, connects them, and starts and stops them."""

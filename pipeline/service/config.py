@@ -1,12 +1,13 @@
-"""A whole config, decoded and with its references checked."""
+"""Decodes a whole config, and validates the references between its sections."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from pipeline.component import Component
+from pipeline.component.topology import PipelineSettings, Topology, signal_of
 from pipeline.config.decode import Decoder
 from pipeline.config.inline import Inline
 from pipeline.config.node import KeyPath, Node
@@ -19,12 +20,6 @@ from pipeline.service.telemetry_settings import TelemetrySettings
 
 _TYPE = re.compile(r"[a-zA-Z][0-9a-zA-Z_]{0,62}")
 _SIGNALS = (*ALL_SIGNALS, "profiles")
-
-
-class PipelineSettings(Settings):
-    receivers: tuple[str, ...] = ()
-    processors: tuple[str, ...] = ()
-    exporters: tuple[str, ...] = ()
 
 
 class ServiceSettings(Settings):
@@ -55,13 +50,22 @@ class CollectorConfig:
     service: ServiceSettings
     warnings: list[str]
 
+    @property
+    def topology(self) -> Topology:
+        classes = {
+            section: {name: one.component for name, one in defined.items()}
+            for section, defined in self.definitions.items()
+        }
+        return Topology(self.service.pipelines, classes)
+
     def with_only(self, signal: Signal) -> "CollectorConfig":
-        """Without the pipelines of other signals. Raises ConfigError if none is left."""
+        """Returns the config without other signals and whatever only they feed. Raises ConfigError if none is left."""
         pipelines = {name: one for name, one in self.service.pipelines.items() if signal_of(name) == signal}
+        topology = self.topology._replace(pipelines=pipelines)
+        pipelines = {name: one for name, one in pipelines.items() if topology.receivers_feeding([name])}
         if not pipelines:
-            raise self.root.error(
-                SettingError(f"this needs a {signal} pipeline, and there is none", "service", "pipelines")
-            )
+            message = f"this needs a {signal} pipeline, and there is none"
+            raise self.root.error(SettingError(message, "service", "pipelines"))
         return replace(self, service=replace(self.service, pipelines=pipelines))
 
 
@@ -79,14 +83,11 @@ def load(locations: Iterable[str | Inline]) -> CollectorConfig:
             is_unique = connector not in definitions["receivers"] | definitions["exporters"]
             require(is_unique, "a receiver or an exporter has this id too", "connectors", connector)
         with within("service"):
-            service = _checked(sections.service, definitions)
+            config = CollectorConfig(root, definitions, _validated(sections.service, definitions), warnings)
+        _validate_connectors(config.topology)
     except SettingError as error:
         raise root.error(error) from None
-    return CollectorConfig(root, definitions, service, warnings)
-
-
-def signal_of(pipeline_id: str) -> Signal:
-    return cast(Signal, pipeline_id.partition("/")[0])
+    return config
 
 
 def _define(section: str, nodes: Mapping[str, Node], decoder: Decoder) -> dict[str, ComponentDefinition]:
@@ -111,7 +112,7 @@ def _canonical_id(written: str) -> str:
     return type_name + slash + name
 
 
-def _checked(service: ServiceSettings, definitions: dict[str, dict[str, ComponentDefinition]]) -> ServiceSettings:
+def _validated(service: ServiceSettings, definitions: dict[str, dict[str, ComponentDefinition]]) -> ServiceSettings:
     require(service.pipelines, "at least one pipeline is needed", "pipelines")
     pipelines = {}
     for key, written in service.pipelines.items():
@@ -119,18 +120,30 @@ def _checked(service: ServiceSettings, definitions: dict[str, dict[str, Componen
             signal = signal_of(_canonical_id(key))
             require(signal in _SIGNALS, f'"{signal}" is not a signal{suggestion(signal, _SIGNALS)}')
             require(signal in ALL_SIGNALS, f"{signal} pipelines are not supported")
-            linked = {
-                section: definitions[section] | definitions["connectors"] for section in ("receivers", "exporters")
-            }
-            stages = {
-                section: _references(section, ids, (definitions | linked)[section], signal)
-                for section, ids in vars(written).items()
-            }
+            stages = {}
+            for section, ids in vars(written).items():
+                connectors = {} if section == "processors" else definitions["connectors"]
+                stages[section] = _references(section, ids, definitions[section] | connectors, signal)
             for section in ("receivers", "exporters"):
                 require(stages[section], f"a pipeline needs at least one {section[:-1]}", section)
             pipelines[_canonical_id(key)] = PipelineSettings(**stages)
     extensions = _references("extensions", service.extensions, definitions["extensions"])
     return ServiceSettings(extensions=extensions, pipelines=pipelines, telemetry=service.telemetry)
+
+
+def _validate_connectors(topology: Topology) -> None:
+    """Each pipeline that lists a connector needs a pipeline on the other side, of a signal that the connector pairs."""
+    for name, connector in topology.classes["connectors"].items():
+        sides = (
+            (topology.exporting_to, "exports to it, but no {} pipeline has it as a receiver"),
+            (topology.receiving_from, "has it as a receiver, but no {} pipeline exports to it"),
+        )
+        for side, (pipelines_of, message) in enumerate(sides):
+            connected = {pair[side] for pair in topology.pairs_in_use(name)}
+            for signal in ALL_SIGNALS:
+                if signal not in connected and pipelines_of(name, signal):
+                    others = " or ".join(pair[1 - side] for pair in connector.SIGNAL_PAIRS if pair[side] == signal)
+                    raise SettingError(f"a {signal} pipeline {message.format(others)}", "connectors", name)
 
 
 def _references(
@@ -145,9 +158,8 @@ def _references(
                     f'"{component_id}" is not defined under {section}{suggestion(component_id, defined)}'
                 )
             require(section != "processors" or component_id not in ids, f'"{component_id}" is listed twice')
-            carried = defined[component_id].component.SIGNALS
-            require(
-                signal in (None, *carried), f'"{component_id}" does not take {signal}, only {" and ".join(carried)}'
-            )
+            signals = defined[component_id].component.signals_as(section)
+            message = f'"{component_id}" does not take {signal}, only {" and ".join(signals)}'
+            require(signal in (None, *signals), message)
         ids.append(component_id)
     return tuple(dict.fromkeys(ids))

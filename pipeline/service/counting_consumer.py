@@ -1,4 +1,4 @@
-"""Counts what one component hands on. Its meters cannot tell, as a processor's are shared between pipelines."""
+"""Counts a node's output for the status page. A processor's own meters cannot, as they sum all its pipelines."""
 
 from collections.abc import Coroutine
 from typing import Any

@@ -1,11 +1,14 @@
-"""Hands a batch to several exporters or pipelines, and decides whether a refusal reaches the sender."""
+"""Sends a batch to several exporters or pipelines, and decides whether a refusal reaches the sender."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from pipeline.component import Consumer, Context, meter_for
+from pipeline.component import Consumer, Context, Output, Outputs, meter_for
 from pipeline.data.batch import Batch
+from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError, Refusal
+from pipeline.service.counting_consumer import CountingConsumer
 from pipeline.telemetry.log import Sampler
 from pipeline.telemetry.meters import Meter
 
@@ -16,36 +19,35 @@ _DROPPED = Meter(
     loss="refused",
 )
 _MESSAGE = "Dropping refused data, as its sender's retries would keep fresh data from another exporter"
-_LOG_INTERVAL = 3600.0  # An outage lasts, and would else be logged for every batch.
+_LOG_INTERVAL = 3600.0  # Otherwise a long outage would be logged for every batch.
 
 
 @dataclass(frozen=True)
 class Branch:
     consumer: Consumer
     pipeline: str
-    exporter: str  # Empty if the branch is a whole pipeline, or a connector.
-    # By the config, and not by the batch: a sender that retries a batch which a filter keeps
-    # from the scaler holds back its other batches too.
+    exporter: str  # Empty if the branch is a whole pipeline or a connector.
+    # This follows from the config, not from the batch. Even if a filter keeps a batch from the scaler,
+    # a sender that retries that batch holds back its other batches.
     needs_fresh_data: bool
-    context: Context = field(compare=False)  # The pipeline's.
+    context: Context = field(compare=False)  # The pipeline's context, for its log and meters.
 
 
 class FanOut:
     """Every branch gets the batch, even after one has refused it.
 
-    A refusal reaches the sender, unless it asks for a retry and a branch that needs fresh data took the batch.
-    A sender that retries sends nothing new, so that branch would serve old values. The refused points are dropped.
+    A refusal reaches the sender, unless it is retryable and a branch that needs fresh data did not refuse. A sender
+    that retries sends nothing new, so that branch would serve old values. The refused points are dropped instead.
     """
 
     def __init__(self, branches: Sequence[Branch]) -> None:
-        # Those that need fresh data go last. If another makes the sender wait until it times out and retries,
-        # they hear nothing, which they take for an outage. Else they would take the retries for news.
+        # Branches that need fresh data go last. If another branch blocks until the sender times out and retries,
+        # they get nothing and see an outage. If they went first, they would mistake the retries for new data.
         self._branches = sorted(branches, key=lambda branch: branch.needs_fresh_data)
         self._fresh_branches = sum(branch.needs_fresh_data for branch in branches)
-        self._drop_lines = Sampler(branches[0].context.clock, _LOG_INTERVAL, initial=1, thereafter=0)
 
     def __eq__(self, other: object) -> bool:
-        """So that a reload keeps the processors before it."""
+        """Lets a reload keep the processors that send to an unchanged set of branches."""
         return isinstance(other, FanOut) and self._branches == other._branches
 
     def __hash__(self) -> int:
@@ -57,28 +59,59 @@ class FanOut:
             try:
                 await branch.consumer.consume(batch)
             except ConsumeError as error:
-                error.refusals = error.refusals or (Refusal(branch.exporter, batch.size),)
-                refused.append((branch, error.with_traceback(None)))  # Else a cycle holds the batch.
-        if refused and (errors := self._for_the_sender(refused)):
-            raise _as_one_error(errors)
+                refused.append(_refusal(branch, batch, error))
+        if refused:
+            self._raise_or_drop(refused)
 
-    def _for_the_sender(self, refused: Sequence[tuple[Branch, ConsumeError]]) -> list[ConsumeError]:
-        must_acknowledge = sum(branch.needs_fresh_data for branch, _ in refused) < self._fresh_branches
+    def _raise_or_drop(self, refused: Sequence[tuple[Branch, ConsumeError]]) -> None:
+        must_acknowledge = len({id(branch) for branch, _ in refused if branch.needs_fresh_data}) < self._fresh_branches
         errors = []
         for branch, error in refused:
             if must_acknowledge and not error.permanent:
                 self._drop(branch, error)
             else:
                 errors.append(error)
-        return errors
+        if errors:
+            raise _as_one_error(errors)
+
+    @cached_property
+    def _log_sampler(self) -> Sampler:
+        return Sampler(self._branches[0].context.clock, _LOG_INTERVAL, initial=1, thereafter=0)
 
     def _drop(self, branch: Branch, error: ConsumeError) -> None:
         context = branch.context
         meter = meter_for(context.signal, _DROPPED)
         for exporter, points in error.refusals:
             context.meters.count(meter, pipeline=branch.pipeline, exporter=exporter).value += points
-            log = context.log.unsampled().once(is_new=self._drop_lines.admits((branch.pipeline, exporter)))
+            log = context.log.unsampled().once(is_new=self._log_sampler.admits((branch.pipeline, exporter)))
             log.error(_MESSAGE, exporter=exporter, error=str(error), dropped_items=points)
+
+
+class ConnectorOutputs(FanOut, Outputs):
+    """A FanOut over a connector's pipelines that can also give each pipeline a different batch."""
+
+    def __init__(self, signal: Signal, branches: Sequence[Branch]) -> None:
+        FanOut.__init__(self, branches)
+        Outputs.__init__(self, signal, [branch.pipeline for branch in branches])
+        self._by_pipeline = {branch.pipeline: branch for branch in branches}
+        self.outlet = CountingConsumer(join(branches))
+
+    async def send(self, parts: Iterable[tuple[Output, Batch]]) -> None:
+        deliveries, refused = [], []
+        for output, batch in parts:
+            self.outlet.points[batch.signal] += batch.size if output.pipelines else 0
+            deliveries += [(self._by_pipeline[name], batch) for name in output.pipelines]
+        for branch, batch in sorted(deliveries, key=lambda delivery: delivery[0].needs_fresh_data):
+            try:
+                await branch.consumer.consume(batch)
+            except ConsumeError as error:
+                refused.append(_refusal(branch, batch, error))
+        self._raise_or_drop(refused)
+
+
+def _refusal(branch: Branch, batch: Batch, error: ConsumeError) -> tuple[Branch, ConsumeError]:
+    error.refusals = error.refusals or (Refusal(branch.exporter, batch.size),)
+    return branch, error.with_traceback(None)  # The traceback would keep the batch alive in a reference cycle.
 
 
 def _as_one_error(errors: Sequence[ConsumeError]) -> ConsumeError:

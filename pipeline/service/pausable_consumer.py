@@ -1,4 +1,4 @@
-"""Holds a receiver's batches back while a reload replaces what stands behind it."""
+"""Makes a receiver's batches wait while a reload replaces the components downstream."""
 
 import asyncio
 
@@ -7,37 +7,38 @@ from pipeline.data.batch import Batch
 from pipeline.errors import ConsumeError
 
 
-class DeadEnd:
+class RefusingConsumer:
     async def consume(self, batch: Batch) -> None:
         raise ConsumeError("the pipeline is not running")
 
 
 class PausableConsumer:
     def __init__(self) -> None:
-        self.downstream: Consumer | None = None  # None while it is closed.
-        self._opened, self._emptied = asyncio.Event(), asyncio.Event()
-        self._passing = 0
+        self.downstream: Consumer | None = None  # None while paused.
+        self._resumed, self._drained = asyncio.Event(), asyncio.Event()
+        self._in_flight = 0
 
     async def consume(self, batch: Batch) -> None:
         while self.downstream is None:
-            await self._opened.wait()
-        self._passing += 1
+            await self._resumed.wait()
+        self._in_flight += 1
         try:
             await self.downstream.consume(batch)
         finally:
-            self._passing -= 1
-            if not self._passing:
-                self._emptied.set()
+            self._in_flight -= 1
+            if not self._in_flight:
+                self._drained.set()
 
-    def open(self, downstream: Consumer) -> None:
+    def resume(self, downstream: Consumer) -> None:
         self.downstream = downstream
-        self._opened.set()
+        self._resumed.set()
 
-    def close(self) -> None:
+    def pause(self) -> None:
         self.downstream = None
-        self._opened.clear()
+        self._resumed.clear()
 
-    async def empty(self) -> None:
-        while self._passing:
-            self._emptied.clear()
-            await self._emptied.wait()
+    async def drain(self) -> None:
+        """Wait for the batches that went downstream before the pause."""
+        while self._in_flight:
+            self._drained.clear()
+            await self._drained.wait()

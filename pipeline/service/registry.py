@@ -1,4 +1,4 @@
-"""The components that there are, ours and plug-ins. Each is imported only when a config names it."""
+"""Lists the built-in components and finds plug-ins. A component is imported only when a config names it."""
 
 import importlib
 import importlib.util
@@ -45,7 +45,9 @@ COMPONENTS: dict[str, dict[str, str]] = {
         "prometheus": "PrometheusExporter",
         "prometheus_remote_write": "PrometheusRemoteWriteExporter",
     },
-    "connectors": {"forward": "ForwardConnector"},
+    "connectors": {
+        "forward": "ForwardConnector",
+    },
     "extensions": {
         "basic_auth": "BasicAuthExtension",
         "bearer_token_auth": "BearerTokenAuthExtension",
@@ -54,7 +56,7 @@ COMPONENTS: dict[str, dict[str, str]] = {
         "status": "StatusExtension",
     },
 }
-# The Collector is moving to snake case. These are its older names, a few of them still its only ones.
+# The Collector is moving to snake case. These are its older names; for a few components it has no other yet.
 ALIASES: dict[str, dict[str, str]] = {
     "processors": {
         "cumulativetodelta": "cumulative_to_delta",
@@ -81,7 +83,7 @@ def built_in(section: str) -> list[str]:
 
 
 def names(section: str) -> list[str]:
-    """Ours without their aliases, then those of plug-ins."""
+    """Returns the built-in names without their aliases, then the names of plug-ins."""
     return [*COMPONENTS[section], *(name for name in entry_points.names(section) if name not in built_in(section))]
 
 
@@ -91,10 +93,10 @@ def find(section: str, type_name: str) -> type[Component]:
     if name not in classes:
         plugins = entry_points.names(section)
         if name in plugins:
-            from pipeline.service.plugins import component_of  # It takes time that most configs need not spend.
+            from pipeline.service.plugins import component_of  # Slow to import, and rarely needed.
 
             return component_of(entry_points.find(section, name))
-        # logstransform is another component, not a slip for transform.
+        # Suggest only names of similar length: logstransform is another component, not a typo of transform.
         alike = [one for one in (*classes, *aliases, *plugins) if abs(len(one) - len(name)) <= 2]
         successor = _REMOVED.get((section, name))
         hint = f'; the Collector replaced it with "{successor}"' if successor else suggestion(name, alike)

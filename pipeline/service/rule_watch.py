@@ -76,6 +76,10 @@ class RuleWatch:
         rule.warning = advice
         if not rule.has_warned:
             rule.has_warned = True
-            where = {"job": rule.owner.job} if rule.owner.job else {"otelcol.pipeline.id": rule.owner.pipeline}
+            owner = rule.owner
+            where = (
+                {"otelcol.pipeline.id": owner.pipeline} if owner.pipeline else {"otelcol.component.id": owner.component}
+            )
+            where = {"job": owner.job} if owner.job else where
             message = f"{rule.place}: {key_text(rule.path)}: {advice.message}"
             self._log().unsampled().log_only().warning(message, rule=rule_text(rule), **where)

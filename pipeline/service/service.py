@@ -1,29 +1,27 @@
-"""One running collector."""
+"""Starts, reloads and shuts down the components of one collector."""
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import combinations
 
-from pipeline.component import Component, Context, Listener, Shared
-from pipeline.component.description import ComponentState, Overview, PipelineComponents
-from pipeline.config.dump import dump
+from pipeline.component import Component, Consumer, Context, Listener, Shared
+from pipeline.component.description import ComponentState, Overview
 from pipeline.config.node import KeyPath, key_text
-from pipeline.config.settings import Settings
 from pipeline.data import memo
 from pipeline.errors import PipelineError, SettingError, StartError
+from pipeline.hints.checks import with_checks
 from pipeline.net.address import overlap
 from pipeline.rules.registry import RuleLocation, RuleRegistry
 from pipeline.runtime.clock import Clock
 from pipeline.runtime.feature_gates import COUNT_RULES, DEFAULTS
 from pipeline.runtime.tasks import Tasks, log_fault
 from pipeline.runtime.threads import ThreadPool
-from pipeline.service import graph
 from pipeline.service.config import CollectorConfig
-from pipeline.service.graph import GraphNode, NodeKey
+from pipeline.service.graph import GraphBuilder, GraphNode, NodeKey, same_settings
 from pipeline.service.own_metrics import OwnMetrics
-from pipeline.service.pausable_consumer import DeadEnd
+from pipeline.service.pausable_consumer import RefusingConsumer
 from pipeline.service.rule_watch import RuleWatch
 from pipeline.telemetry import log
 from pipeline.telemetry.meters import Meters
@@ -34,15 +32,15 @@ from pipeline.version import COMMAND, __version__
 
 _OWN_METRICS = NodeKey("service", "telemetry")
 _MEMOIZING = ("processors", "connectors", "exporters")
-_TIMEOUT_AT_RELOAD = 2.0  # For batches that are on their way, and for each component that may linger.
+_TIMEOUT_AT_RELOAD = 2.0  # For batches in flight, and for each component that can stop in the background.
 
 
 class RollbackError(PipelineError):
-    """A reload has failed, and so has the way back."""
+    """A reload failed, and the previous config could not be restored."""
 
 
 class Service:
-    """Building it checks the rest of the config and raises ConfigError; nothing runs before `start`."""
+    """The constructor builds the components and raises ConfigError. Nothing runs before `start`."""
 
     def __init__(
         self,
@@ -57,49 +55,55 @@ class Service:
         self._writer: Writer | None = None
         self.meters = Meters()
         self._recent_warnings = RecentWarnings(self._clock)
-        self._refused_reload = ""  # Until a reload succeeds.
-        # One thread: more would only take turns at the interpreter lock, and keep the loop from it.
+        self._refused_reload = ""  # Cleared by the next successful reload.
+        # More threads would only compete for the GIL and starve the event loop.
         self._worker = ThreadPool(1, "pipeline-worker")
         self._running: dict[NodeKey, GraphNode] = {}
         self._shared: dict[type, Shared] = dict(shared or {})
-        self._changing = asyncio.Lock()
+        self._reload_lock = asyncio.Lock()
         self._is_shutting_down = False
-        self._take_up(collector_config)
-        self._lingering = Tasks(self.log)
-        self._watching = Tasks(self.log)
-        self.rules = RuleRegistry(self._components, is_enabled=gates.get(COUNT_RULES, True))
+        self._set_config(collector_config)
+        self._background_shutdowns = Tasks(self.log)
+        self._rule_monitor = Tasks(self.log)
+        self.rules = RuleRegistry(self._rule_locations, is_enabled=gates.get(COUNT_RULES, True))
         self._unstarted = self._build({})
 
-    def flaws(self) -> list[str]:
-        """Rules that are valid, but can never do what they seem to."""
+    @property
+    def nodes(self) -> dict[NodeKey, GraphNode]:
+        """The graph in start order, before `start` as well."""
+        return self._running or self._unstarted
+
+    def rule_problems(self) -> list[str]:
+        """Returns a warning for each rule that is valid but cannot have the effect that it seems to have."""
         found = (
             f"{rule.place}: {key_text(rule.path)}: {rule.config_problem.message}"
             for rule in self.rules.all()
             if rule.config_problem
         )
-        return list(map(self._collector_config.root.redactor.mask, found))
+        return list(map(self._config.root.redactor.mask, found))
 
     async def start(self) -> None:
         """Raises StartError, having stopped whatever had started."""
         await self._open_log()
-        self._tell_warnings()
+        self._log_config_warnings()
         self.log.info(f"Starting {COMMAND}...", version=__version__)
-        placed, self._unstarted = self._unstarted, {}
+        nodes, self._unstarted = self._unstarted, {}
         try:
-            await self._start(placed, {})
+            await self._start(nodes, {})
         except BaseException:
             await self.shutdown()
             raise
-        self._watching.spawn(RuleWatch(self.rules, lambda: self.log).run(self._worker), "rule watch")
+        self._rule_monitor.spawn(RuleWatch(self.rules, lambda: self.log).run(self._worker), "rule watch")
         self.log.info("Everything is ready. Begin running and processing data.")
 
     async def reload(self, collector_config: CollectorConfig) -> None:
-        """What is unchanged runs on. Raises ConfigError or StartError with the old config running, or BrokenError."""
-        Service(
-            collector_config, embedded=self._embedded, gates=self._gates
-        )  # Finds its mistakes before anything is touched.
-        async with self._changing:
-            previous = self._collector_config
+        """Unchanged components keep running.
+
+        Raises ConfigError or StartError with the old config still running, or RollbackError.
+        """
+        Service(collector_config, embedded=self._embedded, gates=self._gates)  # Validate before changing anything.
+        async with self._reload_lock:
+            previous = self._config
             try:
                 await self._switch_to(collector_config)
             except PipelineError as error:
@@ -109,21 +113,21 @@ class Service:
                     raise RollbackError(f"{error}; and the old config does not start again: {second}") from second
                 raise
         self._refused_reload = ""
-        self._tell_warnings()
+        self._log_config_warnings()
 
     def note_refused_reload(self, error: PipelineError) -> None:
         self._refused_reload = f"the new config cannot be used, so the old one stays: {error}"
         self.log.unsampled().log_only().error("The new config cannot be used, so the old one stays.", error=str(error))
 
     async def shutdown(self) -> None:
-        """Receivers stop first and exporters last, so that what is on its way gets out."""
+        """Receivers stop first and exporters last, so that data in flight is delivered."""
         self._is_shutting_down = True
-        for placed in self._running.values():
-            placed.component.stopping()  # Before the lock, as a reload may be waiting for one of them.
-        await self._watching.cancel()
-        async with self._changing:
-            await self._retire(list(self._running), {}, None)
-            await self._lingering.wait()
+        for node in self._running.values():
+            node.component.stopping()  # Before taking the lock, because a reload may be waiting for this component.
+        await self._rule_monitor.cancel()
+        async with self._reload_lock:
+            await self._stop(list(self._running), {}, None)
+            await self._background_shutdowns.wait()
             while self._shared:
                 await self._shared.popitem()[1].close()
         await asyncio.to_thread(self._worker.shutdown)
@@ -132,74 +136,80 @@ class Service:
             await asyncio.to_thread(self._writer.close)
 
     async def _switch_to(self, collector_config: CollectorConfig) -> None:
-        # Each component holds its own log.
-        has_new_log = _exactly(collector_config.service.telemetry.logs) != _exactly(self._log_settings)
-        self._take_up(collector_config)
+        has_new_log = not same_settings(self._log_settings, collector_config.service.telemetry.logs)
+        self._set_config(collector_config)
         if has_new_log:
             await self._open_log()
-        placed = self._build({} if has_new_log else {key: one for key, one in self._running.items() if one.made_of})
-        kept = {
-            key: one for key, one in self._running.items() if key in placed and placed[key].component is one.component
-        }
-        has_replaced = any(key.section in _MEMOIZING and key not in kept for key in self._running)
+        old = self._running
+        new = self._build({} if has_new_log else old)  # Each component holds its log, so a new log replaces them all.
+        kept = {key: one for key, one in old.items() if key in new and new[key].component is one.component}
+        removed = {key: one for key, one in old.items() if key not in new}
+        has_stale_memos = any(key.section in _MEMOIZING and key not in kept for key in old)
         for key, one in kept.items():
-            if one.pausable and one.pausable.downstream != placed[key].downstream:
-                one.pausable.close()
-        # A removed exporter may take long over its queue, and is needed again if the new config does not start.
-        removed = {key: one for key, one in self._running.items() if key not in placed}
+            if one.pausable and one.pausable.downstream != new[key].downstream:
+                one.pausable.pause()
+        # Removed exporters stop last: their queues may take long to drain, and a rollback needs them again.
         draining = {
-            key: one for key, one in removed.items() if key[0] == "exporters" and one.component.can_stop_in_background()
+            key: one
+            for key, one in removed.items()
+            if key.section == "exporters" and one.component.can_stop_in_background()
         }
-        await self._retire([key for key in self._running if key not in kept | draining], placed, _TIMEOUT_AT_RELOAD)
-        # Until it has started, a component is no match for any config; but it may hold what it has inherited.
-        self._running = draining | {key: kept.get(key) or one._replace(made_of=None) for key, one in placed.items()}
-        await self._start(placed, kept)
+        await self._stop([key for key in old if key not in kept | draining], new, _TIMEOUT_AT_RELOAD)
+        # A rollback must not reuse a component that has not started, but must take over any state transferred to it.
+        self._running = draining | {key: kept.get(key) or one._replace(settings=None) for key, one in new.items()}
+        await self._start(new, kept)
         for one in draining.values():
             one.component.stopping()
-            self._lingering.spawn(_shut_down(one.component), "removed exporter")
-        if has_replaced:
-            memo.clear_all()  # Answers are filed under the component that asked, and would keep it alive.
-        for section, component_id, _, signal in removed:
-            if not any(key[:2] == (section, component_id) for key in placed):
-                self.meters.forget_readings(**{section.removesuffix("s"): component_id})
-            elif section == "exporters" and signal:
-                self.meters.forget_readings(exporter=component_id, data_type=signal)
+            self._background_shutdowns.spawn(_shut_down(one.component), "removed exporter")
+        if has_stale_memos:
+            memo.clear_all()  # Memoized results are keyed by their component, and would keep it alive.
+        for key in removed:
+            if not any(other[:2] == key[:2] for other in new):
+                self.meters.forget_readings(**{key.section.removesuffix("s"): key.id})
+            elif key.section == "exporters" and key.signal:
+                self.meters.forget_readings(exporter=key.id, data_type=key.signal)
 
-    async def _start(self, placed: dict[NodeKey, GraphNode], kept: Mapping[NodeKey, GraphNode]) -> None:
-        new = {key: one for key, one in placed.items() if key not in kept}
-        for key, one in placed.items():
+    async def _start(self, nodes: dict[NodeKey, GraphNode], kept: Mapping[NodeKey, GraphNode]) -> None:
+        extensions = {key.id: one.component for key, one in nodes.items() if key.section == "extensions"}
+        for one in kept.values():  # A plug-in may look up an extension at any time.
+            if (known := one.component.context.extensions) is not None:
+                known.update(extensions)
+        for key, one in nodes.items():
             if one.pausable and one.downstream:
-                one.pausable.open(one.downstream)
-            if key in new:
+                one.pausable.resume(one.downstream)
+            if key not in kept:
                 self._running.setdefault(key, one)
                 try:
                     await one.component.start()
                 except StartError as error:
-                    raise StartError(self._collector_config.root.locate(one.path, str(error))) from error
-        self._running = placed
-        for one in new.values():
-            one.component.ready()
+                    raise StartError(self._config.root.locate(one.path, str(error))) from error
+        self._running = nodes
+        for key, one in nodes.items():
+            if key not in kept:
+                one.component.ready()
 
-    async def _retire(self, keys: list[NodeKey], heirs: Mapping[NodeKey, GraphNode], patience: float | None) -> None:
+    async def _stop(self, keys: list[NodeKey], successors: Mapping[NodeKey, GraphNode], limit: float | None) -> None:
+        """After limit seconds, a component that can stop in the background is no longer waited for."""
         for key in keys:
-            if key in heirs:
-                self._running[key].component.transfer_state(heirs[key].component)
-            self._running[key].component.stopping()
-            if (pausable := self._running[key].pausable) and not pausable.downstream:  # After a start that failed.
-                pausable.open(DeadEnd())
+            node = self._running[key]
+            if key in successors:
+                node.component.transfer_state(successors[key].component)
+            node.component.stopping()
+            if node.pausable and not node.pausable.downstream:  # A failed start has left it paused.
+                node.pausable.resume(RefusingConsumer())
         with suppress(TimeoutError):
             async with asyncio.timeout(_TIMEOUT_AT_RELOAD):
-                for placed in self._running.values():
-                    if placed.pausable and not placed.pausable.downstream:
-                        await placed.pausable.empty()
+                for node in self._running.values():
+                    if node.pausable and not node.pausable.downstream:
+                        await node.pausable.drain()
         for key in reversed(keys):
             component = self._running[key].component
-            stopping = self._lingering.spawn(_shut_down(component), "shutdown")
-            await asyncio.wait([stopping], timeout=patience if component.can_stop_in_background() else None)
+            stopping = self._background_shutdowns.spawn(_shut_down(component), "shutdown")
+            await asyncio.wait([stopping], timeout=limit if component.can_stop_in_background() else None)
             del self._running[key]
 
-    def _take_up(self, collector_config: CollectorConfig) -> None:
-        self._collector_config = collector_config
+    def _set_config(self, collector_config: CollectorConfig) -> None:
+        self._config = collector_config
         self._log_settings = logs = collector_config.service.telemetry.logs
         sampling = logs.sampling
         sampler = (
@@ -217,32 +227,36 @@ class Service:
         if old:
             await asyncio.to_thread(old.close)
 
-    def _tell_warnings(self) -> None:
-        for warning in self._collector_config.warnings:
+    def _log_config_warnings(self) -> None:
+        for warning in self._config.warnings:
             self.log.unsampled().log_only().warning(warning)
 
     def _build(self, running: Mapping[NodeKey, GraphNode]) -> dict[NodeKey, GraphNode]:
-        telemetry, own_metrics = self._collector_config.service.telemetry, running.get(_OWN_METRICS)
-        if own_metrics is None or own_metrics.made_of != _exactly(telemetry):
+        telemetry, own_metrics = self._config.service.telemetry, running.get(_OWN_METRICS)
+        if own_metrics is None or not same_settings(own_metrics.settings, telemetry):
             component = OwnMetrics(telemetry, self._context_for(_OWN_METRICS, {}))
-            own_metrics = GraphNode(component, ("service", "telemetry", "metrics"), _exactly(telemetry))
+            own_metrics = GraphNode(component, ("service", "telemetry", "metrics"), telemetry)
         try:
-            placed = {_OWN_METRICS: own_metrics} | graph.build(self._collector_config, self._context_for, running)
-            _check_listeners(placed)
+            builder = GraphBuilder(self._config, running, self._context_for, self._before_exporters)
+            nodes = {_OWN_METRICS: own_metrics} | builder.build()
+            _check_listeners(nodes)
         except SettingError as error:
-            raise self._collector_config.root.error(error) from None
+            raise self._config.root.error(error) from None
         except RecursionError:
-            raise self._collector_config.root.error(SettingError("too many stand in one chain", "connectors")) from None
-        return placed
+            raise self._config.root.error(SettingError("the chain of connectors is too long", "connectors")) from None
+        return nodes
 
-    def _context_for(self, key: NodeKey, extensions: Mapping[str, Component]) -> Context:
-        section, component_id, pipeline, signal = key
+    def _before_exporters(self, consumer: Consumer, _pipeline: str, exporters: Sequence[Component]) -> Consumer:
+        return with_checks(consumer, exporters)
+
+    def _context_for(self, key: NodeKey, extensions: dict[str, Component]) -> Context:
+        section, component_id, pipeline, signal, _ = key
         fields = {"otelcol.component.id": component_id, "otelcol.component.kind": section.removesuffix("s")}
         if pipeline:
             fields["otelcol.pipeline.id"] = pipeline
         elif signal and signal != "metrics":
             fields["otelcol.signal"] = signal
-        definition = self._collector_config.definitions.get(section, {}).get(component_id)
+        definition = self._config.definitions.get(section, {}).get(component_id)
         return Context(
             component_id,
             self.log.bind(fields),
@@ -262,6 +276,7 @@ class Service:
                 registry=self.rules,
             ),
             overview=self._overview,
+            topology=lambda: self._config.topology,
             redactor=self._redactor,
             is_shutting_down=lambda: self._is_shutting_down,
         )
@@ -269,33 +284,31 @@ class Service:
     def _overview(self) -> Overview:
         stages = [
             ComponentState(
-                section[:-1],
-                id_,
-                pipeline or None,
+                key.section.removesuffix("s"),
+                key.id,
+                key.pipeline or None,
                 signal,
-                one.outlet.points[signal] if one.outlet else 0,
+                key.to_signal,
+                one.outlet.points[key.to_signal or signal] if one.outlet else 0,
+                one.component.ANSWERS_QUERIES,
                 one.component.describe(),
             )
-            for (section, id_, pipeline, _), one in self._running.items()
-            if section not in {"service", "extensions"}
+            for key, one in self._running.items()
+            if key.section not in {"service", "extensions"}
             for signal in one.component.context.signals
         ]
-        routes = {
-            name: PipelineComponents(**vars(one)) for name, one in self._collector_config.service.pipelines.items()
-        }
-        return Overview(
-            routes, stages, self._collector_config.warnings, self._refused_reload, self._recent_warnings.current()
-        )
+        pipelines, logged = self._config.service.pipelines, self._recent_warnings.current()
+        return Overview(pipelines, stages, self._config.warnings, self._refused_reload, logged)
 
-    def _components(self) -> list[RuleLocation]:
-        """Components are built from the exporters back, so this is the way that data goes."""
-        return [one.component.context.rules for one in reversed((self._running or self._unstarted).values())]
+    def _rule_locations(self) -> list[RuleLocation]:
+        """In the order of the data flow, which is the reverse of the start order."""
+        return [one.component.context.rules for one in reversed(self.nodes.values())]
 
     def _place_of(self, path: KeyPath) -> str:
-        return self._collector_config.root.place_of(path)
+        return self._config.root.place_of(path)
 
     def _redactor(self) -> Redactor:
-        return self._collector_config.root.redactor
+        return self._config.root.redactor
 
     def _write_log(self, level: int, message: str, fields: log.Fields) -> None:
         if self._writer is None:
@@ -305,23 +318,16 @@ class Service:
             self._writer.write(render(level, message, fields))
 
 
-def _exactly(settings: Settings) -> str:
-    """For comparing, as Python alone takes 1, 1.0 and True for one value."""
-    return repr(dump(settings, redact=False))
-
-
 async def _shut_down(component: Component) -> None:
     try:
         await component.shutdown()
-    except Exception as error:  # The others still have data to send.
+    except Exception as error:  # The other components must still get to flush their data.
         log_fault(component.context.log, error)
 
 
-def _check_listeners(placed: Mapping[NodeKey, GraphNode]) -> None:
+def _check_listeners(nodes: Mapping[NodeKey, GraphNode]) -> None:
     listeners = [
-        Listener(host, port, (*one.path, *at))
-        for one in placed.values()
-        for host, port, at in one.component.listeners()
+        Listener(host, port, (*one.path, *at)) for one in nodes.values() for host, port, at in one.component.listeners()
     ]
     for first, second in combinations(listeners, 2):
         if overlap(first, second):

@@ -1,4 +1,4 @@
-"""`service::telemetry`."""
+"""The settings under `service::telemetry`: the collector's own logs and metrics."""
 
 from collections.abc import Mapping
 from dataclasses import field
@@ -72,7 +72,7 @@ class PushSettings(Settings):
     client_key: str = ""
     headers: Headers = field(default_factory=dict)
     compression: Literal["none", "gzip"] = "none"
-    timeout: Size = 10_000  # In milliseconds, as are the others here.
+    timeout: Size = 10_000  # In milliseconds, like the periodic reader's interval and timeout.
     temporality_preference: Literal["cumulative", "delta", "lowmemory"] = "cumulative"
 
     def __post_init__(self) -> None:
@@ -99,7 +99,7 @@ class PeriodicSettings(Settings):
     timeout: Size = 30_000
     exporter: PushExporterSettings
 
-    def patience(self) -> float:
+    def timeout_seconds(self) -> float:
         return min(self.timeout or 30_000, self.exporter.otlp.timeout or 10_000) / 1000
 
 
@@ -156,7 +156,7 @@ class TelemetrySettings(Settings):
         self.resource_attributes()
 
     def resource_attributes(self) -> dict[str, Any]:
-        """From either the inline map or the list of names and values. None removes a default."""
+        """Merges the inline map and the list of names and values. A value of None removes a default attribute."""
         listed = self.resource.get("attributes") or []
         well_formed = isinstance(listed, list) and all(isinstance(entry, dict) and "name" in entry for entry in listed)
         require(well_formed, "expected a list of {name, value}", "resource", "attributes")

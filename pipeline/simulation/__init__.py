@@ -1,12 +1,12 @@
-"""A config's real graph on a clock that is moved by hand, with only its ends replaced.
+"""Runs a config's real graph on a manual clock, for `explain` and `test`. Receivers and exporters are replaced.
 
-It opens no port, sends nothing, writes no file and asks no server. Pipelines of logs and traces are left out.
+It opens no port, sends nothing, writes no file and contacts no server. Logs and traces pipelines are left out.
 
-    with Simulation(blueprint) as rehearsal:
-        target = rehearsal.target(rehearsal.job("dcgm"), {"pod": "dcgm-exporter-x"})
-        target.scrape(Page(body))
-        rehearsal.drain()
-        rehearsal.exported["otlp"], rehearsal.stages, rehearsal.scaler().ask("sum(up)")
+    with Simulation(collector_config) as simulation:
+        target = simulation.target(simulation.job("dcgm"), {"pod": "dcgm-exporter-x"})
+        target.scrape(ScrapeResponse(body))
+        simulation.drain()
+        simulation.exported["otlp"], simulation.stages, simulation.scaler().ask("sum(up)")
 """
 
 from collections.abc import Mapping
@@ -28,9 +28,9 @@ if TYPE_CHECKING:
 
 
 class Simulation:
-    """Making it raises ConfigError, and entering it StartError. A method raises SettingError for a bad choice.
+    """The constructor raises ConfigError, and `with` raises StartError. Methods raise SettingError for a bad name.
 
-    It runs an event loop of its own, so it is used from plain code.
+    It runs its own event loop, so call it from synchronous code.
     """
 
     def __init__(
@@ -58,16 +58,21 @@ class Simulation:
 
     @property
     def jobs(self) -> list[SimulatedJob]:
-        """Those that the config has itself."""
+        """The scrape jobs that are written in the config."""
         return [job for receiver in self._scraping().values() for job in receiver.jobs()]
 
     @property
     def allocated_receivers(self) -> list[str]:
-        """Those that get jobs from a target allocator in production."""
+        """The receivers that get jobs from a target allocator in production."""
         return [key for key, one in self._scraping().items() if one.has_allocator or self._awaits_operator(key)]
 
+    @property
+    def listening_receivers(self) -> dict[str, Source]:
+        """The receivers to which clients push data."""
+        return {key: one for key, one in self.service.receivers.items() if one.listeners()}
+
     def job(self, name: str | None = None, receiver: str | None = None) -> SimulatedJob:
-        """Where there is a target allocator, any other name stands for one of its jobs, which has no rules."""
+        """With a target allocator, an unknown name means one of the allocator's jobs, which has no relabel rules."""
         receivers = self._scraping()
         require(receivers, "no pipeline has a prometheus receiver")
         if receiver:
@@ -81,29 +86,28 @@ class Simulation:
         return choose({job.receiver: job for job in self.jobs if job.name == name}, receiver, "receiver")
 
     def target(self, job: SimulatedJob, labels: Mapping[str, str], address: str | None = None) -> SimulatedTarget:
-        """labels are as discovery gives them. They add to those of the static target of that address, or the first."""
+        """labels are discovered labels. They add to those of the static target at address, by default the first."""
         return SimulatedTarget(job, labels, address, self.loop)
 
     def send(self, otlp_json: bytes, receiver: str | None = None) -> None:
-        """As if that receiver had got it: one request, or one on each line. Raises ConsumeError too."""
+        """Pass one request, or one per line, into the receiver's pipelines. Also raises ConsumeError."""
         receivers = self.service.receivers
-        listening = {key: one for key, one in receivers.items() if key.partition("/")[0] == "otlp"}
-        source: Source = choose(receivers if receiver else listening or receivers, receiver, "receiver")
+        source = choose(receivers if receiver else self.listening_receivers or receivers, receiver, "receiver")
         for batch in read_requests(otlp_json):
             self.loop.run(source.downstream.consume(batch))
 
     def advance(self, seconds: float) -> None:
-        """All that is due meanwhile happens, each thing at its own time."""
+        """Move the clock forward, and run each timer at its due time."""
         self.loop.advance(seconds)
 
     def drain(self) -> None:
-        """Advances until each batch processor has sent what it holds."""
+        """Advance until each processor has flushed the points that it holds."""
         for stage in self.stages:
-            if stage.holds_points:
-                self.advance(stage.batch_timeout or 0)
+            if stage.points_held:
+                self.advance(stage.component.context.rules.delay)
 
     def exporter(self, name: str | None = None) -> str:
-        """With no name, one that is as good as any: all exporters must be in the same pipelines."""
+        """The name may be omitted if all exporters are in the same pipelines, and so get the same data."""
         pipelines = self._collector_config.service.pipelines.values()
         feeds = {tuple(one in pipeline.exporters for pipeline in pipelines) for one in self.exported}
         if name is None and len(feeds) == 1:
@@ -111,9 +115,9 @@ class Simulation:
         return choose({one: one for one in self.exported}, name, "exporter")
 
     def scaler(self, exporter: str | None = None) -> "SimulatedScaler":
-        """The config's keda_scaler, or one with default settings behind another exporter.
+        """Returns the config's scaler, or else a default scaler that is fed by another exporter.
 
-        The latter gets what was exported before the first call all at once, so call early if time matters.
+        The default scaler gets all earlier exports at the first call, so call early if timing matters.
         """
         from pipeline.simulation.scaler import SimulatedScaler  # gRPC is slow to import.
 
@@ -127,7 +131,7 @@ class Simulation:
         return (own | self._scalers)[name]
 
     def _awaits_operator(self, receiver: str) -> bool:
-        """Whether a manifest asks the operator to add an allocator. Only a warning is left of that."""
+        """Whether a manifest asks the operator to add an allocator. The loaded config shows that only by a warning."""
         return receiver == "prometheus" and any(
             ": spec::targetAllocator: " in one for one in self._collector_config.warnings
         )

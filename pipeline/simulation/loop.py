@@ -1,4 +1,4 @@
-"""An event loop whose time passes only when it is told to."""
+"""An event loop with a manual clock."""
 
 import asyncio
 import selectors
@@ -11,7 +11,7 @@ _Result = TypeVar("_Result")
 
 
 class _IdleSelector(selectors.DefaultSelector):
-    """A loop asks its selector to wait only when no task can go on."""
+    """Detects that the loop is idle: it blocks in its selector only when no task is runnable."""
 
     idle: asyncio.Future[None] | None = None
 
@@ -29,14 +29,14 @@ class SimulatedLoop:
         self._spawned: list[asyncio.Task[None]] = []
 
     def run(self, work: Coroutine[Any, Any, _Result]) -> _Result:
-        """Returns once all that it has set off has come to rest."""
+        """Returns once work is done and the loop is idle again."""
         result = self._runner.run(work)
-        self._runner.run(self._rest())
+        self._runner.run(self._until_idle())
         return result
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         self._spawned.append(self._runner.get_loop().create_task(work))
-        self._runner.run(self._rest())
+        self._runner.run(self._until_idle())
 
     def advance(self, seconds: float) -> None:
         self._runner.run(self._advance_to(self.clock.monotonic() + seconds))
@@ -51,8 +51,8 @@ class SimulatedLoop:
     async def _advance_to(self, end: float) -> None:
         while (step := min(self.clock.next_due(), end) - self.clock.monotonic()) >= 0.5e-9:
             await self.clock.advance(step)
-            await self._rest()
+            await self._until_idle()
 
-    async def _rest(self) -> None:
+    async def _until_idle(self) -> None:
         self._selector.idle = asyncio.get_running_loop().create_future()
         await self._selector.idle

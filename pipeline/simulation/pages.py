@@ -1,4 +1,4 @@
-"""What a target answers, and how a saved answer is read back."""
+"""The responses of simulated targets, and a reader for responses that were saved to a file."""
 
 import codecs
 import re
@@ -11,7 +11,7 @@ OPENMETRICS = "application/openmetrics-text; version=1.0.0"
 PROTOBUF = "application/vnd.google.protobuf; proto=io.prometheus.client.MetricFamily; encoding=delimited"
 JSON = "application/json"
 
-# The length of a family, then its first field, which is its name.
+# A MetricFamily's length, then its first field, the name.
 _PROTOBUF_START = re.compile(rb"[\x80-\xff]{0,4}[\x01-\x7f]\n([\x01-\x7f])([\w:.]+)[\x12\x18\x22]")
 _JSON_START = re.compile(rb'\s*\{\s*("[^"]*"\s*:|\}\s*$)')
 
@@ -26,8 +26,8 @@ class ScrapeFailure(NamedTuple):
 
 
 class SavedPage(NamedTuple):
-    page: ScrapeResponse  # Its content type is a guess from its bytes; JSON stands for OTLP.
-    undone: list[str]  # What an editor or a shell had done to it, such as "UTF-16".
+    page: ScrapeResponse  # The content type is inferred from the body. JSON means OTLP.
+    undone: list[str]  # The changes by an editor or a shell that were undone, such as "UTF-16".
 
 
 def read_saved(data: bytes) -> SavedPage:

@@ -1,4 +1,4 @@
-"""OTLP JSON as it is saved: one request, or one on each line as the file exporter writes them."""
+"""Reads saved OTLP JSON: one request, or one per line as the file exporter writes them."""
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
@@ -13,9 +13,9 @@ from pipeline.otlp.json_format import parse_message
 def read_requests(otlp_json: bytes) -> list[Batch]:
     """Raises SettingError."""
     lines = [line.strip() for line in otlp_json.splitlines() if line.strip()]
-    is_one_a_line = all(line.startswith(b"{") and line.endswith(b"}") for line in lines)
-    batches = [_batch(body) for body in (lines if is_one_a_line else [otlp_json])]
-    # Keys that are not known are skipped, so any JSON would pass for an empty request.
+    is_one_per_line = all(line.startswith(b"{") and line.endswith(b"}") for line in lines)
+    batches = [_batch(body) for body in (lines if is_one_per_line else [otlp_json])]
+    # The parser ignores unknown keys, so any JSON object would be accepted as an empty request.
     require(any(batch.chunks for batch in batches), "this is not OTLP JSON: it has no resourceMetrics")
     return batches
 

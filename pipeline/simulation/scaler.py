@@ -1,4 +1,4 @@
-"""The real scaler, asked directly instead of over gRPC."""
+"""The real scaler, queried directly instead of over gRPC."""
 
 from dataclasses import replace
 from typing import NamedTuple, Self
@@ -16,16 +16,17 @@ from pipeline.telemetry.meters import Meters
 
 
 class ScalerAnswer(NamedTuple):
-    value: float | None  # None where KEDA would get UNAVAILABLE,
-    cause: str = ""  # with these words.
+    value: float | None  # None where KEDA would get UNAVAILABLE.
+    cause: str = ""  # The message of that error.
 
 
 class SimulatedScaler(KedaScalerExporter):
+    STARTS_IN_SIMULATION = True
     _is_remote = False
 
     @classmethod
     def behind(cls, exporter: Component) -> Self:
-        """Stands for a scaler in another process. It is warm once the rehearsal's first targets have been scraped."""
+        """Simulates a scaler in another process. Its warm-up ends once the first targets have been scraped."""
         scaler = cls(KedaScalerSettings(endpoint="localhost:4318"), replace(exporter.context, meters=Meters()))
         scaler._is_remote = True
         return scaler
@@ -39,12 +40,12 @@ class SimulatedScaler(KedaScalerExporter):
     async def send(self, payload: Batch) -> None:
         await super().send(payload.holding(map(self._as_sent, payload.chunks)) if self._is_remote else payload)
 
-    def forget_start(self) -> None:
-        """Answer as one that has run for long."""
+    def skip_warm_up(self) -> None:
+        """Answer like a scaler that has been running for a long time."""
         self._store.warm_up.skip()
 
     def _as_sent(self, chunk: Chunk) -> Chunk:
-        """OTLP does not carry which of our targets it is from."""
+        """Remove the link to the scrape target, which OTLP does not carry."""
         layout = chunk.layout
         sent = layout.memo.get(SimulatedScaler)
         sent = sent or layout.memoize(SimulatedScaler, Layout(layout.resource._replace(target=0), layout.scopes))
@@ -61,11 +62,11 @@ class SimulatedScaler(KedaScalerExporter):
             super()._on_report(receiver, report)
 
     def last_matches(self) -> int:
-        """How many series were behind the last answer."""
+        """Returns the number of series that the last query matched."""
         return list(self._answers.describe())[-1].matches
 
     def ask(self, query: str, operation: str = "") -> ScalerAnswer:
-        """As KEDA asks. Raises SettingError if the query is not valid; doubts about it go to the log."""
+        """Query as KEDA does. Raises SettingError for an invalid query. Warnings about it go to the log."""
         try:
             trigger = read_trigger("", "", {"metricQuery": query, "operationOverTime": operation})
             return ScalerAnswer(self._answers.answer(trigger))

@@ -1,4 +1,4 @@
-"""Real jobs, relabelling and scrapers, for targets that answer with what they are given."""
+"""Simulated scrape targets with canned responses, behind the real jobs, relabelling and scrape loops."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
@@ -26,7 +26,7 @@ _ANY_ADDRESS = "target:80"
 class SimulatedJob(NamedTuple):
     receiver: str
     job: ScrapeJob
-    is_allocated: bool  # Then its rules are not known, and a target's labels are taken as final.
+    is_allocated: bool  # An allocator's relabel rules are unknown, so the labels of its targets are taken as final.
     intake: Consumer
     context: Context
     targets: JobTargets
@@ -48,7 +48,7 @@ class SimulatedJob(NamedTuple):
 
 
 class SimulatedPrometheus(PrometheusReceiver):
-    """It is never started."""
+    """Builds the jobs of the real receiver, but is never started, so it discovers nothing."""
 
     def __init__(self, settings: PrometheusSettings, context: Context) -> None:
         super().__init__(settings, context)
@@ -82,8 +82,8 @@ def _without_missing_secrets(job: JobSettings) -> JobSettings:
     return replace(job, **{one.name: getattr(HttpSettings(), one.name) for one in fields(HttpSettings)})
 
 
-class _PunctualScraper(ScrapeLoop):
-    """Its turns count from its start, where a real one's are spread by a hash."""
+class _UnjitteredScrapeLoop(ScrapeLoop):
+    """Scrapes at its start and then every interval. A real loop adds an offset from the target's hash."""
 
     async def _wait_until_due(self, last_ms: int) -> int:
         clock = self._context.clock
@@ -94,7 +94,7 @@ class _PunctualScraper(ScrapeLoop):
 
 
 class SimulatedTarget:
-    """Raises SettingError if relabelling leaves it unfit to be scraped."""
+    """Raises SettingError if relabelling produces an invalid target."""
 
     def __init__(self, job: SimulatedJob, labels: Mapping[str, str], address: str | None, loop: SimulatedLoop) -> None:
         static = job.static_targets
@@ -106,33 +106,33 @@ class SimulatedTarget:
         self._scraper: ScrapeLoop | None = None
         if self.target:
             assignment = Assignment(job.job, self.target, cast(ScrapeClient, self))
-            self._scraper = _PunctualScraper(assignment, job.intake, job.targets, job.context, None)
+            self._scraper = _UnjitteredScrapeLoop(assignment, job.intake, job.targets, job.context, None)
 
     def scrape(self, answer: ScrapeResponse | ScrapeFailure) -> None:
-        """Once, now."""
+        """Scrape once, now."""
         require(self._scraper, "relabel_configs drop this target")
         self.answer = answer
         self._loop.run(cast(ScrapeLoop, self._scraper).scrape())
 
     def discover(self) -> None:
-        """From now on a scaler knows of it, and waits for its first scrape if that is part of the first round."""
+        """Announce the target to the scaler, which waits for its first scrape if it is still warming up."""
         if self._scraper and self._scraper.assignment:
             self._targets.add(self._scraper.target.key)
 
     def keep_scraping(self) -> None:
-        """Now and at each interval, whatever `answer` is by then."""
+        """Scrape now and at each interval. Each scrape gets the current value of `answer`."""
         if self._scraper:
             self.discover()
             self._loop.spawn(self._scraper.run(0))
 
     def remove(self) -> None:
-        """As when discovery no longer lists it."""
+        """Act as if service discovery no longer lists the target."""
         if self._scraper:
             self._targets.remove([self._scraper.target.key], self._loop.clock.monotonic())
             self._scraper.assignment = None
 
-    async def get(self, _url: object, _headers: object, _patience: float, limit: int = 0) -> Response:
-        """In place of the scraper's client."""
+    async def get(self, _url: object, _headers: object, _timeout: float, limit: int = 0) -> Response:
+        """Stands in for ScrapeClient.get."""
         if isinstance(self.answer, ScrapeFailure):
             raise HttpError(self.answer.error)
         if 0 < limit < len(self.answer.body):

@@ -15,6 +15,7 @@ from processors.k8s_attributes.settings import K8sAttributesSettings
 class K8sAttributesProcessor(StepProcessor):
     Settings = K8sAttributesSettings
     SIGNALS = ALL_SIGNALS
+    STARTS_IN_SIMULATION = False
 
     def __init__(self, settings: K8sAttributesSettings, context: Context) -> None:
         self._settings = settings
@@ -37,6 +38,10 @@ class K8sAttributesProcessor(StepProcessor):
             steps.append(Step(Level.RESOURCE, self._visit_resource, Part.RESOURCE | sender, Part.RESOURCE))
         super().__init__(context, steps)
         self._markers = Markers(context, rules.point_labels)
+
+    def prepare_simulation(self) -> list[str]:
+        note = "asks no API server here, so it knows no pod and adds nothing about one"
+        return [] if self._settings.passthrough else [note]
 
     async def start(self) -> None:
         self._markers.start()

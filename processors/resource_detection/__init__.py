@@ -5,6 +5,7 @@ import fnmatch
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Literal
 from urllib.parse import unquote_plus
 
@@ -92,6 +93,15 @@ class ResourceDetectionProcessor(StepProcessor):
         self._detectors = [name.strip() for name in settings.detectors]
         self._detected = NO_ATTRIBUTES
         self._tasks = Tasks(context.log)
+
+    def prepare_simulation(self) -> list[str]:
+        self._settings = replace(self._settings, system=replace(self._settings.system, hostname_sources=("os",)))
+        notes = []
+        if "system" in self._detectors:
+            notes.append("describes this machine, and takes its name from the system, not from DNS")
+        if "env" in self._detectors and not os.environ.keys() & {"OTEL_RESOURCE_ATTRIBUTES", "OTEL_RESOURCE"}:
+            notes.append("reads OTEL_RESOURCE_ATTRIBUTES, which is not set here")
+        return notes
 
     async def start(self) -> None:
         await self._detect()

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pipeline.component import Context, Intake, Listener, Source
 from pipeline.config.settings import Settings, require
 from pipeline.data.signals import ALL_SIGNALS
+from pipeline.net.settings import ServerTlsSettings
 from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.runtime.tasks import Tasks
 from receivers.otlp.accept import Acceptor, Transport
@@ -23,6 +24,9 @@ class ProtocolSettings(Settings):
 
 class OtlpSettings(Settings):
     protocols: ProtocolSettings = ProtocolSettings()
+
+    def grpc_tls(self) -> ServerTlsSettings | None:
+        return grpc.tls if (grpc := self.protocols.grpc) and grpc.enabled else None
 
 
 class OtlpReceiver(Source):

@@ -5,9 +5,6 @@ from pipeline.data.signals import Signal
 from pipeline.otlp.caching_validator import CachingValidator
 from pipeline.otlp.validate import Validator
 
-# Those that never ask a batch for its chunks. A wrong answer here costs time, and changes no data.
-_BLIND_PROCESSORS = {"batch", "memory_limiter"}
-_BLIND_EXPORTERS = {"nop", "otlp", "otlp_grpc", "otlp_http", "otlphttp"}
 _SECONDS_BETWEEN_LOOKS = 1.0  # A receiver is not told when a reload changes what follows it.
 
 
@@ -33,15 +30,5 @@ class Relaying:
         self._caching_validator.evict_idle()
 
     def _signals_looked_into(self) -> set[str]:
-        return {
-            _kind(name)
-            for name, (receivers, processors, exporters) in self._context.overview().pipelines.items()
-            if self._context.id in receivers
-            and not (
-                set(map(_kind, processors)) <= _BLIND_PROCESSORS and set(map(_kind, exporters)) <= _BLIND_EXPORTERS
-            )
-        }
-
-
-def _kind(name: str) -> str:
-    return name.partition("/")[0]
+        topology, receiver = self._context.topology(), self._context.id
+        return {signal for signal in self._context.signals if topology.reads_data(receiver, signal)}

@@ -23,6 +23,8 @@ from receivers.prometheus.scrape.pool import ScrapeCaches, ScrapePool
 
 class PrometheusReceiver(Source):
     Settings = PrometheusSettings
+    REPORTS_TARGETS = True
+    SIMULATED_BY = "pipeline.simulation.targets:SimulatedPrometheus"
 
     def __init__(self, settings: PrometheusSettings, context: Context) -> None:
         super().__init__(context)

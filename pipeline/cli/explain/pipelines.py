@@ -12,8 +12,6 @@ from pipeline.data.batch import Batch
 from pipeline.service.config import CollectorConfig
 from pipeline.simulation import Simulation
 
-_COMPARING = {"processors.cumulative_to_delta", "processors.metric_start_time"}
-
 
 @dataclass
 class _Tap:
@@ -41,8 +39,7 @@ class Pipelines:
 
     def receivers_of(self, pipeline: str) -> list[str]:
         """Also those behind connectors."""
-        own = [name for name in self.routes[pipeline].receivers if name in self._taps]
-        return own + [name for feeder in self._feeders(pipeline) for name in self.receivers_of(feeder)]
+        return list(self._collector_config.topology.receivers_feeding([pipeline]))
 
     def in_order(self) -> list[str]:
         return sorted(self.routes, key=self._depth)
@@ -72,27 +69,24 @@ class Pipelines:
             report = Stage("processor", stage.processor, "point", *counts, place, pipeline)
             report.rules, report.changes = tracing.reports(rules), changes.all()
             report.notes = [f"{note}." for note in self._simulation.notes if note.startswith(f"{stage.processor} ")]
-            if self._collector_config.definitions["processors"][stage.processor].component.__module__ in _COMPARING:
+            if stage.component.HAS_STATE:
                 report.notes.append("It compares a series with its last point, and here each has only one.")
             yield report
         by_metric, points = Changes(focus), focus.among(self.output(pipeline))
         for item in points:
             by_metric.add(item.name, "point", item)
         names = ", ".join(self.routes[pipeline].exporters)
-        yield Stage("exporter", names, "point", len(points), len(points), "", pipeline, result=by_metric.all())
+        report = Stage("exporter", names, "point", len(points), len(points), "", pipeline, result=by_metric.all())
+        of_connectors = [rule for rule in tracing.rules() if rule.owner.section == "connectors"]
+        exporters = self.routes[pipeline].exporters
+        report.rules = tracing.reports([rule for rule in of_connectors if rule.owner.component in exporters])
+        yield report
 
     def output(self, pipeline: str) -> list[Item]:
-        if stages := [one for one in self._simulation.stages if one.pipeline == pipeline]:
-            return self._items([one.batch for one in stages[-1].came_out])
-        own = [item for name in self.routes[pipeline].receivers if name in self._taps for item in self.received(name)]
-        return own + [item for feeder in self._feeders(pipeline) for item in self.output(feeder)]
-
-    def _feeders(self, pipeline: str) -> list[str]:
-        connectors = set(self.routes[pipeline].receivers) - self._taps.keys()
-        return [name for name, route in self.routes.items() if not connectors.isdisjoint(route.exporters)]
+        return self._items([one.batch for one in self._simulation.service.pipeline_output[pipeline]])
 
     def _depth(self, pipeline: str) -> int:
-        return 1 + max(map(self._depth, self._feeders(pipeline)), default=0)
+        return 1 + max(map(self._depth, self._collector_config.topology.feeders(pipeline)), default=0)
 
     def _items(self, batches: list[Batch]) -> list[Item]:
         for batch in batches:

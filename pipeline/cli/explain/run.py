@@ -12,9 +12,10 @@ from pipeline.cli.explain.report import Answer, Finding, Report, Stage
 from pipeline.cli.explain.scrape import Scrape
 from pipeline.cli.explain.source import Source
 from pipeline.cli.explain.tracing import Tracing
+from pipeline.component.topology import signal_of
 from pipeline.errors import ConsumeError, PipelineError, SettingError, suggestion
 from pipeline.runtime.feature_gates import COUNT_RULES
-from pipeline.service.config import CollectorConfig, signal_of
+from pipeline.service.config import CollectorConfig
 from pipeline.simulation import Simulation
 from pipeline.simulation.choice import choose
 from pipeline.simulation.pages import JSON
@@ -69,7 +70,9 @@ def explain(collector_config: CollectorConfig, gates: Mapping[str, bool], source
         rules = [
             rule
             for rule in tracing.rules()
-            if rule.owner.pipeline in chosen or (rule.owner.component, rule.owner.job) == of_job
+            if rule.owner.pipeline in chosen
+            or rule.owner.section == "connectors"
+            or (rule.owner.component, rule.owner.job) == of_job
         ]
         findings = Findings(simulation, scrape, rules, question.queries, bool(question.labels))
         report.labels_in_rules = labels_in(rules)
@@ -89,7 +92,7 @@ def explain(collector_config: CollectorConfig, gates: Mapping[str, bool], source
 def _send(simulation: Simulation, source: Source, question: Question, receivers: Sequence[str], report: Report) -> str:
     if question.labels or question.job:
         raise PipelineError(f"{source.name} is OTLP JSON, which has no target: --label and --job are for pages")
-    receiver = next((name for name in receivers if name.partition("/")[0] == "otlp"), receivers[0])
+    receiver = next((name for name in receivers if name in simulation.listening_receivers), receivers[0])
     assert source.page
     try:
         simulation.send(source.page.body, receiver)
@@ -123,11 +126,11 @@ def _answers(
     if not queries:
         return
     real = [name for name in exporters if name in simulation.exported]
-    real = [name for name in real if name.partition("/")[0] == "keda_scaler"] or real
+    real = [name for name in real if simulation.service.exporters[name].ANSWERS_QUERIES] or real
     if len({tuple(one.batch for one in simulation.exported[name]) for name in real}) != 1:
         raise PipelineError("--query needs to know which exporter feeds the scaler; choose with --pipeline")
     scaler = simulation.scaler(real[0])
-    scaler.forget_start()
+    scaler.skip_warm_up()
     for query in queries:
         simulation.log.clear()
         try:

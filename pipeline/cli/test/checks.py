@@ -131,7 +131,7 @@ def _some(lines: Sequence[str]) -> list[str]:
 
 def _lost_in(metric: str, simulation: Simulation) -> Iterator[str]:
     for stage in simulation.stages:
-        if not stage.holds_points and _has(stage.went_in, metric) and not _has(stage.came_out, metric):
+        if not stage.points_held and _has(stage.went_in, metric) and not _has(stage.came_out, metric):
             yield f"{metric} went into {stage.processor} (pipeline {stage.pipeline}) and did not come out"
 
 
@@ -142,5 +142,5 @@ def _has(passages: Sequence[TimedBatch], metric: str) -> bool:
 
 def _held_back(simulation: Simulation) -> Iterator[str]:
     for stage in simulation.stages:
-        if stage.holds_points:
-            yield f"{stage.processor} still holds {stage.points_in - stage.points_out} points at this time"
+        if stage.points_held:
+            yield f"{stage.processor} still holds {stage.points_held} points at this time"

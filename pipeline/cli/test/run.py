@@ -67,7 +67,7 @@ def _run(path: str, root: Node, suite: Suite, index: int, memoize: bool, *, is_i
     try:
         with within("tests", index), _environment({**suite.env, **case.env}):
             collector_config = load([*sources, *map(location_for_override, (*suite.set, *case.set))])
-            if not is_isolated and _has_python_processor(collector_config):
+            if not is_isolated and _runs_user_code(collector_config):
                 return None
             with Simulation(collector_config, memoize=memoize) as simulation:
                 play = Play(simulation, case, folder)
@@ -78,8 +78,8 @@ def _run(path: str, root: Node, suite: Suite, index: int, memoize: bool, *, is_i
     return Result(path, case.name, failures, notes)
 
 
-def _has_python_processor(collector_config: CollectorConfig) -> bool:
-    return any(key.partition("/")[0] == "python" for key in collector_config.definitions["processors"])
+def _runs_user_code(collector_config: CollectorConfig) -> bool:
+    return any(one.RUNS_USER_CODE for classes in collector_config.topology.classes.values() for one in classes.values())
 
 
 @contextmanager

@@ -41,7 +41,7 @@ async def status(context: Context, recent_losses: RecentLosses) -> Json:
         "version": __version__,
         "time": now,
         "warnings": warnings[:_MAX_WARNINGS],
-        "pipelines": {name: route._asdict() for name, route in overview.pipelines.items()},
+        "pipelines": {name: vars(route) for name, route in overview.pipelines.items()},
         "components": components,
         "jobs": jobs,
     }
@@ -54,6 +54,8 @@ def _component(stage: ComponentState, losses: Counter[str]) -> Json:
         "id": stage.id,
         "pipeline": stage.pipeline,
         "signal": stage.signal,
+        "to_signal": stage.to_signal,
+        "answers_queries": stage.answers_queries,
         "points_out": stage.points_out if own.points_delivered is None else own.points_delivered,
         "points_held": own.points_held,
         "points_dropped": +losses,

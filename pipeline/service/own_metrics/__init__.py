@@ -52,7 +52,7 @@ class OwnMetrics(Component):
             await self._servers[-1].start()
 
     def _observe_the_process(self) -> None:
-        import psutil  # A collector with no reader need not load it.
+        import psutil  # Imported here, so that a collector with no reader does not load it.
 
         meters, clock, process = self.context.meters, self.context.clock, psutil.Process()
         started = clock.monotonic()
@@ -62,7 +62,7 @@ class OwnMetrics(Component):
         meters.observe(_TASKS, lambda: len(asyncio.all_tasks()))
 
     def _push(self, pushes: Iterable[PeriodicSettings], resource: dict[str, str]) -> None:
-        # The SDK takes time and memory that most collectors need not spend.
+        # The SDK costs start-up time and memory, and most collectors do not push.
         from pipeline.service.own_metrics.push import Pusher
         from pipeline.service.own_metrics.source import MetricSource
 

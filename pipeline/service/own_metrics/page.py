@@ -31,7 +31,7 @@ class OwnMetricsPage:
         yield write.sample("target_info", self._target, 1)
 
     def _samples(self, name: str, meter: Meter) -> Iterator[str]:
-        # Of a copy, as another thread may add to it.
+        # Iterate over copies, because another thread may add entries.
         for labels, read in self._meters.readings.get(meter, {}).copy().items():
             yield write.sample(name, self._with_scope(labels), read())
         for labels, one in self._meters.distributions.get(meter, {}).copy().items():

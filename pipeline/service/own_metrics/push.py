@@ -27,13 +27,13 @@ _AS_DELTAS: dict[str, tuple[type, ...]] = {"delta": (Histogram, ObservableCounte
 
 
 class Pusher:
-    """The SDK's own periodic reader would take the readings on its thread, while the loop changes them."""
+    """Replaces the SDK's periodic reader, which would read the meters on its thread while the loop updates them."""
 
     def __init__(self, settings: PeriodicSettings, context: Context) -> None:
         """Raises StartError."""
         self._settings, self._context, otlp = settings, context, settings.exporter.otlp
         try:
-            self._exporter = (_over_grpc if otlp.protocol == "grpc" else _over_http)(otlp, settings.patience())
+            self._exporter = (_over_grpc if otlp.protocol == "grpc" else _over_http)(otlp, settings.timeout_seconds())
         except OSError as error:
             raise StartError(f"TLS: {describe(error)}") from error
         deltas = _AS_DELTAS.get(otlp.temporality_preference, ())
@@ -50,7 +50,7 @@ class Pusher:
         await self._tasks.cancel()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._push(), _TIMEOUT_AT_SHUTDOWN)
-        self._exporter.shutdown()  # Ends its retries.
+        self._exporter.shutdown()  # Stops its retries.
         await asyncio.to_thread(self._thread.shutdown, cancel_futures=True)
 
     async def _keep_pushing(self) -> None:

@@ -1,4 +1,4 @@
-"""The plain meters, collected through opentelemetry-sdk for the readers that push them."""
+"""Exposes our meters as opentelemetry-sdk instruments, for the periodic readers."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -24,7 +24,7 @@ class MetricSource:
         meters.on_record = self._record
 
     def collect(self, reader: InMemoryMetricReader) -> MetricsData | None:
-        """On the loop, to which the readings belong."""
+        """Call this on the event loop, which updates the readings."""
         for meter in list(self._meters.readings):
             if meter.name not in self._declared:
                 self._observe(meter)
@@ -39,7 +39,7 @@ class MetricSource:
 
     def _observe(self, meter: Meter) -> None:
         def observations(_: object) -> list[Observation]:
-            # Of a copy, as another thread may add to it.
+            # Iterate over a copy, because another thread may add entries.
             return [Observation(read(), dict(labels)) for labels, read in self._meters.readings[meter].copy().items()]
 
         if meter.kind == "counter":

@@ -34,7 +34,7 @@ def validate(tmp_path, monkeypatch, capsys):
         (changed("basic", "detaled"), '"detaled" is not one of basic, normal, detailed; did you mean "detailed"?'),
         (changed("timeout: 1s", "send_batch_size: '5'"), "send_batch_size: expected a whole number, found text"),
         (changed("  batch:", "  bacth:"), 'c.yaml:8: processors::bacth: the processor "bacth" is not supported'),
-        (changed("exporters:\n", "connectors: {forward: }\nexporters:\n").replace("[debug]", "[forward]"), "c.yaml:16: connectors::forward: a metrics pipeline exports to it, but none has it as a receiver"),
+        (changed("exporters:\n", "connectors: {forward: }\nexporters:\n").replace("[debug]", "[forward]"), "c.yaml:16: connectors::forward: a metrics pipeline exports to it, but no metrics pipeline has it as a receiver"),
         (changed("exporters:\n", 'exporters:\n  file: {path: "a\\0b"}\n'), "exporters::file::path: must not hold a NUL character"),
         (SOUND + "extensions: {file_storage: {directory: %s}}" % ("x" * 5000), "file_storage::directory: there is no directory"),
         (changed("  batch:", "  logstransform:"), "transform)\n"),

@@ -49,29 +49,13 @@ def test_the_examples_own_tests_pass_without_pytest(with_the_example):
     assert (done.returncode, "Ran 4 tests" in done.stderr) == (0, True), done.stderr
 
 
-@pytest.fixture
-def install(tmp_path, monkeypatch):
-    def install(kind, name, source, distribution="acme"):
-        site = tmp_path / distribution
-        (info := site / f"{distribution}-2.0.dist-info").mkdir(parents=True)
-        (info / "METADATA").write_text(f"Name: {distribution}\nVersion: 2.0\n")
-        (info / "entry_points.txt").write_text(f"[otel_pipeline.{kind}]\n{name} = {distribution}:it\n")
-        (site / f"{distribution}.py").write_text(f"from pipeline.plugin import *\n{source}\n")
-        monkeypatch.syspath_prepend(site)
-        return info
-
-    yield install
-    for name in ("acme", "other"):
-        sys.modules.pop(name, None)
-
-
 def collector(**processors):
     route = {"receivers": ["app"], "processors": list(processors), "exporters": ["app"]}
     ends = {"receivers": {"app": {}}, "exporters": {"app": {}}}
     return Collector.from_dict({**ends, "processors": processors, "service": {"pipelines": {"metrics": route}}})
 
 
-SOUND = '''
+VALID = '''
 class it(Source):
     """Passes all on."""
     class Settings(Settings):
@@ -89,11 +73,11 @@ class it(Source):
         ("", "cannot be imported: AttributeError: module 'acme' has no attribute 'it'"),
         ("def it(): ...", "must be a subclass of pipeline.plugin.Source"),
         ("class it(Source): ...", "must have `Settings`"),
-        (SOUND.replace("async def consume", "async def take"), "must have `async def consume(self, batch)`"),
-        (SOUND.replace("int = 1", "list[int]"), "has a setting of type list[int], which cannot be read"),
-        (SOUND.replace("super().__init__(context)", "1 / 0"), "cannot be built: ZeroDivisionError"),
-        (SOUND.replace("super().__init__(context)", "raise SystemExit"), "cannot be built: SystemExit"),
-        (SOUND.replace("super().__init__(context)", "pass"), "must call super().__init__(context)"),
+        (VALID.replace("async def consume", "async def take"), "must have `async def consume(self, batch)`"),
+        (VALID.replace("int = 1", "list[int]"), "has a setting of type list[int], which cannot be read"),
+        (VALID.replace("super().__init__(context)", "1 / 0"), "cannot be built: ZeroDivisionError"),
+        (VALID.replace("super().__init__(context)", "raise SystemExit"), "cannot be built: SystemExit"),
+        (VALID.replace("super().__init__(context)", "pass"), "must call super().__init__(context)"),
     ],
     ids=lambda _: "",
 )
@@ -106,15 +90,15 @@ def test_a_broken_component_is_blamed_on_its_distribution(source, message, insta
     assert f'processors::mine: the processor "mine" of the plug-in acme 2.0 {message}' in str(caught.value)
 
 
-def test_so_is_one_that_cannot_start(install):
-    install("processors", "mine", f"{SOUND}    async def start(self): 1 / 0")
+def test_a_component_that_cannot_start_is_blamed_on_its_distribution(install):
+    install("processors", "mine", f"{VALID}    async def start(self): 1 / 0")
 
     with pytest.raises(StartError, match=r"acme 2\.0 cannot start: ZeroDivisionError"), collector(mine={}):
         pass
 
 
 def test_a_plugin_is_imported_only_when_named_and_its_settings_are_checked(install):
-    install("processors", "mine", SOUND)
+    install("processors", "mine", VALID)
 
     with pytest.raises(ConfigError, match='did you mean "mine"'):
         collector(mien={})
@@ -126,8 +110,8 @@ def test_a_plugin_is_imported_only_when_named_and_its_settings_are_checked(insta
 @pytest.mark.parametrize(
     ("kind", "name"), [("processors", "transform"), ("processors", "groupbyattrs"), ("ottl_functions", "set")]
 )
-def test_a_built_in_name_stays_ours(kind, name, install, capsys):
-    install(kind, name, SOUND)
+def test_a_built_in_name_wins_over_a_plugin(kind, name, install, capsys):
+    install(kind, name, VALID)
 
     collector(groupbyattrs={}, transform={"metric_statements": ['set(metric.name, "a")']})
     main(["components"])
@@ -138,15 +122,15 @@ def test_a_built_in_name_stays_ours(kind, name, install, capsys):
 
 
 def test_two_plugins_of_one_name_are_refused(install):
-    install("processors", "mine", SOUND)
-    install("processors", "mine", SOUND, "other")
+    install("processors", "mine", VALID)
+    install("processors", "mine", VALID, "other")
 
     with pytest.raises(ConfigError, match=r"acme 2\.0 has the same name as one of other 2\.0"):
         collector(mine={})
 
 
 def test_components_and_schema_outlive_broken_plugins(install, capsys):
-    install("processors", "mine", SOUND)
+    install("processors", "mine", VALID)
     install("exporters", "theirs", "1 / 0", "other")
     (install("receivers", "lost", "", "damaged") / "entry_points.txt").write_text("[otel_pipeline.receivers]\nlost\n")
 
@@ -174,7 +158,7 @@ def attributes_after(statement):
 
 
 @pytest.mark.parametrize(("decorator", "counts"), [("", [1, 2]), ("@pure", [1, 1])])
-def test_a_function_is_remembered_only_if_it_says_that_it_is_pure(decorator, counts, install):
+def test_a_function_is_memoized_only_if_it_says_that_it_is_pure(decorator, counts, install):
     install("ottl_functions", "Count", f"calls = []\n{decorator}\ndef it(): calls.append(1); return len(calls)")
 
     assert [one["a"] for one in attributes_after('set(datapoint.attributes["a"], Count())')] == counts

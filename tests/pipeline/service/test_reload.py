@@ -227,6 +227,38 @@ async def test_a_text_setting_that_changes_only_its_spelling_is_applied(old, new
     assert {point.as_double: labels(point)["version"] for point in sink.points("n")} == {1: old, 2: new}
 
 
+@pytest.mark.parametrize(
+    ("change", "replaced"),
+    [
+        ({"processors::batch": {"timeout": "5000ms", "send_batch_size": 8192}}, set()),
+        ({"processors::batch::timeout": "6s"}, {"batch"}),
+        ({"extensions::bearertokenauth::token": "new"}, {"bearertokenauth", "otlp_http", "batch"}),
+        ({"extensions::bearertokenauth/other::token": "new"}, {"bearertokenauth/other"}),
+    ],
+)
+async def test_a_reload_replaces_only_what_its_decoded_settings_or_its_extensions_change(change, replaced):
+    extensions = {"bearertokenauth": {"token": "old"}, "bearertokenauth/other": {"token": "old"}}
+    exporter = {
+        "endpoint": f"http://127.0.0.1:{free_port()}",
+        "auth": {"authenticator": "bearertokenauth"},
+        "headers": {"looks-like-an-id": "bearertokenauth/other"},
+    }
+    config = {
+        "extensions": extensions,
+        "receivers": receiving(free_port()),
+        "processors": {"batch": {"timeout": "5s"}},
+        "exporters": {"otlp_http": exporter},
+        "service::extensions": list(extensions),
+        "service::pipelines::metrics": {"receivers": ["otlp"], "processors": ["batch"], "exporters": ["otlp_http"]},
+    }
+    async with running(config) as service:
+        before = dict(service.nodes)
+        await service.reload(load([location(config), location(change)]))
+        assert {
+            key.id for key, node in service.nodes.items() if node.component is not before[key].component
+        } == replaced
+
+
 async def test_a_field_of_the_log_that_changes_only_its_type_is_applied(caplog):
     def config(value):
         return collector() | {"service::telemetry::logs::initial_fields::canary": value}
@@ -237,7 +269,7 @@ async def test_a_field_of_the_log_that_changes_only_its_type_is_applied(caplog):
     assert logged(caplog, "Shutdown complete")[0]["canary"] is True
 
 
-async def test_replaced_components_and_what_they_worked_out_are_freed():
+async def test_replaced_components_and_their_memoized_results_are_freed():
     def config(tag):
         processors = tagging(tag) | {"groupbyattrs": {"keys": ["tag"]}}
         one = pipeline(scraping(port), sink, processors)

@@ -42,7 +42,7 @@ function line({ slots, pipeline }, place, rate) {
 
 function box(node, [x, y], rates, namesPipelines) {
   const { kind, id, pipeline, signal, error, points_dropped: drops, points_out: total } = node.component;
-  const unit = UNITS[signal];
+  const unit = UNITS[node.component.to_signal ?? signal];
   const rate = rates.of(node.key, "out");
   const [tone, remark] = remarkOn(node, rates);
   const reasons = Object.entries(drops).map(([reason, points]) => `${count(points)} dropped: ${words(reason)}`);

@@ -5,20 +5,24 @@ import { keyOf } from "./rates.js";
 
 export function layOut({ components, pipelines }) {
   const nodes = new Map();
-  const known = new Map(components.map((one) => [keyOf(one), one]));
   const edges = [];
-  const nodeOf = (kind, id, name) => {
-    const [signal, pipeline] = [name.split("/")[0], kind === "processor" ? name : null];
-    const key = [keyOf({ kind, id, signal, pipeline }), keyOf({ kind: "connector", id, signal })].find((one) => known.has(one));
-    if (key && !nodes.has(key)) nodes.set(key, { key, component: known.get(key), sources: [] });
-    return nodes.get(key);
+  // A connector has a node for each pair of signals, so one id in a pipeline may stand for several nodes.
+  const nodesOf = (kind, id, name) => {
+    const signalOf = (one) => (kind === "receiver" && one.to_signal) || one.signal;
+    const fits = (one) => (kind === "processor" ? one.pipeline === name : one.kind === kind || one.kind === "connector");
+    const found = components.filter((one) => one.id === id && fits(one) && signalOf(one) === name.split("/")[0]);
+    return found.map((component) => {
+      const key = keyOf(component);
+      if (!nodes.has(key)) nodes.set(key, { key, component, sources: [] });
+      return nodes.get(key);
+    });
   };
   for (const [name, route] of Object.entries(pipelines)) {
     const steps = [
-      route.receivers.map((id) => nodeOf("receiver", id, name)),
-      ...route.processors.map((id) => [nodeOf("processor", id, name)]),
-      route.exporters.map((id) => nodeOf("exporter", id, name)),
-    ].map((step) => step.filter(Boolean)); // Some are missing in the middle of a reload.
+      route.receivers.flatMap((id) => nodesOf("receiver", id, name)),
+      ...route.processors.map((id) => nodesOf("processor", id, name)),
+      route.exporters.flatMap((id) => nodesOf("exporter", id, name)),
+    ]; // A step may be empty in the middle of a reload.
     steps.slice(1).forEach((step, index) => {
       for (const to of step) {
         for (const from of steps[index]) {

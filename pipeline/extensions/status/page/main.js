@@ -75,7 +75,7 @@ function showConnection(error) {
 function draw() {
   if (!status) return;
   const queued = status.components.filter((one) => one.queue);
-  const hasScaler = status.components.some((one) => one.id.split("/")[0] === "keda_scaler");
+  const hasScaler = status.components.some((one) => one.answers_queries);
   show("warnings", true, () => warnings(status.warnings, showsAllWarnings, toggleWarnings));
   show("pipeline", true, (content) => graph(status, rates, content.clientWidth - GRAPH_PADDING));
   show("queries", hasScaler, () => queries(lists.queries, seriesLists, status.time));

@@ -4,7 +4,7 @@ import { sum } from "./format.js";
 
 const WINDOW = 60;
 
-export const keyOf = ({ kind, id, signal, pipeline }) => `${kind} ${id} ${signal} ${pipeline ?? ""}`;
+export const keyOf = ({ kind, id, signal, pipeline, to_signal: to }) => `${kind} ${id} ${signal} ${pipeline ?? to ?? ""}`;
 
 export class Rates {
   #samples = [];

@@ -1,11 +1,11 @@
-"""Warns when one of DCGM's error codes leaves a pipeline as if it were a reading."""
+"""Checks the data that leaves a pipeline for known mistakes: so far, DCGM's error codes exported as readings."""
 
 import random
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pipeline.component import Consumer
+from pipeline.component import Component, Consumer
 from pipeline.data.batch import Batch, Chunk
 from pipeline.otlp.passthrough import EncodedRequest, pieces_of
 from pipeline.otlp.services import OTLP
@@ -13,14 +13,21 @@ from pipeline.telemetry.log import Log
 from pipeline.telemetry.redaction import without_password
 
 _PERCENTAGES = frozenset(f"DCGM_FI_DEV_{part}_UTIL" for part in ("GPU", "MEM_COPY", "ENC", "DEC"))
-# The codes last, so a look now and then finds them.
-_CHUNKS_BETWEEN_LOOKS = 16
-_CHANCE = random.Random()  # A host may have seeded the shared one.
+# An error code persists across scrapes, so checking a sample of the chunks finds it.
+_CHECK_ONE_IN = 16
+_RANDOM = random.Random()  # A program that embeds us may have seeded the global generator.
+
+
+def with_checks(downstream: Consumer, exporters: Sequence[Component]) -> Consumer:
+    """Wrap the consumer that leads to a pipeline's exporters. Warnings go to the first exporter's log."""
+    if exporters and (context := exporters[0].context).signal == "metrics" and context.rules.registry.is_enabled:
+        return _DcgmPercentageCheck(downstream, context.log)
+    return downstream
 
 
 @dataclass(frozen=True)
-class PercentageWatch:
-    """Equal if it leads to the same exporters, so that a reload keeps the processors before it."""
+class _DcgmPercentageCheck:
+    """Instances with the same downstream are equal, so that a reload keeps the processors before them."""
 
     downstream: Consumer
     log: Log = field(compare=False)
@@ -29,27 +36,27 @@ class PercentageWatch:
 
     def consume(self, batch: Batch) -> Coroutine[Any, Any, None]:
         for piece in pieces_of(batch):
-            # By chance or by layout, as one count for all would pass over the same targets each time.
+            # Sample at random or per layout. A single counter would skip the same targets every time.
             if isinstance(piece, EncodedRequest):
-                if not _CHANCE.randrange(_CHUNKS_BETWEEN_LOOKS):
-                    self._look_into(piece)
+                if not _RANDOM.randrange(_CHECK_ONE_IN):
+                    self._check_request(piece)
             elif wait := piece.layout.memo.get(self._key):
                 piece.layout.memo[self._key] = wait - 1
             else:
-                piece.layout.memoize(self._key, _CHUNKS_BETWEEN_LOOKS - 1)
-                self._look_at(piece)
+                piece.layout.memoize(self._key, _CHECK_ONE_IN - 1)
+                self._check_chunk(piece)
         return self.downstream.consume(batch)
 
-    def _look_into(self, request: EncodedRequest) -> None:
+    def _check_request(self, request: EncodedRequest) -> None:
         body, names = request.body(), _PERCENTAGES - self._reported
         resources = OTLP["metrics"].request.FromString(body).resource_metrics
         metrics = (metric for resource in resources for scope in resource.scope_metrics for metric in scope.metrics)
         kinds = (kind for metric in metrics if metric.name in names for kind in (metric.gauge, metric.sum))
         if any(point.as_double > 100 for kind in kinds for point in kind.data_points):
             for chunk in request.decode(body, "metrics").chunks:
-                self._look_at(chunk)
+                self._check_chunk(chunk)
 
-    def _look_at(self, chunk: Chunk) -> None:
+    def _check_chunk(self, chunk: Chunk) -> None:
         stop = 0
         for descriptor, points in chunk.layout.metrics():
             name, start, stop = descriptor.name, stop, stop + len(points)
