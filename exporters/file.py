@@ -1,4 +1,4 @@
-"""Writes OTLP to a file: JSON a request to a line, or anything else behind a 4-byte length."""
+"""Writes OTLP to a file. Plain JSON has one request per line; other formats prefix each with a 4-byte length."""
 
 import asyncio
 import re
@@ -20,7 +20,7 @@ from pipeline.otlp.encode import encode_batch
 from pipeline.otlp.json_format import request_as_json
 from pipeline.runtime.clock import Clock
 
-_STAMP = "%Y-%m-%dT%H-%M-%S.%f"
+_BACKUP_TIME_FORMAT = "%Y-%m-%dT%H-%M-%S.%f"
 
 
 class RotationSettings(Settings):
@@ -53,30 +53,30 @@ class FileSettings(Settings):
 class FileExporter(Exporter[bytes]):
     Settings = FileSettings
     SIGNALS = ALL_SIGNALS
-    _file: "_File | None" = None
+    _file: "_RotatingFile | None" = None
 
     def __init__(self, settings: FileSettings, context: Context) -> None:
         super().__init__(context)
         self._settings, self._path = settings, Path(settings.path)
-        self._place = context.id, self._path
+        self._key = context.id, self._path
 
     async def open(self) -> None:
         outputs = SharedOutputs.of(self.context)
-        continues = outputs.has_known(self._place)
+        reopens = outputs.was_opened(self._key)
         try:
-            self._file = outputs.join(self._place, lambda: _File(self._settings, self.context.clock, continues))
+            self._file = outputs.acquire(self._key, lambda: _RotatingFile(self._settings, self.context.clock, reopens))
         except OSError as error:
             raise StartError(f"cannot write to {describe(error)}") from error
 
     async def close(self) -> None:
         if self._file:
-            await SharedOutputs.of(self.context).leave(self._place)
+            await SharedOutputs.of(self.context).release(self._key)
 
     def encode(self, batch: Batch) -> Sequence[Request[bytes]]:
         settings, data = self._settings, encode_batch(batch)
-        data = compress(
-            settings.compression, request_as_json(data, batch.signal) if settings.format == "json" else data
-        )
+        if settings.format == "json":
+            data = request_as_json(data, batch.signal)
+        data = compress(settings.compression, data)
         is_text = settings.format == "json" and not settings.compression
         return [Request(data + b"\n" if is_text else len(data).to_bytes(4) + data, batch.size)]
 
@@ -89,15 +89,15 @@ class FileExporter(Exporter[bytes]):
             raise ConsumeError(f"cannot write to {self._path}: {error.strerror}") from None
 
 
-class _File:
-    """Raises OSError."""
+class _RotatingFile:
+    """The output file, which rotates if the settings ask for that. Every method may raise OSError."""
 
-    def __init__(self, settings: FileSettings, clock: Clock, continues: bool) -> None:
+    def __init__(self, settings: FileSettings, clock: Clock, reopens: bool) -> None:
         self._settings, self._clock, self._path = settings, clock, Path(settings.path)
         self.writing = asyncio.Lock()
         if settings.create_directory or settings.rotation:
             self._path.parent.mkdir(settings.directory_permissions, parents=True, exist_ok=True)
-        self._file = FileIO(self._path, "a" if settings.append or settings.rotation or continues else "w")
+        self._file = FileIO(self._path, "a" if settings.append or settings.rotation or reopens else "w")
         self._size = self._path.stat().st_size
 
     def close(self) -> None:
@@ -119,14 +119,14 @@ class _File:
             self._path.rename(backup)
         full, self._file, self._size = self._file, FileIO(self._path, "w"), 0
         full.close()
-        own = re.compile(
+        pattern = re.compile(
             rf"{re.escape(self._path.stem)}-\d{{4}}-\d\d-\d\dT[-0-9]{{8}}\.\d{{3}}{re.escape(self._path.suffix)}"
         )
-        backups = sorted((path for path in self._path.parent.iterdir() if own.fullmatch(path.name)), reverse=True)
+        backups = sorted((path for path in self._path.parent.iterdir() if pattern.fullmatch(path.name)), reverse=True)
         for newer, path in enumerate(backups):
             too_old = rotation.max_days and path < self._backup(now - timedelta(days=min(rotation.max_days, 36500)))
             if too_old or 0 < rotation.max_backups <= newer:
                 path.unlink()
 
     def _backup(self, time: datetime) -> Path:
-        return self._path.with_name(f"{self._path.stem}-{time.strftime(_STAMP)[:-3]}{self._path.suffix}")
+        return self._path.with_name(f"{self._path.stem}-{time.strftime(_BACKUP_TIME_FORMAT)[:-3]}{self._path.suffix}")

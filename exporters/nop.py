@@ -1,4 +1,4 @@
-"""Takes everything and does nothing with it."""
+"""Accepts all data and discards it."""
 
 from pipeline.component import Component, Context
 from pipeline.component.description import Description

@@ -31,9 +31,9 @@ from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.redaction import Redactor
 from pipeline.version import USER_AGENT
 
-# gRPC's own two minutes would leave an autoscaler blind long after its peer is back.
-_LONGEST_RECONNECT_PAUSE_MS = 5000
-_GRACE_FOR_AN_OLD_CHANNEL = 60.0
+# gRPC's default of two minutes would leave an autoscaler without data long after the server has recovered.
+_MAX_RECONNECT_BACKOFF_MS = 5000
+_OLD_CHANNEL_GRACE = 60.0  # Lets calls in flight finish after a certificate rotation.
 
 
 class KeepaliveSettings(Settings):
@@ -64,11 +64,8 @@ class OtlpGrpcSettings(Settings):
 
     def __post_init__(self) -> None:
         require(self.endpoint, "is required", "endpoint")
-        require(
-            self.compression not in {"snappy", "zstd"},
-            "this value is not supported: grpcio has only gzip",
-            "compression",
-        )
+        is_supported = self.compression not in {"snappy", "zstd"}
+        require(is_supported, "this value is not supported: grpcio has only gzip", "compression")
         for name, value in (self.headers or {}).items():
             require(re.fullmatch(r"[-_.0-9a-z]+", name.lower()), "gRPC does not take this header name", "headers", name)
             require(
@@ -87,7 +84,7 @@ class OtlpGrpcSettings(Settings):
 
     @property
     def uses_tls(self) -> bool:
-        """`http://` does not switch it off, and a CA or `https://` switches it on."""
+        """A CA or `https://` overrides `insecure`. `http://` alone does not disable TLS."""
         return (
             not self.tls.insecure or bool(self.tls.ca_file or self.tls.ca_pem) or self.endpoint.startswith("https://")
         )
@@ -118,10 +115,8 @@ class OtlpGrpcExporter(Exporter[bytes]):
         self._channel: grpc.aio.Channel | None = None
         self._channel_credentials: grpc.ChannelCredentials | None = None
         self._authenticator = find_authenticator(settings.auth, context, server=False)
-        self._gzips_itself = settings.compression == "gzip" and pregzipped.is_supported() and context.memoize
-        self._packer = (
-            RequestBuilder(partial(igzip.compress, compresslevel=1)) if self._gzips_itself else RequestBuilder()
-        )
+        self._precompresses = settings.compression == "gzip" and pregzipped.is_supported() and context.memoize
+        self._builder = RequestBuilder(partial(igzip.compress, compresslevel=1) if self._precompresses else bytes)
         self._closing = Tasks(context.log)
 
     async def open(self) -> None:
@@ -141,28 +136,23 @@ class OtlpGrpcExporter(Exporter[bytes]):
             await self._channel.close()
 
     def encode(self, batch: Batch) -> Sequence[Request[bytes]]:
-        return self._packer.requests(batch)
+        return self._builder.requests(batch)
 
     async def send(self, payload: bytes) -> int:
-        settings = self._settings
+        timeout, wait_for_ready = self._settings.timeout or None, self._settings.wait_for_ready
         self._connect()
         metadata = self._metadata
         if self._authenticator:
             name, value = self._authenticator.header()
             metadata += ((name.lower(), value),)
         try:
-            response = await self._export(
-                payload,
-                timeout=settings.timeout or None,
-                metadata=metadata,
-                wait_for_ready=settings.wait_for_ready,
-            )
+            response = await self._export(payload, timeout=timeout, metadata=metadata, wait_for_ready=wait_for_ready)
         except grpc.aio.AioRpcError as error:
             raise _classify(error, metadata) from None
         return rejected_items(response, self.context)
 
     def _connect(self) -> None:
-        """A channel keeps its credentials for life, so new certificates need a new one."""
+        """Opens a channel if there is none or the certificates have changed, as a channel's credentials are fixed."""
         credentials = self._credentials.current() if self._credentials else None
         if self._channel and credentials is self._channel_credentials:
             return
@@ -176,7 +166,7 @@ class OtlpGrpcExporter(Exporter[bytes]):
         self._channel_credentials = credentials
         method = f"/{OTLP[self.context.signal].service}/Export"
         self._export: Callable[..., Awaitable[bytes]] = (
-            pregzipped.GzippedCalls(self._channel, method) if self._gzips_itself else self._channel.unary_unary(method)
+            pregzipped.GzippedCalls(self._channel, method) if self._precompresses else self._channel.unary_unary(method)
         )
 
     def _options(self) -> list[tuple[str, Any]]:
@@ -186,7 +176,7 @@ class OtlpGrpcExporter(Exporter[bytes]):
             "grpc.lb_policy_name": settings.balancer_name,
             "grpc.default_authority": settings.authority,
             "grpc.ssl_target_name_override": settings.tls.server_name_override,
-            "grpc.max_reconnect_backoff_ms": _LONGEST_RECONNECT_PAUSE_MS,
+            "grpc.max_reconnect_backoff_ms": _MAX_RECONNECT_BACKOFF_MS,
             "grpc.use_local_subchannel_pool": 1,
             "grpc.enable_retries": 0,
             "grpc.enable_http_proxy": 0,
@@ -203,7 +193,7 @@ class OtlpGrpcExporter(Exporter[bytes]):
 
 async def _close_later(channel: grpc.aio.Channel) -> None:
     try:
-        await asyncio.sleep(_GRACE_FOR_AN_OLD_CHANNEL)
+        await asyncio.sleep(_OLD_CHANNEL_GRACE)
     finally:
         await channel.close()
 
@@ -214,21 +204,18 @@ def _classify(error: grpc.aio.AioRpcError, metadata: Iterable[tuple[str, str | b
     is_too_large = code == "RESOURCE_EXHAUSTED" and not retryable and TooLargeError.WORDS.search(error.details() or "")
     kind = TooLargeError if is_too_large else ConsumeError
     headers = [(name, value) for name, value in metadata if isinstance(value, str)]
-    said = Redactor.for_request(URL(), headers).mask(error.details() or "")
-    return kind(f"{code}: {said}", permanent=not retryable, retry_after=delay, code=code)
+    details = Redactor.for_request(URL(), headers).mask(error.details() or "")
+    return kind(f"{code}: {details}", permanent=not retryable, retry_after=delay, code=code)
 
 
 def _retry_delay(error: Any) -> float | None:
-    from google.rpc.error_details_pb2 import RetryInfo  # While all goes well, no protobuf library is needed.
+    from google.rpc.error_details_pb2 import RetryInfo  # Imported late: a success needs no protobuf library.
     from grpc_status import rpc_status
 
     try:
         status = rpc_status.from_call(error)
-    except Exception:  # Details that cannot be read are as good as none.
+    except Exception:  # Ignore malformed details.
         return None
     info = RetryInfo()
-    return (
-        info.retry_delay.ToNanoseconds() / 1e9
-        if status and any(detail.Unpack(info) for detail in status.details)
-        else None
-    )
+    has_delay = status and any(detail.Unpack(info) for detail in status.details)
+    return info.retry_delay.ToNanoseconds() / 1e9 if has_delay else None

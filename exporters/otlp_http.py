@@ -34,7 +34,7 @@ class OtlpHttpSettings(HttpClientSettings):
     metrics_endpoint: Url = ""
     traces_endpoint: Url = ""
     logs_endpoint: Url = ""
-    profiles_endpoint: Url = ""  # It serves pipelines that are refused themselves.
+    profiles_endpoint: Url = ""  # Never used, because profiles pipelines are not supported.
     encoding: Literal["proto", "json"] = "proto"
     compression: Compression = "gzip"
     sending_queue: QueueSettings = QueueSettings()
@@ -58,30 +58,30 @@ class OtlpHttpExporter(Exporter[bytes]):
         url = URL(self._url)
         peer = {"server_address": url.host or "", "server_port": str(url.port), "url_path": url.path}
         super().__init__(context, settings.sending_queue, settings.retry_on_failure, peer)
-        self._peer = ExportClient(settings, context)
-        self._packer = RequestBuilder(self._body)
+        self._client = ExportClient(settings, context)
+        self._builder = RequestBuilder(self._to_body)
         self._headers = [("Content-Type", _CONTENT_TYPES[settings.encoding])]
         if is_compressed(settings.compression):
             self._headers.append(("Content-Encoding", settings.compression))
 
     async def open(self) -> None:
-        await self._peer.start()
+        await self._client.start()
 
     async def close(self) -> None:
-        await self._peer.close()
+        await self._client.close()
 
     def encode(self, batch: Batch) -> Sequence[Request[bytes]]:
-        return self._packer.requests(batch)
+        return self._builder.requests(batch)
 
-    def _body(self, payload: bytes) -> bytes:
+    def _to_body(self, payload: bytes) -> bytes:
         if self._settings.encoding == "json":
             payload = request_as_json(payload, self.context.signal)
         return compress(self._settings.compression, payload)
 
     async def send(self, payload: bytes) -> int:
-        response = await self._peer.post(self._url, payload, self._headers)
+        response = await self._client.post(self._url, payload, self._headers)
         if not 200 <= response.status < 300:
-            message = f"HTTP {response.status} {response.reason}: {_explanation(response)}".removesuffix(": ")
+            message = f"HTTP {response.status} {response.reason}: {_error_message(response)}".removesuffix(": ")
             permanent, code = response.status not in _RETRYABLE, GRPC_CODES.get(response.status, "UNKNOWN")
             is_too_large = response.status == 413 or (response.status == 400 and TooLargeError.WORDS.search(message))
             kind = TooLargeError if is_too_large else ConsumeError
@@ -92,7 +92,7 @@ class OtlpHttpExporter(Exporter[bytes]):
         return rejected_items(response.body, self.context, is_json=media_type == _CONTENT_TYPES["json"])
 
 
-def _explanation(response: Response) -> str:
+def _error_message(response: Response) -> str:
     try:
         return str(Status.FromString(response.body).message)[:300]
     except DecodeError:

@@ -14,7 +14,7 @@ from pipeline.delivery.overflow import Overflow
 from pipeline.delivery.settings import check_metadata_keys
 from pipeline.errors import ConsumeError, Refusal
 from pipeline.otlp.passthrough import Piece, batch_of, pieces_of
-from pipeline.otlp.split import split
+from pipeline.otlp.split import split, split_into
 from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.meters import Count, Meter
 
@@ -125,10 +125,9 @@ class BatchProcessor(Source):
 
     async def _send_unbatched(self, batch: Batch) -> None:
         """Sends at once, so that a refusal reaches the caller."""
-        largest, failure = self._settings.send_batch_max_size, None
+        failure = None
         refusals: list[Refusal] = []
-        while batch.size:
-            part, batch = split(batch, largest) if 0 < largest < batch.size else (batch, batch.holding(()))
+        for part in split_into(batch, self._settings.send_batch_max_size):
             try:
                 with already_batched():
                     await self.downstream.consume(part)
@@ -167,11 +166,11 @@ class BatchProcessor(Source):
 
     async def _flush(self, shard: _Shard, threshold: int, trigger: Count) -> None:
         """Sends batches until the shard holds fewer points than threshold."""
-        largest = self._settings.send_batch_max_size
+        max_size = self._settings.send_batch_max_size
         # Under back pressure it sends everything, because unbatched requests would overtake what stayed.
         while shard.points >= (1 if self._is_backpressured() else threshold):
             batch = batch_of(shard.pieces, self.context.signal, metadata=shard.metadata)
-            batch, rest = split(batch, largest) if 0 < largest < batch.size else (batch, batch.holding(()))
+            batch, rest = split(batch, max_size) if 0 < max_size < batch.size else (batch, batch.holding(()))
             shard.pieces, shard.points, shard.deadline = list(pieces_of(rest)), rest.size, self._next_deadline()
             del self._shards[shard.metadata]
             if shard.points:

@@ -1,4 +1,4 @@
-"""Shows batches as text."""
+"""Logs batches as text."""
 
 import logging
 from collections.abc import Sequence
@@ -43,21 +43,21 @@ class DebugExporter(Exporter[Batch]):
         self._render = _RENDERERS.get(settings.verbosity)
         self._sampler = Sampler(context.clock, 1.0, settings.sampling_initial, settings.sampling_thereafter)
         self._log = context.log.unsampled()
-        self._place: tuple[str, ...] = ()  # Of its own writer, once that is open.
+        self._paths: tuple[str, ...] = ()  # Set once it has opened a writer of its own.
 
     async def open(self) -> None:
         internal = self._settings.use_internal_logger
-        # A host program's logging hides info lines by default, and these were asked for.
+        # A host program's logging hides info lines by default, so an embedded collector writes them itself.
         if not internal or (self.context.embedded and self._log.is_enabled(logging.INFO)):
             paths = self._settings.output_paths or ("stderr" if internal else "stdout",)
-            writer, self._place = SharedOutputs.of(self.context).join(paths, lambda: Writer(paths)), paths
+            writer, self._paths = SharedOutputs.of(self.context).acquire(paths, lambda: Writer(paths)), paths
             self._log = Log(
                 lambda _, message, fields: writer.write(bare_line(message, fields) + "\n"), logging.INFO, None, {}
             )
 
     async def close(self) -> None:
-        if self._place:
-            await SharedOutputs.of(self.context).leave(self._place)
+        if self._paths:
+            await SharedOutputs.of(self.context).release(self._paths)
 
     def encode(self, batch: Batch) -> Sequence[Request[Batch]]:
         return [Request(batch, batch.size)]

@@ -5,8 +5,7 @@ from functools import lru_cache
 from itertools import repeat
 from math import isfinite
 
-from exporters.debug.buckets import bounded
-from exporters.debug.fields import ARROW, INNER_ARROW, block, moment
+from exporters.debug.fields import ARROW, INNER_ARROW, attribute_block, bucket_bounds, format_time
 from exporters.debug.records import record_text
 from pipeline.data.batch import Batch, Chunk, spread
 from pipeline.data.interning import interned
@@ -15,7 +14,7 @@ from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, ExponentialHistogr
 from pipeline.data.text import value_text
 from pipeline.gocompat.floats import fixed_float_text as decimal
 
-_FRAME = "detailed frame"
+_TEMPLATE = "debug template"
 _TITLES = {
     "metrics": ("ResourceMetrics", "ScopeMetrics"),
     "logs": ("ResourceLog", "ScopeLogs"),
@@ -46,29 +45,31 @@ def _records(chunk: Chunk, scope_title: str) -> Iterator[str]:
 
 
 def _metrics(chunk: Chunk) -> list[str]:
-    """Only the numbers are written anew. The text around them is kept with the layout, as its frame."""
+    """Formats only the numbers. The text around them is a template that is memoized on the layout."""
     layout, values, times, start_times, flags, exemplars = chunk
     if isinstance(times, int) and isinstance(start_times, int):
-        stamps: Iterable[str] = repeat(_stamp(start_times, times))
+        timestamps: Iterable[str] = repeat(_timestamp(start_times, times))
     else:
-        stamps = map(_stamp, spread(start_times), spread(times))
+        timestamps = map(_timestamp, spread(start_times), spread(times))
     numbers = [
-        f"{stamp}Value: {value:f}\n" if type(value) is float and isfinite(value) else stamp + "".join(_value(value))
-        for stamp, value in zip(stamps, values, strict=False)
+        f"{timestamp}Value: {value:f}\n"
+        if type(value) is float and isfinite(value)
+        else timestamp + "".join(_value(value))
+        for timestamp, value in zip(timestamps, values, strict=False)
     ]
     if flags:
         for row, (_, time, start_time, flag, _) in enumerate(chunk.rows(0, len(values))):
             if flag & NO_RECORDED_VALUE:
-                numbers[row] = f"{_stamp(start_time, time)}Flags: NoRecordedValue\n"
+                numbers[row] = f"{_timestamp(start_time, time)}Flags: NoRecordedValue\n"
     for row, found in exemplars.items():
         numbers[row] += "".join(_exemplars(found)) if found else ""
-    parts: list[str] = (layout.memo.get(_FRAME) or layout.memoize(_FRAME, _frame(layout))).copy()
+    parts: list[str] = (layout.memo.get(_TEMPLATE) or layout.memoize(_TEMPLATE, _template(layout))).copy()
     parts[2::3] = numbers
     return parts
 
 
-def _frame(layout: Layout) -> list[str]:
-    """For each point: all that leads up to its attributes, those, and room for its numbers. Then what follows."""
+def _template(layout: Layout) -> list[str]:
+    """Has three strings per point (headings, attributes, a slot for the numbers), and then any trailing text."""
     parts: list[str] = []
     pending = _resource(layout.resource)
     for scope_number, (scope, metrics) in enumerate(layout.scopes):
@@ -76,10 +77,10 @@ def _frame(layout: Layout) -> list[str]:
         for metric_number, (descriptor, points) in enumerate(metrics):
             pending += f"Metric #{metric_number}\n{_descriptor(descriptor)}"
             for number, attributes in enumerate(points):
-                lead = _point_title(descriptor.type, number)
+                heading = _point_title(descriptor.type, number)
                 if pending:
-                    lead, pending = _held_once(pending + lead) if parts else pending + lead, ""
-                parts += lead, block("Data point attributes", attributes), ""
+                    heading, pending = _interned(pending + heading) if parts else pending + heading, ""
+                parts += heading, attribute_block("Data point attributes", attributes), ""
     return [*parts, pending]
 
 
@@ -89,23 +90,23 @@ def _point_title(kind: MetricType, number: int) -> str:
 
 
 @interned
-def _held_once(text: str) -> str:
-    """Targets of one kind differ only in their attributes, and in their first lead, which has the resource."""
+def _interned(text: str) -> str:
+    """Similar targets share all their headings but the first, which holds the resource."""
     return text
 
 
 def _resource(resource: Resource) -> str:
-    return f"Resource SchemaURL: {resource.schema_url}\n{block('Resource attributes', resource.attributes)}"
+    return f"Resource SchemaURL: {resource.schema_url}\n{attribute_block('Resource attributes', resource.attributes)}"
 
 
 def _scope(title: str, number: int, scope: Scope) -> str:
     text = f"{title} #{number}\n{title} SchemaURL: {scope.schema_url}\n"
     text += f"InstrumentationScope {scope.name} {scope.version}\n"
-    return text + block("InstrumentationScope attributes", scope.attributes)
+    return text + attribute_block("InstrumentationScope attributes", scope.attributes)
 
 
-def _stamp(start_time: int, time: int) -> str:
-    return f"StartTimestamp: {moment(start_time)}\nTimestamp: {moment(time)}\n"
+def _timestamp(start_time: int, time: int) -> str:
+    return f"StartTimestamp: {format_time(start_time)}\nTimestamp: {format_time(time)}\n"
 
 
 @interned
@@ -113,7 +114,7 @@ def _descriptor(descriptor: Descriptor) -> str:
     fields = {"Name": descriptor.name, "Description": descriptor.description, "Unit": descriptor.unit}
     text = "Descriptor:\n" + "".join(f"{ARROW}{name}: {value}\n" for name, value in fields.items())
     text += f"{ARROW}DataType: {_TYPE_NAMES[descriptor.type]}\n"
-    text += block(ARROW + "Metadata", descriptor.metadata, INNER_ARROW)
+    text += attribute_block(ARROW + "Metadata", descriptor.metadata, INNER_ARROW)
     if descriptor.type == MetricType.SUM:
         text += f"{ARROW}IsMonotonic: {value_text(descriptor.is_monotonic)}\n"
     if descriptor.type in TYPES_WITH_TEMPORALITY:
@@ -141,11 +142,11 @@ def _explicit_buckets(value: Histogram) -> Iterator[str]:
 
 
 def _exponential_buckets(value: ExponentialHistogram) -> Iterator[str]:
-    for near, far, count in reversed(list(bounded(value.negative, value.scale))):
+    for near, far, count in reversed(list(bucket_bounds(value.negative, value.scale))):
         yield f"Bucket [{decimal(-far)}, {decimal(-near)}), Count: {count}\n"
     if value.zero_count:
         yield f"Bucket [0, 0], Count: {value.zero_count}\n"
-    for near, far, count in bounded(value.positive, value.scale):
+    for near, far, count in bucket_bounds(value.positive, value.scale):
         yield f"Bucket ({decimal(near)}, {decimal(far)}], Count: {count}\n"
 
 
@@ -154,6 +155,6 @@ def _exemplars(exemplars: tuple[Exemplar, ...]) -> Iterator[str]:
     for number, exemplar in enumerate(exemplars):
         yield f"Exemplar #{number}\n{ARROW}Trace ID: {exemplar.trace_id.hex()}\n"
         yield f"{ARROW}Span ID: {exemplar.span_id.hex()}\n"
-        yield f"{ARROW}Timestamp: {moment(exemplar.time)}\n"
+        yield f"{ARROW}Timestamp: {format_time(exemplar.time)}\n"
         yield from _value(exemplar.value, ARROW)
-        yield block(ARROW + "FilteredAttributes", exemplar.attributes, INNER_ARROW)
+        yield attribute_block(ARROW + "FilteredAttributes", exemplar.attributes, INNER_ARROW)

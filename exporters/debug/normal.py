@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from exporters.debug.buckets import bounded
+from exporters.debug.fields import bucket_bounds
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Batch, spread
 from pipeline.data.points import NO_RECORDED_VALUE, ExponentialHistogram, Histogram, PointValue, Summary
@@ -68,7 +68,9 @@ def _explicit_buckets(value: Histogram) -> Iterator[str]:
 
 
 def _exponential_buckets(value: ExponentialHistogram) -> Iterator[str]:
-    yield from reversed([f"le{float_text(-near)}={count}" for near, _, count in bounded(value.negative, value.scale)])
+    yield from reversed(
+        [f"le{float_text(-near)}={count}" for near, _, count in bucket_bounds(value.negative, value.scale)]
+    )
     if value.zero_count:
         yield f"zero={value.zero_count}"
-    yield from (f"le{float_text(far)}={count}" for _, far, count in bounded(value.positive, value.scale))
+    yield from (f"le{float_text(far)}={count}" for _, far, count in bucket_bounds(value.positive, value.scale))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from exporters.debug.fields import ARROW, INNER_ARROW, block, moment, typed
+from exporters.debug.fields import ARROW, INNER_ARROW, attribute_block, format_time, typed_value
 from pipeline.data.attributes import Attributes
 from pipeline.data.records import LogRecord, Record, Span, SpanEvent, SpanLink
 
@@ -17,12 +17,13 @@ def record_text(number: int, attributes: Attributes, record: Record) -> Iterator
 
 
 def _log_record(number: int, attributes: Attributes, record: LogRecord) -> Iterator[str]:
-    yield f"LogRecord #{number}\nObservedTimestamp: {moment(record.observed_time)}\nTimestamp: {moment(record.time)}\n"
+    yield f"LogRecord #{number}\nObservedTimestamp: {format_time(record.observed_time)}\n"
+    yield f"Timestamp: {format_time(record.time)}\n"
     yield f"SeverityText: {record.severity_text}\n"
     yield f"SeverityNumber: {_SEVERITIES.get(record.severity_number, '')}({record.severity_number})\n"
     if record.event_name:
         yield f"EventName: {record.event_name}\n"
-    yield f"Body: {typed(record.body)}\n{block('Attributes', attributes)}"
+    yield f"Body: {typed_value(record.body)}\n{attribute_block('Attributes', attributes)}"
     yield f"Trace ID: {record.trace_id.hex()}\nSpan ID: {record.span_id.hex()}\nFlags: {record.flags}\n"
 
 
@@ -34,8 +35,8 @@ def _span(number: int, attributes: Attributes, span: Span) -> Iterator[str]:
         "Name": span.name,
         "Kind": _KINDS.get(span.kind, ""),
         **({"TraceState": span.trace_state} if span.trace_state else {}),
-        "Start time": moment(span.start_time),
-        "End time": moment(span.end_time),
+        "Start time": format_time(span.start_time),
+        "End time": format_time(span.end_time),
         "Status code": _STATUSES.get(span.status_code, ""),
         "Status message": span.status_message,
         "DroppedAttributesCount": span.dropped_attributes_count,
@@ -44,11 +45,11 @@ def _span(number: int, attributes: Attributes, span: Span) -> Iterator[str]:
     }
     yield f"Span #{number}\n"
     yield from (f"    {name:15}: {value}\n" for name, value in fields.items())
-    yield block("Attributes", attributes)
+    yield attribute_block("Attributes", attributes)
     if span.events:
         yield "Events:\n"
     for index, event in enumerate(span.events):
-        yield from _part(f"SpanEvent #{index}", {"Name": event.name, "Timestamp": moment(event.time)}, event)
+        yield from _part(f"SpanEvent #{index}", {"Name": event.name, "Timestamp": format_time(event.time)}, event)
     if span.links:
         yield "Links:\n"
     for index, link in enumerate(span.links):
@@ -60,4 +61,4 @@ def _part(title: str, fields: Mapping[str, str], part: SpanEvent | SpanLink) -> 
     yield f"{title}\n"
     yield from (f"{ARROW}{name}: {value}\n" for name, value in fields.items())
     yield f"{ARROW}DroppedAttributesCount: {part.dropped_attributes_count}\n"
-    yield block(ARROW + "Attributes:", part.attributes, INNER_ARROW)
+    yield attribute_block(ARROW + "Attributes:", part.attributes, INNER_ARROW)

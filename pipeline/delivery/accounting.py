@@ -1,4 +1,4 @@
-"""An exporter's account in points: accepted = delivered + dropped + queued, at every moment."""
+"""Counts an exporter's points so that accepted = delivered + dropped + queued holds at all times."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -13,10 +13,10 @@ DropReason: TypeAlias = Literal[
     "rejected", "too_large", "gave_up", "shutdown", "untranslatable", "damaged", "stranded", "fault"
 ]
 
-_ACCEPTED = Meter("exporter_accepted_points", "counter", "Points that the exporter took on, or found on disk.")
-_DELIVERED = Meter("exporter_delivered_points", "counter", "Points that its destination took.")
-_DROPPED = Meter("exporter_dropped_points", "counter", "Points that it took on, and will not deliver.", loss="")
-_QUEUED = Meter("exporter_queued_points", "gauge", "Points that wait or are being sent.")
+_ACCEPTED = Meter("exporter_accepted_points", "counter", "Points that the exporter accepted or found on disk.")
+_DELIVERED = Meter("exporter_delivered_points", "counter", "Points that the destination accepted.")
+_DROPPED = Meter("exporter_dropped_points", "counter", "Accepted points that will not be delivered.", loss="")
+_QUEUED = Meter("exporter_queued_points", "gauge", "Points that are queued or being sent.")
 
 
 @dataclass
@@ -46,9 +46,9 @@ class Accounting:
         self._accepted.value += points
         self._queued.value += points
 
-    def record(self, outcome: ExportResult) -> None:
-        self._delivered.value += outcome.delivered
-        self._queued.value -= outcome.delivered + outcome.dropped.total()
-        for reason, points in outcome.dropped.items():
+    def record(self, result: ExportResult) -> None:
+        self._delivered.value += result.delivered
+        self._queued.value -= result.delivered + result.dropped.total()
+        for reason, points in result.dropped.items():
             if points:
                 self._meters.count(self._dropped, exporter=self._id, reason=reason).value += points

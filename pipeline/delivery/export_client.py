@@ -1,4 +1,4 @@
-"""The far end of an HTTP exporter."""
+"""The HTTP client of an exporter. It adds the configured headers and credentials to each request."""
 
 from yarl import URL
 
@@ -22,18 +22,13 @@ class ExportClient:
         self._client.check_tls()
 
     async def post(self, url: str, body: bytes, headers: HeaderList) -> Response:
-        """Any answer is returned. Raises ConsumeError if none comes."""
-        configured = [
-            *(self._settings.headers or {}).items(),
-            *([self._authenticator.header()] if self._authenticator else []),
-        ]
-        own = {name.lower(): (name, value) for name, value in configured}
-        others = [header for header in headers if header[0].lower() not in own]
+        """Returns the response, whatever its status. Raises ConsumeError if there is none."""
+        auth = [self._authenticator.header()] if self._authenticator else []
+        configured = {header[0].lower(): header for header in [*(self._settings.headers or {}).items(), *auth]}
+        others = [header for header in headers if header[0].lower() not in configured]
+        secrets, timeout = [*configured.values()], self._settings.timeout or None
         try:
-            patience = self._settings.timeout or None
-            return await self._client.request(
-                URL(url), others, secret_headers=[*own.values()], body=body, timeout=patience
-            )
+            return await self._client.request(URL(url), others, secret_headers=secrets, body=body, timeout=timeout)
         except HttpError as error:
             raise ConsumeError(str(error)) from None
 

@@ -1,4 +1,4 @@
-"""The base of exporters. A subclass encodes and sends; its errors only say what kind they are."""
+"""The base class of exporters. A subclass encodes, sends and classifies its errors; this class queues and retries."""
 
 import asyncio
 import random
@@ -21,27 +21,27 @@ from pipeline.telemetry.meters import Meter
 _Payload = TypeVar("_Payload")
 
 _SENT = Meter("exporter_sent_metric_points", "counter", "Metric points that reached their destination.")
-_FAILED = Meter("exporter_send_failed_metric_points", "counter", "Metric points that were given up.")
-_NOT_QUEUED = Meter(
+_FAILED = Meter("exporter_send_failed_metric_points", "counter", "Metric points that could not be sent.")
+_ENQUEUE_FAILED = Meter(
     "exporter_enqueue_failed_metric_points",
     "counter",
     "Metric points that the queue had no room for.",
     loss="queue_full",
 )
-_QUEUE_SIZE = Meter("exporter_queue_size", "gauge", "What the sending queue holds, by its sizer.")
-_QUEUE_CAPACITY = Meter("exporter_queue_capacity", "gauge", "What the sending queue can hold, by its sizer.")
+_QUEUE_SIZE = Meter("exporter_queue_size", "gauge", "The size of the sending queue, in its sizer's unit.")
+_QUEUE_CAPACITY = Meter("exporter_queue_capacity", "gauge", "The capacity of the sending queue, in its sizer's unit.")
 _IN_FLIGHT = Meter("exporter_in_flight_requests", "gauge", "Batches being sent, or waiting to be sent again.")
 
 
 class Request(NamedTuple, Generic[_Payload]):
     payload: _Payload
     points: int
-    # Smaller requests with the same points, for a peer that finds this one too large. It is run like `encode`.
+    # Splits a request that the server refused as too large. Like `encode`, it may run in a worker thread.
     divide: "Callable[[], Sequence[Request[_Payload]]] | None" = None
 
 
-class _KeptError(Exception):
-    """The exporter stops, and its queue keeps the batch."""
+class _StoppedError(Exception):
+    """The exporter is stopping, and its queue will keep the unsent batch."""
 
 
 class Exporter(Component, Generic[_Payload]):
@@ -54,10 +54,10 @@ class Exporter(Component, Generic[_Payload]):
     ) -> None:
         super().__init__(context)
         self._retry = retry if retry and retry.enabled else None
-        self._pauses = Tasks(context.log)
+        self._retry_waits = Tasks(context.log)
         self._stopping = self._is_closed = False
         self._in_flight = 0
-        self._error: str | None = None  # Of the last attempt.
+        self._error: str | None = None  # The error of the last attempt.
         self._accounting = Accounting(context)
         self._queue: SendingQueue | None = None
         meters, labels = context.meters, {"exporter": context.id, "data_type": context.signal}
@@ -67,16 +67,15 @@ class Exporter(Component, Generic[_Payload]):
         if queue and queue.enabled:
             persistent_queue = None
             if storage := find_storage(queue.storage, context, "sending_queue", "storage"):
-                from pipeline.delivery.persistent_queue import (
-                    PersistentQueue,  # SQLite takes memory that others need not spend.
-                )
+                # Imported here, so that other exporters do not pay for SQLite's memory.
+                from pipeline.delivery.persistent_queue import PersistentQueue
 
                 persistent_queue = PersistentQueue(storage, context)
-            self._queue = waiting = SendingQueue(
+            self._queue = sending_queue = SendingQueue(
                 queue, self.metadata_keys(), self._deliver_queued, self._accounting, persistent_queue, context
             )
-            self._not_queued = meters.count(meter_for(context.signal, _NOT_QUEUED), exporter=context.id)
-            meters.observe(_QUEUE_SIZE, lambda: waiting.size, **labels)
+            self._enqueue_failed = meters.count(meter_for(context.signal, _ENQUEUE_FAILED), exporter=context.id)
+            meters.observe(_QUEUE_SIZE, lambda: sending_queue.size, **labels)
             meters.observe(_QUEUE_CAPACITY, lambda: queue.queue_size, **labels)
 
     def metadata_keys(self) -> Sequence[str]:
@@ -90,11 +89,11 @@ class Exporter(Component, Generic[_Payload]):
         """Called before the first request. Raises StartError."""
 
     def encode(self, batch: Batch) -> Sequence[Request[_Payload]]:
-        """May run beside the loop, so it does no I/O. Points that are in no request count as untranslatable."""
+        """May run in a worker thread, and must do no I/O. Points left out of the requests count as untranslatable."""
         raise NotImplementedError
 
     async def send(self, payload: _Payload) -> int | None:
-        """One attempt. Gives how many points were rejected, where the rest were taken. Raises ConsumeError."""
+        """Makes one attempt. After a partial success it returns the number of rejected points. Raises ConsumeError."""
         raise NotImplementedError
 
     async def close(self) -> None:
@@ -113,12 +112,12 @@ class Exporter(Component, Generic[_Payload]):
         else:
             self._accounting.accept(batch.size)
             try:
-                outcome = await self._deliver([batch], "Rejecting")
+                result = await self._deliver([batch], "Rejecting")
             except BaseException:  # The caller is cancelled.
                 self._accounting.record(ExportResult.lost(batch.size, "shutdown", ""))
                 raise
-            self._accounting.record(outcome)
-            failure = outcome.failure
+            self._accounting.record(result)
+            failure = result.failure
         if failure:
             failure.refusals = (Refusal(self.context.id, batch.size),)
             try:
@@ -138,9 +137,9 @@ class Exporter(Component, Generic[_Payload]):
         return bool(self._queue and not self._queue.keeps_unsent and not self.listeners())
 
     def stopping(self) -> None:
-        """From now on each request has one more attempt, unless the queue can keep it."""
+        """Ends retrying. Each request gets one last attempt, unless the queue can keep it."""
         self._stopping = True
-        self._pauses.interrupt()
+        self._retry_waits.interrupt()
         if self._queue:
             self._queue.stop()
 
@@ -152,67 +151,69 @@ class Exporter(Component, Generic[_Payload]):
 
     async def _enqueue(self, queue: SendingQueue, batch: Batch) -> ConsumeError | None:
         try:
-            result = await queue.put(batch)
+            pending = await queue.put(batch)
         except ConsumeError as error:
-            self._not_queued.value += batch.size
+            self._enqueue_failed.value += batch.size
             self.context.log.error("Exporting failed. Rejecting data.", error=str(error), rejected_items=batch.size)
             return error
-        return await result if result else None
+        return await pending if pending else None
 
     async def _deliver_queued(self, batches: Sequence[Batch], is_joined: bool) -> ExportResult | None:
         try:
             return await self._deliver(batches, "Dropping", is_joined)
-        except _KeptError:
+        except _StoppedError:
             return None
 
-    async def _deliver(self, batches: Sequence[Batch], fate: str, is_joined: bool = False) -> ExportResult:
-        outcome, compute, points = ExportResult(), self.context.compute, sum([batch.size for batch in batches])
-        rest: DropReason = "untranslatable"
+    async def _deliver(self, batches: Sequence[Batch], action: str, is_joined: bool = False) -> ExportResult:
+        result, compute, points = ExportResult(), self.context.compute, sum([batch.size for batch in batches])
+        reason: DropReason = "untranslatable"
         self._in_flight += 1
         try:
             for batch in batches:
                 requests = deque(await compute(batch.size, self.encode, batch))
                 while requests:
                     request = requests.popleft()
-                    if not await self._settle(request, outcome, fate, is_joined) and request.divide:
+                    if not await self._export_request(request, result, action, is_joined) and request.divide:
                         requests.extendleft(reversed(await compute(request.points, request.divide)))
-        except (_KeptError, JoinRejectedError):
+        except (_StoppedError, JoinRejectedError):
             raise
-        except Exception as error:  # The queue has to go on.
-            rest, unsent = "fault", points - outcome.delivered - outcome.dropped.total()
+        except Exception as error:  # A bug in one exporter must not stop its queue.
+            reason, unsent = "fault", points - result.delivered - result.dropped.total()
             self._failed.value += unsent
-            outcome.failure = ConsumeError(f"the exporter failed: {error!r}", permanent=True)
+            result.failure = ConsumeError(f"the exporter failed: {error!r}", permanent=True)
             log_fault(self.context.log, error, dropped_items=unsent)
         finally:
             self._in_flight -= 1
-        if unsent := points - outcome.delivered - outcome.dropped.total():
-            outcome.dropped[rest] += unsent
-        return outcome
+        if unsent := points - result.delivered - result.dropped.total():
+            result.dropped[reason] += unsent
+        return result
 
-    async def _settle(self, request: Request[_Payload], outcome: ExportResult, fate: str, is_joined: bool) -> bool:
-        """False if it has to be divided."""
+    async def _export_request(
+        self, request: Request[_Payload], result: ExportResult, action: str, is_joined: bool
+    ) -> bool:
+        """Sends a request and adds to result. Returns False if the request must be split."""
         points = request.points
         try:
             rejected = min(max(await self._send_with_retries(request.payload) or 0, 0), points)
         except ConsumeError as error:
             if isinstance(error, TooLargeError) and request.divide:
-                self.context.log.info("The request is too large for the peer, so it is split.", points=points)
+                self.context.log.info("The request is too large for the server, so it is split.", points=points)
                 return False
-            if is_joined and error.permanent and not (outcome.delivered or outcome.dropped):
+            if is_joined and error.permanent and not (result.delivered or result.dropped):
                 raise JoinRejectedError from None
-            outcome.failure = error
-            outcome.dropped[self._reason(error)] += points
+            result.failure = error
+            result.dropped[self._drop_reason(error)] += points
             self._failed.value += points
-            lost = {"dropped_items" if fate == "Dropping" else "rejected_items": points}
-            self.context.log.error(f"Exporting failed. {fate} data.", error=str(error), **lost)
+            lost = {"dropped_items" if action == "Dropping" else "rejected_items": points}
+            self.context.log.error(f"Exporting failed. {action} data.", error=str(error), **lost)
             return True
-        self._sent.value += points  # All of them, as in the Collector.
-        outcome.delivered += points - rejected
+        self._sent.value += points  # The Collector also counts rejected points as sent.
+        result.delivered += points - rejected
         if rejected:
-            outcome.dropped["rejected"] += rejected
+            result.dropped["rejected"] += rejected
         return True
 
-    def _reason(self, error: ConsumeError) -> DropReason:
+    def _drop_reason(self, error: ConsumeError) -> DropReason:
         if error.permanent:
             return "too_large" if isinstance(error, TooLargeError) else "rejected"
         return "shutdown" if self._stopping else "gave_up"
@@ -231,17 +232,17 @@ class Exporter(Component, Generic[_Payload]):
                     break
                 if error.permanent or retry is None or self._stopping:
                     raise
-                waits = waits or _back_off(retry)
+                waits = waits or _backoff_intervals(retry)
                 wait = max(next(waits), error.retry_after or 0)
                 if 0 < retry.max_elapsed_time < clock.monotonic() - started + wait:
                     raise ConsumeError(f"no more retries left: {error}") from None
                 message = "Exporting failed. Will retry the request after interval."
                 self.context.log.info(message, error=str(error), interval=f"{wait:.3g}s")
-            await asyncio.wait([self._pauses.spawn(clock.sleep(wait), "retry pause")])
-        raise _KeptError
+            await asyncio.wait([self._retry_waits.spawn(clock.sleep(wait), "retry pause")])
+        raise _StoppedError
 
 
-def _back_off(retry: RetrySettings) -> Iterator[float]:
+def _backoff_intervals(retry: RetrySettings) -> Iterator[float]:
     interval = retry.initial_interval
     while True:
         yield interval * random.uniform(1 - retry.randomization_factor, 1 + retry.randomization_factor)

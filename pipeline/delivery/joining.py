@@ -1,4 +1,4 @@
-"""What limits the joining of a queue's backlog into fewer requests."""
+"""Limits on joining the batches of a queue's backlog into fewer requests."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,24 +7,24 @@ from contextvars import ContextVar
 from pipeline.component import MAX_POINTS_ON_THE_LOOP
 
 MAX_JOINED_BATCHES = 100
-MAX_JOINED_POINTS = MAX_POINTS_ON_THE_LOOP  # More would wait for the worker, behind large pages.
+MAX_JOINED_POINTS = MAX_POINTS_ON_THE_LOOP  # A larger batch would queue for the worker thread.
 
-_IS_SIZED = ContextVar("is_sized", default=False)
+_ALREADY_BATCHED = ContextVar("already_batched", default=False)
 
 
 class JoinRejectedError(Exception):
-    """The peer has rejected several batches in one request. The cause may lie in only one of them."""
+    """The server rejected a joined request. Only one batch may be at fault, so the queue sends each on its own."""
 
 
 @contextmanager
 def already_batched() -> Iterator[None]:
-    """Around the call that hands on a batch whose size the user has chosen, so that no queue joins it to another."""
-    token = _IS_SIZED.set(True)
+    """Marks batches consumed in this block as sized by the `batch` processor, so that no queue joins them."""
+    token = _ALREADY_BATCHED.set(True)
     try:
         yield
     finally:
-        _IS_SIZED.reset(token)
+        _ALREADY_BATCHED.reset(token)
 
 
 def is_already_batched() -> bool:
-    return _IS_SIZED.get()
+    return _ALREADY_BATCHED.get()

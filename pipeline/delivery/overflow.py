@@ -1,6 +1,7 @@
-"""Lets a full queue take a batch whose senders were already answered, as nobody could send it again.
+"""Lets a full queue accept a batch whose senders were already acknowledged, because nobody could resend it.
 
-Whoever hands on such a batch must stop answering early until the queue has room. So a queue is over by one batch.
+The component that passes on such a batch must stop acknowledging early until the queue has space again. That bounds
+the overflow.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,12 +18,12 @@ class Overflow:
 
     @contextmanager
     def allowed(self) -> Iterator[None]:
-        """Around the call that hands on acknowledged points, through any processors and connectors."""
+        """Allows overflow for batches consumed in this block, through any processors and connectors."""
         token, self._is_allowed = _CURRENT.set(self), True
         try:
             yield
         finally:
-            self._is_allowed = False  # Tasks that began meanwhile have a copy of the variable.
+            self._is_allowed = False  # Tasks started in the block still have a copy of the variable.
             _CURRENT.reset(token)
 
     def is_ongoing(self) -> bool:
@@ -33,7 +34,7 @@ class Overflow:
 
 
 def may_overflow(is_full: Callable[[], bool]) -> bool:
-    """For a queue that is about to refuse a batch. If true, it must take the batch."""
+    """A queue calls this before it refuses a batch. If it returns true, the queue must accept the batch."""
     overflow = _CURRENT.get()
     if overflow is None or not overflow._is_allowed:
         return False

@@ -1,4 +1,4 @@
-"""Spreads out a burst of large requests, as each holds its bytes twice until it is answered."""
+"""Spreads out a burst of large requests, because each holds two copies of its bytes until the response arrives."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -8,30 +8,29 @@ from pipeline.component import Context
 from pipeline.runtime.tasks import Tasks
 
 _UNPACED_POINTS = 10_000
-# About the pace at which requests can be made. A near peer answers meanwhile.
-_SECONDS_PER_POINT = 3e-6
-_LONGEST_PAUSE = 0.1
+_SECONDS_PER_POINT = 3e-6  # About the time to encode a point. A nearby server responds within that.
+_MAX_PAUSE = 0.1
 
 
 class Pacer:
-    def __init__(self, has_time: Callable[[], bool], context: Context) -> None:
-        """It pauses only while has_time says so. Call `reconsider` when that may have changed."""
-        self._has_time, self._clock = has_time, context.clock
-        self._line, self._pauses = asyncio.Lock(), Tasks(context.log)
-        self._points_under_way = 0
+    def __init__(self, may_pause: Callable[[], bool], context: Context) -> None:
+        """Pauses only while may_pause returns true. Call `recheck` when that may have changed."""
+        self._may_pause, self._clock = may_pause, context.clock
+        self._lock, self._pauses = asyncio.Lock(), Tasks(context.log)
+        self._points_in_flight = 0
 
     @asynccontextmanager
-    async def turn(self, points: int) -> AsyncIterator[None]:
-        async with self._line:
-            if self._points_under_way > _UNPACED_POINTS and self._has_time():
-                pause = self._clock.sleep(min(points * _SECONDS_PER_POINT, _LONGEST_PAUSE))
+    async def pace(self, points: int) -> AsyncIterator[None]:
+        async with self._lock:
+            if self._points_in_flight > _UNPACED_POINTS and self._may_pause():
+                pause = self._clock.sleep(min(points * _SECONDS_PER_POINT, _MAX_PAUSE))
                 await asyncio.wait([self._pauses.spawn(pause, "pacing")])
-        self._points_under_way += points
+        self._points_in_flight += points
         try:
             yield
         finally:
-            self._points_under_way -= points
+            self._points_in_flight -= points
 
-    def reconsider(self) -> None:
-        if not self._has_time():
+    def recheck(self) -> None:
+        if not self._may_pause():
             self._pauses.interrupt()

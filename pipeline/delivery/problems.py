@@ -1,4 +1,4 @@
-"""What an exporter leaves out or cannot tell apart: all is counted, and each cause is logged once in a while."""
+"""Counts the items that an exporter skips or cannot distinguish, and logs each cause at most once a minute."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -14,8 +14,8 @@ IDENTICAL = Meter(
 )
 IDENTICAL_MESSAGE = "Different series have the same name and labels, so their samples replace each other"
 
-_REPEAT_AFTER = 60.0
-_MAX_CAUSES_IN_A_LINE, _MAX_CAUSES_IN_A_PERIOD = 20, 200
+_LOG_PERIOD = 60.0
+_MAX_CAUSES_PER_LINE, _MAX_CAUSES_PER_PERIOD = 20, 200
 
 
 class ProblemReporter:
@@ -26,15 +26,15 @@ class ProblemReporter:
         self._period_ends = 0.0
 
     def report(self, causes: Sequence[str]) -> None:
-        """One cause for each item. Each names its metric."""
+        """Takes one cause per affected item. Each cause names its metric."""
         if not causes:
             return
         self._count.value += len(causes)
         if (now := self._context.clock.monotonic()) >= self._period_ends:
-            self._logged, self._period_ends = set(), now + _REPEAT_AFTER
-        if len(self._logged) >= _MAX_CAUSES_IN_A_PERIOD:
+            self._logged, self._period_ends = set(), now + _LOG_PERIOD
+        if len(self._logged) >= _MAX_CAUSES_PER_PERIOD:
             return
-        if new := [*islice((one for one in dict.fromkeys(causes) if one not in self._logged), _MAX_CAUSES_IN_A_LINE)]:
+        if new := [*islice((one for one in dict.fromkeys(causes) if one not in self._logged), _MAX_CAUSES_PER_LINE)]:
             self._logged.update(new)
             others = {"others": new[1:]} if new[1:] else {}
             self._context.log.unsampled().warning(self._message, count=len(causes), first=new[0], **others)

@@ -20,7 +20,7 @@ from pipeline.delivery.settings import QueueSettings, Sizer
 from pipeline.errors import ConsumeError
 from pipeline.otlp.passthrough import batch_of, compress_requests, pieces_of, to_otlp
 from pipeline.otlp.services import OTLP
-from pipeline.otlp.split import encode_in_parts, split
+from pipeline.otlp.split import encode_in_parts, split_into
 from pipeline.runtime.tasks import Tasks
 
 if TYPE_CHECKING:
@@ -109,7 +109,9 @@ class SendingQueue:
             self._accounting.record(ExportResult.lost(max(0, self._counted_on_disk - points), "damaged", ""))
             self._counted_on_disk = 0
             if stored:
-                self._context.log.info("Sending what the queue on disk holds", batches=len(stored), points=points)
+                self._context.log.info(
+                    "Sending the batches found in the persistent queue", batches=len(stored), points=points
+                )
         self.size, self._is_open = sum(entry.weight(self._sizer) for entry in self._waiting), True
         self._start_consumers(len(self._waiting))
 
@@ -134,7 +136,7 @@ class SendingQueue:
 
     def stop(self) -> None:
         self._is_stopping = True
-        self._pacer.reconsider()
+        self._pacer.recheck()
         self._space_freed.set()
         self._arrived.set()
         if self._partitions and self.keeps_unsent:  # An attempt for each partition could take minutes.
@@ -230,7 +232,7 @@ class SendingQueue:
         self._waiting.append(entry)
         self._arrived.set()
         self._start_consumers(1)
-        self._pacer.reconsider()
+        self._pacer.recheck()
 
     def _start_consumers(self, wanted: int) -> None:
         for _ in range(min(wanted, self._settings.num_consumers - len(self._consumers))):
@@ -348,7 +350,7 @@ class SendingQueue:
         return batches <= _MAX_BURST and 2 * self.size <= self._settings.queue_size
 
     async def _deliver_paced(self, batch: Batch, is_joined: bool) -> ExportResult | None:
-        async with self._pacer.turn(batch.size):
+        async with self._pacer.pace(batch.size):
             max_size = self._settings.batch.max_size if self._settings.batch else 0
             parts = await self._context.compute(batch.size, self._split, batch, max_size) if max_size else [batch]
             return await self._deliver(parts, is_joined)
@@ -356,11 +358,7 @@ class SendingQueue:
     def _split(self, batch: Batch, max_size: int) -> list[Batch]:
         if self._settings.batch_sizer == "bytes":
             return [part for part, _ in encode_in_parts(batch, max_size)]
-        parts = []
-        while max_size < batch.size:
-            part, batch = split(batch, max_size)
-            parts.append(part)
-        return [*parts, batch]
+        return list(split_into(batch, max_size))
 
     def _finish(self, entries: list[_Entry], result: ExportResult) -> None:
         self._accounting.record(result)

@@ -1,4 +1,4 @@
-"""An exporter is made once for each signal. Those that write to one place do so through one object."""
+"""Reference-counted files and writers. An exporter has one instance per signal, and they must share their output."""
 
 import asyncio
 from collections import Counter
@@ -27,21 +27,21 @@ class SharedOutputs:
         assert isinstance(outputs, cls)
         return outputs
 
-    def has_known(self, place: Hashable) -> bool:
-        """Whether it was open at any time, also before a reload."""
-        return place in self._users
+    def was_opened(self, key: Hashable) -> bool:
+        """Whether this output has ever been opened, even before a reload."""
+        return key in self._users
 
-    def join(self, place: Hashable, open_it: Callable[[], _Output]) -> _Output:
-        if place not in self._open:
-            self._open[place] = open_it()
-        self._users[place] += 1
-        output: _Output = self._open[place]
+    def acquire(self, key: Hashable, open_output: Callable[[], _Output]) -> _Output:
+        if key not in self._open:
+            self._open[key] = open_output()
+        self._users[key] += 1
+        output: _Output = self._open[key]
         return output
 
-    async def leave(self, place: Hashable) -> None:
-        self._users[place] -= 1
-        if not self._users[place]:
-            await asyncio.to_thread(self._open.pop(place).close)
+    async def release(self, key: Hashable) -> None:
+        self._users[key] -= 1
+        if not self._users[key]:
+            await asyncio.to_thread(self._open.pop(key).close)
 
     async def close(self) -> None:
-        """Each was closed by its last user."""
+        """Does nothing, because the last user of each output has closed it."""

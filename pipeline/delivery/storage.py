@@ -1,4 +1,4 @@
-"""What a `sending_queue::storage` has to be, and how an exporter finds its own."""
+"""The interface of storage extensions, which `sending_queue::storage` refers to."""
 
 from pathlib import Path
 
@@ -7,15 +7,15 @@ from pipeline.errors import SettingError
 
 
 class Storage(Component):
-    syncs = False  # Whether a write has to reach the disk itself before it counts.
+    syncs = False  # Whether each write must be followed by an fsync.
 
     def claim(self, name: str) -> Path:
-        """The place of a file that nobody else uses."""
+        """Returns the path of a file for the caller's exclusive use."""
         raise NotImplementedError
 
 
 def find_storage(name: str, context: Context, *at: str) -> Storage | None:
     found = context.extension(name, *at) if name else None
     if found is not None and not isinstance(found, Storage):
-        raise SettingError(f'"{name}" is no storage extension', *at)
+        raise SettingError(f'"{name}" is not a storage extension', *at)
     return found

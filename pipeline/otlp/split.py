@@ -30,6 +30,14 @@ def split(batch: Batch, size: int) -> tuple[Batch, Batch]:
     return batch, batch.holding(())
 
 
+def split_into(batch: Batch, size: int) -> Iterator[Batch]:
+    """Yields parts of at most size points. A size of 0 is no limit."""
+    while 0 < size < batch.size:
+        part, batch = split(batch, size)
+        yield part
+    yield batch
+
+
 def encode_in_parts(batch: Batch, largest: int, bytes_per_point: float = 0) -> Iterator[tuple[Batch, bytes]]:
     """Parts with their OTLP, each of at most largest bytes unless it is a single point.
 

@@ -1,4 +1,4 @@
-"""Takes OTLP over gRPC and HTTP."""
+"""Receives OTLP over gRPC and HTTP."""
 
 from collections.abc import Iterable
 
@@ -14,7 +14,7 @@ from receivers.otlp.over_http import HttpEndpoint, HttpSettings
 from receivers.otlp.refusals import RequestCounters
 from receivers.otlp.relaying import Relaying
 
-_FORGET_AFTER = 75.0  # Longer than the minute at which SDKs send.
+_EVICTION_INTERVAL = 75.0  # Longer than the SDKs' default export interval of a minute.
 
 
 class ProtocolSettings(Settings):
@@ -37,17 +37,17 @@ class OtlpReceiver(Source):
         super().__init__(context)
         grpc, http = settings.protocols.grpc, settings.protocols.http
         self._endpoints: list[GrpcEndpoint | HttpEndpoint] = []
-        self._decoder, self._forgetting = CachingDecoder(), Tasks(context.log)
+        self._decoder, self._tasks = CachingDecoder(), Tasks(context.log)
         self._relaying = Relaying(context)
         acceptor = Acceptor(self._decoder, self._relaying, context)
 
-        def entrance(transport: str) -> Transport:
-            return Transport(Intake(self, transport), RequestCounters(context, transport))
+        def transport(name: str) -> Transport:
+            return Transport(Intake(self, name), RequestCounters(context, name))
 
         if grpc and grpc.enabled:
-            self._endpoints.append(GrpcEndpoint(grpc, acceptor, entrance("grpc"), context))
+            self._endpoints.append(GrpcEndpoint(grpc, acceptor, transport("grpc"), context))
         if http and http.enabled:
-            self._endpoints.append(HttpEndpoint(http, acceptor, entrance("http"), context))
+            self._endpoints.append(HttpEndpoint(http, acceptor, transport("http"), context))
         require(self._endpoints, "needs grpc, http or both", "protocols")
 
     def listeners(self) -> Iterable[Listener]:
@@ -56,15 +56,15 @@ class OtlpReceiver(Source):
     async def start(self) -> None:
         for endpoint in self._endpoints:
             await endpoint.start()
-        self._forgetting.spawn(self._forget_idle_senders(), "layout expiry")
+        self._tasks.spawn(self._evict_idle_senders(), "layout expiry")
 
-    async def _forget_idle_senders(self) -> None:
+    async def _evict_idle_senders(self) -> None:
         while True:
-            await self.context.clock.sleep(_FORGET_AFTER)
+            await self.context.clock.sleep(_EVICTION_INTERVAL)
             self._decoder.evict_idle()
             self._relaying.evict_idle()
 
     async def shutdown(self) -> None:
-        await self._forgetting.cancel()
+        await self._tasks.cancel()
         for endpoint in self._endpoints:
             await endpoint.stop()

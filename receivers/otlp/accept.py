@@ -1,4 +1,4 @@
-"""From a request's bytes into the pipeline, whichever way they came."""
+"""Decodes a request and passes it to the pipeline, for both gRPC and HTTP."""
 
 import asyncio
 import math
@@ -25,8 +25,8 @@ from receivers.otlp.refusals import RefusalError, RequestCounters
 from receivers.otlp.relaying import Relaying
 from receivers.otlp.work_queue import MAX_WAIT, WorkQueue
 
-_BYTES_VETTED_PER_POINT = 4 * BYTES_PER_POINT  # In no more time than it takes to decode one.
-_USUAL_COMPRESSION = 10
+_BYTES_VALIDATED_PER_POINT = 4 * BYTES_PER_POINT  # Validating is at least four times as fast as decoding.
+_TYPICAL_COMPRESSION_RATIO = 10
 
 
 class IncomingRequest(NamedTuple):
@@ -37,11 +37,11 @@ class IncomingRequest(NamedTuple):
     is_json: bool = False
     encoding: str = ""
     max_inflated: int = 0
-    deadline: float = math.inf  # By `time.monotonic`.
+    deadline: float = math.inf  # On the clock of `time.monotonic`.
 
 
 class Transport(NamedTuple):
-    """The counts of one transport."""
+    """The consumer and counters that carry one transport's label: grpc or http."""
 
     intake: Consumer
     counters: RequestCounters
@@ -52,7 +52,7 @@ class Acceptor:
         self._decoder, self._relaying, self._context = decoder, relaying, context
         self._limiter = AdmissionLimiter()
         self._max_decoded = memory.limit() // 2
-        # Small requests are worked on by the loop, and need not wait for large ones, which go to the worker.
+        # Small requests run on the event loop, so they need not wait for large ones in the worker thread.
         self._queues = {
             (signal, is_small): WorkQueue(pauses=is_small) for signal in context.signals for is_small in (True, False)
         }
@@ -63,11 +63,11 @@ class Acceptor:
     async def accept(
         self, request: IncomingRequest, reservation: Reservation, transport: Transport
     ) -> ConsumeError | None:
-        """Gives the pipeline's refusal. Raises RefusalError, and the errors of decompressing and decoding."""
+        """Returns the pipeline's error, if any. Raises RefusalError, and decompression and decoding errors."""
         reservation.resize(len(request.body))
-        points = len(request.body) * (_USUAL_COMPRESSION if request.encoding else 1) // BYTES_PER_POINT
+        points = len(request.body) * (_TYPICAL_COMPRESSION_RATIO if request.encoding else 1) // BYTES_PER_POINT
         queue = self._queues[request.signal, points <= MAX_POINTS_ON_THE_LOOP]
-        # The other half of the sender's time is for the work itself.
+        # Wait for at most half of the client's remaining time, and leave the rest for processing.
         async with queue.turn(min(MAX_WAIT, (request.deadline - time.monotonic()) / 2)) as work:
             _check_deadline(request)
             batch, unknown_keys = await self._read(request, reservation)
@@ -75,20 +75,20 @@ class Acceptor:
                 transport.counters.empty(request.signal, request.sender, len(request.body), unknown_keys)
                 return None
             _check_deadline(request)
-            # From here on it is not cut short: it may change a processor's state, or be joined with others' points.
+            # Shield it from cancellation: it may change a processor's state, or be batched with other requests.
             consuming = asyncio.create_task(self._consume(transport.intake, batch, work))
-            reservation.keep_during(consuming)
+            reservation.hold_until_done(consuming)
         return await asyncio.shield(consuming)
 
     async def _read(self, request: IncomingRequest, reservation: Reservation) -> tuple[Batch, list[str]]:
-        """Also gives the keys of its JSON that OTLP does not have."""
+        """Returns the batch, and any JSON keys that OTLP does not define."""
         signal, body, compute = request.signal, request.body, self._context.compute
         if request.encoding:
             body = await compute(len(body) // BYTES_PER_POINT, decompress, request.encoding, body, request.max_inflated)
             reservation.resize(len(body))
         size_check = None if request.is_json else SizeCheck(body, signal, self._max_decoded)
         if size_check and (validator := self._relaying.validator(signal)):
-            size = await compute(len(body) // _BYTES_VETTED_PER_POINT, validator.count, body, size_check)
+            size = await compute(len(body) // _BYTES_VALIDATED_PER_POINT, validator.count, body, size_check)
             if size is not None:
                 encoded = EncodedRequest(body, size, self._decoder.decode)
                 return PassthroughBatch([encoded], signal, request.sender, request.metadata), []
@@ -96,7 +96,7 @@ class Acceptor:
         return Batch(batch.chunks, signal, request.sender, request.metadata), unknown_keys
 
     def _decode(self, signal: Signal, body: bytes, size_check: SizeCheck | None) -> tuple[Batch, list[str]]:
-        """JSON comes without a size_check."""
+        """size_check is None for JSON."""
         is_json = size_check is None
         if size_check is None:
             check_json(body, self._max_decoded)
@@ -111,7 +111,7 @@ class Acceptor:
         return decode_request(message), unknown_keys
 
     async def _consume(self, intake: Consumer, batch: Batch, work: ThreadWork) -> ConsumeError | None:
-        """Raises nothing, as the sender may have gone."""
+        """Returns errors instead of raising them, because the caller may have been cancelled."""
         try:
             with work.track_current_task():
                 await intake.consume(batch)
@@ -130,5 +130,5 @@ def _check_deadline(request: IncomingRequest) -> None:
 
 
 def plain_address(address: str) -> str:
-    """A socket for both families gives an IPv4 address in the form of an IPv6 one."""
+    """Unwraps the IPv4-mapped IPv6 addresses that a dual-stack socket reports."""
     return address.removeprefix("::ffff:") if "." in address else address

@@ -1,4 +1,4 @@
-"""A bound on the requests that a receiver holds, from their first byte until the pipeline has taken them."""
+"""Limits the bytes of requests in progress, from their first byte until the pipeline has accepted them."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,7 +9,7 @@ from receivers.otlp.refusals import RefusalError
 
 MAX_BYTES = 16 << 20  # About 160,000 points.
 _MIN_RESERVATION = 16 << 10  # A request costs memory however short it is.
-_SLOW_UPLOAD = 1.0  # Seconds after which an upload gives way to a request that needs its bytes.
+_SLOW_UPLOAD = 1.0  # Seconds after which an upload may be evicted to admit another request.
 
 
 class _Upload(NamedTuple):
@@ -22,15 +22,15 @@ class AdmissionLimiter:
         self.reserved = 0
         self.uploads: dict[Reservation, _Upload] = {}  # The oldest first.
 
-    def makes_room_for(self, asking: "Reservation") -> bool:
-        """Only what others hold counts, so that no request is too large ever to get in."""
-        excess = self.reserved - asking.size - MAX_BYTES
+    def try_admit(self, request: "Reservation") -> bool:
+        """Evicts slow uploads if needed. Only other requests' bytes count, so any size can eventually get in."""
+        excess = self.reserved - request.size - MAX_BYTES
         if excess < 0:
             return True
-        uploads = [one for one in self.uploads if one is not asking]
+        uploads = [one for one in self.uploads if one is not request]
         if not uploads:
             return False
-        # The largest upload is left alone, and left out. So it cannot shut others out, and a slow link gets through.
+        # Neither count nor evict the largest upload. It then cannot block others, and a slow link still succeeds.
         largest, now = max(uploads, key=lambda one: one.size), asyncio.get_running_loop().time()
         excess -= largest.size
         slow = [one for one in uploads if one is not largest and now - self.uploads[one].started >= _SLOW_UPLOAD]
@@ -62,21 +62,21 @@ class Reservation:
             self._release()
 
     @property
-    def is_kept(self) -> bool:
+    def is_consuming(self) -> bool:
         """Whether its request has entered the pipeline."""
         return self._work is not None
 
     def resize(self, size: int) -> None:
         """Raises RefusalError."""
         size = max(size, _MIN_RESERVATION)
-        if size > self.size and not self._limiter.makes_room_for(self):
+        if size > self.size and not self._limiter.try_admit(self):
             raise RefusalError("busy", f"too busy: {MAX_BYTES >> 20} MiB of requests are in progress; try again later")
         self._limiter.reserved += size - self.size
         self.size = size
 
     @asynccontextmanager
     async def uploading(self, seconds: float) -> AsyncIterator[None]:
-        """Around the wait for a request's body. Raises RefusalError."""
+        """Limits the time spent in this block waiting for a request's body. Raises RefusalError."""
         try:
             async with asyncio.timeout(seconds) as timeout:
                 self._limiter.uploads[self] = _Upload(asyncio.get_running_loop().time(), timeout)
@@ -94,7 +94,7 @@ class Reservation:
         self._is_evicted = True
         self._release()
 
-    def keep_during(self, work: asyncio.Future[Any]) -> None:
+    def hold_until_done(self, work: asyncio.Future[Any]) -> None:
         self._work = work
 
     def _release(self, _: object = None) -> None:

@@ -27,10 +27,10 @@ from receivers.otlp.admission import Reservation
 from receivers.otlp.refusals import RefusalError
 from receivers.otlp.request_metadata import request_metadata
 
-_TIMEOUT_AT_SHUTDOWN = 30.0
+_SHUTDOWN_TIMEOUT = 30.0
 _AT = ("protocols", "grpc")
-_ENDED = "its sender gave up, or its message is over max_recv_msg_size_mib"  # grpcio does not tell which.
-_READ_AHEAD = 1 << 16  # What a call may send before we ask for its message.
+_CANCELLED = "its sender gave up, or its message is over max_recv_msg_size_mib"  # grpcio reports both alike.
+_READ_AHEAD = 1 << 16  # The bytes that a client may send before we read its message.
 
 
 class GrpcSettings(Settings):
@@ -69,30 +69,30 @@ class GrpcEndpoint:
             "grpc.max_concurrent_streams": settings.max_concurrent_streams,
         }
         options = [(name, min(limit, 2**31 - 1)) for name, limit in limits.items() if limit]
-        # Left to itself, gRPC widens its window until every waiting call holds its whole message.
+        # By default, gRPC grows its flow-control window until every waiting call holds its whole message.
         options += [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", _READ_AHEAD)]
         await self._server.start(self._register, [*options, *settings.keepalive.options().items()])
 
     async def stop(self) -> None:
-        await self._server.stop(_TIMEOUT_AT_SHUTDOWN)
+        await self._server.stop(_SHUTDOWN_TIMEOUT)
 
     async def _register(self, server: grpc.aio.Server) -> None:
         for signal in self._signals:
-            # The same on the wire as a unary call, but we can refuse it before its message is read.
+            # A streaming handler looks unary on the wire, but lets us refuse a call before reading its message.
             export: Any = grpc.stream_unary_rpc_method_handler(partial(self._export, signal))
             service = grpc.method_handlers_generic_handler(OTLP[signal].service, {"Export": export})
             server.add_generic_rpc_handlers([service])
 
     async def _export(self, signal: Signal, _: object, call: grpc.aio.ServicerContext[bytes, bytes]) -> bytes:
-        # Not `call.abort`: its error is in a cycle with the call, which then waits for the garbage collector.
-        if refusal := await self._take(signal, call):
-            # With no RetryInfo beside it, RESOURCE_EXHAUSTED would tell the sender to give up.
+        # Avoid `call.abort`: its exception forms a reference cycle that keeps the call's memory alive.
+        if refusal := await self._receive(signal, call):
+            # Without RetryInfo, RESOURCE_EXHAUSTED would tell the sender to give up.
             is_throttled = refusal.code == "RESOURCE_EXHAUSTED" and not refusal.permanent
             call.set_code(grpc.StatusCode["UNAVAILABLE" if is_throttled else refusal.code])
             call.set_details(str(refusal))
         return b""
 
-    async def _take(self, signal: Signal, call: grpc.aio.ServicerContext[bytes, bytes]) -> ConsumeError | None:
+    async def _receive(self, signal: Signal, call: grpc.aio.ServicerContext[bytes, bytes]) -> ConsumeError | None:
         metadata, authenticator, include = NO_METADATA, self._authenticator, self._settings.include_metadata
         if authenticator or include:
             headers: Any = tuple(call.invocation_metadata() or ())
@@ -108,8 +108,8 @@ class GrpcEndpoint:
                 )
                 return await self._acceptor.accept(request, reservation, self._transport)
             except asyncio.CancelledError:
-                if not reservation.is_kept:
-                    counters.refused("abandoned", _ENDED, signal, sender)
+                if not reservation.is_consuming:
+                    counters.refused("abandoned", _CANCELLED, signal, sender)
                 raise
             except RefusalError as error:
                 refusal = RefusalError(error.reason, str(error))  # A copy, since the traceback holds the request.
@@ -122,7 +122,7 @@ class GrpcEndpoint:
         return refusal
 
     async def _read(self, call: grpc.aio.ServicerContext[bytes, bytes], reservation: Reservation) -> bytes:
-        """gRPC tells a message's size only once it is read, so we reserve for one like the largest of late."""
+        """gRPC reveals a message's size only after reading it, so we reserve the largest recent size."""
         reservation.resize(self._expected_size)
         async with reservation.uploading(BODY_TIMEOUT):
             body: object = await call.read()
@@ -133,5 +133,5 @@ class GrpcEndpoint:
 
 
 def _address(peer: str) -> str:
-    """From ipv4:10.0.0.1:5000 or ipv6:%5B::1%5D:5000."""
+    """Extracts the IP address from ipv4:10.0.0.1:5000 or ipv6:%5B::1%5D:5000."""
     return plain_address(unquote(peer.partition(":")[2].rpartition(":")[0]).strip("[]"))

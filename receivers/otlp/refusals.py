@@ -1,4 +1,4 @@
-"""Requests of which nothing enters the pipeline: a count of each, and a log line for each reason."""
+"""Counts and logs the requests that never reach the pipeline: refused ones and empty ones."""
 
 from typing import Literal, TypeAlias
 
@@ -12,20 +12,13 @@ RefusalReason: TypeAlias = Literal["busy", "stalled", "too_large", "malformed", 
 
 _REFUSED = Meter("receiver_refused_requests", "counter", "OTLP requests that did not get as far as the pipeline.")
 _EMPTY = Meter("receiver_empty_requests", "counter", "OTLP requests that were accepted, and held no data.")
-_SECONDS_BETWEEN_LINES = 60.0
-_LINES: dict[RefusalReason, str] = {
-    "busy": "Requests come faster than the pipeline takes them. Refusing data.",
-    "stalled": "A request's body came too slowly. Refusing data.",
-    "too_large": "A request is too large. Refusing data.",
-    "malformed": "A request is not valid OTLP. Refusing data.",
-    "abandoned": "A call ended before its request entered the pipeline. Dropping data.",
-}
-_CODES: dict[RefusalReason, str] = {
-    "busy": "UNAVAILABLE",
-    "stalled": "DEADLINE_EXCEEDED",
-    "too_large": "RESOURCE_EXHAUSTED",
-    "malformed": "INVALID_ARGUMENT",
-    "abandoned": "DEADLINE_EXCEEDED",
+_LOG_INTERVAL = 60.0
+_CODES_AND_MESSAGES: dict[RefusalReason, tuple[str, str]] = {
+    "busy": ("UNAVAILABLE", "Requests come faster than the pipeline takes them. Refusing data."),
+    "stalled": ("DEADLINE_EXCEEDED", "A request's body came too slowly. Refusing data."),
+    "too_large": ("RESOURCE_EXHAUSTED", "A request is too large. Refusing data."),
+    "malformed": ("INVALID_ARGUMENT", "A request is not valid OTLP. Refusing data."),
+    "abandoned": ("DEADLINE_EXCEEDED", "A call ended before its request entered the pipeline. Dropping data."),
 }
 
 
@@ -33,7 +26,7 @@ class RefusalError(ConsumeError):
     """The receiver's own refusal, as opposed to the pipeline's."""
 
     def __init__(self, reason: RefusalReason, message: str) -> None:
-        super().__init__(message, permanent=reason in {"too_large", "malformed"}, code=_CODES[reason])
+        super().__init__(message, permanent=reason in {"too_large", "malformed"}, code=_CODES_AND_MESSAGES[reason][0])
         self.reason = reason
 
 
@@ -41,12 +34,12 @@ class RequestCounters:
     def __init__(self, context: Context, transport: str) -> None:
         labels = {"receiver": context.id, "transport": transport}
         self._meters, self._labels, self._log = context.meters, labels, context.log.unsampled()
-        self._sampler = Sampler(context.clock, _SECONDS_BETWEEN_LINES, 1, 0)
+        self._sampler = Sampler(context.clock, _LOG_INTERVAL, 1, 0)
 
     def refused(self, reason: RefusalReason, cause: str, signal: Signal, sender: str) -> None:
         self._meters.count(_REFUSED, **self._labels, reason=reason).value += 1
         if self._sampler.admits(reason):
-            self._log.warning(_LINES[reason], error=cause, signal=signal, sender=sender)
+            self._log.warning(_CODES_AND_MESSAGES[reason][1], error=cause, signal=signal, sender=sender)
 
     def empty(self, signal: Signal, sender: str, size: int, unknown_keys: list[str]) -> None:
         self._meters.count(_EMPTY, **self._labels).value += 1

@@ -30,7 +30,7 @@ class Backend(Sink):
 class Relay:
     def __init__(self, service, port, exporter="otlp_grpc"):
         self.service, self.port, self._exporter = service, port, exporter
-        self._forms = itertools.cycle([whole_gauges, gauges])  # One stays sealed, and the other is decoded.
+        self._forms = itertools.cycle([whole_gauges, gauges])  # One is passed through, and the other is decoded.
 
     async def send(self, *numbers):
         return await send_otlp(self.port, next(self._forms)(n=[*map(float, numbers)]))

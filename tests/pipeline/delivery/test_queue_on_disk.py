@@ -125,12 +125,12 @@ async def test_a_damaged_file_is_set_aside_and_what_can_be_read_is_sent(damage, 
 
 async def test_whichever_bytes_are_damaged_it_starts_and_makes_up_no_point(tmp_path):
     await fill(tmp_path, 6, 20)
-    rng, sound = random.Random(1), (tmp_path / FILE).read_bytes()
+    rng, intact = random.Random(1), (tmp_path / FILE).read_bytes()
     for turn in range(25):
         (folder := tmp_path / str(turn)).mkdir()
-        page, offset = rng.randrange(len(sound) // 4096), rng.choice([rng.randrange(120), 4095 - rng.randrange(400)])
+        page, offset = rng.randrange(len(intact) // 4096), rng.choice([rng.randrange(120), 4095 - rng.randrange(400)])
         at = page * 4096 + offset + 4 * (page == 0 and 57 < offset < 64)  # Not the format version.
-        (folder / FILE).write_bytes(sound[:at] + rng.randbytes(1) + sound[at + 1 :])
+        (folder / FILE).write_bytes(intact[:at] + rng.randbytes(1) + intact[at + 1 :])
         assert set((await drain(folder))[0]) <= set(range(120))
 
 
