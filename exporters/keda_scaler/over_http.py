@@ -6,13 +6,15 @@ import math
 from collections.abc import AsyncGenerator
 from typing import Any
 
+from aiohttp import web
+
 from exporters.keda_scaler.answers import Answers
 from exporters.keda_scaler.evaluate import UnavailableError
 from exporters.keda_scaler.over_time import OPERATIONS, over_time
 from exporters.keda_scaler.query import QueryError
 from exporters.keda_scaler.trigger import unknown_operation
 from pipeline.net import limits
-from pipeline.net.http.server import web
+from pipeline.net.http.server.body import BodyError, read_chunk
 from pipeline.runtime.clock import Clock
 from pipeline.store.limits import SECOND, microseconds
 from pipeline.store.series import Series, StoredMetric
@@ -33,7 +35,7 @@ class Routes:
             "/ready": ("GET", self._ready),
         }
 
-    async def handle(self, request: web.Request) -> web.Response:
+    async def handle(self, request: web.BaseRequest) -> web.Response:
         if request.path not in self._routes:
             return _refusal(404, f"there are only {', '.join(self._routes)}")
         method, serve = self._routes[request.path]
@@ -45,16 +47,16 @@ class Routes:
         metrics = self._store.metrics
         return [metrics[key] for key in sorted(metrics) if metrics[key].size and not key.holds_buckets]
 
-    async def _ready(self, _: web.Request) -> web.Response:
+    async def _ready(self, _: web.BaseRequest) -> web.Response:
         with self._store.lock:
             is_ready = self._store.warm_up.is_ready(microseconds(self._clock.monotonic()))
         return web.json_response({"ready": is_ready}, status=200 if is_ready else 503)
 
-    async def _names(self, _: web.Request) -> web.Response:
+    async def _names(self, _: web.BaseRequest) -> web.Response:
         return web.json_response([metric.key.name for metric in self._metrics()])
 
-    async def _data(self, _: web.Request) -> web.Response:
-        return web.Response(body=self._slices(), content_type="application/json; charset=utf-8")
+    async def _data(self, _: web.BaseRequest) -> web.Response:
+        return web.Response(body=self._slices(), content_type="application/json", charset="utf-8")
 
     async def _slices(self) -> AsyncGenerator[bytes, None]:
         """The whole can be far larger than the store, and KEDA must not wait for it."""
@@ -75,18 +77,18 @@ class Routes:
             now = microseconds(self._clock.monotonic())
             return [_described(one, self._store, now) for one in series if one.times and not one.is_removed]
 
-    async def _query(self, request: web.Request) -> web.Response:
+    async def _query(self, request: web.BaseRequest) -> web.Response:
         body = bytearray()
         try:
             async with asyncio.timeout(limits.BODY_TIMEOUT):
-                while part := await request.body.read_some():
+                while part := await read_chunk(request):
                     body += part
                     if len(body) > _LARGEST_BODY:
                         return _refusal(413, f"the body is larger than {_LARGEST_BODY} bytes")
             given = json.loads(body)
         except TimeoutError:
             return _refusal(408, f"the body did not come within {limits.BODY_TIMEOUT:g}s")
-        except (ValueError, RecursionError, web.RequestError) as error:
+        except (ValueError, RecursionError, BodyError) as error:
             return _refusal(400, f"the body is not JSON: {error}")
         match given:
             case {"query": str(query), "operationOverTime": str(operation)}:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from typing import TypeAlias
 
+from aiohttp import web
+
 from exporters.prometheus.accumulator import Accumulator, LatestPoint, PointProblems
 from exporters.prometheus.exposition import ExpositionWriter, choices, negotiate
 from exporters.prometheus.translate import ExposedLayout, LayoutTranslator
@@ -14,7 +16,7 @@ from pipeline.data.batch import Batch, Chunk
 from pipeline.delivery.exporter import Exporter, Request
 from pipeline.delivery.problems import IDENTICAL, IDENTICAL_MESSAGE, ProblemReporter
 from pipeline.delivery.settings import QueueSettings
-from pipeline.net.http.server import HttpServer, web
+from pipeline.net.http.server import HttpServer
 from pipeline.net.settings import HttpServerSettings
 from pipeline.prometheus.names import UTF8_STRATEGIES, Strategy
 from pipeline.prometheus.translate import ResourceLabelSettings, Translator, resource_label_settings
@@ -119,7 +121,7 @@ class PrometheusExporter(Exporter[_Planned]):
             self._renamed.value += len(new)
             self.context.log.unsampled().info("Some names are changed on the page", names=new)
 
-    async def _serve(self, request: web.Request) -> web.Response:
+    async def _serve(self, request: web.BaseRequest) -> web.Response:
         if request.path != "/metrics":
             return web.Response(status=404, text="404 page not found\n")
         form = negotiate(request.headers.get("Accept", ""), open_metrics=self._settings.enable_open_metrics)

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from aiohttp import web
+
 from pipeline.component import Component, Context, Listener
 from pipeline.config.settings import Settings, require
 from pipeline.gocompat import format_duration
-from pipeline.net.http.server import HttpServer, web
+from pipeline.net.http.server import HttpServer
 from pipeline.net.settings import HttpServerSettings
 
 
@@ -51,7 +53,7 @@ class HealthCheckExtension(Component):
     async def shutdown(self) -> None:
         await self._server.stop()
 
-    async def _answer(self, request: web.Request) -> web.Response:
+    async def _answer(self, request: web.BaseRequest) -> web.Response:
         path, bodies, since = self._settings.path, self._settings.response_body, self._up_since
         if not (request.path == path or (path.endswith("/") and request.path.startswith(path))):
             return web.Response(status=404, text="404 page not found\n")

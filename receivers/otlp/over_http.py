@@ -1,5 +1,6 @@
 """OTLP over HTTP, as protobuf or JSON."""
 
+from aiohttp import web
 from google.protobuf.message import DecodeError
 from google.rpc import code_pb2
 from google.rpc.status_pb2 import Status
@@ -10,7 +11,8 @@ from pipeline.data.metadata import NO_METADATA
 from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError
 from pipeline.net.compression import CompressionError, InflatedSizeError
-from pipeline.net.http.server import HttpServer, web
+from pipeline.net.http.server import HttpServer
+from pipeline.net.http.server.body import BodyError, declared_size, read_chunk
 from pipeline.net.settings import HttpServerSettings
 from pipeline.otlp.decoded_size import DecodedSizeError
 from pipeline.otlp.json_format import message_as_json
@@ -52,8 +54,8 @@ class HttpEndpoint(HttpServer):
         self._include_metadata = settings.include_metadata
         self._limit = settings.max_request_body_size or HttpSettings.max_request_body_size
 
-    async def _export(self, request: web.Request) -> web.Response:
-        kind, signal = request.content_type, self._signals.get(request.path)
+    async def _export(self, request: web.BaseRequest) -> web.Response:
+        kind, signal = _media_type(request), self._signals.get(request.path)
         if signal is None:
             return web.Response(status=404, text="404 page not found\n")
         if request.method != "POST":
@@ -64,8 +66,8 @@ class HttpEndpoint(HttpServer):
             return _refusal(refusal, kind)
         return web.Response(body=_ACCEPTED[kind], content_type=kind)
 
-    async def _take(self, signal: Signal, request: web.Request) -> ConsumeError | None:
-        sender, encoding = plain_address(request.remote), request.headers.get("Content-Encoding", "").lower()
+    async def _take(self, signal: Signal, request: web.BaseRequest) -> ConsumeError | None:
+        sender, encoding = plain_address(request.remote or ""), request.headers.get("Content-Encoding", "").lower()
         metadata, authenticator, include = NO_METADATA, self._authenticator, self._include_metadata
         if authenticator or include:
             metadata = request_metadata(request.headers.items(), authenticator, include_headers=include)
@@ -73,33 +75,33 @@ class HttpEndpoint(HttpServer):
             with self._requests.reserve() as reservation:
                 body = await self._body(request, reservation)
                 whole = IncomingRequest(
-                    signal, body, sender, metadata, request.content_type == _JSON, encoding, self._limit
+                    signal, body, sender, metadata, _media_type(request) == _JSON, encoding, self._limit
                 )
                 return await self._requests.accept(whole, reservation, self._transport)
         except RefusalError as error:
             refusal = RefusalError(error.reason, str(error))  # A copy, since the traceback holds the request.
         except (DecodedSizeError, InflatedSizeError) as error:
             refusal = RefusalError("too_large", str(error))
-        except (DecodeError, CompressionError, web.RequestError) as error:
+        except (DecodeError, CompressionError, BodyError) as error:
             refusal = RefusalError("malformed", str(error))
         self._transport.counters.refused(refusal.reason, str(refusal), signal, sender)
         return refusal
 
-    async def _body(self, request: web.Request, reservation: Reservation) -> bytes:
-        self._check_size(int(request.headers.get("Content-Length", "").lstrip("0") or 0))
+    async def _body(self, request: web.BaseRequest, reservation: Reservation) -> bytes:
+        self._check_size(declared_size(request))
         reservation.resize(0)
-        if request.body.is_complete:  # Most come whole, and need no timer.
+        if request.content.is_eof():  # Most come whole, and need no timer.
             return await self._read(request, reservation)
         async with reservation.uploading(self._settings.body_timeout):
             return await self._read(request, reservation)
 
-    async def _read(self, request: web.Request, reservation: Reservation) -> bytes:
+    async def _read(self, request: web.BaseRequest, reservation: Reservation) -> bytes:
         """Bytes are reserved as they come, so a sender cannot hold them by a promise."""
         body = bytearray()
-        while part := await request.body.read_some():
+        while part := await read_chunk(request):
             self._check_size(size := len(body) + len(part))
             reservation.resize(size)
-            if not body and request.body.is_complete:  # It came at once, and needs no copy.
+            if not body and request.content.at_eof():  # It came at once, and needs no copy.
                 return part
             body += part
         return bytes(body)
@@ -107,6 +109,11 @@ class HttpEndpoint(HttpServer):
     def _check_size(self, size: int) -> None:
         if size > self._limit:
             raise RefusalError("too_large", f"the body is too large: max_request_body_size is {self._limit} bytes")
+
+
+def _media_type(request: web.BaseRequest) -> str:
+    """aiohttp's `content_type` runs the `email` parser, which is slow and raises on deeply nested comments."""
+    return request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
 
 
 def _refusal(error: ConsumeError, kind: str) -> web.Response:

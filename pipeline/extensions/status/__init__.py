@@ -4,13 +4,15 @@ import json
 from collections.abc import Iterable
 from importlib.resources import files
 
+from aiohttp import web
+
 from pipeline.component import Component, Context, Listener
 from pipeline.config.settings import Settings
 from pipeline.extensions.status import lists, summary
 from pipeline.extensions.status.accounts import RecentLosses
 from pipeline.extensions.status.paging import BadRequestError, Json
 from pipeline.gocompat import is_local, split_host_port
-from pipeline.net.http.server import HttpServer, web
+from pipeline.net.http.server import HttpServer
 from pipeline.net.settings import AuthSettings, HttpServerSettings, ServerTlsSettings
 
 _LISTS = {
@@ -63,7 +65,7 @@ class StatusExtension(Component):
     async def shutdown(self) -> None:
         await self._server.stop()
 
-    async def _answer(self, request: web.Request) -> web.Response:
+    async def _answer(self, request: web.BaseRequest) -> web.Response:
         # A web site can point its own name at 127.0.0.1, and its scripts could then read this page.
         if self._is_private and not _names_this_machine(request.headers.get("Host", "localhost")):
             return _json({"error": "this page listens on loopback; ask for it as localhost or by its address"}, 403)
@@ -73,7 +75,7 @@ class StatusExtension(Component):
             return response
         if file := self._files.get(request.path):
             media_type = _MEDIA_TYPES.get(file.name.rpartition(".")[2], "text/plain")
-            return web.Response(body=file.read_bytes(), content_type=f"{media_type}; charset=utf-8")
+            return web.Response(body=file.read_bytes(), content_type=media_type, charset="utf-8")
         if request.path == "/api/status":
             return _json(self.context.redactor().data(await summary.status(self.context, self._recent_losses)))
         if request.path not in _LISTS:

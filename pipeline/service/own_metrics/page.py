@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from pipeline.net.http.server import web
+from aiohttp import web
+
 from pipeline.prometheus import write
 from pipeline.service.telemetry_settings import PageSettings
 from pipeline.telemetry.meters import Labels, Meter, Meters
@@ -16,10 +17,10 @@ class OwnMetricsPage:
         scope = {"otel_scope_name": COMMAND, "otel_scope_version": __version__}
         self._scope = {} if settings.without_scope_info else scope
 
-    async def serve(self, request: web.Request) -> web.Response:
+    async def serve(self, request: web.BaseRequest) -> web.Response:
         if request.path != "/metrics":
             return web.Response(status=404, text="404 page not found\n")
-        return web.Response(body="".join(self._lines()).encode(), content_type=write.CONTENT_TYPE)
+        return web.Response(body="".join(self._lines()).encode(), headers={"Content-Type": write.CONTENT_TYPE})
 
     def _lines(self) -> Iterator[str]:
         for meter in sorted([*self._meters.readings, *self._meters.distributions], key=lambda meter: meter.name):

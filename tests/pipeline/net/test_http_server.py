@@ -24,7 +24,7 @@ LAST = GET + b"Connection: close\r\n\r\n"
 
 
 def statuses(answers):
-    return [int(status) for status in re.findall(rb"HTTP/1.1 (\d+)", answers)]
+    return [int(status) for status in re.findall(rb"HTTP/1.[01] (\d+)", answers)]
 
 
 def over_http(port, sink, **exporter):
@@ -45,22 +45,33 @@ async def test_bodies_arrive_however_they_are_framed_and_answers_keep_their_orde
     requests = [
         POST + SIZED + BODY,
         POST + CHUNKED + b"\r\n",
-        GET + UPGRADE + b"\r\n",
-        POST + UPGRADE + SIZED + BODY,
-        POST + UPGRADE + CHUNKED + b"Content-Encoding: gzip\r\n\r\n",  # A trailer is no header.
+        GET + b"\r\n",
+        POST + CHUNKED + b"Content-Encoding: gzip\r\n\r\n",  # A trailer is not a header.
         POST.replace(b"/v1/metrics", b"http://a/v1/%6Detrics?b") + SIZED + BODY,
     ]
     async with Sink() as sink, running(over_http(port := free_port(), sink)):
         answers = await exchange(port, b"".join(requests) + LAST, step)
 
-    assert statuses(answers) == [200, 200, 404, 200, 200, 200, 404]
-    assert len(sink.points("a")) == 5
+    assert statuses(answers) == [200, 200, 404, 200, 200, 404]
+    assert len(sink.points("a")) == 4
+
+
+async def test_an_offer_of_http2_is_ignored_and_the_body_is_read():
+    """Java's client makes the offer with each request."""
+    async with Sink() as sink, running(over_http(port := free_port(), sink)), connected(port) as (reader, writer):
+        for body in (SIZED + BODY, CHUNKED + b"\r\n"):
+            writer.write(POST + UPGRADE + body)
+            assert statuses(await reader.readuntil(b"\n\x00")) == [200]
+        writer.write(GET + UPGRADE + b"\r\n")
+        assert statuses(await reader.readline()) == [404]
+
+    assert len(sink.points("a")) == 2
 
 
 @pytest.mark.parametrize(
     ("sent", "expected"),
     [
-        (GET + b"\r\nnonsense\r\n\r\n" + LAST, [404, 400]),
+        (b"nonsense\r\n\r\n" + LAST, [400]),
         (b"GET / HTTP/1.1\r\n\r\n", [400]),
         (GET + b"A: " + b"a" * 2_000_000, [400]),
         (b"GET /" + b"a" * 17000, [400]),
@@ -71,15 +82,43 @@ async def test_bodies_arrive_however_they_are_framed_and_answers_keep_their_orde
         (b"GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n" + LAST, [404, 404]),
         ((GET + b"\r\n" + POST + SIZED + BODY) * 1000 + LAST, [404, 200] * 1000 + [404]),
         (GET + b"Expect: 100-continue\r\n" + SIZED, [404]),
+        (LAST.replace(b"/", b"http://xn--/", 1), [404]),
+        (POST + b"Content-Length: " + b"0" * 5000 + b"\r\n\r\n" + LAST, [200, 404]),
+        (POST.replace(b"protobuf", b"protobuf; a=" + b"(" * 3000) + SIZED + BODY + LAST, [200, 404]),
     ],
     ids=[
         "nonsense", "no host", "endless", "long path", "two sizes", "bad chunk", "unread", "HTTP/1.0", "HTTP/1.0 kept",
-        "eager", "refused before its body",
+        "eager", "refused before its body", "bad host in the URL", "leading zeros", "nested comments",
     ],
 )  # fmt: skip
 async def test_the_client_gets_its_answers_before_we_hang_up(sent, expected):
     async with running(serving("otlp_http", port := free_port())):
         assert statuses(await exchange(port, sent)) == expected
+
+
+async def test_a_malformed_request_is_neither_echoed_nor_logged_and_no_version_is_given_away(caplog):
+    caplog.set_level("DEBUG")
+    async with running(serving("health_check", port := free_port())), connected(port) as (reader, writer):
+        writer.write(GET + b"\r\n")
+        responses = await reader.readuntil(b"}")
+        writer.write(GET + b"Authorization: Bearer hunter2\0\r\n\r\n")
+        responses += await rest(reader)
+
+    assert statuses(responses) == [200, 400]
+    assert re.findall(rb"Server: (.*)\r", responses) == [b"otel-pipeline"] * 2
+    assert "hunter2" not in responses.decode() + caplog.text
+    assert [record.name for record in caplog.records if record.name.startswith("aiohttp")] == []
+
+
+async def test_a_body_with_a_malformed_chunk_is_refused_by_its_timeout():
+    async with (
+        running(serving("otlp_http", port := free_port(), read_timeout="200ms")),
+        connected(port) as (reader, writer),
+    ):
+        writer.write(POST + b"Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n")
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"zz\r\n")
+        assert statuses(await rest(reader)) in ([400], [503])
 
 
 async def test_head_gets_the_headers_alone():

@@ -9,7 +9,7 @@ from tests.support.peers import Sink, eventually, free_port, http_server, page
 from tests.support.process import collector_process
 
 HEAVY = (
-    "aiohttp", "bcrypt", "cramjam", "dns", "email", "google.protobuf", "importlib.metadata", "opentelemetry",
+    "bcrypt", "cramjam", "dns", "google.protobuf", "importlib.metadata", "opentelemetry",
     "sqlite3", "pipeline.cli.explain", "pipeline.simulation", "pipeline.kubernetes.api",
 )  # fmt: skip
 

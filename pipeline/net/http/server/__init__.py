@@ -1,32 +1,42 @@
-"""An HTTP server with one handler, behind the TLS, auth and CORS that its settings ask for."""
+"""An aiohttp server with one handler, behind the TLS, auth and CORS that its settings ask for."""
 
-import asyncio
+import io
 import os
+from collections.abc import Awaitable, Callable
+from typing import TypeAlias
+
+from aiohttp import web
 
 from pipeline.component import Context
 from pipeline.errors import StartError, describe
 from pipeline.net.address import listen_address
 from pipeline.net.auth import find_authenticator
-from pipeline.net.http.server import web
-from pipeline.net.http.server.acceptor import Acceptor
-from pipeline.net.http.server.connection import HttpConnection
+from pipeline.net.http.server.connection import ServerConnection, ServerConnections
 from pipeline.net.http.server.cors import cors_headers
+from pipeline.net.http.server.listener import TcpListener
 from pipeline.net.settings import HttpServerSettings
 from pipeline.net.tls import server_context
-from pipeline.runtime.tasks import Tasks, log_fault
+from pipeline.runtime.tasks import log_fault
 
-_TIMEOUT_AT_SHUTDOWN = 5.0
+Handler: TypeAlias = Callable[[web.BaseRequest], Awaitable[web.Response]]
+
+_SHUTDOWN_TIMEOUT = 5.0
+_MAX_SINGLE_WRITE = 1 << 18
 
 
 class HttpServer:
-    def __init__(self, handler: web.Handler, settings: HttpServerSettings, context: Context, *at: str | int) -> None:
-        """at is where the settings stand within their component. Raises SettingError."""
+    def __init__(self, handler: Handler, settings: HttpServerSettings, context: Context, *at: str | int) -> None:
+        """`at` is the path of the settings within their component's config. Raises SettingError."""
         self._handler, self._settings, self._log = handler, settings, context.log
         self.listener = listen_address(settings.endpoint, *at, "endpoint")
         self._authenticator = find_authenticator(settings.auth, context, *at, server=True)
-        self._connections: set[HttpConnection] = set()
-        self._answering = Tasks(context.log)
-        self._acceptor: Acceptor | None = None
+        self._headers = {
+            name: value
+            for name, value in (settings.response_headers or {}).items()
+            if name.lower() not in {"content-length", "transfer-encoding"}  # These would corrupt the response.
+        }
+        self._connections = ServerConnections()
+        self._tcp: TcpListener | None = None
 
     async def start(self) -> None:
         settings = self._settings
@@ -36,32 +46,25 @@ class HttpServer:
                 tls.current()
         except OSError as error:
             raise StartError(f"TLS: {describe(error)}") from error
-        self._acceptor = Acceptor(
-            lambda on_lost: HttpConnection(self._handle, settings, self._answering, self._connections, on_lost),
+        server = web.Server(self._handle, request_factory=self._connections.begin_request)
+        self._tcp = TcpListener(
+            lambda on_lost: ServerConnection(server, settings, self._log, self._connections, on_lost),
             tls,
             settings.header_timeout,
             self._log,
         )
         try:
-            await self._acceptor.start(self.listener.host, self.listener.port)
+            await self._tcp.start(self.listener.host, self.listener.port)
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
             raise StartError(f"cannot listen on {settings.endpoint}: {cause}") from error
 
     async def stop(self) -> None:
-        if self._acceptor:
-            await self._acceptor.stop()
-        for connection in list(self._connections):
-            connection.close()
-        try:
-            async with asyncio.timeout(_TIMEOUT_AT_SHUTDOWN):
-                await self._answering.wait()
-        except TimeoutError:
-            for connection in list(self._connections):
-                connection.abort()
-            await self._answering.cancel()
+        if self._tcp:
+            await self._tcp.stop()
+        await self._connections.close(_SHUTDOWN_TIMEOUT)
 
-    async def _handle(self, request: web.Request) -> web.Response:
+    async def _handle(self, request: web.BaseRequest) -> web.Response:
         cors = self._settings.cors
         is_preflight = bool(cors) and request.method == "OPTIONS" and "Access-Control-Request-Method" in request.headers
         try:
@@ -74,7 +77,10 @@ class HttpServer:
         except Exception as error:
             log_fault(self._log, error)
             response = web.Response(status=500)
-        response.headers.update(self._settings.response_headers or {})
+        response.headers.update(self._headers)
         if cors:
             response.headers.update(cors_headers(cors, request.headers, is_preflight=is_preflight))
+        if isinstance(response.body, bytes) and len(response.body) > _MAX_SINGLE_WRITE:
+            # A TLS transport buffers one write of any size without back pressure. aiohttp writes a file in chunks.
+            response.body = io.BytesIO(response.body)
         return response

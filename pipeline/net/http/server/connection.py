@@ -1,184 +1,219 @@
-"""A client's connection to an HTTP server: it answers requests in turn, and is cut when the client takes too long."""
+"""Adds what aiohttp's connections lack: header and write timeouts, half-close, lingering close and draining."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
-from typing import cast
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, cast
+
+from aiohttp import EMPTY_PAYLOAD, HttpVersion11, StreamReader, web
+from aiohttp.abc import AbstractStreamWriter
+from aiohttp.http import HttpProcessingError, RawRequestMessage
 
 from pipeline.net import limits
-from pipeline.net.http.server import framing
-from pipeline.net.http.server.incoming import RequestReader
-from pipeline.net.http.server.watchdog import Watchdog
-from pipeline.net.http.server.web import Handler, Request, Response
+from pipeline.net.http.server.body import declared_size
 from pipeline.net.settings import HttpServerSettings
-from pipeline.runtime.tasks import Tasks
+from pipeline.runtime.tasks import log_fault
+from pipeline.telemetry.log import Log
+from pipeline.version import COMMAND
 
-_READ_AHEAD = 1 << 16
-_WRITE_AHEAD = 1 << 16  # A transport takes a write of any size, and with TLS does not tell that it is still sending.
-_LINGER = 10.0  # To hang up on a client that is still sending would cost it our answer.
+_READ_BUFFER_SIZE = 1 << 16
+_MAX_DISCARDED_BODY = 256 << 10  # Up to this much of an unread body is discarded to keep the connection, as in Go.
+_LINGER_TIMEOUT = 10.0
 
 
-class HttpConnection(asyncio.Protocol):
+class ServerConnection(web.RequestHandler):
     def __init__(
         self,
-        handler: Handler,
+        server: web.Server,
         settings: HttpServerSettings,
-        tasks: Tasks,
-        peers: "set[HttpConnection]",
+        log: Log,
+        connections: "ServerConnections",
         on_lost: Callable[[], None],
     ) -> None:
-        """It is among peers while it is open."""
-        self._handler, self._tasks, self._peers, self._on_lost = handler, tasks, peers, on_lost
-        self._header_patience = settings.header_timeout
-        self._idle_patience = settings.idle_timeout or limits.IDLE_TIMEOUT
-        self._request: Request | None = None  # The one that is being answered.
-        self._is_serving = self._is_idle = self._is_paused = self._must_close = self._owes_continue = False
-        self._writable, self._lost = asyncio.Event(), asyncio.Event()
+        loop = asyncio.get_running_loop()
+        self._header_timeout, self._idle_timeout = settings.header_timeout, settings.idle_timeout or limits.IDLE_TIMEOUT
+        super().__init__(
+            server,
+            loop=loop,
+            access_log=None,  # type: ignore[arg-type]  # This is the documented way to turn it off.
+            auto_decompress=False,  # Handlers decompress, within their own limits.
+            keepalive_timeout=self._idle_timeout + self._header_timeout,  # Our own deadline comes first.
+            max_line_size=limits.MAX_HEADER_SIZE,
+            max_field_size=limits.MAX_HEADER_SIZE,
+            max_headers=limits.MAX_HEADERS,
+            read_bufsize=_READ_BUFFER_SIZE,
+        )
+        self._log, self._connections, self._on_lost = log, connections, on_lost
+        self.is_serving = False
+        self.closed: asyncio.Future[None] = loop.create_future()
+        self._body: StreamReader = EMPTY_PAYLOAD  # Of the latest request.
+        self._deadline: asyncio.TimerHandle | None = None
+        self._is_idle = self._is_draining = self._has_eof = self._is_malformed = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
-        self._reader = RequestReader((transport.get_extra_info("peername") or ("",))[0])
-        self._watchdog = Watchdog(self.abort)
-        self._watchdog.allow(self._header_patience)
-        self._peers.add(self)
-        self._writable.set()
+        self._socket = cast(asyncio.Transport, transport)  # aiohttp drops its own reference while it is still closing.
+        self._connections.open.add(self)
+        self._set_deadline(self._header_timeout)
+        super().connection_made(transport)
 
     def connection_lost(self, exc: BaseException | None) -> None:
-        self._peers.discard(self)
-        self._reader.end()
-        self._watchdog.close()
-        self._writable.set()
-        self._lost.set()
+        super().connection_lost(exc)
+        self._connections.open.discard(self)
+        self._set_deadline(None)
+        self._fail_incomplete_body()
+        self._body = EMPTY_PAYLOAD  # It refers back to this object.
+        self.closed.set_result(None)
         self._on_lost()
 
     def data_received(self, data: bytes) -> None:
-        reader = self._reader
-        if reader.has_ended:
-            return
-        reader.feed(data)
-        if self._is_serving:
-            if reader.waiting or (self._request and self._request.body.size > _READ_AHEAD):
-                self._read(False)
-        elif reader.waiting or reader.has_ended:
-            self._is_serving = True
-            self._tasks.spawn(self._serve(), "HTTP request")
-        elif self._is_idle != reader.is_between_requests:
-            self._await_request()
+        if data and self._is_idle and self._body.is_eof():
+            self._is_idle = False
+            self._set_deadline(self._header_timeout)
+        super().data_received(data)
 
-    def eof_received(self) -> bool:
-        """A client that has no more to say may still be listening, though not over TLS."""
-        self._reader.feed_eof()
-        return self._is_serving and self._transport.can_write_eof()
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """A client that has closed its side, as `nc` does, still gets its responses. TLS has no half-close."""
+        self._has_eof = True
+        self._fail_incomplete_body()
+        asyncio.get_running_loop().call_soon(self._close_unless_serving)  # A parsed request may be about to start.
+        return self._socket.can_write_eof()
 
     def pause_writing(self) -> None:
-        self._writable.clear()
+        super().pause_writing()
+        if self.is_serving:
+            self._set_deadline(self._idle_timeout + limits.BODY_TIMEOUT)
 
     def resume_writing(self) -> None:
-        self._writable.set()
+        super().resume_writing()
+        if self.is_serving:
+            self._set_deadline(None)
 
-    def close(self) -> None:
-        """Once the request that is being served has its answer. Its task ends when that has left."""
-        self._must_close = True
-        if not self._is_serving:
-            self._transport.close()
+    def begin_request(self, body: StreamReader) -> None:
+        self.is_serving, self._is_idle, self._body = True, False, body
+        self._set_deadline(self._idle_timeout + limits.BODY_TIMEOUT if self.writing_paused else None)
+        if self._has_eof:
+            self._fail_incomplete_body()
+
+    async def finish_response(
+        self, request: web.BaseRequest, resp: web.StreamResponse, start_time: float | None
+    ) -> tuple[web.StreamResponse, bool]:
+        resp.headers.setdefault("Server", COMMAND)  # aiohttp would give away its version and Python's.
+        if self._is_draining or _must_close(request, resp):
+            resp.force_close()
+        try:
+            result = await super().finish_response(request, resp, start_time)
+        finally:
+            self.is_serving, self._is_idle = False, True
+            self._set_deadline(self._idle_timeout)
+        if self._is_draining:
+            self.force_close()
+        elif self._has_eof:
+            # By the time this task is done, aiohttp has begun the next pipelined request, if there is one.
+            cast(asyncio.Task[Any], asyncio.current_task()).add_done_callback(self._close_unless_serving)
+        elif not resp.keep_alive and (self._is_malformed or not request.content.is_eof()):
+            await self._linger()
+        return result
+
+    def handle_error(
+        self, request: web.BaseRequest, status: int = 500, exc: BaseException | None = None, message: str | None = None
+    ) -> web.StreamResponse:
+        """Answer a request that cannot be parsed. aiohttp would echo and log it, credentials included."""
+        self._is_malformed = True
+        response = web.Response(status=status, text="the request is not valid HTTP, or its headers are too large\n")
+        response.force_close()
+        return response
+
+    def log_exception(self, *args: Any, **kw: Any) -> None:
+        error = kw.get("exc_info")
+        if error and not isinstance(error, ConnectionError | HttpProcessingError | web.RequestPayloadError):
+            log_fault(self._log, error)
+
+    def drain(self) -> None:
+        """Close the connection now, or after the response in progress."""
+        self._is_draining = True
+        self._close_unless_serving()
 
     def abort(self) -> None:
-        self._transport.abort()
+        self._socket.abort()
 
-    async def _serve(self) -> None:
-        reader = self._reader
-        try:
-            goes_on = await self._answer_all()
-        except BaseException:  # No time limit is running, and half an answer must not pass for a whole one.
-            self.abort()
-            raise
-        is_sending = reader.has_ended or reader.waiting or not reader.is_between_requests
-        self._request, self._is_serving = None, False
-        self._read(True)
-        if goes_on and not (self._must_close or reader.has_ended):
-            self._await_request()
-            return
-        self._hang_up(lingers=bool(is_sending) and not (self._must_close or reader.has_had_eof))
-        if self._must_close:
-            await self._lost.wait()
+    async def _linger(self) -> None:
+        """Discard input until the client closes. Closing on unread input would reset it, and lose the response."""
+        self.close()
+        self._set_deadline(_LINGER_TIMEOUT)
+        if self.connected and not self._socket.is_closing():
+            self._socket.resume_reading()
+            if self._socket.can_write_eof():
+                with suppress(OSError):
+                    self._socket.write_eof()
+        await asyncio.wait([self.closed])
 
-    async def _answer_all(self) -> bool:
-        """Whether more may follow."""
-        reader = self._reader
-        while reader.waiting:
-            self._watchdog.suspend()
-            self._request = request = reader.take()
-            self._owes_continue, request.body.ask_for_more = framing.expects_our_word(request), self._ask_for_body
-            if not await self._answer(request, await self._handler(request)):
-                return False
-            if reader.waiting:
-                await asyncio.sleep(0)  # Other clients get their turn.
-        if reader.fault:
-            text = f"{reader.fault}\n"
-            self._write(framing.head(Response(status=400, text=text), is_old=False, goes_on=False) + text.encode())
+    def _close_unless_serving(self, _: object = None) -> None:
+        if not self.is_serving:
+            self.force_close()
+
+    def _fail_incomplete_body(self) -> None:
+        if not self._body.is_eof():
+            self._body.set_exception(ConnectionResetError("the connection was lost"))
+
+    def _set_deadline(self, seconds: float | None) -> None:
+        """Abort the connection after this long, in place of the previous deadline."""
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = None
+        if seconds and not self.closed.done():
+            self._deadline = self.closed.get_loop().call_later(seconds, self.abort)
+
+
+def _must_close(request: web.BaseRequest, response: web.StreamResponse) -> bool:
+    if response.headers.get("Connection", "").lower() == "close":
         return True
+    # An HTTP/1.0 proxy knows no chunks, and would disagree with us on where the next request starts.
+    if request.version < HttpVersion11 and ("Transfer-Encoding" in request.headers or _is_streamed(response)):
+        return True
+    if request.content.is_eof():
+        return False
+    is_small = 0 < declared_size(request) <= _MAX_DISCARDED_BODY
+    return not is_small or bool(request.content.total_bytes) or "Expect" in request.headers
 
-    async def _answer(self, request: Request, response: Response) -> bool:
-        """Whether more may follow."""
-        goes_on = not self._must_close and framing.can_go_on(request, response)
-        head = framing.head(response, is_old=request.is_old, goes_on=goes_on)
-        body = b"" if request.method == "HEAD" else response.body
-        if isinstance(body, bytes):
-            is_open = await self._send(head + body[:_WRITE_AHEAD])
-            for start in range(_WRITE_AHEAD, len(body), _WRITE_AHEAD):
-                is_open = is_open and await self._send(body[start : start + _WRITE_AHEAD])
-        else:
-            is_open = await self._send(head) and await self._stream(body, in_chunks=not request.is_old)
-        return goes_on and is_open
 
-    async def _stream(self, parts: AsyncGenerator[bytes, None], *, in_chunks: bool) -> bool:
-        async with aclosing(parts):
-            async for part in parts:
-                if part and not await self._send(framing.chunk(part) if in_chunks else part):
-                    return False
-        return in_chunks and await self._send(framing.chunk(b""))
+def _is_streamed(response: web.StreamResponse) -> bool:
+    return isinstance(response, web.Response) and not isinstance(response.body, bytes | None)
 
-    async def _send(self, data: bytes) -> bool:
-        """Waits for a slow reader. Whether the connection is still open."""
-        self._write(data)
-        if not self._writable.is_set():
-            self._watchdog.allow(self._idle_patience + limits.BODY_TIMEOUT)
-            await self._writable.wait()
-            self._watchdog.suspend()
-        return self._is_open
 
-    @property
-    def _is_open(self) -> bool:
-        return not (self._lost.is_set() or self._transport.is_closing())
+class ServerConnections:
+    """One server's open connections, and the tasks that serve them."""
 
-    def _write(self, data: bytes) -> None:
-        if self._is_open:
-            self._transport.write(data)
+    def __init__(self) -> None:
+        self.open: set[ServerConnection] = set()
+        self._tasks: set[asyncio.Task[None]] = set()  # A handler runs on after its client has gone.
 
-    def _read(self, is_wanted: bool) -> None:
-        if is_wanted == self._is_paused and self._is_open:
-            self._is_paused = not is_wanted
-            (self._transport.resume_reading if is_wanted else self._transport.pause_reading)()
+    def begin_request(
+        self,
+        message: RawRequestMessage,
+        body: StreamReader,
+        connection: web.RequestHandler,
+        writer: AbstractStreamWriter,
+        task: asyncio.Task[None],
+    ) -> web.BaseRequest:
+        """This is aiohttp's `request_factory`."""
+        if message.url.absolute:  # No handler needs its host, and aiohttp raises if that is malformed.
+            message = message._replace(url=message.url.relative())
+        request = web.BaseRequest(message, body, connection, writer, task, task.get_loop())
+        cast(ServerConnection, connection).begin_request(body)
+        if task not in self._tasks:
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        return request
 
-    def _ask_for_body(self) -> None:
-        if self._owes_continue:
-            self._owes_continue = False
-            self._write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        self._read(True)
-
-    def _await_request(self) -> None:
-        self._is_idle = self._reader.is_between_requests
-        self._watchdog.allow(self._idle_patience if self._is_idle else self._header_patience)
-
-    def _hang_up(self, *, lingers: bool) -> None:
-        self._reader.end()
-        self._watchdog.allow(_LINGER if lingers else limits.BODY_TIMEOUT)
-        if not self._is_open:
-            return
-        if not lingers:
-            self._transport.close()
-        elif self._transport.can_write_eof():
-            try:
-                self._transport.write_eof()
-            except OSError:
-                self.abort()
+    async def close(self, timeout: float) -> None:
+        """Give the responses in progress this long to be sent, then abort them."""
+        serving = [connection for connection in self.open if connection.is_serving]
+        for connection in list(self.open):
+            connection.drain()
+        if pending := [*self._tasks, *(connection.closed for connection in serving)]:
+            await asyncio.wait(pending, timeout=timeout)
+        for connection in self.open.intersection(serving):
+            connection.abort()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, asyncio.sleep(0), return_exceptions=True)

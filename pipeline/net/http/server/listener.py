@@ -1,6 +1,6 @@
-"""Takes TCP connections for an HTTP server, up to a limit.
+"""Accepts TCP connections for an HTTP server, up to a limit.
 
-asyncio's own server holds one TLS context for life, and does not tell of connections that are still in their handshake.
+asyncio's own server cannot replace its TLS context, and does not count connections that are still in their handshake.
 """
 
 import asyncio
@@ -18,24 +18,24 @@ from pipeline.telemetry.log import Log
 
 _BACKLOG = 1024
 _PAUSE_AFTER_FAILURE = 0.1
-_NO_SUCH_FAMILY = {errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT}
-_FULL = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 21\r\n\r\ntoo many connections\n"
+_UNSUPPORTED_FAMILY = {errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT}
+_REFUSAL = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 21\r\n\r\ntoo many connections\n"
 
 
-class Acceptor:
+class TcpListener:
     def __init__(
         self,
         new_protocol: Callable[[Callable[[], None]], asyncio.Protocol],
         tls: Rotating[ssl.SSLContext] | None,
-        handshake_patience: float,
+        handshake_timeout: float,
         log: Log,
     ) -> None:
-        """new_protocol is given what to call when its connection is lost."""
-        self._new_protocol, self._tls, self._handshake_patience, self._log = new_protocol, tls, handshake_patience, log
-        self._most = max_connections()
+        """`new_protocol` receives a callback, which the protocol must call when its connection is lost."""
+        self._new_protocol, self._tls, self._handshake_timeout, self._log = new_protocol, tls, handshake_timeout, log
+        self._max_connections = max_connections()
         self._listening: list[socket.socket] = []
         self._open: set[socket.socket] = set()
-        self._unclaimed: set[socket.socket] = set()
+        self._unclaimed: set[socket.socket] = set()  # Accepted, but not yet handed to the event loop.
         self._tasks = Tasks(log)
 
     async def start(self, host: str, port: int) -> None:
@@ -48,7 +48,7 @@ class Acceptor:
             try:
                 self._listening.append(socket.create_server(address, family=family, backlog=_BACKLOG))
             except OSError as error:
-                if error.errno not in _NO_SUCH_FAMILY:  # localhost may stand for ::1 too where IPv6 is off.
+                if error.errno not in _UNSUPPORTED_FAMILY:  # localhost may resolve to ::1 even where IPv6 is off.
                     raise
                 missing = error
         if not self._listening:
@@ -58,7 +58,7 @@ class Acceptor:
             self._tasks.spawn(self._accept(listening), "accept")
 
     async def stop(self) -> None:
-        """Connections that are made stay open."""
+        """Stop accepting. Established connections stay open."""
         await self._tasks.cancel()
         for unused in (*self._listening, *self._unclaimed):
             unused.close()
@@ -68,7 +68,7 @@ class Acceptor:
         while True:
             try:
                 self._admit((await loop.sock_accept(listening))[0])
-                with suppress(BlockingIOError):  # One to a turn would be too few on a busy loop.
+                with suppress(BlockingIOError):  # One accept per iteration is too slow on a busy event loop.
                     for _ in range(_BACKLOG):
                         self._admit(listening.accept()[0])
                 await asyncio.sleep(0)
@@ -78,27 +78,25 @@ class Acceptor:
 
     def _admit(self, client: socket.socket) -> None:
         client.setblocking(False)
-        if len(self._open) < self._most:
+        if len(self._open) < self._max_connections:
             self._open.add(client)
             self._unclaimed.add(client)
             self._tasks.spawn(self._connect(client), "handshake")
             return
-        self._log.warning("Too many connections. Refusing new ones.", limit=self._most)
+        self._log.warning("Too many connections. Refusing new ones.", limit=self._max_connections)
         with client, suppress(OSError):
             if not self._tls:
-                client.send(_FULL)
+                client.send(_REFUSAL)
                 client.recv(1 << 16)  # With a request unread, closing would reset the connection.
 
     async def _connect(self, client: socket.socket) -> None:
         self._unclaimed.discard(client)  # The loop closes it from here on.
-        with suppress(OSError):  # Or a write would wait until the one before it is acknowledged.
-            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         try:
             await asyncio.get_running_loop().connect_accepted_socket(
                 lambda: self._new_protocol(lambda: self._open.discard(client)),
                 client,
                 ssl=self._tls.current() if self._tls else None,
-                ssl_handshake_timeout=self._handshake_patience if self._tls else None,
+                ssl_handshake_timeout=self._handshake_timeout if self._tls else None,
             )
         except OSError as error:
             self._open.discard(client)
