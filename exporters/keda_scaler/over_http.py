@@ -6,7 +6,8 @@ import math
 from collections.abc import AsyncGenerator
 from typing import Any
 
-from aiohttp import web
+from aiohttp.web_request import BaseRequest
+from aiohttp.web_response import Response, json_response
 
 from exporters.keda_scaler.answers import Answers
 from exporters.keda_scaler.evaluate import UnavailableError
@@ -35,7 +36,7 @@ class Routes:
             "/ready": ("GET", self._ready),
         }
 
-    async def handle(self, request: web.BaseRequest) -> web.Response:
+    async def handle(self, request: BaseRequest) -> Response:
         if request.path not in self._routes:
             return _refusal(404, f"there are only {', '.join(self._routes)}")
         method, serve = self._routes[request.path]
@@ -47,16 +48,16 @@ class Routes:
         metrics = self._store.metrics
         return [metrics[key] for key in sorted(metrics) if metrics[key].size and not key.holds_buckets]
 
-    async def _ready(self, _: web.BaseRequest) -> web.Response:
+    async def _ready(self, _: BaseRequest) -> Response:
         with self._store.lock:
             is_ready = self._store.warm_up.is_ready(microseconds(self._clock.monotonic()))
-        return web.json_response({"ready": is_ready}, status=200 if is_ready else 503)
+        return json_response({"ready": is_ready}, status=200 if is_ready else 503)
 
-    async def _names(self, _: web.BaseRequest) -> web.Response:
-        return web.json_response([metric.key.name for metric in self._metrics()])
+    async def _names(self, _: BaseRequest) -> Response:
+        return json_response([metric.key.name for metric in self._metrics()])
 
-    async def _data(self, _: web.BaseRequest) -> web.Response:
-        return web.Response(body=self._slices(), content_type="application/json", charset="utf-8")
+    async def _data(self, _: BaseRequest) -> Response:
+        return Response(body=self._slices(), content_type="application/json", charset="utf-8")
 
     async def _slices(self) -> AsyncGenerator[bytes, None]:
         """The whole can be far larger than the store, and KEDA must not wait for it."""
@@ -77,7 +78,7 @@ class Routes:
             now = microseconds(self._clock.monotonic())
             return [_described(one, self._store, now) for one in series if one.times and not one.is_removed]
 
-    async def _query(self, request: web.BaseRequest) -> web.Response:
+    async def _query(self, request: BaseRequest) -> Response:
         body = bytearray()
         try:
             async with asyncio.timeout(limits.BODY_TIMEOUT):
@@ -95,7 +96,7 @@ class Routes:
                 return self._answer(query, operation)
         return _refusal(400, "the body needs a query and an operationOverTime, both as text")
 
-    def _answer(self, query: str, operation: str) -> web.Response:
+    def _answer(self, query: str, operation: str) -> Response:
         if operation not in OPERATIONS:
             return _refusal(400, unknown_operation(operation))
         try:
@@ -104,7 +105,7 @@ class Routes:
             return _refusal(400, str(error))
         except UnavailableError as error:
             outcome = {"error": "Metric not found", "value": -1, "cause": str(error)}
-        return web.json_response({"ok": True, "operation": "query", **outcome})
+        return json_response({"ok": True, "operation": "query", **outcome})
 
 
 def _described(series: Series, store: Store, now: int) -> dict[str, Any]:
@@ -120,5 +121,5 @@ def _described(series: Series, store: Store, now: int) -> dict[str, Any]:
     }
 
 
-def _refusal(status: int, error: str, **headers: str) -> web.Response:
-    return web.json_response({"error": error}, status=status, headers=headers)
+def _refusal(status: int, error: str, **headers: str) -> Response:
+    return json_response({"error": error}, status=status, headers=headers)

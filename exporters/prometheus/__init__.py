@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from typing import TypeAlias
 
-from aiohttp import web
+from aiohttp.web_request import BaseRequest
+from aiohttp.web_response import Response
 
 from exporters.prometheus.accumulator import Accumulator, LatestPoint, PointProblems
 from exporters.prometheus.exposition import ExpositionWriter, choices, negotiate
@@ -121,9 +122,9 @@ class PrometheusExporter(Exporter[_Planned]):
             self._renamed.value += len(new)
             self.context.log.unsampled().info("Some names are changed on the page", names=new)
 
-    async def _serve(self, request: web.BaseRequest) -> web.Response:
+    async def _serve(self, request: BaseRequest) -> Response:
         if request.path != "/metrics":
-            return web.Response(status=404, text="404 page not found\n")
+            return Response(status=404, text="404 page not found\n")
         form = negotiate(request.headers.get("Accept", ""), open_metrics=self._settings.enable_open_metrics)
         headers = {"Content-Type": form.content_type}
         if compress := "gzip" in dict(choices(request.headers.get("Accept-Encoding", ""))):
@@ -135,7 +136,7 @@ class PrometheusExporter(Exporter[_Planned]):
         entries = self._store.live(self.context.clock.monotonic())
         body = await self.context.compute(len(entries), _body, page, entries, compress)
         self._hidden.report(page.hidden)
-        return web.Response(body=body, headers=headers)
+        return Response(body=body, headers=headers)
 
 
 def _body(page: ExpositionWriter, entries: list[LatestPoint], compress: bool) -> bytes:

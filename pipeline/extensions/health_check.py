@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from aiohttp import web
+from aiohttp.web_request import BaseRequest
+from aiohttp.web_response import Response, json_response
 
 from pipeline.component import Component, Context, Listener
 from pipeline.config.settings import Settings, require
@@ -53,16 +54,16 @@ class HealthCheckExtension(Component):
     async def shutdown(self) -> None:
         await self._server.stop()
 
-    async def _answer(self, request: web.BaseRequest) -> web.Response:
+    async def _answer(self, request: BaseRequest) -> Response:
         path, bodies, since = self._settings.path, self._settings.response_body, self._up_since
         if not (request.path == path or (path.endswith("/") and request.path.startswith(path))):
-            return web.Response(status=404, text="404 page not found\n")
+            return Response(status=404, text="404 page not found\n")
         if bodies:
-            return web.Response(status=200 if since else 503, text=bodies.healthy if since else bodies.unhealthy)
+            return Response(status=200 if since else 503, text=bodies.healthy if since else bodies.unhealthy)
         if since is None:
-            return web.json_response(
+            return json_response(
                 {"status": "Server not available", "upSince": "0001-01-01T00:00:00Z", "uptime": ""}, status=503
             )
         started = datetime.fromtimestamp(since / 1e9, UTC).isoformat().replace("+00:00", "Z")
         uptime = format_duration(self.context.clock.time_ns() - since)
-        return web.json_response({"status": "Server available", "upSince": started, "uptime": uptime})
+        return json_response({"status": "Server available", "upSince": started, "uptime": uptime})

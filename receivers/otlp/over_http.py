@@ -1,6 +1,7 @@
 """OTLP over HTTP, as protobuf or JSON."""
 
-from aiohttp import web
+from aiohttp.web_request import BaseRequest
+from aiohttp.web_response import Response
 from google.protobuf.message import DecodeError
 from google.rpc import code_pb2
 from google.rpc.status_pb2 import Status
@@ -54,19 +55,19 @@ class HttpEndpoint(HttpServer):
         self._include_metadata = settings.include_metadata
         self._limit = settings.max_request_body_size or HttpSettings.max_request_body_size
 
-    async def _export(self, request: web.BaseRequest) -> web.Response:
+    async def _export(self, request: BaseRequest) -> Response:
         kind, signal = _media_type(request), self._signals.get(request.path)
         if signal is None:
-            return web.Response(status=404, text="404 page not found\n")
+            return Response(status=404, text="404 page not found\n")
         if request.method != "POST":
-            return web.Response(status=405, text="only POST is allowed", headers={"Allow": "POST"})
+            return Response(status=405, text="only POST is allowed", headers={"Allow": "POST"})
         if kind not in _ACCEPTED:
-            return web.Response(status=415, text=f"the Content-Type must be {_JSON} or {_PROTOBUF}")
+            return Response(status=415, text=f"the Content-Type must be {_JSON} or {_PROTOBUF}")
         if refusal := await self._take(signal, request):
             return _refusal(refusal, kind)
-        return web.Response(body=_ACCEPTED[kind], content_type=kind)
+        return Response(body=_ACCEPTED[kind], content_type=kind)
 
-    async def _take(self, signal: Signal, request: web.BaseRequest) -> ConsumeError | None:
+    async def _take(self, signal: Signal, request: BaseRequest) -> ConsumeError | None:
         sender, encoding = plain_address(request.remote or ""), request.headers.get("Content-Encoding", "").lower()
         metadata, authenticator, include = NO_METADATA, self._authenticator, self._include_metadata
         if authenticator or include:
@@ -87,7 +88,7 @@ class HttpEndpoint(HttpServer):
         self._transport.counters.refused(refusal.reason, str(refusal), signal, sender)
         return refusal
 
-    async def _body(self, request: web.BaseRequest, reservation: Reservation) -> bytes:
+    async def _body(self, request: BaseRequest, reservation: Reservation) -> bytes:
         self._check_size(declared_size(request))
         reservation.resize(0)
         if request.content.is_eof():  # Most come whole, and need no timer.
@@ -95,7 +96,7 @@ class HttpEndpoint(HttpServer):
         async with reservation.uploading(self._settings.body_timeout):
             return await self._read(request, reservation)
 
-    async def _read(self, request: web.BaseRequest, reservation: Reservation) -> bytes:
+    async def _read(self, request: BaseRequest, reservation: Reservation) -> bytes:
         """Bytes are reserved as they come, so a sender cannot hold them by a promise."""
         body = bytearray()
         while part := await read_chunk(request):
@@ -111,15 +112,15 @@ class HttpEndpoint(HttpServer):
             raise RefusalError("too_large", f"the body is too large: max_request_body_size is {self._limit} bytes")
 
 
-def _media_type(request: web.BaseRequest) -> str:
+def _media_type(request: BaseRequest) -> str:
     """aiohttp's `content_type` runs the `email` parser, which is slow and raises on deeply nested comments."""
     return request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
 
 
-def _refusal(error: ConsumeError, kind: str) -> web.Response:
+def _refusal(error: ConsumeError, kind: str) -> Response:
     answer = Status(code=code_pb2.Code.Value(error.code), message=str(error).encode(errors="replace").decode())
     body = message_as_json(answer) if kind == _JSON else answer.SerializeToString()
     headers = {"Retry-After": str(int(error.retry_after))} if error.retry_after else None
     is_too_large = isinstance(error, RefusalError) and error.reason == "too_large"
     status = 413 if is_too_large else HTTP_STATUSES.get(error.code, 500)
-    return web.Response(status=status, body=body, content_type=kind, headers=headers)
+    return Response(status=status, body=body, content_type=kind, headers=headers)

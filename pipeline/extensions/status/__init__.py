@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable
 from importlib.resources import files
 
-from aiohttp import web
+from aiohttp.web_request import BaseRequest
+from aiohttp.web_response import Response
 
 from pipeline.component import Component, Context, Listener
 from pipeline.config.settings import Settings
@@ -65,7 +66,7 @@ class StatusExtension(Component):
     async def shutdown(self) -> None:
         await self._server.stop()
 
-    async def _answer(self, request: web.BaseRequest) -> web.Response:
+    async def _answer(self, request: BaseRequest) -> Response:
         # A web site can point its own name at 127.0.0.1, and its scripts could then read this page.
         if self._is_private and not _names_this_machine(request.headers.get("Host", "localhost")):
             return _json({"error": "this page listens on loopback; ask for it as localhost or by its address"}, 403)
@@ -75,7 +76,7 @@ class StatusExtension(Component):
             return response
         if file := self._files.get(request.path):
             media_type = _MEDIA_TYPES.get(file.name.rpartition(".")[2], "text/plain")
-            return web.Response(body=file.read_bytes(), content_type=media_type, charset="utf-8")
+            return Response(body=file.read_bytes(), content_type=media_type, charset="utf-8")
         if request.path == "/api/status":
             return _json(self.context.redactor().data(await summary.status(self.context, self._recent_losses)))
         if request.path not in _LISTS:
@@ -91,5 +92,5 @@ def _names_this_machine(header: str) -> bool:
     return is_local(host.lower())
 
 
-def _json(body: Json, status: int = 200) -> web.Response:
-    return web.Response(status=status, text=json.dumps(body, allow_nan=False), content_type="application/json")
+def _json(body: Json, status: int = 200) -> Response:
+    return Response(status=status, text=json.dumps(body, allow_nan=False), content_type="application/json")

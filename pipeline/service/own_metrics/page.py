@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from aiohttp import web
+from aiohttp.web_request import BaseRequest
+from aiohttp.web_response import Response
 
 from pipeline.prometheus import write
 from pipeline.service.telemetry_settings import PageSettings
@@ -17,10 +18,10 @@ class OwnMetricsPage:
         scope = {"otel_scope_name": COMMAND, "otel_scope_version": __version__}
         self._scope = {} if settings.without_scope_info else scope
 
-    async def serve(self, request: web.BaseRequest) -> web.Response:
+    async def serve(self, request: BaseRequest) -> Response:
         if request.path != "/metrics":
-            return web.Response(status=404, text="404 page not found\n")
-        return web.Response(body="".join(self._lines()).encode(), headers={"Content-Type": write.CONTENT_TYPE})
+            return Response(status=404, text="404 page not found\n")
+        return Response(body="".join(self._lines()).encode(), headers={"Content-Type": write.CONTENT_TYPE})
 
     def _lines(self) -> Iterator[str]:
         for meter in sorted([*self._meters.readings, *self._meters.distributions], key=lambda meter: meter.name):

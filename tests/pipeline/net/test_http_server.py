@@ -41,19 +41,27 @@ async def exchange(port, sent, step=1 << 30):
 
 
 @pytest.mark.parametrize("step", [1, 1 << 30], ids=["byte by byte", "whole"])
-async def test_bodies_arrive_however_they_are_framed_and_answers_keep_their_order(step):
+async def test_bodies_arrive_however_they_are_framed_and_responses_keep_their_order(step):
     requests = [
         POST + SIZED + BODY,
-        POST + CHUNKED + b"\r\n",
         GET + b"\r\n",
-        POST + CHUNKED + b"Content-Encoding: gzip\r\n\r\n",  # A trailer is not a header.
         POST.replace(b"/v1/metrics", b"http://a/v1/%6Detrics?b") + SIZED + BODY,
+        POST + b"Connection: close\r\n" + CHUNKED + b"Content-Encoding: gzip\r\n\r\n",  # A trailer is not a header.
     ]
     async with Sink() as sink, running(over_http(port := free_port(), sink)):
-        answers = await exchange(port, b"".join(requests) + LAST, step)
+        responses = await exchange(port, b"".join(requests), step)
 
-    assert statuses(answers) == [200, 200, 404, 200, 200, 404]
-    assert len(sink.points("a")) == 4
+    assert statuses(responses) == [200, 404, 200, 200]
+    assert len(sink.points("a")) == 3
+
+
+async def test_a_chunked_request_keeps_its_connection_unless_it_has_a_trailer():
+    """aiohttp would give the trailer to the next request, as a header."""
+    async with running(serving("otlp_http", port := free_port())), connected(port) as (reader, writer):
+        writer.write(POST + CHUNKED + b"\r\n")
+        assert statuses(await reader.readuntil(b"\n\x00")) == [200]
+        writer.write(POST + CHUNKED + b"Authorization: 0\r\n\r\n")
+        assert b"Connection: close" in await rest(reader)
 
 
 async def test_an_offer_of_http2_is_ignored_and_the_body_is_read():

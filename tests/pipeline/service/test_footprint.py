@@ -5,10 +5,13 @@ import re
 
 import aiohttp
 
+from tests.pipeline.net.support import collector
 from tests.support.peers import Sink, eventually, free_port, http_server, page
 from tests.support.process import collector_process
+from tests.support.rig import scraping
 
 HEAVY = (
+    "aiohttp.web_app",  # `from aiohttp import web` would load the whole framework.
     "bcrypt", "cramjam", "dns", "google.protobuf", "importlib.metadata", "opentelemetry",
     "sqlite3", "pipeline.cli.explain", "pipeline.simulation", "pipeline.kubernetes.api",
 )  # fmt: skip
@@ -48,3 +51,12 @@ async def test_a_sidecar_loads_no_library_that_it_has_no_use_for():
     loaded = set(re.findall(r"^import '([\w.]+)'", process.output, re.MULTILINE))
     assert {"grpc", "lark", "receivers.prometheus"} <= loaded
     assert sorted(loaded.intersection(HEAVY)) == []
+
+
+async def test_a_collector_with_no_http_server_does_not_load_aiohttp():
+    config = collector(scraping(free_port()))
+    async with collector_process(f"--config=yaml:{json.dumps(config)}", env={"PYTHONVERBOSE": "1"}) as process:
+        pass
+
+    assert "import 'pipeline.service.own_metrics'" in process.output
+    assert "import 'aiohttp'" not in process.output

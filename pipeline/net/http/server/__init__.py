@@ -1,11 +1,16 @@
-"""An aiohttp server with one handler, behind the TLS, auth and CORS that its settings ask for."""
+"""An aiohttp server with one handler, behind the TLS, auth and CORS that its settings ask for.
+
+Handlers import from the modules behind `aiohttp.web`, because that one also loads the framework, which we do not use.
+"""
 
 import io
 import os
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
-from aiohttp import web
+from aiohttp.web_request import BaseRequest
+from aiohttp.web_response import Response
+from aiohttp.web_server import Server
 
 from pipeline.component import Context
 from pipeline.errors import StartError, describe
@@ -18,7 +23,7 @@ from pipeline.net.settings import HttpServerSettings
 from pipeline.net.tls import server_context
 from pipeline.runtime.tasks import log_fault
 
-Handler: TypeAlias = Callable[[web.BaseRequest], Awaitable[web.Response]]
+Handler: TypeAlias = Callable[[BaseRequest], Awaitable[Response]]
 
 _SHUTDOWN_TIMEOUT = 5.0
 _MAX_SINGLE_WRITE = 1 << 18
@@ -46,7 +51,7 @@ class HttpServer:
                 tls.current()
         except OSError as error:
             raise StartError(f"TLS: {describe(error)}") from error
-        server = web.Server(self._handle, request_factory=self._connections.begin_request)
+        server = Server(self._handle, request_factory=self._connections.begin_request)
         self._tcp = TcpListener(
             lambda on_lost: ServerConnection(server, settings, self._log, self._connections, on_lost),
             tls,
@@ -64,19 +69,19 @@ class HttpServer:
             await self._tcp.stop()
         await self._connections.close(_SHUTDOWN_TIMEOUT)
 
-    async def _handle(self, request: web.BaseRequest) -> web.Response:
+    async def _handle(self, request: BaseRequest) -> Response:
         cors = self._settings.cors
         is_preflight = bool(cors) and request.method == "OPTIONS" and "Access-Control-Request-Method" in request.headers
         try:
             if is_preflight:
-                response = web.Response(status=204)
+                response = Response(status=204)
             elif self._authenticator and not await self._authenticator.authenticate(request.headers):
-                response = web.Response(status=401, text="Unauthorized\n")
+                response = Response(status=401, text="Unauthorized\n")
             else:
                 response = await self._handler(request)
         except Exception as error:
             log_fault(self._log, error)
-            response = web.Response(status=500)
+            response = Response(status=500)
         response.headers.update(self._headers)
         if cors:
             response.headers.update(cors_headers(cors, request.headers, is_preflight=is_preflight))

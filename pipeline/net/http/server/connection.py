@@ -5,9 +5,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, cast
 
-from aiohttp import EMPTY_PAYLOAD, HttpVersion11, StreamReader, web
+from aiohttp import EMPTY_PAYLOAD, HttpVersion11, StreamReader
 from aiohttp.abc import AbstractStreamWriter
 from aiohttp.http import HttpProcessingError, RawRequestMessage
+from aiohttp.web_protocol import RequestHandler, RequestPayloadError
+from aiohttp.web_request import BaseRequest
+from aiohttp.web_response import Response, StreamResponse
+from aiohttp.web_server import Server
 
 from pipeline.net import limits
 from pipeline.net.http.server.body import declared_size
@@ -19,12 +23,13 @@ from pipeline.version import COMMAND
 _READ_BUFFER_SIZE = 1 << 16
 _MAX_DISCARDED_BODY = 256 << 10  # Up to this much of an unread body is discarded to keep the connection, as in Go.
 _LINGER_TIMEOUT = 10.0
+_END_WITHOUT_TRAILER = b"\r\n0\r\n\r\n"
 
 
-class ServerConnection(web.RequestHandler):
+class ServerConnection(RequestHandler):
     def __init__(
         self,
-        server: web.Server,
+        server: Server,
         settings: HttpServerSettings,
         log: Log,
         connections: "ServerConnections",
@@ -47,6 +52,7 @@ class ServerConnection(web.RequestHandler):
         self.is_serving = False
         self.closed: asyncio.Future[None] = loop.create_future()
         self._body: StreamReader = EMPTY_PAYLOAD  # Of the latest request.
+        self._last_bytes = b""
         self._deadline: asyncio.TimerHandle | None = None
         self._is_idle = self._is_draining = self._has_eof = self._is_malformed = False
 
@@ -69,6 +75,8 @@ class ServerConnection(web.RequestHandler):
         if data and self._is_idle and self._body.is_eof():
             self._is_idle = False
             self._set_deadline(self._header_timeout)
+        size = len(_END_WITHOUT_TRAILER)
+        self._last_bytes = (self._last_bytes + data[-size:])[-size:]
         super().data_received(data)
 
     def eof_received(self) -> bool:  # type: ignore[override]
@@ -95,10 +103,12 @@ class ServerConnection(web.RequestHandler):
             self._fail_incomplete_body()
 
     async def finish_response(
-        self, request: web.BaseRequest, resp: web.StreamResponse, start_time: float | None
-    ) -> tuple[web.StreamResponse, bool]:
+        self, request: BaseRequest, resp: StreamResponse, start_time: float | None
+    ) -> tuple[StreamResponse, bool]:
         resp.headers.setdefault("Server", COMMAND)  # aiohttp would give away its version and Python's.
-        if self._is_draining or _must_close(request, resp):
+        # aiohttp's parser adds a request's last trailer to the headers of the next one, which may be another user's.
+        may_have_trailer = "Transfer-Encoding" in request.headers and self._last_bytes != _END_WITHOUT_TRAILER
+        if self._is_draining or may_have_trailer or _must_close(request, resp):
             resp.force_close()
         try:
             result = await super().finish_response(request, resp, start_time)
@@ -115,17 +125,17 @@ class ServerConnection(web.RequestHandler):
         return result
 
     def handle_error(
-        self, request: web.BaseRequest, status: int = 500, exc: BaseException | None = None, message: str | None = None
-    ) -> web.StreamResponse:
+        self, request: BaseRequest, status: int = 500, exc: BaseException | None = None, message: str | None = None
+    ) -> StreamResponse:
         """Answer a request that cannot be parsed. aiohttp would echo and log it, credentials included."""
         self._is_malformed = True
-        response = web.Response(status=status, text="the request is not valid HTTP, or its headers are too large\n")
+        response = Response(status=status, text="the request is not valid HTTP, or its headers are too large\n")
         response.force_close()
         return response
 
     def log_exception(self, *args: Any, **kw: Any) -> None:
         error = kw.get("exc_info")
-        if error and not isinstance(error, ConnectionError | HttpProcessingError | web.RequestPayloadError):
+        if error and not isinstance(error, ConnectionError | HttpProcessingError | RequestPayloadError):
             log_fault(self._log, error)
 
     def drain(self) -> None:
@@ -164,7 +174,7 @@ class ServerConnection(web.RequestHandler):
             self._deadline = self.closed.get_loop().call_later(seconds, self.abort)
 
 
-def _must_close(request: web.BaseRequest, response: web.StreamResponse) -> bool:
+def _must_close(request: BaseRequest, response: StreamResponse) -> bool:
     if response.headers.get("Connection", "").lower() == "close":
         return True
     # An HTTP/1.0 proxy knows no chunks, and would disagree with us on where the next request starts.
@@ -176,8 +186,8 @@ def _must_close(request: web.BaseRequest, response: web.StreamResponse) -> bool:
     return not is_small or bool(request.content.total_bytes) or "Expect" in request.headers
 
 
-def _is_streamed(response: web.StreamResponse) -> bool:
-    return isinstance(response, web.Response) and not isinstance(response.body, bytes | None)
+def _is_streamed(response: StreamResponse) -> bool:
+    return isinstance(response, Response) and not isinstance(response.body, bytes | None)
 
 
 class ServerConnections:
@@ -191,14 +201,14 @@ class ServerConnections:
         self,
         message: RawRequestMessage,
         body: StreamReader,
-        connection: web.RequestHandler,
+        connection: RequestHandler,
         writer: AbstractStreamWriter,
         task: asyncio.Task[None],
-    ) -> web.BaseRequest:
+    ) -> BaseRequest:
         """This is aiohttp's `request_factory`."""
         if message.url.absolute:  # No handler needs its host, and aiohttp raises if that is malformed.
             message = message._replace(url=message.url.relative())
-        request = web.BaseRequest(message, body, connection, writer, task, task.get_loop())
+        request = BaseRequest(message, body, connection, writer, task, task.get_loop())
         cast(ServerConnection, connection).begin_request(body)
         if task not in self._tasks:
             self._tasks.add(task)
