@@ -9,8 +9,8 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import is_dataclass
 from typing import Any
 
+from pipeline.cli.explain.input import Source
 from pipeline.cli.explain.run import Question, explain
-from pipeline.cli.explain.source import Source
 from pipeline.cli.explain.text import Look, render
 from pipeline.cli.options import add_config_arguments, read_config, read_gates
 from pipeline.cli.output import write

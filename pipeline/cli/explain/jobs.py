@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from pipeline.cli.explain.source import Source
+from pipeline.cli.explain.input import Source
 from pipeline.errors import PipelineError
 from pipeline.simulation import Simulation
 from pipeline.simulation.targets import SimulatedJob

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from pipeline.cli.explain.changes import Focus
 from pipeline.cli.explain.findings import Findings, labels_in
+from pipeline.cli.explain.input import Source
 from pipeline.cli.explain.jobs import all_jobs, choose_job
 from pipeline.cli.explain.pipelines import Pipelines
 from pipeline.cli.explain.redaction import redacted
 from pipeline.cli.explain.report import Answer, Finding, Report, Stage
 from pipeline.cli.explain.scrape import Scrape
-from pipeline.cli.explain.source import Source
 from pipeline.cli.explain.tracing import Tracing
 from pipeline.component.topology import signal_of
 from pipeline.errors import ConsumeError, PipelineError, SettingError, suggestion

@@ -4,10 +4,10 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 
 from pipeline.cli.explain.changes import Changes, Focus, listed
+from pipeline.cli.explain.input import Source
 from pipeline.cli.explain.items import number_text, texts
 from pipeline.cli.explain.labels import unknowns_of
 from pipeline.cli.explain.report import Edit, Item, Stage
-from pipeline.cli.explain.source import Source
 from pipeline.cli.explain.tracing import Tracing
 from pipeline.errors import PipelineError, SettingError
 from pipeline.prometheus.lines import LabelPairs

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from pipeline.cli.test.case_runner import Play
 from pipeline.cli.test.isolation import in_new_process
-from pipeline.cli.test.play import Play
 from pipeline.cli.test.report import Failure, Result
 from pipeline.cli.test.settings import Suite
 from pipeline.config.decode import Decoder
