@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, dataclass_transform
 
 from pipeline.errors import PipelineError
 
@@ -26,9 +26,15 @@ class OttlError(PipelineError):
         return f"{self}\n    {line}\n    {' ' * column}{'^' * max(1, min(end - start, len(line) - column))}"
 
 
+@dataclass_transform(frozen_default=True)
 @dataclass(frozen=True)
 class Syntax:
+    """Each subclass is a frozen dataclass."""
+
     span: TextSpan
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True)(cls)
 
     def walk(self) -> Iterator["Syntax"]:
         yield self
@@ -38,36 +44,30 @@ class Syntax:
                     yield from child.walk()
 
 
-@dataclass(frozen=True)
 class Literal(Syntax):
     value: Any
 
 
-@dataclass(frozen=True)
 class Symbol(Syntax):
     """An enum, or the bare name of a converter."""
 
     name: str
 
 
-@dataclass(frozen=True)
 class Segment(Syntax):
     name: str
     keys: tuple[Syntax, ...]
 
 
-@dataclass(frozen=True)
 class Path(Syntax):
     segments: tuple[Segment, ...]
 
 
-@dataclass(frozen=True)
 class Argument(Syntax):
     name: str | None
     value: Syntax
 
 
-@dataclass(frozen=True)
 class Call(Syntax):
     name: str
     arguments: tuple[Argument, ...]
@@ -78,29 +78,24 @@ class Call(Syntax):
         return self.span[0], self.span[0] + len(self.name)
 
 
-@dataclass(frozen=True)
 class List(Syntax):
     items: tuple[Syntax, ...]
 
 
-@dataclass(frozen=True)
 class Map(Syntax):
     keys: tuple[Syntax, ...]
     values: tuple[Syntax, ...]
 
 
-@dataclass(frozen=True)
 class Brackets(Syntax):
     inner: Syntax
 
 
-@dataclass(frozen=True)
 class Sign(Syntax):
     operator: str
     operand: Syntax
 
 
-@dataclass(frozen=True)
 class Arithmetic(Syntax):
     """Operands of one precedence, with an operator between each two."""
 
@@ -108,31 +103,26 @@ class Arithmetic(Syntax):
     operators: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class Comparison(Syntax):
     left: Syntax
     operator: str
     right: Syntax
 
 
-@dataclass(frozen=True)
 class Not(Syntax):
     operand: Syntax
 
 
-@dataclass(frozen=True)
 class Logic(Syntax):
     operator: str
     operands: tuple[Syntax, ...]
 
 
-@dataclass(frozen=True)
 class Lambda(Syntax):
     parameters: tuple[Syntax, ...]
     body: Syntax
 
 
-@dataclass(frozen=True)
 class Statement(Syntax):
     editor: Syntax
     where: Syntax | None

@@ -29,9 +29,9 @@ def main(_: Namespace) -> None:
 
 
 def _plugins(kind: str, taken: Container[str]) -> list[dict[str, str]]:
-    """None of them is imported."""
+    """List the plug-ins of a kind, without importing them."""
     return [
-        {"name": one.name, "distribution": one.distribution}
-        | ({"ignored": "the name is built in"} if one.name in taken else {})
-        for one in entry_points.plugins(kind)
+        {"name": plugin.name, "distribution": plugin.distribution}
+        | ({"ignored": "the name is built in"} if plugin.name in taken else {})
+        for plugin in entry_points.plugins(kind)
     ]

@@ -8,7 +8,7 @@ from pipeline.service.config import CollectorConfig
 
 
 def restrict(collector_config: CollectorConfig) -> None:
-    """Before gRPC starts. Adds a warning for each component that gets fewer cipher suites than its settings allow."""
+    """Set the cipher suites before gRPC starts. Warn of each component that gets fewer than its settings allow."""
     blocks = dict(_blocks(collector_config))
     common = cipher_suites.restrict(blocks.values())
     for place, tls in blocks.items():

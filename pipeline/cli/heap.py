@@ -1,4 +1,4 @@
-"""How the command line's process gets and frees memory. An embedded collector leaves that to its host."""
+"""Tunes malloc and the garbage collector for the command line's process. An embedded collector leaves both alone."""
 
 import ctypes
 import gc
@@ -8,24 +8,24 @@ from contextlib import suppress
 from pipeline.runtime import memory
 from pipeline.runtime.clock import Clock
 
-# Scrapes make many short-lived containers and few cycles; the defaults of 700 and 10 collect in vain.
+# Scrapes make many short-lived containers and few cycles; with the defaults of 700 and 10, most passes free nothing.
 _THRESHOLDS = 20_000, 100
-# At that rate, a full collection is hours away, and the cycles that a removed target leaves would pile up.
-_SECONDS_BETWEEN_LOOKS = 120.0
-_GROWTH = 1.2  # What is on its way through makes a tenth come and go.
-_MAX_LOOKS = 15
+# With those thresholds a full collection takes hours to come, so we run one ourselves to free removed targets.
+_CHECK_INTERVAL = 120.0
+_GROWTH = 1.2  # Data in flight alone moves memory use by about a tenth.
+_MAX_CHECKS = 15
 
-# By the numbers that glibc's mallopt has for them.
+# Keyed by glibc's mallopt parameter numbers.
 _MALLOC = {
-    -8: 1,  # M_ARENA_MAX. Threads take turns anyway, and what one has freed should serve the next.
-    # Each request takes a few buffers of up to 4 MiB. Given back at once, they cost a page fault for each 4 KiB.
+    -8: 1,  # M_ARENA_MAX. The GIL serializes threads anyway, and they should reuse each other's freed memory.
+    # Each request takes a few buffers of up to 4 MiB. If returned to the OS, they cost a page fault per 4 KiB.
     -3: 8 << 20,  # M_MMAP_THRESHOLD
     -1: 16 << 20,  # M_TRIM_THRESHOLD
 }
 
 
 def tune() -> None:
-    """Before there are threads. Whoever tunes malloc through the environment has the last word."""
+    """Call this before any thread starts. malloc settings in the environment take precedence."""
     gc.set_threshold(*_THRESHOLDS)
     if "glibc.malloc." in os.environ.get("GLIBC_TUNABLES", "") or any(key.startswith("MALLOC_") for key in os.environ):
         return
@@ -36,13 +36,13 @@ def tune() -> None:
 
 
 async def keep_collecting(clock: Clock) -> None:
-    """A full collection holds every thread up, so a collector whose memory is steady has few."""
-    await clock.sleep(_SECONDS_BETWEEN_LOOKS)
+    """Run a full collection when memory has grown, or else every half hour. Each one pauses all threads."""
+    await clock.sleep(_CHECK_INTERVAL)
     while True:
-        least = memory.in_use()
-        for _ in range(_MAX_LOOKS):
-            await clock.sleep(_SECONDS_BETWEEN_LOOKS)
-            if (used := memory.in_use()) > least * _GROWTH:
+        lowest = memory.in_use()
+        for _ in range(_MAX_CHECKS):
+            await clock.sleep(_CHECK_INTERVAL)
+            if (used := memory.in_use()) > lowest * _GROWTH:
                 break
-            least = min(least, used)
+            lowest = min(lowest, used)
         gc.collect()

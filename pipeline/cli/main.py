@@ -1,4 +1,4 @@
-"""Arguments, and the choice of command. A command is a module with `add_arguments` and `main`."""
+"""Parses the arguments and runs a command. A command is a module with `add_arguments` and `main`."""
 
 import argparse
 import importlib
@@ -13,11 +13,11 @@ from pipeline.version import COMMAND, __version__
 _COMMANDS = {
     "run": "run the collector until SIGTERM or SIGINT; this is the default",
     "validate": "check a config and start nothing",
-    "test": "run your own tests of a config, on a clock that does not wait",
+    "test": "run your own tests of a config, on a simulated clock",
     "explain": "show what a config does to one page, rule by rule, and export nothing",
     "print-config": "print a config with its defaults filled in and its secrets hidden",
     "schema": "print a JSON Schema of the config, for editors",
-    "components": "list the receivers, processors and exporters that there are",
+    "components": "list the available receivers, processors and exporters",
 }
 _ALIASES = {"print-initial-config": "print-config"}
 
@@ -27,8 +27,8 @@ class _Parser(argparse.ArgumentParser):
         raise PipelineError(f"{message} (see {self.prog} --help)")
 
 
-def _command_in(given: list[str]) -> str | None:
-    """Takes it out. As in the Collector, it may stand after the options that all commands share."""
+def _pop_command(given: list[str]) -> str | None:
+    """Remove the command's name from the arguments. As in the Collector, it may follow the shared options."""
     for index, word in enumerate(given):
         if not word.startswith("-") and (index == 0 or given[index - 1] not in options.SHARED):
             name = _ALIASES.get(given.pop(index), word)
@@ -61,7 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         index = given.index("--feature-gates")
         given[index : index + 2] = ["=".join(given[index : index + 2])]
     try:
-        name = _command_in(given)
+        name = _pop_command(given)
         command, parser = importlib.import_module(f"pipeline.cli.{(name or 'run').replace('-', '_')}"), _parser(name)
         command.add_arguments(parser)
         return int(command.main(parser.parse_args(given)) or 0)

@@ -1,4 +1,4 @@
-"""From the options that commands share to a service that is ready to start."""
+"""The options that all commands share, and how they become a config and a service."""
 
 from argparse import ArgumentParser, Namespace
 

@@ -1,4 +1,4 @@
-"""Standard output, whatever its encoding and whoever reads it."""
+"""Writes to standard output in any encoding, and tolerates a closed pipe."""
 
 import os
 import sys
@@ -8,5 +8,5 @@ def write(text: str) -> None:
     try:
         sys.stdout.buffer.write(text.encode(sys.stdout.encoding, errors="backslashreplace"))
         sys.stdout.flush()
-    except BrokenPipeError:  # As under `head`. Python would flush once more on its way out.
+    except BrokenPipeError:  # As with `| head`. Python flushes again at exit, so redirect the output.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

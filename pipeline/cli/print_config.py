@@ -1,4 +1,4 @@
-"""Print the config as it was understood."""
+"""Print the resolved config, with defaults filled in."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""Run until a signal says stop. Only here is the process ours to set up."""
+"""Run the collector until SIGTERM or SIGINT. Only this command changes process-wide settings."""
 
 import asyncio
 import gc
@@ -17,47 +17,46 @@ from pipeline.service.service import Service
 
 # How long a thread waits for a busy one, after each of its system calls. The default is 5 ms.
 _SWITCH_INTERVAL = 0.0002
-_HANG_UP = getattr(signal, "SIGHUP", None)
+_SIGHUP = getattr(signal, "SIGHUP", None)
 
 add_arguments = add_config_arguments
 
 
 def main(options: Namespace) -> None:
-    # Else gRPC's own lines would come between ours, in another format.
+    # Otherwise gRPC writes its own log lines between ours, in another format.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    # A stop that comes while the config is read finds nothing to drain.
+    # While the config is being read there is nothing to drain, so exit at once.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    if _HANG_UP:
-        signal.signal(_HANG_UP, signal.SIG_IGN)
+    if _SIGHUP:
+        signal.signal(_SIGHUP, signal.SIG_IGN)
     _allow_more_descriptors()
     heap.tune()
     collector_config, service = prepare(options)
     grpc_tls.restrict(collector_config)
-    del collector_config  # This frame lasts as long as the process.
+    del collector_config  # Free it: this function runs for the life of the process.
     sys.setswitchinterval(_SWITCH_INTERVAL)
     gc.freeze()
     with asyncio.Runner(loop_factory=fastest_loop()) as runner:
         runner.run(_serve(service, options))
-    for number in filter(
-        None, (signal.SIGINT, signal.SIGTERM, _HANG_UP)
-    ):  # A repeated signal must not spoil the exit status.
+    # A repeated signal must not change the exit status.
+    for number in filter(None, (signal.SIGINT, signal.SIGTERM, _SIGHUP)):
         signal.signal(number, signal.SIG_IGN)
 
 
 async def _serve(service: Service, options: Namespace) -> None:
-    loop, stop, hung_up = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
+    loop, stop, reload = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-    if _HANG_UP:
-        signal.signal(_HANG_UP, lambda *_: loop.call_soon_threadsafe(hung_up.set))
+    if _SIGHUP:
+        signal.signal(_SIGHUP, lambda *_: loop.call_soon_threadsafe(reload.set))
     starting, stopped = asyncio.create_task(service.start()), asyncio.create_task(stop.wait())
-    stopped.add_done_callback(lambda _: starting.cancel())  # A start may wait long for a peer. It undoes itself.
+    stopped.add_done_callback(lambda _: starting.cancel())  # Start-up may block on a peer. Cancelling rolls it back.
     try:
         await starting
     except asyncio.CancelledError:
         return
     collecting = asyncio.create_task(heap.keep_collecting(Clock()))
-    reloading = asyncio.create_task(_keep_reloading(service, options, hung_up, stop))
+    reloading = asyncio.create_task(_keep_reloading(service, options, reload, stop))
     reloading.add_done_callback(lambda _: stop.set())
     await stop.wait()
     collecting.cancel()
@@ -69,28 +68,28 @@ async def _serve(service: Service, options: Namespace) -> None:
     reloading.cancel()
 
 
-async def _keep_reloading(service: Service, options: Namespace, hung_up: asyncio.Event, stop: asyncio.Event) -> None:
+async def _keep_reloading(service: Service, options: Namespace, reload: asyncio.Event, stop: asyncio.Event) -> None:
     """Raises BrokenError."""
-    while await hung_up.wait():
-        hung_up.clear()
+    while await reload.wait():
+        reload.clear()
         try:
             collector_config = await asyncio.to_thread(read_config, options)
             if stop.is_set():
                 return
-            gc.unfreeze()  # The first components are frozen too, and would keep all that they hold for good.
+            gc.unfreeze()  # Otherwise the first config's components, which were frozen, are never freed.
             await service.reload(collector_config)
         except (ConfigError, StartError) as error:
             service.note_refused_reload(error)
         else:
             service.log.unsampled().info("The new config is running.")
-        gc.collect()  # Components stand in cycles, and the next full collection may be half an hour away.
+        gc.collect()  # Components form reference cycles, and the next full collection may be half an hour away.
 
 
 def _allow_more_descriptors() -> None:
-    """As Go does: each target and each sender takes one, and the usual soft limit is 1,024."""
+    """Raise the soft limit on open files, as Go does. Each target and sender needs one, and it is often 1,024."""
     if sys.platform != "win32":
         import resource
 
-        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -32,7 +32,7 @@ def config_schema() -> Schema:
 
 
 def _section(section: str, schemas: Schemas) -> Schema:
-    """Editors offer what is under `properties`. The patterns are for ids with a name."""
+    """Editors complete the keys under `properties`. The patterns match ids such as `otlp/backend`."""
     types = {}
     for name in (*registry.names(section), *registry.ALIASES.get(section, ())):
         try:

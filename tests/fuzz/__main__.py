@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.fuzz import SUBJECTS, subject_named
 
-_LONGEST_INPUT = 4096
+_MAX_INPUT_LENGTH = 4096
 
 
 def main():
@@ -33,7 +33,7 @@ def main():
     findings = Path(tempfile.mkdtemp(prefix="findings-", dir=folder))
     flags = {
         "max_total_time": round(options.minutes * 60),
-        "max_len": _LONGEST_INPUT,
+        "max_len": _MAX_INPUT_LENGTH,
         "dict": folder / "words",
         "entropic_scale_per_exec_time": 1,  # Quick inputs get more turns.
         "timeout": 120,  # For a loop in C, which the limit on each input cannot break into.

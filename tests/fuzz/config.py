@@ -17,7 +17,7 @@ from pipeline.service import registry
 from pipeline.service.config import load
 from pipeline.service.service import Service
 from tests.fuzz.recorded import specs
-from tests.support.configs import SOUND, in_manifest
+from tests.support.configs import VALID, in_manifest
 from tests.support.process import ROOT
 
 _NAME = "fuzzed.yaml"
@@ -28,7 +28,7 @@ _is_cut_off = False
 
 
 def run(data):
-    """It is sound, or is a ConfigError."""
+    """The config is valid, or raises ConfigError."""
 
     def only_this_file(path):
         return decode_text(data, path) if path == _NAME else _turned_off(path)
@@ -43,7 +43,7 @@ def _turned_off(_):
 
 @contextlib.contextmanager
 def cut_off(file=_turned_off):
-    """Whatever setting names a file finds that it may not be read. To reach further is a finding, and is stopped."""
+    """Make every file unreadable. Any use of the network or of a subprocess is blocked, and counts as a finding."""
     global _is_cut_off
     _prepare()
     with (
@@ -101,7 +101,7 @@ WORDS = (
 
 
 def seeds():
-    yield from (SOUND.encode(), in_manifest().encode())
+    yield from (VALID.encode(), in_manifest().encode())
     for path in sorted((ROOT / "examples").glob("*.yaml")):
         lines = path.read_bytes().splitlines(keepends=True)
         yield b"".join(line for line in lines if not line.lstrip().startswith(b"#"))

@@ -1,4 +1,4 @@
-"""Pages in a row from one target. The first byte chooses the format and the job; BREAK parts the pages."""
+"""Pages in a row from one target. The first byte chooses the format and the job; BREAK separates the pages."""
 
 from functools import cache
 
@@ -51,12 +51,12 @@ _NOW_MS = 1_700_000_000_000
 
 
 def run(data):
-    """A bad page is a failed scrape, so nothing may be raised. Remembering must change nothing."""
+    """A bad page is a failed scrape, so nothing may be raised. Memoization must change nothing."""
     name, job = _CHOICES[data[0] % len(_CHOICES) if data else 0]
     pages = data[1:].split(BREAK)
-    remembered, plain = (scraped([*pages, pages[-1]], _FORMATS[name], job, memoize=one) for one in (True, False))
-    assert remembered == plain
-    for request, _ in remembered:
+    memoized, plain = (scraped([*pages, pages[-1]], _FORMATS[name], job, memoize=one) for one in (True, False))
+    assert memoized == plain
+    for request, _ in memoized:
         ExportMetricsServiceRequest.FromString(request)
 
 

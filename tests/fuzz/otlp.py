@@ -1,4 +1,4 @@
-"""OTLP requests in a row from one sender. An odd first byte says JSON; BREAK parts the requests."""
+"""OTLP requests in a row from one sender. An odd first byte says JSON; BREAK separates the requests."""
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
@@ -29,7 +29,7 @@ WORDS = (
 
 
 def run(data):
-    """A request is taken, or is a DecodeError. Remembering changes nothing, and what we send we can read."""
+    """A request is taken, or is a DecodeError. Memoization changes nothing, and what we send we can read."""
     is_json, bodies, decoder = bool(data and data[0] % 2), data[1:].split(BREAK), CachingDecoder()
     for body in bodies:
         sent = _passed_on(_parsed, body, is_json)

@@ -51,14 +51,14 @@ _ATTRIBUTES = {
     **{"list": [1, "two", [3]], "map": {"k": "v", "inner": {"n": 1}}, "gpu": "0", "pod": "llama-6c9f7d8b4-k2x7p"},
     "ids": [1, 2, 3],
 }
-_ODD = (
+_EXTREME_EDITS = (
     "set(scale, -2000)\nset(count, -1)\nset(positive.offset, 2147483647)\nset(negative.bucket_counts, [-1, 0])",
     'set(explicit_bounds, [1.0e308, -1.0])\nset(bucket_counts, [-1])\nset(sum, Double("NaN"))\nset(flags, 1)',
 )
 
 
 def run(data):
-    """A mistake is a SettingError at load, and a line in the journal at run time. What comes out is sound OTLP."""
+    """A mistake is a SettingError at load, and a recorded problem at run time. The output is valid OTLP."""
     with contextlib.suppress(SettingError, ConsumeError):  # The second is for a copy_metric that never ends.
         steps = [step for group in data.split(BREAK) for step in _steps(group)]
         chunk = decode_request(_request()).chunks[0]
@@ -109,7 +109,8 @@ def seeds():
                 yield _input((False, context), example)
                 if function.level:
                     yield from (
-                        _input((False, "datapoint"), odd) + BREAK + _input((False, context), example) for odd in _ODD
+                        _input((False, "datapoint"), edit) + BREAK + _input((False, context), example)
+                        for edit in _EXTREME_EDITS
                     )
 
 

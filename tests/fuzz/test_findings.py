@@ -68,7 +68,7 @@ def test_a_dash_before_a_call_is_a_minus_however_long_the_names():
     ],
     ids=["size", "size in 64 bits", "label template"],
 )
-def test_an_odd_key_of_a_job_is_a_config_error(keys, cause):
+def test_an_extreme_key_of_a_job_is_a_config_error(keys, cause):
     with pytest.raises(ConfigError, match=cause), limited():
         Service(load([f"yaml:{changed('scrape_interval: 5s', keys)}"]), embedded=True)
 

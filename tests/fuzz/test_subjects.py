@@ -10,7 +10,7 @@ from pipeline.errors import ConfigError
 from pipeline.service.config import load
 from tests.fuzz import SUBJECTS, subject_named
 from tests.fuzz.limits import MEBIBYTES, limited
-from tests.support.configs import SOUND
+from tests.support.configs import VALID
 
 
 @st.composite
@@ -45,7 +45,7 @@ def test_an_input_that_takes_too_much_memory_is_a_finding():
 
 
 def test_a_fuzzed_config_reaches_no_file_and_no_socket(tmp_path):
-    (path := tmp_path / "sound.yaml").write_text(SOUND)
+    (path := tmp_path / "valid.yaml").write_text(VALID)
     with subject_named("config").cut_off():
         with pytest.raises(ConfigError, match="turned off"):
             load([str(path)])

@@ -2,7 +2,7 @@
 
 import textwrap
 
-SOUND = """\
+VALID = """\
 receivers:
   prometheus:
     config:
@@ -32,13 +32,13 @@ service:
 
 
 def changed(old, new):
-    assert SOUND.count(old) == 1
-    return SOUND.replace(old, new)
+    assert VALID.count(old) == 1
+    return VALID.replace(old, new)
 
 
 def in_manifest(spec=""):
     return (
         "apiVersion: keda.sh/v1alpha1\nkind: ScaledObject\nmetadata: {name: llama}\n---\n"
         "apiVersion: opentelemetry.io/v1beta1\nkind: OpenTelemetryCollector\nmetadata: {name: gpus}\n"
-        f"spec:\n{spec}  config:\n{textwrap.indent(SOUND, '    ')}"
+        f"spec:\n{spec}  config:\n{textwrap.indent(VALID, '    ')}"
     )

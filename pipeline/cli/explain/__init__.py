@@ -9,15 +9,15 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import is_dataclass
 from typing import Any
 
-from pipeline.cli.explain.input import Source
-from pipeline.cli.explain.run import Question, explain
-from pipeline.cli.explain.text import Look, render
+from pipeline.cli.explain.input import ExplainInput
+from pipeline.cli.explain.run import ExplainOptions, explain
+from pipeline.cli.explain.text import TextStyle, render
 from pipeline.cli.options import add_config_arguments, read_config, read_gates
 from pipeline.cli.output import write
 from pipeline.errors import ConfigError, PipelineError
 from pipeline.service.config import CollectorConfig
 
-_NARROWEST, _WIDEST = 60, 110
+_MIN_WIDTH, _MAX_WIDTH = 60, 110
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,12 +33,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    question = Question(dict(map(_label, options.label)), options.job, options.pipeline, options.metric, options.query)
+    asked = ExplainOptions(
+        dict(map(_label, options.label)), options.job, options.pipeline, options.metric, options.query
+    )
     collector_config = _read_config(options)
     gates = read_gates(options, collector_config)
-    gc.disable()  # It would walk each point many times over.
+    gc.disable()  # Collections would traverse every point many times.
     try:
-        report = explain(collector_config, gates, Source(options.input), question)
+        report = explain(collector_config, gates, ExplainInput(options.input), asked)
     finally:
         gc.enable()
     if options.format == "json":
@@ -46,8 +48,8 @@ def main(options: Namespace) -> int:
     else:
         is_terminal = sys.stdout.isatty()
         colour = is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        width = min(max(shutil.get_terminal_size().columns, _NARROWEST), _WIDEST) if is_terminal else _WIDEST
-        write(render(report, Look(colour, width, in_full=bool(options.metric))))
+        width = min(max(shutil.get_terminal_size().columns, _MIN_WIDTH), _MAX_WIDTH) if is_terminal else _MAX_WIDTH
+        write(render(report, TextStyle(colour, width, in_full=bool(options.metric))))
     return int(any(finding.kind == "error" for finding in report.findings))
 
 
@@ -57,7 +59,7 @@ def _read_config(options: Namespace) -> CollectorConfig:
     except ConfigError as error:
         if "::target_allocator::collector_id: " not in str(error):
             raise
-    os.environ["POD_NAME"] = "collector-0"  # The operator sets it. No allocator is asked, so any name will do.
+    os.environ["POD_NAME"] = "collector-0"  # The operator sets it. No allocator is contacted, so any name works.
     return read_config(options)
 
 

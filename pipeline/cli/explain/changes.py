@@ -1,17 +1,17 @@
-"""Tells what became of items, and groups like changes."""
+"""Compares items before and after a stage, and groups equal changes."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
-from pipeline.cli.explain.report import Change, Edit, Example, Item
+from pipeline.cli.explain.report import Change, Edit, Example, ReportItem
 from pipeline.rules.similarity import HISTOGRAM_SUFFIXES
 
 DROPS, MAKES = "drops", "makes"
 _MAX_FIELDS_NAMED = 4
-_EXAMPLES_IN_FOCUS = 20
+_EXAMPLES_WHEN_FILTERED = 20
 
-# Points have no identity through a processor. Each key pairs what the ones before it have left.
-_KEYS: Sequence[Callable[[Item], Hashable]] = (
+# A processor does not say which output came from which input. Each key pairs up what the earlier keys left unpaired.
+_KEYS: Sequence[Callable[[ReportItem], Hashable]] = (
     lambda item: (item.name, frozenset(item.labels.items()), frozenset(item.context.items())),
     lambda item: (item.name, frozenset(item.labels.items())),
     lambda item: (item.name, frozenset([*item.labels.values(), *item.context.values()])),
@@ -21,7 +21,7 @@ _KEYS: Sequence[Callable[[Item], Hashable]] = (
 )
 
 
-def edits_between(before: Item, after: Item) -> list[Edit]:
+def edits_between(before: ReportItem, after: ReportItem) -> list[Edit]:
     edits = [Edit("the name", before.name, after.name)] if before.name != after.name else []
     for old, new in ((before.labels, after.labels), (before.context, after.context)):
         if old != new:
@@ -29,8 +29,8 @@ def edits_between(before: Item, after: Item) -> list[Edit]:
     return edits + ([Edit("the value", before.value, after.value)] if before.value != after.value else [])
 
 
-def listed(names: Sequence[str], most: int, word: str = "and") -> str:
-    shown = [*names[: most - 1], f"{len(names) - most + 1:,} more"] if len(names) > most else names
+def listed(names: Sequence[str], limit: int, word: str = "and") -> str:
+    shown = [*names[: limit - 1], f"{len(names) - limit + 1:,} more"] if len(names) > limit else names
     return f" {word} ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
@@ -42,15 +42,15 @@ def _effect(edits: Sequence[Edit]) -> str:
     return ", ".join(f"{verb} {listed(names, _MAX_FIELDS_NAMED)}" for verb, names in fields.items() if names) + " on"
 
 
-class Focus:
-    """The metrics that are asked about, under each name that they have on the way. With none, all are."""
+class MetricFilter:
+    """Selects the metrics of `--metric`, and follows them through renames. With no names, it selects all."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.asked, self.seen = names, set[str]()
         families = {name.removesuffix(part) for name in names for part in HISTOGRAM_SUFFIXES}
         self._names = {*names, *families, *(name + part for name in names for part in HISTOGRAM_SUFFIXES)}
 
-    def holds(self, *names: str) -> bool:
+    def includes(self, *names: str) -> bool:
         """names are those of one item, before and after."""
         self.seen.update(names)
         if not self.asked or not any(names):
@@ -60,22 +60,22 @@ class Focus:
         self._names.update(filter(None, names))
         return True
 
-    def among(self, items: Iterable[Item]) -> list[Item]:
-        return [item for item in items if self.holds(item.name)]
+    def among(self, items: Iterable[ReportItem]) -> list[ReportItem]:
+        return [item for item in items if self.includes(item.name)]
 
-    def has_met(self, name: str) -> bool:
-        return any(one in self.seen for one in (name, *(name + part for part in HISTOGRAM_SUFFIXES)))
+    def was_seen(self, name: str) -> bool:
+        return any(form in self.seen for form in (name, *(name + part for part in HISTOGRAM_SUFFIXES)))
 
 
-class Changes:
-    """Counts them all, and keeps a few examples of each kind."""
+class ChangeSummary:
+    """Counts changes by their effect, and keeps a few examples of each."""
 
-    def __init__(self, focus: Focus, examples: int = 2) -> None:
-        self._focus, self._most = focus, _EXAMPLES_IN_FOCUS if focus.asked else examples
+    def __init__(self, metric_filter: MetricFilter, examples: int = 2) -> None:
+        self._filter, self._max_examples = metric_filter, _EXAMPLES_WHEN_FILTERED if metric_filter.asked else examples
         self._by_effect: dict[tuple[str, str], Change] = {}
 
-    def note(self, before: Item | None, after: Item | None, unit: str = "point") -> None:
-        if not self._focus.holds(*(item.name for item in (before, after) if item)):
+    def compare(self, before: ReportItem | None, after: ReportItem | None, unit: str = "point") -> None:
+        if not self._filter.includes(*(item.name for item in (before, after) if item)):
             return
         if before and after:
             if edits := edits_between(before, after):
@@ -83,31 +83,33 @@ class Changes:
         elif item := before or after:
             self.add(DROPS if before else MAKES, unit, item)
 
-    def add(self, effect: str, unit: str, item: Item, edits: Sequence[Edit] = ()) -> None:
+    def add(self, effect: str, unit: str, item: ReportItem, edits: Sequence[Edit] = ()) -> None:
         key = effect, unit
         change = self._by_effect.get(key) or self._by_effect.setdefault(key, Change(effect, unit))
         change.count += 1
         if item.name:
             change.metrics[item.name] = change.metrics.get(item.name, 0) + 1
-        if len(change.examples) < self._most:
-            is_new = not edits or all(one.edits != edits for one in change.examples)
-            change.examples += [Example(item, list(edits))] if is_new or self._focus.asked else []
+        if len(change.examples) < self._max_examples:
+            is_new = not edits or all(example.edits != edits for example in change.examples)
+            change.examples += [Example(item, list(edits))] if is_new or self._filter.asked else []
 
-    def note_batches(self, before: Sequence[Item], after: Sequence[Item]) -> None:
+    def compare_batches(self, before: Sequence[ReportItem], after: Sequence[ReportItem]) -> None:
         for pair in _paired(before, after):
-            self.note(*pair)
+            self.compare(*pair)
 
     def all(self) -> list[Change]:
         return sorted(self._by_effect.values(), key=lambda change: -change.count)
 
 
-def _paired(before: Sequence[Item], after: Sequence[Item]) -> Iterator[tuple[Item | None, Item | None]]:
-    """A key pairs only where as many leave under it as came: else it would be a guess."""
+def _paired(
+    before: Sequence[ReportItem], after: Sequence[ReportItem]
+) -> Iterator[tuple[ReportItem | None, ReportItem | None]]:
+    """Pair inputs with outputs. A key pairs items only if both sides have equally many, so that nothing is guessed."""
     if len(before) == len(after) and all(old[:3] == new[:3] for old, new in zip(before, after, strict=True)):
         yield from zip(before, after, strict=True)
         return
     for key in _KEYS if before and after else ():
-        groups: defaultdict[Hashable, tuple[list[Item], list[Item]]] = defaultdict(lambda: ([], []))
+        groups: defaultdict[Hashable, tuple[list[ReportItem], list[ReportItem]]] = defaultdict(lambda: ([], []))
         for side, items in enumerate((before, after)):
             for item in items:
                 groups[key(item)][side].append(item)

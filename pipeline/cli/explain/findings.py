@@ -1,4 +1,4 @@
-"""The mistakes that a run shows. One page is not all of production, so advice that may be wrong there is held back."""
+"""Finds mistakes in the config. One page is only a sample, so advice that may be wrong in production is withheld."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -6,9 +6,9 @@ from dataclasses import replace
 from logging import ERROR
 
 from pipeline.cli.explain.jobs import all_jobs
-from pipeline.cli.explain.labels import may_give, missing_labels, request_for
+from pipeline.cli.explain.labels import may_add_label, missing_labels, missing_labels_finding
 from pipeline.cli.explain.report import Finding
-from pipeline.cli.explain.scrape import Scrape
+from pipeline.cli.explain.scrape import ExplainedScrape
 from pipeline.cli.explain.tracing import text_of
 from pipeline.rules.names import NameKind
 from pipeline.rules.rule import Advice, Rule
@@ -19,11 +19,11 @@ from pipeline.simulation.targets import SimulatedJob
 
 _LABELS = (NameKind.POINT, NameKind.LABEL)
 _IN_A_QUERY = re.compile(r"[{,]\s*([\w.]+)\s*[=!]")
-_DOUBT = re.compile(r'(.* has the label "([^"]*)"); did you mean')
+_LABEL_SUGGESTION = re.compile(r'(.* has the label "([^"]*)"); did you mean')
 
 
 def labels_in(rules: Iterable[Rule]) -> list[str]:
-    """Those that rules set, the last first, and then those that they read."""
+    """Return the labels that the rules set, last rule first, and then those that they read."""
     rules = [rule for rule in rules if rule.kind != "relabel"]
     written = [name.text for rule in reversed(rules) for name in rule.sets if name.kind in _LABELS]
     return list(dict.fromkeys(written + [want.text for rule in rules for want in rule.wants if want.kind in _LABELS]))
@@ -33,7 +33,7 @@ class Findings:
     def __init__(
         self,
         simulation: Simulation,
-        scrape: Scrape | None,
+        scrape: ExplainedScrape | None,
         rules: Sequence[Rule],
         queries: Iterable[str],
         labelled: bool,
@@ -50,55 +50,55 @@ class Findings:
             return
         by_text = {rule.text: rule for rule in reversed(self._rules)}
         logged = list({repr(finding): finding for finding in map(_logged, log) if finding}.values())
-        for one in logged:
-            named = by_text.get(one.rule)
-            yield replace(one, place=named.place, rule=text_of(named)) if named else one
+        for entry in logged:
+            named = by_text.get(entry.rule)
+            yield replace(entry, place=named.place, rule=text_of(named)) if named else entry
         if any(finding.kind == "error" for finding in logged):
             return  # The rules have seen only part of the input.
         self._simulation.service.rules.update_warnings()
         for rule in self._rules:
             if rule.warning and (finding := self._about(rule, rule.warning)):
                 yield finding
-        if scrape and (self._missing or (scrape.unknowns.is_open and not self._labelled)):
-            yield request_for(scrape.job, self._missing, self._read)
+        if scrape and (self._missing or (scrape.unknowns.may_have_others and not self._labelled)):
+            yield missing_labels_finding(scrape.job, self._missing, self._read)
 
-    def lacks_what_is_read(self) -> bool:
-        """Whether a rule reads a label that comes of the target's labels in production, and that is missing here."""
+    def lacks_labels(self) -> bool:
+        """Whether a rule reads a label that the target has in production, but not here."""
         return any(map(self._is_missing, labels_in(self._rules)))
 
-    def doubt(self, text: str) -> str:
-        """The scaler's, about a query."""
-        found = _DOUBT.match(text)
-        return found[1] if found and (self._is_missing(found[2]) or self._given_elsewhere(found[2])) else text
+    def query_note(self, text: str) -> str:
+        """Return the scaler's warning about a query, without its suggestion if the label may exist in production."""
+        found = _LABEL_SUGGESTION.match(text)
+        return found[1] if found and (self._is_missing(found[2]) or self._other_jobs_with(found[2])) else text
 
     def _about(self, rule: Rule, advice: Advice) -> Finding | None:
         scrape, wrong = self._scrape, advice.written
-        spaces = {want.kind for want in rule.wants if want.text == wrong}
+        kinds = {want.kind for want in rule.wants if want.text == wrong}
         message = advice.message[0].upper() + advice.message[1:] + ("" if advice.message.endswith("?") else ".")
-        if NameKind.RESOURCE in spaces and self._simulation.notes:
-            return None  # A processor that cannot work here may add it.
-        reads_discovery = rule.kind == "relabel" or (NameKind.RESOURCE in spaces and wrong.startswith("k8s."))
+        if NameKind.RESOURCE in kinds and self._simulation.notes:
+            return None  # A processor that is not simulated may add it.
+        reads_discovery = rule.kind == "relabel" or (NameKind.RESOURCE in kinds and wrong.startswith("k8s."))
         if scrape and scrape.job.discovery and wrong and reads_discovery:
             return None
-        if scrape and not spaces.isdisjoint(_LABELS):
+        if scrape and not kinds.isdisjoint(_LABELS):
             if self._is_missing(wrong):
                 return None
-            if others := self._given_elsewhere(wrong, rule.owner.job):
+            if others := self._other_jobs_with(wrong, rule.owner.job):
                 message = f'Nothing here has "{wrong}", but targets of {others} may.'
                 return Finding("warning", message, rule.place, text_of(rule))
-            if scrape.unknowns.is_open:
+            if scrape.unknowns.may_have_others:
                 message += f' Leave the rule as it is if the target adds "{wrong}" in production.'
         return Finding("rule", message, rule.place, text_of(rule))
 
     def _is_missing(self, label: str) -> bool:
         return label in self._missing or label.removeprefix(EXPORTED) in self._missing
 
-    def _given_elsewhere(self, label: str, only_job: str | None = None) -> str:
+    def _other_jobs_with(self, label: str, only_job: str | None = None) -> str:
         if not self._scrape:
             return ""
         own = self._scrape.job
-        jobs = [job for job in all_jobs(self._simulation) if only_job in (None, job.name) and may_give(job, label)]
-        # What the job gives to this very target is known.
+        jobs = [job for job in all_jobs(self._simulation) if only_job in (None, job.name) and may_add_label(job, label)]
+        # Skip this target's own job, unless its other targets may have other labels.
         is_alone = len(own.static_targets) < 2 or label.removeprefix(EXPORTED) in self._present
         jobs = [job for job in jobs if not (is_alone and _is_same(job, own))]
         return ", ".join("the target allocator" if job.is_allocated else f"the job {job.name}" for job in jobs)

@@ -21,7 +21,7 @@ from receivers.prometheus.scrape.client import ScrapeClient
 from receivers.prometheus.target import Target
 
 
-class Source:
+class ExplainInput:
     """Raises PipelineError. A URL has no page until the job that fetches it is known."""
 
     def __init__(self, given: str) -> None:

@@ -1,10 +1,10 @@
-"""Points as items, which can be compared and shown."""
+"""Turns points into report items, whose fields are all text."""
 
 import math
 from collections.abc import Iterator, Mapping
 from functools import cache
 
-from pipeline.cli.explain.report import Item
+from pipeline.cli.explain.report import ReportItem
 from pipeline.data.attributes import Attributes, Value
 from pipeline.data.batch import Batch
 from pipeline.data.layout import Descriptor, MetricType, Resource, Scope, Temporality
@@ -59,7 +59,7 @@ def _labels(attributes: Attributes) -> dict[str, str]:
     return texts(attributes.to_dict())
 
 
-def points_of(batch: Batch) -> Iterator[Item]:
+def points_of(batch: Batch) -> Iterator[ReportItem]:
     for chunk in batch.chunks:
         rows = chunk.rows(0, chunk.layout.size)
         resource = resource_context(chunk.layout.resource)
@@ -67,4 +67,4 @@ def points_of(batch: Batch) -> Iterator[Item]:
             for metric, points in metrics:
                 context = resource | scope_context(scope) | metric_context(metric)
                 for attributes, (value, _, _, flags, _) in zip(points, rows, strict=False):
-                    yield Item(metric.name, _labels(attributes), point_text(value, flags), context)
+                    yield ReportItem(metric.name, _labels(attributes), point_text(value, flags), context)

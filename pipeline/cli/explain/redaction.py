@@ -1,10 +1,10 @@
-"""Hides in a report what the status page hides. It comes last, so that changes are told from the real values."""
+"""Redacts a report as the status page is redacted. This runs last, so that changes are found on the real values."""
 
 from collections.abc import Iterator
 from dataclasses import is_dataclass, replace
 from typing import Any, cast
 
-from pipeline.cli.explain.report import Edit, Example, Item, Report, Stage
+from pipeline.cli.explain.report import Edit, Example, Report, ReportItem, StageReport
 from pipeline.telemetry.redaction import Redactor
 
 
@@ -34,7 +34,7 @@ def redacted(report: Report, target_url: str, of_config: Redactor) -> Report:
 def _each_text(part: Any, redactor: Redactor) -> Any:
     if is_dataclass(part) and not isinstance(part, type):
         return replace(part, **{name: _each_text(member, redactor) for name, member in vars(part).items()})
-    if isinstance(part, Item | Edit):
+    if isinstance(part, ReportItem | Edit):
         return type(part)(*(_each_text(member, redactor) for member in part))
     return [_each_text(member, redactor) for member in part] if isinstance(part, list) else redactor.data(part)
 
@@ -43,6 +43,6 @@ def _labels(labels: dict[str, str], redactor: Redactor) -> dict[str, str]:
     return {name: value and redactor.value(name, value) for name, value in labels.items()}
 
 
-def _examples(stage: Stage) -> Iterator[Example]:
+def _examples(stage: StageReport) -> Iterator[Example]:
     for change in (*stage.changes, *stage.result, *(change for rule in stage.rules for change in rule.changes)):
         yield from change.examples

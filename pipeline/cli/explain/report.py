@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 
-class Item(NamedTuple):
+class ReportItem(NamedTuple):
     """A target, a line of a page, a point, or whatever else a rule works on."""
 
     name: str  # The metric's, if there is one.
@@ -21,7 +21,7 @@ class Edit(NamedTuple):
 
 @dataclass
 class Example:
-    item: Item  # As it was, unless it is new.
+    item: ReportItem  # Before the change; for a new item, after it.
     edits: list[Edit] = field(default_factory=list)
 
 
@@ -43,12 +43,12 @@ class RuleReport:
     kind: str
     was_run: bool
     matches: int
-    absent: list[str]  # The labels and attributes that it reads, and that nothing has.
+    absent: list[str]  # The labels and attributes that it reads, but that no item has.
     changes: list[Change]
 
 
 @dataclass
-class Stage:
+class StageReport:
     kind: Literal["target", "page", "metric_relabeling", "receiver", "processor", "exporter"]
     name: str
     unit: str
@@ -56,12 +56,12 @@ class Stage:
     passed: int
     place: str = ""
     pipeline: str = ""
-    passed_unit: str = ""  # If it is another.
+    passed_unit: str = ""  # If it differs from unit.
     notes: list[str] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)  # A target's, after its rules.
     rules: list[RuleReport] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)  # Those that no single rule made.
-    result: list[Change] = field(default_factory=list)  # What leaves, where that is of interest.
+    changes: list[Change] = field(default_factory=list)  # Changes that cannot be attributed to one rule.
+    result: list[Change] = field(default_factory=list)  # For an exporter: the points that it would get.
 
 
 @dataclass
@@ -74,10 +74,10 @@ class Finding:
 
 
 @dataclass
-class Answer:
+class QueryAnswer:
     query: str
     value: float | None
-    series: int  # Behind it.
+    series: int  # How many series the query matched.
     cause: str = ""  # Why there is no value.
     notes: list[str] = field(default_factory=list)
 
@@ -86,7 +86,7 @@ class Answer:
 class Report:
     input: str
     notes: list[str] = field(default_factory=list)
-    stages: list[Stage] = field(default_factory=list)
-    answers: list[Answer] = field(default_factory=list)
+    stages: list[StageReport] = field(default_factory=list)
+    answers: list[QueryAnswer] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     labels_in_rules: list[str] = field(default_factory=list)

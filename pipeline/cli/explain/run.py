@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pipeline.cli.explain.changes import Focus
+from pipeline.cli.explain.changes import MetricFilter
 from pipeline.cli.explain.findings import Findings, labels_in
-from pipeline.cli.explain.input import Source
+from pipeline.cli.explain.input import ExplainInput
 from pipeline.cli.explain.jobs import all_jobs, choose_job
 from pipeline.cli.explain.pipelines import Pipelines
 from pipeline.cli.explain.redaction import redacted
-from pipeline.cli.explain.report import Answer, Finding, Report, Stage
-from pipeline.cli.explain.scrape import Scrape
-from pipeline.cli.explain.tracing import Tracing
+from pipeline.cli.explain.report import Finding, QueryAnswer, Report, StageReport
+from pipeline.cli.explain.scrape import ExplainedScrape
+from pipeline.cli.explain.tracing import RuleTracer
 from pipeline.component.topology import signal_of
 from pipeline.errors import ConsumeError, PipelineError, SettingError, suggestion
 from pipeline.runtime.feature_gates import COUNT_RULES
@@ -21,7 +21,7 @@ from pipeline.simulation.choice import choose
 from pipeline.simulation.pages import JSON
 
 
-class Question(NamedTuple):
+class ExplainOptions(NamedTuple):
     labels: Mapping[str, str]
     job: str | None
     pipeline: str | None
@@ -29,68 +29,72 @@ class Question(NamedTuple):
     queries: Sequence[str]
 
 
-def explain(collector_config: CollectorConfig, gates: Mapping[str, bool], source: Source, question: Question) -> Report:
+def explain(
+    collector_config: CollectorConfig, gates: Mapping[str, bool], source: ExplainInput, options: ExplainOptions
+) -> Report:
     """Raises PipelineError."""
-    if any(name == question.pipeline and signal_of(name) != "metrics" for name in collector_config.service.pipelines):
-        raise PipelineError(f"--pipeline {question.pipeline}: only metrics pipelines can be explained")
+    if any(name == options.pipeline and signal_of(name) != "metrics" for name in collector_config.service.pipelines):
+        raise PipelineError(f"--pipeline {options.pipeline}: only metrics pipelines can be explained")
     collector_config = collector_config.with_only("metrics")
     # Counting changes no data, and the report is made of the counts.
     simulation = Simulation(collector_config, gates={**gates, COUNT_RULES: True}, memoize=False)
-    focus = Focus(question.metrics)
+    metric_filter = MetricFilter(options.metrics)
     with simulation:
         simulation.log[:] = [line for line in simulation.log if line.message not in collector_config.warnings]
-        tracing, pipelines = Tracing(simulation.service.rules, focus), Pipelines(collector_config, simulation)
+        tracer, pipelines = RuleTracer(simulation.service.rules, metric_filter), Pipelines(collector_config, simulation)
         chosen = pipelines.in_order()
-        if question.pipeline:
-            chosen = [choose({name: name for name in chosen}, question.pipeline, "pipeline")]
+        if options.pipeline:
+            chosen = [choose({name: name for name in chosen}, options.pipeline, "pipeline")]
         receivers = list(dict.fromkeys(name for pipeline in chosen for name in pipelines.receivers_of(pipeline)))
         report, scrape = Report(source.name, source.notes), None
         if source.page and source.page.content_type == JSON:
-            receiver = _send(simulation, source, question, receivers, report)
+            receiver = _send(simulation, source, options, receivers, report)
         else:
-            job = choose_job(simulation, source, question.job, receivers)
-            scrape, receiver = Scrape(collector_config, simulation, job, source, question.labels), job.receiver
+            job = choose_job(simulation, source, options.job, receivers)
+            scrape, receiver = ExplainedScrape(collector_config, simulation, job, source, options.labels), job.receiver
             report.input = source.name
-            if not question.job and len(all_jobs(simulation)) > 1:
+            if not options.job and len(all_jobs(simulation)) > 1:
                 whose = "one of the allocator's targets" if job.is_allocated else f"the job {job.name}"
                 report.notes.append(f"Read as a page of {whose}; --job chooses another job.")
         simulation.drain()
 
         points, place = pipelines.received(receiver), pipelines.place_of("receivers", receiver)
         if scrape:
-            report.stages += scrape.stages(tracing, focus, points, place)
+            report.stages += scrape.stages(tracer, metric_filter, points, place)
         else:
-            count = len(focus.among(points))
-            report.stages.append(Stage("receiver", receiver, "point", count, count, place))
+            count = len(metric_filter.among(points))
+            report.stages.append(StageReport("receiver", receiver, "point", count, count, place))
         chosen = [name for name in chosen if receiver in pipelines.receivers_of(name) and (not scrape or scrape.target)]
         for pipeline in chosen:
-            report.stages += pipelines.stages(pipeline, tracing, focus)
+            report.stages += pipelines.stages(pipeline, tracer, metric_filter)
 
         of_job = (receiver, scrape.job.name) if scrape else None
         rules = [
             rule
-            for rule in tracing.rules()
+            for rule in tracer.rules()
             if rule.owner.pipeline in chosen
             or rule.owner.section == "connectors"
             or (rule.owner.component, rule.owner.job) == of_job
         ]
-        findings = Findings(simulation, scrape, rules, question.queries, bool(question.labels))
+        findings = Findings(simulation, scrape, rules, options.queries, bool(options.labels))
         report.labels_in_rules = labels_in(rules)
-        # The allocator is stood in for, so the warning that only the operator wires it in says nothing here.
+        # The allocator is simulated, so leave out the warning that only the operator can wire it in.
         report.findings += [
-            Finding("warning", one) for one in collector_config.warnings if "::targetAllocator: " not in one
+            Finding("warning", text) for text in collector_config.warnings if "::targetAllocator: " not in text
         ]
         log = [line for line in simulation.log if line.fields.get("otelcol.pipeline.id") in (None, *chosen)]
         report.findings += findings.all(log)
         if not any(finding.kind == "error" for finding in report.findings):
-            report.findings[:0] = _empty_ends(report, focus, findings.lacks_what_is_read())
+            report.findings[:0] = _empty_stage_findings(report, metric_filter, findings.lacks_labels())
         exporters = [name for pipeline in chosen for name in pipelines.routes[pipeline].exporters]
-        report.answers += _answers(simulation, exporters, question.queries if chosen else (), findings)
+        report.answers += _answers(simulation, exporters, options.queries if chosen else (), findings)
     return redacted(report, scrape.target.url if scrape and scrape.target else "", collector_config.root.redactor)
 
 
-def _send(simulation: Simulation, source: Source, question: Question, receivers: Sequence[str], report: Report) -> str:
-    if question.labels or question.job:
+def _send(
+    simulation: Simulation, source: ExplainInput, options: ExplainOptions, receivers: Sequence[str], report: Report
+) -> str:
+    if options.labels or options.job:
         raise PipelineError(f"{source.name} is OTLP JSON, which has no target: --label and --job are for pages")
     receiver = next((name for name in receivers if name in simulation.listening_receivers), receivers[0])
     assert source.page
@@ -103,11 +107,13 @@ def _send(simulation: Simulation, source: Source, question: Question, receivers:
     return receiver
 
 
-def _empty_ends(report: Report, focus: Focus, lacks_labels: bool) -> Iterator[Finding]:
-    for name in focus.asked:
-        if not focus.has_met(name):
-            yield Finding("warning", f'No stage has a metric named "{name}"{suggestion(name, focus.seen) or "."}')
-    if focus.asked:
+def _empty_stage_findings(report: Report, metric_filter: MetricFilter, lacks_labels: bool) -> Iterator[Finding]:
+    for name in metric_filter.asked:
+        if not metric_filter.was_seen(name):
+            yield Finding(
+                "warning", f'No stage has a metric named "{name}"{suggestion(name, metric_filter.seen) or "."}'
+            )
+    if metric_filter.asked:
         return
     if not next(stage for stage in report.stages if stage.kind != "target").received:
         yield Finding("warning", "The input holds no metrics.")
@@ -122,12 +128,12 @@ def _empty_ends(report: Report, focus: Focus, lacks_labels: bool) -> Iterator[Fi
 
 def _answers(
     simulation: Simulation, exporters: Sequence[str], queries: Sequence[str], findings: Findings
-) -> Iterator[Answer]:
+) -> Iterator[QueryAnswer]:
     if not queries:
         return
     real = [name for name in exporters if name in simulation.exported]
     real = [name for name in real if simulation.service.exporters[name].ANSWERS_QUERIES] or real
-    if len({tuple(one.batch for one in simulation.exported[name]) for name in real}) != 1:
+    if len({tuple(timed.batch for timed in simulation.exported[name]) for name in real}) != 1:
         raise PipelineError("--query needs to know which exporter feeds the scaler; choose with --pipeline")
     scaler = simulation.scaler(real[0])
     scaler.skip_warm_up()
@@ -137,6 +143,6 @@ def _answers(
             value, cause = scaler.ask(query, "last_one")
         except SettingError as error:
             raise PipelineError(f"--query {query}: {error}") from None
-        doubts = [line.fields["cause"] for line in simulation.log if line.message.startswith("A query may not mean")]
-        notes = [*map(findings.doubt, doubts), *simulation.notes]
-        yield Answer(query, value, scaler.last_matches(), cause, notes)
+        causes = [line.fields["cause"] for line in simulation.log if line.message.startswith("A query may not mean")]
+        notes = [*map(findings.query_note, causes), *simulation.notes]
+        yield QueryAnswer(query, value, scaler.last_matches(), cause, notes)

@@ -1,14 +1,14 @@
-"""The stages of one scrape: the target, its page, metric relabelling, and the points that come of it."""
+"""The stages of one scrape: the target, its page, metric relabelling, and the resulting points."""
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 
-from pipeline.cli.explain.changes import Changes, Focus, listed
-from pipeline.cli.explain.input import Source
+from pipeline.cli.explain.changes import ChangeSummary, MetricFilter, listed
+from pipeline.cli.explain.input import ExplainInput
 from pipeline.cli.explain.items import number_text, texts
-from pipeline.cli.explain.labels import unknowns_of
-from pipeline.cli.explain.report import Edit, Item, Stage
-from pipeline.cli.explain.tracing import Tracing
+from pipeline.cli.explain.labels import unknown_labels
+from pipeline.cli.explain.report import Edit, ReportItem, StageReport
+from pipeline.cli.explain.tracing import RuleTracer
 from pipeline.errors import PipelineError, SettingError
 from pipeline.prometheus.lines import LabelPairs
 from pipeline.prometheus.read import TextReader
@@ -24,7 +24,7 @@ from receivers.prometheus.relabel import RelabelRules
 from receivers.prometheus.target import Target
 
 
-class Scrape:
+class ExplainedScrape:
     """Raises PipelineError."""
 
     def __init__(
@@ -32,13 +32,13 @@ class Scrape:
         collector_config: CollectorConfig,
         simulation: Simulation,
         job: SimulatedJob,
-        source: Source,
+        source: ExplainInput,
         labels: Mapping[str, str],
     ) -> None:
         static = job.static_targets
         of_first = {"__address__": "", **next(iter(static.values()))} if static else {}
-        self.job, self.unknowns = job, unknowns_of(job, {**of_first, **labels})
-        # A URL that is no target of the job, such as a forwarded port, stands for its first.
+        self.job, self.unknowns = job, unknown_labels(job, {**of_first, **labels})
+        # A URL that is not one of the job's targets, such as a forwarded port, is treated as its first target.
         address = source.address if source.address in static or not static else None
         runnable = copy.copy(job.job)
         runnable.target_rules = job.job.target_rules.without(self.unknowns.skipped)
@@ -49,42 +49,39 @@ class Scrape:
         except SettingError as error:
             raise PipelineError(f"the target of the job {job.name} cannot be scraped: {error}") from None
         self.target, self._page = self._simulated.target, source.page
-        definition, self._place, settings = (
-            collector_config.definitions["receivers"][job.receiver],
-            "",
-            job.job.settings,
-        )
+        definition = collector_config.definitions["receivers"][job.receiver]
+        self._place, settings = "", job.job.settings
         for index, written in enumerate(definition.settings.config.scrape_configs):
             if written.job_name == job.name:
                 self._place = collector_config.root.place_of((*definition.path, "config", "scrape_configs", index))
-                settings = written  # A rehearsal's job does without credentials whose files are missing.
+                settings = written  # The simulated job lacks credentials whose files are missing.
         if self.target:
             self._page = source.page or source.fetch(job, settings, self.target)
             self._simulated.scrape(self._page)
 
-    def stages(self, tracing: Tracing, focus: Focus, points: Sequence[Item], place: str) -> Iterator[Stage]:
-        rules = [
-            rule
-            for rule in tracing.rules()
-            if (rule.owner.component, rule.owner.job) == (self.job.receiver, self.job.name)
-        ]
+    def stages(
+        self, tracer: RuleTracer, metric_filter: MetricFilter, points: Sequence[ReportItem], place: str
+    ) -> Iterator[StageReport]:
+        rules = tracer.rules_of(self.job.receiver, job=self.job.name)
         of_target = [rule for rule in rules if rule.kind == "relabel"]
-        reports = tracing.reports(of_target, [of_target[index] for index in self.unknowns.skipped])
+        reports = tracer.reports(of_target, [of_target[index] for index in self.unknowns.skipped])
         name = "from the target allocator" if self.job.is_allocated else f"of the job {self.job.name}"
-        stage = Stage("target", name, "target", 1, int(bool(self.target)), self._place, rules=reports)
+        stage = StageReport("target", name, "target", 1, int(bool(self.target)), self._place, rules=reports)
         stage.notes += self._target_notes()
         stage.labels = texts(self.target.labels) if self.target else {}
         yield stage
         if not (self.target and self._page):
             return
-        page = self._page_stage(self.target, self._page, focus)
+        page = self._page_stage(self.target, self._page, metric_filter)
         yield page
         samples = page.passed
-        if reports := tracing.reports(rule for rule in rules if rule.kind == "metric_relabel"):
-            samples -= sum(change.count for one in reports for change in one.changes if change.effect == "drops")
-            yield Stage("metric_relabeling", self.job.name, "sample", page.passed, samples, self._place, rules=reports)
-        shown = focus.among(points)
-        yield Stage(
+        if reports := tracer.reports(rule for rule in rules if rule.kind == "metric_relabel"):
+            samples -= sum(change.count for rule in reports for change in rule.changes if change.effect == "drops")
+            yield StageReport(
+                "metric_relabeling", self.job.name, "sample", page.passed, samples, self._place, rules=reports
+            )
+        shown = metric_filter.among(points)
+        yield StageReport(
             "receiver", self.job.receiver, "sample", samples, len(shown), place, "", "point", list(_point_notes(shown))
         )
 
@@ -97,15 +94,15 @@ class Scrape:
         if self.unknowns.skipped:
             yield "A rule is run only if --label gives the labels that it reads from discovery."
 
-    def _page_stage(self, target: Target, page: ScrapeResponse, focus: Focus) -> Stage:
-        """The page is read once more, without rules, as a scrape does both in one step."""
+    def _page_stage(self, target: Target, page: ScrapeResponse, metric_filter: MetricFilter) -> StageReport:
+        """Parse the page again with no rules, since a real scrape parses and relabels in one step."""
         job = copy.copy(self.job.job)
         job.metric_rules, job.external_labels = RelabelRules((), legacy_names=False), {}
         resolver = SeriesResolver(job, target, ObservedTarget(target.labels, job.settings.honor_labels))
 
-        def resolve(text: bytes, name: str, written: LabelPairs) -> tuple[Item, dict[str, str]]:
+        def resolve(text: bytes, name: str, written: LabelPairs) -> tuple[ReportItem, dict[str, str]]:
             series = resolver.resolve(text, name, written)
-            return Item(name, texts(dict(written))), texts(
+            return ReportItem(name, texts(dict(written))), texts(
                 series.labels.to_dict() if isinstance(series, ScrapedSeries) else {}
             )
 
@@ -115,13 +112,13 @@ class Scrape:
             from pipeline.prometheus.protobuf import ProtobufReader  # Slow to import.
 
             read = ProtobufReader(resolve, target.histograms, job.limits.lines).read(page.body)
-        changes, count, own = Changes(focus, examples=1), 0, texts(target.labels)
+        changes, count, own = ChangeSummary(metric_filter, examples=1), 0, texts(target.labels)
         for (item, merged), value in zip(read.shape.series, read.values, strict=False):
-            if focus.holds(item.name):
+            if metric_filter.includes(item.name):
                 count += 1
                 for effect, edits in _clashes(item.labels, merged, own):
                     changes.add(effect, "sample", item._replace(value=number_text(value)), edits)
-        stage = Stage("page", self.job.name, "sample", count, count, changes=changes.all())
+        stage = StageReport("page", self.job.name, "sample", count, count, changes=changes.all())
         if read.error:
             stage.notes.append(f"Reading stops at {read.error}")
         if any(change.effect.startswith("moves") for change in stage.changes):
@@ -130,7 +127,7 @@ class Scrape:
 
 
 def _clashes(written: dict[str, str], merged: dict[str, str], own: dict[str, str]) -> Iterator[tuple[str, list[Edit]]]:
-    """What happens to the labels that both a line and its target have."""
+    """Describe what happens to a label that both a sample and its target have."""
     if not merged:
         return
     clashing = [name for name, value in written.items() if value and name in own]
@@ -145,9 +142,9 @@ def _clashes(written: dict[str, str], merged: dict[str, str], own: dict[str, str
         yield f"an empty {listed(blank, 4)} counts as absent on", [Edit(name, "", None) for name in blank]
 
 
-def _point_notes(points: Sequence[Item]) -> Iterator[str]:
+def _point_notes(points: Sequence[ReportItem]) -> Iterator[str]:
     for kind, lines in (("histogram", "_bucket"), ("summary", "quantile")):
-        if names := list(dict.fromkeys(one.name for one in points if one.context["metric.type"].endswith(kind))):
+        if names := list(dict.fromkeys(item.name for item in points if item.context["metric.type"].endswith(kind))):
             yield f"The {lines}, _sum and _count lines become one {kind}: {listed(names, 4)}."
     if any(point.name in REPORT_METRICS for point in points):
         yield 'It adds the metrics "up" and "scrape_*", and moves job and instance to the resource.'

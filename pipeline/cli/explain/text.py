@@ -1,4 +1,4 @@
-"""The report for people to read."""
+"""Renders the report as text for a terminal."""
 
 import re
 import textwrap
@@ -7,43 +7,43 @@ from typing import NamedTuple
 
 from pipeline.cli.explain.changes import listed
 from pipeline.cli.explain.items import number_text
-from pipeline.cli.explain.report import Answer, Change, Edit, Finding, Item, Report, RuleReport, Stage
+from pipeline.cli.explain.report import Change, Edit, Finding, QueryAnswer, Report, ReportItem, RuleReport, StageReport
 
 _BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = "1", "2", "31", "32", "33", "36"
 _TITLES = {"page": "Page", "metric_relabeling": "Metric relabelling"}
 _HEADINGS = {"missing_labels": "Target labels are missing", "rule": "Check", "error": "Error", "warning": "Warning"}
 _NAMED_ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r"}
-_LONGEST_VALUE = 200
+_MAX_VALUE_LENGTH = 200
 _UNBROKEN = re.compile(r"(--\w+) (?=\S)")  # An option stays on one line with its value.
 
 
-class Look(NamedTuple):
+class TextStyle(NamedTuple):
     colour: bool
     width: int
     in_full: bool  # Whether every label and every kind of change is shown.
 
 
 def printable(text: str) -> str:
-    """With nothing left that a terminal would act on, or that cannot be seen."""
+    """Escape control codes and invisible characters."""
     if text.isprintable():
         return text
-    return "".join(one if one.isprintable() else _NAMED_ESCAPES.get(one) or ascii(one)[1:-1] for one in text)
+    return "".join(char if char.isprintable() else _NAMED_ESCAPES.get(char) or ascii(char)[1:-1] for char in text)
 
 
 def counted(count: int, unit: str) -> str:
     return f"{count:,} {unit}{'' if count == 1 else 'es' if unit.endswith('ch') else 's'}"
 
 
-def render(report: Report, look: Look) -> str:
-    return "".join(f"{line}\n" for line in _Writer(look, report.labels_in_rules).lines(report))
+def render(report: Report, style: TextStyle) -> str:
+    return "".join(f"{line}\n" for line in _Writer(style, report.labels_in_rules).lines(report))
 
 
 class _Writer:
     """All text passes through `_paint`, which makes it printable."""
 
-    def __init__(self, look: Look, labels_in_rules: Sequence[str]) -> None:
-        self._look, self._of_note = look, labels_in_rules
-        self._most_changes, self._most_quiet_rules = (100, 1000) if look.in_full else (6, 30)
+    def __init__(self, style: TextStyle, labels_in_rules: Sequence[str]) -> None:
+        self._style, self._labels_in_rules = style, labels_in_rules
+        self._max_changes, self._max_quiet_rules = (100, 1000) if style.in_full else (6, 30)
 
     def lines(self, report: Report) -> Iterator[str]:
         yield self._paint(report.input, _BOLD)
@@ -60,7 +60,7 @@ class _Writer:
         for answer in report.answers:
             yield ""
             yield from self._answer(answer)
-        # They come last, as that is what stays on the screen.
+        # Findings come last, so that they stay on the screen.
         for finding in report.findings:
             yield ""
             yield from self._finding(finding)
@@ -73,7 +73,7 @@ class _Writer:
             else:
                 yield from ("", self._paint(f"No mistake found{rest}.", _GREEN))
 
-    def _stage(self, stage: Stage) -> Iterator[str]:
+    def _stage(self, stage: StageReport) -> Iterator[str]:
         title = _TITLES.get(stage.kind) or f"{stage.kind.capitalize()} {stage.name}"
         flow = counted(stage.received, stage.unit)
         if stage.passed != stage.received or stage.passed_unit:
@@ -84,7 +84,7 @@ class _Writer:
         yield "  ".join(filter(None, [self._paint(title, f"{_BOLD};{_CYAN}"), flow, self._paint(stage.place, _DIM)]))
         for note in stage.notes:
             yield from self._prose(note, 2)
-        quiet = [rule for rule in stage.rules if not rule.changes][self._most_quiet_rules :]
+        quiet = [rule for rule in stage.rules if not rule.changes][self._max_quiet_rules :]
         left_out = set(map(id, quiet))
         for rule in stage.rules:
             if id(rule) not in left_out:
@@ -96,7 +96,7 @@ class _Writer:
         yield from self._changes(stage.changes, 2)
         yield from self._result(stage.result)
 
-    def _rule(self, rule: RuleReport, stage: Stage) -> Iterator[str]:
+    def _rule(self, rule: RuleReport, stage: StageReport) -> Iterator[str]:
         source, _, line = rule.place.rpartition(":")
         place = f"line {line}" if source and stage.place.startswith(f"{source}:") else rule.place
         start = f"  {self._paint(place, _DIM)}  {self._paint(' '.join(map(str.strip, rule.text.splitlines())), _BOLD)}"
@@ -109,41 +109,41 @@ class _Writer:
 
     def _changes(self, changes: Sequence[Change], indent: int) -> Iterator[str]:
         margin = " " * indent
-        for change in changes[: self._most_changes]:
+        for change in changes[: self._max_changes]:
             of = f" of {counted(len(change.metrics), 'metric')}" if len(change.metrics) > 1 else ""
             of = "" if change.unit == "metric" else of
             colour = _RED if change.effect.startswith("drops") else ""
             yield margin + self._paint(f"{change.effect} {counted(change.count, change.unit)}{of}", colour)
-            if len(change.metrics) > 1 and not change.examples[0].edits and not self._look.in_full:
+            if len(change.metrics) > 1 and not change.examples[0].edits and not self._style.in_full:
                 yield from self._prose(listed(list(change.metrics), 4), indent + 2, _DIM)
                 continue
-            telling = _telling(change, self._of_note)
+            key_labels = _key_labels(change, self._labels_in_rules)
             for example in change.examples:
                 if example.item.name or example.item.labels:
-                    yield f"{margin}  {self._item(example.item, telling, indent + 2)}"
+                    yield f"{margin}  {self._item(example.item, key_labels, indent + 2)}"
                 yield from (f"{margin}    {self._edit(edit)}" for edit in example.edits)
-        if rest := changes[self._most_changes :]:
+        if rest := changes[self._max_changes :]:
             total = counted(sum(change.count for change in rest), rest[0].unit)
             yield margin + self._paint(f"and {counted(len(rest), 'other change')} to {total}", _DIM)
 
     def _result(self, metrics: Sequence[Change]) -> Iterator[str]:
-        for metric in metrics[: self._most_changes]:
+        for metric in metrics[: self._max_changes]:
             yield f"  {self._paint(metric.effect)}  {self._paint(counted(metric.count, metric.unit), _DIM)}"
             for example in metric.examples:
-                yield f"    {self._item(example.item._replace(name=''), _telling(metric, self._of_note), 4)}"
-        if rest := metrics[self._most_changes :]:
+                yield f"    {self._item(example.item._replace(name=''), _key_labels(metric, self._labels_in_rules), 4)}"
+        if rest := metrics[self._max_changes :]:
             total = counted(sum(metric.count for metric in rest), rest[0].unit)
             yield self._paint(f"  and {counted(len(rest), 'more metric')} with {total}; --metric shows one", _DIM)
 
-    def _item(self, item: Item, telling: Sequence[str], indent: int) -> str:
-        """As many labels as fit on the line, the telling ones first."""
+    def _item(self, item: ReportItem, key_labels: Sequence[str], indent: int) -> str:
+        """Show as many labels as fit on the line, with key_labels first."""
         pairs = {key: f"{printable(key)}={self._quoted(value)}" for key, value in item.labels.items()}
-        room = self._look.width - indent - len(f"{item.name}{{, ...}} {item.value}")
+        width_left = self._style.width - indent - len(f"{item.name}{{, ...}} {item.value}")
         shown = list(pairs)
-        if not self._look.in_full and sum(len(pair) + 2 for pair in pairs.values()) > room + 7:
+        if not self._style.in_full and sum(len(pair) + 2 for pair in pairs.values()) > width_left + 7:
             shown = []
-            for key in [key for key in telling if key in pairs][:4] or list(pairs)[:1]:
-                if (room := room - len(pairs[key]) - 2) < -2 and shown:
+            for key in [key for key in key_labels if key in pairs][:4] or list(pairs)[:1]:
+                if (width_left := width_left - len(pairs[key]) - 2) < -2 and shown:
                     break
                 shown.append(key)
         inner = ", ".join([*(pairs[key] for key in shown), *(["..."] if len(shown) < len(pairs) else [])])
@@ -159,7 +159,7 @@ class _Writer:
             return self._paint(f"- {field} = {before}", _RED)
         return f"~ {self._paint(field)}: {self._paint(before or '', _RED)} -> {self._paint(after or '', _GREEN)}"
 
-    def _answer(self, answer: Answer) -> Iterator[str]:
+    def _answer(self, answer: QueryAnswer) -> Iterator[str]:
         yield f"{self._paint('Query', f'{_BOLD};{_CYAN}')}  {self._paint(answer.query)}"
         if answer.value is None:
             yield from self._prose(f"has no answer: {answer.cause}", 2, _YELLOW)
@@ -181,17 +181,17 @@ class _Writer:
 
     def _prose(self, text: str, indent: int, colour: str = "") -> Iterator[str]:
         joined = _UNBROKEN.sub("\\1\0", printable(text))
-        for line in textwrap.wrap(joined, self._look.width - indent, break_long_words=False, break_on_hyphens=False):
+        for line in textwrap.wrap(joined, self._style.width - indent, break_long_words=False, break_on_hyphens=False):
             yield " " * indent + self._paint(line.replace("\0", " "), colour)
 
     def _quoted(self, value: str) -> str:
-        cut = "..." if len(value) > _LONGEST_VALUE and not self._look.in_full else ""
-        escaped = (value[:_LONGEST_VALUE] if cut else value).replace("\\", "\\\\").replace('"', '\\"')
+        cut = "..." if len(value) > _MAX_VALUE_LENGTH and not self._style.in_full else ""
+        escaped = (value[:_MAX_VALUE_LENGTH] if cut else value).replace("\\", "\\\\").replace('"', '\\"')
         return f'"{printable(escaped)}"{cut}'
 
     def _paint(self, text: str, colour: str = "") -> str:
         text = printable(text)
-        return f"\x1b[{colour}m{text}\x1b[0m" if self._look.colour and colour and text else text
+        return f"\x1b[{colour}m{text}\x1b[0m" if self._style.colour and colour and text else text
 
 
 def _outcome(rule: RuleReport) -> str:
@@ -202,12 +202,12 @@ def _outcome(rule: RuleReport) -> str:
     return "no change" if rule.kind == "statement" else counted(rule.matches, "match")
 
 
-def _telling(change: Change, of_note: Sequence[str]) -> list[str]:
-    """The labels that rules work on, then those in which the examples differ, the short ones first."""
+def _key_labels(change: Change, labels_in_rules: Sequence[str]) -> list[str]:
+    """Choose the labels to show: those that rules use, and the shortest in which the examples differ."""
     items = [example.item for example in change.examples]
     edited = {edit.field for example in change.examples for edit in example.edits}
     lengths = {key: len(key) + len(value) for item in items for key, value in item.labels.items()}
     by_length = sorted((key for key in lengths if key not in edited), key=lengths.__getitem__)
     varying = [key for key in by_length if len({item.labels.get(key) for item in items}) > 1]
     first = (varying or by_length)[:1]
-    return list(dict.fromkeys([*first, *(key for key in of_note if key not in edited), *varying[1:2]]))
+    return list(dict.fromkeys([*first, *(key for key in labels_in_rules if key not in edited), *varying[1:2]]))

@@ -26,7 +26,7 @@ def main(options: Namespace) -> int:
             for result in run_file(path):
                 results.append(result)
                 write(report.result_text(result) + "\n")
-    except KeyboardInterrupt:  # Tests that did not run have not passed.
+    except KeyboardInterrupt:  # An interrupted run must not look like a pass.
         return 128 + signal.SIGINT
     write(f"\n{report.summary(results)}\n")
     if options.junit:

@@ -1,4 +1,4 @@
-"""Gives a rehearsal one test's input, and checks each expectation when its time comes."""
+"""Feeds one test's input to a simulation, and checks each expectation at its time."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -18,12 +18,12 @@ from pipeline.simulation.targets import SimulatedTarget
 
 _FAILED_SCRAPE = "Failed to scrape"
 _MAX_LINES_SHOWN = 10
-_FAREWELL = 1.1  # Intervals from a target's first missed turn to its staleness markers.
-_A_MOMENT = 1e-6
+_STALENESS_DELAY = 1.1  # Intervals from a removed target's first missed scrape to its staleness markers.
+_EPSILON = 1e-6
 
 
 class _Phase(IntEnum):
-    """The order of what happens at one time."""
+    """Orders the events that have the same time."""
 
     CHANGE = auto()  # Before the scrapes that are due.
     FEED = auto()
@@ -36,15 +36,15 @@ class _Event(NamedTuple):
     act: Callable[[], None]
 
 
-class Play:
-    """Raises SettingError, with keys that start inside the test."""
+class CaseRunner:
+    """Raises SettingError, with a path that is relative to the test."""
 
     def __init__(self, simulation: Simulation, case: Case, folder: Path) -> None:
         self._simulation, self._case, self._folder = simulation, case, folder
         self._events: list[_Event] = []
         self._end = 0  # When the last input has been taken in.
         self._jobs: set[tuple[str, str]] = set()
-        self._clues: list[str] = []
+        self._hints: list[str] = []
         self._mismatches: list[tuple[KeyPath, Mismatch]] = []
         for index, target in enumerate(case.targets):
             with within("targets", index):
@@ -59,21 +59,22 @@ class Play:
 
     def run(self) -> list[tuple[KeyPath, Mismatch]]:
         for event in sorted(self._events, key=lambda event: event[:2]):
-            self._advance_to(event.at / 1000 - (_A_MOMENT if event.phase is _Phase.CHANGE else 0))
+            self._advance_to(event.at / 1000 - (_EPSILON if event.phase is _Phase.CHANGE else 0))
             event.act()
         self._advance_to(self._end / 1000)
         self._simulation.drain()
         for index, expected in enumerate(self._case.expect):
             if expected.at is None:
                 self._check(index)
-        self._mismatches[:0] = self._surprises()
+        self._mismatches[:0] = self._unexpected_errors()
         return self._mismatches
 
-    def clues(self) -> list[str]:
-        """What may explain a failure."""
+    def hints(self) -> list[str]:
+        """Return notes that may explain a failure."""
         shown = {line for _, mismatch in self._mismatches for line in mismatch.actual}
-        said = [one for one in dict.fromkeys(map(line_text, self._simulation.service.warnings())) if one not in shown]
-        return [*dict.fromkeys(self._clues), *(f"the log says: {one}" for one in said[:_MAX_LINES_SHOWN])]
+        warnings = self._simulation.service.warnings()
+        logged = [text for text in dict.fromkeys(map(line_text, warnings)) if text not in shown]
+        return [*dict.fromkeys(self._hints), *(f"the log says: {text}" for text in logged[:_MAX_LINES_SHOWN])]
 
     def _add_target(self, given: TargetInput) -> None:
         job, labels = self._simulation.job(given.job, given.receiver), dict(given.labels)
@@ -85,14 +86,14 @@ class Play:
             labels |= {"__scrape_interval__": f"{given.scrape_interval}ms", "__scrape_timeout__": f"{timeout}ms"}
         target = self._simulation.target(job, labels, given.address)
         if job.is_allocated:
-            self._clues.append(f'the job "{job.name}" is not in the config, so it is taken as the target allocator\'s')
+            self._hints.append(f'the job "{job.name}" is not in the config, so it is taken as the target allocator\'s')
         if job.discovery and not given.labels:
-            self._clues.append(
+            self._hints.append(
                 f"in production, {' and '.join(job.discovery)} would give the target labels such as pod;"
                 " add them under `labels` before you change a rule"
             )
         if target.target is None:
-            self._clues.append(f"relabel_configs drop the target {target.address}")
+            self._hints.append(f"relabel_configs drop the target {target.address}")
         for index, page in enumerate(given.pages):
             with within("pages", index):
                 self._events.append(_Event(page.at, _Phase.CHANGE, self._change(target, page)))
@@ -100,7 +101,7 @@ class Play:
         if target.target:
             if given.pages[0].at < target.target.interval * 1000:  # As in production, where first scrapes are spread.
                 target.discover()
-            self._await_scrapes(given.pages, round(target.target.interval * 1000))
+            self._extend_end_for(given.pages, round(target.target.interval * 1000))
 
     def _change(self, target: SimulatedTarget, given: PageInput) -> Callable[[], None]:
         if given.state == "gone":
@@ -111,16 +112,18 @@ class Play:
         )
         return partial(setattr, target, "answer", answer)
 
-    def _await_scrapes(self, pages: tuple[PageInput, ...], interval: int) -> None:
-        turns = [page.at + (pages[0].at - page.at) % interval for page in pages]
-        for index, (turn, following) in enumerate(zip(turns, pages[1:], strict=False)):
+    def _extend_end_for(self, pages: tuple[PageInput, ...], interval: int) -> None:
+        scrape_times = [page.at + (pages[0].at - page.at) % interval for page in pages]
+        for index, (scrape_time, following) in enumerate(zip(scrape_times, pages[1:], strict=False)):
             message = f"no scrape would see this, as the target is scraped every {time_text(interval / 1000)}"
-            require(turn < following.at, message, "pages", index)
-        self._end = max(self._end, turns[-1] + (int(interval * _FAREWELL) + 1 if pages[-1].state == "gone" else 0))
+            require(scrape_time < following.at, message, "pages", index)
+        self._end = max(
+            self._end, scrape_times[-1] + (int(interval * _STALENESS_DELAY) + 1 if pages[-1].state == "gone" else 0)
+        )
 
     def _add_expectation(self, index: int, expected: Expectation) -> None:
         if expected.query is not None:
-            self._simulation.scaler(expected.exporter)  # It has to be there from the start.
+            self._simulation.scaler(expected.exporter)  # Create the scaler now, so that it gets all the input.
         if expected.at is not None:
             self._events.append(_Event(expected.at, _Phase.CHECK, partial(self._check, index)))
 
@@ -148,16 +151,16 @@ class Play:
             if mismatch := check(self._case.expect[index], self._simulation):
                 self._mismatches.append((("expect", index), mismatch))
 
-    def _surprises(self) -> Iterator[tuple[KeyPath, Mismatch]]:
-        """Input that is lost by accident would make each `count: 0` come true."""
-        awaited = [one.warning for one in self._case.expect if one.warning is not None and one.count != 0]
-        troubles = (
+    def _unexpected_errors(self) -> Iterator[tuple[KeyPath, Mismatch]]:
+        """Fail on errors in the log: input that is lost by accident would satisfy every `count: 0`."""
+        awaited = [each.warning for each in self._case.expect if each.warning is not None and each.count != 0]
+        errors = (
             line_text(line)
             for line in self._simulation.log
             if line.level >= logging.ERROR
             or (line.message.startswith(_FAILED_SCRAPE) and line.fields["error"] != ScrapeFailure().error)
         )
-        for text in list(dict.fromkeys(troubles))[:_MAX_LINES_SHOWN]:
+        for text in list(dict.fromkeys(errors))[:_MAX_LINES_SHOWN]:
             if not any(words in text for words in awaited):
                 yield (), Mismatch("all input to be taken, or a `warning` that expects otherwise", [text])
 

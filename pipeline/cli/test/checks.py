@@ -1,18 +1,18 @@
-"""Holds one expectation against a rehearsal as it stands."""
+"""Checks one expectation against the current state of a simulation."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from pipeline.cli.test.series import Series, newest, number_text, selection_text
+from pipeline.cli.test.series import ExportedSeries, latest_series, number_text, selection_text
 from pipeline.cli.test.settings import UNAVAILABLE, Expectation
 from pipeline.config.settings import duration_text
 from pipeline.simulation import Simulation
 from pipeline.simulation.service import LogLine, TimedBatch
 
 _MAX_SHOWN = 5
-_ROUNDING = 1e-12  # Relative. What the order of a sum can change.
+_ROUNDING = 1e-12  # Relative tolerance: the order of addition can change a sum by this much.
 
 
 class Mismatch(NamedTuple):
@@ -43,32 +43,32 @@ def time_text(seconds: float) -> str:
 def line_text(line: LogLine) -> str:
     """Nothing is escaped, so that a `warning` can quote any part of it."""
     fields = (f"{key.removeprefix('otelcol.')}: {value}" for key, value in line.fields.items() if value != "")
-    details = "; ".join(one for one in fields if not one.startswith("component.kind"))
+    details = "; ".join(field for field in fields if not field.startswith("component.kind"))
     return f"{line.message} ({details})" if details else line.message
 
 
 def _check_points(metric: str, expected: Expectation, simulation: Simulation) -> Mismatch | None:
     exporter = simulation.exporter(expected.exporter)
-    everything, resource = newest(simulation.exported[exporter]), expected.resource or {}
-    named = [one for one in everything if one.metric == metric]
-    matches = [one for one in named if not one.has_ended and not _distance(one, expected)]
-    wrong = [one for one in matches if expected.value is not None and not _is_close(one.value, expected)]
+    everything, resource = latest_series(simulation.exported[exporter]), expected.resource or {}
+    named = [series for series in everything if series.metric == metric]
+    matches = [series for series in named if not series.is_stale and not _distance(series, expected)]
+    wrong = [series for series in matches if expected.value is not None and not _is_close(series.value, expected)]
     if _is_enough(len(matches), expected) and not wrong:
         return None
     wanted = selection_text(metric, expected.attributes or {}, resource) + _value_text(expected)
     wanted = wanted if expected.count is None else f"{expected.count} series of {wanted}"
     if matches:
-        listed = _some([one.text(resource) for one in wrong or matches])
+        listed = _truncated([series.text(resource) for series in wrong or matches])
         return Mismatch(wanted, listed if len(matches) == 1 and wrong else [_tally(matches, wrong), *listed])
-    names = [metric] if named else get_close_matches(metric, {one.metric for one in everything}, 2, 0)
+    names = [metric] if named else get_close_matches(metric, {series.metric for series in everything}, 2, 0)
     near = sorted(
-        (one for one in everything if one.metric in names),
-        key=lambda one: (names.index(one.metric), _distance(one, expected)),
+        (series for series in everything if series.metric in names),
+        key=lambda series: (names.index(series.metric), _distance(series, expected)),
     )
     return Mismatch(
         wanted,
         [f"no such series at {exporter}" if everything else f"nothing has reached {exporter}"],
-        _some([one.text(resource) for one in near]),
+        _truncated([series.text(resource) for series in near]),
         [] if named else list(_lost_in(metric, simulation)),
     )
 
@@ -79,20 +79,20 @@ def _check_query(query: str, expected: Expectation, simulation: Simulation) -> M
     if (value is None and expected.value == UNAVAILABLE) or _is_close(value, expected):
         return None
     wanted = query + (f" with operationOverTime {operation}" if operation else "") + _value_text(expected)
-    exported = newest(simulation.exported[simulation.scaler(expected.exporter).context.id])
-    near = [one.text(()) for one in exported if one.metric in query]
-    return Mismatch(wanted, [f"{UNAVAILABLE}: {cause}" if value is None else number_text(value)], _some(near))
+    exported = latest_series(simulation.exported[simulation.scaler(expected.exporter).context.id])
+    near = [series.text(()) for series in exported if series.metric in query]
+    return Mismatch(wanted, [f"{UNAVAILABLE}: {cause}" if value is None else number_text(value)], _truncated(near))
 
 
 def _check_warnings(words: str, expected: Expectation, simulation: Simulation) -> Mismatch | None:
-    said = [text for line in simulation.service.warnings() if words in (text := line_text(line))]
-    if _is_enough(len(said), expected):
+    logged = [text for line in simulation.service.warnings() if words in (text := line_text(line))]
+    if _is_enough(len(logged), expected):
         return None
     wanted = "a warning" if expected.count is None else f"{expected.count} warning{'s' * (expected.count != 1)}"
-    return Mismatch(wanted + (f' with "{words}"' if words else ""), [str(len(said) or "none"), *_some(said)])
+    return Mismatch(wanted + (f' with "{words}"' if words else ""), [str(len(logged) or "none"), *_truncated(logged)])
 
 
-def _distance(series: Series, expected: Expectation) -> int:
+def _distance(series: ExportedSeries, expected: Expectation) -> int:
     return _differences(series.attributes, expected.attributes) + _differences(series.resource, expected.resource)
 
 
@@ -120,11 +120,11 @@ def _value_text(expected: Expectation) -> str:
     return "" if expected.value is None else f" = {number_text(expected.value)}{tolerance}"
 
 
-def _tally(matches: Sequence[Series], wrong: Sequence[Series]) -> str:
+def _tally(matches: Sequence[ExportedSeries], wrong: Sequence[ExportedSeries]) -> str:
     return f"{len(matches)} series" + (f", {len(wrong)} with another value:" if wrong else ":")
 
 
-def _some(lines: Sequence[str]) -> list[str]:
+def _truncated(lines: Sequence[str]) -> list[str]:
     more = len(lines) - _MAX_SHOWN
     return [*lines[:_MAX_SHOWN], *([f"and {more} more"] if more > 0 else ())]
 
@@ -135,9 +135,9 @@ def _lost_in(metric: str, simulation: Simulation) -> Iterator[str]:
             yield f"{metric} went into {stage.processor} (pipeline {stage.pipeline}) and did not come out"
 
 
-def _has(passages: Sequence[TimedBatch], metric: str) -> bool:
-    layouts = {chunk.layout for passage in passages for chunk in passage.batch.chunks}
-    return any(one.descriptor.name == metric for layout in layouts for one in layout.metrics())
+def _has(batches: Sequence[TimedBatch], metric: str) -> bool:
+    layouts = {chunk.layout for timed in batches for chunk in timed.batch.chunks}
+    return any(each.descriptor.name == metric for layout in layouts for each in layout.metrics())
 
 
 def _held_back(simulation: Simulation) -> Iterator[str]:

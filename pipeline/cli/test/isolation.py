@@ -1,4 +1,4 @@
-"""Runs one test in a new process, as only that resets all that users' code may keep."""
+"""Runs one test in a new process, which is the only way to reset all the state of user code."""
 
 import multiprocessing
 import signal
@@ -8,21 +8,21 @@ from typing import TypeVar
 
 from pipeline.errors import PipelineError
 
-_Answer = TypeVar("_Answer")
+_Result = TypeVar("_Result")
 
-_EXIT_SECONDS = 2.0  # For its exit handlers. A thread that users' code left running would keep it for ever.
+_EXIT_SECONDS = 2.0  # Time for exit handlers. Then we kill it, in case user code left a thread running.
 
 
-def in_new_process(work: Callable[[], _Answer]) -> _Answer:
-    """work and its answer must pickle. Raises PipelineError if the process ends without one."""
+def in_new_process(work: Callable[[], _Result]) -> _Result:
+    """work and its result must be picklable. Raises PipelineError if the process ends without a result."""
     context = multiprocessing.get_context("spawn")  # gRPC does not survive a fork.
     reader, writer = context.Pipe(duplex=False)
-    process = context.Process(target=_answer, args=(work, writer))
+    process = context.Process(target=_run_and_send, args=(work, writer))
     with reader:
         with writer:
             process.start()
         try:
-            answer: _Answer | KeyboardInterrupt = reader.recv()
+            result: _Result | KeyboardInterrupt = reader.recv()
         except EOFError:
             process.join(_EXIT_SECONDS)
             raise PipelineError(f"the test's process ended with {_ending(process.exitcode)}") from None
@@ -31,12 +31,12 @@ def in_new_process(work: Callable[[], _Answer]) -> _Answer:
         finally:
             process.kill()
             process.join()
-    if isinstance(answer, KeyboardInterrupt):
-        raise answer
-    return answer
+    if isinstance(result, KeyboardInterrupt):
+        raise result
+    return result
 
 
-def _answer(work: Callable[[], object], writer: Connection) -> None:
+def _run_and_send(work: Callable[[], object], writer: Connection) -> None:
     try:
         writer.send(work())
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""Results as text, and as JUnit XML."""
+"""Formats test results as text and as JUnit XML."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pipeline.cli.test.checks import Mismatch
 
-# XML 1.0 cannot hold most of these even as references, and a terminal would obey some.
+# XML 1.0 cannot hold most of these even as references, and some are terminal control codes.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -17,7 +17,7 @@ class Failure(NamedTuple):
     mismatch: Mismatch
 
 
-class Result(NamedTuple):
+class CaseResult(NamedTuple):
     file: str
     name: str  # Empty if the file itself cannot be used.
     failures: Sequence[Failure] = ()
@@ -30,20 +30,20 @@ class Result(NamedTuple):
         return not (self.failures or self.error)
 
 
-def result_text(result: Result) -> str:
+def result_text(result: CaseResult) -> str:
     verdict = "ERROR" if result.error else "FAIL" if result.failures else "ok"
     heading = f"{verdict:6}{result.file}" + (f": {result.name}" if result.name else "")
     return _printable("\n".join([heading, *(f"      {line}" for line in _details(result))]))
 
 
-def summary(results: Sequence[Result]) -> str:
-    failed, broken = _count_failed(results), _count_broken(results)
-    counts = {"failed": failed, "could not be run": broken}
-    passed = f"{len(results) - failed - broken} passed"
-    return ", ".join([passed, *(f"{count} {fate}" for fate, count in counts.items() if count)])
+def summary(results: Sequence[CaseResult]) -> str:
+    failed, errors = _count_failed(results), _count_errors(results)
+    counts = {"failed": failed, "could not be run": errors}
+    passed = f"{len(results) - failed - errors} passed"
+    return ", ".join([passed, *(f"{count} {outcome}" for outcome, count in counts.items() if count)])
 
 
-def junit_xml(results: Sequence[Result]) -> bytes:
+def junit_xml(results: Sequence[CaseResult]) -> bytes:
     root = Element("testsuites", _totals(results))
     for file, grouped in groupby(results, key=lambda result: _printable(result.file)):
         of_file = list(grouped)
@@ -62,7 +62,7 @@ def junit_xml(results: Sequence[Result]) -> bytes:
     return xml + b"\n"
 
 
-def _details(result: Result) -> Iterator[str]:
+def _details(result: CaseResult) -> Iterator[str]:
     yield from result.error.splitlines()
     for place, mismatch in result.failures:
         yield place
@@ -72,16 +72,18 @@ def _details(result: Result) -> Iterator[str]:
     yield from (f"note: {note}" for note in dict.fromkeys(result.notes))
 
 
-def _totals(results: Sequence[Result]) -> dict[str, str]:
-    counts = {"tests": len(results), "failures": _count_failed(results), "errors": _count_broken(results)}
-    return {key: str(count) for key, count in counts.items()} | {"time": f"{sum(one.seconds for one in results):.3f}"}
+def _totals(results: Sequence[CaseResult]) -> dict[str, str]:
+    counts = {"tests": len(results), "failures": _count_failed(results), "errors": _count_errors(results)}
+    return {key: str(count) for key, count in counts.items()} | {
+        "time": f"{sum(result.seconds for result in results):.3f}"
+    }
 
 
-def _count_failed(results: Sequence[Result]) -> int:
+def _count_failed(results: Sequence[CaseResult]) -> int:
     return sum(bool(result.failures) for result in results)
 
 
-def _count_broken(results: Sequence[Result]) -> int:
+def _count_errors(results: Sequence[CaseResult]) -> int:
     return sum(bool(result.error) for result in results)
 
 

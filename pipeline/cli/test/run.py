@@ -1,4 +1,4 @@
-"""From a file of tests to their results."""
+"""Reads a test file and runs each of its tests."""
 
 import os
 import re
@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from pipeline.cli.test.case_runner import Play
+from pipeline.cli.test.case_runner import CaseRunner
 from pipeline.cli.test.isolation import in_new_process
-from pipeline.cli.test.report import Failure, Result
+from pipeline.cli.test.report import CaseResult, Failure
 from pipeline.cli.test.settings import Suite
 from pipeline.config.decode import Decoder
 from pipeline.config.node import Node
@@ -27,11 +27,11 @@ _NOT_A_FILE = re.compile(r"(yaml|env|https?):")
 _CONFIG_KEYS = ("receivers", "service", "apiVersion")
 
 
-def run_file(path: str, *, memoize: bool = True) -> Iterator[Result]:
+def run_file(path: str, *, memoize: bool = True) -> Iterator[CaseResult]:
     try:
         root, suite = _read(path)
     except PipelineError as error:
-        yield Result(path, "", error=str(error))
+        yield CaseResult(path, "", error=str(error))
         return
     for index, case in enumerate(suite.tests):
         started = time.perf_counter()
@@ -39,13 +39,13 @@ def run_file(path: str, *, memoize: bool = True) -> Iterator[Result]:
             result = _run(path, root, suite, index, memoize, is_isolated=False)
             result = result or in_new_process(partial(_run, path, root, suite, index, memoize, is_isolated=True))
         except PipelineError as error:
-            result = Result(path, case.name, error=str(error))
+            result = CaseResult(path, case.name, error=str(error))
         assert result
         yield result._replace(seconds=time.perf_counter() - started)
 
 
 def _read(path: str) -> tuple[Node, Suite]:
-    documents = [one for one in read_documents(read_file(path), path) if one.value is not None]
+    documents = [node for node in read_documents(read_file(path), path) if node.value is not None]
     root = documents[0] if documents else Node(None, path, 0)
     try:
         require(documents, "the file is empty")
@@ -57,11 +57,11 @@ def _read(path: str) -> tuple[Node, Suite]:
         raise root.error(error) from None
 
 
-def _run(path: str, root: Node, suite: Suite, index: int, memoize: bool, *, is_isolated: bool) -> Result | None:
-    """None if the test may run users' code, and so needs a process of its own."""
+def _run(path: str, root: Node, suite: Suite, index: int, memoize: bool, *, is_isolated: bool) -> CaseResult | None:
+    """Run one test. Return None if it may run user code, and so needs a process of its own."""
     case, folder = suite.tests[index], Path(path).parent
     written = root.find("tests", index) or root
-    sources = [one if _NOT_A_FILE.match(one) else f"file:{folder / one.removeprefix('file:')}" for one in suite.config]
+    sources = [uri if _NOT_A_FILE.match(uri) else f"file:{folder / uri.removeprefix('file:')}" for uri in suite.config]
     if not is_isolated and entry_points.any_installed():
         return None
     try:
@@ -70,12 +70,15 @@ def _run(path: str, root: Node, suite: Suite, index: int, memoize: bool, *, is_i
             if not is_isolated and _runs_user_code(collector_config):
                 return None
             with Simulation(collector_config, memoize=memoize) as simulation:
-                play = Play(simulation, case, folder)
-                failures = [Failure(f"{path}:{(written.find(*keys) or written).line}", one) for keys, one in play.run()]
-                notes = [*simulation.notes, *(play.clues() if failures else ())]
+                runner = CaseRunner(simulation, case, folder)
+                failures = [
+                    Failure(f"{path}:{(written.find(*keys) or written).line}", mismatch)
+                    for keys, mismatch in runner.run()
+                ]
+                notes = [*simulation.notes, *(runner.hints() if failures else ())]
     except PipelineError as error:
-        return Result(path, case.name, error=str(root.error(error) if isinstance(error, SettingError) else error))
-    return Result(path, case.name, failures, notes)
+        return CaseResult(path, case.name, error=str(root.error(error) if isinstance(error, SettingError) else error))
+    return CaseResult(path, case.name, failures, notes)
 
 
 def _runs_user_code(collector_config: CollectorConfig) -> bool:
@@ -84,10 +87,10 @@ def _runs_user_code(collector_config: CollectorConfig) -> bool:
 
 @contextmanager
 def _environment(variables: Mapping[str, str]) -> Iterator[None]:
-    """Only these, so that a test gives the same on each machine."""
+    """Replace the environment with variables, so that a test gives the same result on every machine."""
     before = dict(os.environ)
     try:
-        for name in before.keys() - {"SYSTEMROOT"}:  # Windows makes no event loop without it.
+        for name in before.keys() - {"SYSTEMROOT"}:  # Windows needs it to create an event loop.
             del os.environ[name]
         os.environ.update(variables)
         yield

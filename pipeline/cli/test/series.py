@@ -1,4 +1,4 @@
-"""What has reached an exporter, as the newest point of each series."""
+"""Reduces the batches that reached an exporter to the latest point of each series."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -12,35 +12,35 @@ from pipeline.data.text import value_text
 from pipeline.simulation.service import TimedBatch
 
 
-class Series(NamedTuple):
+class ExportedSeries(NamedTuple):
     metric: str
     attributes: dict[str, str]
     resource: dict[str, str]
     value: PointValue
-    has_ended: bool
+    is_stale: bool
 
     def text(self, resource_keys: Iterable[str]) -> str:
         resource = {key: self.resource.get(key) for key in resource_keys}
-        value = "has gone stale" if self.has_ended else f"= {number_text(self.value)}"
+        value = "has gone stale" if self.is_stale else f"= {number_text(self.value)}"
         return f"{selection_text(self.metric, self.attributes, resource)} {value}"
 
 
-def newest(passages: Iterable[TimedBatch]) -> list[Series]:
+def latest_series(batches: Iterable[TimedBatch]) -> list[ExportedSeries]:
     # A later chunk with the same layout has the same series, and a long test has thousands of them.
     chunks: dict[Layout, Chunk] = {}
-    for chunk in (chunk for passage in passages for chunk in passage.batch.chunks):
+    for chunk in (chunk for timed in batches for chunk in timed.batch.chunks):
         chunks.pop(chunk.layout, None)
         chunks[chunk.layout] = chunk
-    found: dict[object, Series] = {}
+    found: dict[object, ExportedSeries] = {}
     for layout, chunk in chunks.items():
         resource, rows = _texts(layout.resource.attributes), map(Row._make, chunk.rows(0, layout.size))
         for scope in layout.scopes:
-            origin = frozenset(resource.items()), scope.scope
+            owner = frozenset(resource.items()), scope.scope
             for metric in scope.metrics:
                 for attributes, row in zip(map(_texts, metric.points), rows, strict=False):
-                    name, has_ended = metric.descriptor.name, bool(row.flags & NO_RECORDED_VALUE)
-                    key = origin, name, frozenset(attributes.items())
-                    found[key] = Series(name, attributes, resource, row.value, has_ended)
+                    name, is_stale = metric.descriptor.name, bool(row.flags & NO_RECORDED_VALUE)
+                    key = owner, name, frozenset(attributes.items())
+                    found[key] = ExportedSeries(name, attributes, resource, row.value, is_stale)
     return list(found.values())
 
 

@@ -1,4 +1,4 @@
-"""The keys of a file of tests."""
+"""The schema of a test file."""
 
 import math
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from pipeline.errors import SettingError
 
 UNAVAILABLE = "UNAVAILABLE"
 
-_LONGEST = 24 * 3600 * 10**9
+_MAX_TIME = 24 * 3600 * 10**9
 # For each kind of expectation, the keys that it takes beside `at`.
 _KEYS = {
     "metric": ("attributes", "resource", "value", "tolerance", "count", "exporter"),
@@ -24,9 +24,9 @@ _KEYS = {
 
 
 def _read_time(written: Any) -> int:
-    """A bare number would be nanoseconds in a config, which nobody means here."""
+    """Return milliseconds. A bare number is refused: in a config it means nanoseconds, which nobody wants here."""
     nanoseconds = gocompat.parse_duration(str(written))
-    if nanoseconds is None or not 0 <= nanoseconds <= _LONGEST or nanoseconds % 10**6:
+    if nanoseconds is None or not 0 <= nanoseconds <= _MAX_TIME or nanoseconds % 10**6:
         raise SettingError("expected a time with its unit, such as 200ms, 30s or 5m, and at most 24h")
     return nanoseconds // 10**6
 
@@ -48,7 +48,7 @@ def _read_pairs(written: Mapping[str, str | None] | None) -> Mapping[str, str | 
     return written
 
 
-# None stands for a key that is left out. One that is there but blank is a mistake, as it would weaken a test.
+# None means that the key is absent. A key with no value is an error, since it would weaken the test unnoticed.
 _Milliseconds: TypeAlias = Annotated[int, Codec(Any, _read_time)]
 _MaybeMilliseconds: TypeAlias = Annotated[int | None, Codec(Any, _read_time)]
 _Pairs: TypeAlias = Annotated[Mapping[str, str | None] | None, Codec(Mapping[str, str | None] | None, _read_pairs)]
@@ -103,7 +103,7 @@ class TargetInput(Settings):
 
 
 class Expectation(Settings):
-    at: _MaybeMilliseconds = None  # None is the end.
+    at: _MaybeMilliseconds = None  # None means at the end of the test.
     metric: str | None = None
     query: str | None = None
     warning: str | None = None

@@ -8,7 +8,7 @@ import yaml
 
 import pipeline
 from pipeline.cli.main import main
-from tests.support.configs import SOUND
+from tests.support.configs import VALID
 from tests.support.peers import Sink, eventually, free_port, http_server, page
 from tests.support.process import OURS, collector_process
 from tests.support.rig import location, scraping
@@ -31,7 +31,7 @@ def run_process(*arguments, **options):
 
 
 def test_sources_merge_in_order_and_set_comes_last(printed, tmp_path, monkeypatch):
-    (tmp_path / "c.yaml").write_text(SOUND)
+    (tmp_path / "c.yaml").write_text(VALID)
     monkeypatch.setenv("MORE", "processors: {batch: {timeout: 2s, send_batch_size: 5, send_batch_max_size: 6}}")
 
     config = printed(
@@ -46,13 +46,13 @@ def test_sources_merge_in_order_and_set_comes_last(printed, tmp_path, monkeypatc
 
 @pytest.mark.parametrize(
     "saved",
-    [SOUND.encode("utf-8-sig"), SOUND.replace("\n", "\r\n").encode(), SOUND.encode("utf-16"), SOUND.rstrip().encode()],
+    [VALID.encode("utf-8-sig"), VALID.replace("\n", "\r\n").encode(), VALID.encode("utf-16"), VALID.rstrip().encode()],
     ids=["bom", "crlf", "utf-16", "no final newline"],
 )
 def test_a_file_reads_the_same_however_it_was_saved(printed, tmp_path, saved):
     (tmp_path / "c.yaml").write_bytes(saved)
 
-    assert printed("--config", tmp_path / "c.yaml") == printed("--config", f"yaml:{SOUND}")
+    assert printed("--config", tmp_path / "c.yaml") == printed("--config", f"yaml:{VALID}")
 
 
 def test_a_manifest_whose_jobs_all_come_from_its_allocator_is_valid(printed, tmp_path):
@@ -87,28 +87,28 @@ def test_print_config_hides_every_secret_unless_told_otherwise(printed):
     ]
     exporter = {"endpoint": "a:1", "headers": {"key": "secret-8"}, "tls": {"cert_pem": "c", "key_pem": "secret-9"}}
     more = location({"receivers::prometheus::config::scrape_configs": jobs, "exporters::otlp": exporter})
-    arguments = ("--config", f"yaml:{SOUND}", "--config", more)
+    arguments = ("--config", f"yaml:{VALID}", "--config", more)
 
     assert "secret-" not in json.dumps(printed(*arguments))
     assert json.dumps(printed(*arguments, "--mode=unredacted", "--format=json")).count("secret-") == 10
 
 
 def test_a_printed_config_reads_back_the_same(printed):
-    first = printed("--config", f"yaml:{SOUND}", "--set=exporters.otlp.endpoint=a:1", "--mode=unredacted")
+    first = printed("--config", f"yaml:{VALID}", "--set=exporters.otlp.endpoint=a:1", "--mode=unredacted")
 
     assert first["exporters"]["otlp"]["retry_on_failure"]["max_elapsed_time"] == "5m0s"
     assert printed("--config", location(first), "--mode=unredacted") == first
 
 
 def test_print_config_writes_utf_8_in_any_locale():
-    config = "--config=yaml:" + SOUND.replace("dcgm", r'"Zo\u00eb"')
+    config = "--config=yaml:" + VALID.replace("dcgm", r'"Zo\u00eb"')
 
     result = run_process("print-config", config, env={"PYTHONIOENCODING": "ascii"}, encoding="utf-8")
 
     assert "job_name: Zoë" in result.stdout
 
 
-def test_components_lists_what_there_is(capsys):
+def test_components_lists_the_available_ones(capsys):
     assert main(["components"]) == 0
 
     listing = yaml.safe_load(capsys.readouterr().out)
@@ -130,7 +130,7 @@ def test_version():
         (["--confgi", "c.yaml"], "unrecognized arguments: --confgi"),
         (["c.yaml"], "a config goes after --config"),
         (
-            ["--config", f"yaml:{SOUND}", "--set=service.telemetry.logs.output_paths=[/no/such/log]"],
+            ["--config", f"yaml:{VALID}", "--set=service.telemetry.logs.output_paths=[/no/such/log]"],
             "cannot write to /no/such/log",
         ),
     ],
@@ -148,7 +148,7 @@ def test_a_port_that_another_program_has_stops_start_up():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         result = run_process(
-            f"--config=yaml:{SOUND}", f"--set=service.telemetry.metrics={{level: basic, address: '127.0.0.1:{port}'}}"
+            f"--config=yaml:{VALID}", f"--set=service.telemetry.metrics={{level: basic, address: '127.0.0.1:{port}'}}"
         )
 
     assert result.returncode == 1
@@ -159,7 +159,7 @@ def test_a_port_that_another_program_has_stops_start_up():
 def test_a_users_module_that_hides_ours_is_named(tmp_path):
     (tmp_path / "processors.py").write_text("")
 
-    result = run_process("validate", f"--config=yaml:{SOUND}", cwd=tmp_path)
+    result = run_process("validate", f"--config=yaml:{VALID}", cwd=tmp_path)
 
     assert result.returncode == 1
     assert f'{tmp_path}/processors.py hides the package "processors"' in result.stderr

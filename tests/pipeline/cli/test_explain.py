@@ -197,7 +197,7 @@ def test_relabel_rules_run_as_far_as_their_labels_are_given(explain):
     assert (target["labels"]["pod"], target["labels"]["cluster"]) == ("x", "west")
 
 
-def test_each_stage_tells_what_it_did(explain):
+def test_each_stage_reports_what_it_did(explain):
     job = STATIC | {"metric_relabel_configs": [{"action": "drop", "source_labels": ["__name__"], "regex": ".*TEMP"}]}
     processors = {
         "filter": {"metric_conditions": ['datapoint.attributes["gpu"] == "1"']},
@@ -248,7 +248,7 @@ def test_otlp_json_goes_to_the_processors(explain):
     assert report["answers"][0]["value"] == 3
 
 
-async def test_a_url_is_scraped_with_the_jobs_secrets_and_no_mercy(explain):
+async def test_a_url_is_scraped_with_the_jobs_secrets_and_is_parsed_strictly(explain):
     requests = []
 
     async def serve(request):

@@ -3,7 +3,7 @@
 import pytest
 
 from pipeline.cli.main import main
-from tests.support.configs import SOUND, changed, in_manifest
+from tests.support.configs import VALID, changed, in_manifest
 
 STATEMENT = 'set(attributes["svc"], attributes["pod"])'
 AT_STATEMENT = "c.yaml:15: processors::transform::metric_statements[0]::statements[1]: "
@@ -36,7 +36,7 @@ def validate(tmp_path, monkeypatch, capsys):
         (changed("  batch:", "  bacth:"), 'c.yaml:8: processors::bacth: the processor "bacth" is not supported'),
         (changed("exporters:\n", "connectors: {forward: }\nexporters:\n").replace("[debug]", "[forward]"), "c.yaml:16: connectors::forward: a metrics pipeline exports to it, but no metrics pipeline has it as a receiver"),
         (changed("exporters:\n", 'exporters:\n  file: {path: "a\\0b"}\n'), "exporters::file::path: must not hold a NUL character"),
-        (SOUND + "extensions: {file_storage: {directory: %s}}" % ("x" * 5000), "file_storage::directory: there is no directory"),
+        (VALID + "extensions: {file_storage: {directory: %s}}" % ("x" * 5000), "file_storage::directory: there is no directory"),
         (changed("  batch:", "  logstransform:"), "transform)\n"),
         (in_manifest().replace("OpenTelemetryCollector", "ConfigMap"), "save a ConfigMap's entry as a file of its own"),
         (changed("  batch:", "  tail_sampling:"), 'the processor "tail_sampling" is not supported'),
@@ -55,10 +55,10 @@ def validate(tmp_path, monkeypatch, capsys):
         (changed("exporters:\n", "exporters:\n  otlp:\n"), "c.yaml:17: exporters::otlp::endpoint: is required"),
         (changed("    timeout", "\ttimeout"), "indent with spaces, not tabs"),
         (changed("timeout: 1s", "timeout:\xa01s"), "c.yaml:9: there is a no-break space"),
-        (f"```yaml\n{SOUND}```\n", "remove this Markdown fence"),
+        (f"```yaml\n{VALID}```\n", "remove this Markdown fence"),
         (changed("[debug]", "[debug"), "while parsing a flow sequence that starts on line 25"),
         (changed("[debug]", "[${env:X}]"), "needs quotes"),
-        (SOUND + "exporters: {}\n", 'c.yaml:26: the key "exporters" is already set on line 16'),
+        (VALID + "exporters: {}\n", 'c.yaml:26: the key "exporters" is already set on line 16'),
         (changed("dcgm", "{{ .Values.job }}"), "is this a template that was not rendered?"),
         (changed("dcgm", "dcgé").encode("latin-1"), "c.yaml:5: this is not UTF-8 text"),
         ("", "c.yaml: the config is empty"),
@@ -72,11 +72,11 @@ def validate(tmp_path, monkeypatch, capsys):
     ids=lambda value: "" if len(value) > 150 else None,
 )  # fmt: skip
 def test_a_mistake_is_named_with_its_place(validate, text, message):
-    status, said = validate(text)
+    status, stderr = validate(text)
 
     assert status == 1
-    assert said.startswith("Error: ")
-    assert message in said
+    assert stderr.startswith("Error: ")
+    assert message in stderr
 
 
 @pytest.mark.parametrize(
@@ -99,9 +99,9 @@ def test_a_mistake_is_named_with_its_place(validate, text, message):
     ],
 )
 def test_a_caret_points_into_ottl(validate, statement, message, carets):
-    status, said = validate(changed(STATEMENT, statement))
+    status, stderr = validate(changed(STATEMENT, statement))
 
-    first, shown, marks = said.splitlines()
+    first, shown, marks = stderr.splitlines()
     assert status == 1
     assert first.startswith(f"Error: {AT_STATEMENT}")
     assert message in first
@@ -110,9 +110,9 @@ def test_a_caret_points_into_ottl(validate, statement, message, carets):
 
 
 def test_a_statement_that_is_cut_short_has_its_caret_at_the_end(validate):
-    _, said = validate(changed(STATEMENT, 'set(attributes["svc"], 1'))
+    _, stderr = validate(changed(STATEMENT, 'set(attributes["svc"], 1'))
 
-    assert said.splitlines() == [
+    assert stderr.splitlines() == [
         f'Error: {AT_STATEMENT}the statement ends too soon; is a ")" missing?',
         '    set(attributes["svc"], 1',
         "                            ^",
@@ -120,29 +120,32 @@ def test_a_statement_that_is_cut_short_has_its_caret_at_the_end(validate):
 
 
 def test_a_mistake_in_a_plain_list_of_statements_has_its_own_line(validate):
-    group = SOUND[SOUND.index("      - context") : SOUND.index("exporters")]
+    group = VALID[VALID.index("      - context") : VALID.index("exporters")]
 
-    _, said = validate(changed(group, '      - set(metric.name, "a")\n      - set(unit, "b")\n'))
+    _, stderr = validate(changed(group, '      - set(metric.name, "a")\n      - set(unit, "b")\n'))
 
-    assert "c.yaml:13: processors::transform::metric_statements[1]: with no `context`, a path needs its prefix" in said
+    assert (
+        "c.yaml:13: processors::transform::metric_statements[1]: with no `context`, a path needs its prefix" in stderr
+    )
 
 
 def test_two_listeners_on_one_port_are_both_named(validate):
     text = changed("{metrics: {level: none}}", "{}").replace("[prometheus]", "[prometheus, otlp]")
 
-    status, said = validate(text, "--set", "receivers.otlp.protocols.grpc.endpoint=0.0.0.0:8888")
+    status, stderr = validate(text, "--set", "receivers.otlp.protocols.grpc.endpoint=0.0.0.0:8888")
 
     assert status == 1
     assert (
-        "receivers::otlp::protocols::grpc::endpoint: port 8888 is already taken by service::telemetry::metrics" in said
+        "receivers::otlp::protocols::grpc::endpoint: port 8888 is already taken by service::telemetry::metrics"
+        in stderr
     )
 
 
 def test_a_secret_of_the_wrong_type_is_not_repeated(validate):
-    _, said = validate(changed("exporters:\n", OTLP % "headers: {token: 987654321}"))
+    _, stderr = validate(changed("exporters:\n", OTLP % "headers: {token: 987654321}"))
 
-    assert "headers::token: expected text" in said
-    assert "987654321" not in said
+    assert "headers::token: expected text" in stderr
+    assert "987654321" not in stderr
 
 
 @pytest.mark.parametrize(
@@ -150,19 +153,19 @@ def test_a_secret_of_the_wrong_type_is_not_repeated(validate):
     [
         (changed("dcgm", "a${NO_SUCH_VARIABLE}"), [], f"c.yaml:5: {AT_JOB}job_name: the environment variable NO_SUCH_VARIABLE is not set"),
         (changed("exporters:\n", OTLP % "write_buffer_size: 1"), [], "write_buffer_size: this setting has no effect here"),
-        (SOUND, ["--feature-gates", "-no.such,+other"], 'the feature gate "no.such" is unknown'),
-        (SOUND + "---\nmore: 1\n", [], "only the first YAML document is read"),
+        (VALID, ["--feature-gates", "-no.such,+other"], 'the feature gate "no.such" is unknown'),
+        (VALID + "---\nmore: 1\n", [], "only the first YAML document is read"),
         (in_manifest("  targetAllocator: {enabled: true}\n"), [], "c.yaml:9: spec::targetAllocator: only the OpenTelemetry Operator"),
     ],
     ids=range(5),
 )  # fmt: skip
 def test_what_may_surprise_is_warned_about(validate, text, arguments, warning):
-    status, said = validate(text, *arguments)
+    status, stderr = validate(text, *arguments)
 
     assert status == 0
-    assert warning in said
+    assert warning in stderr
 
 
-@pytest.mark.parametrize("text", [SOUND, in_manifest(), "---\n" + SOUND + "---\n"], ids=["plain", "manifest", "dashes"])
-def test_a_sound_config_passes_in_silence(validate, text):
+@pytest.mark.parametrize("text", [VALID, in_manifest(), "---\n" + VALID + "---\n"], ids=["plain", "manifest", "dashes"])
+def test_a_valid_config_gives_no_output(validate, text):
     assert validate(text) == (0, "")

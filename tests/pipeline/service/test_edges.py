@@ -16,7 +16,7 @@ from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from pipeline import StartError
 from pipeline.cli.main import main
 from tests.support.certificates import Authority
-from tests.support.configs import SOUND
+from tests.support.configs import VALID
 from tests.support.otlp import gauges
 from tests.support.peers import Sink, eventually, free_port, http_server, labels, send_otlp
 from tests.support.rig import logged, pipeline, receiving, running
@@ -204,7 +204,7 @@ async def test_a_request_that_is_not_http_does_not_stop_the_receiver():
 )
 async def test_config_from_a_url(scheme, path, said, capsys, tmp_path):
     async def serve(request):
-        return web.Response(text=SOUND, status=200 if request.path == "/c.yaml" else 404)
+        return web.Response(text=VALID, status=200 if request.path == "/c.yaml" else 404)
 
     tls = None
     if scheme == "https":
