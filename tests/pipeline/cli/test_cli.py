@@ -41,7 +41,9 @@ def test_sources_merge_in_order_and_set_comes_last(printed, tmp_path, monkeypatc
         *("--config", "yaml:processors::batch::send_batch_max_size: 7"),
     )
 
-    assert config["processors"]["batch"] == {"timeout": "1m30s", "send_batch_size": 5, "send_batch_max_size": 7}
+    defaults = {"metadata_keys": [], "metadata_cardinality_limit": 1000}
+    given = {"timeout": "1m30s", "send_batch_size": 5, "send_batch_max_size": 7}
+    assert config["processors"]["batch"] == defaults | given
 
 
 @pytest.mark.parametrize(
