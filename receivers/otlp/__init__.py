@@ -11,8 +11,8 @@ from pipeline.runtime.tasks import Tasks
 from receivers.otlp.accept import Acceptor, Transport
 from receivers.otlp.over_grpc import GrpcEndpoint, GrpcSettings
 from receivers.otlp.over_http import HttpEndpoint, HttpSettings
+from receivers.otlp.passthrough_policy import PassthroughPolicy
 from receivers.otlp.refusals import RequestCounters
-from receivers.otlp.relaying import Relaying
 
 _EVICTION_INTERVAL = 75.0  # Longer than the SDKs' default export interval of a minute.
 
@@ -38,8 +38,8 @@ class OtlpReceiver(Source):
         grpc, http = settings.protocols.grpc, settings.protocols.http
         self._endpoints: list[GrpcEndpoint | HttpEndpoint] = []
         self._decoder, self._tasks = CachingDecoder(), Tasks(context.log)
-        self._relaying = Relaying(context)
-        acceptor = Acceptor(self._decoder, self._relaying, context)
+        self._passthrough = PassthroughPolicy(context)
+        acceptor = Acceptor(self._decoder, self._passthrough, context)
 
         def transport(name: str) -> Transport:
             return Transport(Intake(self, name), RequestCounters(context, name))
@@ -62,7 +62,7 @@ class OtlpReceiver(Source):
         while True:
             await self.context.clock.sleep(_EVICTION_INTERVAL)
             self._decoder.evict_idle()
-            self._relaying.evict_idle()
+            self._passthrough.evict_idle()
 
     async def shutdown(self) -> None:
         await self._tasks.cancel()

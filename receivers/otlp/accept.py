@@ -21,8 +21,8 @@ from pipeline.runtime import memory
 from pipeline.runtime.tasks import log_fault
 from pipeline.runtime.thread_work import ThreadWork
 from receivers.otlp.admission import AdmissionLimiter, Reservation
+from receivers.otlp.passthrough_policy import PassthroughPolicy
 from receivers.otlp.refusals import RefusalError, RequestCounters
-from receivers.otlp.relaying import Relaying
 from receivers.otlp.work_queue import MAX_WAIT, WorkQueue
 
 _BYTES_VALIDATED_PER_POINT = 4 * BYTES_PER_POINT  # Validating is at least four times as fast as decoding.
@@ -48,8 +48,8 @@ class Transport(NamedTuple):
 
 
 class Acceptor:
-    def __init__(self, decoder: CachingDecoder, relaying: Relaying, context: Context) -> None:
-        self._decoder, self._relaying, self._context = decoder, relaying, context
+    def __init__(self, decoder: CachingDecoder, passthrough: PassthroughPolicy, context: Context) -> None:
+        self._decoder, self._passthrough, self._context = decoder, passthrough, context
         self._limiter = AdmissionLimiter()
         self._max_decoded = memory.limit() // 2
         # Small requests run on the event loop, so they need not wait for large ones in the worker thread.
@@ -87,7 +87,7 @@ class Acceptor:
             body = await compute(len(body) // BYTES_PER_POINT, decompress, request.encoding, body, request.max_inflated)
             reservation.resize(len(body))
         size_check = None if request.is_json else SizeCheck(body, signal, self._max_decoded)
-        if size_check and (validator := self._relaying.validator(signal)):
+        if size_check and (validator := self._passthrough.validator(signal)):
             size = await compute(len(body) // _BYTES_VALIDATED_PER_POINT, validator.count, body, size_check)
             if size is not None:
                 encoded = EncodedRequest(body, size, self._decoder.decode)

@@ -52,7 +52,7 @@ async def test_two_batch_processors_in_a_row_do_not_let_a_full_queue_grow():
         assert r.account == {"queued": 6}
 
 
-async def test_a_memory_limiter_behind_batch_refuses_only_senders_who_can_hear_it(caplog):
+async def test_a_memory_limiter_behind_batch_refuses_only_senders_that_still_wait(caplog):
     processors = PAIRS | {"memory_limiter": {"check_interval": "1s", "limit_mib": 1}}
     async with Backend() as backend, relay(backend, processors=processors) as r:
         await eventually(lambda: "Refusing data" in caplog.text)

@@ -46,7 +46,7 @@ async def test_a_queue_can_be_sized_in_bytes():
         assert [await r.send(*range(size)) for size in (100, 25, 25, 2)] == ["UNAVAILABLE", "OK", "UNAVAILABLE", "OK"]
 
 
-async def test_with_wait_for_result_the_sender_hears_how_it_went():
+async def test_with_wait_for_result_the_sender_gets_the_exports_result():
     async with Backend(is_up=False) as backend, relay(backend, retry={"enabled": False}, wait_for_result=True) as r:
         assert await r.send(1) == "UNAVAILABLE"
         backend.is_up = True

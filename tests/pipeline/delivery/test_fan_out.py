@@ -1,4 +1,4 @@
-"""Whether a sender hears of one exporter's refusal, when others have taken its points."""
+"""Whether one exporter's refusal reaches the sender when other exporters have accepted its points."""
 
 import asyncio
 import contextlib

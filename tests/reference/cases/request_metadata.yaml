@@ -105,3 +105,9 @@ queue_partitions:
     service::pipelines::metrics::processors: [resource]
 queue_key_twice:
   config: "exporters::otlp_grpc::sending_queue: {enabled: true, batch: {partition: {metadata_keys: [a, A]}}}"
+value_in_utf_8:
+  calls: [{headers: {x-tenant: "zoë"}}]
+  config: |
+    receivers::otlp::protocols::http::include_metadata: true
+    processors::resource::attributes: [{action: upsert, key: tenant, from_context: x-tenant}]
+    service::pipelines::metrics::processors: [resource]
