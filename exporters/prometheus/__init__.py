@@ -1,4 +1,7 @@
-"""Serves the latest value of each series, for Prometheus to scrape."""
+"""Serves the latest value of each series, for Prometheus to scrape.
+
+`translate` names a layout's series, `accumulator` holds their latest points, and `exposition` writes the page.
+"""
 
 import gzip
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,10 +27,10 @@ from pipeline.prometheus.translate import ResourceLabelSettings, Translator, res
 from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.meters import Meter
 
-_Planned: TypeAlias = list[tuple[ExposedLayout, Chunk]]
+_Translated: TypeAlias = list[tuple[ExposedLayout, Chunk]]
 
 _HELD = Meter("exporter_prometheus_series", "gauge", "Series that the exporter holds.")
-_SHORTEST_SWEEP_PAUSE = 1.0
+_MIN_SWEEP_INTERVAL = 1.0
 _REFUSED = Meter("exporter_prometheus_failed_translations", "counter", "Points that have no form on the page.")
 _HIDDEN = Meter(
     "exporter_prometheus_hidden_series",
@@ -36,7 +39,7 @@ _HIDDEN = Meter(
     loss="name_taken",
 )
 _RENAMED = Meter("exporter_prometheus_changed_names", "counter", "Names that are not on the page as they came.")
-_MAX_CHANGED_NAMES = 10_000  # Later ones are not reported.
+_MAX_CHANGED_NAMES = 10_000  # Further names are not reported.
 
 
 class PrometheusSettings(HttpServerSettings):
@@ -58,7 +61,7 @@ class PrometheusSettings(HttpServerSettings):
             require(name and not name.startswith("__"), "is not a label name that may be used", "const_labels", name)
 
 
-class PrometheusExporter(Exporter[_Planned]):
+class PrometheusExporter(Exporter[_Translated]):
     Settings = PrometheusSettings
     NEEDS_FRESH_DATA = True
 
@@ -67,8 +70,10 @@ class PrometheusExporter(Exporter[_Planned]):
         self._settings = settings
         copying = resource_label_settings(settings.resource_to_telemetry_conversion, settings.resource_constant_labels)
         translator = Translator(settings.namespace, settings.translation_strategy, copying)
-        self._planner = LayoutTranslator(translator, settings.const_labels, with_scope=not settings.without_scope_info)
-        self._store = Accumulator(settings.metric_expiration)
+        self._translator = LayoutTranslator(
+            translator, settings.const_labels, with_scope=not settings.without_scope_info
+        )
+        self._accumulator = Accumulator(settings.metric_expiration)
         self._server = HttpServer(self._serve, settings, context)
         self._sweeping = Tasks(context.log)
         self._refused = ProblemReporter(_REFUSED, "Some points cannot be served", context)
@@ -76,7 +81,7 @@ class PrometheusExporter(Exporter[_Planned]):
         self._hidden = ProblemReporter(_HIDDEN, "Some series are left off the page", context)
         self._renamed = context.meters.count(_RENAMED, exporter=context.id)
         self._reported_names: set[str] = set()
-        context.meters.observe(_HELD, lambda: len(self._store), exporter=context.id)
+        context.meters.observe(_HELD, lambda: len(self._accumulator), exporter=context.id)
 
     def listeners(self) -> Iterable[Listener]:
         return [self._server.listener]
@@ -90,29 +95,29 @@ class PrometheusExporter(Exporter[_Planned]):
         self._sweeping.spawn(self._sweep(), "series expiry")
 
     async def _sweep(self) -> None:
-        """By the clock, as neither scrapes nor points may be coming: a memory_limiter may be waiting for the room."""
+        """Expire series on a timer. Scrapes and points may both have stopped while memory_limiter waits for memory."""
         while True:
-            await self.context.clock.sleep(max(self._settings.metric_expiration / 2, _SHORTEST_SWEEP_PAUSE))
-            self._store.sweep(self.context.clock.monotonic())
+            await self.context.clock.sleep(max(self._settings.metric_expiration / 2, _MIN_SWEEP_INTERVAL))
+            self._accumulator.sweep(self.context.clock.monotonic())
 
     async def close(self) -> None:
         await self._sweeping.cancel()
         await self._server.stop()
 
-    def encode(self, batch: Batch) -> Sequence[Request[_Planned]]:
-        return [Request([(self._planner.plan(chunk.layout), chunk) for chunk in batch.chunks], batch.size)]
+    def encode(self, batch: Batch) -> Sequence[Request[_Translated]]:
+        return [Request([(self._translator.translate(chunk.layout), chunk) for chunk in batch.chunks], batch.size)]
 
-    async def send(self, payload: _Planned) -> int:
-        """On the loop, so that the store needs no lock."""
-        now, losses = self.context.clock.monotonic(), PointProblems([], [])
-        for plan, chunk in payload:
-            losses.left_out.extend(plan.problems)
-            self._store.add(plan, chunk, now, losses)
-            if plan.renamed:
-                self._report_names(plan.renamed)
-        self._refused.report(losses.left_out)
-        self._identical.report(losses.identical)
-        return len(losses.left_out)
+    async def send(self, payload: _Translated) -> int:
+        """Runs on the event loop, so the accumulator needs no lock."""
+        now, problems = self.context.clock.monotonic(), PointProblems([], [])
+        for translated, chunk in payload:
+            problems.left_out.extend(translated.problems)
+            self._accumulator.add(translated, chunk, now, problems)
+            if translated.renamed:
+                self._report_names(translated.renamed)
+        self._refused.report(problems.left_out)
+        self._identical.report(problems.identical)
+        return len(problems.left_out)
 
     def _report_names(self, renamed: dict[str, str]) -> None:
         new = {old: name for old, name in renamed.items() if old not in self._reported_names}
@@ -131,9 +136,9 @@ class PrometheusExporter(Exporter[_Planned]):
             headers["Content-Encoding"] = "gzip"
         has_utf8 = self._settings.translation_strategy in UTF8_STRATEGIES
         page = ExpositionWriter(
-            form, self._planner.target_info, with_times=self._settings.send_timestamps, has_utf8=has_utf8
+            form, self._translator.target_info, with_times=self._settings.send_timestamps, has_utf8=has_utf8
         )
-        entries = self._store.live(self.context.clock.monotonic())
+        entries = self._accumulator.live(self.context.clock.monotonic())
         body = await self.context.compute(len(entries), _body, page, entries, compress)
         self._hidden.report(page.hidden)
         return Response(body=body, headers=headers)

@@ -1,4 +1,4 @@
-"""The latest value of each series."""
+"""Holds the latest point of each series, adds up deltas, and expires series."""
 
 from operator import add
 from typing import Any, NamedTuple, TypeAlias
@@ -7,10 +7,10 @@ from exporters.prometheus.translate import HIDDEN, ExposedLayout, ExposedSeries
 from pipeline.data.batch import Chunk
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, ExponentialHistogram, Histogram
 
-# The series, its value, time and exemplars, and when they came. A plain tuple, as there is one for each point.
+# The series, its value, timestamp and exemplars, and its arrival time. A plain tuple, for speed.
 LatestPoint: TypeAlias = tuple[ExposedSeries, Any, int, tuple[Exemplar, ...], float]
 
-_SIGN = 1 << 63  # With it flipped, a time before 1970 compares as old, not as far ahead.
+_SIGN = 1 << 63  # Flipping this bit makes a time before 1970 compare as old, not as far in the future.
 
 
 class PointProblems(NamedTuple):
@@ -22,15 +22,15 @@ class Accumulator:
     def __init__(self, expiration: float) -> None:
         self._expiration = expiration
         self._entries: dict[str, LatestPoint] = {}
-        self._contested: set[str] = set()  # Those whose last point had another origin than the one before.
+        self._origin_changed: set[str] = set()  # Series whose last two points had different origins.
 
     def __len__(self) -> int:
         return len(self._entries)
 
-    def add(self, plan: ExposedLayout, chunk: Chunk, now: float, losses: PointProblems) -> None:
-        entries, oldest, contested = self._entries, now - self._expiration, self._contested
+    def add(self, layout: ExposedLayout, chunk: Chunk, now: float, problems: PointProblems) -> None:
+        entries, oldest, origin_changed = self._entries, now - self._expiration, self._origin_changed
         for series, (value, time, start, flags, exemplars) in zip(
-            plan.rows, chunk.rows(0, len(plan.rows)), strict=True
+            layout.rows, chunk.rows(0, len(layout.rows)), strict=True
         ):
             if series is None:
                 continue
@@ -41,35 +41,38 @@ class Accumulator:
                 if held and not (time and time ^ _SIGN < held[2] ^ _SIGN):
                     del entries[key]
                 continue
-            if series.family is HIDDEN:  # Its plan has reported it.
+            if series.family is HIDDEN:  # The translator has already reported it.
                 held = None
             elif value is None:
-                losses.left_out.append(f"{series.family.name}: a point has no value")
+                problems.left_out.append(f"{series.family.name}: a point has no value")
                 continue
             elif type(value) is ExponentialHistogram:  # The text formats have no exponential buckets.
                 value = Histogram(value.total, value.sum, (), ())
             if held:
-                if contested or time == held[2] or series.origin != held[0].origin:
-                    self._compare(series, value, time, held, losses)
+                if origin_changed or time == held[2] or series.origin != held[0].origin:
+                    self._detect_collision(series, value, time, held, problems)
                 if time ^ _SIGN < held[2] ^ _SIGN:
-                    losses.left_out.append(f"{series.family.name}: a point is older than the one that is served")
+                    problems.left_out.append(f"{series.family.name}: a point is older than the one that is served")
                     continue
                 if series.is_delta and (value := _accumulated(series, value, time, start, held)) is None:
-                    losses.left_out.append(f"{series.family.name}: a delta overlaps what has been added up")
+                    problems.left_out.append(f"{series.family.name}: a delta overlaps what has been added up")
                     continue
             entries[key] = series, value, time, exemplars, now
 
-    def _compare(self, series: ExposedSeries, value: Any, time: int, held: LatestPoint, losses: PointProblems) -> None:
-        """One change of origin may be a restart. Two in a row, or two readings at one time, are two series."""
+    def _detect_collision(
+        self, series: ExposedSeries, value: Any, time: int, held: LatestPoint, problems: PointProblems
+    ) -> None:
+        """Detect a collision. One change of origin may be a restart; two in a row, or at one timestamp, are not."""
         is_simultaneous = time == held[2] != 0
         if series.origin != held[0].origin:
-            is_identical = is_simultaneous or series.key in self._contested
-            self._contested.add(series.key)
+            is_identical = is_simultaneous or series.key in self._origin_changed
+            self._origin_changed.add(series.key)
         else:
-            is_identical = is_simultaneous and not series.is_delta and repr(value) != repr(held[1])  # NaN is itself.
-            self._contested.discard(series.key)
+            # repr makes NaN equal NaN.
+            is_identical = is_simultaneous and not series.is_delta and repr(value) != repr(held[1])
+            self._origin_changed.discard(series.key)
         if is_identical:
-            losses.identical.append(series.family.name)
+            problems.identical.append(series.family.name)
 
     def live(self, now: float) -> list[LatestPoint]:
         self.sweep(now)
@@ -79,11 +82,11 @@ class Accumulator:
         oldest = now - self._expiration
         for key in [key for key, entry in self._entries.items() if entry[4] < oldest]:
             del self._entries[key]
-        self._contested &= self._entries.keys()
+        self._origin_changed &= self._entries.keys()
 
 
 def _accumulated(series: ExposedSeries, delta: Any, time: int, start: int, held: LatestPoint) -> Any:
-    """None if it is counted already. A counter starts again after a gap; a level that did so would be wrong."""
+    """Add a delta, or return None if it overlaps. After a gap a counter resets, but a gauge keeps adding."""
     _, total, last_time, _, _ = held
     if start < last_time and (time == last_time or isinstance(delta, Histogram)):
         return None

@@ -1,4 +1,4 @@
-"""The page, in the text format or in OpenMetrics."""
+"""Writes the page, in the Prometheus text format or in OpenMetrics."""
 
 import math
 from bisect import bisect_left
@@ -20,7 +20,7 @@ _SUFFIXES = {"histogram": ("_count", "_sum", "_bucket"), "summary": ("_count", "
 
 
 class ExpositionFormat(NamedTuple):
-    open_metrics: str = ""  # Its version.
+    open_metrics: str = ""  # The OpenMetrics version, or empty for the text format.
     utf8: bool = False
 
     @property
@@ -30,7 +30,7 @@ class ExpositionFormat(NamedTuple):
 
 
 def choices(header: str) -> list[tuple[str, dict[str, str]]]:
-    """What an Accept or Accept-Encoding header takes, with its parameters, best first."""
+    """Parse an Accept or Accept-Encoding header into its choices and their parameters, best first."""
     ranked = []
     for choice in header.lower().replace(" ", "").split(","):
         name, *rest = choice.split(";")
@@ -52,7 +52,7 @@ def negotiate(accept: str, *, open_metrics: bool) -> ExpositionFormat:
 
 class ExpositionWriter:
     def __init__(self, form: ExpositionFormat, target_info: ExposedFamily, *, with_times: bool, has_utf8: bool) -> None:
-        self._may_repeat = has_utf8 and not form.utf8  # Escaping may make two series one.
+        self._may_repeat = has_utf8 and not form.utf8  # Escaping may make two series identical.
         self.hidden: list[str] = []  # A cause for each series that is not on the page.
         self._open_metrics, self._utf8 = bool(form.open_metrics), form.utf8
         self._target_info, self._with_times = target_info, with_times
@@ -78,7 +78,7 @@ class ExpositionWriter:
                 served.setdefault(name, []).extend(members)
             else:
                 self.hidden += [f"{name}: another metric has this name, as a {first.kind}"] * len(members)
-        # One family under the name of another's lines would make the whole page unreadable.
+        # A family named like a histogram's or summary's lines would make the whole page unparsable.
         taken = {name + suffix for name, (family, _) in families.items() for suffix in _SUFFIXES.get(family.kind, ())}
         parts = []
         for name, (family, lines) in sorted(families.items()):
@@ -109,39 +109,39 @@ class ExpositionWriter:
         shows_exemplars = self._open_metrics and family.kind != "gauge"
         for series, value, time, held_exemplars, _ in entries:
             labels, exemplars = series.labels[utf8], held_exemplars if shows_exemplars else ()
-            stamp = self._stamp(time) if with_times else ""
+            timestamp = self._timestamp(time) if with_times else ""
             if isinstance(value, Histogram):
-                yield from self._histogram(name, labels, value, stamp, exemplars)
+                yield from self._histogram(name, labels, value, timestamp, exemplars)
             elif isinstance(value, Summary):
                 for quantile, at in sorted(dict(value.quantiles).items()):
                     own = f'quantile="{number(quantile)}"'
-                    yield f"{_head(name, labels, own)} {number(at)}{stamp}\n"
-                yield from self._totals(name, labels, value, stamp)
+                    yield f"{_series_text(name, labels, own)} {number(at)}{timestamp}\n"
+                yield from self._totals(name, labels, value, timestamp)
             else:
-                head = f"{opening}{labels}}}" if labels else _head(name)
-                yield f"{head} {number(value)}{stamp}{_exemplar(exemplars[-1]) if exemplars else ''}\n"
+                head = f"{opening}{labels}}}" if labels else _series_text(name)
+                yield f"{head} {number(value)}{timestamp}{_exemplar(exemplars[-1]) if exemplars else ''}\n"
 
     def _histogram(
-        self, name: str, labels: str, point: Histogram, stamp: str, exemplars: tuple[Exemplar, ...]
+        self, name: str, labels: str, point: Histogram, timestamp: str, exemplars: tuple[Exemplar, ...]
     ) -> Iterator[str]:
         counts = dict(zip(point.bounds, point.counts, strict=False))
         bounds = sorted(filter(math.isfinite, counts))
         by_bucket = {bisect_left(bounds, exemplar.value or 0): _exemplar(exemplar) for exemplar in exemplars}
         running = [*accumulate(map(counts.__getitem__, bounds)), point.total]
         for index, (bound, count) in enumerate(zip([*bounds, math.inf], running, strict=True)):
-            head = _head(f"{name}_bucket", labels, f'le="{self._number(bound)}"')
-            yield f"{head} {self._count(count)}{stamp}{by_bucket.get(index, '')}\n"
-        yield from self._totals(name, labels, point, stamp)
+            head = _series_text(f"{name}_bucket", labels, f'le="{self._number(bound)}"')
+            yield f"{head} {self._count(count)}{timestamp}{by_bucket.get(index, '')}\n"
+        yield from self._totals(name, labels, point, timestamp)
 
-    def _totals(self, name: str, labels: str, point: Histogram | Summary, stamp: str) -> Iterator[str]:
+    def _totals(self, name: str, labels: str, point: Histogram | Summary, timestamp: str) -> Iterator[str]:
         if point.sum is not None:
-            yield f"{_head(f'{name}_sum', labels)} {self._number(point.sum)}{stamp}\n"
-        yield f"{_head(f'{name}_count', labels)} {self._count(point.total)}{stamp}\n"
+            yield f"{_series_text(f'{name}_sum', labels)} {self._number(point.sum)}{timestamp}\n"
+        yield f"{_series_text(f'{name}_count', labels)} {self._count(point.total)}{timestamp}\n"
 
     def _count(self, count: int) -> str:
         return str(count) if self._open_metrics else _number(count)
 
-    def _stamp(self, time: int) -> str:
+    def _timestamp(self, time: int) -> str:
         milliseconds = time // 10**6
         return f" {_open_metrics_number(milliseconds / 1000) if self._open_metrics else milliseconds}"
 
@@ -149,7 +149,7 @@ class ExpositionWriter:
 _legacy = lru_cache(maxsize=4096)(legacy_metric_name)
 
 
-def _head(name: str, *labels: str) -> str:
+def _series_text(name: str, *labels: str) -> str:
     if name != _legacy(name):
         name, labels = "", (quoted(name), *labels)
     inside = ",".join(filter(None, labels))
@@ -167,7 +167,7 @@ def _number(value: Number) -> str:
     if not value:
         return "0"
     number = float(value)
-    if 1e-4 <= abs(number) < 1e6:  # Here Python spells it as Go does, and sooner.
+    if 1e-4 <= abs(number) < 1e6:  # In this range, Python's faster repr matches Go's format.
         return repr(number).removesuffix(".0")
     return float_text(number)
 

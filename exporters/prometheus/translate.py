@@ -1,4 +1,4 @@
-"""Which series on the page each row of a layout is."""
+"""Translates each row of a layout to a Prometheus series: its family and its label text."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -24,7 +24,7 @@ _KINDS = {
     MetricType.SUMMARY: "summary",
 }
 _TEMPORALITIES = (Temporality.CUMULATIVE, Temporality.DELTA)
-_OWN_LABEL = {"histogram": "le", "summary": "quantile"}
+_BOUND_LABELS = {"histogram": "le", "summary": "quantile"}
 
 
 class ExposedFamily(NamedTuple):
@@ -33,12 +33,12 @@ class ExposedFamily(NamedTuple):
     help: str
 
 
-HIDDEN = ExposedFamily("", "", "")  # Of points with unfit labels, which still keep their target_info alive.
+HIDDEN = ExposedFamily("", "", "")  # For points with invalid labels. They still keep their target_info alive.
 
 
 class LabelText(NamedTuple):
     escaped: str
-    utf8: str  # For a scraper that takes any name.
+    utf8: str  # For a scraper that accepts UTF-8 names.
 
 
 class ExposedSeries(NamedTuple):
@@ -47,13 +47,13 @@ class ExposedSeries(NamedTuple):
     labels: LabelText
     is_delta: bool
     target: LabelText | None  # The labels of its resource's target_info.
-    origin: int = 0  # A hash of its resource, scope and metric, before any of them became a label.
+    origin: int = 0  # A hash of its resource, scope and metric before translation, to detect collisions.
 
 
 class ExposedLayout(NamedTuple):
     rows: list[ExposedSeries | None]  # None for a point that is not served.
     problems: list[str]
-    renamed: dict[str, str]  # Metrics and labels. Whoever reports them empties it.
+    renamed: dict[str, str]  # Metric and label names that changed. The exporter clears it once it has logged them.
 
 
 class LayoutTranslator:
@@ -61,38 +61,38 @@ class LayoutTranslator:
         self._translator, self._const_labels, self._with_scope = translator, const_labels, with_scope
         self.target_info = ExposedFamily(translator.target_info_name(), "gauge", TARGET_INFO.description)
 
-    def plan(self, layout: Layout) -> ExposedLayout:
+    def translate(self, layout: Layout) -> ExposedLayout:
         known: ExposedLayout | None = layout.memo.get(self)
-        return known or layout.memoize(self, self._make(layout))
+        return known or layout.memoize(self, self._translate(layout))
 
-    def _make(self, layout: Layout) -> ExposedLayout:
-        plan, target = ExposedLayout([], [], {}), None
+    def _translate(self, layout: Layout) -> ExposedLayout:
+        exposed, target = ExposedLayout([], [], {}), None
         try:
             target = self._target(layout.resource)
         except UntranslatableError as error:
-            plan.problems.append(f"target_info: {error}")
+            exposed.problems.append(f"target_info: {error}")
         copied, resource = self._translator.copied(layout.resource), fingerprint(layout.resource)
         for scope, metrics in layout.scopes:
             scope_labels = self._translator.scope_labels(scope) if self._with_scope else {}
             shared = [*scope_labels.items(), *job_and_instance(layout.resource).items(), *self._const_labels.items()]
-            labels_of = self._labeller(shared, copied, plan.renamed)
+            labels_of = self._labeller(shared, copied, exposed.renamed)
             for metric, points in metrics:
                 is_delta = metric.temporality == Temporality.DELTA
                 family, origin = None, hash((resource, scope.name, metric.name))
                 for attributes in points:
                     try:
                         family = family or self._family(metric)
-                        labels = labels_of(attributes, _OWN_LABEL.get(family.kind, ""))
+                        labels = labels_of(attributes, _BOUND_LABELS.get(family.kind, ""))
                     except UntranslatableError as error:
-                        plan.problems.append(f"{metric.name}: {error}")
+                        exposed.problems.append(f"{metric.name}: {error}")
                         hidden = ExposedSeries(f"{metric.name} {target}", HIDDEN, LabelText("", ""), False, target)
-                        plan.rows.append(hidden if family and target else None)
+                        exposed.rows.append(hidden if family and target else None)
                     else:
                         key = f"{family.kind} {family.name} {labels.utf8}"
-                        plan.rows.append(ExposedSeries(key, family, labels, is_delta, target, origin))
+                        exposed.rows.append(ExposedSeries(key, family, labels, is_delta, target, origin))
                 if family and family.name != self._translator.prefixed(metric.name):
-                    plan.renamed[metric.name] = family.name
-        return plan
+                    exposed.renamed[metric.name] = family.name
+        return exposed
 
     def _target(self, resource: Resource) -> LabelText | None:
         labels = job_and_instance(resource)
@@ -119,7 +119,7 @@ class LayoutTranslator:
             if text := known.get((attributes, reserved)):
                 return text
             labels: Labels = {}
-            # A name that is taken gets the prefix exported_, as it does in a scrape.
+            # A conflicting name gets the prefix exported_, as it does in a scrape.
             for wanted, value in [
                 *reversed(shared),
                 *merge_colliding(self._translator.point_pairs(attributes, copied)).items(),

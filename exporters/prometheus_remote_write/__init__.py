@@ -1,4 +1,7 @@
-"""Sends Prometheus's remote write, protocol 1.0."""
+"""Sends Prometheus remote write, protocol 1.0.
+
+`labels` encodes a layout's labels once. `encode` adds each batch's samples, with the protobuf in `messages`.
+"""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -31,7 +34,7 @@ _HEADERS = [
     ("X-Prometheus-Remote-Write-Version", "0.1.0"),
 ]
 _DEFAULT_REQUEST_SIZE = 3_000_000
-_MAX_OF_AN_ANSWER = 256
+_MAX_ERROR_BODY = 256
 _NEEDS_VERSION_2 = "this value is not supported: it needs remote write 2.0"
 
 _REFUSED = Meter(
@@ -51,7 +54,7 @@ class WriteRetrySettings(RetrySettings):
 class WriteQueueSettings(Settings):
     enabled: bool = True
     queue_size: Size = 10000
-    num_consumers: Size = 5  # An upper limit: one request is under way at a time.
+    num_consumers: Size = 5  # An upper limit. We send one request at a time.
 
     def __post_init__(self) -> None:
         require(self.queue_size or not self.enabled, "must be positive", "queue_size")
@@ -70,7 +73,7 @@ class RemoteWriteSettings(WriteClientSettings):
         "keep_classic_histograms": "",
     }
 
-    http: WriteClientSettings | None = None  # In place of the same keys at this level, but for timeout.
+    http: WriteClientSettings | None = None  # Replaces the same keys at this level, except timeout.
     namespace: str = ""
     external_labels: Mapping[str, str] = field(default_factory=dict)
     add_metric_suffixes: bool = True
@@ -102,13 +105,13 @@ class RemoteWriteSettings(WriteClientSettings):
 
 
 class _Write(NamedTuple):
-    body: bytes  # Empty if there are only problems to tell of.
+    body: bytes  # Empty if the request only reports problems.
     problems: Sequence[str] = ()
     identical: Sequence[str] = ()
 
 
 class PrometheusRemoteWriteExporter(Exporter[_Write]):
-    """A receiver refuses samples that are out of order, so batches leave one after the other."""
+    """Sends one batch at a time, because a remote write receiver rejects out-of-order samples."""
 
     Settings = RemoteWriteSettings
 
@@ -117,8 +120,8 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
         in_order = QueueSettings(enabled=queue.enabled, queue_size=queue.queue_size, num_consumers=1)
         super().__init__(context, in_order, settings.retry_on_failure)
         outer = ("endpoint", "tls", "headers", "auth", "proxy_url") if settings.http else ()
-        self._outranked = [key for key in outer if getattr(settings, key) != getattr(WriteClientSettings, key)]
-        self._turn = asyncio.Lock()
+        self._ignored_keys = [key for key in outer if getattr(settings, key) != getattr(WriteClientSettings, key)]
+        self._in_order = asyncio.Lock()
         self._url, self._peer = settings.client.endpoint, ExportClient(settings.client, context)
         self._limit = settings.max_batch_size_bytes or _DEFAULT_REQUEST_SIZE
         self._refused = ProblemReporter(_REFUSED, "Some points cannot be written", context)
@@ -129,7 +132,7 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
         if not strategy and not settings.add_metric_suffixes:
             strategy = "UnderscoreEscapingWithoutSuffixes"
         try:
-            self._planner = LabelEncoder(
+            self._label_encoder = LabelEncoder(
                 Translator(escaped_name(settings.namespace), strategy, copying),
                 settings.external_labels,
                 scope=not settings.disable_scope_info,
@@ -140,8 +143,8 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
             raise SettingError(str(error), "external_labels") from None
 
     async def open(self) -> None:
-        if self._outranked:
-            self.context.log.warning("Beside an http block, these settings have no effect", keys=self._outranked)
+        if self._ignored_keys:
+            self.context.log.warning("Beside an http block, these settings have no effect", keys=self._ignored_keys)
         await self._peer.start()
 
     async def close(self) -> None:
@@ -154,16 +157,16 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
     async def consume(self, batch: Batch) -> None:
         if self._queue:
             self._backlog.observe(self._queue.size)
-        async with self._turn:  # Without a queue, this is what keeps the order.
+        async with self._in_order:  # Without a queue, this lock keeps the order.
             await super().consume(batch)
 
     def encode(self, batch: Batch) -> Sequence[Request[_Write]]:
         self._history.expire(self.context.clock.monotonic())
         samples, metadata = TimeSeriesBuilder(self._history), []
         for chunk in batch.chunks:
-            plan = self._planner.plan(chunk.layout)
-            samples.add(plan, chunk)
-            metadata += plan.metadata
+            encoded = self._label_encoder.encode(chunk.layout)
+            samples.add(encoded, chunk)
+            metadata += encoded.metadata
         requests, series = [], samples.series()
         # Points and series are not one to one, so each request is counted as its share of the points.
         points_left, series_left = max(0, batch.size - len(samples.problems)), len(series)
@@ -171,7 +174,7 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
             share = points_left * len(parts) // series_left
             points_left, series_left = points_left - share, series_left - len(parts)
             requests.append(_request(parts, share))
-        if samples.problems or samples.identical:  # After the samples, which may be rejected and encoded again.
+        if samples.problems or samples.identical:  # Last, as samples may be rejected and encoded again.
             requests.append(Request(_Write(b"", samples.problems, samples.identical), 0))
         return requests + [_request(parts, 0) for parts in split_by_size(self._limit, metadata)]
 
@@ -182,11 +185,11 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
             return
         response = await self._peer.post(self._url, payload.body, _HEADERS)
         if not 200 <= response.status < 300:
-            answer = response.body[:_MAX_OF_AN_ANSWER].decode(errors="replace").strip()
+            answer = response.body[:_MAX_ERROR_BODY].decode(errors="replace").strip()
             message = f"remote write was answered with HTTP {response.status}: {answer or response.reason}"
             kind = TooLargeError if response.status == 413 else ConsumeError
-            is_passing = response.status >= 500 or (response.status == 429 and self.context.gates[RETRY_ON_429])
-            raise kind(message, permanent=not is_passing, retry_after=response.retry_after)
+            is_retryable = response.status >= 500 or (response.status == 429 and self.context.gates[RETRY_ON_429])
+            raise kind(message, permanent=not is_retryable, retry_after=response.retry_after)
 
 
 def _request(parts: list[bytes], points: int) -> Request[_Write]:

@@ -1,4 +1,4 @@
-"""Notices a queue that keeps growing, long before it is full."""
+"""Warns of a queue that keeps growing, long before it is full."""
 
 from pipeline.component import Context
 from pipeline.telemetry.meters import Meter
@@ -7,11 +7,11 @@ _GROWING = Meter(
     "exporter_prometheusremotewrite_backlog_growths", "counter", "Half minutes in which the backlog kept growing."
 )
 _PERIOD = 30.0
-_FEWEST_RISES = 2  # In a row. One may be a burst.
+_MIN_RISES = 2  # Consecutive periods. A single rise may be a burst.
 
 
 class BacklogWatch:
-    """It compares the queue's lowest size in each period, as a queue that keeps up is empty now and then."""
+    """Compares the queue's lowest size in each period, because a queue that keeps up is empty now and then."""
 
     def __init__(self, capacity: int, context: Context) -> None:
         self._capacity, self._context = capacity, context
@@ -25,7 +25,7 @@ class BacklogWatch:
         if (now := self._context.clock.monotonic()) >= self._period_ends:
             self._rises = self._rises + 1 if batches >= self._lowest > self._last_lowest else 0
             self._last_lowest, self._lowest, self._period_ends = self._lowest, batches, now + _PERIOD
-            if self._rises >= _FEWEST_RISES:
+            if self._rises >= _MIN_RISES:
                 self._growths.value += 1
                 self._warn(batches)
         self._lowest = min(self._lowest, batches)

@@ -1,4 +1,4 @@
-"""A batch as the time series of write requests."""
+"""Encodes a batch as the TimeSeries messages of write requests."""
 
 import math
 from bisect import bisect_left
@@ -19,30 +19,30 @@ _series_opening = lru_cache(maxsize=4096)(partial(wire.header, 1))
 
 
 class TimeSeriesBuilder:
-    """Three columns: a series' labels, a sample with its exemplars, and its time in milliseconds."""
+    """Collects samples in three columns: the encoded labels (head), the sample and exemplars (body), and the time."""
 
     def __init__(self, history: WriteHistory) -> None:
         self._history = history
         self._heads: list[bytes] = []
         self._bodies: list[bytes] = []
         self._times: list[int] = []
-        self._markers: set[int] = set()  # Their places in the columns.
+        self._markers: set[int] = set()  # The indices of the staleness markers.
         self.problems: list[str] = []  # One for each point that is left out.
-        self.identical: list[str] = []  # The name of each sample whose series another has too.
+        self.identical: list[str] = []  # The metric name of each sample that collides with another series.
 
-    def add(self, plan: EncodedLayout, chunk: Chunk) -> None:
+    def add(self, layout: EncodedLayout, chunk: Chunk) -> None:
         first = len(self._times)
-        self.problems += plan.problems
-        self.identical += map(messages.name_in, self._history.contested(plan))
-        for run in plan.numbers:
+        self.problems += layout.problems
+        self.identical += map(messages.name_in, self._history.collisions(layout))
+        for run in layout.numbers:
             self._numbers(run, chunk)
-        for compound in plan.compounds:
+        for compound in layout.compounds:
             self._compound(compound, chunk)
-        if plan.target_info:
-            self._target_info(plan, chunk, first)
+        if layout.target_info:
+            self._target_info(layout, chunk, first)
 
     def series(self) -> list[bytes]:
-        """Each series once, with its samples in order, so that no cut between requests can disorder them."""
+        """Return each series once, with its samples in order, so that splitting into requests cannot reorder them."""
         heads, bodies = self._heads, self._bodies
         if len(set(heads)) < len(heads):
             grouped = self._grouped()
@@ -50,7 +50,7 @@ class TimeSeriesBuilder:
         return [_series_opening(len(head) + len(body)) + head + body for head, body in zip(heads, bodies, strict=True)]
 
     def _grouped(self) -> dict[bytes, list[bytes]]:
-        """Two values at one time would get the whole request rejected. The first stays; a marker yields to any."""
+        """Two values at one timestamp would get the request rejected. Keep the first that is not a marker."""
         grouped: dict[bytes, list[bytes]] = {}
         latest: dict[bytes, int] = {}
         places = [*(at for at in range(len(self._times)) if at not in self._markers), *sorted(self._markers)]
@@ -63,19 +63,19 @@ class TimeSeriesBuilder:
                 self.identical.append(messages.name_in(head))
         return grouped
 
-    def _target_info(self, plan: EncodedLayout, chunk: Chunk, first: int) -> None:
-        """It goes with the newest reading, and ends with `up`. Other markers say nothing of the target."""
+    def _target_info(self, layout: EncodedLayout, chunk: Chunk, first: int) -> None:
+        """Write target_info at the newest sample's time. It goes stale only when `up` does."""
         times = self._times[first:]
         if chunk.flags:
             times = [time for at, time in enumerate(times, first) if at not in self._markers]
-            for row in plan.up:
+            for row in layout.up:
                 _, time, _, flags, _ = next(chunk.rows(row, row + 1))
                 if flags & NO_RECORDED_VALUE:
-                    self._end(plan.target_info[0], time // 10**6)
+                    self._append_marker(layout.target_info[0], time // 10**6)
         if latest := max(times, default=0):
-            self._append(plan.target_info[0], messages.sample(1, latest), latest)
+            self._append(layout.target_info[0], messages.sample(1, latest), latest)
 
-    def _end(self, head: bytes, milliseconds: int, body: bytes = b"") -> None:
+    def _append_marker(self, head: bytes, milliseconds: int, body: bytes = b"") -> None:
         self._markers.add(len(self._times))
         self._append(head, body or messages.sample(0, milliseconds, stale=True), milliseconds)
 
@@ -95,7 +95,7 @@ class TimeSeriesBuilder:
             return
         for head, (value, time, _, flags, exemplars) in zip(run.heads, chunk.rows(start, stop), strict=True):
             if flags & NO_RECORDED_VALUE:
-                self._end(head, time // 10**6)
+                self._append_marker(head, time // 10**6)
             elif value is None:
                 self.problems.append(f"{messages.name_in(head)}: a point has no value")
             else:
@@ -110,7 +110,7 @@ class TimeSeriesBuilder:
             made = heads[1:] if point.sum is None else heads
             if stale:
                 for head in dict.fromkeys([*made, *(self._history.parts.get(heads[1]) or heads[:1])]):
-                    self._end(head, milliseconds)
+                    self._append_marker(head, milliseconds)
                 return
             self._history.parts.current[heads[1]] = made
             parts = _summary(heads, point) if isinstance(point, Summary) else _histogram(heads, point, exemplars)
@@ -123,7 +123,7 @@ class TimeSeriesBuilder:
             self.problems.append(f"{compound.name}: {error}")
             return
         if stale:
-            self._end(compound.labels.head(compound.name), milliseconds, body)
+            self._append_marker(compound.labels.head(compound.name), milliseconds, body)
         else:
             self._append(compound.labels.head(compound.name), body + _exemplars(exemplars), milliseconds)
 
@@ -148,17 +148,17 @@ def _summary(heads: list[bytes], point: Summary) -> Iterator[tuple[bytes, float,
 
 
 def _heads(compound: CompoundRow, point: Histogram | Summary) -> list[bytes]:
-    """Those of the sum and the count, then one for each bound or quantile."""
+    """Return the encoded labels of the sum, the count, and then each bucket or quantile."""
     if isinstance(point, Summary):
-        name, marks = compound.name, tuple(quantile for quantile, _ in point.quantiles)
+        name, bounds = compound.name, tuple(quantile for quantile, _ in point.quantiles)
     else:
-        name, marks = f"{compound.name}_bucket", (*point.bounds[: len(point.counts)], math.inf)
-    if (heads := compound.heads.get(marks)) is None:
+        name, bounds = f"{compound.name}_bucket", (*point.bounds[: len(point.counts)], math.inf)
+    if (heads := compound.heads.get(bounds)) is None:
         head = compound.labels.head
         heads = [head(f"{compound.name}_sum"), head(f"{compound.name}_count")]
-        heads += [head(name, plain_float_text(mark)) for mark in marks]
+        heads += [head(name, plain_float_text(bound)) for bound in bounds]
         compound.heads.clear()
-        compound.heads[marks] = heads
+        compound.heads[bounds] = heads
     return heads
 
 
@@ -167,7 +167,7 @@ def _exemplars(exemplars: tuple[Exemplar, ...]) -> bytes:
 
 
 def split_by_size(limit: int, parts: list[bytes]) -> Iterator[list[bytes]]:
-    """Cuts parts into runs of at most limit bytes. A larger part goes alone."""
+    """Split parts into runs of at most `limit` bytes. A larger part gets its own run."""
     ends, start = [0, *accumulate(map(len, parts))], 0
     while start < len(parts):
         stop = max(start + 1, bisect_left(ends, ends[start] + limit + 1) - 1)

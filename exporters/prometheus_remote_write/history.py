@@ -1,4 +1,4 @@
-"""What has been written lately, as far as later batches need to know."""
+"""Tracks recently written series, to mark them stale later and to detect collisions."""
 
 from typing import Generic, TypeVar
 
@@ -7,11 +7,11 @@ from exporters.prometheus_remote_write.labels import EncodedLayout
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 
-_KEPT_FOR = 600.0  # At least. After half of this, Prometheus ends a silent series by itself.
+_KEPT_FOR = 600.0  # The minimum. Prometheus itself treats a series as stale after half of this.
 
 
-class Recent(Generic[_Key, _Value]):
-    """An entry of `current` lasts until the second `age` from now."""
+class _ExpiringMap(Generic[_Key, _Value]):
+    """A map in two generations: an entry survives one call of `age`, but not two."""
 
     def __init__(self) -> None:
         self.current: dict[_Key, _Value] = {}
@@ -26,10 +26,10 @@ class Recent(Generic[_Key, _Value]):
 
 class WriteHistory:
     def __init__(self) -> None:
-        # By the labels of a histogram's or a summary's count: the series of its last point, which a marker may lack.
-        self.parts: Recent[bytes, list[bytes]] = Recent()
-        # By the labels that a resource gives its series: the last plan, and the series it shared with the one before.
-        self._writers: Recent[int, tuple[EncodedLayout, set[bytes]]] = Recent()
+        # The series of each histogram's or summary's last point, keyed by its count's labels. A marker may lack them.
+        self.parts: _ExpiringMap[bytes, list[bytes]] = _ExpiringMap()
+        # Keyed by the labels that a resource adds: its last layout, and the series that it shared with the one before.
+        self._writers: _ExpiringMap[int, tuple[EncodedLayout, set[bytes]]] = _ExpiringMap()
         self._ages_at = 0.0
 
     def expire(self, now: float) -> None:
@@ -38,9 +38,9 @@ class WriteHistory:
             self.parts.age()
             self._writers.age()
 
-    def contested(self, plan: EncodedLayout) -> set[bytes]:
-        """The series that different resources write by turns. After one change, it may be the same under a new name."""
-        last, shared_before = self._writers.get(plan.target) or (plan, set())
-        shared = set(plan.series()).intersection(last.series()) if last.resource != plan.resource else set()
-        self._writers.current[plan.target] = plan, shared
+    def collisions(self, layout: EncodedLayout) -> set[bytes]:
+        """Return the series that different resources write in turn. One change of resource may be just a rename."""
+        last, shared_before = self._writers.get(layout.target) or (layout, set())
+        shared = set(layout.series()).intersection(last.series()) if last.resource != layout.resource else set()
+        self._writers.current[layout.target] = layout, shared
         return shared & shared_before

@@ -1,4 +1,4 @@
-"""The label bytes of a layout's series, worked out once."""
+"""Encodes the labels of a layout's series, once per layout. A series' encoded labels are called its head."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -12,25 +12,27 @@ from pipeline.prometheus.translate import Labels, Translator, fingerprint, job_a
 
 
 class LabelBytes:
-    """Sorted labels, cut where the name and a bucket's or a quantile's label go."""
+    """Sorted, encoded labels, split at the places where `__name__` and `le` or `quantile` are inserted."""
 
-    __slots__ = ("_after", "_before", "_between", "_own")
+    __slots__ = ("_after", "_before", "_between", "_bound_label")
 
-    def __init__(self, labels: Labels, own: str = "") -> None:
+    def __init__(self, labels: Labels, bound_label: str = "") -> None:
         pieces: tuple[list[bytes], ...] = [], [], []
         for name in sorted(labels):
-            if labels[name] and name not in {"__name__", own}:
-                pieces[0 if name < "__name__" else 1 if name < own else 2].append(messages.label(name, labels[name]))
+            if labels[name] and name not in {"__name__", bound_label}:
+                pieces[0 if name < "__name__" else 1 if name < bound_label else 2].append(
+                    messages.label(name, labels[name])
+                )
         self._before, self._between, self._after = map(b"".join, pieces)
-        self._own = own
+        self._bound_label = bound_label
 
-    def head(self, name: str, own_value: str = "") -> bytes:
-        own = messages.label(self._own, own_value) if own_value else b""
-        return b"".join([self._before, messages.label("__name__", name), self._between, own, self._after])
+    def head(self, name: str, bound: str = "") -> bytes:
+        bound_label = messages.label(self._bound_label, bound) if bound else b""
+        return b"".join([self._before, messages.label("__name__", name), self._between, bound_label, self._after])
 
 
 class NumberRows(NamedTuple):
-    """Neighbouring rows that are one series each."""
+    """Adjacent rows that are one series each."""
 
     start: int
     heads: list[bytes]
@@ -42,7 +44,7 @@ class CompoundRow(NamedTuple):
     row: int
     name: str
     labels: LabelBytes
-    heads: dict[tuple[float, ...], list[bytes]]  # For the bounds or quantiles that it had last.
+    heads: dict[tuple[float, ...], list[bytes]]  # Cached for the last bounds or quantiles.
 
 
 class EncodedLayout(NamedTuple):
@@ -56,14 +58,14 @@ class EncodedLayout(NamedTuple):
     target: int  # A hash of the labels that the resource gives its series.
 
     def series(self) -> Iterator[bytes]:
-        """One for each row."""
+        """Yield one head for each row."""
         for run in self.numbers:
             yield from run.heads
         for compound in self.compounds:
             yield compound.labels.head(compound.name)
 
 
-_OWN_LABEL = {MetricType.HISTOGRAM: "le", MetricType.SUMMARY: "quantile"}
+_BOUND_LABELS = {MetricType.HISTOGRAM: "le", MetricType.SUMMARY: "quantile"}
 
 
 class LabelEncoder:
@@ -73,37 +75,39 @@ class LabelEncoder:
         self._translator, self._external = translator, dict(translator.pairs(external))
         self._with_scope, self._with_target_info, self._with_metadata = scope, target_info, metadata
 
-    def plan(self, layout: Layout) -> EncodedLayout:
+    def encode(self, layout: Layout) -> EncodedLayout:
         known: EncodedLayout | None = layout.memo.get(self)
-        return known or layout.memoize(self, self._make(layout))
+        return known or layout.memoize(self, self._encode(layout))
 
-    def _make(self, layout: Layout) -> EncodedLayout:
+    def _encode(self, layout: Layout) -> EncodedLayout:
         translator, start = self._translator, 0
         copied, target = translator.copied(layout.resource), job_and_instance(layout.resource)
         given = hash(frozenset([*target.items(), *((key, value_text(value)) for key, value in copied.items())]))
-        plan = EncodedLayout([], [], [], [], [], [], fingerprint(layout.resource), given)
+        encoded = EncodedLayout([], [], [], [], [], [], fingerprint(layout.resource), given)
         for scope, metrics in layout.scopes:
             scope_labels = translator.scope_labels(scope) if self._with_scope else {}
             scope_labels.pop("otel_scope_schema_url", None)  # The Collector leaves it out here.
             known: dict[tuple[Attributes, str], LabelBytes] = {}
             for metric, points in metrics:
-                name, own = self._name(plan, metric, len(points)), _OWN_LABEL.get(metric.type, "")
+                name, bound_label = self._name(encoded, metric, len(points)), _BOUND_LABELS.get(metric.type, "")
                 for row, attributes in enumerate(points if name else (), start):
                     try:
-                        if not (labels := known.get((attributes, own))):
+                        if not (labels := known.get((attributes, bound_label))):
                             point = merge_colliding(translator.point_pairs(attributes, copied))
-                            labels = known[attributes, own] = LabelBytes(self._merged(point, target, scope_labels), own)
+                            labels = known[attributes, bound_label] = LabelBytes(
+                                self._merged(point, target, scope_labels), bound_label
+                            )
                     except UntranslatableError as error:
-                        plan.problems.append(f"{metric.name}: {error}")
+                        encoded.problems.append(f"{metric.name}: {error}")
                         continue
                     if metric.type not in NUMBER_TYPES:
-                        plan.compounds.append(CompoundRow(row, name, labels, {}))
-                    elif plan.numbers and plan.numbers[-1].start + len(plan.numbers[-1].heads) == row:
-                        plan.numbers[-1].heads.append(labels.head(name))
+                        encoded.compounds.append(CompoundRow(row, name, labels, {}))
+                    elif encoded.numbers and encoded.numbers[-1].start + len(encoded.numbers[-1].heads) == row:
+                        encoded.numbers[-1].heads.append(labels.head(name))
                     else:
-                        plan.numbers.append(NumberRows(row, [labels.head(name)]))
+                        encoded.numbers.append(NumberRows(row, [labels.head(name)]))
                 if metric.name == "up":
-                    plan.up.extend(range(start, start + len(points)))
+                    encoded.up.extend(range(start, start + len(points)))
                 start += len(points)
         try:
             if (
@@ -111,26 +115,27 @@ class LabelEncoder:
                 and any(target.values())
                 and (info := translator.target_info_labels(layout.resource))
             ):
-                plan.target_info.append(LabelBytes(self._merged(info, target)).head(translator.target_info_name()))
+                encoded.target_info.append(LabelBytes(self._merged(info, target)).head(translator.target_info_name()))
         except UntranslatableError as error:
-            plan.problems.append(f"target_info: {error}")
-        return plan
+            encoded.problems.append(f"target_info: {error}")
+        return encoded
 
-    def _name(self, plan: EncodedLayout, metric: Descriptor, points: int) -> str:
-        """Notes the metric's metadata. Empty if its points are not sent."""
+    def _name(self, encoded: EncodedLayout, metric: Descriptor, points: int) -> str:
+        """Return the metric's name, or "" if its points are not sent. Also record its metadata."""
         if metric.type == MetricType.NONE:
             return ""
         try:
             name = self._translator.name(metric)
         except UntranslatableError as error:
-            plan.problems.extend([str(error)] * points)
+            encoded.problems.extend([str(error)] * points)
             return ""
         if self._with_metadata:
-            plan.metadata.append(messages.metadata(name, metric))
+            encoded.metadata.append(messages.metadata(name, metric))
         if metric.type in TYPES_WITH_TEMPORALITY and metric.temporality != Temporality.CUMULATIVE:
-            plan.problems.extend([f"{metric.name}: remote write takes only cumulative points"] * points)
+            encoded.problems.extend([f"{metric.name}: remote write takes only cumulative points"] * points)
             return ""
         return name
 
-    def _merged(self, *rising: Labels) -> Labels:
-        return self._external | {name: value for labels in rising for name, value in labels.items() if value}
+    def _merged(self, *label_sets: Labels) -> Labels:
+        """Later labels override earlier ones, and all override the external labels."""
+        return self._external | {name: value for labels in label_sets for name, value in labels.items() if value}

@@ -1,4 +1,4 @@
-"""The messages of remote write 1.0, as bytes."""
+"""Encodes the protobuf messages of remote write 1.0."""
 
 import math
 import re
@@ -13,12 +13,12 @@ from pipeline.prometheus.names import UntranslatableError, unit_name
 from pipeline.prometheus.translate import trace_labels
 from pipeline.protobuf import wire
 
-_STALE_BITS = 0x7FF0000000000002  # A signalling NaN, so it never passes through a float.
+_STALE_BITS = 0x7FF0000000000002  # A signalling NaN, which a Python float might not preserve.
 STALE = struct.pack("<Q", _STALE_BITS)
 
-_COARSEST_SCALE, _FINEST_SCALE = -4, 8
+_MIN_SCALE, _MAX_SCALE = -4, 8
 _DEFAULT_ZERO_THRESHOLD = 1e-128
-_LONGEST_GAP_IN_A_SPAN = 2
+_MAX_GAP_IN_SPAN = 2
 _MAX_EXEMPLAR_CHARACTERS = 128
 _TYPES = {
     MetricType.GAUGE: 2,
@@ -46,7 +46,7 @@ def name_in(labels: bytes) -> str:
 
 @lru_cache(maxsize=256)
 def around_sample(milliseconds: int) -> tuple[bytes, bytes]:
-    """What stands before and after the eight bytes of a sample's value."""
+    """Return the bytes before and after the eight bytes of a sample's value."""
     after = wire.integer(2, milliseconds)
     return wire.header(2, 9 + len(after)) + b"\x09", after
 
@@ -66,13 +66,13 @@ def exemplar(source: Exemplar) -> bytes:
 
 
 def native_histogram(point: ExponentialHistogram, milliseconds: int, stale: int) -> bytes:
-    if point.scale < _COARSEST_SCALE:
-        raise UntranslatableError(f"its scale is below {_COARSEST_SCALE}")
+    if point.scale < _MIN_SCALE:
+        raise UntranslatableError(f"its scale is below {_MIN_SCALE}")
     if stale:
         totals = wire.integer(1, _STALE_BITS) + wire.fixed64(3, _STALE_BITS)
     else:
         totals = b"\x08" + wire.varint(point.total) + wire.double(3, math.nan if point.sum is None else point.sum)
-    halvings = max(0, point.scale - _FINEST_SCALE)
+    halvings = max(0, point.scale - _MAX_SCALE)
     parts = [
         totals,
         wire.signed(4, point.scale - halvings),
@@ -98,7 +98,7 @@ def _buckets(spans_field: int, buckets: Buckets, halvings: int) -> bytes:
         if not count and index != last:
             continue
         gap = index - following
-        if gap > _LONGEST_GAP_IN_A_SPAN:
+        if gap > _MAX_GAP_IN_SPAN:
             spans.append([gap, 0])
             gap = 0
         counts += [*[0] * gap, count]

@@ -1,4 +1,8 @@
-"""Scrapes Prometheus targets."""
+"""Scrapes Prometheus targets.
+
+For each `job`, `discovery` finds target groups and `target` relabels them into targets. `scrape` runs a loop for
+each target, and `convert` turns each response into a batch. `config` has the settings.
+"""
 
 import asyncio
 import glob
@@ -40,7 +44,7 @@ class PrometheusReceiver(Source):
         self._pools: dict[str, ScrapePool] = {}
         self._inherited: dict[str, list[DiscoveredGroups]] = {}
         self._allocator: TargetAllocatorClient | None = None
-        self._allocations: dict[str, Allocation] = {}  # Inherited too.
+        self._allocations: dict[str, Allocation] = {}  # Transferred on reload, like _inherited.
         self._caches: ScrapeCaches = {}
 
     def is_outdated(self) -> bool:
@@ -52,7 +56,7 @@ class PrometheusReceiver(Source):
 
     def transfer_state(self, successor: "PrometheusReceiver") -> None:
         if self._pools or self._allocator:
-            self._caches.clear()  # Those of targets that the last reload took away.
+            self._caches.clear()  # Whatever is left belongs to targets that the last reload removed.
         successor._caches = self._caches
         successor._allocations = self._allocator.allocations() if self._allocator else self._allocations
         successor._inherited = self._inherited | {
@@ -90,15 +94,17 @@ class PrometheusReceiver(Source):
         return ScrapePool(job, self._intake, self.context, self._settings.initial_scrape_offset, self._caches)
 
     def _add_jobs(self, jobs: Sequence[JobSettings], location: RuleLocation) -> None:
-        for index, written in enumerate(jobs):
+        for index, job_settings in enumerate(jobs):
             with within("scrape_configs", index):
                 require(
-                    written.job_name not in self._managers, f'another job is named "{written.job_name}" too', "job_name"
+                    job_settings.job_name not in self._managers,
+                    f'another job is named "{job_settings.job_name}" too',
+                    "job_name",
                 )
-                for path, keys in written.required_files():
+                for path, keys in job_settings.required_files():
                     require(not path or os.path.exists(path), f"there is no file {path}", *keys)  # noqa: PTH110
-                job = ScrapeJob(written, self._settings, location.under("scrape_configs", index))
-                self._managers[written.job_name] = DiscoveryManager(job, self.context)
+                job = ScrapeJob(job_settings, self._settings, location.under("scrape_configs", index))
+                self._managers[job_settings.job_name] = DiscoveryManager(job, self.context)
 
     def _add_job_files(self, pattern: str) -> None:
         paths = sorted(glob.glob(pattern))  # noqa: PTH207  Path.glob takes no absolute pattern.

@@ -1,4 +1,4 @@
-"""A scrape job with everything worked out that its targets share."""
+"""One entry of `scrape_configs`, compiled into what all its targets share."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from receivers.prometheus.config.units import interval_text
 from receivers.prometheus.losses import LossReason
 from receivers.prometheus.relabel import Labels, RelabelRules
 
-# In the order of HistogramOptions. Each is a job's key, and between double underscores a target's label.
+# In the order of HistogramOptions. Each is a job setting that a target can override with the label __<key>__.
 HISTOGRAM_KEYS = ("scrape_native_histograms", "always_scrape_classic_histograms", "convert_classic_histograms_to_nhcb")
 
 _MEDIA_TYPES = {
@@ -30,10 +30,12 @@ _VARIABLE = re.compile(r"\$(?:\{([^}]*)\}|(\$|\w+))")
 
 
 class ScrapeJob:
-    """Raises SettingError."""
+    """The constructor raises SettingError."""
 
-    def __init__(self, written: JobSettings, receiver: PrometheusSettings, location: RuleLocation = UNCOUNTED) -> None:
-        settings = written.completed(receiver.config.global_)
+    def __init__(
+        self, configured: JobSettings, receiver: PrometheusSettings, location: RuleLocation = UNCOUNTED
+    ) -> None:
+        settings = configured.completed(receiver.config.global_)
         self.limits = PageLimits.of(settings)
         self.settings = replace(settings, body_size_limit=self.limits.size)
         self.name = settings.job_name
@@ -61,36 +63,39 @@ class ScrapeJob:
         self._protocols = settings.scrape_protocols or [
             name for name in _MEDIA_TYPES if name != "PrometheusProto" or settings.scrape_native_histograms
         ]
-        self.named_losses: dict[LossReason, set[str]] = {}  # The metrics whose losses have been logged.
+        self.logged_losses: dict[LossReason, set[str]] = {}  # Metrics already named in the log.
         self._headers: dict[float, list[tuple[str, str]]] = {}
 
     def headers(self, timeout: float) -> list[tuple[str, str]]:
-        """Targets with the same timeout share the list."""
+        """Return the request headers. Targets with the same timeout share one list."""
         if timeout not in self._headers:
             self._headers[timeout] = self._make_headers(timeout)
         return self._headers[timeout]
 
     def _make_headers(self, timeout: float) -> list[tuple[str, str]]:
         escaping = f";escaping={self.settings.metric_name_escaping_scheme}"
-        offers = [_MEDIA_TYPES[name] + (escaping if name.endswith("1.0.0") else "") for name in self._protocols]
+        media_types = [_MEDIA_TYPES[name] + (escaping if name.endswith("1.0.0") else "") for name in self._protocols]
         return [
             (
                 "Accept",
-                ",".join(f"{offer};q=0.{7 - rank}" for rank, offer in enumerate([*dict.fromkeys(offers), "*/*"])),
+                ",".join(
+                    f"{media_type};q=0.{7 - rank}"
+                    for rank, media_type in enumerate([*dict.fromkeys(media_types), "*/*"])
+                ),
             ),
             ("Accept-Encoding", "gzip" if self.settings.enable_compression else "identity"),
             ("X-Prometheus-Scrape-Timeout-Seconds", plain_float_text(timeout)),
         ]
 
     def format_of(self, content_type: str) -> TextFormat | None:
-        """The answer's media type decides, whatever was asked for. None is protobuf."""
+        """Pick the parser by the response's media type, whatever we asked for. None means protobuf."""
         if (media_type := content_type.partition(";")[0].strip().lower()) in _FORMATS:
             return _FORMATS[media_type]
         return self.format_of(_MEDIA_TYPES[self.settings.fallback_scrape_protocol or "PrometheusText0.0.4"])
 
 
 def _default_labels(settings: JobSettings) -> Labels:
-    """What a target has before relabelling, unless discovery says otherwise."""
+    """Return the labels that a target has before relabelling, unless discovery overrides them."""
     defaults = {
         "job": settings.job_name,
         "__scheme__": settings.scheme,
@@ -104,7 +109,7 @@ def _default_labels(settings: JobSettings) -> Labels:
 
 
 def _expanded(value: str) -> str:
-    """Prometheus expands variables here once more, after the Collector has."""
+    """Expand environment variables. Prometheus does so again after the Collector has."""
     return _VARIABLE.sub(
         lambda found: "$" if found[2] == "$" else os.environ.get(found[1] or found[2] or "", ""), value
     )

@@ -1,4 +1,4 @@
-"""The samples that a scrape leaves out, by reason and metric."""
+"""Counts the scraped samples that end up in no point, by reason and metric."""
 
 import enum
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from pipeline.data.attributes import Attributes
 
 
 class LossReason(enum.Enum):
-    """The name, in lower case, is the label on the count. The value is the cause in the log."""
+    """The lower-cased name is the counter's `reason` label. The value is the cause in the log."""
 
     DUPLICATE_LINE = "a series is on the page twice; the first is used"
     DUPLICATE_IN_HISTOGRAM = "a histogram has a bound, its count or its sum twice; one of each is used"
@@ -22,7 +22,7 @@ class LossReason(enum.Enum):
 
 class Loss(NamedTuple):
     samples: int
-    labels: Attributes  # Of the first series that lost one.
+    labels: Attributes  # The labels of the first series that lost a sample.
 
 
 class SampleLosses(dict[tuple[LossReason, str], Loss]):

@@ -1,4 +1,4 @@
-"""Relabelling. An empty value and a missing label are the same thing."""
+"""Prometheus's relabel rules. An empty value and a missing label are the same thing."""
 
 import copy
 import hashlib
@@ -33,21 +33,21 @@ _Action: TypeAlias = Literal[
 
 LEGACY_LABEL = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 _LEGACY_TEMPLATE = re.compile(r"(?![0-9])(?:\$?\w|\$\{\w+\})+", re.ASCII)
-_EVERYTHING = "(.*)"
-_DROPS_IF = {"keep": False, "keepequal": False, "drop": True, "dropequal": True}  # The rule matches.
+_DEFAULT_REGEX = "(.*)"
+_DROPS_IF = {"keep": False, "keepequal": False, "drop": True, "dropequal": True}  # Whether a match drops the item.
 
 
 class RelabelSettings(Settings):
     source_labels: tuple[str, ...] = ()
     separator: str = ";"
-    regex: str = _EVERYTHING  # null is the empty pattern, which is how an allocator writes that.
+    regex: str = _DEFAULT_REGEX  # The target allocator writes an empty pattern as null.
     modulus: Size = 0
     target_label: str = ""
     replacement: str = "$1"
     action: Annotated[_Action, ANY_CASE] = "replace"
 
     def __post_init__(self) -> None:
-        """Keys are judged by their values, as an allocator writes out every default."""
+        """Check values, not the presence of keys, because the target allocator writes out every default."""
         action = self.action
         with within("regex"):
             self.pattern()
@@ -58,27 +58,27 @@ class RelabelSettings(Settings):
         written = {
             "source_labels": self.source_labels,
             "separator": self.separator != ";",
-            "regex": self.regex not in (_EVERYTHING, ""),
+            "regex": self.regex not in (_DEFAULT_REGEX, ""),
             "modulus": self.modulus,
             "target_label": self.target_label,
             "replacement": self.replacement != "$1",
         }
-        for key in _MEANINGLESS_KEYS.get(action, ()):
+        for key in _IGNORED_KEYS.get(action, ()):
             require(not written[key], f"has no meaning for the action {action}", key)
 
     def pattern(self) -> Regex:
         return compile_regex(f"^(?s:{self.regex})$")
 
     def text(self) -> str:
-        """On one line, without the defaults."""
+        """Return the rule as one line, without its defaults."""
         parts = [f"action: {self.action}"]
         parts += [f"source_labels: [{', '.join(self.source_labels)}]"] if self.source_labels else []
-        defaults = {"separator": ";", "regex": _EVERYTHING, "modulus": 0, "target_label": "", "replacement": "$1"}
+        defaults = {"separator": ";", "regex": _DEFAULT_REGEX, "modulus": 0, "target_label": "", "replacement": "$1"}
         parts += [f"{key}: {getattr(self, key)}" for key, default in defaults.items() if getattr(self, key) != default]
         return ", ".join(parts)
 
     def wants(self) -> list[WantedName]:
-        regex = "" if self.regex == _EVERYTHING else self.regex
+        regex = "" if self.regex == _DEFAULT_REGEX else self.regex
         if self.source_labels == ("__name__",) and regex:
             wants = wanted_by_regex(NameKind.SERIES, regex, anchored=True)
         elif self.action in ("labelmap", "labeldrop", "labelkeep"):
@@ -93,7 +93,7 @@ class RelabelSettings(Settings):
         return [Name(NameKind.LABEL, self.target_label)] if self.target_label else []
 
 
-_MEANINGLESS_KEYS = {
+_IGNORED_KEYS = {
     **dict.fromkeys(("lowercase", "uppercase"), ("replacement",)),
     **dict.fromkeys(("keepequal", "dropequal"), ("regex", "modulus", "separator", "replacement")),
     **dict.fromkeys(
@@ -113,7 +113,7 @@ class RelabelRules:
     ) -> None:
         self.rule_group = location.new_group() if rules else None
         self._of_targets = of_targets
-        self._rules = [(rule, rule.pattern(), *self._enter(index, rule)) for index, rule in enumerate(rules)]
+        self._rules = [(rule, rule.pattern(), *self._register(index, rule)) for index, rule in enumerate(rules)]
         self._maps_labels = any(rule.action == "labelmap" for rule in rules)
         self._is_valid_name: Callable[[str], object] = LEGACY_LABEL.fullmatch if legacy_names else bool
         for index, rule in enumerate(rules if legacy_names else ()):
@@ -134,18 +134,18 @@ class RelabelRules:
     def apply(
         self, labels: Labels, added: Iterable[str] = (), origin: ObservedTarget | None = None
     ) -> tuple[bool, int]:
-        """Changes labels in place. Gives whether they are kept, and the hits for the caller to add to the ledger.
+        """Relabel in place. Return whether the item is kept, and the hits to add to the rule counters.
 
-        added names the labels that the page did not bring.
+        `added` names the labels that did not come from the scraped page.
         """
-        late = dict.fromkeys(added) if self._maps_labels else {}
+        new_names = dict.fromkeys(added) if self._maps_labels else {}
         rule_group, hits = self.rule_group, 0
         is_traced = rule_group and rule_group.tracer
         if rule_group and rule_group.seen.missing:
             rule_group.seen.add_labels(labels, origin)
         for rule, pattern, drop_if, entry, if_missed, if_matched in self._rules:
             before = self._item(labels) if is_traced else None
-            matched = self._apply(rule, pattern, labels, late)
+            matched = self._apply(rule, pattern, labels, new_names)
             hits += if_matched if matched else if_missed
             if before and entry:
                 entry.group.trace(entry, before, None if matched is drop_if else self._item(labels))
@@ -153,7 +153,7 @@ class RelabelRules:
                 return False, hits
         return True, hits
 
-    def _enter(self, index: int, rule: RelabelSettings) -> tuple[bool | None, Rule | None, int, int]:
+    def _register(self, index: int, rule: RelabelSettings) -> tuple[bool | None, Rule | None, int, int]:
         drop_if = _DROPS_IF.get(rule.action)
         if self.rule_group is None:
             return drop_if, None, 0, 0
@@ -169,8 +169,8 @@ class RelabelRules:
             return ItemSnapshot("target", labels.get("__address__", ""), dict(labels))
         return ItemSnapshot("series", labels.get("__name__", ""), {k: v for k, v in labels.items() if k != "__name__"})
 
-    def _apply(self, rule: RelabelSettings, pattern: Regex, labels: Labels, late: dict[str, None]) -> bool:
-        """Whether it matches."""
+    def _apply(self, rule: RelabelSettings, pattern: Regex, labels: Labels, new_names: dict[str, None]) -> bool:
+        """Apply one rule, and return whether it matched."""
         text = rule.separator.join([labels.get(name, "") for name in rule.source_labels])
         match rule.action:
             case "keep" | "drop":
@@ -178,22 +178,22 @@ class RelabelRules:
             case "keepequal" | "dropequal":
                 return text == labels.get(rule.target_label, "")
             case "replace":
-                groups = (text, text) if rule.regex == _EVERYTHING else pattern.search(text)
+                groups = (text, text) if rule.regex == _DEFAULT_REGEX else pattern.search(text)
                 if groups and self._is_valid_name(name := pattern.expand(rule.target_label, groups)):
-                    _write(labels, late, name, pattern.expand(rule.replacement, groups))
+                    _write(labels, new_names, name, pattern.expand(rule.replacement, groups))
                 return bool(groups)
             case "lowercase" | "uppercase":
                 recase = gocompat.lower if rule.action == "lowercase" else gocompat.upper
-                _write(labels, late, rule.target_label, recase(text))
+                _write(labels, new_names, rule.target_label, recase(text))
             case "hashmod":
                 digest = hashlib.md5(text.encode(), usedforsecurity=False).digest()
-                _write(labels, late, rule.target_label, str(int.from_bytes(digest[8:]) % rule.modulus))
+                _write(labels, new_names, rule.target_label, str(int.from_bytes(digest[8:]) % rule.modulus))
             case "labelmap":
-                # Where two map to one name the later wins, and Prometheus takes what was written last.
-                names = [*sorted(labels.keys() - late), *(name for name in late if name in labels)]
+                # If two labels map to one name, the later wins. Prometheus visits new labels last.
+                names = [*sorted(labels.keys() - new_names), *(name for name in new_names if name in labels)]
                 found = [(groups, labels[name]) for name in names if (groups := pattern.search(name))]
                 for groups, value in found:
-                    _write(labels, late, pattern.expand(rule.replacement, groups), value)
+                    _write(labels, new_names, pattern.expand(rule.replacement, groups), value)
                 return bool(found)
             case _:
                 names = [name for name in labels if pattern.matches(name) == (rule.action == "labeldrop")]
@@ -203,10 +203,10 @@ class RelabelRules:
         return True
 
 
-def _write(labels: Labels, late: dict[str, None], name: str, value: str) -> None:
+def _write(labels: Labels, new_names: dict[str, None], name: str, value: str) -> None:
     if name not in labels:
-        late.pop(name, None)
-    late[name] = None
+        new_names.pop(name, None)
+    new_names[name] = None
     if value:
         labels[name] = value
     else:

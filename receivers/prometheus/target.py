@@ -1,4 +1,4 @@
-"""From a discovered address and its labels to what is scraped."""
+"""Relabels a discovered address and its labels into a scrape target."""
 
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from receivers.prometheus.job import HISTOGRAM_KEYS, ScrapeJob
 from receivers.prometheus.relabel import Labels
 
 _META = "__meta_kubernetes_"
-# Of several labels for one attribute, the last that is there wins.
+# If several labels map to one attribute, the last one present wins.
 _KUBERNETES_ATTRIBUTES = {
     "pod_name": "k8s.pod.name",
     "pod_uid": "k8s.pod.uid",
@@ -29,9 +29,9 @@ _BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True) | dict.
 
 
 class Target(NamedTuple):
-    identity: tuple[tuple[str, str], ...]  # Equal targets of a job are scraped once.
+    identity: tuple[tuple[str, str], ...]  # Targets of a job that have the same identity are scraped once.
     url: str
-    labels: Labels  # Those that go onto samples.
+    labels: Labels  # The labels that are added to every sample.
     interval: float
     timeout: float
     discovered_attributes: Labels
@@ -54,12 +54,12 @@ class Target(NamedTuple):
 
 
 def key_of(identity: Hashable) -> int:
-    """Stands for a target on its resources, where a tuple would be hashed again and again."""
+    """Return the integer that identifies a target on its resources. It is cheaper to hash than the tuple."""
     return hash(identity)
 
 
 def make_target(job: ScrapeJob, address: str, group_labels: Mapping[str, str]) -> Target | None:
-    """None if the job's rules drop it. Raises SettingError if it cannot be scraped."""
+    """Return None if the job's rules drop the target. Raises SettingError if it cannot be scraped."""
     given = {**group_labels, "__address__": address}
     discovered = job.default_labels | {name: value for name, value in given.items() if value}
     labels = dict(discovered)
@@ -72,19 +72,19 @@ def make_target(job: ScrapeJob, address: str, group_labels: Mapping[str, str]) -
     require(address, "relabelling left it with no address")
     require("/" not in address, "its address is not of the form host:port")
     require("__unix_socket__" not in labels, "__unix_socket__ is not supported")
-    # They leave the identity: a new interval must not end a target's series, only to start them again.
+    # These two are not part of the identity, so that a new interval does not make the target's series stale.
     interval, timeout = (read_interval(labels.pop(name, "")) for name in ("__scrape_interval__", "__scrape_timeout__"))
     require(0 < timeout <= interval, "its scrape timeout must be positive, and no longer than its interval")
     labels.setdefault("instance", address)
     identity = tuple(sorted(pair for pair in labels.items() if not pair[0].startswith("__meta_")))
     public = {name: value for name, value in identity if not name.startswith("__")}
-    histograms = HistogramOptions(*(_switch(job, labels, key) for key in HISTOGRAM_KEYS))
+    histograms = HistogramOptions(*(_boolean_label(job, labels, key) for key in HISTOGRAM_KEYS))
     return Target(
         identity, _url(job, labels), public, interval, timeout, _discovered_attributes(discovered), histograms
     )
 
 
-def _switch(job: ScrapeJob, labels: Labels, key: str) -> bool:
+def _boolean_label(job: ScrapeJob, labels: Labels, key: str) -> bool:
     text = labels.get(f"__{key}__")
     require(text is None or text in _BOOLEANS, f'its label __{key}__ is "{text}", not true or false')
     return _BOOLEANS[text] if text else bool(getattr(job.settings, key))
@@ -101,7 +101,7 @@ def _url(job: ScrapeJob, labels: Labels) -> str:
 
 
 def _discovered_attributes(discovered: Labels) -> Labels:
-    """These come from the labels as they were before relabelling."""
+    """Derive resource attributes from the labels as they were before relabelling."""
     attributes = {"url.scheme": discovered["__scheme__"]}
     attributes |= {
         key: discovered[_META + name] for name, key in _KUBERNETES_ATTRIBUTES.items() if _META + name in discovered

@@ -1,4 +1,4 @@
-"""What every kind of discovery gives."""
+"""Target groups, and the interface through which a discoverer publishes them."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import field
@@ -16,7 +16,7 @@ class TargetGroup(Settings):
 
 
 class LazyGroups(Sequence[TargetGroup]):
-    """Groups of one target each, which are made only when they are read. Their number costs nothing."""
+    """Single-target groups that are built only when they are read. `len` does not build them."""
 
     __slots__ = ()
 
@@ -32,16 +32,16 @@ class Publish(Protocol):
         /,
         is_awaited: Callable[[Hashable], bool] | None = None,
     ) -> None:
-        """Takes the groups of those sources (files, names, pods) that have changed.
+        """Replace the groups of each source (a file, a DNS name, a pod) that has changed.
 
-        A source with no groups is gone; one with None cannot be read just now, and keeps its targets.
-        The first call is made even if there is no source. A source that was inherited through a reload is gone
-        with the first call that does not name it, unless is_awaited says that its list is yet to come.
+        No groups means that the source is gone. None means that it cannot be read now, and keeps its targets.
+        A discoverer makes the first call even if it has no source. A source inherited from before a reload
+        is removed by the first call that omits it, unless `is_awaited` says that it is still being listed.
         """
 
 
 class Discoverer(Protocol):
-    """Made from its settings and the receiver's Context. That opens nothing, and raises SettingError."""
+    """The constructor takes the settings and the receiver's Context. It opens nothing, and raises SettingError."""
 
     async def run(self, publish: Publish) -> None:
-        """Until it is cancelled. Whatever fails, it logs why and tries again, and the known targets stay."""
+        """Run until cancelled. After a failure, log it, keep the known targets and retry."""

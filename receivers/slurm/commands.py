@@ -1,4 +1,4 @@
-"""Asks a cluster through sinfo, squeue and scontrol."""
+"""Polls a cluster by running sinfo, squeue and scontrol."""
 
 import asyncio
 import contextlib
@@ -12,7 +12,7 @@ from pathlib import Path
 from pipeline.component import Context
 from pipeline.component.polling import PollError
 from pipeline.errors import StartError, describe
-from receivers.slurm.gres import gpus_by_type, requests, without_gaps
+from receivers.slurm.gres import gpus_by_type, requests, strip_count_whitespace
 from receivers.slurm.reasons import reason_code
 from receivers.slurm.records import Job, Node, Responses
 from receivers.slurm.scraper import ClusterScraper
@@ -40,17 +40,17 @@ class CommandScraper(ClusterScraper):
             if not shutil.which(program):
                 raise StartError(f'cluster "{cluster.name}" has no endpoint, and {program} is not on the PATH')
         self._options = ("--local" if cluster.local else f"--clusters={cluster.name}", "--all")
-        # sinfo has no field for specialised cores. An scontrol from elsewhere might ask another Slurm.
+        # Only scontrol reports specialised cores. Use the one beside sinfo, as another may reach another Slurm.
         self._scontrol = shutil.which("scontrol", path=Path(shutil.which("sinfo") or "").parent)
         if not self._scontrol:
             message = "There is no scontrol beside sinfo, so specialised cores count as idle"
             context.log.warning(message, cluster=cluster.name)
-        # Free text comes last, as it may hold the separator. A user's name costs squeue a look-up.
+        # Free text comes last, as it may contain the separator. UserName costs squeue a lookup, so it is optional.
         user, account = ["UserName"] * ("user" in job_labels), ["Account"] * ("account" in job_labels)
         self._job_fields = (*_JOB_FIELDS, *user, "Reason", *account)
         self._environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith(_FILTERING_VARIABLES)},
-            "SLURM_BITSTR_LEN": "0",  # Lists of array tasks in full.
+            "SLURM_BITSTR_LEN": "0",  # Do not truncate lists of array tasks.
         }
 
     async def fetch(self) -> Responses:
@@ -107,7 +107,7 @@ class CommandScraper(ClusterScraper):
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.PIPE,
                 env=self._environment,
-                start_new_session=True,  # The program may be a site's script, whose children have to end with it.
+                start_new_session=True,  # The program may be a wrapper script, whose children must be killed too.
             )
         except OSError as error:
             raise PollError(f"cannot run {program}: {describe(error)}") from None
@@ -130,8 +130,8 @@ def _table_of(fields: tuple[str, ...]) -> tuple[str, str]:
 
 
 def _rows(program: str, output: bytes, width: int) -> Iterator[list[str]]:
-    text = without_gaps(_CLUSTER_HEADING.sub("", output.decode(errors="replace")))
-    for line in re.split(r"\|\r?(?:\n|\Z)", text):  # Not at every line break: a user may type one into an account.
+    text = strip_count_whitespace(_CLUSTER_HEADING.sub("", output.decode(errors="replace")))
+    for line in re.split(r"\|\r?(?:\n|\Z)", text):  # Do not split at every newline: an account may contain one.
         if line.strip():
             fields = [field.strip() for field in line.split("|", width - 1)]
             if len(fields) != width:
@@ -140,6 +140,6 @@ def _rows(program: str, output: bytes, width: int) -> Iterator[list[str]]:
 
 
 def _number(text: str) -> int:
-    """The low end of a range, and 0 for N/A, * and the like."""
+    """Return the low end of a range, or 0 for N/A, * and the like."""
     found = _LEADING_NUMBER.match(text)
     return int(found[0]) if found and int(found[0]) < _NOT_SET else 0

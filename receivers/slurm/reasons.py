@@ -7,7 +7,7 @@ from functools import lru_cache
 WAITS_FOR_RESOURCES = frozenset(
     {"None", "Priority", "Resources", "ReqNodeNotAvail", "NodeDown", "Constraints", "SchedDefer", "Cleaning", "Prolog"}
 )
-# Either a limit of the partition forbids the job, or the partition has too few nodes so far, as when it has none.
+# Either a partition limit forbids the job, or the partition has too few nodes, as when it is scaled to zero.
 DOES_NOT_FIT_PARTITION = frozenset({"PartitionNodeLimit", "PartitionConfig"})
 
 # Where Slurm has a description, squeue prints it in place of the code. It may name nodes and accounts.
@@ -22,7 +22,7 @@ _CODE = re.compile(r"([A-Z][A-Za-z]{1,63})(?:,|$)")
 
 @lru_cache(maxsize=4096)
 def reason_code(text: str) -> str:
-    """One of Slurm's codes, or Other: free text would make a series for each job."""
+    """Return one of Slurm's reason codes, or Other. Free text would create a series for each job."""
     if code := _CODE.match(text or "None"):
         return code[1]
     words = text.replace("_", " ")

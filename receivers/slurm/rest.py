@@ -1,4 +1,4 @@
-"""Asks a cluster through slurmrestd."""
+"""Polls a cluster through slurmrestd."""
 
 from collections.abc import Collection
 
@@ -25,7 +25,7 @@ class RestScraper(ClusterScraper):
         self._cluster, self._context = cluster, context
         self._log = context.log.bind({"cluster": cluster.name})
         self._token = None
-        if cluster.token or cluster.token_file:  # A proxy in front of slurmrestd may bring its own.
+        if cluster.token or cluster.token_file:  # Optional, because a proxy in front of slurmrestd may add it.
             self._token = SecretFile(cluster.token_file, cluster.token, _read_token, self._log)
             self._token.current()
         self._client = HttpClient(cluster.tls.tls(), Proxy(from_environment=True), follow_redirects=True, log=self._log)
@@ -34,7 +34,7 @@ class RestScraper(ClusterScraper):
         self._is_version_confirmed = False
 
     async def fetch(self) -> Responses:
-        # Any failure may be an upgrade, so the version is looked up again after it.
+        # Any failure may be due to an upgrade, so look up the API version again after one.
         was_confirmed, self._is_version_confirmed = self._is_version_confirmed, False
         if not was_confirmed:
             await self._discover()
@@ -72,7 +72,7 @@ class RestScraper(ClusterScraper):
 def _body(response: Response, subject: str) -> bytes:
     if response.status != 200:
         causes = rest_responses.causes(response.body)
-        if "Unspecified error" in causes:  # All that Slurm 22.05 says of either.
+        if "Unspecified error" in causes:  # Slurm 22.05 gives no more detail for either cause.
             causes += "; the token may be wrong or expired, or slurmctld down"
         raise PollError(f"asked for {subject}, slurmrestd answered with HTTP status {response.status}{causes}")
     return response.body

@@ -1,4 +1,4 @@
-"""Reads slurmrestd's JSON. Fields are taken by their shape, which differs between versions of the API."""
+"""Parses slurmrestd's JSON. Field types differ between API versions, so each reader accepts all of them."""
 
 import json
 import re
@@ -25,16 +25,16 @@ _JOB_FLAGS = (
     *("completing", "stage_out", "configuring", "resizing", "requeued", "requeue_fed", "requeue_hold"),
     *("special_exit", "stopped", "revoked", "resv_del_hold", "signaling"),
 )
-_LONGEST_CAUSES = 300
-_WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+_MAX_CAUSES_LENGTH = 300
+_PARSE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 def best_version(specification: bytes) -> str:
-    """The newest that is known here, or else the nearest newer one."""
+    """Return the newest API version that we know, or else the nearest newer one."""
     try:
         paths = _load(specification)["paths"]
         offered = {int(found[1]) for path in paths if (found := _NODES_PATH.fullmatch(path))}
-    except _WRONG_SHAPE:
+    except _PARSE_ERRORS:
         raise PollError("the answer to /openapi/v3 is no OpenAPI specification in JSON") from None
     known = [version for version in offered if _OLDEST <= version <= _NEWEST]
     newer = [version for version in offered if version > _NEWEST]
@@ -52,35 +52,35 @@ def jobs(body: bytes) -> list[Job]:
 
 
 def causes(body: bytes) -> str:
-    """What a failed answer says of itself, to append to a message. Other text could repeat our headers."""
+    """Return the errors of a failed response, to append to a message. Its other text could echo our headers."""
     try:
         return _causes(_load(body)["errors"])
-    except _WRONG_SHAPE:
+    except _PARSE_ERRORS:
         return ""
 
 
 def _causes(errors: list[dict[str, Any]]) -> str:
     words = (error[key] for error in errors for key in ("description", "error") if error.get(key))
-    return "".join(f": {text}" for text in dict.fromkeys(words))[:_LONGEST_CAUSES]
+    return "".join(f": {text}" for text in dict.fromkeys(words))[:_MAX_CAUSES_LENGTH]
 
 
 def _records(body: bytes, key: str, read: Callable[[dict[str, Any]], _Record]) -> list[_Record]:
     try:
         response = _load(body)
-        if response.get("errors"):  # The list beside them is empty or partial.
+        if response.get("errors"):  # With errors, the list is empty or partial.
             raise PollError(f"asked for {key}, slurmrestd answered with errors{_causes(response['errors'])}")
         return [read(record) for record in response[key]]
-    except _WRONG_SHAPE as error:
+    except _PARSE_ERRORS as error:
         cause = f"the field {error} is missing" if isinstance(error, KeyError) else error
         raise PollError(f"cannot read slurmrestd's {key}: {cause}") from None
 
 
 def _load(body: bytes) -> Any:
-    return json.loads(body.decode(errors="replace"), object_hook=_slim, strict=False)  # Job names can be any bytes.
+    return json.loads(body.decode(errors="replace"), object_hook=_prune, strict=False)  # Job names can be any bytes.
 
 
-def _slim(found: dict[str, Any]) -> Any:
-    """Most of a job is let go at once. A hook in Python also lets the loop's thread run during a long parse."""
+def _prune(found: dict[str, Any]) -> Any:
+    """Drop unused job fields while parsing. A Python hook also releases the GIL during a long parse."""
     if "set" in found and "number" in found:
         return found["number"] if found["set"] and not found.get("infinite") else None
     return {key: found[key] for key in _JOB_FIELDS if key in found} if "job_state" in found else found
@@ -98,7 +98,7 @@ def _node(node: dict[str, Any]) -> Node:
 
 
 def _usable_cpus(node: dict[str, Any]) -> int:
-    """Before v0.0.39, only the node's TRES leave out its specialised cores."""
+    """Before v0.0.39, only the node's TRES excludes its specialised cores."""
     tres = _TRES_CPUS.search(node.get("tres") or "")
     return int(node.get("effective_cpus") or (tres[1] if tres else node["cpus"]))
 

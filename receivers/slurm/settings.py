@@ -1,4 +1,4 @@
-"""The keys of the slurm receiver."""
+"""The settings of the slurm receiver."""
 
 import re
 from typing import Literal
@@ -12,7 +12,7 @@ _NO_TLS = ClientTlsSettings()
 
 class ClusterSettings(Settings):
     name: str
-    endpoint: Url = ""  # Of slurmrestd. Without one, sinfo and squeue are run.
+    endpoint: Url = ""  # slurmrestd's URL. Without it, the receiver runs sinfo and squeue.
     user: str = ""
     token: Secret = ""
     token_file: str = ""
@@ -29,14 +29,14 @@ class ClusterSettings(Settings):
         for key in ("user", "token", "token_file"):
             require(not getattr(self, key), "needs an endpoint", key)
         require(self.tls == _NO_TLS, "needs an endpoint", "tls")
-        # Slurm would answer for several clusters at once, and leave out a dead one without failing.
+        # Given several clusters, Slurm would silently leave out a dead one.
         is_one_cluster = re.fullmatch(r"[^,\s\x00]+", self.name) and self.name.lower() != "all"
         require(self.local or is_one_cluster, "must be the name of one cluster, as --clusters takes it", "name")
 
 
 class SlurmSettings(PollingSettings):
     clusters: tuple[ClusterSettings, ...]
-    job_labels: tuple[Literal["account", "user"], ...] = ()  # Each multiplies the series of jobs.
+    job_labels: tuple[Literal["account", "user"], ...] = ()  # Each multiplies the number of job series.
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,1 +1,1 @@
-"""The receiver's settings, and the Prometheus config inside them."""
+"""The receiver's settings, and the Prometheus config inside them. Start at `settings`."""

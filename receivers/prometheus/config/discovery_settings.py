@@ -1,4 +1,4 @@
-"""The keys of discovery from files, by HTTP and by DNS."""
+"""The settings of `file_sd_configs`, `http_sd_configs` and `dns_sd_configs`."""
 
 import re
 from typing import Annotated, Literal

@@ -1,4 +1,4 @@
-"""The HTTP client's keys in a Prometheus file."""
+"""Prometheus's HTTP client settings: TLS, proxies and authentication."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import field
@@ -133,7 +133,7 @@ class HttpSettings(TransportSettings):
     bearer_token_file: str = ""
     http_headers: Mapping[str, HeaderValues] = field(default_factory=dict)
     follow_redirects: bool = True
-    enable_http2: bool = True  # A permission that is never used: targets all speak HTTP/1.1 too.
+    enable_http2: bool = True  # Has no effect: we use HTTP/1.1, which every target speaks.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -143,7 +143,7 @@ class HttpSettings(TransportSettings):
             check_header(name, "".join(header.values + header.secrets), "http_headers", name)
 
     def required_files(self) -> Iterator[tuple[str, tuple[str, ...]]]:
-        """The files that the Collector wants to see at start-up, with their keys."""
+        """Yield the files that the Collector requires to exist at start-up, each with its key."""
         yield self.tls_config.cert_file, ("tls_config", "cert_file")
         yield self.tls_config.key_file, ("tls_config", "key_file")
         yield self.bearer_token_file, ("bearer_token_file",)

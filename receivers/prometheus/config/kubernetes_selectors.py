@@ -1,4 +1,4 @@
-"""The syntax of Kubernetes's selectors. The API server applies them; a mistake should show before it is asked."""
+"""Checks the syntax of Kubernetes selectors, so that a mistake is reported at load and not by the API server."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The keys of one entry in `kubernetes_sd_configs`."""
+"""The settings of one entry in `kubernetes_sd_configs`."""
 
 from dataclasses import fields
 from typing import Literal, TypeAlias
@@ -10,8 +10,8 @@ from receivers.prometheus.config.kubernetes_selectors import is_field_selector, 
 
 Role: TypeAlias = Literal["pod", "service", "endpoints", "endpointslice", "node", "ingress"]
 
-# Beside its own, the roles by which a role may select.
-_JOINED_ROLES = {"pod": ("node",), "endpoints": ("pod", "service"), "endpointslice": ("pod", "service")}
+# The other roles whose selectors each role accepts.
+_EXTRA_SELECTOR_ROLES = {"pod": ("node",), "endpoints": ("pod", "service"), "endpointslice": ("pod", "service")}
 
 
 class Namespaces(Settings):
@@ -65,7 +65,7 @@ class KubernetesSdSettings(HttpSettings):
             require(getattr(self, key) == getattr(defaults, key), message, key)
 
     def _check_selectors(self) -> None:
-        allowed = (self.role, *_JOINED_ROLES.get(self.role, ()))
+        allowed = (self.role, *_EXTRA_SELECTOR_ROLES.get(self.role, ()))
         for index, selector in enumerate(self.selectors):
             at = ("selectors", index, "role")
             require(selector.role in allowed, f"the role {self.role} selects only by {', '.join(allowed)}", *at)

@@ -1,4 +1,4 @@
-"""The receiver's keys, and those of the Prometheus file inside it."""
+"""The receiver's settings, and those of the Prometheus config inside them."""
 
 import os
 from collections.abc import Mapping
@@ -24,15 +24,15 @@ _DISCOVERY_KINDS = (
     "oci", "openstack", "outscale", "ovhcloud", "puppetdb", "scaleway", "serverset", "stackit", "triton", "uyuni",
     "vultr",
 )  # fmt: skip
-_INSTEAD = (
+_DISCOVERY_ADVICE = (
     "use file_sd_configs or http_sd_configs, or deploy with the operator, which moves the job to its target allocator"
 )
-_DISCOVERY = {f"{kind}_sd_configs": _INSTEAD for kind in _DISCOVERY_KINDS}
+_UNSUPPORTED_DISCOVERY = {f"{kind}_sd_configs": _DISCOVERY_ADVICE for kind in _DISCOVERY_KINDS}
 _NO_FAILURE_LOG = {"scrape_failure_log_file": "failures are in the collector's log"}
 
 
 class _Inherited(Settings):
-    """Keys that a job takes from `global` where it has none, or zero."""
+    """Settings that a job inherits from `global` if its own are unset or zero."""
 
     LOOSE_SCALARS = True
 
@@ -51,7 +51,7 @@ class _Inherited(Settings):
     label_value_length_limit: Size = 0
     target_limit: Size = 0
     body_size_limit: ByteSize = 0
-    keep_dropped_targets: Size = 0  # None are ever kept.
+    keep_dropped_targets: Size = 0  # Has no effect.
 
     def _check_timeout(self, interval: float) -> None:
         message = (
@@ -64,7 +64,7 @@ class GlobalSettings(_Inherited):
     UNSUPPORTED = _NO_FAILURE_LOG
     WITHOUT_EFFECT = ("rule_query_offset", "query_log_file")
 
-    evaluation_interval: Interval = 0.0  # There are no rules, but nearly every file has it.
+    evaluation_interval: Interval = 0.0  # Has no effect, but nearly every Prometheus config sets it.
     external_labels: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -72,7 +72,7 @@ class GlobalSettings(_Inherited):
 
 
 class JobSettings(_Inherited, HttpSettings):
-    UNSUPPORTED = _NO_FAILURE_LOG | _DISCOVERY  # A kind of discovery that has a field below is supported.
+    UNSUPPORTED = _NO_FAILURE_LOG | _UNSUPPORTED_DISCOVERY
 
     job_name: str
     metrics_path: str = "/metrics"
@@ -96,14 +96,14 @@ class JobSettings(_Inherited, HttpSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.job_name, "is required", "job_name")
-        # Relabelling may still make an address of anything, as probers do.
+        # Skip the check if there are relabel rules: they can turn anything into an address, as for blackbox probes.
         for group_index, group in enumerate(() if self.relabel_configs else self.static_configs):
             for index, target in enumerate(group.targets):
                 message = "expected host:port; the rest of a URL goes into scheme and metrics_path"
                 require("/" not in target, message, "static_configs", group_index, "targets", index)
 
     def completed(self, shared: GlobalSettings) -> "JobSettings":
-        """With nothing left to inherit."""
+        """Return a copy with the global settings and the defaults filled in."""
         own = {one.name: getattr(self, one.name) for one in fields(_Inherited)}
         job = replace(
             self, **{key: getattr(shared, key) for key, value in own.items() if not value and value is not False}
@@ -183,7 +183,7 @@ class PrometheusSettings(Settings):
     trim_metric_suffixes: bool = False
     scrape_on_shutdown: bool = False
     initial_scrape_offset: Duration = 0.0
-    discovery_reload_on_startup: bool = False  # Targets are always taken up at once.
+    discovery_reload_on_startup: bool = False  # Has no effect: targets are always applied at once.
 
     def __post_init__(self) -> None:
         has_jobs = self.config.scrape_configs or self.config.scrape_config_files

@@ -1,4 +1,4 @@
-"""Durations and sizes as a Prometheus file writes them, and metric units as OTLP writes them."""
+"""Parses Prometheus's durations and sizes, and converts its metric units to UCUM."""
 
 import re
 from typing import Annotated, TypeAlias
@@ -23,7 +23,7 @@ _UCUM_PER = {name: symbol for symbol, name in PER_UNITS.items()}
 
 
 def read_interval(text: str) -> float:
-    """In seconds. Unlike Go's durations, 1d is one and 1.5s is not."""
+    """Return seconds. Unlike Go's syntax, Prometheus's allows 1d but not 1.5s."""
     match = _DURATION.fullmatch(text)
     require(match or text == "0", f'"{text}" is not a Prometheus duration such as 500ms, 15s or 1m30s')
     amounts = match.groups() if match else ()

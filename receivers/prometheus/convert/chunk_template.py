@@ -1,4 +1,4 @@
-"""The samples of one resource, laid out once, and filled with each scrape's numbers."""
+"""The layout of one resource's samples. It is built once, and filled with the values of each scrape."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -17,7 +17,7 @@ from receivers.prometheus.losses import LossReason, SampleLosses
 
 
 class ChunkTemplate:
-    """Most rows are one sample each; the others have a recipe. The marker of a gauge or a sum needs none."""
+    """Most rows copy one sample. The others have a CompoundPoint. A stale gauge or sum is just a flag."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class ChunkTemplate:
         exemplars: Mapping[int, Sequence[RawExemplar]],
         losses: SampleLosses,
     ) -> Chunk | None:
-        """A sample is a float, or a native histogram's whole point. times has the samples that bring their own."""
+        """Return this scrape's chunk. A sample is a float or a native histogram. `times` has explicit timestamps."""
         values: Sequence[PointValue] = self._first_samples.pick(samples)
         row_times: IntColumn = (
             compact([times.get(sample, now) for sample in self._first_samples.indices]) if times else now
@@ -67,10 +67,10 @@ class ChunkTemplate:
             if self._replaced:
                 losses.add_all(self._replaced)
             return Chunk(self.layout, values, row_times, self._start_times.column(samples), self._flags, found)
-        # Some point may be odd, so each recipe is asked.
-        start_times, flags, broken = [0] * len(values), list(islice(spread(self._flags), len(values))), []
+        # Slow path: a point may be invalid or have mixed timestamps, so build each one separately.
+        start_times, flags, invalid = [0] * len(values), list(islice(spread(self._flags), len(values))), []
         for row, (name, kind, planned) in self._compounds.items():
-            compound = self._at_one_time(kind, planned, now, times) if times else planned
+            compound = self._without_mixed_timestamps(kind, planned, now, times) if times else planned
             if skipped := len(planned.members) - len(compound.members):
                 losses.add(LossReason.MIXED_TIMESTAMPS, name, self._attributes[row], skipped)
             if compound.replaced:
@@ -80,21 +80,21 @@ class ChunkTemplate:
             except ValueError:
                 reason = LossReason.INVALID_HISTOGRAM if compound.is_complete else LossReason.MIXED_TIMESTAMPS
                 losses.add(reason, name, self._attributes[row], len(compound.members) - compound.replaced)
-                broken.append(row)
+                invalid.append(row)
             start_times[row] = compound.start_time(samples)
             flags[row] = NO_RECORDED_VALUE if compound.is_stale else 0
         chunk = Chunk(self.layout, values, row_times, compact(start_times), compact(flags), found)
         left = without_rows(
-            chunk, broken, ChunkTemplate, keeps_scopes=True
+            chunk, invalid, ChunkTemplate, keeps_scopes=True
         )  # An emptied scope stays, as in the Collector.
         return left if left and left.layout.size else None
 
     @cached_property
     def _attributes(self) -> list[Attributes]:
-        """Of each row, to name a series that loses samples."""
+        """Each row's attributes, to name a series that loses samples."""
         return [point for metric in self.layout.metrics() for point in metric.points]
 
-    def _at_one_time(
+    def _without_mixed_timestamps(
         self, kind: MetricType, compound: CompoundPoint, now: int, times: Mapping[int, int]
     ) -> CompoundPoint:
         first = times.get(compound.members[0].sample, now)
@@ -108,8 +108,8 @@ class ChunkTemplate:
         for row, first in enumerate(self._first_samples.indices):
             _, kind, compound = self._compounds.get(row, ("", None, None))
             own = [member.sample for member in compound.members] if compound else [first]
-            at_its_time = (sample for sample in own if times.get(sample, now) == times.get(first, now))
-            present = [one for sample in at_its_time for one in written.get(sample, ())]
+            same_time = (sample for sample in own if times.get(sample, now) == times.get(first, now))
+            present = [one for sample in same_time for one in written.get(sample, ())]
             if present and kind != MetricType.SUMMARY:
                 found[row] = convert_exemplars(present, times.get(first, now))
         return found

@@ -1,4 +1,4 @@
-"""What the recipes of a block make, a column at a time. `Recipe` says what it has to be, and decides what is odd."""
+"""The fast path for compound points: computes whole columns at once. `CompoundPoint` defines the result."""
 
 from collections.abc import Mapping, Sequence
 from math import trunc
@@ -15,24 +15,24 @@ _new_tuple = tuple.__new__  # A named tuple's own constructor is written in Pyth
 
 
 class ValueColumn:
-    """The running counts of all histograms stand in one row, so that one pass turns them into buckets."""
+    """Puts the cumulative counts of all histograms in one list, so that one pass turns them into bucket counts."""
 
     def __init__(self, compounds: Mapping[int, CompoundPoint]) -> None:
-        running: list[int] = []
-        # The row, where its part of the running counts starts and stops, the sample of its sum, and its bounds.
+        cumulative: list[int] = []
+        # For each histogram: its row, its start and stop in the cumulative counts, its _sum sample, and its bounds.
         self._histograms: list[tuple[int, int, int, int | None, tuple[float, ...]]] = []
         self._others: list[tuple[int, CompoundPoint]] = []
         for row, compound in compounds.items():
             if compound.kind == MetricType.HISTOGRAM and compound.main is not None and not compound.is_stale:
-                start = len(running)
-                running += *compound.bounded, compound.main
-                self._histograms.append((row, start, len(running), compound.sum, compound.bounds))
+                start = len(cumulative)
+                cumulative += *compound.bounded, compound.main
+                self._histograms.append((row, start, len(cumulative), compound.sum, compound.bounds))
             elif compound.kind not in NUMBER_TYPES or compound.is_stale or compound.main != compound.members[0].sample:
-                self._others.append((row, compound))  # The rest are just their first sample.
-        self._running = Rows(running)
+                self._others.append((row, compound))  # Any other row is just its first sample.
+        self._cumulative = Rows(cumulative)
 
     def fill(self, values: list[Any], samples: Sequence[float]) -> bool:
-        """values has each row's first sample. False if a point is invalid."""
+        """Overwrite the compound rows of `values`, which holds each row's first sample. False if a point is invalid."""
         if self._histograms and not self._fill_histograms(values, samples):
             return False
         try:
@@ -43,10 +43,10 @@ class ValueColumn:
         return True
 
     def _fill_histograms(self, values: list[Any], samples: Sequence[float]) -> bool:
-        running = self._running.pick(samples)
-        steps = list(map(sub, running, (0.0, *running)))
+        cumulative = self._cumulative.pick(samples)
+        steps = list(map(sub, cumulative, (0.0, *cumulative)))
         for _, start, _, _, _ in self._histograms:
-            steps[start] = running[start]  # A first bucket does not follow on from the histogram before.
+            steps[start] = cumulative[start]  # A histogram's first bucket has nothing to subtract.
         try:
             counts = tuple(map(trunc, steps))
         except (ValueError, OverflowError):  # NaN, or an infinity.
@@ -54,7 +54,7 @@ class ValueColumn:
         if min(steps) < 0:
             return False
         for row, start, stop, sum_sample, bounds in self._histograms:
-            if (total := running[stop - 1]) >= 2.0**64:
+            if (total := cumulative[stop - 1]) >= 2.0**64:
                 return False
             summed = None if sum_sample is None else samples[sum_sample]
             values[row] = _new_tuple(Histogram, (trunc(total), summed, bounds, counts[start:stop], None, None))
@@ -62,7 +62,7 @@ class ValueColumn:
 
 
 class StartTimeColumn:
-    """They change only when a target restarts, so the last column is kept."""
+    """Caches the column, because start times change only when a target restarts."""
 
     def __init__(self, compounds: Mapping[int, CompoundPoint], size: int) -> None:
         created = {row: compound.created for row, compound in compounds.items() if compound.created is not None}

@@ -1,4 +1,4 @@
-"""One target's pages as batches, with staleness markers and the report on each scrape. No I/O, no clock."""
+"""Converts one target's pages to batches, adding staleness markers, `up` and the `scrape_*` series."""
 
 import math
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.losses import LossReason, SampleLosses
 from receivers.prometheus.target import Target
 
-_FURTHEST_AHEAD_MS = 10 * 60 * 1000
+_MAX_AHEAD_MS = 10 * 60 * 1000
 _NO_NATIVES = NativePoints({}, {}, {})
 
 
@@ -51,7 +51,7 @@ class ScrapeConverter:
         names = (
             [*REPORT_METRICS, *(EXTRA_REPORT_METRICS if job.settings.extra_scrape_metrics else ())] if reports else []
         )
-        labels = self._resolver.finished(target.labels)
+        labels = self._resolver.final_label_set(target.labels)
         self._planner = ConversionPlanner(
             job, target, cache, [ScrapedSeries(0, name, labels) for name in names], memoize=memoize
         )
@@ -73,7 +73,7 @@ class ScrapeConverter:
         page, settings = scrape.page, self._job.settings
         times_ms = page.times_ms if settings.honor_timestamps else {}
         natives = convert_natives(page.natives, settings) if page.natives else _NO_NATIVES
-        plan = self._plan_for(page, times_ms, time_ms + _FURTHEST_AHEAD_MS, natives)
+        plan = self._plan_for(page, times_ms, time_ms + _MAX_AHEAD_MS, natives)
         self._origin.is_scraped = True
         if rule_group := self._job.metric_rules.rule_group:
             rule_group.hits += plan.hits
@@ -81,7 +81,7 @@ class ScrapeConverter:
         if not error:
             self._origin.has_answered = True
         if not error and page.values and self._cache.metadata_cache.age():
-            plan.is_settled = False
+            plan.is_stable = False
         report = (
             not error,
             duration,
@@ -104,7 +104,7 @@ class ScrapeConverter:
             for name, labels, size in page.broken_histograms:
                 losses.add(LossReason.INVALID_HISTOGRAM, name, Attributes(dict(labels)), size)
             for sample, size in page.duplicates.items():
-                if isinstance(series := page.shape.series[sample], ScrapedSeries):  # Else a rule has dropped it.
+                if isinstance(series := page.shape.series[sample], ScrapedSeries):  # Otherwise a rule dropped it.
                     losses.add(LossReason.DUPLICATE_IN_HISTOGRAM, series.name, series.labels.attributes, size)
         elif plan.kept:
             losses.add(LossReason.SCRAPE_FAILED, "", Attributes({}), plan.kept)
@@ -114,7 +114,7 @@ class ScrapeConverter:
         return ConvertedScrape(Batch(chunks, "metrics"), error, losses)
 
     def end_of_run_staleness(self, time_ms: int) -> Batch:
-        """Staleness markers for all that the target has sent, now that it is gone."""
+        """Return staleness markers for all live series of a target that was removed."""
         templates, size = self._planner.end_of_run_staleness()
         return Batch(
             filter(
@@ -129,7 +129,7 @@ class ScrapeConverter:
     ) -> ConversionPlan:
         too_new = {sample for sample, time in times_ms.items() if time > latest_ms} if times_ms else set()
         last = self._plan if self._memoize else None
-        if last and last.fits(page.shape, times_ms.keys(), too_new, natives):
+        if last and last.matches(page.shape, times_ms.keys(), too_new, natives):
             last.added = 0
             return last
         self._plan = self._planner.plan(page, set(times_ms), too_new, natives, last.templates if last else ())
@@ -140,7 +140,7 @@ class ScrapeConverter:
     def _new_reader(self, page_format: TextFormat | None) -> Callable[[bytes], ParsedPage[Resolved]]:
         resolve, options, most_lines = self._resolver.resolve, self._target.histograms, self._job.limits.lines
         if page_format is None:
-            from pipeline.prometheus.protobuf import ProtobufReader  # Few targets need the library.
+            from pipeline.prometheus.protobuf import ProtobufReader  # Imported late: few targets need it.
 
             return ProtobufReader(resolve, options, most_lines).read
         if options.custom_buckets:

@@ -1,4 +1,4 @@
-"""Which metric a sample belongs to. That goes by its name, not by its place on the page."""
+"""Finds a sample's metric family from its name and the page's TYPE, HELP and UNIT lines."""
 
 import enum
 from collections.abc import Iterable
@@ -12,14 +12,14 @@ from pipeline.prometheus.report import REPORT_METRICS, Metadata
 from receivers.prometheus.config.units import to_ucum
 
 _SUFFIXES = ("_bucket", "_count", "_sum", "_total", "_info", "_created")
-# The suffixes that belong to a family of each type. A sample with any other is a metric of its own.
+# The suffixes that belong to a family of each type. A sample with another suffix is a separate metric.
 _OWN_SUFFIXES = {
     "histogram": ("_bucket", "_count", "_sum", "_created"),
     "summary": ("_count", "_sum", "_created"),
     "gaugehistogram": ("_bucket",),
     "info": ("_info",),
 }
-_KEPT_FOR_SCRAPES = 10  # So that a series that has left the page still has its type when it goes stale.
+_KEPT_FOR_SCRAPES = 10  # A series that has left the page still needs its type when it goes stale.
 _MAX_ABSENT = 2000
 _TYPES = {
     "counter": MetricType.SUM,
@@ -31,7 +31,7 @@ _TYPES = {
 
 
 _UNKNOWN = Metadata()
-_PLACES = {word.upper(): scope_key for scope_key, word in enumerate(Metadata._fields)}
+_FIELD_INDEX = {word.upper(): index for index, word in enumerate(Metadata._fields)}
 
 
 class SampleRole(enum.IntEnum):
@@ -43,6 +43,8 @@ class SampleRole(enum.IntEnum):
 
 
 class FamilyInfo(NamedTuple):
+    """The metric family that a sample name belongs to, and the sample's role in it."""
+
     family: str
     metadata: Metadata
     type: MetricType
@@ -50,35 +52,35 @@ class FamilyInfo(NamedTuple):
     declared_as: str  # The name on its TYPE line.
 
     def within(self, kind: MetricType, name: str) -> "FamilyInfo":
-        """For a family that began as another kind."""
+        """Recompute the role for a family that already has another type."""
         return self._replace(role=_role(kind, name, is_created=name != self.family and name.endswith("_created")))
 
 
 class MetadataCache:
-    """The TYPE, HELP and UNIT lines that a target has sent lately."""
+    """The TYPE, HELP and UNIT lines that a target has sent recently."""
 
     def __init__(self) -> None:
         self._entries: dict[str, Metadata] = {}
-        self._routes: dict[str | tuple[str, str], FamilyInfo] = {}
+        self._lookups: dict[str | tuple[str, str], FamilyInfo] = {}
         self._absent_for: dict[str, int] = {}
 
     def note(self, note: MetadataLine) -> None:
         before = self._entries.get(note.family)
-        if before is None or before[_PLACES[note.word]] != note.text:
-            self._routes.clear()
+        if before is None or before[_FIELD_INDEX[note.word]] != note.text:
+            self._lookups.clear()
             self._entries[note.family] = _amended(before or _UNKNOWN, note.word, note.text)
 
-    def now_on_page(self, families: Iterable[str]) -> None:
-        self._routes.clear()
+    def set_current_families(self, families: Iterable[str]) -> None:
+        self._lookups.clear()
         self._absent_for = {family: self._absent_for.get(family, 0) for family in self._entries.keys() - families}
         if len(self._absent_for) > max(_MAX_ABSENT, len(self._entries) * 3 // 4):
-            # Failed scrapes do not age anything, and a target may fail with new names each time.
+            # Bound the cache: failed scrapes do not age it, and a target may fail with new names each time.
             oldest = [family for family in self._entries if family in self._absent_for]
             for family in oldest[: len(oldest) // 2]:
                 del self._entries[family], self._absent_for[family]
 
     def age(self) -> bool:
-        """Call once for each scrape. Returns whether anything was forgotten."""
+        """Call once for each scrape. Return whether any entry expired."""
         if not self._absent_for:
             return False
         expired = [family for family, scrapes in self._absent_for.items() if scrapes >= _KEPT_FOR_SCRAPES]
@@ -87,49 +89,49 @@ class MetadataCache:
         }
         for family in expired:
             del self._entries[family]
-            self._routes.clear()
+            self._lookups.clear()
         return bool(expired)
 
-    def route(self, name: str, original_name: str = "") -> FamilyInfo:
-        """written_name is what the page calls the sample, if a rule has renamed it."""
+    def family_of(self, name: str, original_name: str = "") -> FamilyInfo:
+        """`original_name` is the sample's name on the page, if a rule renamed it."""
         key = (name, original_name) if original_name else name
-        return self._routes.get(key) or self._routes.setdefault(
-            key, self._renamed_route(name, original_name) if original_name else self._find_route(name)
+        return self._lookups.get(key) or self._lookups.setdefault(
+            key, self._find_renamed(name, original_name) if original_name else self._find(name)
         )
 
-    def _find_route(self, name: str) -> FamilyInfo:
+    def _find(self, name: str) -> FamilyInfo:
         if metadata := REPORT_METRICS.get(name) or self._entries.get(name):
-            return _route(name, name, metadata, "")
+            return _family_info(name, name, metadata, "")
         suffix = next((one for one in _SUFFIXES if name.endswith(one) and name != one), "")
         base = name.removesuffix(suffix)
         metadata = self._entries.get(base, _UNKNOWN)
         if metadata.type == "counter" and suffix != "_created":
-            return _route(name, name, metadata, suffix)
+            return _family_info(name, name, metadata, suffix)
         if metadata.type == "counter" and (total := self._entries.get(f"{base}_total", metadata)).type == "counter":
-            return _route(name, f"{base}_total", total, suffix)
+            return _family_info(name, f"{base}_total", total, suffix)
         if suffix in _OWN_SUFFIXES.get(metadata.type, ()):
-            return _route(name, base, metadata, suffix)
-        return _route(name, name, _UNKNOWN, suffix)
+            return _family_info(name, base, metadata, suffix)
+        return _family_info(name, name, _UNKNOWN, suffix)
 
-    def _renamed_route(self, name: str, original_name: str) -> FamilyInfo:
-        """A sample keeps its TYPE, HELP and UNIT, unless the page declares others for its new name."""
-        own, written = self.route(name), self.route(original_name)
-        if own.metadata.type != _UNKNOWN.type or written.metadata == _UNKNOWN:
+    def _find_renamed(self, name: str, original_name: str) -> FamilyInfo:
+        """A renamed sample keeps its TYPE, HELP and UNIT, unless the page declares others for its new name."""
+        own, original = self.family_of(name), self.family_of(original_name)
+        if own.metadata.type != _UNKNOWN.type or original.metadata == _UNKNOWN:
             return own
-        suffix = original_name.removeprefix(written.declared_as)
-        if written.family != original_name and name.endswith(suffix) and name != suffix:
-            family = name.removesuffix(suffix) + written.family.removeprefix(written.declared_as)
-        elif written.family == original_name or written.role is SampleRole.VALUE:
+        suffix = original_name.removeprefix(original.declared_as)
+        if original.family != original_name and name.endswith(suffix) and name != suffix:
+            family = name.removesuffix(suffix) + original.family.removeprefix(original.declared_as)
+        elif original.family == original_name or original.role is SampleRole.VALUE:
             family = name
-        else:  # Without its suffix it is no longer a part of anything.
+        else:  # Without its suffix, it no longer belongs to the family.
             return own
-        is_taken = self.route(family).metadata.type not in (_UNKNOWN.type, written.metadata.type)
-        return own if is_taken else written._replace(family=family)
+        is_taken = self.family_of(family).metadata.type not in (_UNKNOWN.type, original.metadata.type)
+        return own if is_taken else original._replace(family=family)
 
 
-def gauge_route(name: str, metadata: Metadata) -> FamilyInfo:
-    """For a part of a histogram or a summary that is sent alone."""
-    return _route(name, name, metadata._replace(type="gauge"), "")
+def gauge_info(name: str, metadata: Metadata) -> FamilyInfo:
+    """Describe a histogram's or summary's sample that is sent as a gauge."""
+    return _family_info(name, name, metadata._replace(type="gauge"), "")
 
 
 @interned
@@ -138,7 +140,7 @@ def _amended(metadata: Metadata, word: str, text: str) -> Metadata:
 
 
 @interned
-def _route(name: str, family: str, metadata: Metadata, suffix: str) -> FamilyInfo:
+def _family_info(name: str, family: str, metadata: Metadata, suffix: str) -> FamilyInfo:
     kind = _TYPES.get(metadata.type, MetricType.GAUGE)
     return FamilyInfo(
         family, metadata, kind, _role(kind, name, is_created=suffix == "_created"), name.removesuffix(suffix)
@@ -162,12 +164,12 @@ def family_descriptor(family: str, metadata: Metadata, kind: MetricType, trim_su
     if trim_suffixes:
         family = family.removesuffix(f"_{metadata.unit}")
     temporality = Temporality.CUMULATIVE if kind in TYPES_WITH_TEMPORALITY else Temporality.UNSPECIFIED
-    origin = _origin(metadata.type)
+    attributes = _type_attribute(metadata.type)
     return Descriptor(
-        family, kind, metadata.help, to_ucum(metadata.unit), temporality, metadata.type == "counter", origin
+        family, kind, metadata.help, to_ucum(metadata.unit), temporality, metadata.type == "counter", attributes
     )
 
 
 @interned
-def _origin(written_type: str) -> Attributes:
+def _type_attribute(written_type: str) -> Attributes:
     return Attributes({"prometheus.type": written_type})

@@ -1,4 +1,4 @@
-"""Points that are made of several samples: histograms, summaries, and counters with a start time."""
+"""Compound points, which are made of several samples: histograms, summaries, and counters with a start time."""
 
 import math
 import re
@@ -24,8 +24,8 @@ class Member(NamedTuple):
     bound: float | None
 
 
-def makes_a_point(kind: MetricType, members: Iterable[Member]) -> bool:
-    """Whether there is a value or a count, for which a histogram's +Inf bucket will do."""
+def is_complete_point(kind: MetricType, members: Iterable[Member]) -> bool:
+    """Return whether the samples include a value or a count. A histogram's +Inf bucket can serve as its count."""
     return any(
         role in (SampleRole.VALUE, SampleRole.COUNT)
         or (role is SampleRole.BOUND and bound == math.inf and kind == MetricType.HISTOGRAM)
@@ -34,7 +34,7 @@ def makes_a_point(kind: MetricType, members: Iterable[Member]) -> bool:
 
 
 class CompoundPoint:
-    """Which samples a point is made of: all live, or all stale. Of two with one role and bound, the later counts."""
+    """The samples of one point, all live or all stale. If two have the same role and bound, the later one wins."""
 
     __slots__ = ("bounded", "bounds", "created", "is_stale", "kind", "main", "members", "replaced", "sum")
 
@@ -44,7 +44,7 @@ class CompoundPoint:
         by_role = {role: sample for sample, role, _ in members if role is not SampleRole.BOUND}
         by_bound = {bound: sample for sample, role, bound in members if bound is not None and role is SampleRole.BOUND}
         self.replaced = 0 if self.is_stale else len(members) - len(by_role) - len(by_bound)
-        # The last bucket is what is left of the count, so the +Inf sample is used only in the count's absence.
+        # The last bucket is the remainder of the count, so the +Inf sample is used only if there is no count.
         last = by_bound.pop(math.inf, None) if kind == MetricType.HISTOGRAM else None
         self.main = by_role.get(SampleRole.COUNT, by_role.get(SampleRole.VALUE, last))
         self.sum, self.created = by_role.get(SampleRole.SUM), None if self.is_stale else by_role.get(SampleRole.CREATED)
@@ -73,29 +73,29 @@ class CompoundPoint:
             return Summary(
                 0 if self.is_stale else int(main), total or 0.0, tuple(zip(self.bounds, values, strict=False))
             )
-        if self.kind == MetricType.EXPONENTIAL_HISTOGRAM:  # Only a stale one has a recipe.
+        if self.kind == MetricType.EXPONENTIAL_HISTOGRAM:  # Only its staleness marker is a CompoundPoint.
             return ExponentialHistogram(0, None, 0, 0, 0.0, Buckets(), Buckets())
         if self.kind != MetricType.HISTOGRAM:
             return None if self.is_stale else main
         if self.is_stale:
             return Histogram(0, None, self.bounds, (0,) * (len(self.bounds) + 1))
-        running = (*at_bounds, main)
-        counts = list(map(sub, running, (0.0, *running)))
+        cumulative = (*at_bounds, main)
+        counts = list(map(sub, cumulative, (0.0, *cumulative)))
         if not all(map(ge, counts, repeat(0.0))):
             raise ValueError("its buckets fall, or exceed its count")
         return Histogram(int(main), total, self.bounds, tuple(map(int, counts)))
 
 
-def convert_exemplars(written: Iterable[RawExemplar], sample_time: int) -> tuple[Exemplar, ...]:
-    return tuple(_exemplar(one, sample_time) for one in written)
+def convert_exemplars(scraped: Iterable[RawExemplar], sample_time: int) -> tuple[Exemplar, ...]:
+    return tuple(_exemplar(one, sample_time) for one in scraped)
 
 
-def _exemplar(written: RawExemplar, sample_time: int) -> Exemplar:
+def _exemplar(scraped: RawExemplar, sample_time: int) -> Exemplar:
     ids, others = {}, {}
-    for name, value in written.labels:
+    for name, value in scraped.labels:
         if (pattern := _ID_PATTERNS.get(name.lower())) and pattern.fullmatch(value):
             ids[name.lower()] = bytes.fromhex(value)
         elif value or not pattern:
             others[name] = value
-    time = sample_time if written.time_ms is None else wrap_unsigned(written.time_ms * 10**6)
-    return Exemplar(written.value, time, Attributes(others), **ids)
+    time = sample_time if scraped.time_ms is None else wrap_unsigned(scraped.time_ms * 10**6)
+    return Exemplar(scraped.value, time, Attributes(others), **ids)

@@ -1,4 +1,7 @@
-"""What follows from which series a page has: which count, which have gone stale, and where each goes."""
+"""Compares a page's series with the scrape cache, to find which are accepted, new or stale.
+
+The result is a ConversionPlan, which is reused for as long as the page has the same series.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,12 +30,12 @@ _Identity: TypeAlias = tuple[str, bytes]
 
 @dataclass
 class ScrapeCache:
-    """What has to outlast a change of the job's settings for series to go stale as they should."""
+    """A target's state between scrapes. It outlives a change of the job's settings, so that staleness stays right."""
 
-    live: list[ScrapedSeries] = field(default_factory=list)  # Two may be one series.
-    # Each line that is known, with what it was read as under the present settings.
+    live: list[ScrapedSeries] = field(default_factory=list)  # Two entries may be the same series.
+    # Known lines by digest, each with its series. The series is None after the settings have changed.
     lines: dict[int, ScrapedSeries | None] = field(default_factory=dict)
-    never_used: set[int] = field(default_factory=set)  # Those that were skipped each time.
+    never_used: set[int] = field(default_factory=set)  # Lines that every scrape so far has skipped.
     natives: dict[_Identity, NativeForm] = field(default_factory=dict)  # The live series that are native histograms.
     lines_at_last_success: int = 0
     metadata_cache: MetadataCache = field(default_factory=MetadataCache)
@@ -40,38 +43,38 @@ class ScrapeCache:
 
 @dataclass(slots=True)
 class ConversionPlan:
-    """It serves until the series change."""
+    """How to turn a page's values into a batch. It is valid until the page's series change."""
 
     shape: PageShape[Resolved]
-    timed: Collection[int]
+    timestamped: Collection[int]
     too_new: Collection[int]
     native_kinds: Mapping[int, MetricType]
     errors: Mapping[int, str]
     error: str | None = None
-    counts_as_new: int | None = None  # How many of the accepted series may, if not all.
-    is_cut_short: bool = False  # Whether nothing after the last scraped sample is read.
+    max_added: int | None = None  # If set, only this many accepted series count towards scrape_series_added.
+    is_cut_short: bool = False  # Whether an error stopped reading before the end of the page.
     scraped: int = 0
     kept: int = 0
     added: int = 0
     stale: int = 0
-    hits: int = 0  # Of the metric relabel rules.
-    is_settled: bool = False  # Whether the same page once more would be planned the same.
+    hits: int = 0  # What each scrape adds to the counters of the metric relabel rules.
+    is_stable: bool = False  # Whether the same page would produce the same plan again.
     templates: Sequence[ChunkTemplate] = ()
     losses: SampleLosses = field(default_factory=SampleLosses)
 
-    def fits(
-        self, shape: PageShape[Resolved], timed: Collection[int], too_new: Collection[int], natives: NativePoints
+    def matches(
+        self, shape: PageShape[Resolved], timestamped: Collection[int], too_new: Collection[int], natives: NativePoints
     ) -> bool:
         return (
-            self.is_settled
+            self.is_stable
             and self.shape is shape
-            and (self.timed, self.too_new, self.native_kinds, self.errors)
-            == (timed, too_new, natives.kinds, natives.errors)
+            and (self.timestamped, self.too_new, self.native_kinds, self.errors)
+            == (timestamped, too_new, natives.kinds, natives.errors)
         )
 
 
 class ConversionPlanner:
-    """Each plan moves the history on. Its samples are the page's, then the stale, then the reported."""
+    """Makes plans, and updates the cache with each. Samples are indexed in the order: scraped, stale, report."""
 
     def __init__(
         self, job: ScrapeJob, target: Target, cache: ScrapeCache, reported: list[ScrapedSeries], *, memoize: bool
@@ -83,12 +86,12 @@ class ConversionPlanner:
     def plan(
         self,
         page: ParsedPage[Resolved],
-        timed: set[int],
+        timestamped: set[int],
         too_new: set[int],
         natives: NativePoints,
-        earlier: Sequence[ChunkTemplate],
+        previous: Sequence[ChunkTemplate],
     ) -> ConversionPlan:
-        cache, plan = self._cache, ConversionPlan(page.shape, timed, too_new, natives.kinds, natives.errors)
+        cache, plan = self._cache, ConversionPlan(page.shape, timestamped, too_new, natives.kinds, natives.errors)
         accepted = (self._accept_all(plan) if self._memoize else None) or self._accept(plan)
         failed = bool(plan.error or page.error)
         notes = (
@@ -96,41 +99,41 @@ class ConversionPlanner:
             if plan.is_cut_short
             else page.shape.metadata
         )
-        # As in Prometheus, what came before an error is not sent, but does not go stale either.
-        live = accepted.without(() if self._job.settings.track_timestamps_staleness else timed).series
-        stale = _gone(cache.live, live)
+        # As in Prometheus, samples before an error are not sent, but do not go stale either.
+        live = accepted.without(() if self._job.settings.track_timestamps_staleness else timestamped).series
+        stale = _find_stale(cache.live, live)
         plan.stale = len(stale)
 
         first_stale, kinds = len(page.values), natives.kinds
         builder = self._builder(range(first_stale, first_stale + len(stale)))
-        # A page that failed is sorted apart, only to learn its types and which samples are skipped.
-        of_page = self._builder(range(first_stale, first_stale)) if failed else builder
-        of_page.add(accepted.without(kinds) if timed or not failed else SampleList((), []), notes)
-        skipped = set(of_page.out_of_step(page.times_ms)) if timed else set()
+        # A failed page gets a throwaway builder, only to learn its types and which samples are skipped.
+        page_builder = self._builder(range(first_stale, first_stale)) if failed else builder
+        page_builder.add(accepted.without(kinds) if timestamped or not failed else SampleList((), []), notes)
+        skipped = set(page_builder.mixed_timestamps(page.times_ms)) if timestamped else set()
         forms: dict[_Identity, NativeForm] = {}
         for sample, one in zip(*accepted, strict=True) if kinds else ():
             if sample in kinds:
                 form = NativeForm.of(natives, sample)
                 if not failed:
                     builder.add_native(sample, one, form)
-                # One that makes no point this time ends as what it last was.
+                # If it makes no point this time, its staleness marker keeps the last form that was sent.
                 is_sent = form.kind != MetricType.NONE
                 forms[_identity(one)] = form if is_sent else cache.natives.get(_identity(one), form)
         self._add_markers(builder, SampleList.numbered(stale, first_stale))
         builder.add(SampleList.numbered(self._reported, first_stale + len(stale)), ())
         cache.natives = forms
-        cache.metadata_cache.now_on_page(note.family for _, note in notes)
-        plan.templates = builder.templates(earlier)
+        cache.metadata_cache.set_current_families(note.family for _, note in notes)
+        plan.templates = builder.templates(previous)
         untracked = self._never_used(accepted, skipped)
         cache.live = [one for one in live if _identity(one) not in untracked] if untracked else live
         plan.added = self._count_new(plan, accepted, forget_others=not failed and page.shape is not NO_SAMPLES)
         plan.losses.add_all(builder.losses)
-        plan.is_settled = not stale and len(cache.live) == len(live) and builder.is_settled()
+        plan.is_stable = not stale and len(cache.live) == len(live) and builder.is_stable()
         return plan
 
     def end_of_run_staleness(self) -> tuple[list[ChunkTemplate], int]:
-        """Blocks in which all that the target has sent is stale, and how many samples they take."""
-        series = [*_gone(self._cache.live, []), *self._reported]
+        """Return templates that mark every live series stale, and the number of samples that they take."""
+        series = [*_find_stale(self._cache.live, []), *self._reported]
         builder = self._builder(range(len(series)))
         self._add_markers(builder, SampleList.numbered(series))
         return builder.templates(()), len(series)
@@ -147,7 +150,7 @@ class ConversionPlanner:
         return LayoutBuilder(self._job, self._target, self._cache.metadata_cache, stale_samples)
 
     def _never_used(self, accepted: SampleList, skipped: set[int]) -> set[_Identity]:
-        """A line that has been skipped ever since it came does not go stale."""
+        """Return the series whose lines were always skipped. They get no staleness marker."""
         cache = self._cache
         if not skipped and not cache.never_used:
             return set()
@@ -157,8 +160,8 @@ class ConversionPlanner:
         return {_identity(one) for one in accepted.series if one.line in cache.never_used}
 
     def _accept(self, plan: ConversionPlan) -> SampleList:
-        """The samples that count."""
-        numbers: list[int] = []
+        """Apply the limits and drop duplicates. Return the accepted samples, and update the plan's counts."""
+        indices: list[int] = []
         accepted: list[ScrapedSeries] = []
         seen: dict[int, ScrapedSeries] = {}
         known = self._cache.lines
@@ -177,27 +180,27 @@ class ConversionPlanner:
             if isinstance(series, DroppedSeries):
                 continue
             plan.kept += 1
-            # A line stays what it was first read as, although a new TYPE would respell its le or quantile.
+            # A line keeps its first labels, even if a new TYPE would normalize its le or quantile differently.
             first = known.get(series.line) or seen.get(series.line, series)
             if first.labels.key != series.labels.key:
                 series = first
-            if series.line in seen and sample not in plan.timed:
+            if series.line in seen and sample not in plan.timestamped:
                 plan.losses.add(LossReason.DUPLICATE_LINE, series.name, series.labels.attributes)
             elif sample in plan.too_new:
                 plan.losses.add(LossReason.TIMESTAMP_TOO_NEW, series.name, series.labels.attributes)
             elif sample in plan.errors:
                 if not plan.error:
-                    plan.error, plan.counts_as_new = f"{series.name}: {plan.errors[sample]}", len(accepted)
+                    plan.error, plan.max_added = f"{series.name}: {plan.errors[sample]}", len(accepted)
             elif 0 < limit <= len(accepted):
                 plan.error = too_many
             else:
                 seen[series.line] = series
-                numbers.append(sample)
+                indices.append(sample)
                 accepted.append(series)
-        return SampleList(numbers, accepted)
+        return SampleList(indices, accepted)
 
     def _accept_all(self, plan: ConversionPlan) -> SampleList | None:
-        """The same, without a step for each sample. None unless rules are all that leave any out."""
+        """The fast path of `_accept`. Return None if anything but a relabel rule would leave out a sample."""
         everything: list[Any] = plan.shape.series
         kinds = set(map(type, everything))
         if plan.too_new or plan.errors or RejectedSeries in kinds:
@@ -216,13 +219,14 @@ class ConversionPlanner:
 
     def _count_new(self, plan: ConversionPlan, accepted: SampleList, *, forget_others: bool) -> int:
         cache = self._cache
-        counted = accepted.series[: plan.counts_as_new]
+        counted = accepted.series[: plan.max_added]
         lines: dict[int, ScrapedSeries | None] = dict(zip(map(_LINE, counted), counted, strict=True))
         added = len(lines) - sum(map(cache.lines.__contains__, lines))
         for ahead in (plan.shape.series[sample] for sample in plan.too_new):
-            if isinstance(ahead, ScrapedSeries) and ahead.line in cache.lines:  # It is dropped, but not forgotten.
+            # The sample is dropped, but its line stays known.
+            if isinstance(ahead, ScrapedSeries) and ahead.line in cache.lines:
                 lines.setdefault(ahead.line, cache.lines[ahead.line])
-        # A target that fails in ever new ways must not fill the memory.
+        # Bound the cache, because a target may fail with new lines at every scrape.
         if forget_others or len(cache.lines) > 2 * cache.lines_at_last_success + _SPARE_LINES:
             cache.lines, cache.lines_at_last_success = lines, len(lines)
         else:
@@ -230,11 +234,11 @@ class ConversionPlanner:
         return added
 
 
-def _gone(before: list[ScrapedSeries], now: list[ScrapedSeries]) -> list[ScrapedSeries]:
-    """Each series of before that now lacks, once."""
+def _find_stale(before: list[ScrapedSeries], now: list[ScrapedSeries]) -> list[ScrapedSeries]:
+    """Return each series that is in `before` but not in `now`, once."""
     still_there = set(map(id, now))
     gone = {_identity(one): one for one in compress(before, map(not_, map(still_there.__contains__, map(id, before))))}
-    if label_keys := {key for _, key in gone}:  # Another line may stand for the same series.
+    if label_keys := {key for _, key in gone}:  # A different line may produce the same series.
         for one in compress(now, map(label_keys.__contains__, map(_LABEL_KEY, now))):
             gone.pop(_identity(one), None)
     return list(gone.values())

@@ -1,4 +1,4 @@
-"""What becomes of the labels on a line: target labels, metric relabelling, and limits."""
+"""Resolves a line's name and labels to a series: adds target labels, relabels, and checks the limits."""
 
 import re
 from collections import Counter
@@ -21,14 +21,14 @@ from receivers.prometheus.target import Target
 SCOPE_PREFIX = "otel_scope_"
 
 _LEGACY_METRIC = re.compile(r"[a-zA-Z_:][a-zA-Z0-9_:]*")
-_SEPARATOR = "\udcff"  # The byte 0xff once encoded, which UTF-8 text never holds.
+_SEPARATOR = "\udcff"  # Encodes to the byte 0xff, which never occurs in UTF-8.
 _SPARE_LABEL_SETS = 4
 
 ScopeKey: TypeAlias = tuple[str, str, tuple[tuple[str, str], ...]]  # The job, the instance and the scope's labels.
 
 
 class LabelSet:
-    """The final labels of a series but for its name. Series that have the same ones share this."""
+    """A series' final labels, without its name. Series with the same labels share one object."""
 
     __slots__ = ("_attributes", "_bound", "_table", "key", "scope_key")
 
@@ -50,8 +50,8 @@ class LabelSet:
             self._attributes = Attributes(own)
         return self._attributes
 
-    def apart_from(self, label: str) -> tuple["LabelSet", float | None]:
-        """The set without `le` or `quantile`, and the number that stood there."""
+    def split_bound(self, label: str) -> tuple["LabelSet", float | None]:
+        """Return the set without `le` or `quantile`, and that label's value as a number."""
         if self._bound is None or self._bound[0] != label:
             labels = self.to_dict()
             if label not in labels:
@@ -62,7 +62,7 @@ class LabelSet:
 
 
 class LabelTable:
-    """Lets the series of one target share their label sets and strings."""
+    """Interns the label sets and strings of one target."""
 
     def __init__(self, target: Target) -> None:
         self._job, self._instance = target.labels.get("job", ""), target.labels.get("instance", "")
@@ -72,7 +72,7 @@ class LabelTable:
         self._most_sets = 0
 
     def label_set(self, labels: Labels) -> LabelSet:
-        if "job" not in labels or "instance" not in labels:  # With the target's or with none, it is one series.
+        if "job" not in labels or "instance" not in labels:  # A missing job or instance means the target's.
             labels = {
                 name: value for name, value in (("job", self._job), ("instance", self._instance)) if value
             } | labels
@@ -88,7 +88,7 @@ class LabelTable:
         return list(map(self._strings.setdefault, texts, texts))
 
     def trim(self, live: Iterable[LabelSet], *, is_smaller: bool) -> None:
-        """Forget the sets that no series has any more, once they are many."""
+        """Evict the sets that no live series uses, once there are many."""
         if len(self._sets) > self._most_sets or is_smaller:
             kept = {one.key: one for one in live}
             self._most_sets = len(kept) + len(kept) // 2 + _SPARE_LABEL_SETS
@@ -97,17 +97,17 @@ class LabelTable:
 
 
 class ScrapedSeries(NamedTuple):
-    line: int  # The digest of its text on the page. Lines that differ here may still be one series in the end.
+    line: int  # A digest of its text on the page. Different lines may still become the same series.
     name: str
     labels: LabelSet
-    hits: int = 0  # What it adds to the counts of the metric relabel rules, at each scrape.
+    hits: int = 0  # What each scrape adds to the counters of the metric relabel rules.
     original_name: str = ""  # Its name on the page, if a rule has changed it.
 
 
 class SampleList(NamedTuple):
-    """Some of a scrape's samples, in order."""
+    """A subset of a scrape's samples, in order: the index and the series of each."""
 
-    numbers: Sequence[int]
+    indices: Sequence[int]
     series: list[ScrapedSeries]
 
     @classmethod
@@ -115,10 +115,10 @@ class SampleList(NamedTuple):
         return cls(range(first, first + len(series)), series)
 
     def only(self, chosen: list[bool]) -> "SampleList":
-        return SampleList(list(compress(self.numbers, chosen)), list(compress(self.series, chosen)))
+        return SampleList(list(compress(self.indices, chosen)), list(compress(self.series, chosen)))
 
-    def without(self, numbers: Collection[int]) -> "SampleList":
-        return self.only([number not in numbers for number in self.numbers]) if numbers else self
+    def without(self, indices: Collection[int]) -> "SampleList":
+        return self.only([number not in indices for number in self.indices]) if indices else self
 
 
 class DroppedSeries(NamedTuple):
@@ -129,7 +129,7 @@ class DroppedSeries(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _shared(hits: int) -> DroppedSeries:
-    """Series take few ways through the rules, and so need few of these numbers between them."""
+    """Intern the hits: series take only a few paths through the rules."""
     return DroppedSeries(hits)
 
 
@@ -151,46 +151,46 @@ class SeriesResolver:
         limits = (settings.label_limit, settings.label_name_length_limit, settings.label_value_length_limit)
         self._has_limits = any(limits)
         self._name_matters = bool(job.metric_rules) or job.legacy_names or self._has_limits
-        self._by_written_labels: dict[int, tuple[LabelPairs, LabelSet]] = {}
+        self._by_scraped_labels: dict[int, tuple[LabelPairs, LabelSet]] = {}
 
-    def resolve(self, text: bytes, name: str, written: LabelPairs) -> Resolved:
-        # Exporters repeat a few label sets under many names, and the reader hands over the same list for each.
-        if name and (known := self._by_written_labels.get(id(written))):
+    def resolve(self, text: bytes, name: str, scraped: LabelPairs) -> Resolved:
+        # Targets repeat a few label sets under many names, and the parser passes the same list object for each.
+        if name and (known := self._by_scraped_labels.get(id(scraped))):
             return tuple.__new__(
                 ScrapedSeries, (xxh3_64_intdigest(text), name, known[1], 0, "")
             )  # Faster than Series().
-        if len(written) > (most := self._job.limits.labels):
+        if len(scraped) > (most := self._job.limits.labels):
             return _rejected(f"a series has more than {most} labels; a higher label_limit allows more", text)
-        labels, repeated = self._merged([("__name__", name), *written])
-        is_kept, hits = self._job.metric_rules.apply(labels, self._added(labels, written), self._origin)
+        labels, repeated = self._with_target_labels([("__name__", name), *scraped])
+        is_kept, hits = self._job.metric_rules.apply(labels, self._added_names(labels, scraped), self._origin)
         if not is_kept or not labels:
             return _shared(hits)
-        if cause := self._fault(labels):
+        if cause := self._validate(labels):
             return _rejected(cause, text)
         if repeated and (left := labels.keys() & repeated):
             return _rejected(f'the label "{min(left)}" is there twice', text)._replace(is_counted=True)
         final_name = labels.pop("__name__")
-        label_set = self.finished(labels)
-        if not self._name_matters and len(self._by_written_labels) < MAX_SHARED_LABELS:
-            self._by_written_labels[id(written)] = written, label_set
+        label_set = self.final_label_set(labels)
+        if not self._name_matters and len(self._by_scraped_labels) < MAX_SHARED_LABELS:
+            self._by_scraped_labels[id(scraped)] = scraped, label_set
         original_name = "" if final_name == name else name
         return ScrapedSeries(xxh3_64_intdigest(text), final_name, label_set, hits and _shared(hits).hits, original_name)
 
     def page_read(self) -> None:
-        self._by_written_labels.clear()
+        self._by_scraped_labels.clear()
 
-    def finished(self, labels: Labels) -> LabelSet:
+    def final_label_set(self, labels: Labels) -> LabelSet:
         if external := self._job.external_labels:
             labels = {name: value for name, value in (labels | external).items() if value}
         return self.table.label_set(labels)
 
-    def _merged(self, written: LabelPairs) -> tuple[Labels, list[str]]:
-        """With the target's labels; and the names of the labels that are there twice."""
-        labels, own = dict(written), self._target.labels
-        if len(labels) == len(written) and all(labels.values()) and labels.keys().isdisjoint(own):
+    def _with_target_labels(self, scraped: LabelPairs) -> tuple[Labels, list[str]]:
+        """Merge in the target's labels, as honor_labels says. Also return the names that the line repeats."""
+        labels, own = dict(scraped), self._target.labels
+        if len(labels) == len(scraped) and all(labels.values()) and labels.keys().isdisjoint(own):
             return own | labels if self._job.settings.honor_labels else labels | own, []
-        blank = {name for name, value in written if not value}
-        filled = [pair for pair in written if pair[0] not in blank]
+        blank = {name for name, value in scraped if not value}
+        filled = [pair for pair in scraped if pair[0] not in blank]
         labels = dict(filled)
         repeated = []
         if len(labels) < len(filled):
@@ -200,19 +200,19 @@ class SeriesResolver:
             return {name: value for name, value in own.items() if name not in blank} | labels, repeated
         merged = labels | own
         for name in sorted(labels.keys() & own.keys(), key=lambda name: (len(name), name)):
-            spare = f"exported_{name}"
-            while spare in merged:
-                spare = f"exported_{spare}"
-            merged[spare] = labels[name]
+            exported = f"exported_{name}"
+            while exported in merged:
+                exported = f"exported_{exported}"
+            merged[exported] = labels[name]
         return merged, repeated
 
-    def _added(self, labels: Labels, written: LabelPairs) -> Iterator[str]:
-        """The target's labels, then those that made way for them."""
-        own, brought = self._target.labels, dict(written)
-        yield from (name for name in sorted(own) if not (self._job.settings.honor_labels and name in brought))
-        yield from (name for name in labels if name not in own and name not in brought and name != "__name__")
+    def _added_names(self, labels: Labels, scraped: LabelPairs) -> Iterator[str]:
+        """Yield the names of the target's labels, and then those of the `exported_` labels."""
+        own, on_page = self._target.labels, dict(scraped)
+        yield from (name for name in sorted(own) if not (self._job.settings.honor_labels and name in on_page))
+        yield from (name for name in labels if name not in own and name not in on_page and name != "__name__")
 
-    def _fault(self, labels: Labels) -> str | None:
+    def _validate(self, labels: Labels) -> str | None:
         settings = self._job.settings
         if "__name__" not in labels:
             return "the series has no metric name"

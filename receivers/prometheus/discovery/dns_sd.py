@@ -17,11 +17,11 @@ from receivers.prometheus.config.discovery_settings import DnsSdSettings
 from receivers.prometheus.discovery.refresh import refresh_loop
 from receivers.prometheus.target_groups import Publish, TargetGroup
 
-_LARGEST_DATAGRAM = 1232  # Passes any network whole. A longer answer comes by TCP.
+_MAX_UDP_PAYLOAD = 1232  # Small enough never to be fragmented. A longer response comes over TCP.
 
 
 class DnsError(PipelineError):
-    """No server said what records a name has."""
+    """No DNS server gave a usable response."""
 
 
 class DnsDiscoverer:
@@ -36,7 +36,7 @@ class DnsDiscoverer:
         self._known: dict[Hashable, list[TargetGroup]] = {}
 
     async def run(self, publish: Publish) -> None:
-        """Each name has its own pace, so that one that hangs or fails holds up no other."""
+        """Refresh each name separately, so that one that hangs or fails delays no other."""
         publish(dict.fromkeys(self._names))
         async with asyncio.TaskGroup() as tasks:
             for name in self._names:
@@ -45,7 +45,7 @@ class DnsDiscoverer:
                 tasks.create_task(refresh_loop(poll, interval, clock, log, "Failed to discover targets by DNS"))
 
     async def _poll(self, name: str, publish: Publish) -> None:
-        # Sorted, as servers rotate their records.
+        # Sort the records, because servers rotate them.
         records = sorted(await _look_up(self._names[name], self._settings.type), key=str)
         groups = [self._group(name, record) for record in records]
         if groups != self._known.get(name):
@@ -65,16 +65,16 @@ class DnsDiscoverer:
 
 
 async def _look_up(name: dns.name.Name, kind: str) -> list[Any]:
-    """The first spelling that exists decides. There are no records only if the servers deny every spelling."""
+    """Return the records of the first candidate name that exists, or none if all are NXDOMAIN."""
     try:
         resolver = dns.asyncresolver.Resolver()  # Reads /etc/resolv.conf, which may have changed.
     except (dns.exception.DNSException, ValueError) as error:
         raise DnsError(f"/etc/resolv.conf: {error}") from None
-    resolver.use_edns(0, payload=_LARGEST_DATAGRAM)
+    resolver.use_edns(0, payload=_MAX_UDP_PAYLOAD)
     failure = None
-    for spelling in _spellings(name, resolver):
+    for candidate in _candidate_names(name, resolver):
         try:
-            return list(await resolver.resolve(spelling, kind, raise_on_no_answer=False))
+            return list(await resolver.resolve(candidate, kind, raise_on_no_answer=False))
         except dns.resolver.NXDOMAIN:
             continue
         except dns.exception.DNSException as error:
@@ -84,8 +84,8 @@ async def _look_up(name: dns.name.Name, kind: str) -> list[Any]:
     return []
 
 
-def _spellings(name: dns.name.Name, resolver: dns.resolver.BaseResolver) -> list[dns.name.Name]:
-    """dnspython's own search gives up at the first domain that fails; Prometheus goes on to the next."""
+def _candidate_names(name: dns.name.Name, resolver: dns.resolver.BaseResolver) -> list[dns.name.Name]:
+    """Apply the search domains. dnspython's own search stops at the first failure, but Prometheus continues."""
     if name.is_absolute():
         return [name]
     whole, searched = name + dns.name.root, [name + domain for domain in resolver.search]

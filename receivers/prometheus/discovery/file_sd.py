@@ -1,7 +1,7 @@
 """Finds targets in files.
 
-It looks at the files rather than wait for the kernel's word, which does not come on a network
-file system, nor for a link whose target is swapped, as in a Kubernetes ConfigMap.
+It polls the files instead of using inotify, which misses changes on a network file system and to a symlink's
+target, as in a Kubernetes ConfigMap.
 """
 
 import asyncio
@@ -27,18 +27,20 @@ from receivers.prometheus.discovery.group_parser import read_groups, read_json
 from receivers.prometheus.discovery.refresh import cause_of, refresh_loop
 from receivers.prometheus.target_groups import Publish, TargetGroup
 
-_LOOK_INTERVAL = 2.0
-_LONGEST_WAIT = 10.0  # For a file that keeps changing, or seems unfinished.
+_SCAN_INTERVAL = 2.0
+_MAX_SETTLE_TIME = 10.0  # How long to wait for a file that keeps changing, or looks half written.
 _FAILED = "Failed to discover targets in a file"
 
-_Stamp: TypeAlias = tuple[int, ...] | None  # Changes with a file. Empty for a link to nothing, None if it is gone.
+_FileVersion: TypeAlias = (
+    tuple[int, ...] | None
+)  # The file's stat fields. Empty for a broken symlink, None if it is gone.
 _Changes: TypeAlias = dict[Hashable, list[TargetGroup] | None]
 
 
 @dataclass
 class _File:
-    stamp: _Stamp = None  # At the last look.
-    changed_at: float | None = None  # When a change that has not been taken up yet was first seen.
+    version: _FileVersion = None  # As of the last scan.
+    changed_at: float | None = None  # When an unread change was first seen.
     read_at: float = -math.inf
     text_hash: int | None = None
     error: str = ""  # Why the last read failed.
@@ -48,34 +50,34 @@ class FileDiscoverer:
     def __init__(self, settings: FileSdSettings, context: Context) -> None:
         self._settings, self._clock, self._log = settings, context.clock, context.log
         self._files: dict[str, _File] = {}
-        self._is_first_look, self._has_matched = True, False
+        self._is_first_scan, self._has_matched = True, False
 
     async def run(self, publish: Publish) -> None:
-        interval = min(_LOOK_INTERVAL, self._settings.refresh_interval)
+        interval = min(_SCAN_INTERVAL, self._settings.refresh_interval)
         await refresh_loop(partial(self._poll, publish), interval, self._clock, self._log, _FAILED)
 
     async def _poll(self, publish: Publish) -> None:
-        changes, failures = await asyncio.to_thread(self._look, self._clock.monotonic())
+        changes, failures = await asyncio.to_thread(self._scan, self._clock.monotonic())
         for path, file in self._files.items():
             if file.error:
                 self._log.once(is_new=path in failures).warning(_FAILED, path=path, error=file.error)
         self._has_matched = self._has_matched or bool(changes)
         if not self._has_matched:
-            log = self._log.once(is_new=self._is_first_look)
+            log = self._log.once(is_new=self._is_first_scan)
             log.warning("No file matches file_sd_configs yet", files=self._settings.files)
-        if changes or self._is_first_look:
+        if changes or self._is_first_scan:
             publish(changes)
-        self._is_first_look = False
+        self._is_first_scan = False
 
-    def _look(self, now: float) -> tuple[_Changes, set[str]]:
-        stamps = {path: _stamp(path) for pattern in self._settings.files for path in _matches(pattern)}
+    def _scan(self, now: float) -> tuple[_Changes, set[str]]:
+        versions = {path: _file_version(path) for pattern in self._settings.files for path in _matches(pattern)}
         changes: _Changes = {}
         failures = set()
-        for path in stamps | self._files:
+        for path in versions | self._files:
             file = self._files.setdefault(path, _File())
-            if not self._is_due(file, stamps.get(path), now):
+            if not self._is_due(file, versions.get(path), now):
                 continue
-            if file.stamp is None:
+            if file.version is None:
                 del self._files[path]
                 changes[path] = []
                 continue
@@ -87,21 +89,21 @@ class FileDiscoverer:
                 failures.add(path)
         return changes, failures
 
-    def _is_due(self, file: _File, stamp: _Stamp, now: float) -> bool:
-        """A change counts once the file has stayed the same from one look to the next."""
-        is_still, file.stamp = stamp == file.stamp or self._is_first_look, stamp
-        if not is_still and file.changed_at is None:
+    def _is_due(self, file: _File, version: _FileVersion, now: float) -> bool:
+        """Return whether to read the file. A changed file is read once it is the same in two scans in a row."""
+        is_unchanged, file.version = version == file.version or self._is_first_scan, version
+        if not is_unchanged and file.changed_at is None:
             file.changed_at = now
         if file.changed_at is None:
             return now >= file.read_at + self._settings.refresh_interval
-        return is_still or now >= file.changed_at + _LONGEST_WAIT
+        return is_unchanged or now >= file.changed_at + _MAX_SETTLE_TIME
 
     def _read(self, path: str, file: _File, now: float) -> _Changes:
         changed_at, file.changed_at, file.read_at = file.changed_at, None, now
-        require(not file.stamp or stat.S_ISREG(file.stamp[0]), "it is not a regular file")
+        require(not file.version or stat.S_ISREG(file.version[0]), "it is not a regular file")
         text, is_json = read_file(path), path.lower().endswith(".json")
-        # Half of a JSON file is an error, but half of a YAML file, or none of it, is often valid.
-        if not (is_json or text.endswith("\n")) and changed_at is not None and now < changed_at + _LONGEST_WAIT:
+        # A half-written JSON file fails to parse, but a half-written or empty YAML file is often valid.
+        if not (is_json or text.endswith("\n")) and changed_at is not None and now < changed_at + _MAX_SETTLE_TIME:
             file.changed_at = changed_at
             return {}
         if hash(text) == file.text_hash:
@@ -112,12 +114,12 @@ class FileDiscoverer:
 
 
 def _matches(pattern: str) -> list[str]:
-    """As Go finds and spells them."""
+    """Return the paths that Go's filepath.Glob would return."""
     paths = sorted(glob.glob(pattern.replace("[^", "[!"), include_hidden=True))  # noqa: PTH207  It may be absolute.
     return [path if path == pattern else os.path.normpath(path) for path in paths]
 
 
-def _stamp(path: str) -> _Stamp:
+def _file_version(path: str) -> _FileVersion:
     try:
         status = Path(path).stat()
     except OSError:
@@ -126,7 +128,7 @@ def _stamp(path: str) -> _Stamp:
 
 
 class _TextLoader(yaml.CSafeLoader):
-    """Values stay as they are written: the rack 007 is not 7, nor the version 1.10 the number 1.1."""
+    """Reads scalars as strings, so that 007 does not become 7, nor 1.10 become 1.1."""
 
     yaml_implicit_resolvers = {
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
@@ -135,7 +137,7 @@ class _TextLoader(yaml.CSafeLoader):
 
 
 def _read_yaml(text: str, path: str) -> Any:
-    next(read_documents(text, path), None)  # It explains mistakes, and refuses a repeated key and endless nesting.
+    next(read_documents(text, path), None)  # For its errors: it also rejects duplicate keys and deep nesting.
     try:
         return next(yaml.load_all(text, _TextLoader), None)
     except (yaml.YAMLError, ValueError, KeyError) as error:

@@ -1,4 +1,4 @@
-"""Reads the list of target groups that a file, an HTTP source or the allocator gives. Raises SettingError."""
+"""Parses the list of target groups from a file, an HTTP endpoint or the allocator. Raises SettingError."""
 
 import json
 import re
@@ -13,11 +13,11 @@ from receivers.prometheus.target_groups import TargetGroup
 ACCEPT_JSON = [("Accept", "application/json"), ("Accept-Encoding", "gzip")]
 
 _KEYS = ("targets", "labels")
-_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON's escapes can spell one.
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")  # JSON escapes can produce one.
 
 
 class ResponseParser:
-    """Those of one URL, one after another."""
+    """Parses the responses of one URL, and skips a response that equals the last one."""
 
     def __init__(self, url: str, context: Context) -> None:
         self._labels, self._context = {"__meta_url": url}, context
@@ -43,16 +43,16 @@ def read_json(text: bytes | str) -> Any:
 def read_groups(listed: Any, added: Mapping[str, str]) -> list[TargetGroup]:
     require(isinstance(listed, list | None), "expected a list of objects with targets and labels")
     groups = []
-    for index, written in enumerate(listed or ()):
+    for index, entry in enumerate(listed or ()):
         with within(index):
-            groups.append(_group(written, added))
+            groups.append(_group(entry, added))
     return groups
 
 
-def _group(written: Any, added: Mapping[str, str]) -> TargetGroup:
-    require(isinstance(written, dict), "expected an object with targets and labels")
-    # Go reads JSON's keys in any case, and programs in Go often write them with capitals.
-    parts = {str(key).lower(): value for key, value in written.items() if value is not None}
+def _group(entry: Any, added: Mapping[str, str]) -> TargetGroup:
+    require(isinstance(entry, dict), "expected an object with targets and labels")
+    # Go matches JSON keys in any case, and Go programs often write them capitalized.
+    parts = {str(key).lower(): value for key, value in entry.items() if value is not None}
     for key in parts.keys() - _KEYS:
         raise SettingError(f"unknown key{suggestion(key, _KEYS)}", key)
     targets, labels = parts.get("targets", []), parts.get("labels", {})
@@ -67,6 +67,6 @@ def _group(written: Any, added: Mapping[str, str]) -> TargetGroup:
 
 def _text(value: Any, *at: str | int) -> str:
     if isinstance(value, str):
-        return value if value.isascii() else _HALF_A_CHARACTER.sub("\ufffd", value)
+        return value if value.isascii() else _LONE_SURROGATE.sub("\ufffd", value)
     require(value is None, "expected text in quotes", *at)
     return ""

@@ -1,4 +1,4 @@
-"""Finds targets in the answers of a URL."""
+"""Finds targets by polling a URL."""
 
 import re
 from functools import partial
@@ -24,7 +24,7 @@ class HttpDiscoverer:
         self._headers = [*ACCEPT_JSON, ("X-Prometheus-Refresh-Interval-Seconds", plain_float_text(self._interval))]
         self._log = context.log.bind({"url": without_password(settings.url)})
         self._client = ScrapeClient(settings, context.clock, self._log)
-        self._answers = ResponseParser(settings.url, context)
+        self._parser = ResponseParser(settings.url, context)
 
     async def run(self, publish: Publish) -> None:
         poll = partial(self._poll, publish)
@@ -37,5 +37,5 @@ class HttpDiscoverer:
         response = await self._client.get(self._url, self._headers, self._interval)
         kind = response.content_type.strip()
         require(_JSON.fullmatch(kind), f'the answer\'s Content-Type is "{kind}", not application/json')
-        if (groups := await self._answers.groups_if_new(response.body)) is not None:
+        if (groups := await self._parser.groups_if_new(response.body)) is not None:
             publish({"answer": groups})

@@ -1,4 +1,4 @@
-"""Runs a job's discoverers, and hands what they find to its pool."""
+"""The discovery manager: runs a job's discoverers, and passes their changes to its scrape pool."""
 
 import asyncio
 import importlib
@@ -15,30 +15,30 @@ from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.scrape.pool import ScrapePool
 from receivers.prometheus.target_groups import Discoverer, TargetGroup
 
-# A job's key, with the module in this package and the class that serve it. A module is imported only if it is used.
+# The module and class for each setting. A module is imported only if a job uses it.
 _DISCOVERERS: dict[str, tuple[str, str]] = {
     "file_sd_configs": ("file_sd", "FileDiscoverer"),
     "http_sd_configs": ("http_sd", "HttpDiscoverer"),
     "dns_sd_configs": ("dns_sd", "DnsDiscoverer"),
     "kubernetes_sd_configs": ("kubernetes.discoverer", "KubernetesDiscoverer"),
 }
-_STATIC = -1  # In place of a discoverer's number.
-_QUIET = 1.0  # After an update, changes are gathered for this long.
-_SETTLING = 5.0  # For this long after a start, each update is logged at once.
-_REPORT_INTERVAL = 60.0
+_STATIC = -1  # The discoverer number of static_configs.
+_UPDATE_INTERVAL = 1.0  # After an update, changes are collected for this long.
+_STARTUP_PERIOD = 5.0  # For this long after a start, each update is logged at once.
+_SUMMARY_INTERVAL = 60.0
 
 _Sources = dict[Hashable, Sequence[TargetGroup]]
 
 
 class DiscoveredGroups(NamedTuple):
-    """What is scraped on one discoverer's word."""
+    """One discoverer's active target groups, which are transferred on reload."""
 
     settings: Settings
     sources: _Sources
 
 
 class DiscoveryManager:
-    """Raises SettingError."""
+    """The constructor raises SettingError."""
 
     def __init__(self, job: ScrapeJob, context: Context) -> None:
         self.job = job
@@ -52,27 +52,27 @@ class DiscoveryManager:
                     self._discoverers.append(kind(settings, self._context))
                 self._settings.append(settings)
         self._tasks = Tasks(self._context.log)
-        self._pending: _Sources = {}  # By the discoverer's number and its source, as in the pool.
+        self._pending: _Sources = {}  # Keyed by (discoverer number, source), as in the pool.
         self._changed = asyncio.Event()
-        self._unconfirmed: dict[int, list[Hashable]] = {}  # By discoverer, inherited sources that it has yet to judge.
-        # By discoverer, the sources whose first targets are yet to come. None stands for any.
+        self._unconfirmed: dict[int, list[Hashable]] = {}  # By discoverer, inherited sources not yet confirmed.
+        # (discoverer number, source) pairs that still await their first targets. A source of None means any.
         self._undiscovered: set[tuple[int, Hashable]] = {(number, None) for number in range(len(self._discoverers))}
 
     async def start(self, pool: ScrapePool, inherited: Sequence[DiscoveredGroups]) -> None:
-        """What was found before a reload is scraped until its discoverer has had a look of its own."""
-        shares = self._share_out(inherited)
-        self._unconfirmed = {number: list(sources) for number, sources in shares.items()}
+        """Start discovery. Targets from before a reload are scraped until their discoverer publishes its own."""
+        matched = self._match_inherited(inherited)
+        self._unconfirmed = {number: list(sources) for number, sources in matched.items()}
         known: _Sources = {
-            (number, source): groups for number, sources in shares.items() for source, groups in sources.items()
+            (number, source): groups for number, sources in matched.items() for source, groups in sources.items()
         }
         pool.targets.is_discovering = bool(self._undiscovered)
         await pool.update({(_STATIC, None): self.job.settings.static_configs, **known})
-        pool.report()
+        pool.log_summary()
         for number, discoverer in enumerate(self._discoverers):
             self._tasks.spawn(discoverer.run(partial(self._publish, number)), f"discover {self.job.name}")
         if self._discoverers:
-            self._tasks.spawn(self._hand_on(pool), f"targets of {self.job.name}")
-            self._tasks.spawn(self._report(pool), f"report on {self.job.name}")
+            self._tasks.spawn(self._update_pool(pool), f"targets of {self.job.name}")
+            self._tasks.spawn(self._log_summaries(pool), f"report on {self.job.name}")
 
     async def stop(self) -> None:
         await self._tasks.cancel()
@@ -85,17 +85,17 @@ class DiscoveryManager:
                 found[number].sources[source] = groups
         return found
 
-    def _share_out(self, inherited: Sequence[DiscoveredGroups]) -> dict[int, _Sources]:
-        """Each discoverer follows one with the same settings, or else one of its kind that is left over."""
-        left, shares = list(inherited), {}
+    def _match_inherited(self, inherited: Sequence[DiscoveredGroups]) -> dict[int, _Sources]:
+        """Give each discoverer the groups of an old one with the same settings, or else of one of the same kind."""
+        left, matched = list(inherited), {}
         for fits in (lambda old, new: old == new, lambda old, new: type(old) is type(new)):
             for number, settings in enumerate(self._settings):
-                if number not in shares and (
+                if number not in matched and (
                     match := next((one for one in left if fits(one.settings, settings)), None)
                 ):
                     left.remove(match)
-                    shares[number] = match.sources
-        return shares
+                    matched[number] = match.sources
+        return matched
 
     def _publish(
         self,
@@ -118,27 +118,27 @@ class DiscoveryManager:
         self._pending.update({(number, source): groups for source, groups in changes.items() if groups is not None})
         self._changed.set()
 
-    async def _hand_on(self, pool: ScrapePool) -> None:
+    async def _update_pool(self, pool: ScrapePool) -> None:
         clock = self._context.clock
-        settled_at = clock.monotonic() + _SETTLING
+        startup_ends = clock.monotonic() + _STARTUP_PERIOD
         while await self._changed.wait():
             self._changed.clear()
             is_discovering = bool(self._undiscovered)
             try:
                 await pool.update(self._take_pending())
-            except Exception as error:  # One bad group must not end the job's discovery.
+            except Exception as error:  # One bad group must not stop the job's discovery.
                 log_fault(self._context.log, error)
             pool.targets.is_discovering = is_discovering
-            if clock.monotonic() < settled_at:
-                pool.report()
-            await clock.sleep(_QUIET)
+            if clock.monotonic() < startup_ends:
+                pool.log_summary()
+            await clock.sleep(_UPDATE_INTERVAL)
 
     def _take_pending(self) -> _Sources:
         changes, self._pending = self._pending, {}
         return changes
 
-    async def _report(self, pool: ScrapePool) -> None:
-        """Pods come and go all day, so the log gets a summary."""
+    async def _log_summaries(self, pool: ScrapePool) -> None:
+        """Log a periodic summary instead of each change, because pods come and go all day."""
         while True:
-            await self._context.clock.sleep(_REPORT_INTERVAL)
-            pool.report()
+            await self._context.clock.sleep(_SUMMARY_INTERVAL)
+            pool.log_summary()

@@ -1,4 +1,4 @@
-"""Asks a source again and again."""
+"""The refresh loop that discoverers share."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -15,7 +15,7 @@ _FIRST_RETRY = 1.0
 async def refresh_loop(
     poll: Callable[[], Awaitable[None]], interval: float, clock: Clock, log: Log, failure: str
 ) -> None:
-    """Until it is cancelled. After a failure the next try comes sooner: the source often starts beside us."""
+    """Call `poll` until cancelled. Retry sooner after a failure, because the source often starts when we do."""
     retry, task = _FIRST_RETRY, asyncio.current_task()
     while True:
         pause, retry = min(retry, interval), min(retry * 2, interval)
@@ -26,7 +26,7 @@ async def refresh_loop(
             log.warning(failure, error=cause_of(error))
         except Exception as error:
             log_fault(log, error)
-        # Python 3.11's wait_for, which dnspython uses, swallows a cancellation that comes along with its result.
+        # dnspython uses wait_for, which in Python 3.11 swallows a cancellation that arrives with its result.
         if task and task.cancelling():
             raise asyncio.CancelledError
         await clock.sleep(pause)

@@ -1,4 +1,4 @@
-"""Takes jobs and targets from the OpenTelemetry Operator's target allocator."""
+"""Gets jobs and targets from the OpenTelemetry Operator's target allocator."""
 
 import asyncio
 import json
@@ -36,14 +36,14 @@ _SOURCE = "allocator"
 
 
 class Allocation(NamedTuple):
-    """A job as it was served, and those of its groups that are scraped."""
+    """A job's JSON as the allocator served it, and its active target groups."""
 
-    written: Any
+    job_json: Any
     groups: Sequence[TargetGroup]
 
 
 class TargetAllocatorClient:
-    """Whatever goes wrong with a poll, the jobs and targets that are known stay."""
+    """Polls the allocator. If a poll fails, the known jobs and targets stay."""
 
     def __init__(
         self,
@@ -70,38 +70,38 @@ class TargetAllocatorClient:
             ScrapeClient(settings.http_sd_config, context.clock, self._log) if settings.http_sd_config else None
         )
         if self._target_client and self._polling.tls_config == TlsConfig() and not _has_credentials(self._polling):
-            self._target_client = None  # It only sets the interval, so the allocator's own TLS still holds.
+            self._target_client = None  # http_sd_config only sets the interval, so keep the allocator's own TLS.
         self._tasks = Tasks(self._log)
         self._served: dict[str, Any] = {}
-        self._skipped: dict[str, dict[str, str]] = {}  # With the fields that say why.
+        self._skipped: dict[str, dict[str, str]] = {}  # By job, the log fields that say why.
         self._polls: dict[str, asyncio.Task[None]] = {}
         self.pools: dict[str, ScrapePool] = {}
-        self._unanswered = JobTargets(ScrapeTargets.shared(context.shared), context.id, "the target allocator")
-        self._unanswered.is_discovering = True
+        self._awaiting_jobs = JobTargets(ScrapeTargets.shared(context.shared), context.id, "the target allocator")
+        self._awaiting_jobs.is_discovering = True
         context.meters.observe(_SKIPPED, lambda: len(self._skipped), receiver=context.id)
 
     def allocations(self) -> dict[str, Allocation]:
         return {
-            name: Allocation(written, self.pools[name].groups().get(_SOURCE, ()))
-            for name, written in self._served.items()
+            name: Allocation(job_json, self.pools[name].groups().get(_SOURCE, ()))
+            for name, job_json in self._served.items()
             if name in self._polls
         }
 
     async def start(self, inherited: Mapping[str, Allocation]) -> None:
-        """What was scraped before a reload goes on until the allocator says otherwise."""
-        for name, (written, groups) in inherited.items():
-            await self._take_up(name, written, groups)
-            self._served[name] = written
-        self._tasks.spawn(self._repeat(self._poll_jobs, self._settings.interval, "jobs"), "allocator jobs")
+        """Keep scraping what was allocated before a reload, until the allocator responds."""
+        for name, (job_json, groups) in inherited.items():
+            await self._apply_job(name, job_json, groups)
+            self._served[name] = job_json
+        self._tasks.spawn(self._refresh_loop(self._poll_jobs, self._settings.interval, "jobs"), "allocator jobs")
 
     async def stop(self) -> None:
         await self._tasks.cancel()
-        self._unanswered.close()
+        self._awaiting_jobs.close()
         await self._http.close()
         if self._target_client:
             await self._target_client.close()
 
-    async def _repeat(self, poll: Callable[[], Awaitable[None]], interval: float, subject: str) -> None:
+    async def _refresh_loop(self, poll: Callable[[], Awaitable[None]], interval: float, subject: str) -> None:
         log = self._log.bind({"asked_for": subject})
         await refresh_loop(poll, interval, self._context.clock, log, "Failed to poll the target allocator")
 
@@ -115,33 +115,33 @@ class TargetAllocatorClient:
     async def _poll_jobs(self) -> None:
         body = await self._get("/scrape_configs")
         require(body.strip(), "it is not ready yet")
-        # The operator's rules shard by this, and with the text left as it is they drop every target.
+        # The operator's relabel rules shard by $(SHARD). Left unexpanded, they would drop every target.
         served = read_json(body.replace(b"$(SHARD)", os.environ.get("SHARD", "0").encode()))
         require(isinstance(served, dict), "the answer is not a JSON object")
         for name in self._served.keys() - served.keys():
             self._skipped.pop(name, None)
-            await self._withdraw(name)
-        for name, written in served.items():
-            if name not in self._served or written != self._served[name]:
-                await self._take_up(name, written)
-                await asyncio.sleep(0)  # A cluster may have hundreds.
+            await self._remove_job(name)
+        for name, job_json in served.items():
+            if name not in self._served or job_json != self._served[name]:
+                await self._apply_job(name, job_json)
+                await asyncio.sleep(0)  # Yield to the event loop: a cluster may have hundreds of jobs.
         self._served = served
         for cause in self._skipped.values():
             self._log.once(is_new=False).error(_JOB_IS_SKIPPED, **cause)
-        self._unanswered.close()
+        self._awaiting_jobs.close()
         for name in [name for name, pool in self.pools.items() if name not in self._polls and pool.is_idle]:
             await self.pools[name].stop()
             del self.pools[name]
 
-    async def _take_up(self, name: str, written: Any, inherited: Sequence[TargetGroup] = ()) -> None:
+    async def _apply_job(self, name: str, job_json: Any, inherited: Sequence[TargetGroup] = ()) -> None:
         self._context.rules.remove_generated(name)
         try:
-            job = self._job(name, written)
-        except Exception as error:  # Whatever another team's job holds, it stops no other.
+            job = self._job(name, job_json)
+        except Exception as error:  # One bad job must not stop the others.
             key = key_text(error.at) if isinstance(error, SettingError) else ""
             self._skipped[name] = {"job": name, "key": key, "error": str(error)}
             self._log.unsampled().log_only().error(_JOB_IS_SKIPPED, **self._skipped[name])
-            await self._withdraw(name)
+            await self._remove_job(name)
             return
         self._skipped.pop(name, None)
         if poll := self._polls.pop(name, None):
@@ -152,28 +152,28 @@ class TargetAllocatorClient:
             self.pools[name] = self._new_pool(job)
             self.pools[name].targets.is_discovering = True
             self._log.info("Scrape job added", job=name)
-            await self._hand_on(name, inherited)
+            await self._update_targets(name, inherited)
         self._polls[name] = self._tasks.spawn(self._poll_targets(name), f"allocator targets {name}")
 
-    async def _withdraw(self, name: str) -> None:
-        """The pool stays until its scrapers have sent their staleness markers."""
+    async def _remove_job(self, name: str) -> None:
+        """Remove the job's targets. Its pool stays until the scrape loops have sent their staleness markers."""
         self._context.rules.remove_generated(name)
         if poll := self._polls.pop(name, None):
             poll.cancel()
-            await self._hand_on(name, ())
+            await self._update_targets(name, ())
             self.pools[name].targets.is_discovering = False
 
-    def _job(self, name: str, written: Any) -> ScrapeJob:
+    def _job(self, name: str, job_json: Any) -> ScrapeJob:
         def warn(path: KeyPath, message: str) -> None:
             self._log.warning(
                 "A setting of a job from the target allocator is ignored", job=name, key=key_text(path), cause=message
             )
 
-        require(isinstance(written, dict), "it is not a JSON object")
+        require(isinstance(job_json, dict), "it is not a JSON object")
         require(name not in self._own_jobs, "the collector's own config has a job of this name")
-        # Discovery is the allocator's part. Done here as well, each replica would scrape everything.
+        # The allocator does the discovery. If we ran it too, every replica would scrape every target.
         own = {
-            key: value for key, value in written.items() if key != "static_configs" and not key.endswith("_sd_configs")
+            key: value for key, value in job_json.items() if key != "static_configs" and not key.endswith("_sd_configs")
         }
         settings = Decoder(warn, unknown_keys_warn=True).block(
             JobSettings, Node.of({"job_name": name} | own, "allocator"), ()
@@ -192,18 +192,18 @@ class TargetAllocatorClient:
 
     async def _poll_targets(self, name: str) -> None:
         path = f"/jobs/{quote_plus(name)}/targets?collector_id={quote_plus(self._settings.identity)}"
-        answers = ResponseParser(self._base + path, self._context)
+        parser = ResponseParser(self._base + path, self._context)
 
         async def poll() -> None:
-            if (groups := await answers.groups_if_new(await self._get(path, self._target_client))) is not None:
-                await self._hand_on(name, groups)
+            if (groups := await parser.groups_if_new(await self._get(path, self._target_client))) is not None:
+                await self._update_targets(name, groups)
             self.pools[name].targets.is_discovering = False
 
-        await self._repeat(poll, self._polling.refresh_interval or 30.0, f"targets of {name}")
+        await self._refresh_loop(poll, self._polling.refresh_interval or 30.0, f"targets of {name}")
 
-    async def _hand_on(self, name: str, groups: Sequence[TargetGroup]) -> None:
+    async def _update_targets(self, name: str, groups: Sequence[TargetGroup]) -> None:
         await self.pools[name].update({_SOURCE: groups})
-        self.pools[name].report()
+        self.pools[name].log_summary()
 
 
 def _has_credentials(settings: HttpSettings) -> bool:

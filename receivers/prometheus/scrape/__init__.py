@@ -1,1 +1,5 @@
-"""Runs a job's scrapes: a pool with one scraper for each target."""
+"""Runs a job's scrapes.
+
+`pool` keeps one scrape `loop` for each target. A loop waits for the `scheduler`, fetches with the `client`,
+converts the response and sends the batch on.
+"""

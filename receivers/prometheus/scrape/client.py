@@ -1,4 +1,4 @@
-"""Fetches pages with a job's credentials. Files are read for each request, so they may rotate."""
+"""Fetches pages with a job's credentials. It reads secret files for each request, so they can be rotated."""
 
 import asyncio
 import json
@@ -17,7 +17,7 @@ from pipeline.telemetry.redaction import Redactor
 from receivers.prometheus.config.http_settings import HttpSettings, OAuth2
 
 _TOKEN_MARGIN = 10.0  # A token is renewed this long before it expires.
-_TOKEN_TIMEOUT = 30.0  # For a request with no timeout of its own, such as a watch.
+_TOKEN_TIMEOUT = 30.0  # For requests that have no timeout of their own, such as watches.
 
 
 class ScrapeClient:
@@ -45,12 +45,12 @@ class ScrapeClient:
 
 
 class Signer:
-    """Makes the secret headers of each request."""
+    """Builds the authorization header and the other secret headers of each request."""
 
     def __init__(self, settings: HttpSettings, clock: Clock, log: Log) -> None:
         self._settings = settings
         self._tokens = _TokenSource(settings.oauth2, clock, log) if settings.oauth2 else None
-        self.fixed: HeaderList | None = None  # The headers, once they are made, if they cannot change.
+        self.fixed: HeaderList | None = None  # The cached headers, if they cannot change.
         self._can_change = bool(self._tokens) or _has_secret_files(settings)
 
     async def headers(self, patience: float = _TOKEN_TIMEOUT) -> HeaderList:
@@ -90,15 +90,15 @@ class _TokenSource:
         self._settings, self._clock = settings, clock
         self.http = HttpClient(settings.tls_config.tls(), settings.proxy(), follow_redirects=False, log=log)
         self._renewing = asyncio.Lock()
-        self._header, self._good_until = "", -math.inf
+        self._header, self._renew_at = "", -math.inf
 
     async def current(self, patience: float) -> str:
         try:
             async with asyncio.timeout(patience), self._renewing:
-                if self._clock.monotonic() >= self._good_until:
+                if self._clock.monotonic() >= self._renew_at:
                     token = json.loads((await self._request()).require_ok().body)
                     self._header = f"Bearer {token['access_token']}"
-                    self._good_until = (
+                    self._renew_at = (
                         self._clock.monotonic() + float(token.get("expires_in") or math.inf) - _TOKEN_MARGIN
                     )
         except (HttpError, TimeoutError) as error:
@@ -108,7 +108,7 @@ class _TokenSource:
         return self._header
 
     async def _request(self) -> Response:
-        """Servers want the client's secret either in a header or in the form."""
+        """Send the client secret in a header, and then in the form, because servers differ in which they accept."""
         settings = self._settings
         secret = _secret(settings.client_secret, settings.client_secret_file)
         form = {"grant_type": "client_credentials", **settings.endpoint_params}

@@ -1,4 +1,4 @@
-"""The targets of a job that are not scraped: how many, and a few of them to look at."""
+"""Counts a job's dropped targets, and keeps a few as examples for the status page."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from itertools import chain
@@ -10,7 +10,7 @@ _MAX_EXAMPLES = 20  # A job may drop every pod of a cluster, and each has kiloby
 class DroppedTarget(NamedTuple):
     address: str
     labels: Mapping[str, str]
-    error: str | None  # None if a rule dropped it.
+    error: str | None  # None if a relabel rule dropped it.
 
 
 class DroppedTargets:
@@ -18,19 +18,19 @@ class DroppedTargets:
         self.count = 0
         self._counts: dict[Hashable, int] = {}  # By source.
         self._examples: dict[Hashable, list[DroppedTarget]] = {}
-        self._room = _MAX_EXAMPLES
+        self._free_slots = _MAX_EXAMPLES
 
     def add(self, source: Hashable, example: DroppedTarget) -> None:
         self.count += 1
         self._counts[source] = self._counts.get(source, 0) + 1
         self._keep(source, example)
 
-    def forget(self, source: Hashable) -> None:
+    def remove(self, source: Hashable) -> None:
         self.count -= self._counts.pop(source, 0)
-        self._room += len(self._examples.pop(source, ()))
+        self._free_slots += len(self._examples.pop(source, ()))
 
     def update(self, other: "DroppedTargets") -> None:
-        """The sources of other must be new here, or forgotten."""
+        """Merge in `other`. Its sources must not be counted here already."""
         self.count += other.count
         self._counts |= other._counts
         for source, examples in other._examples.items():
@@ -41,6 +41,6 @@ class DroppedTargets:
         return chain(*self._examples.values())
 
     def _keep(self, source: Hashable, example: DroppedTarget) -> None:
-        if self._room:
-            self._room -= 1
+        if self._free_slots:
+            self._free_slots -= 1
             self._examples.setdefault(source, []).append(example)

@@ -1,4 +1,4 @@
-"""Scrapes one target, on time, for as long as it is wanted."""
+"""The scrape loop: scrapes one target at its interval, and marks its series stale when it is removed."""
 
 import asyncio
 import math
@@ -30,13 +30,13 @@ from receivers.prometheus.target import Target
 _Arguments = TypeVarTuple("_Arguments")
 _Result = TypeVar("_Result")
 
-# Targets are spread over their interval, but start on shared ticks: waking the loop once for
-# several costs far less than waking it for each.
+# Scrapes are spread over the interval, but start on shared ticks, because waking the event loop once for
+# several targets costs far less than waking it for each.
 _TICK_MS = 100
-_LONG_TICK_MS = 250  # For an interval that has enough of them to spread the load.
-_FEWEST_LONG_TICKS = 20
-_SNAP_MS = 2  # A scrape that is this close to its time is stamped with it, which stores compress better.
-_REPEAT_FAILURE_AFTER = 60.0
+_LONG_TICK_MS = 250  # Used when the interval holds enough of these ticks to spread the load.
+_MIN_LONG_TICKS = 20
+_TIMESTAMP_TOLERANCE_MS = 2  # A scrape this close to its due time gets that timestamp, which compresses better.
+_LOG_FAILURE_AGAIN_AFTER = 60.0
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Assignment:
     job: ScrapeJob
     target: Target
     client: ScrapeClient
-    limit_error: str | None = None  # Why the target may not be fetched, although it is reported on.
+    limit_error: str | None = None  # If set, every scrape fails with this error, without a request.
 
 
 class ScrapeLoop:
@@ -52,18 +52,18 @@ class ScrapeLoop:
         self, assignment: Assignment, intake: Consumer, targets: JobTargets, context: Context, cache: ScrapeCache | None
     ) -> None:
         self._intake, self._targets, self._context = intake, targets, context
-        self.assignment: Assignment | None = assignment  # None once the target is gone; it may come back.
+        self.assignment: Assignment | None = assignment  # None while the target is removed; it may come back.
         self.is_delivering = False
         self.last: LastScrape | None = None
         self._stopping = False
-        self._began_ms = math.inf  # When the last turn was taken, if it was for a scrape.
+        self._began_ms = math.inf  # When the last scrape began. Infinite if the last interval had none.
         self.cache = cache or ScrapeCache()
         self._configure(assignment)
         self._has_scraped = cache is not None
         self._failure: tuple[str, float] | None = None
 
     async def run(self, delay: float) -> None:
-        """Ends some time after the target is gone, when its series have been marked stale."""
+        """Scrape until the target is removed, and then send end-of-run staleness markers."""
         clock, due_ms = self._context.clock, 0
         if delay:
             await clock.sleep(delay)
@@ -74,7 +74,7 @@ class ScrapeLoop:
                 await self.scrape(due_ms)
                 continue
             self._began_ms = math.inf
-            # Whoever has the target now gets time to write newer points first.
+            # Wait, so that a collector that took over the target can write newer points first.
             await clock.sleep(self._current.target.interval * 1.1)
             if self.assignment is None:
                 await self.mark_stale(due_ms)
@@ -85,7 +85,7 @@ class ScrapeLoop:
                 self._configure(self.assignment)
 
     async def mark_stale(self, time_ms: int) -> None:
-        """Sends a staleness marker for each of the target's series, and for `up`."""
+        """Send a staleness marker for each of the target's series, and for `up`."""
         if self._has_scraped:
             self.is_delivering = True
             await self._deliver(
@@ -95,7 +95,8 @@ class ScrapeLoop:
 
     @cached_property
     def _scheduler(self) -> ScrapeScheduler:
-        return ScrapeScheduler.of(self._context)  # On the loop, where a scraper need not have been made.
+        # Looked up late, because the constructor may run outside the event loop.
+        return ScrapeScheduler.of(self._context)
 
     @property
     def target(self) -> Target:
@@ -110,7 +111,7 @@ class ScrapeLoop:
             self._configure(self.assignment)
         clock = self._context.clock
         now_ms, started = clock.time_ns() // 10**6, clock.monotonic()
-        time_ms = due_ms if abs(now_ms - due_ms) <= _SNAP_MS else now_ms
+        time_ms = due_ms if abs(now_ms - due_ms) <= _TIMESTAMP_TOLERANCE_MS else now_ms
         self._began_ms = max(now_ms, due_ms)
         target, is_up, is_delivered = self._current.target, False, False
         try:
@@ -122,17 +123,19 @@ class ScrapeLoop:
             self.last = LastScrape(time_ms / 1000, duration, outcome.batch.size, outcome.error)
             self._has_scraped = True
             if outcome.error or self._failure:
-                self._report(outcome.error)
+                self._log_health(outcome.error)
             if outcome.losses:
-                report_losses(outcome.losses, self._current.job.named_losses, str(target.url), self._context, self._log)
+                report_losses(
+                    outcome.losses, self._current.job.logged_losses, str(target.url), self._context, self._log
+                )
             is_delivered = await self._deliver(outcome.batch)
             is_up = not outcome.error
-        except Exception as error:  # One page must not end the scraping of its target.
+        except Exception as error:  # A bug in one scrape must not stop the loop.
             log_fault(self._log, error)
             self.last = LastScrape(time_ms / 1000, clock.monotonic() - started, 0, "internal error; see the log")
         finally:
             self.is_delivering = False
-        # A scaler that was told of a good scrape, but never got its points, would think that they had ended.
+        # Report a successful scrape only if its points were delivered. Otherwise a scaler would think they ended.
         report = TargetReport(
             target.key, TargetEvent.UP if is_up else TargetEvent.DOWN, target.labels, target.interval, time_ms
         )
@@ -145,7 +148,7 @@ class ScrapeLoop:
         self._headers = job.headers(target.timeout)
         self._url: URL | None = None
         self._interval_ms = round(target.interval * 1000)
-        tick_ms = _LONG_TICK_MS if self._interval_ms >= _LONG_TICK_MS * _FEWEST_LONG_TICKS else _TICK_MS
+        tick_ms = _LONG_TICK_MS if self._interval_ms >= _LONG_TICK_MS * _MIN_LONG_TICKS else _TICK_MS
         phase_ms = zlib.crc32(repr((job.name, target.identity)).encode()) % self._interval_ms
         self._phase_ms = phase_ms // tick_ms * tick_ms
 
@@ -155,12 +158,12 @@ class ScrapeLoop:
         return self._context.log.bind({"job": job.name, "target": without_password(target.url)})
 
     async def _wait_until_due(self, last_ms: int) -> int:
-        """Turns are fixed to the wall clock, so they survive a restart.
+        """Sleep until the next scrape, and return its due time. Due times follow the wall clock, across restarts.
 
-        Of those that passed during a scrape, the last is taken at once, as in Prometheus.
+        If some passed during a slow scrape, the last of them runs at once, as in Prometheus.
         """
         interval_ms, now_ms = self._interval_ms, self._context.clock.time_ns() / 10**6
-        # A timer may fire a moment early, and that must not give the same turn twice.
+        # A timer may fire slightly early. That must not run the same scrape twice.
         after_ms = last_ms if 0 <= last_ms - now_ms < interval_ms else int(now_ms)
         due_ms = after_ms + interval_ms - (after_ms - self._phase_ms) % interval_ms
         if due_ms - interval_ms > self._began_ms:
@@ -199,13 +202,13 @@ class ScrapeLoop:
             return False
         return True
 
-    def _report(self, error: str | None) -> None:
-        """Each target has its say, however many fail, but does not repeat itself at every scrape."""
+    def _log_health(self, error: str | None) -> None:
+        """Log every failing target, however many there are, but not at every scrape."""
         if error:
             now = self._context.clock.monotonic()
-            cause = error.partition(": '")[0]  # The quoted line has new numbers every time.
+            cause = error.partition(": '")[0]  # Ignore the quoted line, whose numbers change at every scrape.
             if self._failure is None or self._failure[0] != cause or now >= self._failure[1]:
-                self._failure = cause, now + _REPEAT_FAILURE_AFTER
+                self._failure = cause, now + _LOG_FAILURE_AGAIN_AFTER
                 self._log.unsampled().log_only().warning("Failed to scrape Prometheus endpoint", error=error)
         elif self._failure:
             self._failure = None

@@ -1,4 +1,4 @@
-"""Counts the samples that scrapes leave out, and names them in the log."""
+"""Adds a scrape's lost samples to a counter, and logs an example for each metric."""
 
 from pipeline.component import Context
 from pipeline.telemetry.log import Log
@@ -9,23 +9,23 @@ from receivers.prometheus.losses import LossReason, SampleLosses
 _DROPPED = Meter(
     "receiver_prometheus_dropped_samples", "counter", "Samples that were scraped, but are in no point.", loss=""
 )
-_MAX_NAMED_METRICS = 100  # For each job and reason, as a page may have new names at every scrape.
+_MAX_LOGGED_METRICS = 100  # Per job and reason. A page may have new names at every scrape.
 _MAX_SERIES_TEXT = 1000
 
 
 def report_losses(
-    losses: SampleLosses, named: dict[LossReason, set[str]], url: str, context: Context, log: Log
+    losses: SampleLosses, logged: dict[LossReason, set[str]], url: str, context: Context, log: Log
 ) -> None:
-    """named has the metrics that were logged before. A job's targets share it, as they lose the same."""
+    """`logged` holds the metrics that are already in the log. A job's targets share it, as they lose the same ones."""
     for (reason, metric), loss in losses.items():
         label = reason.name.lower()
         context.meters.count(_DROPPED, receiver=context.id, reason=label).value += loss.samples
-        known = named.setdefault(reason, set())
-        if reason is LossReason.SCRAPE_FAILED:  # It has a line of its own.
+        known = logged.setdefault(reason, set())
+        if reason is LossReason.SCRAPE_FAILED:  # The scrape loop logs this one.
             continue
         is_new = metric not in known
-        if is_new and len(known) >= _MAX_NAMED_METRICS:
-            if len(known) == _MAX_NAMED_METRICS:
+        if is_new and len(known) >= _MAX_LOGGED_METRICS:
+            if len(known) == _MAX_LOGGED_METRICS:
                 known.add(metric)
                 log.unsampled().warning("Further metrics of this job lose samples, and are only counted", reason=label)
             continue

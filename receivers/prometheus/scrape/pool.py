@@ -1,4 +1,4 @@
-"""Keeps one scraper running for each target of a job."""
+"""The scrape pool: relabels a job's target groups, and keeps one scrape loop running for each target."""
 
 import asyncio
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -17,23 +17,23 @@ from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.scrape.client import ScrapeClient
 from receivers.prometheus.scrape.dropped_targets import DroppedTarget, DroppedTargets
 from receivers.prometheus.scrape.loop import Assignment, ScrapeLoop
-from receivers.prometheus.scrape.sidecar import ends_with_us
+from receivers.prometheus.scrape.sidecar import stops_with_collector
 from receivers.prometheus.target import Target, key_of, make_target
 from receivers.prometheus.target_groups import TargetGroup, count_targets
 
-# By job and target: what each had on its page before a reload, so that a series that ends meanwhile is marked stale.
+# Scrape caches from before a reload, by job and target. With them, a series that ends during the reload goes stale.
 ScrapeCaches: TypeAlias = dict[tuple[str, Hashable], ScrapeCache]
 
-_POINTS_PER_TARGET = 25  # Relabelling a target is about this much work.
-_MAX_REJECTIONS_A_MINUTE = 10  # In the log.
+_POINTS_PER_TARGET = 25  # Relabelling one target costs about as much as processing this many points.
+_MAX_LOGGED_REJECTIONS_PER_MINUTE = 10
 
 
 class _ActiveSource(NamedTuple):
-    """What relabelling has left of a source. Of one that it drops whole, nothing is remembered."""
+    """The targets of one source that relabelling kept. A source with no such target has no entry."""
 
     groups: list[TargetGroup]
     targets: dict[Hashable, Target]
-    origins: dict[Hashable, tuple[str, Mapping[str, str]]]  # The address and labels that each was discovered with.
+    origins: dict[Hashable, tuple[str, Mapping[str, str]]]  # Each target's discovered address and labels.
 
 
 class ScrapePool:
@@ -45,13 +45,13 @@ class ScrapePool:
         self._log = context.log.bind({"job": job.name})
         self._client = ScrapeClient(job.settings, context.clock, self._log)
         self._sources: dict[Hashable, _ActiveSource] = {}
-        # By identity, then by source. Of equal targets the last counts, as in the Collector: it names the container.
+        # By target identity, then by source. As in the Collector, the last duplicate wins and names the container.
         self._candidates: dict[Hashable, dict[Hashable, Target]] = {}
         self._dropped = DroppedTargets()
         self._limit_error: str | None = None
-        self._added = self._removed = 0  # Since the last report.
-        self._has_said_all_dropped = False
-        self._rejections = Sampler(context.clock, 60.0, _MAX_REJECTIONS_A_MINUTE, 0)
+        self._added = self._removed = 0  # Since the last summary in the log.
+        self._has_logged_all_dropped = False
+        self._rejections = Sampler(context.clock, 60.0, _MAX_LOGGED_REJECTIONS_PER_MINUTE, 0)
         self._loops: dict[Hashable, tuple[ScrapeLoop, asyncio.Task[None]]] = {}
         self._tasks = Tasks(self._log)
         self._old_clients: list[ScrapeClient] = []
@@ -62,21 +62,21 @@ class ScrapePool:
         return all(task.done() for _, task in self._loops.values())
 
     async def change_job(self, job: ScrapeJob) -> None:
-        """Targets that stay the same go on without a gap or a false staleness marker."""
-        # A scrape may still be using the last client, but hardly the one before it.
+        """Apply new settings. Targets that do not change keep running, with no gap and no staleness marker."""
+        # A scrape may still be using the current client, so close only the one before it.
         for client in self._old_clients:
             await client.close()
         self._old_clients = [self._client]
         self.job, self._client = job, ScrapeClient(job.settings, self._context.clock, self._log)
-        self._has_said_all_dropped = False
+        self._has_logged_all_dropped = False
         await self.update(self.groups())
 
     def groups(self) -> dict[Hashable, Sequence[TargetGroup]]:
-        """By source, those that gave a target."""
+        """Return the groups that produced an active target, by source."""
         return {source: kept.groups for source, kept in self._sources.items()}
 
     async def update(self, changes: Mapping[Hashable, Sequence[TargetGroup]]) -> None:
-        """Each source's groups take the place of those that it had. Other sources cost no work."""
+        """Replace the groups of the changed sources. Other sources are not relabelled again."""
         discovered = sum(map(count_targets, changes.values()))
         kept, dropped, rejections = await self._context.compute(
             discovered * _POINTS_PER_TARGET, _relabel, self.job, changes
@@ -84,7 +84,7 @@ class ScrapePool:
         touched: dict[Hashable, None] = {}
         for source in changes:
             touched |= self._replace(source, kept.get(source))
-            self._dropped.forget(source)
+            self._dropped.remove(source)
         self._dropped.update(dropped)
         count, limit = len(self._candidates), self.job.settings.target_limit
         limit_error = (
@@ -95,14 +95,14 @@ class ScrapePool:
             touched |= dict.fromkeys(self._candidates)
         dropped_keys = [key_of(key) for key in touched if key not in self._candidates]
         for key in touched:
-            self._assign(key)
+            self._sync_loop(key)
         self.targets.remove(dropped_keys, self._context.clock.monotonic())
-        self._explain_losses(discovered, rejections)
+        self._log_rejections(discovered, rejections)
 
     def describe(self) -> JobState:
         return JobState(self.job.name, self._dropped.count, self._target_states())
 
-    def report(self) -> None:
+    def log_summary(self) -> None:
         if self._added or self._removed:
             self._log.info(
                 "Scrape targets updated", targets=len(self._candidates), added=self._added, removed=self._removed
@@ -110,7 +110,7 @@ class ScrapePool:
             self._added = self._removed = 0
 
     async def stop(self, *, scrape_once_more: bool = False, is_final: bool = False) -> None:
-        """Sends no staleness markers, as the targets are still there; unless a sidecar's pod ends with it."""
+        """Stop all loops. Their targets still exist, so nothing goes stale, except for targets that stop with us."""
         for loop, task in self._loops.values():
             loop.stop_after_this_scrape()
             if not loop.is_delivering:
@@ -119,7 +119,7 @@ class ScrapePool:
         if scrape_once_more:
             await asyncio.gather(*(loop.scrape() for loop, _ in self._loops.values() if loop.assignment))
         if is_final:
-            await asyncio.gather(*(self._end_with_the_pod(loop) for loop, _ in self._loops.values()))
+            await asyncio.gather(*(self._mark_stale_if_sidecar(loop) for loop, _ in self._loops.values()))
         self.targets.close(list(map(key_of, self._candidates)))
         for key, (loop, _) in self._loops.items():
             if loop.assignment and loop.cache.live:
@@ -127,16 +127,16 @@ class ScrapePool:
         for client in (self._client, *self._old_clients):
             await client.close()
 
-    async def _end_with_the_pod(self, loop: ScrapeLoop) -> None:
-        """Nobody else could say that it is gone, and a scaler would hold its last values."""
-        if loop.last and await ends_with_us(loop.target.url):
+    async def _mark_stale_if_sidecar(self, loop: ScrapeLoop) -> None:
+        """Mark a sidecar's target stale. Nobody else would, and a scaler would keep its last values."""
+        if loop.last and await stops_with_collector(loop.target.url):
             last_ms = round(loop.last.time * 1000)
             await loop.mark_stale(max(last_ms + 1, self._context.clock.time_ns() // 10**6))
 
     def _target_states(self) -> Iterator[TargetState]:
         job = self.job
         for key in list(self._candidates):
-            if key in self._candidates:  # It may have left since the last one was read.
+            if key in self._candidates:  # The target may have been removed while the caller iterated.
                 source, target = next(reversed(self._candidates[key].items()))
                 last = self._loops[key][0].last
                 health: Health = "pending" if last is None else "down" if last.error else "up"
@@ -147,7 +147,7 @@ class ScrapePool:
             yield TargetState(job.name, address, "dropped", before, {}, error=error)
 
     def _replace(self, source: Hashable, kept: _ActiveSource | None) -> dict[Hashable, None]:
-        """Gives the identities that the source had or has."""
+        """Return the identities of the source's old and new targets."""
         old = self._sources.pop(source).targets if source in self._sources else {}
         new = kept.targets if kept else {}
         if kept:
@@ -160,7 +160,7 @@ class ScrapePool:
                 del self._candidates[key]
         return dict.fromkeys((*old, *new))
 
-    def _assign(self, key: Hashable) -> None:
+    def _sync_loop(self, key: Hashable) -> None:
         target = next(reversed(self._candidates.get(key, {}).values()), None)
         assignment = Assignment(self.job, target, self._client, self._limit_error) if target else None
         if key in self._loops and not self._loops[key][1].done():
@@ -183,14 +183,14 @@ class ScrapePool:
         if loop.assignment is None:
             del self._loops[key]
 
-    def _explain_losses(self, discovered: int, rejections: Sequence[tuple[str, str]]) -> None:
+    def _log_rejections(self, discovered: int, rejections: Sequence[tuple[str, str]]) -> None:
         for address, cause in rejections:
             if self._rejections.admits(None):
                 self._log.log_only().warning(
                     "A target cannot be scraped", address=without_password(address), error=cause
                 )
-        if discovered and not (self._candidates or rejections or self._has_said_all_dropped):
-            self._has_said_all_dropped = True
+        if discovered and not (self._candidates or rejections or self._has_logged_all_dropped):
+            self._has_logged_all_dropped = True
             self._log.log_only().warning("relabel_configs dropped every target of this job", discovered=discovered)
 
 

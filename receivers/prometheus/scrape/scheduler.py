@@ -1,4 +1,4 @@
-"""When scrapes run: one timer for the targets that are due together, and a share of the loop and the worker."""
+"""Wakes scrape loops with shared timers, and limits their share of the event loop and the worker thread."""
 
 import asyncio
 from collections import deque
@@ -7,12 +7,12 @@ from typing import TypeAlias
 from pipeline.component import Context
 from pipeline.runtime.tasks import Tasks
 
-_Waiter: TypeAlias = tuple[asyncio.Future[None], float]  # With its cost.
+_Waiter: TypeAlias = tuple[asyncio.Future[None], float]
 
-# What a scrape costs, in turns of the loop, and how many turns' worth may run without waiting.
+# Costs are in iterations of the event loop. _BURST is how much may run without waiting.
 _START_COST, _DELIVERY_COST, _COST_PER_POINT, _MAX_COST = 0.25, 0.5, 1 / 512, 5
 _BURST = 6
-_SCRAPES_AT_THE_WORKER = 2  # Exports wait in the same line for it.
+_MAX_SCRAPES_ON_WORKER = 2  # Exporters queue for the same worker thread.
 
 
 class ScrapeScheduler:
@@ -20,7 +20,7 @@ class ScrapeScheduler:
         self._clock, self._loop, self._timers = context.clock, asyncio.get_running_loop(), Tasks(context.log)
         self._waiting: dict[tuple[int, int], list[asyncio.Future[None]]] = {}
         self.throttle = ScrapeThrottle(self._loop)
-        self.worker = asyncio.Semaphore(_SCRAPES_AT_THE_WORKER)
+        self.worker = asyncio.Semaphore(_MAX_SCRAPES_ON_WORKER)
 
     @classmethod
     def of(cls, context: Context) -> "ScrapeScheduler":
@@ -30,13 +30,13 @@ class ScrapeScheduler:
         return scheduler
 
     def wait(self, interval_ms: int, due_ms: int, seconds: float) -> asyncio.Future[None]:
-        """Intervals are kept apart, lest a short one wait for a timer that was set before the wall clock was."""
+        """Each interval has its own timers, so that after a clock step a short one never waits for a long one's."""
         tick = interval_ms, due_ms
         if (waiting := self._waiting.get(tick)) is None:
             waiting = self._waiting[tick] = []
             self._timers.spawn(self._wake(tick, self._clock.monotonic() + seconds), "scrape tick")
-        waiting.append(turn := self._loop.create_future())
-        return turn
+        waiting.append(waiter := self._loop.create_future())
+        return waiter
 
     async def close(self) -> None:
         await self._timers.cancel()
@@ -45,51 +45,51 @@ class ScrapeScheduler:
         try:
             await self._clock.sleep(at - self._clock.monotonic())
         finally:
-            for turn in self._waiting.pop(tick):
-                if not turn.done():
-                    turn.set_result(None)
+            for waiter in self._waiting.pop(tick):
+                if not waiter.done():
+                    waiter.set_result(None)
 
 
 class ScrapeThrottle:
-    """Spreads a crowd of scrapes over turns of the loop, in order, so that exporters keep pace.
+    """Spreads a burst of scrapes over iterations of the event loop, in order, so that exporters keep up.
 
-    An export takes several turns. And grpcio reads one wake-up byte a turn for its answers: when about 280 are
-    unread, it reports no answer for the next 200 turns. Those must not hold more scrapes than a queue does.
+    An export takes several iterations. Also, grpcio reads one wake-up byte per iteration: with about 280 unread,
+    it reports no response for the next 200 iterations. Those must not run more scrapes than a sending queue holds.
     """
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._loop, self._owed = loop, 0.0
+        self._loop, self._debt = loop, 0.0
         self._starts: deque[_Waiter] = deque()
         self._deliveries: deque[_Waiter] = deque()
 
     async def start(self) -> None:
-        if not self._take(_START_COST):
+        if not self._try_acquire(_START_COST):
             await self._wait(self._starts, _START_COST)
 
     async def deliver(self, points: int) -> None:
         cost = min(_DELIVERY_COST + points * _COST_PER_POINT, _MAX_COST)
-        if not self._take(cost):
+        if not self._try_acquire(cost):
             await self._wait(self._deliveries, cost)
 
-    def _take(self, cost: float) -> bool:
-        if self._owed >= _BURST:
+    def _try_acquire(self, cost: float) -> bool:
+        if self._debt >= _BURST:
             return False
-        if not self._owed:
-            self._loop.call_soon(self._next_turn)
-        self._owed += cost
+        if not self._debt:
+            self._loop.call_soon(self._release)
+        self._debt += cost
         return True
 
-    def _wait(self, line: deque[_Waiter], cost: float) -> asyncio.Future[None]:
-        line.append((turn := self._loop.create_future(), cost))
-        return turn
+    def _wait(self, queue: deque[_Waiter], cost: float) -> asyncio.Future[None]:
+        queue.append((waiter := self._loop.create_future(), cost))
+        return waiter
 
-    def _next_turn(self) -> None:
-        self._owed = self._owed - 1 if self._deliveries or self._starts else 0
-        # Deliveries go first, so that pages are fetched no faster than they leave.
-        while self._owed < _BURST and (line := self._deliveries or self._starts):
-            turn, cost = line.popleft()
-            if not turn.done():
-                turn.set_result(None)
-                self._owed += cost
-        if self._owed:
-            self._loop.call_soon(self._next_turn)
+    def _release(self) -> None:
+        self._debt = self._debt - 1 if self._deliveries or self._starts else 0
+        # Deliveries go first, so that pages are fetched no faster than they are sent on.
+        while self._debt < _BURST and (queue := self._deliveries or self._starts):
+            waiter, cost = queue.popleft()
+            if not waiter.done():
+                waiter.set_result(None)
+                self._debt += cost
+        if self._debt:
+            self._loop.call_soon(self._release)

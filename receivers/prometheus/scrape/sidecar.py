@@ -1,4 +1,4 @@
-"""Tells whether a target is in the collector's own pod, and so ends when the collector does."""
+"""Detects a target in the collector's own pod, which stops when the collector does."""
 
 import asyncio
 import os
@@ -11,8 +11,8 @@ from pipeline.gocompat import is_local
 _CONNECT_TIMEOUT = 0.5
 
 
-async def ends_with_us(url: str) -> bool:
-    """Outside Kubernetes a collector is often restarted alone, so there the target must have stopped already."""
+async def stops_with_collector(url: str) -> bool:
+    """Outside Kubernetes a collector is often restarted alone, so there the target must already be down."""
     try:
         address = URL(url, encoded=True)
         host, port = address.host or "", address.port

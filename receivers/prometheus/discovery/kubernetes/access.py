@@ -1,4 +1,4 @@
-"""From an entry's keys to the way into the cluster."""
+"""Turns the settings of a `kubernetes_sd_configs` entry into an API server address and credentials."""
 
 from dataclasses import dataclass, field, fields
 
@@ -15,14 +15,14 @@ def access_of(settings: KubernetesSdSettings, log: Log) -> Access:
     """Raises StartError."""
     if not settings.api_server:
         return from_kubeconfig(settings.kubeconfig_file) if settings.kubeconfig_file else in_cluster()
-    # Without the role and the rest, so that jobs with the same credentials share their watches.
+    # Keep only the HTTP settings, so that jobs with the same credentials share their watches.
     client_keys = HttpSettings(**{one.name: getattr(settings, one.name) for one in fields(HttpSettings)})
     return Access(settings.api_server, settings.tls_config.tls(), _Credentials(client_keys, log), settings.proxy())
 
 
 @dataclass(frozen=True)
 class _Credentials:
-    settings: HttpSettings = field(hash=False)  # It holds dicts.
+    settings: HttpSettings = field(hash=False)  # It holds dicts, which cannot be hashed.
     log: Log = field(compare=False)
 
     def signer(self, clock: Clock) -> Signer:

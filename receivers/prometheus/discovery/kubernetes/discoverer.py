@@ -18,10 +18,10 @@ from receivers.prometheus.discovery.kubernetes.roles import ROLES, watched_kinds
 from receivers.prometheus.discovery.refresh import refresh_loop
 from receivers.prometheus.target_groups import Publish, TargetGroup
 
-_LONGEST_RETRY = 60.0
-_STRAGGLERS = 5.0  # A namespace that cannot be listed holds the others up for this long.
-_QUIET = 0.25  # A rollout changes many pods behind one Service; it is rebuilt once for all that come meanwhile.
-_TARGETS_PER_TURN = 200  # Of the loop.
+_MAX_RETRY_INTERVAL = 60.0
+_INITIAL_LIST_TIMEOUT = 5.0  # A namespace that cannot be listed delays the others this long.
+_REBUILD_INTERVAL = 0.25  # Collect changes this long, so that a rollout rebuilds a Service once for many pods.
+_TARGETS_PER_YIELD = 200  # Yield to the event loop after this many.
 
 
 class KubernetesDiscoverer:
@@ -34,40 +34,40 @@ class KubernetesDiscoverer:
         if self._settings.role == "pod" and selects_nodes and not self._settings.attach_metadata.node:
             log.warning("A selector of nodes has no effect on pods without attach_metadata: {node: true}")
         await refresh_loop(
-            partial(self._follow, publish), _LONGEST_RETRY, clock, log, "Cannot discover Kubernetes targets"
+            partial(self._watch, publish), _MAX_RETRY_INTERVAL, clock, log, "Cannot discover Kubernetes targets"
         )
 
-    async def _follow(self, publish: Publish) -> None:
-        """Ends only if it cannot begin, as the watches see to their own failures."""
+    async def _watch(self, publish: Publish) -> None:
+        """Return only by raising at the start. After that, the watches retry their own failures."""
         access, changed = access_of(self._settings, self._context.log), asyncio.Event()
         with ExitStack() as stack:
-            scopes = [
+            watches = [
                 stack.enter_context(
                     closing(_NamespaceWatches(self._settings, self._context, access, namespace, changed.set))
                 )
                 for namespace in self._namespaces()
             ]
             async with asyncio.TaskGroup() as tasks:
-                lists = [tasks.create_task(scope.begin()) for scope in scopes]
+                lists = [tasks.create_task(watch.wait_for_lists()) for watch in watches]
                 await changed.wait()
-                await asyncio.wait(lists, timeout=_STRAGGLERS)
-                await self._publish_changes(scopes, changed, publish)
+                await asyncio.wait(lists, timeout=_INITIAL_LIST_TIMEOUT)
+                await self._publish_changes(watches, changed, publish)
 
     async def _publish_changes(
-        self, scopes: Sequence["_NamespaceWatches"], changed: asyncio.Event, publish: Publish
+        self, watches: Sequence["_NamespaceWatches"], changed: asyncio.Event, publish: Publish
     ) -> None:
-        were_late: set[str] | None = None
+        were_unlisted: set[str] | None = None
         while await changed.wait():
             changed.clear()
-            # Before the rebuild, which may miss a list that comes in meanwhile.
-            late = {scope.namespace for scope in scopes if not scope.sources}
-            if (changes := await _rebuilt(scopes)) or late != were_late:
-                publish(changes, partial(_is_in, late) if late else None)
-            were_late = late
-            await self._context.clock.sleep(_QUIET)
+            # Check before the rebuild, which may miss a list that arrives while it runs.
+            unlisted = {watch.namespace for watch in watches if not watch.builder}
+            if (changes := await _rebuild(watches)) or unlisted != were_unlisted:
+                publish(changes, partial(_is_in, unlisted) if unlisted else None)
+            were_unlisted = unlisted
+            await self._context.clock.sleep(_REBUILD_INTERVAL)
 
     def _namespaces(self) -> set[str]:
-        """The empty name stands for all."""
+        """Return the namespaces to watch. The empty name means all."""
         if not ROLES[self._settings.role].kind.is_namespaced:
             return {""}
         wanted = self._settings.namespaces
@@ -76,13 +76,13 @@ class KubernetesDiscoverer:
 
 
 class _NamespaceWatches:
-    """The watches that one namespace needs, or all of them together."""
+    """The watches for one namespace, or for all namespaces."""
 
     def __init__(
         self, settings: KubernetesSdSettings, context: Context, access: Access, namespace: str, wake: Callable[[], None]
     ) -> None:
         self._settings, self.namespace, self._wake = settings, namespace, wake
-        self.sources: TargetGroupBuilder | None = None  # Until every list is in, targets would lack labels.
+        self.builder: TargetGroupBuilder | None = None  # None until all lists arrive, or targets would lack labels.
         selectors = {ROLES[selector.role].kind: selector for selector in settings.selectors}
         self._subscriptions: dict[ObjectKind[Any], Subscription[Any]] = {
             kind: subscribe(
@@ -97,10 +97,10 @@ class _NamespaceWatches:
             for kind in watched_kinds(settings)
         }
 
-    async def begin(self) -> None:
+    async def wait_for_lists(self) -> None:
         for subscription in self._subscriptions.values():
             await subscription.listed()
-        self.sources = TargetGroupBuilder(self._settings, lambda kind: self._subscriptions[kind].objects)
+        self.builder = TargetGroupBuilder(self._settings, lambda kind: self._subscriptions[kind].objects)
         self._wake()
 
     def close(self) -> None:
@@ -108,8 +108,8 @@ class _NamespaceWatches:
             subscription.close()
 
     def _changed(self, kind: ObjectKind[Any], old: Record | None, new: Record | None) -> None:
-        if self.sources and (record := new or old):
-            self.sources.note_change(kind, record.meta.key)
+        if self.builder and (record := new or old):
+            self.builder.note_change(kind, record.meta.key)
             self._wake()
 
 
@@ -117,13 +117,13 @@ def _is_in(namespaces: set[str], source: Hashable) -> bool:
     return str(source).partition("/")[0] in namespaces
 
 
-async def _rebuilt(scopes: Sequence[_NamespaceWatches]) -> dict[Hashable, Sequence[TargetGroup]]:
+async def _rebuild(watches: Sequence[_NamespaceWatches]) -> dict[Hashable, Sequence[TargetGroup]]:
     changes: dict[Hashable, Sequence[TargetGroup]] = {}
     work = 0
-    for scope in scopes:
-        for key, groups in scope.sources.rebuild() if scope.sources else ():
+    for watch in watches:
+        for key, groups in watch.builder.rebuild() if watch.builder else ():
             changes[key] = groups
-            if (work := work + 1 + len(groups)) > _TARGETS_PER_TURN:
+            if (work := work + 1 + len(groups)) > _TARGETS_PER_YIELD:
                 work = 0
                 await asyncio.sleep(0)
     return changes

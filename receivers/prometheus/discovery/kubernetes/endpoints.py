@@ -89,7 +89,7 @@ def _slice_endpoint_labels(endpoint: SliceEndpoint) -> Labels:
 
 
 def _targets(endpoints: Iterable[_Endpoint], shared: Labels, related: RelatedObjects) -> Iterator[TargetGroup]:
-    """One for each endpoint, and one for each port of their pods that no endpoint covers."""
+    """Yield a target for each endpoint, and for each port of their pods that no endpoint covers."""
     covered: dict[str, tuple[Pod, set[int | None]]] = {}
     for endpoint in endpoints:
         labels = shared | endpoint.labels | related.node_labels(endpoint.node_name or "")
@@ -111,7 +111,7 @@ def _backing_node(backend: Reference | None) -> str:
 
 
 def _serving_container_labels(pod: Pod, number: int | None) -> Labels:
-    """Of the last container that declares this number, and its first such port."""
+    """Return the labels of the last container that declares this port number, and of its first such port."""
     for container in reversed(pod.containers):
         for port in container.ports:
             if port.number == number:

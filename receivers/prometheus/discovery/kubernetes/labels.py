@@ -1,4 +1,4 @@
-"""The labels that several roles give."""
+"""Builds the `__meta_kubernetes_*` labels that several roles share."""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ META = "__meta_kubernetes_"
 
 
 def meta_labels(prefix: str, **values: str | int | bool | None) -> Labels:
-    """An empty label is no label."""
+    """Return a label `__meta_kubernetes_<prefix>_<name>` for each value that is not empty."""
     return {
         label_name(prefix, name): str(value).lower() if isinstance(value, bool) else str(value)
         for name, value in values.items()

@@ -1,4 +1,4 @@
-"""The role `pod`, and the labels that a pod gives to endpoints."""
+"""The role `pod`, and the labels that a pod adds to its endpoints."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from receivers.prometheus.target_groups import TargetGroup
 
 
 def pod_targets(pod: Pod, related: RelatedObjects) -> Iterator[TargetGroup]:
-    # This is how a selector of nodes selects pods.
+    # A node selector filters pods here: a pod is skipped if its node is not in the watch.
     if not pod.ip or (related.settings.attach_metadata.node and not related.find(NODES, "", pod.node_name)):
         return
     shared = related.namespace_labels(pod.meta) | pod_labels(pod, related) | related.node_labels(pod.node_name)

@@ -1,4 +1,4 @@
-"""What an object's targets take from other objects."""
+"""Looks up the objects that add labels to a target: its namespace, node, service and controllers."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast
@@ -19,7 +19,7 @@ _Record = TypeVar("_Record", bound=Record)
 
 class RelatedObjects(NamedTuple):
     settings: KubernetesSdSettings
-    look_up: Callable[[ObjectKind[Any], str], Record | None]  # By key.
+    look_up: Callable[[ObjectKind[Any], str], Record | None]  # Takes a kind and an object's key.
 
     def find(self, kind: ObjectKind[_Record], namespace: str, name: str) -> _Record | None:
         return cast(_Record | None, self.look_up(kind, key_of(namespace, name))) if name else None

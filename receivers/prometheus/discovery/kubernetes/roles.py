@@ -1,4 +1,4 @@
-"""What each role watches, and the roles that need no more than a function: `service`, `node` and `ingress`."""
+"""What each role watches, and the simple roles: `service`, `node` and `ingress`."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -41,7 +41,7 @@ def _node_targets(node: Node, _: RelatedObjects) -> Iterator[TargetGroup]:
 def _ingress_targets(ingress: Ingress, related: RelatedObjects) -> Iterator[TargetGroup]:
     shared = related.namespace_labels(ingress.meta) | object_labels("ingress", ingress.meta)
     for rule in ingress.rules:
-        wildcard = "*." + rule.host.partition(".")[2]  # It stands for one part of a name.
+        wildcard = "*." + rule.host.partition(".")[2]  # A wildcard matches one DNS label.
         scheme = "https" if rule.host in ingress.tls_hosts or wildcard in ingress.tls_hosts else "http"
         for path in rule.paths or ("",):
             labels = meta_labels(
@@ -66,7 +66,7 @@ ROLES = {
 
 
 def watched_kinds(settings: KubernetesSdSettings) -> list[kinds.ObjectKind[Any]]:
-    """No more than the labels need, as each kind takes a right in the cluster."""
+    """Return only the kinds that the labels need, because each requires an RBAC permission."""
     attach, has_backends = settings.attach_metadata, settings.role in {"endpoints", "endpointslice"}
     has_pods = has_backends or settings.role == "pod"
     joined: dict[kinds.ObjectKind[Any], object] = {
