@@ -22,8 +22,8 @@ from pipeline.delivery.problems import IDENTICAL, IDENTICAL_MESSAGE, ProblemRepo
 from pipeline.delivery.settings import QueueSettings
 from pipeline.net.http.server import HttpServer
 from pipeline.net.settings import HttpServerSettings
-from pipeline.prometheus.names import UTF8_STRATEGIES, Strategy
-from pipeline.prometheus.translate import ResourceLabelSettings, Translator, resource_label_settings
+from pipeline.prometheus.names import UTF8_STRATEGIES
+from pipeline.prometheus.translate import TranslationSettings, Translator
 from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.meters import Meter
 
@@ -42,17 +42,12 @@ _RENAMED = Meter("exporter_prometheus_changed_names", "counter", "Names that are
 _MAX_CHANGED_NAMES = 10_000  # Further names are not reported.
 
 
-class PrometheusSettings(HttpServerSettings):
-    namespace: str = ""
+class PrometheusSettings(TranslationSettings, HttpServerSettings):
     const_labels: Mapping[str, str] = field(default_factory=dict)
     send_timestamps: bool = False
     metric_expiration: Duration = 300.0
     enable_open_metrics: bool = False
     without_scope_info: bool = False
-    add_metric_suffixes: bool = True
-    translation_strategy: Strategy = ""
-    resource_to_telemetry_conversion: ResourceLabelSettings = ResourceLabelSettings()
-    resource_constant_labels: ResourceLabelSettings = ResourceLabelSettings()
     sending_queue: QueueSettings | None = None
 
     def __post_init__(self) -> None:
@@ -68,11 +63,8 @@ class PrometheusExporter(Exporter[_Translated]):
     def __init__(self, settings: PrometheusSettings, context: Context) -> None:
         super().__init__(context, settings.sending_queue)
         self._settings = settings
-        copying = resource_label_settings(settings.resource_to_telemetry_conversion, settings.resource_constant_labels)
-        translator = Translator(settings.namespace, settings.translation_strategy, copying)
-        self._translator = LayoutTranslator(
-            translator, settings.const_labels, with_scope=not settings.without_scope_info
-        )
+        translator = Translator(settings.namespace, settings.translation_strategy, settings.resource_labels())
+        self._layouts = LayoutTranslator(translator, settings.const_labels, with_scope=not settings.without_scope_info)
         self._accumulator = Accumulator(settings.metric_expiration)
         self._server = HttpServer(self._serve, settings, context)
         self._sweeping = Tasks(context.log)
@@ -105,7 +97,7 @@ class PrometheusExporter(Exporter[_Translated]):
         await self._server.stop()
 
     def encode(self, batch: Batch) -> Sequence[Request[_Translated]]:
-        return [Request([(self._translator.translate(chunk.layout), chunk) for chunk in batch.chunks], batch.size)]
+        return [Request([(self._layouts.translate(chunk.layout), chunk) for chunk in batch.chunks], batch.size)]
 
     async def send(self, payload: _Translated) -> int:
         """Runs on the event loop, so the accumulator needs no lock."""
@@ -136,7 +128,7 @@ class PrometheusExporter(Exporter[_Translated]):
             headers["Content-Encoding"] = "gzip"
         has_utf8 = self._settings.translation_strategy in UTF8_STRATEGIES
         page = ExpositionWriter(
-            form, self._translator.target_info, with_times=self._settings.send_timestamps, has_utf8=has_utf8
+            form, self._layouts.target_info, with_times=self._settings.send_timestamps, has_utf8=has_utf8
         )
         entries = self._accumulator.live(self.context.clock.monotonic())
         body = await self.context.compute(len(entries), _body, page, entries, compress)

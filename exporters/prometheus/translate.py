@@ -96,19 +96,16 @@ class LayoutTranslator:
 
     def _target(self, resource: Resource) -> LabelText | None:
         labels = job_and_instance(resource)
-        return (
-            _text(self._translator.target_info_labels(resource) | labels)
-            if {"job", "instance"} <= labels.keys()
-            else None
-        )
+        if {"job", "instance"} <= labels.keys():
+            return _text(self._translator.target_info_labels(resource) | labels)
+        return None
 
     def _family(self, metric: Descriptor) -> ExposedFamily:
         is_counter = metric.type == MetricType.SUM and metric.is_monotonic
         if metric.type in TYPES_WITH_TEMPORALITY and metric.temporality not in _TEMPORALITIES:
             raise UntranslatableError("it is neither cumulative nor delta")
-        return ExposedFamily(
-            self._translator.name(metric), "counter" if is_counter else _KINDS[metric.type], metric.description
-        )
+        kind = "counter" if is_counter else _KINDS[metric.type]
+        return ExposedFamily(self._translator.name(metric), kind, metric.description)
 
     def _labeller(
         self, shared: list[tuple[str, str]], copied: Mapping[str, Value], renamed: dict[str, str]
@@ -118,12 +115,10 @@ class LayoutTranslator:
         def labels_of(attributes: Attributes, reserved: str) -> LabelText:
             if text := known.get((attributes, reserved)):
                 return text
+            own = merge_colliding(self._translator.point_pairs(attributes, copied))
             labels: Labels = {}
             # A conflicting name gets the prefix exported_, as it does in a scrape.
-            for wanted, value in [
-                *reversed(shared),
-                *merge_colliding(self._translator.point_pairs(attributes, copied)).items(),
-            ]:
+            for wanted, value in [*reversed(shared), *own.items()]:
                 name = f"key{wanted}" if wanted.startswith("__") else wanted
                 while name == reserved or (value and labels.get(name, value) != value):
                     name = f"exported_{name}"

@@ -23,8 +23,8 @@ from pipeline.delivery.problems import IDENTICAL, IDENTICAL_MESSAGE, ProblemRepo
 from pipeline.delivery.settings import QueueSettings, RetrySettings
 from pipeline.errors import ConsumeError, SettingError, TooLargeError
 from pipeline.net.settings import HttpClientSettings
-from pipeline.prometheus.names import UTF8_STRATEGIES, Strategy, UntranslatableError, escaped_name
-from pipeline.prometheus.translate import ResourceLabelSettings, Translator, resource_label_settings
+from pipeline.prometheus.names import UTF8_STRATEGIES, UntranslatableError, escaped_name
+from pipeline.prometheus.translate import TranslationSettings, Translator
 from pipeline.runtime.feature_gates import RETRY_ON_429
 from pipeline.telemetry.meters import Meter
 
@@ -64,7 +64,7 @@ class TargetInfoSettings(Settings):
     enabled: bool = True
 
 
-class RemoteWriteSettings(WriteClientSettings):
+class RemoteWriteSettings(TranslationSettings, WriteClientSettings):
     UNSUPPORTED = {
         **HttpClientSettings.UNSUPPORTED,
         "wal": "its queue is in memory; otlp_http can have one on disk",
@@ -74,12 +74,7 @@ class RemoteWriteSettings(WriteClientSettings):
     }
 
     http: WriteClientSettings | None = None  # Replaces the same keys at this level, except timeout.
-    namespace: str = ""
     external_labels: Mapping[str, str] = field(default_factory=dict)
-    add_metric_suffixes: bool = True
-    translation_strategy: Strategy = ""
-    resource_to_telemetry_conversion: ResourceLabelSettings = ResourceLabelSettings()
-    resource_constant_labels: ResourceLabelSettings = ResourceLabelSettings()
     target_info: TargetInfoSettings = TargetInfoSettings()
     disable_scope_info: bool = False
     send_metadata: bool = False
@@ -122,18 +117,18 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
         outer = ("endpoint", "tls", "headers", "auth", "proxy_url") if settings.http else ()
         self._ignored_keys = [key for key in outer if getattr(settings, key) != getattr(WriteClientSettings, key)]
         self._in_order = asyncio.Lock()
-        self._url, self._peer = settings.client.endpoint, ExportClient(settings.client, context)
+        self._url, self._client = settings.client.endpoint, ExportClient(settings.client, context)
         self._limit = settings.max_batch_size_bytes or _DEFAULT_REQUEST_SIZE
         self._refused = ProblemReporter(_REFUSED, "Some points cannot be written", context)
         self._identical = ProblemReporter(IDENTICAL, IDENTICAL_MESSAGE, context)
         self._history, self._backlog = WriteHistory(), BacklogWatch(queue.queue_size, context)
-        copying = resource_label_settings(settings.resource_to_telemetry_conversion, settings.resource_constant_labels)
         strategy = settings.translation_strategy
         if not strategy and not settings.add_metric_suffixes:
             strategy = "UnderscoreEscapingWithoutSuffixes"
+        translator = Translator(escaped_name(settings.namespace), strategy, settings.resource_labels())
         try:
             self._label_encoder = LabelEncoder(
-                Translator(escaped_name(settings.namespace), strategy, copying),
+                translator,
                 settings.external_labels,
                 scope=not settings.disable_scope_info,
                 target_info=settings.target_info.enabled,
@@ -145,10 +140,10 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
     async def open(self) -> None:
         if self._ignored_keys:
             self.context.log.warning("Beside an http block, these settings have no effect", keys=self._ignored_keys)
-        await self._peer.start()
+        await self._client.start()
 
     async def close(self) -> None:
-        await self._peer.close()
+        await self._client.close()
 
     def transfer_state(self, successor: Any) -> None:
         super().transfer_state(successor)
@@ -183,7 +178,7 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
             self._refused.report(payload.problems)
             self._identical.report(payload.identical)
             return
-        response = await self._peer.post(self._url, payload.body, _HEADERS)
+        response = await self._client.post(self._url, payload.body, _HEADERS)
         if not 200 <= response.status < 300:
             answer = response.body[:_MAX_ERROR_BODY].decode(errors="replace").strip()
             message = f"remote write was answered with HTTP {response.status}: {answer or response.reason}"

@@ -20,9 +20,8 @@ class LabelBytes:
         pieces: tuple[list[bytes], ...] = [], [], []
         for name in sorted(labels):
             if labels[name] and name not in {"__name__", bound_label}:
-                pieces[0 if name < "__name__" else 1 if name < bound_label else 2].append(
-                    messages.label(name, labels[name])
-                )
+                piece = 0 if name < "__name__" else 1 if name < bound_label else 2
+                pieces[piece].append(messages.label(name, labels[name]))
         self._before, self._between, self._after = map(b"".join, pieces)
         self._bound_label = bound_label
 
@@ -94,9 +93,8 @@ class LabelEncoder:
                     try:
                         if not (labels := known.get((attributes, bound_label))):
                             point = merge_colliding(translator.point_pairs(attributes, copied))
-                            labels = known[attributes, bound_label] = LabelBytes(
-                                self._merged(point, target, scope_labels), bound_label
-                            )
+                            merged = self._merged(point, target, scope_labels)
+                            labels = known[attributes, bound_label] = LabelBytes(merged, bound_label)
                     except UntranslatableError as error:
                         encoded.problems.append(f"{metric.name}: {error}")
                         continue
@@ -110,11 +108,8 @@ class LabelEncoder:
                     encoded.up.extend(range(start, start + len(points)))
                 start += len(points)
         try:
-            if (
-                self._with_target_info
-                and any(target.values())
-                and (info := translator.target_info_labels(layout.resource))
-            ):
+            has_target = self._with_target_info and any(target.values())
+            if has_target and (info := translator.target_info_labels(layout.resource)):
                 encoded.target_info.append(LabelBytes(self._merged(info, target)).head(translator.target_info_name()))
         except UntranslatableError as error:
             encoded.problems.append(f"target_info: {error}")

@@ -30,17 +30,22 @@ class ResourceLabelSettings(Settings):
         return self.enabled or bool(self.included or self.excluded)
 
 
-def resource_label_settings(
-    conversion: ResourceLabelSettings, constant: ResourceLabelSettings
-) -> ResourceLabelSettings:
-    """Whichever is in use, of the old key and the new one."""
-    for key in ("enabled", "exclude_service_attributes"):
-        require(
-            not getattr(constant, key), "does not go here; use included and excluded", "resource_constant_labels", key
-        )
-    message = "cannot be set together with resource_to_telemetry_conversion"
-    require(not (conversion.is_on and constant.is_on), message, "resource_constant_labels")
-    return conversion if conversion.is_on else constant
+class TranslationSettings(Settings):
+    """The settings that both exporters have."""
+
+    namespace: str = ""
+    add_metric_suffixes: bool = True
+    translation_strategy: Strategy = ""
+    resource_to_telemetry_conversion: ResourceLabelSettings = ResourceLabelSettings()
+    resource_constant_labels: ResourceLabelSettings = ResourceLabelSettings()
+
+    def resource_labels(self) -> ResourceLabelSettings:
+        """Return whichever of the old and the new setting is in use. Raises SettingError."""
+        old, new, at = self.resource_to_telemetry_conversion, self.resource_constant_labels, "resource_constant_labels"
+        for key in ("enabled", "exclude_service_attributes"):
+            require(not getattr(new, key), "does not go here; use included and excluded", at, key)
+        require(not (old.is_on and new.is_on), "cannot be set together with resource_to_telemetry_conversion", at)
+        return old if old.is_on else new
 
 
 class Translator:

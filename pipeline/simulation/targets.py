@@ -1,7 +1,7 @@
 """Simulated scrape targets with canned responses, behind the real jobs, relabelling and scrape loops."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -79,7 +79,7 @@ class SimulatedPrometheus(PrometheusReceiver):
 def _without_missing_secrets(job: JobSettings) -> JobSettings:
     if all(Path(path).exists() for path, _ in job.required_files() if path):
         return job
-    return replace(job, **{one.name: getattr(HttpSettings(), one.name) for one in fields(HttpSettings)})
+    return replace(job, **HttpSettings().http_fields())
 
 
 class _UnjitteredScrapeLoop(ScrapeLoop):

@@ -96,15 +96,12 @@ class PrometheusReceiver(Source):
     def _add_jobs(self, jobs: Sequence[JobSettings], location: RuleLocation) -> None:
         for index, job_settings in enumerate(jobs):
             with within("scrape_configs", index):
-                require(
-                    job_settings.job_name not in self._managers,
-                    f'another job is named "{job_settings.job_name}" too',
-                    "job_name",
-                )
+                name = job_settings.job_name
+                require(name not in self._managers, f'another job is named "{name}" too', "job_name")
                 for path, keys in job_settings.required_files():
                     require(not path or os.path.exists(path), f"there is no file {path}", *keys)  # noqa: PTH110
                 job = ScrapeJob(job_settings, self._settings, location.under("scrape_configs", index))
-                self._managers[job_settings.job_name] = DiscoveryManager(job, self.context)
+                self._managers[name] = DiscoveryManager(job, self.context)
 
     def _add_job_files(self, pattern: str) -> None:
         paths = sorted(glob.glob(pattern))  # noqa: PTH207  Path.glob takes no absolute pattern.
@@ -117,9 +114,7 @@ class PrometheusReceiver(Source):
         if root := next(read_documents(read_file(path), path), None):
             decoder = Decoder(warn=lambda at, message: self._warnings.append(root.locate(at, message)))
             try:
-                self._add_jobs(
-                    decoder.block(JobFile, root, ()).scrape_configs,
-                    self.context.rules.in_other_source(root.place_of),
-                )
+                jobs = decoder.block(JobFile, root, ()).scrape_configs
+                self._add_jobs(jobs, self.context.rules.in_other_source(root.place_of))
             except SettingError as error:
                 raise root.error(error) from None

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from pipeline.data.text import value_text
@@ -66,6 +67,11 @@ class ScrapeJob:
         self.logged_losses: dict[LossReason, set[str]] = {}  # Metrics already named in the log.
         self._headers: dict[float, list[tuple[str, str]]] = {}
 
+    def discovered_labels(self, address: str, group_labels: Mapping[str, str]) -> Labels:
+        """Return a target's labels before relabelling."""
+        given = {**group_labels, "__address__": address}
+        return self.default_labels | {name: value for name, value in given.items() if value}
+
     def headers(self, timeout: float) -> list[tuple[str, str]]:
         """Return the request headers. Targets with the same timeout share one list."""
         if timeout not in self._headers:
@@ -75,14 +81,9 @@ class ScrapeJob:
     def _make_headers(self, timeout: float) -> list[tuple[str, str]]:
         escaping = f";escaping={self.settings.metric_name_escaping_scheme}"
         media_types = [_MEDIA_TYPES[name] + (escaping if name.endswith("1.0.0") else "") for name in self._protocols]
+        ranked = enumerate([*dict.fromkeys(media_types), "*/*"])
         return [
-            (
-                "Accept",
-                ",".join(
-                    f"{media_type};q=0.{7 - rank}"
-                    for rank, media_type in enumerate([*dict.fromkeys(media_types), "*/*"])
-                ),
-            ),
+            ("Accept", ",".join(f"{media_type};q=0.{7 - rank}" for rank, media_type in ranked)),
             ("Accept-Encoding", "gzip" if self.settings.enable_compression else "identity"),
             ("X-Prometheus-Scrape-Timeout-Seconds", plain_float_text(timeout)),
         ]

@@ -60,8 +60,7 @@ def key_of(identity: Hashable) -> int:
 
 def make_target(job: ScrapeJob, address: str, group_labels: Mapping[str, str]) -> Target | None:
     """Return None if the job's rules drop the target. Raises SettingError if it cannot be scraped."""
-    given = {**group_labels, "__address__": address}
-    discovered = job.default_labels | {name: value for name, value in given.items() if value}
+    discovered = job.discovered_labels(address, group_labels)
     labels = dict(discovered)
     is_kept, hits = job.target_rules.apply(labels)
     if rule_group := job.target_rules.rule_group:

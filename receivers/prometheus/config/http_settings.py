@@ -1,8 +1,8 @@
 """Prometheus's HTTP client settings: TLS, proxies and authentication."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import field
-from typing import Annotated, Literal, TypeAlias
+from dataclasses import field, fields
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pipeline.config.settings import Codec, Secret, Settings, at_most_one, require
 from pipeline.net.proxy import Proxy
@@ -141,6 +141,10 @@ class HttpSettings(TransportSettings):
         for name, header in self.http_headers.items():
             require(name.lower() not in _RESERVED_HEADERS, "this header cannot be set", "http_headers", name)
             check_header(name, "".join(header.values + header.secrets), "http_headers", name)
+
+    def http_fields(self) -> dict[str, Any]:
+        """Return the fields of this class, without those that a subclass adds."""
+        return {one.name: getattr(self, one.name) for one in fields(HttpSettings)}
 
     def required_files(self) -> Iterator[tuple[str, tuple[str, ...]]]:
         """Yield the files that the Collector requires to exist at start-up, each with its key."""

@@ -1,6 +1,5 @@
 """The settings of one entry in `kubernetes_sd_configs`."""
 
-from dataclasses import fields
 from typing import Literal, TypeAlias
 
 from pipeline.config.settings import Settings, at_most_one, require
@@ -59,10 +58,9 @@ class KubernetesSdSettings(HttpSettings):
 
     def _refuse_client_keys(self) -> None:
         source = "kubeconfig_file" if self.kubeconfig_file else "the pod's service account"
-        defaults = HttpSettings()
-        for key in (one.name for one in fields(HttpSettings)):
+        for key, default in HttpSettings().http_fields().items():
             message = f"needs api_server; without it, {source} says how to connect"
-            require(getattr(self, key) == getattr(defaults, key), message, key)
+            require(getattr(self, key) == default, message, key)
 
     def _check_selectors(self) -> None:
         allowed = (self.role, *_EXTRA_SELECTOR_ROLES.get(self.role, ()))

@@ -20,11 +20,7 @@ class ChunkTemplate:
     """Most rows copy one sample. The others have a CompoundPoint. A stale gauge or sum is just a flag."""
 
     def __init__(
-        self,
-        layout: Layout,
-        first_samples: Sequence[int],
-        compounds: dict[int, tuple[str, MetricType, CompoundPoint]],
-        stale_samples: range,
+        self, layout: Layout, first_samples: Sequence[int], compounds: dict[int, CompoundPoint], stale_samples: range
     ) -> None:
         self.layout = layout
         self._first_samples = Rows(first_samples)
@@ -33,14 +29,14 @@ class ChunkTemplate:
         first, stop = stale_samples.start, stale_samples.stop
         searched = enumerate(first_samples if stale_samples else ())
         self._markers = [row for row, sample in searched if first <= sample < stop and row not in compounds]
-        by_row = {row: compound for row, (_, _, compound) in compounds.items()}
-        self._flags = _flags([*self._markers, *(row for row, one in by_row.items() if one.is_stale)], layout.size)
+        stale_compounds = [row for row, compound in compounds.items() if compound.is_stale]
+        self._flags = _flags(self._markers + stale_compounds, layout.size)
         self._replaced = SampleLosses()
-        for row, (name, _, compound) in compounds.items():
+        for row, compound in compounds.items():
             if compound.replaced:
-                self._replaced.add(LossReason.IDENTICAL_SERIES, name, self._attributes[row], compound.replaced)
+                self._replaced.add(LossReason.IDENTICAL_SERIES, compound.name, self._attributes[row], compound.replaced)
         if compounds:
-            self._values, self._start_times = ValueColumn(by_row), StartTimeColumn(by_row, layout.size)
+            self._values, self._start_times = ValueColumn(compounds), StartTimeColumn(compounds, layout.size)
 
     def fill(
         self,
@@ -69,8 +65,8 @@ class ChunkTemplate:
             return Chunk(self.layout, values, row_times, self._start_times.column(samples), self._flags, found)
         # Slow path: a point may be invalid or have mixed timestamps, so build each one separately.
         start_times, flags, invalid = [0] * len(values), list(islice(spread(self._flags), len(values))), []
-        for row, (name, kind, planned) in self._compounds.items():
-            compound = self._without_mixed_timestamps(kind, planned, now, times) if times else planned
+        for row, planned in self._compounds.items():
+            name, compound = planned.name, self._at_first_timestamp(planned, now, times) if times else planned
             if skipped := len(planned.members) - len(compound.members):
                 losses.add(LossReason.MIXED_TIMESTAMPS, name, self._attributes[row], skipped)
             if compound.replaced:
@@ -78,15 +74,13 @@ class ChunkTemplate:
             try:
                 values[row] = compound.value(samples)
             except ValueError:
-                reason = LossReason.INVALID_HISTOGRAM if compound.is_complete else LossReason.MIXED_TIMESTAMPS
+                reason = LossReason.MIXED_TIMESTAMPS if compound.main is None else LossReason.INVALID_HISTOGRAM
                 losses.add(reason, name, self._attributes[row], len(compound.members) - compound.replaced)
                 invalid.append(row)
             start_times[row] = compound.start_time(samples)
             flags[row] = NO_RECORDED_VALUE if compound.is_stale else 0
         chunk = Chunk(self.layout, values, row_times, compact(start_times), compact(flags), found)
-        left = without_rows(
-            chunk, invalid, ChunkTemplate, keeps_scopes=True
-        )  # An emptied scope stays, as in the Collector.
+        left = without_rows(chunk, invalid, ChunkTemplate, keeps_scopes=True)  # The Collector keeps an emptied scope.
         return left if left and left.layout.size else None
 
     @cached_property
@@ -94,23 +88,23 @@ class ChunkTemplate:
         """Each row's attributes, to name a series that loses samples."""
         return [point for metric in self.layout.metrics() for point in metric.points]
 
-    def _without_mixed_timestamps(
-        self, kind: MetricType, compound: CompoundPoint, now: int, times: Mapping[int, int]
-    ) -> CompoundPoint:
-        first = times.get(compound.members[0].sample, now)
-        members = [member for member in compound.members if times.get(member.sample, now) == first]
-        return compound if len(members) == len(compound.members) else CompoundPoint(kind, members, self._stale_samples)
+    def _at_first_timestamp(self, point: CompoundPoint, now: int, times: Mapping[int, int]) -> CompoundPoint:
+        first = times.get(point.members[0].sample, now)
+        members = [member for member in point.members if times.get(member.sample, now) == first]
+        if len(members) == len(point.members):
+            return point
+        return CompoundPoint(point.name, point.kind, members, self._stale_samples)
 
     def _exemplars(
-        self, written: Mapping[int, Sequence[RawExemplar]], now: int, times: Mapping[int, int]
+        self, scraped: Mapping[int, Sequence[RawExemplar]], now: int, times: Mapping[int, int]
     ) -> dict[int, tuple[Exemplar, ...]]:
         found = {}
         for row, first in enumerate(self._first_samples.indices):
-            _, kind, compound = self._compounds.get(row, ("", None, None))
+            compound = self._compounds.get(row)
             own = [member.sample for member in compound.members] if compound else [first]
             same_time = (sample for sample in own if times.get(sample, now) == times.get(first, now))
-            present = [one for sample in same_time for one in written.get(sample, ())]
-            if present and kind != MetricType.SUMMARY:
+            present = [one for sample in same_time for one in scraped.get(sample, ())]
+            if present and not (compound and compound.kind == MetricType.SUMMARY):
                 found[row] = convert_exemplars(present, times.get(first, now))
         return found
 

@@ -44,17 +44,14 @@ class ScrapeConverter:
         self, job: ScrapeJob, target: Target, cache: ScrapeCache, *, memoize: bool, reports: bool = True
     ) -> None:
         self._job, self._target, self._cache, self._memoize = job, target, cache, memoize
-        self._origin = ObservedTarget(target.labels, job.settings.honor_labels)
-        job.registry.add_target(self._origin)
-        self._resolver = SeriesResolver(job, target, self._origin)
+        self._observed = ObservedTarget(target.labels, job.settings.honor_labels)
+        job.registry.add_target(self._observed)
+        self._resolver = SeriesResolver(job, target, self._observed)
         self._reader: tuple[TextFormat | None, Callable[[bytes], ParsedPage[Resolved]]] | None = None
-        names = (
-            [*REPORT_METRICS, *(EXTRA_REPORT_METRICS if job.settings.extra_scrape_metrics else ())] if reports else []
-        )
+        names = [*REPORT_METRICS, *(EXTRA_REPORT_METRICS if job.settings.extra_scrape_metrics else ())]
         labels = self._resolver.final_label_set(target.labels)
-        self._planner = ConversionPlanner(
-            job, target, cache, [ScrapedSeries(0, name, labels) for name in names], memoize=memoize
-        )
+        reported = [ScrapedSeries(0, name, labels) for name in names] if reports else []
+        self._planner = ConversionPlanner(job, target, cache, reported, memoize=memoize)
         self._plan: ConversionPlan | None = None
 
     def read(self, body: bytes, content_type: str) -> ParsedScrape:
@@ -62,11 +59,11 @@ class ScrapeConverter:
             return ParsedScrape(ParsedPage(NO_SAMPLES, []), 0)
         page_format = self._job.format_of(content_type)
         if not self._memoize:
-            self._resolver, self._reader = SeriesResolver(self._job, self._target, self._origin), None
+            self._resolver, self._reader = SeriesResolver(self._job, self._target, self._observed), None
         if self._reader is None or self._reader[0] is not page_format:
             self._reader = page_format, self._new_reader(page_format)
         page = self._reader[1](body)
-        self._resolver.page_read()
+        self._resolver.end_page()
         return ParsedScrape(page, len(body))
 
     def convert(self, scrape: ParsedScrape, time_ms: int, duration: float) -> ConvertedScrape:
@@ -74,15 +71,15 @@ class ScrapeConverter:
         times_ms = page.times_ms if settings.honor_timestamps else {}
         natives = convert_natives(page.natives, settings) if page.natives else _NO_NATIVES
         plan = self._plan_for(page, times_ms, time_ms + _MAX_AHEAD_MS, natives)
-        self._origin.is_scraped = True
+        self._observed.is_scraped = True
         if rule_group := self._job.metric_rules.rule_group:
             rule_group.hits += plan.hits
         error = plan.error or page.error
         if not error:
-            self._origin.has_answered = True
-        if not error and page.values and self._cache.metadata_cache.age():
+            self._observed.has_answered = True
+        if not error and page.values and self._cache.metadata.age():
             plan.is_stable = False
-        report = (
+        report = (  # In the order of REPORT_METRICS and EXTRA_REPORT_METRICS.
             not error,
             duration,
             plan.scraped,
@@ -116,13 +113,9 @@ class ScrapeConverter:
     def end_of_run_staleness(self, time_ms: int) -> Batch:
         """Return staleness markers for all live series of a target that was removed."""
         templates, size = self._planner.end_of_run_staleness()
-        return Batch(
-            filter(
-                None,
-                (template.fill([math.nan] * size, time_ms * 10**6, {}, {}, SampleLosses()) for template in templates),
-            ),
-            "metrics",
-        )
+        samples, now = [math.nan] * size, time_ms * 10**6
+        chunks = (template.fill(samples, now, {}, {}, SampleLosses()) for template in templates)
+        return Batch(filter(None, chunks), "metrics")
 
     def _plan_for(
         self, page: ParsedPage[Resolved], times_ms: dict[int, int], latest_ms: int, natives: NativePoints
@@ -138,11 +131,11 @@ class ScrapeConverter:
         return self._plan
 
     def _new_reader(self, page_format: TextFormat | None) -> Callable[[bytes], ParsedPage[Resolved]]:
-        resolve, options, most_lines = self._resolver.resolve, self._target.histograms, self._job.limits.lines
+        resolve, options, max_lines = self._resolver.resolve, self._target.histograms, self._job.limits.lines
         if page_format is None:
             from pipeline.prometheus.protobuf import ProtobufReader  # Imported late: few targets need it.
 
-            return ProtobufReader(resolve, options, most_lines).read
+            return ProtobufReader(resolve, options, max_lines).read
         if options.custom_buckets:
-            return ClassicToNativeReader(page_format, resolve, most_lines, keep_classic=options.keep_classic).read
-        return TextReader(page_format, resolve, most_lines).read
+            return ClassicToNativeReader(page_format, resolve, max_lines, keep_classic=options.keep_classic).read
+        return TextReader(page_format, resolve, max_lines).read

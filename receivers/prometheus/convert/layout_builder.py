@@ -30,8 +30,8 @@ _NAMES = attrgetter("name", "original_name")
 
 
 class LayoutBuilder:
-    def __init__(self, job: ScrapeJob, target: Target, metadata_cache: MetadataCache, stale_samples: range) -> None:
-        self._job, self._target, self._metadata_cache, self._stale_samples = job, target, metadata_cache, stale_samples
+    def __init__(self, job: ScrapeJob, target: Target, metadata: MetadataCache, stale_samples: range) -> None:
+        self._job, self._target, self._metadata, self._stale_samples = job, target, metadata, stale_samples
         self._scopes: dict[ScopeKey, dict[str | tuple[str, MetricType], FamilyBuilder]] = {}
         self._added: list[SampleList] = []
         self._target_info: dict[tuple[str, str], Labels] = {}
@@ -43,16 +43,16 @@ class LayoutBuilder:
         self._last_points: tuple[Attributes, ...] = ()
         self.losses = SampleLosses()
 
-    def add(self, samples: SampleList, notes: Sequence[tuple[int, MetadataLine]]) -> None:
+    def add(self, samples: SampleList, metadata_lines: Sequence[tuple[int, MetadataLine]]) -> None:
         """Add samples and metadata lines in page order. A TYPE line applies to later samples and later scrapes."""
         self._added.append(samples)
         indices, series = samples
         start = 0
-        for first_after, note in notes:
+        for first_after, line in metadata_lines:
             if (stop := bisect_left(indices, first_after, start)) > start:
                 self._add_span(indices[start:stop], series[start:stop])
-            self._metadata_cache.note(note)
-            self._has_late_metadata |= note.family in self._depends_on
+            self._metadata.add(line)
+            self._has_late_metadata |= line.family in self._depends_on
             start = stop
         self._add_span(indices[start:], series[start:])
 
@@ -62,7 +62,7 @@ class LayoutBuilder:
         if kind == MetricType.NONE:
             self._count_loss(LossReason.INVALID_HISTOGRAM, sample, name, labels)
             return
-        metadata = self._metadata_cache.family_of(name, series.original_name).metadata._replace(type="histogram")
+        metadata = self._metadata.family_of(name, series.original_name).metadata._replace(type="histogram")
         info = FamilyInfo(name, metadata, kind, SampleRole.VALUE, name)
         family = self._scopes.setdefault(labels.scope_key, {}).setdefault((name, kind), FamilyBuilder(info))
         if labels.key in family.points:
@@ -76,7 +76,7 @@ class LayoutBuilder:
     def is_stable(self) -> bool:
         """Return False if a TYPE line came after its samples, because the next scrape will group them differently."""
         return not self._has_late_metadata or all(
-            self._metadata_cache.family_of(*names) == info for names, info in self._lookups
+            self._metadata.family_of(*names) == info for names, info in self._lookups
         )
 
     def mixed_timestamps(self, times: Mapping[int, int]) -> Iterator[int]:
@@ -109,13 +109,13 @@ class LayoutBuilder:
                 self._add_run(name, original_name, indices[start:stop], run)
 
     def _add_run(self, name: str, original_name: str, indices: Sequence[int], run: list[ScrapedSeries]) -> None:
-        info = self._metadata_cache.family_of(name, original_name)
+        info = self._metadata.family_of(name, original_name)
         self._lookups.append(((name, original_name), info))
         self._depends_on.update((name, info.declared_as, info.family))
-        if original_name and self._metadata_cache.family_of(name).family != info.family:
+        if original_name and self._metadata.family_of(name).family != info.family:
             self._renamed.add(info.family)
         for either in (name, original_name) if original_name else ():
-            self._depends_on.update((either, self._metadata_cache.family_of(either).declared_as))
+            self._depends_on.update((either, self._metadata.family_of(either).declared_as))
         if info.role is SampleRole.VALUE and name == info.family:
             families = self._scopes.setdefault(scope_key := run[0].labels.scope_key, {})
             family = families.get(name) or families.setdefault(name, FamilyBuilder(info))
@@ -138,11 +138,10 @@ class LayoutBuilder:
         if kind != info.type and kind in NUMBER_TYPES and name != info.family:  # A gauge or a sum has no parts.
             info = gauge_info(name, info.metadata)
             family, kind = families.setdefault(name, FamilyBuilder(info)), info.type
-        # A plain value is not part of a histogram or summary.
-        elif kind in _BOUND_LABELS and info.role is SampleRole.VALUE:
+        elif kind in _BOUND_LABELS and info.role is SampleRole.VALUE:  # A plain value is no histogram or summary part.
             family, kind = families.setdefault((info.family, info.type), FamilyBuilder(info)), info.type
         elif kind != info.type:  # The page declares a second TYPE. The first one wins.
-            info = info.within(kind, name)
+            info = info.as_part_of(kind, name)
         own, bound = labels.split_bound(_BOUND_LABELS[kind]) if kind in _BOUND_LABELS else (labels, None)
         if info.role is SampleRole.BOUND and bound is None:
             self._count_loss(LossReason.INVALID_BOUND, sample, name, labels)
@@ -181,7 +180,7 @@ class LayoutBuilder:
         previous = known.get(resource)
         unchanged = {metric.descriptor: metric for metric in previous.metrics()} if previous else {}
         first_samples: list[int] = []
-        compounds: dict[int, tuple[str, MetricType, CompoundPoint]] = {}
+        compounds: dict[int, CompoundPoint] = {}
         scope_layouts = []
         for scope_key in scopes:
             metrics = []
@@ -194,20 +193,13 @@ class LayoutBuilder:
             scope_layouts.append(ScopeLayout(_scope(scope_key), tuple(metrics)))
         if first_samples:
             layout = Layout(previous.resource if previous else resource, tuple(scope_layouts))
-            yield ChunkTemplate(
-                previous if previous and previous.same_as(layout) else layout,
-                first_samples,
-                compounds,
-                self._stale_samples,
-            )
+            layout = previous if previous and previous.same_as(layout) else layout
+            yield ChunkTemplate(layout, first_samples, compounds, self._stale_samples)
 
     def _points(
-        self,
-        family: FamilyBuilder,
-        first_samples: list[int],
-        compounds: dict[int, tuple[str, MetricType, CompoundPoint]],
+        self, family: FamilyBuilder, first_samples: list[int], compounds: dict[int, CompoundPoint]
     ) -> tuple[Attributes, ...]:
-        """Return the points' attributes. Append each point to first_samples, and to compounds if it has several."""
+        """Return the points' attributes. Append each point to first_samples, and each compound one to compounds."""
         if not family.has_members:
             first_samples += cast("Iterable[int]", family.points.values())
             if family.labels != self._last_labels:  # Adjacent families often have the same label sets.
@@ -218,8 +210,8 @@ class LayoutBuilder:
             if isinstance(members, int):
                 first_samples.append(members)
             elif members:
-                compound = CompoundPoint(family.info.type, members, self._stale_samples)
-                compounds[len(first_samples)] = family.info.family, family.info.type, compound
+                name, _, kind = family.info[:3]
+                compounds[len(first_samples)] = CompoundPoint(name, kind, members, self._stale_samples)
                 first_samples.append(members[0].sample)
             else:
                 continue

@@ -28,8 +28,6 @@ _TYPES = {
     "histogram": MetricType.HISTOGRAM,
     "summary": MetricType.SUMMARY,
 }
-
-
 _UNKNOWN = Metadata()
 _FIELD_INDEX = {word.upper(): index for index, word in enumerate(Metadata._fields)}
 
@@ -51,7 +49,7 @@ class FamilyInfo(NamedTuple):
     role: SampleRole
     declared_as: str  # The name on its TYPE line.
 
-    def within(self, kind: MetricType, name: str) -> "FamilyInfo":
+    def as_part_of(self, kind: MetricType, name: str) -> "FamilyInfo":
         """Recompute the role for a family that already has another type."""
         return self._replace(role=_role(kind, name, is_created=name != self.family and name.endswith("_created")))
 
@@ -64,11 +62,11 @@ class MetadataCache:
         self._lookups: dict[str | tuple[str, str], FamilyInfo] = {}
         self._absent_for: dict[str, int] = {}
 
-    def note(self, note: MetadataLine) -> None:
-        before = self._entries.get(note.family)
-        if before is None or before[_FIELD_INDEX[note.word]] != note.text:
+    def add(self, line: MetadataLine) -> None:
+        before = self._entries.get(line.family)
+        if before is None or before[_FIELD_INDEX[line.word]] != line.text:
             self._lookups.clear()
-            self._entries[note.family] = _amended(before or _UNKNOWN, note.word, note.text)
+            self._entries[line.family] = _amended(before or _UNKNOWN, line.word, line.text)
 
     def set_current_families(self, families: Iterable[str]) -> None:
         self._lookups.clear()
@@ -142,9 +140,8 @@ def _amended(metadata: Metadata, word: str, text: str) -> Metadata:
 @interned
 def _family_info(name: str, family: str, metadata: Metadata, suffix: str) -> FamilyInfo:
     kind = _TYPES.get(metadata.type, MetricType.GAUGE)
-    return FamilyInfo(
-        family, metadata, kind, _role(kind, name, is_created=suffix == "_created"), name.removesuffix(suffix)
-    )
+    role = _role(kind, name, is_created=suffix == "_created")
+    return FamilyInfo(family, metadata, kind, role, name.removesuffix(suffix))
 
 
 def _role(kind: MetricType, name: str, *, is_created: bool) -> SampleRole:
@@ -164,12 +161,10 @@ def family_descriptor(family: str, metadata: Metadata, kind: MetricType, trim_su
     if trim_suffixes:
         family = family.removesuffix(f"_{metadata.unit}")
     temporality = Temporality.CUMULATIVE if kind in TYPES_WITH_TEMPORALITY else Temporality.UNSPECIFIED
-    attributes = _type_attribute(metadata.type)
-    return Descriptor(
-        family, kind, metadata.help, to_ucum(metadata.unit), temporality, metadata.type == "counter", attributes
-    )
+    unit, is_monotonic = to_ucum(metadata.unit), metadata.type == "counter"
+    return Descriptor(family, kind, metadata.help, unit, temporality, is_monotonic, _type_attribute(metadata.type))
 
 
 @interned
-def _type_attribute(written_type: str) -> Attributes:
-    return Attributes({"prometheus.type": written_type})
+def _type_attribute(scraped_type: str) -> Attributes:
+    return Attributes({"prometheus.type": scraped_type})

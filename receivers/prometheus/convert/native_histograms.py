@@ -99,10 +99,9 @@ def _explicit(native: NativeHistogram) -> Histogram:
 
 
 def _exponential(native: NativeHistogram) -> ExponentialHistogram:
-    zeros, sides = _to_count(native.zero_count), (_buckets(native.positive), _buckets(native.negative))
-    return ExponentialHistogram(
-        _to_count(native.total), native.sum, native.schema, zeros, native.zero_threshold, *sides
-    )
+    total, zeros = _to_count(native.total), _to_count(native.zero_count)
+    positive, negative = _buckets(native.positive), _buckets(native.negative)
+    return ExponentialHistogram(total, native.sum, native.schema, zeros, native.zero_threshold, positive, negative)
 
 
 def _buckets(counts: dict[int, float]) -> Buckets:

@@ -19,6 +19,8 @@ _ID_PATTERNS = {"trace_id": re.compile(r"(?!0+$)[0-9a-fA-F]{32}"), "span_id": re
 
 
 class Member(NamedTuple):
+    """One sample of a compound point."""
+
     sample: int
     role: SampleRole
     bound: float | None
@@ -36,10 +38,10 @@ def is_complete_point(kind: MetricType, members: Iterable[Member]) -> bool:
 class CompoundPoint:
     """The samples of one point, all live or all stale. If two have the same role and bound, the later one wins."""
 
-    __slots__ = ("bounded", "bounds", "created", "is_stale", "kind", "main", "members", "replaced", "sum")
+    __slots__ = ("bounded", "bounds", "created", "is_stale", "kind", "main", "members", "name", "replaced", "sum")
 
-    def __init__(self, kind: MetricType, members: Sequence[Member], stale_samples: range) -> None:
-        self.kind, self.members = kind, members
+    def __init__(self, name: str, kind: MetricType, members: Sequence[Member], stale_samples: range) -> None:
+        self.name, self.kind, self.members = name, kind, members
         self.is_stale = members[0].sample in stale_samples
         by_role = {role: sample for sample, role, _ in members if role is not SampleRole.BOUND}
         by_bound = {bound: sample for sample, role, bound in members if bound is not None and role is SampleRole.BOUND}
@@ -53,10 +55,6 @@ class CompoundPoint:
         self.bounded: tuple[int, ...]  # The sample for each bound.
         self.bounds, self.bounded = zip(*bounded, strict=True) if bounded else ((), ())
 
-    @property
-    def is_complete(self) -> bool:
-        return self.main is not None
-
     def start_time(self, samples: Sequence[float]) -> int:
         return 0 if self.created is None else unix_nanoseconds(samples[self.created])
 
@@ -69,10 +67,9 @@ class CompoundPoint:
         if self.kind in _COUNTED and not self.is_stale and not 0 <= main < 2.0**64:
             raise ValueError("its count is out of range")
         if self.kind == MetricType.SUMMARY:
-            values = repeat(0.0) if self.is_stale else [value or 0.0 for value in at_bounds]  # No -0.
-            return Summary(
-                0 if self.is_stale else int(main), total or 0.0, tuple(zip(self.bounds, values, strict=False))
-            )
+            values = repeat(0.0) if self.is_stale else [value or 0.0 for value in at_bounds]  # Turns -0 into 0.
+            quantiles = tuple(zip(self.bounds, values, strict=False))
+            return Summary(0 if self.is_stale else int(main), total or 0.0, quantiles)
         if self.kind == MetricType.EXPONENTIAL_HISTOGRAM:  # Only its staleness marker is a CompoundPoint.
             return ExponentialHistogram(0, None, 0, 0, 0.0, Buckets(), Buckets())
         if self.kind != MetricType.HISTOGRAM:

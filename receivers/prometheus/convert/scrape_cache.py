@@ -38,7 +38,7 @@ class ScrapeCache:
     never_used: set[int] = field(default_factory=set)  # Lines that every scrape so far has skipped.
     natives: dict[_Identity, NativeForm] = field(default_factory=dict)  # The live series that are native histograms.
     lines_at_last_success: int = 0
-    metadata_cache: MetadataCache = field(default_factory=MetadataCache)
+    metadata: MetadataCache = field(default_factory=MetadataCache)
 
 
 @dataclass(slots=True)
@@ -49,7 +49,7 @@ class ConversionPlan:
     timestamped: Collection[int]
     too_new: Collection[int]
     native_kinds: Mapping[int, MetricType]
-    errors: Mapping[int, str]
+    native_errors: Mapping[int, str]
     error: str | None = None
     max_added: int | None = None  # If set, only this many accepted series count towards scrape_series_added.
     is_cut_short: bool = False  # Whether an error stopped reading before the end of the page.
@@ -65,12 +65,9 @@ class ConversionPlan:
     def matches(
         self, shape: PageShape[Resolved], timestamped: Collection[int], too_new: Collection[int], natives: NativePoints
     ) -> bool:
-        return (
-            self.is_stable
-            and self.shape is shape
-            and (self.timestamped, self.too_new, self.native_kinds, self.errors)
-            == (timestamped, too_new, natives.kinds, natives.errors)
-        )
+        inputs = self.timestamped, self.too_new, self.native_kinds, self.native_errors
+        current = timestamped, too_new, natives.kinds, natives.errors
+        return self.is_stable and self.shape is shape and inputs == current
 
 
 class ConversionPlanner:
@@ -94,11 +91,9 @@ class ConversionPlanner:
         cache, plan = self._cache, ConversionPlan(page.shape, timestamped, too_new, natives.kinds, natives.errors)
         accepted = (self._accept_all(plan) if self._memoize else None) or self._accept(plan)
         failed = bool(plan.error or page.error)
-        notes = (
-            [note for note in page.shape.metadata if note[0] < plan.scraped]
-            if plan.is_cut_short
-            else page.shape.metadata
-        )
+        metadata = page.shape.metadata
+        if plan.is_cut_short:
+            metadata = [entry for entry in metadata if entry[0] < plan.scraped]
         # As in Prometheus, samples before an error are not sent, but do not go stale either.
         live = accepted.without(() if self._job.settings.track_timestamps_staleness else timestamped).series
         stale = _find_stale(cache.live, live)
@@ -108,7 +103,7 @@ class ConversionPlanner:
         builder = self._builder(range(first_stale, first_stale + len(stale)))
         # A failed page gets a throwaway builder, only to learn its types and which samples are skipped.
         page_builder = self._builder(range(first_stale, first_stale)) if failed else builder
-        page_builder.add(accepted.without(kinds) if timestamped or not failed else SampleList((), []), notes)
+        page_builder.add(accepted.without(kinds) if timestamped or not failed else SampleList((), []), metadata)
         skipped = set(page_builder.mixed_timestamps(page.times_ms)) if timestamped else set()
         forms: dict[_Identity, NativeForm] = {}
         for sample, one in zip(*accepted, strict=True) if kinds else ():
@@ -122,11 +117,11 @@ class ConversionPlanner:
         self._add_markers(builder, SampleList.numbered(stale, first_stale))
         builder.add(SampleList.numbered(self._reported, first_stale + len(stale)), ())
         cache.natives = forms
-        cache.metadata_cache.set_current_families(note.family for _, note in notes)
+        cache.metadata.set_current_families(line.family for _, line in metadata)
         plan.templates = builder.templates(previous)
         untracked = self._never_used(accepted, skipped)
         cache.live = [one for one in live if _identity(one) not in untracked] if untracked else live
-        plan.added = self._count_new(plan, accepted, forget_others=not failed and page.shape is not NO_SAMPLES)
+        plan.added = self._count_new(plan, accepted, evict_others=not failed and page.shape is not NO_SAMPLES)
         plan.losses.add_all(builder.losses)
         plan.is_stable = not stale and len(cache.live) == len(live) and builder.is_stable()
         return plan
@@ -147,7 +142,7 @@ class ConversionPlanner:
         builder.add(stale.without(native_samples), ())
 
     def _builder(self, stale_samples: range) -> LayoutBuilder:
-        return LayoutBuilder(self._job, self._target, self._cache.metadata_cache, stale_samples)
+        return LayoutBuilder(self._job, self._target, self._cache.metadata, stale_samples)
 
     def _never_used(self, accepted: SampleList, skipped: set[int]) -> set[_Identity]:
         """Return the series whose lines were always skipped. They get no staleness marker."""
@@ -188,9 +183,9 @@ class ConversionPlanner:
                 plan.losses.add(LossReason.DUPLICATE_LINE, series.name, series.labels.attributes)
             elif sample in plan.too_new:
                 plan.losses.add(LossReason.TIMESTAMP_TOO_NEW, series.name, series.labels.attributes)
-            elif sample in plan.errors:
+            elif sample in plan.native_errors:
                 if not plan.error:
-                    plan.error, plan.max_added = f"{series.name}: {plan.errors[sample]}", len(accepted)
+                    plan.error, plan.max_added = f"{series.name}: {plan.native_errors[sample]}", len(accepted)
             elif 0 < limit <= len(accepted):
                 plan.error = too_many
             else:
@@ -203,7 +198,7 @@ class ConversionPlanner:
         """The fast path of `_accept`. Return None if anything but a relabel rule would leave out a sample."""
         everything: list[Any] = plan.shape.series
         kinds = set(map(type, everything))
-        if plan.too_new or plan.errors or RejectedSeries in kinds:
+        if plan.too_new or plan.native_errors or RejectedSeries in kinds:
             return None
         kept = SampleList.numbered(everything)
         if DroppedSeries in kinds:
@@ -217,7 +212,7 @@ class ConversionPlanner:
         plan.hits = sum(map(_HITS, everything)) if self._job.metric_rules else 0
         return kept
 
-    def _count_new(self, plan: ConversionPlan, accepted: SampleList, *, forget_others: bool) -> int:
+    def _count_new(self, plan: ConversionPlan, accepted: SampleList, *, evict_others: bool) -> int:
         cache = self._cache
         counted = accepted.series[: plan.max_added]
         lines: dict[int, ScrapedSeries | None] = dict(zip(map(_LINE, counted), counted, strict=True))
@@ -227,7 +222,7 @@ class ConversionPlanner:
             if isinstance(ahead, ScrapedSeries) and ahead.line in cache.lines:
                 lines.setdefault(ahead.line, cache.lines[ahead.line])
         # Bound the cache, because a target may fail with new lines at every scrape.
-        if forget_others or len(cache.lines) > 2 * cache.lines_at_last_success + _SPARE_LINES:
+        if evict_others or len(cache.lines) > 2 * cache.lines_at_last_success + _SPARE_LINES:
             cache.lines, cache.lines_at_last_success = lines, len(lines)
         else:
             cache.lines |= lines

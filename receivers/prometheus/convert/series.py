@@ -38,7 +38,7 @@ class LabelSet:
         self._bound: tuple[str, LabelSet, float | None] | None = None
 
     def to_dict(self) -> Labels:
-        parts = self._table.shared(self.key.decode(errors="surrogateescape").split(_SEPARATOR)) if self.key else []
+        parts = self._table.intern(self.key.decode(errors="surrogateescape").split(_SEPARATOR)) if self.key else []
         return dict(zip(parts[0::2], parts[1::2], strict=True))
 
     @property
@@ -69,13 +69,12 @@ class LabelTable:
         self._sets: dict[bytes, LabelSet] = {}
         self._strings: dict[str, str] = {}
         self._scopes: dict[ScopeKey, ScopeKey] = {}
-        self._most_sets = 0
+        self._max_sets = 0
 
     def label_set(self, labels: Labels) -> LabelSet:
         if "job" not in labels or "instance" not in labels:  # A missing job or instance means the target's.
-            labels = {
-                name: value for name, value in (("job", self._job), ("instance", self._instance)) if value
-            } | labels
+            defaults = ("job", self._job), ("instance", self._instance)
+            labels = {name: value for name, value in defaults if value} | labels
         pairs = sorted(labels.items())
         text = _SEPARATOR.join(chain.from_iterable(pairs))
         if (known := self._sets.get(key := text.encode(errors="surrogateescape"))) is None:
@@ -84,15 +83,15 @@ class LabelTable:
             known = self._sets[key] = LabelSet(key, self._scopes.setdefault(scope_key, scope_key), self)
         return known
 
-    def shared(self, texts: list[str]) -> list[str]:
+    def intern(self, texts: list[str]) -> list[str]:
         return list(map(self._strings.setdefault, texts, texts))
 
     def trim(self, live: Iterable[LabelSet], *, is_smaller: bool) -> None:
         """Evict the sets that no live series uses, once there are many."""
-        if len(self._sets) > self._most_sets or is_smaller:
+        if len(self._sets) > self._max_sets or is_smaller:
             kept = {one.key: one for one in live}
-            self._most_sets = len(kept) + len(kept) // 2 + _SPARE_LABEL_SETS
-            if len(self._sets) > self._most_sets:
+            self._max_sets = len(kept) + len(kept) // 2 + _SPARE_LABEL_SETS
+            if len(self._sets) > self._max_sets:
                 self._sets, self._strings, self._scopes = kept, {}, {}
 
 
@@ -118,7 +117,7 @@ class SampleList(NamedTuple):
         return SampleList(list(compress(self.indices, chosen)), list(compress(self.series, chosen)))
 
     def without(self, indices: Collection[int]) -> "SampleList":
-        return self.only([number not in indices for number in self.indices]) if indices else self
+        return self.only([index not in indices for index in self.indices]) if indices else self
 
 
 class DroppedSeries(NamedTuple):
@@ -128,7 +127,7 @@ class DroppedSeries(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def _shared(hits: int) -> DroppedSeries:
+def _dropped(hits: int) -> DroppedSeries:
     """Intern the hits: series take only a few paths through the rules."""
     return DroppedSeries(hits)
 
@@ -144,8 +143,8 @@ Resolved: TypeAlias = ScrapedSeries | RejectedSeries | DroppedSeries
 
 
 class SeriesResolver:
-    def __init__(self, job: ScrapeJob, target: Target, origin: ObservedTarget) -> None:
-        self._job, self._target, self._origin = job, target, origin
+    def __init__(self, job: ScrapeJob, target: Target, observed: ObservedTarget) -> None:
+        self._job, self._target, self._observed = job, target, observed
         self.table = LabelTable(target)
         settings = job.settings
         limits = (settings.label_limit, settings.label_name_length_limit, settings.label_value_length_limit)
@@ -156,15 +155,14 @@ class SeriesResolver:
     def resolve(self, text: bytes, name: str, scraped: LabelPairs) -> Resolved:
         # Targets repeat a few label sets under many names, and the parser passes the same list object for each.
         if name and (known := self._by_scraped_labels.get(id(scraped))):
-            return tuple.__new__(
-                ScrapedSeries, (xxh3_64_intdigest(text), name, known[1], 0, "")
-            )  # Faster than Series().
-        if len(scraped) > (most := self._job.limits.labels):
-            return _rejected(f"a series has more than {most} labels; a higher label_limit allows more", text)
+            # tuple.__new__ is faster than the named tuple's constructor.
+            return tuple.__new__(ScrapedSeries, (xxh3_64_intdigest(text), name, known[1], 0, ""))
+        if len(scraped) > (limit := self._job.limits.labels):
+            return _rejected(f"a series has more than {limit} labels; a higher label_limit allows more", text)
         labels, repeated = self._with_target_labels([("__name__", name), *scraped])
-        is_kept, hits = self._job.metric_rules.apply(labels, self._added_names(labels, scraped), self._origin)
+        is_kept, hits = self._job.metric_rules.apply(labels, self._added_names(labels, scraped), self._observed)
         if not is_kept or not labels:
-            return _shared(hits)
+            return _dropped(hits)
         if cause := self._validate(labels):
             return _rejected(cause, text)
         if repeated and (left := labels.keys() & repeated):
@@ -174,9 +172,11 @@ class SeriesResolver:
         if not self._name_matters and len(self._by_scraped_labels) < MAX_SHARED_LABELS:
             self._by_scraped_labels[id(scraped)] = scraped, label_set
         original_name = "" if final_name == name else name
-        return ScrapedSeries(xxh3_64_intdigest(text), final_name, label_set, hits and _shared(hits).hits, original_name)
+        return ScrapedSeries(
+            xxh3_64_intdigest(text), final_name, label_set, hits and _dropped(hits).hits, original_name
+        )
 
-    def page_read(self) -> None:
+    def end_page(self) -> None:
         self._by_scraped_labels.clear()
 
     def final_label_set(self, labels: Labels) -> LabelSet:

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -88,13 +89,12 @@ class DiscoveryManager:
     def _match_inherited(self, inherited: Sequence[DiscoveredGroups]) -> dict[int, _Sources]:
         """Give each discoverer the groups of an old one with the same settings, or else of one of the same kind."""
         left, matched = list(inherited), {}
-        for fits in (lambda old, new: old == new, lambda old, new: type(old) is type(new)):
+        for is_match in (operator.eq, lambda old, new: type(old) is type(new)):
             for number, settings in enumerate(self._settings):
-                if number not in matched and (
-                    match := next((one for one in left if fits(one.settings, settings)), None)
-                ):
-                    left.remove(match)
-                    matched[number] = match.sources
+                old = next((one for one in left if is_match(one.settings, settings)), None)
+                if old and number not in matched:
+                    left.remove(old)
+                    matched[number] = old.sources
         return matched
 
     def _publish(

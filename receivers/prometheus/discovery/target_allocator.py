@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 from urllib.parse import quote_plus
 
@@ -53,24 +53,17 @@ class TargetAllocatorClient:
         new_pool: Callable[[ScrapeJob], ScrapePool],
         context: Context,
     ) -> None:
-        self._settings, self._receiver, self._own_jobs, self._new_pool, self._context = (
-            settings,
-            receiver,
-            own_jobs,
-            new_pool,
-            context,
-        )
+        self._settings, self._receiver, self._context = settings, receiver, context
+        self._own_jobs, self._new_pool = own_jobs, new_pool
         self._log = context.log.bind({"allocator": without_password(settings.endpoint)})
         self._base = str(URL(settings.endpoint)).rstrip("/")
         self._http = HttpClient(
             settings.tls.tls(), Proxy(settings.proxy_url, from_environment=True), follow_redirects=True, log=self._log
         )
         self._polling = settings.http_sd_config or TargetPollSettings()
-        self._target_client = (
-            ScrapeClient(settings.http_sd_config, context.clock, self._log) if settings.http_sd_config else None
-        )
-        if self._target_client and self._polling.tls_config == TlsConfig() and not _has_credentials(self._polling):
-            self._target_client = None  # http_sd_config only sets the interval, so keep the allocator's own TLS.
+        # An http_sd_config that only sets the interval keeps the allocator's own TLS and headers.
+        needs_client = self._polling.tls_config != TlsConfig() or _has_credentials(self._polling)
+        self._target_client = ScrapeClient(self._polling, context.clock, self._log) if needs_client else None
         self._tasks = Tasks(self._log)
         self._served: dict[str, Any] = {}
         self._skipped: dict[str, dict[str, str]] = {}  # By job, the log fields that say why.
@@ -106,11 +99,11 @@ class TargetAllocatorClient:
         await refresh_loop(poll, interval, self._context.clock, log, "Failed to poll the target allocator")
 
     async def _get(self, path: str, client: ScrapeClient | None = None) -> bytes:
-        url, patience = URL(self._base + path, encoded=True), self._settings.timeout or self._settings.interval
+        url, timeout = URL(self._base + path, encoded=True), self._settings.timeout or self._settings.interval
         if client:
-            return (await client.get(url, ACCEPT_JSON, patience)).body
+            return (await client.get(url, ACCEPT_JSON, timeout)).body
         headers = list((self._settings.headers or {}).items())
-        return (await self._http.request(url, ACCEPT_JSON, secret_headers=headers, timeout=patience)).require_ok().body
+        return (await self._http.request(url, ACCEPT_JSON, secret_headers=headers, timeout=timeout)).require_ok().body
 
     async def _poll_jobs(self) -> None:
         body = await self._get("/scrape_configs")
@@ -179,16 +172,13 @@ class TargetAllocatorClient:
             JobSettings, Node.of({"job_name": name} | own, "allocator"), ()
         )
         if override := self._settings.http_scrape_config:
-            settings = replace(
-                settings, **{field.name: getattr(override, field.name) for field in fields(HttpSettings)}
-            )
+            settings = replace(settings, **override.http_fields())
         elif '"<secret>"' in json.dumps(own):
             self._log.warning(
                 "The target allocator withholds a job's secret; it sends secrets only over mTLS", job=name
             )
-        return ScrapeJob(
-            settings, self._receiver, self._context.rules.in_other_source(lambda _: _SOURCE, is_generated=True)
-        )
+        location = self._context.rules.in_other_source(lambda _: _SOURCE, is_generated=True)
+        return ScrapeJob(settings, self._receiver, location)
 
     async def _poll_targets(self, name: str) -> None:
         path = f"/jobs/{quote_plus(name)}/targets?collector_id={quote_plus(self._settings.identity)}"
@@ -207,11 +197,6 @@ class TargetAllocatorClient:
 
 
 def _has_credentials(settings: HttpSettings) -> bool:
-    given = (
-        settings.basic_auth,
-        settings.authorization,
-        settings.oauth2,
-        settings.bearer_token,
-        settings.bearer_token_file,
-    )
-    return any(given) or bool(settings.http_headers or settings.proxy_url)
+    if settings.basic_auth or settings.authorization or settings.oauth2:
+        return True
+    return bool(settings.bearer_token or settings.bearer_token_file or settings.http_headers or settings.proxy_url)

@@ -27,13 +27,13 @@ class ScrapeClient:
         )
         self._signer = Signer(settings, clock, log)
 
-    async def get(self, url: URL, headers: HeaderList, patience: float, limit: int = 0) -> Response:
+    async def get(self, url: URL, headers: HeaderList, timeout: float, limit: int = 0) -> Response:
         """Raises HttpError, also for any status but 200."""
         if (secret_headers := self._signer.fixed) is None:
-            secret_headers = await self._signer.headers(patience)
+            secret_headers = await self._signer.headers(timeout)
         try:
             response = await self._http.request(
-                url, headers, secret_headers=secret_headers, timeout=patience, limit=limit or MAX_BODY_SIZE
+                url, headers, secret_headers=secret_headers, timeout=timeout, limit=limit or MAX_BODY_SIZE
             )
         except BodyTooLargeError as error:
             raise BodyTooLargeError(f"{error}; body_size_limit sets it" if limit else str(error)) from None
@@ -53,14 +53,14 @@ class Signer:
         self.fixed: HeaderList | None = None  # The cached headers, if they cannot change.
         self._can_change = bool(self._tokens) or _has_secret_files(settings)
 
-    async def headers(self, patience: float = _TOKEN_TIMEOUT) -> HeaderList:
+    async def headers(self, timeout: float = _TOKEN_TIMEOUT) -> HeaderList:
         """Raises HttpError."""
         headers = [
             (name, value)
             for name, header in self._settings.http_headers.items()
             for value in (*header.values, *header.secrets, *(_secret("", path) for path in header.files))
         ]
-        if authorization := (await self._tokens.current(patience) if self._tokens else self._authorization()):
+        if authorization := (await self._tokens.current(timeout) if self._tokens else self._authorization()):
             headers.append(("Authorization", authorization))
         if not self._can_change:
             self.fixed = headers
@@ -92,15 +92,14 @@ class _TokenSource:
         self._renewing = asyncio.Lock()
         self._header, self._renew_at = "", -math.inf
 
-    async def current(self, patience: float) -> str:
+    async def current(self, timeout: float) -> str:
         try:
-            async with asyncio.timeout(patience), self._renewing:
+            async with asyncio.timeout(timeout), self._renewing:
                 if self._clock.monotonic() >= self._renew_at:
                     token = json.loads((await self._request()).require_ok().body)
                     self._header = f"Bearer {token['access_token']}"
-                    self._renew_at = (
-                        self._clock.monotonic() + float(token.get("expires_in") or math.inf) - _TOKEN_MARGIN
-                    )
+                    lifetime = float(token.get("expires_in") or math.inf)
+                    self._renew_at = self._clock.monotonic() + lifetime - _TOKEN_MARGIN
         except (HttpError, TimeoutError) as error:
             raise HttpError(f"cannot get an OAuth2 token: {describe(error)}") from None
         except (ValueError, KeyError, TypeError):
@@ -114,14 +113,10 @@ class _TokenSource:
         form = {"grant_type": "client_credentials", **settings.endpoint_params}
         if settings.scopes:
             form["scope"] = " ".join(settings.scopes)
-        response = await self._post(
-            form, ("Authorization", basic_credentials(quote_plus(settings.client_id), quote_plus(secret)))
-        )
-        return (
-            response
-            if response.status == 200
-            else await self._post(form | {"client_id": settings.client_id, "client_secret": secret})
-        )
+        credentials = basic_credentials(quote_plus(settings.client_id), quote_plus(secret))
+        if (response := await self._post(form, ("Authorization", credentials))).status == 200:
+            return response
+        return await self._post(form | {"client_id": settings.client_id, "client_secret": secret})
 
     async def _post(self, form: dict[str, str], *extra: tuple[str, str]) -> Response:
         headers = [("Content-Type", "application/x-www-form-urlencoded"), *extra]

@@ -41,6 +41,8 @@ _LOG_FAILURE_AGAIN_AFTER = 60.0
 
 @dataclass(frozen=True)
 class Assignment:
+    """What the pool wants a loop to scrape. It is replaced when the job or the target changes."""
+
     job: ScrapeJob
     target: Target
     client: ScrapeClient
@@ -88,9 +90,8 @@ class ScrapeLoop:
         """Send a staleness marker for each of the target's series, and for `up`."""
         if self._has_scraped:
             self.is_delivering = True
-            await self._deliver(
-                await self._compute(len(self.cache.live), self._converter.end_of_run_staleness, time_ms)
-            )
+            markers = await self._compute(len(self.cache.live), self._converter.end_of_run_staleness, time_ms)
+            await self._deliver(markers)
             self.is_delivering = False
 
     @cached_property
@@ -119,26 +120,23 @@ class ScrapeLoop:
             self.is_delivering = True
             points = max(len(scrape.page.values), len(self.cache.live))
             duration = clock.monotonic() - started
-            outcome = await self._compute(points, self._converter.convert, scrape, time_ms, duration)
-            self.last = LastScrape(time_ms / 1000, duration, outcome.batch.size, outcome.error)
+            result = await self._compute(points, self._converter.convert, scrape, time_ms, duration)
+            self.last = LastScrape(time_ms / 1000, duration, result.batch.size, result.error)
             self._has_scraped = True
-            if outcome.error or self._failure:
-                self._log_health(outcome.error)
-            if outcome.losses:
-                report_losses(
-                    outcome.losses, self._current.job.logged_losses, str(target.url), self._context, self._log
-                )
-            is_delivered = await self._deliver(outcome.batch)
-            is_up = not outcome.error
+            if result.error or self._failure:
+                self._log_health(result.error)
+            if result.losses:
+                report_losses(result.losses, self._current.job.logged_losses, target.url, self._context, self._log)
+            is_delivered = await self._deliver(result.batch)
+            is_up = not result.error
         except Exception as error:  # A bug in one scrape must not stop the loop.
             log_fault(self._log, error)
             self.last = LastScrape(time_ms / 1000, clock.monotonic() - started, 0, "internal error; see the log")
         finally:
             self.is_delivering = False
         # Report a successful scrape only if its points were delivered. Otherwise a scaler would think they ended.
-        report = TargetReport(
-            target.key, TargetEvent.UP if is_up else TargetEvent.DOWN, target.labels, target.interval, time_ms
-        )
+        event = TargetEvent.UP if is_up else TargetEvent.DOWN
+        report = TargetReport(target.key, event, target.labels, target.interval, time_ms)
         self._targets.scraped(target.key, report if is_delivered or not is_up else None, clock.monotonic())
 
     def _configure(self, assignment: Assignment) -> None:

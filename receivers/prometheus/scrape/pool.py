@@ -87,9 +87,8 @@ class ScrapePool:
             self._dropped.remove(source)
         self._dropped.update(dropped)
         count, limit = len(self._candidates), self.job.settings.target_limit
-        limit_error = (
-            f"the job has {count} targets, more than its target_limit of {limit}" if 0 < limit < count else None
-        )
+        too_many = f"the job has {count} targets, more than its target_limit of {limit}"
+        limit_error = too_many if 0 < limit < count else None
         if limit_error != self._limit_error:
             self._limit_error = limit_error
             touched |= dict.fromkeys(self._candidates)
@@ -140,10 +139,10 @@ class ScrapePool:
                 source, target = next(reversed(self._candidates[key].items()))
                 last = self._loops[key][0].last
                 health: Health = "pending" if last is None else "down" if last.error else "up"
-                before = partial(_discovered_labels, job, *self._sources[source].origins[key])
+                before = partial(job.discovered_labels, *self._sources[source].origins[key])
                 yield TargetState(job.name, target.url, health, before, target.labels, last, last and last.error)
         for address, labels, error in self._dropped.examples():
-            before = partial(_discovered_labels, job, address, labels)
+            before = partial(job.discovered_labels, address, labels)
             yield TargetState(job.name, address, "dropped", before, {}, error=error)
 
     def _replace(self, source: Hashable, kept: _ActiveSource | None) -> dict[Hashable, None]:
@@ -186,9 +185,8 @@ class ScrapePool:
     def _log_rejections(self, discovered: int, rejections: Sequence[tuple[str, str]]) -> None:
         for address, cause in rejections:
             if self._rejections.admits(None):
-                self._log.log_only().warning(
-                    "A target cannot be scraped", address=without_password(address), error=cause
-                )
+                log = self._log.log_only()
+                log.warning("A target cannot be scraped", address=without_password(address), error=cause)
         if discovered and not (self._candidates or rejections or self._has_logged_all_dropped):
             self._has_logged_all_dropped = True
             self._log.log_only().warning("relabel_configs dropped every target of this job", discovered=discovered)
@@ -216,7 +214,3 @@ def _relabel(
                     own.groups.append(group)
                 own.targets[target.identity], own.origins[target.identity] = target, (address, group.labels)
     return kept, dropped, rejections
-
-
-def _discovered_labels(job: ScrapeJob, address: str, labels: Mapping[str, str]) -> dict[str, str]:
-    return job.default_labels | {name: value for name, value in labels.items() if value} | {"__address__": address}

@@ -1,4 +1,4 @@
-"""A block's columns against its recipes, each asked alone."""
+"""A chunk template's fast path gives the same rows as its compound points do one by one."""
 
 import math
 import random
@@ -13,20 +13,19 @@ from receivers.prometheus.convert.points import CompoundPoint, Member
 from receivers.prometheus.losses import SampleLosses
 
 LIVE, STALE = range(40), range(40, 50)
-ODD = [math.nan, math.inf, -math.inf, -0.5, -0.0, 0.5, 2.0**63, 2.0**64, 1e300]
+EXTREMES = [math.nan, math.inf, -math.inf, -0.5, -0.0, 0.5, 2.0**63, 2.0**64, 1e300]
 
 
 def members_of(rng, kind):
-    """Samples rise with their numbers, so buckets in this order do not fall."""
+    """Samples rise with their indices, so buckets in this order never decrease."""
     samples = sorted(rng.sample(STALE if rng.random() < 0.2 else LIVE, 8))
     if kind in (MetricType.GAUGE, MetricType.SUM):
         members = [Member(samples[-1], SampleRole.VALUE, None)]
     else:
         bounds = [1.0, 2.5, 7.0, math.inf][rng.randrange(5) :]
         members = [Member(sample, SampleRole.BOUND, bound) for sample, bound in zip(samples, bounds, strict=False)]
-        members += [Member(samples[-1], SampleRole.COUNT, None), Member(samples[-2], SampleRole.SUM, None)][
-            : rng.randint(1, 2)
-        ]
+        totals = [Member(samples[-1], SampleRole.COUNT, None), Member(samples[-2], SampleRole.SUM, None)]
+        members += totals[: rng.randint(1, 2)]
     if rng.random() < 0.5:
         members.append(Member(samples[-3], SampleRole.CREATED, None))
     return rng.sample(members, len(members))
@@ -41,22 +40,24 @@ def expected_rows(compounds, samples):
 
 
 @pytest.mark.parametrize("times", [{}, {99: 1}], ids=["no timestamps", "a timestamp elsewhere"])
-def test_a_template_gives_what_its_compounds_give(times):
+def test_a_template_gives_the_same_rows_as_its_compound_points(times):
     rng, kinds = random.Random(1), [MetricType.GAUGE, MetricType.SUM, MetricType.HISTOGRAM, MetricType.SUMMARY]
     for _ in range(200):
         compounds = [
-            CompoundPoint(kind, members_of(rng, kind), STALE) for kind in rng.choices(kinds, k=rng.randint(1, 6))
+            CompoundPoint("m", kind, members_of(rng, kind), STALE) for kind in rng.choices(kinds, k=rng.randint(1, 6))
         ]
         metrics = tuple(MetricLayout(Descriptor("m", one.kind), (Attributes({}),)) for one in compounds)
         needed = {
-            row: ("m", one.kind, one)
+            row: one
             for row, one in enumerate(compounds)
             if one.kind not in kinds[:2] or len(one.members) > 1 or rng.random() < 0.3
         }
         layout = Layout(Resource(), (ScopeLayout(Scope(), metrics),))
         template = ChunkTemplate(layout, [one.members[0].sample for one in compounds], needed, STALE)
-        for scale, oddity in ((1.0, 0), (1.0, 0), (1.7, 0), (1.7, 0.03), (2.0**59, 0), (3.0, 0.3), (3.0, 0)):
-            samples = [rng.choice(ODD) if rng.random() < oddity else one * scale for one in LIVE] + [math.nan] * 10
+        for scale, share_extreme in ((1.0, 0), (1.0, 0), (1.7, 0), (1.7, 0.03), (2.0**59, 0), (3.0, 0.3), (3.0, 0)):
+            samples = [rng.choice(EXTREMES) if rng.random() < share_extreme else one * scale for one in LIVE] + [
+                math.nan
+            ] * 10
             expected, losses = list(expected_rows(compounds, samples)), SampleLosses()
 
             chunk = template.fill(samples, 9, times, {}, losses)

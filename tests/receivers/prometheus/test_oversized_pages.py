@@ -20,7 +20,7 @@ from tests.support.process import collector_process
 from tests.support.rig import location, logged, pipeline, running, scraping
 
 POD_MIB = 300
-# A test cannot make a cgroup, so the collector is told what it would read there.
+# A test cannot make a cgroup, so the collector gets the limit that it would read there.
 IN_A_SMALL_POD = (
     sys.executable,
     "-c",
@@ -167,7 +167,7 @@ async def test_one_page_holds_up_no_other_target_nor_health_nor_the_scaler(parts
     assert peak < POD_MIB
 
 
-async def test_gzip_that_never_comes_to_anything_is_refused(caplog):
+async def test_endless_gzip_with_no_output_is_refused(caplog):
     async def serve(request):
         response = web.StreamResponse(headers={"Content-Encoding": "gzip"})
         await response.prepare(request)
@@ -213,7 +213,7 @@ def long_histogram():
     ],
     ids=["line", "raw newlines", "labels", "lines", "samples", "families", "labels on each bucket"],
 )
-async def test_a_page_over_a_limit_fails_and_is_told_which(body, content_type, cause, small_pod, caplog):
+async def test_a_page_over_a_limit_fails_and_names_the_limit(body, content_type, cause, small_pod, caplog):
     async with Sink() as sink, http_server(always(body(), content_type)) as port:
         async with running(pipeline(scraping(port), sink)):
             await eventually(lambda: sink.values("up"))

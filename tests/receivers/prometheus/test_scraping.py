@@ -272,7 +272,7 @@ async def test_a_live_node_exporter_and_a_live_prometheus(tmp_path, caplog):
     assert not logged(caplog, "Part of a page is not used")
 
 
-async def test_a_target_is_not_blamed_for_time_in_which_we_were_kept_from_the_cpu():
+async def test_a_target_is_not_blamed_for_time_in_which_the_collector_had_no_cpu():
     collector, has_paused = None, False
 
     async def serve(request):
@@ -296,7 +296,7 @@ async def test_a_target_is_not_blamed_for_time_in_which_we_were_kept_from_the_cp
     assert set(sink.values("up")) == {1}
 
 
-async def test_the_last_turn_that_passes_during_a_scrape_is_taken_at_once():
+async def test_the_last_scrape_that_falls_due_during_a_slow_one_runs_at_once():
     clock, asked_at, is_asked, clock_rests = ManualClock(), [], asyncio.Event(), asyncio.Event()
 
     async def serve(_):

@@ -30,7 +30,7 @@ def _table(resource, cluster):
 
 
 async def next_poll(sink, cluster, check=lambda poll: True):
-    """The first from now on that passes the check."""
+    """Return the next poll that passes the check."""
     seen = len(polls(sink, cluster))
     return await eventually(lambda: next(filter(check, polls(sink, cluster)[seen:]), None), f"a poll of {cluster}")
 

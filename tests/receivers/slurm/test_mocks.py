@@ -155,12 +155,12 @@ async def test_a_pending_jobs_gpus_are_either_waited_for_or_blocked(fields, expe
     assert above_zero(poll, "slurm.gpus.pending", "slurm.gpus.blocked") == {f"slurm.gpus.{expected}": 3}
 
 
-async def test_a_newer_slurm_tells_its_usable_cpus():
+async def test_a_newer_slurm_reports_its_usable_cpus():
     poll = await one_poll(Slurmrestd(nodes=[node(effective_cpus=28, specialized_cores=2)]))
     assert above_zero(poll, "slurm.cpus") == {"slurm.cpus allocated": 8, "slurm.cpus idle": 20}
 
 
-async def test_a_user_whose_name_is_unknown_goes_by_number():
+async def test_a_user_whose_name_is_unknown_is_reported_by_id():
     jobs = [job("RUNNING", user_name="", user_id=1001), job("RUNNING", user_name="ada", user_id=1002)]
     async with polling_mock(Slurmrestd(jobs=jobs), job_labels=["user"]) as sink:
         poll = await next_poll(sink, "c")
@@ -210,7 +210,7 @@ async def test_a_series_that_vanishes_is_marked_once_beside_the_live_ones():
         ("jobs", {"jobs": [job(array_task_string="1-x")]}, "cannot read the array tasks '1-x'"),
     ],
 )
-async def test_an_answer_that_cannot_be_trusted_is_down_and_not_zero(key, answer, cause, caplog):
+async def test_a_response_that_cannot_be_trusted_is_down_and_not_zero(key, answer, cause, caplog):
     server = Slurmrestd()
     async with polling_mock(server) as sink:
         before = await next_poll(sink, "c")

@@ -1,6 +1,6 @@
 """Turns the settings of a `kubernetes_sd_configs` entry into an API server address and credentials."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
 from pipeline.kubernetes.access import Access, in_cluster
 from pipeline.kubernetes.kubeconfig import from_kubeconfig
@@ -16,8 +16,8 @@ def access_of(settings: KubernetesSdSettings, log: Log) -> Access:
     if not settings.api_server:
         return from_kubeconfig(settings.kubeconfig_file) if settings.kubeconfig_file else in_cluster()
     # Keep only the HTTP settings, so that jobs with the same credentials share their watches.
-    client_keys = HttpSettings(**{one.name: getattr(settings, one.name) for one in fields(HttpSettings)})
-    return Access(settings.api_server, settings.tls_config.tls(), _Credentials(client_keys, log), settings.proxy())
+    http_settings = HttpSettings(**settings.http_fields())
+    return Access(settings.api_server, settings.tls_config.tls(), _Credentials(http_settings, log), settings.proxy())
 
 
 @dataclass(frozen=True)

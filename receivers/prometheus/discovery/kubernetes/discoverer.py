@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -38,15 +38,13 @@ class KubernetesDiscoverer:
         )
 
     async def _watch(self, publish: Publish) -> None:
-        """Return only by raising at the start. After that, the watches retry their own failures."""
+        """Run until cancelled. It raises only at the start, because the watches retry their own failures."""
         access, changed = access_of(self._settings, self._context.log), asyncio.Event()
         with ExitStack() as stack:
-            watches = [
-                stack.enter_context(
-                    closing(_NamespaceWatches(self._settings, self._context, access, namespace, changed.set))
-                )
-                for namespace in self._namespaces()
-            ]
+            watches = []
+            for namespace in self._namespaces():
+                watches.append(_NamespaceWatches(self._settings, self._context, access, namespace, changed.set))
+                stack.callback(watches[-1].close)
             async with asyncio.TaskGroup() as tasks:
                 lists = [tasks.create_task(watch.wait_for_lists()) for watch in watches]
                 await changed.wait()

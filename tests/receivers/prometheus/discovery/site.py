@@ -13,8 +13,8 @@ class Site:
     """Its targets are all one server, and differ in the label `n`."""
 
     def __init__(self):
-        self.listed = []  # What the source at `url` answers.
-        self.instead = None  # Keys of a response that takes its place.
+        self.listed = []  # The groups that the source at `url` returns.
+        self.instead = None  # If set, the arguments of a response to return instead.
 
     @contextlib.asynccontextmanager
     async def serving(self):
@@ -50,11 +50,11 @@ class Site:
         return [labels(point)["n"] for point in self.sink.points("up")[since:] if bool(point.flags) == stale]
 
     async def scrapes_of(self, *names, count=4):
-        """Four take longer than a target that is gone takes to go stale."""
+        """Wait for more scrapes. Four take longer than a removed target needs to go stale."""
         since = len(self.sink.points("up"))
         await eventually(lambda: all(self.names(since=since).count(name) >= count for name in names), f"{names}")
 
     async def end_of(self, *names):
-        """These have gone stale, once each, and no others."""
+        """Wait until exactly these targets have gone stale, once each."""
         await eventually(lambda: set(self.names(stale=True)) >= set(names), f"the end of {names}")
         assert sorted(self.names(stale=True)) == sorted(names)

@@ -71,7 +71,7 @@ async def test_a_yaml_file_that_is_written_slowly_counts_only_when_it_is_whole(s
     file, clock = tmp_path / "a.yaml", ManualClock()
     first, second = (f"- labels: {{n: {name}}}\n  targets:\n  - 127.0.0.1:{site.port}\n" for name in "ab")
     file.write_text(second)
-    os.mkfifo(tmp_path / "pipe.yaml")  # It is refused at each look, which tells when that is done.
+    os.mkfifo(tmp_path / "pipe.yaml")  # It is refused at each scan, which shows that a scan has run.
 
     async def look(times):
         for _ in range(times):

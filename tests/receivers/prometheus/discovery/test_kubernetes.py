@@ -1,13 +1,12 @@
 """kubernetes_sd_configs on a real API server. The labels of each role are in the recorded case `kubernetes_sd`."""
 
 import contextlib
-from unittest import mock
 
 from pipeline.kubernetes.kinds import ENDPOINTS, PODS
 from pipeline.service.config import load
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
-from receivers.prometheus.discovery.kubernetes import pods as pod_role
 from receivers.prometheus.discovery.kubernetes.group_builder import TargetGroupBuilder
+from receivers.prometheus.target_groups import count_targets
 from tests.pipeline.kubernetes.watching import discovering, relay_to, scrapes
 from tests.support.kubernetes import in_own_network
 from tests.support.peers import Sink, eventually, http_server, labels, page
@@ -52,8 +51,8 @@ async def test_an_annotated_pod_is_scraped_at_its_own_address_until_it_is_delete
             await eventually(lambda: sink.points("load")[-1].flags, "a staleness marker")
 
     assert {labels(point)["asked"] for point in sink.points("load")} == {f"127.0.0.2:{port}/stats"}
-    resources = [labels(one.resource) for one in sink.resources]
-    assert {(one["k8s.pod.name"], one["k8s.pod.uid"]) for one in resources} == {("vllm-0", pod["metadata"]["uid"])}
+    rebuilder = [labels(one.resource) for one in sink.rebuilder]
+    assert {(one["k8s.pod.name"], one["k8s.pod.uid"]) for one in rebuilder} == {("vllm-0", pod["metadata"]["uid"])}
 
 
 async def scrape_endpoints(cluster, folder):
@@ -105,8 +104,7 @@ async def test_own_namespace_needs_rights_in_that_namespace_alone(cluster, tmp_p
             await seen.reach("ours")
 
 
-async def test_a_namespace_that_is_denied_does_not_keep_the_others_from_being_scraped(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr("receivers.prometheus.discovery.kubernetes.discoverer._STRAGGLERS", 0.1)
+async def test_a_namespace_that_is_denied_does_not_keep_the_others_from_being_scraped(cluster, tmp_path):
     allowed, denied = cluster.namespace(), cluster.namespace()
     (tmp_path / "token").write_text(cluster.service_account(allowed))
     cluster.grant(allowed, ["pods"])
@@ -125,8 +123,7 @@ async def test_a_namespace_that_is_denied_does_not_keep_the_others_from_being_sc
         await seen.reach("first", "second")
 
 
-async def test_a_reload_keeps_the_targets_of_a_namespace_until_its_list_is_in(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr("receivers.prometheus.discovery.kubernetes.discoverer._STRAGGLERS", 0.1)
+async def test_a_reload_keeps_the_targets_of_a_namespace_until_its_list_is_in(cluster, tmp_path):
     prompt, late = cluster.namespace(), cluster.namespace()
     cluster.pod(prompt, "stays", "127.0.0.2")
     goes, goes_late = cluster.pod(prompt, "goes", "127.0.0.2"), cluster.pod(late, "goes-late", "127.0.0.2")
@@ -153,16 +150,27 @@ async def test_a_reload_keeps_the_targets_of_a_namespace_until_its_list_is_in(cl
             await seen.reach("stays")
 
 
-async def test_the_pool_does_not_make_the_labels_of_a_pod_just_to_count_its_targets(cluster, tmp_path):
-    namespace = cluster.namespace()
-    cluster.pod(namespace, "a", "127.0.0.2")
-    discovery = {"kubeconfig_file": cluster.kubeconfig(tmp_path), "namespaces": {"names": [namespace]}}
+def stored(kind, *things):
+    return {record.meta.key: record for record in map(kind.read, things)}
 
-    with mock.patch.object(pod_role, "pod_labels", wraps=pod_role.pod_labels) as making:
-        async with discovering(discovery) as seen:
-            await seen.reach("a")
 
-    assert making.call_count == 2  # To learn what they depend on, and to relabel them.
+class CountingLabels(dict):
+    reads = 0
+
+    def items(self):
+        self.reads += 1
+        return super().items()
+
+
+def test_counting_the_targets_of_a_pod_does_not_build_their_labels():
+    written = {"metadata": {"namespace": "n", "name": "a"}, "spec": {"containers": [{"name": "c"}]}}
+    pod, pod_labels = stored(PODS, written | {"status": {"podIP": "127.0.0.2"}})["n/a"], CountingLabels(app="a")
+    pods = {"n/a": pod._replace(meta=pod.meta._replace(labels=pod_labels))}
+
+    ((_, groups),) = TargetGroupBuilder(KubernetesSdSettings(role="pod"), lambda _: pods).rebuild()
+
+    assert (count_targets(groups), pod_labels.reads) == (1, 1)  # Once, to learn what they depend on.
+    assert ([group.labels[f"{META}pod_label_app"] for group in groups], pod_labels.reads) == (["a"], 2)
 
 
 async def test_jobs_with_the_same_client_keys_share_a_watch(cluster):
@@ -191,22 +199,19 @@ async def test_a_kubeconfig_that_is_missing_is_named_and_used_once_it_is_there(c
 
 
 def test_a_change_rebuilds_only_the_sources_that_depend_on_it():
-    def stored(kind, *things):
-        return {record.meta.key: record for record in map(kind.read, things)}
-
     web, db = (endpoints_of("n", name, {f"{name}-0": "10.1.0.1"}, 80) for name in ("web", "db"))
     objects = {ENDPOINTS: stored(ENDPOINTS, web, db), PODS: {}}
-    sources = TargetGroupBuilder(KubernetesSdSettings(role="endpoints"), lambda kind: objects.get(kind, {}))
-    assert dict(sources.rebuild()).keys() == {"n/web", "n/db"}
+    builder = TargetGroupBuilder(KubernetesSdSettings(role="endpoints"), lambda kind: objects.get(kind, {}))
+    assert dict(builder.rebuild()).keys() == {"n/web", "n/db"}
 
     for name in ("web-0", "bystander"):
         objects[PODS] |= stored(PODS, {"metadata": {"namespace": "n", "name": name}})
-        sources.note_change(PODS, f"n/{name}")
-    ((key, groups),) = sources.rebuild()
+        builder.note_change(PODS, f"n/{name}")
+    ((key, groups),) = builder.rebuild()
     assert (key, groups[0].labels[f"{META}pod_name"]) == ("n/web", "web-0")
 
     del objects[ENDPOINTS]["n/web"]
-    sources.note_change(ENDPOINTS, "n/web")
-    assert dict(sources.rebuild()) == {"n/web": ()}
-    sources.note_change(PODS, "n/web-0")
-    assert not dict(sources.rebuild())
+    builder.note_change(ENDPOINTS, "n/web")
+    assert dict(builder.rebuild()) == {"n/web": ()}
+    builder.note_change(PODS, "n/web-0")
+    assert not dict(builder.rebuild())

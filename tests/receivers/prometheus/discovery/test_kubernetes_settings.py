@@ -1,4 +1,4 @@
-"""What is said of a mistake in kubernetes_sd_configs."""
+"""The errors for mistakes in kubernetes_sd_configs."""
 
 import re
 

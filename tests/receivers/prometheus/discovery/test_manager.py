@@ -3,12 +3,10 @@
 import json
 import subprocess
 import sys
-from unittest import mock
 
 import pytest
 
 from pipeline import ConfigError
-from receivers.prometheus.scrape import pool
 from tests.support.peers import eventually
 from tests.support.rig import logged
 
@@ -35,15 +33,16 @@ async def test_a_change_relabels_only_its_own_source(site, tmp_path):
 
     async with site.collecting(file_sd_configs=[{"files": [f"{tmp_path}/*.json"]}], relabel_configs=rules):
         await site.scrapes_of("kept", count=1)
-        with mock.patch.object(pool, "make_target", wraps=pool.make_target) as relabelling:
-            (tmp_path / "one.json").write_text(json.dumps(site.groups("new")))
-            await site.scrapes_of("new", count=1)
+        (rule,) = site.service.rules.all()
+        assert rule.tried == 501
+        (tmp_path / "one.json").write_text(json.dumps(site.groups("new")))
+        await site.scrapes_of("new", count=1)
 
-    assert relabelling.call_count == 1
+    assert rule.tried == 502
     assert set(site.names()) == {"kept", "new"}
 
 
-async def test_the_target_limit_counts_all_sources_and_lets_go(site):
+async def test_the_target_limit_counts_all_sources_and_recovers(site):
     site.listed = site.groups("a", "b")
 
     async with site.collecting(static_configs=site.groups("static"), target_limit=2, **site.by_http()):
@@ -69,7 +68,7 @@ async def test_churn_is_summed_up_in_the_log(site, caplog):
     assert len(updates()) < 10
 
 
-async def test_a_reload_keeps_targets_while_their_sources_are_unwell(site, tmp_path):
+async def test_a_reload_keeps_targets_while_their_sources_fail(site, tmp_path):
     file, files = tmp_path / "a.json", {"file_sd_configs": [{"files": [f"{tmp_path}/*.json"]}]}
     file.write_text(json.dumps(site.groups("file")))
     site.listed = site.groups("stays", "goes")

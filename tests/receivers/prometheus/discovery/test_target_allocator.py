@@ -105,7 +105,7 @@ async def test_a_null_regex_is_the_empty_pattern(cluster):
     assert labels(cluster.sink.points("load")[0])["matched"] == "yes"
 
 
-async def test_another_shard_gets_no_target_and_is_told_why(cluster, caplog):
+async def test_another_shard_gets_no_target_and_logs_why(cluster, caplog):
     cluster.jobs = {"monitor": service_monitor_job("monitor", "5s")}
     cluster.targets = {"monitor": [dcgm_endpoint(cluster.target, "gpu-a")]}
 
@@ -167,7 +167,7 @@ async def test_a_changed_job_or_changed_discovery_labels_cause_no_false_stalenes
         ({"text": "[7]"}, "object"),
     ],
 )
-async def test_known_targets_stay_while_the_allocator_is_unwell(cluster, answer, cause, caplog):
+async def test_known_targets_stay_while_the_allocator_fails(cluster, answer, cause, caplog):
     async with cluster.collecting():
         await cluster.more_scrapes()
         cluster.instead = lambda _: web.Response(**answer)
@@ -180,7 +180,7 @@ async def test_known_targets_stay_while_the_allocator_is_unwell(cluster, answer,
     assert cause in next(line["error"] for line in logged(caplog, POLL_FAILED) if line["asked_for"] == "jobs")
 
 
-async def test_a_reload_keeps_targets_while_the_allocator_is_unwell(cluster):
+async def test_a_reload_keeps_targets_while_the_allocator_fails(cluster):
     async with cluster.collecting() as service:
         await cluster.more_scrapes()
         cluster.instead = lambda _: web.Response(status=503)
