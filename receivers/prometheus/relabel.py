@@ -55,7 +55,7 @@ class RelabelSettings(Settings):
             require(self.target_label, f"is required for the action {action}", "target_label")
         require(self.replacement or action != "labelmap", "is required for the action labelmap", "replacement")
         require(self.modulus or action != "hashmod", "is required for the action hashmod", "modulus")
-        written = {
+        is_set = {
             "source_labels": self.source_labels,
             "separator": self.separator != ";",
             "regex": self.regex not in (_DEFAULT_REGEX, ""),
@@ -64,7 +64,7 @@ class RelabelSettings(Settings):
             "replacement": self.replacement != "$1",
         }
         for key in _IGNORED_KEYS.get(action, ()):
-            require(not written[key], f"has no meaning for the action {action}", key)
+            require(not is_set[key], f"has no meaning for the action {action}", key)
 
     def pattern(self) -> Regex:
         return compile_regex(f"^(?s:{self.regex})$")

@@ -31,9 +31,7 @@ _SCAN_INTERVAL = 2.0
 _MAX_SETTLE_TIME = 10.0  # How long to wait for a file that keeps changing, or looks half written.
 _FAILED = "Failed to discover targets in a file"
 
-_FileVersion: TypeAlias = (
-    tuple[int, ...] | None
-)  # The file's stat fields. Empty for a broken symlink, None if it is gone.
+_FileVersion: TypeAlias = tuple[int, ...] | None  # From stat. Empty for a broken symlink, None if it is gone.
 _Changes: TypeAlias = dict[Hashable, list[TargetGroup] | None]
 
 

@@ -51,8 +51,8 @@ async def test_an_annotated_pod_is_scraped_at_its_own_address_until_it_is_delete
             await eventually(lambda: sink.points("load")[-1].flags, "a staleness marker")
 
     assert {labels(point)["asked"] for point in sink.points("load")} == {f"127.0.0.2:{port}/stats"}
-    rebuilder = [labels(one.resource) for one in sink.rebuilder]
-    assert {(one["k8s.pod.name"], one["k8s.pod.uid"]) for one in rebuilder} == {("vllm-0", pod["metadata"]["uid"])}
+    resources = [labels(one.resource) for one in sink.resources]
+    assert {(one["k8s.pod.name"], one["k8s.pod.uid"]) for one in resources} == {("vllm-0", pod["metadata"]["uid"])}
 
 
 async def scrape_endpoints(cluster, folder):
