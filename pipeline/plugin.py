@@ -11,6 +11,7 @@ from pipeline.data.batch_view import BatchView
 from pipeline.delivery.exporter import Exporter, Request
 from pipeline.delivery.settings import QueueSettings, RetrySettings
 from pipeline.errors import ConsumeError, SettingError, StartError
+from pipeline.processing.processor import Processor
 from pipeline.runtime.tasks import Tasks
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "PollError",
     "PollingReceiver",
     "PollingSettings",
+    "Processor",
     "QueueSettings",
     "Request",
     "RetrySettings",

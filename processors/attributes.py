@@ -5,15 +5,15 @@ from pipeline.config.settings import Settings
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.errors import within
 from pipeline.processing.actions import Action, Edit, compile_actions
-from pipeline.processing.include_exclude import Criterion, Match, choice_of, likely_signal
+from pipeline.processing.include_exclude import Matcher, MatchProperties, compile_match, likely_signal
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import POINT_LEVELS, Cursor, Part, Step
 
 
 class AttributesSettings(Settings):
     actions: tuple[Action, ...]
-    include: Match | None = None
-    exclude: Match | None = None
+    include: MatchProperties | None = None
+    exclude: MatchProperties | None = None
 
 
 class AttributesProcessor(StepProcessor):
@@ -22,17 +22,17 @@ class AttributesProcessor(StepProcessor):
     PASSES_EMPTY_BATCHES = True
 
     def __init__(self, settings: AttributesSettings, context: Context) -> None:
-        included = _choice(settings.include, "include", context)
-        excluded = _choice(settings.exclude, "exclude", context)
+        included = _compile(settings.include, "include", context)
+        excluded = _compile(settings.exclude, "exclude", context)
 
         reads = Part.POINT_ATTRIBUTES
-        for choice in filter(None, (included, excluded)):
-            reads |= choice.reads
+        for matcher in filter(None, (included, excluded)):
+            reads |= matcher.reads
 
         def step_for(edit: Edit) -> Step:
-            def visit(at: Cursor) -> None:
-                if (not included or included.holds(at)) and not (excluded and excluded.holds(at)):
-                    edit(at.point.attributes)
+            def visit(cursor: Cursor) -> None:
+                if (not included or included.matches(cursor)) and not (excluded and excluded.matches(cursor)):
+                    edit(cursor.point.attributes)
 
             return Step(POINT_LEVELS[context.signal], visit, reads, Part.POINT_ATTRIBUTES)
 
@@ -41,8 +41,8 @@ class AttributesProcessor(StepProcessor):
         super().__init__(context, [step])
 
 
-def _choice(match: Match | None, key: str, context: Context) -> Criterion | None:
+def _compile(match: MatchProperties | None, key: str, context: Context) -> Matcher | None:
     if match is None:
         return None
     with within(key):
-        return choice_of(match, context.signal if context.is_used else likely_signal(match))
+        return compile_match(match, context.signal if context.is_used else likely_signal(match))

@@ -1,4 +1,4 @@
-"""Turns cumulative sums and histograms into what they gained since their last point."""
+"""Converts cumulative sums and histograms to deltas."""
 
 import math
 from collections.abc import Callable, Hashable
@@ -68,12 +68,9 @@ class CumulativeToDeltaProcessor(StepProcessor):
 
     async def start(self) -> None:
         self._started = self.context.clock.time_ns()
-        self._last.start()
+        self._last.start(self.tasks)
 
-    async def shutdown(self) -> None:
-        await self._last.stop()
-
-    def _converts(self, metric: MetricView) -> bool:
+    def _is_selected(self, metric: MetricView) -> bool:
         if metric.temporality != Temporality.CUMULATIVE or metric.type not in _TYPE_NAMES:
             return False
         include, kind = self._settings.include, _TYPE_NAMES[metric.type]
@@ -84,27 +81,27 @@ class CumulativeToDeltaProcessor(StepProcessor):
             and not (self._excluded(metric.name) or kind in self._settings.exclude.metric_types)
         )
 
-    def _visit(self, at: Cursor) -> bool:
-        metric, scope = at.metric, at.scope
-        if not self._converts(metric):
+    def _visit(self, cursor: Cursor) -> bool:
+        metric, scope = cursor.metric, cursor.scope
+        if not self._is_selected(metric):
             return False
-        resource, scope_attributes = identity(at.resource.frozen_attributes()), identity(scope.frozen_attributes())
+        resource, scope_attributes = identity(cursor.resource.frozen_attributes()), identity(scope.frozen_attributes())
         family = (resource, scope.name, scope.version, scope_attributes, metric.name, metric.unit, metric.type)
         with self._last.lock:
-            metric.points = [point for point in metric.points if self._convert(point, family, at)]
+            metric.points = [point for point in metric.points if self._convert(point, family, cursor)]
         metric.temporality = Temporality.DELTA
         return not metric.points
 
-    def _convert(self, point: PointView, family: Hashable, at: Cursor) -> bool:
-        """Returns whether the point stays."""
-        if is_marker(point):  # The baseline stays, so a series that missed a scrape loses nothing.
+    def _convert(self, point: PointView, family: Hashable, cursor: Cursor) -> bool:
+        """Returns False to drop the point."""
+        if is_marker(point):  # Keep the baseline, so that a series that missed a scrape loses nothing.
             mark_stale(point)
             return True
-        kind = at.metric.type
+        kind = cursor.metric.type
         if kind != MetricType.SUM:
             point.value = point.value._replace(min=None, max=None)
         elif point.value is None:
-            at.problems[dropped_point("no_value", _NO_VALUE, at.metric.name)] += 1
+            cursor.problems[dropped_point("no_value", _NO_VALUE, cursor.metric.name)] += 1
             return False
         elif math.isnan(point.value):
             return True
@@ -114,19 +111,20 @@ class CumulativeToDeltaProcessor(StepProcessor):
         if last and kind != MetricType.SUM and math.isnan(value.sum or 0):
             baseline = value._replace(sum=last[0].sum)
         if last and point.time < last[1]:
-            # As a baseline it would have the next point count the same increase again.
-            at.problems[dropped_point("out_of_order", _LATE, at.metric.name)] += 1
+            # Using it as the baseline would make the next point count the same increase again.
+            cursor.problems[dropped_point("out_of_order", _LATE, cursor.metric.name)] += 1
             return False
         self._last.put(series, (baseline, point.time))
         if last is None:
             return self._keeps_first(point)
         point.value, point.start_time = _DELTAS[kind](value, last[0]), last[1]
         if point.value is None:
-            at.problems[dropped_point("reset", _RESET, at.metric.name)] += 1
+            cursor.problems[dropped_point("reset", _RESET, cursor.metric.name)] += 1
         return point.value is not None
 
     def _keeps_first(self, point: PointView) -> bool:
-        if self._settings.initial_value == "auto":  # What began before us may have been counted already.
+        # A series that started before this processor may have been counted already.
+        if self._settings.initial_value == "auto":
             return bool(self._started <= point.start_time != point.time)
         point.start_time = 0
         return self._settings.initial_value == "keep"

@@ -1,4 +1,4 @@
-"""Turns delta sums into gauges of their rate per second."""
+"""Converts delta sums to gauges of their rate per second."""
 
 from pipeline.component import Context
 from pipeline.config.settings import Settings, require
@@ -28,30 +28,32 @@ class DeltaToRateProcessor(StepProcessor):
         super().__init__(context, [Step(Level.METRIC, self._visit, touched, touched)])
         self._names = frozenset(settings.metrics)
 
-    def _visit(self, at: Cursor) -> bool:
-        metric = at.metric
+    def _visit(self, cursor: Cursor) -> bool:
+        metric = cursor.metric
         if metric.name not in self._names:
             return False
         if metric.type != MetricType.SUM or metric.temporality != Temporality.DELTA:
-            at.problems[Problem("The metric is no delta sum, so it has no rate", (("metric", metric.name),))] += 1
+            cursor.problems[
+                Problem("The metric is not a delta sum, so it has no rate", (("metric", metric.name),))
+            ] += 1
             return False
         had_points = bool(metric.points)
-        metric.points = [point for point in metric.points if _convert(point, at)]
+        metric.points = [point for point in metric.points if _convert(point, cursor)]
         metric.type, metric.temporality, metric.is_monotonic = MetricType.GAUGE, Temporality.UNSPECIFIED, False
         if metric.unit:
             metric.unit += "/s"
         return had_points and not metric.points
 
 
-def _convert(point: PointView, at: Cursor) -> bool:
-    """Returns whether the point stays."""
+def _convert(point: PointView, cursor: Cursor) -> bool:
+    """Returns False to drop the point."""
     if is_marker(point):
         mark_stale(point)
     elif point.value is None:
-        at.problems[dropped_point("no_value", _NO_VALUE, at.metric.name)] += 1
+        cursor.problems[dropped_point("no_value", _NO_VALUE, cursor.metric.name)] += 1
         return False
     elif not 0 < point.start_time < point.time:
-        at.problems[dropped_point("no_interval", _NO_INTERVAL, at.metric.name)] += 1
+        cursor.problems[dropped_point("no_interval", _NO_INTERVAL, cursor.metric.name)] += 1
         return False
     else:
         whole, fraction = divmod(point.time - point.start_time, 10**9)

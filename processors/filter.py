@@ -1,4 +1,4 @@
-"""Drops the telemetry that OTTL conditions, or lists of names and attributes, pick out."""
+"""Drops telemetry that matches OTTL conditions, or lists of names and attributes."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -11,7 +11,7 @@ from pipeline.data.enum_names import SEVERITIES
 from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import within
 from pipeline.processing.filter_steps import name_step, record_step, resource_step
-from pipeline.processing.include_exclude import Criterion, Match, Severity, all_of, choice_of, criterion
+from pipeline.processing.include_exclude import Matcher, MatchProperties, Severity, all_of, compile_key, compile_match
 from pipeline.processing.matching import AttributeRule, MatchSettings
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Level, Step
@@ -29,7 +29,7 @@ _OTTL_KEYS: dict[Signal, tuple[str, ...]] = {
     "traces": ("resource", "span", "spanevent"),
 }
 _SEVERITY_NUMBERS = {text: number for number, name in enumerate(SEVERITIES) if number for text in (name, str(number))}
-# What the `attributes` processor calls each of LogMatch's lists.
+# Maps each key of LogMatch to the equivalent key of MatchProperties.
 _LOG_KEYS = {
     "resource_attributes": "resources",
     "record_attributes": "attributes",
@@ -81,8 +81,8 @@ class LogFilters(Settings):
 
 
 class SpanFilters(Settings):
-    include: Match | None = None
-    exclude: Match | None = None
+    include: MatchProperties | None = None
+    exclude: MatchProperties | None = None
 
 
 class TraceFilters(Settings):
@@ -107,10 +107,16 @@ class FilterSettings(Settings):
         for signal in ALL_SIGNALS:
             lists, key = _lists_key(signal), _conditions_key(signal)
             has_lists = getattr(self, lists).include or getattr(self, lists).exclude
-            older = [one for one in _OTTL_KEYS[signal] if getattr(getattr(self, signal), one)]
-            require(not (older and has_lists), "cannot be set beside include or exclude", signal, *older[:1])
+            legacy_keys = [one for one in _OTTL_KEYS[signal] if getattr(getattr(self, signal), one)]
+            require(
+                not (legacy_keys and has_lists), "cannot be set beside include or exclude", signal, *legacy_keys[:1]
+            )
             if conditions := getattr(self, key):
-                require(not (older or has_lists), f"cannot be set together with {signal if older else lists}", key)
+                require(
+                    not (legacy_keys or has_lists),
+                    f"cannot be set together with {signal if legacy_keys else lists}",
+                    key,
+                )
                 require(len(set(map(type, conditions))) == 1, "takes plain conditions or groups, not both", key)
 
 
@@ -120,14 +126,16 @@ class FilterProcessor(StepProcessor):
 
     def __init__(self, settings: FilterSettings, context: Context) -> None:
         steps = {}
-        for signal in ALL_SIGNALS:  # Those of other signals are only checked.
+        for signal in ALL_SIGNALS:  # Rules for other signals are compiled only to validate them.
             location = context.rules if signal == context.signal else UNCOUNTED
             steps[signal] = [*_match_steps(settings, signal, location), *_ottl_steps(settings, signal, location)]
         super().__init__(context, steps[context.signal])
         self._filtered = context.meters.count(_FILTERED[context.signal], filter=context.id)
 
-    def processed(self, before: Batch, after: Batch) -> None:
-        self._filtered.value += before.size - after.size
+    async def process(self, batch: Batch) -> Batch:
+        result = await super().process(batch)
+        self._filtered.value += batch.size - result.size
+        return result
 
 
 def _conditions_key(signal: Signal) -> str:
@@ -139,9 +147,9 @@ def _lists_key(signal: Signal) -> str:
 
 
 def _ottl_steps(settings: FilterSettings, signal: Signal, location: RuleLocation) -> Iterator[Step]:
-    def steps(conditions: Sequence[str], context: str, mode: str | None, *at: str | int) -> Iterator[Step]:
-        with within(*at):
-            yield from condition_steps(conditions, context, mode or settings.error_mode, location.under(*at), signal)
+    def steps(conditions: Sequence[str], context: str, mode: str | None, *path: str | int) -> Iterator[Step]:
+        with within(*path):
+            yield from condition_steps(conditions, context, mode or settings.error_mode, location.under(*path), signal)
 
     for key in _OTTL_KEYS[signal]:
         yield from steps(getattr(getattr(settings, signal), key), key.removesuffix("_record"), None, signal, key)
@@ -158,20 +166,26 @@ def _ottl_steps(settings: FilterSettings, signal: Signal, location: RuleLocation
 def _match_steps(settings: FilterSettings, signal: Signal, location: RuleLocation) -> Iterator[Step]:
     lists = _lists_key(signal)
     for key in ("include", "exclude"):
-        match, own, drop_if = getattr(getattr(settings, lists), key), location.under(lists, key), key == "exclude"
+        match, list_location, drop_if = (
+            getattr(getattr(settings, lists), key),
+            location.under(lists, key),
+            key == "exclude",
+        )
         with within(lists, key):
             if isinstance(match, MetricMatch):
-                yield from _metric_steps(match, own, drop_if=drop_if)
-            elif isinstance(match, LogMatch) and (choice := _log_choice(match)):
-                named = match.record_attributes, match.resource_attributes
-                yield record_step(Level.LOG, choice, *named, own, drop_if=drop_if)
-            elif isinstance(match, Match):
-                choice = choice_of(match, signal)
-                yield record_step(Level.SPAN, choice, match.attributes, match.resources, own, drop_if=drop_if)
+                yield from _metric_steps(match, list_location, drop_if=drop_if)
+            elif isinstance(match, LogMatch) and (matcher := _log_matcher(match)):
+                attribute_rules = match.record_attributes, match.resource_attributes
+                yield record_step(Level.LOG, matcher, *attribute_rules, list_location, drop_if=drop_if)
+            elif isinstance(match, MatchProperties):
+                matcher = compile_match(match, signal)
+                yield record_step(
+                    Level.SPAN, matcher, match.attributes, match.resources, list_location, drop_if=drop_if
+                )
 
 
 def _metric_steps(match: MetricMatch, location: RuleLocation, *, drop_if: bool) -> Iterator[Step]:
-    """Resources and names are tested apart, so under `exclude` either is enough to drop."""
+    """Resources and names are tested separately, so under `exclude` a match of either drops the metric."""
     if match.resource_attributes:
         with within("resource_attributes"):
             yield resource_step(
@@ -182,13 +196,13 @@ def _metric_steps(match: MetricMatch, location: RuleLocation, *, drop_if: bool) 
             yield name_step(match.match_type, match.metric_names, location.under("metric_names"), drop_if=drop_if)
 
 
-def _log_choice(match: LogMatch) -> Criterion | None:
-    criteria = []
-    for key, twin in _LOG_KEYS.items():
-        if written := getattr(match, key):
+def _log_matcher(match: LogMatch) -> Matcher | None:
+    matchers = []
+    for key, match_key in _LOG_KEYS.items():
+        if value := getattr(match, key):
             with within(key):
-                criteria.append(criterion(twin, written, match.match_type))
+                matchers.append(compile_key(match_key, value, match.match_type))
     if severity := match.severity_number:
-        least = Severity(min=_SEVERITY_NUMBERS.get(severity.min.upper(), 0), match_undefined=severity.match_undefined)
-        criteria.append(criterion("log_severity_number", least, match.match_type))
-    return all_of(criteria) if criteria else None
+        minimum = Severity(min=_SEVERITY_NUMBERS.get(severity.min.upper(), 0), match_undefined=severity.match_undefined)
+        matchers.append(compile_key("log_severity_number", minimum, match.match_type))
+    return all_of(matchers) if matchers else None

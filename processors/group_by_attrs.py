@@ -1,4 +1,4 @@
-"""Moves attributes from points to their resource, and merges the resources that are then alike."""
+"""Moves attributes from points to their resource, and merges the resources that become equal."""
 
 from collections.abc import Hashable, Mapping
 from functools import partial
@@ -21,9 +21,9 @@ class GroupByAttrsProcessor(StepProcessor):
 
     def __init__(self, settings: GroupByAttrsSettings, context: Context) -> None:
         steps: list[Step | Split | Merge] = [
-            Split(partial(_divide, settings.keys)),
+            Split(partial(_split_by_keys, settings.keys)),
             Merge(_resource_key),
-            Step(Level.RESOURCE, _merge_namesakes, Part.SCOPE | Part.METRIC | Part.STRUCTURE, Part.STRUCTURE),
+            Step(Level.RESOURCE, _merge_duplicates, Part.SCOPE | Part.METRIC | Part.STRUCTURE, Part.STRUCTURE),
         ]
         super().__init__(context, steps)
 
@@ -36,37 +36,37 @@ def _resource_key(resource: Resource) -> Hashable:
     return _identity(resource.attributes.to_dict()), resource.schema_url, resource.dropped_attributes_count
 
 
-def _divide(keys: tuple[str, ...], resource: ResourceView) -> list[ResourceView]:
+def _split_by_keys(keys: tuple[str, ...], resource: ResourceView) -> list[ResourceView]:
     groups: dict[Hashable, ResourceView] = {}
 
-    def group_for(lifted: dict[str, Value]) -> ResourceView:
-        if (identity := _identity(lifted)) not in groups:
-            groups[identity] = resource.with_scopes([], lifted)
+    def group_for(moved: dict[str, Value]) -> ResourceView:
+        if (identity := _identity(moved)) not in groups:
+            groups[identity] = resource.with_scopes([], moved)
         return groups[identity]
 
     for scope in resource.scopes:
         for metric in scope.metrics:
-            shares: dict[ResourceView, list[PointView]] = {} if metric.points else {group_for({}): []}
+            points_by_group: dict[ResourceView, list[PointView]] = {} if metric.points else {group_for({}): []}
             for point in metric.points:
-                lifted = {key: point.attributes.pop(key) for key in keys if key in point.attributes}
-                shares.setdefault(group_for(lifted), []).append(point)
-            for group, points in shares.items():
+                moved = {key: point.attributes.pop(key) for key in keys if key in point.attributes}
+                points_by_group.setdefault(group_for(moved), []).append(point)
+            for group, points in points_by_group.items():
                 group.scopes.append(scope.with_metrics([metric.with_points(points)]))
     return list(groups.values())
 
 
-def _merge_namesakes(at: Cursor) -> None:
-    """Of equal scopes, and of their metrics that differ at most in description and metadata, the first takes all."""
+def _merge_duplicates(cursor: Cursor) -> None:
+    """Merge equal scopes, and within them the metrics that differ at most in description and metadata."""
     scopes: dict[Hashable, ScopeView] = {}
     metrics: dict[Hashable, MetricView] = {}
-    for scope in at.resource.scopes:
+    for scope in cursor.resource.scopes:
         key = scope.name, scope.version, scope.schema_url, scope.dropped_attributes_count, _identity(scope.attributes)
-        home = scopes.setdefault(key, scope.with_metrics([]))
+        merged_scope = scopes.setdefault(key, scope.with_metrics([]))
         for metric in scope.metrics:
             kind = metric.type, metric.unit, metric.temporality, metric.is_monotonic
-            first = metrics.setdefault((home, metric.name, kind), metric)
+            first = metrics.setdefault((merged_scope, metric.name, kind), metric)
             if first is metric:
-                home.metrics.append(metric)
+                merged_scope.metrics.append(metric)
             else:
                 first.points += metric.points
-    at.resource.scopes = list(scopes.values())
+    cursor.resource.scopes = list(scopes.values())

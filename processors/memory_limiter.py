@@ -6,9 +6,8 @@ from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.delivery.overflow import may_overflow
 from pipeline.errors import ConsumeError
-from pipeline.processing.processor import StepProcessor
+from pipeline.processing.processor import Processor
 from pipeline.runtime import memory
-from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.meters import Meter
 
 _MIB = 1 << 20
@@ -48,8 +47,10 @@ class MemoryLimiterSettings(Settings):
             "min_gc_interval_when_hard_limited",
         )
         for kind in ("soft", "hard"):
-            least, most = (f"{end}_gc_interval_when_{kind}_limited" for end in ("min", "max"))
-            require(not 0 < getattr(self, most) < getattr(self, least), f"must be 0, or at least {least}", most)
+            shortest, longest = (f"{end}_gc_interval_when_{kind}_limited" for end in ("min", "max"))
+            require(
+                not 0 < getattr(self, longest) < getattr(self, shortest), f"must be 0, or at least {shortest}", longest
+            )
 
     def limits(self) -> tuple[int, int]:
         """The soft and the hard limit, in bytes."""
@@ -61,20 +62,20 @@ class MemoryLimiterSettings(Settings):
         return hard - (spike or hard // 5), hard
 
 
-class MemoryLimiterProcessor(StepProcessor):
+class MemoryLimiterProcessor(Processor):
     Settings = MemoryLimiterSettings
     SIGNALS = ALL_SIGNALS
     READS_DATA = False
     STARTS_IN_SIMULATION = False  # The memory of a simulation says nothing about production.
+    PASSES_EMPTY_BATCHES = True
 
     def __init__(self, settings: MemoryLimiterSettings, context: Context) -> None:
-        super().__init__(context, ())
+        super().__init__(context)
         self._settings = settings
         self._soft = self._hard = 0
         self._refusing = False
         self._last_collection = 0.0
-        self._backoff = 0.0  # Grows while collecting is in vain, as each collection holds up the loop.
-        self._tasks = Tasks(context.log)
+        self._backoff = 0.0  # Grows while garbage collection frees too little, as each run blocks the event loop.
         self._accepted = context.meters.count(meter_for(context.signal, _ACCEPTED), processor=context.id)
         self._refused = context.meters.count(meter_for(context.signal, _REFUSED), processor=context.id)
 
@@ -84,24 +85,19 @@ class MemoryLimiterProcessor(StepProcessor):
         self.context.log.info(
             "Memory limiter configured", limit_mib=self._hard // _MIB, spike_limit_mib=(self._hard - self._soft) // _MIB
         )
-        self._tasks.spawn(self._watch(), "memory limiter")
+        self.tasks.spawn(self._monitor(), "memory limiter")
 
-    async def shutdown(self) -> None:
-        await self._tasks.cancel()
-
-    async def consume(self, batch: Batch) -> None:
-        self._incoming.value += batch.size
+    async def process(self, batch: Batch) -> Batch:
         if self._refusing and not may_overflow(self._is_refusing):
             self._refused.value += batch.size
             raise ConsumeError("data refused due to high memory usage")
         self._accepted.value += batch.size
-        self._outgoing.value += batch.size
-        await self.downstream.consume(batch)
+        return batch
 
     def _is_refusing(self) -> bool:
         return self._refusing
 
-    async def _watch(self) -> None:
+    async def _monitor(self) -> None:
         while True:
             await self.context.clock.sleep(self._settings.check_interval)
             self._check()
@@ -125,10 +121,10 @@ class MemoryLimiterProcessor(StepProcessor):
     def _collect_if_due(self, used: int) -> int:
         settings, now = self._settings, self.context.clock.monotonic()
         if used >= self._hard:
-            least, most = settings.min_gc_interval_when_hard_limited, settings.max_gc_interval_when_hard_limited
+            shortest, longest = settings.min_gc_interval_when_hard_limited, settings.max_gc_interval_when_hard_limited
         else:
-            least, most = settings.min_gc_interval_when_soft_limited, settings.max_gc_interval_when_soft_limited
-        pause = max(least, min(self._backoff, most))
+            shortest, longest = settings.min_gc_interval_when_soft_limited, settings.max_gc_interval_when_soft_limited
+        pause = max(shortest, min(self._backoff, longest))
         if now - self._last_collection < pause:
             return used
         memory.release()

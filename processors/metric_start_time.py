@@ -1,4 +1,4 @@
-"""Gives a start time to cumulative points that have none, as scraped points do not."""
+"""Sets the start time of cumulative points that have none, such as scraped points."""
 
 import threading
 from collections.abc import Hashable
@@ -16,13 +16,13 @@ from pipeline.errors import within
 from pipeline.gocompat.regex import compile_regex
 from pipeline.metricmath.identity import identity
 from pipeline.metricmath.resets import since, was_reset
-from pipeline.metricmath.staleness import has_reading
+from pipeline.metricmath.staleness import has_value
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.series_state import SeriesStates
 from pipeline.processing.step import Cursor, Level, ProblemCounts, Step, dropped_point
 
-_RESET_LEAD_NS = 1_000_000  # A series that was reset is taken to have begun this long before its point.
-_LATE = "Dropped points that came after a newer one, and from which no initial point can be taken off"
+_RESET_LEAD_NS = 1_000_000  # After a reset, the start time is set this long before the point.
+_LATE = "Dropped points that came after a newer one, so no initial point can be subtracted from them"
 
 
 class MetricStartTimeSettings(Settings):
@@ -40,12 +40,12 @@ class MetricStartTimeSettings(Settings):
 
 
 @dataclass(slots=True)
-class _Series:
+class _StartTimeState:
     start_time: int
     last: Any
-    first: Any  # What is taken off each value, if anything.
-    time: int  # Of the last reading.
-    before_reset: "_Series | None" = None
+    first: Any  # The initial point, if it is subtracted from each value.
+    time: int  # The timestamp of `last`.
+    before_reset: "_StartTimeState | None" = None
 
 
 class MetricStartTimeProcessor(StepProcessor):
@@ -59,26 +59,23 @@ class MetricStartTimeProcessor(StepProcessor):
         self._from_metric = settings.strategy == "start_time_metric"
         with within("start_time_metric_regex"):
             self._start_metric = compile_regex(settings.start_time_metric_regex or "^process_start_time_seconds$")
-        self._series: SeriesStates[_Series] = SeriesStates(context, settings.gc_interval)
+        self._series: SeriesStates[_StartTimeState] = SeriesStates(context, settings.gc_interval)
         self._started = 0
-        self._batch = threading.local()  # The loop and the worker may each be in the middle of one.
+        self._current_batch = threading.local()  # The event loop and the worker may each be processing a batch.
 
     async def start(self) -> None:
         self._started = self.context.clock.time_ns()
-        self._series.start()
+        self._series.start(self.tasks)
 
-    async def shutdown(self) -> None:
-        await self._series.stop()
-
-    def _process(self, batch: Batch, problems: ProblemCounts) -> Batch:
+    def run_steps(self, batch: Batch, problems: ProblemCounts) -> Batch:
         if self._from_metric:
             found = [(chunk.layout.resource.attributes, self._start_time_in(chunk)) for chunk in batch.chunks]
-            self._batch.start_times = {key: time for key, time in reversed(found) if time is not None}
-            self._batch.fallback = next((time for _, time in found if time is not None), self._started)
-        return super()._process(batch, problems)
+            self._current_batch.start_times = {key: time for key, time in reversed(found) if time is not None}
+            self._current_batch.fallback = next((time for _, time in found if time is not None), self._started)
+        return super().run_steps(batch, problems)
 
     def _start_time_in(self, chunk: Chunk) -> int | None:
-        """From the first metric of the right name."""
+        """Read the start time from the first metric whose name matches."""
         row = 0
         for descriptor, points in chunk.layout.metrics():
             if self._start_metric.matches(descriptor.name):
@@ -90,37 +87,43 @@ class MetricStartTimeProcessor(StepProcessor):
             row += len(points)
         return None
 
-    def _adjusts(self, metric: MetricView) -> bool:
+    def _is_selected(self, metric: MetricView) -> bool:
         if metric.type in {MetricType.NONE, MetricType.GAUGE}:
             return False
         if self._from_metric or metric.type == MetricType.SUMMARY:
             return True
         return metric.temporality == Temporality.CUMULATIVE or (metric.type == MetricType.SUM and not self._subtracts)
 
-    def _visit(self, at: Cursor) -> None:
-        metric = at.metric
-        if self._adjusts(metric):
-            resource = at.resource.frozen_attributes()
+    def _visit(self, cursor: Cursor) -> None:
+        metric = cursor.metric
+        if self._is_selected(metric):
+            resource = cursor.resource.frozen_attributes()
             family = (identity(resource), metric.name, metric.type)
-            start_time = self._batch.start_times.get(resource, self._batch.fallback) if self._from_metric else None
+            start_time = (
+                self._current_batch.start_times.get(resource, self._current_batch.fallback)
+                if self._from_metric
+                else None
+            )
             with self._series.lock:
-                metric.points = [point for point in metric.points if self._adjust(point, family, start_time, at)]
+                metric.points = [point for point in metric.points if self._adjust(point, family, start_time, cursor)]
 
-    def _adjust(self, point: PointView, family: Hashable, start_time: int | None, at: Cursor) -> bool:
-        """Returns whether the point stays. A new series starts at start_time, or else at its first reading."""
+    def _adjust(self, point: PointView, family: Hashable, start_time: int | None, cursor: Cursor) -> bool:
+        """Returns False to drop the point. A new series starts at `start_time`, or else at its first value."""
         if point.start_time not in {0, point.time}:
             return True
         key, value = (family, identity(point.frozen_attributes())), point.value
         series = self._series.get(key)
         if series is None:
             point.start_time = point.time if start_time is None else start_time
-            if not has_reading(point):
+            if not has_value(point):
                 return True
-            self._series.put(key, _Series(point.start_time, value, value if self._subtracts else None, point.time))
+            self._series.put(
+                key, _StartTimeState(point.start_time, value, value if self._subtracts else None, point.time)
+            )
             return not self._subtracts
         if point.time < series.time:
-            return self._adjust_late(point, series, at)
-        if has_reading(point):
+            return self._adjust_late(point, series, cursor)
+        if has_value(point):
             if was_reset(value, series.last):
                 series.before_reset = replace(series, before_reset=None)
                 series.start_time, series.first = gocompat.wrap_unsigned(point.time - _RESET_LEAD_NS), None
@@ -128,13 +131,13 @@ class MetricStartTimeProcessor(StepProcessor):
         point.start_time = series.start_time
         return True
 
-    def _adjust_late(self, point: PointView, series: _Series, at: Cursor) -> bool:
-        """A point that comes after a newer one is no reset, and changes nothing for those that follow."""
+    def _adjust_late(self, point: PointView, series: _StartTimeState, cursor: Cursor) -> bool:
+        """Adjust an out-of-order point. It is not treated as a reset, and does not change the series' state."""
         if point.time < series.start_time and series.before_reset:
             series = series.before_reset
-        if self._subtracts and has_reading(point):
+        if self._subtracts and has_value(point):
             if point.time <= series.start_time or (series.first is not None and was_reset(point.value, series.first)):
-                at.problems[dropped_point("out_of_order", _LATE, at.metric.name)] += 1
+                cursor.problems[dropped_point("out_of_order", _LATE, cursor.metric.name)] += 1
                 return False
             point.value = since(point.value, series.first)
         point.start_time = min(series.start_time, point.time)

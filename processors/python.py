@@ -1,4 +1,4 @@
-"""Hands each batch to a Python function of your own."""
+"""Passes each batch to a Python function that the user supplies."""
 
 import importlib
 import importlib.machinery
@@ -24,26 +24,26 @@ from pipeline.data.batch import Batch
 from pipeline.data.batch_view import BatchView, DataError
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.errors import ConsumeError, SettingError, suggestion, within
-from pipeline.processing.processor import StepProcessor
+from pipeline.processing.processor import Processor
 from pipeline.runtime import user_code
 from pipeline.runtime.user_code_thread import UserCodeThread
 from pipeline.telemetry.redaction import REDACTED
 
 _NAME = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
-_QUIET_SECONDS = 60.0  # After a failure has been logged, more like it are only counted.
+_LOG_INTERVAL = 60.0  # Within this many seconds of a logged failure, similar ones are only counted.
 
 _Function = Callable[..., object]
 
 
 def _read_function(node: Node) -> str | _Function:
-    """All settings are read before any component is built, so this refuses before anything is imported."""
+    """Refuses a remote value. Settings are decoded before any component is built, so nothing is imported yet."""
     require(not node.is_remote, "a value that comes from http: or https: may not name a Python function")
-    given: Any = node.value
-    is_named = isinstance(given, str) and _NAME.fullmatch(given)
+    value: Any = node.value
+    is_named = isinstance(value, str) and _NAME.fullmatch(value)
     require(
-        is_named or callable(given), "expected module:function, as in my_rules:drop_idle, with no .py and no folder"
+        is_named or callable(value), "expected module:function, as in my_rules:drop_idle, with no .py and no folder"
     )
-    return given  # type: ignore[no-any-return]
+    return value  # type: ignore[no-any-return]
 
 
 def _read_options(node: Node) -> Mapping[str, Any]:
@@ -52,25 +52,25 @@ def _read_options(node: Node) -> Mapping[str, Any]:
     return node.plain() or {}
 
 
-def _refuse_remote(node: Node, *at: str | int) -> None:
+def _refuse_remote(node: Node, *path: str | int) -> None:
     if isinstance(node.value, dict | list):
         for key, child in node.value.items() if isinstance(node.value, dict) else enumerate(node.value):
-            _refuse_remote(child, *at, key)
-    require(not node.is_remote, "a value that comes from http: or https: may not be given to a Python function", *at)
+            _refuse_remote(child, *path, key)
+    require(not node.is_remote, "a value that comes from http: or https: may not be given to a Python function", *path)
 
 
-def _hidden(options: Mapping[str, Any]) -> dict[str, str]:
-    """We cannot tell which of them are secrets."""
-    return {_shown(key, options): REDACTED for key in options}
+def _redacted(options: Mapping[str, Any]) -> dict[str, str]:
+    """Redact every option, as any of them may be a secret."""
+    return {_printable_key(key, options): REDACTED for key in options}
 
 
-def _shown(key: str, options: Mapping[str, Any]) -> str:
-    """Inside { }, a missing space or a comma in a secret makes it a key with no value."""
+def _printable_key(key: str, options: Mapping[str, Any]) -> str:
+    """In a YAML flow mapping, a missing space or a comma turns part of a secret into a key with no value."""
     return "..." if options[key] is None else key
 
 
 _Options = Annotated[
-    Mapping[str, Any], Codec(Node, _read_options, _hidden, is_secret=True, name="map: anything, secret")
+    Mapping[str, Any], Codec(Node, _read_options, _redacted, is_secret=True, name="map: anything, secret")
 ]
 
 
@@ -84,46 +84,43 @@ def _name_of(function: str | _Function) -> str:
 class PythonSettings(Settings):
     function: Annotated[str | _Function, Codec(Node, _read_function, _name_of, name="module:function")]
     options: _Options = field(default_factory=dict)
-    error_mode: ErrorMode = "propagate"  # Else what the function should have removed gets out when it fails.
+    error_mode: ErrorMode = "propagate"  # Otherwise a failure would leak data that the function should remove.
 
 
 class _Failure(NamedTuple):
-    kind: tuple[type, str]  # Not its message, which may differ for each batch.
+    kind: tuple[type, str]  # The exception's type and location. Its message may differ for each batch.
     error: BaseException
 
 
-class PythonProcessor(StepProcessor):
+class PythonProcessor(Processor):
     Settings = PythonSettings
     SIGNALS = ALL_SIGNALS
     RUNS_USER_CODE = True
 
     def __init__(self, settings: PythonSettings, context: Context) -> None:
-        super().__init__(context, [])
+        super().__init__(context)
         self._settings, self._name = settings, _name_of(settings.function)
         with within("function"):
             self._function = _import(settings.function) if isinstance(settings.function, str) else settings.function
         _check_call(self._function, self._name, settings.options)
-        # A thread of its own, so that a slow function holds up no other pipeline. A rehearsal has no threads.
+        # Use a dedicated thread, so that a slow function blocks no other pipeline. A simulation has no threads.
         has_threads = isinstance(context.worker, ThreadPoolExecutor)
-        self._thread = UserCodeThread[Batch | _Failure]("pipeline-python", self._tell_stuck) if has_threads else None
-        self._quiet_until: dict[tuple[type, str], float] = {}
-        self._untold: Counter[tuple[type, str]] = Counter()
+        self._thread = UserCodeThread[Batch | _Failure]("pipeline-python", self._log_stuck) if has_threads else None
+        self._next_log_time: dict[tuple[type, str], float] = {}
+        self._unlogged: Counter[tuple[type, str]] = Counter()
 
     async def start(self) -> None:
         if self._thread:
             self._thread.start()
 
-    async def consume(self, batch: Batch) -> None:
-        self._incoming.value += batch.size
+    async def process(self, batch: Batch) -> Batch:
         result = await self._thread.run(partial(self._run, batch)) if self._thread else self._run(batch)
         if result is None:
             raise ConsumeError(f"the function {self._name} did not return in time for its processor to stop")
         if isinstance(result, _Failure):
-            self._failed(result)
-            result = batch
-        self._outgoing.value += result.size
-        if result.chunks:
-            await self.downstream.consume(result)
+            self._handle_failure(result)
+            return batch
+        return result
 
     def stopping(self) -> None:
         if self._thread:
@@ -144,54 +141,54 @@ class PythonProcessor(StepProcessor):
             return view.freeze()
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
-                raise  # Ctrl-C in a rehearsal.
+                raise  # Ctrl-C in a simulation.
             return _Failure((type(error), user_code.location(error)), error)
 
-    def _tell_stuck(self, place: str) -> None:
-        message = "The function is still at work and its processor must stop, so the batches that wait are refused"
+    def _log_stuck(self, place: str) -> None:
+        message = "The function is still running and its processor must stop, so the waiting batches are refused"
         self.context.log.error(message, function=self._name, at=place)
 
-    def _failed(self, failure: _Failure) -> None:
+    def _handle_failure(self, failure: _Failure) -> None:
         mode = self._settings.error_mode
         if mode != "silent":
-            self._problems.value += 1
-            self._tell(failure, "refused" if mode == "propagate" else "passed on unchanged")
+            self.rule_errors.value += 1
+            self._log_failure(failure, "refused" if mode == "propagate" else "passed on unchanged")
         if mode == "propagate":
-            # The sender is told no more, as the message may hold anything that the function knows.
+            # Do not give the sender the exception's message, which may hold sensitive data.
             raise ConsumeError(f"the function {self._name} failed with {type(failure.error).__name__}")
 
-    def _tell(self, failure: _Failure, fate: str) -> None:
+    def _log_failure(self, failure: _Failure, outcome: str) -> None:
         (kind, error), now = failure, self.context.clock.monotonic()
-        self._untold[kind] += 1
-        if now < self._quiet_until.get(kind, -math.inf):
+        self._unlogged[kind] += 1
+        if now < self._next_log_time.get(kind, -math.inf):
             return
-        fields = {"function": self._name, "error": user_code.failure(error), "times": self._untold.pop(kind)}
-        if kind not in self._quiet_until and kind[1]:
+        fields = {"function": self._name, "error": user_code.failure(error), "times": self._unlogged.pop(kind)}
+        if kind not in self._next_log_time and kind[1]:
             fields["traceback"] = user_code.user_traceback(error)
         if fields["error"] == "ValueError: cannot convert float NaN to integer":
             fields["hint"] = "the value of a point that ends its series is NaN; see point.stale"
-        self._quiet_until[kind] = now + _QUIET_SECONDS
-        self.context.log.warning(f"The function failed, so the batch is {fate}", **fields)
+        self._next_log_time[kind] = now + _LOG_INTERVAL
+        self.context.log.warning(f"The function failed, so the batch is {outcome}", **fields)
 
 
 def _import(name: str) -> Any:
     module_name, _, path = name.partition(":")
-    _look_in_the_working_directory(module_name.partition(".")[0])
+    _add_working_directory_to_path(module_name.partition(".")[0])
     try:
         found: Any = importlib.import_module(module_name)
     except user_code.FAILURES as error:
         if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
             raise SettingError(f'there is no module "{module_name}" in {Path.cwd()} or on Python\'s path') from None
         raise SettingError(f'"{module_name}" cannot be imported: {user_code.failure_and_location(error)}') from None
-    holder = getattr(found, "__file__", None) or module_name
+    location = getattr(found, "__file__", None) or module_name
     for part in path.split("."):
-        require(hasattr(found, part), f'{holder} has no "{path}"{suggestion(part, dir(found))}')
+        require(hasattr(found, part), f'{location} has no "{path}"{suggestion(part, dir(found))}')
         found = getattr(found, part)
     return found
 
 
-def _look_in_the_working_directory(package: str) -> None:
-    """`python -m` puts it on the path, and an installed command does not. It goes last, where it hides nothing."""
+def _add_working_directory_to_path(package: str) -> None:
+    """`python -m` adds it to the path, but an installed command does not. Append it, so that it shadows nothing."""
     importlib.invalidate_caches()
     here = str(Path.cwd())
     if (local := importlib.machinery.PathFinder.find_spec(package, [here])) is None:
@@ -214,7 +211,7 @@ def _check_call(function: Any, name: str, options: Mapping[str, Any]) -> None:
         require(not any(map(inspect.isgeneratorfunction, bodies)), f"{name} yields; it must change the batch in place")
     try:
         signature = inspect.signature(function, follow_wrapped=False)
-    except ValueError:  # Compiled code need not tell.
+    except ValueError:  # Compiled functions may have no signature.
         return
     try:
         signature.bind_partial(None)
@@ -226,7 +223,7 @@ def _check_call(function: Any, name: str, options: Mapping[str, Any]) -> None:
         except TypeError:
             hint = suggestion(key, list(signature.parameters)[1:])
             raise SettingError(
-                f"{name} has no such parameter{hint}", "options", RedactedKey(key, _shown(key, options))
+                f"{name} has no such parameter{hint}", "options", RedactedKey(key, _printable_key(key, options))
             ) from None
     try:
         signature.bind(None, **options)

@@ -25,4 +25,4 @@ class ResourceProcessor(StepProcessor):
 
 
 def _step_for(edit: Edit) -> Step:
-    return Step(Level.RESOURCE, lambda at: edit(at.resource.attributes), Part.RESOURCE, Part.RESOURCE)
+    return Step(Level.RESOURCE, lambda cursor: edit(cursor.resource.attributes), Part.RESOURCE, Part.RESOURCE)

@@ -7,7 +7,7 @@ from pipeline.component import Context
 from pipeline.config.settings import Settings, require
 from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import within
-from pipeline.processing.staleness.processor import TrackingProcessor
+from pipeline.processing.staleness.processor import StalenessTrackingProcessor
 from pipeline.processing.step import Step
 from pipeline.rules.registry import UNCOUNTED, RuleLocation
 
@@ -27,13 +27,13 @@ class TransformSettings(Settings):
     trace_statements: tuple[str | StatementGroup, ...] = ()
 
 
-class TransformProcessor(TrackingProcessor):
+class TransformProcessor(StalenessTrackingProcessor):
     Settings = TransformSettings
     SIGNALS = ALL_SIGNALS
 
     def __init__(self, settings: TransformSettings, context: Context) -> None:
         steps = {}
-        for signal in ALL_SIGNALS:  # Those of other signals are only checked.
+        for signal in ALL_SIGNALS:  # Statements for other signals are compiled only to validate them.
             key = f"{signal.removesuffix('s')}_statements"
             location = context.rules.under(key) if signal == context.signal else UNCOUNTED
             with within(key):

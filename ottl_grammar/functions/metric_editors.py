@@ -10,6 +10,7 @@ from ottl_grammar.functions.scalars import as_double
 from ottl_grammar.runtime.values import EvaluationError, expect
 from pipeline.data.layout import MetricType
 from pipeline.metricmath import distributions
+from pipeline.metricmath.aggregation import Aggregation
 from pipeline.metricmath.scaling import scale_point
 from pipeline.processing import aggregation
 from pipeline.processing.step import Cursor, Level, Part
@@ -75,7 +76,7 @@ def scale_metric(at: Cursor, multiplier: Const[float], unit: str | None = None) 
 @function("aggregate_on_attributes", {'aggregate_on_attributes("sum", ["pod"])': "value_double == 100.0"}, **ON_METRIC)
 def aggregate_on_attributes(
     at: Cursor,
-    aggregation_function: aggregation.Aggregation,
+    aggregation_function: Aggregation,
     attributes: Annotated[tuple[str, ...] | None, list_of(str)] = None,
 ) -> None:
     """Keeps the listed attributes, then merges equal points by sum, mean, min, max, median or count."""
@@ -91,7 +92,7 @@ def aggregate_on_attributes(
 )
 def aggregate_on_attribute_value(
     at: Cursor,
-    aggregation_function: aggregation.Aggregation,
+    aggregation_function: Aggregation,
     attribute: Const[str],
     values: StringList,
     new_value: Const[str],

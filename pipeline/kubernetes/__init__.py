@@ -1,1 +1,1 @@
-"""The Kubernetes API: how to reach it, what is kept of its objects, and watches that components share."""
+"""A small Kubernetes client: credentials, compact records of objects, and watches that components share."""

@@ -1,4 +1,4 @@
-"""Where the API server is, and who we are to it. Equal values share their watches."""
+"""The API server's address and our credentials. Components with an equal Access share their watches."""
 
 import os
 from dataclasses import dataclass, field
@@ -16,13 +16,13 @@ SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 class Signer(Protocol):
     async def headers(self) -> HeaderList:
-        """The secret headers of one request. Raises HttpError."""
+        """The authentication headers for one request. Raises HttpError."""
 
     async def close(self) -> None: ...
 
 
 class Credentials(Protocol):
-    """A value that can be hashed and compared. Whatever has state or sockets belongs in its signer."""
+    """A hashable value. State and sockets belong in its signer."""
 
     def signer(self, clock: Clock) -> Signer: ...
 
@@ -56,7 +56,7 @@ class Access(NamedTuple):
 
 
 def in_cluster() -> Access:
-    """As the pod's ServiceAccount. Raises StartError."""
+    """Access with the pod's ServiceAccount. Raises StartError."""
     host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
     if not (host and port):
         raise StartError("not in a Kubernetes pod: KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are not set")
@@ -74,11 +74,11 @@ def in_cluster() -> Access:
 
 
 def own_namespace() -> str:
-    """That of the pod. Raises StartError."""
+    """The namespace of this pod. Raises StartError."""
     path = SERVICE_ACCOUNT / "namespace"
     if namespace := _read(path):
         return namespace
-    raise StartError(f"{path} is empty")  # No name would stand for all namespaces.
+    raise StartError(f"{path} is empty")  # An empty name would mean all namespaces.
 
 
 def _read(path: Path) -> str:

@@ -11,19 +11,19 @@ from pipeline.kubernetes import records
 _Json: TypeAlias = Mapping[str, Any]
 _Record = TypeVar("_Record", bound=records.Record, covariant=True)
 
-_NOTHING: Mapping[str, Any] = MappingProxyType({})
+_EMPTY: Mapping[str, Any] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
 class ObjectKind(Generic[_Record]):
-    group: str  # Empty for the core group. Each is read in its version v1.
+    group: str  # Empty for the core group. The API version is always v1.
     resource: str
     read: Callable[[_Json], _Record]
     is_namespaced: bool = True
 
     @property
     def is_metadata_only(self) -> bool:
-        return self.read is _plain
+        return self.read is _metadata_only
 
 
 def _text(raw: _Json, key: str) -> str:
@@ -34,20 +34,20 @@ def _optional(raw: _Json, key: str) -> str | None:
     return None if raw.get(key) is None else intern(raw[key])
 
 
-def _part(raw: _Json, key: str) -> _Json:
-    return raw.get(key) or _NOTHING
+def _object(raw: _Json, key: str) -> _Json:
+    return raw.get(key) or _EMPTY
 
 
-def _each(raw: _Json, key: str) -> list[Any]:
+def _list(raw: _Json, key: str) -> list[Any]:
     return raw.get(key) or []
 
 
-def _texts(raw: _Json, key: str) -> tuple[str, ...]:
-    return tuple(map(intern, _each(raw, key)))
+def _text_list(raw: _Json, key: str) -> tuple[str, ...]:
+    return tuple(map(intern, _list(raw, key)))
 
 
-def _pairs(raw: _Json, key: str) -> Mapping[str, str]:
-    return {intern(name): intern(value or "") for name, value in _part(raw, key).items()} or _NOTHING
+def _text_map(raw: _Json, key: str) -> Mapping[str, str]:
+    return {intern(name): intern(value or "") for name, value in _object(raw, key).items()} or _EMPTY
 
 
 def _meta(raw: _Json) -> records.ObjectMeta:
@@ -56,26 +56,26 @@ def _meta(raw: _Json) -> records.ObjectMeta:
         namespace=_text(meta, "namespace"),
         name=intern(meta["name"]),
         uid=_text(meta, "uid"),
-        labels=_pairs(meta, "labels"),
-        annotations=_pairs(meta, "annotations"),
+        labels=_text_map(meta, "labels"),
+        annotations=_text_map(meta, "annotations"),
         owners=tuple(
             records.OwnerReference(
                 _text(one, "kind"), _text(one, "name"), _text(one, "uid"), bool(one.get("controller"))
             )
-            for one in _each(meta, "ownerReferences")
+            for one in _list(meta, "ownerReferences")
         ),
         created=_text(meta, "creationTimestamp"),
         is_terminating=bool(meta.get("deletionTimestamp")),
     )
 
 
-def _plain(raw: _Json) -> records.MetadataOnly:
+def _metadata_only(raw: _Json) -> records.MetadataOnly:
     return records.MetadataOnly(_meta(raw))
 
 
 def _ports(raw: _Json, number: str = "port") -> tuple[records.Port, ...]:
     return tuple(
-        records.Port(_text(one, "name"), one.get(number, 0), _text(one, "protocol")) for one in _each(raw, "ports")
+        records.Port(_text(one, "name"), one.get(number, 0), _text(one, "protocol")) for one in _list(raw, "ports")
     )
 
 
@@ -87,7 +87,7 @@ def _containers(specs: list[_Json], statuses: list[_Json], *, is_init: bool) -> 
             image=_text(spec, "image"),
             ports=_ports(spec, "containerPort"),
             is_init=is_init,
-            id=(status := by_name.get(spec["name"], _NOTHING)).get("containerID", ""),
+            id=(status := by_name.get(spec["name"], _EMPTY)).get("containerID", ""),
             image_id=_text(status, "imageID"),
             restart_count=status.get("restartCount", 0),
         )
@@ -96,7 +96,7 @@ def _containers(specs: list[_Json], statuses: list[_Json], *, is_init: bool) -> 
 
 
 def _pod(raw: _Json) -> records.Pod:
-    spec, status = _part(raw, "spec"), _part(raw, "status")
+    spec, status = _object(raw, "spec"), _object(raw, "status")
     return records.Pod(
         meta=_meta(raw),
         ip=_text(status, "podIP"),
@@ -105,22 +105,22 @@ def _pod(raw: _Json) -> records.Pod:
         hostname=_text(spec, "hostname"),
         host_network=bool(spec.get("hostNetwork")),
         phase=_text(status, "phase"),
-        ready=next((_text(one, "status") for one in _each(status, "conditions") if one.get("type") == "Ready"), ""),
+        ready=next((_text(one, "status") for one in _list(status, "conditions") if one.get("type") == "Ready"), ""),
         started=_text(status, "startTime"),
-        containers=_containers(_each(spec, "containers"), _each(status, "containerStatuses"), is_init=False)
-        + _containers(_each(spec, "initContainers"), _each(status, "initContainerStatuses"), is_init=True),
+        containers=_containers(_list(spec, "containers"), _list(status, "containerStatuses"), is_init=False)
+        + _containers(_list(spec, "initContainers"), _list(status, "initContainerStatuses"), is_init=True),
     )
 
 
 def _service(raw: _Json) -> records.Service:
-    spec = _part(raw, "spec")
+    spec = _object(raw, "spec")
     return records.Service(
         meta=_meta(raw),
         type=_text(spec, "type"),
         cluster_ip=_text(spec, "clusterIP"),
         external_name=_text(spec, "externalName"),
         load_balancer_ip=_text(spec, "loadBalancerIP"),
-        ip_families=_texts(spec, "ipFamilies"),
+        ip_families=_text_list(spec, "ipFamilies"),
         ip_family_policy=_text(spec, "ipFamilyPolicy"),
         ports=_ports(spec),
     )
@@ -135,29 +135,29 @@ def _target(raw: _Json) -> records.Reference | None:
 def _addresses(subset: _Json, key: str) -> tuple[records.Address, ...]:
     return tuple(
         records.Address(_text(one, "ip"), _text(one, "hostname"), _optional(one, "nodeName"), _target(one))
-        for one in _each(subset, key)
+        for one in _list(subset, key)
     )
 
 
 def _endpoints(raw: _Json) -> records.Endpoints:
     subsets = (
         records.Subset(_addresses(one, "addresses"), _addresses(one, "notReadyAddresses"), _ports(one))
-        for one in _each(raw, "subsets")
+        for one in _list(raw, "subsets")
     )
     return records.Endpoints(_meta(raw), tuple(subsets))
 
 
 def _slice_endpoint(raw: _Json) -> records.SliceEndpoint:
-    conditions = _part(raw, "conditions")
+    conditions = _object(raw, "conditions")
     return records.SliceEndpoint(
-        addresses=_texts(raw, "addresses"),
+        addresses=_text_list(raw, "addresses"),
         ready=conditions.get("ready"),
         serving=conditions.get("serving"),
         terminating=conditions.get("terminating"),
         hostname=_optional(raw, "hostname"),
         node_name=_optional(raw, "nodeName"),
         zone=_optional(raw, "zone"),
-        topology=_pairs(raw, "deprecatedTopology"),
+        topology=_text_map(raw, "deprecatedTopology"),
         target=_target(raw),
     )
 
@@ -167,32 +167,32 @@ def _endpoint_slice(raw: _Json) -> records.EndpointSlice:
         records.SlicePort(
             _optional(one, "name"), one.get("port"), _optional(one, "protocol"), _optional(one, "appProtocol")
         )
-        for one in _each(raw, "ports")
+        for one in _list(raw, "ports")
     )
-    endpoints = map(_slice_endpoint, _each(raw, "endpoints"))
+    endpoints = map(_slice_endpoint, _list(raw, "endpoints"))
     return records.EndpointSlice(_meta(raw), _text(raw, "addressType"), tuple(ports), tuple(endpoints))
 
 
 def _node(raw: _Json) -> records.Node:
-    status = _part(raw, "status")
+    status = _object(raw, "status")
     return records.Node(
         meta=_meta(raw),
-        provider_id=_text(_part(raw, "spec"), "providerID"),
-        kubelet_port=_part(_part(status, "daemonEndpoints"), "kubeletEndpoint").get("Port", 0),
-        addresses=tuple((_text(one, "type"), _text(one, "address")) for one in _each(status, "addresses")),
-        conditions=tuple((_text(one, "type"), _text(one, "status")) for one in _each(status, "conditions")),
+        provider_id=_text(_object(raw, "spec"), "providerID"),
+        kubelet_port=_object(_object(status, "daemonEndpoints"), "kubeletEndpoint").get("Port", 0),
+        addresses=tuple((_text(one, "type"), _text(one, "address")) for one in _list(status, "addresses")),
+        conditions=tuple((_text(one, "type"), _text(one, "status")) for one in _list(status, "conditions")),
     )
 
 
 def _ingress(raw: _Json) -> records.Ingress:
-    spec = _part(raw, "spec")
+    spec = _object(raw, "spec")
     rules = (
         records.IngressRule(
-            _text(rule, "host"), tuple(_text(one, "path") for one in _each(_part(rule, "http"), "paths"))
+            _text(rule, "host"), tuple(_text(one, "path") for one in _list(_object(rule, "http"), "paths"))
         )
-        for rule in _each(spec, "rules")
+        for rule in _list(spec, "rules")
     )
-    tls_hosts = (host for one in _each(spec, "tls") for host in _texts(one, "hosts"))
+    tls_hosts = (host for one in _list(spec, "tls") for host in _text_list(one, "hosts"))
     return records.Ingress(_meta(raw), _optional(spec, "ingressClassName"), tuple(tls_hosts), tuple(rules))
 
 
@@ -202,10 +202,10 @@ ENDPOINTS = ObjectKind("", "endpoints", _endpoints)
 ENDPOINT_SLICES = ObjectKind("discovery.k8s.io", "endpointslices", _endpoint_slice)
 NODES = ObjectKind("", "nodes", _node, is_namespaced=False)
 INGRESSES = ObjectKind("networking.k8s.io", "ingresses", _ingress)
-NAMESPACES = ObjectKind("", "namespaces", _plain, is_namespaced=False)
-REPLICA_SETS = ObjectKind("apps", "replicasets", _plain)
-DEPLOYMENTS = ObjectKind("apps", "deployments", _plain)
-STATEFUL_SETS = ObjectKind("apps", "statefulsets", _plain)
-DAEMON_SETS = ObjectKind("apps", "daemonsets", _plain)
-JOBS = ObjectKind("batch", "jobs", _plain)
-CRON_JOBS = ObjectKind("batch", "cronjobs", _plain)
+NAMESPACES = ObjectKind("", "namespaces", _metadata_only, is_namespaced=False)
+REPLICA_SETS = ObjectKind("apps", "replicasets", _metadata_only)
+DEPLOYMENTS = ObjectKind("apps", "deployments", _metadata_only)
+STATEFUL_SETS = ObjectKind("apps", "statefulsets", _metadata_only)
+DAEMON_SETS = ObjectKind("apps", "daemonsets", _metadata_only)
+JOBS = ObjectKind("batch", "jobs", _metadata_only)
+CRON_JOBS = ObjectKind("batch", "cronjobs", _metadata_only)

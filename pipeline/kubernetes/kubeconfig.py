@@ -1,4 +1,4 @@
-"""Access by the current context of kubeconfig files."""
+"""Builds an Access from kubeconfig files."""
 
 import base64
 import os
@@ -14,24 +14,24 @@ from pipeline.kubernetes.access import Access, Token
 from pipeline.net.proxy import Proxy
 from pipeline.net.tls import Pem, Tls
 
-_INSTEAD = "give the user a token, a tokenFile or a client certificate"
+_ADVICE = "give the user a token, a tokenFile or a client certificate"
 _UNSUPPORTED = {
-    "exec": f"credential plug-ins are not run; {_INSTEAD}",
-    "auth-provider": f"credential plug-ins are not run; {_INSTEAD}",
-    "username": f"Kubernetes no longer takes passwords; {_INSTEAD}",
+    "exec": f"credential plug-ins are not run; {_ADVICE}",
+    "auth-provider": f"credential plug-ins are not run; {_ADVICE}",
+    "username": f"Kubernetes no longer takes passwords; {_ADVICE}",
     **dict.fromkeys(("as", "as-uid", "as-groups", "as-user-extra"), "impersonation is not supported"),
 }
 
 
 def from_kubeconfig(path: str = "", context: str = "") -> Access:
-    """Without a path, from the files in $KUBECONFIG or else ~/.kube/config. Raises StartError."""
+    """Without a path, read the files in $KUBECONFIG, or else ~/.kube/config. Raises StartError."""
     files = [_Section.of_file(one) for one in ([Path(path)] if path else _default_paths())]
     context = context or next(filter(None, (file.text("current-context") for file in files)), "")
     if not context:
         raise files[0].error("current-context is not set")
-    chosen = _find(files, "context", context)
-    cluster = _find(files, "cluster", chosen.text("cluster"))
-    user = _find(files, "user", chosen.text("user")) if chosen.text("user") else _Section(chosen.path, "", {})
+    selected = _find(files, "context", context)
+    cluster = _find(files, "cluster", selected.text("cluster"))
+    user = _find(files, "user", selected.text("user")) if selected.text("user") else _Section(selected.path, "", {})
     for key, reason in _UNSUPPORTED.items():
         if user.fields.get(key):
             raise user.error(f"{key}: {reason}")
@@ -53,8 +53,8 @@ def from_kubeconfig(path: str = "", context: str = "") -> Access:
 class _Section:
     """A mapping in a file. Its errors never quote a value, as that may be a secret."""
 
-    def __init__(self, path: Path, place: str, fields: Any) -> None:
-        self.path, self._place = path, place
+    def __init__(self, path: Path, prefix: str, fields: Any) -> None:
+        self.path, self._prefix = path, prefix
         if not isinstance(fields, dict | None):
             raise self.error("expected a mapping")
         self.fields: dict[str, Any] = fields or {}
@@ -72,7 +72,7 @@ class _Section:
             ) from None
 
     def error(self, message: str) -> StartError:
-        return StartError(f"kubeconfig {self.path}: {self._place}{message}")
+        return StartError(f"kubeconfig {self.path}: {self._prefix}{message}")
 
     def text(self, key: str) -> str:
         value = self.fields.get(key)
@@ -111,9 +111,9 @@ def _find(files: Sequence[_Section], kind: str, name: str) -> _Section:
 
 
 def _server(cluster: _Section, *, is_secure: bool) -> URL:
-    written = cluster.text("server")
+    server = cluster.text("server")
     try:
-        url = URL(written if "://" in written else f"{'https' if is_secure else 'http'}://{written}")
+        url = URL(server if "://" in server else f"{'https' if is_secure else 'http'}://{server}")
     except ValueError:
         url = URL()
     if not url.host or url.scheme not in {"http", "https"}:

@@ -1,4 +1,4 @@
-"""What is kept of each object. What the API leaves out is empty here, or None where that differs from empty."""
+"""Compact records of Kubernetes objects. An omitted field is empty, or None where that differs from empty."""
 
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
@@ -12,7 +12,7 @@ class OwnerReference(NamedTuple):
 
 
 class ObjectMeta(NamedTuple):
-    """Without the resource version, so that a change to fields that are not kept is no change."""
+    """Has no resourceVersion, so that a change to fields that we do not keep leaves the record equal."""
 
     namespace: str
     name: str
@@ -33,7 +33,7 @@ class ObjectMeta(NamedTuple):
 
 
 def key_of(namespace: str, name: str) -> str:
-    """Under which a subscription holds an object."""
+    """The key of an object in `Subscription.objects`."""
     return f"{namespace}/{name}" if namespace else name
 
 
@@ -56,7 +56,7 @@ class Port(NamedTuple):
 
 class Container(NamedTuple):
     name: str
-    image: str  # As the spec has it.
+    image: str  # From the spec, not the status.
     ports: tuple[Port, ...]
     is_init: bool
     id: str  # With its runtime, as in containerd://...

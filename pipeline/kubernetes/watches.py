@@ -1,4 +1,4 @@
-"""Subscriptions to Kubernetes objects. Equal ones in one collector share a watch and its records."""
+"""Subscriptions to Kubernetes objects. Equal subscriptions in one collector share a watch and its records."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -8,7 +8,7 @@ from yarl import URL
 
 from pipeline.component import Context
 from pipeline.kubernetes.access import Access
-from pipeline.kubernetes.api import Api, Query, StatusError
+from pipeline.kubernetes.api import ApiClient, StatusError, WatchQuery
 from pipeline.kubernetes.kinds import ObjectKind
 from pipeline.kubernetes.records import Record
 from pipeline.kubernetes.reflector import Reflector
@@ -19,7 +19,7 @@ from pipeline.telemetry.log import Log
 
 _Record = TypeVar("_Record", bound=Record)
 
-_LINGER = 30.0  # At a reload, a component shuts down before its heir subscribes.
+_UNUSED_WATCH_TIMEOUT = 30.0  # On reload, a component shuts down before its replacement subscribes.
 _FORBIDDEN = 403
 
 
@@ -33,33 +33,33 @@ def subscribe(
     field_selector: str = "",
     on_change: Callable[[_Record | None, _Record | None], None] | None = None,
 ) -> "Subscription[_Record]":
-    """Call it on the loop, from `start` on. No namespace stands for all. Failures are logged and tried again.
+    """Call it on the event loop, in `start` or later. An empty namespace means all. Failures are logged and retried.
 
-    on_change gets the old and the new record, None for one that is not there, just after `objects` has changed.
-    It hears of the first list too, but not of what a shared watch holds already: read that from `objects`.
+    `on_change` gets the old and the new record (None if absent) just after `objects` has changed. It is called for the
+    first list too, but not for objects that a shared watch already holds: read those from `objects`.
     """
-    if _Watches not in context.shared:
-        context.shared[_Watches] = _Watches(context.clock, context.log)
-    watches = context.shared[_Watches]
-    assert isinstance(watches, _Watches)
-    query = Query(kind, namespace if kind.is_namespaced else "", label_selector, field_selector)
+    if _WatchRegistry not in context.shared:
+        context.shared[_WatchRegistry] = _WatchRegistry(context.clock, context.log)
+    watches = context.shared[_WatchRegistry]
+    assert isinstance(watches, _WatchRegistry)
+    query = WatchQuery(kind, namespace if kind.is_namespaced else "", label_selector, field_selector)
     return Subscription(watches.find(access, query, context.log), context.log, on_change)
 
 
 class Subscription(Generic[_Record]):
-    def __init__(self, watch: "_Watch", log: Log, on_change: Callable[[Any, Any], None] | None) -> None:
+    def __init__(self, watch: "_SharedWatch", log: Log, on_change: Callable[[Any, Any], None] | None) -> None:
         self._watch, self.log, self.on_change = watch, log, on_change
         watch.add(self)
 
     @property
     def objects(self) -> Mapping[str, _Record]:
-        """By `records.key_of`. It is live, so copy it before a loop that awaits or runs on another thread."""
+        """Keyed by `records.key_of`. It is live, so copy it before iterating across an await or on another thread."""
         objects: Mapping[str, Any] = self._watch.reflector.objects
         return objects
 
     @property
     def is_listed(self) -> bool:
-        """Whether the first list is in. It stays so through any outage."""
+        """Whether the first list has completed. It stays true through any outage."""
         return self._watch.reflector.listed.is_set()
 
     async def listed(self) -> None:
@@ -69,16 +69,18 @@ class Subscription(Generic[_Record]):
         self._watch.remove(self)
 
 
-class _Watch:
-    """A mirror, those who listen to it, and what they have been told."""
+class _SharedWatch:
+    """A reflector and its subscribers."""
 
-    def __init__(self, access: Access, query: Query, clock: Clock, log: Log, on_unused: Callable[[], None]) -> None:
-        self._access, self._query, self._on_unused = access, query, on_unused
-        self._api = Api(access, clock)
+    def __init__(
+        self, access: Access, query: WatchQuery, clock: Clock, log: Log, on_unused: Callable[[], None]
+    ) -> None:
+        self._access, self._query, self._clock, self._on_unused = access, query, clock, on_unused
+        self._api = ApiClient(access, clock)
         self.reflector = Reflector(self._api, query, clock, self._changed, self._failed, self._watching)
         self._subscriptions: list[Subscription[Any]] = []
-        self._told: set[tuple[str, int]] = set()
-        self._expiry: asyncio.TimerHandle | None = None
+        self._logged_failures: set[tuple[str, int]] = set()
+        self._expiry: asyncio.Task[None] | None = None
         self._tasks = Tasks(log)
         self._tasks.spawn(self.reflector.run(), f"watch {query.kind.resource}")
 
@@ -89,15 +91,17 @@ class _Watch:
 
     def remove(self, subscription: Subscription[Any]) -> None:
         if self._subscriptions == [subscription]:
-            self._expiry = asyncio.get_running_loop().call_later(_LINGER, self._on_unused)
+            self._expiry = self._tasks.spawn(self._expire(), "watch expiry")
         self._subscriptions = [one for one in self._subscriptions if one is not subscription]
 
     async def close(self) -> None:
         self._subscriptions = []
-        if self._expiry:
-            self._expiry.cancel()
         await self._tasks.cancel()
         await self._api.close()
+
+    async def _expire(self) -> None:
+        await self._clock.sleep(_UNUSED_WATCH_TIMEOUT)
+        self._on_unused()
 
     def _changed(self, old: Record | None, new: Record | None) -> None:
         for subscription in self._subscriptions:
@@ -108,24 +112,24 @@ class _Watch:
                 log_fault(subscription.log, error)
 
     def _failed(self, verb: str, error: HttpError) -> None:
-        """Each kind of failure is told once, until the watch works again."""
+        """Log each kind of failure once, until the watch works again."""
         status = error.status if isinstance(error, StatusError) else 0
         if not self._subscriptions:
             return
-        log, is_new = self._log(), (verb, status) not in self._told
-        self._told.add((verb, status))
+        log, is_new = self._log(), (verb, status) not in self._logged_failures
+        self._logged_failures.add((verb, status))
         if not is_new:
             log.debug("Still cannot watch Kubernetes", verb=verb, error=str(error))
         log = log.once(is_new=is_new)
         if status == _FORBIDDEN:
-            log.error(f"Kubernetes denies access: {_remedy(verb, self._query)}", verb=verb, error=str(error))
+            log.error(f"Kubernetes denies access: {_rbac_advice(verb, self._query)}", verb=verb, error=str(error))
         else:
             log.warning("Cannot watch Kubernetes; known objects stay, and we try again", verb=verb, error=str(error))
 
     def _watching(self) -> None:
-        if self._told and self._subscriptions:
+        if self._logged_failures and self._subscriptions:
             self._log().info("Watching Kubernetes again")
-        self._told.clear()
+        self._logged_failures.clear()
 
     def _log(self) -> Log:
         query = self._query
@@ -139,20 +143,20 @@ class _Watch:
         return self._subscriptions[0].log.unsampled().bind({name: value for name, value in fields.items() if value})
 
 
-class _Watches:
+class _WatchRegistry:
     def __init__(self, clock: Clock, log: Log) -> None:
         self._clock = clock
-        self._watches: dict[tuple[Access, Query], _Watch] = {}
+        self._watches: dict[tuple[Access, WatchQuery], _SharedWatch] = {}
         self._closing = Tasks(log)
 
-    def find(self, access: Access, query: Query, log: Log) -> _Watch:
+    def find(self, access: Access, query: WatchQuery, log: Log) -> _SharedWatch:
         key = access, query
 
         def end() -> None:
             self._closing.spawn(self._watches.pop(key).close(), "unused watch")
 
         if key not in self._watches:
-            self._watches[key] = _Watch(access, query, self._clock, log, end)
+            self._watches[key] = _SharedWatch(access, query, self._clock, log, end)
         return self._watches[key]
 
     async def close(self) -> None:
@@ -161,7 +165,7 @@ class _Watches:
         await self._closing.wait()
 
 
-def _remedy(verb: str, query: Query) -> str:
+def _rbac_advice(verb: str, query: WatchQuery) -> str:
     verbs = 'the verbs "list" and "watch"' if verb == "list" else 'the verb "watch"'
     where = f'a Role in the namespace "{query.namespace}"' if query.namespace else "a ClusterRole"
     return f'grant {verbs} on the resource "{query.kind.resource}" in the API group "{query.kind.group}", with {where}'

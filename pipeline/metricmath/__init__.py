@@ -1,1 +1,1 @@
-"""Arithmetic on metric points: deltas, resets, distributions and staleness."""
+"""Arithmetic on metric points: aggregation, deltas, resets, distributions and staleness."""

@@ -1,4 +1,4 @@
-"""Estimates from a histogram's buckets, and the same counts in other buckets."""
+"""Estimates percentiles from histograms, and redistributes counts over other buckets."""
 
 import math
 import random
@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 from pipeline.data.points import ExponentialHistogram, Histogram
 from pipeline.gocompat import wrap_unsigned
 
-_MAX_DRAWS = 10_000  # Chance makes little difference to a larger count, and drawing it would take long.
+_MAX_DRAWS = 10_000  # Larger counts are spread uniformly: sampling would be slow and change little.
 
 
 class _Bucket(NamedTuple):
@@ -20,12 +20,12 @@ class _Bucket(NamedTuple):
     size: int
 
 
-# How much of a bucket goes to which of the buckets that the bounds make.
+# Distributes one bucket's count over the buckets that the bounds define. The result maps index to count.
 Spread: TypeAlias = Callable[[_Bucket, Sequence[float]], Mapping[int, int]]
 
 
 def percentile_of(histogram: Histogram | ExponentialHistogram, percentile: float) -> float | None:
-    """None if the buckets do not tell."""
+    """Returns None if the histogram is empty or its buckets do not reach the rank."""
     rank = math.ceil(percentile / 100 * histogram.total)
     if not rank:
         return None
@@ -41,7 +41,7 @@ def percentile_of(histogram: Histogram | ExponentialHistogram, percentile: float
 
 
 def _explicit_buckets(histogram: Histogram) -> Iterator[_Bucket]:
-    """Min and max close the ends. Without them the first bucket starts at 0, and the last has no width."""
+    """Min and max bound the outer buckets. Without them the first starts at 0, and the last has no width."""
     bounds, lowest, highest = histogram.bounds, histogram.min, histogram.max
     if bounds:
         lowest = min(0.0, bounds[0]) if lowest is None else lowest
@@ -52,7 +52,7 @@ def _explicit_buckets(histogram: Histogram) -> Iterator[_Bucket]:
 
 
 def _exponential_buckets(histogram: ExponentialHistogram, *, centre_zero: bool = False) -> Iterator[_Bucket]:
-    """From the most negative up."""
+    """Yields the buckets in ascending order."""
     width = math.ldexp(1, -max(histogram.scale, -64))
 
     def bound(index: int) -> float:
@@ -71,8 +71,8 @@ def with_bounds(histogram: ExponentialHistogram, bounds: tuple[float, ...], spre
     for bucket in _exponential_buckets(histogram, centre_zero=True):
         if bucket.size:
             counts.update(spread(bucket, bounds))
-    spelt_out = tuple(wrap_unsigned(counts[place]) for place in range(len(bounds) + 1))
-    return Histogram(histogram.total, histogram.sum, bounds, spelt_out, histogram.min, histogram.max)
+    bucket_counts = tuple(wrap_unsigned(counts[index]) for index in range(len(bounds) + 1))
+    return Histogram(histogram.total, histogram.sum, bounds, bucket_counts, histogram.min, histogram.max)
 
 
 def _overlaps(bucket: _Bucket, bounds: Sequence[float]) -> dict[int, float]:
@@ -81,17 +81,17 @@ def _overlaps(bucket: _Bucket, bounds: Sequence[float]) -> dict[int, float]:
     if not 0 < width < math.inf:
         return {bisect_left(bounds, bucket.upper): 1.0}
     edges = enumerate(pairwise((-math.inf, *bounds, math.inf)))
-    widths = {place: min(upper, bucket.upper) - max(lower, bucket.lower) for place, (lower, upper) in edges}
-    return {place: inside / width for place, inside in widths.items() if inside > 0} or {len(bounds): 1.0}
+    widths = {index: min(upper, bucket.upper) - max(lower, bucket.lower) for index, (lower, upper) in edges}
+    return {index: inside / width for index, inside in widths.items() if inside > 0} or {len(bounds): 1.0}
 
 
 def _uniform(bucket: _Bucket, bounds: Sequence[float]) -> Mapping[int, int]:
     """The running total is rounded up, so what does not divide evenly goes to the lower buckets."""
-    shares, counts, given = _overlaps(bucket, bounds), {}, 0
-    for place, so_far in zip(shares, accumulate(shares.values()), strict=True):
-        counts[place] = min(math.ceil(so_far * bucket.size), bucket.size) - given
-        given += counts[place]
-    counts[max(counts)] += bucket.size - given
+    shares, counts, assigned = _overlaps(bucket, bounds), {}, 0
+    for index, cumulative in zip(shares, accumulate(shares.values()), strict=True):
+        counts[index] = min(math.ceil(cumulative * bucket.size), bucket.size) - assigned
+        assigned += counts[index]
+    counts[max(counts)] += bucket.size - assigned
     return counts
 
 
@@ -110,8 +110,8 @@ SPREADS: dict[str, Spread] = {
 }
 
 
-def keeping_bounds(histogram: Histogram, places: Sequence[int]) -> Histogram:
-    """The buckets on either side of every other bound become one."""
-    cuts = pairwise((0, *(place + 1 for place in places), len(histogram.counts)))
+def keeping_bounds(histogram: Histogram, indices: Sequence[int]) -> Histogram:
+    """Keep only the bounds at these indices, and merge the buckets between them."""
+    cuts = pairwise((0, *(index + 1 for index in indices), len(histogram.counts)))
     counts = tuple(wrap_unsigned(sum(histogram.counts[start:stop])) for start, stop in cuts)
-    return histogram._replace(bounds=tuple(histogram.bounds[place] for place in places), counts=counts)
+    return histogram._replace(bounds=tuple(histogram.bounds[index] for index in indices), counts=counts)

@@ -1,4 +1,4 @@
-"""Multiplying what a point measures by a constant."""
+"""Multiplies a point's measurements by a constant."""
 
 import math
 from typing import Any
@@ -9,7 +9,7 @@ from pipeline.gocompat import wrap_signed
 
 
 def scale_point(point: PointView, factor: float) -> None:
-    """Ints stay ints under a whole factor, and are doubles under any other, so that a series keeps its type."""
+    """Ints stay ints if the factor is a whole number, and otherwise become doubles, so a series keeps one type."""
     value = point.value
     if isinstance(value, Summary):
         quantiles = tuple((quantile, number * factor) for quantile, number in value.quantiles)
@@ -30,7 +30,7 @@ def scale_point(point: PointView, factor: float) -> None:
 
 
 def within_int64(number: int) -> float:
-    """A double, if OTLP has no such int."""
+    """Convert to a double if the number overflows int64."""
     return number if -(2**63) <= number < 2**63 else float(number)
 
 
@@ -43,7 +43,7 @@ def _scaled(number: float | None, factor: float) -> Any:
 
 
 def _shifted(buckets: Buckets, scale: int, factor: float) -> Buckets:
-    """Bounds are fixed, so all buckets move as far as the middle of the first one does."""
+    """Exponential bounds are fixed, so shift all buckets by as much as the first one's midpoint moves."""
     if not buckets.counts or not 0 < factor < math.inf or not -9 <= scale <= 64:
         return buckets
     middle = (1 + 2 ** (2.0**-scale)) / 2  # As a multiple of the lower bound.

@@ -1,4 +1,4 @@
-"""Staleness markers. One is never a reading, and it ends each series that was made from its own."""
+"""Staleness markers. A marker never counts as a value, and it ends every series derived from its own."""
 
 from collections.abc import Sequence
 from operator import attrgetter
@@ -8,7 +8,7 @@ from pipeline.data.points import NO_RECORDED_VALUE, Buckets, ExponentialHistogra
 from pipeline.data.view import PointView
 from pipeline.metricmath.identity import identity
 
-MAX_SILENCE = 900.0  # How long a series' marker is waited for, in seconds. Longer than any usual scrape interval.
+MARKER_TIMEOUT = 900.0  # Seconds to keep a silent series' state for its marker. Longer than usual scrape intervals.
 
 
 def is_marker(point: PointView) -> bool:
@@ -20,13 +20,19 @@ def has_markers(chunk: Chunk) -> bool:
     return bool(flags & NO_RECORDED_VALUE) if isinstance(flags, int) else any(one & NO_RECORDED_VALUE for one in flags)
 
 
-def has_reading(point: PointView) -> bool:
-    """A marker has none, whatever number it carries."""
+def marker_rows(chunk: Chunk) -> frozenset[int]:
+    if isinstance(chunk.flags, int):
+        return frozenset(range(chunk.layout.size) if chunk.flags & NO_RECORDED_VALUE else ())
+    return frozenset(row for row, flags in enumerate(chunk.flags) if flags & NO_RECORDED_VALUE)
+
+
+def has_value(point: PointView) -> bool:
+    """False for a staleness marker, whatever number it carries."""
     return point.value is not None and not point.flags & NO_RECORDED_VALUE
 
 
-def ended_readings(points: Sequence[PointView]) -> set[PointView]:
-    """Those of a metric's points that a marker of their own series follows, as when it holds several scrapes."""
+def ended_points(points: Sequence[PointView]) -> set[PointView]:
+    """The points that a later marker of their own series follows, as when a metric holds several scrapes."""
     markers = sorted(filter(is_marker, points), key=attrgetter("time"))
     if not markers:
         return set()
@@ -35,7 +41,7 @@ def ended_readings(points: Sequence[PointView]) -> set[PointView]:
 
 
 def mark_stale(point: PointView) -> PointView:
-    """Makes point a marker. It keeps its bounds and quantiles, as each names a series in Prometheus."""
+    """Turn the point into a marker. It keeps its bounds and quantiles, as each names a series in Prometheus."""
     point.flags |= NO_RECORDED_VALUE
     point.value, point.exemplars = _emptied(point.value), ()
     return point

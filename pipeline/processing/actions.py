@@ -24,7 +24,7 @@ _INTEGER = re.compile(r"([-+]?)0*([0-9]{1,19})")
 _DIGIT_SEPARATOR = re.compile(r"(?<=[0-9])_(?=[0-9])")
 _SOURCES = ("value", "from_attribute", "from_context")
 _WRITES = ("insert", "update", "upsert")
-_KEYS_OF = {
+_KEYS_BY_ACTION = {
     **dict.fromkeys(_WRITES, _SOURCES),
     **dict.fromkeys(("delete", "hash"), ("pattern", "from_context")),  # The Collector ignores from_context here.
     "extract": ("pattern",),
@@ -46,13 +46,13 @@ class Action(Settings):
         given = [key for key in ("from_attribute", "from_context", "pattern", "converted_type") if getattr(self, key)]
         given += ["value"] if self.value is not None else []
         for key in given:
-            require(key in _KEYS_OF[self.action], f"is not used by the action {self.action}", key)
+            require(key in _KEYS_BY_ACTION[self.action], f"is not used by the action {self.action}", key)
         if self.action in {"delete", "hash"}:
             require(self.key or self.pattern, f"{self.action} needs a key or a pattern")
             return
         require(self.key, "is required", "key")
         if self.action in {"extract", "convert"}:
-            require(given, "is required", *_KEYS_OF[self.action])
+            require(given, "is required", *_KEYS_BY_ACTION[self.action])
         else:
             require(
                 given or self.default_value is not None, "needs value, from_attribute, from_context or default_value"
@@ -107,17 +107,17 @@ def _compile(action: Action) -> Edit:
             require(names and all(names), "needs groups, and each must have a name, as in (?P<name>...)")
             return partial(_extract, action.key, pattern)
     if action.action in {"delete", "hash"}:
-        return partial(_each_chosen, action.key, pattern, _delete if action.action == "delete" else _hash)
+        return partial(_for_matching_keys, action.key, pattern, _delete if action.action == "delete" else _hash)
     if action.action == "convert":
         return partial(_convert, action.key, _CONVERSIONS[action.converted_type])
     for key in ("value", "default_value"):
-        require(_fits(getattr(action, key)), "holds a whole number that does not fit in 64 bits", key)
+        require(_fits_int64(getattr(action, key)), "holds a whole number that does not fit in 64 bits", key)
     return partial(_write, action, action.value)
 
 
-def _fits(value: Any) -> bool:
+def _fits_int64(value: Any) -> bool:
     if isinstance(value, list | dict):
-        return all(map(_fits, value.values() if isinstance(value, dict) else value))
+        return all(map(_fits_int64, value.values() if isinstance(value, dict) else value))
     return not isinstance(value, int) or gocompat.wrap_signed(value) == value
 
 
@@ -130,7 +130,7 @@ def _write(action: Action, value: Value, attributes: dict[str, Value]) -> None:
         attributes[action.key] = copy.deepcopy(action.default_value if value is None else value)
 
 
-def _each_chosen(
+def _for_matching_keys(
     key: str, pattern: Regex | None, change: Callable[[dict[str, Value], str], None], attributes: dict[str, Value]
 ) -> None:
     if key in attributes:
@@ -170,8 +170,8 @@ def _to_int(value: Value) -> int | None:
     if isinstance(value, str):
         if not (parts := _INTEGER.fullmatch(value)):
             return None
-        whole = int(parts[1] + parts[2])
-        return whole if gocompat.wrap_signed(whole) == whole else None
+        number = int(parts[1] + parts[2])
+        return number if gocompat.wrap_signed(number) == number else None
     if isinstance(value, float):
         return gocompat.to_int64(value)
     return int(value) if isinstance(value, int) else None

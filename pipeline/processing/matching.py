@@ -1,4 +1,4 @@
-"""`match_type: strict` and `regexp`, by which several processors choose what to work on."""
+"""Matches names and attributes by `match_type: strict` or `regexp`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
@@ -21,11 +21,11 @@ class MatchSettings(Settings):
 
 class AttributeRule(Settings):
     key: str
-    value: Any = None  # Without one, the key need only be there.
+    value: Any = None  # With None, the key only has to exist.
 
 
 def name_matcher(match_type: MatchType, names: Sequence[str]) -> Callable[[str], bool]:
-    """True for any of the names. A regexp need only be found somewhere."""
+    """Matches any of the names. Regexps are not anchored."""
     if match_type == "strict":
         return frozenset(names).__contains__
     patterns = []
@@ -36,7 +36,7 @@ def name_matcher(match_type: MatchType, names: Sequence[str]) -> Callable[[str],
 
 
 def attribute_matcher(match_type: MatchType, rules: Sequence[AttributeRule]) -> Callable[[Mapping[str, Value]], bool]:
-    """True if all the rules hold."""
+    """Matches if all the rules do."""
     tests = []
     for index, rule in enumerate(rules):
         with within(index, "value"):

@@ -1,4 +1,4 @@
-"""The base of processors that take a batch and hand one on at once."""
+"""The base classes of processors."""
 
 from collections.abc import Iterable
 from typing import ClassVar
@@ -6,86 +6,105 @@ from typing import ClassVar
 from pipeline.component import Context, Source
 from pipeline.data.batch import Batch, Chunk
 from pipeline.errors import ConsumeError
-from pipeline.processing.memoize import Runner, runner_for, runner_for_request
+from pipeline.processing.memoize import StepRunner, runner_for, runner_for_request
 from pipeline.processing.memoize.split_merge import merge, split
-from pipeline.processing.step import Merge, Problem, ProblemCounts, RequestStep, Split, Step, new_problem_counts
+from pipeline.processing.step import Merge, ProblemCounts, RequestStep, Split, Step, new_problem_counts
+from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.log import Sampler
 from pipeline.telemetry.meters import Meter
 
 _INCOMING = Meter("processor_incoming_items", "counter", "Items passed to the processor.")
 _OUTGOING = Meter("processor_outgoing_items", "counter", "Items that the processor passed on.")
-_PROBLEMS = Meter("processor_rule_errors", "counter", "Times that a statement or a condition failed and was logged.")
+_RULE_ERRORS = Meter("processor_rule_errors", "counter", "Times that a statement or a condition failed and was logged.")
 _DROPPED = Meter("processor_dropped_points", "counter", "Points that it could not convert or work out.", loss="")
 
-_DROP_LOG_INTERVAL = 3600.0  # Most causes last, and would else be logged at every scrape.
+_DROP_LOG_INTERVAL = 3600.0  # Most causes persist, and would otherwise be logged at every scrape.
 
 
-class StepProcessor(Source):
-    PASSES_EMPTY_BATCHES: ClassVar[bool] = False  # As its twin in the Collector does.
+class Processor(Source):
+    """Counts the items that come in and go out, and passes the result of `process` to the next component."""
 
-    def __init__(self, context: Context, steps: Iterable[Step | RequestStep | Split | Merge]) -> None:
+    PASSES_EMPTY_BATCHES: ClassVar[bool] = False  # Set it if the Collector's processor of the same name does so.
+
+    def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._runners = [self._runner_for(step) if isinstance(step, Step) else step for step in steps]
-        self._aside_runners = {
-            run: self._runner_for(run.aside_step) for run in self._runners if isinstance(run, Split) and run.aside_step
-        }
-        self._drop_lines = Sampler(context.clock, _DROP_LOG_INTERVAL, initial=1, thereafter=0)
+        self.tasks = Tasks(context.log)  # Background work, which `shutdown` cancels.
+        self.rule_errors = context.meters.count(_RULE_ERRORS, processor=context.id)
         self._incoming = context.meters.count(_INCOMING, processor=context.id, otel_signal=context.signal)
         self._outgoing = context.meters.count(_OUTGOING, processor=context.id, otel_signal=context.signal)
-        self._problems = context.meters.count(_PROBLEMS, processor=context.id)
+        self._drop_log_sampler = Sampler(context.clock, _DROP_LOG_INTERVAL, initial=1, thereafter=0)
+
+    async def process(self, batch: Batch) -> Batch:
+        """Return the batch to pass on, or raise ConsumeError to refuse it."""
+        raise NotImplementedError
 
     async def consume(self, batch: Batch) -> None:
         self._incoming.value += batch.size
+        result = await self.process(batch)
+        self._outgoing.value += result.size
+        # The size is checked first, because reading the chunks decodes a passthrough batch.
+        if self.PASSES_EMPTY_BATCHES or result.size or result.chunks:
+            await self.downstream.consume(result)
+
+    async def shutdown(self) -> None:
+        await self.tasks.cancel()
+
+    def report_problems(self, problems: ProblemCounts) -> None:
+        context = self.context
+        for problem, times in problems.items():
+            if reason := problem.drop_reason:
+                context.meters.count(_DROPPED, processor=context.id, reason=reason).value += times
+                log = context.log.once(is_new=self._drop_log_sampler.admits(problem))
+                log.warning(problem.message, **dict(problem.fields), reason=reason, points=times)
+            else:
+                self.rule_errors.value += times
+                context.log.warning(problem.message, **dict(problem.fields), times=times)
+
+
+class StepProcessor(Processor):
+    """Runs steps in order, each memoized as far as its declarations allow."""
+
+    def __init__(self, context: Context, steps: Iterable[Step | RequestStep | Split | Merge]) -> None:
+        super().__init__(context)
+        self._runners = [self.make_runner(step) if isinstance(step, Step) else step for step in steps]
+        splits = [run for run in self._runners if isinstance(run, Split)]
+        self._extras_runners = {one: self.make_runner(one.extras_step) for one in splits if one.extras_step}
+
+    async def process(self, batch: Batch) -> Batch:
         problems = new_problem_counts()
         try:
-            result = await self.context.compute(batch.size, self._process, batch, problems)
-        except ConsumeError as error:  # Else only the sender would learn why.
+            return await self.context.compute(batch.size, self.run_steps, batch, problems)
+        except ConsumeError as error:  # Log it, or only the sender would see the cause.
             self.context.log.error("Failed to process a batch", error=str(error), rejected_items=batch.size)
             raise
         finally:
-            for problem, times in problems.items():
-                self._report(problem, times)
-        self._outgoing.value += result.size
-        self.processed(batch, result)
-        if result.chunks or self.PASSES_EMPTY_BATCHES:
-            await self.downstream.consume(result)
+            if problems:
+                self.report_problems(problems)
 
-    def processed(self, before: Batch, after: Batch) -> None:
-        """For a processor that keeps counts of its own."""
-
-    def _report(self, problem: Problem, times: int) -> None:
-        context, reason = self.context, problem.drop_reason
-        if reason:
-            context.meters.count(_DROPPED, processor=context.id, reason=reason).value += times
-            log = context.log.once(is_new=self._drop_lines.admits(problem))
-            log.warning(problem.message, **dict(problem.fields), reason=reason, points=times)
-        else:
-            self._problems.value += times
-            context.log.warning(problem.message, **dict(problem.fields), times=times)
-
-    def _runner_for(self, step: Step) -> Runner:
+    def make_runner(self, step: Step) -> StepRunner:
         return runner_for(step, memoize=self.context.memoize)
 
-    def _run_on_each(self, run: Runner, chunks: list[Chunk], problems: ProblemCounts, sender: str) -> list[Chunk]:
+    def run_on_chunks(self, run: StepRunner, chunks: list[Chunk], problems: ProblemCounts, sender: str) -> list[Chunk]:
         return [result for chunk in chunks if (result := run(chunk, problems, sender))]
 
-    def _process(self, batch: Batch, problems: ProblemCounts) -> Batch:
+    def run_steps(self, batch: Batch, problems: ProblemCounts) -> Batch:
+        """Runs on the worker thread if the batch is large."""
         chunks, memoize = list(batch.chunks), self.context.memoize
-        aside: list[Chunk] = []
+        extras: list[Chunk] = []
         for run in self._runners:
             if isinstance(run, Merge):
                 chunks = merge(run, chunks, memoize=memoize)
             elif isinstance(run, Split):
                 divided = [split(run, chunk, memoize=memoize) for chunk in chunks]
-                if run.sets_aside:
+                if run.extras_skip_steps:
                     moved = [piece for pieces in divided for piece in pieces[1:]]
-                    if edit := self._aside_runners.get(run):
-                        moved = self._run_on_each(edit, moved, problems, batch.sender)
-                    aside += moved
-                chunks = [piece for pieces in divided for piece in (pieces[:1] if run.sets_aside else pieces)]
+                    if edit := self._extras_runners.get(run):
+                        moved = self.run_on_chunks(edit, moved, problems, batch.sender)
+                    extras += moved
+                chunks = [piece for pieces in divided for piece in (pieces[:1] if run.extras_skip_steps else pieces)]
             elif isinstance(run, RequestStep):
                 runner = runner_for_request(run, batch, memoize=memoize)
-                chunks = self._run_on_each(runner, chunks, problems, batch.sender)
+                chunks = self.run_on_chunks(runner, chunks, problems, batch.sender)
             else:
-                chunks = self._run_on_each(run, chunks, problems, batch.sender)
-        return batch.holding(chunks + aside)
+                chunks = self.run_on_chunks(run, chunks, problems, batch.sender)
+        return batch.holding(chunks + extras)

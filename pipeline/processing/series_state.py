@@ -1,4 +1,4 @@
-"""What a processor keeps about each series from one batch to the next."""
+"""Per-series state that a processor keeps between batches."""
 
 import threading
 from collections.abc import Hashable
@@ -14,27 +14,22 @@ _TRACKED = Meter("processor_tracked_series", "gauge", "Series that the processor
 
 
 class SeriesStates(Generic[_State]):
-    """A series that is not seen for one to two lifetimes is forgotten; with a lifetime of 0, never.
+    """A series expires after one to two lifetimes without access. A lifetime of 0 disables expiry.
 
-    Hold `lock` from `get` to `put`: large batches are worked on beside the loop.
+    Hold `lock` from `get` to `put`, because large batches are processed on the worker thread.
     """
 
     def __init__(self, context: Context, lifetime: float) -> None:
         self.lock = threading.Lock()
-        self._clock, self._lifetime = context.clock, lifetime
-        # Two generations, so that expiry needs neither a time for each series nor a search.
+        self._context, self._lifetime = context, lifetime
+        # With two generations, expiry needs neither a timestamp per series nor a scan.
         self._recent: dict[Hashable, _State] = {}
         self._older: dict[Hashable, _State] = {}
-        self._tasks = Tasks(context.log)
-        self._context = context
 
-    def start(self) -> None:
+    def start(self, tasks: Tasks) -> None:
         self._context.meters.observe(_TRACKED, lambda: len(self._recent) + len(self._older), processor=self._context.id)
         if self._lifetime:
-            self._tasks.spawn(self._expire(), "series expiry")
-
-    async def stop(self) -> None:
-        await self._tasks.cancel()
+            tasks.spawn(self._expire(), "series expiry")
 
     def get(self, series: Hashable) -> _State | None:
         state = self._recent.get(series)
@@ -45,12 +40,12 @@ class SeriesStates(Generic[_State]):
     def put(self, series: Hashable, state: _State) -> None:
         self._recent[series] = state
 
-    def forget(self, series: Hashable) -> None:
+    def delete(self, series: Hashable) -> None:
         self._recent.pop(series, None)
         self._older.pop(series, None)
 
     async def _expire(self) -> None:
         while True:
-            await self._clock.sleep(self._lifetime)
+            await self._context.clock.sleep(self._lifetime)
             with self.lock:
                 self._recent, self._older = {}, self._recent

@@ -12,7 +12,7 @@ from pipeline.data.batch import Batch
 from pipeline.data.layout import RECORD_TYPES, MetricType, Resource
 from pipeline.data.signals import Signal
 from pipeline.data.view import MetricView, PointView, ResourceView, ScopeView
-from pipeline.processing.invalidation import Lease
+from pipeline.processing.invalidation import Dependency
 from pipeline.rules.rule import RuleGroup
 
 
@@ -26,7 +26,7 @@ class Level(enum.IntEnum):
     SPANEVENT = 7
 
     def sees(self, other: "Level") -> bool:
-        """Whether other is this level, or one around it."""
+        """Whether `other` is this level or one that encloses it."""
         return other <= self and any(self in levels and other in levels for levels in LEVELS_OF.values())
 
 
@@ -39,6 +39,8 @@ POINT_LEVELS: dict[Signal, Level] = {"metrics": Level.DATAPOINT, "logs": Level.L
 
 
 class Part(enum.Flag):
+    """What a step can read or write."""
+
     NOTHING = 0
     RESOURCE = enum.auto()
     SCOPE = enum.auto()
@@ -46,50 +48,50 @@ class Part(enum.Flag):
     POINT_ATTRIBUTES = enum.auto()
     STRUCTURE = enum.auto()  # Which metrics and points there are.
     COLUMNS = enum.auto()  # Values, times, flags and exemplars. All of a record but its attributes.
-    EXTERNAL = enum.auto()  # The clock, chance, or state of the step's own.
+    EXTERNAL = enum.auto()  # The clock, randomness, or the step's own state.
     SENDER = enum.auto()  # The address that the batch came from.
     EVERYTHING = RESOURCE | SCOPE | METRIC | POINT_ATTRIBUTES | STRUCTURE | COLUMNS | EXTERNAL | SENDER
 
 
 class Problem(NamedTuple):
-    """Something for the log that does not stop the batch."""
+    """An error that is logged and counted, but does not fail the batch."""
 
     message: str
     fields: tuple[tuple[str, str], ...]
-    drop_reason: str = ""  # Set if it costs a point each time that it comes up.
+    drop_reason: str = ""  # Set if each occurrence drops a point.
 
 
 def dropped_point(reason: str, message: str, metric: str) -> Problem:
-    """For a point that is dropped, or cannot be made, although no rule of the user's says so."""
+    """The problem to report when a point is dropped or cannot be computed, although no rule asked to drop it."""
     return Problem(message, (("metric", metric),), reason)
 
 
-ProblemCounts: TypeAlias = dict[Problem, int]  # How often each has come up. One that is missing must read as 0.
+ProblemCounts: TypeAlias = dict[Problem, int]  # Occurrences of each problem. A missing key must read as 0.
 new_problem_counts: Callable[[], ProblemCounts] = partial(
     defaultdict, int
 )  # A Counter takes five times as long to make.
 
 
 class SeriesStateStore(Protocol):
-    """What a step sees of series.py, which has a clock and a task."""
+    """The part of `SeriesStates` that a step may use. Steps must not import that class, as it reads the clock."""
 
     @property
     def lock(self) -> AbstractContextManager[Any]: ...
     def get(self, series: Hashable) -> Any: ...
     def put(self, series: Hashable, state: Any) -> None: ...
-    def forget(self, series: Hashable) -> None: ...
+    def delete(self, series: Hashable) -> None: ...
 
 
 class Cursor:
-    """The item being visited, and those around it. What lies below the step's level is unset."""
+    """Points at the item being visited and its parents. Attributes below the step's level are unset."""
 
     __slots__ = (
         "cache",
         "copies",
+        "dependencies",
         "derived",
         "event",
         "hits",
-        "leases",
         "merges",
         "metric",
         "own_body",
@@ -107,39 +109,40 @@ class Cursor:
     metric: MetricView
     point: PointView
     event: PointView  # Its value is the SpanEvent, and its row the index in the span.
-    cache: dict[str, Any]  # For the visitor's own use.
+    cache: dict[str, Any]  # Scratch space for the step: OTTL's `cache`.
     step: "Step"  # These two are set only by `walk`.
-    merges: dict[MetricView, int]  # How often the points of each have been merged.
+    merges: dict[MetricView, int]  # How many times this step has aggregated each metric.
 
     def __init__(self, resource: ResourceView, problems: ProblemCounts, sender: str) -> None:
         self.resource = resource
         self.problems = problems
         self.sender = sender
-        self.own_body: object = None  # A copy of a log record's, which may be changed in place.
-        self.hits = 0  # What the visits add to the step's ledger.
-        self.written: dict[object, object] = {}  # By rule, the first value that it gave the resource.
-        self.leases: set[Lease] = set()  # A visit adds one for each outside fact that it goes by.
-        self.copies: dict[MetricView, list[MetricView]] = {}  # Each copy, with all the copies of copies in its line.
-        self.derived: set[Hashable] = set()  # What has been made from a whole metric while visiting its points.
+        self.own_body: object = None  # A private copy of the log record's body, which may be edited in place.
+        self.hits = 0  # Visits add their rule hits here, for the step's `rule_group`.
+        self.written: dict[object, object] = {}  # The first value that each rule wrote to the resource.
+        self.dependencies: set[Dependency] = set()  # The external data that the visits have read.
+        self.copies: dict[MetricView, list[MetricView]] = {}  # Maps each `copy_metric` result to its chain of copies.
+        self.derived: set[Hashable] = set()  # The metrics already derived while visiting their source's points.
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """Its only effects are changes to the view, entries in the journal, hits, and ConsumeError.
+    """A function to call for each item of one level, and the parts of the data that it reads and writes.
 
-    A step that declares nothing is taken to touch everything, and so runs on every batch.
+    `visit` may edit the view, add problems and hits to the cursor, and raise ConsumeError. It must have no other
+    effect, because memoization skips calls. A step that declares nothing runs on every batch.
     """
 
     level: Level
     visit: Callable[[Cursor], bool | None]  # True drops the item. A step that drops points must prune.
     reads: Part = Part.EVERYTHING
     writes: Part = Part.EVERYTHING
-    prunes: bool = False  # Also drop whatever is left holding nothing.
+    prunes: bool = False  # Also drop the metrics, scopes and resources that end up empty.
     rule_group: RuleGroup | None = None
-    # Set if all that it does with a point's numbers is to compare the value with these.
+    # Set if the step's only use of a point's numbers is to compare the value with these constants.
     thresholds: frozenset[float] | None = None
-    reads_value: bool = False  # Of a datapoint, and not just its times or flags, which a staleness marker has too.
-    states: SeriesStateStore | None = None  # Where a step that merges series keeps their members.
+    reads_value: bool = False  # It reads a data point's value, which a staleness marker lacks.
+    states: SeriesStateStore | None = None  # Where a step that aggregates tracks the inputs of each output series.
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,37 +155,37 @@ class RequestStep:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Makes several resources of one, going by nothing but the layout. It may move, copy and drop points."""
+    """Splits one resource into several. It may move, copy and drop points, but must depend only on the layout."""
 
     divide: Callable[[ResourceView], list[ResourceView]]
-    sets_aside: bool = False  # All but the first skip the processor's remaining steps.
-    aside_step: Step | None = None  # What those get instead.
+    extras_skip_steps: bool = False  # All resources but the first skip the processor's remaining steps.
+    extras_step: Step | None = None  # The step that runs on them instead.
 
 
 @dataclass(frozen=True, eq=False)
 class Merge:
-    """Puts the scopes of a batch's resources that have the same key under the first of them."""
+    """Merges the resources of a batch that have the same key: the first one takes the scopes of all."""
 
     key: Callable[[Resource], Hashable]
 
 
 def walk(step: Step, cursor: Cursor) -> bool:
-    """Run step over one resource. Returns whether the resource stays."""
+    """Run the step over one resource. Returns False if the resource is dropped."""
     resource, visit, level, prunes = cursor.resource, step.visit, step.level, step.prunes
     cursor.step, cursor.merges = step, {}
     if level == Level.SPANEVENT:
         visit = partial(_visit_events, visit)
 
-    def scope_stays(scope: ScopeView) -> bool:
+    def keep_scope(scope: ScopeView) -> bool:
         cursor.scope = scope
         if level > Level.SCOPE:
             # A metric that a visit appends to this list is visited too.
-            scope.metrics = [metric for metric in scope.metrics if metric_stays(metric)]
+            scope.metrics = [metric for metric in scope.metrics if keep_metric(metric)]
         elif visit(cursor):
             return False
         return not prunes or any(metric.type not in RECORD_TYPES or metric.points for metric in scope.metrics)
 
-    def metric_stays(metric: MetricView) -> bool:
+    def keep_metric(metric: MetricView) -> bool:
         cursor.metric = metric
         if level == Level.METRIC:
             return not visit(cursor)
@@ -190,14 +193,14 @@ def walk(step: Step, cursor: Cursor) -> bool:
         return bool(metric.points) or not prunes or metric.type == MetricType.NONE
 
     if level > Level.RESOURCE:
-        resource.scopes = [scope for scope in resource.scopes if scope_stays(scope)]
+        resource.scopes = [scope for scope in resource.scopes if keep_scope(scope)]
     elif visit(cursor):
         return False
     return not prunes or bool(resource.scopes)
 
 
 def _visit_events(visit: Callable[[Cursor], bool | None], cursor: Cursor) -> None:
-    """The span stays, even if all its events go."""
+    """Visit each event of the span. The span is kept even if all its events are dropped."""
     span, kept = cursor.point, []
     events = span.value.events
     for index, event in enumerate(events):

@@ -1,4 +1,4 @@
-"""Drops DCGM's blank readings, and on request derives GKE's accelerator metrics."""
+"""Drops DCGM's blank readings (its sentinels for "no value"), and optionally derives GKE's accelerator metrics."""
 
 import threading
 
@@ -6,8 +6,8 @@ from pipeline.component import Context
 from pipeline.config.settings import Settings
 from pipeline.data.batch import Batch, Chunk
 from pipeline.data.drop_rows import without_rows
-from pipeline.processing.processor import StepProcessor
-from pipeline.processing.step import ProblemCounts
+from pipeline.processing.processor import Processor
+from pipeline.processing.step import ProblemCounts, new_problem_counts
 from pipeline.telemetry.meters import Meter
 from processors.gpu.blanks import blank_rows
 from processors.gpu.derive import with_gke_metrics
@@ -19,32 +19,38 @@ class GpuSettings(Settings):
     gke_metrics: bool = False
 
 
-class GpuProcessor(StepProcessor):
-    """It works on columns, since a step that reads values would thaw every point of every batch."""
+class GpuProcessor(Processor):
+    """Works on columns directly, because a step that reads values would build a view of every point in every batch."""
 
     Settings = GpuSettings
 
     def __init__(self, settings: GpuSettings, context: Context) -> None:
-        super().__init__(context, ())
-        self._derives = settings.gke_metrics
+        super().__init__(context)
+        self._derives_gke_metrics = settings.gke_metrics
         self._blanks = context.meters.count(_BLANKS, processor=context.id)
         self._has_logged = False
-        self._counting = threading.Lock()  # Large batches are worked on beside the loop.
+        self._counter_lock = threading.Lock()  # Large batches are processed on the worker thread.
 
-    def _process(self, batch: Batch, problems: ProblemCounts) -> Batch:
+    async def process(self, batch: Batch) -> Batch:
+        problems = new_problem_counts()
+        result = await self.context.compute(batch.size, self._process_batch, batch, problems)
+        self.report_problems(problems)
+        return result
+
+    def _process_batch(self, batch: Batch, problems: ProblemCounts) -> Batch:
         chunks = [result for chunk in batch.chunks if (result := self._process_chunk(chunk, problems))]
         return batch.holding(chunks)
 
     def _process_chunk(self, chunk: Chunk, problems: ProblemCounts) -> Chunk | None:
         memoize = self.context.memoize
-        unwanted = blank_rows(chunk, memoize=memoize)
-        if unwanted:
-            with self._counting:
+        dropped_rows = blank_rows(chunk, memoize=memoize)
+        if dropped_rows:
+            with self._counter_lock:
                 is_first, self._has_logged = not self._has_logged, True
-                self._blanks.value += len(unwanted)
+                self._blanks.value += len(dropped_rows)
             if is_first:
                 self.context.log.info("Dropping DCGM's blank readings", counted_in=_BLANKS.full_name)
-        if self._derives:
-            chunk, unknown = with_gke_metrics(chunk, unwanted, problems, memoize=memoize)
-            unwanted |= unknown
-        return without_rows(chunk, unwanted, "gpu" if memoize else None)
+        if self._derives_gke_metrics:
+            chunk, unusable_rows = with_gke_metrics(chunk, dropped_rows, problems, memoize=memoize)
+            dropped_rows |= unusable_rows
+        return without_rows(chunk, dropped_rows, "gpu" if memoize else None)

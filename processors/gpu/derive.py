@@ -1,56 +1,48 @@
-"""Fills in the numbers of GKE's accelerator metrics."""
+"""Computes the values of GKE's accelerator metrics for each batch, following plan.py."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from pipeline.data.batch import Chunk, IntColumn
 from pipeline.data.points import NO_RECORDED_VALUE
+from pipeline.metricmath.staleness import marker_rows
+from pipeline.processing.memoize import memoize_on_layout
 from pipeline.processing.step import Problem, ProblemCounts
-from processors.gpu.blanks import marker_rows
-from processors.gpu.plan import Plan, Recipe, make_plan
+from processors.gpu.plan import Formula, make_plan
 
-_PLAN = "gke plan"
 _NO_UUID = Problem("GKE's metrics cannot be derived from a reading that has no UUID label", ())
 
 
 def with_gke_metrics(
     chunk: Chunk, blanks: frozenset[int], problems: ProblemCounts, *, memoize: bool
 ) -> tuple[Chunk, frozenset[int]]:
-    """The chunk with the derived points at its end, and the rows of those that have no answer this time."""
-    plan, size = _plan(chunk, memoize=memoize), chunk.layout.size
-    if plan.unidentified:
-        problems[_NO_UUID] += plan.unidentified
+    """Returns the chunk with the derived points appended, and the derived rows that have no value in this batch."""
+    plan = memoize_on_layout(chunk.layout, make_plan, marker_rows(chunk), memoize=memoize)
+    if plan.without_uuid:
+        problems[_NO_UUID] += plan.without_uuid
     if plan.layout is None:
         return chunk, frozenset()
-    recipes, times = plan.recipes, chunk.times
-    values = [_value(recipe, chunk.values, blanks) if recipe.terms else None for recipe in recipes]
+    formulas, times, size = plan.formulas, chunk.times, chunk.layout.size
+    values = [_value(formula, chunk.values, blanks) if formula.terms else None for formula in formulas]
     extended = Chunk(
         plan.layout,
         [*chunk.values, *values],
-        times if isinstance(times, int) else [*times, *(times[recipe.row] for recipe in recipes)],
-        _extended(chunk.start_times, size, [0] * len(recipes)),
-        _extended(chunk.flags, size, [0 if recipe.terms else NO_RECORDED_VALUE for recipe in recipes]),
+        times if isinstance(times, int) else [*times, *(times[formula.row] for formula in formulas)],
+        _extended(chunk.start_times, size, [0] * len(formulas)),
+        _extended(chunk.flags, size, [0 if formula.terms else NO_RECORDED_VALUE for formula in formulas]),
         chunk.exemplars,
     )
-    return extended, frozenset(size + at for at, value in enumerate(values) if value is None and recipes[at].terms)
+    return extended, frozenset(
+        size + index for index, value in enumerate(values) if value is None and formulas[index].terms
+    )
 
 
-def _plan(chunk: Chunk, *, memoize: bool) -> Plan:
-    layout, markers = chunk.layout, marker_rows(chunk)
-    last: tuple[frozenset[int], Plan] | None = layout.memo.get(_PLAN)
-    if last is None or last[0] != markers:
-        last = markers, make_plan(layout, markers)
-        if memoize:
-            layout.memoize(_PLAN, last)
-    return last[1]
-
-
-def _value(recipe: Recipe, values: Sequence[Any], blanks: frozenset[int]) -> int | None:
+def _value(formula: Formula, values: Sequence[Any], blanks: frozenset[int]) -> int | None:
     total: float = 0
-    for row in recipe.terms:
+    for row in formula.terms:
         if row in blanks or values[row] is None:
             return None
-        total += values[row] * recipe.factor
+        total += values[row] * formula.factor
     return round(total) if 0 <= total < 2**63 else None  # NaN fails this too.
 
 

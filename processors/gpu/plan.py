@@ -1,4 +1,4 @@
-"""Which of GKE's series a layout gives, and from which rows. No value is read here."""
+"""Determines from a layout which GKE series to derive, and from which rows. It reads no values."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
@@ -14,18 +14,18 @@ _MIB = 2**20
 _SCOPE = Scope("gpu")
 
 
-class Recipe(NamedTuple):
-    """One derived point."""
+class Formula(NamedTuple):
+    """How to compute one derived point: the sum of some rows, times a factor."""
 
-    row: int  # Gives it its time.
+    row: int  # The row that supplies the timestamp.
     terms: tuple[int, ...] = ()  # The rows to add up. A staleness marker has none.
     factor: int = 1
 
 
-class Plan(NamedTuple):
-    layout: Layout | None  # The source's with the derived points at its end; None if there are none.
-    recipes: tuple[Recipe, ...]
-    unidentified: int  # Readings that name no GPU.
+class GkePlan(NamedTuple):
+    layout: Layout | None  # The input layout with the derived points appended, or None if there are none.
+    formulas: tuple[Formula, ...]
+    without_uuid: int  # How many readings identify no GPU.
 
 
 class _Reading(NamedTuple):
@@ -36,12 +36,12 @@ class _Reading(NamedTuple):
 
 
 _Fields: TypeAlias = dict[str, list[_Reading]]  # One device's readings, by metric name.
-_Candidates: TypeAlias = Iterator[tuple[Attributes, Recipe]]
+_Candidates: TypeAlias = Iterator[tuple[Attributes, Formula]]
 
 
 def _scaled(readings: list[_Reading], factor: int) -> _Candidates:
     for row, is_live, _, series in readings:
-        yield series, Recipe(row, (row,) if is_live else (), factor)
+        yield series, Formula(row, (row,) if is_live else (), factor)
 
 
 def _duty_cycle(device: Device, fields: _Fields) -> _Candidates:
@@ -59,11 +59,11 @@ def _memory_total(_: Device, fields: _Fields) -> _Candidates:
         used, free, reserved = (_whole_device(fields.get(name, [])) for name in (_USED, _FREE, _RESERVED))
         terms = used + free + reserved if used and free else ()
         for reading in fields[_USED] + fields[_FREE]:
-            yield reading.series, Recipe(reading.row, terms if reading.is_live else (), _MIB)
+            yield reading.series, Formula(reading.row, terms if reading.is_live else (), _MIB)
 
 
 def _whole_device(readings: list[_Reading]) -> tuple[int, ...]:
-    """One live row, if there is any. On a shared GPU, a pod's row may hold only that pod's part."""
+    """Pick a live row for the whole GPU. On a shared GPU, a pod's row may hold only that pod's part."""
     live = sorted((reading.has_workload, reading.row) for reading in readings if reading.is_live)
     return tuple(row for _, row in live[:1])
 
@@ -75,40 +75,40 @@ _METRICS = {
 }
 
 
-def make_plan(layout: Layout, markers: frozenset[int]) -> Plan:
-    devices, unidentified = _devices(layout, markers)
+def make_plan(layout: Layout, markers: frozenset[int]) -> GkePlan:
+    devices, without_uuid = _devices(layout, markers)
     present = {metric.descriptor.name for metric in layout.metrics()}
     metrics: list[MetricLayout] = []
-    recipes: list[Recipe] = []
+    formulas: list[Formula] = []
     for descriptor, candidates in _METRICS.items():
-        if descriptor.name in present:  # A collector before this one has derived it.
+        if descriptor.name in present:  # An upstream collector has already derived it.
             continue
-        chosen: dict[Attributes, Recipe] = {}
+        chosen: dict[Attributes, Formula] = {}
         for device, fields in devices.items():
-            # Rows that differ only in labels that GKE lacks are one series, which lives while any of them does.
-            for series, recipe in candidates(device, fields):
-                if series not in chosen or (recipe.terms and not chosen[series].terms):
-                    chosen[series] = recipe
+            # Rows that differ only in labels that GKE lacks form one series, which is live if any of them is.
+            for series, formula in candidates(device, fields):
+                if series not in chosen or (formula.terms and not chosen[series].terms):
+                    chosen[series] = formula
         if chosen:
             metrics.append(MetricLayout(descriptor, tuple(chosen)))
-            recipes += chosen.values()
+            formulas += chosen.values()
     extended = Layout(layout.resource, (*layout.scopes, ScopeLayout(_SCOPE, tuple(metrics)))) if metrics else None
-    return Plan(extended, tuple(recipes), unidentified)
+    return GkePlan(extended, tuple(formulas), without_uuid)
 
 
 def _devices(layout: Layout, markers: frozenset[int]) -> tuple[dict[Device, _Fields], int]:
     operands = list(_operands(layout))
     exporters = exporter_pods(layout, (labels for _, _, labels in operands))
     devices: dict[Device, _Fields] = {}
-    unidentified = 0
+    without_uuid = 0
     for name, row, labels in operands:
         if (device := device_of(labels)) is None:
-            unidentified += 1
+            without_uuid += 1
             continue
         workload = workload_of(labels, exporters)
         reading = _Reading(row, row not in markers, bool(workload), gke_attributes(device, labels, workload))
         devices.setdefault(device, {}).setdefault(name, []).append(reading)
-    return devices, unidentified
+    return devices, without_uuid
 
 
 def _operands(layout: Layout) -> Iterator[tuple[str, int, Labels]]:

@@ -1,4 +1,4 @@
-"""Adds what Kubernetes knows of a pod to the resources and the points that are about it."""
+"""Adds a pod's Kubernetes metadata to the resources and points that belong to it."""
 
 from typing import Self
 
@@ -6,7 +6,7 @@ from pipeline.component import Context
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.processing.processor import StepProcessor
-from pipeline.processing.staleness.enriched_series import Markers
+from pipeline.processing.staleness.enriched_series import EnrichedSeriesTracker
 from pipeline.processing.step import POINT_LEVELS, Cursor, Level, Part, ProblemCounts, Step
 from processors.k8s_attributes.enricher import Enricher
 from processors.k8s_attributes.settings import K8sAttributesSettings
@@ -20,53 +20,49 @@ class K8sAttributesProcessor(StepProcessor):
     def __init__(self, settings: K8sAttributesSettings, context: Context) -> None:
         self._settings = settings
         self._enricher = Enricher(settings, context)
-        rules = self._enricher.associations
-        sender = Part.SENDER if rules.reads_sender else Part.NOTHING
+        associator = self._enricher.associator
+        sender = Part.SENDER if associator.reads_sender else Part.NOTHING
         steps = []
-        if rules.point_labels and not settings.passthrough:
-            # First, so that what points remember does not hang on the pod of their resource.
-            resource = Part.RESOURCE if rules.resource_labels_of_points else Part.NOTHING
-            steps.append(
-                Step(
-                    POINT_LEVELS[context.signal],
-                    self._visit_point,
-                    Part.POINT_ATTRIBUTES | resource,
-                    Part.POINT_ATTRIBUTES,
-                )
-            )
+        if associator.point_labels and not settings.passthrough:
+            # This step runs first, so that its memoized results do not depend on the resource's pod.
+            resource = Part.RESOURCE if associator.resource_labels_of_points else Part.NOTHING
+            reads = Part.POINT_ATTRIBUTES | resource
+            steps.append(Step(POINT_LEVELS[context.signal], self._visit_point, reads, Part.POINT_ATTRIBUTES))
         if self._enricher.adds_to_resources:
             steps.append(Step(Level.RESOURCE, self._visit_resource, Part.RESOURCE | sender, Part.RESOURCE))
         super().__init__(context, steps)
-        self._markers = Markers(context, rules.point_labels)
+        self._staleness = EnrichedSeriesTracker(context, associator.point_labels)
 
     def prepare_simulation(self) -> list[str]:
         note = "asks no API server here, so it knows no pod and adds nothing about one"
         return [] if self._settings.passthrough else [note]
 
     async def start(self) -> None:
-        self._markers.start()
+        self._staleness.start(self.tasks)
         await self._enricher.start()
 
     def transfer_state(self, successor: Self) -> None:
         if successor._settings == self._settings:
-            successor._enricher.directory.inherit(self._enricher.directory)
+            successor._enricher.pod_index.copy_from(self._enricher.pod_index)
         if successor._settings.pod_association == self._settings.pod_association:
-            successor._markers = self._markers
+            successor._staleness = self._staleness
 
     async def shutdown(self) -> None:
-        await self._enricher.directory.stop()
-        await self._markers.stop()
+        await self._enricher.pod_index.stop()
+        await super().shutdown()
 
     def _visit_resource(self, cursor: Cursor) -> None:
-        self._enricher.add_to_resource(cursor.resource.attributes, cursor.sender, cursor.leases)
+        self._enricher.add_to_resource(cursor.resource.attributes, cursor.sender, cursor.dependencies)
 
     def _visit_point(self, cursor: Cursor) -> None:
-        self._enricher.add_to_point(cursor.resource.attributes, cursor.point.attributes, cursor.leases)
+        self._enricher.add_to_point(cursor.resource.attributes, cursor.point.attributes, cursor.dependencies)
 
-    def _process(self, batch: Batch, problems: ProblemCounts) -> Batch:
-        result = super()._process(batch, problems)
-        if self._settings.passthrough or batch.signal != "metrics":  # Only a series has an end to mark.
+    def run_steps(self, batch: Batch, problems: ProblemCounts) -> Batch:
+        result = super().run_steps(batch, problems)
+        if self._settings.passthrough or batch.signal != "metrics":  # Only metrics have staleness markers.
             return result
         pairs = zip(batch.chunks, result.chunks, strict=True)
-        sender = batch.sender if self._enricher.associations.reads_sender else ""
-        return batch.holding([chunk for before, after in pairs for chunk in self._markers.mend(before, after, sender)])
+        sender = batch.sender if self._enricher.associator.reads_sender else ""
+        return batch.holding(
+            [chunk for before, after in pairs for chunk in self._staleness.end_changed_series(before, after, sender)]
+        )

@@ -1,4 +1,4 @@
-"""What is said of one container of a pod."""
+"""Extracts the attributes of one container of a pod."""
 
 import re
 from collections.abc import Mapping
@@ -12,13 +12,13 @@ _IMAGE = re.compile(r"(?P<name>[^@]+?)(?::(?P<tag>\w[\w.-]*))?(?:@(?P<digest>.+)
 _REGISTRY = re.compile(r"(localhost|[^/]*[.:][^/]*)/")
 
 
-def bare_id(container: Container) -> str:
+def id_without_runtime(container: Container) -> str:
     return container.id.rpartition("://")[2]
 
 
 def container_attributes(pod: Pod, known: Mapping[str, Value], name: str) -> dict[str, Value]:
-    """Of the container with this name, or that the known attributes name, or else of the only one."""
-    container = _choose(pod, {CONTAINER_NAME: name} if name else known)
+    """The container is found by `name`, else by the known attributes, else by being the pod's only one."""
+    container = _find_container(pod, {CONTAINER_NAME: name} if name else known)
     if container is None:
         return {}
     found: dict[str, Value] = {}
@@ -31,15 +31,15 @@ def container_attributes(pod: Pod, known: Mapping[str, Value], name: str) -> dic
         found[CONTAINER_NAME] = container.name
         found["service.instance.id"] = f"{pod.meta.namespace}.{pod.meta.name}.{container.name}"
         if value_text(known.get("k8s.container.restart_count")) in {"", str(container.restart_count)}:
-            found[CONTAINER_ID] = bare_id(container)
+            found[CONTAINER_ID] = id_without_runtime(container)
             if "@" in container.image_id and "://" not in container.image_id:
                 found["container.image.repo_digests"] = [_with_registry(container.image_id)]
     return found
 
 
-def _choose(pod: Pod, known: Mapping[str, Value]) -> Container | None:
+def _find_container(pod: Pod, known: Mapping[str, Value]) -> Container | None:
     if wanted := known.get(CONTAINER_ID):
-        return next((one for one in pod.containers if bare_id(one) == wanted), None)
+        return next((one for one in pod.containers if id_without_runtime(one) == wanted), None)
     if wanted := known.get(CONTAINER_NAME):
         return next((one for one in pod.containers if one.name == wanted), None)
     return pod.containers[0] if len(pod.containers) == 1 else None

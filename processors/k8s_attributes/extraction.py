@@ -1,4 +1,4 @@
-"""The attributes that a pod and the objects around it give. No I/O, and nothing here knows of metrics."""
+"""Implements `extract`: builds attributes from a pod and its namespace, node and workloads. It does no I/O."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -11,59 +11,59 @@ from processors.k8s_attributes.containers import container_attributes
 from processors.k8s_attributes.settings import NAMESPACE, NODE_NAME, POD_IP, POD_NAME, POD_UID, WORKLOADS, Extract
 
 # Takes a kind in lower case, and the name of a namespace or a node, or the UID of a workload.
-Find: TypeAlias = Callable[[str, str], ObjectMeta | None]
+FindObject: TypeAlias = Callable[[str, str], ObjectMeta | None]
 
-SYSTEM_NAMESPACE = "kube-system"  # Its UID stands for the cluster's.
+SYSTEM_NAMESPACE = "kube-system"  # Its UID is used as the cluster's.
 _OTEL_ANNOTATION = "resource.opentelemetry.io/"
 _SERVICE_LABELS = ("app.kubernetes.io/instance", "app.kubernetes.io/name")
-_NAMES_A_SERVICE = ("deployment", "replicaset", "statefulset", "daemonset", "cronjob", "job")
+_SERVICE_NAME_KINDS = ("deployment", "replicaset", "statefulset", "daemonset", "cronjob", "job")
 _SCHEDULED_JOB = re.compile(r"(.+)-([0-9]{8})")  # The number is the minute for which it was scheduled.
 _DAY = 86_400
 
 
 class _Workload(NamedTuple):
     name: str
-    uid: str = ""  # Unknown if the name is worked out from another.
+    uid: str = ""  # Empty if the name was inferred from a child's name.
 
 
-class Extraction:
+class Extractor:
     def __init__(self, settings: Extract) -> None:
-        self._settings, self._wanted = settings, settings.wanted
+        self._settings, self._enabled = settings, settings.enabled
 
-    def of_pod(self, pod: Pod, find: Find) -> dict[str, Value]:
-        return self._of_pod(pod, _workloads(pod, find), find)
+    def of_pod(self, pod: Pod, find: FindObject) -> dict[str, Value]:
+        return self._pod_attributes(pod, _workloads(pod, find), find)
 
-    def additions(
-        self, known: Mapping[str, Value], pod: Pod | None, find: Find, container: str = ""
+    def missing_attributes(
+        self, known: Mapping[str, Value], pod: Pod | None, find: FindObject, container: str = ""
     ) -> dict[str, Value]:
-        """What the known attributes lack or have empty. Without a pod, they may still name a namespace or a node."""
+        """Returns the attributes that `known` lacks or has empty. With no pod, `known` may name a namespace or node."""
         added: dict[str, Value] = {}
 
-        def offer(found: Mapping[str, Value]) -> None:
+        def add_missing(found: Mapping[str, Value]) -> None:
             added.update({key: value for key, value in found.items() if added.get(key, known.get(key, "")) == ""})
 
-        def named(key: str) -> str:
+        def known_text(key: str) -> str:
             return name if isinstance(name := known.get(key), str) else ""
 
         workloads = _workloads(pod, find) if pod else {}
         if pod:
-            offer(self._of_pod(pod, workloads, find))
-            offer(self._only_wanted(container_attributes(pod, known, container)))
-        if namespace := pod.meta.namespace if pod else named(NAMESPACE):
-            offer(self._tags("namespace", find("namespace", namespace)))
-            offer(self._only_wanted({"service.namespace": namespace}))
-        if node := find("node", (pod and pod.node_name) or named(NODE_NAME)):
-            offer({**self._tags("node", node), "k8s.node.uid": node.uid})
+            add_missing(self._pod_attributes(pod, workloads, find))
+            add_missing(self._only_enabled(container_attributes(pod, known, container)))
+        if namespace := pod.meta.namespace if pod else known_text(NAMESPACE):
+            add_missing(self._labels_and_annotations("namespace", find("namespace", namespace)))
+            add_missing(self._only_enabled({"service.namespace": namespace}))
+        if node := find("node", (pod and pod.node_name) or known_text(NODE_NAME)):
+            add_missing({**self._labels_and_annotations("node", node), "k8s.node.uid": node.uid})
         for kind in WORKLOADS:
-            uid = workloads[kind].uid if kind in workloads else named(f"k8s.{kind}.uid")
-            offer(self._tags(kind, find(kind, uid)))
+            uid = workloads[kind].uid if kind in workloads else known_text(f"k8s.{kind}.uid")
+            add_missing(self._labels_and_annotations(kind, find(kind, uid)))
         return added
 
-    def _of_pod(self, pod: Pod, workloads: Mapping[str, _Workload], find: Find) -> dict[str, Value]:
+    def _pod_attributes(self, pod: Pod, workloads: Mapping[str, _Workload], find: FindObject) -> dict[str, Value]:
         meta = pod.meta
         service_names = [
             *map(meta.labels.get, _SERVICE_LABELS),
-            *(workloads[kind].name for kind in _NAMES_A_SERVICE if kind in workloads),
+            *(workloads[kind].name for kind in _SERVICE_NAME_KINDS if kind in workloads),
         ]
         found: dict[str, Value] = {
             POD_NAME: meta.name,
@@ -79,9 +79,9 @@ class Extraction:
             found |= {f"k8s.{kind}.{field}": text for field, text in workload._asdict().items() if text}
         if version := meta.labels.get("app.kubernetes.io/version"):
             found["service.version"] = version
-        if "k8s.cluster.uid" in self._wanted and (system := find("namespace", SYSTEM_NAMESPACE)):
+        if "k8s.cluster.uid" in self._enabled and (system := find("namespace", SYSTEM_NAMESPACE)):
             found["k8s.cluster.uid"] = system.uid
-        found = self._only_wanted(found) | self._tags("pod", meta)
+        found = self._only_enabled(found) | self._labels_and_annotations("pod", meta)
         if self._settings.otel_annotations:
             found |= {
                 key.removeprefix(_OTEL_ANNOTATION): value
@@ -90,10 +90,10 @@ class Extraction:
             }
         return found
 
-    def _only_wanted(self, found: Mapping[str, Value]) -> dict[str, Value]:
-        return {key: value for key, value in found.items() if key in self._wanted}
+    def _only_enabled(self, found: Mapping[str, Value]) -> dict[str, Value]:
+        return {key: value for key, value in found.items() if key in self._enabled}
 
-    def _tags(self, origin: str, meta: ObjectMeta | None) -> dict[str, Value]:
+    def _labels_and_annotations(self, origin: str, meta: ObjectMeta | None) -> dict[str, Value]:
         if meta is None:
             return {}
         groups = (
@@ -109,8 +109,8 @@ class Extraction:
         }
 
 
-def _workloads(pod: Pod, find: Find) -> dict[str, _Workload]:
-    """Its owner, and that one's: from the API server if that is watched, else by the way that names are made."""
+def _workloads(pod: Pod, find: FindObject) -> dict[str, _Workload]:
+    """Find the pod's owner and that owner's owner. The latter is looked up if watched, else inferred from the name."""
     found = _owners(pod.meta)
     for child, parent, guess in (("replicaset", "deployment", _deployment_name), ("job", "cronjob", _cron_job_name)):
         if child not in found:

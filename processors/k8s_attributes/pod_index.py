@@ -1,4 +1,4 @@
-"""The pods and the objects around them, as the API server has told of them."""
+"""Indexes the watched pods by association key, and keeps the metadata of namespaces, nodes and workloads."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ from pipeline.kubernetes import kinds
 from pipeline.kubernetes.access import Access
 from pipeline.kubernetes.records import ObjectMeta, Pod, Record
 from pipeline.kubernetes.watches import Subscription, subscribe
-from pipeline.processing.invalidation import Lease, Leases
+from pipeline.processing.invalidation import Dependency, DependencyTracker
 from pipeline.runtime.tasks import Tasks
 from processors.k8s_attributes.association import PodKey
 from processors.k8s_attributes.extraction import SYSTEM_NAMESPACE
@@ -28,21 +28,21 @@ _KINDS: dict[str, kinds.ObjectKind[Any]] = {
 }
 
 
-class _Claim(NamedTuple):
-    """Several pods may answer to one key: an address is given out again, and a StatefulSet's names are."""
+class _IndexEntry(NamedTuple):
+    """Several pods may have the same key, because IP addresses and a StatefulSet's pod names are reused."""
 
     pod: Pod
-    until: float | None = None  # Set once the pod is deleted, or has this key no more.
+    expires: float | None = None  # Set once the pod is deleted or no longer has this key.
 
     @property
     def rank(self) -> tuple[bool, str, bool]:
-        """One that runs, or else the last that did: a finished Job's pod may show its old address for days."""
-        pod, is_there = self.pod, self.until is None
-        return is_there and pod.phase not in {"Succeeded", "Failed"}, pod.started or pod.meta.created, is_there
+        """Prefer a running pod, then the latest to start: a finished Job's pod may keep its old IP for days."""
+        pod, exists = self.pod, self.expires is None
+        return exists and pod.phase not in {"Succeeded", "Failed"}, pod.started or pod.meta.created, exists
 
 
-class Directory:
-    """It is changed on the loop, and may be read from any thread. Each read adds its lease to the given set."""
+class PodIndex:
+    """The event loop updates it, and any thread may read it. Each lookup adds a Dependency to the given set."""
 
     def __init__(
         self, settings: K8sAttributesSettings, context: Context, keys_of: Callable[[Pod], set[PodKey]]
@@ -50,42 +50,46 @@ class Directory:
         self._settings, self._context, self._keys_of = settings, context, keys_of
         self._watched = dict(_kinds_to_watch(settings))
         self._subscriptions: dict[str, Subscription[Any]] = {}
-        self._claims: dict[PodKey, tuple[_Claim, ...]] = {}
-        self._departures: deque[tuple[float, PodKey]] = deque()
+        self._entries: dict[PodKey, tuple[_IndexEntry, ...]] = {}
+        self._delete_queue: deque[tuple[float, PodKey]] = deque()
         self._objects: dict[tuple[str, str], ObjectMeta] = {}
-        self._leases = Leases()
+        self._tracker = DependencyTracker()
         self._tasks = Tasks(context.log)
 
     @property
-    def knows_only_pods(self) -> bool:
+    def watches_only_pods(self) -> bool:
         return not self._watched
 
-    def pod(self, leases: set[Lease], key: PodKey) -> Pod | None:
-        leases.add(self._leases.take(key))
-        claims = self._claims.get(key)
-        return max(reversed(claims), key=lambda claim: claim.rank).pod if claims else None
+    def pod(self, dependencies: set[Dependency], key: PodKey) -> Pod | None:
+        dependencies.add(self._tracker.track(key))
+        entries = self._entries.get(key)
+        return max(reversed(entries), key=lambda entry: entry.rank).pod if entries else None
 
-    def find(self, leases: set[Lease], kind: str, name_or_uid: str) -> ObjectMeta | None:
+    def find(self, dependencies: set[Dependency], kind: str, name_or_uid: str) -> ObjectMeta | None:
         if kind not in self._watched or not name_or_uid:
             return None
-        leases.add(self._leases.take((kind, name_or_uid)))
+        dependencies.add(self._tracker.track((kind, name_or_uid)))
         return self._objects.get((kind, name_or_uid))
 
-    def inherit(self, earlier: "Directory") -> None:
-        """Deleted pods keep their grace through a reload. The others get one, until the watch confirms them."""
-        until = self._context.clock.monotonic() + self._settings.pod_delete_grace_period
-        for key, claims in earlier._claims.items():
-            self._claims[key] = tuple(_Claim(pod, until if own is None else own) for pod, own in claims)
-        self._departures += sorted((one.until or until, key) for key, claims in self._claims.items() for one in claims)
+    def copy_from(self, previous: "PodIndex") -> None:
+        """Copy the pods on reload. Deleted pods keep their expiry; others expire unless the watch confirms them."""
+        expires = self._context.clock.monotonic() + self._settings.pod_delete_grace_period
+        for key, entries in previous._entries.items():
+            self._entries[key] = tuple(
+                _IndexEntry(pod, expires if own_expiry is None else own_expiry) for pod, own_expiry in entries
+            )
+        self._delete_queue += sorted(
+            (one.expires or expires, key) for key, entries in self._entries.items() for one in entries
+        )
 
     def start(self, access: Access) -> None:
-        chosen = self._settings.filter
-        if self._departures:
+        pod_filter = self._settings.filter
+        if self._delete_queue:
             self._tasks.spawn(self._expire(), "deleted pods")
-        for kind, only in self._watched.items():
-            selector = FieldFilter(key="metadata.name", value=only).selector if only else ""
-            self._follow(access, _KINDS[kind], partial(self._object_changed, kind), selector)
-        self._follow(access, kinds.PODS, self._pod_changed, chosen.field_selector, chosen.label_selector)
+        for kind, only_name in self._watched.items():
+            selector = FieldFilter(key="metadata.name", value=only_name).selector if only_name else ""
+            self._watch(access, _KINDS[kind], partial(self._object_changed, kind), selector)
+        self._watch(access, kinds.PODS, self._pod_changed, pod_filter.field_selector, pod_filter.label_selector)
 
     async def listed(self) -> None:
         for subscription in self._subscriptions.values():
@@ -99,7 +103,7 @@ class Directory:
             subscription.close()
         await self._tasks.cancel()
 
-    def _follow(
+    def _watch(
         self,
         access: Access,
         kind: kinds.ObjectKind[Any],
@@ -125,64 +129,65 @@ class Directory:
 
         if new and (not old or old.meta != new.meta):
             self._objects[key_of(new)] = new.meta
-            self._leases.end(key_of(new))
+            self._tracker.invalidate(key_of(new))
         if old and (not new or key_of(old) != key_of(new)):
             del self._objects[key_of(old)]
-            self._leases.end(key_of(old))
+            self._tracker.invalidate(key_of(old))
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        some = new or old
-        if not some or any(one.name.matches(some.meta.name) for one in self._settings.exclude.pods):
+        pod = new or old
+        if not pod or any(one.name.matches(pod.meta.name) for one in self._settings.exclude.pods):
             return
         keys = self._keys_of(new) if new else set()
-        is_news = not (old and new and old._replace(ready=new.ready) == new)  # No attribute tells of readiness.
-        if old and is_news:
+        # Ignore readiness, which no attribute depends on.
+        has_changed = not (old and new and old._replace(ready=new.ready) == new)
+        if old and has_changed:
             is_same_pod = new and new.meta.uid == old.meta.uid
             for key in self._keys_of(old) - (keys if is_same_pod else set()):
-                self._depart(key, old)
+                self._schedule_delete(key, old)
         for key in keys:
-            self._claim(key, _Claim(some), is_news=is_news)
+            self._put(key, _IndexEntry(pod), has_changed=has_changed)
 
-    def _depart(self, key: PodKey, pod: Pod) -> None:
-        until = self._context.clock.monotonic() + self._settings.pod_delete_grace_period
-        self._claim(key, _Claim(pod, until))
-        if not self._departures:
+    def _schedule_delete(self, key: PodKey, pod: Pod) -> None:
+        expires = self._context.clock.monotonic() + self._settings.pod_delete_grace_period
+        self._put(key, _IndexEntry(pod, expires))
+        if not self._delete_queue:
             self._tasks.spawn(self._expire(), "deleted pods")
-        self._departures.append((until, key))
+        self._delete_queue.append((expires, key))
 
-    def _claim(self, key: PodKey, claim: _Claim, *, is_news: bool = True) -> None:
-        others = (one for one in self._claims.get(key, ()) if one.pod.meta.uid != claim.pod.meta.uid)
-        self._claims[key] = (*others, claim)
-        if is_news:
-            self._leases.end(key)
+    def _put(self, key: PodKey, entry: _IndexEntry, *, has_changed: bool = True) -> None:
+        others = (one for one in self._entries.get(key, ()) if one.pod.meta.uid != entry.pod.meta.uid)
+        self._entries[key] = (*others, entry)
+        if has_changed:
+            self._tracker.invalidate(key)
 
     async def _expire(self) -> None:
         clock = self._context.clock
-        while self._departures:
-            until, key = self._departures[0]
-            if (wait := until - clock.monotonic()) > 0:
+        while self._delete_queue:
+            expires, key = self._delete_queue[0]
+            if (wait := expires - clock.monotonic()) > 0:
                 await clock.sleep(wait)
-            self._departures.popleft()
-            claims = self._claims.get(key, ())
-            kept = tuple(one for one in claims if one.until is None or one.until > until)
-            if len(kept) == len(claims):
+            self._delete_queue.popleft()
+            entries = self._entries.get(key, ())
+            kept = tuple(one for one in entries if one.expires is None or one.expires > expires)
+            if len(kept) == len(entries):
                 continue
             if kept:
-                self._claims[key] = kept
+                self._entries[key] = kept
             else:
-                del self._claims[key]
-            self._leases.end(key)
+                del self._entries[key]
+            self._tracker.invalidate(key)
 
 
 def _kinds_to_watch(settings: K8sAttributesSettings) -> Iterator[tuple[str, str]]:
-    """Each with the name of the only object that is needed, if there is one. Users grant rights for just these."""
-    wanted, origins = settings.extract.wanted, settings.extract.origins
-    if "k8s.cluster.uid" in wanted and "namespace" not in origins:
+    """Yield each kind, with an object's name if only that one is needed. Users grant RBAC rights for just these."""
+    enabled, origins = settings.extract.enabled, settings.extract.origins
+    if "k8s.cluster.uid" in enabled and "namespace" not in origins:
         yield "namespace", SYSTEM_NAMESPACE
-    if "k8s.node.uid" in wanted or "node" in origins:
+    if "k8s.node.uid" in enabled or "node" in origins:
         yield "node", settings.filter.node_name
     for child, parent in (("replicaset", "deployment"), ("job", "cronjob")):
-        if f"k8s.{parent}.uid" in wanted or parent in origins:
+        if f"k8s.{parent}.uid" in enabled or parent in origins:
             yield child, ""
     for kind in sorted(origins - {"pod", "node"}):
         yield kind, ""

@@ -1,4 +1,4 @@
-"""What the user may write, and the selectors that come of it."""
+"""The settings of the k8s_attributes processor, and the API selectors built from them."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pipeline.config.settings import Codec, Duration, Settings, at_most_one, req
 from pipeline.errors import suggestion, within
 from pipeline.gocompat.regex import Regex, compile_regex
 
-Origin: TypeAlias = Literal[
+MetadataSource: TypeAlias = Literal[
     "pod", "namespace", "node", "deployment", "replicaset", "statefulset", "daemonset", "job", "cronjob"
 ]
 WORKLOADS = ("deployment", "replicaset", "statefulset", "daemonset", "job", "cronjob")
@@ -32,7 +32,7 @@ _METADATA = {
     OLD_IMAGE_TAG,
 }
 
-# What the labels of Prometheus exporters say, under any prefix that a clash with the target's has given them.
+# Maps the labels of Prometheus exporters to pod attributes. Any `exported_` prefix is stripped first.
 _LABELS = {
     **dict.fromkeys(("pod", "pod_name"), POD_NAME),
     **dict.fromkeys(("namespace", "pod_namespace"), NAMESPACE),
@@ -49,13 +49,13 @@ _LABEL_TESTS = {"equals": "{}={}", "not-equals": "{}!={}", "exists": "{}", "does
 Pattern: TypeAlias = Annotated[Regex, Codec(str, compile_regex, lambda regex: regex.pattern)]
 
 
-class FieldRule(Settings):
+class ExtractRule(Settings):
     UNSUPPORTED = {"regex": "the Collector removed it; use ExtractPatterns in a transform processor"}
 
     tag_name: str = ""
     key: str = ""
     key_regex: str = ""
-    from_: Literal["", Origin] = "pod"
+    from_: Literal["", MetadataSource] = "pod"
 
     def __post_init__(self) -> None:
         at_most_one(self, "key", "key_regex")
@@ -81,8 +81,8 @@ class FieldRule(Settings):
 
 class Extract(Settings):
     metadata: tuple[str, ...] = ()
-    labels: tuple[FieldRule, ...] = ()
-    annotations: tuple[FieldRule, ...] = ()
+    labels: tuple[ExtractRule, ...] = ()
+    annotations: tuple[ExtractRule, ...] = ()
     otel_annotations: bool = False
 
     def __post_init__(self) -> None:
@@ -91,7 +91,7 @@ class Extract(Settings):
             require(name in _METADATA, message, "metadata", index)
 
     @property
-    def wanted(self) -> frozenset[str]:
+    def enabled(self) -> frozenset[str]:
         return frozenset(self.metadata or _DEFAULT_METADATA)
 
     @property
@@ -128,7 +128,7 @@ class LabelFilter(Settings):
         return _LABEL_TESTS[self.op or "equals"].format(self.key, self.value)
 
 
-class Filter(Settings):
+class PodFilter(Settings):
     node: str = ""
     node_from_env_var: str = ""
     namespace: str = ""
@@ -153,7 +153,7 @@ class Filter(Settings):
         return ",".join(one.selector for one in self.labels)
 
 
-class Source(Settings):
+class AssociationSource(Settings):
     from_: Literal["connection", "resource_attribute", "datapoint_attribute"]
     name: str = ""
 
@@ -161,23 +161,23 @@ class Source(Settings):
         require(self.name or self.from_ == "connection", "must name an attribute", "name")
 
     @property
-    def is_of_point(self) -> bool:
+    def is_point_level(self) -> bool:
         return self.from_ == "datapoint_attribute"
 
     @property
     def pod_attribute(self) -> str:
-        """What of a pod its value is compared with. Empty for the address of a connection."""
+        """The pod attribute that the source's value is compared with. Empty for `from: connection`."""
         if self.from_ == "connection":
             return ""
-        return _LABELS.get(re.sub("^(exported_)+", "", self.name), self.name) if self.is_of_point else self.name
+        return _LABELS.get(re.sub("^(exported_)+", "", self.name), self.name) if self.is_point_level else self.name
 
 
 class Association(Settings):
-    sources: tuple[Source, ...] = ()
+    sources: tuple[AssociationSource, ...] = ()
 
     def __post_init__(self) -> None:
         require(1 <= len(self.sources) <= _MAX_SOURCES, f"must have 1 to {_MAX_SOURCES} sources", "sources")
-        if self.is_of_point:
+        if self.is_point_level:
             kinds = {source.from_ for source in self.sources}
             require("connection" not in kinds, "connection cannot stand beside datapoint_attribute", "sources")
             require(
@@ -187,8 +187,8 @@ class Association(Settings):
             )
 
     @property
-    def is_of_point(self) -> bool:
-        return any(source.is_of_point for source in self.sources)
+    def is_point_level(self) -> bool:
+        return any(source.is_point_level for source in self.sources)
 
 
 class ExcludedPod(Settings):
@@ -208,7 +208,7 @@ class K8sAttributesSettings(Settings):
     auth_type: Literal["serviceAccount", "kubeConfig", "none", "tls"] = "serviceAccount"
     context: str = ""
     passthrough: bool = False
-    filter: Filter = Filter()
+    filter: PodFilter = PodFilter()
     extract: Extract = Extract()
     pod_association: tuple[Association, ...] = ()
     exclude: Exclude = Exclude()
@@ -217,18 +217,18 @@ class K8sAttributesSettings(Settings):
     pod_delete_grace_period: Duration = 120.0
 
     def __post_init__(self) -> None:
-        can_sign_in = self.passthrough or self.auth_type in {"serviceAccount", "kubeConfig"}
-        require(can_sign_in, f'"{self.auth_type}" is not supported; use serviceAccount or kubeConfig', "auth_type")
-        seen: list[set[Source]] = []
+        is_supported = self.passthrough or self.auth_type in {"serviceAccount", "kubeConfig"}
+        require(is_supported, f'"{self.auth_type}" is not supported; use serviceAccount or kubeConfig', "auth_type")
+        seen: list[set[AssociationSource]] = []
         for index, association in enumerate(self.pod_association):
             with within("pod_association", index):
                 require(set(association.sources) not in seen, "an earlier association has the same sources")
                 seen.append(set(association.sources))
-                for place, source in enumerate(association.sources):
-                    if source.is_of_point:
-                        self._check_point_source(source, "sources", place, "name")
+                for source_index, source in enumerate(association.sources):
+                    if source.is_point_level:
+                        self._check_point_source(source, "sources", source_index, "name")
 
-    def _check_point_source(self, source: Source, *at: str | int) -> None:
+    def _check_point_source(self, source: AssociationSource, *path: str | int) -> None:
         extract = self.extract
         could_be_a_tag = extract.otel_annotations or any(
             rule.origin == "pod" and (rule.key_regex or (rule.tag_name or f"k8s.pod.{noun}.{rule.key}") == source.name)
@@ -236,8 +236,8 @@ class K8sAttributesSettings(Settings):
             for rule in rules
         )
         require(
-            could_be_a_tag or source.pod_attribute in {*_LABELS.values(), POD_IP, *extract.wanted},
+            could_be_a_tag or source.pod_attribute in {*_LABELS.values(), POD_IP, *extract.enabled},
             f'no pod can be found by "{source.name}"; use one of {", ".join(_LABELS)}, with or without exported_ '
             "before it, or an attribute that is extracted",
-            *at,
+            *path,
         )

@@ -1,4 +1,4 @@
-"""What a transform's `operations` do to a metric."""
+"""Applies a transform's `operations` to a metric."""
 
 from pipeline.data.layout import NUMBER_TYPES, MetricType
 from pipeline.data.view import MetricView, PointView
@@ -9,11 +9,11 @@ from pipeline.processing.step import Cursor
 from pipeline.version import __version__
 from processors.metrics_transform.settings import Operation
 
-ON_LABELS_ALONE = frozenset({"add_label", "update_label", "delete_label_value"})
+LABEL_ONLY_ACTIONS = frozenset({"add_label", "update_label", "delete_label_value"})
 
 
 def edit_points(operation: Operation, metric: MetricView, points: list[PointView]) -> None:
-    """The operations that can be held to some of a metric's points."""
+    """Apply an operation that can be limited to some of a metric's points."""
     match operation.action:
         case "update_label":
             _update_label(operation, points)
@@ -26,8 +26,8 @@ def edit_points(operation: Operation, metric: MetricView, points: list[PointView
                 scale_point(point, operation.experimental_scale)
 
 
-def edit_metric(operation: Operation, metric: MetricView, at: Cursor) -> None:
-    """The operations that apply to a whole metric or not at all."""
+def edit_metric(operation: Operation, metric: MetricView, cursor: Cursor) -> None:
+    """Apply an operation that works only on a whole metric."""
     label = operation.label
     match operation.action:
         case "add_label":
@@ -41,10 +41,10 @@ def edit_metric(operation: Operation, metric: MetricView, at: Cursor) -> None:
                 if label not in point.attributes or text_of(point.attributes[label]) != operation.label_value
             ]
         case "aggregate_labels" if metric.type != MetricType.SUMMARY:
-            aggregate_on_keys(metric, operation.label_set, operation.aggregation_type, at)
+            aggregate_on_keys(metric, operation.label_set, operation.aggregation_type, cursor)
         case "aggregate_label_values" if metric.type != MetricType.SUMMARY:
             new_values = dict.fromkeys(operation.aggregated_values, _with_version(operation.new_value))
-            aggregate_on_values(metric, label, new_values, operation.aggregation_type, at)
+            aggregate_on_values(metric, label, new_values, operation.aggregation_type, cursor)
 
 
 def _update_label(operation: Operation, points: list[PointView]) -> None:

@@ -1,4 +1,4 @@
-"""Which metrics and points a transform is for."""
+"""Selects the metrics and points that a transform applies to."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,7 @@ from pipeline.processing.aggregation import text_of
 from processors.metrics_transform.settings import Transform
 
 
-class Selection:
+class MetricSelector:
     def __init__(self, transform: Transform) -> None:
         self._transform = transform
         with within("include"):
@@ -19,31 +19,33 @@ class Selection:
             with within("experimental_match_labels", key):
                 self._labels[key] = compile_regex(wanted).matches if self._pattern else wanted.__eq__
 
-    def takes(self, metric: MetricView) -> bool:
+    def matches(self, metric: MetricView) -> bool:
         is_named = self._pattern.matches(metric.name) if self._pattern else metric.name == self._transform.include
-        return is_named and (not self._labels or any(map(self._takes_point, metric.points)))
+        return is_named and (not self._labels or any(map(self._matches_point, metric.points)))
 
-    def takes_all_of(self, metric: MetricView) -> bool:
-        return not self._labels or all(map(self._takes_point, metric.points))
+    def matches_all_points(self, metric: MetricView) -> bool:
+        return not self._labels or all(map(self._matches_point, metric.points))
 
     def points(self, metric: MetricView) -> list[PointView]:
-        return list(filter(self._takes_point, metric.points))
+        return list(filter(self._matches_point, metric.points))
 
     def copy(self, metric: MetricView) -> MetricView:
         return metric.with_points([point.copy() for point in self.points(metric)]) if self._labels else metric.copy()
 
     def remove_from(self, scope: ScopeView) -> None:
-        """A metric stays if it has points that the labels do not pick."""
-        left = []
+        """Remove the matching points, and the metrics that have no others."""
+        remaining = []
         for metric in scope.metrics:
-            if not self.takes(metric):
-                left.append(metric)
-            elif not self.takes_all_of(metric):
-                left.append(metric.with_points([point for point in metric.points if not self._takes_point(point)]))
-        scope.metrics = left
+            if not self.matches(metric):
+                remaining.append(metric)
+            elif not self.matches_all_points(metric):
+                remaining.append(
+                    metric.with_points([point for point in metric.points if not self._matches_point(point)])
+                )
+        scope.metrics = remaining
 
     def new_name(self, name: str) -> str:
-        """The template stands for the whole name, not only for the part that matched."""
+        """The template replaces the whole name, not only the part that matched."""
         template = self._transform.new_name
         if self._pattern and (groups := self._pattern.search(name)):
             return self._pattern.expand(template, groups) or template or name
@@ -55,5 +57,5 @@ class Selection:
         found = enumerate(zip(self._pattern.group_names, self._pattern.search(name) or (), strict=False))
         return {key or f"${number}": text for number, (key, text) in found if number and text}
 
-    def _takes_point(self, point: PointView) -> bool:
-        return all(fits(text_of(point.attributes.get(key))) for key, fits in self._labels.items())
+    def _matches_point(self, point: PointView) -> bool:
+        return all(matches(text_of(point.attributes.get(key))) for key, matches in self._labels.items())

@@ -5,7 +5,7 @@ from dataclasses import field
 from typing import Literal
 
 from pipeline.config.settings import Settings, require
-from pipeline.processing.aggregation import Aggregation
+from pipeline.metricmath.aggregation import Aggregation
 
 _NEEDED_KEYS = {
     "insert": ("new_name",),

@@ -1,4 +1,4 @@
-"""Adds what the environment and the machine say of themselves to each resource."""
+"""Adds attributes from the environment and the host to each resource."""
 
 import asyncio
 import fnmatch
@@ -16,11 +16,10 @@ from pipeline.data.signals import ALL_SIGNALS
 from pipeline.errors import StartError, describe, suggestion
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Cursor, Level, Part, Step
-from pipeline.runtime.tasks import Tasks
 from processors.resource_detection import system as host
 
 _SYSTEM_SCHEMA = "https://opentelemetry.io/schemas/1.43.0"
-_SYSTEM_KEYS = ("host.name", *host.FACTS)
+_SYSTEM_KEYS = ("host.name", *host.DETECTORS)
 _ON_BY_DEFAULT = ("host.name", "os.type")
 _PAIR = re.compile(r"\s*([\x00-\x7f]{1,256}?)\s*=\s*([\x00-\x7f]{0,256}?)\s*(?:,|\Z)", re.ASCII)
 _BAD_ESCAPE = re.compile(r"%(?![0-9a-fA-F]{2})")
@@ -43,13 +42,13 @@ class EnvSettings(Settings):
     attributes: KeyPatterns = KeyPatterns()
 
 
-class Switch(Settings):
+class AttributeToggle(Settings):
     enabled: bool | None = None
 
 
 class SystemSettings(Settings):
     hostname_sources: tuple[Literal["dns", "os", "cname", "lookup"], ...] = ()
-    resource_attributes: Mapping[str, Switch] | None = None
+    resource_attributes: Mapping[str, AttributeToggle] | None = None
 
     def __post_init__(self) -> None:
         for key in self.resource_attributes or ():
@@ -57,13 +56,13 @@ class SystemSettings(Settings):
                 key in _SYSTEM_KEYS, f"unknown attribute{suggestion(key, _SYSTEM_KEYS)}", "resource_attributes", key
             )
 
-    def wants(self, key: str) -> bool:
-        enabled = (self.resource_attributes or {}).get(key, Switch()).enabled
+    def is_enabled(self, key: str) -> bool:
+        enabled = (self.resource_attributes or {}).get(key, AttributeToggle()).enabled
         return key in _ON_BY_DEFAULT if enabled is None else enabled
 
 
 class ResourceDetectionSettings(Settings):
-    # These serve detectors that ask a server. The block of a detector that is not listed does nothing.
+    # These configure detectors that query a server. Settings for a detector that is not listed are ignored.
     WITHOUT_EFFECT = ("retry", "fail_on_missing_metadata", *_OTHER_DETECTORS.split(), *_HTTP_CLIENT_KEYS.split())
 
     detectors: tuple[str, ...] = ("env",)
@@ -86,13 +85,12 @@ class ResourceDetectionProcessor(StepProcessor):
     PASSES_EMPTY_BATCHES = True
 
     def __init__(self, settings: ResourceDetectionSettings, context: Context) -> None:
-        # Without a refresh, what was detected is settled before the first batch.
+        # Without a refresh, the attributes are fixed before the first batch, so the step can be memoized.
         reads = Part.RESOURCE | (Part.EXTERNAL if settings.refresh_interval else Part.NOTHING)
         super().__init__(context, [Step(Level.RESOURCE, self._visit, reads, Part.RESOURCE)])
         self._settings = settings
         self._detectors = [name.strip() for name in settings.detectors]
         self._detected = NO_ATTRIBUTES
-        self._tasks = Tasks(context.log)
 
     def prepare_simulation(self) -> list[str]:
         self._settings = replace(self._settings, system=replace(self._settings.system, hostname_sources=("os",)))
@@ -107,18 +105,15 @@ class ResourceDetectionProcessor(StepProcessor):
         await self._detect()
         self.context.log.info("Detected resource information", keys=list(self._detected.to_dict()))
         if self._settings.refresh_interval:
-            self._tasks.spawn(self._refresh(), "resource detection")
+            self.tasks.spawn(self._refresh(), "resource detection")
 
-    async def shutdown(self) -> None:
-        await self._tasks.cancel()
-
-    def _visit(self, at: Cursor) -> None:
-        attributes = at.resource.attributes
+    def _visit(self, cursor: Cursor) -> None:
+        attributes = cursor.resource.attributes
         for key, value in self._detected.to_dict().items():
             if self._settings.override or key not in attributes:
                 attributes[key] = value
-        if "system" in self._detectors and not at.resource.schema_url:
-            at.resource.schema_url = _SYSTEM_SCHEMA
+        if "system" in self._detectors and not cursor.resource.schema_url:
+            cursor.resource.schema_url = _SYSTEM_SCHEMA
 
     async def _refresh(self) -> None:
         while True:
@@ -138,17 +133,19 @@ class ResourceDetectionProcessor(StepProcessor):
     async def _from_system(self) -> dict[str, Value]:
         system, found = self._settings.system, {}
         try:
-            if system.wants("host.name"):
+            if system.is_enabled("host.name"):
                 found["host.name"] = await self._host_name()
             found |= {
-                key: value for key, read in host.FACTS.items() if system.wants(key) and (value := read()) is not None
+                key: value
+                for key, read in host.DETECTORS.items()
+                if system.is_enabled(key) and (value := read()) is not None
             }
         except OSError as error:
             raise StartError(f"the system detector failed: {describe(error)}") from None
         return found
 
     async def _host_name(self) -> Value:
-        """A source that fails, or a resolver that is silent, gives way to the next source."""
+        """Try each source in order, and move on if it fails or times out."""
         failures = []
         for source in self._settings.system.hostname_sources or ("dns", "os"):
             try:

@@ -1,4 +1,4 @@
-"""Facts about this machine, as resource attributes. These calls may block."""
+"""Reads the host's resource attributes. These calls may block."""
 
 import platform
 import socket
@@ -69,7 +69,7 @@ def _interfaces() -> list[str]:
 
 
 def _addresses(*families: int) -> list[str]:
-    """Of the interfaces that are up, loopback aside."""
+    """The addresses of all interfaces that are up, except loopback."""
     states, addresses = psutil.net_if_stats(), psutil.net_if_addrs()
     flags = {name: state.flags.split(",") for name, state in states.items()}
     names = [name for name in _interfaces() if "up" in flags.get(name, ()) and "loopback" not in flags[name]]
@@ -93,7 +93,7 @@ _NAME_SOURCES: dict[str, Callable[[str], str]] = {
     "lookup": _reverse_name,
 }
 
-FACTS: dict[str, Callable[[], Value]] = {
+DETECTORS: dict[str, Callable[[], Value]] = {
     "os.type": lambda: platform.system().lower(),
     "os.version": _os_version,
     "host.id": lambda: _text("/etc/machine-id") or _text("/var/lib/dbus/machine-id") or None,

@@ -149,7 +149,7 @@ async def test_a_staleness_marker_passes_whatever_value_it_holds():
 
 @pytest.mark.parametrize("settings", [{}, GKE], ids=["dropping", "deriving"])
 @pytest.mark.parametrize("temperature", [60, BLANK], ids=["no blank", "the same blanks"])
-async def test_a_steady_page_keeps_its_layout_and_is_never_thawed(settings, temperature, monkeypatch):
+async def test_a_steady_page_keeps_its_layout_and_builds_no_view(settings, temperature, monkeypatch):
     layouts, consume = [], Exporter.consume
 
     async def watched(self, batch):

@@ -8,7 +8,7 @@ import pytest
 from pipeline import ConfigError, StartError
 from pipeline.runtime.clock import Clock, ManualClock
 from pipeline.service.config import load
-from processors.k8s_attributes.pod_index import Directory
+from processors.k8s_attributes.pod_index import PodIndex
 from tests.reference.harness import request_of
 from tests.reference.scenarios.k8s_attributes import post_from
 from tests.support.keda import keda_client
@@ -175,7 +175,7 @@ async def test_an_address_is_that_of_the_pod_that_runs_on_it(cluster, namespace)
         assert await rig.uids(**address) == [(uid(done), False)]
         cluster.set_status(done, {"phase": "Succeeded"})
         # Its node's clock is behind.
-        successor = cluster.run_pod(cluster.pod(namespace, "heir"), "10.0.0.1", startTime="2025-01-01T00:00:00Z")
+        successor = cluster.run_pod(cluster.pod(namespace, "successor"), "10.0.0.1", startTime="2025-01-01T00:00:00Z")
         await rig.catch_up(cluster, namespace)
         assert await rig.uids({"flags": 1}, {"asDouble": 0}, **address) == [(uid(done), True), (uid(successor), False)]
 
@@ -241,7 +241,7 @@ async def test_resources_get_their_namespaces_labels_when_only_points_name_pods(
     assert found["team"] == "ml"
 
 
-async def test_changed_labels_of_a_pod_and_of_its_namespace_are_taken_up(cluster, namespace):
+async def test_changed_labels_of_a_pod_and_of_its_namespace_are_picked_up(cluster, namespace):
     cluster.grant(namespace, ["namespaces"], everywhere=True)
     pod = cluster.pod(namespace, "a", labels={"tier": "low"})
     rules = [{"key": "tier", "tag_name": "tier"}, {"key": "team", "tag_name": "team", "from": "namespace"}]
@@ -269,8 +269,10 @@ async def test_a_points_container_is_the_one_that_its_label_names(cluster, names
 
 async def test_a_steady_sender_costs_no_lookups_while_other_pods_come_and_go(cluster, namespace, monkeypatch):
     pod, address = cluster.pod(namespace, "a", "10.0.0.1"), {"k8s.pod.ip": "10.0.0.1"}
-    asked, find = [], Directory.pod
-    monkeypatch.setattr(Directory, "pod", lambda self, leases, key: asked.append(key) or find(self, leases, key))
+    asked, find = [], PodIndex.pod
+    monkeypatch.setattr(
+        PodIndex, "pod", lambda self, dependencies, key: asked.append(key) or find(self, dependencies, key)
+    )
     async with enriching(namespace) as rig:
         for _ in range(3):
             await rig.send(gpu(pod), **address)
@@ -308,7 +310,7 @@ async def test_a_senders_address_lasts_until_batch(before, expected):
     assert sorted((labels(one.resource).get("k8s.pod.ip") for one in sink.resources), key=str) == expected
 
 
-async def test_a_missing_right_is_named_and_stops_only_a_collector_that_waits(cluster, namespace, caplog):
+async def test_a_missing_permission_is_named_and_stops_only_a_collector_that_waits(cluster, namespace, caplog):
     pod, extract = cluster.pod(namespace, "a"), {"metadata": ["k8s.pod.uid", "k8s.deployment.uid"]}
     async with enriching(namespace, extract=extract, wait_for_metadata=False) as rig:
         await rig.comes_to([(uid(pod), False)], gpu(pod, "1"))

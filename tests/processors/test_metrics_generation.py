@@ -18,7 +18,7 @@ async def test_points_are_paired_by_label(gates):
 
 
 @pytest.mark.parametrize("labels", [{}, {"node": "a"}, {"gpu": "all"}])
-async def test_a_lone_point_serves_all(labels):
+async def test_a_single_point_matches_all(labels):
     result = await processed(PERCENT, [resource(USED, gauge("size", point(80.0, **labels)))])
 
     assert result.series("share") == [("0", 12.5), ("1", 50)]
@@ -42,7 +42,7 @@ async def test_a_result_keeps_its_labels_however_many_gpus_there_are():
     assert result.series("share") == [("0", 50), ("1", 50), ("1", 50)]
 
 
-async def test_several_partners_give_a_series_each_and_all_of_them_end():
+async def test_several_matches_give_a_series_each_and_all_of_them_end():
     used, soft = gauge("used", point(10.0)), point(20.0, limit="soft")
 
     result = await processed(
@@ -74,7 +74,7 @@ async def test_each_scrape_in_a_resource_is_paired_by_itself():
     assert result.series("share") == [(50,), (50,)]
 
 
-async def test_what_cannot_be_worked_out_is_counted():
+async def test_what_cannot_be_computed_is_counted():
     size = gauge("size", point(0.0, gpu="0"), point(None, gpu="1"))
 
     result = await processed(PERCENT, [resource(USED, size)])

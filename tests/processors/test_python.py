@@ -182,7 +182,7 @@ def test_a_returned_list_is_not_taken_for_a_filter(caplog):
     assert "it returned a list; it must change the batch in place" in logged(caplog, FAILED)[0]["error"]
 
 
-def test_a_stumble_over_nan_points_to_staleness(caplog):
+def test_a_failure_on_nan_points_to_staleness(caplog):
     through("round(math.nan)", error_mode="ignore")
 
     assert "point.stale" in logged(caplog, FAILED)[0]["hint"]

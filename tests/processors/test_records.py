@@ -1,4 +1,4 @@
-"""Log records and spans in the processors, where no recording can tell: counts, advice, memory and sharing."""
+"""Log records and spans in the processors, beyond what recordings show: counts, advice, memory and sharing."""
 
 import contextlib
 import gc
@@ -227,13 +227,13 @@ async def observe(seed, *, memoize):
 
 @pytest.mark.parametrize("seed", range(20))
 async def test_output_and_counts_are_the_same_with_and_without_memoizing(seed):
-    remembered = await observe(seed, memoize=True)
+    memoized = await observe(seed, memoize=True)
 
-    assert remembered[0]
-    assert remembered == await observe(seed, memoize=False)
+    assert memoized[0]
+    assert memoized == await observe(seed, memoize=False)
 
 
-async def test_what_is_remembered_dies_with_its_batch(monkeypatch):
+async def test_memoized_results_are_freed_with_its_batch(monkeypatch):
     # The decoder keeps sets up to a bound, which these few would not reach.
     monkeypatch.setattr("pipeline.otlp.attribute_cache._MAX_BYTES", 20_000)
     statements = ['set(log.attributes["r"], resource.attributes["run"])', 'delete_key(log.attributes, "never")']

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from pipeline import ConfigError, StartError
-from processors.resource_detection.system import FACTS
+from processors.resource_detection.system import DETECTORS
 from tests.support.otlp import gauges
 from tests.support.peers import Sink, free_port, labels, send_otlp
 from tests.support.rig import pipeline, receiving, running
@@ -25,7 +25,7 @@ def system(**settings):
 
 
 async def test_the_system_detector_agrees_with_python():
-    everything = {key: {"enabled": True} for key in FACTS}
+    everything = {key: {"enabled": True} for key in DETECTORS}
 
     resource = await resource_after(system(hostname_sources=["os"], resource_attributes=everything))
 

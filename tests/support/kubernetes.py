@@ -260,7 +260,7 @@ def cluster(tmp_path_factory):
         yield started
 
 
-def in_own_network(scenario, folder, patience=180):
+def in_own_network(scenario, folder, timeout=180):
     """Runs `await scenario(cluster, folder)` in a child with a cluster and a network of its own.
 
     The API refuses loopback addresses in endpoints; there, servers can bind to any address of OWN_NETWORK.
@@ -272,7 +272,7 @@ def in_own_network(scenario, folder, patience=180):
     prepare = f'{ip} link set lo up && {ip} address add {OWN_NETWORK.replace(".0/", ".1/")} dev lo && exec "$@"'
     child = sys.executable, "-m", __name__, scenario.__module__, scenario.__name__, str(folder)
     command = _program("unshare"), "-rn", "sh", "-c", prepare, "sh", *child
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=patience, check=False)
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=timeout, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads((folder / "result.json").read_text())
 

@@ -1,7 +1,8 @@
-"""What a step does to each point, worked out once for an attribute set and whatever the step reads around it.
+"""Memoizes a step per point: by attribute set, and by whichever of resource, scope and metric the step reads.
 
-The step is shown the point without its numbers. If it asks for them, the answer is left open, and by_value.py settles
-it for each batch. So `metric.name == "a" and value_double > 5` costs a steady scrape nothing for other metrics.
+The step first sees the point without its numbers. If it tries to read them, the point is marked value-dependent, and
+value_dependent.py evaluates it in each batch. So `metric.name == "a" and value_double > 5` costs nothing per scrape for
+the points of other metrics.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,184 +16,192 @@ from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, S
 from pipeline.data.memo import Memoizing
 from pipeline.data.view import MetricView, PointView, ResourceView, ScopeView
 from pipeline.errors import ConsumeError
-from pipeline.processing.invalidation import has_lapsed
-from pipeline.processing.memoize.side_effects import Effect, effect_at
+from pipeline.processing.invalidation import any_changed
+from pipeline.processing.memoize.side_effects import SideEffects, side_effects_of
 from pipeline.processing.step import Cursor, Part, Step, new_problem_counts
 
-# The attributes are None if unchanged: a set that remembered itself would never be freed.
-Answer: TypeAlias = tuple[Attributes | None, Effect]
-Place: TypeAlias = tuple[Scope, Descriptor]
+# The new attributes are None if unchanged, as a set that referred to itself would never be freed.
+PointResult: TypeAlias = tuple[Attributes | None, SideEffects]
+Parents: TypeAlias = tuple[Scope, Descriptor]
 
 _NO_FIELDS = (None, 0, 0, 0, ())
-_MAX_SURROUNDINGS = 16384
+_MAX_PARENT_KEYS = 16384
 
 
-class Open(Effect):
-    """Stands for an answer that goes by the point's numbers. Those that have been found are kept by band of values."""
+class ValueDependent(SideEffects):
+    """A placeholder for a result that depends on the point's numbers. It caches the results by value range."""
 
-    __slots__ = ("by_band",)
+    __slots__ = ("by_range",)
 
-    def __init__(self, bands: int) -> None:
+    def __init__(self, range_count: int) -> None:
         super().__init__()
-        self.by_band: list[Answer | None] = [None] * bands
+        self.by_range: list[PointResult | None] = [None] * range_count
 
 
-_ALWAYS_OPEN: Answer = None, Open(0)
+_ALWAYS_VISIT: PointResult = None, ValueDependent(0)
 
 
 class _NumbersNeededError(Exception):
-    """It must pass through the step, so no step that declares COLUMNS may catch every exception."""
+    """Aborts a visit. A step that declares COLUMNS must not catch it."""
 
 
-def _refuse(*_: object) -> Any:
+def _raise_numbers_needed(*_: object) -> Any:
     raise _NumbersNeededError
 
 
-class _Numberless(PointView):
-    """To read or write any of its numbers ends the visit."""
+class _PointWithoutNumbers(PointView):
+    """Reading or writing any of its numbers aborts the visit."""
 
     __slots__ = ()
 
-    value = time = start_time = flags = exemplars = property(_refuse, _refuse)
+    value = time = start_time = flags = exemplars = property(_raise_numbers_needed, _raise_numbers_needed)
 
     def __init__(self, attributes: Attributes) -> None:
         self.original_attributes, self._edited, self.row = attributes, None, 0
 
 
-def move_to(place: Place, cursor: Cursor, chunk: Chunk) -> None:
-    """For a step that changes nothing around its point, and looks at no other."""
-    scope, descriptor = place
+def move_to(parents: Parents, cursor: Cursor, chunk: Chunk) -> None:
+    """Point the cursor at a scope and metric. The views hold no points, so the step can see only its own."""
+    scope, descriptor = parents
     cursor.scope, cursor.metric = ScopeView(scope, []), MetricView(MetricLayout(descriptor, ()), chunk, 0)
 
 
-class Visitor:
-    """Takes a step to single points of one chunk, in any order."""
+class PointVisitor:
+    """Runs a step on individual points of one chunk, in any order."""
 
     def __init__(self, step: Step, chunk: Chunk, sender: str) -> None:
         self._visit, self._chunk, self._sender = step.visit, chunk, sender
-        self._place: Place | None = None
+        self._parents: Parents | None = None
 
-    def answer(self, place: Place, attributes: Attributes, point: PointView) -> Answer:
-        """attributes are those that point was made with."""
-        if self._place is None:  # Most visitors are never asked, and need no cursor.
+    def visit(self, parents: Parents, attributes: Attributes, point: PointView) -> PointResult:
+        """`attributes` is the set that `point` was created with."""
+        if self._parents is None:  # Create the cursor lazily, as most instances never visit a point.
             self._cursor = Cursor(ResourceView(self._chunk), new_problem_counts(), self._sender)
         cursor = self._cursor
-        if place is not self._place:
-            self._place = place
-            move_to(place, cursor, self._chunk)
-        cursor.point, cursor.problems, cursor.leases, cursor.hits = point, new_problem_counts(), set(), 0
-        effect = effect_at(cursor, drops=bool(self._visit(cursor)))
+        if parents is not self._parents:
+            self._parents = parents
+            move_to(parents, cursor, self._chunk)
+        cursor.point, cursor.problems, cursor.dependencies, cursor.hits = point, new_problem_counts(), set(), 0
+        effect = side_effects_of(cursor, drops=bool(self._visit(cursor)))
         if not effect.drops and (changed := point.frozen_attributes()) is not attributes:
             return changed, effect
-        return (None, effect) if effect.leases or effect.problems else _unchanged(effect)
+        return (None, effect) if effect.dependencies or effect.problems else _unchanged_result(effect)
 
 
 @lru_cache(256)
-def _unchanged(effect: Effect) -> Answer:
-    """One tuple for the many attribute sets that have this answer."""
+def _unchanged_result(effect: SideEffects) -> PointResult:
+    """Share one tuple among the many attribute sets that have this result."""
     return None, effect
 
 
-class _Surroundings(Memoizing):
-    """A cheap stand-in for all that a step reads around a point. It holds the answer if that goes by nothing else."""
+class _ParentKey(Memoizing):
+    """An interned, cheaply hashed token for all that a step reads above a point.
 
-    __slots__ = ("question",)
+    If the step ignores the point's attributes, the result is stored on this token.
+    """
+
+    __slots__ = ("memo_key",)
 
     def __init__(self) -> None:
         self.memo = {}
-        self.question = object()  # What attribute sets file their answers under. Unlike self, it keeps nothing alive.
+        self.memo_key = object()  # The key for results stored on attribute sets. Unlike self, it keeps nothing alive.
 
 
-class Survey(NamedTuple):
-    layout: Layout  # It still has every row. The source itself if nothing has changed.
-    effects: list[Effect]  # By row.
+class PointResults(NamedTuple):
+    layout: Layout  # No row is dropped yet. This is the input layout if nothing changed.
+    effects: list[SideEffects]  # By row.
 
     def dropped(self) -> set[int]:
-        """The rows that go whatever their numbers are."""
+        """The rows that are dropped regardless of their numbers."""
         return {row for row, effect in enumerate(self.effects) if effect.drops}
 
 
-class PointMemory:
-    """Finds a step's answer for each point of a layout: on its attribute set if that has one, else by a visit."""
+class PointMemoizer:
+    """Finds a step's result for each point of a layout, and visits only the points that have none stored."""
 
-    def __init__(self, step: Step, bands: int) -> None:
-        self._step, self._bands, touched = step, bands, step.reads | step.writes
-        self._by_attributes, self._by_numbers = Part.POINT_ATTRIBUTES in touched, Part.COLUMNS in touched
-        self._by_resource, self._by_scope, self._by_metric, self._by_sender = (
+    def __init__(self, step: Step, range_count: int) -> None:
+        self._step, self._range_count, touched = step, range_count, step.reads | step.writes
+        self._uses_attributes, self._uses_numbers = Part.POINT_ATTRIBUTES in touched, Part.COLUMNS in touched
+        self._uses_resource, self._uses_scope, self._uses_metric, self._uses_sender = (
             part in touched for part in (Part.RESOURCE, Part.SCOPE, Part.METRIC, Part.SENDER)
         )
-        self._surroundings: Callable[..., _Surroundings] = lru_cache(_MAX_SURROUNDINGS)(lambda *_: _Surroundings())
-        self._takes_leases = False  # Until it does, no answer has to be checked.
+        self._parent_key: Callable[..., _ParentKey] = lru_cache(_MAX_PARENT_KEYS)(lambda *_: _ParentKey())
+        self._has_dependencies = False  # Until a result has dependencies, none needs checking.
 
-    def survey(self, chunk: Chunk, sender: str) -> Survey:
-        source, prunes, visitor = chunk.layout, self._step.prunes, Visitor(self._step, chunk, sender)
+    def results_for(self, chunk: Chunk, sender: str) -> PointResults:
+        source, prunes, visitor = chunk.layout, self._step.prunes, PointVisitor(self._step, chunk, sender)
         scopes: list[ScopeLayout] = []
-        effects: list[Effect] = []
-        last_points, last_around = None, None  # Neighbouring metrics often have the same points.
-        # Each stand-in is found by the one around it, so that a large resource is hashed only once.
-        of_resource = self._surroundings(self._by_resource and source.resource, self._by_sender and sender)
+        effects: list[SideEffects] = []
+        last_points, last_key = None, None  # Neighbouring metrics often have the same points.
+        # Each key is looked up through its parent's, so that a large resource is hashed only once.
+        resource_key = self._parent_key(self._uses_resource and source.resource, self._uses_sender and sender)
         for scope in source.scopes:
             metrics = []
-            around = of_scope = self._surroundings(of_resource, scope.scope) if self._by_scope else of_resource
+            parent_key = scope_key = self._parent_key(resource_key, scope.scope) if self._uses_scope else resource_key
             for metric in scope.metrics:
                 descriptor, points = metric
                 if not points:
                     if not prunes or descriptor.type == MetricType.NONE:
                         metrics.append(metric)
                     continue
-                if self._by_metric:
-                    around = self._surroundings(of_scope, descriptor)
-                elif self._by_numbers:  # Which numbers a point has goes by its metric's type.
-                    around = self._surroundings(of_scope, descriptor.type)
-                if around is not last_around or points != last_points:
-                    last_points, last_around = points, around
-                    answers = self._answers(points, around, (scope.scope, descriptor), visitor)
-                    changed, own = _changed(points, answers), [effect for _, effect in answers]
-                effects += own
+                if self._uses_metric:
+                    parent_key = self._parent_key(scope_key, descriptor)
+                elif self._uses_numbers:  # The metric's type determines which numbers a point has.
+                    parent_key = self._parent_key(scope_key, descriptor.type)
+                if parent_key is not last_key or points != last_points:
+                    last_points, last_key = points, parent_key
+                    results = self._point_results(points, parent_key, (scope.scope, descriptor), visitor)
+                    changed, metric_effects = _changed_attributes(points, results), [effect for _, effect in results]
+                effects += metric_effects
                 metrics.append(metric if changed is None else MetricLayout(descriptor, changed))
             if metrics or not prunes:
-                scopes.append(scope if _same(metrics, scope.metrics) else ScopeLayout(scope.scope, tuple(metrics)))
-        return Survey(source if _same(scopes, source.scopes) else Layout(source.resource, tuple(scopes)), effects)
+                scopes.append(scope if _identical(metrics, scope.metrics) else ScopeLayout(scope.scope, tuple(metrics)))
+        return PointResults(
+            source if _identical(scopes, source.scopes) else Layout(source.resource, tuple(scopes)), effects
+        )
 
-    def _answers(
-        self, points: Sequence[Attributes], around: _Surroundings, place: Place, visitor: Visitor
-    ) -> list[Answer]:
-        question = around.question
+    def _point_results(
+        self, points: Sequence[Attributes], parent_key: _ParentKey, parents: Parents, visitor: PointVisitor
+    ) -> list[PointResult]:
+        memo_key = parent_key.memo_key
 
-        def renewed(holder: Memoizing, attributes: Attributes) -> Answer:
-            old: Answer | None = holder.memo.get(question)
-            if old and not has_lapsed(old[1].leases):
+        def refresh(owner: Memoizing, attributes: Attributes) -> PointResult:
+            old: PointResult | None = owner.memo.get(memo_key)
+            if old and not any_changed(old[1].dependencies):
                 return old
-            changed, effect = new = self._work_out(attributes, place, visitor)
-            if effect.leases:
-                self._takes_leases = True
+            changed, effect = new = self._compute(attributes, parents, visitor)
+            if effect.dependencies:
+                self._has_dependencies = True
             if old and changed is not None and old[0] == changed:
-                new = old[0], effect  # With all that later steps remember on it.
-            return holder.memoize(question, new)
+                new = old[0], effect  # Keep the old object, which holds the results of later steps.
+            return owner.memoize(memo_key, new)
 
-        if not self._by_attributes:
-            return [renewed(around, points[0])] * len(points)
-        if self._takes_leases:
+        if not self._uses_attributes:
+            return [refresh(parent_key, points[0])] * len(points)
+        if self._has_dependencies:
             return [
-                old if (old := point.memo.get(question)) and not has_lapsed(old[1].leases) else renewed(point, point)
+                old
+                if (old := point.memo.get(memo_key)) and not any_changed(old[1].dependencies)
+                else refresh(point, point)
                 for point in points
             ]
-        return [point.memo.get(question) or renewed(point, point) for point in points]
+        return [point.memo.get(memo_key) or refresh(point, point) for point in points]
 
-    def _work_out(self, attributes: Attributes, place: Place, visitor: Visitor) -> Answer:
-        if not self._by_numbers:
-            return visitor.answer(place, attributes, PointView(attributes, 0, _NO_FIELDS))
+    def _compute(self, attributes: Attributes, parents: Parents, visitor: PointVisitor) -> PointResult:
+        if not self._uses_numbers:
+            return visitor.visit(parents, attributes, PointView(attributes, 0, _NO_FIELDS))
         try:
-            return visitor.answer(place, attributes, _Numberless(attributes))
-        except (_NumbersNeededError, ConsumeError):  # A failure must wait its turn: an earlier point may fail first.
-            return (None, Open(self._bands)) if self._bands else _ALWAYS_OPEN
+            return visitor.visit(parents, attributes, _PointWithoutNumbers(attributes))
+        # Defer a failure to the batch, where an earlier point may fail first.
+        except (_NumbersNeededError, ConsumeError):
+            return (None, ValueDependent(self._range_count)) if self._range_count else _ALWAYS_VISIT
 
 
-def _changed(points: Sequence[Attributes], answers: list[Answer]) -> tuple[Attributes, ...] | None:
-    """None if all stay as they are."""
-    changed = [old if new is None else new for old, (new, _) in zip(points, answers)]  # noqa: B905  It is quicker.
-    return None if _same(changed, points) else tuple(changed)
+def _changed_attributes(points: Sequence[Attributes], results: list[PointResult]) -> tuple[Attributes, ...] | None:
+    """Returns None if no point's attributes changed."""
+    changed = [old if new is None else new for old, (new, _) in zip(points, results)]  # noqa: B905  It is quicker.
+    return None if _identical(changed, points) else tuple(changed)
 
 
-def _same(ones: Sequence[object], others: Sequence[object]) -> bool:
-    return len(ones) == len(others) and all(map(is_, ones, others))
+def _identical(left: Sequence[object], right: Sequence[object]) -> bool:
+    return len(left) == len(right) and all(map(is_, left, right))

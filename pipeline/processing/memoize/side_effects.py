@@ -1,43 +1,43 @@
-"""What visits have done besides changing data, in a form that can be replayed."""
+"""Records what a step did besides editing data, so that a memoized result can replay it."""
 
 from collections.abc import Mapping
 from functools import lru_cache
 
-from pipeline.processing.invalidation import Lease
+from pipeline.processing.invalidation import Dependency
 from pipeline.processing.step import Cursor, Problem, ProblemCounts
 
-_MAX_SHARED_TEXT = 8192  # Errors may quote the data, and a shared effect outlives its series.
+_MAX_INTERNED_TEXT = 8192  # Errors may quote the data, and an interned instance outlives its series.
 
 
-class Effect:
-    """Never changed once made. Most are alike, so they are shared, and are told apart by identity."""
+class SideEffects:
+    """Immutable. Most instances are equal, so they are interned, and compared by identity."""
 
-    __slots__ = ("drops", "hits", "leases", "problems")
+    __slots__ = ("dependencies", "drops", "hits", "problems")
 
     def __init__(
         self,
         drops: bool = False,
         hits: int = 0,
         problems: tuple[tuple[Problem, int], ...] = (),
-        leases: tuple[Lease, ...] = (),
+        dependencies: tuple[Dependency, ...] = (),
     ) -> None:
-        self.drops, self.hits, self.problems, self.leases = drops, hits, problems, leases
+        self.drops, self.hits, self.problems, self.dependencies = drops, hits, problems, dependencies
 
     def report(self, problems: ProblemCounts, times: int = 1) -> None:
         for problem, count in self.problems:
             problems[problem] += count * times
 
 
-_shared = lru_cache(256)(Effect)
+_intern = lru_cache(256)(SideEffects)
 
 
-def effect_at(cursor: Cursor, *, drops: bool) -> Effect:
-    """All that the cursor has gathered."""
+def side_effects_of(cursor: Cursor, *, drops: bool) -> SideEffects:
+    """Snapshot the hits, problems and dependencies that the cursor has collected."""
     problems = tuple(cursor.problems.items())
-    # A lease must die with the last answer that rests on it.
-    if cursor.leases or (problems and _text_size(cursor.problems) > _MAX_SHARED_TEXT):
-        return Effect(drops, cursor.hits, problems, tuple(cursor.leases))
-    return _shared(drops, cursor.hits, problems)
+    # Never intern dependencies: each must be freed with the last result that uses it.
+    if cursor.dependencies or (problems and _text_size(cursor.problems) > _MAX_INTERNED_TEXT):
+        return SideEffects(drops, cursor.hits, problems, tuple(cursor.dependencies))
+    return _intern(drops, cursor.hits, problems)
 
 
 def _text_size(problems: ProblemCounts) -> int:
@@ -48,12 +48,12 @@ def _text_size(problems: ProblemCounts) -> int:
     return size
 
 
-def gather(tally: Mapping[Effect, int], cursor: Cursor) -> bool:
-    """Add each effect, so many times, to what the cursor has gathered. Returns whether any drops its item."""
+def replay(counts: Mapping[SideEffects, int], cursor: Cursor) -> bool:
+    """Add each side effect to the cursor, as many times as its count. Returns whether any drops its item."""
     any_drops = False
-    for effect, times in tally.items():
+    for effect, times in counts.items():
         cursor.hits += effect.hits * times
-        cursor.leases.update(effect.leases)
+        cursor.dependencies.update(effect.dependencies)
         effect.report(cursor.problems, times)
         any_drops |= effect.drops
     return any_drops

@@ -1,4 +1,4 @@
-"""Run a Split or a Merge. The layouts that come out are remembered, so a batch costs only moving its columns."""
+"""Runs a Split or a Merge. The output layouts are memoized, so each batch only has its columns rearranged."""
 
 from collections.abc import Hashable, Sequence
 from itertools import chain, repeat
@@ -11,8 +11,8 @@ from pipeline.data.view import ResourceView
 from pipeline.processing.step import Merge, Split
 
 
-class _Piece(NamedTuple):
-    layout: Layout | None  # None if unchanged: a layout that remembered itself would never be freed.
+class _SplitOutput(NamedTuple):
+    layout: Layout | None  # None if unchanged, as a layout that referred to itself would never be freed.
     rows: Rows | None
 
 
@@ -20,31 +20,31 @@ def split(step: Split, chunk: Chunk, *, memoize: bool) -> list[Chunk]:
     if not memoize:
         return [view.chunk(view.layout()) for view in step.divide(ResourceView(chunk))]
     source = chunk.layout
-    pieces: list[_Piece] | None = source.memo.get(step)
-    if pieces is None:
-        pieces = source.memoize(step, [_piece(view, source) for view in step.divide(ResourceView(chunk))])
-    return [chunk.with_layout(layout or source, rows) for layout, rows in pieces]
+    outputs: list[_SplitOutput] | None = source.memo.get(step)
+    if outputs is None:
+        outputs = source.memoize(step, [_split_output(view, source) for view in step.divide(ResourceView(chunk))])
+    return [chunk.with_layout(layout or source, rows) for layout, rows in outputs]
 
 
-def _piece(view: ResourceView, source: Layout) -> _Piece:
+def _split_output(view: ResourceView, source: Layout) -> _SplitOutput:
     layout, rows = view.layout(), view.rows()
-    return _Piece(None if layout.same_as(source) else layout, None if rows.is_all_of(source.size) else rows)
+    return _SplitOutput(None if layout.same_as(source) else layout, None if rows.is_all_of(source.size) else rows)
 
 
-class _Member(NamedTuple):
+class _MergeInput(NamedTuple):
     key: Hashable
-    token: object  # Stands for the layout in what another one remembers, so that neither keeps the other alive.
+    token: object  # Identifies the layout in another layout's memo without keeping it alive.
 
 
 def merge(step: Merge, chunks: Sequence[Chunk], *, memoize: bool) -> list[Chunk]:
     groups: dict[Hashable, list[tuple[object, Chunk]]] = {}
     for chunk in chunks:
-        member: _Member | None = chunk.layout.memo.get(step)
-        if member is None:
-            member = _Member(step.key(chunk.layout.resource), object())
+        entry: _MergeInput | None = chunk.layout.memo.get(step)
+        if entry is None:
+            entry = _MergeInput(step.key(chunk.layout.resource), object())
             if memoize:
-                chunk.layout.memoize(step, member)
-        groups.setdefault(member.key, []).append((member.token, chunk))
+                chunk.layout.memoize(step, entry)
+        groups.setdefault(entry.key, []).append((entry.token, chunk))
     return [group[0][1] if len(group) == 1 else _merged(step, group, memoize=memoize) for group in groups.values()]
 
 
@@ -59,15 +59,24 @@ def _merged(step: Merge, group: list[tuple[object, Chunk]], *, memoize: bool) ->
     values: list[PointValue] = []
     exemplars: dict[int, tuple[Exemplar, ...]] = {}
     for chunk in chunks:
-        exemplars |= {len(values) + row: found for row, found in chunk.exemplars.items()}
+        exemplars |= {len(values) + row: row_exemplars for row, row_exemplars in chunk.exemplars.items()}
         values += chunk.values
     sizes = [chunk.layout.size for chunk in chunks]
     times, start_times, flags = zip(*((c.times, c.start_times, c.flags) for c in chunks), strict=True)
-    return Chunk(layout, values, _joined(times, sizes), _joined(start_times, sizes), _joined(flags, sizes), exemplars)
+    return Chunk(
+        layout,
+        values,
+        _concatenate(times, sizes),
+        _concatenate(start_times, sizes),
+        _concatenate(flags, sizes),
+        exemplars,
+    )
 
 
-def _joined(columns: Sequence[IntColumn], sizes: Sequence[int]) -> IntColumn:
+def _concatenate(columns: Sequence[IntColumn], sizes: Sequence[int]) -> IntColumn:
     if isinstance(columns[0], int) and columns.count(columns[0]) == len(columns):
         return columns[0]
-    spread = (repeat(one, size) if isinstance(one, int) else one for one, size in zip(columns, sizes, strict=True))
+    spread = (
+        repeat(column, size) if isinstance(column, int) else column for column, size in zip(columns, sizes, strict=True)
+    )
     return list(chain.from_iterable(spread))

@@ -1,7 +1,8 @@
-"""Settles, for each batch, the rows of a layout that per_point.py has left open, as their answers go by their numbers.
+"""Evaluates, for each batch, the rows whose result depends on their numbers. per_point.py finds those rows.
 
-If the step only compares the value with constants, an answer holds for a whole band of values, and a row is looked at
-only when it moves to another band. Otherwise each open row is visited.
+If the step only compares the value with constants, as in `value_double > 5`, one result holds for a whole range of
+values, and `RowsByRange` evaluates a row only when its value moves to another range. Otherwise `RowsByVisit` runs the
+step on each of these rows.
 """
 
 from abc import ABC, abstractmethod
@@ -18,58 +19,63 @@ from pipeline.data.drop_rows import without_rows
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
 from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.data.view import PointView
-from pipeline.processing.memoize.per_point import Open, Place, Survey, Visitor, move_to
-from pipeline.processing.memoize.side_effects import Effect, gather
+from pipeline.processing.memoize.per_point import Parents, PointResults, PointVisitor, ValueDependent, move_to
+from pipeline.processing.memoize.side_effects import SideEffects, replay
 from pipeline.processing.step import Cursor, Part, Step
 
-_EXACT_INTS = 2**53  # Up to here an int and its double compare alike.
-_NO_BAND, _NO_EFFECT = -1, Effect()  # Of a row that has to be looked at, and of one that has never been.
+_MAX_EXACT_INT = 2**53  # Up to here an int and its double compare alike.
+_NO_RANGE = -1  # Forces the row to be evaluated in the next batch.
+_NO_EFFECT = SideEffects()  # For a row that has not been evaluated yet.
 
 # The chunk with its new numbers, the rows to drop, and the new attributes by row.
-_Verdict: TypeAlias = tuple[Chunk, set[int], dict[int, Attributes]]
+_RowChanges: TypeAlias = tuple[Chunk, set[int], dict[int, Attributes]]
 
 
-class Bands:
-    """Cuts the values into bands, in each of which every comparison with one of the thresholds comes out the same.
+class ValueRanges:
+    """Divides values into numbered ranges, within which every comparison with a threshold has the same result.
 
-    Each threshold is a band by itself, for the sake of `==`. Doubles have the first bands. Ints have as many again,
-    since `value_double` reads an int as 0. The last is for no value at all.
+    Each threshold is a range by itself, to support `==`. Doubles take the first ranges. Ints get a second set, because
+    `value_double` reads an int as 0. The last range is for points without a value.
     """
 
     def __init__(self, thresholds: frozenset[float]) -> None:
-        self._edges = sorted({inf, *thresholds, *(nextafter(one, inf) for one in thresholds)})
-        self.mixed = len(self._edges)  # NaN, +Inf, huge ints, histograms and markers. No answer is kept for these.
-        self.count = 2 * self.mixed + 2
+        self._edges = sorted({inf, *thresholds, *(nextafter(threshold, inf) for threshold in thresholds)})
+        self.uncached = len(self._edges)  # For NaN, +Inf, huge ints, histograms and staleness markers.
+        self.count = 2 * self.uncached + 2
 
-    def of(self, values: Sequence[Any]) -> list[int]:
+    def classify(self, values: Sequence[Any]) -> list[int]:
         edges = self._edges
-        return [bisect_right(edges, value) if type(value) is float else self._of_other(value) for value in values]
+        return [bisect_right(edges, value) if type(value) is float else self._classify_other(value) for value in values]
 
-    def _of_other(self, value: object) -> int:
-        if type(value) is int and abs(value) < _EXACT_INTS:
-            return self.mixed + 1 + bisect_right(self._edges, value)
-        return self.count - 1 if value is None else self.mixed
+    def _classify_other(self, value: object) -> int:
+        if type(value) is int and abs(value) < _MAX_EXACT_INT:
+            return self.uncached + 1 + bisect_right(self._edges, value)
+        return self.count - 1 if value is None else self.uncached
 
 
-class OpenRows(ABC):
-    """Of one layout, which it does not hold, as the layout holds it."""
+class ValueDependentRows(ABC):
+    """The value-dependent rows of one layout. The layout's memo holds this, so this must not hold the layout."""
 
-    def __init__(self, step: Step, survey: Survey, is_open: Sequence[bool]) -> None:
+    def __init__(self, step: Step, results: PointResults, is_dependent: Sequence[bool]) -> None:
         self._step = step
-        self._rows = Rows(compress(count(), is_open))
-        places: list[Place] = []
+        self._rows = Rows(compress(count(), is_dependent))
+        parents: list[Parents] = []
         points: list[Attributes] = []
-        for scope, metrics in survey.layout.scopes:
+        for scope, metrics in results.layout.scopes:
             for metric in metrics:
-                places += [(scope, metric.descriptor)] * len(metric.points)
+                parents += [(scope, metric.descriptor)] * len(metric.points)
                 points += metric.points
-        # These three have an item for each open row.
-        self._indices, self._places, self._points = self._rows.indices, self._rows.pick(places), self._rows.pick(points)
+        # These three have one item per value-dependent row.
+        self._indices, self._parents, self._points = (
+            self._rows.indices,
+            self._rows.pick(parents),
+            self._rows.pick(points),
+        )
         self._last_relabelled: tuple[dict[int, Attributes], Layout] | None = None
 
-    def settle(self, chunk: Chunk, cursor: Cursor) -> Chunk | None:
-        """The cursor gathers the hits and the problems. While the outcome stays the same, so does the layout."""
-        chunk, dropped, relabelled = self._judge(chunk, cursor)
+    def apply(self, chunk: Chunk, cursor: Cursor) -> Chunk | None:
+        """Adds hits and problems to the cursor. Equal outcomes reuse one layout, so later steps stay memoized."""
+        chunk, dropped, relabelled = self._evaluate(chunk, cursor)
         if relabelled:
             last = self._last_relabelled
             if last is None or last[0] != relabelled:
@@ -78,77 +84,81 @@ class OpenRows(ABC):
         return without_rows(chunk, dropped, self._step)
 
     @abstractmethod
-    def _judge(self, chunk: Chunk, cursor: Cursor) -> _Verdict:
-        """What it gives is kept, so it must never be changed."""
+    def _evaluate(self, chunk: Chunk, cursor: Cursor) -> _RowChanges:
+        """The caller keeps the result, so it must never be mutated afterwards."""
 
 
-class _Standing(NamedTuple):
-    """Where the open rows stood in a batch. It is replaced, never changed, as two threads may share it."""
+class _RangeState(NamedTuple):
+    """The rows' ranges and results in the last batch. Two threads may share it, so it is replaced, never mutated."""
 
-    bands: list[int]  # For each open row, as are the effects.
-    effects: list[Effect]
-    tally: dict[Effect, int]  # How many open rows have each effect.
+    ranges: list[int]  # One item per value-dependent row, as in `effects`.
+    effects: list[SideEffects]
+    effect_counts: dict[SideEffects, int]  # How many rows have each effect.
     dropped: set[int]
     relabelled: dict[int, Attributes]
 
 
-class BandedRows(OpenRows):
-    def __init__(self, step: Step, survey: Survey, is_open: Sequence[bool], bands: Bands) -> None:
-        super().__init__(step, survey, is_open)
-        self._bands = bands
-        self._tables = [effect.by_band for effect in survey.effects if type(effect) is Open]
-        size = len(self._tables)
-        self._standing = _Standing([_NO_BAND] * size, [_NO_EFFECT] * size, {_NO_EFFECT: size}, survey.dropped(), {})
+class RowsByRange(ValueDependentRows):
+    def __init__(self, step: Step, results: PointResults, is_dependent: Sequence[bool], ranges: ValueRanges) -> None:
+        super().__init__(step, results, is_dependent)
+        self._ranges = ranges
+        self._caches = [effect.by_range for effect in results.effects if type(effect) is ValueDependent]
+        size = len(self._caches)
+        self._state = _RangeState([_NO_RANGE] * size, [_NO_EFFECT] * size, {_NO_EFFECT: size}, results.dropped(), {})
 
-    def _judge(self, chunk: Chunk, cursor: Cursor) -> _Verdict:
-        found, standing = self._bands.of(self._rows.pick(chunk.values)), self._standing
-        if chunk.flags:  # A staleness marker belongs to no band, whatever number it carries.
-            flags = zip(found, spread(self._rows.pick_ints(chunk.flags)), strict=False)
-            found = [self._bands.mixed if own & NO_RECORDED_VALUE else band for band, own in flags]
-        if found != standing.bands:
-            standing = self._standing = self._moved_on(standing, found, chunk, cursor.sender)
-        gather(standing.tally, cursor)
-        return chunk, standing.dropped, standing.relabelled
+    def _evaluate(self, chunk: Chunk, cursor: Cursor) -> _RowChanges:
+        current, state = self._ranges.classify(self._rows.pick(chunk.values)), self._state
+        if chunk.flags:  # Never use a cached result for a staleness marker, whatever number it carries.
+            flags = zip(current, spread(self._rows.pick_ints(chunk.flags)), strict=False)
+            current = [
+                self._ranges.uncached if flag & NO_RECORDED_VALUE else value_range for value_range, flag in flags
+            ]
+        if current != state.ranges:
+            state = self._state = self._next_state(state, current, chunk, cursor.sender)
+        replay(state.effect_counts, cursor)
+        return chunk, state.dropped, state.relabelled
 
-    def _moved_on(self, last: _Standing, found: list[int], chunk: Chunk, sender: str) -> _Standing:
-        """The step is asked about the first point that falls in a band, and its answer serves all that follow."""
-        now = _Standing(found, last.effects.copy(), last.tally.copy(), last.dropped.copy(), last.relabelled.copy())
-        visitor, (_, effects, tally, dropped, relabelled) = Visitor(self._step, chunk, sender), now
-        for at in compress(count(), map(ne, found, last.bands)):
-            table, band, row = self._tables[at], found[at], self._indices[at]
-            if (answer := table[band]) is None:
-                point = PointView(self._points[at], row, next(chunk.rows(row, row + 1)))
-                answer = visitor.answer(self._places[at], self._points[at], point)
-                if band == self._bands.mixed:
-                    found[at] = _NO_BAND
+    def _next_state(self, last: _RangeState, current: list[int], chunk: Chunk, sender: str) -> _RangeState:
+        """Update the rows that changed range. The step runs only if the new range has no cached result."""
+        state = _RangeState(
+            current, last.effects.copy(), last.effect_counts.copy(), last.dropped.copy(), last.relabelled.copy()
+        )
+        visitor, (_, effects, effect_counts, dropped, relabelled) = PointVisitor(self._step, chunk, sender), state
+        for index in compress(count(), map(ne, current, last.ranges)):
+            cache, value_range, row = self._caches[index], current[index], self._indices[index]
+            if (result := cache[value_range]) is None:
+                point = PointView(self._points[index], row, next(chunk.rows(row, row + 1)))
+                result = visitor.visit(self._parents[index], self._points[index], point)
+                if value_range == self._ranges.uncached:
+                    current[index] = _NO_RANGE
                 else:
-                    table[band] = answer
-            attributes, effect = answer
-            if left := tally.pop(effects[at]) - 1:
-                tally[effects[at]] = left
-            effects[at], tally[effect] = effect, tally.get(effect, 0) + 1
+                    cache[value_range] = result
+            attributes, effect = result
+            if remaining := effect_counts.pop(effects[index]) - 1:
+                effect_counts[effects[index]] = remaining
+            effects[index], effect_counts[effect] = effect, effect_counts.get(effect, 0) + 1
             (dropped.add if effect.drops else dropped.discard)(row)
             if attributes is None:
                 relabelled.pop(row, None)
             else:
                 relabelled[row] = attributes
-        return now
+        return state
 
 
-class VisitedRows(OpenRows):
-    def __init__(self, step: Step, survey: Survey, is_open: Sequence[bool]) -> None:
-        super().__init__(step, survey, is_open)
-        self._always_dropped = survey.dropped()
+class RowsByVisit(ValueDependentRows):
+    def __init__(self, step: Step, results: PointResults, is_dependent: Sequence[bool]) -> None:
+        super().__init__(step, results, is_dependent)
+        self._always_dropped = results.dropped()
         self._writes_attributes = Part.POINT_ATTRIBUTES in step.writes
         self._writes_numbers = Part.COLUMNS in step.writes
 
-    def _judge(self, chunk: Chunk, cursor: Cursor) -> _Verdict:
+    def _evaluate(self, chunk: Chunk, cursor: Cursor) -> _RowChanges:
         fields = chunk.with_layout(chunk.layout, self._rows).rows(0, len(self._indices))
         points = list(map(PointView, self._points, self._indices, fields))
-        visit, before, dropped = self._step.visit, None, self._always_dropped.copy()
-        for place, cursor.point in zip(self._places, points, strict=True):
-            if place is not before:
-                move_to(before := place, cursor, chunk)
+        visit, last_parents, dropped = self._step.visit, None, self._always_dropped.copy()
+        for row_parents, cursor.point in zip(self._parents, points, strict=True):
+            if row_parents is not last_parents:
+                move_to(last_parents := row_parents, cursor, chunk)
             if visit(cursor):
                 dropped.add(cursor.point.row)
         relabelled = self._relabelled_among(points) if self._writes_attributes else {}

@@ -1,61 +1,62 @@
-"""Which series go into each merged one, so that a marker that comes apart from the readings does not end it early."""
+"""Tracks the inputs of each aggregated series, so that one input's staleness marker does not end the aggregate."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 from pipeline.data.view import MetricView, PointView
 from pipeline.metricmath.identity import identity
-from pipeline.metricmath.staleness import MAX_SILENCE, has_reading, is_marker
+from pipeline.metricmath.staleness import MARKER_TIMEOUT, has_value, is_marker
 from pipeline.processing.step import Cursor
 
-_MAX_SILENCE_NS = int(MAX_SILENCE * 1e9)
+_MARKER_TIMEOUT_NS = int(MARKER_TIMEOUT * 1e9)
 
 
 @dataclass(slots=True)
-class _Members:
-    times: dict[Hashable, tuple[int, int]] = field(default_factory=dict)  # Of each one's last two readings.
+class _InputSeries:
+    times: dict[Hashable, tuple[int, int]] = field(default_factory=dict)  # Each input's last two timestamps.
     prune_at: int = 64
 
-    def read(self, member: Hashable, time: int) -> None:
-        last, _ = self.times.get(member, (-1, -1))
+    def record(self, series_id: Hashable, time: int) -> None:
+        last, _ = self.times.get(series_id, (-1, -1))
         if time > last:
-            self.times[member] = time, last
+            self.times[series_id] = time, last
         if len(self.times) >= self.prune_at:  # Not every series ends with a marker.
-            self.times = {one: own for one, own in self.times.items() if own[0] > time - _MAX_SILENCE_NS}
+            self.times = {key: entry for key, entry in self.times.items() if entry[0] > time - _MARKER_TIMEOUT_NS}
             self.prune_at = 2 * len(self.times) + 64
 
-    def go_on_after(self, markers: list[tuple[Hashable, int]]) -> bool:
-        """Whether another member has been read within an interval of the last readings of those that end."""
-        since = max(time for _, time in markers) - _MAX_SILENCE_NS
-        for member, time in markers:
-            if member in self.times and self.times[member][0] <= time:
-                since = max(since, self.times.pop(member)[1])
+    def any_live_after(self, markers: list[tuple[Hashable, int]]) -> bool:
+        """Remove the ended inputs. Returns whether another input reported within their last scrape interval."""
+        since = max(time for _, time in markers) - _MARKER_TIMEOUT_NS
+        for series_id, time in markers:
+            if series_id in self.times and self.times[series_id][0] <= time:
+                since = max(since, self.times.pop(series_id)[1])
         return any(last > since for last, _ in self.times.values())
 
 
-def live_series(
-    at: Cursor, metric: MetricView, labels: Mapping[PointView, Hashable], members: Mapping[PointView, Hashable]
+def track_inputs(
+    cursor: Cursor, metric: MetricView, labels: Mapping[PointView, Hashable], inputs: Mapping[PointView, Hashable]
 ) -> set[Hashable]:
-    """Notes the points, each with the labels that it is merged under and the series that it was of.
+    """Record the points. `labels` maps each to its output series, and `inputs` to its input series.
 
-    Returns the labels that have a marker here, but also a member that goes on.
+    Returns the output series that have a staleness marker here but still have a live input.
     """
-    if (states := at.step.states) is None:
+    if (states := cursor.step.states) is None:
         return set()
-    turn = at.merges[metric] = at.merges.get(metric, 0) + 1  # One step may merge a metric several times.
-    family = at.step, turn, identity(at.resource.frozen_attributes()), at.scope.name, metric.name
-    found: dict[Hashable, _Members] = {}
+    # One step may aggregate a metric several times.
+    occurrence = cursor.merges[metric] = cursor.merges.get(metric, 0) + 1
+    family = cursor.step, occurrence, identity(cursor.resource.frozen_attributes()), cursor.scope.name, metric.name
+    tracked: dict[Hashable, _InputSeries] = {}
     markers: dict[Hashable, list[tuple[Hashable, int]]] = {}
     with states.lock:
         for point, series in labels.items():
-            if (own := found.get(series)) is None:
-                own = found[series] = states.get((family, series)) or _Members()
-                states.put((family, series), own)
-            if has_reading(point):
-                own.read(members[point], point.time)
+            if (entry := tracked.get(series)) is None:
+                entry = tracked[series] = states.get((family, series)) or _InputSeries()
+                states.put((family, series), entry)
+            if has_value(point):
+                entry.record(inputs[point], point.time)
             elif is_marker(point):
-                markers.setdefault(series, []).append((members[point], point.time))
-        live = {series for series, ending in markers.items() if found[series].go_on_after(ending)}
+                markers.setdefault(series, []).append((inputs[point], point.time))
+        live = {series for series, ended in markers.items() if tracked[series].any_live_after(ended)}
         for series in markers.keys() - live:
-            states.forget((family, series))
+            states.delete((family, series))
     return live

@@ -1,4 +1,8 @@
-"""Gives a staleness marker the labels that a step gave its series' readings, as it has no value to get them by."""
+"""Ends series whose labels a step derives from their values.
+
+A staleness marker has no value, so the step cannot compute its labels. The tracker records the label sets that each
+input series was given, and emits a marker for each.
+"""
 
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import compress
@@ -10,12 +14,12 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk
 from pipeline.data.view import MetricView, PointView, ResourceView
 from pipeline.metricmath.identity import identity
-from pipeline.metricmath.staleness import MAX_SILENCE, has_markers, is_marker
-from pipeline.processing.memoize import Runner
+from pipeline.metricmath.staleness import MARKER_TIMEOUT, has_markers, is_marker
+from pipeline.processing.memoize import StepRunner
 from pipeline.processing.series_state import SeriesStates
 from pipeline.processing.step import Part, ProblemCounts, Step
 
-MAX_LABEL_SETS = 16  # For each series. A rule that copies the value into a label makes a new one at every scrape.
+MAX_LABEL_SETS = 16  # Per series. A rule that copies the value into a label makes a new set at every scrape.
 _UNCHANGED = (None,)  # Shared by the many series that the step leaves alone.
 
 
@@ -23,10 +27,10 @@ def labels_by_value(step: Step) -> bool:
     return step.reads_value and Part.POINT_ATTRIBUTES in step.writes
 
 
-class ValueLabels:
+class RelabelledSeriesTracker:
     """Wraps the runner of a step that drops no points, and adds metrics only at the end of a scope."""
 
-    def __init__(self, run: Runner, states: SeriesStates[Any], context: Context) -> None:
+    def __init__(self, run: StepRunner, states: SeriesStates[Any], context: Context) -> None:
         self._run, self._states, self._context = run, states, context
 
     def __call__(self, chunk: Chunk, problems: ProblemCounts, sender: str = "") -> Chunk | None:
@@ -34,69 +38,75 @@ class ValueLabels:
         if result is None:
             return None
         resource = self, identity(chunk.layout.resource.attributes)
-        # A steady layout is gone through only as often as keeps its series from being forgotten.
-        period = self._context.clock.monotonic() // (MAX_SILENCE / 2)
+        # Scan an unchanged layout only often enough to keep its series from expiring.
+        period = self._context.clock.monotonic() // (MARKER_TIMEOUT / 2)
         with states.lock:
-            version = states.get(resource)  # Another one whenever labels of this resource are forgotten.
-            if (is_ending := has_markers(chunk)) or version is None:
+            version = states.get(resource)  # Replaced whenever label sets of this resource are deleted.
+            if (has_stale_rows := has_markers(chunk)) or version is None:
                 states.put(resource, version := object())
-            if is_ending:
+            if has_stale_rows:
                 return self._with_markers(resource, chunk, result)
             if result.layout.memo.get(self) != (version, period):
-                self._note_layout(resource, chunk, result, period)
+                self._record_layout(resource, chunk, result, period)
                 if self._context.memoize:
                     result.layout.memoize(self, (version, period))
         return result
 
-    def _note_layout(self, resource: Hashable, before: Chunk, after: Chunk, period: float) -> None:
+    def _record_layout(self, resource: Hashable, before: Chunk, after: Chunk, period: float) -> None:
         for (scope, sources), (_, results) in zip(before.layout.scopes, after.layout.scopes, strict=True):
             for source, result in zip(sources, results, strict=False):
                 family = resource, scope.name, source.descriptor.name
-                came, went = self._states.get(family) or (None, ())
+                last_input, last_output = self._states.get(family) or (None, ())
                 self._states.put(family, ((source.points, period), result.points))
                 rows: Iterable[tuple[Attributes, Attributes]] = zip(source.points, result.points, strict=True)
-                if came == (source.points, period):  # Only points whose labels have changed can have new ones.
-                    rows = compress(rows, map(is_not, went, result.points)) if went != result.points else ()
-                for own, given in rows:
-                    self._note(resource, (family, identity(own)), None if given == own else given)
+                if last_input == (source.points, period):  # Only points whose labels have changed can have new ones.
+                    rows = (
+                        compress(rows, map(is_not, last_output, result.points)) if last_output != result.points else ()
+                    )
+                for input_labels, output_labels in rows:
+                    self._record(
+                        resource,
+                        (family, identity(input_labels)),
+                        None if output_labels == input_labels else output_labels,
+                    )
 
-    def _note(self, resource: Hashable, series: Hashable, given: Attributes | None) -> None:
-        """given is None if the step left the labels as they were."""
+    def _record(self, resource: Hashable, series: Hashable, output_labels: Attributes | None) -> None:
+        """`output_labels` is None if the step left the labels unchanged."""
         known = self._states.get(series) or ()
-        if given not in known:
+        if output_labels not in known:
             if len(known) == MAX_LABEL_SETS:
                 known = known[1:]
                 self._states.put(resource, object())
-            self._states.put(series, (*known, given) if known or given is not None else _UNCHANGED)
+            self._states.put(series, (*known, output_labels) if known or output_labels is not None else _UNCHANGED)
 
     def _with_markers(self, resource: Hashable, before: Chunk, after: Chunk) -> Chunk:
         view, has_changed = ResourceView(after), False
         for source_scope, scope in zip(ResourceView(before).scopes, view.scopes, strict=True):
             for source, metric in zip(source_scope.metrics, scope.metrics, strict=False):
                 family = resource, source_scope.name, source.name
-                self._states.forget(family)
-                points = list(self._points(resource, family, source, metric))
+                self._states.delete(family)
+                points = list(self._points_with_markers(resource, family, source, metric))
                 has_changed |= points != metric.points
                 metric.points = points
         return view.chunk(view.layout()) if has_changed else after
 
-    def _points(
+    def _points_with_markers(
         self, resource: Hashable, family: Hashable, source: MetricView, metric: MetricView
     ) -> Iterator[PointView]:
         """The metric's points, with a marker for each set of labels that the marker's series has had."""
         live = {(point.frozen_attributes(), point.time) for point in metric.points if not is_marker(point)}
         for original, point in zip(source.points, metric.points, strict=True):
-            own, given = original.frozen_attributes(), point.frozen_attributes()
-            series = family, identity(own)
+            input_labels, output_labels = original.frozen_attributes(), point.frozen_attributes()
+            series = family, identity(input_labels)
             if not is_marker(original):
-                self._note(resource, series, None if given == own else given)
+                self._record(resource, series, None if output_labels == input_labels else output_labels)
                 yield point
                 continue
-            known = [own if one is None else one for one in self._states.get(series) or ()]
-            self._states.forget(series)
-            # Another point may have those labels by now.
-            ended = [one for one in known if (one, point.time) not in live] or known[-1:]
-            if is_marker(point) and ended and ended != [given]:
-                yield from (PointView(one, point.row, point.fields()) for one in ended)
+            known = [input_labels if labels is None else labels for labels in self._states.get(series) or ()]
+            self._states.delete(series)
+            # Do not end a label set that a live point now has.
+            ended = [labels for labels in known if (labels, point.time) not in live] or known[-1:]
+            if is_marker(point) and ended and ended != [output_labels]:
+                yield from (PointView(labels, point.row, point.fields()) for labels in ended)
             else:
                 yield point

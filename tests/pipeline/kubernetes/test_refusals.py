@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pipeline.kubernetes.access import Access
-from pipeline.kubernetes.api import Api, Query, StatusError
+from pipeline.kubernetes.api import ApiClient, StatusError, WatchQuery
 from pipeline.kubernetes.kinds import PODS
 from pipeline.runtime.clock import Clock
 from tests.pipeline.net.test_http_client import Server, closing
@@ -17,8 +17,8 @@ STATUS = json.dumps({"details": "x" * 3000, "message": "pods is forbidden"}).enc
 async def test_the_message_of_a_refusal_is_read_though_it_comes_in_parts(promised):
     said = b"HTTP/1.1 403 Forbidden\r\nContent-Length: %d\r\n\r\n%b" % (promised, STATUS)
     async with Server(closing(said)) as server:
-        api = Api(Access(str(server.url)), Clock())
+        api = ApiClient(Access(str(server.url)), Clock())
         with pytest.raises(StatusError, match=r"^status 403: pods is forbidden$"):
-            async with api.get(Query(PODS, "", "", ""), {}):
+            async with api.get(WatchQuery(PODS, "", "", ""), {}):
                 pass
         await api.close()

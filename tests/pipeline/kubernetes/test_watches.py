@@ -6,6 +6,10 @@ import itertools
 import pytest
 from aiohttp import web
 
+from pipeline.kubernetes.access import Access
+from pipeline.kubernetes.api import ApiClient, WatchQuery
+from pipeline.kubernetes.kinds import PODS
+from pipeline.kubernetes.reflector import Reflector
 from pipeline.service.config import load
 from tests.pipeline.kubernetes.watching import discovering, relay_to, scrapes
 from tests.support.peers import eventually
@@ -49,8 +53,8 @@ async def test_one_list_and_one_watch_follow_pods_that_come_and_go(cluster, name
     await eventually(lambda: relay.open_watches == 0, "the watch to end with the collector")
 
 
-async def test_a_watch_that_ends_goes_on_from_its_bookmark(cluster, namespace, relay, monkeypatch, caplog):
-    monkeypatch.setattr("pipeline.kubernetes.reflector._WATCH_SECONDS", (3, 3))  # A bookmark comes 2 s before the end.
+async def test_a_watch_that_ends_resumes_from_its_bookmark(cluster, namespace, relay, caplog):
+    relay.overrides["timeoutSeconds"] = "3"  # A bookmark comes 2 s before the end.
     async with discovering(relay.discovery(namespace)) as seen:
         await seen.reach("a")
         elsewhere = int(cluster.pod(cluster.namespace(), "other")["metadata"]["resourceVersion"])
@@ -61,10 +65,8 @@ async def test_a_watch_that_ends_goes_on_from_its_bookmark(cluster, namespace, r
 
 
 @pytest.mark.parametrize("as_event", [False, True])
-async def test_410_brings_a_list_in_pages_that_replaces_what_was_known(
-    cluster, namespace, relay, monkeypatch, caplog, as_event
-):
-    monkeypatch.setattr("pipeline.kubernetes.reflector._PAGE", "2")
+async def test_410_brings_a_list_in_pages_that_replaces_what_was_known(cluster, namespace, relay, caplog, as_event):
+    relay.overrides["limit"] = "2"
     gone = (
         web.json_response({"type": "ERROR", "object": EXPIRED}) if as_event else web.json_response(EXPIRED, status=410)
     )
@@ -83,8 +85,8 @@ async def test_410_brings_a_list_in_pages_that_replaces_what_was_known(
     assert not [fields for fields in logged(caplog, FAILED) if "410" in fields["error"]]
 
 
-async def test_a_page_that_has_expired_brings_one_whole_list(cluster, namespace, relay, monkeypatch):
-    monkeypatch.setattr("pipeline.kubernetes.reflector._PAGE", "1")
+async def test_a_page_that_has_expired_brings_one_whole_list(cluster, namespace, relay):
+    relay.overrides["limit"] = "1"
     async with discovering(relay.discovery(namespace)) as seen:
         await seen.reach("a")
         await relay.freeze()
@@ -113,8 +115,8 @@ async def test_targets_stay_while_the_api_server_restarts(cluster, namespace, tm
         await eventually(lambda: logged(caplog, RECOVERED), "the all-clear")
 
 
-async def test_large_pods_come_through_a_packed_list_and_a_watch(cluster, tmp_path):
-    namespace, bulk = cluster.namespace(), {"bulk": "☃" * 80_000}  # The server packs answers over 128 KiB.
+async def test_large_pods_come_through_a_compressed_list_and_a_watch(cluster, tmp_path):
+    namespace, bulk = cluster.namespace(), {"bulk": "☃" * 80_000}  # The server compresses answers over 128 KiB.
     for name in "abc":
         cluster.pod(namespace, name, IP, annotations=bulk)
     async with scrapes() as seen:
@@ -129,24 +131,31 @@ async def test_large_pods_come_through_a_packed_list_and_a_watch(cluster, tmp_pa
         cluster.delete({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": namespace, "name": name}})
 
 
-async def test_a_selector_that_only_the_server_can_judge_is_told_in_its_words(cluster, tmp_path, caplog):
+async def test_a_selector_that_only_the_server_can_judge_is_logged_with_its_message(cluster, tmp_path, caplog):
     selectors = [{"role": "pod", "field": "spec.node=gpu-1"}]
     async with discovering({"kubeconfig_file": cluster.kubeconfig(tmp_path), "selectors": selectors}):
-        [told] = await eventually(lambda: logged(caplog, FAILED), "the warning")
-    assert told["error"] == "status 400: field label not supported: spec.node"
+        [entry] = await eventually(lambda: logged(caplog, FAILED), "the warning")
+    assert entry["error"] == "status 400: field label not supported: spec.node"
 
 
-async def test_a_connection_that_dies_silently_is_replaced(cluster, namespace, relay, monkeypatch, caplog):
-    monkeypatch.setattr("pipeline.kubernetes.api._LONGEST_SILENCE", 1.5)
-    async with discovering(relay.discovery(namespace)) as seen:
-        await seen.reach("a")
+async def test_a_connection_that_dies_silently_is_replaced(cluster, namespace, relay):
+    clock, failures = FastClock(), []
+    api = ApiClient(Access(relay.url), clock, idle_timeout=1.5)
+    query = WatchQuery(PODS, namespace, "", "")
+    reflector = Reflector(api, query, clock, lambda *_: None, lambda *failure: failures.append(failure), lambda: None)
+    task = asyncio.create_task(reflector.run())
+    try:
         await relay.freeze()
         cluster.pod(namespace, "b", IP)
-        await seen.reach("a", "b")
-    assert (len(relay.lists), logged(caplog, FAILED)) == (1, [])
+        await eventually(lambda: set(reflector.objects) == {f"{namespace}/a", f"{namespace}/b"}, "the new pod")
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+        await api.close()
+    assert (len(relay.lists), failures) == (1, [])
 
 
-class NotingClock(FastClock):
+class RecordingClock(FastClock):
     def __init__(self):
         super().__init__()
         self.delays = []
@@ -164,7 +173,7 @@ async def test_429_is_waited_out_for_ever_longer_and_costs_no_list(cluster, name
         headers = next(asked, None) if "watch" in query else None
         return None if headers is None else web.Response(status=429, headers=headers, text="Too many requests")
 
-    relay.answer, clock = busy, NotingClock()
+    relay.answer, clock = busy, RecordingClock()
     async with discovering(relay.discovery(namespace), clock=clock) as seen:
         await seen.reach("a")
         cluster.pod(namespace, "b", IP)
@@ -188,7 +197,7 @@ async def test_429_is_waited_out_for_ever_longer_and_costs_no_list(cluster, name
         ("watch", '{"type": "ERROR", "object": {"code": 500, "message": "etcd is down"}}', "status 500: etcd is down"),
     ],
 )
-async def test_a_bad_answer_is_told_once_and_ends_no_target(cluster, namespace, relay, caplog, verb, body, cause):
+async def test_a_bad_answer_is_logged_once_and_ends_no_target(cluster, namespace, relay, caplog, verb, body, cause):
     count = itertools.count()
 
     def bad(query):
@@ -202,15 +211,15 @@ async def test_a_bad_answer_is_told_once_and_ends_no_target(cluster, namespace, 
         cluster.pod(namespace, "b", IP)
         await seen.reach("a", "b")
         assert seen.ended() == set()
-    [told] = logged(caplog, FAILED)
-    assert (told["verb"], cause in told["error"]) == (verb, True)
+    [entry] = logged(caplog, FAILED)
+    assert (entry["verb"], cause in entry["error"]) == (verb, True)
 
 
-async def test_a_missing_right_is_told_once_with_what_to_grant(cluster, namespace, tmp_path, caplog):
+async def test_a_missing_permission_is_logged_once_with_what_to_grant(cluster, namespace, tmp_path, caplog):
     def denials():
         return [record.getMessage().split("\t")[0] for record in caplog.records if DENIED in record.getMessage()]
 
-    clock = NotingClock()
+    clock = RecordingClock()
     with cluster.in_cluster(tmp_path, cluster.service_account(namespace), namespace):
         async with discovering({"namespaces": {"own_namespace": True}}, clock=clock) as seen:
             await eventually(lambda: len(clock.delays) >= 3, "three tries")
@@ -233,14 +242,15 @@ async def test_a_right_for_all_namespaces_needs_a_cluster_role(cluster, namespac
     assert 'the resource "ingresses" in the API group "networking.k8s.io", with a ClusterRole' in caplog.text
 
 
-async def test_a_rotated_token_is_taken_up(cluster, namespace, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("pipeline.kubernetes.reflector._WATCH_SECONDS", (1, 1))
+async def test_a_rotated_token_is_picked_up(cluster, namespace, tmp_path, caplog):
     old, new = cluster.service_account(namespace, "old"), cluster.service_account(namespace, "new")
     cluster.grant(namespace, ["pods"], name="old")
     with cluster.in_cluster(tmp_path, old, namespace) as account:
         async with discovering({"namespaces": {"own_namespace": True}}) as seen:
             await seen.reach("a")
             (account / "token").write_text(new + "\n")
+            with cluster.without_api_server():  # It ends the watch that the old token opened.
+                pass
             await eventually(lambda: any(f"{namespace}:new" in one["error"] for one in logged(caplog, DENIED)), "it")
             cluster.grant(namespace, ["pods"], name="new")
             cluster.pod(namespace, "b", IP)
@@ -252,14 +262,23 @@ async def test_a_rotated_token_is_taken_up(cluster, namespace, tmp_path, monkeyp
 async def test_a_token_that_the_server_repeats_is_not_logged(namespace, relay, caplog):
     relay.answer = lambda _: web.Response(status=401, text="bad token open-sesame")
     async with discovering(relay.discovery(namespace, authorization={"credentials": "open-sesame"})):
-        [told] = await eventually(lambda: logged(caplog, FAILED), "the warning")
-    assert told["error"] == "status 401: bad token xxxxxxxxxxx"
+        [entry] = await eventually(lambda: logged(caplog, FAILED), "the warning")
+    assert entry["error"] == "status 401: bad token xxxxxxxxxxx"
+
+
+class SlowExpiryClock(FastClock):
+    """An unused watch lasts its real time, so that a slow reload cannot outlast it."""
+
+    async def sleep(self, seconds):
+        is_expiry = asyncio.current_task().get_name() == "watch expiry"
+        await (asyncio.sleep if is_expiry else super().sleep)(seconds)
 
 
 async def test_components_share_a_watch_and_keep_it_through_a_reload(cluster, namespace, relay):
     discovery = relay.discovery(namespace)
     async with scrapes() as seen:
-        async with running(seen.config(seen.job(discovery, "one"), seen.job(discovery, "two"))) as service:
+        config = seen.config(seen.job(discovery, "one"), seen.job(discovery, "two"))
+        async with running(config, clock=SlowExpiryClock()) as service:
             for job in "one", "two":
                 await seen.reach("a", job=job)
             await service.reload(load([location(seen.config(seen.job(discovery, "three")))]))
@@ -268,8 +287,7 @@ async def test_components_share_a_watch_and_keep_it_through_a_reload(cluster, na
     assert (len(relay.lists), len(relay.watches)) == (1, 1)
 
 
-async def test_a_watch_that_a_reload_leaves_unused_ends(cluster, namespace, relay, monkeypatch):
-    monkeypatch.setattr("pipeline.kubernetes.watches._LINGER", 0.1)
+async def test_a_watch_that_a_reload_leaves_unused_ends(cluster, namespace, relay):
     other = cluster.namespace()
     cluster.pod(other, "b", IP)
     async with scrapes() as seen, running(seen.config(seen.job(relay.discovery(namespace)))) as service:

@@ -67,14 +67,14 @@ async def test_a_kubeconfig_gives_access(cluster, namespace, tmp_path, way):
 
 
 @pytest.mark.parametrize("fault", ["authority", "name"])
-async def test_a_server_that_is_not_vouched_for_is_refused(cluster, tmp_path, caplog, fault):
+async def test_a_server_that_is_not_trusted_is_refused(cluster, tmp_path, caplog, fault):
     place = {"certificate-authority": cluster.ca_file, "tls-server-name": "other.test"}
     if fault == "authority":
         place = {"certificate-authority": Authority(tmp_path).files["ca_file"]}
     path = written(tmp_path, kubeconfig({"server": cluster.url, **place}, {"token": cluster.admin_token}))
     async with discovering({"kubeconfig_file": path}):
-        [told] = await eventually(lambda: logged(caplog, "Cannot watch Kubernetes"), "the warning")
-    assert "certificate verify failed" in told["error"]
+        [entry] = await eventually(lambda: logged(caplog, "Cannot watch Kubernetes"), "the warning")
+    assert "certificate verify failed" in entry["error"]
 
 
 SERVER = {"server": "https://127.0.0.1:1"}

@@ -42,7 +42,7 @@ async def test_a_list_that_is_cut_short_anywhere_is_refused():
             [item async for item in stream(text[:end], 5).items({})]
 
 
-async def test_an_object_without_an_end_is_given_up():
+async def test_an_object_without_an_end_is_refused():
     async def endless():
         yield b'{"a": "'
         while True:

@@ -74,6 +74,7 @@ class Relay:
         self._cluster, self._session = cluster, session
         self.url, self.answer, self.was_asked_to_close = None, None, False
         self.lists, self.watches = [], []
+        self.overrides = {}  # New values for parameters that a request has, to shorten pages or watches.
         self._open, self._frozen = set(), set()
 
     @property
@@ -100,7 +101,8 @@ class Relay:
         if self.answer and (own := self.answer(request.query)) is not None:
             return own
         headers = {"Authorization": f"Bearer {self._cluster.admin_token}", "Accept": request.headers["Accept"]}
-        async with self._session.get(self._cluster.url + request.path, params=request.query, headers=headers) as real:
+        params = {name: self.overrides.get(name, value) for name, value in request.query.items()}
+        async with self._session.get(self._cluster.url + request.path, params=params, headers=headers) as real:
             response = web.StreamResponse(status=real.status)
             await response.prepare(request)
             self._open |= {transport} if is_watch else set()

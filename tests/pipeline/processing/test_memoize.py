@@ -1,4 +1,4 @@
-"""Remembering changes what a scrape costs, and nothing else."""
+"""Memoization changes what a scrape costs, and nothing else."""
 
 import asyncio
 import gc
@@ -196,18 +196,18 @@ async def test_output_counters_and_errors_are_the_same_with_and_without(seed, ca
     job = {"metric_relabel_configs": rng.sample(RULES, rng.choice([0, 0, 1, 2]))}
     job |= {"scrape_interval": "1s", "sample_limit": rng.choice([0, 0, 0, 9])}
 
-    remembered = await observe(pages, processors, job, caplog, memoize=True)
+    memoized = await observe(pages, processors, job, caplog, memoize=True)
     plain = await observe(pages, processors, job, caplog, memoize=False)
 
     assert (
-        remembered[1]["receiver_accepted_metric_points", "prometheus", "http"]
-        or remembered[1]["receiver_refused_metric_points", "prometheus", "http"]
+        memoized[1]["receiver_accepted_metric_points", "prometheus", "http"]
+        or memoized[1]["receiver_refused_metric_points", "prometheus", "http"]
     )
-    assert remembered == plain
+    assert memoized == plain
 
 
 @pytest.mark.parametrize("sample_limit", [0, 5], ids=["working", "failing"])
-async def test_what_is_remembered_dies_with_its_series(sample_limit):
+async def test_memoized_results_are_freed_with_its_series(sample_limit):
     counts, done = [], asyncio.Event()
     scrapes = iter(range(1, 10**6))
 

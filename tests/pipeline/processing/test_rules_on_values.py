@@ -108,14 +108,14 @@ def observe(seed, *, memoize):
     steps, layouts = list(random_steps(rng)), [random_layout(rng) for _ in range(3)]
     runners = [runner_for(step, memoize=memoize) for step in steps]
     for _ in range(20):
-        chunk, journal = random_chunk(rng, rng.choice(layouts)), Counter()
+        chunk, problems = random_chunk(rng, rng.choice(layouts)), Counter()
         try:
             for run in runners:
-                chunk = chunk and run(chunk, journal)
+                chunk = chunk and run(chunk, problems)
             outcome = chunk and encode_chunk(chunk)
         except ConsumeError as error:
             outcome = str(error)
-        yield outcome, journal, [step.rule_group.hits for step in steps]
+        yield outcome, problems, [step.rule_group.hits for step in steps]
 
 
 @pytest.mark.parametrize("first_seed", range(0, 300, 50))

@@ -1,4 +1,4 @@
-"""A layout of an odd size costs in proportion to it, and is not kept once it has gone."""
+"""A layout of unusual shape costs in proportion to its size, and is freed after use."""
 
 import gc
 import tracemalloc
@@ -66,9 +66,9 @@ def test_errors_that_quote_the_data_are_not_kept():
 
     def work():
         for turn in range(30):
-            key, journal = f"{turn}{'x' * 100_000}", Counter()
-            run(chunk_of([gauge("m", {"key": key})]), journal)
-            assert [key in str(problem) for problem in journal] == [True]
+            key, problems = f"{turn}{'x' * 100_000}", Counter()
+            run(chunk_of([gauge("m", {"key": key})]), problems)
+            assert [key in str(problem) for problem in problems] == [True]
 
     assert kept_after(work) < 1 << 20, "3 MB of errors went through"
 
