@@ -233,16 +233,15 @@ async def test_output_and_counts_are_the_same_with_and_without_memoizing(seed):
     assert memoized == await observe(seed, memoize=False)
 
 
-async def test_memoized_results_are_freed_with_its_batch(monkeypatch):
-    # The decoder keeps sets up to a bound, which these few would not reach.
-    monkeypatch.setattr("pipeline.otlp.attribute_cache._MAX_BYTES", 20_000)
+async def test_memoized_results_are_freed_with_its_batch():
+    bulk = ["x" * 2000]  # The decoder's own cache is bounded by size, and holds under 200 sets like this.
     statements = ['set(log.attributes["r"], resource.attributes["run"])', 'delete_key(log.attributes, "never")']
     processors = {"transform": {"log_statements": [{"statements": [one]} for one in statements]}}
     counts = []
 
     async with collector(processors) as (send, _, _):
         for batch in range(1, 61):
-            await send("logs", [{}, *({"attributes": {f"k{batch}-{n}": n}} for n in range(100))], run=batch)
+            await send("logs", [{}, *({"attributes": {f"k{batch}-{n}": bulk}} for n in range(100))], run=batch)
             if batch in (10, 60):
                 gc.collect()
                 counts.append(sum(isinstance(one, Attributes | Layout) for one in gc.get_objects()))
