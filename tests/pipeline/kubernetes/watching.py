@@ -115,6 +115,8 @@ class Relay:
                 pass
             finally:
                 self._open.discard(transport)
+                if real.connection and real.connection.transport:  # A graceful TLS close could outlast the test.
+                    real.connection.transport.abort()
             return response
 
 
