@@ -69,15 +69,6 @@ class Node:
             return [node.plain() for node in self.value]
         return self.value
 
-    def spelling(self) -> Any:
-        """Like `plain`, with the text of references: as text, 1.1 and 1.10 differ."""
-        value: Any = self.value
-        if isinstance(value, dict):
-            value = {key: node.spelling() for key, node in value.items()}
-        elif isinstance(value, list):
-            value = [node.spelling() for node in value]
-        return value if self.text is None else (value, self.text)
-
     def find(self, *path: str | int) -> "Node | None":
         node: Node | None = self
         for key in path:

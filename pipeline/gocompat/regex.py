@@ -70,9 +70,6 @@ class Regex:
             done = end
         return "".join(parts) + from_bytes(data[done:])
 
-    def find_all(self, text: str) -> list[Groups]:
-        return [_groups(match) for match in self._matches(to_bytes(text))]
-
     def expand(self, template: str, groups: Groups) -> str:
         """A name is read greedily, so `$1x` is the group "1x". Groups that are not there give ""."""
 
