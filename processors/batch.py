@@ -170,7 +170,7 @@ class BatchProcessor(Source):
         # Under back pressure it sends everything, because unbatched requests would overtake what stayed.
         while shard.points >= (1 if self._is_backpressured() else threshold):
             batch = batch_of(shard.pieces, self.context.signal, metadata=shard.metadata)
-            batch, rest = split(batch, max_size) if 0 < max_size < batch.size else (batch, batch.holding(()))
+            batch, rest = split(batch, max_size) if 0 < max_size < batch.size else (batch, batch.with_chunks(()))
             shard.pieces, shard.points, shard.deadline = list(pieces_of(rest)), rest.size, self._next_deadline()
             del self._shards[shard.metadata]
             if shard.points:

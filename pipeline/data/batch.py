@@ -148,6 +148,6 @@ class Batch:
         for chunk in self.chunks:
             self.size += chunk.layout.size
 
-    def holding(self, chunks: Iterable[Chunk], signal: Signal | None = None) -> "Batch":
+    def with_chunks(self, chunks: Iterable[Chunk], signal: Signal | None = None) -> "Batch":
         """Returns a batch of other chunks from the same request. A connector may give it another signal."""
         return Batch(chunks, signal or self.signal, self.sender, self.metadata)

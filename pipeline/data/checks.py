@@ -115,19 +115,15 @@ def _distribution(given: Any, what: str) -> Histogram | ExponentialHistogram | S
     if isinstance(given, Summary):
         quantiles = tuple([(_double(rank, a_number), _double(at, a_number)) for rank, at in given.quantiles])
         return Summary(total, _double(given.sum, a_number), quantiles)
-    sum_, lowest, highest = (
-        None if one is None else _double(one, a_number) for one in (given.sum, given.min, given.max)
-    )
+    sum_, low, high = (None if one is None else _double(one, a_number) for one in (given.sum, given.min, given.max))
     if isinstance(given, Histogram):
         bounds, buckets = tuple([_double(bound, a_number) for bound in given.bounds]), counts(given.counts)
         if (bounds or buckets) and len(buckets) != len(bounds) + 1:
             raise DataError(f"{what} must have one more count than it has bounds")
-        return Histogram(total, sum_, bounds, buckets, lowest, highest)
-    positive, negative = (
-        Buckets(int32(offset), counts(bucket_counts)) for offset, bucket_counts in (given.positive, given.negative)
-    )
+        return Histogram(total, sum_, bounds, buckets, low, high)
+    positive, negative = (Buckets(int32(offset), counts(raw)) for offset, raw in (given.positive, given.negative))
     zeros, threshold = integer(given.zero_count, f"a count in {what}"), _double(given.zero_threshold, a_number)
-    return ExponentialHistogram(total, sum_, int32(given.scale), zeros, threshold, positive, negative, lowest, highest)
+    return ExponentialHistogram(total, sum_, int32(given.scale), zeros, threshold, positive, negative, low, high)
 
 
 def _double(given: object, what: str) -> float:

@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+from functools import partial
 from typing import Any, overload
 
 from pipeline.data.attributes import Value
@@ -21,10 +22,8 @@ def json_text(value: Value, *, escape_html: bool = False) -> str:
     if isinstance(value, list):
         return "[" + ",".join(json_text(item, escape_html=escape_html) for item in value) + "]"
     if isinstance(value, dict):
-        members = (
-            ":".join(json_text(part, escape_html=escape_html) for part in (key, value[key])) for key in sorted(value)
-        )
-        return "{" + ",".join(members) + "}"
+        encode = partial(json_text, escape_html=escape_html)
+        return "{" + ",".join(f"{encode(key)}:{encode(value[key])}" for key in sorted(value)) + "}"
     if isinstance(value, bytes):
         value = base64.b64encode(value).decode()
     text = json.dumps(value, ensure_ascii=False).translate(_LINE_ESCAPES)

@@ -112,19 +112,16 @@ class MetricView:
 
     def copy(self) -> "MetricView":
         """Returns a deep copy. It does not unpack the points if they are still packed."""
-        clone = copy.copy(self)
-        clone.metadata = NO_ATTRIBUTES.updated(self.metadata).to_dict()
-        clone._points = None if self._points is None else [point.copy() for point in self._points]
-        return clone
+        return self.with_points(None if self._points is None else [point.copy() for point in self._points])
 
-    def derive(self, points: list[PointView]) -> "MetricView":
+    def derive(self, points: list[PointView] | None) -> "MetricView":
         """Returns a new metric with these points, the same descriptor and no metadata."""
         metric = copy.copy(self)
         metric.metadata, metric._points = {}, points
         return metric
 
-    def with_points(self, points: list[PointView]) -> "MetricView":
-        """Like `derive`, but also copies the metadata."""
+    def with_points(self, points: list[PointView] | None) -> "MetricView":
+        """Like `derive`, but also copies the metadata. With None, the new metric has the original points."""
         metric = self.derive(points)
         metric.metadata = NO_ATTRIBUTES.updated(self.metadata).to_dict()
         return metric
@@ -153,9 +150,7 @@ class MetricView:
         if described != descriptor:
             descriptor = Descriptor(*described)
         if self._points is not None:
-            points = tuple(
-                [one.original_attributes if one._edited is None else one.frozen_attributes() for one in self._points]
-            )
+            points = tuple([point.frozen_attributes() for point in self._points])
         return source if (descriptor, points) == source else MetricLayout(descriptor, points)
 
 
@@ -175,12 +170,10 @@ class ScopeView(_HasAttributes):
 
 
 class ResourceView(_HasAttributes):
-    __slots__ = ("_chunk", "_entity_refs", "_scopes", "dropped_attributes_count", "schema_url")
+    __slots__ = ("_chunk", "_scopes", "dropped_attributes_count", "schema_url")
 
     def __init__(self, chunk: Chunk) -> None:
-        self.original_attributes, self.dropped_attributes_count, self.schema_url, self._entity_refs, _ = (
-            chunk.layout.resource
-        )
+        self.original_attributes, self.dropped_attributes_count, self.schema_url, _, _ = chunk.layout.resource
         self._chunk, self._edited = chunk, None
         self._scopes: list[ScopeView] | None = None
 
@@ -211,8 +204,8 @@ class ResourceView(_HasAttributes):
         return [metric for scope in self.scopes for metric in scope.metrics]
 
     def layout(self) -> Layout:
-        fields = self.frozen_attributes(), self.dropped_attributes_count, self.schema_url, self._entity_refs
-        resource = Resource(*fields, self._chunk.layout.resource.target)
+        read_only = self._chunk.layout.resource[3:]  # Its entity_refs and target.
+        resource = Resource(self.frozen_attributes(), self.dropped_attributes_count, self.schema_url, *read_only)
         if self._scopes is None:
             return Layout(resource, self._chunk.layout.scopes)
         scopes = [ScopeLayout(one.scope(), tuple([metric.layout() for metric in one.metrics])) for one in self._scopes]

@@ -67,7 +67,7 @@ class _Rules:
             raise DataError(str(error)) from None
         for problem, times in journal.items():
             to_python_logging(logging.WARNING, problem.message, {**dict(problem.fields), "times": times})
-        return BatchView(held.holding(chunks))
+        return BatchView(held.with_chunks(chunks))
 
     def _compile(self, sources: Sequence[str], group: Group, error_mode: str) -> list[Step]:
         raise NotImplementedError

@@ -1,136 +1,133 @@
-"""Spares a resource's metrics the vetting when they come again with only their numbers changed."""
+"""Skips validation of a resource's metrics when only their values and timestamps have changed.
 
-import struct
+The caching decoder could count these requests too, but it takes several times the CPU and memory.
+"""
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from google.protobuf.message import DecodeError
-from xxhash import xxh3_64_intdigest, xxh3_128_digest
+from xxhash import xxh3_64_intdigest
 
-from pipeline.otlp.decoded_size import SizeCheck, swells
-from pipeline.otlp.metric_template import ATTRIBUTE_TAG, DATA_FIELDS, FIXED64, fields_of
+from pipeline.otlp.decoded_size import SizeCheck, expands_too_much
+from pipeline.otlp.metric_template import ATTRIBUTE_TAG, DATA_FIELDS
 from pipeline.otlp.validate import Validator
 from pipeline.protobuf import wire
 from pipeline.protobuf.descriptors import describe_messages, message_classes
+from pipeline.protobuf.fields import FIXED64, Extent, find_fields, iter_fields
+from pipeline.protobuf.template import Template
 
+# An entry is the bytes of one ResourceMetrics.
 _SHALLOW = {"Request": {"entries": (1, "*bytes")}, "Entry": {"resource": (1, "bytes")}}
 _Request, _Entry = message_classes(describe_messages("entries", _SHALLOW), *_SHALLOW)
-_BUCKET_COUNTS = 9, 6  # The fields of a histogram, and of its points' counts.
-_ATTRIBUTE_FIELDS = {5: 7, 7: 7, 9: 9, 10: 1, 11: 7}  # In a point, by the field of its kind of metric.
+_BUCKET_COUNTS = 9, 6  # The field numbers of Metric.histogram and HistogramDataPoint.bucket_counts.
+_ATTRIBUTE_FIELDS = {5: 7, 7: 7, 9: 9, 10: 1, 11: 7}  # A point's attributes field, by Metric's data field.
 
-_MAX_BYTES = 16 << 20  # About 150,000 points. Past it, new ones are vetted each time.
-_BYTES_PER_SHAPE, _BYTES_PER_NUMBER = 500, 40
-# A shape costs more to learn than to vet. So it must seem to have come twice in a row, and one that keeps changing is
-# tried ever more rarely.
-_MISSES_TO_LEARN_AT = frozenset(2 * 4**power for power in range(16))
+_MAX_BYTES = 16 << 20  # About 150,000 points. Beyond it, new resources are validated every time.
+_BYTES_PER_RESOURCE, _BYTES_PER_NUMBER = 500, 40
+# Building a template costs more than validating. So we build one only when the same series seem to have come twice in
+# a row, and back off exponentially for a resource that keeps changing.
+_BUILD_AT_MISSES = frozenset(2 * 4**power for power in range(16))
 
 
 @dataclass(slots=True)
-class _Shape:
-    """The bytes around the numbers of one resource's metrics."""
-
-    learnt: tuple[struct.Struct, bytes, int] | None = None  # What picks them, their digest, and the points.
-    weight: int = _BYTES_PER_SHAPE
+class _CachedResource:
+    known: tuple[Template, int] | None = None  # With the point count. One field, so a thread sees both or neither.
+    size: int = _BYTES_PER_RESOURCE
     misses: int = 0
-    sample: int = 0  # From the miss before it is to be learnt.
+    fingerprint: int = 0  # Taken at the miss before the one that builds a template.
     is_used: bool = True
 
 
 class CachingValidator(Validator):
-    """May be used on the loop and beside it at once: a race loses an answer, and never gives a wrong one."""
+    """The event loop and a worker thread may call it at once. A race can lose a cache entry, but not corrupt one."""
 
     def __init__(self) -> None:
         super().__init__("metrics")
-        self._shapes: dict[tuple[int, int], _Shape] = {}  # By the hash of the resource, and the length.
-        self._weight = 0
+        self._resources: dict[tuple[int, int], _CachedResource] = {}  # By the resource's hash and the entry's length.
+        self._size = 0
 
     def count(self, body: bytes, size_check: SizeCheck | None = None) -> int | None:
         if size_check:
-            size_check.down_to("ResourceMetrics")
+            size_check.check_down_to("ResourceMetrics")
         try:
             request = _Request.FromString(body)
-            entries = [(entry, self._shape_of(entry)) for entry in request.entries]
+            entries = [(entry, self._look_up(entry)) for entry in request.entries]
         except DecodeError:
             return None
-        # Unknown fields show in the size, which costs less than a list of them.
+        # Detect unknown fields by comparing sizes, which is cheaper than listing them.
         if sum(len(wire.header(1, len(entry))) + len(entry) for entry, _ in entries) != len(body):
             return None
         count, new = 0, []
-        for entry, shape in entries:
-            if (learnt := shape.learnt) and _digest(learnt[0], entry) == learnt[1]:
-                count, shape.misses = count + learnt[2], 0
+        for entry, cached in entries:
+            if (known := cached.known) and known[0].matches(entry):
+                count, cached.misses = count + known[1], 0
             else:
-                new.append((entry, shape))
+                new.append((entry, cached))
         if not new:
             return count
         if size_check:
             size_check.check()
-        vetted = super().count(body if len(new) == len(entries) else b"".join([wire.message(1, one) for one, _ in new]))
-        if vetted is None:
+        unknown = body if len(new) == len(entries) else b"".join([wire.message(1, one) for one, _ in new])
+        validated = super().count(unknown)
+        if validated is None:
             return None
-        for entry, shape in new:
-            shape.misses += 1
-            if shape.misses + 1 in _MISSES_TO_LEARN_AT:
-                shape.sample = _sample(entry)
-            elif shape.misses in _MISSES_TO_LEARN_AT and self._weight < _MAX_BYTES and shape.sample == _sample(entry):
-                self._learn(shape, entry)
-        return count + vetted
+        for entry, cached in new:
+            cached.misses += 1
+            if cached.misses + 1 in _BUILD_AT_MISSES:
+                cached.fingerprint = _fingerprint(entry)
+            elif cached.misses in _BUILD_AT_MISSES and cached.fingerprint == _fingerprint(entry):
+                self._build_template(cached, entry)
+        return count + validated
 
     def evict_idle(self) -> None:
-        """All that has not come since the last call."""
-        self._shapes = shapes = {key: shape for key, shape in list(self._shapes.items()) if shape.is_used}
-        kept = list(shapes.values())
-        for shape in kept:
-            shape.is_used = False
-        self._weight = sum(shape.weight for shape in kept)
+        """Evicts the resources that have not been seen since the last call."""
+        self._resources = resources = {key: cached for key, cached in list(self._resources.items()) if cached.is_used}
+        kept = list(resources.values())
+        for cached in kept:
+            cached.is_used = False
+        self._size = sum(cached.size for cached in kept)
 
-    def _shape_of(self, entry: bytes) -> _Shape:
+    def _look_up(self, entry: bytes) -> _CachedResource:
         key = xxh3_64_intdigest(_Entry.FromString(entry).resource), len(entry)
-        if shape := self._shapes.get(key):
-            shape.is_used = True
-            return shape
-        shape = _Shape()
-        if self._weight < _MAX_BYTES:
-            self._shapes[key] = shape
-            self._weight += shape.weight
-        return shape
+        if cached := self._resources.get(key):
+            cached.is_used = True
+            return cached
+        cached = _CachedResource()
+        if self._size < _MAX_BYTES:
+            self._resources[key] = cached
+            self._size += cached.size
+        return cached
 
-    def _learn(self, shape: _Shape, entry: bytes) -> None:
-        if swells(wire.message(1, entry), "metrics"):  # What is learnt skips the check of size.
+    def _build_template(self, cached: _CachedResource, entry: bytes) -> None:
+        if self._size >= _MAX_BYTES:
             return
-        codes, done, points = [], 0, 0
-        for kind, point in _points(entry):
-            points += 1
-            for number, wire_type, start, stop in fields_of(entry, *point, ATTRIBUTE_TAG):
-                if wire_type == FIXED64 or (kind, number) == _BUCKET_COUNTS:
-                    codes.append(f"{start - done}s{stop - start}x")
-                    done = stop
-        weight = _BYTES_PER_SHAPE + _BYTES_PER_NUMBER * len(codes)
-        if self._weight + weight - shape.weight <= _MAX_BYTES:
-            around = struct.Struct(f"<{''.join(codes)}{len(entry) - done}s")
-            self._weight += weight - shape.weight
-            shape.learnt, shape.weight = (around, _digest(around, entry), points), weight
+        if expands_too_much(wire.message(1, entry), "metrics"):  # A template match skips the size check.
+            return
+        points = list(_points(entry))
+        numbers = [
+            (start, stop)
+            for data_field, point in points
+            for number, wire_type, start, stop in iter_fields(entry, *point, ATTRIBUTE_TAG)
+            if wire_type == FIXED64 or (data_field, number) == _BUCKET_COUNTS
+        ]
+        size = _BYTES_PER_RESOURCE + _BYTES_PER_NUMBER * len(numbers)
+        if self._size + size - cached.size <= _MAX_BYTES:
+            self._size += size - cached.size
+            cached.known, cached.size = (Template(entry, numbers), len(points)), size
 
 
-def _digest(around: struct.Struct, entry: bytes) -> bytes:
-    return xxh3_128_digest(b"".join(around.unpack(entry)))
+def _fingerprint(entry: bytes) -> int:
+    """Hashes the first point's attributes, as a cheap sign of whether the series have changed."""
+    data_field, point = next(_points(entry), (0, (0, 0)))
+    wanted = _ATTRIBUTE_FIELDS.get(data_field)
+    return hash(tuple([entry[start:stop] for number, _, start, stop in iter_fields(entry, *point) if number == wanted]))
 
 
-def _sample(entry: bytes) -> int:
-    """The hash of its first point's attributes."""
-    kind, point = next(_points(entry), (0, (0, 0)))
-    wanted = _ATTRIBUTE_FIELDS.get(kind)
-    return hash(tuple([entry[start:stop] for number, _, start, stop in fields_of(entry, *point) if number == wanted]))
-
-
-def _points(entry: bytes) -> Iterator[tuple[int, tuple[int, int]]]:
-    """For each, the field of its kind of metric, and where it starts and stops."""
-
-    def inside(span: tuple[int, int], wanted: int) -> Iterator[tuple[int, int]]:
-        return ((start, stop) for number, _, start, stop in fields_of(entry, *span) if number == wanted)
-
-    for scope in inside((0, len(entry)), 2):
-        for metric in inside(scope, 2):
-            for kind, _, start, stop in fields_of(entry, *metric):
-                if kind in DATA_FIELDS:
-                    yield from ((kind, point) for point in inside((start, stop), 1))
+def _points(entry: bytes) -> Iterator[tuple[int, Extent]]:
+    """Yields, for each point, the number of its metric's data field, and its extent."""
+    for scope in find_fields(entry, (0, len(entry)), 2):
+        for metric in find_fields(entry, scope, 2):
+            for data_field, _, start, stop in iter_fields(entry, *metric):
+                if data_field in DATA_FIELDS:
+                    yield from ((data_field, point) for point in find_fields(entry, (start, stop), 1))

@@ -1,4 +1,4 @@
-"""An OTLP request of any signal as a batch."""
+"""Converts a parsed OTLP request of any signal to a batch."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
@@ -10,37 +10,28 @@ from opentelemetry.proto.metrics.v1 import metrics_pb2
 from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
+from pipeline.data import records
 from pipeline.data.attributes import NO_ATTRIBUTES, Attributes, Value
 from pipeline.data.batch import Batch, Chunk, Row
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
 from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histogram, Number, PointValue, Summary
-from pipeline.data.records import (
-    LOG_RECORDS,
-    SPAN_ID_SIZE,
-    SPANS,
-    TRACE_ID_SIZE,
-    LogRecord,
-    Record,
-    Span,
-    SpanEvent,
-    SpanLink,
-)
+from pipeline.data.records import SPAN_ID_SIZE, TRACE_ID_SIZE, LogRecord, Record, Span, SpanEvent, SpanLink
 
-# Protobuf readers stop at 100 messages, of which 8 may lie around an attribute. A list takes two, and a map three.
+# Protobuf allows 100 nested messages, and up to 8 enclose an attribute. A list takes two more, and a map three.
 _MAX_NESTED_MESSAGES = 92
 _MESSAGES_IN: dict[str | None, int] = {"array_value": 2, "kvlist_value": 3}
 
-# Reads the attributes of a point, a record or one of their parts.
-_Read: TypeAlias = Callable[[Any], Attributes]
+# Decodes the attributes of a point, record, exemplar, event or link.
+_ReadAttributes: TypeAlias = Callable[[Any], Attributes]
 
 
 def _attributes(pairs: Sequence[KeyValue]) -> Attributes:
-    # A slice is made in one call, which costs less than a call for each item.
+    # Slicing a repeated field is one call into protobuf; iterating makes a call for each item.
     return Attributes(_map(pairs[:])) if pairs else NO_ATTRIBUTES
 
 
-def decode_request(request: Any, read: _Read = _attributes) -> Batch:
-    """request is the message of any signal. Raises DecodeError."""
+def decode_request(request: Any, read: _ReadAttributes = _attributes) -> Batch:
+    """request is an Export*ServiceRequest. Raises DecodeError."""
     if hasattr(request, "resource_logs"):
         logs = (_record_chunk(one, one.scope_logs, "log_records", read) for one in request.resource_logs)
         return Batch(logs, signal="logs")
@@ -50,7 +41,7 @@ def decode_request(request: Any, read: _Read = _attributes) -> Batch:
     return Batch([_chunk(one, read) for one in request.resource_metrics], "metrics")
 
 
-def _chunk(message: metrics_pb2.ResourceMetrics, read: _Read) -> Chunk:
+def _chunk(message: metrics_pb2.ResourceMetrics, read: _ReadAttributes) -> Chunk:
     rows: list[Row] = []
     scopes = [
         ScopeLayout(
@@ -62,19 +53,19 @@ def _chunk(message: metrics_pb2.ResourceMetrics, read: _Read) -> Chunk:
     return Chunk.from_rows(Layout(decode_resource(message.resource, message.schema_url), tuple(scopes)), rows)
 
 
-def _record_chunk(message: Any, scoped_messages: Iterable[Any], field: str, read: _Read) -> Chunk:
+def _record_chunk(message: Any, scoped_messages: Iterable[Any], field: str, read: _ReadAttributes) -> Chunk:
     descriptor, read_record = _RECORDS[field]
-    records: list[Record] = []
-    scopes, shared = [], dict[Attributes, Attributes]()  # Equal sets become one, which is worked on once.
+    values: list[Record] = []
+    scopes, shared = [], dict[Attributes, Attributes]()  # Equal sets share one object, and so one memo.
     for scoped in scoped_messages:
         points = []
         for one in getattr(scoped, field):
-            records.append(read_record(one, read))
+            values.append(read_record(one, read))
             attributes = read(one.attributes)
             points.append(shared.setdefault(attributes, attributes))
         scope = decode_scope(scoped.scope, scoped.schema_url)
         scopes.append(ScopeLayout(scope, (MetricLayout(descriptor, tuple(points)),)))
-    return Chunk(Layout(decode_resource(message.resource, message.schema_url), tuple(scopes)), records, 0)
+    return Chunk(Layout(decode_resource(message.resource, message.schema_url), tuple(scopes)), values, 0)
 
 
 def decode_resource(message: resource_pb2.Resource, schema_url: str) -> Resource:
@@ -87,10 +78,10 @@ def decode_scope(message: InstrumentationScope, schema_url: str) -> Scope:
     return Scope(message.name, message.version, attributes, message.dropped_attributes_count, schema_url)
 
 
-def decode_metric(message: metrics_pb2.Metric, rows: list[Row], read: _Read) -> MetricLayout:
-    """Its points' numbers are appended to rows."""
+def decode_metric(message: metrics_pb2.Metric, rows: list[Row], read: _ReadAttributes) -> MetricLayout:
+    """Returns the metric's layout, and appends its points' numbers to rows."""
     field = message.WhichOneof("data")
-    kind, read_value = _KINDS[field or ""]
+    kind, read_value = _METRIC_TYPES[field or ""]
     data = getattr(message, field) if field else None
     temporality, is_monotonic = getattr(data, "aggregation_temporality", 0), getattr(data, "is_monotonic", False)
     metadata = read(message.metadata)
@@ -115,16 +106,13 @@ def _optional(point: Any, *fields: str) -> list[float | None]:
 
 def _histogram(point: metrics_pb2.HistogramDataPoint) -> Histogram:
     total, lowest, highest = _optional(point, "sum", "min", "max")
-    return Histogram(
-        point.count, total, tuple(point.explicit_bounds[:]), tuple(point.bucket_counts[:]), lowest, highest
-    )
+    bounds, counts = tuple(point.explicit_bounds[:]), tuple(point.bucket_counts[:])
+    return Histogram(point.count, total, bounds, counts, lowest, highest)
 
 
 def _exponential_histogram(point: metrics_pb2.ExponentialHistogramDataPoint) -> ExponentialHistogram:
     total, lowest, highest = _optional(point, "sum", "min", "max")
-    positive, negative = (
-        Buckets(side.offset, tuple(side.bucket_counts[:])) for side in (point.positive, point.negative)
-    )
+    positive, negative = (Buckets(one.offset, tuple(one.bucket_counts[:])) for one in (point.positive, point.negative))
     return ExponentialHistogram(
         point.count, total, point.scale, point.zero_count, point.zero_threshold, positive, negative, lowest, highest
     )
@@ -134,15 +122,15 @@ def _summary(point: metrics_pb2.SummaryDataPoint) -> Summary:
     return Summary(point.count, point.sum, tuple((entry.quantile, entry.value) for entry in point.quantile_values))
 
 
-def _exemplar(message: metrics_pb2.Exemplar, read: _Read) -> Exemplar:
-    # A peer would refuse the whole request that held it, with other senders' points.
-    if len(message.trace_id) not in (0, 16) or len(message.span_id) not in (0, 8):
+def _exemplar(message: metrics_pb2.Exemplar, read: _ReadAttributes) -> Exemplar:
+    # The next hop would reject the whole exported request, including other senders' points.
+    if len(message.trace_id) not in (0, TRACE_ID_SIZE) or len(message.span_id) not in (0, SPAN_ID_SIZE):
         raise DecodeError("an exemplar's trace id must be 16 bytes, and its span id 8")
     attributes = read(message.filtered_attributes)
     return Exemplar(_number(message), message.time_unix_nano, attributes, message.trace_id, message.span_id)
 
 
-def _log_record(message: logs_pb2.LogRecord, _: _Read) -> LogRecord:
+def _log_record(message: logs_pb2.LogRecord, _: _ReadAttributes) -> LogRecord:
     return LogRecord(
         message.time_unix_nano,
         message.observed_time_unix_nano,
@@ -156,7 +144,7 @@ def _log_record(message: logs_pb2.LogRecord, _: _Read) -> LogRecord:
     )
 
 
-def _span(message: trace_pb2.Span, read: _Read) -> Span:
+def _span(message: trace_pb2.Span, read: _ReadAttributes) -> Span:
     return Span(
         *_ids(message),
         _id(message.parent_span_id, SPAN_ID_SIZE, "parent span"),
@@ -176,12 +164,12 @@ def _span(message: trace_pb2.Span, read: _Read) -> Span:
     )
 
 
-def _event(message: trace_pb2.Span.Event, read: _Read) -> SpanEvent:
+def _event(message: trace_pb2.Span.Event, read: _ReadAttributes) -> SpanEvent:
     attributes = read(message.attributes)
     return SpanEvent(message.time_unix_nano, message.name, attributes, message.dropped_attributes_count)
 
 
-def _link(message: trace_pb2.Span.Link, read: _Read) -> SpanLink:
+def _link(message: trace_pb2.Span.Link, read: _ReadAttributes) -> SpanLink:
     attributes = read(message.attributes)
     return SpanLink(*_ids(message), message.trace_state, message.flags, attributes, message.dropped_attributes_count)
 
@@ -205,18 +193,18 @@ def decode_value(message: AnyValue, depth: int) -> Value:
     if field not in _MESSAGES_IN:
         return getattr(message, field) if field else None
     depth += _MESSAGES_IN[field]
-    if depth > _MAX_NESTED_MESSAGES:  # A peer would refuse the whole request.
+    if depth > _MAX_NESTED_MESSAGES:  # The next hop would reject the whole exported request.
         raise DecodeError("an attribute's lists and maps are nested too deep")
     if field == "array_value":
         return [decode_value(item, depth) for item in message.array_value.values]
     return _map(message.kvlist_value.values, depth)
 
 
-_RECORDS: dict[str, tuple[Descriptor, Callable[[Any, _Read], Record]]] = {
-    "log_records": (LOG_RECORDS, _log_record),
-    "spans": (SPANS, _span),
+_RECORDS: dict[str, tuple[Descriptor, Callable[[Any, _ReadAttributes], Record]]] = {
+    "log_records": (records.LOG_RECORDS, _log_record),
+    "spans": (records.SPANS, _span),
 }
-_KINDS: dict[str, tuple[MetricType, Callable[[Any], PointValue]]] = {
+_METRIC_TYPES: dict[str, tuple[MetricType, Callable[[Any], PointValue]]] = {
     "": (MetricType.NONE, _number),
     "gauge": (MetricType.GAUGE, _number),
     "sum": (MetricType.SUM, _number),

@@ -1,11 +1,12 @@
-"""A batch as the bytes of an OTLP request. Down to a scope's content, the signals are the same on the wire.
+"""Encodes a batch as an OTLP request. The signals have the same wire format down to the content of a scope.
 
-A point is written as its opening, its attributes, and a tail with all its numbers. The bytes between the tails follow
-from the layout and the tails' sizes, which seldom change, so they are kept with the layout as its frame.
+A point is written as its header (tag and length), its attributes, and a tail with all its numbers. The bytes between
+the tails depend only on the layout and the tails' sizes, which seldom change. So they are memoized on the layout as a
+template, and encoding a chunk only fills in the tails.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from io import BytesIO
 from operator import add
 from typing import NamedTuple, TypeAlias
@@ -19,7 +20,7 @@ from pipeline.otlp.encode_records import encode_record
 from pipeline.otlp.encode_values import encode_attributes
 from pipeline.protobuf import wire
 
-_FRAME = "otlp frame"
+_TEMPLATE = "otlp template"
 _DATA_FIELDS = {
     MetricType.GAUGE: 5,
     MetricType.SUM: 7,
@@ -27,41 +28,37 @@ _DATA_FIELDS = {
     MetricType.EXPONENTIAL_HISTOGRAM: 10,
     MetricType.SUMMARY: 11,
 }
-_PARTS_PER_JOIN = 3000  # `join` takes 80 bytes for each.
+_point_header = lru_cache(maxsize=2048)(partial(wire.header, 1))
+_PARTS_PER_JOIN = 3000  # `join` allocates 80 bytes for each part.
 
-# Bytes that open a resource, a scope or a metric, and the frame's parts from there to the end of its own points.
-_Stretch: TypeAlias = tuple[bytes, Sequence[bytes]]
+# The bytes that start a resource, a scope or a metric, and the template parts for its points, if it is a metric.
+_Segment: TypeAlias = tuple[bytes, Sequence[bytes]]
 
 
-class _Frame(NamedTuple):
+class _Template(NamedTuple):
     tail_sizes: IntColumn
-    # For each point: all that leads up to its attributes, those, and room for its tail. Then what follows the last.
-    # Few of these are the layout's own: it shares them with its other metrics, and with other layouts.
+    # Three for each point: the bytes before its attributes, the attributes, and a placeholder for its tail. A last part
+    # has whatever follows the last point. Most of these objects are shared between metrics and between layouts.
     parts: list[bytes]
 
 
 def encode_batch(batch: Batch) -> bytes:
-    request = BytesIO()  # It hands over its buffer with no copy, and each piece is freed as soon as it is written.
+    request = BytesIO()  # getvalue does not copy, and each piece is freed as soon as it is written.
     for chunk in batch.chunks:
         request.writelines(_pieces(chunk))
     return request.getvalue()
 
 
-def encode_chunk(chunk: Chunk) -> bytes:
-    """A whole request with one resource. Requests join by concatenation."""
-    return b"".join(_pieces(chunk))
-
-
 def _pieces(chunk: Chunk) -> Iterator[bytes]:
     layout = chunk.layout
-    frame: _Frame | None = layout.memo.get(_FRAME)
-    if frame is None and (first := next(layout.metrics(), None)) and first.descriptor.type in RECORD_TYPES:
-        yield _records(chunk)
+    template: _Template | None = layout.memo.get(_TEMPLATE)
+    if template is None and (first := next(layout.metrics(), None)) and first.descriptor.type in RECORD_TYPES:
+        yield _encode_records(chunk)
         return
     tails, sizes = encode_tails(chunk)
-    if frame is None or frame.tail_sizes != sizes:
-        frame = layout.memoize(_FRAME, _make_frame(layout, sizes))
-    parts = frame.parts.copy()
+    if template is None or template.tail_sizes != sizes:
+        template = layout.memoize(_TEMPLATE, _make_template(layout, sizes))
+    parts = template.parts.copy()
     parts[2::3] = tails
     if len(parts) <= _PARTS_PER_JOIN:
         yield b"".join(parts)
@@ -69,8 +66,8 @@ def _pieces(chunk: Chunk) -> Iterator[bytes]:
         yield from (b"".join(parts[at : at + _PARTS_PER_JOIN]) for at in range(0, len(parts), _PARTS_PER_JOIN))
 
 
-def _records(chunk: Chunk) -> bytes:
-    """They do not repeat, so they have no frame."""
+def _encode_records(chunk: Chunk) -> bytes:
+    """Log records and spans do not repeat, so they get no template."""
     parts, records = [b"", _resource_fields(chunk.layout.resource)], iter(chunk.values)
     for scope, metrics in chunk.layout.scopes:
         content = [_scope_fields(scope)]
@@ -81,62 +78,57 @@ def _records(chunk: Chunk) -> bytes:
     return b"".join(parts)
 
 
-def _make_frame(layout: Layout, tail_sizes: IntColumn) -> _Frame:
-    """A head has the size of all below it, so its place is held until that is known."""
-    stretches: list[_Stretch] = [(b"", ())]
+def _make_template(layout: Layout, tail_sizes: IntColumn) -> _Template:
+    """A header includes the size of its content, so a placeholder stands in for it until the content is encoded."""
+    segments: list[_Segment] = [(b"", ())]
     row, resource_size, last = 0, 0, None
     for scope, metrics in layout.scopes:
-        scope_at, scope_size = len(stretches), 0
-        stretches.append((b"", ()))
+        scope_at, scope_size = len(segments), 0
+        segments.append((b"", ()))
         for descriptor, points in metrics:
             sizes = tail_sizes if isinstance(tail_sizes, int) else tail_sizes[row : row + len(points)]
             row += len(points)
-            if (given := (attributes_field(descriptor.type), sizes, points)) != last:  # Neighbours are often alike.
-                last, (first_opening, rest, rest_size) = given, _frame_points(*given)
-            lead = _metric_lead(descriptor, first_opening, rest_size)
-            stretches.append((lead, rest))
-            scope_size += len(lead) + rest_size
-        head = _head(2, _scope_fields(scope), scope_size)
-        stretches[scope_at] = head, ()
+            if (given := (attributes_field(descriptor.type), sizes, points)) != last:  # Often the same labels.
+                last, (first_header, rest, rest_size) = given, _point_parts(*given)
+            prefix = _metric_prefix(descriptor, first_header, rest_size)
+            segments.append((prefix, rest))
+            scope_size += len(prefix) + rest_size
+        head = _message_start(2, _scope_fields(scope), scope_size)
+        segments[scope_at] = head, ()
         resource_size += len(head) + scope_size
-    stretches[0] = _head(1, _resource_fields(layout.resource), resource_size), ()
-    return _Frame(tail_sizes, _in_threes(stretches))
+    segments[0] = _message_start(1, _resource_fields(layout.resource), resource_size), ()
+    return _Template(tail_sizes, _flatten(segments))
 
 
-def _in_threes(stretches: list[_Stretch]) -> list[bytes]:
-    """All that stands between two points becomes one part. It is joined once, as it may be countless empty metrics."""
+def _flatten(segments: list[_Segment]) -> list[bytes]:
+    """Joins all the bytes between two points into one part, in a single join, as there may be many empty metrics."""
     parts: list[bytes] = []
     between: list[bytes] = []
-    for lead, rest in stretches:
+    for prefix, rest in segments:
         if not rest:
-            between.append(lead)
+            between.append(prefix)
             continue
         if between:
-            lead, between = b"".join([*between, lead]), []
-        parts.append(lead)
+            prefix, between = b"".join([*between, prefix]), []
+        parts.append(prefix)
         parts += rest
     parts.append(b"".join(between))
     return parts
 
 
-def _frame_points(field: int, tail_sizes: IntColumn, points: Sequence[Attributes]) -> tuple[bytes, list[bytes], int]:
-    """The first point's opening, the parts after it, and their size with the tails."""
+def _point_parts(field: int, tail_sizes: IntColumn, points: Sequence[Attributes]) -> tuple[bytes, list[bytes], int]:
+    """Returns the first point's header, the parts after it, and the size of those parts including the tails."""
     if not points:
         return b"", [], 0
     attributes = encode_point_attributes(field, points)
     sizes = list(map(add, map(len, attributes), spread(tail_sizes)))
-    first_opening, *openings = map(_point_opening, sizes)
+    first_header, *headers = map(_point_header, sizes)
     parts = [b""] * (3 * len(points) - 1)
-    parts[0::3], parts[2::3] = attributes, openings
-    return first_opening, parts, sum(sizes) + sum(map(len, openings))
+    parts[0::3], parts[2::3] = attributes, headers
+    return first_header, parts, sum(sizes) + sum(map(len, headers))
 
 
-@lru_cache(maxsize=2048)
-def _point_opening(size: int) -> bytes:
-    return wire.header(1, size)
-
-
-def _head(field: int, own_fields: bytes, rest_size: int) -> bytes:
+def _message_start(field: int, own_fields: bytes, rest_size: int) -> bytes:
     return wire.header(field, len(own_fields) + rest_size) + own_fields
 
 
@@ -153,13 +145,13 @@ def _scope_fields(scope: Scope) -> bytes:
 
 
 @interned
-def _metric_lead(descriptor: Descriptor, first_opening: bytes, rest_size: int) -> bytes:
-    """All of a metric that stands before its first point's attributes."""
-    points_size = len(first_opening) + rest_size
+def _metric_prefix(descriptor: Descriptor, first_header: bytes, rest_size: int) -> bytes:
+    """Returns the bytes of a metric up to its first point's attributes."""
+    points_size = len(first_header) + rest_size
     fields, settings = _descriptor_fields(descriptor)
     if descriptor.type != MetricType.NONE:
-        fields += _head(_DATA_FIELDS[descriptor.type], settings, points_size)
-    return _head(2, fields, points_size) + first_opening
+        fields += _message_start(_DATA_FIELDS[descriptor.type], settings, points_size)
+    return _message_start(2, fields, points_size) + first_header
 
 
 @interned

@@ -1,4 +1,4 @@
-"""Data points in OTLP, a column at a time: their attributes, and their tails, which have all the other fields."""
+"""Encodes data points a column at a time: their attributes, and their tails, which hold all the other fields."""
 
 import struct
 from collections.abc import Callable, Iterable, Sequence
@@ -13,84 +13,82 @@ from pipeline.data.layout import MetricType
 from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histogram, Number, Summary
 from pipeline.otlp.encode_values import encode_attributes, encode_pairs
 from pipeline.protobuf import wire
+from pipeline.protobuf.wire import UINT64, tagged_double, tagged_fixed64
 
 _ATTRIBUTES_FIELDS = {MetricType.HISTOGRAM: 9, MetricType.EXPONENTIAL_HISTOGRAM: 1}
-_USUAL_ATTRIBUTES_FIELD = 7
+_DEFAULT_ATTRIBUTES_FIELD = 7
 _START_TAG, _TIME_TAG, _DOUBLE_TAG, _INT_TAG = (field << 3 | 1 for field in (2, 3, 4, 6))
-_DOUBLE_OPENING = bytes([_DOUBLE_TAG])
-_UINT64 = 2**64 - 1
-_tagged_double = struct.Struct("<Bd").pack
-_tagged_int = struct.Struct("<BQ").pack
+_DOUBLE_TAG_BYTE = bytes([_DOUBLE_TAG])
 _two_tagged_ints = struct.Struct("<BQBQ").pack
-_DOUBLES_PER_CALL = 256  # A format takes 100 bytes for each.
+_DOUBLES_PER_CALL = 256  # A compiled struct format takes 100 bytes for each double.
 
 
 def attributes_field(kind: MetricType) -> int:
-    return _ATTRIBUTES_FIELDS.get(kind, _USUAL_ATTRIBUTES_FIELD)
+    return _ATTRIBUTES_FIELDS.get(kind, _DEFAULT_ATTRIBUTES_FIELD)
 
 
 def encode_point_attributes(field: int, points: Sequence[Attributes]) -> list[bytes]:
-    if field == _USUAL_ATTRIBUTES_FIELD:
-        return [one.as_otlp or _usual_attributes(one) for one in points]
+    if field == _DEFAULT_ATTRIBUTES_FIELD:
+        return [one.as_otlp or _cached_attributes(one) for one in points]
     return [encode_attributes(field, one) for one in points]
 
 
-def _usual_attributes(attributes: Attributes) -> bytes:
+def _cached_attributes(attributes: Attributes) -> bytes:
     if attributes.as_otlp is None:
-        attributes.as_otlp = encode_pairs(_USUAL_ATTRIBUTES_FIELD, attributes.to_dict())
+        attributes.as_otlp = encode_pairs(_DEFAULT_ATTRIBUTES_FIELD, attributes.to_dict())
     return attributes.as_otlp
 
 
 def encode_tails(chunk: Chunk) -> tuple[list[bytes], IntColumn]:
-    """For each row, with their sizes."""
+    """Returns the tail of each row, and their sizes."""
     _, values, times, start_times, flags, exemplars = chunk
     if isinstance(times, int) and isinstance(start_times, int):
-        stamp = wire.fixed64(2, start_times) + wire.fixed64(3, times) if start_times else wire.fixed64(3, times)
+        timestamps = wire.fixed64(2, start_times) + wire.fixed64(3, times) if start_times else wire.fixed64(3, times)
         if not flags and not exemplars and countOf(map(type, values), float) == len(values):
-            return _each_after(stamp + _DOUBLE_OPENING, values), len(stamp) + 9
-        tails = _stamped(repeat(stamp), values)
+            return _prefixed_doubles(timestamps + _DOUBLE_TAG_BYTE, values), len(timestamps) + 9
+        tails = _with_timestamps(repeat(timestamps), values)
     else:
-        stamps = [
-            _two_tagged_ints(_START_TAG, start & _UINT64, _TIME_TAG, time & _UINT64)
+        row_timestamps = [
+            _two_tagged_ints(_START_TAG, start & UINT64, _TIME_TAG, time & UINT64)
             if start
-            else _tagged_int(_TIME_TAG, time & _UINT64)
+            else tagged_fixed64(_TIME_TAG, time & UINT64)
             for start, time in zip(spread(start_times), spread(times), strict=False)
         ]
-        tails = _stamped(stamps, values)
+        tails = _with_timestamps(row_timestamps, values)
     for row in compress(range(len(values)), spread(flags)) if flags else ():
         flag = flags if isinstance(flags, int) else flags[row]
-        tails[row] += wire.integer(_KINDS.get(type(values[row]), _NUMBER).flags_field, flag)
+        tails[row] += wire.integer(_FORMATS.get(type(values[row]), _NUMBER).flags_field, flag)
     for row, found in exemplars.items():
-        if field := _KINDS.get(type(values[row]), _NUMBER).exemplars_field:
+        if field := _FORMATS.get(type(values[row]), _NUMBER).exemplars_field:
             tails[row] += b"".join([wire.message(field, _exemplar(exemplar)) for exemplar in found])
     return tails, compact(list(map(len, tails)))
 
 
-def _stamped(stamps: Iterable[bytes], values: Sequence[Any]) -> list[bytes]:
+def _with_timestamps(row_timestamps: Iterable[bytes], values: Sequence[Any]) -> list[bytes]:
     return [
-        stamp + _tagged_double(_DOUBLE_TAG, value)
+        timestamps + tagged_double(_DOUBLE_TAG, value)
         if type(value) is float
-        else stamp + _tagged_int(_INT_TAG, value & _UINT64)
+        else timestamps + tagged_fixed64(_INT_TAG, value & UINT64)
         if type(value) is int
-        else stamp + _KINDS.get(type(value), _NUMBER).encode(value)
-        for stamp, value in zip(stamps, values, strict=False)
+        else timestamps + _FORMATS.get(type(value), _NUMBER).encode(value)
+        for timestamps, value in zip(row_timestamps, values, strict=False)
     ]
 
 
-def _each_after(prefix: bytes, doubles: Sequence[float]) -> list[bytes]:
-    """To pack many at once and cut them apart takes half as long as to pack each."""
+def _prefixed_doubles(prefix: bytes, doubles: Sequence[float]) -> list[bytes]:
+    """Packing many doubles at once and splitting the result is twice as fast as packing each."""
     tails: list[bytes] = []
     for at in range(0, len(doubles), _DOUBLES_PER_CALL):
         some = doubles[at : at + _DOUBLES_PER_CALL]
         fields: list[bytes | float] = [prefix] * (2 * len(some))
         fields[1::2] = some
-        together, apart = _formats(len(prefix), len(some))
+        together, apart = _structs(len(prefix), len(some))
         tails += apart.unpack(together.pack(*fields))
     return tails
 
 
 @lru_cache(maxsize=64)
-def _formats(prefix_size: int, doubles: int) -> tuple[struct.Struct, struct.Struct]:
+def _structs(prefix_size: int, doubles: int) -> tuple[struct.Struct, struct.Struct]:
     return struct.Struct("<" + f"{prefix_size}sd" * doubles), struct.Struct(f"{prefix_size + 8}s" * doubles)
 
 
@@ -99,35 +97,28 @@ def _number(value: Number, double_field: int = 4) -> bytes:
 
 
 def _histogram(value: Histogram) -> bytes:
-    total, summed, bounds, counts, least, most = value
+    total, summed, bounds, counts, lowest, highest = value
     content = wire.fixed64(4, total) + wire.double(5, summed)
     if counts:
         content += _packer(6, "Q", len(counts))(*counts)
     if bounds:
         content += _packer(7, "d", len(bounds))(*bounds)
-    return content if least is None and most is None else content + wire.double(11, least) + wire.double(12, most)
+    return (
+        content if lowest is None and highest is None else content + wire.double(11, lowest) + wire.double(12, highest)
+    )
 
 
 @lru_cache(maxsize=256)
 def _packer(field: int, code: str, size: int) -> Callable[..., bytes]:
-    opening = wire.header(field, 8 * size)
-    return partial(struct.Struct(f"<{len(opening)}s{size}{code}").pack, opening)
+    header = wire.header(field, 8 * size)
+    return partial(struct.Struct(f"<{len(header)}s{size}{code}").pack, header)
 
 
 def _exponential_histogram(value: ExponentialHistogram) -> bytes:
-    return b"".join(
-        (
-            wire.fixed64(4, value.total),
-            wire.double(5, value.sum),
-            wire.signed(6, value.scale),
-            wire.fixed64(7, value.zero_count),
-            _buckets(8, value.positive),
-            _buckets(9, value.negative),
-            wire.double(12, value.min),
-            wire.double(13, value.max),
-            wire.double(14, value.zero_threshold),
-        )
-    )
+    totals = wire.fixed64(4, value.total) + wire.double(5, value.sum) + wire.signed(6, value.scale)
+    counts = wire.fixed64(7, value.zero_count) + _buckets(8, value.positive) + _buckets(9, value.negative)
+    extremes = wire.double(12, value.min) + wire.double(13, value.max)
+    return totals + counts + extremes + wire.double(14, value.zero_threshold)
 
 
 def _summary(value: Summary) -> bytes:
@@ -145,15 +136,15 @@ def _exemplar(exemplar: Exemplar) -> bytes:
     return wire.fixed64(2, exemplar.time) + _number(exemplar.value, 3) + ids + encode_attributes(7, exemplar.attributes)
 
 
-class _Kind(NamedTuple):
+class _PointFormat(NamedTuple):
     encode: Callable[[Any], bytes]
     flags_field: int
     exemplars_field: int | None
 
 
-_NUMBER = _Kind(_number, 8, 5)
-_KINDS: dict[type, _Kind] = {
-    Histogram: _Kind(_histogram, 10, 8),
-    ExponentialHistogram: _Kind(_exponential_histogram, 10, 11),
-    Summary: _Kind(_summary, 8, None),
+_NUMBER = _PointFormat(_number, 8, 5)
+_FORMATS: dict[type, _PointFormat] = {
+    Histogram: _PointFormat(_histogram, 10, 8),
+    ExponentialHistogram: _PointFormat(_exponential_histogram, 10, 11),
+    Summary: _PointFormat(_summary, 8, None),
 }

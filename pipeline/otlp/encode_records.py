@@ -1,4 +1,4 @@
-"""A log record or a span in OTLP, as a field of its scope. As in the Collector, a body and a status always stand."""
+"""Encodes a log record or a span as a field of its scope. Like the Collector, it always writes a body and a status."""
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.records import LogRecord, Record, Span, SpanEvent, SpanLink

@@ -13,13 +13,13 @@ def encode_attributes(field: int, values: Attributes) -> bytes:
 
 def encode_pairs(field: int, values: Mapping[str, Value]) -> bytes:
     parts: list[bytes] = []
-    wholes, (ones, twos) = SHORT_HEADERS[field], SHORT_HEADERS[1:3]
+    pair_headers, (field_1, field_2) = SHORT_HEADERS[field], SHORT_HEADERS[1:3]
     for key, value in values.items():
-        if type(value) is str and key:  # Most are short text, which takes no call this way.
+        if type(value) is str and key:  # Fast path for short strings, which avoids function calls.
             name, content = key.encode("utf-8", "replace"), value.encode("utf-8", "replace")
             size = len(content)
-            if (whole := len(name) + size + 6) < 0x80:
-                parts += wholes[whole], ones[len(name)], name, twos[size + 2], ones[size], content
+            if (pair_size := len(name) + size + 6) < 0x80:
+                parts += pair_headers[pair_size], field_1[len(name)], name, field_2[size + 2], field_1[size], content
                 continue
         parts.append(message(field, text(1, key) + message(2, encode_value(value))))
     return b"".join(parts)

@@ -24,22 +24,22 @@ def request_as_json(encoded: bytes, signal: Signal = "metrics") -> bytes:
 
 def message_as_json(message: Message) -> bytes:
     plain = json_format.MessageToDict(message, use_integers_for_enums=True)
-    _respell(plain, lambda text, _: base64.b64decode(text).hex())
+    _convert(plain, lambda text, _: base64.b64decode(text).hex())
     return json.dumps(plain, ensure_ascii=False, separators=(",", ":")).encode()
 
 
 def parse_message(body: bytes, message: Message, *, is_json: bool) -> list[str]:
-    """Raises DecodeError. Fields that are not known are skipped; of JSON, it gives the first few of their keys."""
+    """Raises DecodeError. Skips unknown fields, and for JSON returns the first few of their keys."""
     unknown: list[str] = []
     if not is_json:
         message.ParseFromString(body)
         return unknown
     try:
         plain = json.loads(body)
-        if _SURROGATE_ESCAPE.search(body):  # Go reads half a pair as U+FFFD.
+        if _SURROGATE_ESCAPE.search(body):  # Go reads an unpaired surrogate as U+FFFD.
             plain = json.loads(_SURROGATE.sub("\ufffd", json.dumps(plain, ensure_ascii=False)))
         _check_shape(plain, message.DESCRIPTOR, unknown)
-        _respell(plain, _hex_as_base64)
+        _convert(plain, _hex_as_base64)
         json_format.ParseDict(plain, message, ignore_unknown_fields=True)
     except (ValueError, TypeError, OverflowError, RecursionError, SystemError, json_format.ParseError) as error:
         raise DecodeError(str(error)[:300]) from None
@@ -47,7 +47,7 @@ def parse_message(body: bytes, message: Message, *, is_json: bool) -> list[str]:
 
 
 def _check_shape(node: Any, descriptor: Any, unknown: list[str]) -> None:
-    """protobuf would take text in place of an object for an object with no known field."""
+    """Rejects a string in place of an object, which ParseDict would accept as an object with unknown fields."""
     if not isinstance(node, dict):
         raise ValueError(f"expected a JSON object for {descriptor.name}")
     for key, child in node.items():
@@ -67,12 +67,12 @@ def _hex_as_base64(text: str, size: int) -> str:
     return base64.b64encode(bytes.fromhex(text)).decode()
 
 
-def _respell(node: Any, respell_id: Callable[[str, int], str]) -> None:
-    """Ids, and whole doubles, which Go writes with no fraction."""
+def _convert(node: Any, convert_id: Callable[[str, int], str]) -> None:
+    """Converts ids in place, and turns whole doubles into ints, as Go writes them without a fraction."""
     for key, child in node.items() if isinstance(node, dict) else enumerate(node):
         if isinstance(child, dict | list):
-            _respell(child, respell_id)
+            _convert(child, convert_id)
         elif key in _ID_SIZES and isinstance(child, str):
-            node[key] = respell_id(child, _ID_SIZES[key])
+            node[key] = convert_id(child, _ID_SIZES[key])
         elif isinstance(child, float) and repr(child).endswith(".0") and repr(child) != "-0.0":
             node[key] = int(child)

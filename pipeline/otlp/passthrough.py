@@ -1,6 +1,7 @@
-"""Batches that hold OTLP requests as they came, for pipelines that only pass them on.
+"""Batches that hold OTLP requests as received, for pipelines that only forward them.
 
-Joining, cutting and encoding go by a batch's pieces, and leave a request sealed. Asking for `chunks` decodes it.
+A batch's pieces are its chunks or its encoded requests. Merging, splitting and encoding work on pieces, and never
+decode a request. Reading `chunks` does.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -16,10 +17,10 @@ from pipeline.otlp.encode import encode_batch
 
 
 class EncodedRequest(NamedTuple):
-    """A request that is known to be sound."""
+    """A request that has passed validation."""
 
     content: bytes
-    size: int
+    size: int  # In points, log records or spans.
     decode: Callable[[bytes, Signal], Batch]
     is_deflated: bool = False
 
@@ -28,9 +29,7 @@ class EncodedRequest(NamedTuple):
 
     def deflated(self) -> "EncodedRequest":
         return (
-            self
-            if self.is_deflated
-            else EncodedRequest(isal_zlib.compress(self.content, 1), self.size, self.decode, True)
+            self if self.is_deflated else self._replace(content=isal_zlib.compress(self.content, 1), is_deflated=True)
         )
 
 
@@ -71,12 +70,15 @@ def to_otlp(batch: Batch) -> bytes:
     if not isinstance(batch, PassthroughBatch):
         return encode_batch(batch)
     return b"".join(
-        [one.body() if isinstance(one, EncodedRequest) else encode_batch(batch.holding([one])) for one in batch.pieces]
+        [
+            one.body() if isinstance(one, EncodedRequest) else encode_batch(batch.with_chunks([one]))
+            for one in batch.pieces
+        ]
     )
 
 
 def compress_requests(batch: Batch) -> Batch:
-    """For one that has to wait: unlike chunks, requests do not share what they have in common."""
+    """Saves memory while a batch is queued. Chunks share their layouts, but encoded requests share nothing."""
     if not isinstance(batch, PassthroughBatch):
         return batch
     pieces = [piece.deflated() if isinstance(piece, EncodedRequest) else piece for piece in batch.pieces]

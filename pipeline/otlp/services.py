@@ -8,9 +8,9 @@ from pipeline.data.signals import Signal
 
 
 class OtlpService(NamedTuple):
-    stem: str  # As in the names of its service and messages.
-    path: str  # HTTP's.
-    items: str  # What a batch's size counts, as OTLP's fields spell it.
+    stem: str  # As in MetricsService and ExportMetricsServiceRequest.
+    path: str  # The URL path for OTLP/HTTP.
+    items: str  # The field name of the items that a batch's size counts.
 
     @property
     def item_name(self) -> str:
@@ -18,12 +18,12 @@ class OtlpService(NamedTuple):
 
     @property
     def service(self) -> str:
-        """gRPC's."""
+        """The full name of the gRPC service."""
         return f"{_package(self.stem)}.{self.stem}Service"
 
     @property
     def request(self) -> Any:
-        """The message's class."""
+        """The class of the request message."""
         return _message(self.stem, "Request")
 
     @property
@@ -37,7 +37,7 @@ def _package(stem: str) -> str:
 
 @cache
 def _message(stem: str, part: str) -> Any:
-    """On first use, as a collector that only scrapes and sends needs no protobuf library."""
+    """Imports on first use, as a collector that only scrapes and exports does not need the protobuf library."""
     return getattr(import_module(f"{_package(stem)}.{stem.lower()}_service_pb2"), f"Export{stem}Service{part}")
 
 

@@ -1,7 +1,8 @@
 """A quick upper bound on the memory that an OTLP request takes once decoded.
 
-The large parts, such as metrics and points, are counted. Protobuf merges the messages in a field that is not repeated,
-so one parse lists all the parts at one depth. The many small parts, such as attributes, are bounded by the bytes.
+It counts the large messages ("parts"), such as metrics and points. Protobuf merges all occurrences of a field that is
+not repeated, so one parse lists all the parts at one depth. It bounds the many small parts, such as attributes, by the
+number of bytes that could be their tags.
 """
 
 from collections import defaultdict
@@ -10,7 +11,7 @@ from functools import cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from pipeline.protobuf.descriptors import describe_messages, message_classes
+from pipeline.protobuf.descriptors import describe_messages, message_classes, reachable_messages
 
 # Bytes in memory, as measured from decoding to export.
 COSTS = {
@@ -23,25 +24,25 @@ COSTS = {
     "HistogramDataPoint": 700,
     "ExponentialHistogramDataPoint": 900,
 }
-_SMALL = COSTS["KeyValue"]  # No part that costs more stands within one that costs this or less.
-_COST_OF_COUNTING = 120  # Over twice what a part takes in the list that counts it.
+_SMALL = COSTS["KeyValue"]  # A small part costs this or less, and contains only small parts.
+_COST_OF_COUNTING = 120  # Counting takes memory too. This is over twice what it takes for a part.
 
 
 class _Depth(NamedTuple):
     request: Any  # A class that merges the messages above this depth, and lists those at it.
-    lists: Sequence[tuple[Callable[[Any], Any], int]]  # What finds each list, and the cost of one of its parts.
+    lists: Sequence[tuple[Callable[[Any], Any], int]]  # A getter for each list, and the cost of one part in it.
 
 
-def surely_fits(body: bytes, root: Any, allowed: int) -> bool:
+def fits_upper_bound(body: bytes, root: Any, allowed: int) -> bool:
     """root is the request's descriptor. Raises DecodeError."""
     large = None
     if (small := len(body) // 2 * _SMALL) <= allowed:  # A part takes at least two bytes.
         large = _cost_of_large_parts(body, root)
         if small + large <= allowed:
             return True
-    start_no_part, start_no_small_part = _bytes_that_are_no_tags(root)
-    tags = body.translate(None, start_no_part)
-    small = len(tags.translate(None, start_no_small_part)) * _SMALL
+    non_tags, non_small_tags = _non_tag_bytes(root)
+    tags = body.translate(None, non_tags)
+    small = len(tags.translate(None, non_small_tags)) * _SMALL
     if max(small, len(tags) * _COST_OF_COUNTING) > allowed:
         return False
     return small + (_cost_of_large_parts(body, root) if large is None else large) <= allowed
@@ -84,19 +85,17 @@ def _paths_to_large_parts(message: Any, *above: Any) -> Iterator[tuple[Any, ...]
 
 
 @cache
-def _bytes_that_are_no_tags(root: Any) -> tuple[bytes, bytes]:
-    """Those that start no part, and those that start no small one."""
-    messages, any_part, small_part = [root], set[int](), set[int]()
-    for message in messages:
+def _non_tag_bytes(root: Any) -> tuple[bytes, bytes]:
+    """Returns the byte values that cannot start a part, and those that cannot start a small part."""
+    any_part, small_part = set[int](), set[int]()
+    for message in reachable_messages(root):
         for field in message.fields:
             if not (inner := field.message_type):
                 continue
-            if inner not in messages:
-                messages.append(inner)
             tag = field.number << 3 & 0x7F | 2
             first_bytes = {tag, tag | 0x80}  # A tag may take more bytes than it needs.
             any_part |= first_bytes
-            if _is_small(inner) and (field.is_repeated or inner.name in COSTS):  # A lone value costs nothing.
+            if _is_small(inner) and (field.is_repeated or inner.name in COSTS):  # A pair's cost covers its value.
                 small_part |= first_bytes
     return bytes(set(range(256)) - any_part), bytes(set(range(256)) - small_part)
 

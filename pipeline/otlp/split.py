@@ -1,4 +1,4 @@
-"""Cut batches by row, in a way that keeps layouts, and what they remember, from batch to batch."""
+"""Splits batches by row. The parts' layouts are memoized, so that the same split of the next batch reuses them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,12 +9,12 @@ from pipeline.otlp.passthrough import EncodedRequest, Piece, batch_of, pieces_of
 from pipeline.otlp.split_bytes import cut_request
 
 _CUTS = "cuts"
-_KEPT_CUTS = 3  # For each layout. Where a batch is cut may drift, and each cut is a copy.
+_MAX_MEMOIZED_CUTS = 3  # For each layout. The split point may drift, and each cut copies the layout.
 _MAX_PARTS_CUT_ONE_BY_ONE = 8
 
 
 def split(batch: Batch, size: int) -> tuple[Batch, Batch]:
-    """The first size points, and the rest."""
+    """Returns the first size items, and the rest."""
     pieces, signal, client = pieces_of(batch), batch.signal, (batch.sender, batch.metadata)
     left = size
     for index, piece in enumerate(pieces):
@@ -22,12 +22,12 @@ def split(batch: Batch, size: int) -> tuple[Batch, Batch]:
             return batch_of(pieces[:index], signal, *client), batch_of(pieces[index:], signal, *client)
         if size_of(piece) > left:
             head, *tail = (
-                _cut_sealed(piece, left, size, signal) if isinstance(piece, EncodedRequest) else _cut(piece, left)
+                _cut_encoded(piece, left, size, signal) if isinstance(piece, EncodedRequest) else _cut(piece, left)
             )
             before, after = (*pieces[:index], head), (*tail, *pieces[index + 1 :])
             return batch_of(before, signal, *client), batch_of(after, signal, *client)
         left -= size_of(piece)
-    return batch, batch.holding(())
+    return batch, batch.with_chunks(())
 
 
 def split_into(batch: Batch, size: int) -> Iterator[Batch]:
@@ -38,33 +38,33 @@ def split_into(batch: Batch, size: int) -> Iterator[Batch]:
     yield batch
 
 
-def encode_in_parts(batch: Batch, largest: int, bytes_per_point: float = 0) -> Iterator[tuple[Batch, bytes]]:
-    """Parts with their OTLP, each of at most largest bytes unless it is a single point.
+def encode_in_parts(batch: Batch, max_bytes: int, bytes_per_point: float = 0) -> Iterator[tuple[Batch, bytes]]:
+    """Yields parts of the batch with their OTLP bytes. Only a single point may exceed max_bytes.
 
-    What is too large by the guess of bytes_per_point is halved without being encoded.
+    A batch that is too large by the estimate bytes_per_point is halved without being encoded first.
     """
-    if batch.size * bytes_per_point <= largest or batch.size <= 1:
+    if batch.size * bytes_per_point <= max_bytes or batch.size <= 1:
         payload = to_otlp(batch)
-        if len(payload) <= largest or batch.size <= 1:
+        if len(payload) <= max_bytes or batch.size <= 1:
             yield batch, payload
             return
         bytes_per_point = len(payload) / batch.size
         del payload
-    # Halves do not move with the payload's exact size, so their layouts are met again.
+    # Halving does not depend on the payload's exact size, so the next batch gets the same layouts.
     for half in split(batch, batch.size // 2):
-        yield from encode_in_parts(half, largest, bytes_per_point)
+        yield from encode_in_parts(half, max_bytes, bytes_per_point)
 
 
-def _cut_sealed(request: EncodedRequest, at: int, stride: int, signal: Signal) -> Sequence[Piece]:
-    """The first at items, and the rest, which is likely to be cut after every stride.
+def _cut_encoded(request: EncodedRequest, at: int, stride: int, signal: Signal) -> Sequence[Piece]:
+    """Returns the first `at` items, and the rest. The caller is likely to split the rest every `stride` items.
 
-    Each cut walks the whole request. So a long one is halved first, where it would be cut anyway.
+    Each cut scans the whole request. To avoid quadratic time, a long request is first halved at one of those points.
     """
     parts = (request.size - at) // stride
     cut = at + parts // 2 * stride if parts > _MAX_PARTS_CUT_ONE_BY_ONE else at
     first, second = cut_request(request.body(), signal, cut)
     head, tail = EncodedRequest(first, cut, request.decode), EncodedRequest(second, request.size - cut, request.decode)
-    return (head, tail) if cut == at else (*_cut_sealed(head, at, stride, signal), tail)
+    return (head, tail) if cut == at else (*_cut_encoded(head, at, stride, signal), tail)
 
 
 def _cut(chunk: Chunk, at: int) -> tuple[Chunk, Chunk]:
@@ -72,7 +72,7 @@ def _cut(chunk: Chunk, at: int) -> tuple[Chunk, Chunk]:
     cuts = layout.memo.get(_CUTS, {})
     if (cut := cuts.get(at)) is None:
         cut = _cut_layout(layout, at)
-        layout.memoize(_CUTS, {at: cut} | (cuts if len(cuts) < _KEPT_CUTS else {}))
+        layout.memoize(_CUTS, {at: cut} | (cuts if len(cuts) < _MAX_MEMOIZED_CUTS else {}))
     head, tail = cut
     return chunk.with_layout(head, Rows(range(at))), chunk.with_layout(tail, Rows(range(at, layout.size)))
 

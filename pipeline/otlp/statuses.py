@@ -1,8 +1,8 @@
-"""How OTLP's HTTP statuses and gRPC codes stand for each other."""
+"""Maps OTLP's HTTP statuses to gRPC codes and back."""
 
 RETRYABLE_CODES = frozenset({"CANCELLED", "DEADLINE_EXCEEDED", "ABORTED", "OUT_OF_RANGE", "UNAVAILABLE", "DATA_LOSS"})
 
-_ONE_FOR_ONE = {
+_EQUIVALENTS = {
     400: "INVALID_ARGUMENT",
     401: "UNAUTHENTICATED",
     403: "PERMISSION_DENIED",
@@ -10,5 +10,5 @@ _ONE_FOR_ONE = {
     429: "RESOURCE_EXHAUSTED",
 }
 
-GRPC_CODES = _ONE_FOR_ONE | dict.fromkeys((502, 503, 504), "UNAVAILABLE")
-HTTP_STATUSES = {code: status for status, code in _ONE_FOR_ONE.items()} | dict.fromkeys(RETRYABLE_CODES, 503)
+GRPC_CODES = _EQUIVALENTS | dict.fromkeys((502, 503, 504), "UNAVAILABLE")
+HTTP_STATUSES = {code: status for status, code in _EQUIVALENTS.items()} | dict.fromkeys(RETRYABLE_CODES, 503)

@@ -107,4 +107,4 @@ class StepProcessor(Processor):
                 chunks = self.run_on_chunks(runner, chunks, problems, batch.sender)
             else:
                 chunks = self.run_on_chunks(run, chunks, problems, batch.sender)
-        return batch.holding(chunks + extras)
+        return batch.with_chunks(chunks + extras)

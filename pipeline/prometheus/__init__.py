@@ -1,1 +1,1 @@
-"""Prometheus's text formats, read and written. No I/O and no clock."""
+"""Reads and writes Prometheus's exposition formats. A page is the body of one scrape. No I/O and no clock."""

@@ -1,4 +1,7 @@
-"""The syntax of one line, as Prometheus's own parsers read it: laxer than the specifications."""
+"""The syntax of one line of the text formats. It follows Prometheus's parsers, which are laxer than the specifications.
+
+The `plain_*` functions are fast paths for the usual spelling. They return None for a line that needs the full grammar.
+"""
 
 import math
 import re
@@ -26,7 +29,7 @@ _TEXT_BRACES = rb"\{[ \t]*+(?>(?:%s[ \t]*+,?+[ \t]*+)*)\}" % _TEXT_ITEM
 _STRICT_BRACES = rb"\{(?>(?:%s(?:,|(?=\})))*)\}" % _STRICT_ITEM
 # Only for text that one of the two above has matched. The groups are the key, if any, and the quoted value.
 _ITEM = re.compile((rb"(?:(%s|%s)[ \t]*+=[ \t]*+)?(%s)" % (_LABEL_NAME, _TEXT_STRING, _TEXT_STRING)).decode())
-_PLAIN_NOTE = re.compile(rb"# [A-Z]{4} %s " % _METRIC_NAME)
+_PLAIN_METADATA = re.compile(rb"# [A-Z]{4} %s " % _METRIC_NAME)
 _PLAIN_NAME = re.compile(_METRIC_NAME)
 _PLAIN_LABELS = re.compile((rb'(?>(?:%s=""(?:,|(?=\})))*)\} ' % _LABEL_NAME).decode())
 _ESCAPES = {"\\\\": "\\", "\\n": "\n", '\\"': '"'}
@@ -51,9 +54,9 @@ class RawExemplar(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TextFormat:
-    # With the groups series, name, braces, value and time; OpenMetrics has more, for an exemplar.
+    # Has the groups series, name, braces, value and time. OpenMetrics adds those of an exemplar.
     sample: re.Pattern[bytes]
-    note: re.Pattern[bytes]
+    metadata: re.Pattern[bytes]
     skipped: re.Pattern[bytes]
     types: frozenset[str]
     help_escape: re.Pattern[str]
@@ -88,7 +91,7 @@ TEXT = TextFormat(
         + rb"(?>[ \t]*+(?P<braces>%s)|)" % _TEXT_BRACES
         + rb")[ \t]*+(?P<value>[^ \t\n{]++)(?:[ \t]++(?P<time>[0-9]++))?[ \t]*+(?=\n|\Z)"
     ),
-    note=re.compile(rb"[ \t]*+#[ \t]++(HELP|TYPE)[ \t]++(%s|%s)(?:.(.*))?" % (_METRIC_NAME, _TEXT_STRING)),
+    metadata=re.compile(rb"[ \t]*+#[ \t]++(HELP|TYPE)[ \t]++(%s|%s)(?:.(.*))?" % (_METRIC_NAME, _TEXT_STRING)),
     skipped=re.compile(rb"[ \t]*+(?:#(?![ \t]++(?:HELP|TYPE)[ \t]).*)?"),
     types=frozenset({"counter", "gauge", "histogram", "summary", "untyped"}),
     help_escape=re.compile(r"\\[\\n]"),
@@ -100,10 +103,11 @@ OPENMETRICS = TextFormat(
         rb"(?P<series>(?:(?P<name>%s)|(?=\{))(?P<braces>%s)?)" % (_METRIC_NAME, _STRICT_BRACES)
         + rb" (?P<value>[^ \n]++)"
         + rb"(?> (?P<time>(?!# )[^ \n]++)|)"
-        + rb"(?: # (?P<about>%s) (?P<example>[^ \n]++)(?: (?P<example_time>[^ \n]++))?" % _STRICT_BRACES
+        + rb"(?: # (?P<exemplar_labels>%s)" % _STRICT_BRACES
+        + rb" (?P<exemplar_value>[^ \n]++)(?: (?P<exemplar_time>[^ \n]++))?"
         + rb"|(?P<junk> (?!# \{)[^\n]*+))?(?=\n)"
     ),
-    note=re.compile(rb"# (HELP|TYPE|UNIT) (%s|%s) (.*)" % (_METRIC_NAME, _TEXT_STRING)),
+    metadata=re.compile(rb"# (HELP|TYPE|UNIT) (%s|%s) (.*)" % (_METRIC_NAME, _TEXT_STRING)),
     skipped=re.compile(rb"(?!)"),
     types=frozenset({"counter", "gauge", "histogram", "gaugehistogram", "summary", "info", "stateset", "unknown"}),
     help_escape=_ANY_ESCAPE,
@@ -113,9 +117,9 @@ OPENMETRICS = TextFormat(
 
 
 @interned
-def read_note(page_format: TextFormat, line: bytes) -> MetadataLine | None:
-    """Of a line that is no sample. None for a blank one or a comment."""
-    if not (match := page_format.note.fullmatch(line)):
+def read_metadata(page_format: TextFormat, line: bytes) -> MetadataLine | None:
+    """Parses a line that is not a sample. Returns None for a blank line or a comment."""
+    if not (match := page_format.metadata.fullmatch(line)):
         if not page_format.skipped.fullmatch(line):
             raise PageError('expected HELP, TYPE, or a sample such as name{label="value"} 1')
         return None
@@ -131,10 +135,10 @@ def read_note(page_format: TextFormat, line: bytes) -> MetadataLine | None:
 
 
 @interned
-def plain_note(page_format: TextFormat, line: bytes) -> MetadataLine | None:
-    """Of a line with its end. None unless it is a valid note with a name that needs no quotes."""
+def plain_metadata(page_format: TextFormat, line: bytes) -> MetadataLine | None:
+    """line includes its newline. Returns None unless it is valid metadata with an unquoted name."""
     try:
-        return read_note(page_format, line[:-1]) if _PLAIN_NOTE.match(line) else None
+        return read_metadata(page_format, line[:-1]) if _PLAIN_METADATA.match(line) else None
     except PageError:
         return None
 
@@ -145,7 +149,7 @@ def plain_name(text: bytes) -> str | None:
 
 
 def plain_labels(text: bytes, bound_label: str | None) -> LabelPairs | None:
-    """As `read_labels`, of all between the opening brace and the value. None if it is odd in any way."""
+    """Like `read_labels`, for the text between the opening brace and the value."""
     try:
         parts = text.decode().split('"')
     except UnicodeDecodeError:
@@ -154,17 +158,21 @@ def plain_labels(text: bytes, bound_label: str | None) -> LabelPairs | None:
         return None
     values = parts[1::2]
     if bound_label in names:
-        values = [_canonical(one) if name == bound_label else one for name, one in zip(names, values, strict=True)]
+        values = [
+            _normalized_bound(one) if name == bound_label else one for name, one in zip(names, values, strict=True)
+        ]
     return list(zip(names, values, strict=True))
 
 
 @interned
-def _label_names(emptied: str) -> tuple[str, ...] | None:
-    return tuple(map(sys.intern, re.findall(r"\w+", emptied))) if _PLAIN_LABELS.fullmatch(emptied) else None
+def _label_names(without_values: str) -> tuple[str, ...] | None:
+    return (
+        tuple(map(sys.intern, re.findall(r"\w+", without_values))) if _PLAIN_LABELS.fullmatch(without_values) else None
+    )
 
 
 def read_labels(braces: bytes, bound_label: str | None) -> tuple[list[str], LabelPairs]:
-    """The quoted metric names among the labels, and the labels, with bound_label in its one spelling."""
+    """Returns any quoted metric names in the braces, and the labels. Normalizes bound_label (`le` or `quantile`)."""
     names, pairs = [], []
     for key, quoted in _ITEM.findall(decode(braces)):
         value = quoted[1:-1]
@@ -172,23 +180,23 @@ def read_labels(braces: bytes, bound_label: str | None) -> tuple[list[str], Labe
             names.append(_unescape(value))
         else:
             name = _unescape(key[1:-1]) if key[0] == '"' else key
-            pairs.append((name, _canonical(value) if name == bound_label else _unescape(value)))
+            pairs.append((name, _normalized_bound(value) if name == bound_label else _unescape(value)))
     return names, pairs
 
 
 def read_exemplar(match: re.Match[bytes]) -> RawExemplar:
     # Prometheus leaves the escapes in these as they are.
-    labels = [(key.strip('"'), value[1:-1]) for key, value in _ITEM.findall(decode(match["about"])) if key]
-    time = match["example_time"]
-    return RawExemplar(sorted(labels), read_number(match["example"]), _read_seconds(time) if time else None)
+    labels = [(key.strip('"'), value[1:-1]) for key, value in _ITEM.findall(decode(match["exemplar_labels"])) if key]
+    time = match["exemplar_time"]
+    return RawExemplar(sorted(labels), read_number(match["exemplar_value"]), _read_seconds(time) if time else None)
 
 
-def too_many_lines(most: int) -> str:
-    return f"the page has more than {most} lines; give the collector more memory, or the job a higher sample_limit"
+def too_many_lines(limit: int) -> str:
+    return f"the page has more than {limit} lines; give the collector more memory, or the job a higher sample_limit"
 
 
 def diagnose(line: bytes) -> str | None:
-    """The likely cause, where it is one that does not show when the line is printed."""
+    """Returns the likely cause of a syntax error, if printing the line would not reveal it."""
     if line.startswith(b"\xef\xbb\xbf"):
         return "the page starts with a byte order mark, which Prometheus does not take"
     if line.endswith(b"\r"):
@@ -198,7 +206,7 @@ def diagnose(line: bytes) -> str | None:
     return None
 
 
-def _canonical(bound: str) -> str:
+def _normalized_bound(bound: str) -> str:
     number = parse_float(bound)
     return _unescape(bound) if number is None else bound_text(number)
 
@@ -209,7 +217,7 @@ def bound_text(number: float) -> str:
 
 
 def series_text(name: str, labels: LabelPairs) -> bytes:
-    """Names a series that has no line of its own."""
+    """Returns text that identifies a series which did not come from a text line."""
     braces = "{" + ",".join(f"{key!r}={value!r}" for key, value in sorted(labels)) + "}" if labels else ""
     return f"{name}{braces} ".encode()
 

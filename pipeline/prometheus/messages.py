@@ -6,7 +6,7 @@ from pipeline.protobuf.descriptors import describe_messages, message_classes
 
 TYPES = ("COUNTER", "GAUGE", "SUMMARY", "UNTYPED", "HISTOGRAM", "GAUGE_HISTOGRAM")
 
-# Each field is its number and type; a star marks a list. Text is read as bytes, so that an error can name it.
+# Strings are declared as bytes, so that we can report invalid UTF-8 ourselves.
 _MESSAGES = {
     "LabelPair": {"name": (1, "bytes"), "value": (2, "bytes")},
     "Timestamp": {"seconds": (1, "int64"), "nanos": (2, "int32")},
@@ -78,5 +78,5 @@ def _classes(*names: str, raw_labels: bool) -> list[Any]:
 
 
 MetricFamily, LabelPair = _classes("MetricFamily", "LabelPair", raw_labels=False)
-# The same on the wire, with each label left as bytes: a known series is looked up without reading them.
-(ReadFamily,) = _classes("MetricFamily", raw_labels=True)
+# Leaves each label as bytes, so that a known series can be looked up without decoding its labels.
+(RawLabelsFamily,) = _classes("MetricFamily", raw_labels=True)

@@ -1,4 +1,4 @@
-"""OTLP's metric names, units and attribute keys, as Prometheus names them."""
+"""Translates OTLP's metric names, units and attribute keys to Prometheus's."""
 
 import re
 from functools import lru_cache
@@ -67,26 +67,26 @@ def unit_name(unit: str) -> str:
 def _words_with_suffixes(metric: Descriptor) -> list[str]:
     words: list[str] = _WORD.findall(metric.name)
     words += [part for part in map(_escaped, _unit_parts(metric.unit)) if part and part not in words]
-    last = _last_word(metric)
-    return [*(word for word in words if word != last), last] if last else words
+    type_suffix = _type_suffix(metric)
+    return [*(word for word in words if word != type_suffix), type_suffix] if type_suffix else words
 
 
 def _with_suffixes(metric: Descriptor) -> str:
-    (main, per), last = _unit_parts(metric.unit), _last_word(metric)
+    (main, per), type_suffix = _unit_parts(metric.unit), _type_suffix(metric)
     name = metric.name
-    for suffix in filter(None, [last, per]):
+    for suffix in filter(None, [type_suffix, per]):
         name = name.removesuffix(f"_{suffix}")
-    return "_".join(filter(None, [name, "" if name.endswith(main) else main, per, last]))
+    return "_".join(filter(None, [name, "" if name.endswith(main) else main, per, type_suffix]))
 
 
-def _last_word(metric: Descriptor) -> str:
+def _type_suffix(metric: Descriptor) -> str:
     if metric.type == MetricType.SUM:
         return "total" if metric.is_monotonic else ""
     return "ratio" if metric.type == MetricType.GAUGE and metric.unit == "1" else ""
 
 
 def _unit_parts(unit: str) -> tuple[str, str]:
-    """What stands in braces is a remark, not a unit."""
+    """Splits a unit at its slash. Text in braces is an annotation, and is dropped."""
     main, _, per = ("" if "{" in part or "}" in part else part.strip() for part in unit.partition("/"))
     return UNITS.get(main, main), per and f"per_{PER_UNITS.get(per, per)}"
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pipeline.prometheus.lines import PageError, RawExemplar
 
-CUSTOM_SCHEMA = -53  # The buckets have written bounds, in place of exponential ones.
+CUSTOM_SCHEMA = -53  # The buckets have explicit bounds instead of exponential ones.
 
 
 class NativeHistogram(NamedTuple):
@@ -25,17 +25,17 @@ class NativeHistogram(NamedTuple):
 
 
 def from_classic(buckets: Iterable[tuple[float, float]], count: float | None, total: float) -> NativeHistogram:
-    """From bounds with running counts. Of two buckets with one bound, the first counts."""
-    running = dict(sorted(dict(reversed(list(buckets))).items()))
+    """buckets has each upper bound with its cumulative count. If a bound repeats, the first one wins."""
+    cumulative = dict(sorted(dict(reversed(list(buckets))).items()))
     if count is None:
-        count = next(reversed(running.values()), 0)
-    if running.setdefault(math.inf, count) != count:
+        count = next(reversed(cumulative.values()), 0)
+    if cumulative.setdefault(math.inf, count) != count:
         raise PageError("a histogram's count differs from its +Inf bucket")
-    counts = [upper - lower for upper, lower in zip(running.values(), (0, *running.values()), strict=False)]
-    if any(one < 0 for one in counts[:-1]) or any(map(math.isnan, running)):
+    counts = [upper - lower for upper, lower in zip(cumulative.values(), (0, *cumulative.values()), strict=False)]
+    if any(one < 0 for one in counts[:-1]) or any(map(math.isnan, cumulative)):
         raise PageError("a histogram's buckets fall, or a bound is NaN")
     filled = {index: one for index, one in enumerate(counts) if one}
-    return NativeHistogram(CUSTOM_SCHEMA, count, total, filled, {}, bounds=tuple(running)[:-1])
+    return NativeHistogram(CUSTOM_SCHEMA, count, total, filled, {}, bounds=tuple(cumulative)[:-1])
 
 
 def timestamped(exemplars: Iterable[RawExemplar]) -> list[RawExemplar]:

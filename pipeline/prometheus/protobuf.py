@@ -1,4 +1,4 @@
-"""Read pages in the protobuf format, as the samples that a text page would have, plus native histograms."""
+"""Reads a protobuf page into the samples that a text page would have, plus native histograms."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -8,82 +8,77 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from google.protobuf.message import DecodeError
 
-from pipeline.prometheus.lines import (
-    LabelPairs,
-    MetadataLine,
-    PageError,
-    RawExemplar,
-    bound_text,
-    decode,
-    series_text,
-    too_many_lines,
-)
-from pipeline.prometheus.messages import TYPES, LabelPair, ReadFamily
+from pipeline.prometheus import lines
+from pipeline.prometheus.lines import LabelPairs, MetadataLine, PageError, RawExemplar, decode
+from pipeline.prometheus.messages import TYPES, LabelPair, RawLabelsFamily
 from pipeline.prometheus.native import NativeHistogram, from_classic, timestamped
 from pipeline.prometheus.page import HistogramOptions, PageShape, ParsedPage, Resolve
-from pipeline.prometheus.protobuf_template import Stencil, messages
+from pipeline.prometheus.protobuf_template import delimited_messages, family_template
+from pipeline.protobuf.template import NumberTemplate
 
 _Series = TypeVar("_Series")
-_Labels: TypeAlias = tuple[bytes, ...]  # Each pair as it is on the wire.
+_Labels: TypeAlias = tuple[bytes, ...]  # Each LabelPair, still encoded.
 
-_TYPE_WORDS = {"UNTYPED": "unknown", "GAUGE_HISTOGRAM": "gaugehistogram"}
-_VALUE_HOLDERS = {"GAUGE": 2, "COUNTER": 3, "UNTYPED": 5}  # Fields of Metric.
-# A name and labels are written once, but kept for each bucket. So a long sample counts as several lines.
+_TYPE_NAMES = {"UNTYPED": "unknown", "GAUGE_HISTOGRAM": "gaugehistogram"}
+_TYPE_FIELDS = {"GAUGE": 2, "COUNTER": 3, "UNTYPED": 5}  # Metric's field for each type.
+# A name and labels are sent once, but stored for each bucket. So a long sample counts as several lines for the limit.
 _BYTES_PER_LINE = 512
 
 
 @dataclass(slots=True)
-class _Family(Generic[_Series]):
-    """What was read of one message. With a stencil, it serves for the next that differs only in its values."""
+class _ParsedFamily(Generic[_Series]):
+    """The result of parsing one MetricFamily. If it has a template, it is reused while only the values change."""
 
     name: bytes
-    notes: list[MetadataLine]
+    metadata: list[MetadataLine]
     series: list[_Series]
     known: dict[Hashable, _Series]
-    stencil: Stencil | None
+    template: NumberTemplate | None
     lines: int
 
 
 class ProtobufReader(Generic[_Series]):
-    """A page with the same series as the last has the very same shape."""
+    """Reads one target's pages. While the series stay the same, each page has the same PageShape object."""
 
-    def __init__(self, resolve: Resolve[_Series], options: HistogramOptions, most_lines: int) -> None:
-        self._resolve, self._options, self._most_lines = resolve, options, most_lines
+    def __init__(self, resolve: Resolve[_Series], options: HistogramOptions, max_lines: int) -> None:
+        self._resolve, self._options, self._max_lines = resolve, options, max_lines
         self._shape: PageShape[_Series] = PageShape()
-        self._families: list[_Family[_Series]] = []
+        self._families: list[_ParsedFamily[_Series]] = []
 
     def read(self, body: bytes) -> ParsedPage[_Series]:
-        current = _Pass(self._resolve, self._options, self._families, self._most_lines)
-        page = current.page
+        parser = _PageParser(self._resolve, self._options, self._families, self._max_lines)
+        page = parser.page
         try:
-            for message in messages(body):
-                current.read_message(message)
+            for message in delimited_messages(body):
+                parser.read_message(message)
         except DecodeError:
-            page.error = f"protobuf{current.place()}: a message is not a MetricFamily"
+            page.error = f"protobuf{parser.location()}: a message is not a MetricFamily"
         except PageError as error:
-            page.error = f"protobuf{current.place()}: {error}"
+            page.error = f"protobuf{parser.location()}: {error}"
         else:
             if page.shape == self._shape:
                 page.shape = self._shape
-            self._shape, self._families = page.shape, current.families
+            self._shape, self._families = page.shape, parser.families
         return page
 
 
-class _Pass(Generic[_Series]):
+class _PageParser(Generic[_Series]):
+    """Parses one page, reusing what it can from the families of the previous one."""
+
     def __init__(
-        self, resolve: Resolve[_Series], options: HistogramOptions, last: list[_Family[_Series]], most_lines: int
+        self, resolve: Resolve[_Series], options: HistogramOptions, last: list[_ParsedFamily[_Series]], max_lines: int
     ) -> None:
-        self._lines, self._most_lines, self._lines_per_sample = 0, most_lines, 1
+        self._lines, self._max_lines, self._lines_per_sample = 0, max_lines, 1
         self._resolve, self._options, self._last = resolve, options, last
         self._last_by_name = {family.name: family for family in last}
         self.page: ParsedPage[_Series] = ParsedPage(PageShape(), [])
-        self.families: list[_Family[_Series]] = []
+        self.families: list[_ParsedFamily[_Series]] = []
         self._reading: bytes | None = None
-        self._before: dict[Hashable, _Series] = {}
+        self._previously_known: dict[Hashable, _Series] = {}
         self._known: dict[Hashable, _Series] = {}
         self._pairs: dict[_Labels, LabelPairs] = {}
 
-    def place(self) -> str:
+    def location(self) -> str:
         word, name = ("after", self.families[-1].name) if self.families else ("", b"")
         if self._reading is not None:
             word, name = "in", self._reading
@@ -92,33 +87,34 @@ class _Pass(Generic[_Series]):
     def read_message(self, message: bytes) -> None:
         page, first = self.page, len(self.page.values)
         last = self._last[len(self.families)] if len(self.families) < len(self._last) else None
-        if last and last.stencil and (values := last.stencil.numbers(message)) is not None:
+        if last and last.template and (values := last.template.read(message)) is not None:
             self._count(last.lines)
-            page.shape.metadata += [(first, note) for note in last.notes]
+            page.shape.metadata += [(first, line) for line in last.metadata]
             page.shape.series += last.series
             page.values += values
             self.families.append(last)
             return
-        family, first_note, extras = ReadFamily.FromString(message), len(page.shape.metadata), self._extras()
+        family = RawLabelsFamily.FromString(message)
+        first_metadata, extras = len(page.shape.metadata), self._timestamps_and_exemplars()
         last = self._last_by_name.get(family.name)
-        self._reading, self._before, self._known = family.name, last.known if last else {}, {}
-        stencil, lines_before = None, self._lines
+        self._reading, self._previously_known, self._known = family.name, last.known if last else {}, {}
+        template, lines_before = None, self._lines
         self._count(1)
         if family.metric:
             self._read_family(family)
-            if (holder := _VALUE_HOLDERS.get(TYPES[family.type])) and extras == self._extras():
-                stencil = Stencil.of(message, holder)
-        notes = [note for _, note in page.shape.metadata[first_note:]]
-        series, lines = page.shape.series[first:], self._lines - lines_before
-        self.families.append(_Family(family.name, notes, series, self._known, stencil, lines))
+            if (holder := _TYPE_FIELDS.get(TYPES[family.type])) and extras == self._timestamps_and_exemplars():
+                template = family_template(message, holder)
+        metadata = [line for _, line in page.shape.metadata[first_metadata:]]
+        series, line_count = page.shape.series[first:], self._lines - lines_before
+        self.families.append(_ParsedFamily(family.name, metadata, series, self._known, template, line_count))
         self._reading = None
 
-    def _count(self, lines: int) -> None:
-        self._lines += lines
-        if self._lines > self._most_lines:
-            raise PageError(too_many_lines(self._most_lines))
+    def _count(self, added: int) -> None:
+        self._lines += added
+        if self._lines > self._max_lines:
+            raise PageError(lines.too_many_lines(self._max_lines))
 
-    def _extras(self) -> int:
+    def _timestamps_and_exemplars(self) -> int:
         return len(self.page.times_ms) + len(self.page.exemplars)
 
     def _read_family(self, family: Any) -> None:
@@ -128,10 +124,10 @@ class _Pass(Generic[_Series]):
         if not 0 <= family.type < len(TYPES):
             raise PageError(f"{family.type} is not a metric type")
         kind = TYPES[family.type]
-        notes = {"HELP": decode(family.help), "TYPE": _TYPE_WORDS.get(kind, kind.lower())}
+        metadata = {"HELP": decode(family.help), "TYPE": _TYPE_NAMES.get(kind, kind.lower())}
         if family.unit:
-            notes["UNIT"] = decode(family.unit)
-        page.shape.metadata += [(len(page.values), MetadataLine(word, name, text)) for word, text in notes.items()]
+            metadata["UNIT"] = decode(family.unit)
+        page.shape.metadata += [(len(page.values), MetadataLine(word, name, text)) for word, text in metadata.items()]
         for metric in family.metric:
             first, labels = len(page.values), tuple(metric.label)
             self._lines_per_sample = 1 + (len(name) + sum(map(len, labels))) // _BYTES_PER_LINE
@@ -154,7 +150,7 @@ class _Pass(Generic[_Series]):
         self._count(self._lines_per_sample)
         key = name, labels, bound
         try:
-            series = self._before[key]
+            series = self._previously_known[key]
         except KeyError:
             series = self._new_series(name, labels, bound)
         self._known[key] = series
@@ -164,8 +160,8 @@ class _Pass(Generic[_Series]):
     def _new_series(self, name: str, labels: _Labels, bound: tuple[str, float] | None) -> _Series:
         pairs = self._pairs.get(labels) or self._pairs.setdefault(labels, _read_pairs(labels))
         if bound:
-            pairs = [*pairs, (bound[0], bound_text(bound[1]))]
-        return self._resolve(series_text(name, pairs), name, pairs)
+            pairs = [*pairs, (bound[0], lines.bound_text(bound[1]))]
+        return self._resolve(lines.series_text(name, pairs), name, pairs)
 
     def _add_exemplar(self, holder: Any) -> None:
         if holder.HasField("exemplar"):
@@ -187,7 +183,7 @@ class _Pass(Generic[_Series]):
         if options.keep_classic or not options.custom_buckets:
             self._add_classic(name, labels, histogram, count)
         if options.custom_buckets:
-            buckets = [(one.upper_bound, _running_count(one)) for one in histogram.bucket]
+            buckets = [(one.upper_bound, _cumulative_count(one)) for one in histogram.bucket]
             native = from_classic(buckets, count, histogram.sample_sum)
             if not options.keep_classic and (duplicates := len(buckets) - len(dict(buckets))):
                 self.page.duplicates[len(self.page.values)] = duplicates
@@ -198,7 +194,7 @@ class _Pass(Generic[_Series]):
         self._add(f"{name}_sum", labels, histogram.sample_sum)
         name = f"{name}_bucket"
         for read, bucket in enumerate(histogram.bucket, 1):
-            self._add(name, labels, _running_count(bucket), ("le", bucket.upper_bound))
+            self._add(name, labels, _cumulative_count(bucket), ("le", bucket.upper_bound))
             self._add_exemplar(bucket)
             if bucket.upper_bound == math.inf:
                 if unread := len(histogram.bucket) - read:  # Prometheus stops here too.
@@ -228,7 +224,7 @@ def _bucket_exemplars(histogram: Any) -> list[Any]:
     return [bucket.exemplar for bucket in histogram.bucket if bucket.HasField("exemplar")]
 
 
-def _running_count(bucket: Any) -> float:
+def _cumulative_count(bucket: Any) -> float:
     return float(bucket.cumulative_count_float or bucket.cumulative_count)
 
 

@@ -1,9 +1,10 @@
-"""Read a target's pages one after another, doing again only what changed.
+"""Reads one target's text pages, and parses only what has changed since the previous page.
 
-A page is a row of sections. Where all the text between a section's numbers is as last time, only the numbers
-are read; if that goes for all, the shape is the very same object. In any other section each line is looked up
-by its text, and only new ones are parsed.
-Text is known by its digest, as keeping it would take more memory than all else about a series.
+A page is divided into sections. If the text between a section's numbers is unchanged, its template reads just the
+numbers. If that holds for every section, the page has the same PageShape object as before. In a changed section, each
+line is looked up by its text, and only new lines are parsed.
+
+We keep only digests of the text, as the text itself would take more memory than everything else about a series.
 """
 
 from io import BytesIO
@@ -18,11 +19,11 @@ _Series = TypeVar("_Series")
 
 
 class TextReader(Generic[_Series]):
-    def __init__(self, page_format: TextFormat, resolve: Resolve[_Series], most_lines: int) -> None:
-        self._format, self._resolve, self._most_lines = page_format, resolve, most_lines
+    def __init__(self, page_format: TextFormat, resolve: Resolve[_Series], max_lines: int) -> None:
+        self._format, self._resolve, self._max_lines = page_format, resolve, max_lines
         self._shape: PageShape[_Series] = PageShape()
         self._sections: list[Section[_Series]] = []
-        self._following: dict[int | None, Section[_Series]] = {}  # By the end of the section before.
+        self._following: dict[int | None, Section[_Series]] = {}  # By the previous section's `end`.
 
     def read(self, body: bytes) -> ParsedPage[_Series]:
         page, stream, untried = ParsedPage(self._shape, []), BytesIO(body), self._following.copy()
@@ -30,19 +31,19 @@ class TextReader(Generic[_Series]):
         by_line, end, bound_label = None, None, None
         while end is not None or not sections:
             section, offset = untried.pop(end, None), stream.tell()
-            if not (section and section.stencil and section.stencil.read(stream, page.values, page.times_ms)):
-                if by_line is None and len(body) > self._most_lines and body.count(b"\n") > self._most_lines:
-                    return ParsedPage(PageShape(), [], error=lines.too_many_lines(self._most_lines))
+            if not (section and section.template and section.template.read(stream, page.values, page.times_ms)):
+                if by_line is None and len(body) > self._max_lines and body.count(b"\n") > self._max_lines:
+                    return ParsedPage(PageShape(), [], error=lines.too_many_lines(self._max_lines))
                 by_line = by_line or SectionReader(self._format, self._resolve, self._sections, body, page)
                 section = by_line.read(stream, offset, bound_label)
             sections.append(section)
             end, bound_label = section.end, section.bound_label
         if sections != self._sections:
-            self._take_up(sections, page)
+            self._update_shape(sections, page)
         return page
 
-    def _take_up(self, sections: list[Section[_Series]], page: ParsedPage[_Series]) -> None:
-        shape = _joined([section.shape for section in sections])
+    def _update_shape(self, sections: list[Section[_Series]], page: ParsedPage[_Series]) -> None:
+        shape = _concatenate([section.shape for section in sections])
         if page.error or shape != self._shape:
             page.shape = shape
         if not page.error:
@@ -50,12 +51,12 @@ class TextReader(Generic[_Series]):
             self._following = dict(zip([None, *(section.end for section in sections)], sections, strict=False))
 
 
-def _joined(parts: list[PageShape[_Series]]) -> PageShape[_Series]:
+def _concatenate(parts: list[PageShape[_Series]]) -> PageShape[_Series]:
     if len(parts) == 1:
         return parts[0]
     shape: PageShape[_Series] = PageShape()
     for part in parts:
         if part.metadata:
-            shape.metadata += [(len(shape.series) + sample, note) for sample, note in part.metadata]
+            shape.metadata += [(len(shape.series) + sample, line) for sample, line in part.metadata]
         shape.series += part.series
     return shape

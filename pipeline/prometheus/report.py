@@ -1,4 +1,4 @@
-"""The series that a scraper adds to each page, to report on the scrape."""
+"""The series that a scraper adds to each page to report on the scrape, such as `up`."""
 
 from typing import NamedTuple
 

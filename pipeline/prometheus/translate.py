@@ -1,4 +1,4 @@
-"""The names and labels of a layout's series, as far as both of Prometheus's exporters agree on them."""
+"""Translates OTLP to Prometheus's names and labels. The prometheus and remote write exporters share this."""
 
 import re
 from collections.abc import Mapping
@@ -49,7 +49,7 @@ class TranslationSettings(Settings):
 
 
 class Translator:
-    """Methods raise UntranslatableError. Answers are remembered under the translator itself."""
+    """Its methods raise UntranslatableError. It uses itself as the key of the results that it memoizes."""
 
     def __init__(self, namespace: str, strategy: Strategy, copying: ResourceLabelSettings) -> None:
         self._namespace, self._strategy, self._copies = namespace, strategy, copying.is_on
@@ -67,7 +67,7 @@ class Translator:
         return f"{self._namespace}_{name}" if self._namespace else name
 
     def copied(self, resource: Resource) -> dict[str, Value]:
-        """The resource's attributes that go on each of its points, where they outrank the point's own."""
+        """Returns the resource attributes to copy to each point. They override the point's own."""
         values = resource.attributes.to_dict() if self._copies else {}
         return {k: v for k, v in values.items() if self._included.fullmatch(k) and not self._excluded.fullmatch(k)}
 
@@ -78,7 +78,7 @@ class Translator:
         return attributes.memoize(self, self.pairs(attributes.to_dict())) if known is None else known
 
     def pairs(self, values: Mapping[str, Value]) -> list[tuple[str, str]]:
-        """In the order of the keys. Two keys may come to one name."""
+        """Returns labels in the order of the keys. Two keys may translate to the same name."""
         return [(label_name(key, self._utf8), value_text(values[key])) for key in sorted(values)]
 
     def scope_labels(self, scope: Scope) -> Labels:
@@ -88,14 +88,14 @@ class Translator:
         }
 
     def target_info_labels(self, resource: Resource) -> Labels:
-        """What target_info says besides job and instance."""
+        """Returns the labels of target_info, apart from job and instance."""
         return merge_colliding(
             self.pairs({k: v for k, v in resource.attributes.to_dict().items() if k not in _IDENTIFYING})
         )
 
 
 def merge_colliding(pairs: list[tuple[str, str]]) -> Labels:
-    """Values whose keys came to one name share it, with semicolons between them."""
+    """Joins the values of labels that have the same name, with semicolons."""
     labels = dict(pairs)
     if len(labels) < len(pairs):
         labels = {}
@@ -116,7 +116,7 @@ def job_and_instance(resource: Resource) -> Labels:
 
 
 def fingerprint(resource: Resource) -> int:
-    """The same for the same attributes, in any order."""
+    """Hashes the resource's attributes, ignoring their order."""
     return hash(frozenset((key, value_text(value)) for key, value in resource.attributes.to_dict().items()))
 
 

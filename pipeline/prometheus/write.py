@@ -1,4 +1,4 @@
-"""Lines of the text format, version 0.0.4."""
+"""Writes lines of the text format, version 0.0.4."""
 
 import math
 import re
@@ -30,8 +30,8 @@ def sample(name: str, labels: Mapping[str, str], value: float) -> str:
 def histogram(
     name: str, labels: Mapping[str, str], bounds: Sequence[float], counts: Sequence[int], total: float, count: int
 ) -> Iterator[str]:
-    for bound, running in zip([*bounds, math.inf], accumulate(counts), strict=True):
-        yield sample(f"{name}_bucket", {**labels, "le": float_text(bound)}, running)
+    for bound, cumulative in zip([*bounds, math.inf], accumulate(counts), strict=True):
+        yield sample(f"{name}_bucket", {**labels, "le": float_text(bound)}, cumulative)
     yield sample(f"{name}_sum", labels, total)
     yield sample(f"{name}_count", labels, count)
 
@@ -49,7 +49,7 @@ def legacy_metric_name(name: str) -> str:
 
 
 def label_text(labels: Mapping[str, str], *, utf8: bool) -> str:
-    """Sorted, without the braces. Names outside the old alphabet are quoted with utf8, else escaped."""
+    """Returns sorted labels without the braces. A non-legacy name is quoted if utf8 is set, and escaped if not."""
     written: dict[str, str] = {}
     for name in sorted(labels):
         key = name if name.isascii() and name.isidentifier() else quoted(name) if utf8 else legacy_name(name)

@@ -1,24 +1,24 @@
-"""Protobuf messages from a table of fields, for protocols whose Python classes nobody publishes."""
+"""Builds protobuf message classes at run time from a table of fields."""
 
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-# Each field is its number and type. A star marks a list, and `map` is from text to text.
+# Each field has a number and a type. A star marks a repeated field, and `map` is map<string, string>.
 Fields: TypeAlias = Mapping[str, tuple[int, str]]
 
 _MAP_ENTRY: Fields = {"key": (1, "string"), "value": (2, "string")}
 
 
 def describe_messages(package: str, messages: Mapping[str, Fields]) -> descriptor_pb2.FileDescriptorProto:
-    """A type that is neither a scalar nor one of messages is an enum, which the caller adds."""
+    """Treats a type that is neither a scalar nor a key of messages as an enum, which the caller must add."""
     file = descriptor_pb2.FileDescriptorProto(name=f"{package}.proto", package=package, syntax="proto3")
 
     def add_fields(message: descriptor_pb2.DescriptorProto, fields: Fields) -> None:
-        for name, (number, written) in fields.items():
-            field, kind = message.field.add(name=name, number=number), written.lstrip("*")
-            field.label = field.LABEL_OPTIONAL if kind == written != "map" else field.LABEL_REPEATED
+        for name, (number, declared) in fields.items():
+            field, kind = message.field.add(name=name, number=number), declared.lstrip("*")
+            field.label = field.LABEL_OPTIONAL if kind == declared != "map" else field.LABEL_REPEATED
             if kind == "map":
                 entry = message.nested_type.add(name=f"{name[0].upper()}{name[1:]}Entry", options={"map_entry": True})
                 add_fields(entry, _MAP_ENTRY)
@@ -35,7 +35,17 @@ def describe_messages(package: str, messages: Mapping[str, Fields]) -> descripto
 
 
 def message_classes(file: descriptor_pb2.FileDescriptorProto, *names: str) -> list[Any]:
-    """They are kept out of the default pool, where a program that embeds us may have the same names."""
+    """Uses a private descriptor pool, as a program that embeds us may have the same names in the default one."""
     pool: Any = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return [message_factory.GetMessageClass(pool.FindMessageTypeByName(f"{file.package}.{name}")) for name in names]
+
+
+def reachable_messages(root: Any) -> list[Any]:
+    """Returns the descriptor root, and that of each message type that can occur inside it."""
+    messages = [root]
+    for message in messages:
+        for field in message.fields:
+            if field.message_type and field.message_type not in messages:
+                messages.append(field.message_type)
+    return messages

@@ -1,13 +1,13 @@
-"""Protobuf's wire format, as far as OTLP needs it. Tests hold these bytes to opentelemetry-proto."""
+"""Writes protobuf fields as bytes, without the protobuf library. Tests compare the output with the library's."""
 
 import struct
 from collections.abc import Iterable
 
 _ONE_BYTE = [bytes([number]) for number in range(256)]
-SHORT_HEADERS = [[bytes([field << 3 | 2, size]) for size in range(0x80)] for field in range(16)]
-_UINT64 = 2**64 - 1
-_tagged_double = struct.Struct("<Bd").pack
-_tagged_fixed64 = struct.Struct("<BQ").pack
+SHORT_HEADERS = [[bytes([field << 3 | 2, size]) for size in range(0x80)] for field in range(16)]  # [field][size]
+UINT64 = 2**64 - 1
+tagged_double = struct.Struct("<Bd").pack
+tagged_fixed64 = struct.Struct("<BQ").pack
 
 
 def varint(number: int) -> bytes:
@@ -15,7 +15,7 @@ def varint(number: int) -> bytes:
         return _ONE_BYTE[number]
     if 0 < number < 0x4000:
         return _ONE_BYTE[number & 0x7F | 0x80] + _ONE_BYTE[number >> 7]
-    number &= _UINT64
+    number &= UINT64
     groups = bytearray()
     while number >= 0x80:
         groups.append(number & 0x7F | 0x80)
@@ -25,7 +25,7 @@ def varint(number: int) -> bytes:
 
 
 def varints(numbers: Iterable[int]) -> bytes:
-    """There may be millions, and `join` takes 80 bytes for each."""
+    """Avoids `join`, which allocates 80 bytes for each of what may be millions of numbers."""
     packed = bytearray()
     for number in numbers:
         packed += varint(number)
@@ -33,7 +33,7 @@ def varints(numbers: Iterable[int]) -> bytes:
 
 
 def header(field: int, length: int) -> bytes:
-    """What stands before a message or a string of that length. Fields are all below 16."""
+    """Returns the tag and length that precede a message or a string. The field number must be below 16."""
     return _ONE_BYTE[field << 3 | 2] + varint(length)
 
 
@@ -55,7 +55,7 @@ def signed(field: int, number: int) -> bytes:
 
 
 def fixed64(field: int, number: int) -> bytes:
-    return _tagged_fixed64(field << 3 | 1, number & _UINT64)
+    return tagged_fixed64(field << 3 | 1, number & UINT64)
 
 
 def fixed32(field: int, number: int) -> bytes:
@@ -63,4 +63,4 @@ def fixed32(field: int, number: int) -> bytes:
 
 
 def double(field: int, number: float | None) -> bytes:
-    return b"" if number is None else _tagged_double(field << 3 | 1, number)
+    return b"" if number is None else tagged_double(field << 3 | 1, number)

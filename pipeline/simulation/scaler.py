@@ -38,7 +38,7 @@ class SimulatedScaler(KedaScalerExporter):
         await self._end()
 
     async def send(self, payload: Batch) -> None:
-        await super().send(payload.holding(map(self._as_sent, payload.chunks)) if self._is_remote else payload)
+        await super().send(payload.with_chunks(map(self._as_sent, payload.chunks)) if self._is_remote else payload)
 
     def skip_warm_up(self) -> None:
         """Answer like a scaler that has been running for a long time."""

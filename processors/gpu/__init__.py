@@ -39,7 +39,7 @@ class GpuProcessor(Processor):
 
     def _process_batch(self, batch: Batch, problems: ProblemCounts) -> Batch:
         chunks = [result for chunk in batch.chunks if (result := self._process_chunk(chunk, problems))]
-        return batch.holding(chunks)
+        return batch.with_chunks(chunks)
 
     def _process_chunk(self, chunk: Chunk, problems: ProblemCounts) -> Chunk | None:
         memoize = self.context.memoize

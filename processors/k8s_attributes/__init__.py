@@ -63,6 +63,6 @@ class K8sAttributesProcessor(StepProcessor):
             return result
         pairs = zip(batch.chunks, result.chunks, strict=True)
         sender = batch.sender if self._enricher.associator.reads_sender else ""
-        return batch.holding(
+        return batch.with_chunks(
             [chunk for before, after in pairs for chunk in self._staleness.end_changed_series(before, after, sender)]
         )

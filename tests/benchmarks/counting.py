@@ -8,13 +8,13 @@ import statistics
 import sys
 import time
 
-from pipeline.otlp.encode import encode_chunk
 from pipeline.runtime.feature_gates import COUNT_RULES, DEFAULTS
 from pipeline.service.config import load
 from pipeline.service.service import Service
 from receivers.prometheus.convert.converter import ScrapeConverter
 from receivers.prometheus.convert.scrape_cache import ScrapeCache
 from receivers.prometheus.target import make_target
+from tests.support.otlp import encode_chunk
 from tests.support.rig import location, scraping
 
 MOST = 0.03

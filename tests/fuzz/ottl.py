@@ -11,10 +11,10 @@ from ottl_grammar.functions import FUNCTIONS
 from ottl_grammar.groups import Group, condition_steps, statement_step
 from pipeline.errors import ConsumeError, SettingError
 from pipeline.otlp.decode import decode_request
-from pipeline.otlp.encode import encode_chunk
 from pipeline.processing.memoize import runner_for
 from tests.fuzz.recorded import specs
 from tests.reference.harness import request_of
+from tests.support.otlp import encode_chunk
 
 BREAK = b"\xfe"
 WORDS = (

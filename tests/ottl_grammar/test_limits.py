@@ -8,10 +8,10 @@ from ottl_grammar.groups import Group, statement_step
 from pipeline.errors import SettingError
 from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.decode import decode_request
-from pipeline.otlp.encode import encode_chunk
 from pipeline.processing.memoize import runner_for
 from tests.fuzz.limits import limited
 from tests.reference.harness import request_of
+from tests.support.otlp import encode_chunk
 
 A, MANY = 'attributes["a"]', 'attributes["many"]'
 TOO_LARGE, TOO_DEEP = "the value would be larger than 1 MiB", "lists and maps would be nested more than 30 deep"

@@ -7,6 +7,9 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from pipeline.data.batch import Batch
+from pipeline.otlp.encode import encode_batch
+
 
 def gauges(**values):
     """A list gives a point for each of its values, numbered in the attribute `row`."""
@@ -42,3 +45,7 @@ def retry_after(code, message, seconds):
     detail.Pack(RetryInfo(retry_delay={"seconds": seconds}))
     status = Status(code=code.value[0], message=message, details=[detail])
     return (("grpc-status-details-bin", status.SerializeToString()),)
+
+
+def encode_chunk(chunk):
+    return encode_batch(Batch([chunk], "metrics"))  # The encoder takes the signal from the layout.

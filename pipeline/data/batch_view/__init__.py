@@ -89,7 +89,7 @@ class BatchView:
         """Returns a new batch with the changes so far. Raises DataError."""
         merged = self._index.merged() if self._index else [[resource] for resource in self._resources]
         chunks = [chunk for resource, *joined in merged if (chunk := resource.freeze(joined))]
-        return self._batch.holding(chunks)
+        return self._batch.with_chunks(chunks)
 
     def __len__(self) -> int:
         return sum(

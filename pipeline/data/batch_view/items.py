@@ -1,7 +1,6 @@
 """The base class of the points, log records and spans that users' code sees."""
 
 from collections.abc import Mapping
-from itertools import repeat
 from typing import Any, TypeVar
 
 from pipeline.data import checks
@@ -77,5 +76,5 @@ class ItemGroup:
 
     def unpack(self, item_class: type[_Item]) -> list[_Item]:
         if self.items is None:
-            self.items = list(map(item_class, repeat(self), self.metric.points))
+            self.items = [item_class(self, point) for point in self.metric.points]
         return self.items

@@ -103,8 +103,8 @@ def _regroup(groups: list[ItemGroup]) -> list[MetricView]:
                 continue
             if item._descriptor is not descriptor:
                 descriptor = item._descriptor
-                points = (
-                    metrics.get(descriptor) or metrics.setdefault(descriptor, MetricView.empty(descriptor))
-                ).points
+                if descriptor not in metrics:
+                    metrics[descriptor] = MetricView.empty(descriptor)
+                points = metrics[descriptor].points
             points.append(item._commit())
     return list(metrics.values())

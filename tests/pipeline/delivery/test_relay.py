@@ -78,7 +78,7 @@ def test_these_requests_are_passed_through():
 
 def test_a_batch_like_the_last_is_encoded_once_and_cut_in_the_same_places():
     batch = decode_request(whole_gauges(**{"long" * 1000: [1.0] * 10}))
-    batch, builder = batch.holding(batch.chunks * 3600), RequestBuilder()
+    batch, builder = batch.with_chunks(batch.chunks * 3600), RequestBuilder()
 
     with calls_of(to_otlp) as encoded:
         first, second = builder.requests(batch), builder.requests(batch)

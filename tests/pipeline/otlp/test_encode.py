@@ -1,4 +1,4 @@
-"""Our hand-filled bytes against opentelemetry-proto."""
+"""Compares our encoder and caching decoder with opentelemetry-proto."""
 
 import random
 
@@ -10,8 +10,9 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 
 from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.decode import decode_request
-from pipeline.otlp.encode import encode_batch, encode_chunk
+from pipeline.otlp.encode import encode_batch
 from tests.reference.harness import request_of
+from tests.support.otlp import encode_chunk
 
 
 def record(required=(), /, **optional):
@@ -98,7 +99,7 @@ def test_any_request_comes_out_as_it_went_in(resource_metrics):
     request = ExportMetricsServiceRequest(resource_metrics=resource_metrics)
     batch = decode_request(request)
 
-    for _ in ("afresh", "from what is remembered"):
+    for _ in ("first time", "memoized"):
         assert (
             ExportMetricsServiceRequest.FromString(encode_batch(batch)).SerializeToString()
             == request.SerializeToString()
@@ -112,7 +113,7 @@ def outcome(decode, body):
         return "refused"
 
 
-def parse_afresh(body):
+def parse_uncached(body):
     return decode_request(ExportMetricsServiceRequest.FromString(body))
 
 
@@ -121,7 +122,7 @@ def parse_afresh(body):
 def test_a_request_that_comes_again_reads_the_same(resource_metrics):
     body, decoder = ExportMetricsServiceRequest(resource_metrics=resource_metrics).SerializeToString(), CachingDecoder()
 
-    assert [outcome(decoder.decode, body) for _ in range(3)] == [outcome(parse_afresh, body)] * 3
+    assert [outcome(decoder.decode, body) for _ in range(3)] == [outcome(parse_uncached, body)] * 3
 
 
 def steady(value, pod="a"):
@@ -143,7 +144,7 @@ def test_whichever_byte_changes_it_reads_as_protobuf_reads_it(seed):
             body[:at] + bytes([rng.choice([rng.randrange(256), body[at] ^ 1 << rng.randrange(8)])]) + body[at + 1 :]
         )
         for one in (body, body, changed, changed, changed):
-            assert outcome(decoder.decode, one) == outcome(parse_afresh, one), one.hex()
+            assert outcome(decoder.decode, one) == outcome(parse_uncached, one), one.hex()
 
 
 def test_a_layout_is_kept_while_only_numbers_change_and_goes_with_its_sender():
@@ -162,15 +163,15 @@ def test_a_layout_is_kept_while_only_numbers_change_and_goes_with_its_sender():
     assert layout(3, "b") is not second
 
 
-def changing_point(rng, kind, labels, times, oddity):
-    """Which fields it has depends on chance, and with them its size."""
+def changing_point(rng, kind, labels, times, variation):
+    """Returns a point with random optional fields, and so a random size."""
     point = {"attributes": labels, **times}
-    odd = {"flags": 1, "exemplars": [{"as_double": rng.random()}]}
-    odd |= times or {"time_unix_nano": rng.getrandbits(64), "start_time_unix_nano": rng.getrandbits(64)}
-    point |= {name: value for name, value in odd.items() if rng.random() < oddity}
+    optional = {"flags": 1, "exemplars": [{"as_double": rng.random()}]}
+    optional |= times or {"time_unix_nano": rng.getrandbits(64), "start_time_unix_nano": rng.getrandbits(64)}
+    point |= {name: value for name, value in optional.items() if rng.random() < variation}
     if kind == "histogram":
-        return point | {"count": 3, "bucket_counts": [1] * (rng.randrange(20) if rng.random() < oddity else 2)}
-    return point | (rng.choice([{}, {"as_int": -5}]) if rng.random() < oddity else {"as_double": rng.random()})
+        return point | {"count": 3, "bucket_counts": [1] * (rng.randrange(20) if rng.random() < variation else 2)}
+    return point | (rng.choice([{}, {"as_int": -5}]) if rng.random() < variation else {"as_double": rng.random()})
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -179,10 +180,10 @@ def test_one_layout_serves_points_whose_sizes_change(seed):
     labels = [[{"key": "k", "value": {"string_value": "v" * size}}] for size in range(95, 110)]  # Around 128 bytes.
     kinds = rng.choices(["gauge", "sum", "histogram"][: rng.randint(2, 3)], k=4)
     shapes = [(kind, rng.choices([[], *labels], k=rng.choice([0, 1, 5] if seed else [300]))) for kind in kinds]
-    for oddity in (0, 0, 0.1, 0.1, 1, 0.5, 0):
+    for variation in (0, 0, 0.1, 0.1, 1, 0.5, 0):
         times = rng.choice([{}, {"time_unix_nano": 7}, {"time_unix_nano": 7, "start_time_unix_nano": 5}])
         metrics = [
-            {"name": "m", kind: {"data_points": [changing_point(rng, kind, one, times, oddity) for one in points]}}
+            {"name": "m", kind: {"data_points": [changing_point(rng, kind, one, times, variation) for one in points]}}
             for kind, points in shapes
         ]
         scopes = [{"scope": {}, "metrics": part} for part in (metrics[:1], [], metrics[1:])]

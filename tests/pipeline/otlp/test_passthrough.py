@@ -11,7 +11,6 @@ from google.protobuf.message import DecodeError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.otlp import attribute_cache, caching_decoder
 from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.caching_validator import CachingValidator
 from pipeline.otlp.decode import decode_request
@@ -65,7 +64,7 @@ def decode(body, signal):
     return decode_request(OTLP[signal].request.FromString(body))
 
 
-def sealed(body, signal):
+def passthrough(body, signal):
     return PassthroughBatch([EncodedRequest(body, VALIDATORS[signal].count(body), decode)], signal)
 
 
@@ -85,7 +84,7 @@ def meaning(body, signal):
 
 
 @pytest.mark.parametrize("signal", OTLP)
-def test_whichever_byte_changes_what_stays_sealed_would_have_been_taken_and_means_the_same(signal):
+def test_whichever_byte_changes_what_passes_through_would_have_been_accepted_and_means_the_same(signal):
     rng, body, passed = random.Random(signal), SAMPLES[signal], 0
     for at, byte in enumerate(body):
         for other in (byte ^ 1, (byte + 1) % 256, (byte - 1) % 256, byte ^ 8, 0x3A, rng.randrange(256)):
@@ -120,7 +119,7 @@ def test_whichever_byte_changes_a_request_that_comes_again_is_counted_as_if_it_w
             assert caching_validator.count(one) == validator.count(one), one.hex()
 
 
-def test_new_numbers_need_no_vetting_until_their_sender_has_gone_idle(monkeypatch):
+def test_new_numbers_need_no_validation_until_their_sender_has_gone_idle(monkeypatch):
     def numbered(number):
         point = {"time_unix_nano": number, "count": number, "bucket_counts": [number, 1]}
         return request("metrics", [{"histogram": {"data_points": [point]}}])
@@ -155,35 +154,35 @@ def nested_lists(depth):
         *((log_records(NO_BODY + b"\x1a" + bytes([missing]), NO_BODY), "was corrupt") for missing in range(1, 36, 2)),
     ],
 )
-def test_a_bad_record_is_not_sealed(body, reason):
+def test_a_bad_record_is_not_passed_through(body, reason):
     with pytest.raises(DecodeError, match=reason):
         decode(body, "logs")
     assert VALIDATORS["logs"].count(body) is None
 
 
-# Metrics stand where log records do.
+# Metrics have the same field numbers as log records.
 GAUGE, SUM = (wire.message(kind, wire.message(1, b"")) for kind in (5, 7))
 
 
 @pytest.mark.parametrize(("signal", "twice"), [("metrics", GAUGE + SUM), ("metrics", GAUGE * 2), ("logs", NO_BODY * 2)])
-def test_a_part_that_stands_twice_is_not_made_up_for_by_one_that_is_missing(signal, twice):
+def test_a_field_that_occurs_twice_is_not_made_up_for_by_one_that_is_missing(signal, twice):
     once = twice[len(twice) // 2 :]
     assert VALIDATORS[signal].count(log_records(once, once, once)) == 3
-    assert [VALIDATORS[signal].count(log_records(*odd)) for odd in permutations([twice, once, b""])] == [None] * 6
+    assert [VALIDATORS[signal].count(log_records(*order)) for order in permutations([twice, once, b""])] == [None] * 6
 
 
-def test_a_broken_kind_is_refused_though_another_replaces_it():
+def test_a_malformed_data_field_is_refused_though_another_replaces_it():
     broken = wire.message(5, wire.message(1, wire.message(7, b"\x0a\x09short")))
     with pytest.raises(DecodeError, match="Metric': Wire format was corrupt"):
         CachingDecoder().decode(log_records(broken + SUM))
 
 
-def test_series_that_never_come_again_are_not_learnt(monkeypatch):
-    caching_validator = CachingValidator()
-    monkeypatch.setattr(CachingValidator, "_learn", None)
-    for pod in range(10, 50):
-        body = request("metrics", [{"gauge": {"data_points": [{"attributes": pairs(pod=str(pod))}]}}])
-        assert caching_validator.count(body) == 1
+def test_series_that_never_repeat_get_no_template(monkeypatch):
+    points = [{"attributes": pairs(pod=str(pod))} for pod in range(10, 50)]
+    bodies, validator = [request("metrics", [{"gauge": {"data_points": [one]}}]) for one in points], CachingValidator()
+    assert [validator.count(body) for body in bodies] == [1] * 40
+    monkeypatch.setattr(Validator, "count", lambda *_: None)  # From here on, only a template can count a request.
+    assert [validator.count(body) for body in bodies] == [None] * 40
 
 
 LONG, LISTS = "x" * 50_000, {"array_value": {"values": [{"array_value": {}}] * 300}}
@@ -197,11 +196,9 @@ LONG, LISTS = "x" * 50_000, {"array_value": {"values": [{"array_value": {}}] * 3
         lambda name: {"scope_metrics": [{"metrics": [{"metadata": pairs(**{name: LISTS})}]}]},
     ],
 )
-def test_what_is_remembered_of_senders_is_bounded_in_bytes(entry, monkeypatch):
-    monkeypatch.setattr(caching_decoder, "_MAX_BYTES", 200_000)
-    monkeypatch.setattr(attribute_cache, "_MAX_BYTES", 200_000)
+def test_the_decoders_cache_is_bounded_in_bytes(entry):
     bodies = [OTLP["metrics"].request(resource_metrics=[entry(str(one))]).SerializeToString() for one in range(40)]
-    decoder = CachingDecoder()
+    decoder = CachingDecoder(max_bytes=200_000)
     tracemalloc.start()
     try:
         for body in bodies:
@@ -223,11 +220,11 @@ def points_in(batch):
 
 @settings(max_examples=40, derandomize=True)
 @given(st.lists(resources, min_size=1, max_size=2))
-def test_any_sound_request_is_sealed_and_cut_anywhere(resource_metrics):
+def test_any_valid_request_passes_through_and_splits_anywhere(resource_metrics):
     body = OTLP["metrics"].request(resource_metrics=resource_metrics).SerializeToString()
     points = points_in(decode(body, "metrics"))
     for at in range(len(points) + 1):
-        head, tail = split(sealed(body, "metrics"), at)
+        head, tail = split(passthrough(body, "metrics"), at)
         assert (head.size, tail.size) == (at, len(points) - at)
         assert (points_in(head), points_in(tail)) == (points[:at], points[at:])
 
@@ -235,12 +232,12 @@ def test_any_sound_request_is_sealed_and_cut_anywhere(resource_metrics):
 @pytest.mark.parametrize("signal", OTLP)
 def test_requests_and_chunks_in_one_batch_are_cut_like_chunks(signal):
     body = SAMPLES[signal]
-    [piece], plain = sealed(body, signal).pieces, decode(body * 3, signal)
+    [piece], plain = passthrough(body, signal).pieces, decode(body * 3, signal)
     mixed = compress_requests(batch_of([piece, plain.chunks[1], piece], signal))
     for at in range(plain.size + 1):
-        for ours, twin in zip(split(mixed, at), split(plain, at), strict=True):
-            assert meaning(to_otlp(ours), signal) == meaning(encode_batch(twin), signal)
-            assert encode_batch(ours) == encode_batch(twin)
+        for ours, expected in zip(split(mixed, at), split(plain, at), strict=True):
+            assert meaning(to_otlp(ours), signal) == meaning(encode_batch(expected), signal)
+            assert encode_batch(ours) == encode_batch(expected)
 
 
 async def test_a_relay_sends_what_came_also_from_a_backlog():
@@ -258,7 +255,7 @@ async def test_a_relay_sends_what_came_also_from_a_backlog():
     assert sink.requests == sent
 
 
-async def test_an_error_code_is_found_in_sealed_requests(caplog):
+async def test_an_error_code_is_found_in_passthrough_requests(caplog):
     port, body = free_port(), whole_gauges(DCGM_FI_DEV_GPU_UTIL=4294967295.0)
     assert VALIDATORS["metrics"].count(body.SerializeToString()) == 1
     async with Sink() as sink, running(pipeline(receiving(port), sink)):

@@ -12,9 +12,9 @@ from pipeline.data.batch import Chunk, Row
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
 from pipeline.data.points import Exemplar, Histogram
 from pipeline.errors import ConsumeError
-from pipeline.otlp.encode import encode_chunk
 from pipeline.processing.memoize import runner_for
 from pipeline.rules.registry import RuleLocation, RuleRegistry
+from tests.support.otlp import encode_chunk
 
 LARGE = 2**53
 VALUES = [0.0, -0.0, 5e-324, 1.0, 2.5, 5.0, nextafter(5, 0), nextafter(5, 9), 7.0, -3.0, inf, -inf, nan, float(LARGE)]

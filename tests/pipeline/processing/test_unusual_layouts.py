@@ -11,8 +11,8 @@ from ottl_grammar.groups import Group, statement_step
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Batch, Chunk
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
-from pipeline.otlp.encode import encode_chunk
 from pipeline.processing.memoize import runner_for
+from tests.support.otlp import encode_chunk
 
 
 def gauge(name, *points, description=""):

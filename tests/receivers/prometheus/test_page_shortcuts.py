@@ -1,4 +1,4 @@
-"""Each short way through a page gives what the long way does."""
+"""Each fast path of the text parser gives the same result as the full grammar."""
 
 import random
 import tracemalloc
@@ -36,7 +36,8 @@ def reader(page_format=lines.TEXT):
 
 
 def by_grammar(page_format, body):
-    with mock.patch.object(sections.SectionReader, "_plain_series", return_value=None):
+    """With no name taken for plain, a new reader parses every line with the full grammar."""
+    with mock.patch.object(lines, "plain_name", return_value=None):
         return reader(page_format).read(body)
 
 
@@ -73,7 +74,7 @@ def test_a_page_reads_the_same_after_any_other(page_format, third):
     assert reused > 30
 
 
-def test_series_that_come_go_and_repeat_are_sent_as_if_nothing_were_remembered():
+def test_series_that_come_go_and_repeat_are_sent_the_same_without_memoizing():
     chance = random.Random(3)
     pool = [b"# TYPE h histogram", b"# TYPE h gauge", b"h_count 2", b'h_bucket{le="1"} 1', b'h_bucket{le="1.0"} 1']
     pool += [b'm{a="%d"} 1' % number for number in range(4)] + [b'm{a="1",a="1"} 1', b'm{a="1",b=""} 2']

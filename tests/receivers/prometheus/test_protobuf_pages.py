@@ -50,7 +50,7 @@ async def test_a_bad_page_fails_the_scrape_with_its_cause(body, cause, caplog):
 def test_a_steady_page_keeps_its_shape_and_resolves_each_series_once():
     resolved = []
     options = HistogramOptions(True, False, False)
-    reader = ProtobufReader(lambda _, name, __: resolved.append(name) or name, options, most_lines=1000)
+    reader = ProtobufReader(lambda _, name, __: resolved.append(name) or name, options, max_lines=1000)
 
     first = reader.read(histogram("positive_span {length: 1} positive_delta: 1"))
     second = reader.read(histogram("positive_span {length: 2} positive_delta: [4, 1]"))
