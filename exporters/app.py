@@ -1,4 +1,4 @@
-"""Hands batches to the program around an embedded collector."""
+"""Passes batches to the program that embeds the collector."""
 
 import sys
 
@@ -15,7 +15,7 @@ from pipeline.errors import ConsumeError
 
 class AppExporterSettings(Settings):
     queue_size: Size = 1000  # Batches that wait to be read.
-    timeout: Duration = 5.0  # How long a full queue holds a sender up before it refuses.
+    timeout: Duration = 5.0  # How long a sender waits at a full queue before it is refused.
 
     def __post_init__(self) -> None:
         require(self.queue_size, "must be at least 1", "queue_size")
@@ -28,7 +28,7 @@ class AppExporter(Component):
     def __init__(self, settings: AppExporterSettings, context: Context) -> None:
         super().__init__(context)
         self._settings = settings
-        self._outbox = Outbox(context.id)  # Until it starts, and finds the program's.
+        self._outbox = Outbox(context.id)  # A placeholder until `start` finds the program's outbox.
 
     async def start(self) -> None:
         self._outbox = Host.of(self.context).outboxes[self.context.id]

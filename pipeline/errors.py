@@ -1,4 +1,4 @@
-"""The errors that cross from one part to another."""
+"""The exceptions that packages share, and helpers for their messages."""
 
 import difflib
 import re
@@ -16,15 +16,15 @@ class ConfigError(PipelineError):
 
 
 class StartError(PipelineError):
-    """The config is sound, but something that it needs is not there: a port, a file."""
+    """The config is valid, but something that it needs is unavailable, such as a port or a file."""
 
 
 class UsageError(PipelineError, RuntimeError):
-    """A program asks of its collector what the config, or the moment, does not allow."""
+    """A program used its embedded collector in a way that the config or the current state does not allow."""
 
 
 class WaitError(PipelineError, TimeoutError):
-    """The time that a program was ready to wait is up."""
+    """A program's call to its embedded collector timed out."""
 
 
 class SettingError(PipelineError):
@@ -36,7 +36,7 @@ class SettingError(PipelineError):
 
 
 class Refusal(NamedTuple):
-    exporter: str  # Empty if a processor refused, or if it is not known who did.
+    exporter: str  # Empty if a processor refused, or if the exporter is unknown.
     points: int
 
 
@@ -49,13 +49,13 @@ class ConsumeError(PipelineError):
         super().__init__(message)
         self.permanent = permanent
         self.retry_after = retry_after
-        self.refusals: tuple[Refusal, ...] = ()  # What is lost if nobody tries again. If empty, the whole batch.
-        # The name of the gRPC status for our own sender. Where a peer refused, it is the peer's.
+        self.refusals: tuple[Refusal, ...] = ()  # What is lost unless the sender retries. Empty means the whole batch.
+        # The name of the gRPC status to return to our sender. A peer's refusal keeps the peer's status.
         self.code = code or ("INTERNAL" if permanent else "UNAVAILABLE")
 
 
 class TooLargeError(ConsumeError):
-    """A peer refused a request for its size alone."""
+    """A peer refused a request only because of its size."""
 
     # gRPC's libraries say the first; the Collector's HTTP server says the second, with the status 400.
     WORDS = re.compile("larger than max|too large|exceeds maximum size", re.IGNORECASE)
@@ -63,7 +63,7 @@ class TooLargeError(ConsumeError):
 
 @contextmanager
 def within(*keys: str | int) -> Iterator[None]:
-    """Put keys in front of the place of any SettingError raised inside."""
+    """Prefix the key path of any SettingError raised inside."""
     try:
         yield
     except SettingError as error:
@@ -72,14 +72,14 @@ def within(*keys: str | int) -> Iterator[None]:
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:
-    """A sentence to append to a message if a known name is close, else nothing."""
+    """Return a "did you mean" suffix for a message if a known name is close, else ""."""
     by_folded = {name.casefold(): name for name in known}
     close = difflib.get_close_matches(given.casefold(), by_folded, n=1, cutoff=0.75)
     return f'; did you mean "{by_folded[close[0]]}"?' if close else ""
 
 
 def describe(error: BaseException) -> str:
-    """The cause of a failure in the outside world, in words."""
+    """Return a short message for an I/O error or another external failure."""
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return str(error) or type(error).__name__

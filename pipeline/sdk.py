@@ -22,12 +22,12 @@ from pipeline.telemetry.log import to_python_logging
 
 __all__ = ["LogRecordExporter", "MetricExporter", "SpanExporter"]
 
-_TIMEOUT = 10.0  # For room in a full queue. It is the time-out of the SDK's own exporters.
+_TIMEOUT = 10.0  # The wait for room in a full queue. The SDK's own exporters use the same timeout.
 
 
-class _Bridge:
-    """It queues and does not wait for the pipeline's answer. The SDK calls it with locks held, such as a logging
-    handler's, and at a flush from any thread: the collector's loop may be waiting for either.
+class _SdkExporter:
+    """Queues data without waiting for the pipeline, which could deadlock. The SDK calls it with locks held, such as a
+    logging handler's, and from any thread at a flush. The collector's loop may be waiting for either.
     """
 
     _SIGNAL: ClassVar[str]
@@ -39,26 +39,26 @@ class _Bridge:
 
     def force_flush(self, timeout_millis: float = 30_000) -> bool:
         """Whether all that was exported has entered the pipeline. On the collector's own loop it cannot wait."""
-        if self._host.is_forked():  # What is queued is the parent's to deliver, and here nothing would.
+        if self._host.is_forked():  # Only the parent process delivers what is queued.
             return False
         return self._inbox.flush(timeout_millis / 1000 if self._host.may_block() else 0)
 
     def shutdown(self, timeout_millis: float = 30_000, **_: Any) -> None:
-        """The collector runs on: what is queued is its to deliver."""
+        """Do nothing. The collector keeps running, and delivers what is queued."""
 
     def _post(self, request: Request, count: int) -> bool:
         try:
             self._host.check_process()
             self._inbox.post(decoded(request), None, _TIMEOUT if self._host.may_block() else 0)
         except PipelineError as error:
-            with otel_context.working_as(otel_context.OWN):
+            with otel_context.attached(otel_context.COLLECTOR):
                 fields = {"error": str(error), "dropped_items": count}
                 to_python_logging(logging.ERROR, f"The SDK's {self._SIGNAL} were not taken", fields)
             return False
         return True
 
 
-class MetricExporter(_Bridge, metrics.MetricExporter):
+class MetricExporter(_SdkExporter, metrics.MetricExporter):
     """For a PeriodicExportingMetricReader."""
 
     _SIGNAL = "metrics"
@@ -83,7 +83,7 @@ class MetricExporter(_Bridge, metrics.MetricExporter):
         return metrics.MetricExportResult.SUCCESS if is_taken else metrics.MetricExportResult.FAILURE
 
 
-class SpanExporter(_Bridge, traces.SpanExporter):
+class SpanExporter(_SdkExporter, traces.SpanExporter):
     """For a BatchSpanProcessor or a SimpleSpanProcessor."""
 
     _SIGNAL = "traces"
@@ -93,7 +93,7 @@ class SpanExporter(_Bridge, traces.SpanExporter):
         return traces.SpanExportResult.SUCCESS if is_taken else traces.SpanExportResult.FAILURE
 
 
-class LogRecordExporter(_Bridge, logs.LogRecordExporter):
+class LogRecordExporter(_SdkExporter, logs.LogRecordExporter):
     """For a BatchLogRecordProcessor or a SimpleLogRecordProcessor. It leaves out what a collector logs."""
 
     _SIGNAL = "logs"
@@ -105,7 +105,7 @@ class LogRecordExporter(_Bridge, logs.LogRecordExporter):
 
 
 def _is_own(record: ReadableLogRecord) -> bool:
-    """The context is lost on the way through a QueueHandler; the logger's name alone could be the app's as well."""
+    """Whether a collector logged the record. A QueueHandler loses the context, so check logger and fields too."""
     scope, written = record.instrumentation_scope, record.log_record
     is_our_line = scope is not None and scope.name == "pipeline" and "fields" in (written.attributes or ())
-    return is_our_line or otel_context.is_own(written.context)
+    return is_our_line or otel_context.is_collector(written.context)

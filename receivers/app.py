@@ -1,4 +1,4 @@
-"""Takes what the program around an embedded collector sends."""
+"""Receives the batches that a program sends to its embedded collector."""
 
 from pipeline.app_queues.host import Host
 from pipeline.app_queues.inbox import Inbox
@@ -26,4 +26,4 @@ class AppReceiver(Source):
     async def shutdown(self) -> None:
         if self._inbox:
             self._inbox.close()
-            await self._inbox.caught_up()
+            await self._inbox.drained()

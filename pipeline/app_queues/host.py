@@ -1,4 +1,4 @@
-"""The `app` receivers and exporters of one collector, as its program sees them. They outlast each run."""
+"""Owns the inboxes and outboxes of one embedded collector. They survive a stop and a restart."""
 
 import asyncio
 import os
@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from pipeline.app_queues.inbox import Inbox
-from pipeline.app_queues.outbox import CALLED_BY, Outbox
+from pipeline.app_queues.outbox import CALLING_OUTBOX, Outbox
 from pipeline.component import Context
 from pipeline.errors import StartError, UsageError, suggestion
 from pipeline.runtime import user_code_thread
@@ -17,12 +17,12 @@ from pipeline.telemetry.log import Log
 _Box = TypeVar("_Box")
 
 TYPE = "app"
-_TIMEOUT_FOR_CALLBACKS = 5.0
+_CALLBACK_TIMEOUT = 5.0
 
 
 class Host:
     def __init__(self, receivers: Mapping[str, set[str]], exporters: list[str]) -> None:
-        """Each receiver comes with its signals."""
+        """`receivers` maps each id to its signals."""
         self.inboxes = {name: Inbox(name, signals) for name, signals in receivers.items()}
         self.outboxes = {name: Outbox(name) for name in exporters}
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -37,11 +37,11 @@ class Host:
 
     def inbox(self, name: str | None, signal: str) -> Inbox:
         self.check_process()
-        fitting = {key: one for key, one in self.inboxes.items() if signal in one.signals}
-        return _chosen(fitting, name, "receiver", f"{signal} pipeline")
+        matching = {key: one for key, one in self.inboxes.items() if signal in one.signals}
+        return _pick(matching, name, "receiver", f"{signal} pipeline")
 
     def outbox(self, name: str | None) -> Outbox:
-        return _chosen(self.outboxes, name, "exporter", "pipeline")
+        return _pick(self.outboxes, name, "exporter", "pipeline")
 
     def is_on_the_loop(self) -> bool:
         try:
@@ -50,10 +50,10 @@ class Host:
             return False
 
     def is_in_a_callback(self) -> bool:
-        return CALLED_BY.get() in self.outboxes.values()
+        return CALLING_OUTBOX.get() in self.outboxes.values()
 
     def is_in_the_pipeline(self) -> bool:
-        """In the program's own code, called by a collector that waits for it to return."""
+        """Whether the caller is a callback or a `python` processor, which the collector is waiting for."""
         return self.is_in_a_callback() or user_code_thread.is_current()
 
     def check_has_run(self) -> None:
@@ -70,7 +70,7 @@ class Host:
         return not (self.is_in_the_pipeline() or self.is_on_the_loop())
 
     def prepare(self) -> None:
-        """Before the components start."""
+        """Call this before the components start."""
         self._loop, self._process = asyncio.get_running_loop(), os.getpid()
         for outbox in self.outboxes.values():
             outbox.open()
@@ -89,29 +89,29 @@ class Host:
     def _log_of(self, box: Inbox | Outbox) -> Log:
         return self._log.bind({"otelcol.component.id": box.name})
 
-    async def _revive(self) -> None:
-        """As it ends, `asyncio.run` cancels all tasks at once: ours, and the one that then leaves the block."""
+    async def _restart_cancelled(self) -> None:
+        """On exit, `asyncio.run` cancels all tasks at once. Restart ours, so that leaving the block can drain."""
         for box, run in self._runs.items():
             if run.cancelling():
                 await asyncio.wait([run])
                 self._runs[box] = self._run(box)
 
-    async def settle(self) -> None:
-        """Before the receivers stop, as a callback may send on what it was given."""
+    async def drain_callbacks(self) -> None:
+        """Call this before the receivers stop, because a callback may send its batch back in."""
         for outbox in self.outboxes.values():
-            outbox.leave()
-        await self._revive()
+            outbox.begin_stop()
+        await self._restart_cancelled()
         called = [outbox for outbox in self.outboxes.values() if outbox.has_callback]
         with suppress(TimeoutError):
-            async with asyncio.timeout(_TIMEOUT_FOR_CALLBACKS):
-                for _ in called if self.inboxes else ():  # A chain of them is no longer than this.
+            async with asyncio.timeout(_CALLBACK_TIMEOUT):
+                for _ in called if self.inboxes else ():  # A chain of callbacks is at most this long.
                     for inbox in self.inboxes.values():
-                        await inbox.caught_up()
+                        await inbox.drained()
                     for outbox in called:
-                        await outbox.caught_up()
+                        await outbox.drained()
 
     async def close(self) -> None:
-        """Once the last component has shut down."""
+        """Call this after the last component has shut down."""
         for inbox in self.inboxes.values():
             inbox.close()
         for outbox in self.outboxes.values():
@@ -121,7 +121,7 @@ class Host:
         await self.close()
         await self._tasks.wait()
         for inbox in self.inboxes.values():
-            inbox.give_up(self._log_of(inbox))
+            inbox.fail_pending(self._log_of(inbox))
 
     def is_forked(self) -> bool:
         return self._process not in (0, os.getpid())
@@ -131,7 +131,7 @@ class Host:
             raise UsageError("the collector was started in another process: start one after the fork")
 
 
-def _chosen(boxes: Mapping[str, _Box], name: str | None, kind: str, where: str) -> _Box:
+def _pick(boxes: Mapping[str, _Box], name: str | None, kind: str, where: str) -> _Box:
     if not boxes:
         raise UsageError(f'no {where} has an "{TYPE}" {kind}: add `{TYPE}:` under {kind}s, and list it in one')
     if name is None and len(boxes) == 1:

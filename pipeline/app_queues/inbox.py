@@ -1,4 +1,4 @@
-"""Batches on their way from the program to one `app` receiver, in the order in which they were sent."""
+"""The FIFO queue of batches from the program to one `app` receiver."""
 
 import asyncio
 from collections import deque
@@ -13,13 +13,13 @@ from pipeline.errors import ConsumeError, UsageError
 from pipeline.runtime.tasks import log_fault
 from pipeline.telemetry.log import Log
 
-_MAX_WAITING = 1000  # Only senders that do not wait for an answer can pile them up.
-_CUT_SHORT = "the collector's loop ended while the batch was on its way"
+_MAX_WAITING = 1000  # Only senders that do not wait for the result can fill the queue.
+_LOOP_ENDED = "the collector's loop ended while the batch was on its way"
 
 
-class _Letter(NamedTuple):
+class _Pending(NamedTuple):
     batch: Batch
-    answer: Future[None] | None
+    future: Future[None] | None
 
 
 class Inbox:
@@ -27,9 +27,9 @@ class Inbox:
         self.name, self.signals = name, signals
         self.intake: Consumer  # The receiver sets it as it starts.
         self._monitor = Monitor()
-        self._letters: deque[_Letter] = deque()  # The first stays until the pipeline has answered.
+        self._pending: deque[_Pending] = deque()  # The first stays until the pipeline has accepted or refused it.
         self._is_open = False
-        self._posted = self._answered = 0
+        self._posted = self._completed = 0
 
     def open(self) -> None:
         self._is_open = True
@@ -38,79 +38,79 @@ class Inbox:
         with self._monitor.changing():
             self._is_open = False
 
-    def post(self, batch: Batch, answer: Future[None] | None, patience: float | None) -> None:
-        """With no answer to give, a refusal is logged. Raises UsageError or ConsumeError."""
+    def post(self, batch: Batch, future: Future[None] | None, timeout: float | None) -> None:
+        """Queue a batch. Without a future, a refusal is logged. Raises UsageError or ConsumeError."""
         with self._monitor.changing():
-            if not self._monitor.block_until(self._can_decide, patience):
+            if not self._monitor.block_until(self._has_room_or_is_closed, timeout):
                 raise ConsumeError(f'{_MAX_WAITING} batches already wait for the receiver "{self.name}"')
             if not self._is_open:
                 raise UsageError("the collector is not running: send inside its `with` block")
-            self._letters.append(_Letter(batch, answer))
+            self._pending.append(_Pending(batch, future))
             self._posted += 1
 
-    async def post_in_turn(self, batch: Batch, answer: Future[None]) -> None:
+    async def post_async(self, batch: Batch, future: Future[None]) -> None:
         while True:
-            await self._monitor.until(self._can_decide)
+            await self._monitor.until(self._has_room_or_is_closed)
             try:
-                return self.post(batch, answer, 0)
-            except ConsumeError:  # Another sender took the place.
+                return self.post(batch, future, 0)
+            except ConsumeError:  # Another sender took the free slot.
                 continue
 
-    def flush(self, patience: float) -> bool:
+    def flush(self, timeout: float) -> bool:
         posted = self._posted
-        return self._monitor.block_until(lambda: self._answered >= posted, patience)
+        return self._monitor.block_until(lambda: self._completed >= posted, timeout)
 
-    async def caught_up(self) -> None:
+    async def drained(self) -> None:
         posted = self._posted
-        await self._monitor.until(lambda: self._answered >= posted)
+        await self._monitor.until(lambda: self._completed >= posted)
 
     async def run(self, log: Log) -> None:
-        """Until it is closed and empty."""
-        while await self._monitor.until(lambda: self._letters or not self._is_open) and self._letters:
+        """Deliver batches until the inbox is closed and empty."""
+        while await self._monitor.until(lambda: self._pending or not self._is_open) and self._pending:
             try:
-                await self._hand_on(*self._letters[0], log)
+                await self._deliver(*self._pending[0], log)
             finally:
-                self._strike_off()
+                self._pop()
 
-    def give_up(self, log: Log) -> None:
-        """Once it is closed and `run` has ended, which leaves letters only if it was cancelled."""
-        while self._letters:
-            batch, answer = self._letters[0]
-            if not answer or answer.set_running_or_notify_cancel():
-                _refuse(batch, answer, ConsumeError(_CUT_SHORT), log)
-            self._strike_off()
+    def fail_pending(self, log: Log) -> None:
+        """Refuse the batches that a cancelled `run` left behind. Call this after `close`."""
+        while self._pending:
+            batch, future = self._pending[0]
+            if not future or future.set_running_or_notify_cancel():
+                _refuse(batch, future, ConsumeError(_LOOP_ENDED), log)
+            self._pop()
 
-    def _strike_off(self) -> None:
+    def _pop(self) -> None:
         with self._monitor.changing():
-            self._letters.popleft()
-            self._answered += 1
+            self._pending.popleft()
+            self._completed += 1
 
-    def _can_decide(self) -> bool:
-        return len(self._letters) < _MAX_WAITING or not self._is_open
+    def _has_room_or_is_closed(self) -> bool:
+        return len(self._pending) < _MAX_WAITING or not self._is_open
 
-    async def _hand_on(self, batch: Batch, answer: Future[None] | None, log: Log) -> None:
-        if answer and not answer.set_running_or_notify_cancel():
+    async def _deliver(self, batch: Batch, future: Future[None] | None, log: Log) -> None:
+        if future and not future.set_running_or_notify_cancel():
             return
         try:
             await self.intake.consume(batch)
         except ConsumeError as error:
-            _refuse(batch, answer, error, log)
+            _refuse(batch, future, error, log)
         except asyncio.CancelledError:
-            _refuse(batch, answer, ConsumeError(_CUT_SHORT), log)
+            _refuse(batch, future, ConsumeError(_LOOP_ENDED), log)
             raise
-        except Exception as error:  # A fault in a component, which may be a plug-in.
-            if not answer:
+        except Exception as error:  # A bug in a component, which may be a plug-in.
+            if not future:
                 log_fault(log, error)
             refusal = ConsumeError(f"a component failed with {type(error).__name__}", permanent=True)
             refusal.__cause__ = error
-            _refuse(batch, answer, refusal, log)
+            _refuse(batch, future, refusal, log)
         else:
-            if answer:
-                answer.set_result(None)
+            if future:
+                future.set_result(None)
 
 
-def _refuse(batch: Batch, answer: Future[None] | None, error: ConsumeError, log: Log) -> None:
-    if answer:
-        answer.set_exception(error)
+def _refuse(batch: Batch, future: Future[None] | None, error: ConsumeError, log: Log) -> None:
+    if future:
+        future.set_exception(error)
     else:
         log.error("The pipeline refused a batch", error=str(error), dropped_items=batch.size)

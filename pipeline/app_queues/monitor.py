@@ -1,4 +1,4 @@
-"""A lock and a condition on which threads and tasks, of any loop, can wait alike."""
+"""A condition variable that both threads and tasks, on any event loop, can wait on."""
 
 import asyncio
 import threading
@@ -7,39 +7,39 @@ from contextlib import contextmanager, suppress
 
 
 class Monitor:
-    """An attempt runs under the lock, and says whether it has done its work. Giving up undoes nothing."""
+    """A predicate runs under the lock, so it may also do the work. A timeout or cancellation then loses nothing."""
 
     def __init__(self) -> None:
         self._condition = threading.Condition()
-        self._sleepers: dict[asyncio.Event, asyncio.AbstractEventLoop] = {}
+        self._waiters: dict[asyncio.Event, asyncio.AbstractEventLoop] = {}
 
     @contextmanager
     def changing(self) -> Iterator[None]:
         with self._condition:
             yield
             self._condition.notify_all()
-            while self._sleepers:
-                woken, loop = self._sleepers.popitem()
+            while self._waiters:
+                event, loop = self._waiters.popitem()
                 with suppress(RuntimeError):  # Its loop is closed.
-                    loop.call_soon_threadsafe(woken.set)
+                    loop.call_soon_threadsafe(event.set)
 
-    def block_until(self, attempt: Callable[[], object], timeout: float | None) -> bool:
+    def block_until(self, predicate: Callable[[], object], timeout: float | None) -> bool:
         with self._condition:
-            return bool(self._condition.wait_for(attempt, timeout))
+            return bool(self._condition.wait_for(predicate, timeout))
 
-    async def until(self, attempt: Callable[[], object], patience: float | None = None) -> bool:
-        loop, woken = asyncio.get_running_loop(), asyncio.Event()
+    async def until(self, predicate: Callable[[], object], timeout: float | None = None) -> bool:
+        loop, event = asyncio.get_running_loop(), asyncio.Event()
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(timeout):
                 while True:
                     with self._condition:
-                        if attempt():
+                        if predicate():
                             return True
-                        woken.clear()
-                        self._sleepers[woken] = loop
-                    await woken.wait()
+                        event.clear()
+                        self._waiters[event] = loop
+                    await event.wait()
         except TimeoutError:
             return False
         finally:
             with self._condition:
-                self._sleepers.pop(woken, None)
+                self._waiters.pop(event, None)

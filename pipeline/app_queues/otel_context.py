@@ -1,4 +1,4 @@
-"""Tells what a collector does from what its host does, so that the host's telemetry does not feed on itself."""
+"""Marks the collector's own work in the OpenTelemetry context, so that the program's SDK does not feed it back."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,20 +6,20 @@ from contextlib import contextmanager
 from opentelemetry import context
 
 _KEY = "pipeline.is_own"
-# OpenTelemetry's instrumentation of gRPC and HTTP goes by the second key. A span for each export would never end.
-OWN = context.Context({_KEY: True, "suppress_instrumentation": True})
-HOSTS = context.Context()
+# gRPC and HTTP instrumentation obeys the second key. Without it, each export would create a span to export.
+COLLECTOR = context.Context({_KEY: True, "suppress_instrumentation": True})
+PROGRAM = context.Context()
 
 
 @contextmanager
-def working_as(origin: context.Context) -> Iterator[None]:
-    """Tasks that are made inside keep it."""
-    token = context.attach(origin)
+def attached(otel_context: context.Context) -> Iterator[None]:
+    """Attach the context. Tasks that are created inside inherit it."""
+    token = context.attach(otel_context)
     try:
         yield
     finally:
         context.detach(token)
 
 
-def is_own(origin: context.Context | None) -> bool:
-    return bool(origin and origin.get(_KEY))
+def is_collector(otel_context: context.Context | None) -> bool:
+    return bool(otel_context and otel_context.get(_KEY))

@@ -1,4 +1,4 @@
-"""Batches on their way from one `app` exporter to the program."""
+"""The queue of batches from one `app` exporter to the program."""
 
 import asyncio
 import contextvars
@@ -14,7 +14,7 @@ from pipeline.errors import ConsumeError, UsageError, WaitError
 from pipeline.runtime.threads import ThreadPool
 from pipeline.telemetry.log import Log
 
-CALLED_BY: contextvars.ContextVar["Outbox | None"] = contextvars.ContextVar("called_by", default=None)
+CALLING_OUTBOX: contextvars.ContextVar["Outbox | None"] = contextvars.ContextVar("called_by", default=None)
 
 
 class Outbox:
@@ -24,81 +24,81 @@ class Outbox:
         self._monitor = Monitor()
         self._batches: deque[Batch] = deque()
         self._callback: Callable[[Batch], object] | None = None
-        self.is_open = self._is_leaving = self._is_calling = False
-        self._is_deserted = False  # A sender has waited in vain, and nothing has been read since.
+        self.is_open = self._is_stopping = self._is_calling = False
+        self._has_timed_out = False  # A sender timed out, and nothing has been read since.
 
     @property
     def length(self) -> int:
         return len(self._batches)
 
     def open(self) -> None:
-        self.is_open, self._is_leaving = True, False
+        self.is_open, self._is_stopping = True, False
 
-    def leave(self) -> None:
-        """From here on it takes all that comes: the pipeline holds only so much, and the reader may come later."""
+    def begin_stop(self) -> None:
+        """Stop enforcing queue_size. What the pipeline still holds is bounded, and the reader may come later."""
         with self._monitor.changing():
-            self._is_leaving = True
+            self._is_stopping = True
 
     def close(self) -> None:
         with self._monitor.changing():
             self.is_open = False
 
-    async def put(self, batch: Batch, size: int, patience: float) -> None:
+    async def put(self, batch: Batch, size: int, timeout: float) -> None:
         """Raises ConsumeError."""
 
         def placed() -> bool:
-            if len(self._batches) >= size and not self._is_leaving:
+            if len(self._batches) >= size and not self._is_stopping:
                 return False
             with self._monitor.changing():
                 self._batches.append(batch)
                 self.held[batch.signal] += batch.size
             return True
 
-        if not await self._monitor.until(placed, 0 if self._is_deserted else patience):
-            self._is_deserted = True
+        if not await self._monitor.until(placed, 0 if self._has_timed_out else timeout):
+            self._has_timed_out = True
             raise ConsumeError(
                 f'the exporter "{self.name}" is full: its {size} batches have not been read; '
                 "read them with batches() or on_batch(), or raise its queue_size"
             )
 
     def take(self, timeout: float | None) -> Batch | None:
-        """None at the end. Raises WaitError."""
+        """Return None once the outbox is closed and empty. Raises WaitError."""
         taken: list[Batch] = []
         if not self._monitor.block_until(lambda: self._take_into(taken), timeout):
-            raise self._silence(timeout)
+            raise self._timeout_error(timeout)
         return taken[0] if taken else None
 
-    async def take_in_turn(self, patience: float | None) -> Batch | None:
+    async def take_async(self, timeout: float | None) -> Batch | None:
         taken: list[Batch] = []
-        if not await self._monitor.until(lambda: self._take_into(taken), patience):
-            raise self._silence(patience)
+        if not await self._monitor.until(lambda: self._take_into(taken), timeout):
+            raise self._timeout_error(timeout)
         return taken[0] if taken else None
 
-    def check_is_free(self) -> None:
+    def check_no_callback(self) -> None:
         if self._callback:
             raise UsageError(f'a callback already reads the exporter "{self.name}"; add another, such as app/second')
 
     def subscribe(self, callback: Callable[[Batch], object]) -> None:
         with self._monitor.changing():
-            self.check_is_free()
+            self.check_no_callback()
             self._callback = callback
 
     @property
     def has_callback(self) -> bool:
         return self._callback is not None
 
-    async def caught_up(self) -> None:
+    async def drained(self) -> None:
         await self._monitor.until(lambda: not (self._callback and (self._batches or self._is_calling)))
 
     async def run(self, log: Log) -> None:
-        """Feeds the callback, if one comes, until it is closed and empty."""
+        """Wait for a callback, then feed it until the outbox is closed and empty."""
         await self._monitor.until(lambda: self._callback or not self.is_open)
         if (callback := self._callback) is None:
             return
-        CALLED_BY.set(self)
+        CALLING_OUTBOX.set(self)
         thread = ThreadPool(1, "pipeline-callback")
         try:
-            while (batch := await self.take_in_turn(None)) is not None:
+            while (batch := await self.take_async(None)) is not None:
                 self._is_calling = True
                 try:
                     await _call(callback, batch, thread)
@@ -119,24 +119,24 @@ class Outbox:
                 taken.append(batch := self._batches.popleft())
                 self.held[batch.signal] -= batch.size
                 self.taken[batch.signal] += batch.size
-                self._is_deserted = False
+                self._has_timed_out = False
         return bool(taken) or not self.is_open
 
-    def _silence(self, timeout: float | None) -> WaitError:
+    def _timeout_error(self, timeout: float | None) -> WaitError:
         return WaitError(f'no batch came to the exporter "{self.name}" within {timeout} s')
 
 
 async def _call(callback: Callable[[Batch], object], batch: Batch, thread: ThreadPool) -> None:
-    """On a thread, as it may block. What a coroutine function returns there is awaited here."""
+    """Call it on a thread, because it may block. If it returns an awaitable, await that on this loop."""
 
     def call() -> object:
         try:
             return callback(batch)
-        except StopIteration as error:  # A future cannot hold one, and would never end.
+        except StopIteration as error:  # A future cannot hold StopIteration, and would never complete.
             raise RuntimeError("the callback raised StopIteration") from error
 
-    # A line that it logs about a batch of logs would come back as the next batch.
-    with otel_context.working_as(otel_context.HOSTS if batch.signal == "metrics" else otel_context.OWN):
+    # Treat a callback for logs or traces as the collector's work, or its own telemetry would loop back to it.
+    with otel_context.attached(otel_context.PROGRAM if batch.signal == "metrics" else otel_context.COLLECTOR):
         result = await asyncio.wrap_future(thread.submit(contextvars.copy_context().run, call))
         if inspect.isawaitable(result):
             await result

@@ -1,1 +1,1 @@
-"""The collector as a library: the embedded collector, and parts that need none. Users import them from `pipeline`."""
+"""The library API, which users import from `pipeline`: the embedded collector, and helpers that run without it."""

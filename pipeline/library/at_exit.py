@@ -1,4 +1,4 @@
-"""Stops the collectors that a program leaves running, so that what they hold is delivered."""
+"""Stops the collectors that a program leaves running, so that their pending data is delivered."""
 
 import atexit
 import os
@@ -20,14 +20,14 @@ def unregister(collector: object) -> None:
 
 
 def _stop_all() -> None:
-    """The newest first, as it may send to an older one."""
+    """Stop the newest first, because it may send to an older one."""
     while _stops:
         _stops.popitem()[1]()
 
 
 @cache
 def _watch_worker(_pid: int) -> None:
-    """Once for each process. A forked `multiprocessing` worker ends by `os._exit`, which skips `atexit`."""
+    """Add an exit hook to a forked `multiprocessing` worker, which ends by `os._exit` and so skips `atexit`."""
     if "multiprocessing.util" not in sys.modules:
         return
     from multiprocessing import get_start_method, parent_process, util
@@ -45,12 +45,12 @@ def _end_worker() -> None:
 
 
 def _stop_all_last() -> None:
-    """The worker's other threads may still send."""
+    """Wait for the worker's other threads first, because they may still send."""
     me = threading.current_thread()
     while others := [one for one in threading.enumerate() if one is not me and not one.daemon and one.is_alive()]:
         others[0].join()
     _stop_all()
 
 
-# On import, so that it runs after the program's own handlers, which may still send. An SDK's provider has one.
+# Register on import, so that this runs after the program's and the SDK's handlers, which may still send.
 atexit.register(_stop_all)

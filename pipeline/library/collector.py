@@ -1,4 +1,4 @@
-"""A collector inside another program."""
+"""A collector embedded in another program."""
 
 import asyncio
 import logging
@@ -20,7 +20,7 @@ from pipeline.data.batch_view import BatchView
 from pipeline.errors import ConfigError, UsageError, WaitError
 from pipeline.library import at_exit
 from pipeline.library.otlp import Request, decoded
-from pipeline.net.grpc import fork  # noqa: F401  It has to hear of forks before gRPC is needed.
+from pipeline.net.grpc import fork  # noqa: F401  Its fork hooks must be installed before gRPC is loaded.
 from pipeline.runtime.threads import ThreadPool, is_exiting
 from pipeline.service.config import CollectorConfig, load
 from pipeline.service.service import Service
@@ -60,51 +60,51 @@ class Collector:
 
     @classmethod
     def from_yaml(cls, text: str) -> Self:
-        """The text of such a file, which may be indented. Raises ConfigError."""
+        """Read a config from YAML text, which may be indented. Raises ConfigError."""
         return cls(load([from_text(text)]))
 
     @classmethod
     def from_dict(cls, config: Mapping[str, Any]) -> Self:
-        """What such a file holds, as plain data. `${...}` and `$$` mean what they do there. Raises ConfigError."""
+        """Read a config from plain data. `${...}` and `$$` work as in a file. Raises ConfigError."""
         return cls(load([from_data(config)]))
 
     def send(self, data: BatchView | Request, *, receiver: str | None = None, timeout: float | None = None) -> None:
-        """Return once the pipeline has taken data. Raises ConsumeError if it will not, DataError and UsageError.
+        """Return once the pipeline has accepted the data. Raises ConsumeError on a refusal, DataError or UsageError.
 
-        After a TimeoutError, data that had entered the pipeline may still arrive. In a `python` processor, in one
-        of this collector's callbacks, or on its loop, it cannot wait: it queues data, and a refusal is logged.
+        After a TimeoutError, data that had entered the pipeline may still arrive. In a `python` processor, in one of
+        this collector's callbacks, or on its loop, the call cannot wait: it queues the data, and a refusal is logged.
         """
         batch, timeout = _frozen(data), _seconds(timeout)
         inbox = self._host.inbox(receiver, batch.signal)
         if not self._host.may_block():
             inbox.post(batch, None, 0)
             return
-        answer: Future[None] = Future()
-        inbox.post(batch, answer, timeout)
+        future: Future[None] = Future()
+        inbox.post(batch, future, timeout)
         try:
-            answer.exception(timeout)
+            future.exception(timeout)
         except TimeoutError:
-            answer.cancel()
+            future.cancel()
             raise WaitError(f"the pipeline did not take the batch within {timeout} s") from None
-        answer.result()
+        future.result()
 
     async def asend(self, data: BatchView | Request, *, receiver: str | None = None) -> None:
-        """`send`, for any loop. If it is cancelled, data that had entered the pipeline may still arrive."""
+        """Like `send`, on any event loop. If it is cancelled, data that had entered the pipeline may still arrive."""
         if self._host.is_in_the_pipeline():
             self.send(data, receiver=receiver)
             return
         batch = _frozen(data)
-        answer: Future[None] = Future()
-        await self._host.inbox(receiver, batch.signal).post_in_turn(batch, answer)
-        await asyncio.wrap_future(answer)
+        future: Future[None] = Future()
+        await self._host.inbox(receiver, batch.signal).post_async(batch, future)
+        await asyncio.wrap_future(future)
 
     def batches(self, *, exporter: str | None = None, timeout: float | None = None) -> "Batches":
-        """For `for` and `async for`. It ends once the block has been left and all has been read.
+        """Return a sync and async iterator, which ends once the block has been left and every batch has been read.
 
-        Each batch goes to one reader. Waiting for one for longer than timeout raises TimeoutError.
+        Each batch goes to one reader. Waiting longer than `timeout` for a batch raises TimeoutError.
         """
         outbox = self._host.outbox(exporter)
-        outbox.check_is_free()
+        outbox.check_no_callback()
         return Batches(self._host, outbox, _seconds(timeout))
 
     def on_batch(self, callback: _Callback, *, exporter: str | None = None) -> _Callback:
@@ -124,7 +124,7 @@ class Collector:
         try:
             _replace_pool_if_exiting()
             self._host.prepare()
-            with otel_context.working_as(otel_context.OWN):
+            with otel_context.attached(otel_context.COLLECTOR):
                 service, self._unstarted = self._unstarted or self._new_service(), None
                 await service.start()
                 self._host.start(service.log)
@@ -139,10 +139,10 @@ class Collector:
     async def __aexit__(self, *_: object) -> None:
         self._host.check_may_stop()
         service, self._running = self._running, None
-        if service and not self._host.is_forked():  # A child has only copies of the parent's data and sockets.
-            with otel_context.working_as(otel_context.OWN):
+        if service and not self._host.is_forked():  # A forked child must not flush its parent's data.
+            with otel_context.attached(otel_context.COLLECTOR):
                 self._stopping = asyncio.create_task(self._stop(service), name="shutdown")
-            # A caller that will not wait leaves it to finish behind them, not to stay half open.
+            # If the caller is cancelled, the shutdown still finishes in the background.
             await asyncio.shield(self._stopping)
 
     def __enter__(self) -> Self:
@@ -170,10 +170,10 @@ class Collector:
 
     def _leave_at_exit(self, thread: threading.Thread) -> None:
         self.__exit__()
-        thread.join()  # Also if a daemon thread has begun to leave the block.
+        thread.join()  # Wait even if a daemon thread has already begun to leave the block.
 
     def _stop_at_exit(self, loop: asyncio.AbstractEventLoop) -> None:
-        """For an `async with` block, on whatever is left of the program's loop."""
+        """Stop a collector whose `async with` block is still open, on the program's loop if that is usable."""
 
         async def stop() -> None:
             await self.__aexit__()
@@ -183,7 +183,7 @@ class Collector:
         if self._host.is_forked():
             return
         if loop.is_closed():
-            _tell_loss("its loop ended, and the `async with` block was not left")
+            _log_loss("its loop ended, and the `async with` block was not left")
         elif loop.is_running():
             asyncio.run_coroutine_threadsafe(stop(), loop).result()
         else:
@@ -195,10 +195,10 @@ class Collector:
     async def _stop(self, service: Service) -> None:
         try:
             _replace_pool_if_exiting()
-            await self._host.settle()
+            await self._host.drain_callbacks()
             await service.shutdown()
         except asyncio.CancelledError:
-            _tell_loss("its loop ended first")
+            _log_loss("its loop ended first")
             raise
         finally:
             await self._host.finish()
@@ -208,12 +208,12 @@ class Collector:
     def _run_loop(self, started: Future[None], leave: Future[None]) -> None:
         try:
             asyncio.run(self._serve(started, leave))
-        except RuntimeError:  # asyncio ends on one more thread, which some releases of Python do not start at exit.
+        except RuntimeError:  # asyncio shuts down on a new thread, which some Python releases cannot start at exit.
             if not is_exiting() or self._in_use.locked():
                 raise
 
     async def _serve(self, started: Future[None], leave: Future[None]) -> None:
-        _give_pool()
+        _install_pool()
         try:
             await self.__aenter__()
         except BaseException as error:
@@ -240,7 +240,7 @@ class Batches(Iterator[BatchView], AsyncIterator[BatchView]):
 
     async def __anext__(self) -> BatchView:
         self._host.check_has_run()
-        if (batch := await self._outbox.take_in_turn(self._timeout)) is None:
+        if (batch := await self._outbox.take_async(self._timeout)) is None:
             raise StopAsyncIteration
         return BatchView(batch)
 
@@ -251,21 +251,21 @@ def host_of(collector: Collector) -> Host:
     return collector._host
 
 
-def _give_pool() -> None:
+def _install_pool() -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPool(_MAX_HELPER_THREADS, "pipeline-helper"))
 
 
 def _replace_pool_if_exiting() -> None:
-    """On the program's loop, whose own pool refuses work by now."""
+    """At exit, the default executor of the program's loop refuses work, so install ours."""
     try:
         if is_exiting():
             asyncio.get_running_loop().run_in_executor(None, int)
     except RuntimeError:
-        _give_pool()
+        _install_pool()
 
 
-def _tell_loss(cause: str) -> None:
-    with otel_context.working_as(otel_context.OWN):
+def _log_loss(cause: str) -> None:
+    with otel_context.attached(otel_context.COLLECTOR):
         to_python_logging(logging.ERROR, "The collector did not finish, so data may be lost", {"error": cause})
 
 
@@ -285,11 +285,11 @@ def _host_for(collector_config: CollectorConfig) -> Host:
     receivers: dict[str, set[str]] = {}
     exporters: list[str] = []
     for name, route in collector_config.service.pipelines.items():
-        for receiver in filter(_is_ours, route.receivers):
+        for receiver in filter(_is_app, route.receivers):
             receivers.setdefault(receiver, set()).add(signal_of(name))
-        exporters += filter(_is_ours, route.exporters)
+        exporters += filter(_is_app, route.exporters)
     return Host(receivers, exporters)
 
 
-def _is_ours(component_id: str) -> bool:
+def _is_app(component_id: str) -> bool:
     return component_id.partition("/")[0] == TYPE

@@ -1,4 +1,4 @@
-"""A batch to and from the messages of opentelemetry-proto."""
+"""Converts a batch to and from the messages of opentelemetry-proto."""
 
 from typing import Any, TypeAlias
 
@@ -23,7 +23,7 @@ def from_otlp(request: Request, /) -> BatchView:
 
 
 def to_otlp(batch: BatchView, /) -> Any:
-    """The Export...ServiceRequest of the batch's signal. Raises DataError."""
+    """Return the Export...ServiceRequest for the batch's signal. Raises DataError."""
     held = frozen(batch)
     return OTLP[held.signal].request.FromString(encode_batch(held))
 

@@ -1,4 +1,4 @@
-"""OTTL that is compiled once and applied to many batches, as the processors of these names do."""
+"""The `transform` and `filter` processors as callables: OTTL that is compiled once and applied to many batches."""
 
 import logging
 import threading
@@ -22,7 +22,7 @@ from pipeline.telemetry.log import to_python_logging
 _ErrorMode: TypeAlias = Literal["propagate", "ignore", "silent"]
 
 
-class _Rules:
+class _CompiledOttl:
     def __init__(
         self,
         rules: str | Iterable[str],
@@ -32,7 +32,7 @@ class _Rules:
         context: str = "",
         error_mode: _ErrorMode = "propagate",
     ) -> None:
-        """Raises ConfigError. With no context, paths start with theirs, as in `datapoint.attributes`."""
+        """Raises ConfigError. Without `context`, each path needs its prefix, as in `datapoint.attributes`."""
         sources: list[Any] = list(rules) if isinstance(rules, Iterable) and not isinstance(rules, str) else [rules]
         self._signal, self._lock = signal, threading.Lock()
         try:
@@ -51,7 +51,7 @@ class _Rules:
         self._runners = [runner_for(step, memoize=True) for step in steps]
 
     def __call__(self, batch: BatchView, /) -> BatchView:
-        """A new batch; the given one stays as it is. Raises DataError."""
+        """Return a new batch, and leave the given one unchanged. Raises DataError."""
         held = frozen(batch)
         if held.signal != self._signal:
             raise DataError(
@@ -60,7 +60,7 @@ class _Rules:
         chunks = list(held.chunks)
         journal: ProblemCounts = Counter()
         try:
-            with self._lock:  # What a runner remembers is not made for two threads.
+            with self._lock:  # A runner's memoized results are not thread-safe.
                 for run in self._runners:
                     chunks = [result for chunk in chunks if (result := run(chunk, journal, held.sender))]
         except ConsumeError as error:
@@ -73,15 +73,15 @@ class _Rules:
         raise NotImplementedError
 
 
-class Transform(_Rules):
-    """Statements. Calling it with a batch returns the changed batch."""
+class Transform(_CompiledOttl):
+    """OTTL statements. Call it with a batch to get the transformed batch."""
 
     def _compile(self, sources: Sequence[str], group: Group, error_mode: str) -> list[Step]:
         return [statement_step(group, sources, error_mode, signal=self._signal)]
 
 
-class Filter(_Rules):
-    """Conditions. Calling it with a batch returns one without what any of them holds for."""
+class Filter(_CompiledOttl):
+    """OTTL conditions. Call it with a batch to get one without the items that match any condition."""
 
     def _compile(self, sources: Sequence[str], group: Group, error_mode: str) -> list[Step]:
         return list(condition_steps(sources, group.context, error_mode, signal=self._signal))

@@ -1,4 +1,4 @@
-"""A Prometheus page as a batch, by the receiver's own code."""
+"""Parses a Prometheus page into a batch, with the receiver's own code."""
 
 import time
 
@@ -16,9 +16,9 @@ from receivers.prometheus.target import make_target
 def parse_page(
     page: str | bytes, /, *, content_type: str | None = None, job: str = "page", instance: str = "localhost"
 ) -> BatchView:
-    """What a scrape would make of this page just now, without `up` and the `scrape_` series. Raises DataError.
+    """Return what a scrape of this page would give now, without `up` and the `scrape_` series. Raises DataError.
 
-    With no content type, a page that ends in `# EOF` is OpenMetrics, and any other is Prometheus's text.
+    Without a content type, a page that ends in `# EOF` is OpenMetrics, and any other is Prometheus's text format.
     """
     body = page if isinstance(page, bytes) else checks.text(page, "a page").encode()
     if content_type is None:
@@ -30,7 +30,7 @@ def parse_page(
         target = make_target(scraped, checks.text(instance, "instance"), {})
     except SettingError as error:
         raise DataError(f"job and instance do not make a target: {error}") from None
-    assert target  # Only relabelling drops one.
+    assert target  # Only relabelling can drop a target.
     converter = ScrapeConverter(scraped, target, ScrapeCache(), memoize=True, reports=False)
     outcome = converter.convert(converter.read(body, content_type), time.time_ns() // 10**6, 0.0)
     if outcome.error:

@@ -1,4 +1,4 @@
-"""A batch to and from plain dicts, one for each point, log record or span, in the words of BatchView."""
+"""Converts a batch to and from plain dicts, one for each point, log record or span, with BatchView's field names."""
 
 import copy
 import time
@@ -27,7 +27,7 @@ from pipeline.errors import suggestion
 from pipeline.library.otlp import frozen
 
 _COMMON = ("attributes", "resource", "scope")
-_DESCRIBING = ("type", "temporality", "monotonic", "stale")  # Of a point. A view cannot set these.
+_DESCRIPTOR_KEYS = ("type", "temporality", "monotonic", "stale")  # Only for points. A view cannot set these.
 _KEYS = {
     "metrics": ("name", "value", "unit", "description", "time_unix_nano", "start_time_unix_nano"),
     "logs": (
@@ -39,7 +39,7 @@ _KEYS = {
         *("status_code", "status_message", "events"),
     ),
 }
-_NEEDED = {"metrics": ("name", "value"), "logs": (), "traces": ("name", "trace_id", "span_id")}
+_REQUIRED = {"metrics": ("name", "value"), "logs": (), "traces": ("name", "trace_id", "span_id")}
 _EVENT_KEYS = ("name", "time_unix_nano", "attributes")
 _TYPES = {kind.name.lower(): kind for kind in (MetricType.GAUGE, *sorted(TYPES_WITH_TEMPORALITY), MetricType.SUMMARY)}
 _TEMPORALITIES = {one.name.lower(): one for one in Temporality}
@@ -51,7 +51,7 @@ _DISTRIBUTIONS: dict[MetricType, Any] = {
 
 
 def to_records(batch: BatchView, /) -> list[dict[str, Any]]:
-    """They share nothing with the batch or with each other. Raises DataError."""
+    """Return independent copies, which share nothing with the batch or each other. Raises DataError."""
     held = frozen(batch)
     view = BatchView(held)
     plain = [{key: _plain(getattr(item, key)) for key in (*_KEYS[held.signal], *_COMMON)} for item in _items(view)]
@@ -67,7 +67,7 @@ def to_records(batch: BatchView, /) -> list[dict[str, Any]]:
 
 
 def from_records(given: Iterable[Mapping[str, Any]], /, *, signal: Signal = "metrics") -> BatchView:
-    """Those with the same resource, scope and metric come to stand together. Raises DataError."""
+    """Build a batch, grouping the records by resource, scope and metric. Raises DataError."""
     if signal not in ALL_SIGNALS:
         raise DataError(f"signal must be one of {', '.join(_KEYS)}")
     if isinstance(given, Mapping | str | bytes) or not isinstance(given, Iterable):
@@ -100,9 +100,9 @@ def _plain(value: Any) -> Any:
 
 
 def _chunk_of(record: Mapping[str, Any], signal: Signal, now: int) -> Chunk:
-    """A blank item is filled in through a view, which checks each field."""
+    """Fill in a blank item through a view, which validates each field."""
     keys = _KEYS[signal]
-    _check_keys(record, (*keys, *_COMMON, *(_DESCRIBING if signal == "metrics" else ())), _NEEDED[signal])
+    _check_keys(record, (*keys, *_COMMON, *(_DESCRIPTOR_KEYS if signal == "metrics" else ())), _REQUIRED[signal])
     fields = {key: record[key] for key in (*keys, "attributes") if key in record}
     if signal == "metrics":
         descriptor = _descriptor(record)
@@ -127,13 +127,13 @@ def _chunk_of(record: Mapping[str, Any], signal: Signal, now: int) -> Chunk:
     return chunk
 
 
-def _check_keys(record: object, known: Sequence[str], needed: Sequence[str]) -> None:
+def _check_keys(record: object, known: Sequence[str], required: Sequence[str]) -> None:
     if not isinstance(record, Mapping):
         raise DataError(f"expected a dict, not {type(record).__name__}")
     for key in record:
         if key not in known:
             raise DataError(f'"{key}" is not one of {", ".join(known)}{suggestion(str(key), known)}')
-    if missing := [key for key in needed if key not in record]:
+    if missing := [key for key in required if key not in record]:
         raise DataError(f'"{missing[0]}" is missing')
 
 

@@ -1,1 +1,1 @@
-"""What the process gives to all other code: the clock, tasks, threads, memory and feature gates."""
+"""Process-level services for all other code: the clock, tasks, threads, caches, memory and feature gates."""

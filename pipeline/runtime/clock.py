@@ -1,4 +1,4 @@
-"""All that components know of time, so that a test can bring its own."""
+"""The only source of time for components, so that tests and simulations can replace it."""
 
 import asyncio
 import math
@@ -17,7 +17,7 @@ class Clock:
 
 
 class ManualClock(Clock):
-    """Stands still between calls of `advance`."""
+    """A clock that moves only when `advance` is called."""
 
     def __init__(self) -> None:
         self._started, self._elapsed_ns = super().time_ns() // 10**6 * 10**6, 0  # Scrapes are stamped in milliseconds.
@@ -39,11 +39,11 @@ class ManualClock(Clock):
                 del self._sleepers[woken]
 
     def next_due(self) -> float:
-        """When the first sleeper wakes, as `monotonic` has it."""
+        """Return the monotonic time at which the next sleeper wakes."""
         return min(self._sleepers.values(), default=math.inf) / 1e9
 
     async def advance(self, seconds: float) -> None:
-        """Those who were due have their turn before it returns."""
+        """Move the clock forward. Sleepers that are due run before this returns."""
         await asyncio.sleep(0)
         self._elapsed_ns += round(seconds * 1e9)
         for woken, due in self._sleepers.items():

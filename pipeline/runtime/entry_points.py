@@ -1,4 +1,4 @@
-"""The plug-ins that other distributions declare as entry points. Listing them imports none."""
+"""Finds the plug-ins that installed distributions declare as entry points. Listing them imports none."""
 
 import sys
 from collections.abc import Callable
@@ -50,7 +50,7 @@ def names(kind: str) -> list[str]:
 
 
 def find(kind: str, name: str) -> Plugin:
-    """name is one of `names`. Raises SettingError."""
+    """`name` must be one of `names(kind)`. Raises SettingError if two plug-ins have it."""
     first, *others = (one for one in plugins(kind) if one.name == name)
     if others:
         raise SettingError(f"{first} has the same name as one of {others[0].distribution}; uninstall one of them")
@@ -59,7 +59,7 @@ def find(kind: str, name: str) -> Plugin:
 
 @lru_cache(1)
 def _declared(path: tuple[str, ...]) -> list[Plugin]:
-    from importlib.metadata import distributions  # It slows the start, and most configs name no plug-in.
+    from importlib.metadata import distributions  # Imported late: it is slow, and most configs use no plug-in.
 
     found: dict[str, list[Plugin]] = {}
     for distribution in distributions(path=list(path)):
@@ -70,5 +70,5 @@ def _declared(path: tuple[str, ...]) -> list[Plugin]:
                 if point.group.startswith(_PREFIX) and (kind := point.group.removeprefix(_PREFIX)) in _KINDS
             ]
             if declared:
-                found.setdefault(distribution.name, declared)  # Of two copies, the first is imported.
+                found.setdefault(distribution.name, declared)  # If it is installed twice, Python imports the first.
     return sorted((one for declared in found.values() for one in declared), key=lambda one: one[:3])

@@ -1,6 +1,6 @@
-"""The feature gates that there are."""
+"""The feature gates and their defaults."""
 
-MEMOIZE = "pipeline.remember"  # Answers may be kept from one batch to the next.
+MEMOIZE = "pipeline.remember"  # Memoize work that depends only on a batch's layout.
 COUNT_RULES = "pipeline.countRules"  # Rules count their matches, and warn of near misses.
 MATCH_ATTRIBUTES = "metricsgeneration.MatchAttributes"
 RETRY_ON_429 = "exporter.prometheusremotewritexporter.RetryOn429"  # The Collector spells it so.

@@ -1,7 +1,7 @@
-"""How much memory this process uses, and how much it may.
+"""Measures this process's memory use and its limit.
 
-The resident size is no guide to recovery: one surviving object keeps a whole arena resident, though
-the rest of it is free for new data. So the allocators are asked what they have handed out.
+The resident size does not show recovery: one surviving object keeps a whole arena resident, though the rest of it is
+free for new data. So `in_use` asks the allocators what they have handed out.
 """
 
 import ctypes
@@ -22,13 +22,13 @@ class _MallocInfo(ctypes.Structure):
 
 
 def resident() -> int:
-    """Bytes in memory that no file backs. Cheap, and never less than `in_use`."""
+    """Return the anonymous resident bytes. This is cheap, and never less than `in_use`."""
     info = psutil.Process().memory_info()
     return int(info.rss - getattr(info, "shared", 0))
 
 
 def in_use() -> int:
-    """Bytes that are allocated and not freed; the resident size where the allocators do not tell."""
+    """Return the allocated bytes, or the resident size if the allocators cannot report them."""
     try:
         libc = ctypes.CDLL(None)
         return min(resident(), _from_malloc(libc) + _in_small_objects(libc))
@@ -44,7 +44,7 @@ def release() -> None:
 
 
 def limit(root: Path = Path("/")) -> int:
-    """The tightest limit of our cgroup and those above it, or else the machine's memory."""
+    """Return the tightest limit of our cgroup and its ancestors, or else the machine's memory."""
     limits = [int(psutil.virtual_memory().total)]
     for file in _limit_files(root):
         with suppress(OSError, ValueError):  # No such level here, or "max".
@@ -76,7 +76,7 @@ def _from_malloc(libc: ctypes.CDLL) -> int:
 
 
 def _in_small_objects(libc: ctypes.CDLL) -> int:
-    """What `sys._debugmallocstats` would print to standard error, caught in a buffer."""
+    """Read pymalloc's usage from the report of `sys._debugmallocstats`, captured in a buffer."""
     write_report, report = ctypes.pythonapi["_PyObject_DebugMallocStats"], ctypes.create_string_buffer(_REPORT_SIZE)
     libc.fmemopen.restype = ctypes.c_void_p
     stream = ctypes.c_void_p(libc.fmemopen(report, ctypes.c_size_t(_REPORT_SIZE), b"w"))

@@ -1,4 +1,4 @@
-"""Background tasks that have an owner."""
+"""Background tasks whose owner can wait for them or cancel them. Their exceptions are logged."""
 
 import asyncio
 import traceback
@@ -40,7 +40,7 @@ class Tasks:
 
 
 def log_fault(log: ErrorLog, error: BaseException, **fields: object) -> None:
-    """Report an exception that nobody expected, which means a bug."""
+    """Log an unexpected exception, which means a bug."""
     log.error("Internal error", **fields, error=repr(error), traceback="".join(traceback.format_exception(error)))
 
 

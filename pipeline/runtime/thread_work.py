@@ -1,4 +1,4 @@
-"""Lets a receiver tell whether its batch waits for one of our threads, as opposed to a peer."""
+"""Lets a receiver see whether its batch is waiting for one of our threads or for a remote peer."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -10,27 +10,27 @@ class ThreadWork:
     """The work that one request has handed to threads."""
 
     def __init__(self, *, is_slow: bool) -> None:
-        self.is_slow = is_slow  # Whether even a small batch would hold up the loop.
+        self.is_slow = is_slow  # Whether even a small batch would block the event loop.
         self.is_pending = False
         self.on_done: Callable[[], None] | None = None  # Called once, after the task's next step.
 
     @contextmanager
     def track_current_task(self) -> Iterator[None]:
-        before = _followed.get()
-        _followed.set((id(asyncio.current_task()), self))
+        before = _tracked.get()
+        _tracked.set((id(asyncio.current_task()), self))
         try:
             yield
         finally:
-            _followed.set(before)
+            _tracked.set(before)
 
 
-_followed: ContextVar[tuple[int, ThreadWork] | None] = ContextVar("followed", default=None)
+_tracked: ContextVar[tuple[int, ThreadWork] | None] = ContextVar("thread_work", default=None)
 
 
 def _current() -> ThreadWork | None:
-    followed = _followed.get()
-    # The tasks that it starts inherit the variable.
-    return followed[1] if followed and followed[0] == id(asyncio.current_task()) else None
+    tracked = _tracked.get()
+    # Child tasks inherit the context variable, so check that this is the tracked task itself.
+    return tracked[1] if tracked and tracked[0] == id(asyncio.current_task()) else None
 
 
 def is_slow() -> bool:

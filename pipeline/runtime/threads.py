@@ -15,7 +15,7 @@ _Job: TypeAlias = tuple[Future[Any], Callable[[], Any]]
 class ThreadPool(ThreadPoolExecutor):
     """Python's own pools refuse work once the main thread has ended, which is before `atexit` handlers run.
 
-    Its threads are daemons, so its owner must shut it down. It is a ThreadPoolExecutor because asyncio asks for one.
+    The threads are daemons, so the owner must shut the pool down. asyncio requires a ThreadPoolExecutor subclass.
     """
 
     def __init__(self, size: int, name: str) -> None:
@@ -60,7 +60,7 @@ class ThreadPool(ThreadPoolExecutor):
         worker = threading.Thread(target=self._serve, name=f"{self._name}_{len(self._workers)}", daemon=True)
         try:
             worker.start()
-        except RuntimeError:  # Some releases of Python 3.12 start no thread at exit. Then the caller does the work.
+        except RuntimeError:  # Some Python 3.12 releases start no thread at exit. The caller then does the work.
             if not is_exiting():
                 raise
         else:

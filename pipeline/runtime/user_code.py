@@ -1,18 +1,18 @@
-"""The failures of other people's code, told without our own frames."""
+"""Describes exceptions from user code and plug-ins, without our own stack frames."""
 
 from asyncio import CancelledError
 from collections.abc import Iterable
 from pathlib import Path
 from traceback import FrameSummary, TracebackException, extract_tb, format_list
 
-# All that plain code may raise, but for Ctrl-C.
+# Everything that user code may raise, except KeyboardInterrupt.
 FAILURES = (Exception, SystemExit, GeneratorExit, CancelledError, BaseExceptionGroup)
 
 _OUR_PACKAGES = [Path(__file__).parents[2] / package for package in ("pipeline", "processors", "ottl_grammar")]
 
 
 def failure(error: BaseException) -> str:
-    """Its type and message."""
+    """Return the exception's type and message."""
     try:
         message = str(error)
     except Exception:
@@ -21,7 +21,7 @@ def failure(error: BaseException) -> str:
 
 
 def location(error: BaseException) -> str:
-    """The file and line of the innermost frame that is not ours, or nothing."""
+    """Return the file and line of the innermost frame of user code, or ""."""
     return innermost(extract_tb(error.__traceback__))
 
 
@@ -38,7 +38,7 @@ def failure_and_location(error: BaseException) -> str:
 def user_traceback(error: BaseException) -> str:
     try:
         return "".join(_without_our_frames(TracebackException.from_exception(error)).format())
-    except Exception:  # Its own __getattr__ may raise when it is asked for notes.
+    except Exception:  # The exception's __getattr__ may raise when Python looks up its notes.
         return "".join(format_list([frame for frame in extract_tb(error.__traceback__) if _is_user_frame(frame)]))
 
 

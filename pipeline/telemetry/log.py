@@ -18,7 +18,7 @@ Output: TypeAlias = Callable[[int, str, Fields], None]
 
 
 class Sampler:
-    """Within each tick, lets through the first few of a kind and then one in so many."""
+    """As zap's sampler: in each tick, pass the first `initial` lines of a kind, then every `thereafter`-th."""
 
     def __init__(self, clock: Clock, tick: float, initial: int, thereafter: int) -> None:
         self._clock, self._tick, self._initial, self._thereafter = clock, tick, initial, thereafter
@@ -35,14 +35,14 @@ class Sampler:
 
 
 class Line:
-    """It is redacted when it is first shown. It keeps its redactor, as it may outlast the config of its secrets."""
+    """A log line, redacted on first use. It keeps its redactor, because a reload may change the secrets."""
 
     def __init__(self, level: int, message: str, fields: Fields, redactor: Redactor | None) -> None:
         self.level, self.raw_message, self.raw_fields, self._redactor = level, message, fields, redactor
         self._redacted: tuple[str, Fields] | None = None
 
     def redacted(self) -> tuple[str, Fields]:
-        """The message and the fields."""
+        """Return the redacted message and fields."""
         if self._redactor is None:
             return self.raw_message, self.raw_fields
         if self._redacted is None:
@@ -60,7 +60,7 @@ class Log:
         on_warning: Callable[[Line], None] | None = None,
         redactor: Callable[[], Redactor] | None = None,
     ) -> None:
-        """on_warning hears every warning and error, whatever the level and the sampler let through."""
+        """`on_warning` feeds the status page. It gets every warning and error, despite the level and the sampler."""
         self._output, self._level, self._sampler, self._fields = output, level, sampler, fields
         self._on_warning, self._redactor = on_warning, redactor
 
@@ -70,15 +70,15 @@ class Log:
         )
 
     def unsampled(self) -> "Log":
-        """For callers that keep their own volume down, and whose every line matters."""
+        """Return a log without sampling, for callers that limit their own volume."""
         return Log(self._output, self._level, None, self._fields, self._on_warning, self._redactor)
 
     def log_only(self) -> "Log":
-        """For what the status page shows by itself for as long as it lasts, so that it is not shown twice."""
+        """Return a log that bypasses the status page, for conditions that the component's description shows there."""
         return Log(self._output, self._level, self._sampler, self._fields, None, self._redactor)
 
     def once(self, *, is_new: bool) -> "Log":
-        """For a fault that goes on. Only a new one is written; the others keep its line on the status page."""
+        """Return a log for a lasting fault. Unless it is new, the line only refreshes its entry on the status page."""
         if is_new:
             return self
         return Log(self._output, logging.CRITICAL, None, self._fields, self._on_warning, self._redactor)

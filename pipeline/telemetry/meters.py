@@ -1,4 +1,4 @@
-"""The collector's own metrics as plain numbers, which cost nothing until somebody reads them."""
+"""The collector's own metrics, kept as plain numbers that cost nothing until they are read."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ class Meter(NamedTuple):
     description: str
     unit: str = ""
     bounds: Sequence[float] = ()
-    loss: str | None = None  # If it counts items that did not get through: the reason, or "" if a label gives it.
+    loss: str | None = None  # For a count of lost items: the reason, or "" if a label gives it.
     signal: Signal = "metrics"
 
     @property
@@ -39,7 +39,7 @@ class Distribution:
 class Meters:
     readings: dict[Meter, dict[Labels, Callable[[], float]]] = field(default_factory=dict)
     distributions: dict[Meter, dict[Labels, Distribution]] = field(default_factory=dict)
-    # Set while the metrics are pushed: the SDK cannot be given a distribution after the fact.
+    # Set while metrics are pushed, because the SDK needs each observation as it happens.
     on_record: Callable[[Meter, float, Labels], None] | None = None
     _counts: dict[tuple[Meter, Labels], Count] = field(default_factory=dict)
 
@@ -56,7 +56,7 @@ class Meters:
         self.readings[meter].pop(tuple(labels.items()), None)
 
     def forget_readings(self, **owner: str) -> None:
-        """The readings of a component that is gone, as they hold on to it. Its counts stay."""
+        """Drop a removed component's callbacks, which would keep it alive. Its counters stay."""
         for meter, readings in list(self.readings.items()):
             for labels in [labels for labels in list(readings) if owner.items() <= set(labels)]:
                 if (meter, labels) not in self._counts:

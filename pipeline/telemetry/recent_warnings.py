@@ -1,4 +1,4 @@
-"""What the log has warned of lately, so that the status page leaves none of it out."""
+"""Keeps recently logged warnings and errors for the status page."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ _KEY_FIELDS = ("otelcol.component.kind", "otelcol.component.id", "otelcol.signal
 class LoggedWarning(NamedTuple):
     level: int
     message: str
-    fields: Mapping[str, Any]  # Of the last line.
+    fields: Mapping[str, Any]  # From the most recent line.
     times: int
     last: float  # By the monotonic clock.
 
@@ -27,7 +27,7 @@ class _Entry(NamedTuple):
 
 
 class RecentWarnings:
-    """Any thread may note a line."""
+    """Groups repeated warnings. Any thread may call `note`."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock

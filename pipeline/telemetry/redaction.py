@@ -1,4 +1,4 @@
-"""What counts as a secret, and how it is kept out of logs, errors, `print-config`, `explain` and the status page."""
+"""Recognizes secrets, and redacts them from logs, errors, `print-config`, `explain` and the status page."""
 
 import base64
 import re
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 REDACTED = "[REDACTED]"  # For a whole setting, as the Collector prints it.
 HIDDEN = "xxxxx"  # For a part of a text, as Go prints a URL's password.
 
-_MIN_SECRET_LENGTH = 6  # Shorter values would blot out ordinary words.
-# These tell one target from another, and hold no secret. Any other parameter may be a token.
+_MIN_SECRET_LENGTH = 6  # Shorter values would also match ordinary words.
+# These URL parameters identify a target and hold no secret. Any other may be a token.
 _PUBLIC_PARAMETERS = frozenset({"target", "module", "format", "collector_id", "match%5B%5D", "collect%5B%5D"})
 _ADDRESS_LABELS = {"__address__", "__param_target", "instance", "service.instance.id"}
 # kubectl's annotation repeats a pod's whole manifest, with its environment. An LLM's tokens are no secret.
@@ -50,13 +50,13 @@ def is_secret(label: str) -> bool:
 
 
 def is_secret_reference(scheme: str, location: str) -> bool:
-    """By the name of the variable or the file in `${scheme:location}`."""
+    """Whether the variable or file in `${scheme:location}` is named like a secret."""
     name = location.partition(":-")[0].rpartition("/")[2].replace("-", "_")
     return scheme != "yaml" and bool(_SECRET_NAME.search(name)) and not (scheme == "env" and _NAMES_A_PATH.search(name))
 
 
 def without_password(address: str) -> str:
-    """Without its user and the values of its query. Takes a URL or a bare address, however malformed."""
+    """Redact the user info and the query values of a URL or a bare address, even a malformed one."""
     before, mark, query = _USER.sub(rf"\1{HIDDEN}@", _USER_WITH_SLASH.sub(r"\1@", address)).partition("?")
     return before + mark + _PARAMETER.sub(_redact_parameter, query)
 
@@ -69,7 +69,7 @@ def _redact_parameter(found: re.Match[str]) -> str:
 
 @lru_cache(maxsize=256)
 def _percent_encoded(secret: str) -> re.Pattern[str]:
-    """Any character may be percent-encoded: which ones are depends on the library and on the part of the URL."""
+    """Match the secret with any of its characters percent-encoded, because libraries and URL parts differ."""
     escapes = ("".join(f"%{byte:02X}" for byte in one.encode(errors="replace")) for one in secret)
     return re.compile(
         "".join(f"(?:(?i:{escape})|{re.escape(one)})" for one, escape in zip(secret, escapes, strict=True))
@@ -77,14 +77,14 @@ def _percent_encoded(secret: str) -> re.Pattern[str]:
 
 
 class Redactor:
-    """Hides what is a secret by its place or its name, and copies of the given secrets wherever they stand."""
+    """Redacts values that are secret by their position or name, and every occurrence of the given secrets."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._secrets = sorted({one for one in secrets if len(one) >= _MIN_SECRET_LENGTH}, key=len, reverse=True)
 
     @classmethod
     def for_target(cls, url: str, *label_sets: Mapping[str, str]) -> "Redactor":
-        """For one target or series, whose secrets relabelling may have copied to other labels."""
+        """Return a redactor for one target or series. Relabelling may have copied its secrets to other labels."""
         found = {value for name, value in parse_qsl(url.partition("?")[2]) if is_secret(f"__param_{name}")}
         addresses = [url]
         for labels in label_sets:
@@ -95,7 +95,7 @@ class Redactor:
 
     @classmethod
     def for_request(cls, url: "URL", headers: Iterable[tuple[str, str]]) -> "Redactor":
-        """For the answer to a request, as some peers repeat the token or the URL that they refuse."""
+        """Return a redactor for a response, because some peers echo the token or the URL that they refuse."""
         found = [value.rpartition(" ")[2] for _, value in headers]
         for name, _, value in (pair.partition("=") for pair in url.raw_query_string.split("&")):
             if name not in _PUBLIC_PARAMETERS:
@@ -106,7 +106,7 @@ class Redactor:
         return cls(found)
 
     def mask(self, text: AnyStr) -> AnyStr:
-        """Hides only the copies. The length stays, so a protobuf message is still one, and a caret keeps its place."""
+        """Overwrite the known secrets and keep the length, so that protobuf stays valid and carets stay aligned."""
         for secret in self._secrets:
             if isinstance(text, bytes):
                 text = text.replace(encoded := secret.encode(errors="replace"), b"x" * len(encoded))
@@ -122,7 +122,7 @@ class Redactor:
         return _URL.sub(lambda url: without_password(url[0]), text) if "://" in text else text
 
     def data(self, data: Any) -> Any:
-        """Each text in lists and maps."""
+        """Redact every string in nested lists and maps."""
         if isinstance(data, str):
             return self.text(data)
         if isinstance(data, dict):
@@ -130,7 +130,7 @@ class Redactor:
         return type(data)(map(self.data, data)) if type(data) in (list, tuple) else data
 
     def config(self, plain: Any) -> Any:
-        """As `data`, and each number too, as YAML reads a secret of digits as one."""
+        """Like `data`, but redact numbers too, because YAML reads an all-digit secret as a number."""
         if isinstance(plain, dict):
             return {self.data(key): self.config(item) for key, item in plain.items()}
         if isinstance(plain, list):
@@ -150,7 +150,7 @@ class Redactor:
 
 
 def rule_text(rule: Rule) -> str:
-    """A rule that reads or sets a secret label keeps its names, and loses its values."""
+    """Return a rule's text for display. If it reads or sets a secret label, redact its values."""
     text, is_relabelling = rule.text, rule.kind.endswith("relabel")
     used = [*rule.sets, *(Name(want.kind, want.text) for want in rule.wants)]
     names = [name.text for name in used if name.kind not in {NameKind.METRIC, NameKind.SERIES}]
@@ -170,12 +170,12 @@ def _without_strings(statement: str) -> str:
 
 
 def redact_setting(text: str) -> str:
-    """Any text in a config. If it is OTTL that reads or sets a secret attribute, it loses its values."""
+    """Redact a string setting. OTTL that reads or sets a secret attribute loses its literals."""
     return _without_strings(text) if any(map(is_secret, _KEY.findall(text))) else text
 
 
 def redact_block(block: dict[str, Any]) -> dict[str, Any]:
-    """Any block of settings. If it is a rule or an action on a secret label, it loses its values."""
+    """Redact a block of settings. A rule or an action on a secret label loses its values."""
     names = [name for name in (*map(block.get, _NAME_KEYS), *block.get("source_labels", ())) if isinstance(name, str)]
     if any(map(is_secret, names)):
         return block | {key: REDACTED for key in _VALUE_KEYS if block.get(key) not in (None, "", "$1", [])}
@@ -185,7 +185,7 @@ def redact_block(block: dict[str, Any]) -> dict[str, Any]:
 
 
 def redact_entry(name: str, value: Any) -> Any:
-    """An entry of any map in a config, such as a label."""
+    """Redact one entry of a map in a config, such as a label."""
     if not isinstance(value, str | int | float):
         return value
     if is_secret(name):
@@ -194,7 +194,7 @@ def redact_entry(name: str, value: Any) -> Any:
 
 
 def redact_parameters(parameters: Mapping[str, str | tuple[str, ...]]) -> dict[str, str | list[str]]:
-    """Those of a query or a form. Inside { }, a missing space or a comma makes a secret a name with no value."""
+    """Redact query or form parameters. In YAML's { }, a typo can turn a secret into a name with no value."""
 
     def redact(name: str, value: str) -> str:
         return REDACTED if is_secret(f"__param_{name}") else redact_entry(f"__param_{name}", value)

@@ -1,4 +1,4 @@
-"""Text output on a thread of its own, so that a slow reader of stderr cannot stall the loop."""
+"""Writes text on its own thread, so that a slow reader of stderr cannot block the event loop."""
 
 import contextlib
 import os
@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 from pipeline.errors import StartError, describe
 
-_MAX_WAITING = 16 << 20  # Characters. Past this, lines are dropped and their number is reported.
+_MAX_BUFFERED = 16 << 20  # Characters. Past this, lines are dropped and their number is reported.
 _CLOSING_TIMEOUT = 5.0
-_PAUSE = 0.02  # After each write. Lines gather meanwhile, as waking the thread costs more than writing one.
+_PAUSE = 0.02  # After each write, to batch lines. Waking the thread costs more than writing one.
 _STANDARD = {"stdout": 1, "stderr": 2}
 
 
@@ -18,7 +18,7 @@ class Writer:
     def __init__(self, paths: Iterable[str]) -> None:
         self._descriptors = [_open(path) for path in paths]
         self._changed = threading.Condition()
-        self._waiting: list[str] = []
+        self._buffer: list[str] = []
         self._size = self._dropped = 0
         self._closed = False
         self._thread = threading.Thread(target=self._drain, name="pipeline-writer", daemon=True)
@@ -26,10 +26,10 @@ class Writer:
 
     def write(self, text: str) -> None:
         with self._changed:
-            if self._size >= _MAX_WAITING:
+            if self._size >= _MAX_BUFFERED:
                 self._dropped += 1
                 return
-            self._waiting.append(text)
+            self._buffer.append(text)
             self._size += len(text)
             self._changed.notify()
 
@@ -53,11 +53,11 @@ class Writer:
 
     def _take(self) -> str:
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._closed)
+            self._changed.wait_for(lambda: self._buffer or self._closed)
             if self._dropped:
-                self._waiting.append(f"{self._dropped} records were dropped: the output is not read fast enough\n")
-            waiting, self._waiting, self._size, self._dropped = self._waiting, [], 0, 0
-        return "".join(waiting)
+                self._buffer.append(f"{self._dropped} records were dropped: the output is not read fast enough\n")
+            buffer, self._buffer, self._size, self._dropped = self._buffer, [], 0, 0
+        return "".join(buffer)
 
 
 def _open(path: str) -> int:

@@ -1,4 +1,4 @@
-"""A central scaler behind the otlp receiver, on a clock that moves only when it is told."""
+"""A central scaler behind the otlp receiver, on a clock that the test moves."""
 
 import contextlib
 
@@ -39,7 +39,7 @@ class Scaler(Keda):
         await self.send(gauge("load", *points), *([] if up is None else [gauge("up", up)]), target=target, ago=ago)
 
     async def rounds(self, count, interval=5):
-        """Moves the clock on before each."""
+        """Advance the clock before each round."""
         for number in range(count):
             await self.clock.advance(interval)
             yield number

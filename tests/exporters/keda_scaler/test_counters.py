@@ -31,7 +31,7 @@ async def test_two_collectors_whose_clocks_differ_give_one_rate(skew):
 
 
 @pytest.mark.parametrize("step", [-3600, 3600])
-async def test_a_clock_that_is_set_does_not_change_a_rate_or_freeze_a_value(step):
+async def test_a_clock_that_jumps_does_not_change_a_rate_or_freeze_a_value(step):
     async with scaler() as s:
         async for number in s.rounds(30):
             await s.send(counter("sent", 50 * number), gauge("load", number), ago=step * (number >= 10))
@@ -39,7 +39,7 @@ async def test_a_clock_that_is_set_does_not_change_a_rate_or_freeze_a_value(step
             assert number in (10, 11) or await s.ask("load") == number
 
 
-async def test_a_real_reset_is_one():
+async def test_a_real_reset_counts_as_a_reset():
     async with scaler() as s:
         for value in (50_000_000, 50_005_000, 5000, 10_000):
             await s.clock.advance(5)
@@ -47,7 +47,7 @@ async def test_a_real_reset_is_one():
         assert await s.ask("sent", "rate") == 1000
 
 
-async def test_a_start_time_tells_of_a_restart_after_which_the_value_is_higher():
+async def test_a_start_time_shows_a_restart_after_which_the_value_is_higher():
     async with scaler() as s:
         for value, is_new in ((50, True), (100, False), (200, True)):
             start = {"startTimeUnixNano": s.clock.time_ns()} if is_new else start  # noqa: F821
@@ -94,7 +94,7 @@ async def test_a_quantile_of_a_delta_histogram_that_goes_idle_is_0():
 
 
 @pytest.mark.parametrize("on_one_page", [True, False])
-async def test_a_steady_total_stays_steady_as_it_spreads_rolls_and_gathers(on_one_page):
+async def test_a_steady_total_stays_steady_as_it_scales_up_rolls_out_and_scales_down(on_one_page):
     shares = [{"a": 150}, {"a": 50, "b": 50, "c": 50}, {"b": 50, "c": 50, "d": 50}, {"d": 150}]
     async with scaler() as s:
         counts, last = {}, {}
@@ -114,7 +114,7 @@ async def test_a_steady_total_stays_steady_as_it_spreads_rolls_and_gathers(on_on
             assert number == 0 or await s.ask("sum(sent)", "rate") == pytest.approx(150)
 
 
-async def test_the_one_burst_of_a_sender_that_then_says_nothing_is_no_steady_load():
+async def test_the_one_burst_of_a_sender_that_then_falls_silent_is_no_steady_load():
     async with scaler() as s:
         async for number in s.rounds(40, 10):
             start = {"startTimeUnixNano": s.clock.time_ns() - 10 * 10**9}

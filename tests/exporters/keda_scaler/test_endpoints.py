@@ -19,7 +19,7 @@ from tests.support.rig import logged, own_metrics
 SERVICE = "externalscaler.ExternalScaler"
 
 
-async def test_the_spec_needs_no_data_and_no_sound_query():
+async def test_the_spec_needs_no_data_and_no_valid_query():
     async with scaler() as s:
         spec = await s.spec(metricQuery="sum(", targetValue="0.25")
         assert (spec.name, spec.whole, spec.value) == ("inference-model", 1, 0.25)
@@ -150,7 +150,7 @@ async def test_kedifys_rest_routes():
         assert [status for status, _ in refused] == [400] * 5 + [413, 405, 404]
 
 
-async def test_each_trigger_is_in_our_own_metrics_until_nobody_asks(caplog):
+async def test_each_trigger_is_in_our_own_metrics_until_polling_stops(caplog):
     trigger = "inference", "model", "load", "last_one"
     async with scaler() as s:
         for _ in range(2):

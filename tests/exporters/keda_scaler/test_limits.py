@@ -16,7 +16,7 @@ async def test_memory_follows_live_series():
             assert s.counted("scaler_series") <= 8
 
 
-async def test_a_query_that_might_match_a_series_that_is_kept_out_has_no_answer(caplog):
+async def test_a_query_that_might_match_a_series_that_was_rejected_has_no_answer(caplog):
     async with scaler(max_series=3) as s:
         await s.pods(embed1=1, other1=2, llama1=10, llama2=20)
         assert [await s.ask(query) for query in (LLAMA, "load", "load{svc=embed}")] == ["UNAVAILABLE"] * 2 + [1]
@@ -32,13 +32,13 @@ async def test_a_query_that_might_match_a_series_that_is_kept_out_has_no_answer(
     assert len(logged(caplog, "The scaler is full")) == 1
 
 
-async def test_more_series_kept_out_than_are_remembered_might_match_anything():
+async def test_more_rejected_series_than_are_tracked_might_match_anything():
     async with scaler(max_series=1) as s:
         await s.send(gauge("load", *(point(1, svc="other", n=n) for n in range(1500)), point(9, svc="llama")))
         assert await s.ask(LLAMA) == "UNAVAILABLE"
 
 
-async def test_a_full_store_gives_up_silent_series_but_not_those_that_a_query_depends_on():
+async def test_a_full_store_evicts_silent_series_but_not_those_that_a_query_depends_on():
     async with scaler(max_series=3) as s:
         async for _ in s.rounds(2, 15):
             for target in ("llama", "dead", "live"):

@@ -142,7 +142,7 @@ async def test_max_hold_caps_the_hold_beside_live_matches_only():
         assert await s.ask("load{instance=b}") == "UNAVAILABLE"
 
 
-async def test_a_stand_in_is_for_an_empty_result_and_hides_no_outage():
+async def test_a_default_value_is_for_an_empty_result_and_hides_no_outage():
     async with scaler(value_if_not_found=7) as s:
         before = {}
         for load in (10, None):
@@ -193,7 +193,7 @@ async def test_a_job_that_comes_without_up_gets_one_warning(up, warnings, caplog
     assert len(logged(caplog, "The job job comes without `up`")) == warnings
 
 
-async def test_a_stand_in_does_not_answer_for_sources_that_are_all_down_or_were_never_heard():
+async def test_a_default_value_does_not_answer_for_sources_that_are_all_down_or_never_reported():
     async with scaler(warm_up=None) as s:
         await s.clock.advance(3600)
         assert await s.ask("sum(queue) or vector(0)") == "UNAVAILABLE"

@@ -174,7 +174,7 @@ async def test_a_quantile_of_exponential_histograms_of_different_scales():
         assert answers == pytest.approx([-2, 0, 2**1.5, 4, 8])
 
 
-async def test_kedifys_rule_for_missing_labels_can_be_had():
+async def test_kedifys_rule_for_missing_labels_can_be_enabled():
     async with scaler(match_missing_labels=True) as s:
         await s.send(gauge("load", *LOAD))
         assert await s.ask("count(load{svc=llama})") == 5

@@ -1,4 +1,4 @@
-"""Pages with timestamps of their own, clocks that are set, and senders that keep no beat."""
+"""Pages with timestamps of their own, clocks that jump, and senders with irregular intervals."""
 
 import random
 

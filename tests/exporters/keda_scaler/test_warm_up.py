@@ -32,7 +32,7 @@ def first_answer(answers):
 @pytest.mark.parametrize(
     ("interval", "second_heard_at", "warm_at"), [(5, 25, 30), (60, 55, 70), (300, 290, 330)], ids=str
 )
-async def test_no_answer_until_a_full_round_has_been_heard(interval, second_heard_at, warm_at):
+async def test_no_answer_until_a_full_round_has_arrived(interval, second_heard_at, warm_at):
     async with scaler(warm_up=None) as s:
         await s.clock.advance(310)  # The wait counts from the first data.
         targets = {"a": (0, interval, {"llama1": 90}), "b": (second_heard_at, interval, {"llama2": 90})}

@@ -140,7 +140,7 @@ def test_a_fault_in_a_component_reaches_the_sender_as_a_refusal(monkeypatch):
     assert isinstance(raised.value.__cause__, KeyError)
 
 
-def test_a_forked_child_neither_waits_for_its_parents_spans_nor_speaks_of_them():
+def test_a_forked_child_neither_waits_for_its_parents_spans_nor_logs_them():
     done = program("""
 from pipeline.sdk import SpanExporter
 from opentelemetry.sdk.trace import TracerProvider, export

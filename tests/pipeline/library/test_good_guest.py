@@ -73,7 +73,7 @@ def test_the_public_names():
     assert public(pipeline.Collector) == ["asend", "batches", "from_dict", "from_file", "from_yaml", "on_batch", "send"]
 
 
-def test_the_errors_are_one_family():
+def test_the_errors_share_one_base_class():
     errors = [one for _, one in inspect.getmembers(pipeline, inspect.isclass) if issubclass(one, BaseException)]
 
     assert len(errors) == 6

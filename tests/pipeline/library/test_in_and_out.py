@@ -171,7 +171,7 @@ def test_no_exception_of_a_callback_ends_the_calls(error, caplog):
     assert len(logged(caplog, "The callback failed")) == 2
 
 
-def test_a_callback_that_would_stop_its_collector_is_told(caplog):
+def test_a_callback_that_would_stop_its_collector_gets_an_error(caplog):
     with Collector.from_dict(looped()) as collector:
         collector.on_batch(lambda _: collector.__exit__())
         collector.send(gauge(1))
@@ -233,7 +233,7 @@ def test_misuse_says_what_to_do():
         collector.send(gauge(1), receiver="app/first")
 
 
-def test_a_forked_child_is_told_and_does_not_hang():
+def test_a_forked_child_gets_an_error_and_does_not_hang():
     with Collector.from_dict(looped()) as collector, pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "getpid", lambda: -1)
         with pytest.raises(UsageError, match="start one after the fork"):

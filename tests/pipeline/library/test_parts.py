@@ -65,7 +65,7 @@ async def test_a_page_is_parsed_as_a_scrape_would():
     assert len(parsed) == 3
 
 
-def test_the_format_is_told_from_the_page_or_given():
+def test_the_format_is_detected_from_the_page_or_given():
     assert parse_page(b"a 1 1700000000\n# EOF\n").points()[0].time_unix_nano == 1700000000 * 10**9
     assert parse_page("a 1 1700000000\n").points()[0].time_unix_nano == 1700000000 * 10**6
     assert len(parse_page("")) == 0
