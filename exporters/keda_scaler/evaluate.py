@@ -152,7 +152,7 @@ class Evaluation:
         lacking = {one for one in counted if not self._has_rate(one, matches)}
         window = self._store.limits.retention
         is_older = (_is_older(one, window) or warm_up.may_predate(one) or one in matches.redundant for one in lacking)
-        # An ended series stands in for its replacement, but only while it is still in the window.
+        # An ended series' rate covers for its replacement, but only while it is still in the window.
         ages = ((one, self._now - one.seen_at) for one in matches.ended)
         ended = (one for one, age in ages if age < max(window, one.source.interval) + one.source.interval)
         others = chain(matches.current, matches.held, ended)

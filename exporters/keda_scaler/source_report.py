@@ -21,7 +21,7 @@ _MAX_JOBS_WARNED_OF = 1_000
 _ROUNDS_WITHOUT_UP = 3
 
 _NO_UP = (
-    "The job {} comes without `up`, so a target that fails cannot be told from one that is gone, "
+    "The job {} comes without `up`, so a target that fails cannot be distinguished from one that is gone, "
     "and leaves each total after stale_after. Check that the collector's filter keeps `up`."
 )
 _SAME_IDENTITY = (

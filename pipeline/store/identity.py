@@ -95,7 +95,8 @@ class SourceResolver:
             group = self._with_target_info() or group
         if group is None and len(store.sources) > store.size + _SPARE_SOURCES and store.size >= store.limits.max_series:
             self.depends_on_state = True
-            return store.groups.get(None) or SourceGroup(None, SourceKind.OWN_TARGET)  # All rejected sources share one.
+            # The store is full, so all further sources share one group.
+            return store.groups.get(None) or SourceGroup(None, SourceKind.OWN_TARGET, 0, None)
         if group:
             return group
         job, instance = self._origin.job, self._resource.get("service.instance.id")

@@ -72,9 +72,7 @@ class SourceGroup:
 
     __slots__ = ("generation", "instance", "key", "kind", "latest", "members", "scope", "sources", "target")
 
-    def __init__(
-        self, key: Hashable, kind: SourceKind, target: int = 0, instance: tuple[str, str] | None = None
-    ) -> None:
+    def __init__(self, key: Hashable, kind: SourceKind, target: int, instance: tuple[str, str] | None) -> None:
         self.key, self.kind, self.target = key, kind, target
         self.instance = instance  # (job, instance), if that pair alone identifies the target.
         self.sources: set[Source] = set()
@@ -85,6 +83,8 @@ class SourceGroup:
 
 
 class Source:
+    """Ingestion calls the `record_*` methods, and queries derive its health from what they recorded."""
+
     __slots__ = (
         "_addresses", "_last_chunk", "_previous_up_time", "_settled_at", "_turn", "_up_before_outage", "borrows_up",
         "collided_at", "down_time", "duplicates", "failing_since", "families", "first_seen_at", "first_time", "gone_at",
@@ -207,8 +207,8 @@ class Source:
 
     def is_late(self, seen_at: int, cadence: int, now: int, limits: Limits) -> bool:
         """Whether a round is overdue. A source with no known cadence may be slower than the rest of its job."""
-        least = 0 if self.timeline.cadence else limits.stale_after
-        return bool(cadence) and now - seen_at > max(missed_after(cadence), least)
+        grace = 0 if self.timeline.cadence else limits.stale_after
+        return bool(cadence) and now - seen_at > max(missed_after(cadence), grace)
 
     def confirms_end(self, stale_time: int, now: int) -> bool:
         """Whether a complete, successful scrape at or after a marker's timestamp confirms that the series ended."""

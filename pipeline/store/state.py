@@ -33,6 +33,7 @@ CURRENT = (State.LIVE, State.OVERDUE)
 
 
 def state_of(series: Series, now: int, store: Store) -> State:
+    """Return the state, and record on the series when it was found to be ended or held."""
     if series.ended_at != NEVER:
         source = series.source
         ended_while_gone = NEVER < source.gone_at <= series.ended_at <= source.returned_at
@@ -66,6 +67,7 @@ def due_at(series: Series, limits: Limits) -> int:
 
 
 def _own_state(series: Series, now: int, store: Store) -> State:
+    """Return the state that follows from the series and its source alone, ignoring other series of its GPU."""
     family, limits = series.family, store.limits
     source = family.source
     health, is_stale = source.health(now, limits), series.stale_at != NEVER
@@ -130,17 +132,18 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: Store) -
     source = series.source
     others = [one for one in store.with_label(series.family.metric, gpu.label, gpu.uuid) if one is not series]
     of_instance = [one for one in others if one.label("GPU_I_ID") == gpu.instance]
-    same = [one for one in of_instance if _was_reported_after(one, series)]
-    elsewhere = [one for one in same if one.source is not source and _own_state(one, now, store) is State.LIVE]
+    newer = [one for one in of_instance if _was_reported_after(one, series)]
+    elsewhere = [one for one in newer if one.source is not source and _own_state(one, now, store) is State.LIVE]
     # Keep the series while its exporter exists, as it may outlast the other. A query counts only one of the two.
     is_gone = source.health(now, store.limits) is Health.GONE
-    is_there = not is_gone and now - source.seen_at <= source.max_silence(store.limits)
-    if any(not is_there or workload_of(one) != workload_of(series) for one in elsewhere):
+    is_exporter_present = not is_gone and now - source.seen_at <= source.max_silence(store.limits)
+    if any(not is_exporter_present or workload_of(one) != workload_of(series) for one in elsewhere):
         return State.ENDED
     if _was_released_elsewhere(series, of_instance):
         return State.ENDED
-    is_whole = not source.is_split or now - series.family.seen_at >= source.split_delay or series.stale_at != NEVER
-    if is_whole and any(one.source is source and _came_after(one, series) for one in same):
+    has_all_parts = not source.is_split or now - series.family.seen_at >= source.split_delay
+    is_missing = has_all_parts or series.stale_at != NEVER
+    if is_missing and any(one.source is source and _came_after(one, series) for one in newer):
         return State.ENDED  # The GPU now has another pod, or none. The marker may have been lost.
     if store.rejections.has_other(series, gpu.label):
         return State.ENDED  # max_series rejected the series that replaces it.
@@ -150,7 +153,7 @@ def _gpu_state(series: Series, gpu: Gpu, state: State, now: int, store: Store) -
         return state
     known = {gpu.instance} | {one.label("GPU_I_ID") for one in others if one.began_at <= series.seen_at}
     is_repartitioned = any(one.label("GPU_I_ID") not in known and _was_reported_after(one, series) for one in others)
-    if is_repartitioned or any(one.source is source for one in same):
+    if is_repartitioned or any(one.source is source for one in newer):
         return State.ENDED
     match source.health(now, store.limits):
         case Health.GONE:  # A new exporter may be about to replace this one.

@@ -31,7 +31,7 @@ class RecentWarnings:
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._kinds: dict[Hashable, _Entry] = {}  # The newest stands last.
+        self._kinds: dict[Hashable, _Entry] = {}  # Oldest first.
 
     def note(self, line: Line) -> None:
         kind = (line.raw_message, *(str(line.raw_fields.get(name)) for name in _KEY_FIELDS))
