@@ -9,7 +9,7 @@ from exporters.keda_scaler import no_match
 from exporters.keda_scaler.over_time import idle_for, mean, over_time
 from exporters.keda_scaler.quantile import quantile
 from exporters.keda_scaler.query import Aggregate, Arithmetic, Node, OrVector, Quantile, QueryError, selectors_in
-from exporters.keda_scaler.selection import LastTotals, Matches, Selection, is_down
+from exporters.keda_scaler.selection import LastTotals, Matches, SeriesSelection, is_down
 from exporters.keda_scaler.totals import Total
 from pipeline.errors import PipelineError
 from pipeline.store.counters import Increase, count_decreases, increase
@@ -51,7 +51,9 @@ _LIVE_AGGREGATES: dict[str, Callable[[Sequence[float]], float]] = {"avg": mean, 
 class Evaluation:
     """Evaluates one query at one moment. Afterwards, `matches` and `warnings` describe the result."""
 
-    def __init__(self, store: Store, selection_for: Callable[[Selector], Selection], operation: str, now: int) -> None:
+    def __init__(
+        self, store: Store, selection_for: Callable[[Selector], SeriesSelection], operation: str, now: int
+    ) -> None:
         """`operation` is empty if the trigger names none."""
         self._store, self._selection_for, self._operation, self._now = store, selection_for, operation, now
         self.matches: dict[Selector, Matches] = {}
@@ -193,7 +195,7 @@ class Evaluation:
             selection.known_from = self._known_from(selection, matches)
         matches.known_from = selection.known_from
 
-    def _known_from(self, selection: Selection, matches: Matches) -> int:
+    def _known_from(self, selection: SeriesSelection, matches: Matches) -> int:
         """Return where a mean may start. Before the first match, a never-read target may have carried the load."""
         if selection.awaits_first_read:
             return self._now
@@ -201,7 +203,7 @@ class Evaluation:
             return min((series.began_at for series in matches.all() if series.times), default=NEVER)
         return NEVER
 
-    def _require_values(self, selection: Selection, matches: Matches) -> None:
+    def _require_values(self, selection: SeriesSelection, matches: Matches) -> None:
         selector = selection.selector
         failing = (one.source for one, state in matches.held.items() if state is State.FAILING)
         never_read = [source for source in failing if source.up_time == NEVER]
@@ -220,7 +222,7 @@ class Evaluation:
                 f"{_named(never_read)} fails, and has matching series of {selector.name} that were never read"
             )
 
-    def _require_idleness(self, selection: Selection, metric: StoredMetric) -> None:
+    def _require_idleness(self, selection: SeriesSelection, metric: StoredMetric) -> None:
         store, now, name = self._store, self._now, metric.key.name
         is_live = no_match.is_live(metric, store, now)
         down = [] if is_live else [source for source in selection.last_sources if is_down(source, store, now)]

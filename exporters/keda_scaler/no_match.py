@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from itertools import islice
 
-from exporters.keda_scaler.selection import Matches, Selection, is_down
+from exporters.keda_scaler.selection import Matches, SeriesSelection, is_down
 from pipeline.errors import suggestion
 from pipeline.rules.similarity import is_respelling, is_typo, names_in_other_releases
 from pipeline.store.limits import SECOND
@@ -48,7 +48,7 @@ def missing_label_hints(selector: Selector, metric: StoredMetric, store: Store) 
             yield f'no series of {selector.name} has the label "{key}"{near}'
 
 
-def diagnose(selection: Selection, metric: StoredMetric, store: Store, now: int) -> tuple[str, str]:
+def diagnose(selection: SeriesSelection, metric: StoredMetric, store: Store, now: int) -> tuple[str, str]:
     """For a selector that has never matched, return an error about a label name and a warning about a value."""
     stamp = metric, metric.generation if metric.size < _MAX_NAMES_COMPARED else now // _DIAGNOSE_EVERY
     if selection.diagnosis[0] != stamp:

@@ -8,7 +8,7 @@ from pipeline.store.limits import missed_after
 from pipeline.store.series import Series
 
 
-class Segment(NamedTuple):
+class TimeSegment(NamedTuple):
     """Samples with no gap between them. Each covers the round before it, but a counter's first has no rate."""
 
     start: int
@@ -24,7 +24,7 @@ class Segment(NamedTuple):
         return self.end - self.series.times[self.stop - 1]
 
 
-def segments_of(series: Series, end: int, *, is_rate: bool) -> list[Segment]:
+def segments_of(series: Series, end: int, *, is_rate: bool) -> list[TimeSegment]:
     """Return the segments, oldest first. `end` is when the series was last read."""
     if series.family.is_delta:
         return [_segment_of_deltas(series, end, is_rate=is_rate)]
@@ -36,21 +36,21 @@ def segments_of(series: Series, end: int, *, is_rate: bool) -> list[Segment]:
     for first, stop in zip([0, *stops], stops, strict=False):
         start, last = times[first] + offset, times[stop - 1] + offset
         if not is_rate or (not first and counts_from_zero(series)):
-            segments.append(Segment(start - interval, last, series, first, stop))
+            segments.append(TimeSegment(start - interval, last, series, first, stop))
             continue
         # Two collectors' samples may be too close together to give a rate of their own.
         gap_stop = stop if last - start < interval * 3 // 4 else first + 1
         if first:
             gap_start, gap_end = times[first - 1] + offset, times[gap_stop - 1] + offset
-            segments.append(Segment(gap_start, gap_end, series, first - 1, gap_stop, is_gap=True))
+            segments.append(TimeSegment(gap_start, gap_end, series, first - 1, gap_stop, is_gap=True))
         if not first or gap_stop < stop:
-            segments.append(Segment(start, last, series, first, stop))
+            segments.append(TimeSegment(start, last, series, first, stop))
     return segments
 
 
-def _segment_of_deltas(series: Series, end: int, *, is_rate: bool) -> Segment:
+def _segment_of_deltas(series: Series, end: int, *, is_rate: bool) -> TimeSegment:
     """A delta series sends nothing while idle, so only a lost request of its source makes a gap."""
     source, start = series.source, min(series.began_at, series.first_sampled_at)
     if is_rate and source.reports_when_idle and not series.has_ended:
         start = max(start, end - (source.timeline.newest - source.timeline.gapless_from))
-    return Segment(start - source.interval, end, series, 0, len(series.times))
+    return TimeSegment(start - source.interval, end, series, 0, len(series.times))

@@ -49,7 +49,7 @@ class LastTotals:
     held: dict[Series, tuple[int, int]] = field(default_factory=dict)  # When each last arrived, and was first missed.
 
 
-class Selection:
+class SeriesSelection:
     def __init__(self, selector: Selector) -> None:
         self.selector = selector
         self.asked_at = NEVER

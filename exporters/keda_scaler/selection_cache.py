@@ -1,8 +1,8 @@
-"""Keeps a Selection for each selector that was queried recently."""
+"""Keeps a SeriesSelection for each selector that was queried recently."""
 
 from collections.abc import Hashable, Iterator
 
-from exporters.keda_scaler.selection import Selection
+from exporters.keda_scaler.selection import SeriesSelection
 from exporters.keda_scaler.totals import Total
 from pipeline.store.limits import SECOND
 from pipeline.store.selector import Selector
@@ -19,9 +19,9 @@ class SelectionCache:
 
     def __init__(self, store: Store, *, match_missing_labels: bool) -> None:
         self._store, self.match_missing_labels = store, match_missing_labels
-        self._known: dict[Hashable, Selection] = {}  # In order of last use.
+        self._known: dict[Hashable, SeriesSelection] = {}  # In order of last use.
 
-    def asked(self, selector: Selector, now: int) -> Selection:
+    def asked(self, selector: Selector, now: int) -> SeriesSelection:
         key = self._key(selector)
         selection = self._known.pop(key, None) or self._new(selector)
         if len(self._known) >= _MAX_SELECTIONS:
@@ -29,7 +29,7 @@ class SelectionCache:
         selection.asked_at, self._known[key] = now, selection
         return selection
 
-    def peek(self, selector: Selector) -> Selection:
+    def peek(self, selector: Selector) -> SeriesSelection:
         """Return a selection without recording a use. A new one is not cached."""
         return self._known.get(self._key(selector)) or self._new(selector)
 
@@ -56,8 +56,8 @@ class SelectionCache:
         matchers = frozenset((one.key, one.is_negated, one.text, one.regex is None) for one in selector.matchers)
         return selector.key, matchers, self.match_missing_labels
 
-    def _new(self, selector: Selector) -> Selection:
+    def _new(self, selector: Selector) -> SeriesSelection:
         if self.match_missing_labels:
             matchers = tuple(one._replace(admits_missing=not one.is_negated) for one in selector.matchers)
             selector = selector._replace(matchers=matchers)
-        return Selection(selector)
+        return SeriesSelection(selector)

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from exporters.keda_scaler.over_time import over_time
-from exporters.keda_scaler.segments import Segment, segments_of
+from exporters.keda_scaler.segments import TimeSegment, segments_of
 from exporters.keda_scaler.selection import Matches
 from pipeline.store.counters import counts_from_zero
 from pipeline.store.limits import NEVER, missed_after, with_jitter
@@ -130,7 +130,7 @@ class WindowMean:
             self._add_end(segments[0], window, last)
         return window.share(last, end)
 
-    def _add_segments(self, segments: list[Segment], window: _Window, until: int) -> None:
+    def _add_segments(self, segments: list[TimeSegment], window: _Window, until: int) -> None:
         """Add segments, newest first. Where two exporters reported a GPU at once, the one that lasted longer counts."""
         after = segments[0]
         for segment in segments:
@@ -146,7 +146,7 @@ class WindowMean:
         if window.share(window.start, until):
             self._add_beginning(after, window, until)
 
-    def _add_gap(self, before: Segment, after: Segment, window: _Window, until: int) -> None:
+    def _add_gap(self, before: TimeSegment, after: TimeSegment, window: _Window, until: int) -> None:
         series, source, times = before.series, before.series.source, before.series.times
         if after.series is series and any(times[before.stop - 1] <= at < times[after.first] for at in series.absences):
             self._record_turnover(until + window.interval)
@@ -156,7 +156,7 @@ class WindowMean:
             level = min(level, self._first_level(after))
         self._estimate(window, before.end, until, level)
 
-    def _add_beginning(self, segment: Segment, window: _Window, until: int) -> None:
+    def _add_beginning(self, segment: TimeSegment, window: _Window, until: int) -> None:
         """The series may have existed before its first sample, while its source was failing or silent."""
         series = segment.series
         self._record_turnover(until + window.interval)
@@ -165,7 +165,7 @@ class WindowMean:
         if is_old or until - start >= _JITTER * window.interval:
             self._estimate(window, window.start if is_old else start, until, self._first_level(segment))
 
-    def _add_end(self, segment: Segment, window: _Window, last: int) -> None:
+    def _add_end(self, segment: TimeSegment, window: _Window, last: int) -> None:
         series, parts = segment.series, self._parts
         if window.share(window.start, last + self._is_rate * window.interval):
             self._record_turnover(last + window.interval)
@@ -204,20 +204,20 @@ class WindowMean:
             self._parts.gaps.append(start)
         return bool(share)
 
-    def _first_level(self, segment: Segment) -> float:
+    def _first_level(self, segment: TimeSegment) -> float:
         if segment.series.family.is_delta:
             return self._own_level(segment.series, self._operation)
         level = self._level(segment.series, self._of_one_round, 1, min(segment.stop, segment.first + 1 + self._is_rate))
         return self._last_level(segment) if level is None else level
 
-    def _last_level(self, segment: Segment) -> float:
+    def _last_level(self, segment: TimeSegment) -> float:
         level = self._level(segment.series, self._of_one_round, 1, segment.stop)
         return self._held_level(segment.series) if level is None else level
 
     def _held_level(self, series: Series) -> float:
         return self._own_level(series, self._of_one_round)
 
-    def _mean(self, segment: Segment, start: int, end: int) -> float:
+    def _mean(self, segment: TimeSegment, start: int, end: int) -> float:
         series, offset = segment.series, segment.offset
         last = bisect_left(series.times, end - offset, segment.first + self._is_rate, segment.stop)
         stop = min(segment.stop, last + 1)
@@ -255,7 +255,7 @@ class WindowMean:
         rounds = math.ceil((end - known_from) / interval - 0.1)
         return (max_rounds, True) if rounds >= max_rounds else (max(1, rounds), not has_warm_up)
 
-    def _spans(self, segment: Segment, window: _Window) -> bool:
+    def _spans(self, segment: TimeSegment, window: _Window) -> bool:
         """Whether the segment reaches the window's start, allowing for samples that expired or predate the scaler."""
         series, first = segment.series, segment.series.times[segment.first] + segment.offset
         if segment.first or segment.is_gap:
@@ -270,7 +270,7 @@ class WindowMean:
         is_old = first <= self._warm_at(series.source) or first < first_round or self._are_all_slow
         return is_old or segment.start <= window.start
 
-    def _segments(self, series: Series) -> list[Segment]:
+    def _segments(self, series: Series) -> list[TimeSegment]:
         return segments_of(series, self._last_read(series), is_rate=self._is_rate)
 
     def _last_read(self, series: Series) -> int:

@@ -12,7 +12,7 @@ from pipeline.store.series import Series
 from pipeline.store.source import SourceKind
 
 # A counter that was just reset cannot reach this many times its usual step by the next sample.
-_MAX_RESTART_STEPS = 10
+MAX_RESTART_STEPS = 10
 _SHORT_SPAN = 30 * SECOND
 
 
@@ -197,11 +197,11 @@ def _rising_runs(times: Sequence[int], totals: Sequence[float], resets: set[int]
         before_reset, step = None, usual_rate * (times[at] - times[runs[-1].rows[-1]])
         if at in resets:
             runs.append(_Run([at], from_zero=True))
-        elif old is not None and total >= old and (is_shared or total > _MAX_RESTART_STEPS * max(high, 1)):
+        elif old is not None and total >= old and (is_shared or total > MAX_RESTART_STEPS * max(high, 1)):
             continue  # Another collector took it before the reset.
         elif total >= high:
             runs[-1].rows.append(at)
-        elif is_shared is None or total <= high / 2 or not (is_shared or total > _MAX_RESTART_STEPS * step):
+        elif is_shared is None or total <= high / 2 or not (is_shared or total > MAX_RESTART_STEPS * step):
             runs.append(_Run([at], from_zero=True))
             before_reset = None if is_shared is None else high
         elif last_low == at - 1:  # The value stays lower. Continue from here, but do not count a reset.

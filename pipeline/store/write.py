@@ -8,6 +8,7 @@ from typing import Any
 
 from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.hints import dcgm
+from pipeline.store.counters import MAX_RESTART_STEPS
 from pipeline.store.duplicates import RawPoint, is_repeat, magnitude, pair_with_series, split_into_rounds
 from pipeline.store.kinds import Role, SeriesKind, skip_reason
 from pipeline.store.labels import Labels
@@ -23,7 +24,6 @@ SKIP_REASONS = ("not_a_number", "dcgm_blank", "repeated_or_late", "max_series")
 
 _DUPLICATES_PER_STEP = 100
 _SPLIT_BATCH_DELAY = SECOND
-_MAX_RESTART_STEPS = 10  # A counter that was just reset cannot reach this many times its last step.
 
 _Point = tuple[Any, int, int, int]  # The fields of a RawPoint.
 
@@ -207,7 +207,7 @@ class RoundWriter:
             return not source.is_shared(self._now)
         if not is_sdk or len(times) < 2 or series.start + shift >= times[-2]:  # Ignore a start that always moves.
             return False
-        return magnitude(value) <= _MAX_RESTART_STEPS * (last - magnitude(series.values[-2]))
+        return magnitude(value) <= MAX_RESTART_STEPS * (last - magnitude(series.values[-2]))
 
     def _is_newest(self) -> bool:
         return self._time >= self._source.timeline.newest
