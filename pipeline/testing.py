@@ -11,11 +11,11 @@ from typing import Any
 from unittest import mock
 
 from pipeline.config.inline import from_data
-from pipeline.data.batch import Batch
 from pipeline.data.batch_view import BatchView
 from pipeline.runtime.clock import Clock
 from pipeline.runtime.feature_gates import DEFAULTS, MEMOIZE
 from pipeline.service.config import load
+from pipeline.service.consumers import tap
 from pipeline.service.service import Service
 
 __all__ = ["eventually", "own_metrics", "running"]
@@ -74,22 +74,12 @@ async def running(
         service = Service(load(sources), embedded=True, gates=switches, clock=clock or FastClock())
         for key, node in service.nodes.items():
             if exported is not None and key.section == "exporters":
-                _tap(node.component, exported)
+                tap(node.component, lambda batch: exported.append(BatchView(batch)))
         await service.start()
         try:
             yield service
         finally:
             await service.shutdown()
-
-
-def _tap(exporter: Any, exported: list[BatchView]) -> None:
-    original = exporter.consume
-
-    async def consume(batch: Batch) -> None:
-        exported.append(BatchView(batch))
-        await original(batch)
-
-    exporter.consume = consume
 
 
 def own_metrics(service: Service) -> dict[tuple[str, ...], float]:

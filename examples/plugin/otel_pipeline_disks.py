@@ -1,4 +1,4 @@
-"""One plug-in of each kind. pyproject.toml gives them their names."""
+"""A receiver, a processor, an exporter, an extension and an OTTL function. pyproject.toml names them."""
 
 import asyncio
 import csv
@@ -125,7 +125,7 @@ class CsvExporter(Exporter[Rows]):
         try:
             await asyncio.to_thread(self._append, payload)
         except OSError as error:
-            raise ConsumeError(str(error)) from error  # It is not permanent, so it is tried again.
+            raise ConsumeError(str(error)) from error  # Not permanent, so the export is retried.
 
     def _append(self, rows: Rows) -> None:
         with self._path.open("a", newline="", encoding="utf-8") as file:

@@ -46,6 +46,7 @@ class BasicAuthSettings(Settings):
 
 class BasicAuthExtension(Authenticator):
     Settings = BasicAuthSettings
+    takes_password = True
 
     def __init__(self, settings: BasicAuthSettings, context: Context) -> None:
         super().__init__(context)

@@ -9,6 +9,7 @@ from pipeline.net.settings import AuthSettings
 
 class Authenticator(Component):
     serves_clients = serves_servers = True
+    takes_password = False  # Whether a browser should prompt for a user name and a password.
 
     def header(self) -> tuple[str, str]:
         """What a client sends."""

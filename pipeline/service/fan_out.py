@@ -8,7 +8,7 @@ from pipeline.component import Consumer, Context, Output, Outputs, meter_for
 from pipeline.data.batch import Batch
 from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError, Refusal
-from pipeline.service.counting_consumer import CountingConsumer
+from pipeline.service.consumers import CountingConsumer
 from pipeline.telemetry.log import Sampler
 from pipeline.telemetry.meters import Meter
 

@@ -1,21 +1,19 @@
 """Builds the components of a config and connects them, from the exporters back to the receivers."""
 
-from collections.abc import Callable, Coroutine, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
-from pipeline.component import Component, Consumer, Context, no_pipeline
+from pipeline.component import Component, Consumer, Context
 from pipeline.component.topology import signal_of
 from pipeline.config.dump import dump
 from pipeline.config.node import KeyPath
 from pipeline.config.settings import Settings, require
-from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import within
 from pipeline.service.config import CollectorConfig
-from pipeline.service.counting_consumer import CountingConsumer
+from pipeline.service.consumers import BySignal, CountingConsumer, PausableConsumer
 from pipeline.service.fan_out import Branch, ConnectorOutputs, join
-from pipeline.service.pausable_consumer import PausableConsumer
 
 
 class NodeKey(NamedTuple):
@@ -38,16 +36,6 @@ class GraphNode(NamedTuple):
 ContextFor: TypeAlias = Callable[[NodeKey, dict[str, Component]], Context]
 # May wrap the consumer that follows a pipeline's last processor. It also gets the pipeline's id and its exporters.
 BeforeExporters: TypeAlias = Callable[[Consumer, str, Sequence[Component]], Consumer]
-
-
-@dataclass(frozen=True)
-class BySignal:
-    consumers: Mapping[Signal, Consumer]
-
-    def consume(self, batch: Batch) -> Coroutine[Any, Any, None]:
-        if batch.signal not in self.consumers:
-            raise no_pipeline(batch.signal)
-        return self.consumers[batch.signal].consume(batch)
 
 
 def same_settings(old: Settings | None, new: Settings) -> bool:

@@ -77,9 +77,9 @@ class RuleWatch:
         if not rule.has_warned:
             rule.has_warned = True
             owner = rule.owner
-            where = (
-                {"otelcol.pipeline.id": owner.pipeline} if owner.pipeline else {"otelcol.component.id": owner.component}
-            )
-            where = {"job": owner.job} if owner.job else where
+            if owner.job or owner.pipeline:
+                where = {"job": owner.job} if owner.job else {"otelcol.pipeline.id": owner.pipeline}
+            else:
+                where = {"otelcol.component.id": owner.component}
             message = f"{rule.place}: {key_text(rule.path)}: {advice.message}"
             self._log().unsampled().log_only().warning(message, rule=rule_text(rule), **where)

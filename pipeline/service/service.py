@@ -19,9 +19,9 @@ from pipeline.runtime.feature_gates import COUNT_RULES, DEFAULTS
 from pipeline.runtime.tasks import Tasks, log_fault
 from pipeline.runtime.threads import ThreadPool
 from pipeline.service.config import CollectorConfig
+from pipeline.service.consumers import RefusingConsumer
 from pipeline.service.graph import GraphBuilder, GraphNode, NodeKey, same_settings
 from pipeline.service.own_metrics import OwnMetrics
-from pipeline.service.pausable_consumer import RefusingConsumer
 from pipeline.service.rule_watch import RuleWatch
 from pipeline.telemetry import log
 from pipeline.telemetry.meters import Meters
@@ -64,7 +64,7 @@ class Service:
         self._is_shutting_down = False
         self._set_config(collector_config)
         self._background_shutdowns = Tasks(self.log)
-        self._rule_monitor = Tasks(self.log)
+        self._rule_watch = Tasks(self.log)
         self.rules = RuleRegistry(self._rule_locations, is_enabled=gates.get(COUNT_RULES, True))
         self._unstarted = self._build({})
 
@@ -93,7 +93,7 @@ class Service:
         except BaseException:
             await self.shutdown()
             raise
-        self._rule_monitor.spawn(RuleWatch(self.rules, lambda: self.log).run(self._worker), "rule watch")
+        self._rule_watch.spawn(RuleWatch(self.rules, lambda: self.log).run(self._worker), "rule watch")
         self.log.info("Everything is ready. Begin running and processing data.")
 
     async def reload(self, collector_config: CollectorConfig) -> None:
@@ -124,7 +124,7 @@ class Service:
         self._is_shutting_down = True
         for node in self._running.values():
             node.component.stopping()  # Before taking the lock, because a reload may be waiting for this component.
-        await self._rule_monitor.cancel()
+        await self._rule_watch.cancel()
         async with self._reload_lock:
             await self._stop(list(self._running), {}, None)
             await self._background_shutdowns.wait()

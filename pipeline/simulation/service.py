@@ -5,14 +5,14 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
-from types import SimpleNamespace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from pipeline.component import Component, Consumer, Context, Source
 from pipeline.config.node import key_text
 from pipeline.data.batch import Batch
 from pipeline.runtime.clock import Clock
 from pipeline.service.config import CollectorConfig, ComponentDefinition
+from pipeline.service.consumers import CountingConsumer, tap
 from pipeline.service.graph import GraphNode, NodeKey
 from pipeline.service.service import Service
 from pipeline.service.telemetry_settings import TelemetrySettings
@@ -52,18 +52,6 @@ class LogLine(NamedTuple):
         return self.level >= logging.WARNING
 
 
-@dataclass
-class _Tap:
-    batches: list[TimedBatch]
-    clock: Clock
-    downstream: Consumer | None
-
-    async def consume(self, batch: Batch) -> None:
-        self.batches.append(TimedBatch(self.clock.monotonic(), batch))
-        if self.downstream:
-            await self.downstream.consume(batch)
-
-
 class _InlineExecutor(Executor):
     """With work on another thread the loop would look idle, and the clock would advance too early."""
 
@@ -79,10 +67,10 @@ class SimulatedService(Service):
         self.notes: list[str] = []  # How the simulation differs from production.
         self.stages: list[ProcessorTraffic] = []  # In the order of the data flow.
         self.exported: dict[str, list[TimedBatch]] = {}
+        self.received: dict[str, list[TimedBatch]] = {}  # What each receiver passed on.
         self.pipeline_output: dict[str, list[TimedBatch]] = {}  # What each pipeline's last processor passed on.
         self.receivers: dict[str, Source] = {}
         self.exporters: dict[str, Component] = {}
-        self._exporter_taps: dict[str, _Tap] = {}
         definitions = {
             section: {key: _simulated(one) for key, one in defined.items()}
             for section, defined in collector_config.definitions.items()
@@ -94,7 +82,7 @@ class SimulatedService(Service):
 
     async def start(self) -> None:
         await super().start()
-        await self._rule_monitor.cancel()  # It runs on real time. `warnings` checks the rules instead.
+        await self._rule_watch.cancel()  # It runs on real time. `warnings` checks the rules instead.
 
     def warnings(self) -> list[LogLine]:
         """Returns the logged warnings, and warnings about rules based on the data so far."""
@@ -114,7 +102,9 @@ class SimulatedService(Service):
         """Give consumer all that the exporter has got so far, and all that it gets later."""
         for one in self.exported[exporter]:
             await consumer.consume(one.batch)
-        self._exporter_taps[exporter].downstream = consumer
+        stand_in: Any = self.exporters[exporter]
+        stand_in.consume = consumer.consume
+        self._record(stand_in, self.exported[exporter])
 
     def _build(self, running: Mapping[NodeKey, GraphNode]) -> dict[NodeKey, GraphNode]:
         nodes = super()._build(running)
@@ -130,30 +120,29 @@ class SimulatedService(Service):
     def _record_traffic(self, key: NodeKey, component: Any) -> None:
         if key.section == "receivers":
             self.receivers[key.id] = component
+            self._record(component.downstream, self.received.setdefault(key.id, []))
         elif key.section == "exporters":
             self.exporters[key.id] = component
-            downstream = _unpatched(component) if component.STARTS_IN_SIMULATION else None
-            self._exporter_taps[key.id] = tap = _Tap(self.exported.setdefault(key.id, []), self._clock, downstream)
-            component.consume = tap.consume
+            self._record(component, self.exported.setdefault(key.id, []), forward=bool(component.STARTS_IN_SIMULATION))
         elif key.section == "processors":
             self.stages.insert(0, stage := ProcessorTraffic(key.pipeline or "", key.id, component))
-            component.consume = _Tap(stage.went_in, self._clock, _unpatched(component)).consume
-            component.downstream = _Tap(stage.came_out, self._clock, component.downstream)
+            self._record(component, stage.went_in)
+            self._record(component.downstream, stage.came_out)
 
     def _before_exporters(self, consumer: Consumer, pipeline: str, exporters: Sequence[Component]) -> Consumer:
-        checked = super()._before_exporters(consumer, pipeline, exporters)
-        return _Tap(self.pipeline_output.setdefault(pipeline, []), self._clock, checked)
+        # Tap a new object, because consumer may be an exporter that other pipelines share.
+        outlet = CountingConsumer(super()._before_exporters(consumer, pipeline, exporters))
+        self._record(outlet, self.pipeline_output.setdefault(pipeline, []))
+        return outlet
+
+    def _record(self, consumer: Consumer, batches: list[TimedBatch], *, forward: bool = True) -> None:
+        tap(consumer, lambda batch: batches.append(TimedBatch(self._clock.monotonic(), batch)), forward=forward)
 
     def _context_for(self, key: NodeKey, extensions: dict[str, Component]) -> Context:
         return replace(super()._context_for(key, extensions), worker=_InlineExecutor())
 
     def _write_log(self, level: int, message: str, fields: Fields) -> None:
         self.lines.append(LogLine(self._clock.monotonic(), level, message, fields))
-
-
-def _unpatched(component: Consumer) -> Consumer:
-    """Returns a consumer that still calls the component's own `consume` after a tap has replaced that method."""
-    return cast(Consumer, SimpleNamespace(consume=component.consume))
 
 
 def _simulated(definition: ComponentDefinition) -> ComponentDefinition:

@@ -35,7 +35,7 @@ def play(history: History, scaler: Span, reports: list[Report]) -> list[Answer]:
             if at < scaler.end:
                 simulation.advance(at - scaler.start - simulation.clock.monotonic())
                 step()
-        # The collector outlives its own bugs, and only logs them.
+        # The collector survives an internal error and only logs it.
         if faults := [line for line in simulation.log if line.message.startswith("Internal error")]:
             raise RuntimeError(f"seed {history.seed}: {faults[0].fields}")
     return answers

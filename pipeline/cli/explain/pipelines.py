@@ -1,38 +1,21 @@
 """The stages after the receiver: each pipeline's processors, and what its exporters would get."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from pipeline.cli.explain.changes import ChangeSummary, MetricFilter
 from pipeline.cli.explain.items import points_of
 from pipeline.cli.explain.report import ReportItem, StageReport
 from pipeline.cli.explain.tracing import RuleTracer
-from pipeline.component import Consumer
 from pipeline.data.batch import Batch
 from pipeline.service.config import CollectorConfig
 from pipeline.simulation import Simulation
 
 
-@dataclass
-class _Tap:
-    downstream: Consumer
-    batches: list[Batch] = field(default_factory=list)
-
-    async def consume(self, batch: Batch) -> None:
-        self.batches.append(batch)
-        await self.downstream.consume(batch)
-
-
 class Pipelines:
-    """Taps the receivers' output, so create it before anything is sent."""
-
     def __init__(self, collector_config: CollectorConfig, simulation: Simulation) -> None:
         self._collector_config, self._simulation = collector_config, simulation
         self.routes = collector_config.service.pipelines
-        self._taps: dict[str, _Tap] = {}
         self._points: dict[Batch, list[ReportItem]] = {}
-        for name, receiver in simulation.service.receivers.items():
-            receiver.downstream = self._taps[name] = _Tap(receiver.downstream)
 
     def receivers_of(self, pipeline: str) -> list[str]:
         """Return the pipeline's receivers, including those that reach it through connectors."""
@@ -42,7 +25,7 @@ class Pipelines:
         return sorted(self.routes, key=self._depth)
 
     def received(self, receiver: str) -> list[ReportItem]:
-        return self._items(self._taps[receiver].batches)
+        return self._items([timed.batch for timed in self._simulation.service.received[receiver]])
 
     def place_of(self, section: str, name: str) -> str:
         return self._collector_config.root.place_of(self._collector_config.definitions[section][name].path)

@@ -13,6 +13,7 @@ from pipeline.extensions.status import lists, summary
 from pipeline.extensions.status.accounts import RecentLosses
 from pipeline.extensions.status.paging import BadRequestError, Json
 from pipeline.gocompat import is_local, split_host_port
+from pipeline.net.auth import find_authenticator
 from pipeline.net.http.server import HttpServer
 from pipeline.net.settings import AuthSettings, HttpServerSettings, ServerTlsSettings
 
@@ -47,8 +48,8 @@ class StatusExtension(Component):
     def __init__(self, settings: StatusSettings, context: Context) -> None:
         super().__init__(context)
         self._settings, self._recent_losses = settings, RecentLosses()
-        takes_password = settings.auth and settings.auth.authenticator.startswith("basic")
-        headers = _HEADERS | (_ASK_FOR_PASSWORD if takes_password else {})
+        authenticator = find_authenticator(settings.auth, context, server=True)
+        headers = _HEADERS | (_ASK_FOR_PASSWORD if authenticator and authenticator.takes_password else {})
         self._server = HttpServer(self._answer, HttpServerSettings(**vars(settings), response_headers=headers), context)
         host = self._server.listener.host
         self._is_private = is_local(host) and host not in {"0.0.0.0", "::"}

@@ -65,8 +65,7 @@ class OwnMetrics(Component):
 
     def _push(self, pushes: Iterable[PeriodicSettings], resource: dict[str, str]) -> None:
         # The SDK costs start-up time and memory, and most collectors do not push.
-        from pipeline.service.own_metrics.push import Pusher
-        from pipeline.service.own_metrics.source import MetricSource
+        from pipeline.service.own_metrics.push import MetricSource, Pusher
 
         self._pushers.extend(Pusher(settings, self.context) for settings in pushes)
         source = MetricSource(self.context.meters, resource, [pusher.reader for pusher in self._pushers])

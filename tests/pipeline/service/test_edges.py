@@ -85,7 +85,7 @@ async def test_two_collectors_talk_over_mutual_tls_with_a_token_that_rotates(pro
     assert sink.values("a") == [2]
 
 
-async def test_a_token_file_that_is_emptied_revokes_and_one_that_is_spoilt_is_reported(tmp_path, caplog):
+async def test_a_token_file_that_is_emptied_revokes_and_one_that_is_corrupt_is_reported(tmp_path, caplog):
     port, token, statuses = free_port(), tmp_path / "token", []
     token.write_text("old\n")
     extension = {"extensions::bearertokenauth::filename": str(token), "service::extensions": ["bearertokenauth"]}
@@ -126,7 +126,7 @@ async def test_an_authorization_header_wins_over_credentials_in_the_url():
     assert seen == ["Bearer t"]
 
 
-async def test_retry_after_is_kept_to(caplog):
+async def test_retry_after_is_honoured(caplog):
     port, answers = free_port(), [web.Response(), web.Response(status=429, headers={"Retry-After": "40"})]
 
     async def serve(_):

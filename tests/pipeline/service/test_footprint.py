@@ -1,4 +1,4 @@
-"""What a plain scraping collector does without, since each library costs memory in every pod."""
+"""The libraries that a plain scraping collector must not import, since each library costs memory in every pod."""
 
 import json
 import re

@@ -27,7 +27,7 @@ def with_the_example(tmp_path_factory):
     return {"PYTHONPATH": os.pathsep.join([str(target), str(ROOT)])}
 
 
-async def test_the_example_runs_all_five_kinds_in_a_process(with_the_example, tmp_path):
+async def test_the_example_runs_all_its_plugins_in_a_process(with_the_example, tmp_path):
     rows, pid, env = tmp_path / "disks.csv", tmp_path / "collector.pid", with_the_example | {"DISK": str(tmp_path)}
 
     async with collector_process("--config", EXAMPLE / "config.yaml", env=env, cwd=tmp_path) as process:
