@@ -9,7 +9,7 @@ AUTH_PREFIX = ":auth:"
 class Metadata(Mapping[str, tuple[str, ...]]):
     """An immutable, hashable map from a key to its values. Keys are case-insensitive, and are listed in lower case."""
 
-    __slots__ = ("_values",)
+    __slots__ = ("_hash", "_values")
 
     def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
         """A key that occurs several times keeps all its values, in order."""
@@ -17,6 +17,7 @@ class Metadata(Mapping[str, tuple[str, ...]]):
         for key, value in pairs:
             values.setdefault(key.lower(), []).append(value)
         self._values = {key: tuple(found) for key, found in values.items()}
+        self._hash = hash(frozenset(self._values.items()))
 
     def select(self, keys: Iterable[str]) -> "Metadata":
         """Returns the entries for these keys only."""
@@ -38,7 +39,7 @@ class Metadata(Mapping[str, tuple[str, ...]]):
         return self._values == other._values if isinstance(other, Metadata) else super().__eq__(other)
 
     def __hash__(self) -> int:
-        return hash(frozenset(self._values.items()))
+        return self._hash
 
     def __repr__(self) -> str:
         """Leaves out the values, which may be credentials."""

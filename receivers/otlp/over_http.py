@@ -43,14 +43,13 @@ class HttpSettings(HttpServerSettings):
 class HttpEndpoint(HttpServer):
     def __init__(self, settings: HttpSettings, acceptor: Acceptor, transport: Transport, context: Context) -> None:
         super().__init__(self._export, settings, context, "protocols", "http")
-        self._requests, self._transport = acceptor, transport
+        self._acceptor, self._transport = acceptor, transport
         self._signals: dict[str, Signal] = {}  # By path.
         for signal in context.signals:
             key = f"{signal}_url_path"
             path = "/" + getattr(settings, key).removeprefix("/")
-            require(
-                path not in self._signals, f"{self._signals.get(path)} have this path too", "protocols", "http", key
-            )
+            other = self._signals.get(path)
+            require(other is None, f"{other} have this path too", "protocols", "http", key)
             self._signals[path] = signal
         self._include_metadata = settings.include_metadata
         self._limit = settings.max_request_body_size or HttpSettings.max_request_body_size
@@ -63,22 +62,20 @@ class HttpEndpoint(HttpServer):
             return Response(status=405, text="only POST is allowed", headers={"Allow": "POST"})
         if kind not in _ACCEPTED:
             return Response(status=415, text=f"the Content-Type must be {_JSON} or {_PROTOBUF}")
-        if refusal := await self._take(signal, request):
-            return _refusal(refusal, kind)
+        if refusal := await self._receive(signal, request, is_json=kind == _JSON):
+            return _error_response(refusal, kind)
         return Response(body=_ACCEPTED[kind], content_type=kind)
 
-    async def _take(self, signal: Signal, request: BaseRequest) -> ConsumeError | None:
+    async def _receive(self, signal: Signal, request: BaseRequest, *, is_json: bool) -> ConsumeError | None:
         sender, encoding = plain_address(request.remote or ""), request.headers.get("Content-Encoding", "").lower()
         metadata, authenticator, include = NO_METADATA, self._authenticator, self._include_metadata
         if authenticator or include:
             metadata = request_metadata(request.headers.items(), authenticator, include_headers=include)
         try:
-            with self._requests.reserve() as reservation:
-                body = await self._body(request, reservation)
-                whole = IncomingRequest(
-                    signal, body, sender, metadata, _media_type(request) == _JSON, encoding, self._limit
-                )
-                return await self._requests.accept(whole, reservation, self._transport)
+            with self._acceptor.reserve() as reservation:
+                body = await self._receive_body(request, reservation)
+                incoming = IncomingRequest(signal, body, sender, metadata, is_json, encoding, self._limit)
+                return await self._acceptor.accept(incoming, reservation, self._transport)
         except RefusalError as error:
             refusal = RefusalError(error.reason, str(error))  # A copy, since the traceback holds the request.
         except (DecodedSizeError, InflatedSizeError) as error:
@@ -88,21 +85,21 @@ class HttpEndpoint(HttpServer):
         self._transport.counters.refused(refusal.reason, str(refusal), signal, sender)
         return refusal
 
-    async def _body(self, request: BaseRequest, reservation: Reservation) -> bytes:
+    async def _receive_body(self, request: BaseRequest, reservation: Reservation) -> bytes:
         self._check_size(declared_size(request))
         reservation.resize(0)
-        if request.content.is_eof():  # Most come whole, and need no timer.
+        if request.content.is_eof():  # Most bodies have fully arrived by now, and need no timeout.
             return await self._read(request, reservation)
         async with reservation.uploading(self._settings.body_timeout):
             return await self._read(request, reservation)
 
     async def _read(self, request: BaseRequest, reservation: Reservation) -> bytes:
-        """Bytes are reserved as they come, so a sender cannot hold them by a promise."""
+        """Reserves bytes as they arrive, so that a client cannot hold capacity with a large Content-Length alone."""
         body = bytearray()
         while part := await read_chunk(request):
             self._check_size(size := len(body) + len(part))
             reservation.resize(size)
-            if not body and request.content.at_eof():  # It came at once, and needs no copy.
+            if not body and request.content.at_eof():  # The body is a single chunk, so skip the copy.
                 return part
             body += part
         return bytes(body)
@@ -117,7 +114,7 @@ def _media_type(request: BaseRequest) -> str:
     return request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
 
 
-def _refusal(error: ConsumeError, kind: str) -> Response:
+def _error_response(error: ConsumeError, kind: str) -> Response:
     answer = Status(code=code_pb2.Code.Value(error.code), message=str(error).encode(errors="replace").decode())
     body = message_as_json(answer) if kind == _JSON else answer.SerializeToString()
     headers = {"Retry-After": str(int(error.retry_after))} if error.retry_after else None
