@@ -42,6 +42,21 @@ class it(Connector):
     async def consume(self, batch):
         await self.outputs.send((output, self.only(name, batch)) for name, output in self.table.items())
 """
+DROPPING = """
+from collections import Counter
+from ottl_grammar.groups import condition_steps
+from pipeline.processing.memoize.__init__ import runner_for
+class it(Connector):
+    class Settings(Settings):
+        conditions: tuple[str, ...]
+    def __init__(self, settings, context):
+        super().__init__(context)
+        [step] = condition_steps(settings.conditions, "metric", "ignore", context.rules.under("conditions"), "metrics")
+        self.run = runner_for(step, memoize=context.memoize)
+    async def consume(self, batch):
+        chunks = [self.run(chunk, Counter()) for chunk in batch.chunks]
+        await self.downstream.consume(batch.with_chunks(filter(None, chunks)))
+"""
 REFUSING = """
 class it(Component):
     SIGNALS = ("metrics", "logs")
@@ -196,3 +211,16 @@ def test_the_commands_know_a_connector_and_leave_out_its_other_signals(install, 
     assert "by_name" in json.loads(capsys.readouterr().out)["properties"]["connectors"]["properties"]
     assert main(["components"]) == 0
     assert "name: by_name" in capsys.readouterr().out
+
+
+def test_explain_shows_what_the_rules_of_a_connector_matched(install, tmp_path, capsys):
+    install("connectors", "dropping", DROPPING)
+    connectors = {"dropping": {"conditions": ['name == "queue_depth"', 'name == "requests_waitng"']}}
+    pipelines = config(connectors, metrics="prometheus > dropping", metrics_out="dropping > nop")
+    (page := tmp_path / "page.prom").write_text("queue_depth 4\nrequests_waiting 1\n")
+
+    main(["explain", "--config", location(pipelines), f"--input={page}"])
+
+    explained = " ".join(capsys.readouterr().out.split())
+    assert 'name == "queue_depth" drops 1 point' in explained
+    assert 'did you mean "requests_waiting"' in explained.lower()
