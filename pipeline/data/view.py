@@ -204,8 +204,9 @@ class ResourceView(_HasAttributes):
         return [metric for scope in self.scopes for metric in scope.metrics]
 
     def layout(self) -> Layout:
-        read_only = self._chunk.layout.resource[3:]  # Its entity_refs and target.
-        resource = Resource(self.frozen_attributes(), self.dropped_attributes_count, self.schema_url, *read_only)
+        original = self._chunk.layout.resource
+        fields = self.frozen_attributes(), self.dropped_attributes_count, self.schema_url
+        resource = Resource(*fields, original.entity_refs, original.target)
         if self._scopes is None:
             return Layout(resource, self._chunk.layout.scopes)
         scopes = [ScopeLayout(one.scope(), tuple([metric.layout() for metric in one.metrics])) for one in self._scopes]

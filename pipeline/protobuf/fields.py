@@ -46,5 +46,5 @@ def iter_fields(data: bytes, at: int, stop: int, skip_tag: int = 0) -> Iterator[
         yield tag >> 3, wire_type, start, at
 
 
-def find_fields(data: bytes, extent: Extent, number: int, wire_type: int = LENGTH_DELIMITED) -> list[Extent]:
-    return [field[2:] for field in iter_fields(data, *extent) if field[0] == number and field[1] == wire_type]
+def find_fields(data: bytes, extent: Extent, number: int, wire_type: int = LENGTH_DELIMITED) -> Iterator[Extent]:
+    return (field[2:] for field in iter_fields(data, *extent) if field[0] == number and field[1] == wire_type)
