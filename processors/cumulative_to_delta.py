@@ -63,12 +63,12 @@ class CumulativeToDeltaProcessor(StepProcessor):
             self._included = name_matcher(settings.include.match_type or "strict", settings.include.metrics)
         with within("exclude", "metrics"):
             self._excluded = name_matcher(settings.exclude.match_type or "strict", settings.exclude.metrics)
-        self._last: SeriesStates[tuple[Any, int]] = SeriesStates(context, settings.max_staleness)  # Value and time.
+        self._last = SeriesStates[tuple[Any, int]](settings.max_staleness)  # Value and time.
         self._started = 0
 
     async def start(self) -> None:
         self._started = self.context.clock.time_ns()
-        self._last.start(self.tasks)
+        self.start_expiry(self._last)
 
     def _is_selected(self, metric: MetricView) -> bool:
         if metric.temporality != Temporality.CUMULATIVE or metric.type not in _TYPE_NAMES:

@@ -8,6 +8,7 @@ from pipeline.metricmath.staleness import is_marker, mark_stale
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Cursor, Level, Part, Problem, Step, dropped_point
 
+_NOT_DELTA = "The metric is not a delta sum, so it has no rate"
 _NO_VALUE = "Dropped points that have no value"
 _NO_INTERVAL = "Dropped points that have no start time before their time, and so no rate"
 
@@ -33,9 +34,7 @@ class DeltaToRateProcessor(StepProcessor):
         if metric.name not in self._names:
             return False
         if metric.type != MetricType.SUM or metric.temporality != Temporality.DELTA:
-            cursor.problems[
-                Problem("The metric is not a delta sum, so it has no rate", (("metric", metric.name),))
-            ] += 1
+            cursor.problems[Problem(_NOT_DELTA, (("metric", metric.name),))] += 1
             return False
         had_points = bool(metric.points)
         metric.points = [point for point in metric.points if _convert(point, cursor)]

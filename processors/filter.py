@@ -12,7 +12,7 @@ from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import within
 from pipeline.processing.filter_steps import name_step, record_step, resource_step
 from pipeline.processing.include_exclude import Matcher, MatchProperties, Severity, all_of, compile_key, compile_match
-from pipeline.processing.matching import AttributeRule, MatchSettings
+from pipeline.processing.matching import AttributeRule, MatchType
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Level, Step
 from pipeline.rules.registry import UNCOUNTED, RuleLocation
@@ -38,9 +38,11 @@ _LOG_KEYS = {
 }
 
 
-class MetricMatch(MatchSettings):
+class MetricMatch(Settings):
     UNSUPPORTED = {"expressions": "write the rule in OTTL, under metric_conditions"}
+    WITHOUT_EFFECT = ("regexp",)
 
+    match_type: MatchType
     metric_names: tuple[str, ...] = ()
     resource_attributes: tuple[AttributeRule, ...] = ()
 
@@ -107,16 +109,10 @@ class FilterSettings(Settings):
         for signal in ALL_SIGNALS:
             lists, key = _lists_key(signal), _conditions_key(signal)
             has_lists = getattr(self, lists).include or getattr(self, lists).exclude
-            legacy_keys = [one for one in _OTTL_KEYS[signal] if getattr(getattr(self, signal), one)]
-            require(
-                not (legacy_keys and has_lists), "cannot be set beside include or exclude", signal, *legacy_keys[:1]
-            )
+            legacy = [one for one in _OTTL_KEYS[signal] if getattr(getattr(self, signal), one)]
+            require(not (legacy and has_lists), "cannot be set beside include or exclude", signal, *legacy[:1])
             if conditions := getattr(self, key):
-                require(
-                    not (legacy_keys or has_lists),
-                    f"cannot be set together with {signal if legacy_keys else lists}",
-                    key,
-                )
+                require(not (legacy or has_lists), f"cannot be set together with {signal if legacy else lists}", key)
                 require(len(set(map(type, conditions))) == 1, "takes plain conditions or groups, not both", key)
 
 
@@ -166,31 +162,24 @@ def _ottl_steps(settings: FilterSettings, signal: Signal, location: RuleLocation
 def _match_steps(settings: FilterSettings, signal: Signal, location: RuleLocation) -> Iterator[Step]:
     lists = _lists_key(signal)
     for key in ("include", "exclude"):
-        match, list_location, drop_if = (
-            getattr(getattr(settings, lists), key),
-            location.under(lists, key),
-            key == "exclude",
-        )
+        match, where, drop_if = (getattr(getattr(settings, lists), key), location.under(lists, key), key == "exclude")
         with within(lists, key):
             if isinstance(match, MetricMatch):
-                yield from _metric_steps(match, list_location, drop_if=drop_if)
+                yield from _metric_steps(match, where, drop_if=drop_if)
             elif isinstance(match, LogMatch) and (matcher := _log_matcher(match)):
                 attribute_rules = match.record_attributes, match.resource_attributes
-                yield record_step(Level.LOG, matcher, *attribute_rules, list_location, drop_if=drop_if)
+                yield record_step(Level.LOG, matcher, *attribute_rules, where, drop_if=drop_if)
             elif isinstance(match, MatchProperties):
                 matcher = compile_match(match, signal)
-                yield record_step(
-                    Level.SPAN, matcher, match.attributes, match.resources, list_location, drop_if=drop_if
-                )
+                yield record_step(Level.SPAN, matcher, match.attributes, match.resources, where, drop_if=drop_if)
 
 
 def _metric_steps(match: MetricMatch, location: RuleLocation, *, drop_if: bool) -> Iterator[Step]:
     """Resources and names are tested separately, so under `exclude` a match of either drops the metric."""
     if match.resource_attributes:
         with within("resource_attributes"):
-            yield resource_step(
-                match.match_type, match.resource_attributes, location.under("resource_attributes"), drop_if=drop_if
-            )
+            where = location.under("resource_attributes")
+            yield resource_step(match.match_type, match.resource_attributes, where, drop_if=drop_if)
     if match.metric_names:
         with within("metric_names"):
             yield name_step(match.match_type, match.metric_names, location.under("metric_names"), drop_if=drop_if)

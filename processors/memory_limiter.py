@@ -47,10 +47,8 @@ class MemoryLimiterSettings(Settings):
             "min_gc_interval_when_hard_limited",
         )
         for kind in ("soft", "hard"):
-            shortest, longest = (f"{end}_gc_interval_when_{kind}_limited" for end in ("min", "max"))
-            require(
-                not 0 < getattr(self, longest) < getattr(self, shortest), f"must be 0, or at least {shortest}", longest
-            )
+            low, high = (f"{end}_gc_interval_when_{kind}_limited" for end in ("min", "max"))
+            require(not 0 < getattr(self, high) < getattr(self, low), f"must be 0, or at least {low}", high)
 
     def limits(self) -> tuple[int, int]:
         """The soft and the hard limit, in bytes."""
@@ -121,10 +119,10 @@ class MemoryLimiterProcessor(Processor):
     def _collect_if_due(self, used: int) -> int:
         settings, now = self._settings, self.context.clock.monotonic()
         if used >= self._hard:
-            shortest, longest = settings.min_gc_interval_when_hard_limited, settings.max_gc_interval_when_hard_limited
+            low, high = settings.min_gc_interval_when_hard_limited, settings.max_gc_interval_when_hard_limited
         else:
-            shortest, longest = settings.min_gc_interval_when_soft_limited, settings.max_gc_interval_when_soft_limited
-        pause = max(shortest, min(self._backoff, longest))
+            low, high = settings.min_gc_interval_when_soft_limited, settings.max_gc_interval_when_soft_limited
+        pause = max(low, min(self._backoff, high))
         if now - self._last_collection < pause:
             return used
         memory.release()

@@ -40,12 +40,12 @@ class MetricStartTimeSettings(Settings):
 
 
 @dataclass(slots=True)
-class _StartTimeState:
+class _SeriesStart:
     start_time: int
     last: Any
     first: Any  # The initial point, if it is subtracted from each value.
     time: int  # The timestamp of `last`.
-    before_reset: "_StartTimeState | None" = None
+    before_reset: "_SeriesStart | None" = None
 
 
 class MetricStartTimeProcessor(StepProcessor):
@@ -59,19 +59,19 @@ class MetricStartTimeProcessor(StepProcessor):
         self._from_metric = settings.strategy == "start_time_metric"
         with within("start_time_metric_regex"):
             self._start_metric = compile_regex(settings.start_time_metric_regex or "^process_start_time_seconds$")
-        self._series: SeriesStates[_StartTimeState] = SeriesStates(context, settings.gc_interval)
+        self._series = SeriesStates[_SeriesStart](settings.gc_interval)
         self._started = 0
-        self._current_batch = threading.local()  # The event loop and the worker may each be processing a batch.
+        self._batch = threading.local()  # The event loop and the worker may each be processing a batch.
 
     async def start(self) -> None:
         self._started = self.context.clock.time_ns()
-        self._series.start(self.tasks)
+        self.start_expiry(self._series)
 
     def run_steps(self, batch: Batch, problems: ProblemCounts) -> Batch:
         if self._from_metric:
             found = [(chunk.layout.resource.attributes, self._start_time_in(chunk)) for chunk in batch.chunks]
-            self._current_batch.start_times = {key: time for key, time in reversed(found) if time is not None}
-            self._current_batch.fallback = next((time for _, time in found if time is not None), self._started)
+            self._batch.start_times = {key: time for key, time in reversed(found) if time is not None}
+            self._batch.fallback = next((time for _, time in found if time is not None), self._started)
         return super().run_steps(batch, problems)
 
     def _start_time_in(self, chunk: Chunk) -> int | None:
@@ -99,11 +99,7 @@ class MetricStartTimeProcessor(StepProcessor):
         if self._is_selected(metric):
             resource = cursor.resource.frozen_attributes()
             family = (identity(resource), metric.name, metric.type)
-            start_time = (
-                self._current_batch.start_times.get(resource, self._current_batch.fallback)
-                if self._from_metric
-                else None
-            )
+            start_time = self._batch.start_times.get(resource, self._batch.fallback) if self._from_metric else None
             with self._series.lock:
                 metric.points = [point for point in metric.points if self._adjust(point, family, start_time, cursor)]
 
@@ -117,9 +113,7 @@ class MetricStartTimeProcessor(StepProcessor):
             point.start_time = point.time if start_time is None else start_time
             if not has_value(point):
                 return True
-            self._series.put(
-                key, _StartTimeState(point.start_time, value, value if self._subtracts else None, point.time)
-            )
+            self._series.put(key, _SeriesStart(point.start_time, value, value if self._subtracts else None, point.time))
             return not self._subtracts
         if point.time < series.time:
             return self._adjust_late(point, series, cursor)
@@ -131,7 +125,7 @@ class MetricStartTimeProcessor(StepProcessor):
         point.start_time = series.start_time
         return True
 
-    def _adjust_late(self, point: PointView, series: _StartTimeState, cursor: Cursor) -> bool:
+    def _adjust_late(self, point: PointView, series: _SeriesStart, cursor: Cursor) -> bool:
         """Adjust an out-of-order point. It is not treated as a reset, and does not change the series' state."""
         if point.time < series.start_time and series.before_reset:
             series = series.before_reset

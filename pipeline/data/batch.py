@@ -132,6 +132,15 @@ def spread(column: IntColumn) -> Iterable[int]:
     return repeat(column) if isinstance(column, int) else column
 
 
+def concatenate(columns: Sequence[IntColumn], sizes: Sequence[int]) -> IntColumn:
+    if isinstance(columns[0], int) and columns.count(columns[0]) == len(columns):
+        return columns[0]
+    joined: list[int] = []
+    for column, size in zip(columns, sizes, strict=True):
+        joined += [column] * size if isinstance(column, int) else column
+    return joined
+
+
 class Batch:
     """Data of one signal, with what is known of the request that brought it."""
 

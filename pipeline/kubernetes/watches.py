@@ -72,10 +72,8 @@ class Subscription(Generic[_Record]):
 class _SharedWatch:
     """A reflector and its subscribers."""
 
-    def __init__(
-        self, access: Access, query: WatchQuery, clock: Clock, log: Log, on_unused: Callable[[], None]
-    ) -> None:
-        self._access, self._query, self._clock, self._on_unused = access, query, clock, on_unused
+    def __init__(self, access: Access, query: WatchQuery, clock: Clock, log: Log, on_idle: Callable[[], None]) -> None:
+        self._access, self._query, self._clock, self._on_idle = access, query, clock, on_idle
         self._api = ApiClient(access, clock)
         self.reflector = Reflector(self._api, query, clock, self._changed, self._failed, self._watching)
         self._subscriptions: list[Subscription[Any]] = []
@@ -101,7 +99,7 @@ class _SharedWatch:
 
     async def _expire(self) -> None:
         await self._clock.sleep(_UNUSED_WATCH_TIMEOUT)
-        self._on_unused()
+        self._on_idle()
 
     def _changed(self, old: Record | None, new: Record | None) -> None:
         for subscription in self._subscriptions:

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -58,7 +57,7 @@ class _CompiledOttl:
                 f'this is for {self._signal}, and the batch holds {held.signal}: pass signal="{held.signal}"'
             )
         chunks = list(held.chunks)
-        journal: ProblemCounts = Counter()
+        journal = ProblemCounts()
         try:
             with self._lock:  # A runner's memoized results are not thread-safe.
                 for run in self._runners:

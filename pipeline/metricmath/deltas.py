@@ -7,66 +7,52 @@ from pipeline import gocompat
 from pipeline.data.points import Buckets, ExponentialHistogram, Histogram
 
 
-def number_delta(current: float, previous: float) -> float | None:
-    if current < previous:
+def number_delta(now: float, before: float) -> float | None:
+    if now < before:
         return None
-    return (
-        gocompat.wrap_signed(current - previous)
-        if isinstance(current, int) and isinstance(previous, int)
-        else current - previous
-    )
+    return gocompat.wrap_signed(now - before) if isinstance(now, int) and isinstance(before, int) else now - before
 
 
-def histogram_delta(current: Histogram, previous: Histogram) -> Histogram | None:
-    if (
-        current.total < previous.total
-        or current.bounds != previous.bounds
-        or len(current.counts) != len(previous.counts)
-    ):
+def histogram_delta(now: Histogram, before: Histogram) -> Histogram | None:
+    if now.total < before.total or now.bounds != before.bounds or len(now.counts) != len(before.counts):
         return None
-    counts = tuple([new - old for new, old in zip(current.counts, previous.counts, strict=True)])
+    counts = tuple([new - old for new, old in zip(now.counts, before.counts, strict=True)])
     if counts and min(counts) < 0:
         return None
-    return current._replace(
-        total=current.total - previous.total, sum=sum_delta(current.sum, previous.sum), counts=counts
-    )
+    return now._replace(total=now.total - before.total, sum=sum_delta(now.sum, before.sum), counts=counts)
 
 
-def exponential_delta(current: ExponentialHistogram, previous: ExponentialHistogram) -> ExponentialHistogram | None:
+def exponential_delta(now: ExponentialHistogram, before: ExponentialHistogram) -> ExponentialHistogram | None:
     """First converts the previous point to the current scale and zero threshold, if those are coarser."""
-    if (
-        current.total < previous.total
-        or current.scale > previous.scale
-        or current.zero_threshold < previous.zero_threshold
-    ):
+    if now.total < before.total or now.scale > before.scale or now.zero_threshold < before.zero_threshold:
         return None
     last_in_zero = -math.inf
-    if current.zero_threshold > max(previous.zero_threshold, 0):
-        last_in_zero = _index_of(current.zero_threshold, previous.scale)
-    zeros, sides = previous.zero_count, []
-    for new, old in ((current.positive, previous.positive), (current.negative, previous.negative)):
+    if now.zero_threshold > max(before.zero_threshold, 0):
+        last_in_zero = _index_of(now.zero_threshold, before.scale)
+    zeros, sides = before.zero_count, []
+    for new, old in ((now.positive, before.positive), (now.negative, before.negative)):
         increase = Counter(dict(enumerate(new.counts, new.offset)))
         for index, count in enumerate(old.counts, old.offset):
             if index <= last_in_zero:
                 zeros += count
             else:
-                increase[index >> (previous.scale - current.scale)] -= count
+                increase[index >> (before.scale - now.scale)] -= count
         if any(count < 0 for count in increase.values()):
             return None
         sides.append(_trimmed(increase))
-    if current.zero_count < zeros:
+    if now.zero_count < zeros:
         return None
-    return current._replace(
-        total=current.total - previous.total,
-        sum=sum_delta(current.sum, previous.sum),
-        zero_count=current.zero_count - zeros,
+    return now._replace(
+        total=now.total - before.total,
+        sum=sum_delta(now.sum, before.sum),
+        zero_count=now.zero_count - zeros,
         positive=sides[0],
         negative=sides[1],
     )
 
 
-def sum_delta(current: float | None, previous: float | None) -> float | None:
-    return None if current is None else current - (previous or 0.0)
+def sum_delta(now: float | None, before: float | None) -> float | None:
+    return None if now is None else now - (before or 0.0)
 
 
 def _index_of(value: float, scale: int) -> float:

@@ -120,11 +120,6 @@ def _matches_severity(number: int, severity: Severity) -> bool:
 
 def _library(library: Library, index: int, match_type: MatchType) -> Matcher:
     with within(index):
-        matches_name = name_matcher(match_type, [library.name])
-        matches_version = None if library.version is None else name_matcher(match_type, [library.version])
-    return Matcher(
-        lambda cursor: (
-            matches_name(cursor.scope.name) and (not matches_version or matches_version(cursor.scope.version))
-        ),
-        Part.SCOPE,
-    )
+        is_name = name_matcher(match_type, [library.name])
+        is_version = (lambda _: True) if library.version is None else name_matcher(match_type, [library.version])
+    return Matcher(lambda cursor: is_name(cursor.scope.name) and is_version(cursor.scope.version), Part.SCOPE)

@@ -13,12 +13,6 @@ from pipeline.gocompat.regex import compile_regex
 MatchType: TypeAlias = Literal["strict", "regexp"]
 
 
-class MatchSettings(Settings):
-    WITHOUT_EFFECT = ("regexp",)
-
-    match_type: MatchType
-
-
 class AttributeRule(Settings):
     key: str
     value: Any = None  # With None, the key only has to exist.

@@ -1,14 +1,15 @@
 """The base classes of processors."""
 
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pipeline.component import Context, Source
 from pipeline.data.batch import Batch, Chunk
 from pipeline.errors import ConsumeError
 from pipeline.processing.memoize import StepRunner, runner_for, runner_for_request
 from pipeline.processing.memoize.split_merge import merge, split
-from pipeline.processing.step import Merge, ProblemCounts, RequestStep, Split, Step, new_problem_counts
+from pipeline.processing.series_state import SeriesStates
+from pipeline.processing.step import Merge, ProblemCounts, RequestStep, Split, Step
 from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.log import Sampler
 from pipeline.telemetry.meters import Meter
@@ -17,6 +18,7 @@ _INCOMING = Meter("processor_incoming_items", "counter", "Items passed to the pr
 _OUTGOING = Meter("processor_outgoing_items", "counter", "Items that the processor passed on.")
 _RULE_ERRORS = Meter("processor_rule_errors", "counter", "Times that a statement or a condition failed and was logged.")
 _DROPPED = Meter("processor_dropped_points", "counter", "Points that it could not convert or work out.", loss="")
+_TRACKED = Meter("processor_tracked_series", "gauge", "Series that the processor keeps state for.")
 
 _DROP_LOG_INTERVAL = 3600.0  # Most causes persist, and would otherwise be logged at every scrape.
 
@@ -49,6 +51,17 @@ class Processor(Source):
     async def shutdown(self) -> None:
         await self.tasks.cancel()
 
+    def start_expiry(self, states: SeriesStates[Any]) -> None:
+        """Call it in `start`. It also reports the number of series as a metric."""
+
+        async def expire() -> None:
+            while states.lifetime:
+                await self.context.clock.sleep(states.lifetime)
+                states.expire()
+
+        self.context.meters.observe(_TRACKED, states.count, processor=self.context.id)
+        self.tasks.spawn(expire(), "series expiry")
+
     def report_problems(self, problems: ProblemCounts) -> None:
         context = self.context
         for problem, times in problems.items():
@@ -71,7 +84,7 @@ class StepProcessor(Processor):
         self._extras_runners = {one: self.make_runner(one.extras_step) for one in splits if one.extras_step}
 
     async def process(self, batch: Batch) -> Batch:
-        problems = new_problem_counts()
+        problems = ProblemCounts()
         try:
             return await self.context.compute(batch.size, self.run_steps, batch, problems)
         except ConsumeError as error:  # Log it, or only the sender would see the cause.

@@ -1,18 +1,17 @@
 """A step visits each resource, scope, metric, point, log record, span or event, and declares what it touches."""
 
 import enum
-from collections import defaultdict
 from collections.abc import Callable, Hashable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple
 
 from pipeline.data.batch import Batch
 from pipeline.data.layout import RECORD_TYPES, MetricType, Resource
 from pipeline.data.signals import Signal
 from pipeline.data.view import MetricView, PointView, ResourceView, ScopeView
 from pipeline.processing.invalidation import Dependency
+from pipeline.processing.series_state import SeriesStates
 from pipeline.rules.rule import RuleGroup
 
 
@@ -66,43 +65,15 @@ def dropped_point(reason: str, message: str, metric: str) -> Problem:
     return Problem(message, (("metric", metric),), reason)
 
 
-ProblemCounts: TypeAlias = dict[Problem, int]  # Occurrences of each problem. A missing key must read as 0.
-new_problem_counts: Callable[[], ProblemCounts] = partial(
-    defaultdict, int
-)  # A Counter takes five times as long to make.
+class ProblemCounts(dict[Problem, int]):
+    """How often each problem occurred in a batch. A Counter would take five times as long to create."""
 
-
-class SeriesStateStore(Protocol):
-    """The part of `SeriesStates` that a step may use. Steps must not import that class, as it reads the clock."""
-
-    @property
-    def lock(self) -> AbstractContextManager[Any]: ...
-    def get(self, series: Hashable) -> Any: ...
-    def put(self, series: Hashable, state: Any) -> None: ...
-    def delete(self, series: Hashable) -> None: ...
+    def __missing__(self, problem: Problem) -> int:
+        return 0
 
 
 class Cursor:
     """Points at the item being visited and its parents. Attributes below the step's level are unset."""
-
-    __slots__ = (
-        "cache",
-        "copies",
-        "dependencies",
-        "derived",
-        "event",
-        "hits",
-        "merges",
-        "metric",
-        "own_body",
-        "point",
-        "problems",
-        "resource",
-        "scope",
-        "sender",
-        "step",
-        "written",
-    )
 
     resource: ResourceView
     scope: ScopeView
@@ -142,7 +113,7 @@ class Step:
     # Set if the step's only use of a point's numbers is to compare the value with these constants.
     thresholds: frozenset[float] | None = None
     reads_value: bool = False  # It reads a data point's value, which a staleness marker lacks.
-    states: SeriesStateStore | None = None  # Where a step that aggregates tracks the inputs of each output series.
+    states: SeriesStates[Any] | None = None  # Where a step that aggregates tracks the inputs of each output series.
 
 
 @dataclass(frozen=True, eq=False)

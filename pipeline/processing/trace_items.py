@@ -1,7 +1,7 @@
 """Snapshots the item under a cursor for the rule tracer, which `explain` uses."""
 
 from copy import deepcopy
-from typing import Any, Literal
+from typing import Any
 
 from pipeline.data.view import PointView
 from pipeline.processing.step import Cursor, Level
@@ -9,11 +9,6 @@ from pipeline.rules.trace import ItemSnapshot
 
 _METRIC_FIELDS = ("type", "unit", "description", "temporality", "is_monotonic")
 _POINT_FIELDS = ("value", "time", "start_time", "flags")
-_RECORD_KINDS: dict[Level, Literal["log", "span", "spanevent"]] = {
-    Level.LOG: "log",
-    Level.SPAN: "span",
-    Level.SPANEVENT: "spanevent",
-}
 
 
 def item_at(cursor: Cursor, level: Level) -> ItemSnapshot:
@@ -45,7 +40,8 @@ def _record_at(cursor: Cursor, level: Level, resource: dict[str, Any], fields: d
         view = cursor.event
     fields |= _fields_of(view)
     attributes = view.frozen_attributes().to_dict()
-    return ItemSnapshot(_RECORD_KINDS[level], fields.get("name", ""), attributes, resource, fields)
+    kind: Any = level.name.lower()
+    return ItemSnapshot(kind, fields.get("name", ""), attributes, resource, fields)
 
 
 def _fields_of(view: PointView) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pipeline.config.settings import Settings
 from pipeline.data.batch import Batch, Chunk
 from pipeline.data.drop_rows import without_rows
 from pipeline.processing.processor import Processor
-from pipeline.processing.step import ProblemCounts, new_problem_counts
+from pipeline.processing.step import ProblemCounts
 from pipeline.telemetry.meters import Meter
 from processors.gpu.blanks import blank_rows
 from processors.gpu.derive import with_gke_metrics
@@ -32,7 +32,7 @@ class GpuProcessor(Processor):
         self._counter_lock = threading.Lock()  # Large batches are processed on the worker thread.
 
     async def process(self, batch: Batch) -> Batch:
-        problems = new_problem_counts()
+        problems = ProblemCounts()
         result = await self.context.compute(batch.size, self._process_batch, batch, problems)
         self.report_problems(problems)
         return result

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pipeline.data.batch import Chunk, IntColumn
+from pipeline.data.batch import Chunk, compact, concatenate
 from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.metricmath.staleness import marker_rows
 from pipeline.processing.memoize import memoize_on_layout
@@ -24,17 +24,16 @@ def with_gke_metrics(
         return chunk, frozenset()
     formulas, times, size = plan.formulas, chunk.times, chunk.layout.size
     values = [_value(formula, chunk.values, blanks) if formula.terms else None for formula in formulas]
+    flags = compact([0 if formula.terms else NO_RECORDED_VALUE for formula in formulas])
     extended = Chunk(
         plan.layout,
         [*chunk.values, *values],
         times if isinstance(times, int) else [*times, *(times[formula.row] for formula in formulas)],
-        _extended(chunk.start_times, size, [0] * len(formulas)),
-        _extended(chunk.flags, size, [0 if formula.terms else NO_RECORDED_VALUE for formula in formulas]),
+        concatenate((chunk.start_times, 0), (size, len(formulas))),
+        concatenate((chunk.flags, flags), (size, len(formulas))),
         chunk.exemplars,
     )
-    return extended, frozenset(
-        size + index for index, value in enumerate(values) if value is None and formulas[index].terms
-    )
+    return extended, frozenset(size + i for i, value in enumerate(values) if value is None and formulas[i].terms)
 
 
 def _value(formula: Formula, values: Sequence[Any], blanks: frozenset[int]) -> int | None:
@@ -44,9 +43,3 @@ def _value(formula: Formula, values: Sequence[Any], blanks: frozenset[int]) -> i
             return None
         total += values[row] * formula.factor
     return round(total) if 0 <= total < 2**63 else None  # NaN fails this too.
-
-
-def _extended(column: IntColumn, size: int, more: list[int]) -> IntColumn:
-    if not isinstance(column, int):
-        return [*column, *more]
-    return column if more.count(column) == len(more) else [column] * size + more

@@ -7,7 +7,7 @@ from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.staleness.enriched_series import EnrichedSeriesTracker
-from pipeline.processing.step import POINT_LEVELS, Cursor, Level, Part, ProblemCounts, Step
+from pipeline.processing.step import POINT_LEVELS, Level, Part, ProblemCounts, Step
 from processors.k8s_attributes.enricher import Enricher
 from processors.k8s_attributes.settings import K8sAttributesSettings
 
@@ -27,9 +27,9 @@ class K8sAttributesProcessor(StepProcessor):
             # This step runs first, so that its memoized results do not depend on the resource's pod.
             resource = Part.RESOURCE if associator.resource_labels_of_points else Part.NOTHING
             reads = Part.POINT_ATTRIBUTES | resource
-            steps.append(Step(POINT_LEVELS[context.signal], self._visit_point, reads, Part.POINT_ATTRIBUTES))
+            steps.append(Step(POINT_LEVELS[context.signal], self._enricher.add_to_point, reads, Part.POINT_ATTRIBUTES))
         if self._enricher.adds_to_resources:
-            steps.append(Step(Level.RESOURCE, self._visit_resource, Part.RESOURCE | sender, Part.RESOURCE))
+            steps.append(Step(Level.RESOURCE, self._enricher.add_to_resource, Part.RESOURCE | sender, Part.RESOURCE))
         super().__init__(context, steps)
         self._staleness = EnrichedSeriesTracker(context, associator.point_labels)
 
@@ -38,7 +38,7 @@ class K8sAttributesProcessor(StepProcessor):
         return [] if self._settings.passthrough else [note]
 
     async def start(self) -> None:
-        self._staleness.start(self.tasks)
+        self.start_expiry(self._staleness.states)
         await self._enricher.start()
 
     def transfer_state(self, successor: Self) -> None:
@@ -51,12 +51,6 @@ class K8sAttributesProcessor(StepProcessor):
         await self._enricher.pod_index.stop()
         await super().shutdown()
 
-    def _visit_resource(self, cursor: Cursor) -> None:
-        self._enricher.add_to_resource(cursor.resource.attributes, cursor.sender, cursor.dependencies)
-
-    def _visit_point(self, cursor: Cursor) -> None:
-        self._enricher.add_to_point(cursor.resource.attributes, cursor.point.attributes, cursor.dependencies)
-
     def run_steps(self, batch: Batch, problems: ProblemCounts) -> Batch:
         result = super().run_steps(batch, problems)
         if self._settings.passthrough or batch.signal != "metrics":  # Only metrics have staleness markers.
@@ -64,5 +58,5 @@ class K8sAttributesProcessor(StepProcessor):
         pairs = zip(batch.chunks, result.chunks, strict=True)
         sender = batch.sender if self._enricher.associator.reads_sender else ""
         return batch.with_chunks(
-            [chunk for before, after in pairs for chunk in self._staleness.end_changed_series(before, after, sender)]
+            [chunk for before, after in pairs for chunk in self._staleness.end_changed(before, after, sender)]
         )

@@ -65,7 +65,7 @@ class PodAssociator:
         return _first_complete(self._point_rules, resource, point, "")
 
     def keys_for_pod(self, pod: Pod, extracted: Callable[[Pod], Mapping[str, Value]]) -> set[PodKey]:
-        builtin = {
+        known = {
             # A host-network pod shares the node's address, so the address does not identify it.
             CONNECTION: ["" if pod.host_network else pod.ip],
             POD_IP: [pod.ip],
@@ -79,9 +79,7 @@ class PodAssociator:
         return {
             PodKey(names, values)
             for names in self._key_attributes
-            for values in product(
-                *(builtin[name] if name in builtin else [_text(extracted(pod), name)] for name in names)
-            )
+            for values in product(*(known[name] if name in known else [_text(extracted(pod), name)] for name in names))
             if all(values)
         }
 

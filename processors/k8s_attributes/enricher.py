@@ -11,6 +11,7 @@ from pipeline.errors import StartError
 from pipeline.kubernetes.access import in_cluster
 from pipeline.kubernetes.kubeconfig import from_kubeconfig
 from pipeline.processing.invalidation import Dependency, MemoizedLookup
+from pipeline.processing.step import Cursor
 from processors.k8s_attributes.association import CONNECTION, PodAssociator
 from processors.k8s_attributes.extraction import Extractor
 from processors.k8s_attributes.pod_index import PodIndex
@@ -58,20 +59,20 @@ class Enricher:
                     f"wait_for_metadata_timeout of {duration_text(settings.wait_for_metadata_timeout)}"
                 ) from None
 
-    def add_to_resource(self, resource: dict[str, Value], sender: str, dependencies: set[Dependency]) -> None:
-        key = self.associator.key_for_resource(resource, sender)
+    def add_to_resource(self, cursor: Cursor) -> None:
+        resource, dependencies = cursor.resource.attributes, cursor.dependencies
+        key = self.associator.key_for_resource(resource, cursor.sender)
         if key and self._adds_address and (address := key.value_of(CONNECTION)) and resource.get(POD_IP, "") == "":
             resource[POD_IP] = address
         if not self._settings.passthrough:
             pod = self.pod_index.pod(dependencies, key) if key else None
             resource |= self._extractor.missing_attributes(resource, pod, partial(self.pod_index.find, dependencies))
 
-    def add_to_point(
-        self, resource: Mapping[str, Value], point: dict[str, Value], dependencies: set[Dependency]
-    ) -> None:
+    def add_to_point(self, cursor: Cursor) -> None:
+        resource, point = cursor.resource.attributes, cursor.point.attributes
         values = *map(point.get, self._point_labels), *map(resource.get, self._resource_labels)
         key = tuple([value if isinstance(value, str) else "" for value in values])
-        found = self._point_lookup.get(key, dependencies, resource, point)
+        found = self._point_lookup.get(key, cursor.dependencies, resource, point)
         if point.keys().isdisjoint(found):
             point |= found
         else:

@@ -75,9 +75,7 @@ class PodIndex:
         """Copy the pods on reload. Deleted pods keep their expiry; others expire unless the watch confirms them."""
         expires = self._context.clock.monotonic() + self._settings.pod_delete_grace_period
         for key, entries in previous._entries.items():
-            self._entries[key] = tuple(
-                _IndexEntry(pod, expires if own_expiry is None else own_expiry) for pod, own_expiry in entries
-            )
+            self._entries[key] = tuple(_IndexEntry(pod, expires if due is None else due) for pod, due in entries)
         self._delete_queue += sorted(
             (one.expires or expires, key) for key, entries in self._entries.items() for one in entries
         )

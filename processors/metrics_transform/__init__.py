@@ -36,14 +36,12 @@ class _TransformStep:
         self._transform, self._selector = transform, MetricSelector(transform)
 
     def step(self) -> Step | Split:
-        action = self._transform.action
-        uses_numbers = action == "combine" or any(
-            one.action not in LABEL_ONLY_ACTIONS for one in self._transform.operations
-        )
+        action, operations = self._transform.action, self._transform.operations
+        uses_numbers = action == "combine" or any(one.action not in LABEL_ONLY_ACTIONS for one in operations)
         touched = _LAYOUT | Part.COLUMNS if uses_numbers else _LAYOUT
         if action == "group":
             edit = Step(Level.METRIC, self._edit_moved, touched, touched, prunes=True)
-            return Split(self._group, extras_skip_steps=True, extras_step=edit if self._transform.operations else None)
+            return Split(self._group, extras_skip_steps=True, extras_step=edit if operations else None)
         if action == "update":
             return Step(Level.METRIC, self._update, touched, touched)
         return Step(Level.SCOPE, self._insert if action == "insert" else self._combine, touched, touched)
@@ -80,13 +78,11 @@ class _TransformStep:
 
     def _group(self, resource: ResourceView) -> list[ResourceView]:
         """Move the matching metrics of each scope into a new resource."""
-        selector, groups = self._selector, []
+        selector, labels, groups = self._selector, self._transform.group_resource_labels, []
         for scope in resource.scopes:
             if moved := [selector.copy(metric) for metric in scope.metrics if selector.matches(metric)]:
                 selector.remove_from(scope)
-                groups.append(
-                    resource.with_scopes([scope.with_metrics(moved)], dict(self._transform.group_resource_labels))
-                )
+                groups.append(resource.with_scopes([scope.with_metrics(moved)], dict(labels)))
         return [resource, *groups]
 
     def _edit_moved(self, cursor: Cursor) -> bool:

@@ -34,15 +34,13 @@ class MetricSelector:
 
     def remove_from(self, scope: ScopeView) -> None:
         """Remove the matching points, and the metrics that have no others."""
-        remaining = []
+        kept = []
         for metric in scope.metrics:
             if not self.matches(metric):
-                remaining.append(metric)
+                kept.append(metric)
             elif not self.matches_all_points(metric):
-                remaining.append(
-                    metric.with_points([point for point in metric.points if not self._matches_point(point)])
-                )
-        scope.metrics = remaining
+                kept.append(metric.with_points([point for point in metric.points if not self._matches_point(point)]))
+        scope.metrics = kept
 
     def new_name(self, name: str) -> str:
         """The template replaces the whole name, not only the part that matched."""

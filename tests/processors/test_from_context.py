@@ -9,7 +9,7 @@ from pipeline.data.metadata import Metadata
 from pipeline.otlp.decode import decode_request
 from pipeline.processing.actions import Action, compile_actions
 from pipeline.processing.memoize import runner_for_request
-from pipeline.processing.step import Level, Part, Step, new_problem_counts
+from pipeline.processing.step import Level, Part, ProblemCounts, Step
 from tests.support.otlp import gauges
 
 
@@ -24,7 +24,7 @@ def step_for(edit):
 
 def layout_after(step, chunk, value):
     batch = Batch([chunk], "metrics", metadata=Metadata([("id", value)]))
-    layout = runner_for_request(step, batch, memoize=True)(chunk, new_problem_counts()).layout
+    layout = runner_for_request(step, batch, memoize=True)(chunk, ProblemCounts()).layout
     assert [point.to_dict()["id"] for metric in layout.metrics() for point in metric.points] == [value] * 2
     return layout
 

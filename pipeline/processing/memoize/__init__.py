@@ -23,17 +23,7 @@ from pipeline.processing.invalidation import any_changed
 from pipeline.processing.memoize.per_point import PointMemoizer, ValueDependent
 from pipeline.processing.memoize.side_effects import SideEffects, replay, side_effects_of
 from pipeline.processing.memoize.value_dependent import RowsByRange, RowsByVisit, ValueDependentRows, ValueRanges
-from pipeline.processing.step import (
-    POINT_LEVELS,
-    Cursor,
-    Level,
-    Part,
-    ProblemCounts,
-    RequestStep,
-    Step,
-    new_problem_counts,
-    walk,
-)
+from pipeline.processing.step import POINT_LEVELS, Cursor, Level, Part, ProblemCounts, RequestStep, Step, walk
 
 _MAX_REQUESTS_PER_LAYOUT = 8  # Each may hold a copy of the layout, with all that later steps memoize on it.
 
@@ -167,10 +157,8 @@ class _PerLayoutRunner:
             self._rule_group.hits += hits
         return result
 
-    def _compute(
-        self, chunk: Chunk, problems: ProblemCounts, sender: str, expired: _LayoutResult | None
-    ) -> _LayoutResult:
-        source, cursor = chunk.layout, Cursor(ResourceView(chunk), new_problem_counts(), sender)
+    def _compute(self, chunk: Chunk, problems: ProblemCounts, sender: str, old: _LayoutResult | None) -> _LayoutResult:
+        source, cursor = chunk.layout, Cursor(ResourceView(chunk), ProblemCounts(), sender)
         _record_names(self._step, source)
         try:
             output = self._run_step(chunk, cursor)
@@ -181,12 +169,11 @@ class _PerLayoutRunner:
         if output is None:
             return _LayoutResult(None, None, side_effects, None)
         layout, rows, dependent_rows = output
-        if expired and expired.layout and layout.same_as(expired.layout):
-            layout = expired.layout  # Keep the old object, which holds the results of later steps.
+        if old and old.layout and layout.same_as(old.layout):
+            layout = old.layout  # Keep the old object, which holds the results of later steps.
         changed = None if layout.same_as(source) else layout
-        return _LayoutResult(
-            changed, None if rows is None or rows.is_all_of(source.size) else rows, side_effects, dependent_rows
-        )
+        selection = None if rows is None or rows.is_all_of(source.size) else rows
+        return _LayoutResult(changed, selection, side_effects, dependent_rows)
 
     def _run_step(self, chunk: Chunk, cursor: Cursor) -> _StepOutput | None:
         view = cursor.resource

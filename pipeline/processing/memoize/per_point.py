@@ -18,7 +18,7 @@ from pipeline.data.view import MetricView, PointView, ResourceView, ScopeView
 from pipeline.errors import ConsumeError
 from pipeline.processing.invalidation import any_changed
 from pipeline.processing.memoize.side_effects import SideEffects, side_effects_of
-from pipeline.processing.step import Cursor, Part, Step, new_problem_counts
+from pipeline.processing.step import Cursor, Part, ProblemCounts, Step
 
 # The new attributes are None if unchanged, as a set that referred to itself would never be freed.
 PointResult: TypeAlias = tuple[Attributes | None, SideEffects]
@@ -76,12 +76,12 @@ class PointVisitor:
     def visit(self, parents: Parents, attributes: Attributes, point: PointView) -> PointResult:
         """`attributes` is the set that `point` was created with."""
         if self._parents is None:  # Create the cursor lazily, as most instances never visit a point.
-            self._cursor = Cursor(ResourceView(self._chunk), new_problem_counts(), self._sender)
+            self._cursor = Cursor(ResourceView(self._chunk), ProblemCounts(), self._sender)
         cursor = self._cursor
         if parents is not self._parents:
             self._parents = parents
             move_to(parents, cursor, self._chunk)
-        cursor.point, cursor.problems, cursor.dependencies, cursor.hits = point, new_problem_counts(), set(), 0
+        cursor.point, cursor.problems, cursor.dependencies, cursor.hits = point, ProblemCounts(), set(), 0
         effect = side_effects_of(cursor, drops=bool(self._visit(cursor)))
         if not effect.drops and (changed := point.frozen_attributes()) is not attributes:
             return changed, effect
@@ -156,17 +156,16 @@ class PointMemoizer:
                 metrics.append(metric if changed is None else MetricLayout(descriptor, changed))
             if metrics or not prunes:
                 scopes.append(scope if _identical(metrics, scope.metrics) else ScopeLayout(scope.scope, tuple(metrics)))
-        return PointResults(
-            source if _identical(scopes, source.scopes) else Layout(source.resource, tuple(scopes)), effects
-        )
+        layout = source if _identical(scopes, source.scopes) else Layout(source.resource, tuple(scopes))
+        return PointResults(layout, effects)
 
     def _point_results(
         self, points: Sequence[Attributes], parent_key: _ParentKey, parents: Parents, visitor: PointVisitor
     ) -> list[PointResult]:
-        memo_key = parent_key.memo_key
+        key = parent_key.memo_key
 
         def refresh(owner: Memoizing, attributes: Attributes) -> PointResult:
-            old: PointResult | None = owner.memo.get(memo_key)
+            old: PointResult | None = owner.memo.get(key)
             if old and not any_changed(old[1].dependencies):
                 return old
             changed, effect = new = self._compute(attributes, parents, visitor)
@@ -174,18 +173,16 @@ class PointMemoizer:
                 self._has_dependencies = True
             if old and changed is not None and old[0] == changed:
                 new = old[0], effect  # Keep the old object, which holds the results of later steps.
-            return owner.memoize(memo_key, new)
+            return owner.memoize(key, new)
 
         if not self._uses_attributes:
             return [refresh(parent_key, points[0])] * len(points)
         if self._has_dependencies:
             return [
-                old
-                if (old := point.memo.get(memo_key)) and not any_changed(old[1].dependencies)
-                else refresh(point, point)
+                old if (old := point.memo.get(key)) and not any_changed(old[1].dependencies) else refresh(point, point)
                 for point in points
             ]
-        return [point.memo.get(memo_key) or refresh(point, point) for point in points]
+        return [point.memo.get(key) or refresh(point, point) for point in points]
 
     def _compute(self, attributes: Attributes, parents: Parents, visitor: PointVisitor) -> PointResult:
         if not self._uses_numbers:

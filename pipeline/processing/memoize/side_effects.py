@@ -1,6 +1,7 @@
 """Records what a step did besides editing data, so that a memoized result can replay it."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 
 from pipeline.processing.invalidation import Dependency
@@ -9,19 +10,14 @@ from pipeline.processing.step import Cursor, Problem, ProblemCounts
 _MAX_INTERNED_TEXT = 8192  # Errors may quote the data, and an interned instance outlives its series.
 
 
+@dataclass(slots=True, eq=False)
 class SideEffects:
     """Immutable. Most instances are equal, so they are interned, and compared by identity."""
 
-    __slots__ = ("dependencies", "drops", "hits", "problems")
-
-    def __init__(
-        self,
-        drops: bool = False,
-        hits: int = 0,
-        problems: tuple[tuple[Problem, int], ...] = (),
-        dependencies: tuple[Dependency, ...] = (),
-    ) -> None:
-        self.drops, self.hits, self.problems, self.dependencies = drops, hits, problems, dependencies
+    drops: bool = False
+    hits: int = 0
+    problems: tuple[tuple[Problem, int], ...] = ()
+    dependencies: tuple[Dependency, ...] = ()
 
     def report(self, problems: ProblemCounts, times: int = 1) -> None:
         for problem, count in self.problems:

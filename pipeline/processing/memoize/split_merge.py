@@ -1,10 +1,9 @@
 """Runs a Split or a Merge. The output layouts are memoized, so each batch only has its columns rearranged."""
 
 from collections.abc import Hashable, Sequence
-from itertools import chain, repeat
 from typing import NamedTuple
 
-from pipeline.data.batch import Chunk, IntColumn, Rows
+from pipeline.data.batch import Chunk, Rows, concatenate
 from pipeline.data.layout import Layout
 from pipeline.data.points import Exemplar, PointValue
 from pipeline.data.view import ResourceView
@@ -62,21 +61,6 @@ def _merged(step: Merge, group: list[tuple[object, Chunk]], *, memoize: bool) ->
         exemplars |= {len(values) + row: row_exemplars for row, row_exemplars in chunk.exemplars.items()}
         values += chunk.values
     sizes = [chunk.layout.size for chunk in chunks]
-    times, start_times, flags = zip(*((c.times, c.start_times, c.flags) for c in chunks), strict=True)
-    return Chunk(
-        layout,
-        values,
-        _concatenate(times, sizes),
-        _concatenate(start_times, sizes),
-        _concatenate(flags, sizes),
-        exemplars,
-    )
-
-
-def _concatenate(columns: Sequence[IntColumn], sizes: Sequence[int]) -> IntColumn:
-    if isinstance(columns[0], int) and columns.count(columns[0]) == len(columns):
-        return columns[0]
-    spread = (
-        repeat(column, size) if isinstance(column, int) else column for column, size in zip(columns, sizes, strict=True)
-    )
-    return list(chain.from_iterable(spread))
+    columns = zip(*((chunk.times, chunk.start_times, chunk.flags) for chunk in chunks), strict=True)
+    times, start_times, flags = (concatenate(parts, sizes) for parts in columns)
+    return Chunk(layout, values, times, start_times, flags, exemplars)

@@ -66,11 +66,8 @@ class ValueDependentRows(ABC):
                 parents += [(scope, metric.descriptor)] * len(metric.points)
                 points += metric.points
         # These three have one item per value-dependent row.
-        self._indices, self._parents, self._points = (
-            self._rows.indices,
-            self._rows.pick(parents),
-            self._rows.pick(points),
-        )
+        self._indices = self._rows.indices
+        self._parents, self._points = self._rows.pick(parents), self._rows.pick(points)
         self._last_relabelled: tuple[dict[int, Attributes], Layout] | None = None
 
     def apply(self, chunk: Chunk, cursor: Cursor) -> Chunk | None:
@@ -110,9 +107,7 @@ class RowsByRange(ValueDependentRows):
         current, state = self._ranges.classify(self._rows.pick(chunk.values)), self._state
         if chunk.flags:  # Never use a cached result for a staleness marker, whatever number it carries.
             flags = zip(current, spread(self._rows.pick_ints(chunk.flags)), strict=False)
-            current = [
-                self._ranges.uncached if flag & NO_RECORDED_VALUE else value_range for value_range, flag in flags
-            ]
+            current = [self._ranges.uncached if flag & NO_RECORDED_VALUE else index for index, flag in flags]
         if current != state.ranges:
             state = self._state = self._next_state(state, current, chunk, cursor.sender)
         replay(state.effect_counts, cursor)

@@ -14,7 +14,6 @@ from pipeline.data.layout import Layout, Resource
 from pipeline.data.view import PointView, ResourceView
 from pipeline.metricmath.staleness import MARKER_TIMEOUT, mark_stale, marker_rows
 from pipeline.processing.series_state import SeriesStates
-from pipeline.runtime.tasks import Tasks
 
 
 @dataclass(slots=True, eq=False)
@@ -32,21 +31,18 @@ class _SeriesState:
 class EnrichedSeriesTracker:
     def __init__(self, context: Context, point_labels: frozenset[str]) -> None:
         self._context, self._point_labels = context, point_labels
-        self._states: SeriesStates[_ResourceState | _SeriesState] = SeriesStates(context, MARKER_TIMEOUT)
+        self.states = SeriesStates[_ResourceState | _SeriesState](MARKER_TIMEOUT)
 
-    def start(self, tasks: Tasks) -> None:
-        self._states.start(tasks)
-
-    def end_changed_series(self, before: Chunk, after: Chunk, sender: str) -> list[Chunk]:
+    def end_changed(self, before: Chunk, after: Chunk, sender: str) -> list[Chunk]:
         """`after` is `before` enriched with current data. Returns it with the old series' markers split off."""
         if not after.layout.size:
             return [after]
         stale = marker_rows(after)
         key = before.layout.resource.attributes, sender
-        with self._states.lock:
-            state = self._states.get(key)
+        with self.states.lock:
+            state = self.states.get(key)
             if not isinstance(state, _ResourceState):
-                self._states.put(key, state := _ResourceState(after.layout.resource))
+                self.states.put(key, state := _ResourceState(after.layout.resource))
             resource = state.resource
             if len(stale) < after.layout.size:
                 state.resource = after.layout.resource
@@ -67,7 +63,7 @@ class EnrichedSeriesTracker:
         period = self._context.clock.monotonic() // (MARKER_TIMEOUT / 2)
         if not stale and self._context.memoize and after.memo.get(state) == (state.version, period):
             return {}
-        ended, states = {}, self._states
+        ended, states = {}, self.states
         for row, (series, attributes) in enumerate(zip(_series(state, before), _points(after), strict=True)):
             is_live, last = row not in stale, states.get(series)
             if not isinstance(last, _SeriesState):
@@ -102,16 +98,14 @@ def _series(state: _ResourceState, layout: Layout) -> Iterator[tuple[_ResourceSt
     )
 
 
-def _select_rows(
-    chunk: Chunk, resource: Resource, attributes_by_row: dict[int, Attributes], *, as_markers: bool
-) -> Chunk:
+def _select_rows(chunk: Chunk, resource: Resource, by_row: dict[int, Attributes], *, as_markers: bool) -> Chunk:
     view = ResourceView(chunk)
     for scope in view.scopes:
         for metric in scope.metrics:
             metric.points = [
-                PointView(attributes_by_row[point.row], point.row, point.fields())
+                PointView(by_row[point.row], point.row, point.fields())
                 for point in metric.points
-                if point.row in attributes_by_row
+                if point.row in by_row
             ]
             for point in metric.points if as_markers else ():
                 mark_stale(point)

@@ -10,7 +10,7 @@ from pipeline.metricmath.staleness import MARKER_TIMEOUT, has_markers
 from pipeline.processing.memoize import StepRunner
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.series_state import SeriesStates
-from pipeline.processing.staleness.relabelled_series import RelabelledSeriesTracker, labels_by_value
+from pipeline.processing.staleness.relabelled_series import RelabelledSeriesTracker
 from pipeline.processing.step import Level, Part, ProblemCounts, Split, Step
 
 _AGGREGATION_WRITES = Part.POINT_ATTRIBUTES | Part.STRUCTURE | Part.COLUMNS
@@ -18,17 +18,17 @@ _AGGREGATION_WRITES = Part.POINT_ATTRIBUTES | Part.STRUCTURE | Part.COLUMNS
 
 class StalenessTrackingProcessor(StepProcessor):
     def __init__(self, context: Context, steps: Iterable[Step | Split]) -> None:
-        self._states: SeriesStates[Any] = SeriesStates(context, MARKER_TIMEOUT)
+        self._states = SeriesStates[Any](MARKER_TIMEOUT)
         self._tracking_runners: set[StepRunner] = set()
         super().__init__(context, steps)
 
     async def start(self) -> None:
         if self._tracking_runners:
-            self._states.start(self.tasks)
+            self.start_expiry(self._states)
 
     def make_runner(self, step: Step) -> StepRunner:
         run: StepRunner
-        if labels_by_value(step):
+        if step.reads_value and Part.POINT_ATTRIBUTES in step.writes:
             run = RelabelledSeriesTracker(super().make_runner(step), self._states, self.context)
         elif self.context.signal == "metrics" and step.level <= Level.METRIC and _AGGREGATION_WRITES in step.writes:
             run = super().make_runner(replace(step, states=self._states))

@@ -17,14 +17,10 @@ from pipeline.metricmath.identity import identity
 from pipeline.metricmath.staleness import MARKER_TIMEOUT, has_markers, is_marker
 from pipeline.processing.memoize import StepRunner
 from pipeline.processing.series_state import SeriesStates
-from pipeline.processing.step import Part, ProblemCounts, Step
+from pipeline.processing.step import ProblemCounts
 
 MAX_LABEL_SETS = 16  # Per series. A rule that copies the value into a label makes a new set at every scrape.
 _UNCHANGED = (None,)  # Shared by the many series that the step leaves alone.
-
-
-def labels_by_value(step: Step) -> bool:
-    return step.reads_value and Part.POINT_ATTRIBUTES in step.writes
 
 
 class RelabelledSeriesTracker:
@@ -56,28 +52,22 @@ class RelabelledSeriesTracker:
         for (scope, sources), (_, results) in zip(before.layout.scopes, after.layout.scopes, strict=True):
             for source, result in zip(sources, results, strict=False):
                 family = resource, scope.name, source.descriptor.name
-                last_input, last_output = self._states.get(family) or (None, ())
+                last_in, last_out = self._states.get(family) or (None, ())
                 self._states.put(family, ((source.points, period), result.points))
                 rows: Iterable[tuple[Attributes, Attributes]] = zip(source.points, result.points, strict=True)
-                if last_input == (source.points, period):  # Only points whose labels have changed can have new ones.
-                    rows = (
-                        compress(rows, map(is_not, last_output, result.points)) if last_output != result.points else ()
-                    )
-                for input_labels, output_labels in rows:
-                    self._record(
-                        resource,
-                        (family, identity(input_labels)),
-                        None if output_labels == input_labels else output_labels,
-                    )
+                if last_in == (source.points, period):  # Only points whose labels have changed can have new ones.
+                    rows = compress(rows, map(is_not, last_out, result.points)) if last_out != result.points else ()
+                for old, new in rows:
+                    self._record(resource, (family, identity(old)), None if new == old else new)
 
-    def _record(self, resource: Hashable, series: Hashable, output_labels: Attributes | None) -> None:
-        """`output_labels` is None if the step left the labels unchanged."""
+    def _record(self, resource: Hashable, series: Hashable, new: Attributes | None) -> None:
+        """`new` is the labels that the step gave the series, or None if it left them unchanged."""
         known = self._states.get(series) or ()
-        if output_labels not in known:
+        if new not in known:
             if len(known) == MAX_LABEL_SETS:
                 known = known[1:]
                 self._states.put(resource, object())
-            self._states.put(series, (*known, output_labels) if known or output_labels is not None else _UNCHANGED)
+            self._states.put(series, (*known, new) if known or new is not None else _UNCHANGED)
 
     def _with_markers(self, resource: Hashable, before: Chunk, after: Chunk) -> Chunk:
         view, has_changed = ResourceView(after), False
@@ -96,17 +86,17 @@ class RelabelledSeriesTracker:
         """The metric's points, with a marker for each set of labels that the marker's series has had."""
         live = {(point.frozen_attributes(), point.time) for point in metric.points if not is_marker(point)}
         for original, point in zip(source.points, metric.points, strict=True):
-            input_labels, output_labels = original.frozen_attributes(), point.frozen_attributes()
-            series = family, identity(input_labels)
+            old, new = original.frozen_attributes(), point.frozen_attributes()
+            series = family, identity(old)
             if not is_marker(original):
-                self._record(resource, series, None if output_labels == input_labels else output_labels)
+                self._record(resource, series, None if new == old else new)
                 yield point
                 continue
-            known = [input_labels if labels is None else labels for labels in self._states.get(series) or ()]
+            known = [old if labels is None else labels for labels in self._states.get(series) or ()]
             self._states.delete(series)
             # Do not end a label set that a live point now has.
             ended = [labels for labels in known if (labels, point.time) not in live] or known[-1:]
-            if is_marker(point) and ended and ended != [output_labels]:
+            if is_marker(point) and ended and ended != [new]:
                 yield from (PointView(labels, point.row, point.fields()) for labels in ended)
             else:
                 yield point
