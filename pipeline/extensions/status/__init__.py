@@ -10,8 +10,8 @@ from aiohttp.web_response import Response
 from pipeline.component import Component, Context, Listener
 from pipeline.config.settings import Settings
 from pipeline.extensions.status import lists, summary
-from pipeline.extensions.status.accounts import RecentLosses
 from pipeline.extensions.status.paging import BadRequestError, Json
+from pipeline.extensions.status.recent_problems import RecentLosses
 from pipeline.gocompat import is_local, split_host_port
 from pipeline.net.auth import find_authenticator
 from pipeline.net.http.server import HttpServer

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Iterator
 
 from pipeline.component import Context
 from pipeline.component.description import ComponentState, JobState
-from pipeline.extensions.status.accounts import RecentLosses, from_log, losses_in
 from pipeline.extensions.status.lists import HEALTHS
 from pipeline.extensions.status.paging import Json, in_slices
+from pipeline.extensions.status.recent_problems import RecentLosses, from_log, losses_in
 from pipeline.telemetry.redaction import Redactor
 from pipeline.version import __version__
 
