@@ -11,13 +11,13 @@ import bcrypt
 
 from pipeline.component import Context
 from pipeline.config.settings import Secret, Settings, at_most_one, require
-from pipeline.net.auth import Authenticator
+from pipeline.net.auth import Authenticator, basic_credentials
 from pipeline.net.rotating import SecretFile
 
 _BCRYPT = re.compile(r"\$2[aby]\$(0[4-9]|[12][0-9]|3[01])\$[./A-Za-z0-9]{21}[.Oeu][./A-Za-z0-9]{31}")
-# These, and the marks of a locked account, would else be taken for plain passwords.
+# Unsupported hashes and locked-account markers, which must not be mistaken for plain-text passwords.
 _OTHER_HASH = re.compile(r"\$\w+\$|\{(?!SHA\}|PLAIN\})[-\w]+\}|[!*]+$")
-_LONGEST_FOR_BCRYPT = 72
+_MAX_BCRYPT_BYTES = 72
 
 
 class HtpasswdSettings(Settings):
@@ -56,19 +56,18 @@ class BasicAuthExtension(Authenticator):
         self._credentials = [
             SecretFile(path, inline, lambda text: text.rstrip("\r\n"), context.log) for path, inline in parts
         ]
-        self._lists = [
+        self._htpasswd_sources = [
             SecretFile(*source, _read_htpasswd, context.log) for source in (("", server.inline), (server.file, ""))
         ]
-        self._verified: dict[str, bytes] = {}  # By hash. bcrypt is too slow to run for each request.
+        self._verified: dict[str, bytes] = {}  # Password digests by bcrypt hash. bcrypt is too slow for each request.
 
     async def start(self) -> None:
         self.header()
-        for users in self._lists:
+        for users in self._htpasswd_sources:
             users.current()
 
     def header(self) -> tuple[str, str]:
-        pair = ":".join(part.current() for part in self._credentials)
-        return "Authorization", f"Basic {base64.b64encode(pair.encode()).decode()}"
+        return "Authorization", basic_credentials(*(part.current() for part in self._credentials))
 
     async def authenticate(self, headers: Mapping[str, str]) -> bool:
         scheme, _, encoded = headers.get("authorization", "").partition(" ")
@@ -76,11 +75,11 @@ class BasicAuthExtension(Authenticator):
             name, _, password = base64.b64decode(encoded, validate=True).partition(b":")
         except ValueError:
             return False
-        stored = next((found for users in self._lists if (found := users.current().get(name))), None)
+        stored = next((found for users in self._htpasswd_sources if (found := users.current().get(name))), None)
         if scheme.lower() != "basic" or stored is None:
             return False
         if _BCRYPT.fullmatch(stored):
-            return await self._fits_bcrypt(password, stored)
+            return await self._verify_bcrypt(password, stored)
         if stored.startswith("{SHA}"):
             return hmac.compare_digest(b"{SHA}" + base64.b64encode(hashlib.sha1(password).digest()), stored.encode())
         return hmac.compare_digest(password, stored.removeprefix("{PLAIN}").encode())
@@ -90,10 +89,10 @@ class BasicAuthExtension(Authenticator):
         name = base64.b64decode(encoded).partition(b":")[0]
         return {"username": name.decode(errors="surrogateescape"), "raw": encoded}
 
-    async def _fits_bcrypt(self, password: bytes, stored: str) -> bool:
+    async def _verify_bcrypt(self, password: bytes, stored: str) -> bool:
         digest = hashlib.sha256(password).digest()
         if stored not in self._verified and await asyncio.to_thread(
-            bcrypt.checkpw, password[:_LONGEST_FOR_BCRYPT], stored.encode()
+            bcrypt.checkpw, password[:_MAX_BCRYPT_BYTES], stored.encode()
         ):
             self._verified[stored] = digest
         return hmac.compare_digest(digest, self._verified.get(stored, b""))

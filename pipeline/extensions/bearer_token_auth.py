@@ -1,4 +1,4 @@
-"""A token in a header, for clients and for servers."""
+"""Bearer token authentication, for clients and servers."""
 
 import hmac
 from collections.abc import Mapping
@@ -15,8 +15,8 @@ class BearerTokenSettings(Settings):
     header: str = "Authorization"
     scheme: str = "Bearer"
     token: Secret = ""
-    tokens: tuple[Secret, ...] = ()  # A client sends the first; a server takes any.
-    filename: str = ""  # A token to a line. It wins over the other two.
+    tokens: tuple[Secret, ...] = ()  # A client sends the first; a server accepts any.
+    filename: str = ""  # One token per line. It overrides `token` and `tokens`.
 
     def __post_init__(self) -> None:
         require(self.token or self.tokens or self.filename, "needs token, tokens or filename")
@@ -47,9 +47,9 @@ class BearerTokenAuthExtension(Authenticator):
 
     def _header_values(self, text: str) -> list[str]:
         tokens = [line.strip() for line in text.splitlines() if line.strip()]
-        if self._settings.filename:  # There, what follows a token on its line is a comment.
+        if self._settings.filename:  # In a file, the rest of a token's line is a comment.
             tokens = [line.split()[0] for line in tokens if not line.startswith("#")]
-        # A file that is left with none revokes them all.
+        # An empty file is not an error: it revokes all tokens.
         if not all(token.isascii() and token.isprintable() for token in tokens):
             raise ValueError("expected a token of printable ASCII")
         return [f"{self._settings.scheme} {token}".lstrip() for token in tokens]

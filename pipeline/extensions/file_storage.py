@@ -1,4 +1,4 @@
-"""A directory for exporters' queues, held by one process at a time."""
+"""A directory for exporters' persistent queues, locked by one process at a time."""
 
 import asyncio
 import os
@@ -15,13 +15,13 @@ _SUFFIX = ".sqlite"
 
 
 class FileStorageSettings(Settings):
-    # Space is given back as the queue drains, and a damaged file is always set aside.
+    # Space is reclaimed as the queue drains, and a corrupt file is always renamed and replaced.
     WITHOUT_EFFECT = ("compaction", "recreate")
 
     directory: str = "/var/lib/otelcol/file_storage"
     create_directory: bool = False
     directory_permissions: Permissions = 0o750
-    timeout: Duration = 1.0  # How long to wait for another process to let go.
+    timeout: Duration = 1.0  # How long to wait for another process to release the lock.
     fsync: bool = False
 
     def __post_init__(self) -> None:
@@ -34,8 +34,8 @@ class FileStorageExtension(Storage):
     def __init__(self, settings: FileStorageSettings, context: Context) -> None:
         super().__init__(context)
         self._settings, self._directory, self.syncs = settings, Path(settings.directory), settings.fsync
-        is_there = settings.create_directory or os.path.isdir(settings.directory)  # noqa: PTH112  Never raises.
-        require(is_there, f"there is no directory {settings.directory}; set create_directory: true", "directory")
+        has_directory = settings.create_directory or os.path.isdir(settings.directory)  # noqa: PTH112  Never raises.
+        require(has_directory, f"there is no directory {settings.directory}; set create_directory: true", "directory")
         self._lock: sqlite3.Connection | None = None
         self._claimed: set[Path] = set()
 
@@ -63,12 +63,12 @@ class FileStorageExtension(Storage):
             self._lock.close()
 
     def claim(self, name: str) -> Path:
-        safe = re.sub(r"[^-\w.]", lambda odd: f"~{ord(odd[0]):04X}", name, flags=re.ASCII)
+        safe = re.sub(r"[^-\w.]", lambda match: f"~{ord(match[0]):04X}", name, flags=re.ASCII)
         self._claimed.add(path := self._directory / (safe + _SUFFIX))
         return path
 
     def _take_lock(self) -> None:
-        """SQLite's lock works on every system, and ends with the process. The file stays empty."""
+        """SQLite's lock works on every system, and is released when the process exits. The file stays empty."""
         self._lock = sqlite3.connect(self._directory / "lock", timeout=self._settings.timeout, check_same_thread=False)
         self._lock.execute("PRAGMA journal_mode = OFF")
         self._lock.execute("BEGIN EXCLUSIVE")

@@ -1,4 +1,4 @@
-"""Answers probes: 200 from the moment that all has started until shutdown begins."""
+"""Serves health probes. The status is 200 from when all components have started until shutdown begins."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -36,7 +36,7 @@ class HealthCheckExtension(Component):
     def __init__(self, settings: HealthCheckSettings, context: Context) -> None:
         super().__init__(context)
         self._settings = settings
-        self._server = HttpServer(self._answer, settings, context)
+        self._server = HttpServer(self._handle, settings, context)
         self._up_since: int | None = None
 
     def listeners(self) -> Iterable[Listener]:
@@ -54,7 +54,7 @@ class HealthCheckExtension(Component):
     async def shutdown(self) -> None:
         await self._server.stop()
 
-    async def _answer(self, request: BaseRequest) -> Response:
+    async def _handle(self, request: BaseRequest) -> Response:
         path, bodies, since = self._settings.path, self._settings.response_body, self._up_since
         if not (request.path == path or (path.endswith("/") and request.path.startswith(path))):
             return Response(status=404, text="404 page not found\n")

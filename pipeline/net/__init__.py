@@ -1,1 +1,1 @@
-"""HTTP, gRPC and TLS, as components share them."""
+"""The HTTP, gRPC and TLS code that components share."""

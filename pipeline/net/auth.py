@@ -1,5 +1,6 @@
-"""What an `auth::authenticator` has to be, and how clients and servers find theirs."""
+"""The contract of authenticator extensions, and the lookup of the one that `auth::authenticator` names."""
 
+import base64
 from collections.abc import Mapping
 
 from pipeline.component import Component, Context
@@ -12,11 +13,11 @@ class Authenticator(Component):
     takes_password = False  # Whether a browser should prompt for a user name and a password.
 
     def header(self) -> tuple[str, str]:
-        """What a client sends."""
+        """Return the name and value of the header that a client sends."""
         raise NotImplementedError
 
     async def authenticate(self, headers: Mapping[str, str]) -> bool:
-        """Whether a server lets a request in. headers answers to names in lower case."""
+        """Return whether a server should accept the request. Look up `headers` by lower-case names."""
         raise NotImplementedError
 
     def attributes(self, headers: Mapping[str, str]) -> Mapping[str, str]:
@@ -32,5 +33,9 @@ def find_authenticator(
     name, at = settings.authenticator, (*at, "auth", "authenticator")
     found = context.extension(name, *at)
     if not (isinstance(found, Authenticator) and (found.serves_servers if server else found.serves_clients)):
-        raise SettingError(f'"{name}" is no authenticator for a {"server" if server else "client"}', *at)
+        raise SettingError(f'"{name}" is not an authenticator for a {"server" if server else "client"}', *at)
     return found
+
+
+def basic_credentials(username: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()

@@ -1,4 +1,4 @@
-"""The Collector's names for cipher suites and curves, and OpenSSL's."""
+"""Maps the Collector's names for cipher suites and curves to OpenSSL's."""
 
 from typing import Literal, TypeAlias
 
@@ -9,17 +9,17 @@ _BY_KEY_EXCHANGE = {
     "WITH_AES_128_CBC_SHA": "AES128-SHA",
     "WITH_AES_256_CBC_SHA": "AES256-SHA",
 }
-# An empty name is for one that selects nothing: as in Go, those of TLS 1.3 are always on. RC4 and 3DES never are.
+# A suite that maps to "" has no effect: TLS 1.3 suites are always on, as in Go, and RC4 and 3DES are always off.
 SECURE = {
     **dict.fromkeys(("TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384", "TLS_CHACHA20_POLY1305_SHA256"), ""),
     **{
-        f"TLS_ECDHE_{key}_{name}": f"ECDHE-{key}-{theirs}"
+        f"TLS_ECDHE_{key}_{name}": f"ECDHE-{key}-{openssl}"
         for key in ("ECDSA", "RSA")
-        for name, theirs in _BY_KEY_EXCHANGE.items()
+        for name, openssl in _BY_KEY_EXCHANGE.items()
     },
 }
 INSECURE = {
-    **{f"TLS_RSA_{name}": theirs for name, theirs in _BY_KEY_EXCHANGE.items() if "AES" in name},
+    **{f"TLS_RSA_{name}": openssl for name, openssl in _BY_KEY_EXCHANGE.items() if "AES" in name},
     "TLS_RSA_WITH_AES_128_CBC_SHA256": "AES128-SHA256",
     "TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA256": "ECDHE-ECDSA-AES128-SHA256",
     "TLS_ECDHE_RSA_WITH_AES_128_CBC_SHA256": "ECDHE-RSA-AES128-SHA256",
@@ -28,5 +28,5 @@ INSECURE = {
 }
 
 Curve: TypeAlias = Literal["P256", "P384", "P521", "X25519", "X25519MLKEM768"]
-# Python's `ssl` takes one curve. The first of these that a config lists is used, as most peers have it.
+# Python's `ssl` takes only one curve. We use the first of these that the config lists, as more peers support it.
 CURVES = {"P256": "prime256v1", "X25519": "X25519", "P384": "secp384r1", "P521": "secp521r1"}

@@ -1,4 +1,4 @@
-"""The kinds of Content-Encoding that the Collector speaks."""
+"""Compresses and decompresses each Content-Encoding that the Collector supports."""
 
 import re
 from collections.abc import Callable
@@ -12,10 +12,10 @@ from pipeline.errors import PipelineError
 Compression: TypeAlias = Literal["gzip", "zlib", "deflate", "snappy", "x-snappy-framed", "zstd", "lz4", "none", ""]
 
 _codecs: Any = cramjam  # Its stubs lack the submodules.
-_SNAPPY_FRAMES = b"\xff\x06\x00\x00sNaPpY"
-# cramjam has one class of error for too little room and for bad data.
-_NO_ROOM = re.compile("failed to write whole buffer|is smaller than required")
-_FIRST_GUESS = 1 << 18
+_FRAMED_SNAPPY_MAGIC = b"\xff\x06\x00\x00sNaPpY"
+# cramjam raises the same exception type for a full output buffer and for corrupt data.
+_BUFFER_FULL = re.compile("failed to write whole buffer|is smaller than required")
+_MIN_BUFFER_SIZE = 1 << 18
 _COMPRESSORS: dict[str, Callable[[bytes], Any]] = {
     "gzip": lambda data: igzip.compress(data, 1),
     "zlib": lambda data: isal_zlib.compress(data, 1),
@@ -53,20 +53,20 @@ def compress(kind: str, data: bytes) -> bytes:
 
 
 def decompress(kind: str, data: bytes, limit: int) -> bytes:
-    """Takes no more memory than limit, whatever data claims."""
+    """Allocates at most `limit` bytes of output, whatever size the data declares."""
     if kind in {"", "identity"}:
         return data
     if kind not in _DECOMPRESSORS:
         raise CompressionError(f"unsupported Content-Encoding: {kind}")
-    inflate = _DECOMPRESSORS["x-snappy-framed" if kind == "snappy" and data.startswith(_SNAPPY_FRAMES) else kind]
-    size = max(_FIRST_GUESS, 16 * len(data))
+    inflate = _DECOMPRESSORS["x-snappy-framed" if kind == "snappy" and data.startswith(_FRAMED_SNAPPY_MAGIC) else kind]
+    size = max(_MIN_BUFFER_SIZE, 16 * len(data))
     while True:
-        room = bytearray(min(size, limit))
+        buffer = bytearray(min(size, limit))
         try:
-            return bytes(memoryview(room)[: inflate(data, room)])
+            return bytes(memoryview(buffer)[: inflate(data, buffer)])
         except _codecs.DecompressionError as error:
             if size >= limit:
-                if _NO_ROOM.search(str(error)):
+                if _BUFFER_FULL.search(str(error)):
                     raise InflatedSizeError(f"the body is too large: it inflates to over {limit} bytes") from None
                 raise CompressionError(f"the body is not valid {kind}: {error}") from None
         size *= 16

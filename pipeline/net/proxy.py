@@ -1,4 +1,4 @@
-"""Which proxy a request goes through, by Go's rules."""
+"""Chooses the proxy for a request, by Go's rules."""
 
 import ipaddress
 import os
@@ -18,22 +18,26 @@ class Proxy(NamedTuple):
     def for_url(self, target: URL) -> str | None:
         proxy, exceptions = self.url, self.exceptions
         if not proxy and self.from_environment:
-            proxy, exceptions = _variable(f"{target.scheme}_proxy"), _variable("no_proxy")
+            proxy, exceptions = _from_environment(f"{target.scheme}_proxy"), _from_environment("no_proxy")
         if not proxy:
             return None
         host = target.host or ""
         if (exceptions or not self.url) and is_local(host):
             return None
-        if any(_covers(entry.strip().lower(), host, target.port) for entry in exceptions.split(",") if entry.strip()):
+        if any(
+            _matches_no_proxy(entry.strip().lower(), host, target.port)
+            for entry in exceptions.split(",")
+            if entry.strip()
+        ):
             return None
         return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _variable(name: str) -> str:
+def _from_environment(name: str) -> str:
     return os.environ.get(name.upper()) or os.environ.get(name, "")
 
 
-def _covers(entry: str, host: str, port: int | None) -> bool:
+def _matches_no_proxy(entry: str, host: str, port: int | None) -> bool:
     if entry == "*":
         return True
     name, only_port = split_host_port(entry) or (entry, "")

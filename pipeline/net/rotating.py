@@ -1,4 +1,4 @@
-"""Things made from files that may be replaced while we run."""
+"""Reloads certificates and credentials when their files are rotated."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -11,7 +11,7 @@ _Built = TypeVar("_Built")
 
 
 class Rotating(Generic[_Built]):
-    """What build makes, made again when one of the files has changed. Empty paths are passed over."""
+    """Caches the result of `build`, and calls it again when one of the files changes. Empty paths are ignored."""
 
     def __init__(self, paths: Iterable[str], build: Callable[[], _Built], what: str, log: Log | None) -> None:
         self._files, self._build = [Path(path) for path in paths if path], build
@@ -20,7 +20,7 @@ class Rotating(Generic[_Built]):
         self._is_failing = False
 
     def current(self) -> _Built:
-        """Raises OSError, unless there is an earlier result to go on with in the midst of a rotation."""
+        """Raises OSError only if no build has succeeded yet. A half-finished rotation keeps the previous result."""
         try:
             stamps = [
                 (one.st_ino, one.st_mtime_ns, one.st_ctime_ns, one.st_size) for one in map(Path.stat, self._files)
@@ -32,14 +32,14 @@ class Rotating(Generic[_Built]):
             if self._built is None:
                 raise
             if self._log:
-                message = f"Failed to reload {self._what}; the earlier ones still hold"
+                message = f"Failed to reload {self._what}; keeping the previous ones"
                 self._log.unsampled().once(is_new=not self._is_failing).warning(message, error=describe(error))
             self._is_failing = True
         return self._built[1]
 
 
 class SecretFile(Rotating[_Built]):
-    """Credentials from a file, or else from inline text. parse raises ValueError."""
+    """Credentials from a file or, without a path, from inline text. `parse` may raise ValueError."""
 
     def __init__(self, path: str, inline: str, parse: Callable[[str], _Built], log: Log) -> None:
         def read() -> _Built:
@@ -53,7 +53,7 @@ class SecretFile(Rotating[_Built]):
         super().__init__([path], read, "credentials", log)
 
     def current(self) -> _Built:
-        """Call it first from `start`, as only the first call can fail."""
+        """Call this in the component's `start`, because only the first call can fail."""
         try:
             return super().current()
         except OSError as error:

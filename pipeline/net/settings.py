@@ -63,7 +63,7 @@ class TlsSettings(Settings):
     cipher_suites: tuple[str, ...] = ()
     include_insecure_cipher_suites: bool = False
     curve_preferences: tuple[Curve, ...] = ()
-    reload_interval: Duration = 0.0  # Files are picked up as they change, which is never later than this.
+    reload_interval: Duration = 0.0  # Ignored: files are reloaded as soon as they change.
 
     def __post_init__(self) -> None:
         for part in ("ca", "cert", "key"):
@@ -90,7 +90,7 @@ class TlsSettings(Settings):
             min_version=self.min_version,
             max_version=self.max_version,
             cipher_suites=suites if self.cipher_suites else None,
-            curve=next((theirs for name, theirs in CURVES.items() if name in self.curve_preferences), ""),
+            curve=next((openssl for name, openssl in CURVES.items() if name in self.curve_preferences), ""),
         )
 
 
@@ -104,8 +104,8 @@ class ClientTlsSettings(TlsSettings):
 
 
 class ServerTlsSettings(TlsSettings):
-    client_ca_file: str = ""  # With one, clients need a certificate.
-    client_ca_file_reload: bool = False  # It is picked up either way.
+    client_ca_file: str = ""  # If set, clients must present a certificate.
+    client_ca_file_reload: bool = False  # Ignored: the file is always reloaded.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -135,7 +135,7 @@ class CorsSettings(Settings):
 
 
 class HttpServerSettings(Settings):
-    UNSUPPORTED = {"middlewares": "", "compression_algorithms": "all kinds are taken"}
+    UNSUPPORTED = {"middlewares": "", "compression_algorithms": "all algorithms are accepted"}
     WITHOUT_EFFECT: ClassVar[tuple[str, ...]] = (
         "write_timeout",
         "keep_alives_enabled",
@@ -149,8 +149,8 @@ class HttpServerSettings(Settings):
     auth: AuthSettings | None = None
     cors: CorsSettings | None = None
     response_headers: Headers | None = None
-    max_request_body_size: Size = 20 << 20  # On the wire, and once inflated.
-    read_timeout: Duration = 0.0  # For these three, 0 stands for our own limit.
+    max_request_body_size: Size = 20 << 20  # Applies before and after decompression.
+    read_timeout: Duration = 0.0  # For these three, 0 means the default in `limits.py`.
     read_header_timeout: Duration = 0.0
     idle_timeout: Duration = 0.0
 

@@ -1,4 +1,4 @@
-"""Certificates and keys, from files that may be rotated or from the config itself."""
+"""Builds SSL contexts from certificates and keys, which are files or inline PEM text."""
 
 import os
 import ssl
@@ -31,7 +31,7 @@ class Tls(NamedTuple):
     server_name: str = ""
     min_version: str = ""
     max_version: str = ""
-    cipher_suites: tuple[str, ...] | None = None  # Those for TLS 1.2 and below, as OpenSSL names them.
+    cipher_suites: tuple[str, ...] | None = None  # OpenSSL's names. They apply to TLS 1.2 and below.
     curve: str = ""
 
     def rotating(self, build: "Callable[[Tls], _Built]", log: Log | None = None) -> Rotating[_Built]:
@@ -45,35 +45,35 @@ def client_context(tls: Tls) -> ssl.SSLContext:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     elif tls.with_system_roots or not any(tls.ca):
         context.load_default_certs()
-    return _equip(context, tls)
+    return _configure(context, tls)
 
 
 def server_context(tls: Tls) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.verify_mode = ssl.CERT_REQUIRED if any(tls.ca) else ssl.CERT_NONE
-    return _equip(context, tls)
+    return _configure(context, tls)
 
 
-def _equip(context: ssl.SSLContext, tls: Tls) -> ssl.SSLContext:
-    # Go trusts any certificate that it is given, be it a root or not.
+def _configure(context: ssl.SSLContext, tls: Tls) -> ssl.SSLContext:
+    # Like Go, trust every certificate in the CA file, even an intermediate one.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.minimum_version = _version(tls.min_version or "1.2")
     if tls.max_version:
         context.maximum_version = _version(tls.max_version)
-    _restrict(context, tls)
+    _set_suites_and_curve(context, tls)
     try:
         if any(tls.ca):
             context.load_verify_locations(cadata=tls.ca.read().decode("ascii", "ignore") or "\n")
         if any(tls.certificate):
             with _as_file(tls.certificate.read() + b"\n" + tls.key.read()) as path:
-                context.load_cert_chain(path, password="")  # Never ask at the terminal.
+                context.load_cert_chain(path, password="")  # Never prompt for a password.
     except ssl.SSLError as error:
         names = ", ".join(pem.file for pem in (tls.ca, tls.certificate, tls.key) if pem.file) or "the config"
         raise OSError(f"cannot use the PEM data in {names}: {error}") from error
     return context
 
 
-def _restrict(context: ssl.SSLContext, tls: Tls) -> None:
+def _set_suites_and_curve(context: ssl.SSLContext, tls: Tls) -> None:
     try:
         if tls.cipher_suites:
             context.set_ciphers(":".join([f"@SECLEVEL={context.security_level}", *tls.cipher_suites]))

@@ -33,7 +33,7 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
-_ASK_FOR_PASSWORD = {"WWW-Authenticate": 'Basic realm="status"'}  # A browser asks only when a refusal has this.
+_BASIC_CHALLENGE = {"WWW-Authenticate": 'Basic realm="status"'}  # Makes a browser prompt for a password.
 
 
 class StatusSettings(Settings):
@@ -49,10 +49,10 @@ class StatusExtension(Component):
         super().__init__(context)
         self._settings, self._recent_losses = settings, RecentLosses()
         authenticator = find_authenticator(settings.auth, context, server=True)
-        headers = _HEADERS | (_ASK_FOR_PASSWORD if authenticator and authenticator.takes_password else {})
-        self._server = HttpServer(self._answer, HttpServerSettings(**vars(settings), response_headers=headers), context)
+        headers = _HEADERS | (_BASIC_CHALLENGE if authenticator and authenticator.takes_password else {})
+        self._server = HttpServer(self._handle, HttpServerSettings(**vars(settings), response_headers=headers), context)
         host = self._server.listener.host
-        self._is_private = is_local(host) and host not in {"0.0.0.0", "::"}
+        self._is_loopback = is_local(host) and host not in {"0.0.0.0", "::"}
         self._files = {f"/{file.name}": file for file in (files(__package__) / "page").iterdir()}
         self._files["/"] = self._files.pop("/index.html")
 
@@ -67,9 +67,9 @@ class StatusExtension(Component):
     async def shutdown(self) -> None:
         await self._server.stop()
 
-    async def _answer(self, request: BaseRequest) -> Response:
-        # A web site can point its own name at 127.0.0.1, and its scripts could then read this page.
-        if self._is_private and not _names_this_machine(request.headers.get("Host", "localhost")):
+    async def _handle(self, request: BaseRequest) -> Response:
+        # Prevent DNS rebinding: a web site could point its own name at 127.0.0.1, and then read this page.
+        if self._is_loopback and not _is_local_host(request.headers.get("Host", "localhost")):
             return _json({"error": "this page listens on loopback; ask for it as localhost or by its address"}, 403)
         if request.method not in {"GET", "HEAD"}:
             response = _json({"error": "the status page is read-only"}, 405)
@@ -88,7 +88,7 @@ class StatusExtension(Component):
             return _json({"error": str(error)}, 400)
 
 
-def _names_this_machine(header: str) -> bool:
+def _is_local_host(header: str) -> bool:
     host, _ = split_host_port(header) or (header.strip("[]"), "")
     return is_local(host.lower())
 

@@ -1,4 +1,4 @@
-"""The long lists: targets, rules, the scaler's queries, and the series behind one."""
+"""The API's paged lists: targets, rules, the scaler's queries, and the series that a query matches."""
 
 import math
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ async def targets(context: Context, parameters: Parameters) -> Json:
         for target in job.targets
         if target.health == health or not health
     )
-    return await page_of(found, lambda one: _rank_of_target(*one), lambda one: _target(*one), parameters)
+    return await page_of(found, lambda one: _target_sort_key(*one), lambda one: _target(*one), parameters)
 
 
 async def rules(context: Context, parameters: Parameters) -> Json:
@@ -37,7 +37,7 @@ async def rules(context: Context, parameters: Parameters) -> Json:
 
 
 async def queries(context: Context, parameters: Parameters) -> Json:
-    return await page_of(_queries(context), lambda one: _rank_of_query(*one), lambda one: _query(*one), parameters)
+    return await page_of(_queries(context), lambda one: _query_sort_key(*one), lambda one: _query(*one), parameters)
 
 
 async def series(context: Context, parameters: Parameters) -> Json:
@@ -47,8 +47,8 @@ async def series(context: Context, parameters: Parameters) -> Json:
     raise BadRequestError("query must be the id of one of /api/queries")
 
 
-def _rank_of_target(receiver: str, target: TargetState) -> tuple[bool | str, ...]:
-    """Pending stands among up, so that rows do not jump at their first scrape."""
+def _target_sort_key(receiver: str, target: TargetState) -> tuple[bool | str, ...]:
+    """Pending targets sort together with those that are up, so that rows do not jump at their first scrape."""
     return target.health != "down", target.health == "dropped", receiver, target.job, target.url.partition("?")[0]
 
 
@@ -87,7 +87,7 @@ def _queries(context: Context) -> Iterator[tuple[str, QueryState]]:
     return ((stage.id, query) for stage in context.overview().stages for query in stage.description.queries)
 
 
-def _rank_of_query(exporter: str, query: QueryState) -> tuple[bool | str, ...]:
+def _query_sort_key(exporter: str, query: QueryState) -> tuple[bool | str, ...]:
     return not query.error, not query.warnings, query.namespace, query.scaled_object, query.query, query.operation
 
 
@@ -126,5 +126,5 @@ def _finite(value: float | None) -> float | None:
 
 
 def _id(*parts: object) -> str:
-    """The same from one request to the next, and through a reload."""
+    """Return a row id that is stable across requests and reloads."""
     return xxhash.xxh64_hexdigest(ascii(parts).encode())

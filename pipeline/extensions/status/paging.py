@@ -1,4 +1,4 @@
-"""Searches, sorts and pages a long list, without holding the loop."""
+"""Searches, sorts and pages a long list, without blocking the event loop."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
@@ -10,16 +10,16 @@ Json: TypeAlias = dict[str, Any]
 Parameters: TypeAlias = Mapping[str, str]
 _Item = TypeVar("_Item")
 
-_USUAL_LIMIT, _LARGEST_LIMIT = 100, 1000
-_GLANCES_PER_SLICE = 200
-_ROWS_PER_SLICE = 10  # Hiding the secrets of a pod's labels is far more work than a glance.
+_DEFAULT_LIMIT, _MAX_LIMIT = 100, 1000
+_ITEMS_PER_SLICE = 200
+_ROWS_PER_SLICE = 10  # Rendering a row redacts its labels, which costs far more than visiting it.
 
 
 class BadRequestError(PipelineError):
     pass
 
 
-async def in_slices(items: Iterable[_Item], size: int = _GLANCES_PER_SLICE) -> AsyncIterator[_Item]:
+async def in_slices(items: Iterable[_Item], size: int = _ITEMS_PER_SLICE) -> AsyncIterator[_Item]:
     for number, item in enumerate(items, 1):
         yield item
         if number % size == 0:
@@ -27,27 +27,29 @@ async def in_slices(items: Iterable[_Item], size: int = _GLANCES_PER_SLICE) -> A
 
 
 async def page_of(
-    items: Iterable[_Item], rank: Callable[[_Item], Any], show: Callable[[_Item], Json], parameters: Parameters
+    items: Iterable[_Item], sort_key: Callable[[_Item], Any], render: Callable[[_Item], Json], parameters: Parameters
 ) -> Json:
-    offset, limit = _number(parameters, "offset", 0), _number(parameters, "limit", _USUAL_LIMIT)
-    if limit > _LARGEST_LIMIT:
-        raise BadRequestError(f"limit must not be above {_LARGEST_LIMIT}; use offset for the rest")
+    offset, limit = _number(parameters, "offset", 0), _number(parameters, "limit", _DEFAULT_LIMIT)
+    if limit > _MAX_LIMIT:
+        raise BadRequestError(f"limit must not be above {_MAX_LIMIT}; use offset for the rest")
     if words := parameters.get("search", "").lower().split():
-        # In what is shown, or a search could spell out a secret.
-        ranked = [(rank(one), one) async for one in in_slices(items, _ROWS_PER_SLICE) if _has_all(show(one), words)]
+        # Search the redacted rows, or repeated searches could reveal a secret.
+        keyed = [
+            (sort_key(one), one) async for one in in_slices(items, _ROWS_PER_SLICE) if _has_all(render(one), words)
+        ]
     else:
-        ranked = [(rank(one), one) async for one in in_slices(items)]
-    ranked.sort(key=lambda pair: pair[0])
-    rows = [show(one) async for _, one in in_slices(ranked[offset : offset + limit], _ROWS_PER_SLICE)]
-    return {"total": len(ranked), "items": rows}
+        keyed = [(sort_key(one), one) async for one in in_slices(items)]
+    keyed.sort(key=lambda pair: pair[0])
+    rows = [render(one) async for _, one in in_slices(keyed[offset : offset + limit], _ROWS_PER_SLICE)]
+    return {"total": len(keyed), "items": rows}
 
 
 def _has_all(row: Json, words: list[str]) -> bool:
-    text = "\n".join(_texts(row)).lower()
+    text = "\n".join(_searchable_texts(row)).lower()
     return all(word in text for word in words)
 
 
-def _texts(row: Json) -> Iterator[str]:
+def _searchable_texts(row: Json) -> Iterator[str]:
     for field, value in row.items():
         if isinstance(value, str) and field != "id":
             yield value

@@ -1,4 +1,4 @@
-"""Warnings that follow from the log and from the counts of losses, whichever component they come from."""
+"""Derives the page's warnings from recent log lines and from the counters of dropped and refused items."""
 
 import logging
 from collections import Counter, defaultdict
@@ -10,7 +10,7 @@ from pipeline.telemetry.recent_warnings import WARNING_TTL, LoggedWarning
 
 Losses: TypeAlias = defaultdict[tuple[str, str, str], Counter[str]]  # By a component's kind, id and signal.
 
-_LONGEST_FIELD = 500
+_MAX_FIELD_LENGTH = 500
 _ITEMS = {"metrics": "points", "logs": "log records", "traces": "spans"}
 
 
@@ -36,7 +36,7 @@ def from_log(warnings: Sequence[LoggedWarning], now: float) -> Iterator[Notice]:
         source = ", job ".join(str(one.fields[name]) for name in ("otelcol.component.id", "job") if name in one.fields)
         source += f", {one.fields['otelcol.signal']}" if "otelcol.signal" in one.fields else ""
         shown = (name for name in one.fields if not name.startswith("otelcol.") and name not in ("job", "traceback"))
-        details = "; ".join(f"{name}: {str(one.fields[name])[:_LONGEST_FIELD]}" for name in shown)
+        details = "; ".join(f"{name}: {str(one.fields[name])[:_MAX_FIELD_LENGTH]}" for name in shown)
         ago = f"{now - one.last:.0f} s ago"
         when = ago if one.times == 1 else f"{one.times:,} times, last {ago}"
         message = f"{one.message.rstrip('.')} ({when}). {details}".strip()
@@ -44,19 +44,21 @@ def from_log(warnings: Sequence[LoggedWarning], now: float) -> Iterator[Notice]:
 
 
 class RecentLosses:
-    """Nothing is sampled between requests, so a loss counts as recent from the request that first sees it."""
+    """Counters are read only on request, so a loss counts as recent from the first request that sees it."""
 
     def __init__(self) -> None:
         self._seen: dict[tuple[str, str, str, str], tuple[int, float]] = {}
 
     def notices(self, losses: Losses, logged: Sequence[LoggedWarning], now: float) -> Iterator[Notice]:
-        """Of the components whose log lines do not tell already."""
-        told = {(one.fields.get("otelcol.component.kind"), one.fields.get("otelcol.component.id")) for one in logged}
+        """Report recent losses, except for components that have logged a warning."""
+        has_logged = {
+            (one.fields.get("otelcol.component.kind"), one.fields.get("otelcol.component.id")) for one in logged
+        }
         for (kind, component, signal), reasons in list(losses.items()):
             for reason, count in (+reasons).items():
                 key = kind, component, signal, reason
                 if self._seen.get(key, (0,))[0] != count:
                     self._seen[key] = count, now
-                if now - self._seen[key][1] <= WARNING_TTL and (kind, component) not in told:
+                if now - self._seen[key][1] <= WARNING_TTL and (kind, component) not in has_logged:
                     message = f"{count:,} {_ITEMS[signal]} have not got through since the start: {reason}"
                     yield Notice("error", component, message)

@@ -1,4 +1,4 @@
-"""The collector at a glance: its warnings, its graph with counts, and its jobs."""
+"""Builds /api/status: the warnings, the pipeline graph with its counters, and the scrape jobs."""
 
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
@@ -16,25 +16,27 @@ _MAX_WARNINGS = 200
 
 
 async def status(context: Context, recent_losses: RecentLosses) -> Json:
-    # The counts are all of one moment, so that the differences between them mean something.
+    # Read all counters before the first await, so that they are consistent with each other.
     overview, losses, now = context.overview(), losses_in(context.meters), context.clock.time_ns() / 1e9
-    components = [_component(stage, losses[stage.kind, stage.id, stage.signal]) for stage in overview.stages]
+    components = [
+        _component(component, losses[component.kind, component.id, component.signal]) for component in overview.stages
+    ]
     warnings = [_warning("warning", "config", text) for text in overview.warnings]
     warnings += [_warning("error", "config", overview.refused_reload)] if overview.refused_reload else []
-    moment = context.clock.monotonic()
-    notices = *from_log(overview.logged, moment), *recent_losses.notices(losses, overview.logged, moment)
+    monotonic = context.clock.monotonic()
+    notices = *from_log(overview.logged, monotonic), *recent_losses.notices(losses, overview.logged, monotonic)
     async for rule in in_slices(context.rules.registry.all()):
         if rule.warning:
             warnings.append(_warning("warning", f"{rule.owner.component}, {rule.place}", rule.warning.message))
     jobs = []
-    for stage in overview.stages:
-        async for job in in_slices(stage.description.jobs):
-            counts, cause = await _census(job)
-            jobs.append({"receiver": stage.id, "job": job.name, "targets": counts})
-            warnings += _about_job(f"{stage.id}, job {job.name}", counts, cause)
-        warnings += _about_delivery(stage)
-        warnings += [_warning("warning", stage.id, text) for text in stage.description.warnings]
-        warnings += [one async for one in _about_queries(stage)]
+    for component in overview.stages:
+        async for job in in_slices(component.description.jobs):
+            counts, cause = await _count_targets(job)
+            jobs.append({"receiver": component.id, "job": job.name, "targets": counts})
+            warnings += _job_warnings(f"{component.id}, job {job.name}", counts, cause)
+        warnings += _exporter_warnings(component)
+        warnings += [_warning("warning", component.id, text) for text in component.description.warnings]
+        warnings += [one async for one in _query_warnings(component)]
     warnings += [_warning(*notice) for notice in notices]
     warnings.sort(key=lambda one: (one["level"], one["source"]))
     return {
@@ -47,16 +49,16 @@ async def status(context: Context, recent_losses: RecentLosses) -> Json:
     }
 
 
-def _component(stage: ComponentState, losses: Counter[str]) -> Json:
-    own = stage.description
+def _component(component: ComponentState, losses: Counter[str]) -> Json:
+    own = component.description
     return {
-        "kind": stage.kind,
-        "id": stage.id,
-        "pipeline": stage.pipeline,
-        "signal": stage.signal,
-        "to_signal": stage.to_signal,
-        "answers_queries": stage.answers_queries,
-        "points_out": stage.points_out if own.points_delivered is None else own.points_delivered,
+        "kind": component.kind,
+        "id": component.id,
+        "pipeline": component.pipeline,
+        "signal": component.signal,
+        "to_signal": component.to_signal,
+        "answers_queries": component.answers_queries,
+        "points_out": component.points_out if own.points_delivered is None else own.points_delivered,
         "points_held": own.points_held,
         "points_dropped": +losses,
         "error": own.error and Redactor().text(own.error),
@@ -64,8 +66,8 @@ def _component(stage: ComponentState, losses: Counter[str]) -> Json:
     }
 
 
-async def _census(job: JobState) -> tuple[dict[str, int], str]:
-    """Targets by health, and the error of one of them."""
+async def _count_targets(job: JobState) -> tuple[dict[str, int], str]:
+    """Return the number of targets by health, and the first target's error."""
     counts: dict[str, int] = dict.fromkeys(HEALTHS, 0)
     cause = ""
     async for target in in_slices(job.targets):
@@ -75,7 +77,7 @@ async def _census(job: JobState) -> tuple[dict[str, int], str]:
     return counts | {"dropped": job.dropped}, cause
 
 
-def _about_job(source: str, counts: dict[str, int], cause: str) -> Iterator[Json]:
+def _job_warnings(source: str, counts: dict[str, int], cause: str) -> Iterator[Json]:
     down, dropped = counts["down"], counts["dropped"]
     scraped = sum(counts.values()) - dropped
     if down:
@@ -87,18 +89,18 @@ def _about_job(source: str, counts: dict[str, int], cause: str) -> Iterator[Json
         yield _warning("warning", source, f"relabel_configs dropped every target ({dropped:,} discovered)")
 
 
-def _about_delivery(stage: ComponentState) -> Iterator[Json]:
-    error, queue = stage.description.error, stage.description.queue
-    source = stage.id if stage.signal == "metrics" else f"{stage.id}, {stage.signal}"
+def _exporter_warnings(component: ComponentState) -> Iterator[Json]:
+    error, queue = component.description.error, component.description.queue
+    source = component.id if component.signal == "metrics" else f"{component.id}, {component.signal}"
     if error:
         yield _warning("error", source, f"exporting fails: {error}")
     if queue and queue.size >= queue.capacity * _NEARLY_FULL:
         yield _warning("warning", source, f"its queue holds {queue.size:,} of {queue.capacity:,} {queue.unit}")
 
 
-async def _about_queries(stage: ComponentState) -> AsyncIterator[Json]:
-    async for query in in_slices(stage.description.queries):
-        source = f"{stage.id}, {query.namespace}/{query.scaled_object}"
+async def _query_warnings(component: ComponentState) -> AsyncIterator[Json]:
+    async for query in in_slices(component.description.queries):
+        source = f"{component.id}, {query.namespace}/{query.scaled_object}"
         if query.error:
             yield _warning("error", source, f"the query has no answer: {query.error}")
         for text in query.warnings:

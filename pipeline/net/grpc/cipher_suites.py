@@ -1,6 +1,6 @@
 """grpcio has one list of TLS 1.2 cipher suites for the whole process, which it reads from the environment once.
 
-It has no setting for the lowest version. But with no suite that two peers can agree on, only TLS 1.3 is left.
+It has no setting for the minimum TLS version, so we enforce TLS 1.3 by leaving no usable TLS 1.2 suite.
 """
 
 import os
@@ -14,25 +14,25 @@ _UNUSABLE = "ECDHE-PSK-CHACHA20-POLY1305"  # It needs a pre-shared key. grpcio r
 
 
 def restrict(blocks: Iterable[Tls]) -> list[str] | None:
-    """Call it before gRPC starts. Gives the suites that all blocks allow, or None if no block names any."""
+    """Allow only the suites that all `tls` blocks share, and return them, or None. Call this before gRPC starts."""
     lists = [allowed for tls in blocks if (allowed := _allowed_by(tls)) is not None]
     if not lists:
         return None
     if os.environ.get(_VARIABLE):
-        lists.append(_in_force())
+        lists.append(_current_suites())
     common = [suite for suite in lists[0] if all(suite in other for other in lists)]
-    os.environ[_VARIABLE] = _spelt(common)
+    os.environ[_VARIABLE] = _variable_value(common)
     return common
 
 
 def check(tls: Tls) -> None:
-    """Raises OSError if gRPC would agree to what tls forbids."""
+    """Raises OSError if gRPC would negotiate a suite or version that `tls` forbids."""
     allowed = _allowed_by(tls)
-    if allowed is not None and not set(_in_force()) <= set(allowed):
+    if allowed is not None and not set(_current_suites()) <= set(allowed):
         key = "min_version" if tls.min_version == "1.3" else "cipher_suites"
         raise OSError(
             f"gRPC can take up this {key} only as the process starts. Restart the collector, or, if it is embedded, "
-            f"start its program with {_VARIABLE}={_spelt(allowed)}"
+            f"start its program with {_VARIABLE}={_variable_value(allowed)}"
         )
 
 
@@ -47,12 +47,12 @@ def _allowed_by(tls: Tls) -> list[str] | None:
     return None if tls.cipher_suites is None else list(tls.cipher_suites)
 
 
-def _in_force() -> list[str]:
-    written = os.environ.get(_VARIABLE)
-    if not written:
+def _current_suites() -> list[str]:
+    value = os.environ.get(_VARIABLE)
+    if not value:
         return _DEFAULT
-    return [suite for suite in written.split(":") if suite != _UNUSABLE and not suite.startswith("TLS_")]
+    return [suite for suite in value.split(":") if suite != _UNUSABLE and not suite.startswith("TLS_")]
 
 
-def _spelt(suites: list[str]) -> str:
+def _variable_value(suites: list[str]) -> str:
     return ":".join([*suites, _UNUSABLE])

@@ -1,7 +1,7 @@
 """Keeps a fork from crashing or hanging in gRPC.
 
 gRPC's own fork handlers restart its threads in the child. With a call under way, those crash the child before `fork`
-returns, even one that never uses gRPC. So the handlers are switched off, and the child is refused gRPC instead.
+returns, even one that never uses gRPC. So we turn the handlers off, and gRPC raises an error in the child.
 """
 
 import os
@@ -47,7 +47,7 @@ def _start_without_fork_handlers() -> None:
 
 
 def _has_grpc_threads() -> bool:
-    """Whether the program has started gRPC itself. Only Linux tells."""
+    """Whether the program has started gRPC itself. This can be detected only on Linux."""
     for name in Path("/proc/self/task").glob("*/comm"):
         with suppress(OSError):  # The thread has ended.
             if name.read_bytes().startswith((b"event_engine", b"grpc_")):

@@ -1,4 +1,4 @@
-"""A gRPC server's `keepalive` settings, as grpcio's options. A time of 0 stands for the default."""
+"""A gRPC server's `keepalive` settings, as grpcio's options. A time of 0 means the default."""
 
 import math
 
@@ -28,7 +28,7 @@ class ServerKeepaliveSettings(Settings):
             "grpc.max_connection_idle_ms": server.max_connection_idle,
             "grpc.max_connection_age_ms": server.max_connection_age,
             "grpc.max_connection_age_grace_ms": server.max_connection_age_grace,
-            "grpc.keepalive_time_ms": server.time and max(server.time, 1.0),  # As Go has it.
+            "grpc.keepalive_time_ms": server.time and max(server.time, 1.0),  # Go has the same minimum.
             "grpc.keepalive_timeout_ms": server.timeout,
             "grpc.http2.ping_timeout_ms": server.timeout,
             "grpc.http2.min_ping_interval_without_data_ms": policy.min_time,

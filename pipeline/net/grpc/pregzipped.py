@@ -1,8 +1,8 @@
 """Unary gRPC calls whose message is gzipped already.
 
 grpcio compresses with zlib at its default level, on the caller's thread, which costs over ten times what ISA-L does.
-Its public API cannot mark a message as compressed, so this goes one layer down. That layer is private, and may change
-even in a patch release, so it is touched only in the very releases listed here. With any other, grpcio compresses.
+Its public API cannot mark a message as compressed, so this calls its Cython layer. That is private and may change
+even in a patch release, so we use it only with the releases listed here. With any other, grpcio compresses.
 To add a release, list it and run tests/exporters/test_otlp_grpc.py.
 """
 
@@ -23,7 +23,7 @@ def is_supported() -> bool:
 
 
 class GzippedCalls:
-    """Stands in for `channel.unary_unary(method)`. The channel's compression must be gzip."""
+    """Replaces `channel.unary_unary(method)`. The channel's compression must be gzip."""
 
     def __init__(self, channel: Any, method: str) -> None:
         self._channel, self._method = channel, method.encode()

@@ -1,4 +1,4 @@
-"""What gRPC clients and servers share."""
+"""TLS credentials for gRPC channels and servers, and a server with our limits."""
 
 import ssl
 import threading
@@ -20,9 +20,9 @@ from pipeline.telemetry.log import Log
 
 METRICS_SERVICE = "opentelemetry.proto.collector.metrics.v1.MetricsService"
 
-# Calls that wait in gRPC's core for the loop to take them. Past the first number it refuses some, past the second all.
-_MANY_WAITING, _MAX_WAITING = 250, 500
-_MAX_SECONDS_WAITING = 2
+# Limits on calls pending in gRPC's core. It rejects some calls above the soft limit, and all above the hard one.
+_PENDING_SOFT_LIMIT, _PENDING_HARD_LIMIT = 250, 500
+_MAX_PENDING_SECONDS = 2
 
 
 def check_tls_versions(settings: TlsSettings, *at: str) -> None:
@@ -37,15 +37,15 @@ def warn_if_curves_set(settings: TlsSettings, log: Log) -> None:
 
 def channel_credentials(tls: Tls) -> grpc.ChannelCredentials:
     cipher_suites.check(tls)
-    client_context(tls._replace(verify=False))  # gRPC would take bad PEM data, and then fail each call without a cause.
+    client_context(tls._replace(verify=False))  # gRPC would accept bad PEM data, then fail each call with no cause.
     roots = tls.ca.read()
     if (tls.with_system_roots or not roots) and (system := ssl.get_default_verify_paths().cafile):
-        roots += b"\n" + Path(system).read_bytes()  # Else gRPC trusts a list of its own.
+        roots += b"\n" + Path(system).read_bytes()  # Otherwise gRPC uses its bundled roots.
     return grpc.ssl_channel_credentials(roots or None, tls.key.read() or None, tls.certificate.read() or None)
 
 
 def _certificates(tls: Tls) -> grpc.ServerCertificateConfiguration:
-    server_context(tls)  # For its clear errors, as above.
+    server_context(tls)  # This validates the PEM data, as above.
     return grpc.ssl_server_certificate_configuration([(tls.key.read(), tls.certificate.read())], tls.ca.read() or None)
 
 
@@ -66,21 +66,21 @@ def _server_credentials(tls: Tls, log: Log) -> grpc.ServerCredentials:
 
 def _server_options() -> dict[str, int]:
     return {
-        "grpc.so_reuseport": 0,  # With it, two collectors would share a port without a word.
+        "grpc.so_reuseport": 0,  # With it, two collectors would silently share a port.
         "grpc.max_allowed_incoming_connections": limits.max_connections(),
         "grpc.server_handshake_timeout_ms": round(limits.HEADER_TIMEOUT * 1000),
         "grpc.max_connection_idle_ms": round(limits.IDLE_TIMEOUT * 1000),
         "grpc.max_metadata_size": limits.MAX_HEADER_SIZE,
         "grpc.absolute_max_metadata_size": limits.MAX_HEADER_SIZE,
-        "grpc.server.max_pending_requests": _MANY_WAITING,
-        "grpc.server.max_pending_requests_hard_limit": _MAX_WAITING,
-        "grpc.server_max_unrequested_time_in_server": _MAX_SECONDS_WAITING,
+        "grpc.server.max_pending_requests": _PENDING_SOFT_LIMIT,
+        "grpc.server.max_pending_requests_hard_limit": _PENDING_HARD_LIMIT,
+        "grpc.server_max_unrequested_time_in_server": _MAX_PENDING_SECONDS,
     }
 
 
 class GrpcServer:
     def __init__(self, endpoint: str, tls: ServerTlsSettings | None, *at: str, log: Log) -> None:
-        """at is where the settings stand within their component. Raises SettingError."""
+        """`at` is the path of the settings within their component's config. Raises SettingError."""
         self.listener, self._tls, self._log = listen_address(endpoint, *at, "endpoint"), tls, log
         self._server: grpc.aio.Server | None = None
 

@@ -9,8 +9,8 @@ from urllib.parse import quote_plus, urlencode
 from yarl import URL
 
 from pipeline.errors import describe
+from pipeline.net.auth import basic_credentials
 from pipeline.net.http.client import MAX_BODY_SIZE, BodyTooLargeError, HeaderList, HttpClient, HttpError, Response
-from pipeline.net.http.client.request import basic_credentials
 from pipeline.runtime.clock import Clock
 from pipeline.telemetry.log import Log
 from pipeline.telemetry.redaction import Redactor

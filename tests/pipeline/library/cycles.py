@@ -90,6 +90,6 @@ async def main(times):
 
 if __name__ == "__main__":
     # The relay stops first, and on a busy machine a scrape may take longer than its 20 ms.
-    expected = ("Exporting failed", "no complete answer within")
+    expected = ("Exporting failed", "no complete response within")
     logging.getLogger("pipeline").addFilter(lambda line: not any(text in line.getMessage() for text in expected))
     asyncio.run(main(int(sys.argv[1])))

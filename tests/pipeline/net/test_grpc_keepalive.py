@@ -41,7 +41,7 @@ async def connection(**keepalive):
 
 
 @pytest.mark.parametrize(("key", "cause"), [("max_connection_age", b"age"), ("max_connection_idle", b"idle")])
-async def test_an_old_or_idle_connection_is_sent_away(key, cause):
+async def test_an_old_or_idle_connection_gets_goaway(key, cause):
     async with connection(server_parameters={key: "300ms"}) as (read, _):
         assert cause in (await read(GOAWAY))[2][8:]
 

@@ -1,4 +1,4 @@
-"""The HTTP client against servers that are odd, broken or hostile, on each kind of loop that it runs on."""
+"""The HTTP client against unusual, broken and hostile servers, on each kind of loop that it runs on."""
 
 import asyncio
 import contextlib
@@ -14,7 +14,6 @@ import pytest
 import trustme
 from yarl import URL
 
-from pipeline.net.http import client as http_client
 from pipeline.net.http.client import BodyTooLargeError, HttpClient, HttpError
 from pipeline.net.http.client.stream import ReadTimeoutError, StreamingClient
 from pipeline.net.proxy import Proxy
@@ -72,9 +71,9 @@ class Server:
             writer.transport.abort()
 
 
-def closing(said=b"", *, bytewise=False):
+def closing(sent=b"", *, bytewise=False):
     async def reply(_, writer):
-        for piece in [said[at : at + 1] for at in range(len(said))] if bytewise else [said]:
+        for piece in [sent[at : at + 1] for at in range(len(sent))] if bytewise else [sent]:
             writer.write(piece)
             await asyncio.sleep(0)
             await asyncio.sleep(0)
@@ -97,9 +96,9 @@ def endless(start, more, pause=0):
     return reply
 
 
-def resetting(said):
+def resetting(sent):
     async def reply(_, writer):
-        writer.write(said)
+        writer.write(sent)
         await asyncio.sleep(0.01)
         writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         writer.transport.abort()
@@ -121,11 +120,11 @@ async def relay(reader, writer, port):
         far_writer.transport.abort()
 
 
-def client(tls=None, proxy=None):
-    return Asker(tls or Tls(), proxy or Proxy(), follow_redirects=True)
+def client(tls=None, proxy=None, **options):
+    return ClosingClient(tls or Tls(), proxy or Proxy(), follow_redirects=True, **options)
 
 
-class Asker(HttpClient):
+class ClosingClient(HttpClient):
     async def __aenter__(self):
         return self
 
@@ -158,24 +157,24 @@ USABLE = {
 }
 
 
-@pytest.mark.parametrize("said", USABLE.values(), ids=USABLE)
-def test_an_answer_is_read_however_it_is_framed_and_cut(said, run):
+@pytest.mark.parametrize("sent", USABLE.values(), ids=USABLE)
+def test_a_response_is_read_however_it_is_framed_and_split(sent, run):
     @run
     async def _():
         for bytewise in (False, True):
-            async with Server(closing(said, bytewise=bytewise)) as server, client() as http:
+            async with Server(closing(sent, bytewise=bytewise)) as server, client() as http:
                 assert await http.body(server.url) == b"a 1\n"
 
 
-LONG_HEAD = "unusable answer: its headers are longer than 131072 bytes"
+LONG_HEAD = "malformed response: its headers are longer than 131072 bytes"
 UNUSABLE = {
     "nothing": (closing(), "Server disconnected"),
-    "no HTTP": (b"SSH-2.0-OpenSSH\r\n", "unusable answer: "),
-    "half a head": (closing(OK + b"Content-"), "the answer is cut short"),
-    "half a body": (closing(PAGE[:-1]), "the answer is cut short"),
-    "no last chunk": (closing(CHUNKED + b"4\r\na 1\n\r\n"), "the answer is cut short"),
+    "no HTTP": (b"SSH-2.0-OpenSSH\r\n", "malformed response: "),
+    "half a head": (closing(OK + b"Content-"), "the response is truncated"),
+    "half a body": (closing(PAGE[:-1]), "the response is truncated"),
+    "no last chunk": (closing(CHUNKED + b"4\r\na 1\n\r\n"), "the response is truncated"),
     "reset for an end": (resetting(OK + b"\r\na 1\n"), "reset"),
-    "bad chunk": (CHUNKED + b"zz\r\n", "unusable answer: "),
+    "bad chunk": (CHUNKED + b"zz\r\n", "malformed response: "),
     "two lengths": (OK + b"Content-Length: 4\r\nContent-Length: 5\r\n\r\na 1\n", "Content-Length is not one number"),
     "no number beside chunked": (CHUNKED[:-2] + b"Content-Length: x\r\n\r\n", "Content-Length is not one number"),
     "chunked twice": (CHUNKED[:-2] + CHUNKED[len(OK) :], "Transfer-Encoding is not just chunked"),
@@ -193,7 +192,7 @@ UNUSABLE = {
 
 
 @pytest.mark.parametrize(("reply", "cause"), UNUSABLE.values(), ids=UNUSABLE)
-def test_a_bad_answer_is_explained_and_spoils_no_later_one(reply, cause, run):
+def test_a_bad_response_is_explained_and_does_not_affect_the_next(reply, cause, run):
     @run
     async def _():
         async with Server(reply, PAGE) as server, client() as http:
@@ -212,7 +211,7 @@ def test_a_body_may_be_one_byte_under_its_limit(run):
                 await http.body(server.url, limit=4)
 
 
-def test_of_requests_that_start_together_only_the_slow_time_out_and_a_cancel_stays_one(run):
+def test_of_requests_that_start_together_only_the_slow_time_out_and_a_cancellation_is_not_a_timeout(run):
     @run
     async def _():
         async with Server(endless(CHUNKED, b"1\r\na\r\n", 0.02)) as slow, Server(PAGE) as quick, client() as http:
@@ -228,7 +227,7 @@ def test_of_requests_that_start_together_only_the_slow_time_out_and_a_cancel_sta
             cancelled.cancel()
 
             assert await other == b"a 1\n"
-            assert str(timed.exception()) == "no complete answer within 0.3s"
+            assert str(timed.exception()) == "no complete response within 0.3s"
             assert (timed.cancelling(), cancelled.cancelled()) == (0, True)
 
 
@@ -243,7 +242,7 @@ def test_of_requests_that_start_together_only_the_slow_time_out_and_a_cancel_sta
     ],
     ids=["plain", "an empty line after", "a second answer", "HTTP 1.0", "told to close"],
 )
-def test_a_connection_is_kept_only_while_it_is_sound(reply, connections, run):
+def test_a_connection_is_reused_only_while_it_is_healthy(reply, connections, run):
     @run
     async def _():
         async with Server(reply) as server, client() as http:
@@ -272,12 +271,10 @@ def test_a_get_is_repeated_if_a_kept_connection_ends_unanswered(replies, body, r
             assert len(server.heads) == requests
 
 
-def test_a_connection_that_is_no_longer_used_is_closed(run, monkeypatch):
-    monkeypatch.setattr(http_client, "_SWEEP_EVERY", 0.02)
-
+def test_a_connection_that_is_no_longer_used_is_closed(run):
     @run
     async def _():
-        async with Server(PAGE) as server, client() as http:
+        async with Server(PAGE) as server, client(sweep_interval=0.02) as http:
             await http.body(server.url)
             await eventually(server.connections[0].done)
             assert await http.body(server.url) == b"a 1\n"
@@ -359,18 +356,18 @@ def test_https_goes_through_a_tunnel_and_each_end_gets_only_its_own_secrets(is_p
         assert "proxy" not in server.heads[0].lower()
 
 
-@pytest.mark.parametrize("is_packed", [False, True])
-def test_a_stream_gives_what_has_come_in_small_parts_and_tells_of_silence(is_packed, run):
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_a_stream_yields_small_parts_and_has_a_read_timeout(is_compressed, run):
     body = b"".join(b'{"name": "pod-%d"}\n' % number for number in range(50_000))
     packer = zlib.compressobj(wbits=31)
-    sent = packer.compress(body) + packer.flush(zlib.Z_SYNC_FLUSH) if is_packed else body
-    head = CHUNKED.replace(OK, OK + b"Content-Encoding: gzip\r\n") if is_packed else CHUNKED
+    sent = packer.compress(body) + packer.flush(zlib.Z_SYNC_FLUSH) if is_compressed else body
+    head = CHUNKED.replace(OK, OK + b"Content-Encoding: gzip\r\n") if is_compressed else CHUNKED
 
     @run
     async def _():
         async with Server(head + b"%x\r\n%b\r\n" % (len(sent), sent)) as server:
             parts = []
-            with pytest.raises(ReadTimeoutError, match=r"nothing came for 0\.3s"):
+            with pytest.raises(ReadTimeoutError, match=r"no data received for 0\.3s"):
                 async for part in StreamingClient(Tls(), Proxy()).get(server.url, (), 0.3):
                     parts.append(part.body)
             await eventually(server.connections[0].done)
@@ -384,11 +381,11 @@ def test_bodies_that_arrive_together_are_not_held_together(run):
     @run
     async def _():
         all_asked = asyncio.Barrier(count)
-        said = OK + b"Content-Length: %d\r\n\r\n" % size + b"x" * size
+        sent = OK + b"Content-Length: %d\r\n\r\n" % size + b"x" * size
 
         async def reply(_, writer):
             await all_asked.wait()
-            writer.write(said)
+            writer.write(sent)
 
         async def length():
             return len(await http.body(server.url))
@@ -404,7 +401,7 @@ def test_bodies_that_arrive_together_are_not_held_together(run):
         assert peak < size * count / 2
 
 
-def test_an_answer_that_comes_too_late_is_not_taken_for_the_next(run):
+def test_a_response_that_comes_too_late_is_not_taken_for_the_next(run):
     @run
     async def _():
         given_up = asyncio.Event()
@@ -416,13 +413,13 @@ def test_an_answer_that_comes_too_late_is_not_taken_for_the_next(run):
 
         async with Server(PAGE, late, PAGE) as server, client() as http:
             await http.body(server.url)
-            with pytest.raises(HttpError, match="no complete answer"):
+            with pytest.raises(HttpError, match="no complete response"):
                 await http.body(server.url, timeout=0.05)
             given_up.set()
             assert await http.body(server.url) == b"a 1\n"
 
 
-def test_a_look_up_that_fails_after_the_time_out_is_no_fault(run, monkeypatch):
+def test_a_lookup_that_fails_after_the_timeout_logs_no_error(run, monkeypatch):
     @run
     async def _():
         given_up = asyncio.Event()
@@ -433,7 +430,7 @@ def test_a_look_up_that_fails_after_the_time_out_is_no_fault(run, monkeypatch):
 
         monkeypatch.setattr(asyncio.get_running_loop(), "getaddrinfo", look_up)
         async with client() as http:
-            with pytest.raises(HttpError, match="no complete answer"):
+            with pytest.raises(HttpError, match="no complete response"):
                 await http.body(URL("http://localhost/"), timeout=0.01)
             given_up.set()
             await asyncio.sleep(0)

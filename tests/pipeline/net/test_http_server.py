@@ -99,7 +99,7 @@ async def test_an_offer_of_http2_is_ignored_and_the_body_is_read():
         "eager", "refused before its body", "bad host in the URL", "leading zeros", "nested comments",
     ],
 )  # fmt: skip
-async def test_the_client_gets_its_answers_before_we_hang_up(sent, expected):
+async def test_the_client_gets_its_responses_before_the_connection_closes(sent, expected):
     async with running(serving("otlp_http", port := free_port())):
         assert statuses(await exchange(port, sent)) == expected
 
@@ -137,7 +137,7 @@ async def test_head_gets_the_headers_alone():
     assert answer.endswith(b"\r\n\r\n")
 
 
-async def test_a_client_that_asks_first_is_told_to_go_on():
+async def test_a_client_that_expects_100_continue_gets_it():
     async with running(serving("otlp_http", port := free_port())), connected(port) as (reader, writer):
         writer.write(POST + b"Expect: 100-continue\r\n" + SIZED)
         assert statuses(await reader.readuntil(b"\r\n\r\n")) == [100]
@@ -146,17 +146,17 @@ async def test_a_client_that_asks_first_is_told_to_go_on():
 
 
 async def test_a_request_in_progress_is_answered_at_shutdown():
-    async def dawdle(request, call):
+    async def delay(request, call):
         await asyncio.sleep(0.3)
 
-    async with Sink(answer=dawdle) as sink:
+    async with Sink(answer=delay) as sink:
         async with running(over_http(port := free_port(), sink, sending_queue={"enabled": False})):
             asking = asyncio.create_task(exchange(port, POST + SIZED + BODY))
             await eventually(lambda: sink.metadata)
         assert statuses(await asking) == [200]
 
 
-async def test_a_client_that_closes_its_side_still_gets_its_answers():
+async def test_a_client_that_half_closes_still_gets_its_responses():
     async with Sink() as sink, running(over_http(port := free_port(), sink, sending_queue={"enabled": False})):
         async with connected(port) as (reader, writer):
             writer.write((POST + SIZED + BODY) * 3 + POST + SIZED)
@@ -164,7 +164,7 @@ async def test_a_client_that_closes_its_side_still_gets_its_answers():
             assert statuses(await rest(reader)) == [200, 200, 200, 400]
 
 
-async def test_a_small_body_that_comes_after_its_refusal_does_not_cost_the_connection():
+async def test_a_small_body_that_comes_after_its_refusal_does_not_close_the_connection():
     async with running(serving("otlp_http", port := free_port())), connected(port) as (reader, writer):
         writer.write(GET + b"Content-Length: %d\r\n\r\n" % len(LAST))
         assert b"Connection" not in await reader.readuntil(b"not found\n")
@@ -172,7 +172,7 @@ async def test_a_small_body_that_comes_after_its_refusal_does_not_cost_the_conne
         assert statuses(await rest(reader)) == [200]
 
 
-async def test_configured_headers_cannot_break_an_answer():
+async def test_configured_headers_cannot_corrupt_a_response():
     headers = {"transfer-encoding": "chunked", "Content-Length": "1", "Connection": "close"}
     async with running(serving("otlp_http", port := free_port(), response_headers=headers)):
         answer = await exchange(port, (GET + b"\r\n") * 2)
@@ -186,14 +186,14 @@ async def test_configured_headers_cannot_break_an_answer():
 @pytest.mark.parametrize(
     ("version", "end"), [(b"1.1", b"1\r\n}\r\n0\r\n\r\nHTTP/1.1 404"), (b"1.0", b"\r\n\r\n{}")], ids=["1.1", "1.0"]
 )
-async def test_an_answer_of_unknown_length_ends_as_the_client_can_tell(version, end):
+async def test_a_streamed_response_ends_by_its_last_chunk_or_by_closing(version, end):
     asked = b"GET /memstore/data HTTP/%b\r\nHost: a\r\nConnection: keep-alive\r\n\r\n" % version
     async with running(serving("keda_scaler_http", port := free_port())):
         assert end in await exchange(port, asked + LAST)
 
 
 @pytest.mark.parametrize("is_secure", [False, True], ids=["plain", "TLS"])
-async def test_shutdown_waits_for_a_slow_reader_to_have_all_of_its_answer(is_secure, tmp_path):
+async def test_shutdown_waits_for_a_slow_reader_to_receive_its_whole_response(is_secure, tmp_path):
     authority, size, port, parts = Authority(tmp_path), 8 << 20, free_port(), []
     tls = {"tls": {key: authority.files[key] for key in ("cert_file", "key_file")}} if is_secure else {}
     trust = ssl.create_default_context(cadata=authority.pem.decode())

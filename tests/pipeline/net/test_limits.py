@@ -33,7 +33,7 @@ async def connected(port):
 
 
 async def rest(reader):
-    """All until the server hangs up."""
+    """Read until the server closes the connection."""
     with contextlib.suppress(ConnectionError):
         return await reader.read()
     return b""
@@ -150,7 +150,7 @@ async def test_requests_that_pile_up_are_refused_before_decoding_and_then_taken_
         for count in range(1, 6):
             held.append(asyncio.create_task(send_otlp(grpc_port, large)))
             await eventually(lambda count=count: len(sink.metadata) == count)
-        held.pop().cancel()  # Its points are still held, and so is its room.
+        held.pop().cancel()  # Its points are still in flight, and so is its reservation.
         await asyncio.sleep(0.2)
         while_full = await send_otlp(grpc_port, b"not OTLP"), await post(b"not OTLP")
         backend_is_back.set()

@@ -37,7 +37,7 @@ def new(tmp_path_factory):
 
 
 async def outcome(server, port, trusting, showing):
-    """What comes of a request on a new connection. showing is who vouches for the client, if anyone.
+    """Send a request on a new connection. `showing` is the CA of the client's certificate, if it has one.
 
     Our servers send no alert to a client that they refuse: they hang up once it has accepted their certificate.
     """
@@ -77,7 +77,7 @@ def server_tls(mount):
 
 
 @pytest.mark.parametrize("server", SERVERS)
-async def test_a_server_takes_up_a_new_certificate_and_a_new_client_ca(server, old, new, tmp_path):
+async def test_a_server_reloads_a_new_certificate_and_a_new_client_ca(server, old, new, tmp_path):
     mount, port = Mount(tmp_path, **old.pems(old.server)), free_port()
 
     # A process of its own, as only there does it run on uvloop.
@@ -109,8 +109,8 @@ async def test_a_server_keeps_its_certificates_through_half_a_rotation(server, o
 
 
 @contextlib.asynccontextmanager
-async def demanding_peer(client, port, authority):
-    """It takes only clients that authority vouches for. Yields the Authorization headers that it has seen."""
+async def mutual_tls_peer(client, port, authority):
+    """Accepts only clients with a certificate from `authority`. Yields the Authorization headers that it has seen."""
     seen = []
 
     async def note(request, call):
@@ -148,19 +148,19 @@ def calling(client, port, mount, intake):
 
 @pytest.mark.parametrize("replace", [Mount.swap, Mount.overwrite])
 @pytest.mark.parametrize("client", CLIENTS)
-async def test_a_client_takes_up_a_new_certificate_ca_and_token(client, replace, old, new, tmp_path):
+async def test_a_client_reloads_a_new_certificate_ca_and_token(client, replace, old, new, tmp_path):
     mount, port, intake = Mount(tmp_path, **old.pems(old.client), token=b"old"), free_port(), free_port()
 
-    async def is_heard(seen, token):
+    async def is_received(seen, token):
         assert await send_otlp(intake, gauges(a=1)) == "OK"
         await eventually(lambda: (None if client == "target_allocator" else f"Bearer {token}") in seen, token)
         await asyncio.sleep(0.05)
 
     async with contextlib.AsyncExitStack() as first_peer:
-        seen = await first_peer.enter_async_context(demanding_peer(client, port, old))
+        seen = await first_peer.enter_async_context(mutual_tls_peer(client, port, old))
         async with running(calling(client, port, mount, intake)):
-            await is_heard(seen, "old")
+            await is_received(seen, "old")
             await first_peer.aclose()
-            async with demanding_peer(client, port, new) as seen:
+            async with mutual_tls_peer(client, port, new) as seen:
                 replace(mount, **new.pems(new.client), token=b"new")
-                await is_heard(seen, "new")
+                await is_received(seen, "new")

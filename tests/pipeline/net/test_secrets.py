@@ -53,7 +53,7 @@ def jobs(port):
 
 
 def clients(port):
-    """By section and id. All that they call is on port."""
+    """Configs by section and id. Each client connects to `port`."""
     client = {"endpoint": url(port), "headers": HEADERS, "retry_on_failure": {"enabled": False}}
     signals = {f"{signal}_endpoint": url(port) for signal in ("metrics", "traces", "logs", "profiles")}
     allocator = {
@@ -137,8 +137,8 @@ def places(value, path=()):
         yield path
 
 
-def spoilt(config, path):
-    """YAML texts, each with one slip at path."""
+def with_mistake(config, path):
+    """YAML texts, each with one mistake at path."""
     config = copy.deepcopy(config)
     holder, key = config, path[-1]
     for step in path[:-1]:
@@ -167,7 +167,7 @@ def test_neither_a_printed_config_nor_a_mistake_in_it_shows_a_secret(component, 
     assert main(["print-config", "--config", location(config), "--mode", "unredacted"]) == 0
     assert leaks(capsys.readouterr().out)
     statuses = set()
-    for text in (json.dumps(config), *(text for path in places(config) for text in spoilt(config, path))):
+    for text in (json.dumps(config), *(text for path in places(config) for text in with_mistake(config, path))):
         file.write_text(text)
         statuses.add(main(["print-config", "--config", str(file)]))
         main(["validate", "--config", str(file)])

@@ -44,7 +44,7 @@ def server_tls(authority, profile):
     return {key: authority.files[key] for key in ("cert_file", "key_file")} | profile
 
 
-async def shakes_hands(port, authority, suite="1.3", curve=None):
+async def can_handshake(port, authority, suite="1.3", curve=None):
     context = authority.client_context()
     context.set_alpn_protocols(["h2", "http/1.1"])
     if suite == "1.3":
@@ -63,7 +63,7 @@ async def shakes_hands(port, authority, suite="1.3", curve=None):
 
 
 async def agreed(port, authority):
-    return {suite for suite in ("1.3", AES128, AES256, CHACHA, CBC) if await shakes_hands(port, authority, suite)}
+    return {suite for suite in ("1.3", AES128, AES256, CHACHA, CBC) if await can_handshake(port, authority, suite)}
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ async def test_each_server_agrees_to_just_what_the_profile_allows(profile, suite
     assert process.output.count("curve_preferences has no effect on gRPC") == 2 * ("curve_preferences" in profile)
 
 
-async def test_a_grpc_exporter_that_needs_tls_1_3_delivers_and_others_are_told_that_they_share_it(authority):
+async def test_a_grpc_exporter_that_needs_tls_1_3_delivers_and_others_are_warned_that_they_share_it(authority):
     pems = authority.pems(authority.server)
     async with Sink(credentials=grpc.ssl_server_credentials([(pems["key"], pems["cert"])])) as sink:
         tls = {"ca_file": authority.files["ca_file"], "server_name_override": "peer.test"}
@@ -120,10 +120,10 @@ async def test_a_reload_that_asks_more_of_grpc_is_refused_with_the_cause(authori
         file.write_text(json.dumps(serving("otlp_grpc", port, tls=server_tls(authority, MODERN))))
         process.child.send_signal(signal.SIGHUP)
         await eventually(lambda: "min_version only as the process starts" in process.output)
-        await eventually(lambda: shakes_hands(port, authority, AES256))
+        await eventually(lambda: can_handshake(port, authority, AES256))
 
 
-async def test_an_embedded_collector_takes_a_profile_only_if_grpc_already_keeps_to_it(authority):
+async def test_an_embedded_collector_takes_a_profile_only_if_grpc_already_enforces_it(authority):
     async with running(serving("otlp_grpc", port := free_port(), tls=server_tls(authority, INTERMEDIATE))):
         assert await agreed(port, authority) == {"1.3", AES128, AES256}
     with pytest.raises(StartError, match="start its program with GRPC_SSL_CIPHER_SUITES=ECDHE-PSK-CHACHA20-POLY1305"):
@@ -153,7 +153,7 @@ async def test_an_http_exporter_offers_only_its_suites(suite, is_delivered, auth
 async def test_an_http_server_uses_no_curve_that_is_not_listed(authority):
     tls = server_tls(authority, {"curve_preferences": ["P384", "X25519"]})
     async with running(serving("health_check", port := free_port(), tls=tls)):
-        assert [await shakes_hands(port, authority, curve=one) for one in ("X25519", "prime256v1")] == [True, False]
+        assert [await can_handshake(port, authority, curve=one) for one in ("X25519", "prime256v1")] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ async def test_an_http_server_uses_no_curve_that_is_not_listed(authority):
         ({"curve_preferences": ["X25519MLKEM768"]}, "list another curve beside it"),
     ],
 )
-async def test_a_profile_that_cannot_be_kept_to_is_refused(profile, message, authority):
+async def test_a_profile_that_cannot_be_enforced_is_refused(profile, message, authority):
     with pytest.raises(ConfigError, match=message):
         async with running(serving("health_check", free_port(), tls=server_tls(authority, profile))):
             pass

@@ -67,7 +67,7 @@ def ups_of(sink, port):
         ),
         (answering(headers={"Content-Encoding": "gzip"}), "the gzip body is cut short"),
         (answering(status=302, headers={"Location": "/again"}), "stopped after 10 redirects"),
-        (never, "no complete answer within 1s"),
+        (never, "no complete response within 1s"),
     ],
 )
 async def test_a_bad_target_is_down_and_explained_while_others_go_on(serve, cause, caplog):

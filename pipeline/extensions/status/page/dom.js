@@ -1,5 +1,5 @@
 // Views describe elements with `h`, and `render` changes only what differs. That keeps scroll, focus and selection.
-// Text only ever becomes a text node.
+// Strings always become text nodes, so data cannot inject markup.
 
 const SVG = "http://www.w3.org/2000/svg";
 
@@ -28,8 +28,8 @@ export function render(parent, ...views) {
 
 function create(parent, view, viewKey) {
   if (!view.tag) return Object.assign(document.createTextNode(""), { viewKey });
-  const isDrawn = view.tag === "svg" || parent.namespaceURI === SVG;
-  return Object.assign(isDrawn ? document.createElementNS(SVG, view.tag) : document.createElement(view.tag), { viewKey });
+  const isSvg = view.tag === "svg" || parent.namespaceURI === SVG;
+  return Object.assign(isSvg ? document.createElementNS(SVG, view.tag) : document.createElement(view.tag), { viewKey });
 }
 
 function update(node, view) {

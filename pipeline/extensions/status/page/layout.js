@@ -32,39 +32,39 @@ export function layOut({ components, pipelines }) {
       }
     });
   }
-  const columns = inColumns([...nodes.values()], edges);
-  const rows = inRows(columns);
+  const columns = assignColumns([...nodes.values()], edges);
+  const rows = assignRows(columns);
   return { nodes: [...nodes.values()], edges, columns: columns.length, rows };
 }
 
 // An edge that passes a column gets a slot there, so that it runs through no component.
-function inColumns(nodes, edges) {
+function assignColumns(nodes, edges) {
   const columnOf = (node) => (node.column ??= Math.max(-1, ...node.sources.map(columnOf)) + 1);
   const columns = Array.from({ length: Math.max(-1, ...nodes.map(columnOf)) + 1 }, () => []);
   for (const node of nodes) {
-    node.before = [];
+    node.predecessors = [];
     columns[node.column].push(node);
   }
   for (const edge of edges) {
     edge.slots = [edge.from];
     for (let column = edge.from.column + 1; column < edge.to.column; column++) {
-      edge.slots.push({ column, before: [edge.slots.at(-1)] });
+      edge.slots.push({ column, predecessors: [edge.slots.at(-1)] });
       columns[column].push(edge.slots.at(-1));
     }
-    edge.to.before.push(edge.slots.at(-1));
+    edge.to.predecessors.push(edge.slots.at(-1));
     edge.slots.push(edge.to);
   }
   return columns;
 }
 
-function inRows(columns) {
-  const wish = (slot) => (slot.before.length ? sum(slot.before.map((one) => one.row)) / slot.before.length : 0);
+function assignRows(columns) {
+  const preferredRow = (slot) => (slot.predecessors.length ? sum(slot.predecessors.map((one) => one.row)) / slot.predecessors.length : 0);
   const rows = Math.max(0, ...columns.map((column) => column.length));
   for (const column of columns) {
     let free = 0;
-    column.sort((first, second) => wish(first) - wish(second));
+    column.sort((first, second) => preferredRow(first) - preferredRow(second));
     column.forEach((slot, index) => {
-      slot.row = Math.min(Math.max(free, wish(slot)), rows - (column.length - index));
+      slot.row = Math.min(Math.max(free, preferredRow(slot)), rows - (column.length - index));
       free = slot.row + 1;
     });
   }

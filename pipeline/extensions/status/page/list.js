@@ -1,14 +1,14 @@
-// One of the collector's lists: which part of it is shown, and which rows are open.
+// The state of a paged list: its filters, its page, and which rows are expanded.
 
 import { h } from "./dom.js";
 import { count } from "./format.js";
 
-const PATIENCE = 10_000;
+const TIMEOUT = 10_000;
 
 export async function get(route, parameters = {}) {
-  // From the origin, as a browser refuses to fetch relative to an address that holds a password.
+  // Build on the origin, because a browser refuses to fetch relative to a URL that contains a password.
   const url = new URL(`api/${route}?${new URLSearchParams(parameters)}`, location.origin + location.pathname);
-  const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE) });
+  const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT) });
   if (!response.ok) throw Object.assign(new Error(`it answers with status ${response.status}`), { status: response.status });
   return response.json();
 }
@@ -31,7 +31,7 @@ export class List {
   async load() {
     const request = ++this.#requests;
     const { total, items } = await get(this.route, { ...this.filters, offset: this.#offset, limit: this.limit });
-    if (request !== this.#requests) return; // The reader has asked for something else since.
+    if (request !== this.#requests) return; // A later request has superseded this one.
     if (this.#offset && !items.length) {
       this.#offset = Math.max(0, Math.ceil(total / this.limit) - 1) * this.limit;
       return this.load();
@@ -44,11 +44,11 @@ export class List {
     this.#turnTo(0);
   }
 
-  // A row that opens on a click, with what it opens to.
+  // Renders a row that expands on a click to show its details.
   row(id, name, cells, details) {
     const isOpen = this.open.has(id);
     const toggle = (event) => {
-      if (!getSelection().isCollapsed && !event.target.closest("button")) return; // They are selecting text.
+      if (!getSelection().isCollapsed && !event.target.closest("button")) return; // The user is selecting text.
       this.open[isOpen ? "delete" : "add"](id);
       this.onChange(this);
     };

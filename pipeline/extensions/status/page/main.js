@@ -1,4 +1,4 @@
-// Asks the collector every two seconds while the page can be seen, and draws what it says.
+// Polls the collector every two seconds while the page is visible, and renders the result.
 
 import { h, render } from "./dom.js";
 import { clock, span } from "./format.js";
@@ -9,13 +9,13 @@ import { Rates } from "./rates.js";
 import { queues, rules, warnings } from "./sections.js";
 import { healthFilters, targets } from "./targets.js";
 
-const [PAUSE, FIRST_PAUSE, TYPING_PAUSE] = [2000, 1000, 200];
+const [POLL_INTERVAL, FIRST_POLL_INTERVAL, SEARCH_DEBOUNCE] = [2000, 1000, 200];
 const GRAPH_PADDING = 32;
 
 const find = (selector) => document.querySelector(selector);
 const rates = new Rates();
 const lists = { queries: new List("queries", 10, changed), targets: new List("targets", 25, changed), rules: new List("rules", 25, changed) };
-const seriesLists = new Map(); // Of the open queries, by id.
+const seriesLists = new Map(); // The series of each expanded query, by its id.
 let status = null;
 let showsAllWarnings = false;
 let timer = null;
@@ -34,7 +34,7 @@ async function loadSeries(query) {
     await list.load();
     seriesLists.set(query, list);
   } catch (error) {
-    if (error.status !== 400) throw error; // The scaler has just forgotten the query.
+    if (error.status !== 400) throw error; // The query has just expired in the scaler.
   }
 }
 
@@ -46,7 +46,7 @@ async function changed(list) {
 async function poll() {
   clearTimeout(timer);
   if (document.hidden || isPolling) return;
-  const pause = status ? PAUSE : FIRST_PAUSE;
+  const pause = status ? POLL_INTERVAL : FIRST_POLL_INTERVAL;
   isPolling = true;
   try {
     const [fresh] = await Promise.all([get("status"), ...Object.values(lists).map(load)]);
@@ -104,7 +104,7 @@ for (const [id, list] of Object.entries(lists)) {
   let typing = null;
   find(`#${id} input`).addEventListener("input", ({ target }) => {
     clearTimeout(typing);
-    typing = setTimeout(() => list.filter({ search: target.value }), TYPING_PAUSE);
+    typing = setTimeout(() => list.filter({ search: target.value }), SEARCH_DEBOUNCE);
   });
 }
 document.addEventListener("visibilitychange", poll);

@@ -1,4 +1,4 @@
-// Small things that several sections show.
+// Widgets that several sections share.
 
 import { h } from "./dom.js";
 

@@ -31,7 +31,7 @@ function cells(query, now) {
   ];
 }
 
-// The scale starts at 0, so that noise looks like noise. A question without an answer is a gap with a mark.
+// The scale starts at 0, so that noise looks like noise. A failed poll is drawn as a marked gap.
 function sparkline(answers) {
   if (!answers.length) return null;
   const values = answers.map((one) => one.value).filter((value) => value !== null);

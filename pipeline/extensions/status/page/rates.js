@@ -1,4 +1,4 @@
-// The collector gives only totals. Rates are their differences, over long enough to take in a slow scrape.
+// Computes rates from the collector's totals, over a window long enough to include a slow scrape.
 
 import { sum } from "./format.js";
 
@@ -33,7 +33,7 @@ export class Rates {
   }
 }
 
-// Not after a restart, a reload that replaces a component, or a long time in a hidden tab.
+// Samples are not comparable across a restart, a reload that replaces a component, or a long time in a hidden tab.
 function continues(before, after) {
   const gap = after.time - before.time;
   const hasFallen = [...after.totals].some(([key, now]) => now.out < before.totals.get(key)?.out);

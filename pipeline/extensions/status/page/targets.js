@@ -6,7 +6,7 @@ const HEADINGS = [
   ["", "handle"], ["Health", "state"], ["Target"], ["Job", "job wide"], ["Labels", "labels wide"],
   ["Scraped", "figure"], ["Took", "figure wide"], ["Points", "figure wide"],
 ];
-const MOST_CHIPS = 3;
+const MAX_CHIPS = 3;
 
 export const targetCount = (status, health) => sum(status.jobs.map((job) => job.targets[health]));
 
@@ -40,7 +40,7 @@ function cells(target, now) {
     h("td", null, badge(target.health)),
     h("td", null, h("code", null, target.url), problem("bad", target.error)),
     h("td.wide", null, target.job),
-    h("td.wide.clipped", null, chips(labels.slice(0, MOST_CHIPS))),
+    h("td.wide.clipped", null, chips(labels.slice(0, MAX_CHIPS))),
     h("td.figure", null, last ? `${span(now - last.time)} ago` : "–"),
     h("td.figure.wide", null, last ? took(last.duration) : "–"),
     h("td.figure.wide", null, last ? count(last.points) : "–"),
@@ -62,9 +62,9 @@ function details({ discovered_labels: before, labels: after, health, error, job,
     );
   };
   const rows = [...names.filter((name) => !isInternal(name)), ...names.filter(isInternal)].map(row);
-  const fate = health === "dropped" && !error ? " Its relabel_configs dropped this target." : "";
+  const dropReason = health === "dropped" && !error ? " Its relabel_configs dropped this target." : "";
   return [
-    h("p.note", null, `Job ${job} of ${receiver}.${fate}`),
+    h("p.note", null, `Job ${job} of ${receiver}.${dropReason}`),
     h("div.inner.mono", null, table([["Label"], ["Before relabelling"], ["After"]], h("tbody", null, rows))),
   ];
 }

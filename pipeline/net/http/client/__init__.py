@@ -1,6 +1,6 @@
-"""An HTTP/1.1 client whose every failure is one error with the cause in words.
+"""An HTTP/1.1 client. Every failure is an HttpError that states its cause, with secrets redacted.
 
-It is our own because a general one takes more CPU for a scrape than reading the page does.
+We keep our own because a general-purpose client spends more CPU on a scrape than parsing the page does.
 """
 
 import asyncio
@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, cast
 from yarl import URL
 
 from pipeline.errors import StartError, describe
-from pipeline.net.http.client.connection import Link
+from pipeline.net.http.client.connection import ClientConnection
 from pipeline.net.http.client.deadline import Deadline
 from pipeline.net.http.client.dialer import Dialer
 from pipeline.net.http.client.request import HeaderList, Route, prepare
-from pipeline.net.http.client.response import BodyTooLargeError, HttpError, Response, UnansweredError
+from pipeline.net.http.client.response import BodyTooLargeError, HttpError, NoResponseError, Response
 from pipeline.net.proxy import Proxy
 from pipeline.net.tls import Tls, client_context
 from pipeline.telemetry.log import Log
@@ -26,33 +26,42 @@ MAX_BODY_SIZE = 256 << 20  # After decompression.
 
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _MAX_REDIRECTS = 10
-# A connection is closed if it was not used between two sweeps. Gateways drop idle ones in silence not much later.
-_SWEEP_EVERY = 150.0
+# A connection that is unused between two sweeps is closed. Gateways silently drop idle connections soon after.
+_SWEEP_INTERVAL = 150.0
 
 
-class _Prepared(NamedTuple):
-    given: tuple[HeaderList, HeaderList, bool]  # Headers, secret headers, and whether it is a GET.
+class _PreparedRequest(NamedTuple):
+    cache_key: tuple[HeaderList, HeaderList, bool]  # Headers, secret headers, and whether it is a GET.
     head: bytes
     route: Route
     needs_tls: bool
-    idle: list[Link]  # Those of its route.
+    idle: list[ClientConnection]  # The idle connections of its route.
 
 
 class HttpClient:
-    def __init__(self, tls: Tls, proxy: Proxy, *, follow_redirects: bool, log: Log | None = None) -> None:
+    def __init__(
+        self,
+        tls: Tls,
+        proxy: Proxy,
+        *,
+        follow_redirects: bool,
+        log: Log | None = None,
+        sweep_interval: float = _SWEEP_INTERVAL,
+    ) -> None:
         self._ssl = tls.rotating(client_context, log)
         self._has_pem = any(tls.ca) or any(tls.certificate)
         self._proxy, self._dialer = proxy, Dialer(tls.server_name)
-        self._followed = _REDIRECTS if follow_redirects else frozenset()
-        self._prepared: dict[URL, _Prepared] = {}
-        self._idle: dict[Route, list[Link]] = {}
-        self._busy: set[Link] = set()
-        self._deadline: Deadline | None = None  # The newest.
+        self._redirect_statuses = _REDIRECTS if follow_redirects else frozenset()
+        self._prepared: dict[URL, _PreparedRequest] = {}
+        self._idle: dict[Route, list[ClientConnection]] = {}
+        self._busy: set[ClientConnection] = set()
+        self._deadline: Deadline | None = None  # The latest one, which the next request may join.
         self._sweeper: asyncio.TimerHandle | None = None
+        self._sweep_interval = sweep_interval
         self._is_closed = False
 
     def check_tls(self) -> None:
-        """For those who would rather not start than fail at each request. Raises StartError."""
+        """Load the certificates now, so that bad ones fail start-up instead of each request. Raises StartError."""
         try:
             if self._has_pem:
                 self._ssl.current()
@@ -69,36 +78,36 @@ class HttpClient:
         timeout: float | None,
         limit: int = MAX_BODY_SIZE,
     ) -> Response:
-        """GET, or POST if there is a body. An answer whose size reaches limit is refused.
+        """Send a GET, or a POST if there is a body. A response whose size reaches `limit` is an error.
 
-        secret_headers are sent to url's own scheme, host and port alone, wherever it redirects.
+        `secret_headers` do not follow a redirect to another scheme, host or port.
         The caller must not change either list afterwards.
         """
         task = cast(asyncio.Task[Any], asyncio.current_task())
         deadline = self._deadline if timeout else None
-        if timeout and not (deadline and deadline.admits(timeout, task)):
+        if timeout and not (deadline and deadline.try_join(timeout, task)):
             deadline = self._deadline = Deadline(timeout, task)
         try:
             request = self._prepared.get(url)
-            if request is None or request.given != (headers, secret_headers, body is None):
+            if request is None or request.cache_key != (headers, secret_headers, body is None):
                 request = self._prepared[url] = self._prepare(url, headers, secret_headers, body)
-            response = await self._exchange(request, body, limit)
+            response = await self._round_trip(request, body, limit)
             if response.status < 300:
                 return response
-            response = await self._follow(response, url, headers, secret_headers, body, limit)
+            response = await self._follow_redirects(response, url, headers, secret_headers, body, limit)
         except asyncio.CancelledError:
-            if deadline and deadline.takes_blame(task):
-                raise HttpError(f"no complete answer within {timeout:g}s") from None
+            if deadline and deadline.caused_cancellation(task):
+                raise HttpError(f"no complete response within {timeout:g}s") from None
             raise
         except (HttpError, OSError, ValueError) as error:
             kind = BodyTooLargeError if isinstance(error, BodyTooLargeError) else HttpError
-            raise kind(self._hidden(describe(error), url, secret_headers)) from None
+            raise kind(self._redacted(describe(error), url, secret_headers)) from None
         finally:
             if deadline:
                 deadline.leave(task)
         if response.status < 300:
             return response
-        reason = self._hidden(response.reason, url, secret_headers)
+        reason = self._redacted(response.reason, url, secret_headers)
         return response._replace(reason=reason, body=Redactor.for_request(url, secret_headers).mask(response.body))
 
     async def close(self) -> None:
@@ -106,49 +115,51 @@ class HttpClient:
         self._dialer.close()
         if self._sweeper:
             self._sweeper.cancel()
-        for links in (self._busy, *self._idle.values()):
-            for link in links:
-                link.close()
-        await asyncio.sleep(0)  # Transports let go of their sockets in the next turn.
+        for connections in (self._busy, *self._idle.values()):
+            for connection in connections:
+                connection.close()
+        await asyncio.sleep(0)  # Transports close their sockets in the loop's next iteration.
 
-    def _prepare(self, url: URL, headers: HeaderList, secret_headers: HeaderList, body: bytes | None) -> _Prepared:
+    def _prepare(
+        self, url: URL, headers: HeaderList, secret_headers: HeaderList, body: bytes | None
+    ) -> _PreparedRequest:
         is_get = body is None
         route, head = prepare("GET" if is_get else "POST", url, [*headers, *secret_headers], self._proxy)
         if self._sweeper is None and not self._is_closed:
-            self._sweeper = asyncio.get_running_loop().call_later(_SWEEP_EVERY, self._sweep)
-        given, idle = (headers, secret_headers, is_get), self._idle.setdefault(route, [])
-        return _Prepared(given, head + b"\r\n" if is_get else head, route, route.needs_tls, idle)
+            self._sweeper = asyncio.get_running_loop().call_later(self._sweep_interval, self._sweep)
+        cache_key, idle = (headers, secret_headers, is_get), self._idle.setdefault(route, [])
+        return _PreparedRequest(cache_key, head + b"\r\n" if is_get else head, route, route.needs_tls, idle)
 
-    async def _exchange(self, request: _Prepared, body: bytes | None, limit: int) -> Response:
+    async def _round_trip(self, request: _PreparedRequest, body: bytes | None, limit: int) -> Response:
         tls = self._ssl.current() if request.needs_tls else None
         head = request.head if body is None else b"%bContent-Length: %d\r\n\r\n" % (request.head, len(body))
-        kept = _take(request.idle, tls)
+        reused = _take_idle(request.idle, tls)
         while True:
-            link = kept or await self._dialer.open(request.route, tls)
-            self._busy.add(link)
+            connection = reused or await self._dialer.open(request.route, tls)
+            self._busy.add(connection)
             try:
-                response = await link.ask(head, body, limit, self._followed)
+                response = await connection.send(head, body, limit, self._redirect_statuses)
             except BaseException as error:
-                link.close()
-                # The server may have closed a kept connection just as we asked. A GET is safe to repeat.
-                if not (kept and body is None and isinstance(error, UnansweredError)) or self._is_closed:
+                connection.close()
+                # The server may have closed a reused connection just as we sent the request. A GET is safe to repeat.
+                if not (reused and body is None and isinstance(error, NoResponseError)) or self._is_closed:
                     raise
-                kept = None
+                reused = None
                 continue
             finally:
-                self._busy.remove(link)
-            if link.is_reusable() and not self._is_closed:
-                link.is_stale = False
-                self._idle.setdefault(request.route, request.idle).append(link)
+                self._busy.remove(connection)
+            if connection.is_reusable() and not self._is_closed:
+                connection.is_stale = False
+                self._idle.setdefault(request.route, request.idle).append(connection)
             else:
-                link.close()
+                connection.close()
             return response
 
-    async def _follow(
+    async def _follow_redirects(
         self, response: Response, url: URL, headers: HeaderList, secrets: HeaderList, body: bytes | None, limit: int
     ) -> Response:
         requests = 1
-        while response.status in self._followed and response.location:
+        while response.status in self._redirect_statuses and response.location:
             if body is not None and response.status not in {307, 308}:
                 raise HttpError(f"redirected with status {response.status}, which would lose the body")
             if requests == _MAX_REDIRECTS:
@@ -156,32 +167,32 @@ class HttpClient:
             previous, url = url, url.join(URL(response.location))
             if (url.scheme, url.host, url.port) != (previous.scheme, previous.host, previous.port):
                 secrets = ()
-            response = await self._exchange(self._prepare(url, headers, secrets, body), body, limit)
+            response = await self._round_trip(self._prepare(url, headers, secrets, body), body, limit)
             requests += 1
         return response
 
-    def _hidden(self, said: str, url: URL, secret_headers: HeaderList) -> str:
+    def _redacted(self, message: str, url: URL, secret_headers: HeaderList) -> str:
         redactor = Redactor.for_request(url, [*secret_headers, *self._proxy.connect_headers])
-        return redactor.mask(said.encode(errors="replace")).decode()
+        return redactor.mask(message.encode(errors="replace")).decode()
 
     def _sweep(self) -> None:
-        """Lets go of what was kept for servers that are no longer asked."""
-        for links in self._idle.values():
-            for link in links:
-                if link.is_stale:
-                    link.close()
-                link.is_stale = True
-            links[:] = [link for link in links if link.is_open]
-        self._idle = {route: links for route, links in self._idle.items() if links}
+        """Close idle connections, and clear the caches of prepared requests and DNS lookups."""
+        for connections in self._idle.values():
+            for connection in connections:
+                if connection.is_stale:
+                    connection.close()
+                connection.is_stale = True
+            connections[:] = [connection for connection in connections if connection.is_open]
+        self._idle = {route: connections for route, connections in self._idle.items() if connections}
         self._prepared.clear()
-        self._dialer.forget()
-        self._sweeper = asyncio.get_running_loop().call_later(_SWEEP_EVERY, self._sweep)
+        self._dialer.clear_cache()
+        self._sweeper = asyncio.get_running_loop().call_later(self._sweep_interval, self._sweep)
 
 
-def _take(idle: list[Link], tls: SSLContext | None) -> Link | None:
+def _take_idle(idle: list[ClientConnection], tls: SSLContext | None) -> ClientConnection | None:
     while idle:
-        link = idle.pop()
-        if link.is_usable and link.tls is tls:  # New certificates take a new connection.
-            return link
-        link.close()
+        connection = idle.pop()
+        if connection.is_usable and connection.tls is tls:  # Rotated certificates need a new connection.
+            return connection
+        connection.close()
     return None

@@ -1,20 +1,20 @@
-"""The headers of an HTTP answer, read as Go's client reads them. httptools refuses some that servers do send."""
+"""Parses response headers as leniently as Go's client does. httptools rejects some that real servers send."""
 
 import re
 
 _FOLD = re.compile(rb"\n[ \t]")
-# A name may have spaces in it or after it. It is then another name, and so means nothing to us.
+# A name may contain or end in spaces. It then counts as a different name, which we ignore.
 _FIELDS = re.compile(rb"(?>(?:[-!#$%&'*+.^_`|~0-9a-zA-Z ]++:[^\n]*+\n)*)\r?\n")
-_FIELD_OF_USE = re.compile(
+_USED_FIELD = re.compile(
     rb"\n(content-(?:type|encoding|length)|transfer-encoding|connection|location|retry-after):([^\n]*)", re.IGNORECASE
 )
 _FRAMING = (b"content-length", b"transfer-encoding", b"connection")
 
 
 def read_head(head: bytes) -> tuple[dict[bytes, bytes], bytes]:
-    """The headers of use, by their names in lower case; and a head that has just those that frame the body.
+    """Return the headers that we use, by lower-case name, and a head for httptools with only the framing headers.
 
-    head ends with its blank line. Raises ValueError.
+    `head` ends with its blank line. Raises ValueError.
     """
     first_field = head.index(b"\n") + 1
     status_line, fields = head[:first_field], head[first_field:]
@@ -23,11 +23,11 @@ def read_head(head: bytes) -> tuple[dict[bytes, bytes], bytes]:
     if not _FIELDS.fullmatch(fields):
         raise ValueError("a header has no valid name")
     headers: dict[bytes, bytes] = {}
-    is_old = status_line.startswith(b"HTTP/1.0")
-    for written_name, written in _FIELD_OF_USE.findall(b"\n" + fields):
-        name, value = written_name.lower(), written.strip()
+    is_http_1_0 = status_line.startswith(b"HTTP/1.0")
+    for raw_name, raw_value in _USED_FIELD.findall(b"\n" + fields):
+        name, value = raw_name.lower(), raw_value.strip()
         if name == b"transfer-encoding":
-            if is_old:  # It has no chunks.
+            if is_http_1_0:  # HTTP/1.0 has no chunked encoding.
                 continue
             if name in headers or value.lower() != b"chunked":
                 raise ValueError("its Transfer-Encoding is not just chunked")

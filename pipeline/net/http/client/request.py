@@ -1,6 +1,5 @@
-"""The bytes of a request, and the way that they take."""
+"""Serializes a request's head, and works out its route: direct or through a proxy."""
 
-import base64
 import re
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
@@ -8,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 from yarl import URL
 
 from pipeline.errors import SettingError
+from pipeline.net.auth import basic_credentials
 from pipeline.net.proxy import Proxy
 from pipeline.net.settings import check_header
 from pipeline.version import USER_AGENT
@@ -15,10 +15,10 @@ from pipeline.version import USER_AGENT
 HeaderList: TypeAlias = Sequence[tuple[str, str]]
 
 _SPACE_OR_CONTROL = re.compile(r"[\x00-\x20\x7f]")
-_FRAMING_HEADERS = {"content-length", "transfer-encoding"}  # They are ours to set, as in Go.
+_FRAMING_HEADERS = {"content-length", "transfer-encoding"}  # As in Go, users cannot set these.
 
 
-class Place(NamedTuple):
+class Endpoint(NamedTuple):
     host: str
     port: int
     is_secure: bool
@@ -27,9 +27,9 @@ class Place(NamedTuple):
 class Route(NamedTuple):
     """Requests with equal routes may use the same connection."""
 
-    server: Place
-    proxy: Place | None
-    tunnel: bytes  # The request that has the proxy connect us to the server, where one is needed.
+    server: Endpoint
+    proxy: Endpoint | None
+    tunnel: bytes  # The CONNECT request to send to the proxy, or empty.
 
     @property
     def needs_tls(self) -> bool:
@@ -37,50 +37,49 @@ class Route(NamedTuple):
 
 
 def prepare(method: str, url: URL, headers: HeaderList, proxy: Proxy) -> tuple[Route, bytes]:
-    """The head lacks its last, empty line. Raises ValueError."""
-    server, host = _place(url), url.host_port_subcomponent or ""
-    target, defaults = url.raw_path_qs, [("Host", host), ("User-Agent", USER_AGENT), *_login("Authorization", url)]
+    """The returned head lacks its final blank line. Raises ValueError."""
+    server, host = _endpoint(url), url.host_port_subcomponent or ""
+    target, defaults = (
+        url.raw_path_qs,
+        [("Host", host), ("User-Agent", USER_AGENT), *_auth_from_url("Authorization", url)],
+    )
     route = Route(server, None, b"")
-    if through := proxy.for_url(url):
-        proxy_url, tunnel = _proxy_url(through), b""
-        login = _login("Proxy-Authorization", proxy_url)
+    if chosen_proxy := proxy.for_url(url):
+        proxy_url, tunnel = _proxy_url(chosen_proxy), b""
+        proxy_auth = _auth_from_url("Proxy-Authorization", proxy_url)
         if server.is_secure:
             address = f"{url.host_subcomponent}:{server.port}"
-            own = [("Host", address), ("User-Agent", USER_AGENT), *login]
-            tunnel = _head("CONNECT", address, own, proxy.connect_headers) + b"\r\n"
+            tunnel_headers = [("Host", address), ("User-Agent", USER_AGENT), *proxy_auth]
+            tunnel = _head("CONNECT", address, tunnel_headers, proxy.connect_headers) + b"\r\n"
         else:
-            target, defaults = f"http://{host}{target}", defaults + login
-        route = Route(server, _place(proxy_url), tunnel)
+            target, defaults = f"http://{host}{target}", defaults + proxy_auth
+        route = Route(server, _endpoint(proxy_url), tunnel)
     return route, _head(method, target, defaults, headers)
 
 
-def _place(url: URL) -> Place:
+def _endpoint(url: URL) -> Endpoint:
     try:
         host, port = url.raw_host, url.port
-    except ValueError:  # Its text may repeat a password.
+    except ValueError:  # The error's message may contain a password.
         host = port = None
     if url.scheme not in {"http", "https"} or not host or port is None or _SPACE_OR_CONTROL.search(host):
         raise ValueError("not a valid http or https URL")
-    return Place(host, port, url.scheme == "https")
+    return Endpoint(host, port, url.scheme == "https")
 
 
 def _proxy_url(written: str) -> URL:
     try:
         url = URL(written)
-        _place(url)
+        _endpoint(url)
     except ValueError:
         raise ValueError("the proxy is not a valid http or https URL") from None
     return url
 
 
-def _login(header: str, url: URL) -> list[tuple[str, str]]:
+def _auth_from_url(header: str, url: URL) -> list[tuple[str, str]]:
     if url.raw_user is None and url.raw_password is None:
         return []
     return [(header, basic_credentials(url.user or "", url.password or ""))]
-
-
-def basic_credentials(username: str, password: str) -> str:
-    return "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
 
 
 def _head(method: str, target: str, defaults: HeaderList, headers: HeaderList) -> bytes:

@@ -1,15 +1,15 @@
-"""The headers that let a browser talk to a server of ours."""
+"""Computes the CORS headers of a response."""
 
 from collections.abc import Mapping
 
 from pipeline.net.settings import CorsSettings
 
-_ALWAYS_ALLOWED = ("accept", "content-type", "x-requested-with")
+_DEFAULT_ALLOWED_HEADERS = ("accept", "content-type", "x-requested-with")
 
 
 def cors_headers(settings: CorsSettings, request: Mapping[str, str], *, is_preflight: bool) -> dict[str, str]:
     origin = request.get("Origin", "")
-    if not (origin and any(_fits(pattern.lower(), origin.lower()) for pattern in settings.allowed_origins)):
+    if not (origin and any(_matches_origin(pattern.lower(), origin.lower()) for pattern in settings.allowed_origins)):
         return {"Vary": "Origin"}
     headers = {"Vary": "Origin", "Access-Control-Allow-Credentials": "true"}
     headers["Access-Control-Allow-Origin"] = "*" if "*" in settings.allowed_origins else origin
@@ -17,17 +17,17 @@ def cors_headers(settings: CorsSettings, request: Mapping[str, str], *, is_prefl
         return headers | (
             {"Access-Control-Expose-Headers": ", ".join(settings.exposed_headers)} if settings.exposed_headers else {}
         )
-    allowed = {name.lower() for name in settings.allowed_headers or _ALWAYS_ALLOWED}
-    wanted = [
+    allowed = {name.lower() for name in settings.allowed_headers or _DEFAULT_ALLOWED_HEADERS}
+    requested = [
         name.strip().lower() for name in request.get("Access-Control-Request-Headers", "").split(",") if name.strip()
     ]
     method = request["Access-Control-Request-Method"]
-    if method not in {"GET", "HEAD", "POST"} or not ("*" in allowed or allowed.issuperset(wanted)):
+    if method not in {"GET", "HEAD", "POST"} or not ("*" in allowed or allowed.issuperset(requested)):
         return {"Vary": "Origin"}
-    headers |= {"Access-Control-Allow-Methods": method, "Access-Control-Allow-Headers": ",".join(wanted)}
+    headers |= {"Access-Control-Allow-Methods": method, "Access-Control-Allow-Headers": ",".join(requested)}
     return headers | ({"Access-Control-Max-Age": str(settings.max_age)} if settings.max_age > 0 else {})
 
 
-def _fits(pattern: str, origin: str) -> bool:
+def _matches_origin(pattern: str, origin: str) -> bool:
     start, star, end = pattern.partition("*")
     return origin.startswith(start) and origin[len(start) :].endswith(end) if star else origin == pattern

@@ -40,7 +40,7 @@ async def test_markup_stays_text_wherever_it_shows(status):
             assert await tab.locator("main img, main b").count() == 0
 
 
-async def test_the_graph_has_rates_and_the_page_says_when_the_collector_is_away(status):
+async def test_the_graph_has_rates_and_the_page_says_when_the_collector_is_unreachable(status):
     async def serve(_):
         return page("".join(f"load_{number} 1\n" for number in range(15)))
 
@@ -103,7 +103,7 @@ async def test_a_thousand_targets_can_be_searched_and_read_while_the_page_refres
             await expect(tab.locator("#targets")).to_contain_text("No target matches.")
 
 
-async def test_a_hidden_tab_asks_nothing(status):
+async def test_a_hidden_tab_does_not_poll(status):
     hide = """hidden => {
         Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
         document.dispatchEvent(new Event("visibilitychange"));
@@ -125,7 +125,7 @@ async def test_a_hidden_tab_asks_nothing(status):
             await tab.evaluate(hide, False)
 
 
-async def test_a_statement_that_only_sets_nil_does_not_look_well(status):
+async def test_a_statement_that_only_sets_nil_is_shown_as_in_doubt(status):
     async def serve(_):
         return page('load{Hostname="a"} 3\n')
 
