@@ -22,7 +22,7 @@ _KUBERNETES_ATTRIBUTES = {
     "pod_node_name": "k8s.node.name",
     "node_name": "k8s.node.name",
 }
-_CONTROLLERS = {"ReplicaSet", "DaemonSet", "StatefulSet", "ScrapeJob", "CronJob"}
+_CONTROLLERS = {"ReplicaSet", "DaemonSet", "StatefulSet", "Job", "CronJob"}
 _BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True) | dict.fromkeys(
     ("0", "f", "F", "false", "False", "FALSE"), False
 )
