@@ -69,7 +69,7 @@ def _near_miss(rule: Rule, want: WantedName, related: Sequence[Rule], set_earlie
     earlier = rule.group.rules[: rule.group.rules.index(rule)]
     if Name(want.kind, want.text) in set_earlier or want.is_among({name for other in earlier for name in other.sets}):
         return None
-    signal = (rule.owner.pipeline or "metrics").partition("/")[0]
+    signal = rule.owner.signal
     for name in want.near_misses:
         if name in set_earlier or name in rule.sets or any(_asks_for(other, name) for other in related):
             continue

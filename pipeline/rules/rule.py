@@ -43,6 +43,7 @@ class RuleOwner:
     place_of: Callable[[Keys], str] = lambda _: ""  # Turns a path into `file:line`.
     job: str | None = None
     is_generated: bool = False  # The target allocator supplied the rules.
+    signal: str = "metrics"
 
 
 @dataclass(eq=False, repr=False)

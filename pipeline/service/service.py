@@ -273,6 +273,7 @@ class Service:
                 pipeline or None,
                 tuple(definition.path) if definition else (),
                 self._place_of,
+                signal=signal or "metrics",
                 registry=self.rules,
             ),
             overview=self._overview,
