@@ -100,6 +100,33 @@ def condition_steps(
         yield Step(level, holds, reads, writes, prunes=True, rule_group=rule_group, thresholds=thresholds)
 
 
+def match_step(conditions: Sequence[str], level: Level, error_mode: str, location: RuleLocation) -> Step:
+    """Return a step for a connector to wrap. Its `visit` returns whether any of these filter conditions holds."""
+    return _match_step(_parse("condition", conditions), level, "filter", error_mode, location)
+
+
+def route_step(kind: _StartSymbol, source: str, level: Level, error_mode: str, location: RuleLocation) -> Step:
+    """Like `match_step`, for one condition or statement of a routing table. A statement matches if it applies."""
+    with _with_caret(source, ()):
+        rule = _ParsedRule(kind, source, tree := parse(source, kind), ())
+        if isinstance(tree, syntax.Statement) and isinstance(editor := tree.editor, syntax.Call):
+            if editor.name == "route":  # It does nothing, so only the `where` clause is left.
+                rule = rule._replace(kind="condition", tree=tree.where or parse("true", "condition"))
+            elif editor.name not in ("delete_key", "delete_matching_keys"):
+                raise OttlError("a route can call only route, delete_key or delete_matching_keys", editor.name_span)
+    return _match_step([rule], level, "routing", error_mode, location)
+
+
+def _match_step(
+    rules: Sequence[_ParsedRule], level: Level, component: str, error_mode: str, location: RuleLocation
+) -> Step:
+    compiler, rule_group = Compiler(level, component, needs_prefixes=False), location.new_group()
+    holds = _any_of([_compile(compiler, rule, error_mode, rule_group, matches=True) for rule in rules])
+    reads, writes, thresholds = compiler.reads, compiler.writes, compiler.thresholds
+    by_value = level == Level.DATAPOINT and any(uses_a_value_field(rule.tree) for rule in rules)
+    return Step(level, holds, reads, writes, rule_group=rule_group, thresholds=thresholds, reads_value=by_value)
+
+
 def _any_of(conditions: Sequence[Getter]) -> Callable[[Cursor], bool]:
     def holds(at: Cursor) -> bool:
         at.cache = {}
@@ -152,11 +179,22 @@ def _infer(rules: Sequence[_ParsedRule], signal: Signal) -> Level:
 
 
 def _compile(
-    compiler: Compiler, rule: _ParsedRule, error_mode: str, rule_group: RuleGroup | None, *, drops: bool = False
+    compiler: Compiler,
+    rule: _ParsedRule,
+    error_mode: str,
+    rule_group: RuleGroup | None,
+    *,
+    drops: bool = False,
+    matches: bool = False,
 ) -> Getter:
+    """With matches, a statement's getter returns whether it applied, as a condition's does."""
     is_statement = rule.kind == "statement"
     with _with_caret(rule.source, rule.at):
-        run = compiler.statement(rule.tree) if is_statement else compiler.rule_condition(rule.tree, skips_markers=drops)
+        if not is_statement:
+            run = compiler.rule_condition(rule.tree, skips_markers=drops or matches)
+        else:
+            edit = compiler.statement(rule.tree)
+            run = (lambda at: edit(at) is not False) if matches else edit
     source = redact_setting(rule.source)
     message = "failed to execute statement" if is_statement else "failed to eval condition"
 
@@ -172,7 +210,8 @@ def _compile(
 
     if rule_group is None:
         return guarded
-    entry = rule_group.add(rule.kind, rule.source, rule.at, *names_in(rule.tree, compiler.level, drops=drops))
-    if is_statement:
+    kind = "condition" if matches else rule.kind
+    entry = rule_group.add(kind, rule.source, rule.at, *names_in(rule.tree, compiler.level, drops=drops))
+    if kind == "statement":
         return counted_statement(entry, guarded, compiler.level)
     return counted_condition(entry, guarded, compiler.level, drops=drops)
