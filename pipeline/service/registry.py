@@ -46,7 +46,9 @@ COMPONENTS: dict[str, dict[str, str]] = {
         "prometheus_remote_write": "PrometheusRemoteWriteExporter",
     },
     "connectors": {
+        "count": "CountConnector",
         "forward": "ForwardConnector",
+        "routing": "RoutingConnector",
     },
     "extensions": {
         "basic_auth": "BasicAuthExtension",

@@ -4,18 +4,19 @@ import argparse
 import asyncio
 import fnmatch
 import itertools
+from functools import partial
 
 from tests.reference import cluster
 from tests.reference.case import load_cases, load_recordings, save_recordings
 from tests.reference.harness import run_case
-from tests.support.process import REFERENCE, collector_process
+from tests.support.process import REFERENCE, ROUTING_REFERENCE, collector_process
 
 _AT_ONCE = 6  # A case mostly waits for its next scrape.
 
 
-def launch_reference(config_paths, env, gates=()):
+def launch_reference(config_paths, env, gates=(), binary=REFERENCE):
     arguments = [*(f"--config={path}" for path in config_paths), *(f"--feature-gates={gate}" for gate in gates)]
-    return collector_process(*arguments, command=[REFERENCE], env=env)
+    return collector_process(*arguments, command=[binary], env=env)
 
 
 async def record(patterns, again):
@@ -29,7 +30,8 @@ async def record(patterns, again):
         if not is_due(str(case), case.digest, previous):
             return previous
         async with room:
-            outcome = await run_case(case.spec, launch_reference)
+            binary = ROUTING_REFERENCE if case.spec.get("reference") == "routing" else REFERENCE
+            outcome = await run_case(case.spec, partial(launch_reference, binary=binary))
         print(case, outcome.get("refused", "recorded"))
         return {"digest": case.digest, **outcome}
 

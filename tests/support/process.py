@@ -15,6 +15,7 @@ from tests.support.peers import eventually
 ROOT = Path(__file__).parents[2]
 OURS = (sys.executable, "-m", "pipeline")
 REFERENCE = ROOT / "build" / "otelcol-reference"
+ROUTING_REFERENCE = ROOT / "build" / "otelcol-routing"
 READY = "Everything is ready"
 
 

@@ -1,0 +1,90 @@
+"""What the recordings of the reference cannot show: memoization, rule hits and the commands."""
+
+import json
+import random
+
+import pytest
+
+from pipeline.cli.main import main
+from pipeline.testing import location
+from tests.pipeline.connectors.rig import STALE, config, connected, ottl_calls
+from tests.support.rig import scraping
+
+BUSY = {
+    "metrics": {"queues": {"conditions": ['name == "queue"']}},
+    "datapoints": {
+        "busy": {"conditions": ["value_double > 5.0"]},
+        "idle": {"conditions": ['value_double == 0.0 and attributes["pod"] != "c"'], "attributes": [{"key": "pod"}]},
+    },
+}
+
+
+@pytest.mark.parametrize("memoize", [True, False])
+async def test_a_steady_scrape_evaluates_no_condition_and_keeps_its_output_layout(memoize):
+    async with connected("count", BUSY, ["out"], memoize=memoize) as rig:
+        [first] = (await rig.scrape(0.0, 6.0, 7.0))["out"]
+        with ottl_calls() as calls:
+            [second] = (await rig.scrape(0.0, 8.0, 9.0))["out"]
+
+        assert (not calls, second.layout is first.layout) == (memoize, memoize)
+        assert list(second.values) == [1, 2, 1]
+        assert rig.hits() == [(2, 2), (6, 4), (6, 2)]
+
+
+async def test_staleness_markers_are_not_counted():
+    async with connected("count", BUSY, ["out"]) as rig:
+        assert (await rig.points(STALE, 0.0, 7.0))["out"] == [
+            ("queues", {}, 1),
+            ("busy", {}, 1),
+            ("idle", {"pod": "b"}, 1),
+        ]
+        assert (await rig.points(STALE, STALE, STALE))["out"] == []
+
+
+async def test_counts_and_hits_are_the_same_without_memoization():
+    choose = random.Random(1).choice
+    async with connected("count", BUSY, ["out"]) as fast, connected("count", BUSY, ["out"], memoize=False) as plain:
+        for _ in range(200):
+            values = [choose([0.0, 0.0, 5.0, 9.0, 9, STALE]) for _ in range(3)]
+            assert await fast.points(*values) == await plain.points(*values)
+        assert fast.hits() == plain.hits()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"logs": {"n": {"condition": ["true"]}}}, 'did you mean "conditions"'),
+        ({"log": {"n": {}}}, 'did you mean "logs"'),
+        ({"profiles": {"n": {"description": "x"}}}, "profiles are not carried"),
+    ],
+)
+def test_a_key_that_would_be_ignored_is_refused(settings, message, capsys):
+    assert main(["validate", "--config", location(config("count", settings, ["out"]))]) != 0
+    assert message in capsys.readouterr().err
+
+
+def test_explain_shows_the_counts_and_a_misspelt_name(tmp_path, capsys):
+    settings = {
+        "datapoints": {"n": {"conditions": ['metric.name == "queue_depth"', 'metric.name == "requests_waitng"']}}
+    }
+    (page := tmp_path / "page.prom").write_text("queue_depth 4\nrequests_waiting 1\n")
+
+    main(["explain", "--config", location(config("count", settings, ["out"], scraping(1))), f"--input={page}"])
+
+    explained = " ".join(capsys.readouterr().out.split())
+    assert 'metric.name == "queue_depth" (1 match)' in explained
+    assert 'did you mean "requests_waiting"' in explained.lower()
+    assert "Exporter nop/out would get 2 points" in explained
+
+
+def test_a_users_test_sees_the_counts(tmp_path):
+    case = {
+        "name": "two pods are busy",
+        "targets": [{"pages": [{"text": 'queue{pod="a"} 6\nqueue{pod="b"} 7\nqueue{pod="c"} 1\n'}]}],
+        "expect": [{"metric": "busy", "value": 2}],
+    }
+    settings = {"datapoints": {"busy": {"conditions": ['metric.name == "queue" and value_double > 5.0']}}}
+    (tmp_path / "c.yaml").write_text(json.dumps(config("count", settings, ["out"], scraping(1))))
+    (tmp_path / "tests.yaml").write_text(json.dumps({"config": "c.yaml", "tests": [case]}))
+
+    assert main(["test", str(tmp_path / "tests.yaml")]) == 0
