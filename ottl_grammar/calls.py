@@ -25,9 +25,8 @@ def find_function(name: str, span: TextSpan, level: Level, processor: str) -> Fu
     if function is None:
         if name in _UNSUPPORTED:
             raise OttlError(f'the Collector\'s function "{name}" is not supported', span)
-        hint = (
-            '; use Decode(..., "base64")' if name == "Base64Decode" else suggestion(name, [*FUNCTIONS, *plugin_names()])
-        )
+        similar = suggestion(name, [*FUNCTIONS, *plugin_names()])
+        hint = '; use Decode(..., "base64")' if name == "Base64Decode" else similar
         raise OttlError(f'no function named "{name}"{hint}', span)
     if function.processor not in (None, processor):
         raise OttlError(f"only the {function.processor} processor has {name}", span)

@@ -10,7 +10,7 @@ from ottl_grammar.contexts import ENUMS, paths
 from ottl_grammar.contexts.fields import Field, Getter
 from ottl_grammar.functions.declare import Function, GetSetter, ParameterKind
 from ottl_grammar.parse import syntax
-from ottl_grammar.parse.syntax import OttlError, Syntax
+from ottl_grammar.parse.syntax import OttlError, Syntax, text_of
 from ottl_grammar.runtime import indexing, operators
 from ottl_grammar.runtime.limits import size_checked
 from ottl_grammar.runtime.values import EvaluationError, expect
@@ -66,9 +66,8 @@ class Compiler:
         assert isinstance(node, syntax.Statement)
         editor = node.editor
         if not isinstance(editor, syntax.Call) or editor.name[0].isupper():
-            raise OttlError(
-                "a statement is a call of an editor, such as set(...), and then perhaps `where`", editor.span
-            )
+            message = "a statement is a call of an editor, such as set(...), and then perhaps `where`"
+            raise OttlError(message, editor.span)
         if editor.keys:
             raise OttlError("an editor has no result to index", editor.keys[0].span)
         edit = self._call(editor)
@@ -126,7 +125,9 @@ class Compiler:
             case syntax.List():
                 return _size_checked(_fold(lambda *items: list(items), *map(self.value, node.items)))
             case syntax.Map():
-                keys, getters = [_map_key(key) for key in node.keys], map(self.value, node.values)
+                if wrong := [key for key in node.keys if not _is_text(key)]:
+                    raise OttlError("the key in a map must be a string literal", wrong[0].span)
+                keys, getters = list(map(text_of, node.keys)), map(self.value, node.values)
                 return _size_checked(_fold(lambda *values: dict(zip(keys, values, strict=True)), *getters))
             case syntax.Brackets():
                 return self._operand(node.inner, "round brackets take")
@@ -139,11 +140,11 @@ class Compiler:
                 raise OttlError("lambdas are not supported: only experimental functions take them", node.span)
         raise OttlError("a condition cannot be used as a value", node.span)
 
-    def _operand(self, node: Syntax, taker: str = "arithmetic takes") -> Getter:
+    def _operand(self, node: Syntax, message_start: str = "arithmetic takes") -> Getter:
         if isinstance(node, _OPERANDS) or (isinstance(node, syntax.Literal) and type(node.value) in (int, float)):
             return self.value(node)
-        hint = "; join strings with Concat" if _is_text(node) and taker == "arithmetic takes" else ""
-        raise OttlError(f"{taker} numbers, paths and converters{hint}", node.span)
+        hint = "; join strings with Concat" if _is_text(node) and message_start == "arithmetic takes" else ""
+        raise OttlError(f"{message_start} numbers, paths and converters{hint}", node.span)
 
     def _enum(self, node: syntax.Symbol) -> int:
         known = {name: value for name, (value, level) in ENUMS.items() if self.level.sees(level)}
@@ -169,9 +170,8 @@ class Compiler:
             depth=len(key_nodes),
         )
         match keys:
-            case _Constant([str(key)]) if (
-                not field.get_mutable
-            ):  # By far the most common. A log body is excluded: it may not be a map.
+            # One string key is by far the most common. A log body takes the slow path, as it may not be a map.
+            case _Constant([str(key)]) if not field.get_mutable:
 
                 def set_entry(at: Cursor, value: Any) -> None:
                     if type(value) is str:
@@ -207,9 +207,8 @@ class Compiler:
         function = self._function(node.name, node.name_span)
         getters: list[Getter] = [lambda at: at] if function.takes_cursor else []
         for parameter, argument in zip(function.parameters, match_arguments(function, node), strict=True):
-            getters.append(
-                _Constant(parameter.default) if argument is None else self._argument(parameter.kind, argument)
-            )
+            get = _Constant(parameter.default) if argument is None else self._argument(parameter.kind, argument)
+            getters.append(get)
         if function.check:
             known = map(_value_at_load, getters[function.takes_cursor :])
             names = (parameter.name for parameter in function.parameters)
@@ -260,13 +259,7 @@ def _size_checked(get: Getter) -> Getter:
 
 
 def _is_text(node: Syntax) -> bool:
-    return isinstance(node, syntax.Literal) and isinstance(node.value, str)
-
-
-def _map_key(node: Syntax) -> Any:
-    if not (isinstance(node, syntax.Literal) and _is_text(node)):
-        raise OttlError("the key in a map must be a string literal", node.span)
-    return node.value
+    return text_of(node) is not None
 
 
 def _fold(apply: Callable[..., Any], *getters: Getter) -> Getter:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ottl_grammar.contexts import paths
 from ottl_grammar.parse import syntax
-from ottl_grammar.parse.syntax import Syntax
+from ottl_grammar.parse.syntax import Syntax, text_of
 from pipeline.processing.step import POINT_LEVELS, Level
 from pipeline.rules.names import ANY_NAME, Name, NameKind, WantedName, as_dropped, wanted_by_regex
 
@@ -19,17 +19,15 @@ def names_in(tree: Syntax, level: Level, *, drops: bool = False) -> tuple[list[W
         target, value = _arguments(call)[:2]
         if name := _attribute(target, level):
             sets.append(name)
-        elif _is_metric_name(target, level) and (text := _text(value)):
+        elif _is_metric_name(target, level) and (text := text_of(value)):
             sets.append(Name(NameKind.METRIC, text))
     nodes = list(tree.walk())
     for node in nodes:
         if isinstance(node, syntax.Call) and _makes_keys(node) and (kind := _map_of(_arguments(node)[0], level)):
             sets.append(Name(kind, ANY_NAME))
     # A default, as in `set(x, "a") where x == nil`, does not need x to exist.
-    unread = {
-        id(target),
-        *(id(path) for path in map(_compared_with_nil, nodes) if path and _attribute(path, level) in sets),
-    }
+    defaulted = [path for path in map(_compared_with_nil, nodes) if path and _attribute(path, level) in sets]
+    unread = set(map(id, (target, *defaulted)))
     wants = [want for node in nodes if id(node) not in unread for want in _wants(node, level)]
     if drops and not any(map(_negates, nodes)):
         wants = [replace(want, is_dropped=want.kind is NameKind.METRIC) for want in wants]
@@ -39,7 +37,7 @@ def names_in(tree: Syntax, level: Level, *, drops: bool = False) -> tuple[list[W
 def _makes_keys(call: syntax.Call) -> bool:
     """Whether the call may add keys that come from the data to its target map."""
     if call.name == "replace_all_patterns":
-        return "key" in map(_text, _arguments(call))
+        return "key" in map(text_of, _arguments(call))
     return call.name in ("set", "merge_maps", "flatten")
 
 
@@ -53,9 +51,8 @@ def _compared_with_nil(node: Syntax) -> Syntax | None:
 
 def _negates(node: Syntax) -> bool:
     if isinstance(node, syntax.Comparison):
-        return node.operator == "!=" or any(
-            isinstance(side, syntax.Literal) and side.value is False for side in (node.left, node.right)
-        )
+        literals = [side for side in (node.left, node.right) if isinstance(side, syntax.Literal)]
+        return node.operator == "!=" or any(literal.value is False for literal in literals)
     return isinstance(node, syntax.Not)
 
 
@@ -64,30 +61,26 @@ def _wants(node: Syntax, level: Level) -> list[WantedName]:
         return [WantedName(*name)]
     if isinstance(node, syntax.Comparison) and node.operator in ("==", "!="):
         for side, other in ((node.left, node.right), (node.right, node.left)):
-            if _is_metric_name(side, level) and (text := _text(other)):
+            if _is_metric_name(side, level) and (text := text_of(other)):
                 return [WantedName(NameKind.METRIC, text)]
     if not isinstance(node, syntax.Call) or not (arguments := _arguments(node)):
         return []
-    first, second = arguments[0], _text(arguments[1]) if len(arguments) > 1 else None
+    first, second = arguments[0], text_of(arguments[1]) if len(arguments) > 1 else None
     if node.name == "IsMatch" and second and _is_metric_name(first, level):
         return wanted_by_regex(NameKind.METRIC, second, anchored=False)
-    if node.name in _TAKE_A_POINT_KEY and (key := second if node.name.islower() else _text(first)):
+    if node.name in _TAKE_A_POINT_KEY and (key := second if node.name.islower() else text_of(first)):
         return [WantedName(NameKind.POINT, key)]
     if kind := _map_of(first, level):
         if node.name == "delete_key" and second:
             return as_dropped([WantedName(kind, second)])
         if node.name == "keep_keys" and isinstance(keys := arguments[1], syntax.List):
-            return [WantedName(kind, key) for key in map(_text, keys.items) if key]
+            return [WantedName(kind, key) for key in map(text_of, keys.items) if key]
     return []
 
 
 def _arguments(call: syntax.Call) -> list[Syntax]:
     """Return the arguments in parameter order. This is only right for the few functions that this module inspects."""
     return [argument.value for argument in sorted(call.arguments, key=lambda given: given.name not in (None, "target"))]
-
-
-def _text(node: Syntax) -> str | None:
-    return node.value if isinstance(node, syntax.Literal) and isinstance(node.value, str) else None
 
 
 def _field(node: Syntax, level: Level) -> tuple[Level, str, tuple[Syntax, ...]] | None:
@@ -109,6 +102,6 @@ def _map_of(node: Syntax, level: Level) -> NameKind | None:
 
 def _attribute(node: Syntax, level: Level) -> Name | None:
     match _field(node, level):
-        case (owner, "attributes", (key, *_)) if owner in _NAME_KINDS and (text := _text(key)):
+        case (owner, "attributes", (key, *_)) if owner in _NAME_KINDS and (text := text_of(key)):
             return Name(_NAME_KINDS[owner], text)
     return None

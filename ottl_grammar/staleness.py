@@ -17,24 +17,22 @@ _VALUE_FIELDS = {
 }
 
 
+def _fields_in(tree: syntax.Syntax) -> list[str]:
+    paths = (node for node in tree.walk() if isinstance(node, syntax.Path))
+    return [path.segments[1 if prefix_of(path) else 0].name for path in paths]
+
+
 def edits_a_value_field(editor: syntax.Call) -> bool:
-    target = next((node for node in editor.walk() if isinstance(node, syntax.Path)), None)
-    return target is not None and _field_of(target) in _VALUE_FIELDS
+    return any(target in _VALUE_FIELDS for target in _fields_in(editor)[:1])
 
 
 def uses_a_value_field(tree: syntax.Syntax) -> bool:
-    return any(isinstance(node, syntax.Path) and _field_of(node) in _VALUE_FIELDS for node in tree.walk())
-
-
-def _field_of(path: syntax.Path) -> str:
-    return path.segments[1 if prefix_of(path) else 0].name
+    return any(name in _VALUE_FIELDS for name in _fields_in(tree))
 
 
 def unless_marker(holds: Getter, node: syntax.Syntax, *, is_negated: bool) -> Getter:
     """Make a comparison or a call false for a marker. Under a `not` it is true, so that the `not` is false too."""
-    paths = [path for path in node.walk() if isinstance(path, syntax.Path)]
-    names = map(_field_of, paths)
-    types = frozenset(kind for name in names for kind in _VALUE_FIELDS.get(name, ()))
+    types = frozenset(kind for name in _fields_in(node) for kind in _VALUE_FIELDS.get(name, ()))
     if not types:
         return holds
     # Test the type first: reading the flags reads a column, which stops the point's result from being memoized.

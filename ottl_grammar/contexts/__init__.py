@@ -4,44 +4,27 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
-from ottl_grammar.contexts.fields import (
-    ALL_TYPES,
-    INT32,
-    MAP,
-    TEXT,
-    TIME,
-    Field,
-    FieldType,
-    exactly,
-    field,
-    opaque,
-    unsigned,
-)
+from ottl_grammar.contexts.fields import INT32, MAP, TEXT, TIME, Field, FieldType, exactly, field, opaque, unsigned
 from ottl_grammar.contexts.record_fields import RECORD_FIELDS
-from ottl_grammar.runtime.values import BucketCounts, Opaque, expect
+from ottl_grammar.runtime.values import BucketCounts, Opaque, expect_list
 from pipeline.data.enum_names import SEVERITIES, SPAN_KINDS, STATUS_CODES
 from pipeline.data.layout import NUMBER_TYPES, TYPES_WITH_TEMPORALITY, MetricType, Temporality
 from pipeline.data.points import NO_RECORDED_VALUE, Buckets
 from pipeline.processing.step import Cursor, Level, Part
 
 _EXPLICIT, _EXPONENTIAL = frozenset({MetricType.HISTOGRAM}), frozenset({MetricType.EXPONENTIAL_HISTOGRAM})
-DISTRIBUTIONS = _EXPLICIT | _EXPONENTIAL | {MetricType.SUMMARY}
+_SUMMARY = frozenset({MetricType.SUMMARY})
+DISTRIBUTIONS = _EXPLICIT | _EXPONENTIAL | _SUMMARY
 
 
 def _sequence(item: FieldType, show: Callable[[Any], Any]) -> FieldType:
-    def coerce(value: Any) -> tuple[Any, ...]:
-        return (
-            () if value is None else tuple(map(item.coerce, value if isinstance(value, list) else expect(list, value)))
-        )
-
-    return FieldType(coerce, show)
+    return FieldType(lambda value: () if value is None else tuple(map(item.coerce, expect_list(value))), show)
 
 
-_DOUBLE = exactly(float)
 _COUNTS = _sequence(unsigned(64), BucketCounts)
 
 
-def _column(name: str, field_type: FieldType, types: frozenset[MetricType] = ALL_TYPES) -> Field:
+def _column(name: str, field_type: FieldType, types: frozenset[MetricType] | None = None) -> Field:
     return field(Part.COLUMNS, f"point.{name}", field_type, types)
 
 
@@ -90,13 +73,13 @@ FIELDS: dict[Level, dict[str, Field]] = {
         "start_time": _column("start_time", TIME),
         "time": _column("time", TIME),
         "flags": _column("flags", unsigned(32)),
-        "exemplars": _column("exemplars", opaque("exemplars", ()), ALL_TYPES - {MetricType.SUMMARY}),
+        "exemplars": _column("exemplars", opaque("exemplars", ()), frozenset(MetricType) - _SUMMARY),
         "value_double": _column("value", _number(float), NUMBER_TYPES),
         "value_int": _column("value", _number(int), NUMBER_TYPES),
         "count": _column("value.total", unsigned(64), DISTRIBUTIONS),
         "sum": _column("value.sum", _number(float), DISTRIBUTIONS),
         "bucket_counts": _column("value.counts", _COUNTS, _EXPLICIT),
-        "explicit_bounds": _column("value.bounds", _sequence(_DOUBLE, list), _EXPLICIT),
+        "explicit_bounds": _column("value.bounds", _sequence(exactly(float), list), _EXPLICIT),
         "scale": _column("value.scale", INT32, _EXPONENTIAL),
         "zero_count": _column("value.zero_count", unsigned(64), _EXPONENTIAL),
         "positive": _column("value.positive", opaque("buckets", Buckets()), _EXPONENTIAL),
@@ -105,7 +88,7 @@ FIELDS: dict[Level, dict[str, Field]] = {
         "negative": _column("value.negative", opaque("buckets", Buckets()), _EXPONENTIAL),
         "negative.offset": _column("value.negative.offset", INT32, _EXPONENTIAL),
         "negative.bucket_counts": _column("value.negative.counts", _COUNTS, _EXPONENTIAL),
-        "quantile_values": _column("value.quantiles", opaque("quantile values", ()), frozenset({MetricType.SUMMARY})),
+        "quantile_values": _column("value.quantiles", opaque("quantile values", ()), _SUMMARY),
     },
     **RECORD_FIELDS,
 }

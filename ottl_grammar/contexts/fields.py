@@ -63,26 +63,24 @@ INT32 = FieldType(lambda value: wrap_signed(expect(int, value), 32))
 MAP = FieldType(_as_map)
 TIME = FieldType(lambda value: wrap_unsigned(expect(Time, value).nanoseconds), lambda stamp: Time(wrap_signed(stamp)))
 
-ALL_TYPES = frozenset(MetricType)
 
-
-def field(part: Part, path: str, field_type: FieldType, types: frozenset[MetricType] = ALL_TYPES) -> Field:
-    """path leads from the cursor to the value. On a metric of another type, it reads nil and ignores writes."""
+def field(part: Part, path: str, field_type: FieldType, types: frozenset[MetricType] | None = None) -> Field:
+    """path leads from the cursor to the value. On other metric types than these, it reads nil and ignores writes."""
     read, (coerce, show) = attrgetter(path), field_type
     owner, name, *inside = path.split(".")
 
     def get(at: Cursor) -> Any:
-        if types is not ALL_TYPES and at.metric.type not in types:
+        if types is not None and at.metric.type not in types:
             return None
         return show(read(at)) if show else read(at)
 
     def set_(at: Cursor, value: Any) -> None:
         coerced = coerce(value)
-        if types is ALL_TYPES or at.metric.type in types:
+        if types is None or at.metric.type in types:
             view = getattr(at, owner)
             setattr(view, name, _replaced(getattr(view, name), inside, coerced) if inside else coerced)
 
-    return Field(part, read if types is ALL_TYPES and not show else get, set_, takes_keys=field_type is MAP)
+    return Field(part, read if types is None and not show else get, set_, takes_keys=field_type is MAP)
 
 
 def _replaced(record: Any, names: list[str], value: Any) -> Any:

@@ -54,6 +54,7 @@ def _as_body(value: Any) -> Any:
 
 
 def _private_body(at: Cursor) -> Any:
+    """Return the body for an editor. A map or a list is copied first, as other pipelines share it."""
     record = at.point.value
     if not isinstance(record.body, dict | list) or record.body is at.own_body:
         return record.body

@@ -4,6 +4,7 @@ import math
 from typing import Annotated, Any, Literal, TypeAlias
 
 from ottl_grammar.functions.declare import Const, LazyList, ParameterKind, function
+from ottl_grammar.runtime import indexing
 from ottl_grammar.runtime.operators import comparison
 from ottl_grammar.runtime.values import EvaluationError, Opaque, expect, expect_list, to_attribute, type_name
 from pipeline.data.text import value_text
@@ -79,17 +80,8 @@ def slice_to_map(
     target: _List, key_path: Const[list[str]] | None = None, value_path: Const[list[str]] | None = None
 ) -> dict[str, Any]:
     """A map of the items. The paths lead to each one's key and value; by default, its position and itself."""
-    return {
-        expect(str, _follow(item, key_path)) if key_path else str(position): to_attribute(
-            _follow(item, value_path or [])
-        )
-        for position, item in enumerate(target)
-    }
-
-
-def _follow(value: Any, path: list[str]) -> Any:
-    for key in path:
-        if key not in expect(dict, value):
-            raise EvaluationError(f'the map has no key "{key}"')
-        value = value[key]
-    return value
+    entries = {}
+    for position, item in enumerate(target):
+        key = expect(str, indexing.read(item, key_path, missing_is_error=True)) if key_path else str(position)
+        entries[key] = to_attribute(indexing.read(item, value_path or [], missing_is_error=True))
+    return entries

@@ -18,13 +18,12 @@ _Body = TypeVar("_Body", bound=Callable[..., Any])
 _Literal = TypeVar("_Literal")
 
 
+@dataclass(slots=True)
 class GetSetter:
     """A path that an editor reads and writes."""
 
-    __slots__ = ("_at", "_field")
-
-    def __init__(self, field: Field, at: Cursor) -> None:
-        self._field, self._at = field, at
+    _field: Field
+    _at: Cursor
 
     @property
     def depth(self) -> int:
@@ -91,27 +90,18 @@ def as_regex(value: Any) -> Regex:
 StringLike: TypeAlias = Annotated[str | None, ParameterKind(as_text)]
 EditedMap: TypeAlias = Annotated[dict[str, Any], ParameterKind(lambda value: expect(dict, value), is_edited=True)]
 Const: TypeAlias = Annotated[_Literal, "must be a literal"]
-NotNil: TypeAlias = Annotated[_Literal, "nil is not accepted as an empty list"]
 LazyList: TypeAlias = Annotated[Iterable[Any], ParameterKind(is_lazy_list=True)]
 ConverterName: TypeAlias = Annotated[Callable[[str], Any], ParameterKind(is_converter=True)]
 
 ABSENT: Any = object()  # The default of a parameter for which nil is a valid argument.
 Arguments: TypeAlias = Mapping[str, Any]  # Values at load, by parameter name; `...` if not a constant.
-Check: TypeAlias = Callable[[Arguments], str | None]
 
 
 def _kind_of(hint: Any) -> ParameterKind:
     origin, arguments = get_origin(hint), get_args(hint)
-    if origin is Annotated and arguments[1] == get_args(NotNil)[1]:
-        lenient = _kind_of(arguments[0])
-        coerce_list = lenient.coerce or list
-        return lenient._replace(coerce=lambda items: coerce_list(expect(list, items) if items is None else items))
     if origin is Annotated:
-        return (
-            arguments[1]
-            if isinstance(arguments[1], ParameterKind)
-            else _kind_of(arguments[0])._replace(is_literal=True)
-        )
+        base, note = arguments[:2]
+        return note if isinstance(note, ParameterKind) else _kind_of(base)._replace(is_literal=True)  # Or `Const`.
     if origin is Literal:
         return one_of({choice: choice for choice in arguments})
     if type(None) in arguments:  # None is only the default; an explicit nil is still an error.
@@ -142,11 +132,11 @@ class Function:
     parameters: tuple[Parameter, ...]
     takes_cursor: bool
     examples: Mapping[str, Any]
-    level: Level | None  # The only context that has the function; None for all.
-    processor: str | None  # The only processor that has it; None for both.
-    reads: Part  # What it accesses through the cursor, apart from its arguments.
-    writes: Part
-    check: Check | None
+    level: Level | None = None  # The only context that has the function; None for all.
+    processor: str | None = None  # The only processor that has it; None for both.
+    reads: Part = Part.NOTHING  # What it accesses through the cursor, apart from its arguments.
+    writes: Part = Part.NOTHING
+    check: Callable[[Arguments], str | None] | None = None  # Returns a message at load if the arguments are invalid.
 
     def convert(self, text: str) -> Any:
         """Call it as the `function` of an editor."""
@@ -163,20 +153,10 @@ class Function:
 FUNCTIONS: dict[str, Function] = {}
 
 
-def function(
-    name: str,
-    examples: Mapping[str, Any],
-    *,
-    level: Level | None = None,
-    processor: str | None = None,
-    reads: Part = Part.NOTHING,
-    writes: Part = Part.NOTHING,
-    check: Check | None = None,
-) -> Callable[[_Body], _Body]:
-    """Declare an editor (its name starts in lower case) or a converter.
+def function(name: str, examples: Mapping[str, Any], **options: Any) -> Callable[[_Body], _Body]:
+    """Declare an editor (its name starts in lower case) or a converter. options are the last fields of `Function`.
 
     A first parameter of type Cursor is given the item that is being visited.
-    check runs at load, and returns a message if the arguments are invalid together.
     Examples start from the point that the OTTL page shows. For a converter, they map an expression to its value.
     For an editor, they map a statement to a condition that holds only after it has run.
     """
@@ -184,13 +164,9 @@ def function(
     def declare(body: _Body) -> _Body:
         hints = get_type_hints(body, include_extras=True)
         declared = inspect.signature(body).parameters.values()
-        given = [each for each in declared if hints[each.name] is not Cursor]
-        parameters = tuple(
-            Parameter(each.name.removesuffix("_"), _kind_of(hints[each.name]), each.default) for each in given
-        )
-        FUNCTIONS[name] = Function(
-            name, body, parameters, len(given) < len(declared), examples, level, processor, reads, writes, check
-        )
+        given = [one for one in declared if hints[one.name] is not Cursor]
+        parameters = [Parameter(one.name.removesuffix("_"), _kind_of(hints[one.name]), one.default) for one in given]
+        FUNCTIONS[name] = Function(name, body, tuple(parameters), len(given) < len(declared), examples, **options)
         return body
 
     return declare

@@ -1,10 +1,10 @@
 """Editors that append a new metric to the scope. The same group of statements then visits it too."""
 
-from collections.abc import Hashable
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeAlias
 
 from ottl_grammar.functions.declare import Const, ParameterKind, function
-from ottl_grammar.functions.metric_parameters import ON_LAYOUT, ON_METRIC, ON_POINT, TemporalityName
+from ottl_grammar.functions.metrics import ON_LAYOUT, ON_METRIC, ON_POINT, TemporalityName
 from ottl_grammar.runtime.values import EvaluationError, expect
 from pipeline.data.layout import NUMBER_TYPES, MetricType, Temporality
 from pipeline.data.view import MetricView, PointView
@@ -18,12 +18,16 @@ from pipeline.processing.step import Cursor
 # Both are far more than a config would ask for. The second catches a name that doubles with each copy.
 _MAX_COPIES_OF_COPIES = 20
 _MAX_NAME_LENGTH = 10_000
+_PointsOf = Callable[[MetricView], list[PointView]]
 
 
 def _as_percentile(value: Any) -> Any:
     if not 0 < expect(float, value) < 100:
         raise EvaluationError("a percentile must be greater than 0 and less than 100")
     return value
+
+
+_Percentile: TypeAlias = Annotated[float, ParameterKind(_as_percentile, is_literal=True)]
 
 
 @function("copy_metric", {'copy_metric("old") where name == "gpu_util"': 'metric.name == "old"'}, **ON_LAYOUT)
@@ -74,11 +78,7 @@ def extract_count_metric(at: Cursor, monotonic: Const[bool], suffix: Const[str] 
     {"extract_percentile_metric(50.0)": 'metric.name == "wait_p50" and value_double == 1.5'},
     **ON_METRIC,
 )
-def extract_percentile_metric(
-    at: Cursor,
-    percentile: Annotated[float, ParameterKind(_as_percentile, is_literal=True)],
-    suffix: Const[str | None] = None,
-) -> None:
+def extract_percentile_metric(at: Cursor, percentile: _Percentile, suffix: Const[str | None] = None) -> None:
     """Adds a gauge with a percentile that is estimated from a histogram's buckets."""
     if at.metric.type not in {MetricType.HISTOGRAM, MetricType.EXPONENTIAL_HISTOGRAM}:
         return
@@ -99,8 +99,7 @@ def convert_summary_sum(
     at: Cursor, string_agg_temp: TemporalityName, monotonic: Const[bool], suffix: Const[str] = "_sum"
 ) -> None:
     """Adds a sum metric with all the sums of a summary, once however many of its points it runs on."""
-    if at.metric.type == MetricType.SUMMARY and _is_first_call(at, _sums, suffix, string_agg_temp, monotonic):
-        _add(at, suffix, _sums(at.metric)).retype(MetricType.SUM, string_agg_temp, is_monotonic=monotonic)
+    _add_once(at, _sums, suffix, string_agg_temp, monotonic)
 
 
 @function(
@@ -112,8 +111,7 @@ def convert_summary_count(
     at: Cursor, string_agg_temp: TemporalityName, monotonic: Const[bool], suffix: Const[str] = "_count"
 ) -> None:
     """Adds a sum metric with all the counts of a summary, once however many of its points it runs on."""
-    if at.metric.type == MetricType.SUMMARY and _is_first_call(at, _counts, suffix, string_agg_temp, monotonic):
-        _add(at, suffix, _counts(at.metric)).retype(MetricType.SUM, string_agg_temp, is_monotonic=monotonic)
+    _add_once(at, _counts, suffix, string_agg_temp, monotonic)
 
 
 @function(
@@ -142,11 +140,11 @@ def _add(at: Cursor, suffix: str, points: list[PointView]) -> MetricView:
     return metric
 
 
-def _is_first_call(at: Cursor, *arguments: Hashable) -> bool:
-    call = (at.metric, *arguments)
-    is_first = call not in at.derived
-    at.derived.add(call)
-    return is_first
+def _add_once(at: Cursor, points_of: _PointsOf, suffix: str, temporality: int, monotonic: bool) -> None:
+    call = (at.metric, points_of, suffix, temporality, monotonic)
+    if at.metric.type == MetricType.SUMMARY and call not in at.derived:
+        at.derived.add(call)
+        _add(at, suffix, points_of(at.metric)).retype(MetricType.SUM, temporality, is_monotonic=monotonic)
 
 
 def _temporality_of(metric: MetricView) -> int:

@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, Literal
+from functools import partial
+from typing import Annotated, Any, Literal
 
-from ottl_grammar.functions.declare import Arguments, Const, EditedMap, GetSetter, NotNil, function
+from ottl_grammar.functions.declare import Arguments, Const, EditedMap, GetSetter, ParameterKind, function
 from ottl_grammar.runtime.limits import check_depth, check_size, depth_of
-from ottl_grammar.runtime.values import expect, to_attribute
+from ottl_grammar.runtime.values import expect, expect_list, to_attribute
 from pipeline.data.text import value_text
 from pipeline.gocompat import from_bytes, to_bytes
 from pipeline.gocompat.regex import Regex
+
+# Unlike other list parameters, nil is an error: as an empty list, it would remove every key.
+_KEYS = ParameterKind(lambda keys: [expect(str, key) for key in expect_list(keys)], coerce_item=partial(expect, str))
 
 
 @function("delete_key", {'delete_key(attributes, "pod")': 'attributes["pod"] == nil'})
@@ -24,7 +28,7 @@ def delete_key(target: EditedMap, key: str) -> None:
 
 
 @function("keep_keys", {'keep_keys(attributes, ["gpu", "node"])': 'attributes == {"gpu": "0"}'})
-def keep_keys(target: EditedMap, keys: NotNil[list[str]]) -> None:
+def keep_keys(target: EditedMap, keys: Annotated[list[str], _KEYS]) -> None:
     """Removes all other keys."""
     for key in target.keys() - keys:
         del target[key]

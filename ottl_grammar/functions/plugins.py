@@ -69,9 +69,8 @@ def _parameter_types(body: Callable[..., Any], plugin: entry_points.Plugin) -> d
         require(parameter.kind <= parameter.POSITIONAL_OR_KEYWORD, f"{plugin} must take {name} by position, and alone")
         hint = written.get(name, Any)
         hints[name] = list[Any] if hint is list else hint
-        members = (
-            [each for each in get_args(hint) if each is not type(None)] if type(None) in get_args(hint) else [hint]
-        )
+        is_optional = type(None) in get_args(hint)
+        members = [each for each in get_args(hint) if each is not type(None)] if is_optional else [hint]
         is_known = len(members) == 1 and (get_origin(members[0]) or members[0]) in _TYPES
         require(is_known, f"{plugin} must take {name} as str, int, float, bool, bytes, list, dict or Any")
     return hints

@@ -1,13 +1,17 @@
 """Functions for log records and spans."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from ottl_grammar.functions.declare import Arguments, Const, function
-from ottl_grammar.functions.span_names import conventional_name
 from ottl_grammar.runtime.values import EvaluationError, expect, type_name
+from pipeline.data.attributes import Value
+from pipeline.data.enum_names import SHORT_SPAN_KINDS, name_of
+from pipeline.data.text import value_text
 from pipeline.processing.step import Cursor, Level, Part
 
+_Attributes = Mapping[str, Value]
 _CONVENTIONS = re.compile(r"1\.(?:(?:3[7-9]|4[0-2])\.[0-9]+|43\.0)")
 _STATUS_CLASSES = {f"{digit}xx": {"min": digit * 100, "max": digit * 100 + 99} for digit in range(2, 6)}
 _WHOLE_SPAN = Part.COLUMNS | Part.POINT_ATTRIBUTES
@@ -35,23 +39,76 @@ def _check_naming(given: Arguments) -> str | None:
     check=_check_naming,
 )
 def set_semconv_span_name(
-    at: Cursor,
-    semconv_version: Const[str],
-    original_span_name_attribute: Const[str] | None = None,
+    at: Cursor, semconv_version: Const[str], original_span_name_attribute: Const[str] | None = None
 ) -> None:
     """Names an HTTP, RPC, database or messaging span by its attributes. It can keep the old name in an attribute."""
     span = at.point.value
-    name = conventional_name(span.kind, at.point.attributes)
+    name = _conventional_name(span.kind, at.point.attributes)
     if name and name != span.name:
         if original_span_name_attribute:
             at.point.attributes[original_span_name_attribute] = span.name
         at.point.value = span._replace(name=name)
 
 
-@function(
-    "ParseSeverity",
-    {'ParseSeverity(503, {"info": [{"equals": ["ok"]}], "error": [{"range": "5xx"}]})': "error"},
-)
+def _conventional_name(kind: int, attributes: _Attributes) -> str | None:
+    match name_of(kind, SHORT_SPAN_KINDS):
+        case "Server":
+            return _http(attributes, "http.route") or _rpc(attributes) or _messaging(attributes)
+        case "Client":
+            request = _http(attributes, "url.template") or _rpc(attributes)
+            return request or _database(attributes) or _messaging(attributes)
+        case "Producer" | "Consumer":
+            return _messaging(attributes)
+    return None
+
+
+def _first(attributes: _Attributes, *keys: str) -> str | None:
+    return next((value_text(attributes[key]) for key in keys if key in attributes), None)
+
+
+def _joined(separator: str, *parts: str | None) -> str:
+    return separator.join(part for part in parts if part is not None)
+
+
+def _server(attributes: _Attributes) -> str | None:
+    address = _first(attributes, "server.address")
+    return address and _joined(":", address, _first(attributes, "server.port"))
+
+
+def _http(attributes: _Attributes, target: str) -> str | None:
+    method = _first(attributes, "http.request.method", "http.method")
+    return method and _joined(" ", method, _first(attributes, target))
+
+
+def _rpc(attributes: _Attributes) -> str | None:
+    if (system := _first(attributes, "rpc.system.name", "rpc.system")) is None:
+        return None
+    method = _first(attributes, "rpc.method", "rpc.grpc.method")
+    service = _first(attributes, "rpc.service", "rpc.grpc.service")
+    return f"{service}/{method or '*'}" if service else method or system
+
+
+def _database(attributes: _Attributes) -> str | None:
+    if (system := _first(attributes, "db.system.name", "db.system")) is None:
+        return None
+    namespace = _first(attributes, "db.namespace", "db.name")
+    target = _joined(".", namespace, _first(attributes, "db.collection.name", "db.stored_procedure.name"))
+    operation = _first(attributes, "db.operation.name", "db.operation")
+    return _first(attributes, "db.query.summary") or _joined(" ", operation, target or _server(attributes)) or system
+
+
+def _messaging(attributes: _Attributes) -> str | None:
+    if (system := _first(attributes, "messaging.system")) is None:
+        return None
+    unnamed = (kind for kind in ("temporary", "anonymous") if attributes.get(f"messaging.destination.{kind}") is True)
+    destination = next((f"({kind})" for kind in unnamed), None) or _first(
+        attributes, "messaging.destination.template", "messaging.destination.name", "messaging.destination"
+    )
+    operation = _first(attributes, "messaging.operation.name", "messaging.operation")
+    return _joined(" ", operation, destination or _server(attributes)) or system
+
+
+@function("ParseSeverity", {'ParseSeverity(503, {"info": [{"equals": ["ok"]}], "error": [{"range": "5xx"}]})': "error"})
 def parse_severity(target: Any, mapping: dict[str, Any]) -> str:
     """The first level with a test that holds: `equals` for a string, `range` for an int.
 

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Annotated, Literal, TypeAlias
 
-from ottl_grammar.functions.declare import ConverterName, EditedMap, GetSetter, ParameterKind, as_regex
-from ottl_grammar.functions.declare import function as declare
+from ottl_grammar.functions.declare import ConverterName, EditedMap, GetSetter, ParameterKind, as_regex, function
 from ottl_grammar.functions.glob import compile_glob
 from ottl_grammar.runtime.limits import MAX_VALUE_SIZE, check_size, size_checked
 from ottl_grammar.runtime.values import EvaluationError, expect
@@ -13,7 +12,7 @@ from pipeline.gocompat.regex import Groups, Regex
 
 _LazyText: TypeAlias = Annotated[Callable[[], str], ParameterKind(lambda value: expect(str, value), is_deferred=True)]
 _LazyRegex: TypeAlias = Annotated[Callable[[], Regex], ParameterKind(as_regex, is_deferred=True)]
-Glob: TypeAlias = Annotated[Regex, ParameterKind(lambda value: compile_glob(expect(str, value)))]
+_Glob: TypeAlias = Annotated[Regex, ParameterKind(lambda value: compile_glob(expect(str, value)))]
 
 _MAX_EXPANDED = 16 * MAX_VALUE_SIZE  # Refuse a replacement that could be larger, before building it.
 _MAX_CACHED_LENGTH = 128
@@ -73,7 +72,7 @@ def _replaced(
 _cached_replace = lru_cache(512)(_replaced)  # A value such as a pod's name recurs in many attribute sets.
 
 
-@declare(
+@function(
     "replace_pattern",
     {
         'replace_pattern(attributes["pod"], "(.*)-[^-]+-[^-]+", "$1")': 'attributes["pod"] == "llama"',
@@ -105,7 +104,7 @@ def replace_pattern(
         target.set(replaced)
 
 
-@declare(
+@function(
     "replace_all_patterns", {'replace_all_patterns(attributes, "key", "^", "k8s.")': 'attributes["k8s.gpu"] == "0"'}
 )
 def replace_all_patterns(
@@ -121,17 +120,17 @@ def replace_all_patterns(
     An entry on which function fails stays as it is. The others are replaced, and then the statement fails.
     """
     size = sum(len(text) for text in (target if mode == "key" else target.values()) if isinstance(text, str))
-    replaced = _Replacer(regex_pattern, replacement, function, replacement_format, size)
+    replacer = _Replacer(regex_pattern, replacement, function, replacement_format, size)
     entries = {}
     failure = None
     for key, value in target.items():
         try:
             if mode == "key":
-                entries[replaced(key)] = value
+                entries[replacer(key)] = value
             else:
-                entries[key] = replaced(value) if isinstance(value, str) else value
+                entries[key] = replacer(value) if isinstance(value, str) else value
         except EvaluationError as error:
-            if replaced.is_full:
+            if replacer.is_full:
                 raise
             # The rest is still replaced, as the statement may be redacting secrets.
             entries[key], failure = value, failure or error
@@ -141,10 +140,10 @@ def replace_all_patterns(
         raise failure
 
 
-@declare("replace_match", {'replace_match(attributes["pod"], "{llama,qwen}-*", "llm")': 'attributes["pod"] == "llm"'})
+@function("replace_match", {'replace_match(attributes["pod"], "{llama,qwen}-*", "llm")': 'attributes["pod"] == "llm"'})
 def replace_match(
     target: GetSetter,
-    pattern: Glob,
+    pattern: _Glob,
     replacement: str,
     function: ConverterName | None = None,
     replacement_format: _LazyText | None = None,
@@ -155,10 +154,10 @@ def replace_match(
         target.set(result)
 
 
-@declare("replace_all_matches", {'replace_all_matches(attributes, "[0-9]", "n")': 'attributes["gpu"] == "n"'})
+@function("replace_all_matches", {'replace_all_matches(attributes, "[0-9]", "n")': 'attributes["gpu"] == "n"'})
 def replace_all_matches(
     target: EditedMap,
-    pattern: Glob,
+    pattern: _Glob,
     replacement: str,
     function: ConverterName | None = None,
     replacement_format: _LazyText | None = None,

@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from ottl_grammar.functions.declare import Arguments, ParameterKind, StringLike, function
@@ -18,34 +19,24 @@ def _unconvertible(value: Any, goal: str) -> EvaluationError:
     return EvaluationError(f"cannot convert {'this string' if isinstance(value, str) else type_name(value)} to {goal}")
 
 
-def _as_int(value: Any) -> int | None:
-    if isinstance(value, int | float):
-        return to_int64(value) if isinstance(value, float) else int(value)
-    if isinstance(value, str) and (number := parse_int(value)) is not None:
-        return number
-    if value is not None:
-        raise _unconvertible(value, "an int")
-    return None
+def _conversion(goal: str, from_number: Callable[[Any], Any], parse: Callable[[str], Any]) -> Callable[[Any], Any]:
+    """Return a function that converts a number, a bool or a string. parse returns None for an invalid string."""
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, int | float):
+            return from_number(value)
+        if isinstance(value, str) and (parsed := parse(value)) is not None:
+            return parsed
+        if value is not None:
+            raise _unconvertible(value, goal)
+        return None
+
+    return convert
 
 
-def as_double(value: Any) -> float | None:
-    if isinstance(value, int | float):
-        return float(value)
-    if isinstance(value, str) and (number := parse_float_literal(value)) is not None:
-        return number
-    if value is not None:
-        raise _unconvertible(value, "a double")
-    return None
-
-
-def _as_bool(value: Any) -> bool | None:
-    if isinstance(value, int | float):
-        return value != 0
-    if isinstance(value, str) and value in _BOOLS:
-        return _BOOLS[value]
-    if value is not None:
-        raise _unconvertible(value, "a bool")
-    return None
+_as_int = _conversion("an int", lambda number: to_int64(number) if type(number) is float else int(number), parse_int)
+as_double = _conversion("a double", float, parse_float_literal)
+_as_bool = _conversion("a bool", bool, _BOOLS.get)
 
 
 def _as_bytes(value: Any) -> bytes:

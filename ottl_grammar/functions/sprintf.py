@@ -2,7 +2,6 @@
 
 import math
 import re
-from decimal import Decimal
 from typing import Any, NamedTuple
 
 from ottl_grammar.runtime.limits import check_size, size_checked_parts
@@ -141,7 +140,7 @@ def _double(number: float, verb: _Verb) -> str:
         text = float_text(abs(number))
     else:
         text = f"{abs(number):.{verb.precision}g}"
-    return verb.padded(text.upper() if verb.letter == "G" else text, verb.sign(Decimal(number).is_signed()))
+    return verb.padded(text.upper() if verb.letter == "G" else text, verb.sign(math.copysign(1, number) < 0))
 
 
 def _string(text: str, verb: _Verb) -> str:

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from itertools import takewhile
 from typing import Literal
@@ -16,8 +17,6 @@ from pipeline.gocompat.regex import Regex
 
 _WORD_BREAK = re.compile(r"[ .-]|(?<=[a-z])(?=[A-Z0-9])|(?<=[0-9])(?=[A-Za-z])|(?<=[A-Z])(?=[0-9]|[A-Z][a-z])")
 _CAMEL_PART = re.compile(r"(?P<first>(?<![^ ._0-9-])[A-Za-z])|(?P<inner>(?<=[A-Z])[A-Z])|[^A-Za-z0-9]")
-
-Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 
 @function("IsMatch", {'IsMatch(attributes["pod"], "^llama-")': True, 'IsMatch(attributes["missing"], ".*")': False})
@@ -121,12 +120,8 @@ def to_camel_case(target: str) -> str:
     return _CAMEL_PART.sub(lambda part: (part["first"] or "").upper() + (part["inner"] or "").lower(), target.strip())
 
 
-_CASES: dict[str, Callable[[str], str]] = {
-    "lower": lower,
-    "upper": upper,
-    "snake": to_snake_case,
-    "camel": to_camel_case,
-}
+_Case = Callable[[str], str]
+_CASES: dict[str, _Case] = {"lower": lower, "upper": upper, "snake": to_snake_case, "camel": to_camel_case}
 
 
 @function("ConvertCase", {'ConvertCase("gpuUtil", "snake")': "gpu_util"})
@@ -136,12 +131,10 @@ def convert_case(target: str, to_case: Literal["lower", "upper", "snake", "camel
 
 
 @lru_cache(maxsize=1024)
-def _network(text: str) -> Network:
-    try:
+def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+    with suppress(ValueError):
         if text.partition("/")[2].isdigit():
             return ipaddress.ip_network(text, strict=False)
-    except ValueError:
-        pass
     raise EvaluationError(f'"{text}" is not a network such as 10.0.0.0/8')
 
 

@@ -12,12 +12,8 @@ from ottl_grammar.runtime.values import Duration, EvaluationError, Time, expect
 from pipeline.gocompat import parse_duration, wrap_signed
 from pipeline.processing.step import Part
 
-_Format: TypeAlias = Annotated[
-    TimeFormat, ParameterKind(lambda value: time_format(expect(str, value)), is_literal=True)
-]
-_Zone: TypeAlias = Annotated[
-    tzinfo | None, ParameterKind(lambda value: zone_named(expect(str, value)), is_literal=True)
-]
+_Format: TypeAlias = Annotated[TimeFormat, ParameterKind(lambda text: time_format(expect(str, text)), is_literal=True)]
+_Zone: TypeAlias = Annotated[tzinfo | None, ParameterKind(lambda name: zone_named(expect(str, name)), is_literal=True)]
 
 
 @function("Now", {"IsEmpty(Now() - time)": False}, reads=Part.EXTERNAL)

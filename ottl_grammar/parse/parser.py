@@ -1,5 +1,7 @@
 """The OTTL parser: lark runs `ottl.lark`, and `_TreeBuilder` makes the syntax nodes."""
 
+import math
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,7 +9,6 @@ from typing import Any, NamedTuple
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from ottl_grammar.parse import syntax
-from ottl_grammar.parse.literals import literal_value
 from ottl_grammar.parse.syntax import OttlError, Syntax, TextSpan
 
 # Compiled closures recurse once for each level, and Python's stack is limited.
@@ -26,6 +27,12 @@ _HINTS = {
     "\xa0": "this is a no-break space",
 }
 _CLOSERS = {"RPAR": ")", "RSQB": "]", "RBRACE": "}"}
+_ESCAPE = re.compile(
+    r"\\(?:x(?P<hex>[0-9a-fA-F]{2})|u(?P<short>[0-9a-fA-F]{4})|U(?P<long>[0-9a-fA-F]{8})|(?P<octal>[0-3][0-7]{2})|(?P<other>.))",
+    re.DOTALL,
+)
+_SIMPLE_ESCAPES = dict(zip('abfnrtv\\"', '\a\b\f\n\r\t\v\\"', strict=True))
+_WORDS = {"NIL": None, "TRUE": True, "FALSE": False}
 
 
 def parse(source: str, start: str) -> Syntax:
@@ -50,9 +57,8 @@ def parse(source: str, start: str) -> Syntax:
             raise OttlError(f"the {start} is empty", (0, 0)) from None
         closers = [closer for name, closer in _CLOSERS.items() if name in error.expected]
         end = len(source.rstrip())
-        raise OttlError(
-            f"the {start} ends too soon" + (f'; is a "{closers[0]}" missing?' if closers else ""), (end, end)
-        ) from None
+        hint = f'; is a "{closers[0]}" missing?' if closers else ""
+        raise OttlError(f"the {start} ends too soon{hint}", (end, end)) from None
     return tree
 
 
@@ -109,17 +115,13 @@ class _TreeBuilder(Transformer[Token, Syntax]):
         return syntax.List(_span(*parts), tuple(parts[1:-1]))
 
     def map_(self, parts: list[Any]) -> Syntax:
-        entries = parts[1:-1]
-        return syntax.Map(_span(*parts), tuple(key for key, _ in entries), tuple(value for _, value in entries))
-
-    def entry(self, parts: list[Any]) -> list[Any]:
-        return parts
+        return syntax.Map(_span(*parts), keys=tuple(parts[1:-1:2]), values=tuple(parts[2:-1:2]))
 
     def brackets(self, parts: list[Any]) -> Syntax:
         return syntax.Brackets(_span(*parts), parts[1])
 
     def literal(self, parts: list[Any]) -> Syntax:
-        return syntax.Literal(_span(*parts), literal_value(parts[0].type, str(parts[0]), _span(*parts)))
+        return syntax.Literal(_span(*parts), _literal_value(parts[0].type, str(parts[0]), _span(*parts)))
 
     def path(self, parts: list[Any]) -> Syntax:
         if len(parts) == 1 and parts[0].name[0].isupper() and not parts[0].keys:
@@ -134,9 +136,39 @@ class _TreeBuilder(Transformer[Token, Syntax]):
 
     def call(self, parts: list[Any]) -> Syntax:
         arguments = tuple(part for part in parts if isinstance(part, syntax.Argument))
-        return syntax.Call(
-            _span(*parts), str(parts[0]), arguments, tuple(part.value for part in parts if isinstance(part, _Key))
-        )
+        keys = tuple(part.value for part in parts if isinstance(part, _Key))
+        return syntax.Call(_span(*parts), str(parts[0]), arguments, keys)
 
     def argument(self, parts: list[Any]) -> Syntax:
         return syntax.Argument(_span(*parts), str(parts[0]) if len(parts) > 1 else None, parts[-1])
+
+
+def _literal_value(kind: str, text: str, span: TextSpan) -> Any:
+    """Return the value of a literal's text, by Go's rules."""
+    if kind in _WORDS:
+        return _WORDS[kind]
+    if kind == "STRING":
+        return _ESCAPE.sub(lambda escape: _unescape(escape, span[0] + 1), text[1:-1])
+    if kind == "BYTES":
+        if len(text) % 2:
+            raise OttlError("bytes need an even number of hex digits", span)
+        return bytes.fromhex(text[2:])
+    if kind == "INT" and text.startswith("0") and set(text) & set("89"):
+        raise OttlError("a leading 0 makes a number octal, and this one is not", span)
+    if kind == "FLOAT" and math.isfinite(float(text)):
+        return float(text)
+    if kind == "INT" and len(text) < 30 and (number := int(text, 8 if text.startswith("0") else 10)) < 2**63:
+        return number
+    raise OttlError("this number does not fit in 64 bits", span)
+
+
+def _unescape(escape: re.Match[str], offset: int) -> str:
+    if escape["other"] in _SIMPLE_ESCAPES:
+        return _SIMPLE_ESCAPES[escape["other"]]
+    span = offset + escape.start(), offset + escape.end()
+    if escape["other"]:
+        raise OttlError(f"{escape[0]} is not an escape; for a regex, write \\{escape[0]}", span)
+    code = int(escape["octal"], 8) if escape["octal"] else int(escape[0][2:], 16)
+    if code > 0x10FFFF or 0xD800 <= code <= 0xDFFF:
+        raise OttlError(f"{escape[0]} is not a character", span)
+    return chr(code)

@@ -126,3 +126,8 @@ class Lambda(Syntax):
 class Statement(Syntax):
     editor: Syntax
     where: Syntax | None
+
+
+def text_of(node: Syntax) -> str | None:
+    """Return the value of a string literal, or None for any other node."""
+    return node.value if isinstance(node, Literal) and isinstance(node.value, str) else None

@@ -24,17 +24,17 @@ def write(container: Any, keys: Sequence[Any], value: Any) -> None:
     """Create missing levels: a map for a string key, a list for an int. A failure changes nothing."""
     if len(keys) > 1 or isinstance(value, dict | list):
         check_depth(len(keys) + depth_of(value))
-    at = 0
+    last = 0  # The last key whose container exists.
     _check(container, keys[0])
-    while at + 1 < len(keys) and (inner := read(container, keys[at : at + 1])) is not None:
-        container, at = inner, at + 1
-        _check(container, keys[at])
+    while last + 1 < len(keys) and (inner := read(container, [keys[last]])) is not None:
+        container, last = inner, last + 1
+        _check(container, keys[last])
     entry = to_attribute(value)
-    for key in keys[:at:-1]:
+    for key in keys[:last:-1]:
         level = _level_for(key)
         _check(level, key)
         level[key], entry = entry, level
-    container[keys[at]] = entry
+    container[keys[last]] = entry
 
 
 def _level_for(key: Any) -> Any:

@@ -1,26 +1,14 @@
 """Arithmetic and comparison, with Go's integers."""
 
-import operator
 from collections.abc import Callable
+from operator import add, eq, ge, gt, le, lt, mul, ne, sub, truediv
 from typing import Any
 
 from ottl_grammar.runtime.values import Duration, EvaluationError, Opaque, Time, type_name
 from pipeline.gocompat import wrap_signed
 
-_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-}
-_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
+_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {"+": add, "-": sub, "*": mul, "/": truediv}
+_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {"==": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
 _NUMBERS = {int, float}
 _ORDERED = {str, bool, int, float, bytes, Time, Duration}
 _TIME_RESULTS: dict[tuple[type, str, type], type[Time | Duration]] = {

@@ -120,7 +120,7 @@ _SHORTHANDS = {
 
 
 class TimeFormat:
-    """A format of `%` codes. Raises EvaluationError if the Collector would refuse it."""
+    """A format of `%` directives. Raises EvaluationError if the Collector would refuse it."""
 
     def __init__(self, format_: str) -> None:
         if not format_ or re.search("[0-9]", format_):
@@ -138,10 +138,9 @@ class TimeFormat:
         match = self._pattern.fullmatch(text)
         if not match:
             raise EvaluationError("the string does not fit the time format")
+        parts = {code.field: part for code, part in zip(self._directives, match.groups(), strict=True)}
         try:
-            return _assemble(
-                {code.field: part for code, part in zip(self._directives, match.groups(), strict=True)}, zone
-            )
+            return _assemble(parts, zone)
         except (ValueError, OverflowError, OSError):
             raise EvaluationError("the string names no time that exists") from None
 
@@ -192,9 +191,7 @@ def _abbreviated(name: str, clock: datetime, zone: tzinfo | None) -> tzinfo | No
     return None
 
 
-@lru_cache(maxsize=128)
-def time_format(format_: str) -> TimeFormat:
-    return TimeFormat(format_)
+time_format = lru_cache(maxsize=128)(TimeFormat)
 
 
 def rfc3339_text(time: Time) -> str:

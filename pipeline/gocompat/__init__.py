@@ -1,21 +1,13 @@
-"""Go's behaviour for numbers, durations and strings, where it differs from Python's."""
+"""Go's behaviour for numbers, durations, strings and addresses, where it differs. See also `floats` and `regex`."""
 
 import ipaddress
 import math
 import re
 from fractions import Fraction
 
-_NANOSECONDS = {
-    "ns": 1,
-    "us": 10**3,
-    "µs": 10**3,
-    "μs": 10**3,
-    "ms": 10**6,
-    "s": 10**9,
-    "m": 60 * 10**9,
-    "h": 3600 * 10**9,
-}
-_DURATION_PART = re.compile(rf"([0-9]{{1,30}}(?:\.[0-9]{{0,30}})?|\.[0-9]{{1,30}})({'|'.join(_NANOSECONDS)})")
+# In nanoseconds. Go takes both the micro sign and the Greek mu.
+_UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
+_DURATION_PART = re.compile(rf"([0-9]{{1,30}}(?:\.[0-9]{{0,30}})?|\.[0-9]{{1,30}})({'|'.join(_UNITS)})")
 _DURATION = re.compile(rf"[-+]?(?:0|(?:{_DURATION_PART.pattern})+)")
 _FLOAT = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _HEX_FLOAT = re.compile(r"[-+]?0x(?:[0-9a-f]+\.?[0-9a-f]*|\.[0-9a-f]+)p[-+]?[0-9]+", re.IGNORECASE | re.ASCII)
@@ -83,7 +75,7 @@ def parse_duration(text: str) -> int | None:
     """Parse text such as 1m30s into nanoseconds."""
     if not _DURATION.fullmatch(text):
         return None
-    total = sum(int(Fraction(amount) * _NANOSECONDS[unit]) for amount, unit in _DURATION_PART.findall(text))
+    total = sum(int(Fraction(amount) * _UNITS[unit]) for amount, unit in _DURATION_PART.findall(text))
     return None if total >= 2**63 else -total if text.startswith("-") else total
 
 
@@ -91,9 +83,9 @@ def format_duration(nanoseconds: int) -> str:
     if nanoseconds < 0:
         return "-" + format_duration(-nanoseconds)
     if 0 < nanoseconds < 10**9:
-        unit = next(unit for unit in ("ms", "µs", "ns") if nanoseconds >= _NANOSECONDS[unit])
-        return _decimal(nanoseconds, _NANOSECONDS[unit]) + unit
-    minutes, rest = divmod(nanoseconds, _NANOSECONDS["m"])
+        unit = next(unit for unit in ("ms", "µs", "ns") if nanoseconds >= _UNITS[unit])
+        return _decimal(nanoseconds, _UNITS[unit]) + unit
+    minutes, rest = divmod(nanoseconds, _UNITS["m"])
     hours, minutes = divmod(minutes, 60)
     return (f"{hours}h{minutes}m" if hours else f"{minutes}m" if minutes else "") + _decimal(rest, 10**9) + "s"
 

@@ -19,34 +19,27 @@ _KIND_AFTER_SCRAPE = {NameKind.LABEL: NameKind.POINT, NameKind.SERIES: NameKind.
 
 def advice_for(rules: Sequence[Rule]) -> Iterator[Advice | None]:
     """Yield the advice, or None, for each rule. The rules must be in the order in which data flows."""
-    related: dict[object, list[Rule]] = defaultdict(list)
+    peers: dict[object, list[Rule]] = defaultdict(list)
     for rule in rules:
-        for key in (_list_key(rule), *_output_keys(rule)):
-            related[key].append(rule)
+        for key in _peer_keys(rule):
+            peers[key].append(rule)
     set_earlier: set[Name] = set()
     for rule in rules:
         if rule.owner.is_generated:
             yield None
         else:
-            others = (
-                [other for key in (_list_key(rule), *_output_keys(rule)) for other in related[key]]
-                if rule.group.seen.missing
-                else []
-            )
+            others = [other for key in _peer_keys(rule) for other in peers[key]] if rule.group.seen.missing else []
             misses = (_near_miss(rule, want, others, set_earlier) for want in _names_to_check(rule))
             yield rule.config_problem or rule.runtime_problem or next(filter(None, misses), None)
         if rule.kind != "relabel":
             set_earlier.update(Name(_KIND_AFTER_SCRAPE.get(kind, kind), text) for kind, text in rule.sets)
 
 
-def _list_key(rule: Rule) -> object:
+def _peer_keys(rule: Rule) -> list[object]:
+    """Rules are alternatives to each other if they are in one list, or set the same name in one pipeline."""
     owner = rule.owner
-    return rule.group if owner.job else (owner.section, owner.component, owner.pipeline)
-
-
-def _output_keys(rule: Rule) -> list[object]:
-    """Statements of one pipeline that set the same name are alternatives, whichever processors they are in."""
-    return [(rule.owner.pipeline, name) for name in rule.sets if rule.owner.pipeline and name.text != ANY_NAME]
+    outputs = [(owner.pipeline, name) for name in rule.sets if owner.pipeline and name.text != ANY_NAME]
+    return [rule.group if owner.job else (owner.section, owner.component, owner.pipeline), *outputs]
 
 
 def _names_to_check(rule: Rule) -> list[WantedName]:
@@ -56,7 +49,7 @@ def _names_to_check(rule: Rule) -> list[WantedName]:
     return metrics if is_metric_missing else rule.wants
 
 
-def _near_miss(rule: Rule, want: WantedName, related: Sequence[Rule], set_earlier: set[Name]) -> Advice | None:
+def _near_miss(rule: Rule, want: WantedName, peers: Sequence[Rule], set_earlier: set[Name]) -> Advice | None:
     if want.is_seen:
         return None
     seen = rule.group.seen
@@ -64,14 +57,14 @@ def _near_miss(rule: Rule, want: WantedName, related: Sequence[Rule], set_earlie
     if not want.near_misses:
         return None
     if rule.owner.job:
-        set_earlier = {name for other in related[: related.index(rule)] for name in other.sets}
+        set_earlier = {name for other in peers[: peers.index(rule)] for name in other.sets}
     # Names are recorded at the group's input, so they lack what its earlier statements set.
     earlier = rule.group.rules[: rule.group.rules.index(rule)]
     if Name(want.kind, want.text) in set_earlier or want.is_among({name for other in earlier for name in other.sets}):
         return None
     signal = rule.owner.signal
     for name in want.near_misses:
-        if name in set_earlier or name in rule.sets or any(_asks_for(other, name) for other in related):
+        if name in set_earlier or name in rule.sets or any(_wants(other, name) for other in peers):
             continue
         if want.text == EXPORTED + name.text and (name.text in seen.shadowed or name.text not in seen.exposed):
             continue
@@ -88,7 +81,7 @@ def _is_mistake_in_records(want: WantedName, name: Name) -> bool:
     return not _is_other_form(want, name.text) and want.text.removesuffix("s") != name.text.removesuffix("s")
 
 
-def _asks_for(rule: Rule, name: Name) -> bool:
+def _wants(rule: Rule, name: Name) -> bool:
     """A list that has both spellings means both, so neither is a mistake."""
     return any(
         want.kind is name.kind

@@ -48,6 +48,9 @@ class WantedName:
     def matches(self, text: str) -> bool:
         return compile_regex(self.pattern).matches(text) if self.pattern else self.text == text
 
+    def matches_any(self, texts: set[str]) -> bool:
+        return any(map(compile_regex(self.pattern).matches, texts)) if self.pattern else self.text in texts
+
 
 def as_dropped(wants: list[WantedName]) -> list[WantedName]:
     return [replace(want, is_dropped=True) for want in wants]

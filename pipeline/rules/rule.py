@@ -4,27 +4,37 @@ A group packs all its counters into one integer, in lanes of 64 bits. The hits o
 one integer too: it is cheap to memoize, and one addition replays it however many rules there are.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from pipeline.rules.names import Name, WantedName
 from pipeline.rules.seen import SeenNames
-from pipeline.rules.trace import ItemSnapshot
 
 Keys: TypeAlias = tuple[str | int, ...]
 RuleKind: TypeAlias = Literal[
     "relabel", "metric_relabel", "metric_name", "resource_attribute", "condition", "statement", "include"
 ]
 # Called with an item before and after a rule changed it; None means dropped. It may run on the worker thread.
-Tracer: TypeAlias = Callable[["Rule", ItemSnapshot, ItemSnapshot | None], None]
+Tracer: TypeAlias = Callable[["Rule", "ItemSnapshot", "ItemSnapshot | None"], None]
 
 _LANE_BITS = 64
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
 def increment(lane: int) -> int:
     """Return the integer that adds 1 to a lane."""
     return 1 << lane * _LANE_BITS
+
+
+class ItemSnapshot(NamedTuple):
+    kind: Literal["target", "series", "resource", "scope", "metric", "point", "log", "span", "spanevent"]
+    name: str  # A target's address, or the name of the scope, metric, span or event. Others have none.
+    attributes: Mapping[str, Any]  # Its own labels or attributes. A metric has none.
+    resource: Mapping[str, Any] = _NOTHING  # The attributes of the resource around it.
+    fields: Mapping[str, Any] = _NOTHING  # All else that a rule can change, such as "value" and "metric.unit".
+    points: tuple[tuple[Mapping[str, Any], Any], ...] = ()  # For a metric: each point's attributes and value.
 
 
 class Advice(NamedTuple):

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from pipeline.data.layout import Layout, MetricType
-from pipeline.gocompat.regex import compile_regex
 from pipeline.rules.names import NameKind, WantedName
 
 MAX_NAMES = 4096  # Of each kind.
@@ -42,14 +41,11 @@ class SeenNames:
         recorded = self.names[kind]
         if not (new := [name for name in names if name not in recorded]):
             return
-        recorded.update(
-            dict.fromkeys([name for name in new if len(name) <= _MAX_NAME_LENGTH][: MAX_NAMES - len(recorded)])
-        )
+        short = [name for name in new if len(name) <= _MAX_NAME_LENGTH]
+        recorded.update(dict.fromkeys(short[: MAX_NAMES - len(recorded)]))
         fresh = set(new)
         for want in self.missing:
-            if want.kind is kind and (
-                any(map(compile_regex(want.pattern).matches, new)) if want.pattern else want.text in fresh
-            ):
+            if want.kind is kind and want.matches_any(fresh):
                 want.is_seen = True
         self.missing = [want for want in self.missing if not want.is_seen]
 
@@ -68,10 +64,8 @@ class SeenNames:
         if NameKind.METRIC in kinds:
             descriptors = [metric.descriptor for metric in layout.metrics()]
             self.add(NameKind.METRIC, [metric.name for metric in descriptors])
-            recorded = self.names[NameKind.METRIC]
-            self.families.update(
-                [metric.name for metric in descriptors if metric.type in _DISTRIBUTIONS and metric.name in recorded]
-            )
+            distributions = {metric.name for metric in descriptors if metric.type in _DISTRIBUTIONS}
+            self.families |= distributions & self.names[NameKind.METRIC].keys()
         if kinds <= {NameKind.METRIC}:
             return
         resource = layout.resource.attributes.to_dict()

@@ -12,9 +12,8 @@ from pipeline.errors import within
 from pipeline.gocompat.regex import Regex, compile_regex
 from pipeline.rules.names import Name, NameKind, WantedName, as_dropped, wanted_by_regex
 from pipeline.rules.registry import UNCOUNTED, RuleLocation
-from pipeline.rules.rule import Advice, Rule, RuleKind
+from pipeline.rules.rule import Advice, ItemSnapshot, Rule, RuleKind
 from pipeline.rules.seen import ObservedTarget
-from pipeline.rules.trace import ItemSnapshot
 
 Labels: TypeAlias = dict[str, str]
 _Action: TypeAlias = Literal[

@@ -9,10 +9,9 @@ from pipeline.cli.explain.items import point_text, texts
 from pipeline.cli.explain.report import ReportItem, RuleReport
 from pipeline.data.layout import MetricType, Temporality
 from pipeline.data.text import value_text
-from pipeline.rules import trace
 from pipeline.rules.names import Name, NameKind
 from pipeline.rules.registry import RuleRegistry
-from pipeline.rules.rule import Rule
+from pipeline.rules.rule import ItemSnapshot, Rule
 from pipeline.telemetry.redaction import rule_text
 
 _LABEL_KINDS = (NameKind.LABEL, NameKind.POINT, NameKind.RESOURCE)
@@ -55,7 +54,7 @@ class RuleTracer:
             set_earlier.update(rule.sets)
         return reports
 
-    def _record(self, rule: Rule, before: trace.ItemSnapshot, after: trace.ItemSnapshot | None) -> None:
+    def _record(self, rule: Rule, before: ItemSnapshot, after: ItemSnapshot | None) -> None:
         changes = self._changes[rule]
         if after and after.name != before.name:
             self.renamed_to.add(after.name)
@@ -64,7 +63,7 @@ class RuleTracer:
         else:
             changes.compare(self._item(before), after and self._item(after), _UNITS.get(before.kind, before.kind))
 
-    def _item(self, item: trace.ItemSnapshot) -> ReportItem:
+    def _item(self, item: ItemSnapshot) -> ReportItem:
         match item.kind:
             case "target":
                 return ReportItem("", texts(item.attributes))
@@ -73,14 +72,14 @@ class RuleTracer:
         value = point_text(item.fields["value"]) if "value" in item.fields else ""
         return ReportItem(item.name, texts(item.attributes), value, self._context(item))
 
-    def _points(self, metric: trace.ItemSnapshot) -> list[ReportItem]:
+    def _points(self, metric: ItemSnapshot) -> list[ReportItem]:
         context = self._context(metric)
         return [
             ReportItem(metric.name, texts(attributes), point_text(value), context)
             for attributes, value in metric.points
         ]
 
-    def _context(self, item: trace.ItemSnapshot) -> dict[str, str]:
+    def _context(self, item: ItemSnapshot) -> dict[str, str]:
         """Return the item's resource attributes and fields as text. The last result is cached: it often repeats."""
         around = item.resource, {key: value for key, value in item.fields.items() if key != "value"}
         if around != self._last_around:
