@@ -1,4 +1,4 @@
-"""Short forms of the commands in docs/reference/reliability.md."""
+"""Short forms of the commands in docs/internals/testing.md."""
 
 import pytest
 
