@@ -12,6 +12,7 @@ import yaml
 
 from pipeline import BatchView, Collector, ConfigError, StartError, plugin, testing
 from pipeline.cli.main import main
+from tests.docs.pages import blocks
 from tests.support.peers import eventually
 from tests.support.process import ROOT, collector_process
 from tests.support.rig import logged
@@ -206,3 +207,18 @@ def test_the_manual_names_all_that_is_public():
     manual = (ROOT / "docs/guides/plugins.md").read_text()
 
     assert [name for name in (*plugin.__all__, *testing.__all__) if not re.search(rf"`@?{name}\b", manual)] == []
+
+
+async def test_the_manuals_receiver_and_processor_work_together(install, monkeypatch):
+    shown = {code.partition("\n")[0]: code for code in blocks(ROOT / "docs/guides/plugins.md", "python")}
+    install("receivers", "load", shown["# load.py"] + "it = LoadReceiver")
+    install("processors", "round", shown["# rounding.py"] + "it = RoundProcessor", "other")
+    monkeypatch.setattr(os, "getloadavg", lambda: (1.26, 0.5, 0.04))
+    route = {"receivers": ["load"], "processors": ["round"], "exporters": ["nop"]}
+    config = {"receivers": {"load": {}}, "processors": {"round": {"digits": 1}}, "exporters": {"nop": {}}}
+
+    async with testing.running(config | {"service": {"pipelines": {"metrics": route}}}, exported=(exported := [])):
+        await eventually(lambda: exported)
+
+    values = {point.attributes["window"]: point.value for point in exported[0].points("system.load")}
+    assert values == {"1m": 1.3, "5m": 0.5, "15m": 0.0}
