@@ -100,7 +100,7 @@ def _split(name):
 
 def _is_misfiled(series, types):
     """The Collector forgets the type of a renamed sample, and takes any suffix for a part of the family."""
-    if series.written_name in types or _split(series.written_name)[0] in types:
+    if series.original_name in types or _split(series.original_name)[0] in types:
         return True
     base, suffix = _split(series.name)
     if not suffix or base not in types:
