@@ -109,6 +109,20 @@ class ConnectorOutputs(FanOut, Outputs):
         self._raise_or_drop(refused)
 
 
+@dataclass(frozen=True)
+class SignalBoundary:
+    """Goes before a connector that changes the signal, and recounts a refusal in the items of the incoming batch."""
+
+    connector: Consumer
+
+    async def consume(self, batch: Batch) -> None:
+        try:
+            await self.connector.consume(batch)
+        except ConsumeError as error:
+            error.refusals = tuple(dict.fromkeys(Refusal(exporter, batch.size) for exporter, _ in error.refusals))
+            raise
+
+
 def _refusal(branch: Branch, batch: Batch, error: ConsumeError) -> tuple[Branch, ConsumeError]:
     error.refusals = error.refusals or (Refusal(branch.exporter, batch.size),)
     return branch, error.with_traceback(None)  # The traceback would keep the batch alive in a reference cycle.

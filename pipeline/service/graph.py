@@ -13,7 +13,7 @@ from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import within
 from pipeline.service.config import CollectorConfig
 from pipeline.service.consumers import BySignal, CountingConsumer, PausableConsumer
-from pipeline.service.fan_out import Branch, ConnectorOutputs, join
+from pipeline.service.fan_out import Branch, ConnectorOutputs, SignalBoundary, join
 
 
 class NodeKey(NamedTuple):
@@ -106,7 +106,8 @@ class GraphBuilder:
         assert key.to_signal
         fed = self._fed_by(key.id, key.to_signal)
         connector = self._component(key, ConnectorOutputs(key.to_signal, fed))
-        return Branch(connector, pipeline, "", any(one.needs_fresh_data for one in fed), context)
+        entry = connector if key.signal == key.to_signal else SignalBoundary(connector)
+        return Branch(entry, pipeline, "", any(one.needs_fresh_data for one in fed), context)
 
     def _component(self, key: NodeKey, downstream: Consumer | None = None, signals: tuple[Signal, ...] = ()) -> Any:
         if key not in self._nodes:

@@ -183,6 +183,19 @@ async def test_logs_that_are_dropped_for_a_scaler_behind_a_connector_count_as_lo
         assert own_metrics(service)["pipeline_dropped_log_records", "logs", "refusing"] == 2
 
 
+async def test_a_refusal_from_behind_a_connector_counts_in_the_items_of_the_pipeline_that_drops(install):
+    install("connectors", "tally", TALLY)
+    port, scaler = free_port(), {"endpoint": f"127.0.0.1:{free_port()}"}
+    off = {"enabled": False}
+    down = {"endpoint": f"http://127.0.0.1:{free_port()}", "sending_queue": off, "retry_on_failure": off}
+    routes = {"logs": "otlp > tally tally/2", "metrics_a": "tally > otlp_http", "metrics_b": "tally/2 > keda_scaler"}
+    pipelines = config({"tally": {}, "tally/2": {}}, {"otlp_http": down, "keda_scaler": scaler}, **routes)
+
+    async with running(pipelines | {"receivers": receiving(port)}) as service:
+        await send_otlp(port, logs("a", "b", "c"))  # The exporter refuses one point, which stands for all three.
+        assert own_metrics(service)["pipeline_dropped_log_records", "logs", "otlp_http"] == 3
+
+
 def test_the_commands_know_a_connector_and_leave_out_its_other_signals(install, tmp_path, monkeypatch, capsys):
     install("connectors", "by_name", BY_NAME)
     install("connectors", "tally", TALLY, "other")
