@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from typing import Any
 from unittest import mock
 
-from pipeline.config.inline import from_data
+from pipeline.config.inline import Inline, from_data
 from pipeline.data.batch_view import BatchView
 from pipeline.runtime.clock import Clock
 from pipeline.runtime.feature_gates import DEFAULTS, MEMOIZE
@@ -45,13 +45,11 @@ def location(config: _Config) -> str:
     return f"yaml:{json.dumps(config, ensure_ascii=False)}" if isinstance(config, dict) else str(config)
 
 
-def _holds_objects(config: _Config) -> bool:
-    """Whether config holds something that JSON cannot represent, such as a function or a path."""
+def _source(config: _Config) -> str | Inline:
     try:
-        location(config)
-    except TypeError:
-        return True
-    return False
+        return location(config)
+    except TypeError:  # It holds something that JSON cannot represent, such as a function or a path.
+        return from_data(config)
 
 
 @contextlib.asynccontextmanager
@@ -70,8 +68,7 @@ async def running(
     """
     switches = DEFAULTS | {MEMOIZE: memoize} | dict.fromkeys(gates, True)
     with mock.patch.dict(os.environ, env or {}):
-        sources = [from_data(config) if _holds_objects(config) else location(config) for config in configs]
-        service = Service(load(sources), embedded=True, gates=switches, clock=clock or FastClock())
+        service = Service(load(map(_source, configs)), embedded=True, gates=switches, clock=clock or FastClock())
         for key, node in service.nodes.items():
             if exported is not None and key.section == "exporters":
                 tap(node.component, lambda batch: exported.append(BatchView(batch)))

@@ -27,18 +27,16 @@ def read_config(options: Namespace) -> CollectorConfig:
     return load(locations)
 
 
-def read_gates(options: Namespace, collector_config: CollectorConfig) -> dict[str, bool]:
+def read_gates(options: Namespace, config: CollectorConfig) -> dict[str, bool]:
     items = [item for listed in options.feature_gates if listed for item in listed.split(",")]
     given = {item.lstrip("+-"): not item.startswith("-") for item in items}
     if "" in given:
         raise ConfigError("--feature-gates has an empty item")
     for name in sorted(given.keys() - DEFAULTS.keys()):
-        collector_config.warnings.append(
-            f'the feature gate "{name}" is unknown and has no effect{suggestion(name, DEFAULTS)}'
-        )
+        config.warnings.append(f'the feature gate "{name}" is unknown and has no effect{suggestion(name, DEFAULTS)}')
     return DEFAULTS | given
 
 
 def prepare(options: Namespace) -> tuple[CollectorConfig, Service]:
-    collector_config = read_config(options)
-    return collector_config, Service(collector_config, embedded=False, gates=read_gates(options, collector_config))
+    config = read_config(options)
+    return config, Service(config, embedded=False, gates=read_gates(options, config))

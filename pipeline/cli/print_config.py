@@ -17,15 +17,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    collector_config, _ = prepare(options)
+    config, _ = prepare(options)
     sections = {
         section: {component_id: definition.settings for component_id, definition in definitions.items()}
-        for section, definitions in collector_config.definitions.items()
+        for section, definitions in config.definitions.items()
     }
     redact = options.mode == "redacted"
-    plain = dump({**sections, "service": collector_config.service}, redact=redact)
+    plain = dump({**sections, "service": config.service}, redact=redact)
     if redact:
-        plain = collector_config.root.redactor.config(plain)
+        plain = config.root.redactor.config(plain)
     if options.format == "json":
         text = json.dumps(plain, indent=2, ensure_ascii=False) + "\n"
     else:

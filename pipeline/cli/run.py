@@ -6,13 +6,17 @@ import os
 import signal
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from contextlib import suppress
 
-from pipeline.cli import grpc_tls, heap
+from pipeline.cli import heap
 from pipeline.cli.options import add_config_arguments, prepare, read_config
 from pipeline.errors import ConfigError, StartError
+from pipeline.net.grpc import cipher_suites
+from pipeline.net.tls import Tls
 from pipeline.runtime.clock import Clock
 from pipeline.runtime.tasks import fastest_loop
+from pipeline.service.config import CollectorConfig
 from pipeline.service.service import Service
 
 # How long a thread waits for a busy one, after each of its system calls. The default is 5 ms.
@@ -31,9 +35,9 @@ def main(options: Namespace) -> None:
         signal.signal(_SIGHUP, signal.SIG_IGN)
     _allow_more_descriptors()
     heap.tune()
-    collector_config, service = prepare(options)
-    grpc_tls.restrict(collector_config)
-    del collector_config  # Free it: this function runs for the life of the process.
+    config, service = prepare(options)
+    _restrict_cipher_suites(config)
+    del config  # Free it: this function runs for the life of the process.
     sys.setswitchinterval(_SWITCH_INTERVAL)
     gc.freeze()
     with asyncio.Runner(loop_factory=fastest_loop()) as runner:
@@ -69,20 +73,42 @@ async def _serve(service: Service, options: Namespace) -> None:
 
 
 async def _keep_reloading(service: Service, options: Namespace, reload: asyncio.Event, stop: asyncio.Event) -> None:
-    """Raises BrokenError."""
+    """Raises RollbackError."""
     while await reload.wait():
         reload.clear()
         try:
-            collector_config = await asyncio.to_thread(read_config, options)
+            config = await asyncio.to_thread(read_config, options)
             if stop.is_set():
                 return
             gc.unfreeze()  # Otherwise the first config's components, which were frozen, are never freed.
-            await service.reload(collector_config)
+            await service.reload(config)
         except (ConfigError, StartError) as error:
             service.note_refused_reload(error)
         else:
             service.log.unsampled().info("The new config is running.")
         gc.collect()  # Components form reference cycles, and the next full collection may be half an hour away.
+
+
+def _restrict_cipher_suites(config: CollectorConfig) -> None:
+    """Set the cipher suites before gRPC starts. Warn of each component that gets fewer than its settings allow."""
+    blocks = dict(_grpc_tls_by_component(config))
+    common = cipher_suites.restrict(blocks.values())
+    for place, tls in blocks.items():
+        if common is not None and not set(cipher_suites.suites_for(tls)) <= set(common):
+            allowed = f"TLS 1.3, and TLS 1.2 with {', '.join(common)}" if common else "TLS 1.3"
+            config.warnings.append(
+                f"{place}: grpcio has one list of cipher suites for the whole process, so this too has only {allowed}"
+            )
+
+
+def _grpc_tls_by_component(config: CollectorConfig) -> Iterator[tuple[str, Tls]]:
+    pipelines = config.service.pipelines.values()
+    for section in ("receivers", "exporters"):
+        for name, definition in config.definitions[section].items():
+            is_used = any(name in getattr(pipeline, section) for pipeline in pipelines)
+            # The settings of a component that uses gRPC have this method.
+            if is_used and hasattr(definition.settings, "grpc_tls") and (tls := definition.settings.grpc_tls()):
+                yield f"{section}::{name}", tls.tls()
 
 
 def _allow_more_descriptors() -> None:

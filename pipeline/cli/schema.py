@@ -5,7 +5,7 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 
-from pipeline.config.schema import Schema, Schemas, object_schema, summary
+from pipeline.config.schema import Schema, Schemas, object_schema
 from pipeline.errors import SettingError
 from pipeline.service import registry
 from pipeline.service.config import ServiceSettings
@@ -41,5 +41,6 @@ def _section(section: str, schemas: Schemas) -> Schema:
             print(f"Warning: left out of the schema: {error}", file=sys.stderr)
             continue
         documented = inspect.getmodule(component) if name in registry.built_in(section) else component
-        types[name] = schemas.of(component.Settings) | {"description": summary(documented)}
+        summary = " ".join((inspect.getdoc(documented) or "").partition("\n\n")[0].split())
+        types[name] = schemas.of(component.Settings) | {"description": summary}
     return object_schema(types, {f"^{name}/((?!::).)+$": schema for name, schema in types.items()})

@@ -9,6 +9,6 @@ add_arguments = add_config_arguments
 
 
 def main(options: Namespace) -> None:
-    collector_config, service = prepare(options)
-    for warning in (*collector_config.warnings, *service.rule_problems()):
+    config, service = prepare(options)
+    for warning in (*config.warnings, *service.rule_problems()):
         print(f"Warning: {warning}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Turn nodes into typed settings. There is no weak typing: "5" is no number, and 5 is no text."""
+"""Turns nodes into typed settings. There is no weak typing: "5" is no number, and 5 is no text."""
 
 import dataclasses
 import math
@@ -8,23 +8,21 @@ from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_
 
 from pipeline.config.node import KeyPath, Node, RedactedKey, first_word
 from pipeline.config.settings import ANY_CASE, Codec, Settings
-from pipeline.errors import SettingError, suggestion
+from pipeline.errors import SettingError, suggestion, within
 from pipeline.gocompat.floats import float_text
 
 _Settings = TypeVar("_Settings", bound=Settings)
 
 _NAMES = {str: "text", bool: "true or false", int: "a whole number", float: "a number", list: "a list", dict: "a map"}
 _FIELDS: dict[type, dict[str, tuple[dataclasses.Field[Any], Any]]] = {}
-_OFF: tuple[object, ...] = (None, False, "", "0", "0s", [], {})
+_OFF_VALUES: tuple[object, ...] = (None, False, "", "0", "0s", [], {})
 
 
 def fields_of(block: type) -> dict[str, tuple[dataclasses.Field[Any], Any]]:
     """Map each YAML key to its dataclass field and type."""
     if block not in _FIELDS:
         hints = get_type_hints(block, include_extras=True)
-        _FIELDS[block] = {
-            field.name.removesuffix("_"): (field, hints[field.name]) for field in dataclasses.fields(block)
-        }
+        _FIELDS[block] = {one.name.removesuffix("_"): (one, hints[one.name]) for one in dataclasses.fields(block)}
     return _FIELDS[block]
 
 
@@ -50,7 +48,8 @@ class Decoder:
         for key, (field, _) in fields.items():
             if field.name not in values and field.default is field.default_factory is dataclasses.MISSING:
                 raise SettingError("is required", *path, key)
-        return cast(_Settings, _call_at(path, kind, **values))
+        with within(*path):
+            return kind(**values)
 
     def entries(self, node: Node, path: KeyPath) -> dict[str, Node]:
         if not isinstance(node.value, dict | None):
@@ -64,30 +63,29 @@ class Decoder:
         if origin is Annotated:
             if arguments[1] is ANY_CASE:
                 return self.value(arguments[0], node.with_value(self.value(str, node, path).lower()), path)
-            return _call_at(path, arguments[1].read, self.value(arguments[1].written, node, path))
+            written = self.value(arguments[1].written, node, path)
+            with within(*path):
+                return arguments[1].read(written)
         if origin in (Union, UnionType):
             return self._union(arguments, node, path)
         if origin is Literal:
             return _choice(self.value(str, node, path), arguments, path)
         if origin is tuple:
-            return tuple(
-                self.value(arguments[0], item, (*path, index)) for index, item in enumerate(self._items(node, path))
-            )
+            items = enumerate(self._items(node, path))
+            return tuple(self.value(arguments[0], item, (*path, index)) for index, item in items)
         if origin is Mapping:
-            return {
-                key: self.value(arguments[1], child, (*path, key)) for key, child in self.entries(node, path).items()
-            }
+            entries = self.entries(node, path).items()
+            return {key: self.value(arguments[1], child, (*path, key)) for key, child in entries}
         return self.block(hint, node, path) if is_block(hint) else self._scalar(hint, node, path)
 
     def _other_key(self, kind: type[Settings], key: str, node: Node, path: KeyPath) -> None:
         if key in kind.UNSUPPORTED or key in kind.WITHOUT_EFFECT:
             switch = node.find("enabled")
-            if node.plain() in _OFF or (switch and switch.value is False):
+            if node.plain() in _OFF_VALUES or (switch and switch.value is False):
                 return
             if key in kind.UNSUPPORTED:
-                raise SettingError(
-                    "; ".join(filter(None, ["this setting is not supported", kind.UNSUPPORTED[key]])), *path
-                )
+                reason = kind.UNSUPPORTED[key]
+                raise SettingError("this setting is not supported" + (f"; {reason}" if reason else ""), *path)
             self.warn(path, "this setting has no effect here")
             return
         known = [*fields_of(kind), *kind.UNSUPPORTED, *kind.WITHOUT_EFFECT]
@@ -153,18 +151,10 @@ def _written_as(hint: Any) -> Any:
     return dict if origin is Mapping or is_block(hint) else list if origin is tuple else hint
 
 
-def _call_at(path: KeyPath, make: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-    try:
-        return make(*arguments, **keywords)
-    except SettingError as error:
-        raise SettingError(str(error), *path, *error.at) from None
-
-
 def _choice(given: str, choices: tuple[str, ...], path: KeyPath) -> str:
     if given not in choices:
-        raise SettingError(
-            f'"{given}" is not one of {", ".join(filter(None, choices))}{suggestion(given, choices)}', *path
-        )
+        listed = ", ".join(filter(None, choices))
+        raise SettingError(f'"{given}" is not one of {listed}{suggestion(given, choices)}', *path)
     return given
 
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from pipeline.config.node import MAX_DEPTH, KeyPath, Node, nest
 from pipeline.config.providers import LOCAL_SCHEMES, retrieve
+from pipeline.config.settings import require
 from pipeline.config.yaml_reader import read_documents
 from pipeline.data.text import value_text
-from pipeline.errors import ConfigError, SettingError
+from pipeline.errors import ConfigError, SettingError, within
 from pipeline.telemetry.redaction import is_secret_reference
 
 _MAX_REFERENCES = 1000  # In one value.
@@ -26,16 +27,8 @@ def expand(node: Node, warn: Warn, secrets: set[str], path: KeyPath = (), depth:
     """Return the expanded tree. The value of each reference with a name like a secret's is added to secrets."""
     if len(path) > MAX_DEPTH:
         raise SettingError(f"more than {MAX_DEPTH} levels", *path)
-    if isinstance(node.value, dict):
-        return node.with_value(
-            {key: expand(child, warn, secrets, (*path, key), depth) for key, child in node.value.items()}
-        )
-    if isinstance(node.value, list):
-        return node.with_value(
-            [expand(child, warn, secrets, (*path, index), depth) for index, child in enumerate(node.value)]
-        )
     if not isinstance(node.value, str) or "$" not in node.value:
-        return node
+        return node.map_children(lambda key, child: expand(child, warn, secrets, (*path, key), depth))
     text, is_top_level, expansions = node.value, depth == 0, Counter[str]()
     while True:
         reference = next((match for match in _REFERENCE.finditer(text) if len(match[1]) % 2), None)
@@ -83,12 +76,9 @@ def _split(reference: str) -> list[str]:
 
 def _look_up(reference: str, warn: Warn, path: KeyPath) -> str:
     scheme, location = _split(reference)
-    try:
-        if "$" in location:
-            raise SettingError("a reference may not hold a $")
+    with within(*path):
+        require("$" not in location, "a reference may not hold a $")
         found = retrieve(scheme, location)
-    except SettingError as error:
-        raise SettingError(str(error), *path) from None
     if found is None:
         warn(path, f"the environment variable {location} is not set, so it is read as empty")
     return found or ""
@@ -113,8 +103,5 @@ def _parse(text: str, place: Node) -> Node:
 
 
 def _moved_to(node: Node, place: Node) -> Node:
-    if isinstance(node.value, dict):
-        return place.with_value({key: _moved_to(child, place) for key, child in node.value.items()})
-    if isinstance(node.value, list):
-        return place.with_value([_moved_to(child, place) for child in node.value])
-    return place.with_value(node.value)
+    """Give node and all its descendants the file and line of place."""
+    return place.with_value(node.value).map_children(lambda _, child: _moved_to(child, place))

@@ -1,7 +1,7 @@
 """A config as a tree in which each value records its file and line."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any, TypeAlias, cast
@@ -54,13 +54,16 @@ class Node:
     def with_value(self, value: Any) -> "Node":
         return replace(self, value=value)
 
+    def map_children(self, change: "Callable[[str | int, Node], Node]") -> "Node":
+        """Apply change to each key or index and its child. A scalar stays as it is."""
+        if isinstance(self.value, dict):
+            return self.with_value({key: change(key, child) for key, child in self.value.items()})
+        if isinstance(self.value, list):
+            return self.with_value([change(index, child) for index, child in enumerate(self.value)])
+        return self
+
     def as_remote(self) -> "Node":
-        value = self.value
-        if isinstance(value, dict):
-            value = {key: node.as_remote() for key, node in value.items()}
-        elif isinstance(value, list):
-            value = [node.as_remote() for node in value]
-        return replace(self, value=value, is_remote=True)
+        return replace(self.map_children(lambda _, child: child.as_remote()), is_remote=True)
 
     def plain(self) -> Any:
         if isinstance(self.value, dict):

@@ -1,7 +1,6 @@
 """JSON Schema for typed settings. It accepts every valid config; the decoder also checks what a schema cannot."""
 
 import dataclasses
-import inspect
 import re
 from collections.abc import Mapping
 from types import NoneType, UnionType
@@ -35,7 +34,8 @@ class Schemas:
             codec = arguments[1]
             return self.of(codec.written, loose=loose) | ({"title": codec.name} if codec.name else {})
         if origin in (Union, UnionType):
-            return _union([self.of(member, loose=loose) for member in arguments if member is not NoneType])
+            members = [self.of(member, loose=loose) for member in arguments if member is not NoneType]
+            return members[0] if len(members) == 1 else {"anyOf": members}
         if origin is Literal:
             return _choice(arguments, any_case=False)
         if origin is tuple:  # Outside a Prometheus file, text is split at its commas.
@@ -83,16 +83,8 @@ def object_schema(properties: Mapping[str, Schema], patterns: Mapping[str, Schem
     }
 
 
-def summary(documented: object) -> str:
-    return " ".join((inspect.getdoc(documented) or "").partition("\n\n")[0].split())
-
-
 def _typed(name: str) -> Schema:
     return {"type": [name, "string", "null"], "pattern": _REFERENCE}
-
-
-def _union(members: list[Schema]) -> Schema:
-    return members[0] if len(members) == 1 else {"anyOf": members}
 
 
 def _choice(choices: tuple[str, ...], *, any_case: bool) -> Schema:

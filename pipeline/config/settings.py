@@ -44,14 +44,12 @@ def _read_duration(written: str | int) -> float:
     nanoseconds = gocompat.parse_duration(written or "0") if isinstance(written, str) else written
     if nanoseconds is None:
         raise SettingError(f'"{written}" is not a duration such as 200ms, 5s or 1h30m')
-    if nanoseconds < 0:
-        raise SettingError("must not be negative")
+    require(nanoseconds >= 0, "must not be negative")
     return nanoseconds / 1e9
 
 
 def _read_size(number: int) -> int:
-    if number < 0:
-        raise SettingError("must not be negative")
+    require(number >= 0, "must not be negative")
     return number
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
 
 from pipeline.config import manifest
 from pipeline.config.expand import expand
@@ -19,12 +18,8 @@ from pipeline.telemetry.redaction import Redactor
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(.*)", re.DOTALL)
 
 
-class ResolvedConfig(NamedTuple):
-    root: Node
-    warnings: list[str]
-
-
-def resolve(locations: Iterable[str | Inline]) -> ResolvedConfig:
+def resolve(locations: Iterable[str | Inline]) -> tuple[Node, list[str]]:
+    """Return the root of the config, and warnings about it."""
     warnings: list[str] = []
     secrets: set[str] = set()
     merged = merge(*[_read(location, warnings) for location in locations])
@@ -32,7 +27,7 @@ def resolve(locations: Iterable[str | Inline]) -> ResolvedConfig:
         root = expand(merged, lambda path, message: warnings.append(merged.locate(path, message)), secrets)
     except SettingError as error:
         raise merged.error(error) from None
-    return ResolvedConfig(replace(root, redactor=Redactor(secrets)), warnings)
+    return replace(root, redactor=Redactor(secrets)), warnings
 
 
 def location_for_override(assignment: str) -> str:

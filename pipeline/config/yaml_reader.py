@@ -16,18 +16,9 @@ from pipeline.errors import ConfigError
 _MAX_VALUES = 1_000_000
 _MAX_CHARACTERS = 64 << 20
 
-_WORDS: dict[str, Any] = {
-    spelling: value
-    for word, value in {
-        "true": True,
-        "false": False,
-        "null": None,
-        ".inf": math.inf,
-        "+.inf": math.inf,
-        "-.inf": -math.inf,
-    }.items()
-    for spelling in (word, word.title(), word.upper())
-} | {"": None, "~": None, ".nan": math.nan, ".NaN": math.nan, ".NAN": math.nan}
+_KEYWORDS = {"true": True, "false": False, "null": None, ".inf": math.inf, "+.inf": math.inf, "-.inf": -math.inf}
+_WORDS = {form: value for word, value in _KEYWORDS.items() for form in (word, word.title(), word.upper())}
+_WORDS |= {"": None, "~": None, ".nan": math.nan, ".NaN": math.nan, ".NAN": math.nan}
 _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|(?P<octal>0[0-7]*)|[1-9][0-9]{0,19})")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _NO_BREAK_SPACE = re.compile(r"^[ -]*+(?:[\w./]++:)?\xa0", re.MULTILINE)
@@ -143,9 +134,8 @@ class _NodeBuilder:
         parents: list[dict[str, Node]] = []
         for key, node in zip(children, children, strict=True):
             if isinstance(key.value, dict | list):
-                raise self._error(
-                    key.line, "a key cannot be a map or a list; is this a template that was not rendered?"
-                )
+                message = "a key cannot be a map or a list; is this a template that was not rendered?"
+                raise self._error(key.line, message)
             name = str(key.value).lower() if isinstance(key.value, bool) else str(key.value)
             if name in own:
                 raise self._error(key.line, f'the key "{first_word(name)}" is already set on line {own[name].line}')

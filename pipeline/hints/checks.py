@@ -60,11 +60,9 @@ class _DcgmPercentageCheck:
         stop = 0
         for descriptor, points in chunk.layout.metrics():
             name, start, stop = descriptor.name, stop, stop + len(points)
-            if name in _PERCENTAGES and name not in self._reported:
-                for value in chunk.values[start:stop]:
-                    if isinstance(value, float) and value > 100:
-                        self._report(name, chunk)
-                        break
+            is_watched = name in _PERCENTAGES and name not in self._reported
+            if is_watched and any(isinstance(value, float) and value > 100 for value in chunk.values[start:stop]):
+                self._report(name, chunk)
 
     def _report(self, name: str, chunk: Chunk) -> None:
         self._reported.add(name)

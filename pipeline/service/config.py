@@ -76,9 +76,7 @@ def load(locations: Iterable[str | Inline]) -> CollectorConfig:
     try:
         require(root.value, "the config is empty")
         sections = decoder.block(_Sections, root, ())
-        definitions = {
-            section: _define(section, getattr(sections, section), decoder) for section in registry.COMPONENTS
-        }
+        definitions = {name: _define(name, getattr(sections, name), decoder) for name in registry.COMPONENTS}
         for connector in definitions["connectors"]:
             is_unique = connector not in definitions["receivers"] | definitions["exporters"]
             require(is_unique, "a receiver or an exporter has this id too", "connectors", connector)
@@ -97,9 +95,8 @@ def _define(section: str, nodes: Mapping[str, Node], decoder: Decoder) -> dict[s
             component_id = _canonical_id(key)
             require(component_id not in definitions, f'"{component_id}" is defined twice')
             component = registry.find(section, component_id.partition("/")[0])
-        definitions[component_id] = ComponentDefinition(
-            component, decoder.block(component.Settings, node, (section, key)), (section, key)
-        )
+        settings = decoder.block(component.Settings, node, (section, key))
+        definitions[component_id] = ComponentDefinition(component, settings, (section, key))
     return definitions
 
 
@@ -154,9 +151,8 @@ def _references(
         with within(section, index):
             component_id = _canonical_id(text)
             if component_id not in defined:
-                raise SettingError(
-                    f'"{component_id}" is not defined under {section}{suggestion(component_id, defined)}'
-                )
+                hint = suggestion(component_id, defined)
+                raise SettingError(f'"{component_id}" is not defined under {section}{hint}')
             require(section != "processors" or component_id not in ids, f'"{component_id}" is listed twice')
             signals = defined[component_id].component.signals_as(section)
             message = f'"{component_id}" does not take {signal}, only {" and ".join(signals)}'

@@ -102,14 +102,12 @@ def find(section: str, type_name: str) -> type[Component]:
         alike = [one for one in (*classes, *aliases, *plugins) if abs(len(one) - len(name)) <= 2]
         successor = _REMOVED.get((section, name))
         hint = f'; the Collector replaced it with "{successor}"' if successor else suggestion(name, alike)
-        raise SettingError(
-            f'the {section[:-1]} "{name}" is not supported (there are: {", ".join(names(section))}){hint}'
-        )
+        supported = ", ".join(names(section))
+        raise SettingError(f'the {section[:-1]} "{name}" is not supported (there are: {supported}){hint}')
     if section not in _PACKAGES:
         _check_not_shadowed(section)
-    component: type[Component] = getattr(
-        importlib.import_module(f"{_PACKAGES.get(section, section)}.{name}"), classes[name]
-    )
+    module = importlib.import_module(f"{_PACKAGES.get(section, section)}.{name}")
+    component: type[Component] = getattr(module, classes[name])
     return component
 
 

@@ -81,5 +81,8 @@ class RuleWatch:
                 where = {"job": owner.job} if owner.job else {"otelcol.pipeline.id": owner.pipeline}
             else:
                 where = {"otelcol.component.id": owner.component}
-            message = f"{rule.place}: {key_text(rule.path)}: {advice.message}"
-            self._log().unsampled().log_only().warning(message, rule=rule_text(rule), **where)
+            self._log().unsampled().log_only().warning(located(rule, advice.message), rule=rule_text(rule), **where)
+
+
+def located(rule: Rule, message: str) -> str:
+    return f"{rule.place}: {key_text(rule.path)}: {message}"

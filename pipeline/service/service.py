@@ -8,7 +8,7 @@ from itertools import combinations
 
 from pipeline.component import Component, Consumer, Context, Listener, Shared
 from pipeline.component.description import ComponentState, Overview
-from pipeline.config.node import KeyPath, key_text
+from pipeline.config.node import key_text
 from pipeline.data import memo
 from pipeline.errors import PipelineError, SettingError, StartError
 from pipeline.hints.checks import with_checks
@@ -22,7 +22,7 @@ from pipeline.service.config import CollectorConfig
 from pipeline.service.consumers import RefusingConsumer
 from pipeline.service.graph import GraphBuilder, GraphNode, NodeKey, same_settings
 from pipeline.service.own_metrics import OwnMetrics
-from pipeline.service.rule_watch import RuleWatch
+from pipeline.service.rule_watch import RuleWatch, located
 from pipeline.telemetry import log
 from pipeline.telemetry.meters import Meters
 from pipeline.telemetry.recent_warnings import RecentWarnings
@@ -44,7 +44,7 @@ class Service:
 
     def __init__(
         self,
-        collector_config: CollectorConfig,
+        config: CollectorConfig,
         *,
         embedded: bool,
         gates: Mapping[str, bool] = DEFAULTS,
@@ -62,7 +62,7 @@ class Service:
         self._shared: dict[type, Shared] = dict(shared or {})
         self._reload_lock = asyncio.Lock()
         self._is_shutting_down = False
-        self._set_config(collector_config)
+        self._set_config(config)
         self._background_shutdowns = Tasks(self.log)
         self._rule_watch = Tasks(self.log)
         self.rules = RuleRegistry(self._rule_locations, is_enabled=gates.get(COUNT_RULES, True))
@@ -75,12 +75,8 @@ class Service:
 
     def rule_problems(self) -> list[str]:
         """Returns a warning for each rule that is valid but cannot have the effect that it seems to have."""
-        found = (
-            f"{rule.place}: {key_text(rule.path)}: {rule.config_problem.message}"
-            for rule in self.rules.all()
-            if rule.config_problem
-        )
-        return list(map(self._config.root.redactor.mask, found))
+        problems = [(rule, rule.config_problem.message) for rule in self.rules.all() if rule.config_problem]
+        return [self._config.root.redactor.mask(located(rule, message)) for rule, message in problems]
 
     async def start(self) -> None:
         """Raises StartError, having stopped whatever had started."""
@@ -96,16 +92,16 @@ class Service:
         self._rule_watch.spawn(RuleWatch(self.rules, lambda: self.log).run(self._worker), "rule watch")
         self.log.info("Everything is ready. Begin running and processing data.")
 
-    async def reload(self, collector_config: CollectorConfig) -> None:
+    async def reload(self, config: CollectorConfig) -> None:
         """Unchanged components keep running.
 
         Raises ConfigError or StartError with the old config still running, or RollbackError.
         """
-        Service(collector_config, embedded=self._embedded, gates=self._gates)  # Validate before changing anything.
+        Service(config, embedded=self._embedded, gates=self._gates)  # Validate before changing anything.
         async with self._reload_lock:
             previous = self._config
             try:
-                await self._switch_to(collector_config)
+                await self._switch_to(config)
             except PipelineError as error:
                 try:
                     await self._switch_to(previous)
@@ -135,9 +131,9 @@ class Service:
         if self._writer:
             await asyncio.to_thread(self._writer.close)
 
-    async def _switch_to(self, collector_config: CollectorConfig) -> None:
-        has_new_log = not same_settings(self._log_settings, collector_config.service.telemetry.logs)
-        self._set_config(collector_config)
+    async def _switch_to(self, config: CollectorConfig) -> None:
+        has_new_log = not same_settings(self._log_settings, config.service.telemetry.logs)
+        self._set_config(config)
         if has_new_log:
             await self._open_log()
         old = self._running
@@ -208,17 +204,15 @@ class Service:
             await asyncio.wait([stopping], timeout=limit if component.can_stop_in_background() else None)
             del self._running[key]
 
-    def _set_config(self, collector_config: CollectorConfig) -> None:
-        self._config = collector_config
-        self._log_settings = logs = collector_config.service.telemetry.logs
+    def _set_config(self, config: CollectorConfig) -> None:
+        self._config = config
+        self._log_settings = logs = config.service.telemetry.logs
         sampling = logs.sampling
-        sampler = (
-            log.Sampler(self._clock, sampling.tick, sampling.initial, sampling.thereafter) if sampling.enabled else None
-        )
-        level = log.LEVELS.get(logs.level, logging.CRITICAL)
-        self.log = log.Log(
-            self._write_log, level, sampler, logs.initial_fields, self._recent_warnings.note, self._redactor
-        )
+        sampler = None
+        if sampling.enabled:
+            sampler = log.Sampler(self._clock, sampling.tick, sampling.initial, sampling.thereafter)
+        level, note = log.LEVELS.get(logs.level, logging.CRITICAL), self._recent_warnings.note
+        self.log = log.Log(self._write_log, level, sampler, logs.initial_fields, note, self._redactor)
 
     async def _open_log(self) -> None:
         paths, old = self._log_settings.output_paths, self._writer
@@ -272,7 +266,7 @@ class Service:
                 component_id,
                 pipeline or None,
                 tuple(definition.path) if definition else (),
-                self._place_of,
+                lambda path: self._config.root.place_of(path),
                 signal=signal or "metrics",
                 registry=self.rules,
             ),
@@ -304,9 +298,6 @@ class Service:
     def _rule_locations(self) -> list[RuleLocation]:
         """In the order of the data flow, which is the reverse of the start order."""
         return [one.component.context.rules for one in reversed(self.nodes.values())]
-
-    def _place_of(self, path: KeyPath) -> str:
-        return self._config.root.place_of(path)
 
     def _redactor(self) -> Redactor:
         return self._config.root.redactor

@@ -2,7 +2,7 @@
 
 It opens no port, sends nothing, writes no file and contacts no server. Logs and traces pipelines are left out.
 
-    with Simulation(collector_config) as simulation:
+    with Simulation(config) as simulation:
         target = simulation.target(simulation.job("dcgm"), {"pod": "dcgm-exporter-x"})
         target.scrape(ScrapeResponse(body))
         simulation.drain()
@@ -11,13 +11,13 @@ It opens no port, sends nothing, writes no file and contacts no server. Logs and
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from pipeline.component import Source
 from pipeline.config.settings import require
+from pipeline.errors import SettingError, suggestion
 from pipeline.runtime.feature_gates import DEFAULTS, MEMOIZE
 from pipeline.service.config import CollectorConfig
-from pipeline.simulation.choice import choose
 from pipeline.simulation.loop import SimulatedLoop
 from pipeline.simulation.requests import read_requests
 from pipeline.simulation.service import SimulatedService
@@ -26,6 +26,20 @@ from pipeline.simulation.targets import SimulatedJob, SimulatedPrometheus, Simul
 if TYPE_CHECKING:
     from pipeline.simulation.scaler import SimulatedScaler
 
+_Item = TypeVar("_Item")
+
+
+def choose(known: Mapping[str, _Item], name: str | None, kind: str) -> _Item:
+    """Pick a job, receiver or exporter; a single one needs no name. Raises SettingError, with kind as its key."""
+    if name is None and len(known) == 1:
+        return next(iter(known.values()))
+    there_are = f"(there are: {', '.join(known) or 'none'})"
+    if name is None:
+        raise SettingError(f"name the {kind} {there_are}", kind)
+    if name not in known:
+        raise SettingError(f'no {kind} "{name}" is in use {there_are}{suggestion(name, known)}', kind)
+    return known[name]
+
 
 class Simulation:
     """The constructor raises ConfigError, and `with` raises StartError. Methods raise SettingError for a bad name.
@@ -33,13 +47,11 @@ class Simulation:
     It runs its own event loop, so call it from synchronous code.
     """
 
-    def __init__(
-        self, collector_config: CollectorConfig, *, gates: Mapping[str, bool] = DEFAULTS, memoize: bool = True
-    ) -> None:
-        collector_config = collector_config.with_only("metrics")
-        self._collector_config, self.loop = collector_config, SimulatedLoop()
+    def __init__(self, config: CollectorConfig, *, gates: Mapping[str, bool] = DEFAULTS, memoize: bool = True) -> None:
+        config = config.with_only("metrics")
+        self._config, self.loop = config, SimulatedLoop()
         self.clock = self.loop.clock
-        self.service = SimulatedService(collector_config, {**gates, MEMOIZE: memoize and gates[MEMOIZE]}, self.clock)
+        self.service = SimulatedService(config, {**gates, MEMOIZE: memoize and gates[MEMOIZE]}, self.clock)
         self.exported, self.stages = self.service.exported, self.service.stages
         self.log, self.notes = self.service.lines, self.service.notes
         self._scalers: dict[str, SimulatedScaler] = {}
@@ -108,7 +120,7 @@ class Simulation:
 
     def exporter(self, name: str | None = None) -> str:
         """The name may be omitted if all exporters are in the same pipelines, and so get the same data."""
-        pipelines = self._collector_config.service.pipelines.values()
+        pipelines = self._config.service.pipelines.values()
         feeds = {tuple(one in pipeline.exporters for pipeline in pipelines) for one in self.exported}
         if name is None and len(feeds) == 1:
             return next(iter(self.exported))
@@ -132,9 +144,7 @@ class Simulation:
 
     def _awaits_operator(self, receiver: str) -> bool:
         """Whether a manifest asks the operator to add an allocator. The loaded config shows that only by a warning."""
-        return receiver == "prometheus" and any(
-            ": spec::targetAllocator: " in one for one in self._collector_config.warnings
-        )
+        return receiver == "prometheus" and any(": spec::targetAllocator: " in one for one in self._config.warnings)
 
     def _scraping(self) -> dict[str, SimulatedPrometheus]:
         return {key: one for key, one in self.service.receivers.items() if isinstance(one, SimulatedPrometheus)}

@@ -21,10 +21,6 @@ class ScrapeResponse(NamedTuple):
     content_type: str = TEXT
 
 
-class ScrapeFailure(NamedTuple):
-    error: str = "the target is down"
-
-
 class SavedPage(NamedTuple):
     page: ScrapeResponse  # The content type is inferred from the body. JSON means OTLP.
     undone: list[str]  # The changes by an editor or a shell that were undone, such as "UTF-16".

@@ -8,21 +8,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from pipeline.component import Component, Consumer, Context, Source
-from pipeline.config.node import key_text
 from pipeline.data.batch import Batch
 from pipeline.runtime.clock import Clock
 from pipeline.service.config import CollectorConfig, ComponentDefinition
 from pipeline.service.consumers import CountingConsumer, tap
 from pipeline.service.graph import GraphNode, NodeKey
+from pipeline.service.rule_watch import located
 from pipeline.service.service import Service
 from pipeline.service.telemetry_settings import TelemetrySettings
 from pipeline.telemetry.log import Fields
 from pipeline.telemetry.redaction import rule_text
-
-
-class TimedBatch(NamedTuple):
-    at: float  # Seconds since the start.
-    batch: Batch
 
 
 @dataclass(frozen=True)
@@ -32,8 +27,8 @@ class ProcessorTraffic:
     pipeline: str
     processor: str
     component: Component
-    went_in: list[TimedBatch] = field(default_factory=list)
-    came_out: list[TimedBatch] = field(default_factory=list)
+    went_in: list[Batch] = field(default_factory=list)
+    came_out: list[Batch] = field(default_factory=list)
 
     @property
     def points_held(self) -> int:
@@ -41,15 +36,9 @@ class ProcessorTraffic:
 
 
 class LogLine(NamedTuple):
-    at: float
     level: int
     message: str
     fields: Fields
-
-    @property
-    def is_warning(self) -> bool:
-        """True for errors too."""
-        return self.level >= logging.WARNING
 
 
 class _InlineExecutor(Executor):
@@ -62,23 +51,23 @@ class _InlineExecutor(Executor):
 
 
 class SimulatedService(Service):
-    def __init__(self, collector_config: CollectorConfig, gates: Mapping[str, bool], clock: Clock) -> None:
+    def __init__(self, config: CollectorConfig, gates: Mapping[str, bool], clock: Clock) -> None:
         self.lines: list[LogLine] = []
         self.notes: list[str] = []  # How the simulation differs from production.
         self.stages: list[ProcessorTraffic] = []  # In the order of the data flow.
-        self.exported: dict[str, list[TimedBatch]] = {}
-        self.received: dict[str, list[TimedBatch]] = {}  # What each receiver passed on.
-        self.pipeline_output: dict[str, list[TimedBatch]] = {}  # What each pipeline's last processor passed on.
+        self.exported: dict[str, list[Batch]] = {}
+        self.received: dict[str, list[Batch]] = {}  # What each receiver passed on.
+        self.pipeline_output: dict[str, list[Batch]] = {}  # What each pipeline's last processor passed on.
         self.receivers: dict[str, Source] = {}
         self.exporters: dict[str, Component] = {}
         definitions = {
             section: {key: _simulated(one) for key, one in defined.items()}
-            for section, defined in collector_config.definitions.items()
+            for section, defined in config.definitions.items()
         }
         # The defaults open no port and no log file here, and filter out no warning.
-        service = replace(collector_config.service, telemetry=TelemetrySettings())
-        collector_config = replace(collector_config, definitions=definitions, service=service)
-        super().__init__(collector_config, embedded=True, gates=gates, clock=clock)
+        service = replace(config.service, telemetry=TelemetrySettings())
+        config = replace(config, definitions=definitions, service=service)
+        super().__init__(config, embedded=True, gates=gates, clock=clock)
 
     async def start(self) -> None:
         await super().start()
@@ -86,25 +75,20 @@ class SimulatedService(Service):
 
     def warnings(self) -> list[LogLine]:
         """Returns the logged warnings, and warnings about rules based on the data so far."""
-        now = self._clock.monotonic()
-        return [line for line in self.lines if line.is_warning] + [
-            LogLine(
-                now,
-                logging.WARNING,
-                f"{rule.place}: {key_text(rule.path)}: {rule.warning.message}",
-                {"rule": self._config.root.redactor.text(rule_text(rule))},
-            )
-            for rule in self.rules.update_warnings()
-            if rule.warning
-        ]
+        lines = [line for line in self.lines if line.level >= logging.WARNING]
+        for rule in self.rules.update_warnings():
+            if rule.warning:
+                fields = {"rule": self._redactor().text(rule_text(rule))}
+                lines.append(LogLine(logging.WARNING, located(rule, rule.warning.message), fields))
+        return lines
 
     async def attach(self, exporter: str, consumer: Consumer) -> None:
         """Give consumer all that the exporter has got so far, and all that it gets later."""
-        for one in self.exported[exporter]:
-            await consumer.consume(one.batch)
+        for batch in self.exported[exporter]:
+            await consumer.consume(batch)
         stand_in: Any = self.exporters[exporter]
         stand_in.consume = consumer.consume
-        self._record(stand_in, self.exported[exporter])
+        tap(stand_in, self.exported[exporter].append)
 
     def _build(self, running: Mapping[NodeKey, GraphNode]) -> dict[NodeKey, GraphNode]:
         nodes = super()._build(running)
@@ -120,29 +104,26 @@ class SimulatedService(Service):
     def _record_traffic(self, key: NodeKey, component: Any) -> None:
         if key.section == "receivers":
             self.receivers[key.id] = component
-            self._record(component.downstream, self.received.setdefault(key.id, []))
+            tap(component.downstream, self.received.setdefault(key.id, []).append)
         elif key.section == "exporters":
             self.exporters[key.id] = component
-            self._record(component, self.exported.setdefault(key.id, []), forward=bool(component.STARTS_IN_SIMULATION))
+            tap(component, self.exported.setdefault(key.id, []).append, forward=bool(component.STARTS_IN_SIMULATION))
         elif key.section == "processors":
             self.stages.insert(0, stage := ProcessorTraffic(key.pipeline or "", key.id, component))
-            self._record(component, stage.went_in)
-            self._record(component.downstream, stage.came_out)
+            tap(component, stage.went_in.append)
+            tap(component.downstream, stage.came_out.append)
 
     def _before_exporters(self, consumer: Consumer, pipeline: str, exporters: Sequence[Component]) -> Consumer:
         # Tap a new object, because consumer may be an exporter that other pipelines share.
         outlet = CountingConsumer(super()._before_exporters(consumer, pipeline, exporters))
-        self._record(outlet, self.pipeline_output.setdefault(pipeline, []))
+        tap(outlet, self.pipeline_output.setdefault(pipeline, []).append)
         return outlet
-
-    def _record(self, consumer: Consumer, batches: list[TimedBatch], *, forward: bool = True) -> None:
-        tap(consumer, lambda batch: batches.append(TimedBatch(self._clock.monotonic(), batch)), forward=forward)
 
     def _context_for(self, key: NodeKey, extensions: dict[str, Component]) -> Context:
         return replace(super()._context_for(key, extensions), worker=_InlineExecutor())
 
     def _write_log(self, level: int, message: str, fields: Fields) -> None:
-        self.lines.append(LogLine(self._clock.monotonic(), level, message, fields))
+        self.lines.append(LogLine(level, message, fields))
 
 
 def _simulated(definition: ComponentDefinition) -> ComponentDefinition:

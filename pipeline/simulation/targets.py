@@ -10,7 +10,7 @@ from pipeline.config.settings import require
 from pipeline.net.http.client import BodyTooLargeError, HttpError, Response
 from pipeline.rules.registry import RuleLocation
 from pipeline.simulation.loop import SimulatedLoop
-from pipeline.simulation.pages import ScrapeFailure, ScrapeResponse
+from pipeline.simulation.pages import ScrapeResponse
 from pipeline.store.targets import JobTargets, ScrapeTargets
 from receivers.prometheus import PrometheusReceiver
 from receivers.prometheus.config.http_settings import HttpSettings
@@ -20,6 +20,7 @@ from receivers.prometheus.scrape.client import ScrapeClient
 from receivers.prometheus.scrape.loop import Assignment, ScrapeLoop
 from receivers.prometheus.target import make_target
 
+TARGET_DOWN = "the target is down"
 _ANY_ADDRESS = "target:80"
 
 
@@ -63,8 +64,7 @@ class SimulatedPrometheus(PrometheusReceiver):
         return [self._simulated(manager.job, is_allocated=False) for manager in self._managers.values()]
 
     def allocated_job(self, name: str) -> SimulatedJob:
-        job = ScrapeJob(JobSettings(job_name=name), self._settings)
-        return self._simulated(job, is_allocated=True)
+        return self._simulated(ScrapeJob(JobSettings(job_name=name), self._settings), is_allocated=True)
 
     def _simulated(self, job: ScrapeJob, *, is_allocated: bool) -> SimulatedJob:
         context = self.context
@@ -99,16 +99,16 @@ class SimulatedTarget:
     def __init__(self, job: SimulatedJob, labels: Mapping[str, str], address: str | None, loop: SimulatedLoop) -> None:
         static = job.static_targets
         self.address = address or labels.get("__address__") or next(iter(static), _ANY_ADDRESS)
-        self.discovered = {**static.get(self.address, {}), **labels}
-        self.target = make_target(job.job, self.address, self.discovered)  # None if relabel_configs drop it.
-        self.answer: ScrapeResponse | ScrapeFailure = ScrapeFailure()
+        discovered = {**static.get(self.address, {}), **labels}
+        self.target = make_target(job.job, self.address, discovered)  # None if relabel_configs drop it.
+        self.answer: ScrapeResponse | None = None  # None while the target is down.
         self._loop, self._targets = loop, job.targets
         self._scraper: ScrapeLoop | None = None
         if self.target:
             assignment = Assignment(job.job, self.target, cast(ScrapeClient, self))
             self._scraper = _UnjitteredScrapeLoop(assignment, job.intake, job.targets, job.context, None)
 
-    def scrape(self, answer: ScrapeResponse | ScrapeFailure) -> None:
+    def scrape(self, answer: ScrapeResponse) -> None:
         """Scrape once, now."""
         require(self._scraper, "relabel_configs drop this target")
         self.answer = answer
@@ -133,8 +133,8 @@ class SimulatedTarget:
 
     async def get(self, _url: object, _headers: object, _timeout: float, limit: int = 0) -> Response:
         """Stands in for ScrapeClient.get."""
-        if isinstance(self.answer, ScrapeFailure):
-            raise HttpError(self.answer.error)
+        if self.answer is None:
+            raise HttpError(TARGET_DOWN)
         if 0 < limit < len(self.answer.body):
             raise BodyTooLargeError(f"the body is larger than {limit} bytes; body_size_limit sets it")
         return Response(200, "OK", self.answer.content_type, self.answer.body)

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from pipeline.service.config import CollectorConfig, load
 from pipeline.simulation import Simulation
-from pipeline.simulation.pages import ScrapeFailure, ScrapeResponse
+from pipeline.simulation.pages import ScrapeResponse
 from tests.simulation.collectors import Report, first_turn
 from tests.simulation.labels import JOB, row_labels, target_labels
 from tests.simulation.otlp import Encoder
@@ -67,9 +67,9 @@ def _discovery(history: History, scaler: Span, simulation: Simulation) -> Iterat
         yield target.end, scraped.remove
 
 
-def _page(history: History, target: Target, at: float) -> ScrapeResponse | ScrapeFailure:
+def _page(history: History, target: Target, at: float) -> ScrapeResponse | None:
     if (rows := history.page(target, at)) is None:
-        return ScrapeFailure()
+        return None
     setup = history.setup
     gauges, counters = [f"# TYPE {setup.gauge} gauge\n"], [f"# TYPE {COUNTER} counter\n"]
     for row in rows:

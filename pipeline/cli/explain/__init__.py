@@ -1,4 +1,7 @@
-"""Show what a config does to one page, stage by stage and rule by rule."""
+"""Show what a config does to one page, stage by stage and rule by rule.
+
+`run` simulates the `input`, and builds a `report` from `scrape`, `pipelines` and `findings`. `text` renders it.
+"""
 
 import gc
 import json
@@ -33,14 +36,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    asked = ExplainOptions(
-        dict(map(_label, options.label)), options.job, options.pipeline, options.metric, options.query
-    )
-    collector_config = _read_config(options)
-    gates = read_gates(options, collector_config)
+    labels = dict(map(_label, options.label))
+    asked = ExplainOptions(labels, options.job, options.pipeline, options.metric, options.query)
+    config = _read_config(options)
+    gates = read_gates(options, config)
     gc.disable()  # Collections would traverse every point many times.
     try:
-        report = explain(collector_config, gates, ExplainInput(options.input), asked)
+        report = explain(config, gates, ExplainInput(options.input), asked)
     finally:
         gc.enable()
     if options.format == "json":

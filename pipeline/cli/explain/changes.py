@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from pipeline.cli.explain.report import Change, Edit, Example, ReportItem
 from pipeline.rules.similarity import HISTOGRAM_SUFFIXES
 
-DROPS, MAKES = "drops", "makes"
 _MAX_FIELDS_NAMED = 4
 _EXAMPLES_WHEN_FILTERED = 20
 
@@ -81,7 +80,7 @@ class ChangeSummary:
             if edits := edits_between(before, after):
                 self.add(_effect(edits), unit, before, edits)
         elif item := before or after:
-            self.add(DROPS if before else MAKES, unit, item)
+            self.add("drops" if before else "makes", unit, item)
 
     def add(self, effect: str, unit: str, item: ReportItem, edits: Sequence[Edit] = ()) -> None:
         key = effect, unit

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from logging import ERROR
+from logging import ERROR, WARNING
 
 from pipeline.cli.explain.jobs import all_jobs
 from pipeline.cli.explain.labels import may_add_label, missing_labels, missing_labels_finding
@@ -15,7 +15,6 @@ from pipeline.rules.rule import Advice, Rule
 from pipeline.rules.seen import EXPORTED
 from pipeline.simulation import Simulation
 from pipeline.simulation.service import LogLine
-from pipeline.simulation.targets import SimulatedJob
 
 _LABELS = (NameKind.POINT, NameKind.LABEL)
 _IN_A_QUERY = re.compile(r"[{,]\s*([\w.]+)\s*[=!]")
@@ -100,18 +99,15 @@ class Findings:
         jobs = [job for job in all_jobs(self._simulation) if only_job in (None, job.name) and may_add_label(job, label)]
         # Skip this target's own job, unless its other targets may have other labels.
         is_alone = len(own.static_targets) < 2 or label.removeprefix(EXPORTED) in self._present
-        jobs = [job for job in jobs if not (is_alone and _is_same(job, own))]
+        if is_alone:
+            jobs = [job for job in jobs if job.job is not own.job and not (job.is_allocated and own.is_allocated)]
         return ", ".join("the target allocator" if job.is_allocated else f"the job {job.name}" for job in jobs)
 
 
-def _is_same(job: SimulatedJob, other: SimulatedJob) -> bool:
-    return job.job is other.job or (job.is_allocated and other.is_allocated)
-
-
 def _logged(line: LogLine) -> Finding | None:
-    fields = {key: value for key, value in line.fields.items() if not key.startswith("otelcol.")}
-    if not line.is_warning:
+    if line.level < WARNING:
         return None
+    fields = {key: value for key, value in line.fields.items() if not key.startswith("otelcol.")}
     if line.message == "Failed to scrape Prometheus endpoint":
         return Finding("error", f"The scrape fails, so nothing of this page is sent: {fields['error']}")
     if line.message == "Scrape commit failed":

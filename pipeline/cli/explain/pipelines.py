@@ -12,27 +12,27 @@ from pipeline.simulation import Simulation
 
 
 class Pipelines:
-    def __init__(self, collector_config: CollectorConfig, simulation: Simulation) -> None:
-        self._collector_config, self._simulation = collector_config, simulation
-        self.routes = collector_config.service.pipelines
+    def __init__(self, config: CollectorConfig, simulation: Simulation) -> None:
+        self._config, self._simulation = config, simulation
+        self.routes = config.service.pipelines
         self._points: dict[Batch, list[ReportItem]] = {}
 
     def receivers_of(self, pipeline: str) -> list[str]:
         """Return the pipeline's receivers, including those that reach it through connectors."""
-        return list(self._collector_config.topology.receivers_feeding([pipeline]))
+        return list(self._config.topology.receivers_feeding([pipeline]))
 
     def in_order(self) -> list[str]:
         return sorted(self.routes, key=self._depth)
 
     def received(self, receiver: str) -> list[ReportItem]:
-        return self._items([timed.batch for timed in self._simulation.service.received[receiver]])
+        return self._items(self._simulation.service.received[receiver])
 
     def place_of(self, section: str, name: str) -> str:
-        return self._collector_config.root.place_of(self._collector_config.definitions[section][name].path)
+        return self._config.root.place_of(self._config.definitions[section][name].path)
 
     def stages(self, pipeline: str, tracer: RuleTracer, metric_filter: MetricFilter) -> Iterator[StageReport]:
         for stage in [stage for stage in self._simulation.stages if stage.pipeline == pipeline]:
-            before, after = (self._items([timed.batch for timed in side]) for side in (stage.went_in, stage.came_out))
+            before, after = self._items(stage.went_in), self._items(stage.came_out)
             rules = tracer.rules_of(stage.processor, pipeline=pipeline)
             changes = ChangeSummary(metric_filter)
             if rules:  # Rules report their own changes, except for the metrics that they create.
@@ -48,21 +48,21 @@ class Pipelines:
             if stage.component.HAS_STATE:
                 report.notes.append("It compares a series with its last point, and here each has only one.")
             yield report
-        by_metric, points = ChangeSummary(metric_filter), metric_filter.among(self.output(pipeline))
+        yield self._exporter_stage(pipeline, tracer, metric_filter)
+
+    def _exporter_stage(self, pipeline: str, tracer: RuleTracer, metric_filter: MetricFilter) -> StageReport:
+        points = metric_filter.among(self._items(self._simulation.service.pipeline_output[pipeline]))
+        by_metric, exporters = ChangeSummary(metric_filter), self.routes[pipeline].exporters
         for item in points:
             by_metric.add(item.name, "point", item)
-        names = ", ".join(self.routes[pipeline].exporters)
-        report = StageReport("exporter", names, "point", len(points), len(points), "", pipeline, result=by_metric.all())
+        report = StageReport("exporter", ", ".join(exporters), "point", len(points), len(points), "", pipeline)
         of_connectors = [rule for rule in tracer.rules() if rule.owner.section == "connectors"]
-        exporters = self.routes[pipeline].exporters
         report.rules = tracer.reports([rule for rule in of_connectors if rule.owner.component in exporters])
-        yield report
-
-    def output(self, pipeline: str) -> list[ReportItem]:
-        return self._items([timed.batch for timed in self._simulation.service.pipeline_output[pipeline]])
+        report.result = by_metric.all()
+        return report
 
     def _depth(self, pipeline: str) -> int:
-        return 1 + max(map(self._depth, self._collector_config.topology.feeders(pipeline)), default=0)
+        return 1 + max(map(self._depth, self._config.topology.feeders(pipeline)), default=0)
 
     def _items(self, batches: list[Batch]) -> list[ReportItem]:
         for batch in batches:

@@ -16,8 +16,7 @@ from pipeline.component.topology import signal_of
 from pipeline.errors import ConsumeError, PipelineError, SettingError, suggestion
 from pipeline.runtime.feature_gates import COUNT_RULES
 from pipeline.service.config import CollectorConfig
-from pipeline.simulation import Simulation
-from pipeline.simulation.choice import choose
+from pipeline.simulation import Simulation, choose
 from pipeline.simulation.pages import JSON
 
 
@@ -30,28 +29,28 @@ class ExplainOptions(NamedTuple):
 
 
 def explain(
-    collector_config: CollectorConfig, gates: Mapping[str, bool], source: ExplainInput, options: ExplainOptions
+    config: CollectorConfig, gates: Mapping[str, bool], source: ExplainInput, options: ExplainOptions
 ) -> Report:
     """Raises PipelineError."""
-    if any(name == options.pipeline and signal_of(name) != "metrics" for name in collector_config.service.pipelines):
+    if any(name == options.pipeline and signal_of(name) != "metrics" for name in config.service.pipelines):
         raise PipelineError(f"--pipeline {options.pipeline}: only metrics pipelines can be explained")
-    collector_config = collector_config.with_only("metrics")
+    config = config.with_only("metrics")
     # Counting changes no data, and the report is made of the counts.
-    simulation = Simulation(collector_config, gates={**gates, COUNT_RULES: True}, memoize=False)
+    simulation = Simulation(config, gates={**gates, COUNT_RULES: True}, memoize=False)
     metric_filter = MetricFilter(options.metrics)
     with simulation:
-        simulation.log[:] = [line for line in simulation.log if line.message not in collector_config.warnings]
-        tracer, pipelines = RuleTracer(simulation.service.rules, metric_filter), Pipelines(collector_config, simulation)
+        simulation.log[:] = [line for line in simulation.log if line.message not in config.warnings]
+        tracer, pipelines = RuleTracer(simulation.service.rules, metric_filter), Pipelines(config, simulation)
         chosen = pipelines.in_order()
         if options.pipeline:
             chosen = [choose({name: name for name in chosen}, options.pipeline, "pipeline")]
         receivers = list(dict.fromkeys(name for pipeline in chosen for name in pipelines.receivers_of(pipeline)))
         report, scrape = Report(source.name, source.notes), None
         if source.page and source.page.content_type == JSON:
-            receiver = _send(simulation, source, options, receivers, report)
+            receiver = _send_otlp(simulation, source, options, receivers, report)
         else:
             job = choose_job(simulation, source, options.job, receivers)
-            scrape, receiver = ExplainedScrape(collector_config, simulation, job, source, options.labels), job.receiver
+            scrape, receiver = ExplainedScrape(config, simulation, job, source, options.labels), job.receiver
             report.input = source.name
             if not options.job and len(all_jobs(simulation)) > 1:
                 whose = "one of the allocator's targets" if job.is_allocated else f"the job {job.name}"
@@ -79,19 +78,17 @@ def explain(
         findings = Findings(simulation, scrape, rules, options.queries, bool(options.labels))
         report.labels_in_rules = labels_in(rules)
         # The allocator is simulated, so leave out the warning that only the operator can wire it in.
-        report.findings += [
-            Finding("warning", text) for text in collector_config.warnings if "::targetAllocator: " not in text
-        ]
+        report.findings += [Finding("warning", text) for text in config.warnings if "::targetAllocator: " not in text]
         log = [line for line in simulation.log if line.fields.get("otelcol.pipeline.id") in (None, *chosen)]
         report.findings += findings.all(log)
         if not any(finding.kind == "error" for finding in report.findings):
             report.findings[:0] = _empty_stage_findings(report, metric_filter, findings.lacks_labels())
         exporters = [name for pipeline in chosen for name in pipelines.routes[pipeline].exporters]
         report.answers += _answers(simulation, exporters, options.queries if chosen else (), findings)
-    return redacted(report, scrape.target.url if scrape and scrape.target else "", collector_config.root.redactor)
+    return redacted(report, scrape.target.url if scrape and scrape.target else "", config.root.redactor)
 
 
-def _send(
+def _send_otlp(
     simulation: Simulation, source: ExplainInput, options: ExplainOptions, receivers: Sequence[str], report: Report
 ) -> str:
     if options.labels or options.job:
@@ -110,9 +107,8 @@ def _send(
 def _empty_stage_findings(report: Report, metric_filter: MetricFilter, lacks_labels: bool) -> Iterator[Finding]:
     for name in metric_filter.asked:
         if not metric_filter.was_seen(name):
-            yield Finding(
-                "warning", f'No stage has a metric named "{name}"{suggestion(name, metric_filter.seen) or "."}'
-            )
+            hint = suggestion(name, metric_filter.seen) or "."
+            yield Finding("warning", f'No stage has a metric named "{name}"{hint}')
     if metric_filter.asked:
         return
     if not next(stage for stage in report.stages if stage.kind != "target").received:
@@ -133,7 +129,7 @@ def _answers(
         return
     real = [name for name in exporters if name in simulation.exported]
     real = [name for name in real if simulation.service.exporters[name].ANSWERS_QUERIES] or real
-    if len({tuple(timed.batch for timed in simulation.exported[name]) for name in real}) != 1:
+    if len({tuple(simulation.exported[name]) for name in real}) != 1:
         raise PipelineError("--query needs to know which exporter feeds the scaler; choose with --pipeline")
     scaler = simulation.scaler(real[0])
     scaler.skip_warm_up()

@@ -29,7 +29,7 @@ class ExplainedScrape:
 
     def __init__(
         self,
-        collector_config: CollectorConfig,
+        config: CollectorConfig,
         simulation: Simulation,
         job: SimulatedJob,
         source: ExplainInput,
@@ -42,18 +42,17 @@ class ExplainedScrape:
         address = source.address if source.address in static or not static else None
         runnable = copy.copy(job.job)
         runnable.target_rules = job.job.target_rules.without(self.unknowns.skipped)
+        address = labels.get("__address__") or address
         try:
-            self._simulated = simulation.target(
-                job._replace(job=runnable), labels, labels.get("__address__") or address
-            )
+            self._simulated = simulation.target(job._replace(job=runnable), labels, address)
         except SettingError as error:
             raise PipelineError(f"the target of the job {job.name} cannot be scraped: {error}") from None
         self.target, self._page = self._simulated.target, source.page
-        definition = collector_config.definitions["receivers"][job.receiver]
+        definition = config.definitions["receivers"][job.receiver]
         self._place, settings = "", job.job.settings
         for index, written in enumerate(definition.settings.config.scrape_configs):
             if written.job_name == job.name:
-                self._place = collector_config.root.place_of((*definition.path, "config", "scrape_configs", index))
+                self._place = config.root.place_of((*definition.path, "config", "scrape_configs", index))
                 settings = written  # The simulated job lacks credentials whose files are missing.
         if self.target:
             self._page = source.page or source.fetch(job, settings, self.target)
@@ -77,13 +76,12 @@ class ExplainedScrape:
         samples = page.passed
         if reports := tracer.reports(rule for rule in rules if rule.kind == "metric_relabel"):
             samples -= sum(change.count for rule in reports for change in rule.changes if change.effect == "drops")
-            yield StageReport(
-                "metric_relabeling", self.job.name, "sample", page.passed, samples, self._place, rules=reports
-            )
+            counts = page.passed, samples
+            yield StageReport("metric_relabeling", self.job.name, "sample", *counts, self._place, rules=reports)
         shown = metric_filter.among(points)
-        yield StageReport(
-            "receiver", self.job.receiver, "sample", samples, len(shown), place, "", "point", list(_point_notes(shown))
-        )
+        stage = StageReport("receiver", self.job.receiver, "sample", samples, len(shown), place, passed_unit="point")
+        stage.notes += _point_notes(shown)
+        yield stage
 
     def _target_notes(self) -> Iterator[str]:
         if len(static := self.job.static_targets) > 1 and self._simulated.address in static:
@@ -102,9 +100,8 @@ class ExplainedScrape:
 
         def resolve(text: bytes, name: str, written: LabelPairs) -> tuple[ReportItem, dict[str, str]]:
             series = resolver.resolve(text, name, written)
-            return ReportItem(name, texts(dict(written))), texts(
-                series.labels.to_dict() if isinstance(series, ScrapedSeries) else {}
-            )
+            merged = series.labels.to_dict() if isinstance(series, ScrapedSeries) else {}
+            return ReportItem(name, texts(dict(written))), texts(merged)
 
         if page_format := job.format_of(page.content_type):
             read = TextReader(page_format, resolve, job.limits.lines).read(page.body)

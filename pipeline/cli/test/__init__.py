@@ -1,4 +1,7 @@
-"""Run users' own tests of a config."""
+"""Run users' own tests of a config.
+
+`run` reads a file by the schema in `settings`. `case_runner` feeds each test to a simulation, and `checks` judges it.
+"""
 
 import signal
 from argparse import ArgumentParser, Namespace
@@ -11,10 +14,9 @@ from pipeline.errors import PipelineError, describe
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="a YAML file of tests; docs/guides/testing.md has its keys"
-    )
-    parser.add_argument("--junit", metavar="FILE", help="write the results there too, as JUnit XML")
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help="a YAML file of tests; docs/guides/testing.md has its keys")
+    add("--junit", metavar="FILE", help="write the results there too, as JUnit XML")
 
 
 def main(options: Namespace) -> int:
@@ -35,4 +37,4 @@ def main(options: Namespace) -> int:
             Path(options.junit).write_bytes(report.junit_xml(results))
         except OSError as error:
             raise PipelineError(f"cannot write {describe(error)}") from None
-    return 0 if all(result.has_passed for result in results) else 1
+    return 0 if all(result.verdict == "ok" for result in results) else 1

@@ -13,8 +13,8 @@ from pipeline.config.node import KeyPath
 from pipeline.config.settings import require
 from pipeline.errors import ConsumeError, SettingError, describe, within
 from pipeline.simulation import Simulation
-from pipeline.simulation.pages import JSON, ScrapeFailure, ScrapeResponse, read_saved
-from pipeline.simulation.targets import SimulatedTarget
+from pipeline.simulation.pages import JSON, ScrapeResponse, read_saved
+from pipeline.simulation.targets import TARGET_DOWN, SimulatedTarget
 
 _FAILED_SCRAPE = "Failed to scrape"
 _MAX_LINES_SHOWN = 10
@@ -106,10 +106,8 @@ class CaseRunner:
     def _change(self, target: SimulatedTarget, given: PageInput) -> Callable[[], None]:
         if given.state == "gone":
             return target.remove
-        answer = ScrapeFailure() if given.state == "down" else self._read(given)
-        require(
-            isinstance(answer, ScrapeFailure) or answer.content_type != JSON, "this is JSON; OTLP goes under `otlp`"
-        )
+        answer = None if given.state == "down" else self._read(given)
+        require(answer is None or answer.content_type != JSON, "this is JSON; OTLP goes under `otlp`")
         return partial(setattr, target, "answer", answer)
 
     def _extend_end_for(self, pages: tuple[PageInput, ...], interval: int) -> None:
@@ -117,9 +115,8 @@ class CaseRunner:
         for index, (scrape_time, following) in enumerate(zip(scrape_times, pages[1:], strict=False)):
             message = f"no scrape would see this, as the target is scraped every {time_text(interval / 1000)}"
             require(scrape_time < following.at, message, "pages", index)
-        self._end = max(
-            self._end, scrape_times[-1] + (int(interval * _STALENESS_DELAY) + 1 if pages[-1].state == "gone" else 0)
-        )
+        until_stale = int(interval * _STALENESS_DELAY) + 1 if pages[-1].state == "gone" else 0
+        self._end = max(self._end, scrape_times[-1] + until_stale)
 
     def _add_expectation(self, index: int, expected: Expectation) -> None:
         if expected.query is not None:
@@ -158,7 +155,7 @@ class CaseRunner:
             line_text(line)
             for line in self._simulation.log
             if line.level >= logging.ERROR
-            or (line.message.startswith(_FAILED_SCRAPE) and line.fields["error"] != ScrapeFailure().error)
+            or (line.message.startswith(_FAILED_SCRAPE) and line.fields["error"] != TARGET_DOWN)
         )
         for text in list(dict.fromkeys(errors))[:_MAX_LINES_SHOWN]:
             if not any(words in text for words in awaited):

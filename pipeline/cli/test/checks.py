@@ -8,8 +8,9 @@ from typing import NamedTuple
 from pipeline.cli.test.series import ExportedSeries, latest_series, number_text, selection_text
 from pipeline.cli.test.settings import UNAVAILABLE, Expectation
 from pipeline.config.settings import duration_text
+from pipeline.data.batch import Batch
 from pipeline.simulation import Simulation
-from pipeline.simulation.service import LogLine, TimedBatch
+from pipeline.simulation.service import LogLine
 
 _MAX_SHOWN = 5
 _ROUNDING = 1e-12  # Relative tolerance: the order of addition can change a sum by this much.
@@ -135,8 +136,8 @@ def _lost_in(metric: str, simulation: Simulation) -> Iterator[str]:
             yield f"{metric} went into {stage.processor} (pipeline {stage.pipeline}) and did not come out"
 
 
-def _has(batches: Sequence[TimedBatch], metric: str) -> bool:
-    layouts = {chunk.layout for timed in batches for chunk in timed.batch.chunks}
+def _has(batches: Sequence[Batch], metric: str) -> bool:
+    layouts = {chunk.layout for batch in batches for chunk in batch.chunks}
     return any(each.descriptor.name == metric for layout in layouts for each in layout.metrics())
 
 

@@ -1,6 +1,7 @@
 """Formats test results as text and as JUnit XML."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -26,21 +27,19 @@ class CaseResult(NamedTuple):
     seconds: float = 0.0
 
     @property
-    def has_passed(self) -> bool:
-        return not (self.failures or self.error)
+    def verdict(self) -> str:
+        return "ERROR" if self.error else "FAIL" if self.failures else "ok"
 
 
 def result_text(result: CaseResult) -> str:
-    verdict = "ERROR" if result.error else "FAIL" if result.failures else "ok"
-    heading = f"{verdict:6}{result.file}" + (f": {result.name}" if result.name else "")
+    heading = f"{result.verdict:6}{result.file}" + (f": {result.name}" if result.name else "")
     return _printable("\n".join([heading, *(f"      {line}" for line in _details(result))]))
 
 
 def summary(results: Sequence[CaseResult]) -> str:
-    failed, errors = _count_failed(results), _count_errors(results)
-    counts = {"failed": failed, "could not be run": errors}
-    passed = f"{len(results) - failed - errors} passed"
-    return ", ".join([passed, *(f"{count} {outcome}" for outcome, count in counts.items() if count)])
+    verdicts = Counter(result.verdict for result in results)
+    others = {"failed": verdicts["FAIL"], "could not be run": verdicts["ERROR"]}
+    return ", ".join([f"{verdicts['ok']} passed", *(f"{count} {words}" for words, count in others.items() if count)])
 
 
 def junit_xml(results: Sequence[CaseResult]) -> bytes:
@@ -52,7 +51,7 @@ def junit_xml(results: Sequence[CaseResult]) -> bytes:
             name, seconds = _printable(result.name) or file, f"{result.seconds:.3f}"
             case = SubElement(suite, "testcase", classname=file, name=name, time=seconds)
             details = _printable("\n".join(_details(result)))
-            if not result.has_passed:
+            if result.verdict != "ok":
                 message = result.error or f"expected {result.failures[0].mismatch.expected}"
                 SubElement(case, "error" if result.error else "failure", message=_printable(message)).text = details
             elif details:
@@ -73,18 +72,10 @@ def _details(result: CaseResult) -> Iterator[str]:
 
 
 def _totals(results: Sequence[CaseResult]) -> dict[str, str]:
-    counts = {"tests": len(results), "failures": _count_failed(results), "errors": _count_errors(results)}
-    return {key: str(count) for key, count in counts.items()} | {
-        "time": f"{sum(result.seconds for result in results):.3f}"
-    }
-
-
-def _count_failed(results: Sequence[CaseResult]) -> int:
-    return sum(bool(result.failures) for result in results)
-
-
-def _count_errors(results: Sequence[CaseResult]) -> int:
-    return sum(bool(result.error) for result in results)
+    verdicts = Counter(result.verdict for result in results)
+    counts = {"tests": len(results), "failures": verdicts["FAIL"], "errors": verdicts["ERROR"]}
+    seconds = sum(result.seconds for result in results)
+    return {key: str(count) for key, count in counts.items()} | {"time": f"{seconds:.3f}"}
 
 
 def _printable(text: str) -> str:

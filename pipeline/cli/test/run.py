@@ -4,9 +4,10 @@ import os
 import re
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 from pipeline.cli.test.case_runner import CaseRunner
 from pipeline.cli.test.isolation import in_new_process
@@ -66,10 +67,10 @@ def _run(path: str, root: Node, suite: Suite, index: int, memoize: bool, *, is_i
         return None
     try:
         with within("tests", index), _environment({**suite.env, **case.env}):
-            collector_config = load([*sources, *map(location_for_override, (*suite.set, *case.set))])
-            if not is_isolated and _runs_user_code(collector_config):
+            config = load([*sources, *map(location_for_override, (*suite.set, *case.set))])
+            if not is_isolated and _runs_user_code(config):
                 return None
-            with Simulation(collector_config, memoize=memoize) as simulation:
+            with Simulation(config, memoize=memoize) as simulation:
                 runner = CaseRunner(simulation, case, folder)
                 failures = [
                     Failure(f"{path}:{(written.find(*keys) or written).line}", mismatch)
@@ -81,19 +82,11 @@ def _run(path: str, root: Node, suite: Suite, index: int, memoize: bool, *, is_i
     return CaseResult(path, case.name, failures, notes)
 
 
-def _runs_user_code(collector_config: CollectorConfig) -> bool:
-    return any(one.RUNS_USER_CODE for classes in collector_config.topology.classes.values() for one in classes.values())
+def _runs_user_code(config: CollectorConfig) -> bool:
+    return any(one.RUNS_USER_CODE for classes in config.topology.classes.values() for one in classes.values())
 
 
-@contextmanager
-def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+def _environment(variables: Mapping[str, str]) -> AbstractContextManager[object]:
     """Replace the environment with variables, so that a test gives the same result on every machine."""
-    before = dict(os.environ)
-    try:
-        for name in before.keys() - {"SYSTEMROOT"}:  # Windows needs it to create an event loop.
-            del os.environ[name]
-        os.environ.update(variables)
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
+    kept = {name: value for name, value in os.environ.items() if name == "SYSTEMROOT"}  # For event loops on Windows.
+    return mock.patch.dict(os.environ, {**kept, **variables}, clear=True)

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from pipeline.data.attributes import Attributes
-from pipeline.data.batch import Chunk, Row
+from pipeline.data.batch import Batch, Chunk, Row
 from pipeline.data.layout import Layout
 from pipeline.data.points import NO_RECORDED_VALUE, PointValue
 from pipeline.data.text import value_text
-from pipeline.simulation.service import TimedBatch
 
 
 class ExportedSeries(NamedTuple):
@@ -25,10 +24,10 @@ class ExportedSeries(NamedTuple):
         return f"{selection_text(self.metric, self.attributes, resource)} {value}"
 
 
-def latest_series(batches: Iterable[TimedBatch]) -> list[ExportedSeries]:
+def latest_series(batches: Iterable[Batch]) -> list[ExportedSeries]:
     # A later chunk with the same layout has the same series, and a long test has thousands of them.
     chunks: dict[Layout, Chunk] = {}
-    for chunk in (chunk for timed in batches for chunk in timed.batch.chunks):
+    for chunk in (chunk for batch in batches for chunk in batch.chunks):
         chunks.pop(chunk.layout, None)
         chunks[chunk.layout] = chunk
     found: dict[object, ExportedSeries] = {}

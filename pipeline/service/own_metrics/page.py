@@ -37,9 +37,8 @@ class OwnMetricsPage:
         for labels, read in self._meters.readings.get(meter, {}).copy().items():
             yield write.sample(name, self._with_scope(labels), read())
         for labels, one in self._meters.distributions.get(meter, {}).copy().items():
-            yield from write.histogram(
-                name, self._with_scope(labels), meter.bounds, one.counts, one.total, sum(one.counts)
-            )
+            scoped = self._with_scope(labels)
+            yield from write.histogram(name, scoped, meter.bounds, one.counts, one.total, sum(one.counts))
 
     def _with_scope(self, labels: Labels) -> dict[str, str]:
         return dict(sorted((dict(labels) | self._scope).items()))

@@ -9,7 +9,7 @@ from tests.fuzz.limits import limited
 
 def read(text):
     with limited():
-        return resolve([f"yaml:{text}"]).root.plain()
+        return resolve([f"yaml:{text}"])[0].plain()
 
 
 def aliases_in_aliases(levels):
