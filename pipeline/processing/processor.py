@@ -1,7 +1,7 @@
 """The base classes of processors."""
 
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, TypeAlias
 
 from pipeline.component import Context, Source
 from pipeline.data.batch import Batch, Chunk
@@ -13,6 +13,8 @@ from pipeline.processing.step import Merge, ProblemCounts, RequestStep, Split, S
 from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.log import Sampler
 from pipeline.telemetry.meters import Meter
+
+Chunks: TypeAlias = Sequence[Chunk]
 
 _INCOMING = Meter("processor_incoming_items", "counter", "Items passed to the processor.")
 _OUTGOING = Meter("processor_outgoing_items", "counter", "Items that the processor passed on.")
@@ -75,9 +77,9 @@ class Processor(Source):
 
 
 class StepProcessor(Processor):
-    """Runs steps in order, each memoized as far as its declarations allow."""
+    """Runs steps in order, each memoized as far as its declarations allow. A StepRunner is called as it is."""
 
-    def __init__(self, context: Context, steps: Iterable[Step | RequestStep | Split | Merge]) -> None:
+    def __init__(self, context: Context, steps: Iterable[Step | RequestStep | Split | Merge | StepRunner]) -> None:
         super().__init__(context)
         self._runners = [self.make_runner(step) if isinstance(step, Step) else step for step in steps]
         splits = [run for run in self._runners if isinstance(run, Split)]
@@ -97,27 +99,27 @@ class StepProcessor(Processor):
     def make_runner(self, step: Step) -> StepRunner:
         return runner_for(step, memoize=self.context.memoize)
 
-    def run_on_chunks(self, run: StepRunner, chunks: list[Chunk], problems: ProblemCounts, sender: str) -> list[Chunk]:
-        return [result for chunk in chunks if (result := run(chunk, problems, sender))]
+    def run_on_chunks(self, run: StepRunner, chunks: Chunks, problems: ProblemCounts, sender: str) -> Chunks:
+        results = []
+        for chunk in chunks:  # Most batches have one chunk, for which a comprehension costs more than the loop.
+            if result := run(chunk, problems, sender):
+                results.append(result)
+        return results
 
     def run_steps(self, batch: Batch, problems: ProblemCounts) -> Batch:
         """Runs on the worker thread if the batch is large."""
-        chunks, memoize = list(batch.chunks), self.context.memoize
+        chunks: Chunks = batch.chunks
         extras: list[Chunk] = []
-        for run in self._runners:
-            if isinstance(run, Merge):
-                chunks = merge(run, chunks, memoize=memoize)
-            elif isinstance(run, Split):
-                divided = [split(run, chunk, memoize=memoize) for chunk in chunks]
-                if run.extras_skip_steps:
-                    moved = [piece for pieces in divided for piece in pieces[1:]]
-                    if edit := self._extras_runners.get(run):
-                        moved = self.run_on_chunks(edit, moved, problems, batch.sender)
-                    extras += moved
-                chunks = [piece for pieces in divided for piece in (pieces[:1] if run.extras_skip_steps else pieces)]
-            elif isinstance(run, RequestStep):
-                runner = runner_for_request(run, batch, memoize=memoize)
-                chunks = self.run_on_chunks(runner, chunks, problems, batch.sender)
-            else:
+        for step in self._runners:
+            if callable(step):
+                chunks = self.run_on_chunks(step, chunks, problems, batch.sender)
+            elif isinstance(step, RequestStep):
+                run = runner_for_request(step, batch, memoize=self.context.memoize)
                 chunks = self.run_on_chunks(run, chunks, problems, batch.sender)
-        return batch.with_chunks(chunks + extras)
+            elif isinstance(step, Merge):
+                chunks = merge(step, chunks, memoize=self.context.memoize)
+            else:
+                chunks, moved = split(step, chunks, memoize=self.context.memoize)
+                edit = self._extras_runners.get(step)
+                extras += self.run_on_chunks(edit, moved, problems, batch.sender) if edit else moved
+        return batch.with_chunks([*chunks, *extras] if extras else chunks)

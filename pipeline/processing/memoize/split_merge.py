@@ -1,7 +1,6 @@
 """Runs a Split or a Merge. The output layouts are memoized, so each batch only has its columns rearranged."""
 
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
 
 from pipeline.data.batch import Chunk, Rows, concatenate
 from pipeline.data.layout import Layout
@@ -10,40 +9,43 @@ from pipeline.data.view import ResourceView
 from pipeline.processing.step import Merge, Split
 
 
-class _SplitOutput(NamedTuple):
-    layout: Layout | None  # None if unchanged, as a layout that referred to itself would never be freed.
-    rows: Rows | None
+def split(step: Split, chunks: Sequence[Chunk], *, memoize: bool) -> tuple[list[Chunk], list[Chunk]]:
+    """Returns the chunks that go on to the next step, and those that skip the remaining steps."""
+    kept: list[Chunk] = []
+    extras: list[Chunk] = []
+    for chunk in chunks:
+        pieces = _pieces(step, chunk, memoize=memoize)
+        kept += pieces[:1]
+        (extras if step.extras_skip_steps else kept).extend(pieces[1:])
+    return kept, extras
 
 
-def split(step: Split, chunk: Chunk, *, memoize: bool) -> list[Chunk]:
+def _pieces(step: Split, chunk: Chunk, *, memoize: bool) -> list[Chunk]:
     if not memoize:
         return [view.chunk(view.layout()) for view in step.divide(ResourceView(chunk))]
     source = chunk.layout
-    outputs: list[_SplitOutput] | None = source.memo.get(step)
+    outputs = source.memo.get(step)
     if outputs is None:
-        outputs = source.memoize(step, [_split_output(view, source) for view in step.divide(ResourceView(chunk))])
+        outputs = source.memoize(step, [_changes(view, source) for view in step.divide(ResourceView(chunk))])
     return [chunk.with_layout(layout or source, rows) for layout, rows in outputs]
 
 
-def _split_output(view: ResourceView, source: Layout) -> _SplitOutput:
+def _changes(view: ResourceView, source: Layout) -> tuple[Layout | None, Rows | None]:
+    """Each is None if unchanged, as a layout that referred to itself would never be freed."""
     layout, rows = view.layout(), view.rows()
-    return _SplitOutput(None if layout.same_as(source) else layout, None if rows.is_all_of(source.size) else rows)
-
-
-class _MergeInput(NamedTuple):
-    key: Hashable
-    token: object  # Identifies the layout in another layout's memo without keeping it alive.
+    return None if layout.same_as(source) else layout, None if rows.is_all_of(source.size) else rows
 
 
 def merge(step: Merge, chunks: Sequence[Chunk], *, memoize: bool) -> list[Chunk]:
     groups: dict[Hashable, list[tuple[object, Chunk]]] = {}
     for chunk in chunks:
-        entry: _MergeInput | None = chunk.layout.memo.get(step)
-        if entry is None:
-            entry = _MergeInput(step.key(chunk.layout.resource), object())
+        if (entry := chunk.layout.memo.get(step)) is None:
+            # The token identifies this layout in another layout's memo without keeping it alive.
+            entry = step.key(chunk.layout.resource), object()
             if memoize:
                 chunk.layout.memoize(step, entry)
-        groups.setdefault(entry.key, []).append((entry.token, chunk))
+        key, token = entry
+        groups.setdefault(key, []).append((token, chunk))
     return [group[0][1] if len(group) == 1 else _merged(step, group, memoize=memoize) for group in groups.values()]
 
 

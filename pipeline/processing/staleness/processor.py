@@ -8,7 +8,7 @@ from pipeline.component import Context
 from pipeline.data.batch import Chunk, spread
 from pipeline.metricmath.staleness import MARKER_TIMEOUT, has_markers
 from pipeline.processing.memoize import StepRunner
-from pipeline.processing.processor import StepProcessor
+from pipeline.processing.processor import Chunks, StepProcessor
 from pipeline.processing.series_state import SeriesStates
 from pipeline.processing.staleness.relabelled_series import RelabelledSeriesTracker
 from pipeline.processing.step import Level, Part, ProblemCounts, Split, Step
@@ -37,7 +37,7 @@ class StalenessTrackingProcessor(StepProcessor):
         self._tracking_runners.add(run)
         return run
 
-    def run_on_chunks(self, run: StepRunner, chunks: list[Chunk], problems: ProblemCounts, sender: str) -> list[Chunk]:
+    def run_on_chunks(self, run: StepRunner, chunks: Chunks, problems: ProblemCounts, sender: str) -> Chunks:
         if len(chunks) < 2 or run not in self._tracking_runners or not any(map(has_markers, chunks)):
             return super().run_on_chunks(run, chunks, problems, sender)
         # Process markers after the values of the same timestamp, but keep the chunks' order in the output.

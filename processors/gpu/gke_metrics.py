@@ -1,10 +1,15 @@
-"""Determines from a layout which GKE series to derive, and from which rows. It reads no values."""
+"""Derives GKE's accelerator metrics: plans once per layout which rows to add up, and adds them up for each batch."""
 
-from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 from pipeline.data.attributes import Attributes
+from pipeline.data.batch import Chunk, IntColumn, compact, concatenate
 from pipeline.data.layout import NUMBER_TYPES, Descriptor, Layout, MetricLayout, MetricType, Scope, ScopeLayout
+from pipeline.data.points import NO_RECORDED_VALUE
+from pipeline.metricmath.staleness import marker_rows
+from pipeline.processing.memoize import memoize_on_layout
+from pipeline.processing.step import Problem, ProblemCounts
 from processors.gpu.labels import Device, Labels, device_of, exporter_pods, gke_attributes, text_labels, workload_of
 
 _UTIL, _ENGINE = "DCGM_FI_DEV_GPU_UTIL", "DCGM_FI_PROF_GR_ENGINE_ACTIVE"
@@ -12,9 +17,10 @@ _USED, _FREE, _RESERVED, _TOTAL = (f"DCGM_FI_DEV_FB_{part}" for part in ("USED",
 _OPERANDS = {_UTIL, _ENGINE, _USED, _FREE, _RESERVED, _TOTAL}
 _MIB = 2**20
 _SCOPE = Scope("gpu")
+_NO_UUID = Problem("GKE's metrics cannot be derived from a reading that has no UUID label", ())
 
 
-class Formula(NamedTuple):
+class _Formula(NamedTuple):
     """How to compute one derived point: the sum of some rows, times a factor."""
 
     row: int  # The row that supplies the timestamp.
@@ -22,9 +28,10 @@ class Formula(NamedTuple):
     factor: int = 1
 
 
-class GkePlan(NamedTuple):
+class _Plan(NamedTuple):
     layout: Layout | None  # The input layout with the derived points appended, or None if there are none.
-    formulas: tuple[Formula, ...]
+    formulas: tuple[_Formula, ...]
+    flags: IntColumn  # Of the derived points.
     without_uuid: int  # How many readings identify no GPU.
 
 
@@ -36,12 +43,43 @@ class _Reading(NamedTuple):
 
 
 _Fields: TypeAlias = dict[str, list[_Reading]]  # One device's readings, by metric name.
-_Candidates: TypeAlias = Iterator[tuple[Attributes, Formula]]
+_Candidates: TypeAlias = Iterator[tuple[Attributes, _Formula]]
+
+
+def with_gke_metrics(
+    chunk: Chunk, blanks: frozenset[int], problems: ProblemCounts, *, memoize: bool
+) -> tuple[Chunk, frozenset[int]]:
+    """Returns the chunk with the derived points appended, and the derived rows that have no value in this batch."""
+    plan = memoize_on_layout(chunk.layout, _make_plan, marker_rows(chunk), memoize=memoize)
+    if plan.without_uuid:
+        problems[_NO_UUID] += plan.without_uuid
+    if plan.layout is None:
+        return chunk, frozenset()
+    formulas, times, size = plan.formulas, chunk.times, chunk.layout.size
+    values = [_value(formula, chunk.values, blanks) if formula.terms else None for formula in formulas]
+    extended = Chunk(
+        plan.layout,
+        [*chunk.values, *values],
+        times if isinstance(times, int) else [*times, *(times[formula.row] for formula in formulas)],
+        concatenate((chunk.start_times, 0), (size, len(formulas))),
+        concatenate((chunk.flags, plan.flags), (size, len(formulas))),
+        chunk.exemplars,
+    )
+    return extended, frozenset(size + i for i, value in enumerate(values) if value is None and formulas[i].terms)
+
+
+def _value(formula: _Formula, values: Sequence[Any], blanks: frozenset[int]) -> int | None:
+    total: float = 0
+    for row in formula.terms:
+        if row in blanks or values[row] is None:
+            return None
+        total += values[row] * formula.factor
+    return round(total) if 0 <= total < 2**63 else None  # NaN fails this too.
 
 
 def _scaled(readings: list[_Reading], factor: int) -> _Candidates:
     for row, is_live, _, series in readings:
-        yield series, Formula(row, (row,) if is_live else (), factor)
+        yield series, _Formula(row, (row,) if is_live else (), factor)
 
 
 def _duty_cycle(device: Device, fields: _Fields) -> _Candidates:
@@ -59,7 +97,7 @@ def _memory_total(_: Device, fields: _Fields) -> _Candidates:
         used, free, reserved = (_whole_device(fields.get(name, [])) for name in (_USED, _FREE, _RESERVED))
         terms = used + free + reserved if used and free else ()
         for reading in fields[_USED] + fields[_FREE]:
-            yield reading.series, Formula(reading.row, terms if reading.is_live else (), _MIB)
+            yield reading.series, _Formula(reading.row, terms if reading.is_live else (), _MIB)
 
 
 def _whole_device(readings: list[_Reading]) -> tuple[int, ...]:
@@ -75,15 +113,15 @@ _METRICS = {
 }
 
 
-def make_plan(layout: Layout, markers: frozenset[int]) -> GkePlan:
+def _make_plan(layout: Layout, markers: frozenset[int]) -> _Plan:
     devices, without_uuid = _devices(layout, markers)
     present = {metric.descriptor.name for metric in layout.metrics()}
     metrics: list[MetricLayout] = []
-    formulas: list[Formula] = []
+    formulas: list[_Formula] = []
     for descriptor, candidates in _METRICS.items():
         if descriptor.name in present:  # An upstream collector has already derived it.
             continue
-        chosen: dict[Attributes, Formula] = {}
+        chosen: dict[Attributes, _Formula] = {}
         for device, fields in devices.items():
             # Rows that differ only in labels that GKE lacks form one series, which is live if any of them is.
             for series, formula in candidates(device, fields):
@@ -93,7 +131,8 @@ def make_plan(layout: Layout, markers: frozenset[int]) -> GkePlan:
             metrics.append(MetricLayout(descriptor, tuple(chosen)))
             formulas += chosen.values()
     extended = Layout(layout.resource, (*layout.scopes, ScopeLayout(_SCOPE, tuple(metrics)))) if metrics else None
-    return GkePlan(extended, tuple(formulas), without_uuid)
+    flags = compact([0 if formula.terms else NO_RECORDED_VALUE for formula in formulas])
+    return _Plan(extended, tuple(formulas), flags, without_uuid)
 
 
 def _devices(layout: Layout, markers: frozenset[int]) -> tuple[dict[Device, _Fields], int]:
