@@ -35,18 +35,16 @@ class BatchSettings(Settings):
 
     def __post_init__(self) -> None:
         check_metadata_keys(self.metadata_keys)
-        too_small = 0 < self.send_batch_max_size < self.send_batch_size
-        require(
-            not too_small, f"must be at least send_batch_size, which is {self.send_batch_size}", "send_batch_max_size"
-        )
+        size, max_size = self.send_batch_size, self.send_batch_max_size
+        require(not 0 < max_size < size, f"must be at least send_batch_size, which is {size}", "send_batch_max_size")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Shard:
     """The pending data for one combination of the values of `metadata_keys`."""
 
     metadata: Metadata
-    deadline: float
+    deadline: float = 0.0
     pieces: list[Piece] = field(default_factory=list)
     points: int = 0
 
@@ -61,8 +59,9 @@ class BatchProcessor(Source):
         self._settings = settings
         context.rules.delay = settings.timeout
         self._trigger = max(settings.send_batch_size, 1) if settings.timeout else 1
-        self._shards: dict[Metadata, _Shard] = {}  # Only those that hold data, in the order of their deadlines.
-        self._combinations: set[Metadata] = set()  # As in the Collector, one counts against the limit for good.
+        self._shards: dict[Metadata, _Shard] = {}  # As in the Collector, each counts against the limit for good.
+        self._only_shard = None if settings.metadata_keys else _Shard(NO_METADATA)
+        self._pending: dict[_Shard, None] = {}  # The shards that hold data, in the order of their deadlines.
         self._sending = asyncio.Lock()  # Keeps order, and makes senders wait for a slow exporter.
         self._timers, self._sends = Tasks(context.log), Tasks(context.log)
         self._overflow = Overflow()
@@ -72,20 +71,20 @@ class BatchProcessor(Source):
         self._by_size = context.meters.count(_BY_SIZE, processor=context.id)
         self._by_timeout = context.meters.count(_BY_TIMEOUT, processor=context.id)
         if settings.metadata_keys:
-            context.meters.observe(_CARDINALITY, lambda: len(self._combinations), processor=context.id)
+            context.meters.observe(_CARDINALITY, lambda: len(self._shards), processor=context.id)
 
     async def consume(self, batch: Batch) -> None:
         if not batch.size:
             return
-        metadata = self._admit(batch.metadata) if self._settings.metadata_keys else NO_METADATA
+        shard = self._only_shard or self._shard_for(batch.metadata)
         await self._sending.acquire()
         send = None
         try:
-            if (shard := self._shards.get(metadata)) is None:
+            if not shard.points:
                 if self._is_backpressured():
-                    await self._send_unbatched(batch_of(pieces_of(batch), batch.signal, metadata=metadata))
+                    await self._send_unbatched(batch_of(pieces_of(batch), batch.signal, metadata=shard.metadata))
                     return
-                shard = self._shards[metadata] = _Shard(metadata, self._next_deadline())
+                shard.deadline, self._pending[shard] = self._next_deadline(), None
             shard.pieces += pieces_of(batch)
             shard.points += batch.size
             if shard.points >= self._trigger:
@@ -97,28 +96,27 @@ class BatchProcessor(Source):
                 self._sending.release()
         if send:
             await asyncio.wait([send])
-        else:
+        elif self._timer is None or self._timer.done():
             self._set_timer()
 
     def describe(self) -> Description:
-        return Description(points_held=sum(shard.points for shard in self._shards.values()))
+        return Description(points_held=sum(shard.points for shard in self._pending))
 
     async def shutdown(self) -> None:
         async with self._sending:
             await self._timers.cancel()
-            for shard in list(self._shards.values()):
+            for shard in list(self._pending):
                 await self._flush(shard, 1, self._by_timeout)
 
-    def _admit(self, request: Metadata) -> Metadata:
-        """Returns the metadata of the request's shard. Raises ConsumeError if it would exceed the cardinality limit."""
+    def _shard_for(self, request: Metadata) -> _Shard:
+        """Raises ConsumeError if a new shard would exceed the cardinality limit."""
         metadata = request.select(self._settings.metadata_keys)
-        if metadata not in self._combinations:
-            if 0 < self._settings.metadata_cardinality_limit <= len(self._combinations):
-                raise ConsumeError(
-                    "metadata_keys has more combinations than metadata_cardinality_limit", permanent=True
-                )
-            self._combinations.add(metadata)
-        return metadata
+        if metadata not in self._shards:
+            if 0 < self._settings.metadata_cardinality_limit <= len(self._shards):
+                message = "metadata_keys has more combinations than metadata_cardinality_limit"
+                raise ConsumeError(message, permanent=True)
+            self._shards[metadata] = _Shard(metadata)
+        return self._shards[metadata]
 
     def _next_deadline(self) -> float:
         return self.context.clock.monotonic() + self._settings.timeout
@@ -150,14 +148,14 @@ class BatchProcessor(Source):
         self._set_timer()
 
     def _set_timer(self) -> None:
-        if self._shards and (self._timer is None or self._timer.done()):
+        if self._pending and (self._timer is None or self._timer.done()):
             self._timer = self._timers.spawn(self._send_when_due(), "batch timer")
 
     async def _send_when_due(self) -> None:
         """Runs only while points wait, so an idle collector never wakes."""
         clock = self.context.clock
-        while self._shards:
-            shard = next(iter(self._shards.values()))
+        while self._pending:
+            shard = next(iter(self._pending))
             deadline = shard.deadline
             await clock.sleep(deadline - clock.monotonic())
             async with self._sending:
@@ -172,9 +170,9 @@ class BatchProcessor(Source):
             batch = batch_of(shard.pieces, self.context.signal, metadata=shard.metadata)
             batch, rest = split(batch, max_size) if 0 < max_size < batch.size else (batch, batch.with_chunks(()))
             shard.pieces, shard.points, shard.deadline = list(pieces_of(rest)), rest.size, self._next_deadline()
-            del self._shards[shard.metadata]
+            del self._pending[shard]
             if shard.points:
-                self._shards[shard.metadata] = shard  # At the end, as its deadline is now the latest.
+                self._pending[shard] = None  # At the end, as its deadline is now the latest.
             trigger.value += 1
             self.context.meters.record(_SEND_SIZE, batch.size, processor=self.context.id)
             try:
