@@ -9,8 +9,8 @@ from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch
 from pipeline.data.metadata import NO_METADATA, Metadata
 from pipeline.data.signals import ALL_SIGNALS
-from pipeline.delivery.joining import already_batched
 from pipeline.delivery.overflow import Overflow
+from pipeline.delivery.sending_queue import already_batched
 from pipeline.delivery.settings import check_metadata_keys
 from pipeline.errors import ConsumeError, Refusal
 from pipeline.otlp.passthrough import Piece, batch_of, pieces_of

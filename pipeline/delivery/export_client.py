@@ -14,9 +14,8 @@ class ExportClient:
     def __init__(self, settings: HttpClientSettings, context: Context) -> None:
         self._settings = settings
         self._authenticator = find_authenticator(settings.auth, context, server=False)
-        self._client = HttpClient(
-            settings.tls.tls(), Proxy(settings.proxy_url, from_environment=True), follow_redirects=True, log=context.log
-        )
+        proxy = Proxy(settings.proxy_url, from_environment=True)
+        self._client = HttpClient(settings.tls.tls(), proxy, follow_redirects=True, log=context.log)
 
     async def start(self) -> None:
         self._client.check_tls()

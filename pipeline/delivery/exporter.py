@@ -10,8 +10,7 @@ from pipeline.component import Component, Context, meter_for
 from pipeline.component.description import Description
 from pipeline.data.batch import Batch
 from pipeline.delivery.accounting import Accounting, DropReason, ExportResult
-from pipeline.delivery.joining import JoinRejectedError
-from pipeline.delivery.sending_queue import SendingQueue
+from pipeline.delivery.sending_queue import JoinRejectedError, SendingQueue, StoppedError
 from pipeline.delivery.settings import QueueSettings, RetrySettings
 from pipeline.delivery.storage import find_storage
 from pipeline.errors import ConsumeError, Refusal, TooLargeError
@@ -40,10 +39,6 @@ class Request(NamedTuple, Generic[_Payload]):
     divide: "Callable[[], Sequence[Request[_Payload]]] | None" = None
 
 
-class _StoppedError(Exception):
-    """The exporter is stopping, and its queue will keep the unsent batch."""
-
-
 class Exporter(Component, Generic[_Payload]):
     def __init__(
         self,
@@ -65,15 +60,14 @@ class Exporter(Component, Generic[_Payload]):
         self._failed = meters.count(meter_for(context.signal, _FAILED), exporter=context.id, **peer or {})
         meters.observe(_IN_FLIGHT, lambda: self._in_flight, **labels)
         if queue and queue.enabled:
-            persistent_queue = None
+            on_disk = None
             if storage := find_storage(queue.storage, context, "sending_queue", "storage"):
                 # Imported here, so that other exporters do not pay for SQLite's memory.
                 from pipeline.delivery.persistent_queue import PersistentQueue
 
-                persistent_queue = PersistentQueue(storage, context)
-            self._queue = sending_queue = SendingQueue(
-                queue, self.metadata_keys(), self._deliver_queued, self._accounting, persistent_queue, context
-            )
+                on_disk = PersistentQueue(storage, context)
+            sending_queue = SendingQueue(queue, self.metadata_keys(), self._deliver, self._accounting, on_disk, context)
+            self._queue = sending_queue
             self._enqueue_failed = meters.count(meter_for(context.signal, _ENQUEUE_FAILED), exporter=context.id)
             meters.observe(_QUEUE_SIZE, lambda: sending_queue.size, **labels)
             meters.observe(_QUEUE_CAPACITY, lambda: queue.queue_size, **labels)
@@ -112,7 +106,7 @@ class Exporter(Component, Generic[_Payload]):
         else:
             self._accounting.accept(batch.size)
             try:
-                result = await self._deliver([batch], "Rejecting")
+                result = await self._deliver([batch])
             except BaseException:  # The caller is cancelled.
                 self._accounting.record(ExportResult.lost(batch.size, "shutdown", ""))
                 raise
@@ -158,13 +152,7 @@ class Exporter(Component, Generic[_Payload]):
             return error
         return await pending if pending else None
 
-    async def _deliver_queued(self, batches: Sequence[Batch], is_joined: bool) -> ExportResult | None:
-        try:
-            return await self._deliver(batches, "Dropping", is_joined)
-        except _StoppedError:
-            return None
-
-    async def _deliver(self, batches: Sequence[Batch], action: str, is_joined: bool = False) -> ExportResult:
+    async def _deliver(self, batches: Sequence[Batch], is_joined: bool = False) -> ExportResult:
         result, compute, points = ExportResult(), self.context.compute, sum([batch.size for batch in batches])
         reason: DropReason = "untranslatable"
         self._in_flight += 1
@@ -173,9 +161,9 @@ class Exporter(Component, Generic[_Payload]):
                 requests = deque(await compute(batch.size, self.encode, batch))
                 while requests:
                     request = requests.popleft()
-                    if not await self._export_request(request, result, action, is_joined) and request.divide:
+                    if not await self._export_request(request, result, is_joined) and request.divide:
                         requests.extendleft(reversed(await compute(request.points, request.divide)))
-        except (_StoppedError, JoinRejectedError):
+        except (StoppedError, JoinRejectedError):
             raise
         except Exception as error:  # A bug in one exporter must not stop its queue.
             reason, unsent = "fault", points - result.delivered - result.dropped.total()
@@ -188,9 +176,7 @@ class Exporter(Component, Generic[_Payload]):
             result.dropped[reason] += unsent
         return result
 
-    async def _export_request(
-        self, request: Request[_Payload], result: ExportResult, action: str, is_joined: bool
-    ) -> bool:
+    async def _export_request(self, request: Request[_Payload], result: ExportResult, is_joined: bool) -> bool:
         """Sends a request and adds to result. Returns False if the request must be split."""
         points = request.points
         try:
@@ -204,8 +190,8 @@ class Exporter(Component, Generic[_Payload]):
             result.failure = error
             result.dropped[self._drop_reason(error)] += points
             self._failed.value += points
-            lost = {"dropped_items" if action == "Dropping" else "rejected_items": points}
-            self.context.log.error(f"Exporting failed. {action} data.", error=str(error), **lost)
+            action, field = ("Dropping", "dropped_items") if self._queue else ("Rejecting", "rejected_items")
+            self.context.log.error(f"Exporting failed. {action} data.", error=str(error), **{field: points})
             return True
         self._sent.value += points  # The Collector also counts rejected points as sent.
         result.delivered += points - rejected
@@ -239,7 +225,7 @@ class Exporter(Component, Generic[_Payload]):
                 message = "Exporting failed. Will retry the request after interval."
                 self.context.log.info(message, error=str(error), interval=f"{wait:.3g}s")
             await asyncio.wait([self._retry_waits.spawn(clock.sleep(wait), "retry pause")])
-        raise _StoppedError
+        raise StoppedError
 
 
 def _backoff_intervals(retry: RetrySettings) -> Iterator[float]:

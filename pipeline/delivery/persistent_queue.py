@@ -88,9 +88,8 @@ class PersistentQueue:
                 await self._on_thread(delete)
         except (OSError, DamageError) as error:
             self._undeleted += due
-            self._context.log.warning(
-                "Failed to delete sent data from the queue", file=str(self.path), error=str(error)
-            )
+            message = "Failed to delete sent data from the queue"
+            self._context.log.warning(message, file=str(self.path), error=str(error))
 
     def clear_cache(self) -> None:
         """Clears the decoder's cache. Call it once the queue is empty."""

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 from pipeline.data.metadata import NO_METADATA, Metadata
 from pipeline.errors import PipelineError
 
-_NEWEST_FORMAT = 2
+_MAX_FORMAT = 2
 _TABLE = """CREATE TABLE batches (
     id INTEGER PRIMARY KEY, points INTEGER NOT NULL, checksum INTEGER NOT NULL, body BLOB NOT NULL
 )"""
@@ -50,7 +50,7 @@ class QueueFile:
     """Raises DamageError, or OSError for any other failure."""
 
     def __init__(self, path: Path, *, syncs: bool) -> None:
-        self.path, self._syncs = path, syncs
+        self.path, self._journal, self._syncs = path, Path(f"{path}-journal"), syncs
         self._connection: sqlite3.Connection | None = None
         self._format = 1
 
@@ -58,16 +58,14 @@ class QueueFile:
         self.close()
         try:
             if not self.path.exists():
-                for path in (self.path, Path(f"{self.path}-journal")):
+                for path in (self.path, self._journal):
                     path.touch(0o600)
             self._connection = sqlite3.connect(self.path, isolation_level=None)
         except sqlite3.Error as error:
             raise OSError(str(error)) from error
         [(version,)], [(tables,)] = self._run("PRAGMA user_version"), self._run("SELECT count(*) FROM sqlite_master")
-        if version > _NEWEST_FORMAT:
-            raise OSError(
-                f"it has format {version}, from a newer release; this one reads up to format {_NEWEST_FORMAT}"
-            )
+        if version > _MAX_FORMAT:
+            raise OSError(f"it has format {version}, from a newer release; this one reads up to format {_MAX_FORMAT}")
         # We avoid WAL mode: on a full disk it can neither checkpoint nor record a deletion.
         settings = ["locking_mode = EXCLUSIVE", "journal_mode = PERSIST", f"journal_size_limit = {_RESERVE}"]
         settings += ["secure_delete = OFF", "cache_size = -256", f"synchronous = {'FULL' if self._syncs else 'OFF'}"]
@@ -86,7 +84,7 @@ class QueueFile:
         if not all(isinstance(number, int) and number >= 0 for row in rows for number in row[:3]):
             raise DamageError("a batch has an invalid size")
         # Preallocate the journal (zeros are an empty one), so that deleting still works once the disk is full.
-        with suppress(OSError), Path(f"{self.path}-journal").open("ab", 0) as journal:
+        with suppress(OSError), self._journal.open("ab", 0) as journal:
             journal.write(bytes(max(0, _RESERVE - journal.tell())))
         decoded = {text: _decode_metadata(text) for text in {row[3] for row in rows}}
         return [StoredBatch(id_, points, size, decoded[text]) for id_, points, size, text in rows]
@@ -130,7 +128,7 @@ class QueueFile:
         aside = next(name for name in names if not name.exists())
         with suppress(FileNotFoundError):
             self.path.rename(aside)
-            Path(f"{self.path}-journal").rename(f"{aside}-journal")
+            self._journal.rename(f"{aside}-journal")
         self.open()
         with suppress(OSError):  # If the disk fills up, the rest stays in the old file.
             for row in _salvage(aside):

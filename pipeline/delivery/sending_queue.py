@@ -2,17 +2,17 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
-from pipeline.component import Context
+from pipeline.component import MAX_POINTS_ON_THE_LOOP, Context
 from pipeline.component.description import QueueState
 from pipeline.data.batch import Batch
 from pipeline.data.metadata import Metadata
 from pipeline.delivery.accounting import Accounting, ExportResult
-from pipeline.delivery.joining import MAX_JOINED_BATCHES, MAX_JOINED_POINTS, JoinRejectedError, is_already_batched
 from pipeline.delivery.overflow import may_overflow
 from pipeline.delivery.pacing import Pacer
 from pipeline.delivery.partitions import Partitions
@@ -26,12 +26,32 @@ from pipeline.runtime.tasks import Tasks
 if TYPE_CHECKING:
     from pipeline.delivery.persistent_queue import PersistentQueue
 
-# Returns None if the exporter stopped first, and the queue must keep the batches. The flag says that they were joined
-# from a backlog: it then raises JoinRejectedError instead of dropping what the server rejects.
-Deliver: TypeAlias = Callable[[Sequence[Batch], bool], Awaitable[ExportResult | None]]
+# The flag says that the batches were joined from a backlog. It raises StoppedError and JoinRejectedError.
+Deliver: TypeAlias = Callable[[Sequence[Batch], bool], Awaitable[ExportResult]]
 
 _READ_RETRY_DELAY = 1.0
 _MAX_BURST = 32  # More waiting batches than this count as a backlog.
+_MAX_JOINED_BATCHES = 100
+_MAX_JOINED_POINTS = MAX_POINTS_ON_THE_LOOP  # A larger batch would queue for the worker thread.
+_ALREADY_BATCHED = ContextVar("already_batched", default=False)
+
+
+class StoppedError(Exception):
+    """The exporter is stopping, and its queue must keep the unsent batch."""
+
+
+class JoinRejectedError(Exception):
+    """The server rejected a joined request. Only one batch may be at fault, so the queue sends each on its own."""
+
+
+@contextmanager
+def already_batched() -> Iterator[None]:
+    """Marks batches consumed in this block as sized by the `batch` processor, so that no queue joins them."""
+    token = _ALREADY_BATCHED.set(True)
+    try:
+        yield
+    finally:
+        _ALREADY_BATCHED.reset(token)
 
 
 @dataclass(slots=True, eq=False)
@@ -109,9 +129,8 @@ class SendingQueue:
             self._accounting.record(ExportResult.lost(max(0, self._counted_on_disk - points), "damaged", ""))
             self._counted_on_disk = 0
             if stored:
-                self._context.log.info(
-                    "Sending the batches found in the persistent queue", batches=len(stored), points=points
-                )
+                message = "Sending the batches found in the persistent queue"
+                self._context.log.info(message, batches=len(stored), points=points)
         self.size, self._is_open = sum(entry.weight(self._sizer) for entry in self._waiting), True
         self._start_consumers(len(self._waiting))
 
@@ -121,7 +140,7 @@ class SendingQueue:
             await self._wait_for_space(1)  # Refuse before paying for the encoding.
         body = await self._encoded(batch) if self._needs_bytes else b""
         metadata = batch.metadata.select(self._metadata_keys)
-        entry = _Entry(batch.size, len(body), batch, metadata, send_alone=is_already_batched())
+        entry = _Entry(batch.size, len(body), batch, metadata, send_alone=_ALREADY_BATCHED.get())
         await self._wait_for_space(weight := entry.weight(self._sizer))
         self.size += weight
         if self._settings.wait_for_result and not self.successor:
@@ -271,9 +290,9 @@ class SendingQueue:
         is_backlog = len(self._waiting) > _MAX_BURST
         if is_backlog and self._last_send_succeeded and self._context.signal == "metrics" and not entries[0].send_alone:
             points = entries[0].points
-            while self._waiting and len(entries) < MAX_JOINED_BATCHES and not self._waiting[0].send_alone:
+            while self._waiting and len(entries) < _MAX_JOINED_BATCHES and not self._waiting[0].send_alone:
                 points += self._waiting[0].points
-                if points > MAX_JOINED_POINTS or self._waiting[0].metadata != entries[0].metadata:
+                if points > _MAX_JOINED_POINTS or self._waiting[0].metadata != entries[0].metadata:
                     break
                 entries.append(self._waiting.popleft())
         return entries
@@ -327,8 +346,9 @@ class SendingQueue:
         except JoinRejectedError:
             for entry in entries:
                 entry.send_alone = True
-            result = None
-        if result is None:
+            self._waiting.extendleft(reversed(entries))
+            return
+        except StoppedError:
             _resolve_results(entries, None)
             self._waiting.extendleft(reversed(entries))
             return
@@ -349,7 +369,7 @@ class SendingQueue:
         batches = len(self._waiting) + len(self._consumers)
         return batches <= _MAX_BURST and 2 * self.size <= self._settings.queue_size
 
-    async def _deliver_paced(self, batch: Batch, is_joined: bool) -> ExportResult | None:
+    async def _deliver_paced(self, batch: Batch, is_joined: bool) -> ExportResult:
         async with self._pacer.pace(batch.size):
             max_size = self._settings.batch.max_size if self._settings.batch else 0
             parts = await self._context.compute(batch.size, self._split, batch, max_size) if max_size else [batch]

@@ -21,10 +21,9 @@ class RetrySettings(Settings):
             return
         require(0 <= self.randomization_factor <= 1, "must be between 0 and 1", "randomization_factor")
         require(self.multiplier >= 0, "must not be negative", "multiplier")
+        limit = self.max_elapsed_time
         for key in ("initial_interval", "max_interval"):
-            require(
-                not 0 < self.max_elapsed_time < getattr(self, key), f"must not be less than {key}", "max_elapsed_time"
-            )
+            require(not 0 < limit < getattr(self, key), f"must not be less than {key}", "max_elapsed_time")
 
 
 def check_metadata_keys(keys: Sequence[str]) -> None:
@@ -75,10 +74,9 @@ class QueueSettings(Settings):
             require(getattr(self, key), "must be positive", key)
         require(not (self.wait_for_result and self.storage), "cannot be set together with storage", "wait_for_result")
         if self.batch:
-            require(
-                self.batch_sizer != "requests", "must be items or bytes, not the queue's requests", "batch", "sizer"
-            )
-            fits = self.batch_sizer != self.sizer or self.batch.min_size <= self.queue_size
+            sizer = self.batch_sizer
+            require(sizer != "requests", "must be items or bytes, not the queue's requests", "batch", "sizer")
+            fits = sizer != self.sizer or self.batch.min_size <= self.queue_size
             require(fits, f"must be at most queue_size, {self.queue_size}", "batch", "min_size")
 
     @property
