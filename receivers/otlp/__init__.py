@@ -1,20 +1,20 @@
-"""Receives OTLP over gRPC and HTTP."""
+"""Receives OTLP over gRPC and HTTP.
+
+over_grpc.py and over_http.py read a request, within the byte limit of admission.py. It then waits in work_queue.py,
+and accept.py decodes it, or only validates it if no component reads its data.
+"""
 
 from collections.abc import Iterable
 
-from pipeline.component import Context, Intake, Listener, Source
+from pipeline.component import Context, Listener, Source
 from pipeline.config.settings import Settings, require
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.net.settings import ServerTlsSettings
-from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.runtime.tasks import Tasks
-from receivers.otlp.accept import Acceptor, Transport
+from receivers.otlp.accept import Acceptor
 from receivers.otlp.over_grpc import GrpcEndpoint, GrpcSettings
 from receivers.otlp.over_http import HttpEndpoint, HttpSettings
-from receivers.otlp.passthrough_policy import PassthroughPolicy
-from receivers.otlp.refusals import RequestCounters
-
-_EVICTION_INTERVAL = 75.0  # Longer than the SDKs' default export interval of a minute.
+from receivers.otlp.refusals import Transport
 
 
 class ProtocolSettings(Settings):
@@ -37,17 +37,11 @@ class OtlpReceiver(Source):
         super().__init__(context)
         grpc, http = settings.protocols.grpc, settings.protocols.http
         self._endpoints: list[GrpcEndpoint | HttpEndpoint] = []
-        self._decoder, self._tasks = CachingDecoder(), Tasks(context.log)
-        self._passthrough = PassthroughPolicy(context)
-        acceptor = Acceptor(self._decoder, self._passthrough, context)
-
-        def transport(name: str) -> Transport:
-            return Transport(Intake(self, name), RequestCounters(context, name))
-
+        self._acceptor, self._tasks = Acceptor(context), Tasks(context.log)
         if grpc and grpc.enabled:
-            self._endpoints.append(GrpcEndpoint(grpc, acceptor, transport("grpc"), context))
+            self._endpoints.append(GrpcEndpoint(grpc, self._acceptor, Transport(self, "grpc"), context))
         if http and http.enabled:
-            self._endpoints.append(HttpEndpoint(http, acceptor, transport("http"), context))
+            self._endpoints.append(HttpEndpoint(http, self._acceptor, Transport(self, "http"), context))
         require(self._endpoints, "needs grpc, http or both", "protocols")
 
     def listeners(self) -> Iterable[Listener]:
@@ -56,13 +50,7 @@ class OtlpReceiver(Source):
     async def start(self) -> None:
         for endpoint in self._endpoints:
             await endpoint.start()
-        self._tasks.spawn(self._evict_idle_senders(), "layout expiry")
-
-    async def _evict_idle_senders(self) -> None:
-        while True:
-            await self.context.clock.sleep(_EVICTION_INTERVAL)
-            self._decoder.evict_idle()
-            self._passthrough.evict_idle()
+        self._tasks.spawn(self._acceptor.evict_idle_senders(), "layout expiry")
 
     async def shutdown(self) -> None:
         await self._tasks.cancel()

@@ -45,26 +45,21 @@ class AdmissionLimiter:
 
 
 class Reservation:
-    """One request's share of the limit, released at the end of a `with` block."""
+    """One request's share of the limit, released when both its `with` block and `consuming` have ended."""
 
     def __init__(self, limiter: AdmissionLimiter) -> None:
         self._limiter, self.size = limiter, 0
-        self._work: asyncio.Future[Any] | None = None
+        self.consuming: asyncio.Task[Any] | None = None  # Set once its request has entered the pipeline.
         self._is_evicted = False
 
     def __enter__(self) -> "Reservation":
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._work and not self._work.done():
-            self._work.add_done_callback(self._release)
+        if self.consuming and not self.consuming.done():
+            self.consuming.add_done_callback(self._release)
         else:
             self._release()
-
-    @property
-    def is_consuming(self) -> bool:
-        """Whether its request has entered the pipeline."""
-        return self._work is not None
 
     def resize(self, size: int) -> None:
         """Raises RefusalError."""
@@ -94,9 +89,6 @@ class Reservation:
         self._is_evicted = True
         self._release()
 
-    def hold_until_done(self, work: asyncio.Future[Any]) -> None:
-        self._work = work
-
     def _release(self, _: object = None) -> None:
         self._limiter.reserved -= self.size
-        self.size, self._work = 0, None
+        self.size, self.consuming = 0, None

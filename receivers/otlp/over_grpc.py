@@ -22,10 +22,9 @@ from pipeline.net.limits import BODY_TIMEOUT
 from pipeline.net.settings import AuthSettings, ServerTlsSettings
 from pipeline.otlp.decoded_size import DecodedSizeError
 from pipeline.otlp.services import OTLP
-from receivers.otlp.accept import Acceptor, IncomingRequest, Transport, plain_address
+from receivers.otlp.accept import Acceptor, IncomingRequest, plain_address, request_metadata
 from receivers.otlp.admission import Reservation
-from receivers.otlp.refusals import RefusalError
-from receivers.otlp.request_metadata import request_metadata
+from receivers.otlp.refusals import RefusalError, Transport
 
 _SHUTDOWN_TIMEOUT = 30.0
 _AT = ("protocols", "grpc")
@@ -99,17 +98,16 @@ class GrpcEndpoint:
             if authenticator and not await authenticator.authenticate(dict(reversed(headers))):
                 return ConsumeError("the credentials are missing or wrong", code="UNAUTHENTICATED")
             metadata = request_metadata(headers, authenticator, include_headers=include)
-        sender, remaining, counters = _address(call.peer()), call.time_remaining(), self._transport.counters
+        sender, remaining = _address(call.peer()), call.time_remaining()
         deadline = math.inf if remaining is None else time.monotonic() + remaining
         with self._acceptor.reserve() as reservation:
             try:
-                request = IncomingRequest(
-                    signal, await self._read(call, reservation), sender, metadata, deadline=deadline
-                )
+                body = await self._read(call, reservation)
+                request = IncomingRequest(signal, body, sender, metadata, deadline=deadline)
                 return await self._acceptor.accept(request, reservation, self._transport)
             except asyncio.CancelledError:
-                if not reservation.is_consuming:
-                    counters.refused("abandoned", _CANCELLED, signal, sender)
+                if not reservation.consuming:
+                    self._transport.count_refused("abandoned", _CANCELLED, signal, sender)
                 raise
             except RefusalError as error:
                 refusal = RefusalError(error.reason, str(error))  # A copy, since the traceback holds the request.
@@ -118,7 +116,7 @@ class GrpcEndpoint:
             except DecodeError as error:
                 refusal = RefusalError("malformed", f"the request is not OTLP: {error}")
                 refusal.code = "INTERNAL"  # As gRPC's own servers answer.
-        counters.refused(refusal.reason, str(refusal), signal, sender)
+        self._transport.count_refused(refusal.reason, str(refusal), signal, sender)
         return refusal
 
     async def _read(self, call: grpc.aio.ServicerContext[bytes, bytes], reservation: Reservation) -> bytes:

@@ -19,10 +19,9 @@ from pipeline.otlp.decoded_size import DecodedSizeError
 from pipeline.otlp.json_format import message_as_json
 from pipeline.otlp.services import OTLP
 from pipeline.otlp.statuses import HTTP_STATUSES
-from receivers.otlp.accept import Acceptor, IncomingRequest, Transport, plain_address
+from receivers.otlp.accept import Acceptor, IncomingRequest, plain_address, request_metadata
 from receivers.otlp.admission import Reservation
-from receivers.otlp.refusals import RefusalError
-from receivers.otlp.request_metadata import request_metadata
+from receivers.otlp.refusals import RefusalError, Transport
 
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _ACCEPTED = {_JSON: b'{"partialSuccess":{}}', _PROTOBUF: b"\n\x00"}
@@ -82,7 +81,7 @@ class HttpEndpoint(HttpServer):
             refusal = RefusalError("too_large", str(error))
         except (DecodeError, CompressionError, BodyError) as error:
             refusal = RefusalError("malformed", str(error))
-        self._transport.counters.refused(refusal.reason, str(refusal), signal, sender)
+        self._transport.count_refused(refusal.reason, str(refusal), signal, sender)
         return refusal
 
     async def _receive_body(self, request: BaseRequest, reservation: Reservation) -> bytes:

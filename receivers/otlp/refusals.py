@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeAlias
 
-from pipeline.component import Context
+from pipeline.component import Intake, Source
 from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError
 from pipeline.telemetry.log import Sampler
@@ -30,21 +30,24 @@ class RefusalError(ConsumeError):
         self.reason = reason
 
 
-class RequestCounters:
-    def __init__(self, context: Context, transport: str) -> None:
-        labels = {"receiver": context.id, "transport": transport}
-        self._meters, self._labels, self._log = context.meters, labels, context.log.unsampled()
+class Transport:
+    """The counters that carry one transport's label: grpc or http."""
+
+    def __init__(self, receiver: Source, name: str) -> None:
+        context = receiver.context
+        self.intake = Intake(receiver, name)
+        self._labels = {"receiver": context.id, "transport": name}
+        self._meters, self._log = context.meters, context.log.unsampled()
         self._sampler = Sampler(context.clock, _LOG_INTERVAL, 1, 0)
 
-    def refused(self, reason: RefusalReason, cause: str, signal: Signal, sender: str) -> None:
+    def count_refused(self, reason: RefusalReason, cause: str, signal: Signal, sender: str) -> None:
         self._meters.count(_REFUSED, **self._labels, reason=reason).value += 1
         if self._sampler.admits(reason):
             self._log.warning(_CODES_AND_MESSAGES[reason][1], error=cause, signal=signal, sender=sender)
 
-    def empty(self, signal: Signal, sender: str, size: int, unknown_keys: list[str]) -> None:
+    def count_empty(self, signal: Signal, sender: str, size: int, unknown_keys: list[str]) -> None:
         self._meters.count(_EMPTY, **self._labels).value += 1
         if self._sampler.admits((signal, bool(unknown_keys))):
             found = {"unknown_keys": unknown_keys} if unknown_keys else {}
-            self._log.warning(
-                "A request was accepted, but held no data", signal=signal, sender=sender, bytes=size, **found
-            )
+            message = "A request was accepted, but held no data"
+            self._log.warning(message, signal=signal, sender=sender, bytes=size, **found)
