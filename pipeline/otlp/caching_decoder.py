@@ -139,11 +139,8 @@ class CachingDecoder:
             return layout, False
         cached.used.add(key)
         series_hash, template = hash(layout), None
-        if (
-            known == series_hash
-            and self._size + len(body) <= self._max_bytes
-            and not any(row.exemplars for row in rows)
-        ):
+        fits = self._size + len(body) <= self._max_bytes
+        if known == series_hash and fits and not any(row.exemplars for row in rows):
             template = MetricTemplate.of(body, layout, [row.flags for row in rows])
         self._size += len(body) * (bool(template) - isinstance(known, MetricTemplate))
         cached.templates[key] = template or series_hash

@@ -100,9 +100,8 @@ class CachingValidator(Validator):
         return cached
 
     def _build_template(self, cached: _CachedResource, entry: bytes) -> None:
-        if self._size >= _MAX_BYTES:
-            return
-        if expands_too_much(wire.message(1, entry), "metrics"):  # A template match skips the size check.
+        # A template match skips the size check, so the entry must be safe however often a request repeats it.
+        if self._size >= _MAX_BYTES or expands_too_much(wire.message(1, entry), "metrics"):
             return
         points = list(_points(entry))
         numbers = [

@@ -33,23 +33,18 @@ def _attributes(pairs: Sequence[KeyValue]) -> Attributes:
 def decode_request(request: Any, read: _ReadAttributes = _attributes) -> Batch:
     """request is an Export*ServiceRequest. Raises DecodeError."""
     if hasattr(request, "resource_logs"):
-        logs = (_record_chunk(one, one.scope_logs, "log_records", read) for one in request.resource_logs)
-        return Batch(logs, signal="logs")
+        return Batch([_record_chunk(one, one.scope_logs, "log_records", read) for one in request.resource_logs], "logs")
     if hasattr(request, "resource_spans"):
-        spans = (_record_chunk(one, one.scope_spans, "spans", read) for one in request.resource_spans)
-        return Batch(spans, signal="traces")
+        return Batch([_record_chunk(one, one.scope_spans, "spans", read) for one in request.resource_spans], "traces")
     return Batch([_chunk(one, read) for one in request.resource_metrics], "metrics")
 
 
 def _chunk(message: metrics_pb2.ResourceMetrics, read: _ReadAttributes) -> Chunk:
     rows: list[Row] = []
-    scopes = [
-        ScopeLayout(
-            decode_scope(scoped.scope, scoped.schema_url),
-            tuple([decode_metric(one, rows, read) for one in scoped.metrics]),
-        )
-        for scoped in message.scope_metrics
-    ]
+    scopes = []
+    for scoped in message.scope_metrics:
+        scope = decode_scope(scoped.scope, scoped.schema_url)
+        scopes.append(ScopeLayout(scope, tuple([decode_metric(one, rows, read) for one in scoped.metrics])))
     return Chunk.from_rows(Layout(decode_resource(message.resource, message.schema_url), tuple(scopes)), rows)
 
 

@@ -16,17 +16,9 @@ from pipeline.data.signals import Signal
 from pipeline.errors import PipelineError
 from pipeline.otlp.services import OTLP
 from pipeline.otlp.size_bound import COSTS, fits_upper_bound
+from pipeline.protobuf import fields
 from pipeline.protobuf.descriptors import describe_messages, message_classes, reachable_messages
-from pipeline.protobuf.fields import (
-    END_GROUP,
-    FIXED32,
-    FIXED64,
-    LENGTH_DELIMITED,
-    START_GROUP,
-    VARINT,
-    WireError,
-    read_varint,
-)
+from pipeline.protobuf.fields import LENGTH_DELIMITED, VARINT, WireError, read_varint
 
 _MAX_GROWTH = 40  # Decoded size over wire size. Points with only a time and a value reach 25.
 _ALWAYS_ALLOWED = 32 << 20
@@ -38,11 +30,15 @@ _JSON_PART = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|([^"]++)', re.DOTALL)
 _MAX_PIECE = 1 << 20  # Parsing a piece to count it takes up to 20 times its size in memory.
 _LARGE_FIELD = 1 << 16
 _MAX_DEPTH = 100  # Protobuf's own limit.
-_FIXED_SIZES = {FIXED64: 8, FIXED32: 4}
+_FIXED_SIZES = {fields.FIXED64: 8, fields.FIXED32: 4}
 
 
 class DecodedSizeError(PipelineError):
-    pass
+    def __init__(self, size: int, allowed: int) -> None:
+        super().__init__(
+            f"the request is too large once decoded: its {size} bytes would take over the limit of "
+            f"{allowed >> 20} MiB of memory; send fewer items at a time"
+        )
 
 
 class _Level(NamedTuple):
@@ -70,13 +66,13 @@ class SizeCheck:
 
     def check(self) -> None:
         if not (self._has_passed or self.fits_upper_bound or _fits_by_count(self._body, self._root, self._allowed)):
-            raise _error(self._size, self._allowed)
+            raise DecodedSizeError(self._size, self._allowed)
         self._has_passed = True
 
     def check_down_to(self, type_name: str) -> None:
         """Does not look inside messages of this type. The caller must check those that it has not cached."""
         if not (self._has_passed or _fits_by_count(self._body, self._root, self._allowed, stop_at=type_name)):
-            raise _error(self._size, self._allowed)
+            raise DecodedSizeError(self._size, self._allowed)
 
     def before_parsing(self, size: int) -> None:
         """Checks the whole request once enough of it has missed the caller's cache."""
@@ -91,7 +87,7 @@ def check_json(body: bytes, max_bytes: int) -> None:
     if _json_cost(body) > allowed:
         for part in _JSON_PART.finditer(body):  # Brackets within strings cost nothing.
             if part[1] and (budget := budget - _json_cost(part[1])) < 0:
-                raise _error(len(body), allowed)
+                raise DecodedSizeError(len(body), allowed)
 
 
 def expands_too_much(body: bytes, signal: Signal) -> bool:
@@ -104,21 +100,13 @@ def _allowed(size: int, max_bytes: int) -> int:
     return max(_ALWAYS_ALLOWED, min(size * _MAX_GROWTH, max_bytes))
 
 
-def _error(size: int, allowed: int) -> DecodedSizeError:
-    return DecodedSizeError(
-        f"the request is too large once decoded: its {size} bytes would take over the limit of "
-        f"{allowed >> 20} MiB of memory; send fewer items at a time"
-    )
-
-
 def _fits_by_count(body: bytes, root: Any, budget: int, *, stop_at: str = "") -> bool:
     levels, pending = _levels(root), [(memoryview(body), root.name, 0)]
     while pending and budget >= 0:
         joined, type_name, depth = pending.pop()
+        level = levels[type_name]
         for number, piece in _pieces(joined):
-            for cost, items, inner in (
-                _one_part(number, piece, levels[type_name]) if number else _parts(piece, levels[type_name])
-            ):
+            for cost, items, inner in _one_part(number, piece, level) if number else _parts(piece, level):
                 if (budget := budget - cost) < 0:
                     return False
                 if items and inner != stop_at and depth < _MAX_DEPTH:
@@ -189,7 +177,7 @@ def _pieces(message: memoryview) -> Iterator[tuple[int, memoryview]]:
                 wire_type = tag & 7
                 size, at = read_varint(message, at) if wire_type in (VARINT, LENGTH_DELIMITED) else (0, at)
                 at += size if wire_type == LENGTH_DELIMITED else _FIXED_SIZES.get(wire_type, 0)
-                groups += (wire_type == START_GROUP) - (wire_type == END_GROUP)
+                groups += (wire_type == fields.START_GROUP) - (wire_type == fields.END_GROUP)
                 if wire_type == LENGTH_DELIMITED and size >= _LARGE_FIELD and tag >> 3 and not groups:
                     yield 0, message[start:before]
                     yield tag >> 3, message[at - size : at]

@@ -103,9 +103,8 @@ def _histogram(value: Histogram) -> bytes:
         content += _packer(6, "Q", len(counts))(*counts)
     if bounds:
         content += _packer(7, "d", len(bounds))(*bounds)
-    return (
-        content if lowest is None and highest is None else content + wire.double(11, lowest) + wire.double(12, highest)
-    )
+    has_extremes = lowest is not None or highest is not None
+    return content + wire.double(11, lowest) + wire.double(12, highest) if has_extremes else content
 
 
 @lru_cache(maxsize=256)

@@ -7,47 +7,44 @@ from pipeline.protobuf import wire
 
 
 def encode_record(attributes: Attributes, record: Record) -> bytes:
-    return wire.message(2, _span(attributes, record) if isinstance(record, Span) else _log_record(attributes, record))
+    fields = _span(attributes, record) if isinstance(record, Span) else _log_record(attributes, record)
+    return wire.message(2, b"".join(fields))
 
 
-def _log_record(attributes: Attributes, record: LogRecord) -> bytes:
-    return b"".join(
-        (
-            wire.fixed64(1, record.time),
-            wire.integer(2, record.severity_number),
-            wire.text(3, record.severity_text),
-            wire.message(5, encode_value(record.body)),
-            encode_attributes(6, attributes),
-            wire.integer(7, record.dropped_attributes_count),
-            wire.fixed32(8, record.flags),
-            _id(9, record.trace_id),
-            _id(10, record.span_id),
-            wire.fixed64(11, record.observed_time),
-            wire.text(12, record.event_name),
-        )
+def _log_record(attributes: Attributes, record: LogRecord) -> tuple[bytes, ...]:
+    return (
+        wire.fixed64(1, record.time),
+        wire.integer(2, record.severity_number),
+        wire.text(3, record.severity_text),
+        wire.message(5, encode_value(record.body)),
+        encode_attributes(6, attributes),
+        wire.integer(7, record.dropped_attributes_count),
+        wire.fixed32(8, record.flags),
+        _id(9, record.trace_id),
+        _id(10, record.span_id),
+        wire.fixed64(11, record.observed_time),
+        wire.text(12, record.event_name),
     )
 
 
-def _span(attributes: Attributes, span: Span) -> bytes:
-    return b"".join(
-        (
-            _id(1, span.trace_id),
-            _id(2, span.span_id),
-            wire.text(3, span.trace_state),
-            _id(4, span.parent_span_id),
-            wire.text(5, span.name),
-            wire.integer(6, span.kind),
-            wire.fixed64(7, span.start_time),
-            wire.fixed64(8, span.end_time),
-            encode_attributes(9, attributes),
-            wire.integer(10, span.dropped_attributes_count),
-            *map(_event, span.events),
-            wire.integer(12, span.dropped_events_count),
-            *map(_link, span.links),
-            wire.integer(14, span.dropped_links_count),
-            wire.message(15, wire.text(2, span.status_message) + wire.integer(3, span.status_code)),
-            wire.fixed32(16, span.flags),
-        )
+def _span(attributes: Attributes, span: Span) -> tuple[bytes, ...]:
+    return (
+        _id(1, span.trace_id),
+        _id(2, span.span_id),
+        wire.text(3, span.trace_state),
+        _id(4, span.parent_span_id),
+        wire.text(5, span.name),
+        wire.integer(6, span.kind),
+        wire.fixed64(7, span.start_time),
+        wire.fixed64(8, span.end_time),
+        encode_attributes(9, attributes),
+        wire.integer(10, span.dropped_attributes_count),
+        *map(_event, span.events),
+        wire.integer(12, span.dropped_events_count),
+        *map(_link, span.links),
+        wire.integer(14, span.dropped_links_count),
+        wire.message(15, wire.text(2, span.status_message) + wire.integer(3, span.status_code)),
+        wire.fixed32(16, span.flags),
     )
 
 

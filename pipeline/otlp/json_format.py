@@ -14,7 +14,7 @@ from pipeline.otlp.services import OTLP
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]|\xed[\xa0-\xbf]")
-_MAX_UNKNOWN_KEYS = 5
+_MAX_UNKNOWN = 5  # How many unknown keys to report.
 _ID_SIZES = {"traceId": 16, "trace_id": 16, "spanId": 8, "span_id": 8, "parentSpanId": 8, "parent_span_id": 8}
 
 
@@ -55,9 +55,7 @@ def _check_shape(node: Any, descriptor: Any, unknown: list[str]) -> None:
         if field and field.message_type and child is not None:
             for item in child if field.is_repeated and isinstance(child, list) else [child]:
                 _check_shape(item, field.message_type, unknown)
-        elif (
-            not field and len(unknown) < _MAX_UNKNOWN_KEYS and (name := f"{descriptor.name}.{key[:64]}") not in unknown
-        ):
+        elif not field and len(unknown) < _MAX_UNKNOWN and (name := f"{descriptor.name}.{key[:64]}") not in unknown:
             unknown.append(name)
 
 

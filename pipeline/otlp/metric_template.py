@@ -9,7 +9,7 @@ from pipeline.protobuf.fields import FIXED64, LENGTH_DELIMITED, WireError, find_
 from pipeline.protobuf.template import NumberTemplate
 
 DATA_FIELDS = {5, 7, 9, 10, 11}  # Of Metric: gauge, sum, histogram, exponential_histogram and summary.
-_DATA_POINTS, _EXEMPLARS = 1, 5
+_DATA_POINTS = 1  # Of Gauge and Sum.
 ATTRIBUTE_TAG = 7 << 3 | LENGTH_DELIMITED  # Of NumberDataPoint.
 # For each of NumberDataPoint's fixed-width fields: its column, and its `struct` code.
 _NUMBERS = {2: ("start_times", "Q"), 3: ("times", "Q"), 4: ("values", "d"), 6: ("values", "q")}
@@ -31,7 +31,7 @@ class MetricTemplate(NumberTemplate):
 
     @classmethod
     def of(cls, body: bytes, layout: MetricLayout, flags: Sequence[int]) -> "MetricTemplate | None":
-        """body is a valid Metric. Returns None if its points have exemplars, or differ in which fields they have."""
+        """body is a valid Metric without exemplars. Returns None if its points differ in which fields they have."""
         try:
             return cls(body, layout, flags) if layout.descriptor.type in NUMBER_TYPES else None
         except WireError:
@@ -57,9 +57,5 @@ def _points(body: bytes) -> Iterator[list[tuple[str, str, int]]]:
     if len(data) != 1 or data[0][1] != LENGTH_DELIMITED:
         raise WireError("the metric does not have exactly one data field")
     for point in find_fields(body, data[0][2:], _DATA_POINTS):
-        fields = list(iter_fields(body, *point, ATTRIBUTE_TAG))
-        if any(field[0] == _EXEMPLARS for field in fields):
-            raise WireError("a point has exemplars")
-        yield [
-            (*_NUMBERS[field], at) for field, wire_type, at, _ in fields if field in _NUMBERS and wire_type == FIXED64
-        ]
+        fields = iter_fields(body, *point, ATTRIBUTE_TAG)
+        yield [(*_NUMBERS[field], at) for field, kind, at, _ in fields if field in _NUMBERS and kind == FIXED64]

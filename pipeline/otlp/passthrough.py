@@ -28,18 +28,14 @@ class EncodedRequest(NamedTuple):
         return isal_zlib.decompress(self.content) if self.is_deflated else self.content
 
     def deflated(self) -> "EncodedRequest":
-        return (
-            self if self.is_deflated else self._replace(content=isal_zlib.compress(self.content, 1), is_deflated=True)
-        )
+        return self if self.is_deflated else self._replace(content=isal_zlib.compress(self.body(), 1), is_deflated=True)
 
 
 Piece: TypeAlias = Chunk | EncodedRequest
 
 
 class PassthroughBatch(Batch):
-    def __init__(
-        self, pieces: Iterable[Piece], signal: Signal, sender: str = "", metadata: Metadata = NO_METADATA
-    ) -> None:
+    def __init__(self, pieces: Iterable[Piece], signal: Signal, sender: str, metadata: Metadata) -> None:
         self.pieces, self.signal, self.sender, self.metadata = tuple(pieces), signal, sender, metadata
         self.size = sum(map(size_of, self.pieces))
 
@@ -69,12 +65,8 @@ def batch_of(pieces: Sequence[Piece], signal: Signal, sender: str = "", metadata
 def to_otlp(batch: Batch) -> bytes:
     if not isinstance(batch, PassthroughBatch):
         return encode_batch(batch)
-    return b"".join(
-        [
-            one.body() if isinstance(one, EncodedRequest) else encode_batch(batch.with_chunks([one]))
-            for one in batch.pieces
-        ]
-    )
+    parts = [encode_batch(batch.with_chunks([one])) if isinstance(one, Chunk) else one.body() for one in batch.pieces]
+    return b"".join(parts)
 
 
 def compress_requests(batch: Batch) -> Batch:

@@ -1,13 +1,15 @@
 """OTLP's service, HTTP path and message classes for each signal."""
 
-from functools import cache
+from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 from pipeline.data.signals import Signal
 
 
-class OtlpService(NamedTuple):
+@dataclass(frozen=True)
+class OtlpService:
     stem: str  # As in MetricsService and ExportMetricsServiceRequest.
     path: str  # The URL path for OTLP/HTTP.
     items: str  # The field name of the items that a batch's size counts.
@@ -19,26 +21,20 @@ class OtlpService(NamedTuple):
     @property
     def service(self) -> str:
         """The full name of the gRPC service."""
-        return f"{_package(self.stem)}.{self.stem}Service"
+        return f"opentelemetry.proto.collector.{self.stem.lower()}.v1.{self.stem}Service"
 
-    @property
+    @cached_property
     def request(self) -> Any:
-        """The class of the request message."""
-        return _message(self.stem, "Request")
+        return self._message_class("Request")
 
-    @property
+    @cached_property
     def response(self) -> Any:
-        return _message(self.stem, "Response")
+        return self._message_class("Response")
 
-
-def _package(stem: str) -> str:
-    return f"opentelemetry.proto.collector.{stem.lower()}.v1"
-
-
-@cache
-def _message(stem: str, part: str) -> Any:
-    """Imports on first use, as a collector that only scrapes and exports does not need the protobuf library."""
-    return getattr(import_module(f"{_package(stem)}.{stem.lower()}_service_pb2"), f"Export{stem}Service{part}")
+    def _message_class(self, part: str) -> Any:
+        """Imports on first use, as a collector that only scrapes and exports does not need the protobuf library."""
+        module = import_module(f"{self.service.rpartition('.')[0]}.{self.stem.lower()}_service_pb2")
+        return getattr(module, f"Export{self.stem}Service{part}")
 
 
 OTLP: dict[Signal, OtlpService] = {

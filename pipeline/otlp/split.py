@@ -1,16 +1,21 @@
 """Splits batches by row. The parts' layouts are memoized, so that the same split of the next batch reuses them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from pipeline.data.batch import Batch, Chunk, Rows
-from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
+from pipeline.data.layout import Layout
 from pipeline.data.signals import Signal
+from pipeline.otlp.metric_template import DATA_FIELDS
 from pipeline.otlp.passthrough import EncodedRequest, Piece, batch_of, pieces_of, size_of, to_otlp
-from pipeline.otlp.split_bytes import cut_request
+from pipeline.protobuf import wire
+from pipeline.protobuf.fields import iter_fields
 
 _CUTS = "cuts"
 _MAX_MEMOIZED_CUTS = 3  # For each layout. The split point may drift, and each cut copies the layout.
 _MAX_PARTS_CUT_ONE_BY_ONE = 8
+# The numbers of the fields that lead from a request down to its points or records.
+_TO_RECORDS = ({1}, {2}, {2})
+_TO_POINTS = (*_TO_RECORDS, DATA_FIELDS, {1})
 
 
 def split(batch: Batch, size: int) -> tuple[Batch, Batch]:
@@ -21,9 +26,7 @@ def split(batch: Batch, size: int) -> tuple[Batch, Batch]:
         if left == 0:
             return batch_of(pieces[:index], signal, *client), batch_of(pieces[index:], signal, *client)
         if size_of(piece) > left:
-            head, *tail = (
-                _cut_encoded(piece, left, size, signal) if isinstance(piece, EncodedRequest) else _cut(piece, left)
-            )
+            head, *tail = _cut(piece, left) if isinstance(piece, Chunk) else _cut_encoded(piece, left, size, signal)
             before, after = (*pieces[:index], head), (*tail, *pieces[index + 1 :])
             return batch_of(before, signal, *client), batch_of(after, signal, *client)
         left -= size_of(piece)
@@ -78,14 +81,12 @@ def _cut(chunk: Chunk, at: int) -> tuple[Chunk, Chunk]:
 
 
 def _cut_layout(layout: Layout, at: int) -> tuple[Layout, Layout]:
-    head: list[ScopeLayout] = []
-    tail: list[ScopeLayout] = []
+    head, tail = [], []
     for scope in layout.scopes:
-        before: list[MetricLayout] = []
-        after: list[MetricLayout] = []
         if at <= 0:
             tail.append(scope)
             continue
+        before, after = [], []
         for metric in scope.metrics:
             if at <= 0:
                 after.append(metric)
@@ -99,3 +100,34 @@ def _cut_layout(layout: Layout, at: int) -> tuple[Layout, Layout]:
         if after:
             tail.append(scope._replace(metrics=tuple(after)))
     return Layout(layout.resource, tuple(head)), Layout(layout.resource, tuple(tail))
+
+
+def cut_request(body: bytes, signal: Signal, size: int) -> tuple[bytes, bytes]:
+    """Splits a validated request after size items, without decoding it. Neither part may be empty."""
+    halves = _cut_message(body, _TO_POINTS if signal == "metrics" else _TO_RECORDS, size)
+    assert not isinstance(halves, int)
+    return halves
+
+
+def _cut_message(body: bytes, path: Sequence[Container[int]], size: int) -> tuple[bytes, bytes] | int:
+    """Returns the message's two parts, or its number of items if all of them go before the cut."""
+    if not path:
+        return 1
+    head, tail, count, end = bytearray(), bytearray(), 0, 0
+    is_cut = False
+    for number, _, start, stop in iter_fields(body, 0, len(body)):
+        field, end = body[end:stop], stop
+        if number not in path[0]:
+            head += field
+            tail += field
+        elif count == size:
+            tail += field
+            is_cut = True
+        elif isinstance(found := _cut_message(body[start:stop], path[1:], size - count), int):
+            head += field
+            count += found
+        else:
+            head += wire.message(number, found[0])
+            tail += wire.message(number, found[1])
+            count, is_cut = size, True
+    return (bytes(head), bytes(tail)) if is_cut else count

@@ -9,7 +9,7 @@ import pytest
 from pipeline.delivery.otlp import RequestBuilder
 from pipeline.otlp.decode import decode_request
 from pipeline.otlp.passthrough import to_otlp
-from pipeline.otlp.split_bytes import cut_request
+from pipeline.otlp.split import cut_request
 from pipeline.otlp.validate import Validator
 from tests.support.otlp import whole_gauges
 from tests.support.peers import Sink, eventually, free_port, send_otlp

@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pipeline.data.metadata import NO_METADATA
 from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.caching_validator import CachingValidator
 from pipeline.otlp.decode import decode_request
@@ -65,7 +66,7 @@ def decode(body, signal):
 
 
 def passthrough(body, signal):
-    return PassthroughBatch([EncodedRequest(body, VALIDATORS[signal].count(body), decode)], signal)
+    return PassthroughBatch([EncodedRequest(body, VALIDATORS[signal].count(body), decode)], signal, "", NO_METADATA)
 
 
 def meaning(body, signal):
