@@ -59,7 +59,7 @@ class ExposedLayout(NamedTuple):
 class LayoutTranslator:
     def __init__(self, translator: Translator, const_labels: Mapping[str, str], *, with_scope: bool) -> None:
         self._translator, self._const_labels, self._with_scope = translator, const_labels, with_scope
-        self.target_info = ExposedFamily(translator.target_info_name(), "gauge", TARGET_INFO.description)
+        self.target_info = ExposedFamily(translator.prefixed("target_info"), "gauge", TARGET_INFO.description)
 
     def translate(self, layout: Layout) -> ExposedLayout:
         known: ExposedLayout | None = layout.memo.get(self)

@@ -110,7 +110,9 @@ class LabelEncoder:
         try:
             has_target = self._with_target_info and any(target.values())
             if has_target and (info := translator.target_info_labels(layout.resource)):
-                encoded.target_info.append(LabelBytes(self._merged(info, target)).head(translator.target_info_name()))
+                encoded.target_info.append(
+                    LabelBytes(self._merged(info, target)).head(translator.prefixed("target_info"))
+                )
         except UntranslatableError as error:
             encoded.problems.append(f"target_info: {error}")
         return encoded

@@ -1,1 +1,5 @@
-"""Reads and writes Prometheus's exposition formats. A page is the body of one scrape. No I/O and no clock."""
+"""Reads and writes Prometheus's exposition formats. A page is the body of one scrape. No I/O and no clock.
+
+read.py (text) and protobuf.py both give a ParsedPage (page.py). For text, text_template.py reads what is unchanged,
+and sections.py parses the rest with the grammar in lines.py. Exporters use names.py, translate.py and write.py.
+"""

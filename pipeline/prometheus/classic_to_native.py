@@ -4,15 +4,13 @@ import contextlib
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple
 
 from pipeline.gocompat import parse_float
 from pipeline.prometheus.lines import LabelPairs, PageError, TextFormat, series_text
 from pipeline.prometheus.native import NativeHistogram, from_classic, timestamped
-from pipeline.prometheus.page import PageShape, ParsedPage, Resolve
+from pipeline.prometheus.page import PageShape, ParsedPage, Resolve, SeriesT
 from pipeline.prometheus.read import TextReader
-
-_Series = TypeVar("_Series")
 
 
 class _RawSeries(NamedTuple):
@@ -40,20 +38,20 @@ class _ClassicHistogram:
         return from_classic(buckets, totals.get("_count"), totals.get("_sum", 0.0))
 
 
-class ClassicToNativeReader(Generic[_Series]):
+class ClassicToNativeReader(Generic[SeriesT]):
     def __init__(
-        self, page_format: TextFormat, resolve: Resolve[_Series], max_lines: int, *, keep_classic: bool
+        self, page_format: TextFormat, resolve: Resolve[SeriesT], max_lines: int, *, keep_classic: bool
     ) -> None:
         self._reader = TextReader(page_format, _RawSeries, max_lines)
         self._resolve, self._keep_classic = resolve, keep_classic
         self._raw_shape: PageShape[_RawSeries] | None = None
         self._histograms: dict[int, _ClassicHistogram] = {}  # By their last sample. The native sample follows it.
         self._valid: set[int] | None = None
-        self._shape: PageShape[_Series] = PageShape()
+        self._shape: PageShape[SeriesT] = PageShape()
         self._sources: list[int | _ClassicHistogram] = []
-        self._known: dict[bytes, _Series] = {}
+        self._known: dict[bytes, SeriesT] = {}
 
-    def read(self, body: bytes) -> ParsedPage[_Series]:
+    def read(self, body: bytes) -> ParsedPage[SeriesT]:
         raw = self._reader.read(body)
         if raw.shape is not self._raw_shape:
             self._raw_shape, self._histograms, self._valid = raw.shape, _find_histograms(raw.shape), None

@@ -158,17 +158,14 @@ def plain_labels(text: bytes, bound_label: str | None) -> LabelPairs | None:
         return None
     values = parts[1::2]
     if bound_label in names:
-        values = [
-            _normalized_bound(one) if name == bound_label else one for name, one in zip(names, values, strict=True)
-        ]
+        values = [_normalized_bound(one) if key == bound_label else one for key, one in zip(names, values, strict=True)]
     return list(zip(names, values, strict=True))
 
 
 @interned
 def _label_names(without_values: str) -> tuple[str, ...] | None:
-    return (
-        tuple(map(sys.intern, re.findall(r"\w+", without_values))) if _PLAIN_LABELS.fullmatch(without_values) else None
-    )
+    is_plain = _PLAIN_LABELS.fullmatch(without_values)
+    return tuple(map(sys.intern, re.findall(r"\w+", without_values))) if is_plain else None
 
 
 def read_labels(braces: bytes, bound_label: str | None) -> tuple[list[str], LabelPairs]:

@@ -1,16 +1,15 @@
 """The messages of io.prometheus.client, from their public field numbers."""
 
-from typing import Any
-
 from pipeline.protobuf.descriptors import describe_messages, message_classes
 
 TYPES = ("COUNTER", "GAUGE", "SUMMARY", "UNTYPED", "HISTOGRAM", "GAUGE_HISTOGRAM")
 
-# Strings are declared as bytes, so that we can report invalid UTF-8 ourselves.
-_MESSAGES = {
+# Strings are declared as bytes, so that we can report invalid UTF-8 ourselves. So is each LabelPair, so that we can
+# look up a known series without decoding its labels.
+MESSAGES = {
     "LabelPair": {"name": (1, "bytes"), "value": (2, "bytes")},
     "Timestamp": {"seconds": (1, "int64"), "nanos": (2, "int32")},
-    "Exemplar": {"label": (1, "*LabelPair"), "value": (2, "double"), "timestamp": (3, "Timestamp")},
+    "Exemplar": {"label": (1, "*bytes"), "value": (2, "double"), "timestamp": (3, "Timestamp")},
     "Gauge": {"value": (1, "double")},
     "Counter": {"value": (1, "double"), "exemplar": (2, "Exemplar"), "created_timestamp": (3, "Timestamp")},
     "Quantile": {"quantile": (1, "double"), "value": (2, "double")},
@@ -46,7 +45,7 @@ _MESSAGES = {
         "exemplars": (16, "*Exemplar"),
     },
     "Metric": {
-        "label": (1, "*LabelPair"),
+        "label": (1, "*bytes"),
         "gauge": (2, "Gauge"),
         "counter": (3, "Counter"),
         "summary": (4, "Summary"),
@@ -57,26 +56,9 @@ _MESSAGES = {
     "MetricFamily": {
         "name": (1, "bytes"),
         "help": (2, "bytes"),
-        "type": (3, "MetricType"),
+        "type": (3, "int32"),  # An index into TYPES.
         "metric": (4, "*Metric"),
         "unit": (5, "bytes"),
     },
 }
-
-
-def _classes(*names: str, raw_labels: bool) -> list[Any]:
-    raw = {"*LabelPair": "*bytes"} if raw_labels else {}
-    messages = {
-        message: {name: (number, raw.get(kind, kind)) for name, (number, kind) in fields.items()}
-        for message, fields in _MESSAGES.items()
-    }
-    file = describe_messages("io.prometheus.client", messages)
-    types = file.enum_type.add(name="MetricType")
-    for number, name in enumerate(TYPES):
-        types.value.add(name=name, number=number)
-    return message_classes(file, *names)
-
-
-MetricFamily, LabelPair = _classes("MetricFamily", "LabelPair", raw_labels=False)
-# Leaves each label as bytes, so that a known series can be looked up without decoding its labels.
-(RawLabelsFamily,) = _classes("MetricFamily", raw_labels=True)
+MetricFamily, LabelPair = message_classes(describe_messages("prometheus", MESSAGES), "MetricFamily", "LabelPair")

@@ -7,10 +7,10 @@ from typing import Generic, NamedTuple, TypeAlias, TypeVar
 from pipeline.prometheus.lines import LabelPairs, MetadataLine, RawExemplar
 from pipeline.prometheus.native import NativeHistogram
 
-_Series = TypeVar("_Series")
+SeriesT = TypeVar("SeriesT")  # Whatever the caller uses to represent a series.
 
-# Called for each new series with its text, its name and its labels. The result represents the series in PageShape.
-Resolve: TypeAlias = Callable[[bytes, str, LabelPairs], _Series]
+# Called for each new series with its text, its name and its labels.
+Resolve: TypeAlias = Callable[[bytes, str, LabelPairs], SeriesT]
 
 MAX_SHARED_LABELS = 8192  # How many label lists to cache while parsing a page, for lines that repeat them.
 
@@ -22,18 +22,18 @@ class HistogramOptions(NamedTuple):
 
 
 @dataclass(slots=True)
-class PageShape(Generic[_Series]):
+class PageShape(Generic[SeriesT]):
     """The part of a page that stays the same between scrapes."""
 
-    series: list[_Series] = field(default_factory=list)  # One for each sample, in order.
+    series: list[SeriesT] = field(default_factory=list)  # One for each sample, in order.
     metadata: list[tuple[int, MetadataLine]] = field(default_factory=list)  # Each with the number of samples before it.
 
 
 @dataclass(slots=True)
-class ParsedPage(Generic[_Series]):
+class ParsedPage(Generic[SeriesT]):
     """If error is set, the page holds the samples that came before the bad line."""
 
-    shape: PageShape[_Series]
+    shape: PageShape[SeriesT]
     values: list[float]
     times_ms: dict[int, int] = field(default_factory=dict)  # The dicts are keyed by sample index.
     exemplars: dict[int, list[RawExemplar]] = field(default_factory=dict)

@@ -1,55 +1,56 @@
 """Reads a protobuf page into the samples that a text page would have, plus native histograms."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias
 
 from google.protobuf.message import DecodeError
 
 from pipeline.prometheus import lines
 from pipeline.prometheus.lines import LabelPairs, MetadataLine, PageError, RawExemplar, decode
-from pipeline.prometheus.messages import TYPES, LabelPair, RawLabelsFamily
+from pipeline.prometheus.messages import TYPES, LabelPair, MetricFamily
 from pipeline.prometheus.native import NativeHistogram, from_classic, timestamped
-from pipeline.prometheus.page import HistogramOptions, PageShape, ParsedPage, Resolve
-from pipeline.prometheus.protobuf_template import delimited_messages, family_template
+from pipeline.prometheus.page import HistogramOptions, PageShape, ParsedPage, Resolve, SeriesT
+from pipeline.protobuf.fields import FIXED64, WireError, find_fields, read_varint
 from pipeline.protobuf.template import NumberTemplate
 
-_Series = TypeVar("_Series")
 _Labels: TypeAlias = tuple[bytes, ...]  # Each LabelPair, still encoded.
 
 _TYPE_NAMES = {"UNTYPED": "unknown", "GAUGE_HISTOGRAM": "gaugehistogram"}
 _TYPE_FIELDS = {"GAUGE": 2, "COUNTER": 3, "UNTYPED": 5}  # Metric's field for each type.
+_METRIC_FIELD = 4  # Of MetricFamily.
+_VALUE_FIELD = 1  # Of Gauge, Counter and Untyped.
 # A name and labels are sent once, but stored for each bucket. So a long sample counts as several lines for the limit.
 _BYTES_PER_LINE = 512
 
 
 @dataclass(slots=True)
-class _ParsedFamily(Generic[_Series]):
+class _ParsedFamily(Generic[SeriesT]):
     """The result of parsing one MetricFamily. If it has a template, it is reused while only the values change."""
 
     name: bytes
     metadata: list[MetadataLine]
-    series: list[_Series]
-    known: dict[Hashable, _Series]
+    series: list[SeriesT]
+    known: dict[Hashable, SeriesT]
     template: NumberTemplate | None
     lines: int
 
 
-class ProtobufReader(Generic[_Series]):
+class ProtobufReader(Generic[SeriesT]):
     """Reads one target's pages. While the series stay the same, each page has the same PageShape object."""
 
-    def __init__(self, resolve: Resolve[_Series], options: HistogramOptions, max_lines: int) -> None:
+    def __init__(self, resolve: Resolve[SeriesT], options: HistogramOptions, max_lines: int) -> None:
         self._resolve, self._options, self._max_lines = resolve, options, max_lines
-        self._shape: PageShape[_Series] = PageShape()
-        self._families: list[_ParsedFamily[_Series]] = []
+        self._shape: PageShape[SeriesT] = PageShape()
+        self._families: list[_ParsedFamily[SeriesT]] = []
 
-    def read(self, body: bytes) -> ParsedPage[_Series]:
+    def read(self, body: bytes) -> ParsedPage[SeriesT]:
         parser = _PageParser(self._resolve, self._options, self._families, self._max_lines)
         page = parser.page
         try:
-            for message in delimited_messages(body):
+            for message in _delimited_messages(body):
                 parser.read_message(message)
         except DecodeError:
             page.error = f"protobuf{parser.location()}: a message is not a MetricFamily"
@@ -62,20 +63,20 @@ class ProtobufReader(Generic[_Series]):
         return page
 
 
-class _PageParser(Generic[_Series]):
+class _PageParser(Generic[SeriesT]):
     """Parses one page, reusing what it can from the families of the previous one."""
 
     def __init__(
-        self, resolve: Resolve[_Series], options: HistogramOptions, last: list[_ParsedFamily[_Series]], max_lines: int
+        self, resolve: Resolve[SeriesT], options: HistogramOptions, last: list[_ParsedFamily[SeriesT]], max_lines: int
     ) -> None:
         self._lines, self._max_lines, self._lines_per_sample = 0, max_lines, 1
         self._resolve, self._options, self._last = resolve, options, last
         self._last_by_name = {family.name: family for family in last}
-        self.page: ParsedPage[_Series] = ParsedPage(PageShape(), [])
-        self.families: list[_ParsedFamily[_Series]] = []
+        self.page: ParsedPage[SeriesT] = ParsedPage(PageShape(), [])
+        self.families: list[_ParsedFamily[SeriesT]] = []
         self._reading: bytes | None = None
-        self._previously_known: dict[Hashable, _Series] = {}
-        self._known: dict[Hashable, _Series] = {}
+        self._previously_known: dict[Hashable, SeriesT] = {}
+        self._known: dict[Hashable, SeriesT] = {}
         self._pairs: dict[_Labels, LabelPairs] = {}
 
     def location(self) -> str:
@@ -94,7 +95,7 @@ class _PageParser(Generic[_Series]):
             page.values += values
             self.families.append(last)
             return
-        family = RawLabelsFamily.FromString(message)
+        family = MetricFamily.FromString(message)
         first_metadata, extras = len(page.shape.metadata), self._timestamps_and_exemplars()
         last = self._last_by_name.get(family.name)
         self._reading, self._previously_known, self._known = family.name, last.known if last else {}, {}
@@ -103,7 +104,7 @@ class _PageParser(Generic[_Series]):
         if family.metric:
             self._read_family(family)
             if (holder := _TYPE_FIELDS.get(TYPES[family.type])) and extras == self._timestamps_and_exemplars():
-                template = family_template(message, holder)
+                template = _family_template(message, holder)
         metadata = [line for _, line in page.shape.metadata[first_metadata:]]
         series, line_count = page.shape.series[first:], self._lines - lines_before
         self.families.append(_ParsedFamily(family.name, metadata, series, self._known, template, line_count))
@@ -157,7 +158,7 @@ class _PageParser(Generic[_Series]):
         self.page.shape.series.append(series)
         self.page.values.append(value)
 
-    def _new_series(self, name: str, labels: _Labels, bound: tuple[str, float] | None) -> _Series:
+    def _new_series(self, name: str, labels: _Labels, bound: tuple[str, float] | None) -> SeriesT:
         pairs = self._pairs.get(labels) or self._pairs.setdefault(labels, _read_pairs(labels))
         if bound:
             pairs = [*pairs, (bound[0], lines.bound_text(bound[1]))]
@@ -176,7 +177,7 @@ class _PageParser(Generic[_Series]):
     def _add_histogram(self, name: str, labels: _Labels, histogram: Any) -> None:
         options, count = self._options, histogram.sample_count_float or float(histogram.sample_count)
         if options.native and _is_native(histogram):
-            self._add_native(name, labels, _read_native(histogram), histogram.exemplars or _bucket_exemplars(histogram))
+            self._add_native(name, labels, _read_native(histogram), histogram)
             if options.keep_classic and histogram.bucket:
                 self._add_classic(name, labels, histogram, count)
             return
@@ -187,7 +188,7 @@ class _PageParser(Generic[_Series]):
             native = from_classic(buckets, count, histogram.sample_sum)
             if not options.keep_classic and (duplicates := len(buckets) - len(dict(buckets))):
                 self.page.duplicates[len(self.page.values)] = duplicates
-            self._add_native(name, labels, native, histogram.exemplars or _bucket_exemplars(histogram))
+            self._add_native(name, labels, native, histogram)
 
     def _add_classic(self, name: str, labels: _Labels, histogram: Any, count: float) -> None:
         self._add(f"{name}_count", labels, count)
@@ -202,7 +203,8 @@ class _PageParser(Generic[_Series]):
                 return
         self._add(name, labels, count, ("le", math.inf))
 
-    def _add_native(self, name: str, labels: _Labels, native: NativeHistogram, exemplars: Sequence[Any]) -> None:
+    def _add_native(self, name: str, labels: _Labels, native: NativeHistogram, histogram: Any) -> None:
+        exemplars = histogram.exemplars or [one.exemplar for one in histogram.bucket if one.HasField("exemplar")]
         sample, kept = len(self.page.values), timestamped(map(_read_exemplar, exemplars))
         self._add(name, labels, math.nan)
         self.page.natives[sample] = native
@@ -218,10 +220,6 @@ def _read_exemplar(exemplar: Any) -> RawExemplar:
     time = exemplar.timestamp
     time_ms = time.seconds * 1000 + int(time.nanos / 10**6) if exemplar.HasField("timestamp") else None
     return RawExemplar(sorted(_read_pairs(exemplar.label)), exemplar.value, time_ms)
-
-
-def _bucket_exemplars(histogram: Any) -> list[Any]:
-    return [bucket.exemplar for bucket in histogram.bucket if bucket.HasField("exemplar")]
 
 
 def _cumulative_count(bucket: Any) -> float:
@@ -254,3 +252,31 @@ def _by_index(spans: Sequence[Any], counts: Sequence[float]) -> dict[int, float]
         end = start + span.length
         indices += range(start, end)
     return {index: count for index, count in zip(indices, counts, strict=True) if count}
+
+
+def _delimited_messages(body: bytes) -> Iterator[bytes]:
+    offset = 0
+    while offset < len(body):
+        try:
+            size, offset = read_varint(body, offset)
+        except WireError:
+            raise PageError("the size of a message cannot be read") from None
+        if offset + size > len(body):
+            raise PageError("the page ends in the middle of a message; is it cut short, or in another format?")
+        yield body[offset : offset + size]
+        offset += size
+
+
+def _family_template(message: bytes, type_field: int) -> NumberTemplate | None:
+    """message is a valid MetricFamily. Returns None unless each Metric has a value inside the field type_field."""
+    numbers = []
+    try:
+        for metric in find_fields(message, (0, len(message)), _METRIC_FIELD):
+            holders = find_fields(message, metric, type_field)
+            offsets = [start for one in holders for start, _ in find_fields(message, one, _VALUE_FIELD, FIXED64)]
+            if not offsets:
+                return None
+            numbers.append((offsets[-1], "d"))
+    except WireError:
+        return None
+    return NumberTemplate(message, numbers)

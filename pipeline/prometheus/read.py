@@ -8,26 +8,24 @@ We keep only digests of the text, as the text itself would take more memory than
 """
 
 from io import BytesIO
-from typing import Generic, TypeVar
+from typing import Generic
 
 from pipeline.prometheus import lines
 from pipeline.prometheus.lines import TextFormat
-from pipeline.prometheus.page import PageShape, ParsedPage, Resolve
+from pipeline.prometheus.page import PageShape, ParsedPage, Resolve, SeriesT
 from pipeline.prometheus.sections import Section, SectionReader
 
-_Series = TypeVar("_Series")
 
-
-class TextReader(Generic[_Series]):
-    def __init__(self, page_format: TextFormat, resolve: Resolve[_Series], max_lines: int) -> None:
+class TextReader(Generic[SeriesT]):
+    def __init__(self, page_format: TextFormat, resolve: Resolve[SeriesT], max_lines: int) -> None:
         self._format, self._resolve, self._max_lines = page_format, resolve, max_lines
-        self._shape: PageShape[_Series] = PageShape()
-        self._sections: list[Section[_Series]] = []
-        self._following: dict[int | None, Section[_Series]] = {}  # By the previous section's `end`.
+        self._shape: PageShape[SeriesT] = PageShape()
+        self._sections: list[Section[SeriesT]] = []
+        self._following: dict[int | None, Section[SeriesT]] = {}  # By the previous section's `end`.
 
-    def read(self, body: bytes) -> ParsedPage[_Series]:
+    def read(self, body: bytes) -> ParsedPage[SeriesT]:
         page, stream, untried = ParsedPage(self._shape, []), BytesIO(body), self._following.copy()
-        sections: list[Section[_Series]] = []
+        sections: list[Section[SeriesT]] = []
         by_line, end, bound_label = None, None, None
         while end is not None or not sections:
             section, offset = untried.pop(end, None), stream.tell()
@@ -42,7 +40,7 @@ class TextReader(Generic[_Series]):
             self._update_shape(sections, page)
         return page
 
-    def _update_shape(self, sections: list[Section[_Series]], page: ParsedPage[_Series]) -> None:
+    def _update_shape(self, sections: list[Section[SeriesT]], page: ParsedPage[SeriesT]) -> None:
         shape = _concatenate([section.shape for section in sections])
         if page.error or shape != self._shape:
             page.shape = shape
@@ -51,10 +49,10 @@ class TextReader(Generic[_Series]):
             self._following = dict(zip([None, *(section.end for section in sections)], sections, strict=False))
 
 
-def _concatenate(parts: list[PageShape[_Series]]) -> PageShape[_Series]:
+def _concatenate(parts: list[PageShape[SeriesT]]) -> PageShape[SeriesT]:
     if len(parts) == 1:
         return parts[0]
-    shape: PageShape[_Series] = PageShape()
+    shape: PageShape[SeriesT] = PageShape()
     for part in parts:
         if part.metadata:
             shape.metadata += [(len(shape.series) + sample, line) for sample, line in part.metadata]

@@ -9,16 +9,14 @@ from functools import partial
 from io import BytesIO
 from itertools import accumulate, compress, count, repeat
 from operator import getitem, not_
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 from xxhash import xxh3_64_intdigest
 
 from pipeline.prometheus import lines
 from pipeline.prometheus.lines import MetadataLine, PageError, TextFormat
-from pipeline.prometheus.page import MAX_SHARED_LABELS, PageShape, ParsedPage, Resolve
+from pipeline.prometheus.page import MAX_SHARED_LABELS, PageShape, ParsedPage, Resolve, SeriesT
 from pipeline.prometheus.text_template import TextTemplate
-
-_Series = TypeVar("_Series")
 
 _HASH = ord("#")
 _NUMBER_AND_END = b"0123456789.eE+-\n"
@@ -32,8 +30,8 @@ _WINDOW = 4096  # Bytes of a divided page that are split into lines at a time.
 
 
 @dataclass(slots=True, eq=False)
-class Section(Generic[_Series]):
-    shape: PageShape[_Series]
+class Section(Generic[SeriesT]):
+    shape: PageShape[SeriesT]
     digests: "array[int]"  # The digest of each sample's series text.
     template: TextTemplate | None = None  # Only if no sample has an exemplar or extra whitespace.
     end: int | None = None  # The digest of its last sample. None for the page's last section.
@@ -53,28 +51,28 @@ class _ParseCache(dict[bytes, Any]):
         return parsed
 
 
-class SectionReader(Generic[_Series]):
+class SectionReader(Generic[SeriesT]):
     """Parses the changed sections of one page. It adds their values, timestamps and exemplars to page."""
 
     def __init__(
         self,
         page_format: TextFormat,
-        resolve: Resolve[_Series],
-        before: list[Section[_Series]],
+        resolve: Resolve[SeriesT],
+        before: list[Section[SeriesT]],
         body: bytes,
-        page: ParsedPage[_Series],
+        page: ParsedPage[SeriesT],
     ) -> None:
         self._format, self._resolve, self._body, self._page = page_format, resolve, body, page
-        self._known: dict[int, _Series] = {}
+        self._known: dict[int, SeriesT] = {}
         for section in before:
             self._known.update(zip(section.digests, section.shape.series, strict=True))
         self._names = _ParseCache(lines.plain_name)
         self._labels = {label: _ParseCache(partial(lines.plain_labels, bound_label=label)) for label in _SEEDS}
         self._is_divided = len(body) > _MAX_UNDIVIDED_BYTES
 
-    def read(self, stream: BytesIO, start: int, bound_label: str | None) -> Section[_Series]:
+    def read(self, stream: BytesIO, start: int, bound_label: str | None) -> Section[SeriesT]:
         """Leaves stream at the end of the section."""
-        section = self._section = Section[_Series](PageShape(), array("Q"), bound_label=bound_label)
+        section = self._section = Section[SeriesT](PageShape(), array("Q"), bound_label=bound_label)
         self._offset = self._after_sample = start
         self._gaps: list[int] = []
         self._fits_template = True
@@ -138,7 +136,7 @@ class SectionReader(Generic[_Series]):
 
     def _plain_series(
         self, texts: list[bytes], digests: list[int], bound_labels: list[str | None]
-    ) -> list[_Series] | None:
+    ) -> list[SeriesT] | None:
         """Returns None unless each series is either known or plain."""
         found: list[Any] = list(map(self._known.get, digests))
         if all(found):
@@ -213,7 +211,7 @@ class SectionReader(Generic[_Series]):
         if extras.get("junk"):  # Prometheus has counted the sample by the time that it finds this.
             raise PageError("expected a timestamp, an exemplar or the end of the line")
 
-    def _read_series(self, match: re.Match[bytes]) -> _Series:
+    def _read_series(self, match: re.Match[bytes]) -> SeriesT:
         quoted, labels = lines.read_labels(match["braces"] or b"", self._section.bound_label)
         names = [match["name"].decode(), *quoted] if match["name"] else quoted
         if len(names) != 1:

@@ -60,9 +60,6 @@ class Translator:
     def name(self, metric: Descriptor) -> str:
         return metric_name(metric, self._namespace, self._strategy)
 
-    def target_info_name(self) -> str:
-        return self.prefixed("target_info")
-
     def prefixed(self, name: str) -> str:
         return f"{self._namespace}_{name}" if self._namespace else name
 
@@ -83,15 +80,13 @@ class Translator:
 
     def scope_labels(self, scope: Scope) -> Labels:
         own = {f"otel_scope_{k}": v for k, v in scope.attributes.to_dict().items() if k not in _SCOPE_FIELDS}
-        return merge_colliding(self.pairs(own)) | {
-            f"otel_scope_{field}": getattr(scope, field) for field in _SCOPE_FIELDS
-        }
+        fields = {f"otel_scope_{field}": getattr(scope, field) for field in _SCOPE_FIELDS}
+        return merge_colliding(self.pairs(own)) | fields
 
     def target_info_labels(self, resource: Resource) -> Labels:
         """Returns the labels of target_info, apart from job and instance."""
-        return merge_colliding(
-            self.pairs({k: v for k, v in resource.attributes.to_dict().items() if k not in _IDENTIFYING})
-        )
+        others = {k: v for k, v in resource.attributes.to_dict().items() if k not in _IDENTIFYING}
+        return merge_colliding(self.pairs(others))
 
 
 def merge_colliding(pairs: list[tuple[str, str]]) -> Labels:

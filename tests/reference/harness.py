@@ -17,10 +17,10 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from pipeline.prometheus.messages import MetricFamily
 from tests.reference.normalise import IDS, normalise
 from tests.support.peers import OPENMETRICS, TEXT, Sink, free_port, http_server, send_otlp
 from tests.support.process import RefusedError
+from tests.support.prometheus_proto import MetricFamily
 
 PROTOBUF = "application/vnd.google.protobuf; proto=io.prometheus.client.MetricFamily; encoding=delimited"
 

@@ -10,13 +10,13 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from pipeline.prometheus.messages import MetricFamily
 from pipeline.protobuf import wire
 from tests.receivers.prometheus.test_scraping import FAILED, always, ups_of
 from tests.reference.harness import PROTOBUF
 from tests.support.keda import keda_client
 from tests.support.peers import TEXT, Sink, eventually, free_port, http_server, page
 from tests.support.process import collector_process
+from tests.support.prometheus_proto import MetricFamily
 from tests.support.rig import location, logged, pipeline, running, scraping
 
 POD_MIB = 300
