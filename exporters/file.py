@@ -119,9 +119,8 @@ class _RotatingFile:
             self._path.rename(backup)
         full, self._file, self._size = self._file, FileIO(self._path, "w"), 0
         full.close()
-        pattern = re.compile(
-            rf"{re.escape(self._path.stem)}-\d{{4}}-\d\d-\d\dT[-0-9]{{8}}\.\d{{3}}{re.escape(self._path.suffix)}"
-        )
+        stem, suffix = re.escape(self._path.stem), re.escape(self._path.suffix)
+        pattern = re.compile(rf"{stem}-\d{{4}}-\d\d-\d\dT[-0-9]{{8}}\.\d{{3}}{suffix}")
         backups = sorted((path for path in self._path.parent.iterdir() if pattern.fullmatch(path.name)), reverse=True)
         for newer, path in enumerate(backups):
             too_old = rotation.max_days and path < self._backup(now - timedelta(days=min(rotation.max_days, 36500)))

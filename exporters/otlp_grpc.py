@@ -68,16 +68,14 @@ class OtlpGrpcSettings(Settings):
         require(is_supported, "this value is not supported: grpcio has only gzip", "compression")
         for name, value in (self.headers or {}).items():
             require(re.fullmatch(r"[-_.0-9a-z]+", name.lower()), "gRPC does not take this header name", "headers", name)
-            require(
-                name.endswith("-bin") or re.fullmatch(r"[ -~]*", value), "gRPC takes only ASCII here", "headers", name
-            )
+            is_valid = name.endswith("-bin") or re.fullmatch(r"[ -~]*", value)
+            require(is_valid, "gRPC takes only ASCII here", "headers", name)
         require(self.uses_tls or not self.auth, "gRPC sends credentials only over TLS", "auth")
         if self.uses_tls:
             check_tls_versions(self.tls, "tls")
-            reason = (
-                "this setting is not supported: grpcio always verifies; set ca_file, and server_name_override if needed"
-            )
-            require(not self.tls.insecure_skip_verify, reason, "tls", "insecure_skip_verify")
+            reason = "grpcio always verifies; set ca_file, and server_name_override if needed"
+            message = f"this setting is not supported: {reason}"
+            require(not self.tls.insecure_skip_verify, message, "tls", "insecure_skip_verify")
 
     def grpc_tls(self) -> ClientTlsSettings | None:
         return self.tls if self.uses_tls else None
@@ -85,9 +83,8 @@ class OtlpGrpcSettings(Settings):
     @property
     def uses_tls(self) -> bool:
         """A CA or `https://` overrides `insecure`. `http://` alone does not disable TLS."""
-        return (
-            not self.tls.insecure or bool(self.tls.ca_file or self.tls.ca_pem) or self.endpoint.startswith("https://")
-        )
+        has_ca = bool(self.tls.ca_file or self.tls.ca_pem)
+        return not self.tls.insecure or has_ca or self.endpoint.startswith("https://")
 
 
 class OtlpGrpcExporter(Exporter[bytes]):
@@ -108,9 +105,7 @@ class OtlpGrpcExporter(Exporter[bytes]):
             self._address = host or "localhost", port
         super().__init__(context, settings.sending_queue, settings.retry_on_failure, peer)
         headers = {name.lower(): value for name, value in (settings.headers or {}).items()}
-        self._metadata = tuple(
-            (name, value.encode() if name.endswith("-bin") else value) for name, value in headers.items()
-        )
+        self._metadata = tuple((key, text.encode() if key.endswith("-bin") else text) for key, text in headers.items())
         self._credentials = settings.tls.tls().rotating(channel_credentials, context.log) if settings.uses_tls else None
         self._channel: grpc.aio.Channel | None = None
         self._channel_credentials: grpc.ChannelCredentials | None = None

@@ -28,9 +28,8 @@ class DebugSettings(Settings):
     sending_queue: QueueSettings | None = None
 
     def __post_init__(self) -> None:
-        require(
-            not (self.output_paths and self.use_internal_logger), "needs use_internal_logger: false", "output_paths"
-        )
+        if self.output_paths:
+            require(not self.use_internal_logger, "needs use_internal_logger: false", "output_paths")
 
 
 class DebugExporter(Exporter[Batch]):

@@ -68,9 +68,8 @@ def _explicit_buckets(value: Histogram) -> Iterator[str]:
 
 
 def _exponential_buckets(value: ExponentialHistogram) -> Iterator[str]:
-    yield from reversed(
-        [f"le{float_text(-near)}={count}" for near, _, count in bucket_bounds(value.negative, value.scale)]
-    )
+    negative = reversed(list(bucket_bounds(value.negative, value.scale)))
+    yield from (f"le{float_text(-near)}={count}" for near, _, count in negative)
     if value.zero_count:
         yield f"zero={value.zero_count}"
     yield from (f"le{float_text(far)}={count}" for _, far, count in bucket_bounds(value.positive, value.scale))

@@ -4,12 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from exporters.debug.fields import ARROW, INNER_ARROW, attribute_block, format_time, typed_value
 from pipeline.data.attributes import Attributes
+from pipeline.data.enum_names import SEVERITIES, SHORT_SPAN_KINDS, name_of
 from pipeline.data.records import LogRecord, Record, Span, SpanEvent, SpanLink
 
-_LEVELS = ("Trace", "Debug", "Info", "Warn", "Error", "Fatal")
-_SEVERITIES = dict(enumerate(["Unspecified", *(level + step for level in _LEVELS for step in ("", "2", "3", "4"))]))
-_KINDS = dict(enumerate(("Unspecified", "Internal", "Server", "Client", "Producer", "Consumer")))
-_STATUSES = dict(enumerate(("Unset", "Ok", "Error")))
+_STATUSES = ("Unset", "Ok", "Error")
 
 
 def record_text(number: int, attributes: Attributes, record: Record) -> Iterator[str]:
@@ -20,7 +18,7 @@ def _log_record(number: int, attributes: Attributes, record: LogRecord) -> Itera
     yield f"LogRecord #{number}\nObservedTimestamp: {format_time(record.observed_time)}\n"
     yield f"Timestamp: {format_time(record.time)}\n"
     yield f"SeverityText: {record.severity_text}\n"
-    yield f"SeverityNumber: {_SEVERITIES.get(record.severity_number, '')}({record.severity_number})\n"
+    yield f"SeverityNumber: {name_of(record.severity_number, SEVERITIES).capitalize()}({record.severity_number})\n"
     if record.event_name:
         yield f"EventName: {record.event_name}\n"
     yield f"Body: {typed_value(record.body)}\n{attribute_block('Attributes', attributes)}"
@@ -33,11 +31,11 @@ def _span(number: int, attributes: Attributes, span: Span) -> Iterator[str]:
         "Parent ID": span.parent_span_id.hex(),
         "ID": span.span_id.hex(),
         "Name": span.name,
-        "Kind": _KINDS.get(span.kind, ""),
+        "Kind": name_of(span.kind, SHORT_SPAN_KINDS),
         **({"TraceState": span.trace_state} if span.trace_state else {}),
         "Start time": format_time(span.start_time),
         "End time": format_time(span.end_time),
-        "Status code": _STATUSES.get(span.status_code, ""),
+        "Status code": name_of(span.status_code, _STATUSES),
         "Status message": span.status_message,
         "DroppedAttributesCount": span.dropped_attributes_count,
         "DroppedEventsCount": span.dropped_events_count,

@@ -116,10 +116,8 @@ class Chunk(NamedTuple):
         exemplars = self.exemplars
         if exemplars:
             exemplars = {new: exemplars[old] for new, old in enumerate(rows.indices) if old in exemplars}
-        ints = rows.pick_ints
-        return Chunk(
-            layout, rows.pick(self.values), ints(self.times), ints(self.start_times), ints(self.flags), exemplars
-        )
+        values, pick = rows.pick(self.values), rows.pick_ints
+        return Chunk(layout, values, pick(self.times), pick(self.start_times), pick(self.flags), exemplars)
 
 
 def compact(column: Sequence[int]) -> IntColumn:

@@ -61,19 +61,8 @@ class PointView(_HasAttributes):
 
 
 class MetricView:
-    __slots__ = (
-        "_chunk",
-        "_first_row",
-        "_metadata",
-        "_points",
-        "description",
-        "is_monotonic",
-        "name",
-        "source",
-        "temporality",
-        "type",
-        "unit",
-    )
+    # The descriptor's fields are slots too, except the last: `metadata` is unpacked on first use.
+    __slots__ = ("_chunk", "_first_row", "_metadata", "_points", "source", *Descriptor._fields[:-1])
 
     def __init__(self, source: MetricLayout, chunk: Chunk, first_row: int) -> None:
         self.source, self._chunk, self._first_row = source, chunk, first_row
