@@ -5,6 +5,7 @@ and accept.py decodes it, or only validates it if no component reads its data.
 """
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from pipeline.component import Context, Listener, Source
 from pipeline.config.settings import Settings, require
@@ -12,9 +13,12 @@ from pipeline.data.signals import ALL_SIGNALS
 from pipeline.net.settings import ServerTlsSettings
 from pipeline.runtime.tasks import Tasks
 from receivers.otlp.accept import Acceptor
+from receivers.otlp.http_settings import HttpSettings
 from receivers.otlp.over_grpc import GrpcEndpoint, GrpcSettings
-from receivers.otlp.over_http import HttpEndpoint, HttpSettings
 from receivers.otlp.refusals import Transport
+
+if TYPE_CHECKING:
+    from receivers.otlp.over_http import HttpEndpoint
 
 
 class ProtocolSettings(Settings):
@@ -41,7 +45,9 @@ class OtlpReceiver(Source):
         if grpc and grpc.enabled:
             self._endpoints.append(GrpcEndpoint(grpc, self._acceptor, Transport(self, "grpc"), context))
         if http and http.enabled:
-            self._endpoints.append(HttpEndpoint(http, self._acceptor, Transport(self, "http"), context))
+            from receivers.otlp import over_http  # Its HTTP server takes 10 MiB.
+
+            self._endpoints.append(over_http.HttpEndpoint(http, self._acceptor, Transport(self, "http"), context))
         require(self._endpoints, "needs grpc, http or both", "protocols")
 
     def listeners(self) -> Iterable[Listener]:

@@ -14,29 +14,16 @@ from pipeline.errors import ConsumeError
 from pipeline.net.compression import CompressionError, InflatedSizeError
 from pipeline.net.http.server import HttpServer
 from pipeline.net.http.server.body import BodyError, declared_size, read_chunk
-from pipeline.net.settings import HttpServerSettings
 from pipeline.otlp.decoded_size import DecodedSizeError
 from pipeline.otlp.json_format import message_as_json
-from pipeline.otlp.services import OTLP
 from pipeline.otlp.statuses import HTTP_STATUSES
 from receivers.otlp.accept import Acceptor, IncomingRequest, plain_address, request_metadata
 from receivers.otlp.admission import Reservation
+from receivers.otlp.http_settings import HttpSettings
 from receivers.otlp.refusals import RefusalError, Transport
 
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _ACCEPTED = {_JSON: b'{"partialSuccess":{}}', _PROTOBUF: b"\n\x00"}
-
-
-class HttpSettings(HttpServerSettings):
-    ON_WHEN_NULL = True
-    WITHOUT_EFFECT = tuple(key for key in HttpServerSettings.WITHOUT_EFFECT if key != "include_metadata")
-
-    enabled: bool = True
-    endpoint: str = "localhost:4318"
-    include_metadata: bool = False
-    metrics_url_path: str = OTLP["metrics"].path
-    logs_url_path: str = OTLP["logs"].path
-    traces_url_path: str = OTLP["traces"].path
 
 
 class HttpEndpoint(HttpServer):

@@ -1,6 +1,7 @@
 """The HTTP that our servers speak, byte by byte."""
 
 import asyncio
+import json
 import re
 import socket
 import ssl
@@ -13,6 +14,7 @@ from tests.pipeline.net.test_limits import GET, connected, rest
 from tests.support.certificates import Authority
 from tests.support.otlp import gauges
 from tests.support.peers import Sink, eventually, free_port
+from tests.support.process import collector_process
 from tests.support.rig import pipeline, running
 
 BODY = gauges(a=1).SerializeToString()
@@ -118,15 +120,23 @@ async def test_a_malformed_request_is_neither_echoed_nor_logged_and_no_version_i
     assert [record.name for record in caplog.records if record.name.startswith("aiohttp")] == []
 
 
-async def test_a_body_with_a_malformed_chunk_is_refused_by_its_timeout():
-    async with (
-        running(serving("otlp_http", port := free_port(), read_timeout="200ms")),
-        connected(port) as (reader, writer),
-    ):
+@pytest.mark.parametrize("earlier", [b"", b"2\r\nab\r\n"], ids=["first chunk", "later chunk"])
+async def test_a_malformed_chunk_in_the_middle_of_an_upload_is_refused_at_once(earlier):
+    async with running(serving("otlp_http", port := free_port())), connected(port) as (reader, writer):
         writer.write(POST + b"Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n")
         await reader.readuntil(b"\r\n\r\n")
-        writer.write(b"zz\r\n")
-        assert statuses(await rest(reader)) in ([400], [503])
+        writer.write(earlier + b"zz\r\n" + LAST)
+        response = await rest(reader)
+
+    assert statuses(response) == [400]
+    assert b"the chunked encoding is malformed" in response
+
+
+@pytest.mark.parametrize(("server", "is_loaded"), [("otlp_grpc", False), ("otlp_http", True)])
+async def test_aiohttp_is_loaded_only_to_serve_http(server, is_loaded):
+    config = f"--config=yaml:{json.dumps(serving(server, free_port()))}"
+    async with collector_process(config, env={"PYTHONPROFILEIMPORTTIME": "1"}) as process:
+        assert (" aiohttp\n" in process.output) == is_loaded
 
 
 async def test_head_gets_the_headers_alone():

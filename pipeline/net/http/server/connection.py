@@ -66,6 +66,7 @@ class ServerConnection(RequestHandler):
         super().connection_lost(exc)
         self._connections.open.discard(self)
         self._set_deadline(None)
+        self._has_eof = True
         self._fail_incomplete_body()
         self._body = EMPTY_PAYLOAD  # It refers back to this object.
         self.closed.set_result(None)
@@ -78,6 +79,7 @@ class ServerConnection(RequestHandler):
         size = len(_END_WITHOUT_TRAILER)
         self._last_bytes = (self._last_bytes + data[-size:])[-size:]
         super().data_received(data)
+        self._fail_incomplete_body()
 
     def eof_received(self) -> bool:  # type: ignore[override]
         """A client that has closed its side, as `nc` does, still gets its responses. TLS has no half-close."""
@@ -99,8 +101,7 @@ class ServerConnection(RequestHandler):
     def begin_request(self, body: StreamReader) -> None:
         self.is_serving, self._is_idle, self._body = True, False, body
         self._set_deadline(self._idle_timeout + limits.BODY_TIMEOUT if self.writing_paused else None)
-        if self._has_eof:
-            self._fail_incomplete_body()
+        self._fail_incomplete_body()
 
     async def finish_response(
         self, request: BaseRequest, resp: StreamResponse, start_time: float | None
@@ -162,8 +163,13 @@ class ServerConnection(RequestHandler):
             self.force_close()
 
     def _fail_incomplete_body(self) -> None:
-        if not self._body.is_eof():
-            self._body.set_exception(ConnectionResetError("the connection was lost"))
+        """Raise an error in the body's reader if the rest of the body can no longer arrive."""
+        if self._body.is_eof():
+            return
+        if self._messages:  # aiohttp queues a parse error as the next request, and leaves the reader waiting.
+            self._body.set_exception(RequestPayloadError())
+        elif self._has_eof:
+            self._body.set_exception(ConnectionResetError())
 
     def _set_deadline(self, seconds: float | None) -> None:
         """Abort the connection after this long, in place of the previous deadline."""
