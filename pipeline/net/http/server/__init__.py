@@ -1,12 +1,15 @@
 """An aiohttp server with one handler, behind the TLS, auth and CORS that its settings ask for.
 
+`listener` accepts connections, `connection` times them out and closes them, and handlers read uploads with `body`.
 Handlers import from the modules behind `aiohttp.web`, because that one also loads the framework, which we do not use.
 """
 
+import asyncio
 import io
 import os
 from collections.abc import Awaitable, Callable
-from typing import TypeAlias
+from functools import partial
+from typing import TypeAlias, cast
 
 from aiohttp.web_request import BaseRequest
 from aiohttp.web_response import Response
@@ -16,7 +19,7 @@ from pipeline.component import Context
 from pipeline.errors import StartError, describe
 from pipeline.net.address import listen_address
 from pipeline.net.auth import find_authenticator
-from pipeline.net.http.server.connection import ServerConnection, ServerConnections
+from pipeline.net.http.server.connection import ServerConnection, new_request
 from pipeline.net.http.server.cors import cors_headers
 from pipeline.net.http.server.listener import TcpListener
 from pipeline.net.settings import HttpServerSettings
@@ -40,7 +43,6 @@ class HttpServer:
             for name, value in (settings.response_headers or {}).items()
             if name.lower() not in {"content-length", "transfer-encoding"}  # These would corrupt the response.
         }
-        self._connections = ServerConnections()
         self._tcp: TcpListener | None = None
 
     async def start(self) -> None:
@@ -51,13 +53,9 @@ class HttpServer:
                 tls.current()
         except OSError as error:
             raise StartError(f"TLS: {describe(error)}") from error
-        server = Server(self._handle, request_factory=self._connections.begin_request)
-        self._tcp = TcpListener(
-            lambda on_lost: ServerConnection(server, settings, self._log, self._connections, on_lost),
-            tls,
-            settings.header_timeout,
-            self._log,
-        )
+        self._server = Server(self._handle, request_factory=new_request)
+        new_connection = partial(ServerConnection, self._server, settings, self._log)
+        self._tcp = TcpListener(new_connection, tls, settings.header_timeout, self._log)
         try:
             await self._tcp.start(self.listener.host, self.listener.port)
         except OSError as error:
@@ -67,7 +65,8 @@ class HttpServer:
     async def stop(self) -> None:
         if self._tcp:
             await self._tcp.stop()
-        await self._connections.close(_SHUTDOWN_TIMEOUT)
+            connections = cast(list[ServerConnection], self._server.connections)
+            await asyncio.gather(*(connection.drain(_SHUTDOWN_TIMEOUT) for connection in connections))
 
     async def _handle(self, request: BaseRequest) -> Response:
         cors = self._settings.cors

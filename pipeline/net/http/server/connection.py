@@ -1,7 +1,6 @@
 """Adds what aiohttp's connections lack: header and write timeouts, half-close, lingering close and draining."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, cast
 
@@ -27,14 +26,7 @@ _END_WITHOUT_TRAILER = b"\r\n0\r\n\r\n"
 
 
 class ServerConnection(RequestHandler):
-    def __init__(
-        self,
-        server: Server,
-        settings: HttpServerSettings,
-        log: Log,
-        connections: "ServerConnections",
-        on_lost: Callable[[], None],
-    ) -> None:
+    def __init__(self, server: Server, settings: HttpServerSettings, log: Log) -> None:
         loop = asyncio.get_running_loop()
         self._header_timeout, self._idle_timeout = settings.header_timeout, settings.idle_timeout or limits.IDLE_TIMEOUT
         super().__init__(
@@ -48,29 +40,33 @@ class ServerConnection(RequestHandler):
             max_headers=limits.MAX_HEADERS,
             read_bufsize=_READ_BUFFER_SIZE,
         )
-        self._log, self._connections, self._on_lost = log, connections, on_lost
-        self.is_serving = False
+        self._log = log
         self.closed: asyncio.Future[None] = loop.create_future()
         self._body: StreamReader = EMPTY_PAYLOAD  # Of the latest request.
         self._last_bytes = b""
+        self._task: asyncio.Task[None] | None = None
         self._deadline: asyncio.TimerHandle | None = None
-        self._is_idle = self._is_draining = self._has_eof = self._is_malformed = False
+        self._is_serving = self._is_idle = self._is_draining = self._has_eof = self._is_malformed = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._socket = cast(asyncio.Transport, transport)  # aiohttp drops its own reference while it is still closing.
-        self._connections.open.add(self)
         self._set_deadline(self._header_timeout)
         super().connection_made(transport)
 
     def connection_lost(self, exc: BaseException | None) -> None:
         super().connection_lost(exc)
-        self._connections.open.discard(self)
         self._set_deadline(None)
         self._has_eof = True
         self._fail_incomplete_body()
         self._body = EMPTY_PAYLOAD  # It refers back to this object.
         self.closed.set_result(None)
-        self._on_lost()
+
+    async def start(self) -> None:
+        self._task = asyncio.current_task()  # aiohttp forgets it when the client goes, but the handler runs on.
+        try:
+            await super().start()
+        finally:
+            self._task = None
 
     def data_received(self, data: bytes) -> None:
         if data and self._is_idle and self._body.is_eof():
@@ -90,16 +86,16 @@ class ServerConnection(RequestHandler):
 
     def pause_writing(self) -> None:
         super().pause_writing()
-        if self.is_serving:
+        if self._is_serving:
             self._set_deadline(self._idle_timeout + limits.BODY_TIMEOUT)
 
     def resume_writing(self) -> None:
         super().resume_writing()
-        if self.is_serving:
+        if self._is_serving:
             self._set_deadline(None)
 
     def begin_request(self, body: StreamReader) -> None:
-        self.is_serving, self._is_idle, self._body = True, False, body
+        self._is_serving, self._is_idle, self._body = True, False, body
         self._set_deadline(self._idle_timeout + limits.BODY_TIMEOUT if self.writing_paused else None)
         self._fail_incomplete_body()
 
@@ -114,7 +110,7 @@ class ServerConnection(RequestHandler):
         try:
             result = await super().finish_response(request, resp, start_time)
         finally:
-            self.is_serving, self._is_idle = False, True
+            self._is_serving, self._is_idle = False, True
             self._set_deadline(self._idle_timeout)
         if self._is_draining:
             self.force_close()
@@ -139,13 +135,16 @@ class ServerConnection(RequestHandler):
         if error and not isinstance(error, ConnectionError | HttpProcessingError | RequestPayloadError):
             log_fault(self._log, error)
 
-    def drain(self) -> None:
-        """Close the connection now, or after the response in progress."""
-        self._is_draining = True
+    async def drain(self, timeout: float) -> None:
+        """Close the connection. A response in progress has this long to be sent, and is then aborted."""
+        self._is_draining, was_serving = True, self._is_serving
         self._close_unless_serving()
-
-    def abort(self) -> None:
-        self._socket.abort()
+        if task := self._task:
+            await asyncio.wait([task, self.closed] if was_serving else [task], timeout=timeout)
+            if was_serving and not self.closed.done():
+                self._socket.abort()
+            task.cancel()
+            await asyncio.wait([task])
 
     async def _linger(self) -> None:
         """Discard input until the client closes. Closing on unread input would reset it, and lose the response."""
@@ -159,7 +158,7 @@ class ServerConnection(RequestHandler):
         await asyncio.wait([self.closed])
 
     def _close_unless_serving(self, _: object = None) -> None:
-        if not self.is_serving:
+        if not self._is_serving:
             self.force_close()
 
     def _fail_incomplete_body(self) -> None:
@@ -177,14 +176,15 @@ class ServerConnection(RequestHandler):
             self._deadline.cancel()
         self._deadline = None
         if seconds and not self.closed.done():
-            self._deadline = self.closed.get_loop().call_later(seconds, self.abort)
+            self._deadline = self.closed.get_loop().call_later(seconds, self._socket.abort)
 
 
 def _must_close(request: BaseRequest, response: StreamResponse) -> bool:
     if response.headers.get("Connection", "").lower() == "close":
         return True
+    is_streamed = isinstance(response, Response) and not isinstance(response.body, bytes | None)
     # An HTTP/1.0 proxy knows no chunks, and would disagree with us on where the next request starts.
-    if request.version < HttpVersion11 and ("Transfer-Encoding" in request.headers or _is_streamed(response)):
+    if request.version < HttpVersion11 and ("Transfer-Encoding" in request.headers or is_streamed):
         return True
     if request.content.is_eof():
         return False
@@ -192,44 +192,15 @@ def _must_close(request: BaseRequest, response: StreamResponse) -> bool:
     return not is_small or bool(request.content.total_bytes) or "Expect" in request.headers
 
 
-def _is_streamed(response: StreamResponse) -> bool:
-    return isinstance(response, Response) and not isinstance(response.body, bytes | None)
-
-
-class ServerConnections:
-    """One server's open connections, and the tasks that serve them."""
-
-    def __init__(self) -> None:
-        self.open: set[ServerConnection] = set()
-        self._tasks: set[asyncio.Task[None]] = set()  # A handler runs on after its client has gone.
-
-    def begin_request(
-        self,
-        message: RawRequestMessage,
-        body: StreamReader,
-        connection: RequestHandler,
-        writer: AbstractStreamWriter,
-        task: asyncio.Task[None],
-    ) -> BaseRequest:
-        """This is aiohttp's `request_factory`."""
-        if message.url.absolute:  # No handler needs its host, and aiohttp raises if that is malformed.
-            message = message._replace(url=message.url.relative())
-        request = BaseRequest(message, body, connection, writer, task, task.get_loop())
-        cast(ServerConnection, connection).begin_request(body)
-        if task not in self._tasks:
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-        return request
-
-    async def close(self, timeout: float) -> None:
-        """Give the responses in progress this long to be sent, then abort them."""
-        serving = [connection for connection in self.open if connection.is_serving]
-        for connection in list(self.open):
-            connection.drain()
-        if pending := [*self._tasks, *(connection.closed for connection in serving)]:
-            await asyncio.wait(pending, timeout=timeout)
-        for connection in self.open.intersection(serving):
-            connection.abort()
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, asyncio.sleep(0), return_exceptions=True)
+def new_request(
+    message: RawRequestMessage,
+    body: StreamReader,
+    connection: Any,
+    writer: AbstractStreamWriter,
+    task: asyncio.Task[None],
+) -> BaseRequest:
+    """This is aiohttp's `request_factory`. `connection` is a ServerConnection."""
+    if message.url.absolute:  # No handler needs its host, and aiohttp raises if that is malformed.
+        message = message._replace(url=message.url.relative())
+    connection.begin_request(body)
+    return BaseRequest(message, body, connection, writer, task, task.get_loop())

@@ -14,13 +14,11 @@ def cors_headers(settings: CorsSettings, request: Mapping[str, str], *, is_prefl
     headers = {"Vary": "Origin", "Access-Control-Allow-Credentials": "true"}
     headers["Access-Control-Allow-Origin"] = "*" if "*" in settings.allowed_origins else origin
     if not is_preflight:
-        return headers | (
-            {"Access-Control-Expose-Headers": ", ".join(settings.exposed_headers)} if settings.exposed_headers else {}
-        )
+        exposed = ", ".join(settings.exposed_headers)
+        return headers | ({"Access-Control-Expose-Headers": exposed} if settings.exposed_headers else {})
     allowed = {name.lower() for name in settings.allowed_headers or _DEFAULT_ALLOWED_HEADERS}
-    requested = [
-        name.strip().lower() for name in request.get("Access-Control-Request-Headers", "").split(",") if name.strip()
-    ]
+    names = request.get("Access-Control-Request-Headers", "").lower().split(",")
+    requested = [name.strip() for name in names if name.strip()]
     method = request["Access-Control-Request-Method"]
     if method not in {"GET", "HEAD", "POST"} or not ("*" in allowed or allowed.issuperset(requested)):
         return {"Vary": "Origin"}

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pipeline.errors import describe
+from pipeline.net.http.server.connection import ServerConnection
 from pipeline.net.limits import max_connections
 from pipeline.net.rotating import Rotating
 from pipeline.runtime.tasks import Tasks
@@ -24,14 +25,9 @@ _REFUSAL = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Le
 
 class TcpListener:
     def __init__(
-        self,
-        new_protocol: Callable[[Callable[[], None]], asyncio.Protocol],
-        tls: Rotating[ssl.SSLContext] | None,
-        handshake_timeout: float,
-        log: Log,
+        self, connect: Callable[[], ServerConnection], tls: Rotating[ssl.SSLContext] | None, timeout: float, log: Log
     ) -> None:
-        """`new_protocol` receives a callback, which the protocol must call when its connection is lost."""
-        self._new_protocol, self._tls, self._handshake_timeout, self._log = new_protocol, tls, handshake_timeout, log
+        self._new_connection, self._tls, self._handshake_timeout, self._log = connect, tls, timeout, log
         self._max_connections = max_connections()
         self._listening: list[socket.socket] = []
         self._open: set[socket.socket] = set()
@@ -40,9 +36,8 @@ class TcpListener:
 
     async def start(self, host: str, port: int) -> None:
         """Raises OSError."""
-        found = await asyncio.get_running_loop().getaddrinfo(
-            host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
-        )
+        loop = asyncio.get_running_loop()
+        found = await loop.getaddrinfo(host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
         missing = OSError("the name has no address")
         for family, address in dict.fromkeys((entry[0], entry[4]) for entry in found):
             try:
@@ -91,9 +86,11 @@ class TcpListener:
 
     async def _connect(self, client: socket.socket) -> None:
         self._unclaimed.discard(client)  # The loop closes it from here on.
+        connection = self._new_connection()
+        connection.closed.add_done_callback(lambda _: self._open.discard(client))
         try:
             await asyncio.get_running_loop().connect_accepted_socket(
-                lambda: self._new_protocol(lambda: self._open.discard(client)),
+                lambda: connection,
                 client,
                 ssl=self._tls.current() if self._tls else None,
                 ssl_handshake_timeout=self._handshake_timeout if self._tls else None,
