@@ -52,22 +52,20 @@ class BasicAuthExtension(Authenticator):
         super().__init__(context)
         self.serves_clients, self.serves_servers = bool(settings.client_auth), bool(settings.htpasswd)
         client, server = settings.client_auth or ClientSettings(), settings.htpasswd or HtpasswdSettings()
-        parts = ((client.username_file, client.username), (client.password_file, client.password))
-        self._credentials = [
-            SecretFile(path, inline, lambda text: text.rstrip("\r\n"), context.log) for path, inline in parts
-        ]
-        self._htpasswd_sources = [
-            SecretFile(*source, _read_htpasswd, context.log) for source in (("", server.inline), (server.file, ""))
-        ]
+        log = context.log
+        self._username = SecretFile(client.username_file, client.username, lambda text: text.rstrip("\r\n"), log)
+        self._password = SecretFile(client.password_file, client.password, lambda text: text.rstrip("\r\n"), log)
+        self._inline_users = SecretFile("", server.inline, _read_htpasswd, log)
+        self._file_users = SecretFile(server.file, "", _read_htpasswd, log)
         self._verified: dict[str, bytes] = {}  # Password digests by bcrypt hash. bcrypt is too slow for each request.
 
     async def start(self) -> None:
         self.header()
-        for users in self._htpasswd_sources:
-            users.current()
+        self._inline_users.current()
+        self._file_users.current()
 
     def header(self) -> tuple[str, str]:
-        return "Authorization", basic_credentials(*(part.current() for part in self._credentials))
+        return "Authorization", basic_credentials(self._username.current(), self._password.current())
 
     async def authenticate(self, headers: Mapping[str, str]) -> bool:
         scheme, _, encoded = headers.get("authorization", "").partition(" ")
@@ -75,8 +73,8 @@ class BasicAuthExtension(Authenticator):
             name, _, password = base64.b64decode(encoded, validate=True).partition(b":")
         except ValueError:
             return False
-        stored = next((found for users in self._htpasswd_sources if (found := users.current().get(name))), None)
-        if scheme.lower() != "basic" or stored is None:
+        stored = self._inline_users.current().get(name) or self._file_users.current().get(name)
+        if scheme.lower() != "basic" or not stored:
             return False
         if _BCRYPT.fullmatch(stored):
             return await self._verify_bcrypt(password, stored)

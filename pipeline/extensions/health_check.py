@@ -12,6 +12,8 @@ from pipeline.gocompat import format_duration
 from pipeline.net.http.server import HttpServer
 from pipeline.net.settings import HttpServerSettings
 
+_NOT_AVAILABLE = {"status": "Server not available", "upSince": "0001-01-01T00:00:00Z", "uptime": ""}
+
 
 class ResponseBodies(Settings):
     healthy: str = ""
@@ -61,9 +63,7 @@ class HealthCheckExtension(Component):
         if bodies:
             return Response(status=200 if since else 503, text=bodies.healthy if since else bodies.unhealthy)
         if since is None:
-            return json_response(
-                {"status": "Server not available", "upSince": "0001-01-01T00:00:00Z", "uptime": ""}, status=503
-            )
+            return json_response(_NOT_AVAILABLE, status=503)
         started = datetime.fromtimestamp(since / 1e9, UTC).isoformat().replace("+00:00", "Z")
         uptime = format_duration(self.context.clock.time_ns() - since)
         return json_response({"status": "Server available", "upSince": started, "uptime": uptime})

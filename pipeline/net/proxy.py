@@ -11,24 +11,18 @@ from pipeline.gocompat import is_local, split_host_port
 
 class Proxy(NamedTuple):
     url: str = ""
-    exceptions: str = ""
+    no_proxy: str = ""
     from_environment: bool = False
     connect_headers: tuple[tuple[str, str], ...] = ()
 
     def for_url(self, target: URL) -> str | None:
-        proxy, exceptions = self.url, self.exceptions
+        proxy, no_proxy = self.url, self.no_proxy
         if not proxy and self.from_environment:
-            proxy, exceptions = _from_environment(f"{target.scheme}_proxy"), _from_environment("no_proxy")
-        if not proxy:
-            return None
+            proxy, no_proxy = _from_environment(f"{target.scheme}_proxy"), _from_environment("no_proxy")
         host = target.host or ""
-        if (exceptions or not self.url) and is_local(host):
+        if not proxy or ((no_proxy or not self.url) and is_local(host)):
             return None
-        if any(
-            _matches_no_proxy(entry.strip().lower(), host, target.port)
-            for entry in exceptions.split(",")
-            if entry.strip()
-        ):
+        if any(_matches_no_proxy(entry.strip(), host, target.port) for entry in no_proxy.lower().split(",")):
             return None
         return proxy if "://" in proxy else f"http://{proxy}"
 

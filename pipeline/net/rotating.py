@@ -22,9 +22,8 @@ class Rotating(Generic[_Built]):
     def current(self) -> _Built:
         """Raises OSError only if no build has succeeded yet. A half-finished rotation keeps the previous result."""
         try:
-            stamps = [
-                (one.st_ino, one.st_mtime_ns, one.st_ctime_ns, one.st_size) for one in map(Path.stat, self._files)
-            ]
+            stats = map(Path.stat, self._files)
+            stamps = [(stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size) for stat in stats]
             if self._built is None or self._built[0] != stamps:
                 self._built = stamps, self._build()
             self._is_failing = False

@@ -15,11 +15,12 @@ from pipeline.telemetry.redaction import REDACTED, without_password
 
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_HAS_CONTROL = "holds a line break or another control character"
 
 
 def check_header(name: str, value: str, *at: str | int) -> None:
     require(_HEADER_NAME.fullmatch(name), f'"{first_word(name)}" is not a valid header name', *at)
-    require(not _CONTROL.search(value), f"the value of {name} holds a line break or another control character", *at)
+    require(not _CONTROL.search(value), f"the value of {name} {_HAS_CONTROL}", *at)
 
 
 class _Header(Settings):
@@ -68,10 +69,8 @@ class TlsSettings(Settings):
     def __post_init__(self) -> None:
         for part in ("ca", "cert", "key"):
             at_most_one(self, f"{part}_file", f"{part}_pem")
-        require(
-            bool(self.cert_file or self.cert_pem) == bool(self.key_file or self.key_pem),
-            "needs both a certificate and its key",
-        )
+        has_certificate, has_key = bool(self.cert_file or self.cert_pem), bool(self.key_file or self.key_pem)
+        require(has_certificate == has_key, "needs both a certificate and its key")
         for index, name in enumerate(self.cipher_suites):
             if name not in INSECURE:
                 require(name in SECURE, f"unknown cipher suite{suggestion(name, SECURE)}", "cipher_suites", index)
@@ -129,9 +128,7 @@ class CorsSettings(Settings):
 
     def __post_init__(self) -> None:
         for index, name in enumerate(self.exposed_headers):
-            require(
-                not _CONTROL.search(name), "holds a line break or another control character", "exposed_headers", index
-            )
+            require(not _CONTROL.search(name), _HAS_CONTROL, "exposed_headers", index)
 
 
 class HttpServerSettings(Settings):

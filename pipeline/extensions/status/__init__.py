@@ -1,11 +1,14 @@
-"""A read-only page about the running collector, with its data as JSON."""
+"""A read-only page about the running collector, with its data as JSON.
+
+`summary` builds /api/status, `lists` builds the other routes, and page/ holds the files for the browser.
+"""
 
 import json
 from collections.abc import Iterable
 from importlib.resources import files
 
 from aiohttp.web_request import BaseRequest
-from aiohttp.web_response import Response
+from aiohttp.web_response import Response, json_response
 
 from pipeline.component import Component, Context, Listener
 from pipeline.config.settings import Settings
@@ -72,9 +75,7 @@ class StatusExtension(Component):
         if self._is_loopback and not _is_local_host(request.headers.get("Host", "localhost")):
             return _json({"error": "this page listens on loopback; ask for it as localhost or by its address"}, 403)
         if request.method not in {"GET", "HEAD"}:
-            response = _json({"error": "the status page is read-only"}, 405)
-            response.headers["Allow"] = "GET, HEAD"
-            return response
+            return _json({"error": "the status page is read-only"}, 405, Allow="GET, HEAD")
         if file := self._files.get(request.path):
             media_type = _MEDIA_TYPES.get(file.name.rpartition(".")[2], "text/plain")
             return Response(body=file.read_bytes(), content_type=media_type, charset="utf-8")
@@ -93,5 +94,5 @@ def _is_local_host(header: str) -> bool:
     return is_local(host.lower())
 
 
-def _json(body: Json, status: int = 200) -> Response:
-    return Response(status=status, text=json.dumps(body, allow_nan=False), content_type="application/json")
+def _json(body: Json, status: int = 200, **headers: str) -> Response:
+    return json_response(text=json.dumps(body, allow_nan=False), status=status, headers=headers)

@@ -31,9 +31,8 @@ async def targets(context: Context, parameters: Parameters) -> Json:
 
 
 async def rules(context: Context, parameters: Parameters) -> Json:
-    return await page_of(
-        context.rules.registry.all(), lambda one: (not one.warning, one.owner.is_generated), _rule, parameters
-    )
+    found = context.rules.registry.all()
+    return await page_of(found, lambda rule: (not rule.warning, rule.owner.is_generated), _rule, parameters)
 
 
 async def queries(context: Context, parameters: Parameters) -> Json:

@@ -32,13 +32,10 @@ async def page_of(
     offset, limit = _number(parameters, "offset", 0), _number(parameters, "limit", _DEFAULT_LIMIT)
     if limit > _MAX_LIMIT:
         raise BadRequestError(f"limit must not be above {_MAX_LIMIT}; use offset for the rest")
-    if words := parameters.get("search", "").lower().split():
-        # Search the redacted rows, or repeated searches could reveal a secret.
-        keyed = [
-            (sort_key(one), one) async for one in in_slices(items, _ROWS_PER_SLICE) if _has_all(render(one), words)
-        ]
-    else:
-        keyed = [(sort_key(one), one) async for one in in_slices(items)]
+    words = parameters.get("search", "").lower().split()
+    sliced = in_slices(items, _ROWS_PER_SLICE if words else _ITEMS_PER_SLICE)
+    # Search the redacted rows, or repeated searches could reveal a secret.
+    keyed = [(sort_key(one), one) async for one in sliced if not words or _has_all(render(one), words)]
     keyed.sort(key=lambda pair: pair[0])
     rows = [render(one) async for _, one in in_slices(keyed[offset : offset + limit], _ROWS_PER_SLICE)]
     return {"total": len(keyed), "items": rows}

@@ -51,9 +51,8 @@ class RecentLosses:
 
     def notices(self, losses: Losses, logged: Sequence[LoggedWarning], now: float) -> Iterator[Notice]:
         """Report recent losses, except for components that have logged a warning."""
-        has_logged = {
-            (one.fields.get("otelcol.component.kind"), one.fields.get("otelcol.component.id")) for one in logged
-        }
+        fields = [warning.fields for warning in logged]
+        has_logged = {(one.get("otelcol.component.kind"), one.get("otelcol.component.id")) for one in fields}
         for (kind, component, signal), reasons in list(losses.items()):
             for reason, count in (+reasons).items():
                 key = kind, component, signal, reason

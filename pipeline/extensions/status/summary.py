@@ -7,7 +7,7 @@ from pipeline.component import Context
 from pipeline.component.description import ComponentState, JobState
 from pipeline.extensions.status.lists import HEALTHS
 from pipeline.extensions.status.paging import Json, in_slices
-from pipeline.extensions.status.recent_problems import RecentLosses, from_log, losses_in
+from pipeline.extensions.status.recent_problems import Notice, RecentLosses, from_log, losses_in
 from pipeline.telemetry.redaction import Redactor
 from pipeline.version import __version__
 
@@ -18,16 +18,14 @@ _MAX_WARNINGS = 200
 async def status(context: Context, recent_losses: RecentLosses) -> Json:
     # Read all counters before the first await, so that they are consistent with each other.
     overview, losses, now = context.overview(), losses_in(context.meters), context.clock.time_ns() / 1e9
-    components = [
-        _component(component, losses[component.kind, component.id, component.signal]) for component in overview.stages
-    ]
-    warnings = [_warning("warning", "config", text) for text in overview.warnings]
-    warnings += [_warning("error", "config", overview.refused_reload)] if overview.refused_reload else []
+    components = [_component(one, losses[one.kind, one.id, one.signal]) for one in overview.stages]
+    warnings = [Notice("warning", "config", text) for text in overview.warnings]
+    warnings += [Notice("error", "config", overview.refused_reload)] if overview.refused_reload else []
     monotonic = context.clock.monotonic()
     notices = *from_log(overview.logged, monotonic), *recent_losses.notices(losses, overview.logged, monotonic)
     async for rule in in_slices(context.rules.registry.all()):
         if rule.warning:
-            warnings.append(_warning("warning", f"{rule.owner.component}, {rule.place}", rule.warning.message))
+            warnings.append(Notice("warning", f"{rule.owner.component}, {rule.place}", rule.warning.message))
     jobs = []
     for component in overview.stages:
         async for job in in_slices(component.description.jobs):
@@ -35,14 +33,14 @@ async def status(context: Context, recent_losses: RecentLosses) -> Json:
             jobs.append({"receiver": component.id, "job": job.name, "targets": counts})
             warnings += _job_warnings(f"{component.id}, job {job.name}", counts, cause)
         warnings += _exporter_warnings(component)
-        warnings += [_warning("warning", component.id, text) for text in component.description.warnings]
+        warnings += [Notice("warning", component.id, text) for text in component.description.warnings]
         warnings += [one async for one in _query_warnings(component)]
-    warnings += [_warning(*notice) for notice in notices]
-    warnings.sort(key=lambda one: (one["level"], one["source"]))
+    warnings += notices
+    warnings.sort(key=lambda one: (one.level, one.source))
     return {
         "version": __version__,
         "time": now,
-        "warnings": warnings[:_MAX_WARNINGS],
+        "warnings": [one._asdict() | {"message": Redactor().text(one.message)} for one in warnings[:_MAX_WARNINGS]],
         "pipelines": {name: vars(route) for name, route in overview.pipelines.items()},
         "components": components,
         "jobs": jobs,
@@ -77,35 +75,31 @@ async def _count_targets(job: JobState) -> tuple[dict[str, int], str]:
     return counts | {"dropped": job.dropped}, cause
 
 
-def _job_warnings(source: str, counts: dict[str, int], cause: str) -> Iterator[Json]:
+def _job_warnings(source: str, counts: dict[str, int], cause: str) -> Iterator[Notice]:
     down, dropped = counts["down"], counts["dropped"]
     scraped = sum(counts.values()) - dropped
     if down:
         how_many = f"{down:,} of {scraped:,} targets {'is' if down == 1 else 'are'}" if scraped > 1 else "its target is"
-        yield _warning("error", source, f"{how_many} down{':' if down == 1 else '. One says:'} {cause}")
+        yield Notice("error", source, f"{how_many} down{':' if down == 1 else '. One says:'} {cause}")
     elif cause:
-        yield _warning("warning", source, f"a target cannot be scraped: {cause}")
+        yield Notice("warning", source, f"a target cannot be scraped: {cause}")
     elif dropped and not scraped:
-        yield _warning("warning", source, f"relabel_configs dropped every target ({dropped:,} discovered)")
+        yield Notice("warning", source, f"relabel_configs dropped every target ({dropped:,} discovered)")
 
 
-def _exporter_warnings(component: ComponentState) -> Iterator[Json]:
+def _exporter_warnings(component: ComponentState) -> Iterator[Notice]:
     error, queue = component.description.error, component.description.queue
     source = component.id if component.signal == "metrics" else f"{component.id}, {component.signal}"
     if error:
-        yield _warning("error", source, f"exporting fails: {error}")
+        yield Notice("error", source, f"exporting fails: {error}")
     if queue and queue.size >= queue.capacity * _NEARLY_FULL:
-        yield _warning("warning", source, f"its queue holds {queue.size:,} of {queue.capacity:,} {queue.unit}")
+        yield Notice("warning", source, f"its queue holds {queue.size:,} of {queue.capacity:,} {queue.unit}")
 
 
-async def _query_warnings(component: ComponentState) -> AsyncIterator[Json]:
+async def _query_warnings(component: ComponentState) -> AsyncIterator[Notice]:
     async for query in in_slices(component.description.queries):
         source = f"{component.id}, {query.namespace}/{query.scaled_object}"
         if query.error:
-            yield _warning("error", source, f"the query has no answer: {query.error}")
+            yield Notice("error", source, f"the query has no answer: {query.error}")
         for text in query.warnings:
-            yield _warning("warning", source, text)
-
-
-def _warning(level: str, source: str, message: str) -> Json:
-    return {"level": level, "source": source, "message": Redactor().text(message)}
+            yield Notice("warning", source, text)

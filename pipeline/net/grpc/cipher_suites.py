@@ -48,10 +48,8 @@ def _allowed_by(tls: Tls) -> list[str] | None:
 
 
 def _current_suites() -> list[str]:
-    value = os.environ.get(_VARIABLE)
-    if not value:
-        return _DEFAULT
-    return [suite for suite in value.split(":") if suite != _UNUSABLE and not suite.startswith("TLS_")]
+    suites = value.split(":") if (value := os.environ.get(_VARIABLE)) else _DEFAULT
+    return [suite for suite in suites if suite != _UNUSABLE and not suite.startswith("TLS_")]
 
 
 def _variable_value(suites: list[str]) -> str:

@@ -30,12 +30,7 @@ class GzippedCalls:
         self._core: Any = import_module("grpc._cython.cygrpc")
 
     async def __call__(
-        self,
-        message: bytes,
-        *,
-        timeout: float | None,
-        metadata: tuple[Any, ...],
-        wait_for_ready: bool,
+        self, message: bytes, *, timeout: float | None, metadata: tuple[Any, ...], wait_for_ready: bool
     ) -> bytes:
         """Raises AioRpcError."""
         core = self._core

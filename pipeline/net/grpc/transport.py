@@ -18,8 +18,6 @@ from pipeline.net.settings import ServerTlsSettings, TlsSettings
 from pipeline.net.tls import Tls, client_context, server_context
 from pipeline.telemetry.log import Log
 
-METRICS_SERVICE = "opentelemetry.proto.collector.metrics.v1.MetricsService"
-
 # Limits on calls pending in gRPC's core. It rejects some calls above the soft limit, and all above the hard one.
 _PENDING_SOFT_LIMIT, _PENDING_HARD_LIMIT = 250, 500
 _MAX_PENDING_SECONDS = 2
@@ -100,9 +98,8 @@ class GrpcServer:
         except OSError as error:
             raise StartError(f"TLS: {describe(error)}") from error
         except RuntimeError as error:
-            raise StartError(
-                f"cannot listen on {address}: the port is in use, or the address is not this machine's"
-            ) from error
+            cause = "the port is in use, or the address is not this machine's"
+            raise StartError(f"cannot listen on {address}: {cause}") from error
         await server.start()
         self._server = server
 

@@ -1,6 +1,7 @@
 """An HTTP/1.1 client. Every failure is an HttpError that states its cause, with secrets redacted.
 
 We keep our own because a general-purpose client spends more CPU on a scrape than parsing the page does.
+`request` serializes, `dialer` connects, `connection` sends, and `response` parses. `stream` is for endless responses.
 """
 
 import asyncio

@@ -57,9 +57,8 @@ class ClientConnection(asyncio.Protocol):
     def stream(self, head: bytes) -> asyncio.StreamReader:
         """Send a request, and return the raw response as a stream with back pressure. Raises HttpError."""
         self._require_open()
-        incoming = asyncio.StreamReader()
+        self._incoming = incoming = asyncio.StreamReader()
         incoming.set_transport(self.transport)
-        self._incoming = incoming
         self.transport.write(head)
         return incoming
 

@@ -39,10 +39,8 @@ class Route(NamedTuple):
 def prepare(method: str, url: URL, headers: HeaderList, proxy: Proxy) -> tuple[Route, bytes]:
     """The returned head lacks its final blank line. Raises ValueError."""
     server, host = _endpoint(url), url.host_port_subcomponent or ""
-    target, defaults = (
-        url.raw_path_qs,
-        [("Host", host), ("User-Agent", USER_AGENT), *_auth_from_url("Authorization", url)],
-    )
+    target = url.raw_path_qs
+    defaults = [("Host", host), ("User-Agent", USER_AGENT), *_auth_from_url("Authorization", url)]
     route = Route(server, None, b"")
     if chosen_proxy := proxy.for_url(url):
         proxy_url, tunnel = _proxy_url(chosen_proxy), b""
