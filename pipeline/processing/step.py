@@ -105,7 +105,7 @@ class Step:
     """
 
     level: Level
-    visit: Callable[[Cursor], bool | None]  # True drops the item. A step that drops points must prune.
+    visit: Callable[[Cursor], bool | None]  # True drops the item. To drop points, also set `prunes`.
     reads: Part = Part.EVERYTHING
     writes: Part = Part.EVERYTHING
     prunes: bool = False  # Also drop the metrics, scopes and resources that end up empty.
