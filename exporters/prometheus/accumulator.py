@@ -35,41 +35,41 @@ class Accumulator:
             if series is None:
                 continue
             key = series.key
-            if (held := entries.get(key)) and held[4] < oldest:
-                held = None
+            if (last := entries.get(key)) and last[4] < oldest:
+                last = None
             if flags & NO_RECORDED_VALUE:
-                if held and not (time and time ^ _SIGN < held[2] ^ _SIGN):
+                if last and not (time and time ^ _SIGN < last[2] ^ _SIGN):
                     del entries[key]
                 continue
             if series.family is HIDDEN:  # The translator has already reported it.
-                held = None
+                last = None
             elif value is None:
                 problems.left_out.append(f"{series.family.name}: a point has no value")
                 continue
             elif type(value) is ExponentialHistogram:  # The text formats have no exponential buckets.
                 value = Histogram(value.total, value.sum, (), ())
-            if held:
-                if origin_changed or time == held[2] or series.origin != held[0].origin:
-                    self._detect_collision(series, value, time, held, problems)
-                if time ^ _SIGN < held[2] ^ _SIGN:
+            if last:
+                if origin_changed or time == last[2] or series.origin != last[0].origin:
+                    self._detect_collision(series, value, time, last, problems)
+                if time ^ _SIGN < last[2] ^ _SIGN:
                     problems.left_out.append(f"{series.family.name}: a point is older than the one that is served")
                     continue
-                if series.is_delta and (value := _accumulated(series, value, time, start, held)) is None:
+                if series.is_delta and (value := _accumulated(series, value, time, start, last)) is None:
                     problems.left_out.append(f"{series.family.name}: a delta overlaps what has been added up")
                     continue
             entries[key] = series, value, time, exemplars, now
 
     def _detect_collision(
-        self, series: ExposedSeries, value: Any, time: int, held: LatestPoint, problems: PointProblems
+        self, series: ExposedSeries, value: Any, time: int, last: LatestPoint, problems: PointProblems
     ) -> None:
         """Detect a collision. One change of origin may be a restart; two in a row, or at one timestamp, are not."""
-        is_simultaneous = time == held[2] != 0
-        if series.origin != held[0].origin:
+        is_simultaneous = time == last[2] != 0
+        if series.origin != last[0].origin:
             is_identical = is_simultaneous or series.key in self._origin_changed
             self._origin_changed.add(series.key)
         else:
             # repr makes NaN equal NaN.
-            is_identical = is_simultaneous and not series.is_delta and repr(value) != repr(held[1])
+            is_identical = is_simultaneous and not series.is_delta and repr(value) != repr(last[1])
             self._origin_changed.discard(series.key)
         if is_identical:
             problems.identical.append(series.family.name)
@@ -85,19 +85,19 @@ class Accumulator:
         self._origin_changed &= self._entries.keys()
 
 
-def _accumulated(series: ExposedSeries, delta: Any, time: int, start: int, held: LatestPoint) -> Any:
+def _accumulated(series: ExposedSeries, delta: Any, time: int, start: int, last: LatestPoint) -> Any:
     """Add a delta, or return None if it overlaps. After a gap a counter resets, but a gauge keeps adding."""
-    _, total, last_time, _, _ = held
+    _, total, last_time, _, _ = last
     if start < last_time and (time == last_time or isinstance(delta, Histogram)):
         return None
     return _added(total, delta) if start == last_time or series.family.kind == "gauge" else delta
 
 
-def _added(held: Any, new: Any) -> Any:
+def _added(last: Any, new: Any) -> Any:
     if not isinstance(new, Histogram):
-        return held + new
-    if held.bounds != new.bounds or len(held.counts) != len(new.counts):
+        return last + new
+    if last.bounds != new.bounds or len(last.counts) != len(new.counts):
         return new
-    counts = tuple(map(add, held.counts, new.counts))
-    total = None if held.sum is None or new.sum is None else held.sum + new.sum
-    return Histogram(held.total + new.total, total, new.bounds, counts)
+    counts = tuple(map(add, last.counts, new.counts))
+    total = None if last.sum is None or new.sum is None else last.sum + new.sum
+    return Histogram(last.total + new.total, total, new.bounds, counts)

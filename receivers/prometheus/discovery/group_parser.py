@@ -16,7 +16,7 @@ _KEYS = ("targets", "labels")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")  # JSON escapes can produce one.
 
 
-class ResponseParser:
+class GroupParser:
     """Parses the responses of one URL, and skips a response that equals the last one."""
 
     def __init__(self, url: str, context: Context) -> None:

@@ -10,7 +10,7 @@ from pipeline.config.settings import require
 from pipeline.gocompat.floats import plain_float_text
 from pipeline.telemetry.redaction import without_password
 from receivers.prometheus.config.discovery_settings import HttpSdSettings
-from receivers.prometheus.discovery.group_parser import ACCEPT_JSON, ResponseParser
+from receivers.prometheus.discovery.group_parser import ACCEPT_JSON, GroupParser
 from receivers.prometheus.discovery.refresh import refresh_loop
 from receivers.prometheus.scrape.client import ScrapeClient
 from receivers.prometheus.target_groups import Publish
@@ -24,7 +24,7 @@ class HttpDiscoverer:
         self._headers = [*ACCEPT_JSON, ("X-Prometheus-Refresh-Interval-Seconds", plain_float_text(self._interval))]
         self._log = context.log.bind({"url": without_password(settings.url)})
         self._client = ScrapeClient(settings, context.clock, self._log)
-        self._parser = ResponseParser(settings.url, context)
+        self._parser = GroupParser(settings.url, context)
 
     async def run(self, publish: Publish) -> None:
         poll = partial(self._poll, publish)

@@ -23,7 +23,7 @@ from pipeline.telemetry.meters import Meter
 from pipeline.telemetry.redaction import without_password
 from receivers.prometheus.config.http_settings import HttpSettings, TlsConfig
 from receivers.prometheus.config.settings import AllocatorSettings, JobSettings, PrometheusSettings, TargetPollSettings
-from receivers.prometheus.discovery.group_parser import ACCEPT_JSON, ResponseParser, read_json
+from receivers.prometheus.discovery.group_parser import ACCEPT_JSON, GroupParser, read_json
 from receivers.prometheus.discovery.refresh import refresh_loop
 from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.scrape.client import ScrapeClient
@@ -182,7 +182,7 @@ class TargetAllocatorClient:
 
     async def _poll_targets(self, name: str) -> None:
         path = f"/jobs/{quote_plus(name)}/targets?collector_id={quote_plus(self._settings.identity)}"
-        parser = ResponseParser(self._base + path, self._context)
+        parser = GroupParser(self._base + path, self._context)
 
         async def poll() -> None:
             if (groups := await parser.groups_if_new(await self._get(path, self._target_client))) is not None:
