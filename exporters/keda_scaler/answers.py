@@ -226,5 +226,5 @@ def _clamped(value: float, trigger: Trigger) -> float:
     """Clamp the value. Refuse infinity and NaN, because KEDA would read 0 and scale a busy service down."""
     value = value if math.isnan(value) else min(max(value, trigger.lowest), trigger.highest)
     if not math.isfinite(value):
-        raise UnavailableError("the query divides by zero, or its value is too large; a clampMax would stand in for it")
+        raise UnavailableError("the query divides by zero, or its value is too large; set clampMax to cap it")
     return value

@@ -77,7 +77,7 @@ class SourceReport:
         for selector, source in list(self._selections.take_expired_sources())[:_MAX_LINES]:
             fields = {"job": source.job.name, "instance": source.instance, "metric": selector.name}
             self._context.log.unsampled().warning(
-                "A held source has left a query's answer, as others are live", **fields
+                "A query no longer counts a held source's last values, as other sources are live", **fields
             )
         self._held = held
         self._publish(sorted(held.values(), key=lambda one: one.since)[:_MAX_NAMED])

@@ -139,7 +139,7 @@ class PrometheusRemoteWriteExporter(Exporter[_Write]):
 
     async def open(self) -> None:
         if self._ignored_keys:
-            self.context.log.warning("Beside an http block, these settings have no effect", keys=self._ignored_keys)
+            self.context.log.warning("These settings are ignored because `http` is set", keys=self._ignored_keys)
         await self._client.start()
 
     async def close(self) -> None:

@@ -54,9 +54,9 @@ class FileStorageExtension(Storage):
     def ready(self) -> None:
         for path in sorted(set(self._directory.glob("exporter_*")) - self._claimed):
             if path.suffix == _SUFFIX:
-                self.context.log.warning("No exporter has this queue, so it is not being sent", file=str(path))
+                self.context.log.warning("No exporter uses this queue file, so its data is not sent", file=str(path))
             elif path.name.endswith("_metrics"):
-                self.context.log.warning("This queue is the Go Collector's, and only that can send it", file=str(path))
+                self.context.log.warning("Only the Go Collector can read and send this queue file", file=str(path))
 
     async def shutdown(self) -> None:
         if self._lock:

@@ -122,7 +122,7 @@ class _SharedWatch:
         if status == _FORBIDDEN:
             log.error(f"Kubernetes denies access: {_rbac_advice(verb, self._query)}", verb=verb, error=str(error))
         else:
-            log.warning("Cannot watch Kubernetes; known objects stay, and we try again", verb=verb, error=str(error))
+            log.warning("Cannot watch Kubernetes; keeping known objects and retrying", verb=verb, error=str(error))
 
     def _watching(self) -> None:
         if self._logged_failures and self._subscriptions:

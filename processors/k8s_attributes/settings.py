@@ -179,7 +179,7 @@ class Association(Settings):
         require(1 <= len(self.sources) <= _MAX_SOURCES, f"must have 1 to {_MAX_SOURCES} sources", "sources")
         if self.is_point_level:
             kinds = {source.from_ for source in self.sources}
-            require("connection" not in kinds, "connection cannot stand beside datapoint_attribute", "sources")
+            require("connection" not in kinds, "connection cannot be used with datapoint_attribute", "sources")
             require(
                 not {source.pod_attribute for source in self.sources} <= {NAMESPACE, CONTAINER_NAME},
                 "a namespace or a container's name does not tell one pod from another; add a source for the pod",

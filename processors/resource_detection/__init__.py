@@ -121,7 +121,7 @@ class ResourceDetectionProcessor(StepProcessor):
             try:
                 await self._detect()
             except StartError as error:
-                self.context.log.warning("Keeping the resource that was detected before", error=str(error))
+                self.context.log.warning("Resource detection failed; keeping the last result", error=str(error))
 
     async def _detect(self) -> None:
         detected: dict[str, Value] = {}

@@ -35,7 +35,7 @@ class HttpEndpoint(HttpServer):
             key = f"{signal}_url_path"
             path = "/" + getattr(settings, key).removeprefix("/")
             other = self._signals.get(path)
-            require(other is None, f"{other} have this path too", "protocols", "http", key)
+            require(other is None, f"is already used for {other}", "protocols", "http", key)
             self._signals[path] = signal
         self._include_metadata = settings.include_metadata
         self._limit = settings.max_request_body_size or HttpSettings.max_request_body_size

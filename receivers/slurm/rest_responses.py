@@ -35,7 +35,7 @@ def best_version(specification: bytes) -> str:
         paths = _load(specification)["paths"]
         offered = {int(found[1]) for path in paths if (found := _NODES_PATH.fullmatch(path))}
     except _PARSE_ERRORS:
-        raise PollError("the answer to /openapi/v3 is no OpenAPI specification in JSON") from None
+        raise PollError("the answer to /openapi/v3 is not an OpenAPI specification in JSON") from None
     known = [version for version in offered if _OLDEST <= version <= _NEWEST]
     newer = [version for version in offered if version > _NEWEST]
     if not (known or newer):

@@ -334,7 +334,7 @@ async def test_a_missing_permission_is_named_and_stops_only_a_collector_that_wai
         ({"filter": {"labels": [{"key": "a", "value": "b,c=d"}]}}, "cannot be the value of a Kubernetes label"),
         ({"pod_association": [BY_LABELS, {"sources": BY_LABELS["sources"][::-1]}]}, "has the same sources"),
         ({"pod_association": [{"sources": [{"from": "datapoint_attribute", "name": "gpu"}]}]}, 'found by "gpu"'),
-        ({"pod_association": [{"sources": [*BY_LABELS["sources"], {"from": "connection"}]}]}, "cannot stand beside"),
+        ({"pod_association": [{"sources": [*BY_LABELS["sources"], {"from": "connection"}]}]}, "cannot be used with"),
         ({"pod_association": [{"sources": BY_LABELS["sources"][1:]}]}, "does not tell one pod from another"),
     ],
 )

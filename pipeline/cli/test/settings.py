@@ -142,7 +142,7 @@ class _Setup(Settings):
         for index, assignment in enumerate(self.set):
             require("=" in assignment, "expected key=value, as after --set", "set", index)
         for name, value in self.env.items():
-            require(name and "=" not in name and "\0" not in name + value, "cannot be in an environment", "env", name)
+            require(name and "=" not in name and "\0" not in name + value, "has an invalid name or value", "env", name)
 
 
 class Case(_Setup):

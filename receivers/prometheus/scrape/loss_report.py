@@ -27,7 +27,7 @@ def report_losses(
         if is_new and len(known) >= _MAX_LOGGED_METRICS:
             if len(known) == _MAX_LOGGED_METRICS:
                 known.add(metric)
-                log.unsampled().warning("Further metrics of this job lose samples, and are only counted", reason=label)
+                log.unsampled().warning("More metrics of this job lose samples; they are not logged", reason=label)
             continue
         known.add(metric)
         given = {name: str(value) for name, value in loss.labels.to_dict().items()}

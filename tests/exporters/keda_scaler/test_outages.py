@@ -94,7 +94,7 @@ async def test_a_silent_source_leaves_after_stale_after_beside_live_ones_and_the
             answers.append(await s.ask(LLAMA))
         held = 6 + with_markers
         assert answers == [30] * held + [20] * (14 - held)
-    assert [fields["instance"] for fields in logged(caplog, "A held source has left")] == ["a"]
+    assert [fields["instance"] for fields in logged(caplog, "A query no longer counts a held source")] == ["a"]
 
 
 async def test_a_silent_source_that_has_no_live_match_beside_it_is_unknown_for_good():

@@ -173,7 +173,7 @@ async def test_a_queue_that_no_exporter_has_gets_a_warning(tmp_path, caplog):
     for name in ("exporter_otlp__metrics.sqlite", "exporter_otlp__metrics"):
         (tmp_path / name).touch()
     await drain(tmp_path)
-    assert [len(logged(caplog, message)) for message in ("No exporter has", "This queue is the Go")] == [1, 1]
+    assert [len(logged(caplog, message)) for message in ("No exporter uses", "Only the Go Collector")] == [1, 1]
 
 
 async def test_the_directory_is_made_only_if_asked_for(tmp_path):

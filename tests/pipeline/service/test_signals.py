@@ -149,7 +149,7 @@ async def test_a_request_that_is_too_large_for_the_peer_is_split():
             {"connectors::forward": {}, "service::pipelines::logs::receivers": ["forward"]},
             "a logs pipeline has it as a receiver, but no logs pipeline exports to it",
         ),
-        ({"receivers::otlp::protocols::http::traces_url_path": "v1/logs"}, "traces_url_path: logs have this path too"),
+        ({"receivers::otlp::protocols::http::traces_url_path": "v1/logs"}, "traces_url_path: is already used for logs"),
     ],
 )
 async def test_a_mistake_about_signals_is_named(change, message):

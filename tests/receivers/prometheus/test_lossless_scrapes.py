@@ -205,4 +205,4 @@ async def test_past_a_hundred_metrics_losses_are_only_counted(caplog):
 
     assert dropped == {"duplicate_line": 150}
     assert len(logged(caplog, NOT_USED)) == 100
-    assert len(logged(caplog, "Further metrics of this job lose samples")) == 1
+    assert len(logged(caplog, "More metrics of this job lose samples")) == 1
