@@ -38,7 +38,7 @@ class DeltaToRateProcessor(StepProcessor):
             return False
         had_points = bool(metric.points)
         metric.points = [point for point in metric.points if _convert(point, cursor)]
-        metric.type, metric.temporality, metric.is_monotonic = MetricType.GAUGE, Temporality.UNSPECIFIED, False
+        metric.retype(MetricType.GAUGE)
         if metric.unit:
             metric.unit += "/s"
         return had_points and not metric.points

@@ -1,6 +1,7 @@
 """Drops telemetry that matches OTTL conditions, or lists of names and attributes."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from typing import Literal
 
 from ottl_grammar.groups import ErrorMode, Group, condition_steps, level_of
@@ -9,13 +10,16 @@ from pipeline.config.settings import Settings, require
 from pipeline.data.batch import Batch
 from pipeline.data.enum_names import SEVERITIES
 from pipeline.data.signals import ALL_SIGNALS, Signal
+from pipeline.data.text import value_text
 from pipeline.errors import within
-from pipeline.processing.filter_steps import name_step, record_step, resource_step
 from pipeline.processing.include_exclude import Matcher, MatchProperties, Severity, all_of, compile_key, compile_match
-from pipeline.processing.matching import AttributeRule, MatchType
+from pipeline.processing.matching import AttributeRule, MatchType, attribute_matcher, name_matcher
 from pipeline.processing.processor import StepProcessor
-from pipeline.processing.step import Level, Step
+from pipeline.processing.step import Cursor, Level, Part, Step
+from pipeline.processing.trace_items import item_at
+from pipeline.rules.names import NameKind, WantedName, as_dropped, wanted_by_regex
 from pipeline.rules.registry import UNCOUNTED, RuleLocation
+from pipeline.rules.rule import Rule, increment
 from pipeline.telemetry.meters import Meter
 
 _FILTERED: dict[Signal, Meter] = {
@@ -36,6 +40,7 @@ _LOG_KEYS = {
     "severity_texts": "log_severity_texts",
     "bodies": "log_bodies",
 }
+_MAX_CACHED_NAMES = 2048
 
 
 class MetricMatch(Settings):
@@ -165,24 +170,15 @@ def _match_steps(settings: FilterSettings, signal: Signal, location: RuleLocatio
         match, where, drop_if = (getattr(getattr(settings, lists), key), location.under(lists, key), key == "exclude")
         with within(lists, key):
             if isinstance(match, MetricMatch):
-                yield from _metric_steps(match, where, drop_if=drop_if)
+                # Resources and names are tested separately, so under `exclude` a match of either drops the metric.
+                for field, step_for in (("resource_attributes", _resource_step), ("metric_names", _name_step)):
+                    if getattr(match, field):
+                        with within(field):
+                            yield step_for(match, where.under(field), drop_if=drop_if)
             elif isinstance(match, LogMatch) and (matcher := _log_matcher(match)):
-                attribute_rules = match.record_attributes, match.resource_attributes
-                yield record_step(Level.LOG, matcher, *attribute_rules, where, drop_if=drop_if)
+                yield _record_step(match, matcher, where, drop_if=drop_if)
             elif isinstance(match, MatchProperties):
-                matcher = compile_match(match, signal)
-                yield record_step(Level.SPAN, matcher, match.attributes, match.resources, where, drop_if=drop_if)
-
-
-def _metric_steps(match: MetricMatch, location: RuleLocation, *, drop_if: bool) -> Iterator[Step]:
-    """Resources and names are tested separately, so under `exclude` a match of either drops the metric."""
-    if match.resource_attributes:
-        with within("resource_attributes"):
-            where = location.under("resource_attributes")
-            yield resource_step(match.match_type, match.resource_attributes, where, drop_if=drop_if)
-    if match.metric_names:
-        with within("metric_names"):
-            yield name_step(match.match_type, match.metric_names, location.under("metric_names"), drop_if=drop_if)
+                yield _record_step(match, compile_match(match, signal), where, drop_if=drop_if)
 
 
 def _log_matcher(match: LogMatch) -> Matcher | None:
@@ -195,3 +191,85 @@ def _log_matcher(match: LogMatch) -> Matcher | None:
         minimum = Severity(min=_SEVERITY_NUMBERS.get(severity.min.upper(), 0), match_undefined=severity.match_undefined)
         matchers.append(compile_key("log_severity_number", minimum, match.match_type))
     return all_of(matchers) if matchers else None
+
+
+def _name_step(match: MetricMatch, location: RuleLocation, *, drop_if: bool) -> Step:
+    match_type, names = match.match_type, match.metric_names
+    matches_name, rule_group = name_matcher(match_type, names), location.new_group()
+    step = partial(Step, Level.METRIC, reads=Part.METRIC, writes=Part.NOTHING, prunes=True, rule_group=rule_group)
+    if rule_group is None:
+        return step(lambda cursor: matches_name(cursor.metric.name) == drop_if)
+    lane, is_strict, kind = rule_group.new_lane(), match_type == "strict", NameKind.METRIC
+    for index, name in enumerate(names):
+        wanted = [WantedName(kind, name)] if is_strict else wanted_by_regex(kind, name, anchored=False)
+        rule_group.add("metric_name", name, (index,), as_dropped(wanted) if drop_if else wanted, tried_lane=lane)
+    entries = [(rule, name_matcher(match_type, [rule.text])) for rule in rule_group.rules]
+    no_match = increment(lane), None
+    # Traces blame this rule when no entry matches the name.
+    list_rule = Rule(rule_group, "include", ", ".join(names), (), lane, rule_group.new_lane())
+
+    @lru_cache(_MAX_CACHED_NAMES)
+    def look_up(name: str) -> tuple[int, Rule | None]:
+        if not matches_name(name):
+            return no_match
+        found = [rule for rule, matches in entries if matches(name)]
+        return increment(lane) + sum(increment(rule.matched_lane) for rule in found), found[0]
+
+    def visit(cursor: Cursor) -> bool:
+        hits, first = look_up(cursor.metric.name)
+        cursor.hits += hits
+        drops = (first is not None) == drop_if
+        if rule_group.tracer and drops:
+            rule_group.trace(first or list_rule, item_at(cursor, Level.METRIC), None)
+        return drops
+
+    return step(visit)
+
+
+def _resource_step(match: MetricMatch, location: RuleLocation, *, drop_if: bool) -> Step:
+    match_type, rules = match.match_type, match.resource_attributes
+    matches_all, rule_group = attribute_matcher(match_type, rules), location.new_group()
+    step = partial(Step, Level.RESOURCE, reads=Part.RESOURCE, writes=Part.NOTHING, prunes=True, rule_group=rule_group)
+    if rule_group is None:
+        return step(lambda cursor: matches_all(cursor.resource.attributes) == drop_if)
+    lane, entries = rule_group.new_lane(), []
+    for index, entry in enumerate(rules):
+        text = entry.key if entry.value is None else f"{entry.key}: {value_text(entry.value)}"
+        wanted = [WantedName(NameKind.RESOURCE, entry.key)]
+        rule = rule_group.add("resource_attribute", text, (index,), wanted, tried_lane=lane)
+        entries.append((rule, attribute_matcher(match_type, [entry])))
+
+    def visit(cursor: Cursor) -> bool:
+        results = {rule: matches(cursor.resource.attributes) for rule, matches in entries}
+        cursor.hits += increment(lane) + sum(increment(rule.matched_lane) for rule in results if results[rule])
+        drops = all(results.values()) == drop_if
+        if drops and rule_group.tracer:
+            # Blame the first entry that does not match, or the first entry if all match.
+            rule_group.trace(min(results, key=results.__getitem__), item_at(cursor, Level.RESOURCE), None)
+        return drops
+
+    return step(visit)
+
+
+def _record_step(match: LogMatch | MatchProperties, matcher: Matcher, location: RuleLocation, *, drop_if: bool) -> Step:
+    """All keys of a block for log records or spans must match, so the block counts as one rule."""
+    if isinstance(match, LogMatch):
+        level, attributes, resources = Level.LOG, match.record_attributes, match.resource_attributes
+    else:
+        level, attributes, resources = Level.SPAN, match.attributes, match.resources
+    is_match, rule_group = matcher.matches, location.new_group()
+    if rule_group is None:
+        return Step(level, lambda cursor: is_match(cursor) == drop_if, matcher.reads, Part.NOTHING, prunes=True)
+    wanted = [WantedName(NameKind.POINT, entry.key) for entry in attributes]
+    wanted += [WantedName(NameKind.RESOURCE, entry.key) for entry in resources]
+    rule = rule_group.add("condition", "exclude" if drop_if else "include", (), wanted)
+    missed, matched = rule.hits_if_missed, rule.hits_if_matched
+
+    def visit(cursor: Cursor) -> bool:
+        matches = is_match(cursor)
+        cursor.hits += matched if matches else missed
+        if matches == drop_if and rule_group.tracer:
+            rule_group.trace(rule, item_at(cursor, level), None)
+        return matches == drop_if
+
+    return Step(level, visit, matcher.reads, Part.NOTHING, prunes=True, rule_group=rule_group)

@@ -14,8 +14,8 @@ from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.data.view import MetricView, PointView
 from pipeline.errors import within
 from pipeline.gocompat.regex import compile_regex
+from pipeline.metricmath.deltas import subtract_initial, was_reset
 from pipeline.metricmath.identity import identity
-from pipeline.metricmath.resets import since, was_reset
 from pipeline.metricmath.staleness import has_value
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.series_state import SeriesStates
@@ -32,11 +32,8 @@ class MetricStartTimeSettings(Settings):
 
     def __post_init__(self) -> None:
         require(self.gc_interval, "must be greater than zero", "gc_interval")
-        require(
-            not self.start_time_metric_regex or self.strategy == "start_time_metric",
-            "needs the strategy start_time_metric",
-            "start_time_metric_regex",
-        )
+        if self.strategy != "start_time_metric":
+            require(not self.start_time_metric_regex, "needs the strategy start_time_metric", "start_time_metric_regex")
 
 
 @dataclass(slots=True)
@@ -121,7 +118,7 @@ class MetricStartTimeProcessor(StepProcessor):
             if was_reset(value, series.last):
                 series.before_reset = replace(series, before_reset=None)
                 series.start_time, series.first = gocompat.wrap_unsigned(point.time - _RESET_LEAD_NS), None
-            point.value, series.last, series.time = since(value, series.first), value, point.time
+            point.value, series.last, series.time = subtract_initial(value, series.first), value, point.time
         point.start_time = series.start_time
         return True
 
@@ -133,6 +130,6 @@ class MetricStartTimeProcessor(StepProcessor):
             if point.time <= series.start_time or (series.first is not None and was_reset(point.value, series.first)):
                 cursor.problems[dropped_point("out_of_order", _LATE, cursor.metric.name)] += 1
                 return False
-            point.value = since(point.value, series.first)
+            point.value = subtract_initial(point.value, series.first)
         point.start_time = min(series.start_time, point.time)
         return True

@@ -39,10 +39,8 @@ def _read_function(node: Node) -> str | _Function:
     """Refuses a remote value. Settings are decoded before any component is built, so nothing is imported yet."""
     require(not node.is_remote, "a value that comes from http: or https: may not name a Python function")
     value: Any = node.value
-    is_named = isinstance(value, str) and _NAME.fullmatch(value)
-    require(
-        is_named or callable(value), "expected module:function, as in my_rules:drop_idle, with no .py and no folder"
-    )
+    is_valid = _NAME.fullmatch(value) if isinstance(value, str) else callable(value)
+    require(is_valid, "expected module:function, as in my_rules:drop_idle, with no .py and no folder")
     return value  # type: ignore[no-any-return]
 
 
@@ -195,9 +193,8 @@ def _add_working_directory_to_path(package: str) -> None:
         return
     if here not in sys.path and "" not in sys.path:
         sys.path.append(here)
-    found = (
-        getattr(sys.modules[package], "__spec__", None) if package in sys.modules else importlib.util.find_spec(package)
-    )
+    loaded = sys.modules.get(package)
+    found = getattr(loaded, "__spec__", None) if package in sys.modules else importlib.util.find_spec(package)
     if local.origin and found and found.origin and Path(found.origin).resolve() != Path(local.origin).resolve():
         raise SettingError(f'{local.origin} is hidden by another module "{package}" ({found.origin}); rename it')
 
@@ -222,9 +219,8 @@ def _check_call(function: Any, name: str, options: Mapping[str, Any]) -> None:
             signature.bind_partial(None, **{key: None})
         except TypeError:
             hint = suggestion(key, list(signature.parameters)[1:])
-            raise SettingError(
-                f"{name} has no such parameter{hint}", "options", RedactedKey(key, _printable_key(key, options))
-            ) from None
+            printable = RedactedKey(key, _printable_key(key, options))
+            raise SettingError(f"{name} has no such parameter{hint}", "options", printable) from None
     try:
         signature.bind(None, **options)
     except TypeError as error:

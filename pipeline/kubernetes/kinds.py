@@ -65,7 +65,6 @@ def _meta(raw: _Json) -> records.ObjectMeta:
             for one in _list(meta, "ownerReferences")
         ),
         created=_text(meta, "creationTimestamp"),
-        is_terminating=bool(meta.get("deletionTimestamp")),
     )
 
 
@@ -121,7 +120,6 @@ def _service(raw: _Json) -> records.Service:
         external_name=_text(spec, "externalName"),
         load_balancer_ip=_text(spec, "loadBalancerIP"),
         ip_families=_text_list(spec, "ipFamilies"),
-        ip_family_policy=_text(spec, "ipFamilyPolicy"),
         ports=_ports(spec),
     )
 
@@ -186,12 +184,10 @@ def _node(raw: _Json) -> records.Node:
 
 def _ingress(raw: _Json) -> records.Ingress:
     spec = _object(raw, "spec")
-    rules = (
-        records.IngressRule(
-            _text(rule, "host"), tuple(_text(one, "path") for one in _list(_object(rule, "http"), "paths"))
-        )
-        for rule in _list(spec, "rules")
-    )
+    rules = []
+    for rule in _list(spec, "rules"):
+        paths = tuple(_text(one, "path") for one in _list(_object(rule, "http"), "paths"))
+        rules.append(records.IngressRule(_text(rule, "host"), paths))
     tls_hosts = (host for one in _list(spec, "tls") for host in _text_list(one, "hosts"))
     return records.Ingress(_meta(raw), _optional(spec, "ingressClassName"), tuple(tls_hosts), tuple(rules))
 

@@ -16,8 +16,7 @@ from pipeline.net.tls import Pem, Tls
 
 _ADVICE = "give the user a token, a tokenFile or a client certificate"
 _UNSUPPORTED = {
-    "exec": f"credential plug-ins are not run; {_ADVICE}",
-    "auth-provider": f"credential plug-ins are not run; {_ADVICE}",
+    **dict.fromkeys(("exec", "auth-provider"), f"credential plug-ins are not run; {_ADVICE}"),
     "username": f"Kubernetes no longer takes passwords; {_ADVICE}",
     **dict.fromkeys(("as", "as-uid", "as-groups", "as-user-extra"), "impersonation is not supported"),
 }
@@ -67,9 +66,8 @@ class _Section:
             raise StartError(f"cannot read the kubeconfig {describe(error)}") from None
         except (yaml.YAMLError, ValueError) as error:
             mark = getattr(error, "problem_mark", None)
-            raise StartError(
-                f"kubeconfig {path}: not valid YAML{f' at line {mark.line + 1}' if mark else ''}"
-            ) from None
+            line = f" at line {mark.line + 1}" if mark else ""
+            raise StartError(f"kubeconfig {path}: not valid YAML{line}") from None
 
     def error(self, message: str) -> StartError:
         return StartError(f"kubeconfig {self.path}: {self._prefix}{message}")

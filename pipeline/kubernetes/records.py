@@ -21,7 +21,6 @@ class ObjectMeta(NamedTuple):
     annotations: Mapping[str, str]
     owners: tuple[OwnerReference, ...]
     created: str  # RFC 3339, in UTC.
-    is_terminating: bool
 
     @property
     def key(self) -> str:
@@ -84,7 +83,6 @@ class Service(NamedTuple):
     external_name: str
     load_balancer_ip: str
     ip_families: tuple[str, ...]
-    ip_family_policy: str
     ports: tuple[Port, ...]
 
 

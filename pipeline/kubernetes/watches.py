@@ -38,10 +38,8 @@ def subscribe(
     `on_change` gets the old and the new record (None if absent) just after `objects` has changed. It is called for the
     first list too, but not for objects that a shared watch already holds: read those from `objects`.
     """
-    if _WatchRegistry not in context.shared:
-        context.shared[_WatchRegistry] = _WatchRegistry(context.clock, context.log)
-    watches = context.shared[_WatchRegistry]
-    assert isinstance(watches, _WatchRegistry)
+    if not isinstance(watches := context.shared.get(_WatchRegistry), _WatchRegistry):
+        watches = context.shared[_WatchRegistry] = _WatchRegistry(context.clock, context.log)
     query = WatchQuery(kind, namespace if kind.is_namespaced else "", label_selector, field_selector)
     return Subscription(watches.find(access, query, context.log), context.log, on_change)
 

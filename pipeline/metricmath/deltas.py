@@ -1,10 +1,12 @@
-"""The increase of a cumulative point since the previous one. Each function returns None if the series was reset."""
+"""Subtracts the points of a cumulative series, and detects resets. A `*_delta` function returns None after a reset."""
 
 import math
 from collections import Counter
+from operator import lt
+from typing import Any
 
 from pipeline import gocompat
-from pipeline.data.points import Buckets, ExponentialHistogram, Histogram
+from pipeline.data.points import Buckets, ExponentialHistogram, Histogram, Summary
 
 
 def number_delta(now: float, before: float) -> float | None:
@@ -19,7 +21,7 @@ def histogram_delta(now: Histogram, before: Histogram) -> Histogram | None:
     counts = tuple([new - old for new, old in zip(now.counts, before.counts, strict=True)])
     if counts and min(counts) < 0:
         return None
-    return now._replace(total=now.total - before.total, sum=sum_delta(now.sum, before.sum), counts=counts)
+    return now._replace(total=now.total - before.total, sum=_sum_increase(now.sum, before.sum), counts=counts)
 
 
 def exponential_delta(now: ExponentialHistogram, before: ExponentialHistogram) -> ExponentialHistogram | None:
@@ -44,14 +46,14 @@ def exponential_delta(now: ExponentialHistogram, before: ExponentialHistogram) -
         return None
     return now._replace(
         total=now.total - before.total,
-        sum=sum_delta(now.sum, before.sum),
+        sum=_sum_increase(now.sum, before.sum),
         zero_count=now.zero_count - zeros,
         positive=sides[0],
         negative=sides[1],
     )
 
 
-def sum_delta(now: float | None, before: float | None) -> float | None:
+def _sum_increase(now: float | None, before: float | None) -> float | None:
     return None if now is None else now - (before or 0.0)
 
 
@@ -67,3 +69,39 @@ def _trimmed(counts: Counter[int]) -> Buckets:
     if not filled:
         return Buckets()
     return Buckets(min(filled), tuple(counts[index] for index in range(min(filled), max(filled) + 1)))
+
+
+def was_reset(now: Any, before: Any) -> bool:
+    """Both values must come from the same type of metric."""
+    if not isinstance(now, Histogram | ExponentialHistogram | Summary):
+        return type(now) is not type(before) or now < before
+    if now.total < before.total or (now.sum or 0) < (before.sum or 0):
+        return True
+    if isinstance(now, Histogram):
+        has_same_buckets = now.bounds == before.bounds and len(now.counts) == len(before.counts)
+        return not has_same_buckets or any(map(lt, now.counts, before.counts))
+    return isinstance(now, ExponentialHistogram) and exponential_delta(now, before) is None
+
+
+def subtract_initial(now: Any, first: Any) -> Any:
+    """Subtract `first`, if given. The series must not have been reset since then."""
+    if first is None:
+        return now
+    if not isinstance(now, Histogram | ExponentialHistogram | Summary):
+        return gocompat.wrap_signed(now - first) if isinstance(now, int) and isinstance(first, int) else now - first
+    changes: dict[str, Any] = {"total": now.total - first.total, "sum": _sum_increase(now.sum, first.sum)}
+    if isinstance(now, Histogram):
+        changes["counts"] = _subtract(Buckets(0, now.counts), Buckets(0, first.counts)).counts
+    elif isinstance(now, ExponentialHistogram):
+        if now.scale != first.scale or now.zero_threshold != first.zero_threshold:
+            return exponential_delta(now, first) or now
+        changes["zero_count"] = now.zero_count - first.zero_count
+        changes["positive"] = _subtract(now.positive, first.positive)
+        changes["negative"] = _subtract(now.negative, first.negative)
+    return now._replace(**changes)
+
+
+def _subtract(now: Buckets, first: Buckets) -> Buckets:
+    initial = dict(enumerate(first.counts, first.offset))
+    counts = [max(count - initial.get(index, 0), 0) for index, count in enumerate(now.counts, now.offset)]
+    return Buckets(now.offset, tuple(counts))

@@ -6,6 +6,7 @@ import re
 import struct
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import delitem
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pipeline import gocompat
@@ -53,12 +54,10 @@ class Action(Settings):
         require(self.key, "is required", "key")
         if self.action in {"extract", "convert"}:
             require(given, "is required", *_KEYS_BY_ACTION[self.action])
-        else:
-            require(
-                given or self.default_value is not None, "needs value, from_attribute, from_context or default_value"
-            )
-            if len(given) > 1:
-                raise SettingError(f"cannot be set together with {given[1]}", given[0])
+        elif len(given) > 1:
+            raise SettingError(f"cannot be set together with {given[1]}", given[0])
+        elif not given and self.default_value is None:
+            raise SettingError("needs value, from_attribute, from_context or default_value")
 
 
 def compile_actions(actions: Sequence[Action], step_for: Callable[[Edit], Step]) -> Step | RequestStep:
@@ -107,7 +106,7 @@ def _compile(action: Action) -> Edit:
             require(names and all(names), "needs groups, and each must have a name, as in (?P<name>...)")
             return partial(_extract, action.key, pattern)
     if action.action in {"delete", "hash"}:
-        return partial(_for_matching_keys, action.key, pattern, _delete if action.action == "delete" else _hash)
+        return partial(_for_matching_keys, action.key, pattern, delitem if action.action == "delete" else _hash)
     if action.action == "convert":
         return partial(_convert, action.key, _CONVERSIONS[action.converted_type])
     for key in ("value", "default_value"):
@@ -138,10 +137,6 @@ def _for_matching_keys(
     if pattern:
         for name in list(filter(pattern.matches, attributes)):
             change(attributes, name)
-
-
-def _delete(attributes: dict[str, Value], key: str) -> None:
-    del attributes[key]
 
 
 def _hash(attributes: dict[str, Value], key: str) -> None:

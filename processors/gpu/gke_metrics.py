@@ -1,16 +1,16 @@
 """Derives GKE's accelerator metrics: plans once per layout which rows to add up, and adds them up for each batch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk, IntColumn, compact, concatenate
 from pipeline.data.layout import NUMBER_TYPES, Descriptor, Layout, MetricLayout, MetricType, Scope, ScopeLayout
 from pipeline.data.points import NO_RECORDED_VALUE
+from pipeline.data.text import value_text
 from pipeline.metricmath.staleness import marker_rows
 from pipeline.processing.memoize import memoize_on_layout
 from pipeline.processing.step import Problem, ProblemCounts
-from processors.gpu.labels import Device, Labels, device_of, exporter_pods, gke_attributes, text_labels, workload_of
 
 _UTIL, _ENGINE = "DCGM_FI_DEV_GPU_UTIL", "DCGM_FI_PROF_GR_ENGINE_ACTIVE"
 _USED, _FREE, _RESERVED, _TOTAL = (f"DCGM_FI_DEV_FB_{part}" for part in ("USED", "FREE", "RESERVED", "TOTAL"))
@@ -18,6 +18,10 @@ _OPERANDS = {_UTIL, _ENGINE, _USED, _FREE, _RESERVED, _TOTAL}
 _MIB = 2**20
 _SCOPE = Scope("gpu")
 _NO_UUID = Problem("GKE's metrics cannot be derived from a reading that has no UUID label", ())
+_WORKLOAD = ("namespace", "pod", "container")
+_WORKLOAD_KEY_VARIANTS = (_WORKLOAD, ("pod_namespace", "pod_name", "container_name"))
+_POD_KEYS = tuple(pod for _, pod, _ in _WORKLOAD_KEY_VARIANTS)
+_MIG = ("GPU_I_ID", "GPU_I_PROFILE")
 
 
 class _Formula(NamedTuple):
@@ -35,6 +39,11 @@ class _Plan(NamedTuple):
     without_uuid: int  # How many readings identify no GPU.
 
 
+class _Device(NamedTuple):
+    uuid: str
+    mig_instance: str  # All MIG instances of a card share its UUID.
+
+
 class _Reading(NamedTuple):
     row: int
     is_live: bool
@@ -42,6 +51,7 @@ class _Reading(NamedTuple):
     series: Attributes
 
 
+_Labels: TypeAlias = Mapping[str, str]
 _Fields: TypeAlias = dict[str, list[_Reading]]  # One device's readings, by metric name.
 _Candidates: TypeAlias = Iterator[tuple[Attributes, _Formula]]
 
@@ -82,16 +92,16 @@ def _scaled(readings: list[_Reading], factor: int) -> _Candidates:
         yield series, _Formula(row, (row,) if is_live else (), factor)
 
 
-def _duty_cycle(device: Device, fields: _Fields) -> _Candidates:
+def _duty_cycle(device: _Device, fields: _Fields) -> _Candidates:
     name, factor = (_ENGINE, 100) if device.mig_instance else (_UTIL, 1)  # MIG has no GPU_UTIL.
     return _scaled(fields.get(name, []), factor)
 
 
-def _memory_used(_: Device, fields: _Fields) -> _Candidates:
+def _memory_used(_: _Device, fields: _Fields) -> _Candidates:
     return _scaled(fields.get(_USED, []), _MIB)
 
 
-def _memory_total(_: Device, fields: _Fields) -> _Candidates:
+def _memory_total(_: _Device, fields: _Fields) -> _Candidates:
     yield from _scaled(fields.get(_TOTAL, []), _MIB)
     if _USED in fields and _FREE in fields:
         used, free, reserved = (_whole_device(fields.get(name, [])) for name in (_USED, _FREE, _RESERVED))
@@ -135,24 +145,55 @@ def _make_plan(layout: Layout, markers: frozenset[int]) -> _Plan:
     return _Plan(extended, tuple(formulas), flags, without_uuid)
 
 
-def _devices(layout: Layout, markers: frozenset[int]) -> tuple[dict[Device, _Fields], int]:
+def _devices(layout: Layout, markers: frozenset[int]) -> tuple[dict[_Device, _Fields], int]:
     operands = list(_operands(layout))
-    exporters = exporter_pods(layout, (labels for _, _, labels in operands))
-    devices: dict[Device, _Fields] = {}
+    exporters = _exporter_pods(layout, (labels for _, _, labels in operands))
+    devices: dict[_Device, _Fields] = {}
     without_uuid = 0
     for name, row, labels in operands:
-        if (device := device_of(labels)) is None:
+        if not (uuid := labels.get("UUID") or labels.get("uuid")):
             without_uuid += 1
             continue
-        workload = workload_of(labels, exporters)
-        reading = _Reading(row, row not in markers, bool(workload), gke_attributes(device, labels, workload))
+        device, workload = _Device(uuid, labels.get("GPU_I_ID", "")), _workload_of(labels, exporters)
+        reading = _Reading(row, row not in markers, bool(workload), _gke_attributes(device, labels, workload))
         devices.setdefault(device, {}).setdefault(name, []).append(reading)
     return devices, without_uuid
 
 
-def _operands(layout: Layout) -> Iterator[tuple[str, int, Labels]]:
+def _operands(layout: Layout) -> Iterator[tuple[str, int, _Labels]]:
     start = 0
     for descriptor, points in layout.metrics():
         if descriptor.name in _OPERANDS and descriptor.type in NUMBER_TYPES:
-            yield from ((descriptor.name, row, text_labels(point)) for row, point in enumerate(points, start))
+            yield from ((descriptor.name, row, _text_labels(point)) for row, point in enumerate(points, start))
         start += len(points)
+
+
+def _text_labels(attributes: Attributes) -> _Labels:
+    """Leaves out empty labels, which dcgm-exporter 2.0 gives an idle GPU."""
+    return {key: value_text(value) for key, value in attributes.to_dict().items() if value not in (None, "")}
+
+
+def _exporter_pods(layout: Layout, readings: Iterable[_Labels]) -> set[str]:
+    """Find the names of dcgm-exporter's own pod, which the scraper adds to each row that has no pod label."""
+    up_points = [point for metric in layout.metrics() if metric.descriptor.name == "up" for point in metric.points]
+    names = [labels.get(key) for labels in map(_text_labels, up_points) for key in _POD_KEYS]
+    # A fallback, in case an earlier stage dropped `up`.
+    names.append(_text_labels(layout.resource.attributes).get("k8s.pod.name"))
+    names += [labels.get(key) for labels in readings for key in _POD_KEYS if f"exported_{key}" in labels]
+    return set(filter(None, names))
+
+
+def _workload_of(labels: _Labels, exporters: set[str]) -> _Labels:
+    """Returns no labels for an idle GPU, or for the row that covers the whole of a shared GPU."""
+    for keys in _WORKLOAD_KEY_VARIANTS:
+        pod = keys[1]
+        if f"exported_{pod}" in labels or (pod in labels and labels[pod] not in exporters):
+            found = (labels.get(f"exported_{key}") or labels.get(key) for key in keys)
+            return {name: value for name, value in zip(_WORKLOAD, found, strict=True) if value}
+    return {}
+
+
+def _gke_attributes(device: _Device, labels: _Labels, workload: _Labels) -> Attributes:
+    model = {"model": labels["modelName"]} if "modelName" in labels else {}
+    mig = {key: labels[key] for key in _MIG if key in labels}
+    return Attributes({"make": "nvidia", "accelerator_id": device.uuid, **model, **mig, **workload})

@@ -96,17 +96,13 @@ class Extractor:
     def _labels_and_annotations(self, origin: str, meta: ObjectMeta | None) -> dict[str, Value]:
         if meta is None:
             return {}
-        groups = (
-            ("label", self._settings.labels, meta.labels),
-            ("annotation", self._settings.annotations, meta.annotations),
-        )
-        return {
-            name: value
-            for noun, rules, pairs in groups
-            for rule in rules
-            if rule.origin == origin
-            for name, value in rule.pick(noun, pairs)
-        }
+        found: dict[str, Value] = {}
+        labels, annotations = self._settings.labels, self._settings.annotations
+        for noun, rules, pairs in (("label", labels, meta.labels), ("annotation", annotations, meta.annotations)):
+            for rule in rules:
+                if rule.origin == origin:
+                    found.update(rule.pick(noun, pairs))
+        return found
 
 
 def _workloads(pod: Pod, find: FindObject) -> dict[str, _Workload]:

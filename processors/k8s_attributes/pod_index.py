@@ -76,18 +76,24 @@ class PodIndex:
         expires = self._context.clock.monotonic() + self._settings.pod_delete_grace_period
         for key, entries in previous._entries.items():
             self._entries[key] = tuple(_IndexEntry(pod, expires if due is None else due) for pod, due in entries)
-        self._delete_queue += sorted(
-            (one.expires or expires, key) for key, entries in self._entries.items() for one in entries
-        )
+        queue = [(one.expires or expires, key) for key, entries in self._entries.items() for one in entries]
+        self._delete_queue += sorted(queue)
 
     def start(self, access: Access) -> None:
-        pod_filter = self._settings.filter
+        pods = self._settings.filter
+
+        def watch(kind: kinds.ObjectKind[Any], changed: Callable[[Any, Any], None], **selectors: str) -> None:
+            watched = subscribe(self._context, access, kind, namespace=pods.namespace, on_change=changed, **selectors)
+            self._subscriptions[kind.resource] = watched
+            for record in watched.objects.values():
+                changed(None, record)
+
         if self._delete_queue:
             self._tasks.spawn(self._expire(), "deleted pods")
         for kind, only_name in self._watched.items():
             selector = FieldFilter(key="metadata.name", value=only_name).selector if only_name else ""
-            self._watch(access, _KINDS[kind], partial(self._object_changed, kind), selector)
-        self._watch(access, kinds.PODS, self._pod_changed, pod_filter.field_selector, pod_filter.label_selector)
+            watch(_KINDS[kind], partial(self._object_changed, kind), field_selector=selector)
+        watch(kinds.PODS, self._pod_changed, field_selector=pods.field_selector, label_selector=pods.label_selector)
 
     async def listed(self) -> None:
         for subscription in self._subscriptions.values():
@@ -100,26 +106,6 @@ class PodIndex:
         for subscription in self._subscriptions.values():
             subscription.close()
         await self._tasks.cancel()
-
-    def _watch(
-        self,
-        access: Access,
-        kind: kinds.ObjectKind[Any],
-        changed: Callable[[Any, Any], None],
-        fields: str,
-        labels: str = "",
-    ) -> None:
-        subscription = self._subscriptions[kind.resource] = subscribe(
-            self._context,
-            access,
-            kind,
-            namespace=self._settings.filter.namespace,
-            label_selector=labels,
-            field_selector=fields,
-            on_change=changed,
-        )
-        for record in subscription.objects.values():
-            changed(None, record)
 
     def _object_changed(self, kind: str, old: Record | None, new: Record | None) -> None:
         def key_of(record: Record) -> tuple[str, str]:

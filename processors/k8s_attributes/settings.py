@@ -3,16 +3,14 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias, get_args
 
 from pipeline.config.settings import Codec, Duration, Settings, at_most_one, require
 from pipeline.errors import suggestion, within
 from pipeline.gocompat.regex import Regex, compile_regex
 
-MetadataSource: TypeAlias = Literal[
-    "pod", "namespace", "node", "deployment", "replicaset", "statefulset", "daemonset", "job", "cronjob"
-]
-WORKLOADS = ("deployment", "replicaset", "statefulset", "daemonset", "job", "cronjob")
+Workload: TypeAlias = Literal["deployment", "replicaset", "statefulset", "daemonset", "job", "cronjob"]
+WORKLOADS: tuple[str, ...] = get_args(Workload)
 
 POD_NAME, POD_UID, POD_IP = "k8s.pod.name", "k8s.pod.uid", "k8s.pod.ip"
 NAMESPACE, NODE_NAME = "k8s.namespace.name", "k8s.node.name"
@@ -40,6 +38,7 @@ _LABELS = {
     **dict.fromkeys(("uid", "pod_uid"), POD_UID),
 }
 _MAX_SOURCES = 4
+_JAEGER_PODS = ("jaeger-agent", "jaeger-collector")
 _LABEL_NAME = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
 _LABEL_KEY = re.compile(rf"([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?{_LABEL_NAME}", re.ASCII)
 _LABEL_VALUE = re.compile(f"({_LABEL_NAME})?", re.ASCII)
@@ -55,7 +54,7 @@ class ExtractRule(Settings):
     tag_name: str = ""
     key: str = ""
     key_regex: str = ""
-    from_: Literal["", MetadataSource] = "pod"
+    from_: Literal["", "pod", "namespace", "node", Workload] = "pod"
 
     def __post_init__(self) -> None:
         at_most_one(self, "key", "key_regex")
@@ -118,10 +117,8 @@ class LabelFilter(Settings):
     op: Literal["", "equals", "not-equals", "exists", "does-not-exist"] = "equals"
 
     def __post_init__(self) -> None:
-        require(_LABEL_KEY.fullmatch(self.key), f'"{self.key}" cannot be the key of a Kubernetes label', "key")
-        require(
-            _LABEL_VALUE.fullmatch(self.value), f'"{self.value}" cannot be the value of a Kubernetes label', "value"
-        )
+        for field, text, syntax in (("key", self.key, _LABEL_KEY), ("value", self.value, _LABEL_VALUE)):
+            require(syntax.fullmatch(text), f'"{text}" cannot be the {field} of a Kubernetes label', field)
 
     @property
     def selector(self) -> str:
@@ -196,9 +193,7 @@ class ExcludedPod(Settings):
 
 
 class Exclude(Settings):
-    pods: tuple[ExcludedPod, ...] = tuple(
-        ExcludedPod(name=compile_regex(name)) for name in ("jaeger-agent", "jaeger-collector")
-    )
+    pods: tuple[ExcludedPod, ...] = tuple(ExcludedPod(name=compile_regex(name)) for name in _JAEGER_PODS)
 
 
 class K8sAttributesSettings(Settings):

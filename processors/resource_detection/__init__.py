@@ -52,9 +52,8 @@ class SystemSettings(Settings):
 
     def __post_init__(self) -> None:
         for key in self.resource_attributes or ():
-            require(
-                key in _SYSTEM_KEYS, f"unknown attribute{suggestion(key, _SYSTEM_KEYS)}", "resource_attributes", key
-            )
+            message = f"unknown attribute{suggestion(key, _SYSTEM_KEYS)}"
+            require(key in _SYSTEM_KEYS, message, "resource_attributes", key)
 
     def is_enabled(self, key: str) -> bool:
         enabled = (self.resource_attributes or {}).get(key, AttributeToggle()).enabled
@@ -135,11 +134,9 @@ class ResourceDetectionProcessor(StepProcessor):
         try:
             if system.is_enabled("host.name"):
                 found["host.name"] = await self._host_name()
-            found |= {
-                key: value
-                for key, read in host.DETECTORS.items()
-                if system.is_enabled(key) and (value := read()) is not None
-            }
+            for key, read in host.DETECTORS.items():
+                if system.is_enabled(key) and (value := read()) is not None:
+                    found[key] = value
         except OSError as error:
             raise StartError(f"the system detector failed: {describe(error)}") from None
         return found

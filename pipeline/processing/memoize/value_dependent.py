@@ -115,10 +115,9 @@ class RowsByRange(ValueDependentRows):
 
     def _next_state(self, last: _RangeState, current: list[int], chunk: Chunk, sender: str) -> _RangeState:
         """Update the rows that changed range. The step runs only if the new range has no cached result."""
-        state = _RangeState(
-            current, last.effects.copy(), last.effect_counts.copy(), last.dropped.copy(), last.relabelled.copy()
-        )
-        visitor, (_, effects, effect_counts, dropped, relabelled) = PointVisitor(self._step, chunk, sender), state
+        effects, effect_counts = last.effects.copy(), last.effect_counts.copy()
+        dropped, relabelled = last.dropped.copy(), last.relabelled.copy()
+        visitor = PointVisitor(self._step, chunk, sender)
         for index in compress(count(), map(ne, current, last.ranges)):
             cache, value_range, row = self._caches[index], current[index], self._indices[index]
             if (result := cache[value_range]) is None:
@@ -137,7 +136,7 @@ class RowsByRange(ValueDependentRows):
                 relabelled.pop(row, None)
             else:
                 relabelled[row] = attributes
-        return state
+        return _RangeState(current, effects, effect_counts, dropped, relabelled)
 
 
 class RowsByVisit(ValueDependentRows):
@@ -156,12 +155,9 @@ class RowsByVisit(ValueDependentRows):
                 move_to(last_parents := row_parents, cursor, chunk)
             if visit(cursor):
                 dropped.add(cursor.point.row)
-        relabelled = self._relabelled_among(points) if self._writes_attributes else {}
+        pairs = zip(self._points, points, strict=True) if self._writes_attributes else ()
+        relabelled = {point.row: new for old, point in pairs if (new := point.frozen_attributes()) is not old}
         return _with_numbers_of(points, chunk) if self._writes_numbers else chunk, dropped, relabelled
-
-    def _relabelled_among(self, points: list[PointView]) -> dict[int, Attributes]:
-        pairs = zip(self._points, points, strict=True)
-        return {point.row: new for old, point in pairs if (new := point.frozen_attributes()) is not old}
 
 
 def _relabelled(layout: Layout, changes: dict[int, Attributes]) -> Layout:
