@@ -112,7 +112,7 @@ class KedaScalerExporter(Exporter[Batch]):
             server = HttpServer(lambda request: self._routes.handle(request), listening, self.context)
         except SettingError as error:
             raise SettingError(str(error), "http_endpoint") from None
-        server.listener = server.listener._replace(at=("http_endpoint",))
+        server.listener = server.listener._replace(keys=("http_endpoint",))
         return server
 
     def listeners(self) -> Iterable[Listener]:

@@ -21,7 +21,7 @@ class Consumer(Protocol):
 class Listener(NamedTuple):
     host: str
     port: int
-    at: tuple[str | int, ...]  # The setting that gives the address.
+    keys: tuple[str | int, ...]  # The path of the setting that gives the address.
 
 
 class Component:

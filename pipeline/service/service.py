@@ -323,4 +323,4 @@ def _check_listeners(nodes: Mapping[NodeKey, GraphNode]) -> None:
     ]
     for first, second in combinations(listeners, 2):
         if overlap(first, second):
-            raise SettingError(f"port {second.port} is already taken by {key_text(first.at)}", *second.at)
+            raise SettingError(f"port {second.port} is already taken by {key_text(first.keys)}", *second.keys)

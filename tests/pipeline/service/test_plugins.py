@@ -98,6 +98,14 @@ def test_a_component_that_cannot_start_is_blamed_on_its_distribution(install):
         pass
 
 
+def test_a_port_that_two_plugins_claim_is_reported_with_its_keys(install):
+    listening = '    def listeners(self): yield Listener(host="localhost", port=9, keys=("size",))\n'
+    install("processors", "it", VALID + listening)
+
+    with pytest.raises(ConfigError, match="it::size: port 9 is already taken by processors::it/b::size"):
+        collector(**{"it": {}, "it/b": {}})
+
+
 def test_a_plugin_is_imported_only_when_named_and_its_settings_are_checked(install):
     install("processors", "mine", VALID)
 
