@@ -4,6 +4,7 @@ import os
 
 import grpc
 import pytest
+from grpc.aio import insecure_channel
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 
 from pipeline import StartError
@@ -17,11 +18,25 @@ DROPPED = "Exporting failed. Dropping data."
 RETRYING = "Exporting failed. Will retry"
 
 
+class PublicChannel:
+    """Has only a channel's public methods, like a release of grpcio whose private parts have changed."""
+
+    def __init__(self, *arguments):
+        channel = insecure_channel(*arguments)
+        self.unary_unary, self.close = channel.unary_unary, channel.close
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        await self.close()
+
+
 @pytest.fixture(params=["we gzip", "grpcio gzips"])
 def either_way(request, monkeypatch):
     if request.param == "grpcio gzips":
         monkeypatch.setattr(grpc, "__version__", f"{grpc.__version__}1")
-        monkeypatch.delattr(pregzipped, "GzippedCalls")
+        monkeypatch.setattr(grpc.aio, "insecure_channel", PublicChannel)
     elif not pregzipped.is_supported():
         reason = f"grpcio {grpc.__version__} is not listed in pipeline/net/grpc/pregzipped.py"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

@@ -1,12 +1,12 @@
 import asyncio
 import math
+from importlib import import_module
 from typing import NamedTuple
 
 import pytest
 
 from examples.demo import dcgm
 from pipeline.data.view import ResourceView
-from pipeline.delivery.exporter import Exporter
 from tests.reference.harness import request_of
 from tests.support.peers import Sink, eventually, free_port, http_server, labels, page, send_otlp
 from tests.support.rig import logged, own_metrics, pipeline, receiving, running, scraping
@@ -69,7 +69,7 @@ def all_derived(request):
     return [derived(request, name) for name in ("duty_cycle", "memory_total", "memory_used")]
 
 
-async def scraped(*pages, settings=GKE, memoize=True, target=None, before=None, **job):
+async def scraped(*pages, settings=GKE, memoize=True, target=None, before=None, after=None, **job):
     """The request that each page leads to, and our own metrics. None is a failed scrape."""
     waiting = list(pages)
 
@@ -81,7 +81,7 @@ async def scraped(*pages, settings=GKE, memoize=True, target=None, before=None, 
 
     async with Sink() as sink, http_server(serve) as port:
         targets = [{"targets": [f"127.0.0.1:{port}"], "labels": target or {}}]
-        processors = {**(before or {}), "gpu": settings}
+        processors = {**(before or {}), "gpu": settings, **(after or {})}
         config = pipeline(scraping(static_configs=targets, **job), sink, processors, sending_queue={"num_consumers": 1})
         async with running(config, memoize=memoize) as service:
             await eventually(lambda: len(sink.requests) >= len(pages))
@@ -147,22 +147,29 @@ async def test_a_staleness_marker_passes_whatever_value_it_holds():
     assert len(request.resource_metrics) == 1
 
 
+LAYOUT_RECORDER = """
+layouts = []
+
+class it(Processor):
+    class Settings(Settings): ...
+    def __init__(self, settings, context): super().__init__(context)
+    async def process(self, batch):
+        layouts.extend(chunk.layout for chunk in batch.chunks)
+        return batch
+"""
+
+
 @pytest.mark.parametrize("settings", [{}, GKE], ids=["dropping", "deriving"])
 @pytest.mark.parametrize("temperature", [60, BLANK], ids=["no blank", "the same blanks"])
-async def test_a_steady_page_keeps_its_layout_and_builds_no_view(settings, temperature, monkeypatch):
-    layouts, consume = [], Exporter.consume
-
-    async def watched(self, batch):
-        layouts.extend(chunk.layout for chunk in batch.chunks)
-        await consume(self, batch)
-
-    monkeypatch.setattr(Exporter, "consume", watched)
-    monkeypatch.delattr(ResourceView, "__init__")
+async def test_a_steady_page_keeps_its_layout_and_builds_no_view(settings, temperature, install, monkeypatch):
+    install("processors", "layout_recorder", LAYOUT_RECORDER)
+    monkeypatch.delattr(ResourceView, "__init__")  # A view only costs CPU, so no output would reveal one.
     fixed = {"DCGM_FI_DEV_MEMORY_TEMP": temperature, ENERGY: 9e12}
     pages = [dcgm.page("node", ["llama-1", None], lambda name, _, n=n: fixed.get(name, n)) for n in range(3)]
 
-    await scraped(*pages, settings=settings)
+    await scraped(*pages, settings=settings, after={"layout_recorder": {}})
 
+    layouts = import_module("acme").layouts
     assert layouts[0] is layouts[1] is layouts[2]
 
 

@@ -268,6 +268,7 @@ async def test_a_points_container_is_the_one_that_its_label_names(cluster, names
 
 
 async def test_a_steady_sender_costs_no_lookups_while_other_pods_come_and_go(cluster, namespace, monkeypatch):
+    """Only a spy can show this: a needless lookup gives the same output, down to the identity of its layout."""
     pod, address = cluster.pod(namespace, "a", "10.0.0.1"), {"k8s.pod.ip": "10.0.0.1"}
     asked, find = [], PodIndex.pod
     monkeypatch.setattr(

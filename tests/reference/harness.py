@@ -67,7 +67,7 @@ class _Run:
         async def serve(request):
             seen.append(request)
             if (entry := next(pages, None)) is not None:
-                return _response(entry, self.spec.get("format", "text"))
+                return page_response(entry, self.spec.get("format", "text"))
             # The exporter has no queue, so by now each earlier scrape has reached the sink.
             if not exported.done():
                 exported.set_result(list(self.sink.requests))
@@ -117,7 +117,7 @@ class _Run:
         return self.launch(paths, self.spec.get("env", {}), self.spec.get("gates", ()))
 
 
-def _response(entry, default_format):
+def page_response(entry, default_format):
     if not isinstance(entry, dict):
         entry = {"body": entry} if isinstance(entry, str) else {"families": entry}
     if "file" in entry:

@@ -1,10 +1,10 @@
 """Request metadata in `batch` and in the sending queue. The recordings of `request_metadata` cover the rest."""
 
 import asyncio
+from importlib import import_module
 
 import pytest
 
-from exporters.otlp_grpc import OtlpGrpcExporter
 from pipeline.runtime.clock import ManualClock
 from tests.pipeline.delivery.rig import FOR_EVER, Backend, storing
 from tests.support.otlp import gauges, whole_gauges
@@ -13,20 +13,32 @@ from tests.support.rig import own_metrics, pipeline, receiving, running
 
 INCLUDED = {"receivers::otlp::protocols::grpc::include_metadata": True}
 BY_TENANT = {"metadata_keys": ["tenant"]}
+TENANT_EXPORTER = """
+from exporters.otlp_grpc import OtlpGrpcExporter
+
+encoded = []
+
+class it(OtlpGrpcExporter):
+    def metadata_keys(self):
+        return ["Tenant"]
+
+    def encode(self, batch):
+        encoded.append((dict(batch.metadata), batch.size))
+        return super().encode(batch)
+"""
 
 
 @pytest.fixture
-def exported(monkeypatch):
-    """Makes the exporter read the key `tenant`, and lists the metadata and the size of each batch that it encodes."""
-    seen, encode = [], OtlpGrpcExporter.encode
+def exported(install):
+    """Installs the exporter `by_tenant`, and lists the metadata and the size of each batch that it encodes."""
+    install("exporters", "by_tenant", TENANT_EXPORTER)
+    return import_module("acme").encoded
 
-    def record(self, batch):
-        seen.append((dict(batch.metadata), batch.size))
-        return encode(self, batch)
 
-    monkeypatch.setattr(OtlpGrpcExporter, "metadata_keys", lambda _: ["Tenant"])
-    monkeypatch.setattr(OtlpGrpcExporter, "encode", record)
-    return seen
+def with_exporter(name, config):
+    config["exporters"] = {name: config["exporters"]["otlp_grpc"]}
+    config["service"]["pipelines"]["metrics"]["exporters"] = [name]
+    return config
 
 
 async def send(port, tenant, number):
@@ -65,7 +77,10 @@ async def test_a_full_tenant_leaves_at_once_and_each_other_at_its_timeout(proces
 
 async def test_the_parts_of_a_split_batch_keep_its_metadata(exported):
     port, batch = free_port(), {"batch": {"send_batch_size": 2, "send_batch_max_size": 2, **BY_TENANT}}
-    async with Backend() as backend, running(pipeline(receiving(port), backend, batch), INCLUDED) as service:
+    async with (
+        Backend() as backend,
+        running(with_exporter("by_tenant", pipeline(receiving(port), backend, batch)), INCLUDED) as service,
+    ):
         await send_otlp(port, whole_gauges(n=[1.0, 2.0, 3.0]), (("tenant", "a"),))
         assert own_metrics(service)["processor_batch_metadata_cardinality", "batch"] == 1
     assert exported == [({"tenant": ("a",)}, 2), ({"tenant": ("a",)}, 1)]
@@ -79,20 +94,20 @@ async def test_a_backlog_is_joined_only_within_a_tenant(exported):
 
     async with Sink(answer=answer) as sink:
         config = pipeline(receiving(port), sink, sending_queue={"num_consumers": 1}, timeout="0s")
-        async with running(config, INCLUDED):
+        async with running(with_exporter("by_tenant", config), INCLUDED):
             for number, tenant in enumerate("a" * 5 + "b" * 40):
                 await send(port, tenant, number)
             gate.set()
     assert exported == [({"tenant": ("a",)}, 1), ({"tenant": ("a",)}, 4), ({"tenant": ("b",)}, 40)]
 
 
-async def restart_with_a_backlog(folder, **queue):
+async def restart_with_a_backlog(folder, exporter="otlp_grpc", **queue):
     for is_up in (False, True):
         port = free_port()
         async with Backend(is_up=is_up) as backend:
             settings = {"storage": "file_storage", "num_consumers": 1, **queue}
             config = pipeline(receiving(port), backend, sending_queue=settings, retry_on_failure=FOR_EVER)
-            async with running(config, INCLUDED, storing(folder)):
+            async with running(with_exporter(exporter, config), INCLUDED, storing(folder)):
                 if is_up:
                     await eventually(lambda backend=backend: len(backend.numbers) == 4)
                     break
@@ -114,5 +129,6 @@ async def test_partitions_survive_a_restart(tmp_path):
 
 
 async def test_an_exporter_gets_its_keys_back_from_the_disk(tmp_path, exported):
-    await restart_with_a_backlog(tmp_path)
+    (folder := tmp_path / "queue").mkdir()
+    await restart_with_a_backlog(folder, "by_tenant")
     assert exported[-4:] == [({"tenant": (name,)}, 1) for name in ("ann", "bob", "ann", "bob")]

@@ -5,11 +5,11 @@ import math
 import subprocess
 import sys
 import threading
+from importlib import import_module
 
 import pytest
 
 from pipeline import Collector, ConsumeError, Filter, PipelineError, from_records, parse_page
-from processors.batch import BatchProcessor
 from tests.pipeline.library.support import gauge, looped, values
 from tests.support.peers import free_port
 from tests.support.process import ROOT
@@ -95,24 +95,32 @@ def test_a_sending_queue_drains_when_asyncio_run_ends(queue):
     assert set(values(peer.batches())) == {0, 1, 2, 3}  # A request that was cut short may come twice.
 
 
-def test_a_loop_that_ends_while_the_block_is_left_logs_the_loss(caplog, monkeypatch):
+STALLING = """
+import asyncio
+
+reached = asyncio.Event()
+
+class it(Source):
+    class Settings(Settings): ...
+    def __init__(self, settings, context): super().__init__(context)
+    async def consume(self, batch):
+        reached.set()
+        await asyncio.Event().wait()
+"""
+
+
+def test_a_loop_that_ends_while_the_block_is_left_logs_the_loss(caplog, install):
+    install("processors", "stalling", STALLING)
     tasks = []
 
     async def leave():
-        async with Collector.from_dict(looped(HOLDING)) as collector:
+        async with Collector.from_dict(looped({"stalling": {}})) as collector:
             collector.send(gauge(1))
             collector.send(gauge(2))
 
     async def main():
-        reached = asyncio.Event()
-
-        async def stall(*_):
-            reached.set()
-            await asyncio.Event().wait()
-
-        monkeypatch.setattr(BatchProcessor, "consume", stall)
         tasks.append(asyncio.create_task(leave()))
-        await reached.wait()
+        await import_module("acme").reached.wait()
 
     run_to_its_end(main)
 
@@ -131,9 +139,18 @@ def test_a_python_processor_may_send():
     assert values(collector.batches()) == [1, 2]
 
 
-def test_a_fault_in_a_component_reaches_the_sender_as_a_refusal(monkeypatch):
-    monkeypatch.setattr(BatchProcessor, "consume", lambda *_: {}["key"])
-    with Collector.from_dict(looped(HOLDING)) as collector, pytest.raises(ConsumeError, match="KeyError") as raised:
+FAULTY = """
+class it(Source):
+    class Settings(Settings): ...
+    def __init__(self, settings, context): super().__init__(context)
+    async def consume(self, batch): raise KeyError("key")
+"""
+
+
+def test_a_fault_in_a_component_reaches_the_sender_as_a_refusal(install):
+    install("processors", "faulty", FAULTY)
+    config = looped({"faulty": {}})
+    with Collector.from_dict(config) as collector, pytest.raises(ConsumeError, match="KeyError") as raised:
         collector.send(gauge(1))
 
     assert raised.value.permanent

@@ -15,6 +15,7 @@ from pipeline.data.metadata import NO_METADATA
 from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.caching_validator import CachingValidator
 from pipeline.otlp.decode import decode_request
+from pipeline.otlp.decoded_size import SizeCheck
 from pipeline.otlp.encode import encode_batch
 from pipeline.otlp.passthrough import EncodedRequest, PassthroughBatch, batch_of, compress_requests, to_otlp
 from pipeline.otlp.services import OTLP
@@ -120,19 +121,33 @@ def test_whichever_byte_changes_a_request_that_comes_again_is_counted_as_if_it_w
             assert caching_validator.count(one) == validator.count(one), one.hex()
 
 
-def test_new_numbers_need_no_validation_until_their_sender_has_gone_idle(monkeypatch):
+class RecordingSizeCheck(SizeCheck):
+    was_run = False
+
+    def check(self):
+        self.was_run = True
+        super().check()
+
+
+def is_validated(caching_validator, body):
+    """Counts a request of one point. The full size check runs before validation, and a template match skips both."""
+    size_check = RecordingSizeCheck(body, "metrics", max_bytes=1 << 20)
+    assert caching_validator.count(body, size_check) == 1
+    return size_check.was_run
+
+
+def test_new_numbers_need_no_validation_until_their_sender_has_gone_idle():
     def numbered(number):
         point = {"time_unix_nano": number, "count": number, "bucket_counts": [number, 1]}
         return request("metrics", [{"histogram": {"data_points": [point]}}])
 
     caching_validator = CachingValidator()
-    assert [caching_validator.count(numbered(number)) for number in (1, 2)] == [1, 1]
-    monkeypatch.setattr(Validator, "count", lambda *_: None)
+    assert all(is_validated(caching_validator, numbered(number)) for number in (1, 2))
     caching_validator.evict_idle()
-    assert caching_validator.count(numbered(3)) == 1
+    assert not is_validated(caching_validator, numbered(3))
     caching_validator.evict_idle()
     caching_validator.evict_idle()
-    assert caching_validator.count(numbered(3)) is None
+    assert is_validated(caching_validator, numbered(3))
 
 
 NO_BODY = wire.message(5, b"")
@@ -178,12 +193,10 @@ def test_a_malformed_data_field_is_refused_though_another_replaces_it():
         CachingDecoder().decode(log_records(broken + SUM))
 
 
-def test_series_that_never_repeat_get_no_template(monkeypatch):
+def test_series_that_never_repeat_get_no_template():
     points = [{"attributes": pairs(pod=str(pod))} for pod in range(10, 50)]
     bodies, validator = [request("metrics", [{"gauge": {"data_points": [one]}}]) for one in points], CachingValidator()
-    assert [validator.count(body) for body in bodies] == [1] * 40
-    monkeypatch.setattr(Validator, "count", lambda *_: None)  # From here on, only a template can count a request.
-    assert [validator.count(body) for body in bodies] == [None] * 40
+    assert all(is_validated(validator, body) for body in bodies * 2)
 
 
 LONG, LISTS = "x" * 50_000, {"array_value": {"values": [{"array_value": {}}] * 300}}

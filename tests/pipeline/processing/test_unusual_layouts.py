@@ -8,7 +8,7 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 
 from exporters.debug import detailed
 from ottl_grammar.groups import Group, statement_step
-from pipeline.data.attributes import Attributes
+from pipeline.data.attributes import NO_ATTRIBUTES, Attributes
 from pipeline.data.batch import Batch, Chunk
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
 from pipeline.processing.memoize import runner_for
@@ -19,8 +19,8 @@ def gauge(name, *points, description=""):
     return MetricLayout(Descriptor(name, MetricType.GAUGE, description), tuple(map(Attributes, points)))
 
 
-def chunk_of(*scopes, **resource):
-    layout = Layout(Resource(Attributes(resource)), tuple(ScopeLayout(Scope("s"), tuple(one)) for one in scopes))
+def chunk_of(*scopes, resource=NO_ATTRIBUTES):
+    layout = Layout(Resource(resource), tuple(ScopeLayout(Scope("s"), tuple(one)) for one in scopes))
     return Chunk(layout, [1.0] * layout.size, 9)
 
 
@@ -49,16 +49,23 @@ def test_many_empty_metrics_and_scopes_are_encoded_between_the_points():
     assert found == [[(one.name, len(points)) for one, points in metrics] for _, metrics in chunk.layout.scopes]
 
 
-def test_a_rule_that_reads_the_resource_hashes_it_once_for_all_its_metrics(monkeypatch):
+class HashCountingAttributes(Attributes):
+    times_hashed = 0
+
+    def __hash__(self):
+        self.times_hashed += 1
+        return super().__hash__()
+
+
+def test_a_rule_that_reads_the_resource_hashes_it_once_for_all_its_metrics():
     run = runner('set(attributes["at"], Concat([resource.attributes["zone"], scope.name, metric.name], "/"))')
-    chunk = chunk_of(*[[gauge("a", {}), gauge("b", {})]] * 20, zone="z")
-    hashed, plain_hash = [], Attributes.__hash__
-    monkeypatch.setattr(Attributes, "__hash__", lambda one: hashed.append(one) or plain_hash(one))
+    resource = HashCountingAttributes({"zone": "z"})
+    chunk = chunk_of(*[[gauge("a", {}), gauge("b", {})]] * 20, resource=resource)
 
     result = run(chunk, Counter())
 
     assert [metric.points[0].to_dict()["at"] for metric in result.layout.metrics()] == ["z/s/a", "z/s/b"] * 20
-    assert hashed.count(chunk.layout.resource.attributes) == 1
+    assert resource.times_hashed == 1
 
 
 def test_errors_that_quote_the_data_are_not_kept():

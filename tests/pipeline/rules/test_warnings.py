@@ -2,8 +2,11 @@
 
 import asyncio
 import contextlib
+import shutil
+from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from examples.demo import dcgm
 from pipeline.cli.test.run import run_file
@@ -151,16 +154,29 @@ async def test_the_users_manifest_under_the_operator_gets_no_warning(caplog, nod
     assert advice(caplog) == {}
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "examples/tests").glob("*.yaml")), ids=lambda path: path.name)
-def test_the_examples_tests_give_no_advice(path, monkeypatch):
-    found, leave = [], Simulation.__exit__
+def advice_in_tests(path):
+    """Makes each test in the file expect no warning about a rule, and runs it. Returns where that fails."""
+    suite = yaml.safe_load(path.read_text())
+    for case in suite["tests"]:
+        case["expect"].append({"warning": "(rule: ", "count": 0})
+    path.write_text(yaml.safe_dump(suite, sort_keys=False))
+    results = list(run_file(str(path)))
+    assert [result.error for result in results] == [""] * len(suite["tests"])
+    return [failure for result in results for failure in result.failures if "(rule: " in str(failure)]
 
-    def check_and_leave(simulation, *_):
-        found.append([rule.warning for rule in simulation.service.rules.update_warnings()])
-        leave(simulation)
 
-    monkeypatch.setattr(Simulation, "__exit__", check_and_leave)
-    assert [[] for _ in run_file(str(path))] == found
+@pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "examples/tests").glob("*.yaml")))
+def test_the_examples_tests_give_no_advice(name, tmp_path):
+    examples = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    assert advice_in_tests(examples / "tests" / name) == []
+
+
+def test_a_test_file_can_rule_out_advice(tmp_path):
+    config = pipeline(scraping(9400), SimpleNamespace(endpoint="127.0.0.1:4317"), include(OLD))
+    case = {"name": "old", "targets": [{"pages": [{"text": VLLM}]}], "expect": []}
+    (path := tmp_path / "test.yaml").write_text(yaml.safe_dump({"config": location(config), "tests": [case]}))
+    (failure,) = advice_in_tests(path)
+    assert OLD in str(failure)
 
 
 def advice_on(text, processors, **job):

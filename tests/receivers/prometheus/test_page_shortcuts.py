@@ -2,11 +2,12 @@
 
 import random
 import tracemalloc
+from operator import is_not
 from unittest import mock
 
 import pytest
 
-from pipeline.prometheus import lines, sections
+from pipeline.prometheus import lines
 from pipeline.prometheus.read import TextReader
 from tests.fuzz.exposition import scraped
 from tests.support.peers import TEXT
@@ -36,7 +37,7 @@ def reader(page_format=lines.TEXT):
 
 
 def by_grammar(page_format, body):
-    """With no name taken for plain, a new reader parses every line with the full grammar."""
+    """With no name taken for plain, a new reader parses every line with the full grammar. No setting does that."""
     with mock.patch.object(lines, "plain_name", return_value=None):
         return reader(page_format).read(body)
 
@@ -98,14 +99,13 @@ def test_a_large_page_reads_the_same_after_any_other(page_format):
         assert repr(used.read(body)) == repr(by_grammar(page_format, body))
 
 
-def test_one_new_series_on_a_large_page_has_few_lines_looked_at(monkeypatch):
+def test_one_new_series_on_a_large_page_has_few_lines_parsed():
+    """A constant value stays the same float object until its line is parsed again."""
     rows, used = [b'm{pod="pod-%d",pad="%s"} 1\n' % (number, b"x" * 300) for number in range(900)], reader()
-    used.read(b"".join(rows))
-    looked_at, digest = [], sections.xxh3_64_intdigest
-    monkeypatch.setattr(sections, "xxh3_64_intdigest", lambda text, seed: looked_at.append(text) or digest(text, seed))
+    *_, before = [used.read(b"".join(rows)).values for _ in range(3)]
     page = used.read(b"".join([*rows[:400], b'm{pod="new"} 2\n', *rows[400:]]))
     assert page.values == [1] * 400 + [2] + [1] * 500
-    assert 0 < len(looked_at) < 300
+    assert 0 < sum(map(is_not, before, page.values[:400] + page.values[401:])) < 300
 
 
 def test_ever_new_long_help_is_not_kept():

@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 
 from pipeline import ConfigError, StartError
 from tests.reference.case import HERE
-from tests.reference.harness import _response, request_of
+from tests.reference.harness import page_response, request_of
 from tests.reference.normalise import normalise
 from tests.support.peers import Sink, free_port, http_server, send_otlp
 from tests.support.process import REFERENCE, RefusedError, collector_process
@@ -153,7 +153,7 @@ class Pack:
             number = int(request.path[1:])
             if (entry := next(pages[number], None)) is not None:
                 idle_ticks = 0
-                return _response(entry, self.specs[number]["format"])
+                return page_response(entry, self.specs[number]["format"])
             # The exporter has no queue, so by now each earlier scrape has reached the sink.
             finished.setdefault(number, list(received[number]))
             if len(finished) == len(numbers):
