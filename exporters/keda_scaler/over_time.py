@@ -42,5 +42,5 @@ def idle_for(series: Series) -> int:
     """Return how long the source has reported without this delta series. A delta of zero is not sent."""
     if not series.family.is_delta or series.has_ended:
         return 0
-    idle = series.source.timeline.newest - series.round_time
+    idle = series.source.counted_until - series.round_time
     return idle if idle > series.source.interval // 2 else 0

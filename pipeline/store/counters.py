@@ -52,7 +52,7 @@ def count_decreases(series: Series) -> int:
 def _of_deltas(series: Series, window: int, stop: int) -> Increase | None:
     """The window ends at the source's newest round, so the rate falls to 0 when the series sends nothing."""
     times, source = series.times, series.source
-    end = max(times[-1], source.timeline.newest) if stop == len(times) and not series.has_ended else times[stop - 1]
+    end = max(times[-1], source.counted_until) if stop == len(times) and not series.has_ended else times[stop - 1]
     first = bisect_right(times, end - max(window, source.interval // 2), 0, stop)
     # Start after the last lost request, because a gap does not mean that nothing was counted.
     gapless_from = source.timeline.gapless_from

@@ -229,7 +229,9 @@ class Ingest:
         flags = plan.data_rows.pick_ints(chunk.flags)
         flags = [flags] * bool(plan.data_rows.pick(chunk.values)) if isinstance(flags, int) else flags
         if not all(one & NO_RECORDED_VALUE for one in flags):
-            source.record_up(time + shift, now)
+            # A scrape has no deltas. They are derived from it, as by `count`, and may describe one that failed.
+            if source.up_labels is None or not all(kind.is_delta for kind, _, _ in plan.runs):
+                source.record_up(time + shift, now)
             return
         if flags:
             honored.record_markers(source, time)

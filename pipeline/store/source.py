@@ -157,6 +157,11 @@ class Source:
         return MAX_SPLIT_DELAY if self.is_split else _BATCH_TIMEOUT
 
     @property
+    def counted_until(self) -> int:
+        """The newest round in which a missing delta means 0. A failed scrape does not show that nothing happened."""
+        return self.up_time if self.up_labels is not None and self.down_time > self.up_time else self.timeline.newest
+
+    @property
     def is_outdated_by_other(self) -> bool:
         """Whether the last request came from a backlog, and a sender that is on time has scraped the target."""
         return self.timeline.is_backlog and self._turn is not None and self._turn.others[0] != NEVER

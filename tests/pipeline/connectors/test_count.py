@@ -6,8 +6,10 @@ import random
 import pytest
 
 from pipeline.cli.main import main
-from pipeline.testing import location
+from pipeline.testing import eventually, location, running
 from tests.pipeline.connectors.rig import STALE, config, connected, ottl_calls
+from tests.support.keda import keda_client
+from tests.support.peers import free_port, http_server, page
 from tests.support.rig import scraping
 
 BUSY = {
@@ -88,3 +90,31 @@ def test_a_users_test_sees_the_counts(tmp_path):
     (tmp_path / "tests.yaml").write_text(json.dumps({"config": "c.yaml", "tests": [case]}))
 
     assert main(["test", str(tmp_path / "tests.yaml")]) == 0
+
+
+async def test_the_counts_of_a_failed_scrape_do_not_hide_the_failure_from_a_scaler():
+    port, failing, failed = free_port(), set(), []
+
+    async def serve(request):
+        if request.url.port in failing:
+            failed.append(request)
+            return page("", status=500)
+        return page("queue 7\n")
+
+    async with http_server(serve) as first, http_server(serve) as second:
+        counts = {"datapoints": {"all": {}, "busy": {"conditions": ['metric.name == "queue"']}}}
+        counted = config("count", counts, ["out"], scraping(first, second, scrape_interval="300ms"))
+        counted["exporters"] = {"keda_scaler": {"endpoint": f"127.0.0.1:{port}"}}
+        counted["service"]["pipelines"]["metrics"]["exporters"].append("keda_scaler")
+        counted["service"]["pipelines"]["metrics/out"]["exporters"] = ["keda_scaler"]
+        async with running(counted), keda_client(port) as keda:
+            await keda.comes_to(14, "sum(queue)")
+            await keda.comes_to(2, "sum(busy)")
+
+            failing.add(first)
+            await eventually(lambda: len(failed) >= 4)
+            assert (await keda.ask("sum(queue)"), await keda.ask("sum(busy)")) == (14, 2)
+
+            failing.add(second)
+            await keda.comes_to("UNAVAILABLE", "sum(queue)")
+            assert await keda.ask("sum(busy)") == "UNAVAILABLE"
