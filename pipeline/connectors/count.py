@@ -67,6 +67,11 @@ def _point_times(chunk: Chunk) -> Iterable[int]:
     return [chunk.times] if isinstance(chunk.times, int) else chunk.times
 
 
+def _metric_times(chunk: Chunk) -> Iterable[int]:
+    """A metric has no time. That of a scrape takes the scrape's, or a scaler would see its count as another scrape."""
+    return _point_times(chunk) if chunk.layout.resource.target else ()
+
+
 def _log_times(chunk: Chunk) -> Iterable[int]:
     return [record.time for record in chunk.values]
 
@@ -90,7 +95,7 @@ class _Section(NamedTuple):
 _SECTIONS = {
     "spans": _Section("traces", Level.SPAN, "trace.span.count", "spans", _span_times),
     "spanevents": _Section("traces", Level.SPANEVENT, "trace.span.event.count", "span events", _event_times),
-    "metrics": _Section("metrics", Level.METRIC, "metric.count", "metrics", lambda _: ()),
+    "metrics": _Section("metrics", Level.METRIC, "metric.count", "metrics", _metric_times),
     "datapoints": _Section("metrics", Level.DATAPOINT, "metric.datapoint.count", "data points", _point_times),
     "logs": _Section("logs", Level.LOG, "log.record.count", "log records", _log_times),
 }

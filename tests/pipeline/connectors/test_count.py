@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from pipeline import Collector
 from pipeline.cli.main import main
 from pipeline.testing import eventually, location, running
 from tests.pipeline.connectors.rig import STALE, config, connected, ottl_calls
@@ -118,3 +119,24 @@ async def test_the_counts_of_a_failed_scrape_do_not_hide_the_failure_from_a_scal
             failing.add(second)
             await keda.comes_to("UNAVAILABLE", "sum(queue)")
             assert await keda.ask("sum(busy)") == "UNAVAILABLE"
+
+
+async def test_the_count_of_a_scrapes_metrics_has_the_time_of_the_scrape():
+    async def serve(_):
+        return page("queue 7\n")
+
+    async with http_server(serve) as target, Collector.from_dict(_into_app(target)) as collector:
+        batches = collector.batches(timeout=30)
+        points = [point for _ in range(2) for point in (await anext(batches)).points()]
+
+    times = {point.name: point.time_unix_nano for point in points}
+    assert times["metric.count"] == times["up"]
+
+
+def _into_app(target):
+    pipelines = {
+        "metrics": {"receivers": ["prometheus"], "exporters": ["app", "count"]},
+        "metrics/counts": {"receivers": ["count"], "exporters": ["app"]},
+    }
+    sections = {"connectors": {"count": {}}, "exporters": {"app": {}}, "service": {"pipelines": pipelines}}
+    return sections | {"receivers": scraping(target, scrape_interval="300ms")}
