@@ -44,7 +44,7 @@ class AppExporter(Component):
             await self._outbox.put(batch, sys.maxsize, 0)
 
     def _is_full(self) -> bool:
-        return self._outbox.length >= self._settings.queue_size
+        return len(self._outbox.batches) >= self._settings.queue_size
 
     def describe(self) -> Description:
         signal = self.context.signal

@@ -1,7 +1,8 @@
 """Stores recent samples and serves them to KEDA as an external scaler. `pipeline.store` defines the terms.
 
 A poll enters at `over_grpc`. `trigger` and `query` parse it, and `answers` runs `evaluate`. That takes the matches from
-`selection`, asks `no_match` about an empty result, and leaves sums to `totals` and `window_mean`.
+`selection`, asks `no_match` about an empty result, and leaves sums to `totals` and `window_mean`. `over_time` and
+`quantile` do the arithmetic on samples, `source_report` reports held sources, and `over_http` serves the debug routes.
 """
 
 import asyncio
@@ -12,7 +13,7 @@ from functools import partial
 from exporters.keda_scaler.answers import Answers
 from exporters.keda_scaler.loop_thread import LoopThread
 from exporters.keda_scaler.over_grpc import ScalerService
-from exporters.keda_scaler.over_http import Routes
+from exporters.keda_scaler.over_http import ScalerRoutes
 from exporters.keda_scaler.query import parse
 from exporters.keda_scaler.selection_cache import SelectionCache
 from exporters.keda_scaler.source_report import SourceReport
@@ -104,7 +105,7 @@ class KedaScalerExporter(Exporter[Batch]):
         self._report = SourceReport(store, selections, context)
         self._answers = Answers(store, selections, self._report, context, settings.value_if_not_found)
         self._service = ScalerService(self._answers, self._is_ready, context.log)
-        self._routes = Routes(store, self._answers, context.clock)
+        self._routes = ScalerRoutes(store, self._answers, context.clock)
 
     def _http_server(self, settings: KedaScalerSettings) -> HttpServer:
         listening = HttpServerSettings(endpoint=settings.http_endpoint, tls=settings.tls)
@@ -202,8 +203,8 @@ class KedaScalerExporter(Exporter[Batch]):
         with self._store.lock:
             self._report.refresh()
             cause = self._store.warm_up.cause(self._now())
-            warnings = [*([f"it is warming up: {cause}"] if cause else ()), *self._report.warnings()]
-            warnings += self._answers.warnings()
+            warnings = [f"it is warming up: {cause}"] if cause else []
+            warnings += [*self._report.warnings(), *self._answers.warnings()]
         yield from warnings
 
     async def _sweep(self) -> None:

@@ -28,6 +28,7 @@ _MAX_ANSWERS_KEPT = 120
 _REPORT_EVERY = 2 * SECOND
 _ABANDONED_AFTER = 180  # Six of KEDA's default polling intervals.
 _ABANDONED = "KEDA has stopped asking this query"
+_NO_HPA = "A trigger is invalid, so KEDA makes no HPA for it"
 _SAME_POLL = 0.5  # KEDA asks twice in a row: for the value, and whether it is active.
 
 
@@ -85,9 +86,7 @@ class Answers:
                 stats.invalid += 1
                 if str(error) != stats.spec_failure:
                     stats.spec_failure = str(error)
-                    self._log.warning(
-                        "A trigger is invalid, so KEDA makes no HPA for it", cause=str(error), **stats.labels
-                    )
+                    self._log.warning(_NO_HPA, cause=str(error), **stats.labels)
             raise
         if known := self._stats.get(_key(trigger)):
             known.spec_failure = ""
@@ -95,7 +94,7 @@ class Answers:
 
     def _answer(self, trigger: Trigger) -> float:
         stats, now = self._stats_for(trigger), self._now()
-        evaluation = Evaluation(self._store, partial(self._selections.asked, now=now), trigger.operation, now)
+        evaluation = Evaluation(self._store, partial(self._selections.get, now=now), trigger.operation, now)
         if_empty = self._if_empty if trigger.if_empty is None else trigger.if_empty
         stats.value = math.nan
         try:
@@ -224,7 +223,7 @@ def _key(trigger: Trigger) -> tuple[str, ...]:
 
 def _clamped(value: float, trigger: Trigger) -> float:
     """Clamp the value. Refuse infinity and NaN, because KEDA would read 0 and scale a busy service down."""
-    value = value if math.isnan(value) else min(max(value, trigger.lowest), trigger.highest)
+    value = value if math.isnan(value) else min(max(value, trigger.clamp_min), trigger.clamp_max)
     if not math.isfinite(value):
         raise UnavailableError("the query divides by zero, or its value is too large; set clampMax to cap it")
     return value

@@ -1,9 +1,9 @@
 """Evaluates a query against the store, or says why the answer is unknown."""
 
 import math
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
+from operator import add, mul, sub
 
 from exporters.keda_scaler import no_match
 from exporters.keda_scaler.over_time import idle_for, mean, over_time
@@ -39,12 +39,7 @@ def _divide(left: float, right: float) -> float:
     return left / right if right else left and left * math.inf
 
 
-_OPERATORS: dict[str, Callable[[float, float], float]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": _divide,
-}
+_OPERATORS: dict[str, Callable[[float, float], float]] = {"+": add, "-": sub, "*": mul, "/": _divide}
 _LIVE_AGGREGATES: dict[str, Callable[[Sequence[float]], float]] = {"avg": mean, "min": min, "max": max}
 
 
@@ -90,8 +85,8 @@ class Evaluation:
                 return number if self._is_empty(query) else self._value(query, is_ratio=is_ratio)
             case Aggregate(function, selector):
                 return self._aggregate(function, selector, is_ratio=is_ratio) if self.matches[selector].current else 0.0
-            case Quantile(rank, selector):
-                return self._quantile(rank, selector)
+            case Quantile(share, selector):
+                return self._quantile(share, selector)
         return node
 
     def _is_empty(self, node: Node) -> bool:
@@ -121,7 +116,7 @@ class Evaluation:
             return total.of_current()
         return total.value(self._selection_for(selector).totals.setdefault((function, operation), LastTotals()))
 
-    def _quantile(self, rank: float, selector: Selector) -> float:
+    def _quantile(self, share: float, selector: Selector) -> float:
         series = self.matches[selector].current
         if self._operation == "last_one":
             if not all(one.family.is_delta for one in series):
@@ -133,7 +128,7 @@ class Evaluation:
         else:
             self._require_rates(selector)
             increases = list(filter(None, map(self._increase, series)))
-        value = quantile(rank, increases)
+        value = quantile(share, increases)
         return 0.0 if math.isnan(value) else value
 
     def _increase(self, series: Series) -> Increase | None:
@@ -159,9 +154,8 @@ class Evaluation:
         ended = (one for one, age in ages if age < max(window, one.source.interval) + one.source.interval)
         others = chain(matches.current, matches.held, ended)
         if lacking and (any(is_older) or not any(one.times and one not in lacking for one in others)):
-            raise UnavailableError(
-                f"a rate of {selector.name} needs two samples from {_named(one.source for one in lacking)}"
-            )
+            names = _named(one.source for one in lacking)
+            raise UnavailableError(f"a rate of {selector.name} needs two samples from {names}")
 
     def _match(self, selector: Selector) -> None:
         """Find the selector's matches. Raise UnavailableError unless they, or their absence, can be trusted."""
@@ -204,23 +198,20 @@ class Evaluation:
         return NEVER
 
     def _require_values(self, selection: SeriesSelection, matches: Matches) -> None:
-        selector = selection.selector
+        name = selection.selector.name
         failing = (one.source for one, state in matches.held.items() if state is State.FAILING)
         never_read = [source for source in failing if source.up_time == NEVER]
         lacks_values = not (matches.current or all(one.times for one in matches.held))
         selection.awaits_first_read |= bool(never_read) or lacks_values
         if matches.held and not matches.current:
             series, state = next(iter(matches.held.items()))
-            raise UnavailableError(
-                f"every matching series of {selector.name} is held: {series.source.name} {_WHY_HELD[state]}"
-            )
+            raise UnavailableError(f"every matching series of {name} is held: {series.source.name} {_WHY_HELD[state]}")
         was_rejected = (not one.times and one.began_at < one.seen_at for one in matches.held)
         if self._store.rejections.has_ever_rejected and any(was_rejected):
-            raise UnavailableError(f"max_series kept out the last value of a series of {selector.name} that is held")
+            raise UnavailableError(f"max_series kept out the last value of a series of {name} that is held")
         if never_read:
-            raise UnavailableError(
-                f"{_named(never_read)} fails, and has matching series of {selector.name} that were never read"
-            )
+            names = _named(never_read)
+            raise UnavailableError(f"{names} fails, and has matching series of {name} that were never read")
 
     def _require_idleness(self, selection: SeriesSelection, metric: StoredMetric) -> None:
         store, now, name = self._store, self._now, metric.key.name

@@ -27,8 +27,5 @@ class LoopThread:
 
     def _run_loop(self) -> None:
         with asyncio.Runner(loop_factory=fastest_loop()) as runner:
-            runner.run(self._serve())
-
-    async def _serve(self) -> None:
-        self._opened.set_result(asyncio.get_running_loop())
-        await asyncio.wrap_future(self._closed)
+            self._opened.set_result(loop := runner.get_loop())
+            loop.run_until_complete(asyncio.wrap_future(self._closed, loop=loop))

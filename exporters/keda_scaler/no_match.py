@@ -156,9 +156,8 @@ def _extends(longer: str, shorter: str) -> bool:
     size = len(shorter)
     if len(longer) <= size:
         return False
-    return (longer.startswith(shorter) and not longer[size].isalnum()) or (
-        longer.endswith(shorter) and not longer[-size - 1].isalnum()
-    )
+    is_prefix = longer.startswith(shorter) and not longer[size].isalnum()
+    return is_prefix or (longer.endswith(shorter) and not longer[-size - 1].isalnum())
 
 
 def _typos(given: str, known: Iterable[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeAlias
 
@@ -37,15 +37,12 @@ class ScalerService:
         self._warming_up: asyncio.Task[None] | None = None
 
     async def register(self, server: grpc.aio.Server) -> None:
-        unary: dict[str, Callable[[bytes], Any]] = {
-            "IsActive": self._is_active,
-            "GetMetricSpec": self._get_metric_spec,
-            "GetMetrics": self._get_metrics,
-        }
         methods: dict[str, Any] = {
-            name: grpc.unary_unary_rpc_method_handler(self._handler(answer)) for name, answer in unary.items()
+            "IsActive": self._unary(self._is_active),
+            "GetMetricSpec": self._unary(self._get_metric_spec),
+            "GetMetrics": self._unary(self._get_metrics),
+            "StreamIsActive": grpc.unary_stream_rpc_method_handler(self._stream_is_active),
         }
-        methods["StreamIsActive"] = grpc.unary_stream_rpc_method_handler(self._stream_is_active)
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(messages.SERVICE, methods)])
         self._health = health.aio.HealthServicer()
         self._warming_up = asyncio.create_task(self._serve_once_ready())
@@ -103,13 +100,13 @@ class ScalerService:
             last = response
             await self._pause(_STREAM_PAUSE)
 
-    def _handler(self, answer: Callable[[bytes], Any]) -> Callable[[bytes, _Call], Awaitable[bytes]]:
+    def _unary(self, answer: Callable[[bytes], Any]) -> Any:
         async def serve(body: bytes, call: _Call) -> bytes:
             async with self._errors_as_statuses(call):
                 response: bytes = answer(body).SerializeToString()
             return response
 
-        return serve
+        return grpc.unary_unary_rpc_method_handler(serve)
 
     @asynccontextmanager
     async def _errors_as_statuses(self, call: _Call) -> AsyncIterator[None]:

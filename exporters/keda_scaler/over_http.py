@@ -19,14 +19,14 @@ from pipeline.net.http.server.body import BodyError, read_chunk
 from pipeline.runtime.clock import Clock
 from pipeline.store.limits import SECOND, microseconds
 from pipeline.store.series import Series, StoredMetric
-from pipeline.store.state import state_of
+from pipeline.store.state import CURRENT, State, state_of
 from pipeline.store.store import Store
 
-_LARGEST_BODY = 1 << 17
+_MAX_BODY_SIZE = 1 << 17
 _SERIES_PER_SLICE = 50
 
 
-class Routes:
+class ScalerRoutes:
     def __init__(self, store: Store, answers: Answers, clock: Clock) -> None:
         self._store, self._answers, self._clock = store, answers, clock
         self._routes = {
@@ -60,7 +60,7 @@ class Routes:
         return Response(body=self._slices(), content_type="application/json", charset="utf-8")
 
     async def _slices(self) -> AsyncGenerator[bytes, None]:
-        """The whole can be far larger than the store, and KEDA must not wait for it."""
+        """Stream the JSON, because it can be far larger than the store, and a poll must not wait for it."""
         yield b"{"
         for number, metric in enumerate(self._metrics()):
             yield f"{',' if number else ''}{json.dumps(metric.key.name)}:[".encode()
@@ -84,8 +84,8 @@ class Routes:
             async with asyncio.timeout(limits.BODY_TIMEOUT):
                 while part := await read_chunk(request):
                     body += part
-                    if len(body) > _LARGEST_BODY:
-                        return _refusal(413, f"the body is larger than {_LARGEST_BODY} bytes")
+                    if len(body) > _MAX_BODY_SIZE:
+                        return _refusal(413, f"the body is larger than {_MAX_BODY_SIZE} bytes")
             given = json.loads(body)
         except TimeoutError:
             return _refusal(408, f"the body did not come within {limits.BODY_TIMEOUT:g}s")
@@ -117,7 +117,7 @@ def _described(series: Series, store: Store, now: int) -> dict[str, Any]:
         "data": [{"value": value, "time": time // SECOND} for time, value in samples],
         "aggregatesOverTime": {name: value for name, value in aggregates.items() if math.isfinite(value)},
         "lastUpdate": series.times[-1] // SECOND,
-        "state": state.word,
+        "state": "live" if state in CURRENT else "ended" if state is State.ENDED else "held",
     }
 
 

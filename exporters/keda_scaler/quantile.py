@@ -4,20 +4,16 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import TypeAlias
 
 from pipeline.data.points import ExponentialHistogram, Histogram
 from pipeline.store.counters import Increase
-
-_Sample: TypeAlias = Histogram | ExponentialHistogram
-_Weighted: TypeAlias = tuple[_Sample, float]
 
 _NOISE = 1e-12  # Relative rounding error that remains in a bucket when equal counts are scaled and subtracted.
 _MAX_EXPONENT = 1023
 
 
 def quantile(share: float, increases: Sequence[Increase]) -> float:
-    """NaN if nothing was observed."""
+    """Return NaN if nothing was observed."""
     parts = [part for one in increases for part in _per_second(one)]
     scales = [sample.scale for sample, _ in parts if isinstance(sample, ExponentialHistogram)]
     scale = min(scales, default=0)
@@ -33,7 +29,8 @@ def quantile(share: float, increases: Sequence[Increase]) -> float:
     rank = share * totals[-1]
     if len(scales) == len(parts):
         at = next(at for at, total in enumerate(totals) if total >= rank and counts[at])
-        return _interpolate_exponential(uppers[at], scale, 1 - (totals[at] - rank) / counts[at])
+        fraction = 1 - (totals[at] - rank) / counts[at]
+        return uppers[at] * _edge(fraction - 1 if uppers[at] > 0 else 1 - fraction, scale)
     at = next(at for at, total in enumerate(totals) if total >= rank)
     if uppers[at] == math.inf:
         return uppers[at - 1] if at else math.nan
@@ -43,8 +40,8 @@ def quantile(share: float, increases: Sequence[Increase]) -> float:
     return lower + (uppers[at] - lower) * (1 - (totals[at] - rank) / counts[at] if counts[at] else 0)
 
 
-def _per_second(increase: Increase) -> Iterable[_Weighted]:
-    """Samples whose weighted sum is the observations per second."""
+def _per_second(increase: Increase) -> Iterable[tuple[Histogram | ExponentialHistogram, float]]:
+    """Return samples whose weighted sum is the observations per second."""
     weight = 1e6 / increase.duration
     return [*((sample, weight) for sample in increase.added), *((sample, -weight) for sample in increase.subtracted)]
 
@@ -72,7 +69,3 @@ def _exponential(sample: ExponentialHistogram, scale: int) -> Iterator[tuple[flo
 def _edge(index: float, scale: int) -> float:
     exponent = index * math.exp2(min(-scale, _MAX_EXPONENT))
     return math.exp2(min(exponent, _MAX_EXPONENT))
-
-
-def _interpolate_exponential(upper: float, scale: int, fraction: float) -> float:
-    return upper * _edge(fraction - 1 if upper > 0 else 1 - fraction, scale)

@@ -14,7 +14,6 @@ from pipeline.store.labels import escaped
 from pipeline.store.selector import Matcher, Selector
 
 AGGREGATIONS = ("sum", "avg", "min", "max", "count")
-_QUANTILE = "histogram_quantile"
 
 _MAX_LENGTH = 16_384
 _MAX_OPERATORS = 100  # Includes brackets. It bounds the recursion of the evaluation.
@@ -110,7 +109,7 @@ def _lark() -> Lark:
     return Lark(grammar, parser="lalr", transformer=_TreeBuilder())
 
 
-class _Bare(Aggregate):
+class _BareSelector(Aggregate):
     """A selector that stands alone is summed."""
 
 
@@ -132,7 +131,7 @@ class _TreeBuilder(Transformer[Token, Node]):
         return OrVector(query, number)
 
     def selector(self, name: Token, *matchers: Matcher) -> Node:
-        return _Bare("sum", Selector(escaped(str(name)), matchers))
+        return _BareSelector("sum", Selector(escaped(str(name)), matchers))
 
     def matcher(self, key: Token, operator: Token, value: Token | None) -> Matcher:
         text, regex = _unquoted(value) if value else "", None
@@ -148,7 +147,7 @@ class _TreeBuilder(Transformer[Token, Node]):
 
     def call(self, name: Token, *arguments: Node) -> Node:
         match name.lower(), arguments:
-            case function, [_Bare(selector=selector)] if function in AGGREGATIONS:
+            case function, [_BareSelector(selector=selector)] if function in AGGREGATIONS:
                 return Aggregate(function, selector)
             case function, _ if function in AGGREGATIONS:
                 raise _syntax_error(f"{name} takes one metric, such as {name}(metric{{label=value}})", name.start_pos)
@@ -157,7 +156,7 @@ class _TreeBuilder(Transformer[Token, Node]):
             case "histogram_quantile", _:
                 raise _syntax_error(f"{name} takes a number from 0 to 1, and a histogram", name.start_pos)
         is_over_time = _FUNCTIONS_OVER_TIME.fullmatch(name)
-        hint = f"; {_OVER_TIME}" if is_over_time else suggestion(name, (*AGGREGATIONS, _QUANTILE))
+        hint = f"; {_OVER_TIME}" if is_over_time else suggestion(name, (*AGGREGATIONS, "histogram_quantile"))
         raise _syntax_error(f'there is no function "{name}"{hint}', name.start_pos)
 
 

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from pipeline.runtime.cache import BoundedCache
 from pipeline.store.gpus import gpu_of, workload_of
@@ -16,7 +16,7 @@ from pipeline.store.state import CURRENT, State, state_of
 from pipeline.store.store import Store
 
 _MAX_MEMOIZED_VALUES = 50_000
-_MAX_SOURCES_REMEMBERED = 100
+_MAX_LAST_SOURCES = 100
 
 
 @dataclass(slots=True)
@@ -37,8 +37,7 @@ class Matches:
         return self.live + self.overdue
 
     def all(self) -> Iterator[Series]:
-        for some in (self.live, self.overdue, self.held, self.ended):
-            yield from some
+        return chain(self.live, self.overdue, self.held, self.ended)
 
 
 @dataclass(slots=True)
@@ -52,7 +51,7 @@ class LastTotals:
 class SeriesSelection:
     def __init__(self, selector: Selector) -> None:
         self.selector = selector
-        self.asked_at = NEVER
+        self.polled_at = NEVER
         self.has_matched = False
         self.known_from: int | None = None  # For `Matches`. None until its first answer.
         self.awaits_first_read = False
@@ -94,7 +93,7 @@ class SeriesSelection:
         if states:
             self.has_matched = self.has_matched or any(series.times for series in states)
             if newest := matches.current or list(matches.held) or (not self.last_sources and matches.ended):
-                self.last_sources = {series.source for series in newest[:_MAX_SOURCES_REMEMBERED]}
+                self.last_sources = {series.source for series in newest[:_MAX_LAST_SOURCES]}
         return matches
 
     def _select(self, store: Store) -> list[Series]:
@@ -133,8 +132,7 @@ class SeriesSelection:
         for series, state in list(matches.held.items()):
             source = series.source
             if state is State.SILENT:
-                since = _silent_since(series)
-                limit = source.max_silence(limits)
+                since, limit = _silent_since(series), source.max_silence(limits)
             elif state is not State.UNCONFIRMED and limits.max_hold is not None:
                 since, limit = series.seen_at, limits.max_hold
             else:
@@ -190,14 +188,14 @@ def _redundant_series(states: dict[Series, State], now: int) -> dict[Series, Ser
         is_outdated = any(_supersedes(one, series, states, now) for one in peers)
         return 5 if is_outdated and states[series] is not State.ENDED else rank, not series.times, -series.seen_at
 
-    successors = {}
+    redundant = {}
     for reports in by_subject.values():
         counted: dict[Hashable, Series] = {}
         for series in sorted(reports, key=partial(preference, reports=reports)) if len(reports) > 1 else ():
             if (first := counted.setdefault(workload_of(series), series)).source is not series.source:
-                successors[series] = first
+                redundant[series] = first
                 first.began_at = min(first.began_at, series.began_at)  # The pod had the GPU all along.
-    return successors
+    return redundant
 
 
 def _supersedes(other: Series, series: Series, states: dict[Series, State], now: int) -> bool:

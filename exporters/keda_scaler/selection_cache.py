@@ -21,12 +21,12 @@ class SelectionCache:
         self._store, self.match_missing_labels = store, match_missing_labels
         self._known: dict[Hashable, SeriesSelection] = {}  # In order of last use.
 
-    def asked(self, selector: Selector, now: int) -> SeriesSelection:
+    def get(self, selector: Selector, now: int) -> SeriesSelection:
         key = self._key(selector)
         selection = self._known.pop(key, None) or self._new(selector)
         if len(self._known) >= _MAX_SELECTIONS:
             del self._known[next(iter(self._known))]
-        selection.asked_at, self._known[key] = now, selection
+        selection.polled_at, self._known[key] = now, selection
         return selection
 
     def peek(self, selector: Selector) -> SeriesSelection:
@@ -41,12 +41,12 @@ class SelectionCache:
             while selection.newly_expired:
                 yield selection.selector, selection.newly_expired.pop()
 
-    def refresh(self, now: int, unless_asked_since: int) -> Iterator[None]:
+    def refresh(self, now: int, unless_polled_since: int) -> Iterator[None]:
         """Update the totals even while nobody polls, because the samples behind them expire."""
         for key, selection in list(self._known.items()):
-            if now - selection.asked_at > _FORGET_AFTER and not selection.held:
+            if now - selection.polled_at > _FORGET_AFTER and not selection.held:
                 self._known.pop(key, None)
-            elif selection.asked_at < unless_asked_since or selection.held:
+            elif selection.polled_at < unless_polled_since or selection.held:
                 matches = selection.matches(self._store, now)
                 for (function, operation), last in selection.totals.items():
                     Total(matches, function, operation, self._store, now).memoize(last)

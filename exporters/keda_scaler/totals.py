@@ -14,13 +14,11 @@ from pipeline.store.series import Series
 from pipeline.store.state import due_at
 from pipeline.store.store import Store
 
-_WINDOW_MEAN_OPERATIONS = ("avg", "rate")
-
 
 class Total:
     def __init__(self, matches: Matches, function: str, operation: str, store: Store, now: int) -> None:
         self._matches, self._store, self._now = matches, store, now
-        self._operation = "one" if function == "count" else operation
+        self._operation = "one" if function == "count" else operation  # For `count`, each series adds 1.
         self._window = store.limits.retention
 
     def of_current(self) -> float:
@@ -49,10 +47,8 @@ class Total:
         before = dict(last.before) if goes_on else {}
         last.held = held | {series: (series.seen_at, due) for series, due in new.items()}
         # A series that ended without being held had no outage. One that began in its last round may have replaced it.
-        ends = {
-            due: seen_at for one, (seen_at, due) in over.items() if due in before and one.has_ended and not one.was_held
-        }
-        for due, seen_at in ends.items():
+        ended = (times for series, times in over.items() if series.has_ended and not series.was_held)
+        for due, seen_at in {due: seen_at for seen_at, due in ended if due in before}.items():
             if seen_at > self._now - self._window:
                 before[due] = min(before[due], self._total_at(seen_at, last))
         for began in self._outage_starts(first, max(new.values())) if new else ():
@@ -65,9 +61,8 @@ class Total:
         mean = parts.sampled + parts.estimated
         if not parts.estimated or max(parts.turnover_at + 1, self._now - self._window) <= min(parts.gaps):
             return mean
-        totals = (
-            self._total_at(moment, last, only_read=True) for moment in {min(parts.gaps), max(parts.gaps), self._now}
-        )
+        moments = {min(parts.gaps), max(parts.gaps), self._now}
+        totals = (self._total_at(moment, last, only_read=True) for moment in moments)
         return max(parts.sampled, min(mean, max([*totals, *last.before.values()])))
 
     def _total_at(
@@ -152,7 +147,7 @@ class Total:
         operation, window, now = self._operation, self._window, self._now
         if operation == "one":
             return TotalParts(sum(1.0 for series in live if series.times), held=dict.fromkeys(held, 1.0))
-        if operation not in _WINDOW_MEAN_OPERATIONS:
+        if operation not in ("avg", "rate"):
             values = {series: over_time(series, operation, window, now) or 0.0 for series in (*live, *held)}
             return TotalParts(sum([values[one] for one in live]), held={one: values[one] for one in held})
         return WindowMean(self._matches, operation, self._store, now).parts(live, held)

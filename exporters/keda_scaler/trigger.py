@@ -18,8 +18,8 @@ _MAX_UNKNOWN_KEYS = 10
 class Trigger(NamedTuple):
     query: str
     operation: str = ""  # Empty means last_one, or rate for a quantile.
-    lowest: float = -math.inf
-    highest: float = math.inf
+    clamp_min: float = -math.inf
+    clamp_max: float = math.inf
     activation: float = 0.0
     if_empty: float | None = None
     namespace: str = ""

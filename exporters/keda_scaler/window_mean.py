@@ -65,9 +65,8 @@ class WindowMean:
         self._are_all_slow = not matches.ended and store.warm_up.may_be_slow(sources)
         # The total was unknown while a series without a rate was held.
         unrated = (one for one in matches.ended if self._is_rate and one.was_held and len(one.times) == 1)
-        self._known_from = max(
-            [matches.known_from, *(one.held_at for one in unrated if store.warm_up.may_predate(one))]
-        )
+        held_until = (one.held_at for one in unrated if store.warm_up.may_predate(one))
+        self._known_from = max([matches.known_from, *held_until])
         self._live = set(matches.live)
         self._live_at = {series.source: self._last_read(series) for series in matches.live} if has_others else {}
         self._parts = TotalParts()
@@ -111,10 +110,11 @@ class WindowMean:
     def _add(self, series: Series, end: int, *, has_ended: bool = False) -> float:
         """Add the series' segments. Return the share of the window since it was last read."""
         last = min(end, self._last_read(series))
-        if not series.source.interval:
+        if not (interval := series.source.interval):
             self._parts.sampled += self._own_level(series, self._operation) * (last == end)
             return float(last != end)
-        window, segments = self._window(series, end), self._segments(series)
+        window = _Window(end, interval, *self._rounds(series, end, interval, self._warm_at(series.source)))
+        segments = self._segments(series)
         if len(segments) == 1 and last == end and window.is_full and self._spans(segments[0], window):
             self._parts.sampled += self._own_level(series, self._operation)
             return 0.0
@@ -242,10 +242,6 @@ class WindowMean:
 
     def _warm_at(self, source: Source) -> int:
         return max(self._store.warm_up.ended_for(source), self._known_from)
-
-    def _window(self, series: Series, end: int) -> _Window:
-        interval, warm_at = series.source.interval, self._warm_at(series.source)
-        return _Window(end, interval, *self._rounds(series, end, interval, warm_at))
 
     def _rounds(self, series: Series, end: int, interval: int, warm_at: int) -> tuple[int, bool]:
         """Return the number of rounds in the window, and whether the warm-up leaves it whole."""

@@ -25,8 +25,9 @@ class Host:
         """`receivers` maps each id to its signals."""
         self.inboxes = {name: Inbox(name, signals) for name, signals in receivers.items()}
         self.outboxes = {name: Outbox(name) for name in exporters}
+        self._boxes: list[Inbox | Outbox] = [*self.inboxes.values(), *self.outboxes.values()]
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._process = 0
+        self._pid = 0
 
     @classmethod
     def of(cls, context: Context) -> "Host":
@@ -71,16 +72,15 @@ class Host:
 
     def prepare(self) -> None:
         """Call this before the components start."""
-        self._loop, self._process = asyncio.get_running_loop(), os.getpid()
+        self._loop, self._pid = asyncio.get_running_loop(), os.getpid()
         for outbox in self.outboxes.values():
             outbox.open()
 
     def start(self, log: Log) -> None:
         self._log, self._tasks = log, Tasks(log)
         for inbox in self.inboxes.values():
-            inbox.open()
-        boxes: list[Inbox | Outbox] = [*self.inboxes.values(), *self.outboxes.values()]
-        self._runs = {box: self._run(box) for box in boxes}
+            inbox.is_open = True
+        self._runs = {box: self._run(box) for box in self._boxes}
 
     def _run(self, box: Inbox | Outbox) -> asyncio.Task[None]:
         name = "app receiver" if isinstance(box, Inbox) else "app exporter"
@@ -101,7 +101,7 @@ class Host:
         for outbox in self.outboxes.values():
             outbox.begin_stop()
         await self._restart_cancelled()
-        called = [outbox for outbox in self.outboxes.values() if outbox.has_callback]
+        called = [outbox for outbox in self.outboxes.values() if outbox.callback is not None]
         with suppress(TimeoutError):
             async with asyncio.timeout(_CALLBACK_TIMEOUT):
                 for _ in called if self.inboxes else ():  # A chain of callbacks is at most this long.
@@ -111,11 +111,9 @@ class Host:
                         await outbox.drained()
 
     async def close(self) -> None:
-        """Call this after the last component has shut down."""
-        for inbox in self.inboxes.values():
-            inbox.close()
-        for outbox in self.outboxes.values():
-            outbox.close()
+        """The service calls this after the last component has shut down."""
+        for box in self._boxes:
+            box.close()
 
     async def finish(self) -> None:
         await self.close()
@@ -124,7 +122,7 @@ class Host:
             inbox.fail_pending(self._log_of(inbox))
 
     def is_forked(self) -> bool:
-        return self._process not in (0, os.getpid())
+        return self._pid not in (0, os.getpid())
 
     def check_process(self) -> None:
         if self.is_forked():

@@ -4,7 +4,6 @@ import asyncio
 from collections import deque
 from collections.abc import Collection
 from concurrent.futures import Future
-from typing import NamedTuple
 
 from pipeline.app_queues.monitor import Monitor
 from pipeline.component import Consumer
@@ -17,35 +16,28 @@ _MAX_WAITING = 1000  # Only senders that do not wait for the result can fill the
 _LOOP_ENDED = "the collector's loop ended while the batch was on its way"
 
 
-class _Pending(NamedTuple):
-    batch: Batch
-    future: Future[None] | None
-
-
 class Inbox:
     def __init__(self, name: str, signals: Collection[str]) -> None:
         self.name, self.signals = name, signals
         self.intake: Consumer  # The receiver sets it as it starts.
         self._monitor = Monitor()
-        self._pending: deque[_Pending] = deque()  # The first stays until the pipeline has accepted or refused it.
-        self._is_open = False
+        # The first batch stays until the pipeline has accepted or refused it.
+        self._pending: deque[tuple[Batch, Future[None] | None]] = deque()
+        self.is_open = False
         self._posted = self._completed = 0
-
-    def open(self) -> None:
-        self._is_open = True
 
     def close(self) -> None:
         with self._monitor.changing():
-            self._is_open = False
+            self.is_open = False
 
     def post(self, batch: Batch, future: Future[None] | None, timeout: float | None) -> None:
         """Queue a batch. Without a future, a refusal is logged. Raises UsageError or ConsumeError."""
         with self._monitor.changing():
             if not self._monitor.block_until(self._has_room_or_is_closed, timeout):
                 raise ConsumeError(f'{_MAX_WAITING} batches already wait for the receiver "{self.name}"')
-            if not self._is_open:
+            if not self.is_open:
                 raise UsageError("the collector is not running: send inside its `with` block")
-            self._pending.append(_Pending(batch, future))
+            self._pending.append((batch, future))
             self._posted += 1
 
     async def post_async(self, batch: Batch, future: Future[None]) -> None:
@@ -66,7 +58,7 @@ class Inbox:
 
     async def run(self, log: Log) -> None:
         """Deliver batches until the inbox is closed and empty."""
-        while await self._monitor.until(lambda: self._pending or not self._is_open) and self._pending:
+        while await self._monitor.until(lambda: self._pending or not self.is_open) and self._pending:
             try:
                 await self._deliver(*self._pending[0], log)
             finally:
@@ -86,7 +78,7 @@ class Inbox:
             self._completed += 1
 
     def _has_room_or_is_closed(self) -> bool:
-        return len(self._pending) < _MAX_WAITING or not self._is_open
+        return len(self._pending) < _MAX_WAITING or not self.is_open
 
     async def _deliver(self, batch: Batch, future: Future[None] | None, log: Log) -> None:
         if future and not future.set_running_or_notify_cancel():

@@ -14,7 +14,7 @@ from pipeline.errors import ConsumeError, UsageError, WaitError
 from pipeline.runtime.threads import ThreadPool
 from pipeline.telemetry.log import Log
 
-CALLING_OUTBOX: contextvars.ContextVar["Outbox | None"] = contextvars.ContextVar("called_by", default=None)
+CALLING_OUTBOX: contextvars.ContextVar["Outbox | None"] = contextvars.ContextVar("calling_outbox", default=None)
 
 
 class Outbox:
@@ -22,14 +22,10 @@ class Outbox:
         self.name = name
         self.held, self.taken = Counter[str](), Counter[str]()  # Items, by signal.
         self._monitor = Monitor()
-        self._batches: deque[Batch] = deque()
-        self._callback: Callable[[Batch], object] | None = None
+        self.batches: deque[Batch] = deque()
+        self.callback: Callable[[Batch], object] | None = None
         self.is_open = self._is_stopping = self._is_calling = False
         self._has_timed_out = False  # A sender timed out, and nothing has been read since.
-
-    @property
-    def length(self) -> int:
-        return len(self._batches)
 
     def open(self) -> None:
         self.is_open, self._is_stopping = True, False
@@ -46,15 +42,15 @@ class Outbox:
     async def put(self, batch: Batch, size: int, timeout: float) -> None:
         """Raises ConsumeError."""
 
-        def placed() -> bool:
-            if len(self._batches) >= size and not self._is_stopping:
+        def try_append() -> bool:
+            if len(self.batches) >= size and not self._is_stopping:
                 return False
             with self._monitor.changing():
-                self._batches.append(batch)
+                self.batches.append(batch)
                 self.held[batch.signal] += batch.size
             return True
 
-        if not await self._monitor.until(placed, 0 if self._has_timed_out else timeout):
+        if not await self._monitor.until(try_append, 0 if self._has_timed_out else timeout):
             self._has_timed_out = True
             raise ConsumeError(
                 f'the exporter "{self.name}" is full: its {size} batches have not been read; '
@@ -75,25 +71,21 @@ class Outbox:
         return taken[0] if taken else None
 
     def check_no_callback(self) -> None:
-        if self._callback:
+        if self.callback:
             raise UsageError(f'a callback already reads the exporter "{self.name}"; add another, such as app/second')
 
     def subscribe(self, callback: Callable[[Batch], object]) -> None:
         with self._monitor.changing():
             self.check_no_callback()
-            self._callback = callback
-
-    @property
-    def has_callback(self) -> bool:
-        return self._callback is not None
+            self.callback = callback
 
     async def drained(self) -> None:
-        await self._monitor.until(lambda: not (self._callback and (self._batches or self._is_calling)))
+        await self._monitor.until(lambda: not (self.callback and (self.batches or self._is_calling)))
 
     async def run(self, log: Log) -> None:
         """Wait for a callback, then feed it until the outbox is closed and empty."""
-        await self._monitor.until(lambda: self._callback or not self.is_open)
-        if (callback := self._callback) is None:
+        await self._monitor.until(lambda: self.callback or not self.is_open)
+        if (callback := self.callback) is None:
             return
         CALLING_OUTBOX.set(self)
         thread = ThreadPool(1, "pipeline-callback")
@@ -114,9 +106,9 @@ class Outbox:
             await asyncio.to_thread(thread.shutdown)
 
     def _take_into(self, taken: list[Batch]) -> bool:
-        if self._batches:
+        if self.batches:
             with self._monitor.changing():
-                taken.append(batch := self._batches.popleft())
+                taken.append(batch := self.batches.popleft())
                 self.held[batch.signal] -= batch.size
                 self.taken[batch.signal] += batch.size
                 self._has_timed_out = False

@@ -43,11 +43,11 @@ class Collector:
         """Not for direct use: see `from_file`, `from_yaml` and `from_dict`."""
         if not isinstance(collector_config, CollectorConfig):
             raise UsageError("make a collector with Collector.from_file, from_yaml or from_dict")
-        self._collector_config, self._host = collector_config, _host_for(collector_config)
+        self._config, self._host = collector_config, _host_for(collector_config)
         self._unstarted: Service | None = self._new_service()
         self._running: Service | None = None
         self._in_use = threading.Lock()
-        self._leave: Future[None] = Future()
+        self._leave: Future[None] = Future()  # Completing it ends the thread of a `with` block.
         self._thread: threading.Thread | None = None
         self._stopping: asyncio.Task[None] | None = None
 
@@ -74,7 +74,7 @@ class Collector:
         After a TimeoutError, data that had entered the pipeline may still arrive. In a `python` processor, in one of
         this collector's callbacks, or on its loop, the call cannot wait: it queues the data, and a refusal is logged.
         """
-        batch, timeout = _frozen(data), _seconds(timeout)
+        batch, timeout = _as_batch(data), _seconds(timeout)
         inbox = self._host.inbox(receiver, batch.signal)
         if not self._host.may_block():
             inbox.post(batch, None, 0)
@@ -93,7 +93,7 @@ class Collector:
         if self._host.is_in_the_pipeline():
             self.send(data, receiver=receiver)
             return
-        batch = _frozen(data)
+        batch = _as_batch(data)
         future: Future[None] = Future()
         await self._host.inbox(receiver, batch.signal).post_async(batch, future)
         await asyncio.wrap_future(future)
@@ -190,7 +190,7 @@ class Collector:
             loop.run_until_complete(stop())
 
     def _new_service(self) -> Service:
-        return Service(self._collector_config, embedded=True, shared={Host: self._host})
+        return Service(self._config, embedded=True, shared={Host: self._host})
 
     async def _stop(self, service: Service) -> None:
         try:
@@ -277,7 +277,7 @@ def _seconds(timeout: float | None) -> float | None:
     return timeout if timeout < threading.TIMEOUT_MAX else None
 
 
-def _frozen(data: BatchView | Request) -> Batch:
+def _as_batch(data: BatchView | Request) -> Batch:
     return data.freeze() if isinstance(data, BatchView) else decoded(data)
 
 

@@ -24,8 +24,8 @@ def from_otlp(request: Request, /) -> BatchView:
 
 def to_otlp(batch: BatchView, /) -> Any:
     """Return the Export...ServiceRequest for the batch's signal. Raises DataError."""
-    held = frozen(batch)
-    return OTLP[held.signal].request.FromString(encode_batch(held))
+    data = frozen(batch)
+    return OTLP[data.signal].request.FromString(encode_batch(data))
 
 
 def decoded(request: Request) -> Batch:

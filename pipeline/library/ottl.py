@@ -19,6 +19,7 @@ from pipeline.processing.step import ProblemCounts, Step
 from pipeline.telemetry.log import to_python_logging
 
 _ErrorMode: TypeAlias = Literal["propagate", "ignore", "silent"]
+_ERROR_MODES = get_args(_ErrorMode)
 
 
 class _CompiledOttl:
@@ -37,11 +38,8 @@ class _CompiledOttl:
         try:
             require(all(isinstance(one, str) for one in sources), "expected OTTL as text, or a list of such")
             require(isinstance(context, str), "expected text", "context")
-            for key, given, known in (
-                ("signal", signal, ALL_SIGNALS),
-                ("error_mode", error_mode, get_args(_ErrorMode)),
-            ):
-                require(given in known, f"{key} must be one of {', '.join(known)}")
+            require(signal in ALL_SIGNALS, f"signal must be one of {', '.join(ALL_SIGNALS)}")
+            require(error_mode in _ERROR_MODES, f"error_mode must be one of {', '.join(_ERROR_MODES)}")
             group = Decoder(warn=lambda *_: None).block(Group, Node.of({"context": context}, ""), ())
             level_of(group, signal)
             steps = self._compile(sources, group, error_mode) if sources else []
@@ -51,22 +49,19 @@ class _CompiledOttl:
 
     def __call__(self, batch: BatchView, /) -> BatchView:
         """Return a new batch, and leave the given one unchanged. Raises DataError."""
-        held = frozen(batch)
-        if held.signal != self._signal:
-            raise DataError(
-                f'this is for {self._signal}, and the batch holds {held.signal}: pass signal="{held.signal}"'
-            )
-        chunks = list(held.chunks)
-        journal = ProblemCounts()
+        data = frozen(batch)
+        if (signal := data.signal) != self._signal:
+            raise DataError(f'this is for {self._signal}, and the batch holds {signal}: pass signal="{signal}"')
+        chunks, problems = list(data.chunks), ProblemCounts()
         try:
             with self._lock:  # A runner's memoized results are not thread-safe.
                 for run in self._runners:
-                    chunks = [result for chunk in chunks if (result := run(chunk, journal, held.sender))]
+                    chunks = [result for chunk in chunks if (result := run(chunk, problems, data.sender))]
         except ConsumeError as error:
             raise DataError(str(error)) from None
-        for problem, times in journal.items():
+        for problem, times in problems.items():
             to_python_logging(logging.WARNING, problem.message, {**dict(problem.fields), "times": times})
-        return BatchView(held.with_chunks(chunks))
+        return BatchView(data.with_chunks(chunks))
 
     def _compile(self, sources: Sequence[str], group: Group, error_mode: str) -> list[Step]:
         raise NotImplementedError

@@ -31,14 +31,14 @@ _DESCRIPTOR_KEYS = ("type", "temporality", "monotonic", "stale")  # Only for poi
 _KEYS = {
     "metrics": ("name", "value", "unit", "description", "time_unix_nano", "start_time_unix_nano"),
     "logs": (
-        *("body", "severity_text", "severity_number", "event_name"),
-        *("time_unix_nano", "observed_time_unix_nano", "trace_id", "span_id"),
+        "body", "severity_text", "severity_number", "event_name", "time_unix_nano", "observed_time_unix_nano",
+        "trace_id", "span_id",
     ),
     "traces": (
-        *("name", "kind", "trace_id", "span_id", "parent_span_id", "start_time_unix_nano", "end_time_unix_nano"),
-        *("status_code", "status_message", "events"),
+        "name", "kind", "trace_id", "span_id", "parent_span_id", "start_time_unix_nano", "end_time_unix_nano",
+        "status_code", "status_message", "events",
     ),
-}
+}  # fmt: skip
 _REQUIRED = {"metrics": ("name", "value"), "logs": (), "traces": ("name", "trace_id", "span_id")}
 _EVENT_KEYS = ("name", "time_unix_nano", "attributes")
 _TYPES = {kind.name.lower(): kind for kind in (MetricType.GAUGE, *sorted(TYPES_WITH_TEMPORALITY), MetricType.SUMMARY)}
@@ -52,10 +52,10 @@ _DISTRIBUTIONS: dict[MetricType, Any] = {
 
 def to_records(batch: BatchView, /) -> list[dict[str, Any]]:
     """Return independent copies, which share nothing with the batch or each other. Raises DataError."""
-    held = frozen(batch)
-    view = BatchView(held)
-    plain = [{key: _plain(getattr(item, key)) for key in (*_KEYS[held.signal], *_COMMON)} for item in _items(view)]
-    metrics = (metric for chunk in held.chunks for metric in chunk.layout.metrics() for _ in metric.points)
+    data = frozen(batch)
+    view = BatchView(data)
+    plain = [{key: _plain(getattr(item, key)) for key in (*_KEYS[data.signal], *_COMMON)} for item in _items(view)]
+    metrics = (metric for chunk in data.chunks for metric in chunk.layout.metrics() for _ in metric.points)
     for record, point, metric in zip(plain, view.points(), metrics, strict=False):
         record |= {"type": point.type, "stale": point.stale}
         if metric.descriptor.type in TYPES_WITH_TEMPORALITY:
@@ -76,13 +76,13 @@ def from_records(given: Iterable[Mapping[str, Any]], /, *, signal: Signal = "met
     tree: dict[Attributes, dict[str, dict[Descriptor, list[tuple[Attributes, Row]]]]] = {}
     for index, record in enumerate(given):
         try:
-            chunk = _chunk_of(record, signal, now)
+            chunk = _parse_record(record, signal, now)
         except DataError as error:
             raise DataError(f"record {index}: {error}") from None
         [(scope, [(descriptor, [attributes])])] = chunk.layout.scopes
         metrics = tree.setdefault(chunk.layout.resource.attributes, {}).setdefault(scope.name, {})
         metrics.setdefault(descriptor, []).append((attributes, Row._make(next(chunk.rows(0, 1)))))
-    return BatchView(Batch((_joined(resource, scopes) for resource, scopes in tree.items()), signal=signal))
+    return BatchView(Batch((_to_chunk(resource, scopes) for resource, scopes in tree.items()), signal=signal))
 
 
 def _items(view: BatchView) -> Sequence[Any]:
@@ -99,7 +99,7 @@ def _plain(value: Any) -> Any:
     return copy.deepcopy(value) if isinstance(value, dict) else value
 
 
-def _chunk_of(record: Mapping[str, Any], signal: Signal, now: int) -> Chunk:
+def _parse_record(record: Mapping[str, Any], signal: Signal, now: int) -> Chunk:
     """Fill in a blank item through a view, which validates each field."""
     keys = _KEYS[signal]
     _check_keys(record, (*keys, *_COMMON, *(_DESCRIPTOR_KEYS if signal == "metrics" else ())), _REQUIRED[signal])
@@ -117,7 +117,7 @@ def _chunk_of(record: Mapping[str, Any], signal: Signal, now: int) -> Chunk:
         fields["events"] = _events(record.get("events", ()))
     resource = Attributes(checks.attributes(record.get("resource", {}), "the resource"))
     scopes = {checks.text(record.get("scope", ""), "the scope"): {descriptor: [(Attributes({}), row)]}}
-    view = BatchView(Batch([_joined(resource, scopes)], signal=signal))
+    view = BatchView(Batch([_to_chunk(resource, scopes)], signal=signal))
     [item] = _items(view)
     for key, value in fields.items():
         setattr(item, key, value)
@@ -166,13 +166,10 @@ def _events(given: Any) -> list[SpanEvent]:
     return [SpanEvent(**event) for event in given]
 
 
-def _joined(resource: Attributes, scopes: Mapping[str, Mapping[Descriptor, list[tuple[Attributes, Row]]]]) -> Chunk:
-    laid_out = (
-        ScopeLayout(
-            Scope(name),
-            tuple(MetricLayout(descriptor, tuple(one for one, _ in items)) for descriptor, items in metrics.items()),
-        )
-        for name, metrics in scopes.items()
-    )
+def _to_chunk(resource: Attributes, scopes: Mapping[str, Mapping[Descriptor, list[tuple[Attributes, Row]]]]) -> Chunk:
+    layouts = []
+    for name, metrics in scopes.items():
+        own = (MetricLayout(descriptor, tuple(one for one, _ in items)) for descriptor, items in metrics.items())
+        layouts.append(ScopeLayout(Scope(name), tuple(own)))
     rows = [row for metrics in scopes.values() for items in metrics.values() for _, row in items]
-    return Chunk.from_rows(Layout(Resource(resource), tuple(laid_out)), rows)
+    return Chunk.from_rows(Layout(Resource(resource), tuple(layouts)), rows)

@@ -10,14 +10,7 @@ from pipeline.errors import SettingError
 from pipeline.runtime.user_code import FAILURES, failure_and_location
 
 _PREFIX = "otel_pipeline."
-_KINDS = {
-    "receivers": "receiver",
-    "processors": "processor",
-    "exporters": "exporter",
-    "connectors": "connector",
-    "extensions": "extension",
-    "ottl_functions": "OTTL function",
-}
+_KINDS = ("receivers", "processors", "exporters", "connectors", "extensions", "ottl_functions")
 
 
 class Plugin(NamedTuple):
@@ -27,7 +20,8 @@ class Plugin(NamedTuple):
     importer: Callable[[], Any]
 
     def __str__(self) -> str:
-        return f'the {_KINDS[self.kind]} "{self.name}" of the plug-in {self.distribution}'
+        noun = "OTTL function" if self.kind == "ottl_functions" else self.kind.removesuffix("s")
+        return f'the {noun} "{self.name}" of the plug-in {self.distribution}'
 
     def load(self) -> Any:
         """Raises SettingError."""

@@ -3,11 +3,12 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
-_Parameters = ParamSpec("_Parameters")
+_P = ParamSpec("_P")
 _Result = TypeVar("_Result")
 _Job: TypeAlias = tuple[Future[Any], Callable[[], Any]]
 
@@ -26,9 +27,7 @@ class ThreadPool(ThreadPoolExecutor):
         self._lock = threading.Lock()
         self._is_shut_down = False
 
-    def submit(
-        self, work: Callable[_Parameters, _Result], /, *args: _Parameters.args, **kwargs: _Parameters.kwargs
-    ) -> Future[_Result]:
+    def submit(self, work: Callable[_P, _Result], /, *args: _P.args, **kwargs: _P.kwargs) -> Future[_Result]:
         future: Future[_Result] = Future()
         job = future, partial(work, *args, **kwargs)
         with self._lock:
@@ -45,12 +44,10 @@ class ThreadPool(ThreadPoolExecutor):
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         with self._lock:
             self._is_shut_down = True
-            while cancel_futures:
-                try:
+            with suppress(Empty):
+                while cancel_futures:
                     if job := self._jobs.get_nowait():
                         job[0].cancel()
-                except Empty:
-                    break
             for _ in self._workers:
                 self._jobs.put(None)
         for worker in self._workers if wait else ():

@@ -48,19 +48,16 @@ class UserCodeThread(Generic[_Result]):
     async def run(self, work: Callable[[], _Result]) -> _Result | None:
         """`work` must not raise. Return None if the thread has timed out or is closed."""
         with waiting_for_a_thread():
-            return await self._run(work)
-
-    async def _run(self, work: Callable[[], _Result]) -> _Result | None:
-        await self._lock.acquire()
-        if self._is_closed:
-            self._lock.release()
-            return None
-        call: asyncio.Future[_Result | None] = asyncio.get_running_loop().create_future()
-        self._call = call
-        self._calls.put((partial(contextvars.copy_context().run, work), call))
-        self.start()
-        self._set_deadline()
-        return await asyncio.shield(call)
+            await self._lock.acquire()
+            if self._is_closed:
+                self._lock.release()
+                return None
+            call: asyncio.Future[_Result | None] = asyncio.get_running_loop().create_future()
+            self._call = call
+            self._calls.put((partial(contextvars.copy_context().run, work), call))
+            self.start()
+            self._set_deadline()
+            return await asyncio.shield(call)
 
     def stopping(self) -> None:
         if self._time_left is None:
@@ -70,9 +67,9 @@ class UserCodeThread(Generic[_Result]):
     async def close(self) -> None:
         self.stopping()
         async with self._lock:
-            is_idle, self._is_closed = not self._is_closed, True
+            was_open, self._is_closed = not self._is_closed, True
             self._calls.put(None)
-        if is_idle and self._thread.is_alive():
+        if was_open and self._thread.is_alive():
             await asyncio.to_thread(self._thread.join)
 
     def _set_deadline(self) -> None:

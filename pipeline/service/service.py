@@ -211,8 +211,8 @@ class Service:
         sampler = None
         if sampling.enabled:
             sampler = log.Sampler(self._clock, sampling.tick, sampling.initial, sampling.thereafter)
-        level, note = log.LEVELS.get(logs.level, logging.CRITICAL), self._recent_warnings.note
-        self.log = log.Log(self._write_log, level, sampler, logs.initial_fields, note, self._redactor)
+        level, record = log.LEVELS.get(logs.level, logging.CRITICAL), self._recent_warnings.record
+        self.log = log.Log(self._write_log, level, sampler, logs.initial_fields, record, self._redactor)
 
     async def _open_log(self) -> None:
         paths, old = self._log_settings.output_paths, self._writer

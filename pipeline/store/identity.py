@@ -69,8 +69,8 @@ class SourceRows(NamedTuple):
 class SourceResolver:
     """Finds the source of some rows, or adds a new one to the store."""
 
-    def __init__(self, store: Store, origin: SourceIdentity, resource: Labels, now: int) -> None:
-        self._store, self._origin, self._resource, self._now = store, origin, resource, now
+    def __init__(self, store: Store, identity: SourceIdentity, resource: Labels, now: int) -> None:
+        self._store, self._identity, self._resource, self._now = store, identity, resource, now
         self.depends_on_state = False  # If true, the same rows may resolve differently later, so do not memoize.
 
     def of(self, part: SourceRows) -> Source:
@@ -88,7 +88,7 @@ class SourceResolver:
         return source
 
     def _group(self, part: SourceRows) -> SourceGroup:
-        store, (kind, key, _, target) = self._store, self._origin
+        store, (kind, key, _, target) = self._store, self._identity
         group = store.groups.get(key)
         if kind is SourceKind.SIDECAR and not part.is_up and not (group and _has_reported(group)):
             self.depends_on_state = True
@@ -99,14 +99,14 @@ class SourceResolver:
             return store.groups.get(None) or SourceGroup(None, SourceKind.OWN_TARGET, 0, None)
         if group:
             return group
-        job, instance = self._origin.job, self._resource.get("service.instance.id")
+        job, instance = self._identity.job, self._resource.get("service.instance.id")
         host, port = split_host_port(instance) or ("", "")
         is_unique = kind in (SourceKind.TARGET, SourceKind.OWN_TARGET) and port.isdigit() and not is_local(host)
         return SourceGroup(key, kind, target, (job, instance) if is_unique else None)
 
     def _with_target_info(self) -> SourceGroup | None:
         """Find the group of a failed scrape. Its resource lacks the attributes that the page's target_info adds."""
-        index, resource = self._store.indexes[1], self._resource
+        index, resource = self._store.resource_index, self._resource
         fewest = min((index.label_sets(*pair) for pair in resource.items()), key=len, default=())
         fuller = [one for one in fewest if one is not resource and one.includes(resource) and one in self._store.groups]
         return self._store.groups[fuller[0]] if len(fuller) == 1 else None
@@ -157,7 +157,7 @@ class SourceResolver:
         return source
 
     def _add(self, group: SourceGroup) -> Source:
-        group.latest = self._store.add_source(group, self._origin.job, self._resource, self._now)
+        group.latest = self._store.add_source(group, self._identity.job, self._resource, self._now)
         return group.latest
 
 

@@ -91,28 +91,28 @@ class Ingest:
         resources = [store.resource_labels.of_attributes(one.layout.resource.attributes) for one in chunks]
         sidecars: dict[tuple[str, int], list[int]] = {}
         for number, (chunk, resource) in enumerate(zip(chunks, resources, strict=True)):
-            origin, time = identify(resource, chunk.layout.resource.target), at_row(chunk.times, 0)
-            rounds.setdefault((origin, time), []).append(number)
-            if origin.kind is SourceKind.SIDECAR:
-                sidecars.setdefault((origin.job, time), []).append(number)
+            identity, time = identify(resource, chunk.layout.resource.target), at_row(chunk.times, 0)
+            rounds.setdefault((identity, time), []).append(number)
+            if identity.kind is SourceKind.SIDECAR:
+                sidecars.setdefault((identity.job, time), []).append(number)
             yield 4
         for (job, _), numbers in sidecars.items():
             with_up = [resources[number] for number in numbers if _has_up(chunks[number])]
             for resource in (resources[number] for number in numbers) if len(with_up) == 1 else ():
                 if resource.includes(with_up[0]):
                     record_moved(store, job, with_up[0], resource)
-        for (origin, _), numbers in rounds.items():
+        for (identity, _), numbers in rounds.items():
             seen: dict[tuple[str, Labels], list[int]] = {}
             for number in numbers if len(numbers) > 1 else ():
-                series = live_series(chunks[number], self._store)
+                series = live_series(chunks[number], store)
                 earlier = max((seen[one] for one in series if one in seen), key=len, default=[])
-                if earlier and origin.kind in (SourceKind.SDK, SourceKind.SIDECAR):
+                if earlier and identity.kind in (SourceKind.SDK, SourceKind.SIDECAR):
                     # One batch may hold both a request and its retry.
                     is_retry = any(tuple(chunks[one].values) == tuple(chunks[number].values) for one in earlier[:2])
                     repeat_counts[number] = 0 if is_retry else len(earlier)
                 # A second `up` means that two collectors scraped the target, not that a processor split the scrape.
                 elif earlier and not any(one[0] == "up" and one in seen for one in series):
-                    record_moved(self._store, origin.job, resources[earlier[0]], resources[number])
+                    record_moved(store, identity.job, resources[earlier[0]], resources[number])
                 for one in series:
                     seen.setdefault(one, []).append(number)
                 yield len(series)
@@ -241,8 +241,7 @@ class Ingest:
             source.record_health(health, time + shift, now)
 
     def _record_request(self, source: Source, now: int) -> None:
-        store = self._store
-        job, timeline = source.job, source.timeline
+        store, job, timeline = self._store, source.job, source.timeline
         job.interval = min(job.interval, timeline.interval) or job.interval or timeline.interval
         job.longest_cadence = max(job.longest_cadence, timeline.cadence)
         store.warm_up.record(source, now)

@@ -45,6 +45,10 @@ class Limits(NamedTuple):
         """Shorten a wait in proportion to stale_after, because a short stale_after means that senders are quick."""
         return min(wait, wait * self.stale_after // _DEFAULT_STALE_AFTER)
 
+    def longest_round(self) -> int:
+        """Return how long to wait for the next round of a source whose interval is unknown."""
+        return self.scaled(MAX_ROUND)
+
     def backoff_after(self, outage: int) -> int:
         """Return how far apart senders may reconnect after an outage of this length."""
         return min(outage, self.scaled(_MAX_BACKOFF))

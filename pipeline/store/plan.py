@@ -225,9 +225,9 @@ def _by_target(points: list[_Points]) -> Iterator[tuple[Labels | None, list[_Poi
 
 
 def _rows(runs: list[Sequence[int]]) -> Rows:
-    ranges = dict.fromkeys(run for run in runs if isinstance(run, range))
-    if all(isinstance(run, range) for run in runs):
-        return Rows.of_runs(ranges)
+    ranges = [run for run in runs if isinstance(run, range)]
+    if len(ranges) == len(runs):
+        return Rows.of_runs(dict.fromkeys(ranges))
     return Rows(sorted({row for run in runs for row in run}))
 
 

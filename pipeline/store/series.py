@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterator, MutableSequence, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from pipeline.store.labels import LabelNames, Labels
 from pipeline.store.limits import NEVER, missed_after, with_jitter
@@ -63,13 +63,6 @@ class SeriesFamily:
         for series in self.series.values():
             series.correct()
         self.round_time, self.seen_at = max((series.round_time, series.seen_at) for series in self.series.values())
-
-
-class SampleWindow(NamedTuple):
-    """Some of a series' samples, oldest first."""
-
-    times: Sequence[int]
-    values: Sequence[Any]
 
 
 class Series:
@@ -229,8 +222,8 @@ class Series:
             return False
         return at - (self.sampled_at - self.times[-1] + self.times[count - 1]) > with_jitter(self.source.cadence) > 0
 
-    def window(self, length: int, stop: int | None = None) -> SampleWindow:
-        """Return the samples within `length` of the last sample before index `stop`."""
+    def window(self, length: int, stop: int | None = None) -> tuple[Sequence[int], Sequence[Any]]:
+        """Return the times and values within `length` of the last sample before index `stop`."""
         stop = len(self.times) if stop is None else stop
         start = bisect_right(self.times, self.times[stop - 1] - max(length, 1), 0, stop) if stop else 0
-        return SampleWindow(self.times[start:stop], self.values[start:stop])
+        return self.times[start:stop], self.values[start:stop]

@@ -5,16 +5,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING, NamedTuple
 
 from pipeline.store.labels import Labels
-from pipeline.store.limits import (
-    MAX_INTERVAL,
-    MAX_ROUND,
-    NEVER,
-    SECOND,
-    Limits,
-    markers_due_after,
-    missed_after,
-    with_jitter,
-)
+from pipeline.store.limits import MAX_INTERVAL, NEVER, SECOND, Limits, markers_due_after, missed_after, with_jitter
 from pipeline.store.selector import MetricKey, Selector
 from pipeline.store.timeline import Sender, Timeline
 
@@ -176,14 +167,12 @@ class Source:
     def health(self, now: int, limits: Limits) -> Health:
         if self.is_gone:
             return Health.GONE
-        if now - self.seen_at > limits.stale_after and self._is_silent(now, limits):
+        silence = now - self.seen_at
+        if silence > limits.stale_after and silence > min(limits.silent_after(self.cadence), self.max_silence(limits)):
             return Health.SILENT
         if self.down_time >= self.up_time and self.down_time != NEVER and self.up_labels is not None:
             return Health.FAILING
         return Health.REPORTING
-
-    def _is_silent(self, now: int, limits: Limits) -> bool:
-        return now - self.seen_at > min(limits.silent_after(self.cadence), self.max_silence(limits))
 
     def max_silence(self, limits: Limits) -> int:
         """How long a silent source is held while other matches are live. With no known cadence, it may just be slow."""
@@ -226,7 +215,7 @@ class Source:
 
     def record_arrival(self, now: int, limits: Limits, *, has_only_markers: bool = False) -> None:
         wait, cadence = now - self.seen_at, self.timeline.cadence
-        if wait > (missed_after(cadence) or limits.scaled(MAX_ROUND)):
+        if wait > (missed_after(cadence) or limits.longest_round()):
             is_dropped = has_only_markers and wait <= with_jitter(markers_due_after(cadence))
             self.resumed_at, self.outage = now, 0 if is_dropped else wait
         self.seen_at = now

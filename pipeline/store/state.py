@@ -23,11 +23,6 @@ class State(enum.Enum):
     UNCONFIRMED = "unconfirmed"  # It stopped arriving, and we do not know yet whether it has ended.
     ENDED = "ended"
 
-    @property
-    def word(self) -> str:
-        """The name that users see."""
-        return "live" if self in CURRENT else "ended" if self is State.ENDED else "held"
-
 
 CURRENT = (State.LIVE, State.OVERDUE)
 

@@ -52,7 +52,8 @@ class Store:
         self.warm_up = WarmUp(limits)
         self.rejections = Rejections()
         self.point_labels, self.resource_labels = PointLabels(), ResourceLabels()
-        self.indexes = LabelIndex(attrgetter("labels")), LabelIndex(attrgetter("resource"))
+        self.resource_index = LabelIndex(attrgetter("resource"))
+        self.indexes = LabelIndex(attrgetter("labels")), self.resource_index
         # By job, the attributes that a processor moved from points to resources. They still distinguish series.
         self.moved_attributes: dict[str, frozenset[str]] = {}
 
@@ -117,9 +118,9 @@ class Store:
         return source
 
     def set_resource(self, series: Series, resource: Labels) -> None:
-        self.indexes[1].record_removal(series)
+        self.resource_index.record_removal(series)
         series.resource = resource
-        self.indexes[1].add(series)
+        self.resource_index.add(series)
         series.family.metric.record_labels(series.labels, resource)
 
     def add_series(

@@ -21,7 +21,7 @@ _SAME_ROUND = SECOND // 20  # The parts of one round arrive closer together than
 _GAPS_KEPT = 4
 _WAITS_KEPT = 6
 _MAX_BATCH_WAIT = 65 * SECOND  # Bursts that are further apart may be the backlogs of two outages.
-_WHOLE_NUMBER = 0.05
+_WHOLE_NUMBER = 0.05  # A ratio of two gaps this close to a whole number counts as one.
 _MAX_SENDERS = 4
 _DRIFT = 2_000  # A clock may drift by one part in this many, as NTP assumes.
 _STEADY_REQUESTS = 2
@@ -58,8 +58,8 @@ class Sender:
 
 class Timeline:
     __slots__ = (
-        "_clocks", "_established", "_gaps", "_last", "_offset", "_reference", "_senders", "backlog", "cadence",
-        "gapless_from", "interval", "is_backlog", "is_first_request", "newest", "offset_drop", "shared_at",
+        "_clocks", "_established", "_gaps", "_offset", "_reference", "_senders", "backlog", "cadence", "gapless_from",
+        "interval", "is_backlog", "is_first_request", "newest", "offset_drop", "sender", "shared_at",
     )  # fmt: skip
 
     def __init__(self) -> None:
@@ -72,8 +72,8 @@ class Timeline:
         self.shared_at = NEVER  # When two senders last alternated.
         self.is_backlog = False  # Whether the last request is from a backlog, while another sender is on time.
         self.is_first_request = False  # Whether the last request was its sender's first.
+        self.sender: Sender | None = None  # The most recent sender.
         self._senders: dict[Hashable, Sender] = {}
-        self._last: Sender | None = None
         self._reference: Sender | None = None  # The timeline follows its clock.
         self._offset = self._clocks = 0
         self._gaps: tuple[int, ...] = ()
@@ -85,17 +85,12 @@ class Timeline:
         return self.clock.shift
 
     @property
-    def sender(self) -> Sender | None:
-        """The most recent sender."""
-        return self._last
-
-    @property
     def senders(self) -> int:
         return len(self._senders)
 
     @property
     def clock(self) -> SenderClock:
-        return self._last.clock if self._last else _UNSHIFTED
+        return self.sender.clock if self.sender else _UNSHIFTED
 
     @property
     def reference_round(self) -> int:
@@ -110,11 +105,11 @@ class Timeline:
             sender, clock_jumped = self._add(sender_id, time, now), False
         else:
             gain, sender.has_left = sender.offset - (now - time), sender.has_left and time <= sender.newest
-            self.shared_at = self.shared_at if sender is self._last else now
+            self.shared_at = self.shared_at if sender is self.sender else now
             clock_jumped = self._track_clock(sender, time, now, wall, is_round=is_round)
             catches_up = gain > max(_TOLERATED_SKEW, self.interval // 2) and not clock_jumped
             self.is_backlog = catches_up and self._has_active_reference(sender, now)
-        self._last = sender
+        self.sender = sender
         self._align(sender, now, clock_jumped=clock_jumped)
         if (placed := time + sender.clock.shift) > self.newest:
             if self.newest == NEVER or 0 < missed_after(self.interval) < placed - self.newest:
@@ -132,14 +127,14 @@ class Timeline:
     def place_repeat(self, sender_id: Hashable) -> int:
         """Return the shift for a repeated request, without updating the estimates of clock and interval."""
         sender = self._senders[sender_id]
-        if sender is not self._last:
+        if sender is not self.sender:
             self.is_backlog = self._has_active_reference(sender, sender.seen_at)
-        self._last, self.offset_drop, self.is_first_request = sender, 0, False
+        self.sender, self.offset_drop, self.is_first_request = sender, 0, False
         return sender.clock.shift
 
     def record_scrape(self, time: int, now: int) -> None:
         """Record that the last request had an `up`, whose timestamp is always that of the scrape."""
-        if (sender := self._last) and not (sender.scrapes and sender.scrapes[-1] == time):
+        if (sender := self.sender) and not (sender.scrapes and sender.scrapes[-1] == time):
             sender.scrapes.append(time)
             del sender.scrapes[:-_SCRAPES_KEPT]
             sender.latest_scrape, sender.scraped_at = max(sender.latest_scrape, time), now
@@ -155,8 +150,8 @@ class Timeline:
 
     def record_markers(self) -> None:
         """Record that the last request had only staleness markers."""
-        if self._last:
-            self._last.has_left = True
+        if self.sender:
+            self.sender.has_left = True
 
     def record_delta(self, start: int, last_round: int, this_round: int) -> None:
         """Detect a lost round: a delta that starts well after the last round, unless its sender just restarted."""

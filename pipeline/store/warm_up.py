@@ -56,16 +56,15 @@ class WarmUp:
     def record(self, source: Source, now: int) -> None:
         """Call this after each request of a source."""
         self._first_seen_at = now if self._first_seen_at is None else self._first_seen_at
-        longest = self.limits.scaled(MAX_ROUND)
         if not self._receives_otlp or source.group.kind is SourceKind.OWN_TARGET or self.limits.warm_up is not None:
             return
         if self.ended_at is None:
             self._backlog = max(self._backlog, source.timeline.backlog)
-        job, first = source.job, self._rounds.get(source.job)
+        first, longest = self._rounds.get(source.job), self.limits.longest_round()
         if first is None:
             if now - self._first_seen_at > longest:
                 return
-            first = self._rounds[job] = _FirstRound(now, now)
+            first = self._rounds[source.job] = _FirstRound(now, now)
         if source.timeline.cadence and first.lacks_interval:
             first.seen_once = {one: None for one in first.seen_once if not one.is_gone}
             first.lacks_interval = False
@@ -174,7 +173,7 @@ class WarmUp:
         """Whether the source may be older than the store, and so have had series that the store never saw."""
         if self._was_discovered_later(source):
             return False
-        is_early = source.first_seen_at - (self._first_seen_at or 0) <= self.limits.scaled(MAX_ROUND)
+        is_early = source.first_seen_at - (self._first_seen_at or 0) <= self.limits.longest_round()
         may_be_slow = is_early and source.job in self._rounds and not source.timeline.cadence
         return self.ended_at is None or may_be_slow or source.first_seen_at <= self.ended_for(source)
 
@@ -183,7 +182,7 @@ class WarmUp:
         early = (first for first in self._rounds.values() if first.began <= self._otlp_warm_up_end())
         # With no source at all there are no answers, but that must not block a rollout.
         waited = now - (now if self._started is None else self._started)
-        self._was_ready |= self._first_seen_at is None and waited > self.limits.scaled(MAX_ROUND)
+        self._was_ready |= self._first_seen_at is None and waited > self.limits.longest_round()
         self._was_ready = self._was_ready or not (self.cause(now) or any(self._is_open(one, now) for one in early))
         return self._was_ready
 
@@ -192,8 +191,7 @@ class WarmUp:
         return bool(target) and not any(target in job.first_targets for job in self._targets.of(self._scrapers))
 
     def _is_open(self, first: _FirstRound, now: int) -> bool:
-        longest = self.limits.scaled(MAX_ROUND)
-        return now < first.ends or now - first.last_joined_at < longest
+        return now < first.ends or now - first.last_joined_at < self.limits.longest_round()
 
     def _otlp_warm_up_end(self) -> int:
         """Wait longer after a backlog, because other senders may be backing off and reconnect much later."""

@@ -134,7 +134,7 @@ class RoundWriter:
             series.stale_time, series.stale_at = time, self._now if series.stale_at == NEVER else series.stale_at
 
     def _add(self, series: Series, kind: SeriesKind, value: Any, time: int, start: int) -> None:
-        reason = None if kind.key.holds_buckets else skip_reason(value, kind)
+        source, reason = self._source, None if kind.key.holds_buckets else skip_reason(value, kind)
         is_current = max(time, self._time) >= series.stale_time and self._time >= series.round_time
         if reason and kind.role is Role.QUANTILE:
             series.ended_at = self._now if is_current else series.ended_at
@@ -145,7 +145,7 @@ class RoundWriter:
             self._on_skip(reason, 1)
             series.blank_at = self._now if is_current else series.blank_at
             return
-        if series.times and time <= self._time + FAR_AHEAD < series.times[-1] and self._is_newest():
+        if series.times and time <= self._time + FAR_AHEAD < series.times[-1] and self._time >= source.timeline.newest:
             del series.times[:], series.values[:]  # The page's clock was ahead, and has been corrected.
         if not series.times:
             self._begin(series, kind, time, start)
@@ -153,14 +153,14 @@ class RoundWriter:
             if kind.is_counter and start != series.start and self._has_restarted(series, value, time, start):
                 series.resets = (*(one for one in series.resets if one > series.times[0]), time)
             if kind.is_delta and start:
-                self._source.timeline.record_delta(start, self._source.up_time, self._time)
+                source.timeline.record_delta(start, source.up_time, self._time)
             series.append(time, value, self._clock, self._store.limits.retention)
             series.start = start
         elif not self._insert(series, kind, value, time):
             self._on_skip("repeated_or_late", 1)
             is_same = time == series.times[-1] and magnitude(value) == magnitude(series.values[-1])
-            if is_same and self._time - series.round_time > self._source.interval // 2:
-                self._source.record_repeat(series)
+            if is_same and self._time - series.round_time > source.interval // 2:
+                source.record_repeat(series)
         if is_current:
             series.round_time, series.seen_at = self._time, self._now
             if series.resource is not self._resource and not self._is_in_use(series.resource):
@@ -208,9 +208,6 @@ class RoundWriter:
         if not is_sdk or len(times) < 2 or series.start + shift >= times[-2]:  # Ignore a start that always moves.
             return False
         return magnitude(value) <= MAX_RESTART_STEPS * (last - magnitude(series.values[-2]))
-
-    def _is_newest(self) -> bool:
-        return self._time >= self._source.timeline.newest
 
     def _is_in_use(self, resource: Labels) -> bool:
         """Whether a second collector still sends this resource. If so, keep it, so that labels do not flap."""

@@ -2,9 +2,9 @@
 
 import json
 import logging
-import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
+from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
 from pipeline.runtime.clock import Clock
@@ -65,9 +65,8 @@ class Log:
         self._on_warning, self._redactor = on_warning, redactor
 
     def bind(self, fields: Fields) -> "Log":
-        return Log(
-            self._output, self._level, self._sampler, {**self._fields, **fields}, self._on_warning, self._redactor
-        )
+        merged = {**self._fields, **fields}
+        return Log(self._output, self._level, self._sampler, merged, self._on_warning, self._redactor)
 
     def unsampled(self) -> "Log":
         """Return a log without sampling, for callers that limit their own volume."""
@@ -129,5 +128,4 @@ def _json(fields: Fields) -> str:
 
 
 def _timestamp() -> str:
-    seconds, milliseconds = divmod(time.time_ns() // 10**6, 1000)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03d}Z"
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -20,26 +20,20 @@ class LoggedWarning(NamedTuple):
     last: float  # By the monotonic clock.
 
 
-class _Entry(NamedTuple):
-    line: Line
-    times: int
-    last: float
-
-
 class RecentWarnings:
-    """Groups repeated warnings. Any thread may call `note`."""
+    """Groups repeated warnings. Any thread may call `record`."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._kinds: dict[Hashable, _Entry] = {}  # Oldest first.
+        self._kinds: dict[Hashable, tuple[Line, int, float]] = {}  # Newest line, count and time. Oldest first.
 
-    def note(self, line: Line) -> None:
+    def record(self, line: Line) -> None:
         kind = (line.raw_message, *(str(line.raw_fields.get(name)) for name in _KEY_FIELDS))
-        known, now = self._kinds.pop(kind, None), self._clock.monotonic()
-        times = known.times if known and now - known.last <= WARNING_TTL else 0
+        _, times, last = self._kinds.pop(kind, (line, 0, 0.0))
+        now = self._clock.monotonic()
         if len(self._kinds) >= _MAX_KINDS:
             self._kinds.pop(list(self._kinds)[0], None)  # noqa: RUF015 - another thread may change it meanwhile.
-        self._kinds[kind] = _Entry(line, times + 1, now)
+        self._kinds[kind] = line, times + 1 if now - last <= WARNING_TTL else 1, now
 
     def current(self) -> list[LoggedWarning]:
         now = self._clock.monotonic()

@@ -70,10 +70,8 @@ def _redact_parameter(found: re.Match[str]) -> str:
 @lru_cache(maxsize=256)
 def _percent_encoded(secret: str) -> re.Pattern[str]:
     """Match the secret with any of its characters percent-encoded, because libraries and URL parts differ."""
-    escapes = ("".join(f"%{byte:02X}" for byte in one.encode(errors="replace")) for one in secret)
-    return re.compile(
-        "".join(f"(?:(?i:{escape})|{re.escape(one)})" for one, escape in zip(secret, escapes, strict=True))
-    )
+    escapes = {one: "".join(f"%{byte:02X}" for byte in one.encode(errors="replace")) for one in secret}
+    return re.compile("".join(f"(?:(?i:{escapes[one]})|{re.escape(one)})" for one in secret))
 
 
 class Redactor:
@@ -196,12 +194,9 @@ def redact_entry(name: str, value: Any) -> Any:
 def redact_parameters(parameters: Mapping[str, str | tuple[str, ...]]) -> dict[str, str | list[str]]:
     """Redact query or form parameters. In YAML's { }, a typo can turn a secret into a name with no value."""
 
-    def redact(name: str, value: str) -> str:
-        return REDACTED if is_secret(f"__param_{name}") else redact_entry(f"__param_{name}", value)
+    def redact(name: str, value: str | tuple[str, ...]) -> Any:
+        if not isinstance(value, str):
+            return [redact(name, one) for one in value]
+        return redact_entry(f"__param_{name}", value)
 
-    return {
-        name if given else "...": redact(name, given)
-        if isinstance(given, str)
-        else [redact(name, one) for one in given]
-        for name, given in parameters.items()
-    }
+    return {name if value else "...": redact(name, value) for name, value in parameters.items()}
