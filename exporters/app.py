@@ -2,8 +2,6 @@
 
 import sys
 
-from pipeline.app_queues.host import Host
-from pipeline.app_queues.outbox import Outbox
 from pipeline.component import Component, Context
 from pipeline.component.description import Description
 from pipeline.config.settings import Duration, Settings, Size, require
@@ -11,6 +9,8 @@ from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.delivery.overflow import may_overflow
 from pipeline.errors import ConsumeError
+from pipeline.library_queues.host import Host
+from pipeline.library_queues.outbox import Outbox
 
 
 class AppExporterSettings(Settings):

@@ -4,8 +4,8 @@ from ottl_grammar.contexts.fields import Getter
 from pipeline.data.attributes import freeze
 from pipeline.processing.step import Cursor, Level
 from pipeline.processing.trace_items import item_at
-from pipeline.rules.names import Name, NameKind
-from pipeline.rules.rule import Advice, Rule
+from pipeline.rule_stats.names import Name, NameKind
+from pipeline.rule_stats.rule import Advice, Rule
 
 _PLURALS = {Level.DATAPOINT: "points", Level.LOG: "log records", Level.SPANEVENT: "span events"}
 

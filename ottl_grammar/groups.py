@@ -20,8 +20,8 @@ from pipeline.config.settings import ANY_CASE, Settings
 from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError, SettingError, suggestion
 from pipeline.processing.step import LEVELS_OF, Cursor, Level, Problem, Step
-from pipeline.rules.registry import UNCOUNTED, RuleLocation
-from pipeline.rules.rule import RuleGroup
+from pipeline.rule_stats.registry import UNCOUNTED, RuleLocation
+from pipeline.rule_stats.rule import RuleGroup
 from pipeline.telemetry.redaction import redact_setting
 
 ErrorMode: TypeAlias = Annotated[Literal["ignore", "silent", "propagate"], ANY_CASE]

@@ -6,7 +6,7 @@ from ottl_grammar.contexts import paths
 from ottl_grammar.parse import syntax
 from ottl_grammar.parse.syntax import Syntax, text_of
 from pipeline.processing.step import POINT_LEVELS, Level
-from pipeline.rules.names import ANY_NAME, Name, NameKind, WantedName, as_dropped, wanted_by_regex
+from pipeline.rule_stats.names import ANY_NAME, Name, NameKind, WantedName, as_dropped, wanted_by_regex
 
 _NAME_KINDS = dict.fromkeys(POINT_LEVELS.values(), NameKind.POINT) | {Level.RESOURCE: NameKind.RESOURCE}
 _TAKE_A_POINT_KEY = ("HasAttrKeyOnDatapoint", "HasAttrOnDatapoint", "aggregate_on_attribute_value")

@@ -14,10 +14,10 @@ from opentelemetry.sdk.metrics.view import Aggregation
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace import export as traces
 
-from pipeline.app_queues import otel_context
 from pipeline.errors import PipelineError
 from pipeline.library.collector import Collector, host_of
 from pipeline.library.otlp import Request, decoded
+from pipeline.library_queues import otel_context
 from pipeline.telemetry.log import to_python_logging
 
 __all__ = ["LogRecordExporter", "MetricExporter", "SpanExporter"]

@@ -17,9 +17,9 @@ from pipeline.processing.matching import AttributeRule, MatchType, attribute_mat
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.step import Cursor, Level, Part, Step
 from pipeline.processing.trace_items import item_at
-from pipeline.rules.names import NameKind, WantedName, as_dropped, wanted_by_regex
-from pipeline.rules.registry import UNCOUNTED, RuleLocation
-from pipeline.rules.rule import Rule, increment
+from pipeline.rule_stats.names import NameKind, WantedName, as_dropped, wanted_by_regex
+from pipeline.rule_stats.registry import UNCOUNTED, RuleLocation
+from pipeline.rule_stats.rule import Rule, increment
 from pipeline.telemetry.meters import Meter
 
 _FILTERED: dict[Signal, Meter] = {

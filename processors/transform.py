@@ -9,7 +9,7 @@ from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import within
 from pipeline.processing.staleness.processor import StalenessTrackingProcessor
 from pipeline.processing.step import Step
-from pipeline.rules.registry import UNCOUNTED, RuleLocation
+from pipeline.rule_stats.registry import UNCOUNTED, RuleLocation
 
 
 class StatementGroup(Group):

@@ -1,10 +1,10 @@
 """Receives the batches that a program sends to its embedded collector."""
 
-from pipeline.app_queues.host import Host
-from pipeline.app_queues.inbox import Inbox
 from pipeline.component import Context, Intake, Source
 from pipeline.config.settings import Settings
 from pipeline.data.signals import ALL_SIGNALS
+from pipeline.library_queues.host import Host
+from pipeline.library_queues.inbox import Inbox
 
 
 class AppReceiverSettings(Settings):

@@ -10,7 +10,7 @@ from pipeline.component.description import Overview
 from pipeline.component.topology import Topology
 from pipeline.data.signals import Signal
 from pipeline.errors import SettingError, suggestion
-from pipeline.rules.registry import RuleLocation
+from pipeline.rule_stats.registry import RuleLocation
 from pipeline.runtime.clock import Clock
 from pipeline.runtime.feature_gates import MEMOIZE
 from pipeline.runtime.thread_work import is_slow, waiting_for_a_thread

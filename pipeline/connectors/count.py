@@ -23,7 +23,7 @@ from pipeline.errors import ConsumeError, within
 from pipeline.metricmath.staleness import has_markers, marker_rows
 from pipeline.processing.memoize import memoize_on_layout, runner_for
 from pipeline.processing.step import Cursor, Level, Part, ProblemCounts, Step
-from pipeline.rules.registry import UNCOUNTED, RuleLocation
+from pipeline.rule_stats.registry import UNCOUNTED, RuleLocation
 
 _SCOPE = Scope("github.com/open-telemetry/opentelemetry-collector-contrib/connector/countconnector")
 

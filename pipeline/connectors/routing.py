@@ -23,8 +23,8 @@ from pipeline.processing.memoize import StepRunner, runner_for
 from pipeline.processing.series_state import SeriesStates
 from pipeline.processing.staleness.relabelled_series import RelabelledSeriesTracker
 from pipeline.processing.step import LEVELS_OF, Cursor, Level, Part, ProblemCounts, Step
-from pipeline.rules.registry import RuleLocation
-from pipeline.rules.rule import Advice
+from pipeline.rule_stats.registry import RuleLocation
+from pipeline.rule_stats.rule import Advice
 from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.meters import Meter
 

@@ -10,9 +10,6 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from pipeline.app_queues import otel_context
-from pipeline.app_queues.host import TYPE, Host
-from pipeline.app_queues.outbox import Outbox
 from pipeline.component.topology import signal_of
 from pipeline.config.inline import from_data, from_text
 from pipeline.data.batch import Batch
@@ -20,6 +17,9 @@ from pipeline.data.batch_view import BatchView
 from pipeline.errors import ConfigError, UsageError, WaitError
 from pipeline.library import at_exit
 from pipeline.library.otlp import Request, decoded
+from pipeline.library_queues import otel_context
+from pipeline.library_queues.host import TYPE, Host
+from pipeline.library_queues.outbox import Outbox
 from pipeline.net.grpc import fork  # noqa: F401  Its fork hooks must be installed before gRPC is loaded.
 from pipeline.runtime.threads import ThreadPool, is_exiting
 from pipeline.service.config import CollectorConfig, load

@@ -12,7 +12,7 @@ from pipeline.data.signals import Signal
 from pipeline.data.view import MetricView, PointView, ResourceView, ScopeView
 from pipeline.processing.invalidation import Dependency
 from pipeline.processing.series_state import SeriesStates
-from pipeline.rules.rule import RuleGroup
+from pipeline.rule_stats.rule import RuleGroup
 
 
 class Level(enum.IntEnum):

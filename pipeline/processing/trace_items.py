@@ -5,7 +5,7 @@ from typing import Any
 
 from pipeline.data.view import PointView
 from pipeline.processing.step import Cursor, Level
-from pipeline.rules.rule import ItemSnapshot
+from pipeline.rule_stats.rule import ItemSnapshot
 
 _METRIC_FIELDS = ("type", "unit", "description", "temporality", "is_monotonic")
 _POINT_FIELDS = ("value", "time", "start_time", "flags")

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from weakref import WeakSet
 
 from pipeline.config.node import key_text
-from pipeline.rules.advice import advice_for
-from pipeline.rules.registry import RuleRegistry
-from pipeline.rules.rule import Advice, Rule
-from pipeline.rules.seen import ObservedTarget
+from pipeline.rule_stats.advice import advice_for
+from pipeline.rule_stats.registry import RuleRegistry
+from pipeline.rule_stats.rule import Advice, Rule
+from pipeline.rule_stats.seen import ObservedTarget
 from pipeline.telemetry.log import Log
 from pipeline.telemetry.redaction import rule_text
 

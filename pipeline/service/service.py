@@ -11,9 +11,9 @@ from pipeline.component.description import ComponentState, Overview
 from pipeline.config.node import key_text
 from pipeline.data import memo
 from pipeline.errors import PipelineError, SettingError, StartError
-from pipeline.hints.checks import with_checks
+from pipeline.known_metrics.checks import with_checks
 from pipeline.net.address import overlap
-from pipeline.rules.registry import RuleLocation, RuleRegistry
+from pipeline.rule_stats.registry import RuleLocation, RuleRegistry
 from pipeline.runtime.clock import Clock
 from pipeline.runtime.feature_gates import COUNT_RULES, DEFAULTS
 from pipeline.runtime.tasks import Tasks, log_fault

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 from pipeline.component import Consumer, Context
 from pipeline.config.settings import require
 from pipeline.net.http.client import BodyTooLargeError, HttpError, Response
-from pipeline.rules.registry import RuleLocation
+from pipeline.rule_stats.registry import RuleLocation
 from pipeline.simulation.loop import SimulatedLoop
 from pipeline.simulation.pages import ScrapeResponse
 from pipeline.store.targets import JobTargets, ScrapeTargets

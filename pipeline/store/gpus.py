@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pipeline.hints import dcgm
+from pipeline.known_metrics import dcgm
 from pipeline.store.series import Series
 
 _POD_LABELS = ("exported_pod", "pod", "exported_pod_name", "pod_name")

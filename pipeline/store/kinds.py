@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pipeline.data.layout import NUMBER_TYPES, Descriptor, MetricType, Temporality
 from pipeline.data.points import Summary
-from pipeline.hints import dcgm
+from pipeline.known_metrics import dcgm
 from pipeline.prometheus.report import EXTRA_REPORT_METRICS, REPORT_METRICS
 from pipeline.store.labels import escaped
 from pipeline.store.selector import MetricKey

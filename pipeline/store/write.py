@@ -7,7 +7,7 @@ from itertools import repeat
 from typing import Any
 
 from pipeline.data.points import NO_RECORDED_VALUE
-from pipeline.hints import dcgm
+from pipeline.known_metrics import dcgm
 from pipeline.store.counters import MAX_RESTART_STEPS
 from pipeline.store.duplicates import RawPoint, is_repeat, magnitude, pair_with_series, split_into_rounds
 from pipeline.store.kinds import Role, SeriesKind, skip_reason

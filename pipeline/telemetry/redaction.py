@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, AnyStr
 from urllib.parse import parse_qsl, quote, unquote_plus
 
-from pipeline.rules.names import Name, NameKind
-from pipeline.rules.rule import Rule
+from pipeline.rule_stats.names import Name, NameKind
+from pipeline.rule_stats.rule import Rule
 
 if TYPE_CHECKING:
     from yarl import URL

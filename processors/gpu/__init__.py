@@ -7,7 +7,7 @@ from pipeline.config.settings import Settings
 from pipeline.data.batch import Chunk
 from pipeline.data.drop_rows import without_rows
 from pipeline.data.layout import NUMBER_TYPES, Layout
-from pipeline.hints.dcgm import SMALLEST_BLANK, is_blank, is_dcgm, is_level
+from pipeline.known_metrics.dcgm import SMALLEST_BLANK, is_blank, is_dcgm, is_level
 from pipeline.metricmath.staleness import marker_rows
 from pipeline.processing.memoize import memoize_on_layout
 from pipeline.processing.processor import StepProcessor

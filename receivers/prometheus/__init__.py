@@ -16,7 +16,7 @@ from pipeline.config.providers import read_file
 from pipeline.config.settings import require
 from pipeline.config.yaml_reader import read_documents
 from pipeline.errors import SettingError, within
-from pipeline.rules.registry import RuleLocation
+from pipeline.rule_stats.registry import RuleLocation
 from pipeline.store.targets import ScrapeTargets
 from receivers.prometheus.config.settings import JobFile, JobSettings, PrometheusSettings
 from receivers.prometheus.discovery.manager import DiscoveredGroups, DiscoveryManager

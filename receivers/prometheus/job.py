@@ -9,7 +9,7 @@ from pipeline.data.text import value_text
 from pipeline.errors import within
 from pipeline.gocompat.floats import plain_float_text
 from pipeline.prometheus.lines import OPENMETRICS, TEXT, TextFormat
-from pipeline.rules.registry import UNCOUNTED, RuleLocation
+from pipeline.rule_stats.registry import UNCOUNTED, RuleLocation
 from receivers.prometheus.config.limits import PageLimits
 from receivers.prometheus.config.settings import JobSettings, PrometheusSettings
 from receivers.prometheus.config.units import interval_text

@@ -10,10 +10,10 @@ from pipeline import gocompat
 from pipeline.config.settings import ANY_CASE, Settings, Size, require
 from pipeline.errors import within
 from pipeline.gocompat.regex import Regex, compile_regex
-from pipeline.rules.names import Name, NameKind, WantedName, as_dropped, wanted_by_regex
-from pipeline.rules.registry import UNCOUNTED, RuleLocation
-from pipeline.rules.rule import Advice, ItemSnapshot, Rule, RuleKind
-from pipeline.rules.seen import ObservedTarget
+from pipeline.rule_stats.names import Name, NameKind, WantedName, as_dropped, wanted_by_regex
+from pipeline.rule_stats.registry import UNCOUNTED, RuleLocation
+from pipeline.rule_stats.rule import Advice, ItemSnapshot, Rule, RuleKind
+from pipeline.rule_stats.seen import ObservedTarget
 
 Labels: TypeAlias = dict[str, str]
 _Action: TypeAlias = Literal[

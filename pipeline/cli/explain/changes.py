@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from pipeline.cli.explain.report import Change, Edit, Example, ReportItem
-from pipeline.rules.similarity import HISTOGRAM_SUFFIXES
+from pipeline.rule_stats.similarity import HISTOGRAM_SUFFIXES
 
 _MAX_FIELDS_NAMED = 4
 _EXAMPLES_WHEN_FILTERED = 20

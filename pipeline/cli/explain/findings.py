@@ -10,9 +10,9 @@ from pipeline.cli.explain.labels import may_add_label, missing_labels, missing_l
 from pipeline.cli.explain.report import Finding
 from pipeline.cli.explain.scrape import ExplainedScrape
 from pipeline.cli.explain.tracing import text_of
-from pipeline.rules.names import NameKind
-from pipeline.rules.rule import Advice, Rule
-from pipeline.rules.seen import EXPORTED
+from pipeline.rule_stats.names import NameKind
+from pipeline.rule_stats.rule import Advice, Rule
+from pipeline.rule_stats.seen import EXPORTED
 from pipeline.simulation import Simulation
 from pipeline.simulation.service import LogLine
 

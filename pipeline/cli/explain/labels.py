@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pipeline.cli.explain.changes import listed
 from pipeline.cli.explain.report import Finding
-from pipeline.rules.seen import EXPORTED
+from pipeline.rule_stats.seen import EXPORTED
 from pipeline.simulation.targets import SimulatedJob
 
 # Target labels from the Prometheus Operator's monitors. Exporters often expose the first three as well.

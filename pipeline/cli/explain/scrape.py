@@ -13,7 +13,7 @@ from pipeline.errors import PipelineError, SettingError
 from pipeline.prometheus.lines import LabelPairs
 from pipeline.prometheus.read import TextReader
 from pipeline.prometheus.report import REPORT_METRICS
-from pipeline.rules.seen import EXPORTED, ObservedTarget
+from pipeline.rule_stats.seen import EXPORTED, ObservedTarget
 from pipeline.service.config import CollectorConfig
 from pipeline.simulation import Simulation
 from pipeline.simulation.pages import ScrapeResponse

@@ -9,9 +9,9 @@ from pipeline.cli.explain.items import point_text, texts
 from pipeline.cli.explain.report import ReportItem, RuleReport
 from pipeline.data.layout import MetricType, Temporality
 from pipeline.data.text import value_text
-from pipeline.rules.names import Name, NameKind
-from pipeline.rules.registry import RuleRegistry
-from pipeline.rules.rule import ItemSnapshot, Rule
+from pipeline.rule_stats.names import Name, NameKind
+from pipeline.rule_stats.registry import RuleRegistry
+from pipeline.rule_stats.rule import ItemSnapshot, Rule
 from pipeline.telemetry.redaction import rule_text
 
 _LABEL_KINDS = (NameKind.LABEL, NameKind.POINT, NameKind.RESOURCE)

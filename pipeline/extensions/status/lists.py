@@ -10,7 +10,7 @@ from pipeline.component import Context
 from pipeline.component.description import Health, QueryState, SeriesState, TargetState
 from pipeline.config.node import key_text
 from pipeline.extensions.status.paging import BadRequestError, Json, Parameters, in_slices, page_of
-from pipeline.rules.rule import Rule
+from pipeline.rule_stats.rule import Rule
 from pipeline.telemetry.redaction import Redactor, rule_text
 
 HEALTHS: tuple[Health, ...] = get_args(Health)

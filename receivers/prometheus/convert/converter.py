@@ -12,7 +12,7 @@ from pipeline.prometheus.lines import TextFormat
 from pipeline.prometheus.page import ParsedPage
 from pipeline.prometheus.read import TextReader
 from pipeline.prometheus.report import EXTRA_REPORT_METRICS, REPORT_METRICS
-from pipeline.rules.seen import ObservedTarget
+from pipeline.rule_stats.seen import ObservedTarget
 from receivers.prometheus.convert.native_histograms import NativePoints, convert_natives
 from receivers.prometheus.convert.scrape_cache import NO_SAMPLES, ConversionPlan, ConversionPlanner, ScrapeCache
 from receivers.prometheus.convert.series import Resolved, ScrapedSeries, SeriesResolver

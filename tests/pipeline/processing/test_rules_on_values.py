@@ -13,7 +13,7 @@ from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, R
 from pipeline.data.points import Exemplar, Histogram
 from pipeline.errors import ConsumeError
 from pipeline.processing.memoize import runner_for
-from pipeline.rules.registry import RuleLocation, RuleRegistry
+from pipeline.rule_stats.registry import RuleLocation, RuleRegistry
 from tests.support.otlp import encode_chunk
 
 LARGE = 2**53

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from pipeline.rules.names import Name, WantedName
-from pipeline.rules.seen import SeenNames
+from pipeline.rule_stats.names import Name, WantedName
+from pipeline.rule_stats.seen import SeenNames
 
 Keys: TypeAlias = tuple[str | int, ...]
 RuleKind: TypeAlias = Literal[

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import TypeVar
 
-from pipeline.app_queues.inbox import Inbox
-from pipeline.app_queues.outbox import CALLING_OUTBOX, Outbox
 from pipeline.component import Context
 from pipeline.errors import StartError, UsageError, suggestion
+from pipeline.library_queues.inbox import Inbox
+from pipeline.library_queues.outbox import CALLING_OUTBOX, Outbox
 from pipeline.runtime import user_code_thread
 from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.log import Log

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from pipeline.data.layout import Layout, MetricType
-from pipeline.rules.names import NameKind, WantedName
+from pipeline.rule_stats.names import NameKind, WantedName
 
 MAX_NAMES = 4096  # Of each kind.
 _MAX_NAME_LENGTH = 256

@@ -7,10 +7,10 @@ import traceback
 from collections import Counter, deque
 from collections.abc import Callable
 
-from pipeline.app_queues import otel_context
-from pipeline.app_queues.monitor import Monitor
 from pipeline.data.batch import Batch
 from pipeline.errors import ConsumeError, UsageError, WaitError
+from pipeline.library_queues import otel_context
+from pipeline.library_queues.monitor import Monitor
 from pipeline.runtime.threads import ThreadPool
 from pipeline.telemetry.log import Log
 

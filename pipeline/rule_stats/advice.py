@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from pipeline.gocompat.regex import compile_regex
-from pipeline.rules.names import ANY_NAME, Name, NameKind, WantedName
-from pipeline.rules.rule import Advice, Rule
-from pipeline.rules.seen import EXPORTED, SeenNames
-from pipeline.rules.similarity import HISTOGRAM_SUFFIXES, is_respelling, is_typo, names_in_other_releases
+from pipeline.rule_stats.names import ANY_NAME, Name, NameKind, WantedName
+from pipeline.rule_stats.rule import Advice, Rule
+from pipeline.rule_stats.seen import EXPORTED, SeenNames
+from pipeline.rule_stats.similarity import HISTOGRAM_SUFFIXES, is_respelling, is_typo, names_in_other_releases
 
 _MAX_NEAR_MISSES = 8
 _ALSO_IN = {NameKind.POINT: NameKind.RESOURCE, NameKind.RESOURCE: NameKind.POINT}

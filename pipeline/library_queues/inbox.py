@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Collection
 from concurrent.futures import Future
 
-from pipeline.app_queues.monitor import Monitor
 from pipeline.component import Consumer
 from pipeline.data.batch import Batch
 from pipeline.errors import ConsumeError, UsageError
+from pipeline.library_queues.monitor import Monitor
 from pipeline.runtime.tasks import log_fault
 from pipeline.telemetry.log import Log
 

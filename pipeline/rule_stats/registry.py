@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
-from pipeline.rules.advice import advice_for
-from pipeline.rules.rule import Keys, Rule, RuleGroup, RuleOwner, Tracer
-from pipeline.rules.seen import ObservedTarget, SeenNames
+from pipeline.rule_stats.advice import advice_for
+from pipeline.rule_stats.rule import Keys, Rule, RuleGroup, RuleOwner, Tracer
+from pipeline.rule_stats.seen import ObservedTarget, SeenNames
 
 
 class RuleRegistry:
