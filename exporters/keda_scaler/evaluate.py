@@ -16,7 +16,7 @@ from pipeline.store.counters import Increase, count_decreases, increase
 from pipeline.store.limits import NEVER, SECOND, missed_after
 from pipeline.store.selector import Selector
 from pipeline.store.series import Series, StoredMetric
-from pipeline.store.source import Source
+from pipeline.store.source import SampleSource
 from pipeline.store.state import State, state_of
 from pipeline.store.store import Store
 
@@ -243,7 +243,7 @@ def _selectors_without_default(node: Node) -> list[Selector]:
     return [] if isinstance(node, OrVector) else list(selectors_in(node))
 
 
-def _named(sources: Iterable[Source]) -> str:
+def _named(sources: Iterable[SampleSource]) -> str:
     names = sorted({source.name for source in sources})
     more = len(names) - _MAX_SOURCES_NAMED
     return ", ".join(names[:_MAX_SOURCES_NAMED]) + (f" and {more} more" if more > 0 else "")

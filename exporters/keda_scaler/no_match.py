@@ -10,7 +10,7 @@ from pipeline.rule_stats.similarity import is_respelling, is_typo, names_in_othe
 from pipeline.store.limits import SECOND
 from pipeline.store.selector import Matcher, MetricKey, Selector
 from pipeline.store.series import StoredMetric
-from pipeline.store.source import Health, Source, SourceJob
+from pipeline.store.source import Health, SampleSource, SourceJob
 from pipeline.store.state import CURRENT, State, state_of
 from pipeline.store.store import Store
 
@@ -74,7 +74,7 @@ def is_live(metric: StoredMetric, store: Store, now: int) -> bool | None:
     return verdict
 
 
-def never_read_sources(selector: Selector, matches: Matches, store: Store, now: int) -> list[Source]:
+def never_read_sources(selector: Selector, matches: Matches, store: Store, now: int) -> list[SampleSource]:
     """Return the targets that have been down since startup and might have matching series."""
     metric, limits = store.metrics.get(selector.key), store.limits
     held = (Health.FAILING,) if matches.live or matches.overdue else (Health.FAILING, Health.SILENT)
@@ -88,7 +88,7 @@ def never_read_sources(selector: Selector, matches: Matches, store: Store, now: 
     ]
 
 
-def sources_if_all_down(selector: Selector, store: Store, now: int) -> list[Source]:
+def sources_if_all_down(selector: Selector, store: Store, now: int) -> list[SampleSource]:
     """Return the sources that might match, if all are down. A metric may have series only under load."""
     is_known = selector.key in store.metrics
     down = []
@@ -101,7 +101,7 @@ def sources_if_all_down(selector: Selector, store: Store, now: int) -> list[Sour
     return down
 
 
-def blocks_answer(never_read: list[Source], selector: Selector) -> bool:
+def blocks_answer(never_read: list[SampleSource], selector: Selector) -> bool:
     """Whether these targets make the answer unknown. One broken exporter among many must not stop all scaling."""
     for job in {source.job for source in never_read if selector.key in source.job.metrics}:
         own = [source for source in never_read if source.job is job]

@@ -11,7 +11,7 @@ from pipeline.store.gpus import gpu_of, workload_of
 from pipeline.store.limits import NEVER, Limits, missed_after, with_jitter
 from pipeline.store.selector import Matcher, Selector
 from pipeline.store.series import Series, StoredMetric
-from pipeline.store.source import Health, Source
+from pipeline.store.source import Health, SampleSource
 from pipeline.store.state import CURRENT, State, state_of
 from pipeline.store.store import Store
 
@@ -29,8 +29,10 @@ class Matches:
     redundant: dict[Series, list[Series]] = field(default_factory=dict)
     returned: set[Series] = field(default_factory=set)  # Held again after their hold expired, as the source now fails.
     known_from: int = NEVER  # A mean starts no earlier, because a target had never been read until then.
-    never_read_any_job: list[Source] = field(default_factory=list)  # Down since startup, with labels that may match.
-    never_read: list[Source] = field(default_factory=list)  # Those of them whose job is known to have the metric.
+    never_read_any_job: list[SampleSource] = field(
+        default_factory=list
+    )  # Down since startup, with labels that may match.
+    never_read: list[SampleSource] = field(default_factory=list)  # Those of them whose job is known to have the metric.
 
     @property
     def current(self) -> list[Series]:
@@ -55,11 +57,11 @@ class SeriesSelection:
         self.has_matched = False
         self.known_from: int | None = None  # For `Matches`. None until its first answer.
         self.awaits_first_read = False
-        self.last_sources: set[Source] = set()  # The sources of its newest matches, which may have expired since.
+        self.last_sources: set[SampleSource] = set()  # The sources of its newest matches, which may have expired since.
         self.held: dict[Series, State] = {}
         self.totals: dict[tuple[str, str], LastTotals] = {}  # By aggregation and operationOverTime.
         self.diagnosis: tuple[object, str, str] = None, "", ""  # The cache of `no_match.diagnose`.
-        self.newly_expired: set[Source] = set()  # Sources whose hold has expired, until that is logged.
+        self.newly_expired: set[SampleSource] = set()  # Sources whose hold has expired, until that is logged.
         self._expired: dict[Series, int] = {}  # Series whose hold has expired, and their last arrival.
         self._found: list[Series] = []
         self._found_in: tuple[StoredMetric, int] | None = None
@@ -155,13 +157,13 @@ def _silent_since(series: Series) -> int:
     return max(last, source.up_at)
 
 
-def _is_on_time(source: Source, age: int, limits: Limits) -> bool:
+def _is_on_time(source: SampleSource, age: int, limits: Limits) -> bool:
     """A source with no known cadence may be slower than the rest of its job."""
     is_slower = not source.timeline.cadence and age <= limits.stale_after
     return is_slower or not source.cadence or age <= with_jitter(source.cadence)
 
 
-def _is_steady(source: Source, at: int, limits: Limits) -> bool:
+def _is_steady(source: SampleSource, at: int, limits: Limits) -> bool:
     """Whether other sources in the same outage have had time to return, allowing for backoff and one round."""
     if not source.outage or at < source.resumed_at:
         return True
@@ -208,6 +210,6 @@ def _supersedes(other: Series, series: Series, states: dict[Series, State], now:
     return other.seen_at > series.seen_at and now - series.seen_at > series.source.cadence * 21 // 20
 
 
-def is_down(source: Source, store: Store, now: int) -> bool:
+def is_down(source: SampleSource, store: Store, now: int) -> bool:
     health = source.health(now, store.limits)
     return health is not Health.GONE and (health is not Health.REPORTING or source.down_time > source.up_time)

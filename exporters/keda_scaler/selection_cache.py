@@ -7,7 +7,7 @@ from exporters.keda_scaler.totals import Total
 from pipeline.store.limits import SECOND
 from pipeline.store.selector import Selector
 from pipeline.store.series import Series
-from pipeline.store.source import Source
+from pipeline.store.source import SampleSource
 from pipeline.store.store import Store
 
 _MAX_SELECTIONS = 10_000
@@ -36,7 +36,7 @@ class SelectionCache:
     def held(self) -> set[Series]:
         return {series for selection in self._known.values() for series in selection.held}
 
-    def take_expired_sources(self) -> Iterator[tuple[Selector, Source]]:
+    def take_expired_sources(self) -> Iterator[tuple[Selector, SampleSource]]:
         for selection in self._known.values():
             while selection.newly_expired:
                 yield selection.selector, selection.newly_expired.pop()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from exporters.keda_scaler.selection_cache import SelectionCache
 from pipeline.component import Context
 from pipeline.store.limits import NEVER, SECOND, microseconds
-from pipeline.store.source import Health, Source, SourceKind
+from pipeline.store.source import Health, SampleSource, SourceKind
 from pipeline.store.store import Store
 from pipeline.telemetry.meters import Meter
 
@@ -51,9 +51,9 @@ class SourceReport:
     def __init__(self, store: Store, selections: SelectionCache, context: Context) -> None:
         self._selections = selections
         self._store, self._context, self._log = store, context, context.log.unsampled().log_only()
-        self.unreadable: Mapping[Source, int] = {}  # From the last sweep: each source, and since when.
+        self.unreadable: Mapping[SampleSource, int] = {}  # From the last sweep: each source, and since when.
         self.refreshed_at = NEVER
-        self._held: dict[Source, _Held] = {}
+        self._held: dict[SampleSource, _Held] = {}
         self._named: list[_Held] = []
         self._setup_warnings: list[str] = []
         self._logged: set[str] = set()
@@ -106,7 +106,7 @@ class SourceReport:
         context = self._context
         context.meters.observe(_SOURCES, lambda: self._counts[health], exporter=context.id, state=health.value)
 
-    def _why_held(self, source: Source, health: Health, is_needed: bool, now: int) -> tuple[str, int] | None:
+    def _why_held(self, source: SampleSource, health: Health, is_needed: bool, now: int) -> tuple[str, int] | None:
         if health is Health.GONE or not source.families:
             return None
         if source.up_time == NEVER:
@@ -119,7 +119,7 @@ class SourceReport:
         is_recent = now - source.seen_at <= self._store.limits.retention + source.max_silence(self._store.limits)
         return (Health.SILENT.value, source.up_at) if is_needed or is_recent else None
 
-    def _setup_warning(self, source: Source, now: int) -> str:
+    def _setup_warning(self, source: SampleSource, now: int) -> str:
         kind, cadence = source.group.kind, source.timeline.cadence
         if not cadence or now - source.seen_at > 2 * cadence:
             return ""
@@ -129,7 +129,7 @@ class SourceReport:
         lacks_up = kind is not SourceKind.SDK and source.up_labels is None
         return _NO_UP.format(source.job.name) if lacks_up and is_settled else ""
 
-    def _log_changes(self, held: dict[Source, _Held], healths: dict[Source, Health]) -> None:
+    def _log_changes(self, held: dict[SampleSource, _Held], healths: dict[SampleSource, Health]) -> None:
         new = [one for source, one in held.items() if self._held.get(source) != one]
         for one in new[:_MAX_LINES]:
             self._log.warning("A source's series are held at their last values", **one.labels, since=one.since_text)

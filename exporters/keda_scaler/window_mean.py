@@ -18,7 +18,7 @@ from exporters.keda_scaler.selection import Matches
 from pipeline.store.counters import counts_from_zero
 from pipeline.store.limits import NEVER, missed_after, with_jitter
 from pipeline.store.series import Series
-from pipeline.store.source import Source, SourceKind
+from pipeline.store.source import SampleSource, SourceKind
 from pipeline.store.store import Store
 
 _JITTER = 0.25  # In rounds. A smaller delay does not change a share.
@@ -225,7 +225,7 @@ class WindowMean:
         level = self._level(series, self._operation, max(1, length), stop)
         return self._last_level(segment) if level is None else level
 
-    def _margin(self, source: Source) -> int:
+    def _margin(self, source: SampleSource) -> int:
         """Pad a span of whole rounds so that it selects exactly their samples. Two collectors' are weighted by time."""
         half_round = source.interval // 2
         return half_round if self._is_rate else 0 if source.timeline.senders > 1 else -half_round
@@ -240,7 +240,7 @@ class WindowMean:
                 return level
         return 0.0
 
-    def _warm_at(self, source: Source) -> int:
+    def _warm_at(self, source: SampleSource) -> int:
         return max(self._store.warm_up.ended_for(source), self._known_from)
 
     def _rounds(self, series: Series, end: int, interval: int, warm_at: int) -> tuple[int, bool]:

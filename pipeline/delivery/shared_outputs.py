@@ -8,12 +8,12 @@ from typing import Any, Protocol, TypeVar
 from pipeline.component import Context
 
 
-class Output(Protocol):
+class SharedOutput(Protocol):
     def close(self) -> None:
         """May block."""
 
 
-_Output = TypeVar("_Output", bound=Output)
+_Output = TypeVar("_Output", bound=SharedOutput)
 
 
 class SharedOutputs:

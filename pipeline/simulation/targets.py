@@ -13,7 +13,7 @@ from pipeline.simulation.loop import SimulatedLoop
 from pipeline.simulation.pages import ScrapeResponse
 from pipeline.store.targets import JobTargets, ScrapeTargets
 from receivers.prometheus import PrometheusReceiver
-from receivers.prometheus.config.http_settings import HttpSettings
+from receivers.prometheus.config.http_settings import HttpClientConfig
 from receivers.prometheus.config.settings import JobSettings, PrometheusSettings
 from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.scrape.client import ScrapeClient
@@ -79,7 +79,7 @@ class SimulatedPrometheus(PrometheusReceiver):
 def _without_missing_secrets(job: JobSettings) -> JobSettings:
     if all(Path(path).exists() for path, _ in job.required_files() if path):
         return job
-    return replace(job, **HttpSettings().http_fields())
+    return replace(job, **HttpClientConfig().http_fields())
 
 
 class _UnjitteredScrapeLoop(ScrapeLoop):

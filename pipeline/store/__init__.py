@@ -13,4 +13,7 @@ sender's timestamps, which `timeline` shifts so that several collectors agree.
 - cadence: the time between its requests. It exceeds the interval when a batch processor sends rounds together.
 - live, held, ended: a series is current; keeps its last value because of a fault; or no longer exists.
 - never read: a target that has been down ever since the store started, so that its series are unknown.
+- handed over: another collector now scrapes the target. A rival is a new source that may have replaced this one.
+- moved attribute: one that a processor moved from points to the resource, so that one scrape has several resources.
+- frozen: a series whose page repeats one timestamp. A redundant series is the same reading by a second route.
 """

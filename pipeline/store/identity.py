@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pipeline.gocompat import is_local, split_host_port
 from pipeline.store.labels import Labels
 from pipeline.store.limits import NEVER
-from pipeline.store.source import Source, SourceGroup, SourceKind
+from pipeline.store.source import SampleSource, SourceGroup, SourceKind
 from pipeline.store.store import Store
 
 _SCRAPE_ATTRIBUTES = ("url.scheme", "server.port", "http.scheme", "net.host.port")  # Current and old names.
@@ -73,7 +73,7 @@ class SourceResolver:
         self._store, self._identity, self._resource, self._now = store, identity, resource, now
         self.depends_on_state = False  # If true, the same rows may resolve differently later, so do not memoize.
 
-    def of(self, part: SourceRows) -> Source:
+    def of(self, part: SourceRows) -> SampleSource:
         group = self._group(part)
         match group.kind:
             case SourceKind.OWN_TARGET:
@@ -111,7 +111,7 @@ class SourceResolver:
         fuller = [one for one in fewest if one is not resource and one.includes(resource) and one in self._store.groups]
         return self._store.groups[fuller[0]] if len(fuller) == 1 else None
 
-    def _of_target(self, group: SourceGroup, part: SourceRows) -> Source:
+    def _of_target(self, group: SourceGroup, part: SourceRows) -> SampleSource:
         """The labels of `up` distinguish two targets that have the same job and instance."""
         if part.up is None:
             self.depends_on_state = len(group.sources) > 1
@@ -122,7 +122,7 @@ class SourceResolver:
             source.rival_seen_at = self._now
         return self._add(group)
 
-    def _of_sidecar(self, group: SourceGroup, part: SourceRows) -> list[Source]:
+    def _of_sidecar(self, group: SourceGroup, part: SourceRows) -> list[SampleSource]:
         owners = [one for one in _owners(group, part.label_sets) if part.up is None or one.up_labels in (part.up, None)]
         if part.up is None:
             owners = owners or (found if len(found := _by_up(group, part.label_sets)) == 1 else [])
@@ -146,7 +146,9 @@ class SourceResolver:
         owners += [one for one in parts if _has_labels(one, part.up)]
         return list(dict.fromkeys(owners))
 
-    def _merge_owners(self, group: SourceGroup, members: Collection[Hashable], owners: Sequence[Source]) -> Source:
+    def _merge_owners(
+        self, group: SourceGroup, members: Collection[Hashable], owners: Sequence[SampleSource]
+    ) -> SampleSource:
         """Merge the owners into one source, because rows that arrive together have the same source."""
         source = min(owners, key=lambda one: (one.up_labels is None, one.first_seen_at)) if owners else self._add(group)
         for other in owners:
@@ -156,16 +158,16 @@ class SourceResolver:
         group.members.update(dict.fromkeys(members, source))
         return source
 
-    def _add(self, group: SourceGroup) -> Source:
+    def _add(self, group: SourceGroup) -> SampleSource:
         group.latest = self._store.add_source(group, self._identity.job, self._resource, self._now)
         return group.latest
 
 
-def _owners(group: SourceGroup, members: Collection[Hashable]) -> list[Source]:
+def _owners(group: SourceGroup, members: Collection[Hashable]) -> list[SampleSource]:
     return [one for one in dict.fromkeys(map(group.members.get, members)) if one and not one.is_removed]
 
 
-def _by_up(group: SourceGroup, label_sets: Collection[Labels]) -> list[Source]:
+def _by_up(group: SourceGroup, label_sets: Collection[Labels]) -> list[SampleSource]:
     """Return the sources whose `up` labels are on these points. A target's labels are on all its points."""
     some = next(iter(label_sets), None)
     return [source for source in group.sources if some and source.up_labels and some.includes(source.up_labels)]
@@ -175,12 +177,12 @@ def _has_reported(group: SourceGroup) -> bool:
     return any(source.up_time != NEVER for source in group.sources)
 
 
-def _is_within(source: Source, label_sets: Collection[Labels]) -> bool:
+def _is_within(source: SampleSource, label_sets: Collection[Labels]) -> bool:
     """Whether the label sets are a superset or a subset of the source's live ones. If not, they are another's."""
     data = (one for family in source.families.values() if not family.is_report for one in family.series.values())
     live = {one.labels for one in data if one.stale_at == one.ended_at == NEVER}
     return all(labels in label_sets for labels in live) or all(labels in live for labels in label_sets)
 
 
-def _has_labels(source: Source, labels: Labels) -> bool:
+def _has_labels(source: SampleSource, labels: Labels) -> bool:
     return all(series.labels.includes(labels) for one in source.families.values() for series in one.series.values())

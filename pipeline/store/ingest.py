@@ -13,7 +13,7 @@ from pipeline.store.kinds import skip_reason
 from pipeline.store.labels import Labels
 from pipeline.store.limits import MAX_INTERVAL, NEVER, SECOND, markers_due_after, microseconds
 from pipeline.store.plan import ROWS_PER_STEP, ChunkPlan, Planner, SourcePlan, at_row, live_series
-from pipeline.store.source import MAX_SPLIT_DELAY, Health, Source, SourceKind
+from pipeline.store.source import MAX_SPLIT_DELAY, Health, SampleSource, SourceKind
 from pipeline.store.store import Store
 from pipeline.store.targets import TargetEvent, TargetReport
 from pipeline.store.timeline import FAR_AHEAD
@@ -182,7 +182,9 @@ class Ingest:
             self._record_health(chunk, plan, time, shift, now, honored)
         self._record_request(source, now)
 
-    def _place(self, source: Source, chunk: Chunk, resource: Labels, sender: str, time: int, arrival: Arrival) -> int:
+    def _place(
+        self, source: SampleSource, chunk: Chunk, resource: Labels, sender: str, time: int, arrival: Arrival
+    ) -> int:
         """Record the chunk's sender and time on the source's timeline. Return the shift for its timestamps."""
         now, job, timeline = arrival.now, source.job, source.timeline
         if resource not in source.resources and len(source.resources) >= _MAX_RESOURCES:
@@ -204,7 +206,7 @@ class Ingest:
         source.resource, job.sender = resource, sender
         return shift
 
-    def _sender_id(self, source: Source, resource: Labels, sender: str) -> Hashable:
+    def _sender_id(self, source: SampleSource, resource: Labels, sender: str) -> Hashable:
         """Identify the collector that sent a chunk. Only a scraped target can have several."""
         if source.group.kind is not SourceKind.TARGET:
             return None
@@ -240,7 +242,7 @@ class Ingest:
             health = Health.GONE if source.group.kind is SourceKind.OWN_TARGET else Health.FAILING
             source.record_health(health, time + shift, now)
 
-    def _record_request(self, source: Source, now: int) -> None:
+    def _record_request(self, source: SampleSource, now: int) -> None:
         store, job, timeline = self._store, source.job, source.timeline
         job.interval = min(job.interval, timeline.interval) or job.interval or timeline.interval
         job.longest_cadence = max(job.longest_cadence, timeline.cadence)
@@ -256,7 +258,7 @@ def _has_only_markers(chunk: Chunk) -> bool:
     return all(flags & NO_RECORDED_VALUE for flags in ([chunk.flags] if isinstance(chunk.flags, int) else chunk.flags))
 
 
-def _is_handed_over(source: Source, time: int, now: int) -> bool:
+def _is_handed_over(source: SampleSource, time: int, now: int) -> bool:
     """Whether a collector's final markers are for a target that another collector has scraped since."""
     last = max(source.up_time, source.down_time)
     reporter = source.reporter

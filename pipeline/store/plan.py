@@ -14,7 +14,7 @@ from pipeline.store.kinds import Role, SeriesKind, kinds_of, quantile_kind, up_n
 from pipeline.store.labels import Labels, escaped
 from pipeline.store.selector import MetricKey
 from pipeline.store.series import Series
-from pipeline.store.source import Source, SourceKind
+from pipeline.store.source import SampleSource, SourceKind
 from pipeline.store.store import Store
 
 ROWS_PER_STEP = 400
@@ -47,7 +47,7 @@ class DuplicateRows(NamedTuple):
 
 @dataclass(slots=True)
 class SourcePlan:
-    source: Source
+    source: SampleSource
     up_rows: list[int]
     data_rows: Rows  # These rows show that the source is up, unless they are markers.
     runs: list[SeriesRows] = field(default_factory=list)

@@ -7,16 +7,18 @@ from pipeline.store.labels import Labels
 from pipeline.store.limits import DORMANT_TTL, Limits
 from pipeline.store.selector import MetricKey, Selector
 from pipeline.store.series import Series
-from pipeline.store.source import Health, Source
+from pipeline.store.source import Health, SampleSource
 
 _MAX_FOR_A_METRIC = 1_000
 _MAX_IN_ALL = 10_000
 
-_Key = tuple[Labels, Labels, Source] | None  # Point labels, resource labels, source (two may differ only in scope).
+_Key = (
+    tuple[Labels, Labels, SampleSource] | None
+)  # Point labels, resource labels, source (two may differ only in scope).
 
 
 class _Rejection(NamedTuple):
-    source: Source
+    source: SampleSource
     first_at: int
     last_at: int
     evicted_until: int | None = None  # Set if only the window lacks the series: it has ended, or has been admitted.
@@ -40,7 +42,7 @@ class Rejections:
         self.has_ever_rejected = False
 
     def add(
-        self, key: MetricKey, labels: Labels, resource: Labels, source: Source, now: int, until: int | None = None
+        self, key: MetricKey, labels: Labels, resource: Labels, source: SampleSource, now: int, until: int | None = None
     ) -> None:
         """`until` is set for an ended series that was evicted: a mean lacks its share until then."""
         has_room = self._count < _MAX_IN_ALL or len(self._by_metric) < _MAX_IN_ALL
@@ -55,7 +57,9 @@ class Rejections:
         else:
             rejected[series] = _Rejection(source, now, now, until)
 
-    def admit(self, key: MetricKey, labels: Labels, resource: Labels, source: Source, now: int, limits: Limits) -> int:
+    def admit(
+        self, key: MetricKey, labels: Labels, resource: Labels, source: SampleSource, now: int, limits: Limits
+    ) -> int:
         """Return when a newly admitted series first arrived. Its rejected samples stay missing for one window."""
         rejected = self._by_metric.get(key, {})
         rejection = rejected.get((labels, resource, source)) or rejected.get(None)

@@ -8,7 +8,7 @@ from typing import Any
 from pipeline.store.labels import LabelNames, Labels
 from pipeline.store.limits import NEVER, missed_after, with_jitter
 from pipeline.store.selector import MetricKey
-from pipeline.store.source import Source
+from pipeline.store.source import SampleSource
 from pipeline.store.timeline import SenderClock
 
 _MAX_SAMPLES = 2_000
@@ -45,7 +45,7 @@ class SeriesFamily:
 
     __slots__ = ("is_delta", "is_report", "metric", "round_time", "seen_at", "series", "source")
 
-    def __init__(self, metric: StoredMetric, source: Source) -> None:
+    def __init__(self, metric: StoredMetric, source: SampleSource) -> None:
         self.metric, self.source = metric, source
         self.series: dict[Hashable, Series] = {}
         self.is_delta = self.is_report = False
@@ -91,7 +91,7 @@ class Series:
         self.is_removed = False
 
     @property
-    def source(self) -> Source:
+    def source(self) -> SampleSource:
         return self.family.source
 
     @property

@@ -48,7 +48,7 @@ class SourceJob:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.sources: set[Source] = set()
+        self.sources: set[SampleSource] = set()
         self.metrics: set[MetricKey] = set()
         self.interval = self.longest_cadence = 0  # `interval` is the shortest among its sources.
         self.sender = ""  # The address of its last request.
@@ -66,14 +66,14 @@ class SourceGroup:
     def __init__(self, key: Hashable, kind: SourceKind, target: int, instance: tuple[str, str] | None) -> None:
         self.key, self.kind, self.target = key, kind, target
         self.instance = instance  # (job, instance), if that pair alone identifies the target.
-        self.sources: set[Source] = set()
-        self.members: dict[Hashable, Source] = {}  # Keyed by label set (sidecars) or by scope (SDKs).
-        self.latest: Source | None = None
+        self.sources: set[SampleSource] = set()
+        self.members: dict[Hashable, SampleSource] = {}  # Keyed by label set (sidecars) or by scope (SDKs).
+        self.latest: SampleSource | None = None
         self.scope: Hashable = None  # The first scope seen. Its series omit the scope from their keys.
         self.generation = 0  # Incremented to invalidate memoized plans, as when a series or source is removed.
 
 
-class Source:
+class SampleSource:
     """Ingestion calls the `record_*` methods, and queries derive its health from what they recorded."""
 
     __slots__ = (
@@ -106,7 +106,7 @@ class Source:
         self.reporter: Sender | None = None  # The sender of its last report.
         self.is_split = False  # Whether its rounds have come in several chunks.
         self.duplicates: dict[Hashable, list[Series]] = {}  # Series that share an identity, by metric and identity.
-        self.pages: set[Source] | None = None  # While it is down: the `honor_labels` pages that copy its health.
+        self.pages: set[SampleSource] | None = None  # While it is down: the `honor_labels` pages that copy its health.
         # For series that repeat an explicit timestamp: that timestamp, and the first round that had it.
         self.repeated_times: dict[Series, tuple[int, int]] | None = None
         self.is_removed = False

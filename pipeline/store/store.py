@@ -11,7 +11,7 @@ from pipeline.store.limits import Limits
 from pipeline.store.rejections import Rejections
 from pipeline.store.selector import Matcher, MetricKey, Selector
 from pipeline.store.series import Series, SeriesFamily, StoredMetric
-from pipeline.store.source import Source, SourceGroup, SourceJob
+from pipeline.store.source import SampleSource, SourceGroup, SourceJob
 from pipeline.store.warm_up import WarmUp
 
 _FEW_SERIES = 200  # Up to this many, a scan is faster than the index.
@@ -45,10 +45,12 @@ class Store:
         self._by_instance = Counter[Hashable]()
         self.jobs: dict[str, SourceJob] = {}
         self.groups: dict[Hashable, SourceGroup] = {}
-        self.sources: dict[Source, None] = {}
-        self.own_targets: dict[int, list[Source]] = {}  # By target key. A page may name further jobs and instances.
+        self.sources: dict[SampleSource, None] = {}
+        self.own_targets: dict[
+            int, list[SampleSource]
+        ] = {}  # By target key. A page may name further jobs and instances.
         # Sources that have been down since the store started, so that their series are unknown.
-        self.never_read: set[Source] = set()
+        self.never_read: set[SampleSource] = set()
         self.warm_up = WarmUp(limits)
         self.rejections = Rejections()
         self.point_labels, self.resource_labels = PointLabels(), ResourceLabels()
@@ -104,9 +106,9 @@ class Store:
         sets = ((len(index.label_sets(matcher.key, matcher.text)), index.size) for index in self.indexes)
         return sum(self.size * some / every for some, every in sets if some)
 
-    def add_source(self, group: SourceGroup, job_name: str, resource: Labels, now: int) -> Source:
+    def add_source(self, group: SourceGroup, job_name: str, resource: Labels, now: int) -> SampleSource:
         job = self.jobs.get(job_name) or self.jobs.setdefault(job_name, SourceJob(job_name))
-        source = Source(group, job, resource, now)
+        source = SampleSource(group, job, resource, now)
         self.groups[group.key], self.sources[source] = group, None
         group.sources.add(source)
         job.sources.add(source)
@@ -124,7 +126,7 @@ class Store:
         series.family.metric.record_labels(series.labels, resource)
 
     def add_series(
-        self, source: Source, key: MetricKey, identity: Hashable, labels: Labels, resource: Labels, now: int
+        self, source: SampleSource, key: MetricKey, identity: Hashable, labels: Labels, resource: Labels, now: int
     ) -> Series | None:
         """Return None if the store is full."""
         if self.size >= self.limits.max_series:
@@ -146,7 +148,7 @@ class Store:
         self.size += 1
         return series
 
-    def find(self, source: Source, key: MetricKey, identity: Hashable) -> Series | None:
+    def find(self, source: SampleSource, key: MetricKey, identity: Hashable) -> Series | None:
         metric = self.metrics.get(key)
         family = source.families.get(metric) if metric else None
         return family.series.get(identity) if family else None
@@ -163,7 +165,7 @@ class Store:
         if not family.series:
             del source.families[metric], metric.families[family]
 
-    def remove_source(self, source: Source) -> None:
+    def remove_source(self, source: SampleSource) -> None:
         """Remove a source that has no series left."""
         group, job = source.group, source.job
         source.is_removed = True
@@ -186,7 +188,7 @@ class Store:
             del self.jobs[job.name]
             self.warm_up.forget(job)
 
-    def merge(self, source: Source, into: Source) -> None:
+    def merge(self, source: SampleSource, into: SampleSource) -> None:
         """Merge two sources that turned out to be parts of one."""
         for metric, family in source.families.items():
             home = into.families.setdefault(metric, family)

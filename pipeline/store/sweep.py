@@ -6,7 +6,7 @@ from pipeline.store.gpus import gpu_of
 from pipeline.store.labels import Labels
 from pipeline.store.limits import DORMANT_TTL, SECOND
 from pipeline.store.series import Series, SeriesFamily
-from pipeline.store.source import Health, Source, SourceGroup
+from pipeline.store.source import Health, SampleSource, SourceGroup
 from pipeline.store.state import State, state_of
 from pipeline.store.store import Store
 
@@ -24,7 +24,7 @@ class Sweep:
         self._store, self._needed, self._now = store, needed, now
         self._is_full = store.size >= store.limits.max_series and bool(store.rejections)
         self._changed: set[SourceGroup] = set()
-        self.unreadable: dict[Source, int] = {}
+        self.unreadable: dict[SampleSource, int] = {}
 
     def steps(self) -> Iterator[None]:
         """The caller holds the store's lock for each step. Others may use the store in between."""
@@ -92,7 +92,7 @@ class Sweep:
         key = series.family.metric.key
         self._store.rejections.add(key, series.labels, series.resource, series.source, self._now, until)
 
-    def _is_source_expired(self, source: Source) -> bool:
+    def _is_source_expired(self, source: SampleSource) -> bool:
         store, target = self._store, source.group.target
         if target and store.own_targets[target][0] is not source:  # An instance that has left its target's page.
             return True
@@ -110,5 +110,5 @@ class Sweep:
                 job.metrics -= forgotten
 
 
-def _is_in_use(member: Hashable, owner: Source) -> bool:
+def _is_in_use(member: Hashable, owner: SampleSource) -> bool:
     return not owner.is_removed and not (isinstance(member, Labels) and member.members is None)

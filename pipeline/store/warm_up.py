@@ -8,7 +8,7 @@ from pipeline.store.gpus import gpu_of
 from pipeline.store.limits import MAX_ROUND, NEVER, SECOND, Limits, missed_after, with_jitter
 from pipeline.store.selector import MetricKey
 from pipeline.store.series import Series
-from pipeline.store.source import Source, SourceJob, SourceKind
+from pipeline.store.source import SampleSource, SourceJob, SourceKind
 from pipeline.store.targets import ScrapeTargets
 
 # The wait before an empty match is trusted: one round at the default interval of Prometheus and the SDKs.
@@ -22,7 +22,7 @@ class _FirstRound:
     began: int
     ends: int
     lacks_interval: bool = True
-    seen_once: dict[Source, None] = field(default_factory=dict)  # In order of arrival.
+    seen_once: dict[SampleSource, None] = field(default_factory=dict)  # In order of arrival.
 
     @property
     def last_joined_at(self) -> int:
@@ -40,7 +40,7 @@ class WarmUp:
         self._first_seen_at: int | None = None
         self._backlog = 0
         self._rounds: dict[SourceJob, _FirstRound] = {}
-        self._last_by_sender: dict[str, Source] = {}
+        self._last_by_sender: dict[str, SampleSource] = {}
         self._was_ready = False
 
     def begin(self, now: int, targets: ScrapeTargets, scrapers: Collection[str], *, receives_otlp: bool) -> None:
@@ -53,7 +53,7 @@ class WarmUp:
         self.ended_at = self._first_seen_at = NEVER
         self._rounds.clear()
 
-    def record(self, source: Source, now: int) -> None:
+    def record(self, source: SampleSource, now: int) -> None:
         """Call this after each request of a source."""
         self._first_seen_at = now if self._first_seen_at is None else self._first_seen_at
         if not self._receives_otlp or source.group.kind is SourceKind.OWN_TARGET or self.limits.warm_up is not None:
@@ -81,7 +81,7 @@ class WarmUp:
             del first.seen_once[source]
             first.ends = max(first.ends, now)
 
-    def replace(self, source: Source, successor: Source) -> None:
+    def replace(self, source: SampleSource, successor: SampleSource) -> None:
         if (first := self._rounds.get(source.job)) and source in first.seen_once:
             del first.seen_once[source]
             if not successor.timeline.cadence:
@@ -115,7 +115,7 @@ class WarmUp:
             self.ended_at = ends
         return ""
 
-    def cause_for(self, key: MetricKey, sources: Iterable[Source], now: int) -> str:
+    def cause_for(self, key: MetricKey, sources: Iterable[SampleSource], now: int) -> str:
         """Like `cause`, for a selector whose matches come from these sources. Each job has its own first round."""
         pushed = [job for job, first in self._rounds.items() if self._is_open(first, now)]
         scraped = [job for job in self._targets.of(self._scrapers) if job.is_in_first_round(now - self.delay)]
@@ -133,7 +133,7 @@ class WarmUp:
             return "" if now - self._first_seen_at >= self.limits.scaled(_DEFAULT_ROUND) else "nothing has matched yet"
         return ""
 
-    def ended_for(self, source: Source) -> int:
+    def ended_for(self, source: SampleSource) -> int:
         """Return when the warm-up ended for this source. A series that arrived by then may be older than the store."""
         first = self._rounds.get(source.job)
         ended = max(NEVER if self.ended_at is None else self.ended_at, first.ends if first else NEVER)
@@ -150,7 +150,7 @@ class WarmUp:
         cadence = source.timeline.cadence
         return not cadence or max(series.began_at - source.first_seen_at, source.sender_age) <= missed_after(cadence)
 
-    def record_sender(self, source: Source, address: str, now: int) -> None:
+    def record_sender(self, source: SampleSource, address: str, now: int) -> None:
         """Call this before each request of a remote collector's target."""
         if self._first_seen_at is not None and now - self._first_seen_at > MAX_ROUND:
             self._last_by_sender.clear()
@@ -160,7 +160,7 @@ class WarmUp:
         if address:
             self._last_by_sender[address] = source
 
-    def may_be_slow(self, sources: Iterable[Source]) -> bool:
+    def may_be_slow(self, sources: Iterable[SampleSource]) -> bool:
         """Whether each source has reported only once, and one so early that it may just have a long interval."""
         waits = []
         for source in sources:
@@ -169,7 +169,7 @@ class WarmUp:
             waits.append(source.first_seen_at - (self._first_seen_at or 0))
         return min(waits, default=0) <= self.limits.scaled(_DEFAULT_ROUND)
 
-    def includes(self, source: Source) -> bool:
+    def includes(self, source: SampleSource) -> bool:
         """Whether the source may be older than the store, and so have had series that the store never saw."""
         if self._was_discovered_later(source):
             return False
@@ -186,7 +186,7 @@ class WarmUp:
         self._was_ready = self._was_ready or not (self.cause(now) or any(self._is_open(one, now) for one in early))
         return self._was_ready
 
-    def _was_discovered_later(self, source: Source) -> bool:
+    def _was_discovered_later(self, source: SampleSource) -> bool:
         target = source.group.target
         return bool(target) and not any(target in job.first_targets for job in self._targets.of(self._scrapers))
 

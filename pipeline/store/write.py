@@ -15,7 +15,7 @@ from pipeline.store.labels import Labels
 from pipeline.store.limits import NEVER, SECOND, missed_after
 from pipeline.store.plan import ROWS_PER_STEP, DuplicateRows, identity_of
 from pipeline.store.series import Series
-from pipeline.store.source import Source, SourceKind
+from pipeline.store.source import SampleSource, SourceKind
 from pipeline.store.state import was_absent
 from pipeline.store.store import Store
 from pipeline.store.timeline import FAR_AHEAD
@@ -32,7 +32,13 @@ class RoundWriter:
     """Writes one round of one source, or the part of it that came in one chunk."""
 
     def __init__(
-        self, store: Store, source: Source, resource: Labels, time: int, now: int, on_skip: Callable[[str, int], None]
+        self,
+        store: Store,
+        source: SampleSource,
+        resource: Labels,
+        time: int,
+        now: int,
+        on_skip: Callable[[str, int], None],
     ) -> None:
         self._store, self._source, self._resource, self._on_skip = store, source, resource, on_skip
         self._time, self._now, self._clock = time, now, source.timeline.clock

@@ -16,7 +16,7 @@ from pipeline.runtime.clock import Clock
 from pipeline.simulation.pages import ScrapeResponse, read_saved
 from pipeline.simulation.targets import SimulatedJob
 from pipeline.telemetry.redaction import without_password
-from receivers.prometheus.config.http_settings import HttpSettings
+from receivers.prometheus.config.http_settings import HttpClientConfig
 from receivers.prometheus.scrape.client import ScrapeClient
 from receivers.prometheus.target import Target
 
@@ -46,7 +46,7 @@ class ExplainInput:
     def address(self) -> str | None:
         return urlsplit(self.url).netloc.rpartition("@")[2] if self.url else None
 
-    def fetch(self, job: SimulatedJob, settings: HttpSettings, target: Target) -> ScrapeResponse:
+    def fetch(self, job: SimulatedJob, settings: HttpClientConfig, target: Target) -> ScrapeResponse:
         """A URL with no path gets the job's path and parameters."""
         assert self.url
         parts, own = urlsplit(self.url), urlsplit(target.url)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pipeline.config.settings import ANY_CASE, Settings, require
 from pipeline.net.settings import Url
-from receivers.prometheus.config.http_settings import HttpSettings
+from receivers.prometheus.config.http_settings import HttpClientConfig
 from receivers.prometheus.config.units import Interval
 
 _SUFFIX = re.compile(r"\.(json|yml|yaml|JSON|YML|YAML)\Z")
@@ -30,7 +30,7 @@ class FileSdSettings(_Refreshed):
             require("/" not in pattern.partition("*")[2], "may have * only after its last /", "files", index)
 
 
-class HttpSdSettings(_Refreshed, HttpSettings):
+class HttpSdSettings(_Refreshed, HttpClientConfig):
     url: Url
     refresh_interval: Interval = 60.0
 

@@ -125,7 +125,7 @@ class HeaderValues(Settings):
     files: tuple[str, ...] = ()
 
 
-class HttpSettings(TransportSettings):
+class HttpClientConfig(TransportSettings):
     basic_auth: BasicAuth | None = None
     authorization: Authorization | None = None
     oauth2: OAuth2 | None = None
@@ -144,7 +144,7 @@ class HttpSettings(TransportSettings):
 
     def http_fields(self) -> dict[str, Any]:
         """Return the fields of this class, without those that a subclass adds."""
-        return {one.name: getattr(self, one.name) for one in fields(HttpSettings)}
+        return {one.name: getattr(self, one.name) for one in fields(HttpClientConfig)}
 
     def required_files(self) -> Iterator[tuple[str, tuple[str, ...]]]:
         """Yield the files that the Collector requires to exist at start-up, each with its key."""

@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from pipeline.config.settings import Settings, at_most_one, require
 from pipeline.net.settings import Url
-from receivers.prometheus.config.http_settings import HttpSettings
+from receivers.prometheus.config.http_settings import HttpClientConfig
 from receivers.prometheus.config.kubernetes_selectors import is_field_selector, is_label_selector
 
 Role: TypeAlias = Literal["pod", "service", "endpoints", "endpointslice", "node", "ingress"]
@@ -38,7 +38,7 @@ class AttachMetadata(Settings):
     cronjob: bool = False
 
 
-class KubernetesSdSettings(HttpSettings):
+class KubernetesSdSettings(HttpClientConfig):
     role: Role
     api_server: Url = ""
     kubeconfig_file: str = ""
@@ -58,7 +58,7 @@ class KubernetesSdSettings(HttpSettings):
 
     def _refuse_client_keys(self) -> None:
         source = "kubeconfig_file" if self.kubeconfig_file else "the pod's service account"
-        for key, default in HttpSettings().http_fields().items():
+        for key, default in HttpClientConfig().http_fields().items():
             message = f"needs api_server; without it, {source} says how to connect"
             require(getattr(self, key) == default, message, key)
 

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.net.settings import HttpClientSettings
 from receivers.prometheus.config.discovery_settings import DnsSdSettings, FileSdSettings, HttpSdSettings
-from receivers.prometheus.config.http_settings import HttpSettings, Query
+from receivers.prometheus.config.http_settings import HttpClientConfig, Query
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
 from receivers.prometheus.config.units import ByteSize, Interval, interval_text
 from receivers.prometheus.relabel import RelabelSettings
@@ -71,7 +71,7 @@ class GlobalSettings(_Inherited):
         self._check_timeout(self.scrape_interval or 60.0)
 
 
-class JobSettings(_Inherited, HttpSettings):
+class JobSettings(_Inherited, HttpClientConfig):
     UNSUPPORTED = _NO_FAILURE_LOG | _UNSUPPORTED_DISCOVERY
 
     job_name: str
@@ -142,7 +142,7 @@ class PrometheusFile(JobFile):
     alerting: _Alerting | None = None
 
 
-class TargetPollSettings(HttpSettings):
+class TargetPollSettings(HttpClientConfig):
     WITHOUT_EFFECT = ("url",)
 
     refresh_interval: Interval = 30.0
@@ -152,7 +152,7 @@ class AllocatorSettings(HttpClientSettings):
     interval: Duration = 0.0
     collector_id: str = ""
     http_sd_config: TargetPollSettings | None = None
-    http_scrape_config: HttpSettings | None = None
+    http_scrape_config: HttpClientConfig | None = None
 
     def __post_init__(self) -> None:
         require(self.endpoint, "is required", "endpoint")

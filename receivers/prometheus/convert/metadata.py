@@ -8,7 +8,7 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.interning import interned
 from pipeline.data.layout import TYPES_WITH_TEMPORALITY, Descriptor, MetricType, Temporality
 from pipeline.prometheus.lines import MetadataLine
-from pipeline.prometheus.report import REPORT_METRICS, Metadata
+from pipeline.prometheus.report import REPORT_METRICS, FamilyMetadata
 from receivers.prometheus.config.units import to_ucum
 
 _SUFFIXES = ("_bucket", "_count", "_sum", "_total", "_info", "_created")
@@ -28,8 +28,8 @@ _TYPES = {
     "histogram": MetricType.HISTOGRAM,
     "summary": MetricType.SUMMARY,
 }
-_UNKNOWN = Metadata()
-_FIELD_INDEX = {word.upper(): index for index, word in enumerate(Metadata._fields)}
+_UNKNOWN = FamilyMetadata()
+_FIELD_INDEX = {word.upper(): index for index, word in enumerate(FamilyMetadata._fields)}
 
 
 class SampleRole(enum.IntEnum):
@@ -44,7 +44,7 @@ class FamilyInfo(NamedTuple):
     """The metric family that a sample name belongs to, and the sample's role in it."""
 
     family: str
-    metadata: Metadata
+    metadata: FamilyMetadata
     type: MetricType
     role: SampleRole
     declared_as: str  # The name on its TYPE line.
@@ -58,7 +58,7 @@ class MetadataCache:
     """The TYPE, HELP and UNIT lines that a target has sent recently."""
 
     def __init__(self) -> None:
-        self._entries: dict[str, Metadata] = {}
+        self._entries: dict[str, FamilyMetadata] = {}
         self._lookups: dict[str | tuple[str, str], FamilyInfo] = {}
         self._absent_for: dict[str, int] = {}
 
@@ -127,18 +127,18 @@ class MetadataCache:
         return own if is_taken else original._replace(family=family)
 
 
-def gauge_info(name: str, metadata: Metadata) -> FamilyInfo:
+def gauge_info(name: str, metadata: FamilyMetadata) -> FamilyInfo:
     """Describe a histogram's or summary's sample that is sent as a gauge."""
     return _family_info(name, name, metadata._replace(type="gauge"), "")
 
 
 @interned
-def _amended(metadata: Metadata, word: str, text: str) -> Metadata:
+def _amended(metadata: FamilyMetadata, word: str, text: str) -> FamilyMetadata:
     return metadata._replace(**{word.lower(): text})
 
 
 @interned
-def _family_info(name: str, family: str, metadata: Metadata, suffix: str) -> FamilyInfo:
+def _family_info(name: str, family: str, metadata: FamilyMetadata, suffix: str) -> FamilyInfo:
     kind = _TYPES.get(metadata.type, MetricType.GAUGE)
     role = _role(kind, name, is_created=suffix == "_created")
     return FamilyInfo(family, metadata, kind, role, name.removesuffix(suffix))
@@ -155,7 +155,7 @@ def _role(kind: MetricType, name: str, *, is_created: bool) -> SampleRole:
 
 
 @interned
-def family_descriptor(family: str, metadata: Metadata, kind: MetricType, trim_suffixes: bool) -> Descriptor:
+def family_descriptor(family: str, metadata: FamilyMetadata, kind: MetricType, trim_suffixes: bool) -> Descriptor:
     if trim_suffixes and kind == MetricType.SUM:
         family = family.removesuffix("_total")
     if trim_suffixes:

@@ -32,7 +32,7 @@ class LabelSet:
 
     __slots__ = ("_attributes", "_bound", "_table", "key", "scope_key")
 
-    def __init__(self, key: bytes, scope_key: ScopeKey, table: "LabelTable") -> None:
+    def __init__(self, key: bytes, scope_key: ScopeKey, table: "LabelSetCache") -> None:
         self.key, self.scope_key, self._table = key, scope_key, table
         self._attributes: Attributes | None = None
         self._bound: tuple[str, LabelSet, float | None] | None = None
@@ -61,7 +61,7 @@ class LabelSet:
         return self._bound[1:]
 
 
-class LabelTable:
+class LabelSetCache:
     """Interns the label sets and strings of one target."""
 
     def __init__(self, target: Target) -> None:
@@ -145,7 +145,7 @@ Resolved: TypeAlias = ScrapedSeries | RejectedSeries | DroppedSeries
 class SeriesResolver:
     def __init__(self, job: ScrapeJob, target: Target, observed: ObservedTarget) -> None:
         self._job, self._target, self._observed = job, target, observed
-        self.table = LabelTable(target)
+        self.table = LabelSetCache(target)
         settings = job.settings
         limits = (settings.label_limit, settings.label_name_length_limit, settings.label_value_length_limit)
         self._has_limits = any(limits)

@@ -21,7 +21,7 @@ from pipeline.runtime.tasks import Tasks
 from pipeline.store.targets import JobTargets, ScrapeTargets
 from pipeline.telemetry.meters import Meter
 from pipeline.telemetry.redaction import without_password
-from receivers.prometheus.config.http_settings import HttpSettings, TlsConfig
+from receivers.prometheus.config.http_settings import HttpClientConfig, TlsConfig
 from receivers.prometheus.config.settings import AllocatorSettings, JobSettings, PrometheusSettings, TargetPollSettings
 from receivers.prometheus.discovery.group_parser import ACCEPT_JSON, GroupParser, read_json
 from receivers.prometheus.discovery.refresh import refresh_loop
@@ -196,7 +196,7 @@ class TargetAllocatorClient:
         self.pools[name].log_summary()
 
 
-def _has_credentials(settings: HttpSettings) -> bool:
+def _has_credentials(settings: HttpClientConfig) -> bool:
     if settings.basic_auth or settings.authorization or settings.oauth2:
         return True
     return bool(settings.bearer_token or settings.bearer_token_file or settings.http_headers or settings.proxy_url)

@@ -14,18 +14,18 @@ from pipeline.net.http.client import MAX_BODY_SIZE, BodyTooLargeError, HeaderLis
 from pipeline.runtime.clock import Clock
 from pipeline.telemetry.log import Log
 from pipeline.telemetry.redaction import Redactor
-from receivers.prometheus.config.http_settings import HttpSettings, OAuth2
+from receivers.prometheus.config.http_settings import HttpClientConfig, OAuth2
 
 _TOKEN_MARGIN = 10.0  # A token is renewed this long before it expires.
 _TOKEN_TIMEOUT = 30.0  # For requests that have no timeout of their own, such as watches.
 
 
 class ScrapeClient:
-    def __init__(self, settings: HttpSettings, clock: Clock, log: Log) -> None:
+    def __init__(self, settings: HttpClientConfig, clock: Clock, log: Log) -> None:
         self._http = HttpClient(
             settings.tls_config.tls(), settings.proxy(), follow_redirects=settings.follow_redirects, log=log
         )
-        self._signer = Signer(settings, clock, log)
+        self._signer = RequestSigner(settings, clock, log)
 
     async def get(self, url: URL, headers: HeaderList, timeout: float, limit: int = 0) -> Response:
         """Raises HttpError, also for any status but 200."""
@@ -44,10 +44,10 @@ class ScrapeClient:
         await self._signer.close()
 
 
-class Signer:
+class RequestSigner:
     """Builds the authorization header and the other secret headers of each request."""
 
-    def __init__(self, settings: HttpSettings, clock: Clock, log: Log) -> None:
+    def __init__(self, settings: HttpClientConfig, clock: Clock, log: Log) -> None:
         self._settings = settings
         self._tokens = _TokenSource(settings.oauth2, clock, log) if settings.oauth2 else None
         self.fixed: HeaderList | None = None  # The cached headers, if they cannot change.
@@ -127,7 +127,7 @@ class _TokenSource:
         return response._replace(reason=Redactor([*sent, *map(quote_plus, sent)]).mask(response.reason))
 
 
-def _has_secret_files(settings: HttpSettings) -> bool:
+def _has_secret_files(settings: HttpClientConfig) -> bool:
     basic, given = settings.basic_auth, settings.authorization
     return bool(
         settings.bearer_token_file

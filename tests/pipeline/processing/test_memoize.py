@@ -10,7 +10,7 @@ import pytest
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.layout import Layout
-from pipeline.prometheus.report import Metadata
+from pipeline.prometheus.report import FamilyMetadata
 from tests.reference.normalise import normalise
 from tests.support.peers import OPENMETRICS, TEXT, Sink, http_server, page
 from tests.support.rig import own_metrics, pipeline, running, scraping
@@ -215,7 +215,7 @@ async def test_memoized_results_are_freed_with_its_series(sample_limit):
         scrape = next(scrapes)
         if scrape in (100, 300):  # By then the caches that have a bound have reached it.
             gc.collect()
-            counts.append(sum(isinstance(one, Attributes | Layout | Metadata) for one in gc.get_objects()))
+            counts.append(sum(isinstance(one, Attributes | Layout | FamilyMetadata) for one in gc.get_objects()))
         if scrape == 300:
             done.set()
         return page(

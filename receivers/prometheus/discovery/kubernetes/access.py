@@ -6,9 +6,9 @@ from pipeline.kubernetes.access import Access, in_cluster
 from pipeline.kubernetes.kubeconfig import from_kubeconfig
 from pipeline.runtime.clock import Clock
 from pipeline.telemetry.log import Log
-from receivers.prometheus.config.http_settings import HttpSettings
+from receivers.prometheus.config.http_settings import HttpClientConfig
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
-from receivers.prometheus.scrape.client import Signer
+from receivers.prometheus.scrape.client import RequestSigner
 
 
 def access_of(settings: KubernetesSdSettings, log: Log) -> Access:
@@ -16,14 +16,14 @@ def access_of(settings: KubernetesSdSettings, log: Log) -> Access:
     if not settings.api_server:
         return from_kubeconfig(settings.kubeconfig_file) if settings.kubeconfig_file else in_cluster()
     # Keep only the HTTP settings, so that jobs with the same credentials share their watches.
-    http_settings = HttpSettings(**settings.http_fields())
+    http_settings = HttpClientConfig(**settings.http_fields())
     return Access(settings.api_server, settings.tls_config.tls(), _Credentials(http_settings, log), settings.proxy())
 
 
 @dataclass(frozen=True)
 class _Credentials:
-    settings: HttpSettings = field(hash=False)  # It holds dicts, which cannot be hashed.
+    settings: HttpClientConfig = field(hash=False)  # It holds dicts, which cannot be hashed.
     log: Log = field(compare=False)
 
-    def signer(self, clock: Clock) -> Signer:
-        return Signer(self.settings, clock, self.log)
+    def signer(self, clock: Clock) -> RequestSigner:
+        return RequestSigner(self.settings, clock, self.log)
