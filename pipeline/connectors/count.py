@@ -2,10 +2,13 @@
 
 Each count is a filter step that keeps the items to count, and cuts their attributes down to those to group by. The
 counts then follow from the layout that is left, so a steady scrape evaluates no condition.
+
+Unlike in the Collector, each delta of a series starts where the last one ended. Consumers cannot add up deltas that
+overlap or leave gaps.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import field, replace
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -22,10 +25,17 @@ from pipeline.data.view import PointView
 from pipeline.errors import ConsumeError, within
 from pipeline.metricmath.staleness import has_markers, marker_rows
 from pipeline.processing.memoize import memoize_on_layout, runner_for
+from pipeline.processing.series_state import SeriesStates
 from pipeline.processing.step import Cursor, Level, Part, ProblemCounts, Step
 from pipeline.rule_stats.registry import UNCOUNTED, RuleLocation
+from pipeline.runtime.tasks import Tasks
 
 _SCOPE = Scope("github.com/open-telemetry/opentelemetry-collector-contrib/connector/countconnector")
+_SERIES_LIFETIME = 300.0  # Seconds. By default, the prometheus exporter keeps an idle series' total for this long.
+_MIN_DURATION = 1000  # Nanoseconds. The scaler's store keeps one sample of a series per microsecond.
+# A timestamp that is more seconds ahead of our clock is ignored, or all later deltas would have to follow it.
+# Metrics get more, so that the counts of a scrape by a collector whose clock is ahead keep the time of its `up`.
+_MAX_AHEAD = {"logs": 5, "traces": 5, "metrics": 60}
 
 
 class CountAttribute(Settings):
@@ -89,7 +99,7 @@ class _Section(NamedTuple):
     level: Level
     default_name: str
     items: str  # For the default description.
-    times: Callable[[Chunk], Iterable[int]]  # A count covers the range of these times.
+    times: Callable[[Chunk], Iterable[int]]  # A series' first delta covers the range of these times.
 
 
 _SECTIONS = {
@@ -101,12 +111,20 @@ _SECTIONS = {
 }
 
 
+class _Delta(NamedTuple):
+    series: Hashable
+    previous_end: int | None
+    end: int
+
+
 class CountConnector(Connector):
     Settings = CountSettings
     SIGNAL_PAIRS = tuple((signal, "metrics") for signal in ALL_SIGNALS)
 
     def __init__(self, settings: CountSettings, context: Context) -> None:
         super().__init__(context)
+        self._tasks = Tasks(context.log)
+        self._ends = SeriesStates[int](_SERIES_LIFETIME)  # Only the event loop uses it, so it needs no lock.
         self._counts: dict[_Section, list[_Count]] = {}
         for key, section in _SECTIONS.items():
             is_used = section.signal == context.signal  # The others are compiled only to validate them.
@@ -118,13 +136,55 @@ class CountConnector(Connector):
                 if is_used:
                     self._counts.setdefault(section, []).append(_Count(name, metric, step, memoize=context.memoize))
 
+    async def start(self) -> None:
+        self._tasks.spawn(self._expire_series(), "series expiry")
+
+    async def _expire_series(self) -> None:
+        while True:
+            await self.context.clock.sleep(self._ends.lifetime)
+            self._ends.expire()
+
+    async def shutdown(self) -> None:
+        await self._tasks.cancel()
+
     async def consume(self, batch: Batch) -> None:
         try:
             counts = await self.context.compute(batch.size, self._count_batch, batch)
         except ConsumeError as error:  # Log it, or only the sender would see the cause.
             self.context.log.error("Failed to count a batch", error=str(error), rejected_items=batch.size)
             raise
-        await self.downstream.consume(counts)
+        deltas: list[_Delta] = []
+        counts = counts.with_chunks([self._make_contiguous(chunk, deltas) for chunk in counts.chunks])
+        try:
+            await self.downstream.consume(counts)
+        except ConsumeError:
+            self._roll_back(deltas)
+            raise
+
+    def _make_contiguous(self, chunk: Chunk, deltas: list[_Delta]) -> Chunk:
+        """Starts each point where its series last ended, and appends it to deltas."""
+        resource, starts, ends = chunk.layout.resource, [], []
+        keys = [(resource, one.descriptor.name, point) for one in chunk.layout.metrics() for point in one.points]
+        for series, (_, end, start, _, _) in zip(keys, chunk.rows(0, chunk.layout.size), strict=True):
+            if (previous := self._ends.get(series)) is not None:
+                if not resource.target:  # The count of a scrape keeps its time, or a scaler would see another scrape.
+                    end = max(end, previous + _MIN_DURATION)
+                start = min(previous, end)
+            self._ends.put(series, end)
+            deltas.append(_Delta(series, previous, end))
+            starts.append(start)
+            ends.append(end)
+        return Chunk(chunk.layout, chunk.values, compact(ends), compact(starts))
+
+    def _roll_back(self, deltas: list[_Delta]) -> None:
+        """Lets the retry of a refused batch cover the same time, unless a later delta has been sent meanwhile."""
+        for series, previous_end, end in reversed(deltas):
+            if self._ends.get(series) != end:
+                continue
+            if previous_end is None:
+                self._ends.delete(series)
+            else:
+                self._ends.put(series, previous_end)
 
     def _count_batch(self, batch: Batch) -> Batch:
         return batch.with_chunks(filter(None, map(self._count_resource, batch.chunks)), "metrics")
@@ -136,8 +196,10 @@ class CountConnector(Connector):
         if chunk is None:
             return None
         metrics, values, starts, ends = [], list[int](), [], []
+        now = self.context.clock.time_ns()
+        horizon = now + _MAX_AHEAD[self.context.signal] * 10**9
         for section, counts in self._counts.items():
-            times = list(filter(None, section.times(chunk))) or [self.context.clock.time_ns()]
+            times = [time for time in section.times(chunk) if 0 < time <= horizon] or [now]
             start, end = min(times), max(times)
             for count in counts:
                 if totals := count.totals(chunk):

@@ -30,11 +30,11 @@ def config(connector, settings, outputs, receivers=None):
 
 class Rig:
     def __init__(self, service, pods):
-        self.service, self._time, self._batches = service, 0, {}
+        self.service, self.time, self._batches = service, 0, {}
         view = BatchView()
         for pod in pods:
             view.add("queue", 0.0, {"pod": pod})
-        [self._chunk] = view.freeze().chunks
+        [self.chunk] = view.freeze().chunks
         for key, node in service.nodes.items():
             if key.section == "exporters":
                 tap(node.component, self._batches.setdefault(key.id.removeprefix("nop/"), []).append)
@@ -43,9 +43,9 @@ class Rig:
 
     async def scrape(self, *values):
         """Send a value for each pod. Returns the chunks that each output got."""
-        self._time += 1
+        self.time += 1
         flags = [NO_RECORDED_VALUE if value is STALE else 0 for value in values]
-        chunk = self._chunk._replace(values=values, times=self._time, flags=flags if any(flags) else 0)
+        chunk = self.chunk._replace(values=values, times=self.time, flags=flags if any(flags) else 0)
         for batches in self._batches.values():
             batches.clear()
         await self._receiver.downstream.consume(Batch([chunk], "metrics"))

@@ -7,6 +7,7 @@ import pytest
 
 from pipeline import Collector
 from pipeline.cli.main import main
+from pipeline.data.layout import Layout, Resource
 from pipeline.testing import eventually, location, running
 from tests.pipeline.connectors.rig import STALE, config, connected, ottl_calls
 from tests.support.keda import keda_client
@@ -32,6 +33,17 @@ async def test_a_steady_scrape_evaluates_no_condition_and_keeps_its_output_layou
         assert (not calls, second.layout is first.layout) == (memoize, memoize)
         assert list(second.values) == [1, 2, 1]
         assert rig.hits() == [(2, 2), (6, 4), (6, 2)]
+
+
+async def test_the_counts_of_a_split_scrape_are_contiguous_and_keep_its_time():
+    async with connected("count", {"metrics": {"none": {"conditions": ["false"]}}}, ["out"]) as rig:
+        counts = []
+        rig.chunk = rig.chunk._replace(layout=Layout(Resource(target=1), rig.chunk.layout.scopes))
+        for time in (10, 20, 20, 30):
+            rig.time = time - 1
+            counts += (await rig.scrape(1.0, 2.0, 3.0))["out"]
+
+    assert [(one.start_times, one.times) for one in counts] == [(10, 10), (10, 20), (20, 20), (20, 30)]
 
 
 async def test_staleness_markers_are_not_counted():

@@ -42,6 +42,7 @@ resource_fields:
   signal: logs
   otlp: [[{resource: {attributes: {a: 1}, droppedAttributesCount: 2}, schemaUrl: https://resource, scopeLogs: [{schemaUrl: https://scope, logRecords: [{timeUnixNano: 5}]}]}]]
 equal_resources:
+  we_differ: The second delta of a series starts where the first ended.
   count:
   signal: logs
   otlp: [[{scopeLogs: [{logRecords: [{timeUnixNano: 5}]}]}, {scopeLogs: [{logRecords: [{timeUnixNano: 6}]}]}, {resource: {attributes: {a: b}}}, {scopeLogs: [{}]}]]
@@ -148,7 +149,7 @@ span_conditions:
       exceptions: {conditions: ['spanevent.name == "exception"'], attributes: [{key: env}, {key: tier}]}
       of_a: {conditions: ['span.name == "a"']}
       by_user: {attributes: [{key: user, default_value: nobody}]}
-same_name_twice: {count: {spans: {n: }, spanevents: {n: }}, signal: traces, otlp: *spans}
+same_name_twice: {we_differ: The second delta of a series starts where the first ended., count: {spans: {n: }, spanevents: {n: }}, signal: traces, otlp: *spans}
 condition_fails: {count: {logs: {all: , n: {conditions: ['Len(body) > 4']}}}, signal: logs, otlp: *logs}
 error_mode: {count: {error_mode: ignore, logs: {n: {conditions: ['Len(body) > 4']}}}, signal: logs, otlp: *logs}
 span_without_an_end: {count: , signal: traces, otlp: [[{scopeSpans: [{spans: [{startTimeUnixNano: 7}, {endTimeUnixNano: 3}]}]}]]}
