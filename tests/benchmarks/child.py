@@ -33,13 +33,13 @@ class Child:
     def log(self):
         return self._log.read_text(errors="replace")
 
-    async def until(self, condition, what, patience=_TIMEOUT, pause=0.05):
-        deadline = time.monotonic() + patience
+    async def until(self, condition, what, timeout=_TIMEOUT, pause=0.05):
+        deadline = time.monotonic() + timeout
         while not condition():
             if self._process.returncode is not None:
                 raise RunError(f"it exited with {self._process.returncode} before {what}: {self.log()[-1000:]}")
             if time.monotonic() > deadline:
-                raise RunError(f"{patience:.0f} s passed before {what}: {self.log()[-1000:]}")
+                raise RunError(f"{timeout:.0f} s passed before {what}: {self.log()[-1000:]}")
             await asyncio.sleep(pause)
 
 

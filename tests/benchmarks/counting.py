@@ -41,7 +41,7 @@ class Path:
     def __init__(self, *, counts):
         self.service = Service(load([location(CONFIG)]), embedded=True, gates=DEFAULTS | {COUNT_RULES: counts})
         parts = {key[1]: one.component for key, one in self.service.nodes.items()}
-        job = parts["prometheus"]._feeds["test"].job
+        job = parts["prometheus"]._managers["test"].job
         self._converter = ScrapeConverter(
             job, make_target(job, "node:9400", {"pod": "agent"}), ScrapeCache(), memoize=True
         )

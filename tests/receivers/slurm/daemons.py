@@ -58,7 +58,7 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 GresTypes=gpu,mps
 SlurmdTimeout=0
-MessageTimeout={patience}
+MessageTimeout={timeout}
 MailProg=/bin/true
 """
 
@@ -104,8 +104,8 @@ class Site:
 
     def add_cluster(self, name, nodes_and_partitions, *rest_variables):
         self.clusters.append(name)
-        for file, patience in ((name, 3), (f"{name}-controller", 3600)):
-            common = _SLURM.format(name=name, folder=self.folder, port=7000 + len(self.clusters), patience=patience)
+        for file, timeout in ((name, 3), (f"{name}-controller", 3600)):
+            common = _SLURM.format(name=name, folder=self.folder, port=7000 + len(self.clusters), timeout=timeout)
             self._write(f"{file}.conf", (common + nodes_and_partitions).encode())
         (self.folder / name).mkdir()
         self.wait_for(name, "sacctmgr", "show", "cluster")
