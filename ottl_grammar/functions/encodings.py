@@ -37,7 +37,7 @@ def _as_encoding(value: Any) -> str:
     if expect(str, value) in _BASE64:
         return str(value)
     try:
-        name = codecs.lookup(value).name
+        name = codecs.lookup(value).name if value.isascii() else ""  # Python would skip other letters.
     except (LookupError, ValueError):
         name = ""
     if not name.startswith(_CHARACTER_SETS):
