@@ -137,12 +137,7 @@ class CountConnector(Connector):
                     self._counts.setdefault(section, []).append(_Count(name, metric, step, memoize=context.memoize))
 
     async def start(self) -> None:
-        self._tasks.spawn(self._expire_series(), "series expiry")
-
-    async def _expire_series(self) -> None:
-        while True:
-            await self.context.clock.sleep(self._ends.lifetime)
-            self._ends.expire()
+        self._tasks.spawn(self._ends.keep_expiring(self.context.clock.sleep), "series expiry")
 
     async def shutdown(self) -> None:
         await self._tasks.cancel()

@@ -126,12 +126,7 @@ class RoutingConnector(Connector):
     async def start(self) -> None:
         if self._tracks_series:
             self.context.meters.observe(_TRACKED, self._states.count, connector=self.context.id)
-            self._tasks.spawn(self._expire_series(), "series expiry")
-
-    async def _expire_series(self) -> None:
-        while True:
-            await self.context.clock.sleep(self._states.lifetime)
-            self._states.expire()
+            self._tasks.spawn(self._states.keep_expiring(self.context.clock.sleep), "series expiry")
 
     async def shutdown(self) -> None:
         await self._tasks.cancel()

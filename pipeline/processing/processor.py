@@ -55,14 +55,8 @@ class Processor(Source):
 
     def start_expiry(self, states: SeriesStates[Any]) -> None:
         """Call it in `start`. It also reports the number of series as a metric."""
-
-        async def expire() -> None:
-            while states.lifetime:
-                await self.context.clock.sleep(states.lifetime)
-                states.expire()
-
         self.context.meters.observe(_TRACKED, states.count, processor=self.context.id)
-        self.tasks.spawn(expire(), "series expiry")
+        self.tasks.spawn(states.keep_expiring(self.context.clock.sleep), "series expiry")
 
     def report_problems(self, problems: ProblemCounts) -> None:
         context = self.context

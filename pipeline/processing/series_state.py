@@ -1,7 +1,7 @@
-"""Per-series state that a processor keeps between batches."""
+"""Per-series state that a processor or a connector keeps between batches."""
 
 import threading
-from collections.abc import Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
 _State = TypeVar("_State")
@@ -10,7 +10,7 @@ _State = TypeVar("_State")
 class SeriesStates(Generic[_State]):
     """A series expires after one to two lifetimes without access. A lifetime of 0 disables expiry.
 
-    Pass it to `Processor.start_expiry`, which calls `expire` once per lifetime.
+    Run `keep_expiring` as a task. A processor does so with `Processor.start_expiry`.
     Hold `lock` from `get` to `put`, because large batches are processed on the worker thread.
     """
 
@@ -37,6 +37,8 @@ class SeriesStates(Generic[_State]):
         self._recent.pop(series, None)
         self._older.pop(series, None)
 
-    def expire(self) -> None:
-        with self.lock:
-            self._recent, self._older = {}, self._recent
+    async def keep_expiring(self, sleep: Callable[[float], Awaitable[None]]) -> None:
+        while self.lifetime:
+            await sleep(self.lifetime)
+            with self.lock:
+                self._recent, self._older = {}, self._recent
