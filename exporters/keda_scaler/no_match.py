@@ -6,9 +6,10 @@ from itertools import islice
 
 from exporters.keda_scaler.selection import Matches, SeriesSelection, is_down
 from pipeline.errors import suggestion
+from pipeline.promql.matcher import Matcher
 from pipeline.rule_stats.similarity import is_respelling, is_typo, names_in_other_releases
 from pipeline.store.limits import SECOND
-from pipeline.store.selector import Matcher, MetricKey, Selector
+from pipeline.store.selector import MetricKey, Selector
 from pipeline.store.series import StoredMetric
 from pipeline.store.source import Health, SampleSource, SourceJob
 from pipeline.store.state import CURRENT, State, state_of

@@ -10,8 +10,9 @@ from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from pipeline.errors import PipelineError, SettingError, suggestion
 from pipeline.gocompat.regex import compile_regex
+from pipeline.promql.matcher import Matcher
 from pipeline.store.labels import escaped
-from pipeline.store.selector import Matcher, Selector
+from pipeline.store.selector import Selector
 
 AGGREGATIONS = ("sum", "avg", "min", "max", "count")
 

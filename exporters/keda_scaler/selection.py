@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, chain
 
+from pipeline.promql.matcher import Matcher
 from pipeline.runtime.cache import BoundedCache
 from pipeline.store.gpus import gpu_of, workload_of
 from pipeline.store.limits import NEVER, Limits, missed_after, with_jitter
-from pipeline.store.selector import Matcher, Selector
+from pipeline.store.selector import Selector
 from pipeline.store.series import Series, StoredMetric
 from pipeline.store.source import Health, SampleSource
 from pipeline.store.state import CURRENT, State, state_of

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable
 from operator import attrgetter
 
+from pipeline.promql.matcher import Matcher
 from pipeline.store.index import LabelIndex
 from pipeline.store.labels import Labels, PointLabels, ResourceLabels
 from pipeline.store.limits import Limits
 from pipeline.store.rejections import Rejections
-from pipeline.store.selector import Matcher, MetricKey, Selector
+from pipeline.store.selector import MetricKey, Selector
 from pipeline.store.series import Series, SeriesFamily, StoredMetric
 from pipeline.store.source import SampleSource, SourceGroup, SourceJob
 from pipeline.store.warm_up import WarmUp
