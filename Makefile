@@ -4,6 +4,7 @@ ENVIRONMENT := .venv/installed
 REFERENCE := build/otelcol-reference
 ROUTING_REFERENCE := build/otelcol-routing
 KUBERNETES := build/kubernetes/bin/kube-controller-manager
+PROMETHEUS := build/prometheus/built
 PEERS := build/keda/built build/allocator/built
 OLDEST := build/oldest
 NEWEST := build/newest
@@ -81,6 +82,11 @@ $(REFERENCE): $(wildcard tests/reference/collector/*)
 
 $(ROUTING_REFERENCE): $(wildcard tests/reference/routing_collector/*)
 	cd tests/reference/routing_collector && go build -gcflags=all='-N -l' -o ../../../$@ .
+	@touch $@
+
+# Optimisation is on, as the benchmark measures it.
+$(PROMETHEUS): tests/reference/prometheus/go.mod tests/reference/prometheus/go.sum
+	cd $(<D) && go build -o ../../../$(@D)/ tool
 	@touch $@
 
 # Optimisation is off, as the build takes far longer than the run.
