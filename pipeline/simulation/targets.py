@@ -8,12 +8,12 @@ from typing import NamedTuple, cast
 from pipeline.component import Consumer, Context
 from pipeline.config.settings import require
 from pipeline.net.http.client import BodyTooLargeError, HttpError, Response
+from pipeline.net.http.prometheus_settings import HttpClientConfig
 from pipeline.rule_stats.registry import RuleLocation
 from pipeline.simulation.loop import SimulatedLoop
 from pipeline.simulation.pages import ScrapeResponse
 from pipeline.store.targets import JobTargets, ScrapeTargets
 from receivers.prometheus import PrometheusReceiver
-from receivers.prometheus.config.http_settings import HttpClientConfig
 from receivers.prometheus.config.settings import JobSettings, PrometheusSettings
 from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.scrape.client import ScrapeClient

@@ -12,11 +12,11 @@ from pipeline.cli.explain.changes import listed
 from pipeline.errors import PipelineError, SettingError, describe
 from pipeline.net.address import checked_url
 from pipeline.net.http.client import HttpError
+from pipeline.net.http.prometheus_settings import HttpClientConfig
 from pipeline.runtime.clock import Clock
 from pipeline.simulation.pages import ScrapeResponse, read_saved
 from pipeline.simulation.targets import SimulatedJob
 from pipeline.telemetry.redaction import without_password
-from receivers.prometheus.config.http_settings import HttpClientConfig
 from receivers.prometheus.scrape.client import ScrapeClient
 from receivers.prometheus.target import Target
 

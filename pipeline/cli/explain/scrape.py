@@ -12,6 +12,7 @@ from pipeline.cli.explain.tracing import RuleTracer
 from pipeline.errors import PipelineError, SettingError
 from pipeline.prometheus.lines import LabelPairs
 from pipeline.prometheus.read import TextReader
+from pipeline.prometheus.relabel import RelabelRules
 from pipeline.prometheus.report import REPORT_METRICS
 from pipeline.rule_stats.seen import EXPORTED, ObservedTarget
 from pipeline.service.config import CollectorConfig
@@ -20,7 +21,6 @@ from pipeline.simulation.pages import ScrapeResponse
 from pipeline.simulation.targets import SimulatedJob
 from pipeline.telemetry.redaction import without_password
 from receivers.prometheus.convert.series import ScrapedSeries, SeriesResolver
-from receivers.prometheus.relabel import RelabelRules
 from receivers.prometheus.target import Target
 
 

@@ -3,8 +3,8 @@
 from typing import Literal, TypeAlias
 
 from pipeline.config.settings import Settings, at_most_one, require
+from pipeline.net.http.prometheus_settings import HttpClientConfig
 from pipeline.net.settings import Url
-from receivers.prometheus.config.http_settings import HttpClientConfig
 from receivers.prometheus.config.kubernetes_selectors import is_field_selector, is_label_selector
 
 Role: TypeAlias = Literal["pod", "service", "endpoints", "endpointslice", "node", "ingress"]

@@ -6,12 +6,12 @@ from dataclasses import field, fields, replace
 from typing import Literal, TypeAlias
 
 from pipeline.config.settings import Duration, Settings, Size, require
+from pipeline.net.http.prometheus_settings import HttpClientConfig, Query
 from pipeline.net.settings import HttpClientSettings
+from pipeline.prometheus.relabel import RelabelSettings
 from receivers.prometheus.config.discovery_settings import DnsSdSettings, FileSdSettings, HttpSdSettings
-from receivers.prometheus.config.http_settings import HttpClientConfig, Query
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
 from receivers.prometheus.config.units import ByteSize, Interval, interval_text
-from receivers.prometheus.relabel import RelabelSettings
 from receivers.prometheus.target_groups import TargetGroup
 
 Protocol: TypeAlias = Literal[

@@ -9,6 +9,7 @@ from typing import cast
 from pipeline.data.attributes import Attributes
 from pipeline.data.layout import NUMBER_TYPES, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
 from pipeline.prometheus.lines import MetadataLine
+from pipeline.prometheus.relabel import Labels
 from pipeline.version import __version__
 from receivers.prometheus.convert.chunk_template import ChunkTemplate
 from receivers.prometheus.convert.metadata import FamilyInfo, MetadataCache, SampleRole, family_descriptor, gauge_info
@@ -18,7 +19,6 @@ from receivers.prometheus.convert.points import CompoundPoint, Member, is_comple
 from receivers.prometheus.convert.series import SCOPE_PREFIX, LabelSet, SampleList, ScopeKey, ScrapedSeries
 from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.losses import LossReason, SampleLosses
-from receivers.prometheus.relabel import Labels
 from receivers.prometheus.target import Target
 
 # Users' rules and dashboards select on the Collector's scope name, so we use it too.

@@ -13,9 +13,9 @@ from pipeline.data.attributes import Attributes
 from pipeline.gocompat import parse_float
 from pipeline.prometheus.lines import LabelPairs
 from pipeline.prometheus.page import MAX_SHARED_LABELS
+from pipeline.prometheus.relabel import LEGACY_LABEL, Labels
 from pipeline.rule_stats.seen import ObservedTarget
 from receivers.prometheus.job import ScrapeJob
-from receivers.prometheus.relabel import LEGACY_LABEL, Labels
 from receivers.prometheus.target import Target
 
 SCOPE_PREFIX = "otel_scope_"

@@ -16,12 +16,12 @@ from pipeline.config.node import KeyPath, Node, key_text
 from pipeline.config.settings import require
 from pipeline.errors import SettingError
 from pipeline.net.http.client import HttpClient
+from pipeline.net.http.prometheus_settings import HttpClientConfig, TlsConfig
 from pipeline.net.proxy import Proxy
 from pipeline.runtime.tasks import Tasks
 from pipeline.store.targets import JobTargets, ScrapeTargets
 from pipeline.telemetry.meters import Meter
 from pipeline.telemetry.redaction import without_password
-from receivers.prometheus.config.http_settings import HttpClientConfig, TlsConfig
 from receivers.prometheus.config.settings import AllocatorSettings, JobSettings, PrometheusSettings, TargetPollSettings
 from receivers.prometheus.discovery.group_parser import ACCEPT_JSON, GroupParser, read_json
 from receivers.prometheus.discovery.refresh import refresh_loop

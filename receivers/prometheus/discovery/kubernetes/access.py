@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 from pipeline.kubernetes.access import Access, in_cluster
 from pipeline.kubernetes.kubeconfig import from_kubeconfig
+from pipeline.net.http.client.signer import RequestSigner
+from pipeline.net.http.prometheus_settings import HttpClientConfig
 from pipeline.runtime.clock import Clock
 from pipeline.telemetry.log import Log
-from receivers.prometheus.config.http_settings import HttpClientConfig
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
-from receivers.prometheus.scrape.client import RequestSigner
 
 
 def access_of(settings: KubernetesSdSettings, log: Log) -> Access:
