@@ -61,9 +61,9 @@ image: $(ENVIRONMENT)
 
 # The targets below need Go, for the reference Collector.
 bench: $(ENVIRONMENT)
-	-@$(MAKE) --no-print-directory --silent reference
+	-@$(MAKE) --no-print-directory --silent --keep-going reference $(if $(ARGS),,$(PROMETHEUS))
 	@failed=0; $(BIN)/python -m tests.benchmarks $(ARGS) || failed=1; \
-	for more in $(if $(ARGS),,scaler scaler_store discovery counting); do $(BIN)/python -m tests.benchmarks.$$more || failed=1; done; \
+	for more in $(if $(ARGS),,scaler scaler_store promql discovery counting); do $(BIN)/python -m tests.benchmarks.$$more || failed=1; done; \
 	exit $$failed
 
 record: $(ENVIRONMENT) $(REFERENCE) $(ROUTING_REFERENCE)

@@ -45,7 +45,7 @@ def _template(lines, label_sets):
     texts, parts = [",".join(f'{name}="{value}"' for name, value in labels.items()) for labels in label_sets], []
     for name, kind, number, le in lines:
         if kind:
-            family = name.removesuffix("_bucket")
+            family = name.removesuffix("_bucket") if kind == "histogram" else name
             parts.append(f"# HELP {family} A simulated reading.\n# TYPE {family} {kind}\n")
         end = f',le="{le}"}} {number}\n' if le else f"}} {number}\n"
         parts.append(f"{name}{{" + f"{end}{name}{{".join(texts) + end)
