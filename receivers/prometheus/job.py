@@ -8,12 +8,12 @@ from dataclasses import replace
 from pipeline.data.text import value_text
 from pipeline.errors import within
 from pipeline.gocompat.floats import plain_float_text
+from pipeline.prometheus.durations import interval_text
 from pipeline.prometheus.lines import OPENMETRICS, TEXT, TextFormat
 from pipeline.prometheus.relabel import Labels, RelabelRules
 from pipeline.rule_stats.registry import UNCOUNTED, RuleLocation
 from receivers.prometheus.config.limits import PageLimits
 from receivers.prometheus.config.settings import JobSettings, PrometheusSettings
-from receivers.prometheus.config.units import interval_text
 from receivers.prometheus.losses import LossReason
 
 # In the order of HistogramOptions. Each is a job setting that a target can override with the label __<key>__.

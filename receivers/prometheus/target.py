@@ -6,9 +6,9 @@ from urllib.parse import quote, urlencode
 
 from pipeline.config.settings import require
 from pipeline.gocompat import is_local, split_host_port
+from pipeline.prometheus.durations import read_interval
 from pipeline.prometheus.page import HistogramOptions
 from pipeline.prometheus.relabel import Labels
-from receivers.prometheus.config.units import read_interval
 from receivers.prometheus.job import HISTOGRAM_KEYS, ScrapeJob
 
 _META = "__meta_kubernetes_"

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pipeline.config.settings import ANY_CASE, Settings, require
 from pipeline.net.http.prometheus_settings import HttpClientConfig
 from pipeline.net.settings import Url
-from receivers.prometheus.config.units import Interval
+from pipeline.prometheus.durations import Interval
 
 _SUFFIX = re.compile(r"\.(json|yml|yaml|JSON|YML|YAML)\Z")
 

@@ -8,10 +8,11 @@ from typing import Literal, TypeAlias
 from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.net.http.prometheus_settings import HttpClientConfig, Query
 from pipeline.net.settings import HttpClientSettings
+from pipeline.prometheus.durations import Interval, interval_text
 from pipeline.prometheus.relabel import RelabelSettings
 from receivers.prometheus.config.discovery_settings import DnsSdSettings, FileSdSettings, HttpSdSettings
 from receivers.prometheus.config.kubernetes_settings import KubernetesSdSettings
-from receivers.prometheus.config.units import ByteSize, Interval, interval_text
+from receivers.prometheus.config.units import ByteSize
 from receivers.prometheus.target_groups import TargetGroup
 
 Protocol: TypeAlias = Literal[
