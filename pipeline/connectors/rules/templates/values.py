@@ -1,0 +1,44 @@
+"""The values in a template, with the types and the text that they have in Go."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pipeline.errors import PipelineError
+from pipeline.gocompat.floats import float_text
+
+MAX_OUTPUT = 65_536  # In characters. It also limits each string on the way to the output.
+
+
+class TemplateError(PipelineError):
+    """A template cannot be expanded for this alert."""
+
+
+@dataclass(frozen=True)
+class AlertData:
+    """What `.` is at first."""
+
+    fields: Mapping[str, object]
+
+
+def type_name(value: object) -> str:
+    names = {bool: "bool", int: "int", float: "float64", str: "string", Mapping: "map[string]string"}
+    other = "struct" if isinstance(value, AlertData) else "histogram"
+    return next((name for kind, name in names.items() if isinstance(value, kind)), other)
+
+
+def text_of(value: object) -> str:
+    match value:
+        case bool():
+            return "true" if value else "false"
+        case float():
+            return float_text(value)
+        case Mapping():
+            return f"map[{' '.join(f'{name}:{text}' for name, text in sorted(value.items()))}]"
+        case AlertData():
+            return f"{{{' '.join(map(text_of, value.fields.values()))}}}"
+    return str(value)
+
+
+def check_size(size: int) -> None:
+    if size > MAX_OUTPUT:
+        raise TemplateError(f"the text is longer than {MAX_OUTPUT} characters")
