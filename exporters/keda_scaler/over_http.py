@@ -14,8 +14,7 @@ from exporters.keda_scaler.evaluate import UnavailableError
 from exporters.keda_scaler.over_time import OPERATIONS, over_time
 from exporters.keda_scaler.query import QueryError
 from exporters.keda_scaler.trigger import unknown_operation
-from pipeline.net import limits
-from pipeline.net.http.server.body import BodyError, read_chunk
+from pipeline.net.http.server.body import BodyError, read_body
 from pipeline.runtime.clock import Clock
 from pipeline.store.limits import SECOND, microseconds
 from pipeline.store.series import Series, StoredMetric
@@ -79,17 +78,11 @@ class ScalerRoutes:
             return [_described(one, self._store, now) for one in series if one.times and not one.is_removed]
 
     async def _query(self, request: BaseRequest) -> Response:
-        body = bytearray()
         try:
-            async with asyncio.timeout(limits.BODY_TIMEOUT):
-                while part := await read_chunk(request):
-                    body += part
-                    if len(body) > _MAX_BODY_SIZE:
-                        return _refusal(413, f"the body is larger than {_MAX_BODY_SIZE} bytes")
-            given = json.loads(body)
-        except TimeoutError:
-            return _refusal(408, f"the body did not come within {limits.BODY_TIMEOUT:g}s")
-        except (ValueError, RecursionError, BodyError) as error:
+            given = json.loads(await read_body(request, _MAX_BODY_SIZE))
+        except BodyError as error:
+            return _refusal(error.status, str(error))
+        except (ValueError, RecursionError) as error:
             return _refusal(400, f"the body is not JSON: {error}")
         match given:
             case {"query": str(query), "operationOverTime": str(operation)}:

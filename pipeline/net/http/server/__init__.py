@@ -33,9 +33,14 @@ _MAX_SINGLE_WRITE = 1 << 18
 
 
 class HttpServer:
-    def __init__(self, handler: Handler, settings: HttpServerSettings, context: Context, *at: str | int) -> None:
-        """`at` is the path of the settings within their component's config. Raises SettingError."""
-        self._handler, self._settings, self._log = handler, settings, context.log
+    def __init__(
+        self, handler: Handler, settings: HttpServerSettings, context: Context, *at: str | int, probe: str | None = None
+    ) -> None:
+        """`at` is the path of the settings within their component's config. Raises SettingError.
+
+        `probe` is a path that needs no credentials, for the kubelet.
+        """
+        self._handler, self._settings, self._log, self._probe = handler, settings, context.log, probe
         self.listener = listen_address(settings.endpoint, *at, "endpoint")
         self._authenticator = find_authenticator(settings.auth, context, *at, server=True)
         self._headers = {
@@ -71,10 +76,11 @@ class HttpServer:
     async def _handle(self, request: BaseRequest) -> Response:
         cors = self._settings.cors
         is_preflight = bool(cors) and request.method == "OPTIONS" and "Access-Control-Request-Method" in request.headers
+        authenticator = self._authenticator if self._authenticator and request.path != self._probe else None
         try:
             if is_preflight:
                 response = Response(status=204)
-            elif self._authenticator and not await self._authenticator.authenticate(request.headers):
+            elif authenticator and not await authenticator.authenticate(request.headers):
                 response = Response(status=401, text="Unauthorized\n")
             else:
                 response = await self._handler(request)

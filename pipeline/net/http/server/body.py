@@ -1,15 +1,22 @@
 """Reads a request's body in chunks, so that a handler can limit its size and time."""
 
+import asyncio
+
 from aiohttp import HttpVersion11
 from aiohttp.http import HttpProcessingError
 from aiohttp.web_protocol import RequestPayloadError
 from aiohttp.web_request import BaseRequest
 
 from pipeline.errors import PipelineError
+from pipeline.net import limits
 
 
 class BodyError(PipelineError):
-    """The body is malformed or truncated."""
+    """The body is malformed, truncated, too large or too slow."""
+
+    def __init__(self, message: str, status: int = 400) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 def declared_size(request: BaseRequest) -> int:
@@ -28,6 +35,20 @@ async def read_chunk(request: BaseRequest) -> bytes:
         raise BodyError("the connection was lost") from None
     except (HttpProcessingError, RequestPayloadError):  # Their messages quote the request.
         raise BodyError("the chunked encoding is malformed") from None
+
+
+async def read_body(request: BaseRequest, max_size: int) -> bytes:
+    """Read all of a small body. Raises BodyError."""
+    body = bytearray()
+    try:
+        async with asyncio.timeout(limits.BODY_TIMEOUT):
+            while chunk := await read_chunk(request):
+                body += chunk
+                if len(body) > max_size:
+                    raise BodyError(f"the body is larger than {max_size} bytes", 413)
+    except TimeoutError:
+        raise BodyError(f"the body did not come within {limits.BODY_TIMEOUT:g}s", 408) from None
+    return bytes(body)
 
 
 def _expects_continue(request: BaseRequest) -> bool:

@@ -46,7 +46,7 @@ class ServerConnection(RequestHandler):
         self._last_bytes = b""
         self._task: asyncio.Task[None] | None = None
         self._deadline: asyncio.TimerHandle | None = None
-        self._is_serving = self._is_idle = self._is_draining = self._has_eof = self._is_malformed = False
+        self._is_serving = self._is_idle = self._is_draining = self.has_eof = self._is_malformed = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._socket = cast(asyncio.Transport, transport)  # aiohttp drops its own reference while it is still closing.
@@ -56,7 +56,7 @@ class ServerConnection(RequestHandler):
     def connection_lost(self, exc: BaseException | None) -> None:
         super().connection_lost(exc)
         self._set_deadline(None)
-        self._has_eof = True
+        self.has_eof = True
         self._fail_incomplete_body()
         self._body = EMPTY_PAYLOAD  # It refers back to this object.
         self.closed.set_result(None)
@@ -79,7 +79,7 @@ class ServerConnection(RequestHandler):
 
     def eof_received(self) -> bool:  # type: ignore[override]
         """A client that has closed its side, as `nc` does, still gets its responses. TLS has no half-close."""
-        self._has_eof = True
+        self.has_eof = True
         self._fail_incomplete_body()
         asyncio.get_running_loop().call_soon(self._close_unless_serving)  # A parsed request may be about to start.
         return self._socket.can_write_eof()
@@ -114,7 +114,7 @@ class ServerConnection(RequestHandler):
             self._set_deadline(self._idle_timeout)
         if self._is_draining:
             self.force_close()
-        elif self._has_eof:
+        elif self.has_eof:
             # By the time this task is done, aiohttp has begun the next pipelined request, if there is one.
             cast(asyncio.Task[Any], asyncio.current_task()).add_done_callback(self._close_unless_serving)
         elif not resp.keep_alive and (self._is_malformed or not request.content.is_eof()):
@@ -167,7 +167,7 @@ class ServerConnection(RequestHandler):
             return
         if self._messages:  # aiohttp queues a parse error as the next request, and leaves the reader waiting.
             self._body.set_exception(RequestPayloadError())
-        elif self._has_eof:
+        elif self.has_eof:
             self._body.set_exception(ConnectionResetError())
 
     def _set_deadline(self, seconds: float | None) -> None:
