@@ -67,7 +67,7 @@ class ChunkTemplate:
         start_times, flags, invalid = [0] * len(values), list(islice(spread(self._flags), len(values))), []
         for row, planned in self._compounds.items():
             name, compound = planned.name, self._at_first_timestamp(planned, now, times) if times else planned
-            if skipped := len(planned.members) - len(compound.members):
+            if skipped := len(planned.samples) - len(compound.samples):
                 losses.add(LossReason.MIXED_TIMESTAMPS, name, self._attributes[row], skipped)
             if compound.replaced:
                 losses.add(LossReason.IDENTICAL_SERIES, name, self._attributes[row], compound.replaced)
@@ -75,7 +75,7 @@ class ChunkTemplate:
                 values[row] = compound.value(samples)
             except ValueError:
                 reason = LossReason.MIXED_TIMESTAMPS if compound.main is None else LossReason.INVALID_HISTOGRAM
-                losses.add(reason, name, self._attributes[row], len(compound.members) - compound.replaced)
+                losses.add(reason, name, self._attributes[row], len(compound.samples) - compound.replaced)
                 invalid.append(row)
             start_times[row] = compound.start_time(samples)
             flags[row] = NO_RECORDED_VALUE if compound.is_stale else 0
@@ -89,10 +89,10 @@ class ChunkTemplate:
         return [point for metric in self.layout.metrics() for point in metric.points]
 
     def _at_first_timestamp(self, point: CompoundPoint, now: int, times: Mapping[int, int]) -> CompoundPoint:
-        first = times.get(point.members[0].sample, now)
-        members = [member for member in point.members if times.get(member.sample, now) == first]
-        if len(members) == len(point.members):
+        first = times.get(point.samples[0], now)
+        if all(times.get(sample, now) == first for sample in point.samples):
             return point
+        members = [member for member in point.members() if times.get(member.sample, now) == first]
         return CompoundPoint(point.name, point.kind, members, self._stale_samples)
 
     def _exemplars(
@@ -101,7 +101,7 @@ class ChunkTemplate:
         found = {}
         for row, first in enumerate(self._first_samples.indices):
             compound = self._compounds.get(row)
-            own = [member.sample for member in compound.members] if compound else [first]
+            own = compound.samples if compound else [first]
             same_time = (sample for sample in own if times.get(sample, now) == times.get(first, now))
             present = [one for sample in same_time for one in scraped.get(sample, ())]
             if present and not (compound and compound.kind == MetricType.SUMMARY):

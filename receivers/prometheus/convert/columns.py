@@ -27,7 +27,7 @@ class ValueColumn:
                 start = len(cumulative)
                 cumulative += *compound.bounded, compound.main
                 self._histograms.append((row, start, len(cumulative), compound.sum, compound.bounds))
-            elif compound.kind not in NUMBER_TYPES or compound.is_stale or compound.main != compound.members[0].sample:
+            elif compound.kind not in NUMBER_TYPES or compound.is_stale or compound.main != compound.samples[0]:
                 self._others.append((row, compound))  # Any other row is just its first sample.
         self._cumulative = Rows(cumulative)
 

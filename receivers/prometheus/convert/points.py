@@ -2,12 +2,14 @@
 
 import math
 import re
+from array import array
 from collections.abc import Iterable, Sequence
 from itertools import repeat
 from operator import ge, sub
 from typing import NamedTuple
 
 from pipeline.data.attributes import Attributes
+from pipeline.data.interning import interned
 from pipeline.data.layout import MetricType
 from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histogram, PointValue, Summary
 from pipeline.gocompat import unix_nanoseconds, wrap_unsigned
@@ -36,12 +38,21 @@ def is_complete_point(kind: MetricType, members: Iterable[Member]) -> bool:
 
 
 class CompoundPoint:
-    """The samples of one point, all live or all stale. If two have the same role and bound, the later one wins."""
+    """The samples of one point, all live or all stale. If two have the same role and bound, the later one wins.
 
-    __slots__ = ("bounded", "bounds", "created", "is_stale", "kind", "main", "members", "name", "replaced", "sum")
+    It lives as long as its series do, so it keeps no object for each sample.
+    """
+
+    __slots__ = (
+        "_member_bounds", "_roles", "bounded", "bounds", "created", "is_stale", "kind", "main", "name", "replaced",
+        "samples", "sum",
+    )  # fmt: skip
 
     def __init__(self, name: str, kind: MetricType, members: Sequence[Member], stale_samples: range) -> None:
-        self.name, self.kind, self.members = name, kind, members
+        self.name, self.kind = name, kind
+        samples, roles, bounds = zip(*members, strict=True)
+        self.samples, self._roles = _as_range(samples), bytes(roles)
+        self._member_bounds = _shared_bounds([math.nan if bound is None else bound for bound in bounds])
         self.is_stale = members[0].sample in stale_samples
         by_role = {role: sample for sample, role, _ in members if role is not SampleRole.BOUND}
         by_bound = {bound: sample for sample, role, bound in members if bound is not None and role is SampleRole.BOUND}
@@ -51,9 +62,12 @@ class CompoundPoint:
         self.main = by_role.get(SampleRole.COUNT, by_role.get(SampleRole.VALUE, last))
         self.sum, self.created = by_role.get(SampleRole.SUM), None if self.is_stale else by_role.get(SampleRole.CREATED)
         bounded = sorted(by_bound.items(), key=lambda pair: (0, 0.0) if math.isnan(pair[0]) else (1, pair[0]))
-        self.bounds: tuple[float, ...]
-        self.bounded: tuple[int, ...]  # The sample for each bound.
-        self.bounds, self.bounded = zip(*bounded, strict=True) if bounded else ((), ())
+        self.bounds = _shared_bounds([bound for bound, _ in bounded])
+        self.bounded = _as_range(tuple([sample for _, sample in bounded]))  # The sample for each bound.
+
+    def members(self) -> list[Member]:
+        parts = zip(self.samples, map(SampleRole, self._roles), self._member_bounds, strict=True)
+        return [Member(sample, role, bound if role is SampleRole.BOUND else None) for sample, role, bound in parts]
 
     def start_time(self, samples: Sequence[float]) -> int:
         return 0 if self.created is None else unix_nanoseconds(samples[self.created])
@@ -81,6 +95,22 @@ class CompoundPoint:
         if not all(map(ge, counts, repeat(0.0))):
             raise ValueError("its buckets fall, or exceed its count")
         return Histogram(int(main), total, self.bounds, tuple(map(int, counts)))
+
+
+def _as_range(samples: tuple[int, ...]) -> Sequence[int]:
+    """A point's lines are nearly always adjacent, and a range takes far less memory than their numbers."""
+    adjacent = range(samples[0], samples[0] + len(samples)) if samples else range(0)
+    return adjacent if samples == tuple(adjacent) else samples
+
+
+def _shared_bounds(bounds: list[float]) -> tuple[float, ...]:
+    """Return one tuple for all points with these bounds. The key is their bytes, as 0.0 equals -0.0."""
+    return _unpacked(array("d", bounds).tobytes())
+
+
+@interned
+def _unpacked(packed: bytes) -> tuple[float, ...]:
+    return tuple(array("d", packed))
 
 
 def convert_exemplars(scraped: Iterable[RawExemplar], sample_time: int) -> tuple[Exemplar, ...]:
