@@ -13,7 +13,7 @@ CONDA_FORGE := micromamba create --quiet --yes --override-channels --channel con
 # More workers than a small machine has cores, as many tests wait for a peer.
 ALL_TESTS := --numprocesses 4 --dist worksteal
 
-.PHONY: demo test test-versions test-oldest test-newest lock lint simulation image e2e bench reference record compare
+.PHONY: demo test test-versions test-oldest test-newest lock lint simulation image e2e bench reference record compare compare-promql
 
 demo: $(ENVIRONMENT)
 	@$(BIN)/python -m examples.demo
@@ -73,6 +73,10 @@ compare: $(ENVIRONMENT) $(REFERENCE)
 	$(BIN)/python -m tests.reference.relay
 	$(BIN)/python -m tests.pipeline.library.bridge
 	$(BIN)/python -m tests.reference.generated $(or $(ARGS),--seed 1 --cases 5000)
+
+compare-promql: $(ENVIRONMENT) $(PROMETHEUS)
+	$(BIN)/python -m tests.reference.promql $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m tests.reference.promql.scrapes)
 
 reference: $(REFERENCE)
 
