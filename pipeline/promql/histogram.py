@@ -1,9 +1,39 @@
 """A native histogram, which is one sample of a series."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import math
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from pipeline.gocompat.floats import float_text
 
 CUSTOM_BUCKETS = -53  # The schema of a histogram with explicit bounds.
+
+
+class Bucket(NamedTuple):
+    lower: float
+    upper: float
+    population: float
+    includes_lower: bool
+    includes_upper: bool
+
+    @property
+    def boundary_rule(self) -> int:
+        """The number by which the HTTP API says which bounds are included."""
+        return (3 if self.includes_upper else 1) if self.includes_lower else (0 if self.includes_upper else 2)
+
+    def __str__(self) -> str:
+        opening, closing = "[" if self.includes_lower else "(", "]" if self.includes_upper else ")"
+        return f"{opening}{float_text(self.lower)},{float_text(self.upper)}{closing}:{float_text(self.population)}"
+
+
+def upper_bound(index: int, schema: int) -> float:
+    """Return the upper bound of a positive exponential bucket."""
+    exponent = index * 2.0**-schema
+    if exponent >= sys.float_info.max_exp:  # The last finite bucket ends at the largest float.
+        return sys.float_info.max if exponent == sys.float_info.max_exp else math.inf
+    return math.exp2(exponent)
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,3 +49,47 @@ class NativeHistogram:
     negative: Mapping[int, float] = field(default_factory=dict)
     custom_bounds: tuple[float, ...] = ()
     is_gauge: bool = False
+
+    @property
+    def is_custom(self) -> bool:
+        return self.schema == CUSTOM_BUCKETS
+
+    @property
+    def size(self) -> int:
+        """How many samples it counts as in a query's budget."""
+        return 4 + len(self.positive) + len(self.negative)
+
+    def buckets(self) -> list[Bucket]:
+        """List the buckets that are not empty, from the lowest to the highest."""
+        positive = [(index, count) for index, count in sorted(self.positive.items()) if count]
+        if self.is_custom:
+            bounds = (-math.inf, *self.custom_bounds, math.inf)
+            return [Bucket(bounds[index], bounds[index + 1], count, index == 0, True) for index, count in positive]
+        schema, zero = self.schema, self.zero_threshold
+        buckets = [
+            Bucket(-upper_bound(index, schema), -max(upper_bound(index - 1, schema), zero), count, True, False)
+            for index, count in sorted(self.negative.items(), reverse=True)
+            if count
+        ]
+        if self.zero_count:
+            buckets.append(Bucket(-zero, zero, self.zero_count, True, True))
+        return buckets + [
+            Bucket(max(upper_bound(index - 1, schema), zero), upper_bound(index, schema), count, False, True)
+            for index, count in positive
+        ]
+
+    def mapped(self, change: Callable[[float], float], *, is_gauge: bool = False) -> "NativeHistogram":
+        """Change the sum and every count. A gauge stays one."""
+        return replace(
+            self,
+            count=change(self.count),
+            sum=change(self.sum),
+            zero_count=change(self.zero_count),
+            positive={index: change(count) for index, count in self.positive.items()},
+            negative={index: change(count) for index, count in self.negative.items()},
+            is_gauge=is_gauge or self.is_gauge,
+        )
+
+    def __str__(self) -> str:
+        parts = [f"count:{float_text(self.count)}", f"sum:{float_text(self.sum)}", *map(str, self.buckets())]
+        return f"{{{', '.join(parts)}}}"

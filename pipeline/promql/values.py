@@ -1,6 +1,7 @@
 """What an expression evaluates to."""
 
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from pipeline.promql.histogram import NativeHistogram
@@ -28,3 +29,7 @@ class Matrix(NamedTuple):
 
 
 Value: TypeAlias = float | str | Vector | Matrix
+
+
+def has_histograms(values: Iterable[Sample]) -> bool:
+    return type(values) is not array and NativeHistogram in map(type, values)
