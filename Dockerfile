@@ -8,7 +8,8 @@ RUN python -m venv /opt/otel-pipeline \
     && /opt/otel-pipeline/bin/pip install --no-cache-dir --no-compile --no-deps /source \
     && /opt/otel-pipeline/bin/pip check \
     && /opt/otel-pipeline/bin/pip uninstall --yes pip setuptools \
-    && install -D -m 644 /source/examples/collector.yaml /etc/otel-pipeline/collector.yaml
+    && install -D -m 644 /source/examples/collector.yaml /etc/otel-pipeline/collector.yaml \
+    && install -D -m 644 /source/examples/rules/gpu.yaml /etc/otel-pipeline/rules/gpu.yaml
 # A read-only root cannot keep bytecode. Hashes, unlike file times, outlast a builder that resets the times.
 RUN python -m compileall -q -f -j 0 --invalidation-mode checked-hash /opt/otel-pipeline/lib
 

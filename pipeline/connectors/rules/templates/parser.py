@@ -120,8 +120,9 @@ class _Parser:
     def _command(self, tree: Any, depth: int, *, is_piped: bool) -> Operand:
         head, *rest = tree.children
         if head.data != "function":
+            operand = self._operand(head, depth)
             require(not rest, "only a function takes arguments")
-            return self._operand(head, depth)
+            return operand
         name = _function(head.children[0])
         call = Call(name, tuple(self._operand(one, depth) for one in rest))
         check_call(call, is_piped=is_piped)

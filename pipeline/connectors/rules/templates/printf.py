@@ -19,6 +19,7 @@ class _Directive(NamedTuple):
     width: int
     precision: int | None
     verb: str
+    names_fields: bool = False
 
 
 def check_format(text: str, argument_count: int) -> None:
@@ -43,7 +44,9 @@ def printf(text: str, *arguments: object) -> str:
             return f"%!{verb}(MISSING)"
         directive = _Directive(flags, int(width or 0), None if precision is None else int(precision or 0), verb)
         check_size(max(directive.width, directive.precision or 0))
-        part = _format(directive._replace(flags=flags.replace("+", "")) if verb == "v" else directive, rest.pop())
+        if verb == "v" and "+" in flags:  # Here the flag asks for no sign.
+            directive = directive._replace(flags=flags.replace("+", ""), names_fields=True)
+        part = _format(directive, rest.pop())
         check_size(size := size + len(part))
         return part
 
@@ -60,7 +63,10 @@ def _format(directive: _Directive, value: object) -> str:
             pairs = (f"{_format(directive, name)}:{_format(directive, one)}" for name, one in sorted(value.items()))
             return f"map[{' '.join(pairs)}]"
         case AlertData():
-            return f"{{{' '.join(_format(directive, one) for one in value.fields.values())}}}"
+            fields = (
+                f"{name}:" * directive.names_fields + _format(directive, one) for name, one in value.fields.items()
+            )
+            return f"{{{' '.join(fields)}}}"
         case bool():
             if verb in "tv":
                 return _pad(directive, text_of(value))

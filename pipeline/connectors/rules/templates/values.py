@@ -8,6 +8,10 @@ from pipeline.gocompat.floats import float_text
 
 MAX_OUTPUT = 65_536  # In characters. It also limits each string on the way to the output.
 
+_ALERT_TYPE = (
+    "struct { Labels map[string]string; ExternalLabels map[string]string; ExternalURL string; Value interface {} }"
+)
+
 
 class TemplateError(PipelineError):
     """A template cannot be expanded for this alert."""
@@ -22,7 +26,7 @@ class AlertData:
 
 def type_name(value: object) -> str:
     names = {bool: "bool", int: "int", float: "float64", str: "string", Mapping: "map[string]string"}
-    other = "struct" if isinstance(value, AlertData) else "histogram"
+    other = _ALERT_TYPE if isinstance(value, AlertData) else "histogram"
     return next((name for kind, name in names.items() if isinstance(value, kind)), other)
 
 
