@@ -1,7 +1,7 @@
 """The aggregation operators."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar, cast
 
@@ -52,12 +52,19 @@ class Aggregator:
 
     def _groups(self, samples: Iterable[tuple[Labels, _T]]) -> Mapping[Labels, list[_T]]:
         names, without = self._node.grouping, self._node.without
-        if not names and not without:
-            values = [value for _, value in samples]
-            return {NO_LABELS: values} if values else {}
-        groups: defaultdict[Labels, list[_T]] = defaultdict(list)
+        groups: dict[Labels, list[_T]] = {}
+        if without:
+            for labels, value in samples:
+                groups.setdefault(labels.grouped(names, without=True), []).append(value)
+            return groups
+        # The values of the labels are a much cheaper key than Labels, and need no memo on each series.
+        by_values: dict[object, list[_T]] = {}
+        only = names[0] if len(names) == 1 else None
         for labels, value in samples:
-            groups[labels.grouped(names, without=without)].append(value)
+            key = labels.get(only) if only else names and tuple(map(labels.get, names))
+            if (members := by_values.get(key)) is None:
+                members = by_values[key] = groups[labels.grouped(names, without=False)] = []
+            members.append(value)
         return groups
 
     def _floats(self, vector: Vector) -> Iterable[tuple[Labels, float]]:

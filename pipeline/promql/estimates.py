@@ -55,7 +55,7 @@ def classic_fraction(lower: float, upper: float, buckets: Cumulative) -> float:
 
 def native_quantile(quantile: float, histogram: NativeHistogram) -> float:
     """The quantile is between 0 and 1. Observations of NaN are in no bucket, and rank above all others."""
-    if histogram.count == 0 or not (buckets := _narrowed(histogram)):
+    if histogram.count == 0 or not (buckets := narrowed_buckets(histogram)):
         return nan if histogram.count == 0 or math.isnan(histogram.sum) else 0.0
     # Counting from the nearer end loses less to rounding.
     ascends = quantile < 0.5 or math.isnan(histogram.sum)
@@ -77,7 +77,7 @@ def native_quantile(quantile: float, histogram: NativeHistogram) -> float:
 
 def native_fraction(lower: float, upper: float, histogram: NativeHistogram) -> float:
     numbers = in_buckets(histogram) if math.isnan(histogram.sum) else histogram.count
-    return _fraction(lower, upper, _narrowed(histogram), numbers, histogram.count, is_linear=histogram.is_custom)
+    return _fraction(lower, upper, narrowed_buckets(histogram), numbers, histogram.count, is_linear=histogram.is_custom)
 
 
 def in_buckets(histogram: NativeHistogram) -> float:
@@ -96,7 +96,7 @@ def native_variance(histogram: NativeHistogram) -> float:
     return floats.divide(floats.total(squares), histogram.count)
 
 
-def _narrowed(histogram: NativeHistogram) -> list[Bucket]:
+def narrowed_buckets(histogram: NativeHistogram) -> list[Bucket]:
     """List the buckets. The one around zero ends there if nothing says that there are observations beyond it."""
 
     def narrow(bucket: Bucket) -> Bucket:

@@ -16,12 +16,13 @@ class Labels(dict[str, str]):
     A storage returns the same object for a series each time, so what a query derives from it is memoized on it.
     """
 
-    __slots__ = ("_derived", "_hash")
+    __slots__ = ("_derived", "_hash", "_nameless")
 
     def __init__(self, pairs: Mapping[str, str] = {}) -> None:
         super().__init__(pairs)
         self._hash = hash(frozenset(self.items()))
         self._derived: dict[Hashable, Labels] | None = None
+        self._nameless: Labels | None = None
 
     def __hash__(self) -> int:  # type: ignore[override]
         return self._hash
@@ -34,10 +35,18 @@ class Labels(dict[str, str]):
         return f"{{{', '.join(pairs)}}}"
 
     def without_name(self) -> "Labels":
-        return self.grouped((), without=True) if METRIC_NAME in self else self
+        if (nameless := self._nameless) is None:
+            if METRIC_NAME not in self:
+                return self
+            pairs = self.copy()
+            del pairs[METRIC_NAME]
+            nameless = self._nameless = Labels(pairs)
+        return nameless
 
     def grouped(self, names: tuple[str, ...], *, without: bool) -> "Labels":
         """Keep only these labels, as `by` and `on` do. Or drop them and the name, as `without` and `ignoring` do."""
+        if not names:
+            return self.without_name() if without else NO_LABELS
         key, derived = (names, without), self._derived
         if derived is None or len(derived) > _MAX_DERIVED:
             derived = self._derived = {}

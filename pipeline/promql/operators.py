@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from pipeline.promql import floats, histogram_math
 from pipeline.promql.annotations import Annotations
@@ -12,6 +12,7 @@ from pipeline.promql.budget import Budget
 from pipeline.promql.errors import ExecutionError
 from pipeline.promql.histogram import NativeHistogram
 from pipeline.promql.labels import Labels
+from pipeline.promql.trimming import trimmed
 from pipeline.promql.values import Sample, Value, Vector
 from pipeline.promql.vectors import distinct, relabeled, without_names
 
@@ -58,6 +59,7 @@ class Operation:
         self._arithmetic = arithmetic
         self._compare = COMPARISONS.get(node.operator)
         self._filters = self._compare is not None and not node.returns_bool
+        self._trims = node.operator in ("</", ">/")
 
     def apply(self, left: Value, right: Value) -> Value:
         if isinstance(left, dict) and isinstance(right, dict):
@@ -71,9 +73,9 @@ class Operation:
         if isinstance(right, dict):
             return distinct(self._with_scalar(right, left, is_left=True))
         assert isinstance(right, float | int)
-        if self._compare:
-            return float(self._compare(left, right))
-        return self._arithmetic[self._node.operator](left, right)
+        if (result := self._of_samples(left, right)) is None:
+            raise ExecutionError(f'operator "{self._node.operator}" not allowed for Scalar operations')
+        return cast(float, result)
 
     def _match_group(self, labels: Labels) -> Labels:
         return labels.grouped(self._node.matching.labels, without=not self._node.matching.on)
@@ -94,7 +96,7 @@ class Operation:
             if result is None:
                 continue
             if not self._filters:
-                yield labels.without_name(), result
+                yield labels if self._trims else labels.without_name(), result
             elif result:
                 yield labels, sample
 
@@ -136,7 +138,7 @@ class Operation:
 
     def _output_labels(self, labels: Labels, partner: Labels) -> Labels:
         matching = self._node.matching
-        if not self._filters:
+        if not self._filters and not self._trims:
             labels = labels.without_name()
         if matching.group:
             changes = {name: partner.get(name, "") for name in matching.include}
@@ -148,7 +150,7 @@ class Operation:
 
     def _of_samples(self, left: Sample, right: Sample) -> Sample | None:
         """A comparison gives 0 or 1. An operator that does not apply to these samples gives None."""
-        if isinstance(left, NativeHistogram) or isinstance(right, NativeHistogram):
+        if isinstance(left, NativeHistogram) or isinstance(right, NativeHistogram) or self._trims:
             return self._of_histograms(left, right)
         if self._compare:
             return float(self._compare(left, right))
@@ -157,14 +159,15 @@ class Operation:
     def _of_histograms(self, left: Sample, right: Sample) -> Sample | None:
         self._budget.spend(sum(each.size for each in (left, right) if isinstance(each, NativeHistogram)), 20)
         match left, self._node.operator, right:
-            case (NativeHistogram() as histogram, "*", float() as factor) | (
-                float() as factor,
-                "*",
-                NativeHistogram() as histogram,
-            ):
+            case NativeHistogram() as histogram, "*", float() as factor:
+                return histogram_math.multiplied(histogram, factor)
+            case float() as factor, "*", NativeHistogram() as histogram:
                 return histogram_math.multiplied(histogram, factor)
             case NativeHistogram() as histogram, "/", float() as divisor:
                 return histogram_math.divided(histogram, divisor)
+            case NativeHistogram() as histogram, "</" | ">/" as symbol, float() as limit:
+                self._budget.spend(0, 10 * histogram.size)
+                return trimmed(histogram, limit, keeps_lower=symbol == "</")
             case NativeHistogram() as first, "==" | "!=" as symbol, NativeHistogram() as second:
                 return float(histogram_math.are_equal(first, second) == (symbol == "=="))
             case NativeHistogram() as first, "+" | "-", NativeHistogram() as second:

@@ -1,0 +1,52 @@
+"""The operators `</` and `>/`, which remove a native histogram's observations above or below a limit."""
+
+import math
+from dataclasses import replace
+from math import inf
+
+from pipeline.promql import floats
+from pipeline.promql.estimates import narrowed_buckets
+from pipeline.promql.histogram import Bucket, NativeHistogram
+
+
+def trimmed(histogram: NativeHistogram, limit: float, *, keeps_lower: bool) -> NativeHistogram:
+    """If anything is removed, the sum is estimated anew from the middles of the buckets."""
+    buckets = narrowed_buckets(histogram)
+    parts = [_kept(bucket, limit, keeps_lower, is_linear=histogram.is_custom) for bucket in buckets]
+    if all(count == bucket.population for bucket, (count, _) in zip(buckets, parts, strict=True)):
+        return histogram
+    counts = iter([count for count, _ in parts])  # They are in the order of the buckets, and so is what follows.
+    negative = {index: next(counts) for index in sorted(histogram.negative, reverse=True) if histogram.negative[index]}
+    zero_count = next(counts) if histogram.zero_count else 0.0
+    positive = {index: next(counts) for index in sorted(histogram.positive) if histogram.positive[index]}
+    return replace(
+        histogram,
+        count=floats.total([count for count, _ in parts]),
+        sum=floats.total([count * middle for count, middle in parts if count]),
+        zero_count=zero_count,
+        positive={index: count for index, count in positive.items() if count},
+        negative={index: count for index, count in negative.items() if count},
+    )
+
+
+def _kept(bucket: Bucket, limit: float, keeps_lower: bool, *, is_linear: bool) -> tuple[float, float]:
+    """Return how many of a bucket's observations stay, and their likely value."""
+    lower, upper = bucket.lower, bucket.upper
+    is_linear = is_linear or lower <= 0 <= upper
+    start, end = (lower, min(upper, limit)) if keeps_lower else (max(lower, limit), upper)
+    if (start, end) == (lower, upper):
+        share = 1.0
+    elif start >= end:
+        share = 0.0
+    elif lower == -inf or upper == inf:
+        share = float(start == -inf or end == inf)  # Its observations are taken to be at the open end.
+    elif is_linear:
+        share = (end - start) / (upper - lower)
+    else:
+        logs = [floats.log2(abs(bound)) for bound in (lower, start, end, upper)]
+        share = floats.divide(logs[2] - logs[1], logs[3] - logs[0])
+    if start == -inf or end == inf:
+        middle = next((bound for bound in (start, end) if math.isfinite(bound)), 0.0)
+    else:
+        middle = (start + end) / 2 if is_linear else math.copysign(floats.sqrt(abs(start * end)), upper)
+    return bucket.population * share, middle
