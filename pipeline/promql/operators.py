@@ -172,9 +172,9 @@ class Operation:
                 return float(histogram_math.are_equal(first, second) == (symbol == "=="))
             case NativeHistogram() as first, "+" | "-", NativeHistogram() as second:
                 return self._sum_or_difference(first, second)
-        symbol = self._node.operator
+        name = self._node.operator
         kinds = ("histogram" if isinstance(each, NativeHistogram) else "float" for each in (left, right))
-        text = f'incompatible sample types encountered for binary operator "{symbol}": {f" {symbol} ".join(kinds)}'
+        text = f'incompatible sample types encountered for binary operator "{name}": {f" {name} ".join(kinds)}'
         self._annotations.inform(text, self._node)
         return None
 
