@@ -61,7 +61,7 @@ class Aggregator:
         by_values: dict[object, list[_T]] = {}
         only = names[0] if len(names) == 1 else None
         for labels, value in samples:
-            key = labels.get(only) if only else names and (*map(labels.get, names),)
+            key: object = labels.get(only) if only else tuple(map(labels.get, names))
             if (members := by_values.get(key)) is None:
                 members = by_values[key] = groups[labels.grouped(names, without=False)] = []
             members.append(value)
