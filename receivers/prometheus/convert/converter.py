@@ -128,6 +128,8 @@ class ScrapeConverter:
         self._plan = self._planner.plan(page, set(times_ms), too_new, natives, last.templates if last else ())
         known = (one.labels for one in self._cache.lines.values() if one)
         self._resolver.table.trim(known, is_smaller=self._plan.stale > self._plan.added)
+        if self._plan.is_stable:
+            self._cache.compact()
         return self._plan
 
     def _new_reader(self, page_format: TextFormat | None) -> Callable[[bytes], ParsedPage[Resolved]]:

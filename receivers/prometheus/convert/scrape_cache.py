@@ -5,6 +5,7 @@ The result is a ConversionPlan, which is reused for as long as the page has the 
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import compress, repeat
 from operator import attrgetter, not_
 from typing import Any, TypeAlias
@@ -33,12 +34,23 @@ class ScrapeCache:
     """A target's state between scrapes. It outlives a change of the job's settings, so that staleness stays right."""
 
     live: list[ScrapedSeries] = field(default_factory=list)  # Two entries may be the same series.
-    # Known lines by digest, each with its series. The series is None after the settings have changed.
-    lines: dict[int, ScrapedSeries | None] = field(default_factory=dict)
     never_used: set[int] = field(default_factory=set)  # Lines that every scrape so far has skipped.
     natives: dict[_Identity, NativeForm] = field(default_factory=dict)  # The live series that are native histograms.
     lines_at_last_success: int = 0
     metadata: MetadataCache = field(default_factory=MetadataCache)
+    _listed_lines: list[ScrapedSeries] = field(default_factory=list)
+
+    @cached_property
+    def lines(self) -> dict[int, ScrapedSeries | None]:
+        """Known lines by digest, each with its series. The series is None after the settings have changed."""
+        listed, self._listed_lines = self._listed_lines, []
+        return dict(zip(map(_LINE, listed), listed, strict=True))
+
+    def compact(self) -> None:
+        """Free `lines` until the next plan needs it, if it holds just the live series."""
+        if list(self.lines.values()) == self.live:
+            self._listed_lines = self.live
+            del self.lines
 
 
 @dataclass(slots=True)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, compress
 from typing import NamedTuple, TypeAlias
@@ -15,6 +16,7 @@ from pipeline.prometheus.lines import LabelPairs
 from pipeline.prometheus.page import MAX_SHARED_LABELS
 from pipeline.prometheus.relabel import LEGACY_LABEL, Labels
 from pipeline.rule_stats.seen import ObservedTarget
+from pipeline.runtime.cache import BoundedCache
 from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.target import Target
 
@@ -23,6 +25,7 @@ SCOPE_PREFIX = "otel_scope_"
 _LEGACY_METRIC = re.compile(r"[a-zA-Z_:][a-zA-Z0-9_:]*")
 _SEPARATOR = "\udcff"  # Encodes to the byte 0xff, which never occurs in UTF-8.
 _SPARE_LABEL_SETS = 4
+_shared_digests = BoundedCache[int, int](2048)
 
 ScopeKey: TypeAlias = tuple[str, str, tuple[tuple[str, str], ...]]  # The job, the instance and the scope's labels.
 
@@ -38,8 +41,10 @@ class LabelSet:
         self._bound: tuple[str, LabelSet, float | None] | None = None
 
     def to_dict(self) -> Labels:
-        parts = self._table.intern(self.key.decode(errors="surrogateescape").split(_SEPARATOR)) if self.key else []
-        return dict(zip(parts[0::2], parts[1::2], strict=True))
+        return _pairs(self._table.intern(self._texts()))
+
+    def _texts(self) -> list[str]:
+        return self.key.decode(errors="surrogateescape").split(_SEPARATOR) if self.key else []
 
     @property
     def attributes(self) -> Attributes:
@@ -53,12 +58,16 @@ class LabelSet:
     def split_bound(self, label: str) -> tuple["LabelSet", float | None]:
         """Return the set without `le` or `quantile`, and that label's value as a number."""
         if self._bound is None or self._bound[0] != label:
-            labels = self.to_dict()
+            labels = _pairs(self._texts())
             if label not in labels:
                 return self, None
             bound = parse_float(labels.pop(label))
             self._bound = label, self._table.label_set(labels), bound
         return self._bound[1:]
+
+
+def _pairs(texts: list[str]) -> Labels:
+    return dict(zip(texts[0::2], texts[1::2], strict=True))
 
 
 class LabelSetCache:
@@ -95,12 +104,27 @@ class LabelSetCache:
                 self._sets, self._strings, self._scopes = kept, {}, {}
 
 
-class ScrapedSeries(NamedTuple):
+@dataclass(slots=True)
+class ScrapedSeries:
+    """There is one for each line of each target, so it is kept small. Nothing changes it."""
+
     line: int  # A digest of its text on the page. Different lines may still become the same series.
     name: str
     labels: LabelSet
-    hits: int = 0  # What each scrape adds to the counters of the metric relabel rules.
-    original_name: str = ""  # Its name on the page, if a rule has changed it.
+    hits = 0
+    original_name = ""
+
+
+@dataclass(slots=True)
+class _RelabeledSeries(ScrapedSeries):
+    hits: int  # What each scrape adds to the counters of the metric relabel rules.
+    original_name: str  # Its name on the page, if a rule has changed it.
+
+
+def _digest(text: bytes) -> int:
+    """Replicas have the same lines, so they share one object for each digest."""
+    digest = xxh3_64_intdigest(text)
+    return _shared_digests.get(digest) or _shared_digests.put(digest, digest)
 
 
 class SampleList(NamedTuple):
@@ -155,8 +179,7 @@ class SeriesResolver:
     def resolve(self, text: bytes, name: str, scraped: LabelPairs) -> Resolved:
         # Targets repeat a few label sets under many names, and the parser passes the same list object for each.
         if name and (known := self._by_scraped_labels.get(id(scraped))):
-            # tuple.__new__ is faster than the named tuple's constructor.
-            return tuple.__new__(ScrapedSeries, (xxh3_64_intdigest(text), name, known[1], 0, ""))
+            return ScrapedSeries(_digest(text), name, known[1])
         if len(scraped) > (limit := self._job.limits.labels):
             return _rejected(f"a series has more than {limit} labels; a higher label_limit allows more", text)
         labels, repeated = self._with_target_labels([("__name__", name), *scraped])
@@ -172,9 +195,9 @@ class SeriesResolver:
         if not self._name_matters and len(self._by_scraped_labels) < MAX_SHARED_LABELS:
             self._by_scraped_labels[id(scraped)] = scraped, label_set
         original_name = "" if final_name == name else name
-        return ScrapedSeries(
-            xxh3_64_intdigest(text), final_name, label_set, hits and _dropped(hits).hits, original_name
-        )
+        if hits or original_name:
+            return _RelabeledSeries(_digest(text), final_name, label_set, hits and _dropped(hits).hits, original_name)
+        return ScrapedSeries(_digest(text), name, label_set)
 
     def end_page(self) -> None:
         self._by_scraped_labels.clear()
