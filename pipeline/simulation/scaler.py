@@ -11,7 +11,6 @@ from pipeline.component import Component
 from pipeline.data.batch import Batch, Chunk
 from pipeline.data.layout import Layout
 from pipeline.errors import SettingError
-from pipeline.store.targets import ScrapeTargets, TargetReport
 from pipeline.telemetry.meters import Meters
 
 
@@ -22,23 +21,23 @@ class ScalerAnswer(NamedTuple):
 
 class SimulatedScaler(KedaScalerExporter):
     STARTS_IN_SIMULATION = True
-    _is_remote = False
 
     @classmethod
     def behind(cls, exporter: Component) -> Self:
         """Simulates a scaler in another process. Its warm-up ends once the first targets have been scraped."""
         scaler = cls(KedaScalerSettings(endpoint="localhost:4318"), replace(exporter.context, meters=Meters()))
-        scaler._is_remote = True
+        scaler._feed.is_remote = True
         return scaler
 
     async def open(self) -> None:
         self._begin()
 
     async def close(self) -> None:
-        await self._end()
+        await self._feed.stop()
 
     async def send(self, payload: Batch) -> None:
-        await super().send(payload.with_chunks(map(self._as_sent, payload.chunks)) if self._is_remote else payload)
+        is_remote = self._feed.is_remote
+        await super().send(payload.with_chunks(map(self._as_sent, payload.chunks)) if is_remote else payload)
 
     def skip_warm_up(self) -> None:
         """Answer like a scaler that has been running for a long time."""
@@ -50,16 +49,6 @@ class SimulatedScaler(KedaScalerExporter):
         sent = layout.memo.get(SimulatedScaler)
         sent = sent or layout.memoize(SimulatedScaler, Layout(layout.resource._replace(target=0), layout.scopes))
         return chunk.with_layout(sent, None)
-
-    def _sync_receivers(self) -> None:
-        super()._sync_receivers()
-        if self._is_remote:
-            targets = ScrapeTargets.shared(self.context.shared)
-            self._store.warm_up.begin(self._now(), targets, self._scrapers, receives_otlp=False)
-
-    def _on_report(self, receiver: str, report: TargetReport) -> None:
-        if not self._is_remote:
-            super()._on_report(receiver, report)
 
     def last_matches(self) -> int:
         """Returns the number of series that the last query matched."""

@@ -7,6 +7,7 @@ from statistics import median_low
 from typing import Any, NamedTuple
 
 from pipeline.data.points import Histogram
+from pipeline.store.histograms import HistogramSamples
 from pipeline.store.limits import MAX_ROUND, NEVER, SECOND, missed_after
 from pipeline.store.series import Series
 from pipeline.store.source import SourceKind
@@ -117,6 +118,7 @@ def _of_totals(series: Series, window: int, now: int, stop: int) -> Increase | N
 def _by_one_clock(series: Series, rows: Sequence[int], times: Sequence[int], horizon: int, now: int) -> Increase | None:
     source, stop = series.source, len(rows)
     samples = series.values[:stop] if isinstance(rows, range) else [series.values[row] for row in rows]
+    has_one_layout = isinstance(samples, HistogramSamples) and samples.bounds is not None
     # Span at least one round, because two collectors' samples may be only a moment apart.
     first = max(0, min(bisect_right(times, horizon), bisect_left(times, times[-1] - source.interval * 3 // 4) - 1))
     is_new = (
@@ -130,9 +132,12 @@ def _by_one_clock(series: Series, rows: Sequence[int], times: Sequence[int], hor
     if (stop - first < 2 or is_one_round) and not is_new:
         return None
     holds_buckets = series.family.metric.key.holds_buckets
-    totals = [sample.total for sample in samples] if holds_buckets else samples
+    if isinstance(samples, HistogramSamples):
+        totals = samples.totals()
+    else:
+        totals = [sample.total for sample in samples] if holds_buckets else samples
     resets = {at for at in range(1, stop) if series.times[rows[at]] in series.resets} if series.resets else set()
-    if holds_buckets:
+    if holds_buckets and not has_one_layout:
         resets |= {at for at in range(1, stop) if _bucket_layout(samples[at]) != _bucket_layout(samples[at - 1])}
     if resets or any(map(lt, totals[1:], totals)):
         is_shared = source.is_shared(now) if source.group.kind is SourceKind.TARGET else None

@@ -30,7 +30,7 @@ class LabelIndex:
             return
         labels.members = [member]
         self.size += 1
-        for name, value in labels.items():
+        for name, value in labels.spelled_items():
             by_value = self._postings.get(name) or self._postings.setdefault(name, {})
             known = by_value.setdefault(value, labels)
             if isinstance(known, list):
@@ -65,7 +65,7 @@ class LabelIndex:
                 kept = [one for one in members if not one.is_removed and self._labels_of(one) is labels]
                 if members and not kept:
                     self.size -= 1
-                    emptied.update(labels.items())
+                    emptied.update(labels.spelled_items())
                 labels.members = kept or None
             for name, value in emptied:
                 self._prune(name, value)

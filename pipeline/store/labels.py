@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.text import value_text
+from pipeline.prometheus.names import UntranslatableError, label_name
 
 # Aliases of resource attributes: Prometheus's job and instance, and kedify's use of the host name as the pod.
 _ALIASES = {"job": "service.name", "instance": "service.instance.id", "host.name": "pod"}
@@ -18,13 +19,23 @@ def escaped(name: str) -> str:
     return name.replace(".", "_").replace("/", "_")
 
 
+def underscored(name: str) -> str:
+    """Return the label name that Prometheus makes of an attribute's key."""
+    try:
+        return label_name(name)
+    except UntranslatableError:
+        return name
+
+
 class LabelNames:
     """The names that many label sets share, so that each set stores only its values."""
 
-    __slots__ = ("__weakref__", "positions", "sets")
+    __slots__ = ("__weakref__", "positions", "sets", "spellings")
 
     def __init__(self, names: Iterable[str]) -> None:
         self.positions = {name: position for position, name in enumerate(names)}
+        # A query may also use an attribute's underscored name.
+        self.spellings = {underscored(name): at for name, at in self.positions.items()} | self.positions
         self.sets: WeakValueDictionary[tuple[str, ...], Labels] = WeakValueDictionary()
 
 
@@ -38,11 +49,14 @@ class Labels:
         self.members: list[Any] | None = None  # The series with these labels. LabelIndex maintains it.
 
     def get(self, name: str) -> str:
-        position = self.names.positions.get(name)
+        position = self.names.spellings.get(name)
         return "" if position is None else self.values[position]
 
     def items(self) -> Iterator[tuple[str, str]]:
         return zip(self.names.positions, self.values, strict=True)
+
+    def spelled_items(self) -> list[tuple[str, str]]:
+        return [(name, self.values[position]) for name, position in self.names.spellings.items()]
 
     def to_dict(self) -> dict[str, str]:
         return dict(self.items())

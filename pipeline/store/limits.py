@@ -10,6 +10,10 @@ MAX_ROUND = MAX_INTERVAL * 11 // 10
 # How long to keep a silent series that no query depends on, in case such a query comes later.
 DORMANT_TTL = 24 * 3600 * SECOND
 
+LOOKBACK = 300 * SECOND  # PromQL sees a series for this long after its last sample, unless a marker ends it.
+FLOOR_MARGIN = 4 * SECOND  # A range as long as the retention must be whole for a time that is this long ago.
+MAX_AHEAD = 600 * SECOND  # Prometheus refuses samples that are further in the future.
+
 _DEFAULT_STALE_AFTER = 30 * SECOND
 # gRPC waits up to 144 s between attempts to connect, and the Collector up to 45 s between retries.
 _MAX_BACKOFF = 190 * SECOND
@@ -40,6 +44,18 @@ class Limits(NamedTuple):
     max_series: int = 200_000
     max_hold: int | None = None
     warm_up: int | None = None
+    min_history: int = 0
+    max_history: int = 4200 * SECOND  # Enough for an hour's graph of a rate over 5 minutes.
+    max_history_samples: int = 5_000_000  # Beyond the floor, for all metrics together.
+
+    @property
+    def floor(self) -> int:
+        """The history that every metric keeps."""
+        return max(self.retention, self.min_history)
+
+    @property
+    def ceiling(self) -> int:
+        return max(self.floor, self.max_history)
 
     def scaled(self, wait: int) -> int:
         """Shorten a wait in proportion to stale_after, because a short stale_after means that senders are quick."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pipeline.data.batch import Chunk, IntColumn, Rows
-from pipeline.data.layout import MetricType
+from pipeline.data.layout import Descriptor, MetricType
 from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.gocompat.floats import plain_float_text
 from pipeline.store.identity import SourceResolver, SourceRows, identify, is_label
@@ -119,7 +119,7 @@ class Planner:
         for scope, metrics in layout.scopes:
             scope_key = (scope.name, scope.version, scope.attributes) if self._kind is SourceKind.SDK else None
             for descriptor, attributes in metrics:
-                kinds = kinds_of(descriptor, escaped(descriptor.name) in up_names)
+                kinds = kinds_of(descriptor, escaped(descriptor.name) in up_names, self._kind is SourceKind.SDK)
                 for start in range(0, len(attributes), ROWS_PER_STEP):
                     labels = list(map(table.of_attributes, attributes[start : start + ROWS_PER_STEP]))
                     if self._moved:
@@ -127,9 +127,11 @@ class Planner:
                     rows = range(stop, stop := stop + len(labels))
                     yield from (_Points(kind, scope_key, rows, labels) for kind in kinds)
                     if descriptor.type == MetricType.SUMMARY:
-                        yield from self._quantile_points(descriptor.name, scope_key, rows, labels)
+                        yield from self._quantile_points(descriptor, scope_key, rows, labels)
 
-    def _quantile_points(self, name: str, scope: Hashable, rows: range, labels: list[Labels]) -> Iterator[_Points]:
+    def _quantile_points(
+        self, metric: Descriptor, scope: Hashable, rows: range, labels: list[Labels]
+    ) -> Iterator[_Points]:
         quantiles, table = _quantiles(self._chunk, rows), self._store.point_labels
         self._plan.summaries += rows
         self._plan.quantiles += quantiles
@@ -139,7 +141,8 @@ class Planner:
                 by_quantile.setdefault(quantile, []).append(at)
         for quantile, chosen in by_quantile.items():
             named = [table.of(labels[at].to_dict() | {"quantile": plain_float_text(quantile)}) for at in chosen]
-            yield _Points(quantile_kind(name, quantile), scope, [rows[at] for at in chosen], named)
+            kind = quantile_kind(metric, quantile, self._kind is SourceKind.SDK)
+            yield _Points(kind, scope, [rows[at] for at in chosen], named)
 
     def _plan_source(self, up: Labels | None, points: list[_Points]) -> Iterator[int]:
         chunk = self._chunk
@@ -181,7 +184,7 @@ class Planner:
                 continue
             identity = identity_of(labels, scope)
             series = store.find(source, kind.key, identity) or store.add_series(
-                source, kind.key, identity, labels, resource, self._now
+                source, kind, identity, labels, resource, self._now
             )
             if series:
                 rows.append(row)

@@ -84,9 +84,9 @@ class Rejections:
             for series, rejection in self._by_metric.get(key, {}).items():
                 if rejection.evicted_until is not None and not in_window:
                     continue
-                values = (
-                    (one, series[0].get(one.key) or series[1].get(one.key)) for one in selector.matchers if series
-                )
+                # An SDK's job has a second form, with its namespace.
+                matchers = (one for one in selector.matchers if one.key != "job" or "/" not in one.text)
+                values = ((one, series[0].get(one.key) or series[1].get(one.key)) for one in matchers if series)
                 if all(matcher.admits(value) for matcher, value in values) and (
                     self._is_active(key, series, rejection, now, limits, last_live)
                     or (in_window and rejection.is_in_window(now, limits))

@@ -3,15 +3,20 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterator, MutableSequence, Sequence
+from copy import copy
 from typing import Any
 
+from pipeline.store.archive import Archive
+from pipeline.store.histograms import HistogramSamples
+from pipeline.store.kinds import Naming
 from pipeline.store.labels import LabelNames, Labels
-from pipeline.store.limits import NEVER, missed_after, with_jitter
+from pipeline.store.limits import FLOOR_MARGIN, NEVER, with_jitter
 from pipeline.store.selector import MetricKey
 from pipeline.store.source import SampleSource
 from pipeline.store.timeline import SenderClock
 
-_MAX_SAMPLES = 2_000
+MAX_SAMPLES = 2_000  # In a series' arrays, for each retention.
+
 _MAX_LABEL_NAMES = 1_000
 _MIN_SAMPLES_WITH_CLOCKS = 4
 
@@ -26,6 +31,36 @@ class StoredMetric:
         self.generation = 0  # Incremented when a series is added, removed or relabelled.
         self.label_names: set[str] = set()  # Every label that one of its series has ever had.
         self._last_names: tuple[LabelNames, LabelNames] | None = None
+        self.namings: dict[str, Naming] = {}  # By Prometheus's name.
+        self.window = self.history = 0  # How long samples stay in the arrays, and in the store. `keep` sets them.
+        self.is_extended = False  # Whether the history is longer than the retention.
+        self.max_samples = MAX_SAMPLES
+        self.archives_within = 0  # A sample that is older when it leaves the arrays is dropped at once.
+        self.needs_trim = False
+        self.retired: list[Series] = []  # Copies of removed series, oldest first. Only PromQL reads them.
+        self.first_time = -NEVER  # Of its oldest sample ever.
+        # The newest sample of a retired series that was forgotten, and until when one was visible.
+        self.forgotten_time = self.forgotten_until = NEVER
+        self.capped: Series | None = None  # The last series that reached `max_samples`.
+        self._trimmed_until = NEVER
+
+    @property
+    def is_capped(self) -> bool:
+        return self.capped is not None and len(self.capped.times) >= self.max_samples and not self.capped.is_removed
+
+    def keep(self, window: int, history: int, retention: int, now: int) -> None:
+        if window != self.window and self.window:
+            self._trimmed_until = self.trimmed_until(now)
+        self.needs_trim |= self.is_extended
+        self.window, self.history, self.is_extended = window, history, history > retention
+        self.max_samples = MAX_SAMPLES * -(-window // retention)
+        self.archives_within = -NEVER if self.is_extended else window + FLOOR_MARGIN
+
+    def trimmed_until(self, now: int) -> int:
+        """Return the time, on our clock, after which the arrays have lost no sample."""
+        by_age = now - self.window if now - self.window > self.first_seen_at else NEVER
+        by_count = self.capped.first_sampled_at if self.capped and self.is_capped else NEVER
+        return max(self._trimmed_until, by_age, by_count)
 
     def series(self) -> Iterator["Series"]:
         return (series for family in self.families for series in family.series.values())
@@ -34,7 +69,7 @@ class StoredMetric:
         self.generation += 1
         if (names := (labels.names, resource.names)) != self._last_names and len(self.label_names) < _MAX_LABEL_NAMES:
             self._last_names = names
-            self.label_names.update(labels.names.positions, resource.names.positions)
+            self.label_names.update(labels.names.spellings, resource.names.spellings)
 
     def has_never_had(self, label: str) -> bool:
         return label not in self.label_names and len(self.label_names) < _MAX_LABEL_NAMES
@@ -43,12 +78,13 @@ class StoredMetric:
 class SeriesFamily:
     """One source's series of one metric."""
 
-    __slots__ = ("is_delta", "is_report", "metric", "round_time", "seen_at", "series", "source")
+    __slots__ = ("has_twins", "is_delta", "is_report", "metric", "round_time", "seen_at", "series", "source")
 
     def __init__(self, metric: StoredMetric, source: SampleSource) -> None:
         self.metric, self.source = metric, source
         self.series: dict[Hashable, Series] = {}
         self.is_delta = self.is_report = False
+        self.has_twins = False  # Whether two of its series may have the same labels.
         self.round_time = self.seen_at = NEVER  # The timestamp and arrival of the newest round that had this metric.
 
     def backdate(self, step: int) -> None:
@@ -66,17 +102,21 @@ class SeriesFamily:
 
 
 class Series:
-    """Keeps the samples of one retention plus half a round, and always at least two."""
+    """Keeps the samples of its metric's window plus half a round, and always at least two."""
 
     __slots__ = (
-        "absences", "began_at", "blank_at", "clocks", "counts_from", "ended_at", "family", "held_at", "is_removed",
-        "labels", "resets", "resource", "round_time", "seen_at", "stale_at", "stale_time", "start", "times", "values",
+        "absences", "archive", "began_at", "blank_at", "clocks", "counts_from", "dropped_time", "ended_at", "family",
+        "held_at", "is_removed", "labels", "naming", "number", "resets", "resource", "round_time", "seen_at",
+        "stale_at", "stale_time", "start", "times", "values",
     )  # fmt: skip
 
-    def __init__(self, family: SeriesFamily, labels: Labels, resource: Labels, now: int) -> None:
-        self.family, self.labels, self.resource = family, labels, resource
+    def __init__(self, family: SeriesFamily, naming: Naming, labels: Labels, resource: Labels, now: int) -> None:
+        self.family, self.naming, self.labels, self.resource = family, naming, labels, resource
+        self.number: int | None = None  # See `peers.number_of`.
+        self.archive: Archive | None = None
+        self.dropped_time = NEVER  # The unshifted timestamp of the newest sample that is no longer kept.
         self.times = array("q")
-        self.values: MutableSequence[Any] = [] if family.metric.key.holds_buckets else array("d")
+        self.values: MutableSequence[Any] = HistogramSamples() if family.metric.key.holds_buckets else array("d")
         self.clocks: SenderClock | list[SenderClock] = family.source.timeline.clock  # Per sample, or one for all.
         self.began_at = self.seen_at = now
         self.round_time = NEVER  # The newest round that included it. The sample's own timestamp may be older.
@@ -139,6 +179,31 @@ class Series:
         repeated, interval = self.source.repeated_times, self.source.interval
         return max(interval, self.own_interval) if repeated and self in repeated else interval
 
+    @property
+    def last_time(self) -> int:
+        """The unshifted timestamp of the newest sample in the arrays."""
+        return self.times[-1] - self.shift_at(-1) if self.times else NEVER
+
+    def shift_at(self, at: int) -> int:
+        return (self.clocks[at] if isinstance(self.clocks, list) else self.clocks).shift
+
+    def archived(self) -> Archive:
+        if self.archive is None:
+            self.archive = Archive(holds_buckets=self.family.metric.key.holds_buckets)
+            self.family.metric.needs_trim = True
+        return self.archive
+
+    def retire(self) -> None:
+        """Leave a copy for PromQL, with all samples in its archive. The scaler may still read the original."""
+        retired, metric = copy(self), self.family.metric
+        retired.times, retired.values, retired.is_removed = array("q"), self.values[:], True
+        for at, time in enumerate(self.times):
+            retired.archived().take_first(time - self.shift_at(at), retired.values)
+        retired.values = retired.values[:]
+        if retired.archive and (retired.archive.times or retired.archive.skipped_times):
+            metric.retired.append(retired)
+            metric.needs_trim = True
+
     def label(self, name: str) -> str:
         return self.labels.get(name) or self.resource.get(name)
 
@@ -150,16 +215,21 @@ class Series:
             return
         times = self.times
         if len(times) > 1:  # Trim before appending, because an array never gives memory back.
-            step = time - times[-1]
+            family, step = self.family, time - times[-1]
             horizon = time - retention - step // 2
-            oldest = int(self.family.is_delta)  # A delta series keeps one more, which shows the idle time after it.
-            timeline = self.family.source.timeline
+            oldest = family.is_delta  # A delta series keeps one more, which shows the idle time after it.
+            timeline, metric = family.source.timeline, family.metric
             fewest = 1 if timeline.senders < 2 else _MIN_SAMPLES_WITH_CLOCKS - 1
-            while len(times) > fewest and (times[oldest] <= horizon or len(times) >= _MAX_SAMPLES):
-                is_gap = times[1] - times[0] > missed_after(timeline.interval or step)
-                if is_gap and not oldest and times[1] > horizon and len(times) < _MAX_SAMPLES:
+            while len(times) > fewest and (times[oldest] <= horizon or len(times) >= metric.max_samples):
+                first = times[0]
+                is_gap = times[1] - first > (timeline.interval or step) * 3 // 2  # `missed_after`, without a call.
+                if is_gap and not oldest and times[1] > horizon and len(times) < metric.max_samples:
                     break  # Keep the sample before a gap, because its value fills the gap.
-                del times[0], self.values[0]
+                if oldest or time - first < metric.archives_within:
+                    self._archive_first(clock.shift)
+                else:
+                    self.dropped_time = first - clock.shift
+                    del times[0], self.values[0]
                 self.counts_from = NEVER
         times.append(time)
         self.values.append(value)
@@ -198,18 +268,23 @@ class Series:
 
     def _trim_with_clocks(self, horizon: int) -> None:
         """Keep extra samples, because a rate needs two from one clock and two collectors may alternate."""
-        times, clocks = self.times, self.clocks
+        times, clocks, limit = self.times, self.clocks, self.family.metric.max_samples
         if isinstance(clocks, list):
-            while len(times) > _MIN_SAMPLES_WITH_CLOCKS and (times[1] <= horizon or len(times) > _MAX_SAMPLES):
-                del times[0], self.values[0], clocks[0]
+            while len(times) > _MIN_SAMPLES_WITH_CLOCKS and (times[1] <= horizon or len(times) > limit):
+                self._archive_first(clocks.pop(0).shift)
                 self.counts_from = NEVER
             self.clocks = clocks if len(set(clocks)) > 1 else clocks[0]
+
+    def _archive_first(self, shift: int) -> None:
+        if len(self.times) >= self.family.metric.max_samples:
+            self.family.metric.capped = self
+        self.archived().take_first(self.times.pop(0) - shift, self.values)
 
     def position_for(self, time: int, retention: int) -> int | None:
         """Return the index for an out-of-order sample, or None if it is a repeat or too old."""
         at = bisect_left(self.times, time)
-        is_expired = self.times[at] == time or time <= self.times[-1] - retention or len(self.times) >= _MAX_SAMPLES
-        return None if is_expired else at
+        is_full = len(self.times) >= self.family.metric.max_samples
+        return None if is_full or self.times[at] == time or time <= self.times[-1] - retention else at
 
     def count_until(self, at: int) -> int:
         """Return how many samples had been taken by `at`, on our clock."""

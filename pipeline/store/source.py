@@ -10,6 +10,7 @@ from pipeline.store.selector import MetricKey, Selector
 from pipeline.store.timeline import Sender, Timeline
 
 if TYPE_CHECKING:
+    from pipeline.store.peers import Peers
     from pipeline.store.series import Series, SeriesFamily, StoredMetric
 
 MAX_SPLIT_DELAY = 12 * SECOND  # A batch processor may split one scrape into requests that are a timeout apart.
@@ -61,7 +62,7 @@ class SourceJob:
 class SourceGroup:
     """The sources that share one identity key. There is nearly always just one."""
 
-    __slots__ = ("generation", "instance", "key", "kind", "latest", "members", "scope", "sources", "target")
+    __slots__ = ("generation", "instance", "key", "kind", "latest", "members", "peers", "scope", "sources", "target")
 
     def __init__(self, key: Hashable, kind: SourceKind, target: int, instance: tuple[str, str] | None) -> None:
         self.key, self.kind, self.target = key, kind, target
@@ -71,6 +72,12 @@ class SourceGroup:
         self.latest: SampleSource | None = None
         self.scope: Hashable = None  # The first scope seen. Its series omit the scope from their keys.
         self.generation = 0  # Incremented to invalidate memoized plans, as when a series or source is removed.
+        self.peers: Peers  # The store sets it when the group gets its first source.
+
+    @property
+    def is_anonymous(self) -> bool:
+        """Whether job and instance do not identify its sources, so that equal series are not the same series."""
+        return self.kind in (SourceKind.SIDECAR, SourceKind.SDK)
 
 
 class SampleSource:

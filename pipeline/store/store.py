@@ -4,11 +4,17 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable
 from operator import attrgetter
+from weakref import WeakValueDictionary
 
 from pipeline.promql.matcher import Matcher
+from pipeline.store.catalog import Catalog
+from pipeline.store.history import History
 from pipeline.store.index import LabelIndex
+from pipeline.store.kinds import SeriesKind
 from pipeline.store.labels import Labels, PointLabels, ResourceLabels
 from pipeline.store.limits import Limits
+from pipeline.store.naming import ShownLabels
+from pipeline.store.peers import Peers, job_of, number_of
 from pipeline.store.rejections import Rejections
 from pipeline.store.selector import MetricKey, Selector
 from pipeline.store.series import Series, SeriesFamily, StoredMetric
@@ -42,6 +48,10 @@ class Store:
         self.lock = _FairLock()
         self.size = 0
         self.metrics: dict[MetricKey, StoredMetric] = {}
+        self.catalog = Catalog(self.metrics)
+        self.history = History(limits, self.metrics, self.catalog)
+        self.shown_labels = ShownLabels()
+        self._peers = WeakValueDictionary[tuple[str, str], Peers]()  # By job and instance.
         self.has_duplicate_targets = False  # Whether one target has arrived by two routes, such as scrape and OTLP.
         self._by_instance = Counter[Hashable]()
         self.jobs: dict[str, SourceJob] = {}
@@ -60,16 +70,20 @@ class Store:
         # By job, the attributes that a processor moved from points to resources. They still distinguish series.
         self.moved_attributes: dict[str, frozenset[str]] = {}
 
-    def set_limits(self, limits: Limits) -> None:
+    def set_limits(self, limits: Limits, now: int) -> None:
         self.limits = self.warm_up.limits = limits
+        self.history.set_limits(limits, now)
 
     def select(self, selector: Selector, admits: Callable[[Matcher, str], bool] = Matcher.admits) -> list[Series]:
         """Return the matching series, in any state. A frequent caller may pass a memoized `admits`."""
         metric = self.metrics.get(selector.key)
         if metric is None:
             return []
-        found = self._candidates(metric, selector.matchers, admits)
+        found = self.candidates(metric, selector.matchers, admits)
         for matcher in sorted(selector.matchers, key=lambda matcher: matcher.regex is not None):
+            if _may_name_namespace(matcher, metric):
+                found = [series for series in found if _admits_job(matcher, series, admits)]
+                continue
             values = [series.label(matcher.key) for series in found]
             wanted = {value for value in set(values) if admits(matcher, value)}
             found = [series for series, value in zip(found, values, strict=True) if value in wanted]
@@ -90,14 +104,14 @@ class Store:
         known = (index.values(matcher.key, matcher.regex.prefix()) for index in self.indexes)
         return {value for values in known for value in values if admits(matcher, value)}
 
-    def _candidates(
+    def candidates(
         self, metric: StoredMetric, matchers: Iterable[Matcher], admits: Callable[[Matcher, str], bool]
     ) -> list[Series]:
-        positive = [matcher for matcher in matchers if matcher.is_positive] if metric.size > _FEW_SERIES else []
-        if positive:
-            best = min(positive, key=self._cost)
-            if self._cost(best) < _INDEX_ADVANTAGE * metric.size:
-                return self.with_label(metric, best.key, *self.values_for(best, admits))
+        """Return series that include all matches. They come from the index if that is cheaper than a scan."""
+        positive = (one for one in matchers if one.is_positive and not _may_name_namespace(one, metric))
+        best = min(positive, key=self._cost, default=None) if metric.size > _FEW_SERIES else None
+        if best and self._cost(best) < _INDEX_ADVANTAGE * metric.size:
+            return self.with_label(metric, best.key, *self.values_for(best, admits))
         return list(metric.series())
 
     def _cost(self, matcher: Matcher) -> float:
@@ -111,6 +125,9 @@ class Store:
         job = self.jobs.get(job_name) or self.jobs.setdefault(job_name, SourceJob(job_name))
         source = SampleSource(group, job, resource, now)
         self.groups[group.key], self.sources[source] = group, None
+        if not group.sources:
+            group.peers = self._peers.setdefault((job_of(resource, group.kind), resource.get("instance")), Peers())
+            group.peers.add(group)
         group.sources.add(source)
         job.sources.add(source)
         if len(group.sources) == 1 and group.instance:
@@ -127,21 +144,28 @@ class Store:
         series.family.metric.record_labels(series.labels, resource)
 
     def add_series(
-        self, source: SampleSource, key: MetricKey, identity: Hashable, labels: Labels, resource: Labels, now: int
+        self, source: SampleSource, kind: SeriesKind, identity: Hashable, labels: Labels, resource: Labels, now: int
     ) -> Series | None:
         """Return None if the store is full."""
+        key = kind.key
         if self.size >= self.limits.max_series:
             self.rejections.add(key, labels, resource, source, now)
             return None
         began_at = self.rejections.admit(key, labels, resource, source, now, self.limits) if self.rejections else now
-        metric = self.metrics.get(key) or self.metrics.setdefault(key, StoredMetric(key, began_at))
+        if (metric := self.metrics.get(key)) is None:
+            metric = self.metrics[key] = StoredMetric(key, began_at)
+            self.history.add(metric)
+        self.catalog.add(metric, kind.naming)
         family = source.families.get(metric)
         if family is None:
             family = source.families[metric] = SeriesFamily(metric, source)
             metric.families[family] = None
             source.job.metrics.add(key)
-        series = family.series[identity] = Series(family, labels, resource, now)
+        series = family.series[identity] = Series(family, kind.naming, labels, resource, now)
         series.began_at = began_at
+        family.has_twins |= identity is not labels
+        if not (family.has_twins or (source.group.is_anonymous and len(source.group.sources) > 1)):
+            series.number = 0
         for index in self.indexes:
             index.add(series)
         metric.record_labels(labels, resource)
@@ -155,7 +179,9 @@ class Store:
         return family.series.get(identity) if family else None
 
     def remove_series(self, family: SeriesFamily, identity: Hashable) -> None:
+        number_of(family.series[identity])
         series, metric, source = family.series.pop(identity), family.metric, family.source
+        series.retire()
         series.is_removed = True
         if source.repeated_times:
             source.repeated_times.pop(series, None)
@@ -201,6 +227,7 @@ class Store:
             for series in family.series.values():
                 series.family = home
             home.series |= family.series
+            home.has_twins |= family.has_twins
             into.families[metric], metric.families[home] = home, None
             del metric.families[family]
         source.families = {}
@@ -211,3 +238,13 @@ class Store:
         into.up_labels = into.up_labels or source.up_labels
         self.warm_up.replace(source, into)
         self.remove_source(source)
+
+
+def _may_name_namespace(matcher: Matcher, metric: StoredMetric) -> bool:
+    return matcher.key == "job" and "service.namespace" in metric.label_names
+
+
+def _admits_job(matcher: Matcher, series: Series, admits: Callable[[Matcher, str], bool]) -> bool:
+    """An SDK's job matches with its namespace, as in Prometheus, and without it."""
+    forms = series.label("job"), series.labels.get("job") or job_of(series.resource, series.source.group.kind)
+    return (all if matcher.is_negated else any)(admits(matcher, form) for form in forms)

@@ -5,6 +5,7 @@ from collections.abc import Container, Hashable, Iterator
 from pipeline.store.gpus import gpu_of
 from pipeline.store.labels import Labels
 from pipeline.store.limits import DORMANT_TTL, SECOND
+from pipeline.store.peers import number_of
 from pipeline.store.series import Series, SeriesFamily
 from pipeline.store.source import Health, SampleSource, SourceGroup
 from pipeline.store.state import State, state_of
@@ -60,13 +61,15 @@ class Sweep:
     def _visit(self, family: SeriesFamily, identities: list[Hashable]) -> int:
         for identity in identities:
             series = family.series.get(identity)
+            if series and series.number is None:  # Number it while its twins are still here.
+                number_of(series)
             if series and series.family is family and self._is_expired(series):
                 self._store.remove_series(family, identity)
                 self._changed.add(family.source.group)
         return len(identities)
 
     def _is_expired(self, series: Series) -> bool:
-        state, retention = state_of(series, self._now, self._store), self._store.limits.retention
+        state, retention = state_of(series, self._now, self._store), series.family.metric.window
         if state is State.LIVE and not series.family.is_delta:
             return False
         age = self._now - series.last_point_at
@@ -82,7 +85,8 @@ class Sweep:
             since = self.unreadable.get(series.source, series.seen_at)
             self.unreadable[series.source] = min(since, series.seen_at)
         is_dormant = state is State.LIVE or (state is State.SILENT and series not in self._needed)
-        limit = max(retention, series.source.max_silence(self._store.limits)) if self._is_full else DORMANT_TTL
+        limits = self._store.limits
+        limit = max(limits.retention, series.source.max_silence(limits)) if self._is_full else DORMANT_TTL
         is_expired = is_dormant and age > limit
         if is_expired and state is State.SILENT and self._is_full:
             self._record_eviction(series, None)
@@ -105,7 +109,7 @@ class Sweep:
         empty = [key for key, metric in store.metrics.items() if not metric.size]
         if forgotten := set(empty[:-_MAX_EMPTY_METRICS]):
             for key in forgotten:
-                del store.metrics[key]
+                store.catalog.remove(store.metrics.pop(key))
             for job in store.jobs.values():
                 job.metrics -= forgotten
 

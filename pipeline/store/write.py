@@ -48,8 +48,9 @@ class RoundWriter:
         self, kind: SeriesKind, series: Sequence[Series], points: Iterable[_Point], *, may_duplicate: bool = True
     ) -> None:
         """Write one point to each series. All the series belong to one family."""
-        round_time, now, resource, retention = self._time, self._now, self._resource, self._store.limits.retention
-        holds_buckets, family = kind.key.holds_buckets, series[0].family
+        round_time, now, resource, clock = self._time, self._now, self._resource, self._clock
+        holds_buckets, family, window = kind.key.holds_buckets, series[0].family, series[0].family.metric.window
+        lowest, highest = -math.inf, dcgm.SMALLEST_BLANK
         family.is_delta, family.is_report = kind.is_delta, kind.role in (Role.UP, Role.REPORT)
         pairs: Iterable[tuple[Series, _Point]] = zip(series, points, strict=False)
         if self._source.timeline.is_backlog:  # The points' age is still unknown, so keep other senders' samples.
@@ -63,10 +64,10 @@ class RoundWriter:
                 and round_time > one.round_time
                 and one.times
                 and time > one.times[-1]
-                and (holds_buckets or (value is not None and -math.inf < value < dcgm.SMALLEST_BLANK))
+                and (holds_buckets or (value is not None and lowest < value < highest))
             )
             if is_plain_append:
-                one.append(time, value, self._clock, retention)
+                one.append(time, value, clock, window)
                 one.round_time, one.seen_at = round_time, now
             elif flags & NO_RECORDED_VALUE:
                 self._mark_stale(one, time)
@@ -111,7 +112,7 @@ class RoundWriter:
         for number, (point, series) in enumerate(pairs, 1):
             if series is None and not is_late:
                 identity = identity_of(rows.labels, (rows.scope, object()) if duplicates else rows.scope)
-                series = self._store.add_series(source, rows.kind.key, identity, rows.labels, self._resource, self._now)
+                series = self._store.add_series(source, rows.kind, identity, rows.labels, self._resource, self._now)
                 self._on_skip("max_series", series is None)
                 duplicates += [series] if series else []
             if series:
@@ -138,10 +139,15 @@ class RoundWriter:
         """Ignore the marker if a sample has the same timestamp, because another collector has taken the target over."""
         if time > series.stale_time and (not series.times or time > min(series.times[-1], series.round_time)):
             series.stale_time, series.stale_at = time, self._now if series.stale_at == NEVER else series.stale_at
+            series.archived().add_marker(time - self._clock.shift, series.last_time)
 
     def _add(self, series: Series, kind: SeriesKind, value: Any, time: int, start: int) -> None:
         source, reason = self._source, None if kind.key.holds_buckets else skip_reason(value, kind)
         is_current = max(time, self._time) >= series.stale_time and self._time >= series.round_time
+        metric, sent_time = series.family.metric, time - self._clock.shift
+        metric.first_time = min(metric.first_time, sent_time)
+        if reason and value is not None and not kind.is_delta and sent_time > series.dropped_time:
+            series.archived().add_skipped(sent_time, value)
         if reason and kind.role is Role.QUANTILE:
             series.ended_at = self._now if is_current else series.ended_at
             return
@@ -160,7 +166,7 @@ class RoundWriter:
                 series.resets = (*(one for one in series.resets if one > series.times[0]), time)
             if kind.is_delta and start:
                 source.timeline.record_delta(start, source.up_time, self._time)
-            series.append(time, value, self._clock, self._store.limits.retention)
+            series.append(time, value, self._clock, metric.window)
             series.start = start
         elif not self._insert(series, kind, value, time):
             self._on_skip("repeated_or_late", 1)
@@ -190,9 +196,11 @@ class RoundWriter:
         series.stale_time = series.stale_at = series.ended_at = NEVER
 
     def _insert(self, series: Series, kind: SeriesKind, value: Any, time: int) -> bool:
-        at = series.position_for(time, self._store.limits.retention)
+        at = series.position_for(time, series.family.metric.window)
         if at is None:
             if time == series.times[-1] and self._time >= series.round_time and not (kind.is_counter or kind.is_delta):
+                if value != series.values[-1]:  # Prometheus keeps the first.
+                    series.archived().add_skipped(series.last_time, series.values[-1])
                 series.values[-1] = value  # A page may change a value and keep its timestamp.
             return False
         if kind.is_counter:
