@@ -39,7 +39,7 @@ def scaler_config(receivers, port):
     scaler = {
         "endpoint": f"127.0.0.1:{free_port()}",
         "http_endpoint": f"127.0.0.1:{port}",
-        "history": {"min": "1h"},
+        "min_history": "1h",
     }
     pipelines = {"metrics": {"receivers": list(receivers), "exporters": ["keda_scaler"]}}
     service = {"pipelines": pipelines, "telemetry": {"metrics": {"level": "none"}}}
