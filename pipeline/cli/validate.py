@@ -9,6 +9,6 @@ add_arguments = add_config_arguments
 
 
 def main(options: Namespace) -> None:
-    config, service = prepare(options)
-    for warning in (*config.warnings, *service.rule_problems()):
+    _, service = prepare(options)
+    for warning in (*service.config_warnings(), *service.rule_problems()):
         print(f"Warning: {warning}", file=sys.stderr)

@@ -31,10 +31,12 @@ class Component:
     READS_DATA: ClassVar[bool] = True
     # True if its output for a point depends on earlier points of the series. `explain` has only one, and says so.
     HAS_STATE: ClassVar[bool] = False
-    # True for an exporter that serves current values. FanOut then does not make senders retry for other exporters.
+    # True if it serves or evaluates current values. FanOut then does not make senders retry for other exporters.
     NEEDS_FRESH_DATA: ClassVar[bool] = False
     # True for an exporter that answers an autoscaler's queries. `explain`, `test` and the status page look for one.
     ANSWERS_QUERIES: ClassVar[bool] = False
+    # True for a connector that evaluates recording and alerting rules. `explain` and `test` make it run them.
+    EVALUATES_RULES: ClassVar[bool] = False
     # True for a receiver that reports its targets to ScrapeTargets, so that the scaler can wait for them.
     REPORTS_TARGETS: ClassVar[bool] = False
     # True if its settings name Python code. `test` then runs each case in a process of its own.
@@ -54,6 +56,10 @@ class Component:
 
     def listeners(self) -> Iterable[Listener]:
         """Returns the addresses that it will listen on, so that a conflict is found before anything starts."""
+        return ()
+
+    def config_warnings(self) -> Iterable[str]:
+        """Returns what is valid in its settings but probably not meant. `validate` prints it, and start-up logs it."""
         return ()
 
     def prepare_simulation(self) -> Iterable[str]:

@@ -8,6 +8,7 @@ from pipeline.component.context import Context
 from pipeline.data.batch import Batch
 from pipeline.data.signals import ALL_SIGNALS, Signal
 from pipeline.errors import SettingError, suggestion
+from pipeline.runtime.tasks import Tasks
 
 SAME_SIGNAL = tuple((signal, signal) for signal in ALL_SIGNALS)
 
@@ -50,10 +51,15 @@ class Connector(Source):
     """
 
     SIGNAL_PAIRS: ClassVar[tuple[tuple[Signal, Signal], ...]] = (("metrics", "metrics"),)  # From, to.
+    NEEDS_OUTPUT: ClassVar[bool] = True  # False if it is of use even when no pipeline has it as a receiver.
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.outputs = context.outputs or Outputs(self.SIGNAL_PAIRS[0][1])
+        self.tasks = Tasks(context.log)  # Background work, which `shutdown` cancels.
+
+    async def shutdown(self) -> None:
+        await self.tasks.cancel()
 
     @classmethod
     def signals_as(cls, section: str) -> tuple[Signal, ...]:

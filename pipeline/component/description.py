@@ -63,6 +63,32 @@ class QueryState(NamedTuple):
     series: Callable[[], Iterable[SeriesState]]
 
 
+class ActiveAlert(NamedTuple):
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str]
+    state: str  # "pending" or "firing".
+    active_since: float
+    value: float | None  # None for a histogram.
+
+
+class EvaluatedRule(NamedTuple):
+    """A recording or an alerting rule."""
+
+    kind: str
+    name: str
+    group: str
+    place: str
+    expression: str
+    evaluated_at: float | None
+    duration: float
+    series: int
+    lacks_history: bool
+    waiting: str  # Why it gives no result yet.
+    error: str
+    warnings: Sequence[str]
+    alerts: Callable[[], Sequence[ActiveAlert]]
+
+
 class Description(NamedTuple):
     points_held: int = 0
     points_delivered: int | None = None  # Set by exporters.
@@ -70,6 +96,7 @@ class Description(NamedTuple):
     queue: QueueState | None = None
     jobs: Sequence[JobState] = ()
     queries: Iterable[QueryState] = ()
+    rules: Iterable[EvaluatedRule] = ()
     warnings: Iterable[str] = ()
 
 

@@ -31,9 +31,10 @@ class Topology(NamedTuple):
         return [name for name, one in pipelines if component_id in one.exporters and signal_of(name) == signal]
 
     def pairs_in_use(self, connector: str) -> list[tuple[Signal, Signal]]:
-        """Returns the connector's pairs of signals that have a pipeline on both sides."""
-        pairs = self.classes["connectors"][connector].SIGNAL_PAIRS
-        return [one for one in pairs if self.exporting_to(connector, one[0]) and self.receiving_from(connector, one[1])]
+        """Returns the connector's pairs of signals that have a pipeline on each side that needs one."""
+        kind = self.classes["connectors"][connector]
+        fed = [one for one in kind.SIGNAL_PAIRS if self.exporting_to(connector, one[0])]
+        return [one for one in fed if not kind.NEEDS_OUTPUT or self.receiving_from(connector, one[1])]
 
     def feeders(self, pipeline: str) -> list[str]:
         """Returns the pipelines that send to this one through a connector."""
@@ -53,6 +54,14 @@ class Topology(NamedTuple):
         for name in upstream:  # The list grows during the loop.
             upstream += [one for one in self.feeders(name) if one not in upstream]
         return {one: receivers[one] for name in upstream for one in self.pipelines[name].receivers if one in receivers}
+
+    def exporters_fed_by(self, pipelines: Iterable[str]) -> dict[str, type[Any]]:
+        """Returns the exporters that the pipelines' data reaches, directly or through connectors."""
+        downstream, exporters = list(pipelines), self.classes.get("exporters", {})
+        for name in downstream:  # The list grows during the loop.
+            downstream += [one for one in self.pipelines if one not in downstream and name in self.feeders(one)]
+        listed = (one for name in downstream for one in self.pipelines[name].exporters)
+        return {one: exporters[one] for one in listed if one in exporters}
 
     def reads_data(self, receiver: str, signal: Signal) -> bool:
         """Whether anything in the receiver's pipelines looks inside the batches. A connector is assumed to."""

@@ -15,7 +15,7 @@ def is_kubernetes_object(document: Node) -> bool:
 
 
 def config_of(documents: Iterable[Node], source: str, warn: Callable[[str], None]) -> Node:
-    objects = [item for document in documents for item in _items(document)]
+    objects = [item for document in documents for item in objects_in(document)]
     collectors = [item for item in objects if _text(item, "kind") == _KIND]
     if len(collectors) != 1:
         found = ", ".join(f"{_text(item, 'kind')} {_text(item, 'metadata', 'name')}" for item in collectors or objects)
@@ -51,7 +51,7 @@ def _allocator_of(name: str, source: str) -> Node:
     return Node.of({"receivers": {"prometheus": {"target_allocator": allocator}}}, source)
 
 
-def _items(document: Node) -> list[Node]:
+def objects_in(document: Node) -> list[Node]:
     """`kubectl get -o yaml` wraps objects in a List."""
     items = document.find("items")
     if items and isinstance(items.value, list):

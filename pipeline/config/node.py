@@ -38,7 +38,7 @@ class Node:
     value: "dict[str, Node] | list[Node] | str | bool | int | float | None"
     source: str
     line: int
-    text: str | None = None  # The text of a ${reference}, before it was parsed as YAML.
+    text: str | None = None  # What was written, or what a ${reference} gave, before it was parsed as YAML.
     is_remote: bool = False  # Whether any part of the value was downloaded.
     redactor: Redactor = _NO_SECRETS  # On the root, it masks the secrets that references expanded to.
 

@@ -35,8 +35,11 @@ def decode_text(data: bytes, source: str) -> str:
         raise ConfigError(f"{source}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
 
 
-def read_documents(text: str, source: str, first_line: int = 1) -> Iterator[Node]:
-    """Yield each document. A syntax error is raised only when iteration reaches it."""
+def read_documents(text: str, source: str, first_line: int = 1, *, keeps_text: bool = False) -> Iterator[Node]:
+    """Yield each document. A syntax error is raised only when iteration reaches it.
+
+    With keeps_text, a setting that takes text gets a number as it is written, as in Prometheus: 1.0 stays "1.0".
+    """
     # Text pasted from a web page often has one. It joins a key to its value, and the parser then fails elsewhere.
     if pasted := _NO_BREAK_SPACE.search(text):
         line = first_line + text.count("\n", 0, pasted.start())
@@ -45,7 +48,7 @@ def read_documents(text: str, source: str, first_line: int = 1) -> Iterator[Node
         events = yaml.parse(text.removeprefix("\ufeff"), Loader=yaml.CSafeLoader)
         for event in events:
             if isinstance(event, yaml.DocumentStartEvent):
-                yield _NodeBuilder(events, source, first_line).build(next(events), 0)
+                yield _NodeBuilder(events, source, first_line, keeps_text).build(next(events), 0)
     except yaml.MarkedYAMLError as error:
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
         raise ConfigError(f"{source}:{line}: not valid YAML: {_explain(error, text, first_line)}") from None
@@ -84,8 +87,8 @@ class _Anchored(NamedTuple):
 
 
 class _NodeBuilder:
-    def __init__(self, events: Iterator[Any], source: str, first_line: int) -> None:
-        self._events, self._source, self._first_line = events, source, first_line
+    def __init__(self, events: Iterator[Any], source: str, first_line: int, keeps_text: bool) -> None:
+        self._events, self._source, self._first_line, self._keeps_text = events, source, first_line, keeps_text
         self._anchors: dict[str, _Anchored] = {}
         self._values = self._characters = 0
         self._max_depth = 0  # The greatest depth so far inside the value that is being built.
@@ -102,6 +105,8 @@ class _NodeBuilder:
         values, characters, outer_depth, self._max_depth = self._values, self._characters, self._max_depth, depth
         self._count(line, 1, len(getattr(event, "value", "")), depth)
         node = Node(self._content(event, depth + 1), self._source, line)
+        if self._keeps_text and isinstance(node.value, int | float):
+            node = replace(node, text=event.value)
         if event.anchor:
             sizes = self._values - values, self._characters - characters, self._max_depth - depth
             self._anchors[event.anchor] = _Anchored(node, *sizes)

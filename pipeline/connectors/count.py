@@ -28,7 +28,6 @@ from pipeline.processing.memoize import memoize_on_layout, runner_for
 from pipeline.processing.series_state import SeriesStates
 from pipeline.processing.step import Cursor, Level, Part, ProblemCounts, Step
 from pipeline.rule_stats.registry import UNCOUNTED, RuleLocation
-from pipeline.runtime.tasks import Tasks
 
 _SCOPE = Scope("github.com/open-telemetry/opentelemetry-collector-contrib/connector/countconnector")
 _SERIES_LIFETIME = 300.0  # Seconds. By default, the prometheus exporter keeps an idle series' total for this long.
@@ -123,7 +122,6 @@ class CountConnector(Connector):
 
     def __init__(self, settings: CountSettings, context: Context) -> None:
         super().__init__(context)
-        self._tasks = Tasks(context.log)
         self._ends = SeriesStates[int](_SERIES_LIFETIME)  # Only the event loop uses it, so it needs no lock.
         self._counts: dict[_Section, list[_Count]] = {}
         for key, section in _SECTIONS.items():
@@ -137,10 +135,7 @@ class CountConnector(Connector):
                     self._counts.setdefault(section, []).append(_Count(name, metric, step, memoize=context.memoize))
 
     async def start(self) -> None:
-        self._tasks.spawn(self._ends.keep_expiring(self.context.clock.sleep), "series expiry")
-
-    async def shutdown(self) -> None:
-        await self._tasks.cancel()
+        self.tasks.spawn(self._ends.keep_expiring(self.context.clock.sleep), "series expiry")
 
     async def consume(self, batch: Batch) -> None:
         try:

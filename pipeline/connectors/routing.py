@@ -25,7 +25,6 @@ from pipeline.processing.staleness.relabelled_series import RelabelledSeriesTrac
 from pipeline.processing.step import LEVELS_OF, Cursor, Level, Part, ProblemCounts, Step
 from pipeline.rule_stats.registry import RuleLocation
 from pipeline.rule_stats.rule import Advice
-from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.meters import Meter
 
 _UNROUTED = Meter("connector_unrouted_points", "counter", "Points that matched no route and had no default pipeline.")
@@ -82,7 +81,6 @@ class RoutingConnector(Connector):
 
     def __init__(self, settings: RoutingSettings, context: Context) -> None:
         super().__init__(context)
-        self._tasks = Tasks(context.log)
         self._states = SeriesStates[Any](MARKER_TIMEOUT)
         self._tracks_series = False
         self._routes: list[tuple[_Route, Output]] = []
@@ -126,10 +124,7 @@ class RoutingConnector(Connector):
     async def start(self) -> None:
         if self._tracks_series:
             self.context.meters.observe(_TRACKED, self._states.count, connector=self.context.id)
-            self._tasks.spawn(self._states.keep_expiring(self.context.clock.sleep), "series expiry")
-
-    async def shutdown(self) -> None:
-        await self._tasks.cancel()
+            self.tasks.spawn(self._states.keep_expiring(self.context.clock.sleep), "series expiry")
 
     async def consume(self, batch: Batch) -> None:
         log, problems = self.context.log, ProblemCounts()

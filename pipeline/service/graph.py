@@ -107,7 +107,8 @@ class GraphBuilder:
         fed = self._fed_by(key.id, key.to_signal)
         connector = self._component(key, ConnectorOutputs(key.to_signal, fed))
         entry = connector if key.signal == key.to_signal else SignalBoundary(connector)
-        return Branch(entry, pipeline, "", any(one.needs_fresh_data for one in fed), context)
+        needs_fresh_data = connector.NEEDS_FRESH_DATA or any(one.needs_fresh_data for one in fed)
+        return Branch(entry, pipeline, "", needs_fresh_data, context)
 
     def _component(self, key: NodeKey, downstream: Consumer | None = None, signals: tuple[Signal, ...] = ()) -> Any:
         if key not in self._nodes:

@@ -49,6 +49,7 @@ COMPONENTS: dict[str, dict[str, str]] = {
         "count": "CountConnector",
         "forward": "ForwardConnector",
         "routing": "RoutingConnector",
+        "rules": "RulesConnector",
     },
     "extensions": {
         "basic_auth": "BasicAuthExtension",

@@ -78,6 +78,12 @@ class Service:
         problems = [(rule, rule.config_problem.message) for rule in self.rules.all() if rule.config_problem]
         return [self._config.root.redactor.mask(located(rule, message)) for rule, message in problems]
 
+    def config_warnings(self) -> list[str]:
+        """Returns the warnings about the config as it was read, and those of its components."""
+        locate, nodes = self._config.root.locate, self.nodes.values()
+        own = (locate(node.path, warning) for node in nodes for warning in node.component.config_warnings())
+        return [*self._config.warnings, *own]
+
     async def start(self) -> None:
         """Raises StartError, having stopped whatever had started."""
         await self._open_log()
@@ -222,7 +228,7 @@ class Service:
             await asyncio.to_thread(old.close)
 
     def _log_config_warnings(self) -> None:
-        for warning in self._config.warnings:
+        for warning in self.config_warnings():
             self.log.unsampled().log_only().warning(warning)
 
     def _build(self, running: Mapping[NodeKey, GraphNode]) -> dict[NodeKey, GraphNode]:
@@ -293,7 +299,7 @@ class Service:
             for signal in one.component.context.signals
         ]
         pipelines, logged = self._config.service.pipelines, self._recent_warnings.current()
-        return Overview(pipelines, stages, self._config.warnings, self._refused_reload, logged)
+        return Overview(pipelines, stages, self.config_warnings(), self._refused_reload, logged)
 
     def _rule_locations(self) -> list[RuleLocation]:
         """In the order of the data flow, which is the reverse of the start order."""

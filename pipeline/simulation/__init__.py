@@ -11,9 +11,10 @@ It opens no port, sends nothing, writes no file and contacts no server. Logs and
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar, cast
 
 from pipeline.component import Source
+from pipeline.component.description import EvaluatedRule
 from pipeline.config.settings import require
 from pipeline.errors import SettingError, suggestion
 from pipeline.runtime.feature_gates import DEFAULTS, MEMOIZE
@@ -24,6 +25,7 @@ from pipeline.simulation.service import SimulatedService
 from pipeline.simulation.targets import SimulatedJob, SimulatedPrometheus, SimulatedTarget
 
 if TYPE_CHECKING:
+    from pipeline.simulation.rules import SimulatedRules
     from pipeline.simulation.scaler import SimulatedScaler
 
 _Item = TypeVar("_Item")
@@ -117,6 +119,25 @@ class Simulation:
         for stage in self.stages:
             if stage.points_held:
                 self.advance(stage.component.context.rules.delay)
+
+    def evaluated_rules(self) -> list[EvaluatedRule]:
+        return [rule for connector in self._rule_connectors() for rule in connector.describe().rules]
+
+    def run_due_rules(self) -> None:
+        """Rules run a moment after all else that is due at their time. Advance by that moment."""
+        if connectors := self._rule_connectors():
+            self.advance(connectors[0].DELAY)
+
+    def run_each_rule(self, *, at_once: bool = False) -> None:
+        """Let each group run once more: at its time, or else at once, however short its history is."""
+        for connector in self._rule_connectors():
+            self.loop.run(connector.evaluate_at_once()) if at_once else connector.run_each_group(self.advance)
+            self.drain()
+
+    def _rule_connectors(self) -> "list[SimulatedRules]":
+        """In the order of the data flow."""
+        nodes = reversed(self.service.nodes.values())
+        return [cast("SimulatedRules", node.component) for node in nodes if node.component.EVALUATES_RULES]
 
     def exporter(self, name: str | None = None) -> str:
         """The name may be omitted if all exporters are in the same pipelines, and so get the same data."""

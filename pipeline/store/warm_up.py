@@ -35,7 +35,7 @@ class WarmUp:
         self.ended_at: int | None = None
         self._started: int | None = None
         self._targets, self._scrapers = ScrapeTargets(), frozenset[str]()
-        self._receives_otlp = True
+        self.receives_otlp = True
         self.delay = 0  # How long the processors may delay the points of a scrape in this process.
         self._first_seen_at: int | None = None
         self._backlog = 0
@@ -46,7 +46,7 @@ class WarmUp:
     def begin(self, now: int, targets: ScrapeTargets, scrapers: Collection[str], *, receives_otlp: bool) -> None:
         """`scrapers` holds the ids of the prometheus receivers that feed the store. Call this again after a reload."""
         self._started = now if self._started is None else self._started
-        self._targets, self._scrapers, self._receives_otlp = targets, frozenset(scrapers), receives_otlp
+        self._targets, self._scrapers, self.receives_otlp = targets, frozenset(scrapers), receives_otlp
 
     def skip(self) -> None:
         """End the warm-up at once, for simulations."""
@@ -56,7 +56,7 @@ class WarmUp:
     def record(self, source: SampleSource, now: int) -> None:
         """Call this after each request of a source."""
         self._first_seen_at = now if self._first_seen_at is None else self._first_seen_at
-        if not self._receives_otlp or source.group.kind is SourceKind.OWN_TARGET or self.limits.warm_up is not None:
+        if not self.receives_otlp or source.group.kind is SourceKind.OWN_TARGET or self.limits.warm_up is not None:
             return
         if self.ended_at is None:
             self._backlog = max(self._backlog, source.timeline.backlog)
@@ -105,7 +105,7 @@ class WarmUp:
             if job.first_round:
                 return f"some targets of {job.name} are yet to be scraped"
         ends = max([job.first_round_ended_at + self.delay for job in jobs], default=NEVER)
-        if self._receives_otlp and self.limits.warm_up != 0:
+        if self.receives_otlp and self.limits.warm_up != 0:
             if self._first_seen_at is None:
                 return "no data has arrived"
             ends = max(ends, self._otlp_warm_up_end())
@@ -129,7 +129,7 @@ class WarmUp:
         for own in scraped:
             if not matched or any(source.group.target in own.first_targets for source in matched):
                 return f"some targets of {own.name} are yet to be scraped"
-        if not matched and self._receives_otlp and self.limits.warm_up is None and self._first_seen_at is not None:
+        if not matched and self.receives_otlp and self.limits.warm_up is None and self._first_seen_at is not None:
             return "" if now - self._first_seen_at >= self.limits.scaled(_DEFAULT_ROUND) else "nothing has matched yet"
         return ""
 

@@ -83,10 +83,24 @@ class QueryAnswer:
 
 
 @dataclass
+class EvaluationReport:
+    """A recording or an alerting rule, evaluated once."""
+
+    kind: str
+    name: str
+    expression: str
+    place: str
+    series: int
+    note: str = ""
+    alerts: list[ReportItem] = field(default_factory=list)  # The first few. The value is the state.
+
+
+@dataclass
 class Report:
     input: str
     notes: list[str] = field(default_factory=list)
     stages: list[StageReport] = field(default_factory=list)
+    evaluations: list[EvaluationReport] = field(default_factory=list)
     answers: list[QueryAnswer] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     labels_in_rules: list[str] = field(default_factory=list)

@@ -9,7 +9,7 @@ from pipeline.cli.explain.input import ExplainInput
 from pipeline.cli.explain.jobs import all_jobs, choose_job
 from pipeline.cli.explain.pipelines import Pipelines
 from pipeline.cli.explain.redaction import redacted
-from pipeline.cli.explain.report import Finding, QueryAnswer, Report, StageReport
+from pipeline.cli.explain.report import EvaluationReport, Finding, QueryAnswer, Report, ReportItem, StageReport
 from pipeline.cli.explain.scrape import ExplainedScrape
 from pipeline.cli.explain.tracing import RuleTracer
 from pipeline.component.topology import signal_of
@@ -18,6 +18,8 @@ from pipeline.runtime.feature_gates import COUNT_RULES
 from pipeline.service.config import CollectorConfig
 from pipeline.simulation import Simulation, choose
 from pipeline.simulation.pages import JSON
+
+_MAX_ALERTS_SHOWN = 3
 
 
 class ExplainOptions(NamedTuple):
@@ -56,6 +58,7 @@ def explain(
                 whose = "one of the allocator's targets" if job.is_allocated else f"the job {job.name}"
                 report.notes.append(f"Read as a page of {whose}; --job chooses another job.")
         simulation.drain()
+        simulation.run_each_rule(at_once=True)
 
         points, place = pipelines.received(receiver), pipelines.place_of("receivers", receiver)
         if scrape:
@@ -67,6 +70,7 @@ def explain(
         for pipeline in chosen:
             report.stages += pipelines.stages(pipeline, tracer, metric_filter)
 
+        report.evaluations += _evaluations(simulation) if chosen else ()
         of_job = (receiver, scrape.job.name) if scrape else None
         rules = [
             rule
@@ -102,6 +106,16 @@ def _send_otlp(
     except ConsumeError as error:
         report.findings.append(Finding("error", f"The pipeline refuses the request: {error}"))
     return receiver
+
+
+def _evaluations(simulation: Simulation) -> Iterator[EvaluationReport]:
+    for rule in simulation.evaluated_rules():
+        note = "It reads a range of time, and here each series has only one sample." if rule.lacks_history else ""
+        alerts = [
+            ReportItem("", {key: text for key, text in one.labels.items() if key != "alertname"}, one.state)
+            for one in rule.alerts()[:_MAX_ALERTS_SHOWN]
+        ]
+        yield EvaluationReport(rule.kind, rule.name, rule.expression, rule.place, rule.series, note, alerts)
 
 
 def _empty_stage_findings(report: Report, metric_filter: MetricFilter, lacks_labels: bool) -> Iterator[Finding]:

@@ -7,7 +7,17 @@ from typing import NamedTuple
 
 from pipeline.cli.explain.changes import listed
 from pipeline.cli.explain.items import number_text
-from pipeline.cli.explain.report import Change, Edit, Finding, QueryAnswer, Report, ReportItem, RuleReport, StageReport
+from pipeline.cli.explain.report import (
+    Change,
+    Edit,
+    EvaluationReport,
+    Finding,
+    QueryAnswer,
+    Report,
+    ReportItem,
+    RuleReport,
+    StageReport,
+)
 
 _BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = "1", "2", "31", "32", "33", "36"
 _TITLES = {"page": "Page", "metric_relabeling": "Metric relabelling"}
@@ -57,6 +67,9 @@ class _Writer:
                 yield from ("", self._paint(f"== Pipeline {pipeline} ==", _BOLD))
             yield ""
             yield from self._stage(stage)
+        for evaluation in report.evaluations:
+            yield ""
+            yield from self._evaluation(evaluation)
         for answer in report.answers:
             yield ""
             yield from self._answer(answer)
@@ -158,6 +171,14 @@ class _Writer:
         if edit.after is None:
             return self._paint(f"- {field} = {before}", _RED)
         return f"~ {self._paint(field)}: {self._paint(before or '', _RED)} -> {self._paint(after or '', _GREEN)}"
+
+    def _evaluation(self, rule: EvaluationReport) -> Iterator[str]:
+        title = self._paint(f"{rule.kind.capitalize()} rule {rule.name}", f"{_BOLD};{_CYAN}")
+        gives = counted(rule.series, "alert") if rule.kind == "alerting" else f"{rule.series:,} series"
+        yield f"{title}  gives {gives}  {self._paint(rule.place, _DIM)}"
+        yield from self._prose(" ".join(rule.expression.split()), 2, _DIM)
+        yield from self._prose(rule.note, 2)
+        yield from (f"  {self._item(alert, list(alert.labels), 2)}" for alert in rule.alerts)
 
     def _answer(self, answer: QueryAnswer) -> Iterator[str]:
         yield f"{self._paint('Query', f'{_BOLD};{_CYAN}')}  {self._paint(answer.query)}"

@@ -60,9 +60,12 @@ class CaseRunner:
     def run(self) -> list[tuple[KeyPath, Mismatch]]:
         for event in sorted(self._events, key=lambda event: event[:2]):
             self._advance_to(event.at / 1000 - (_EPSILON if event.phase is _Phase.CHANGE else 0))
+            if event.phase is _Phase.CHECK:
+                self._simulation.run_due_rules()
             event.act()
         self._advance_to(self._end / 1000)
         self._simulation.drain()
+        self._simulation.run_each_rule()
         for index, expected in enumerate(self._case.expect):
             if expected.at is None:
                 self._check(index)

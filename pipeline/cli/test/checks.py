@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from pipeline.cli.test.series import ExportedSeries, latest_series, number_text, selection_text
 from pipeline.cli.test.settings import UNAVAILABLE, Expectation
-from pipeline.config.settings import duration_text
+from pipeline.config.settings import duration_text, require
 from pipeline.data.batch import Batch
+from pipeline.errors import suggestion
 from pipeline.simulation import Simulation
 from pipeline.simulation.service import LogLine
 
@@ -29,6 +30,8 @@ def check(expected: Expectation, simulation: Simulation) -> Mismatch | None:
         mismatch = _check_points(expected.metric, expected, simulation)
     elif expected.query is not None:
         mismatch = _check_query(expected.query, expected, simulation)
+    elif expected.alert is not None:
+        mismatch = _check_alerts(expected.alert, expected, simulation)
     else:
         mismatch = _check_warnings(expected.warning or "", expected, simulation)
     return mismatch and mismatch._replace(
@@ -70,7 +73,7 @@ def _check_points(metric: str, expected: Expectation, simulation: Simulation) ->
         wanted,
         [f"no such series at {exporter}" if everything else f"nothing has reached {exporter}"],
         _truncated([series.text(resource) for series in near]),
-        [] if named else list(_lost_in(metric, simulation)),
+        [] if named else [*_lost_in(metric, simulation), *_not_recorded(metric, simulation)],
     )
 
 
@@ -83,6 +86,35 @@ def _check_query(query: str, expected: Expectation, simulation: Simulation) -> M
     exported = latest_series(simulation.exported[simulation.scaler(expected.exporter).context.id])
     near = [series.text(()) for series in exported if series.metric in query]
     return Mismatch(wanted, [f"{UNAVAILABLE}: {cause}" if value is None else number_text(value)], _truncated(near))
+
+
+def _check_alerts(name: str, expected: Expectation, simulation: Simulation) -> Mismatch | None:
+    known = [rule for rule in simulation.evaluated_rules() if rule.kind == "alerting"]
+    rules, state = [rule for rule in known if rule.name == name], expected.state or "firing"
+    require(rules, f'no alerting rule is named "{name}"{suggestion(name, [rule.name for rule in known])}', "alert")
+    wanted = _alert_text(name, expected.labels or {}, state, expected.annotations or {}) + _value_text(expected)
+    wanted = wanted if expected.count is None else f"{expected.count} alerts of {wanted}"
+    if waiting := [rule.waiting for rule in rules if rule.evaluated_at is None]:  # It would satisfy any `count: 0`.
+        return Mismatch(wanted, [f"the rule has not been evaluated: {waiting[0] or 'its time has not come'}"])
+    alerts = [alert for rule in rules for alert in rule.alerts()]
+    matches = [one for one in alerts if one.state == state and not _differences(one.labels, expected.labels)]
+    is_right = all(
+        not _differences(one.annotations, expected.annotations)
+        and (expected.value is None or _is_close(one.value, expected))
+        for one in matches
+    )
+    if is_right and _is_enough(len(matches), expected):
+        return None
+    listed = [
+        f"{_alert_text(name, one.labels, one.state, one.annotations)} = {number_text(one.value)}"
+        for one in matches or alerts
+    ]
+    return Mismatch(wanted, _truncated(listed)) if matches else Mismatch(wanted, ["no such alert"], _truncated(listed))
+
+
+def _alert_text(name: str, labels: Mapping[str, str | None], state: str, annotations: Mapping[str, str | None]) -> str:
+    own = {key: text for key, text in labels.items() if key != "alertname"}
+    return f"{selection_text(name, own, {})} {state}" + (selection_text(" with ", annotations, {}) * bool(annotations))
 
 
 def _check_warnings(words: str, expected: Expectation, simulation: Simulation) -> Mismatch | None:
@@ -134,6 +166,12 @@ def _lost_in(metric: str, simulation: Simulation) -> Iterator[str]:
     for stage in simulation.stages:
         if not stage.points_held and _has(stage.went_in, metric) and not _has(stage.came_out, metric):
             yield f"{metric} went into {stage.processor} (pipeline {stage.pipeline}) and did not come out"
+
+
+def _not_recorded(metric: str, simulation: Simulation) -> Iterator[str]:
+    for rule in simulation.evaluated_rules():
+        if rule.name == metric and (rule.waiting or not rule.series):
+            yield f"the rule at {rule.place} {f'waits: {rule.waiting}' if rule.waiting else 'gives no series'}"
 
 
 def _has(batches: Sequence[Batch], metric: str) -> bool:

@@ -19,6 +19,7 @@ _MAX_TIME = 24 * 3600 * 10**9
 _KEYS = {
     "metric": ("attributes", "resource", "value", "tolerance", "count", "exporter"),
     "query": ("operationOverTime", "value", "tolerance", "exporter"),
+    "alert": ("state", "labels", "annotations", "value", "tolerance", "count"),
     "warning": ("count",),
 }
 
@@ -106,7 +107,11 @@ class Expectation(Settings):
     at: _MaybeMilliseconds = None  # None means at the end of the test.
     metric: str | None = None
     query: str | None = None
+    alert: str | None = None
     warning: str | None = None
+    state: Literal["pending", "firing"] | None = None
+    labels: _Pairs = None
+    annotations: _Pairs = None
     attributes: _Pairs = None
     resource: _Pairs = None
     operationOverTime: str | None = None  # noqa: N815  As a ScaledObject spells it.
@@ -119,7 +124,7 @@ class Expectation(Settings):
         given = [key for key, value in vars(self).items() if value is not None and key != "at"]
         kind = next((key for key in given if key in _KEYS), None)
         if kind is None:
-            raise SettingError("needs metric, query or warning")
+            raise SettingError("needs metric, query, alert or warning")
         for key in given:
             require(key == kind or key in _KEYS[kind], f"does not go with {kind}", key)
         require(self.metric != "", "is empty", "metric")

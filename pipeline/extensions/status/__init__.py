@@ -25,6 +25,8 @@ _LISTS = {
     "/api/rules": lists.rules,
     "/api/queries": lists.queries,
     "/api/series": lists.series,
+    "/api/evaluations": lists.evaluations,
+    "/api/alerts": lists.alerts,
 }
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {

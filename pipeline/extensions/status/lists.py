@@ -1,4 +1,4 @@
-"""The API's paged lists: targets, rules, the scaler's queries, and the series that a query matches."""
+"""The API's paged lists: targets, rules, the scaler's queries and their series, PromQL rules and their alerts."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import get_args
 import xxhash
 
 from pipeline.component import Context
-from pipeline.component.description import Health, QueryState, SeriesState, TargetState
+from pipeline.component.description import ActiveAlert, EvaluatedRule, Health, QueryState, SeriesState, TargetState
 from pipeline.config.node import key_text
 from pipeline.extensions.status.paging import BadRequestError, Json, Parameters, in_slices, page_of
 from pipeline.rule_stats.rule import Rule
@@ -44,6 +44,43 @@ async def series(context: Context, parameters: Parameters) -> Json:
         if _query_id(exporter, query) == parameters.get("query"):
             return await page_of(query.series(), lambda one: one.state == "live", _series, parameters)
     raise BadRequestError("query must be the id of one of /api/queries")
+
+
+async def evaluations(context: Context, parameters: Parameters) -> Json:
+    def sort_key(one: tuple[str, EvaluatedRule]) -> tuple[bool, ...]:
+        return not one[1].error, not one[1].warnings
+
+    return await page_of(_evaluated_rules(context), sort_key, lambda one: _evaluation(*one), parameters)
+
+
+async def alerts(context: Context, parameters: Parameters) -> Json:
+    def sort_key(one: tuple[str, ActiveAlert]) -> tuple[str, float]:
+        return one[1].state, -one[1].active_since
+
+    found = ((connector, alert) for connector, rule in _evaluated_rules(context) for alert in rule.alerts())
+    return await page_of(found, sort_key, lambda one: _alert(*one), parameters)
+
+
+def _evaluated_rules(context: Context) -> Iterator[tuple[str, EvaluatedRule]]:
+    return ((stage.id, rule) for stage in context.overview().stages for rule in stage.description.rules)
+
+
+def _evaluation(connector: str, rule: EvaluatedRule) -> Json:
+    fields = {name: value for name, value in rule._asdict().items() if name != "alerts"}
+    return {"connector": connector, **fields, "warnings": list(rule.warnings)}
+
+
+def _alert(connector: str, alert: ActiveAlert) -> Json:
+    redactor = Redactor.for_target("", alert.labels)
+    return {
+        "id": _id(connector, sorted(alert.labels.items())),
+        "connector": connector,
+        "state": alert.state,
+        "labels": redactor.labels(alert.labels),
+        "annotations": {name: redactor.text(text) for name, text in alert.annotations.items()},
+        "active_since": alert.active_since,
+        "value": _finite(alert.value),
+    }
 
 
 def _target_sort_key(receiver: str, target: TargetState) -> tuple[bool | str, ...]:

@@ -35,6 +35,7 @@ async def status(context: Context, recent_losses: RecentLosses) -> Json:
         warnings += _exporter_warnings(component)
         warnings += [Notice("warning", component.id, text) for text in component.description.warnings]
         warnings += [one async for one in _query_warnings(component)]
+        warnings += [one async for one in _evaluation_warnings(component)]
     warnings += notices
     warnings.sort(key=lambda one: (one.level, one.source))
     return {
@@ -102,4 +103,13 @@ async def _query_warnings(component: ComponentState) -> AsyncIterator[Notice]:
         if query.error:
             yield Notice("error", source, f"the query has no answer: {query.error}")
         for text in query.warnings:
+            yield Notice("warning", source, text)
+
+
+async def _evaluation_warnings(component: ComponentState) -> AsyncIterator[Notice]:
+    async for rule in in_slices(component.description.rules):
+        source = f"{component.id}, {rule.name}"
+        if rule.error:
+            yield Notice("error", source, f"the rule fails: {rule.error}")
+        for text in rule.warnings:
             yield Notice("warning", source, text)

@@ -1,6 +1,7 @@
 // Polls the collector every two seconds while the page is visible, and renders the result.
 
 import { h, render } from "./dom.js";
+import { alerts, evaluations } from "./evaluations.js";
 import { clock, span } from "./format.js";
 import { graph } from "./graph.js";
 import { get, List } from "./list.js";
@@ -14,7 +15,13 @@ const GRAPH_PADDING = 32;
 
 const find = (selector) => document.querySelector(selector);
 const rates = new Rates();
-const lists = { queries: new List("queries", 10, changed), targets: new List("targets", 25, changed), rules: new List("rules", 25, changed) };
+const lists = {
+  queries: new List("queries", 10, changed),
+  alerts: new List("alerts", 10, changed),
+  evaluations: new List("evaluations", 25, changed),
+  targets: new List("targets", 25, changed),
+  rules: new List("rules", 25, changed),
+};
 const seriesLists = new Map(); // The series of each expanded query, by its id.
 let status = null;
 let showsAllWarnings = false;
@@ -79,14 +86,21 @@ function draw() {
   show("warnings", true, () => warnings(status.warnings, showsAllWarnings, toggleWarnings));
   show("pipeline", true, (content) => graph(status, rates, content.clientWidth - GRAPH_PADDING));
   show("queries", hasScaler, () => queries(lists.queries, seriesLists, status.time));
+  show("alerts", hasRows("alerts"), () => alerts(lists.alerts, status.time));
+  show("evaluations", hasRows("evaluations"), () => evaluations(lists.evaluations, status.time));
   show("targets", status.jobs.length > 0, () => targets(lists.targets, status));
-  show("rules", lists.rules.total > 0 || Boolean(find("#rules input").value) || lists.rules.isFiltered, () => rules(lists.rules));
+  show("rules", hasRows("rules"), () => rules(lists.rules));
   show("queues", queued.length > 0, () => queues(queued));
   render(find("#targets .filters"), healthFilters(lists.targets, status));
   render(find("#pipeline .note"), rates.seconds ? `Rates over the last ${span(rates.seconds)}` : "Measuring rates");
   render(find("#version"), `Version ${status.version}`);
   const headings = [...document.querySelectorAll("section:not([hidden]) h2")];
   render(find("nav"), headings.map((one) => h("a", { href: `#${one.closest("section").id}` }, one.textContent)));
+}
+
+// A list stays visible while a search hides all its rows.
+function hasRows(id) {
+  return lists[id].total > 0 || Boolean(find(`#${id} input`).value) || lists[id].isFiltered;
 }
 
 function show(id, isWanted, view) {

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 
-const TONES = { up: "good", live: "good", down: "bad", error: "bad", held: "warn", warning: "warn" };
+const TONES = { up: "good", live: "good", down: "bad", error: "bad", held: "warn", warning: "warn", firing: "bad" };
 
 export const badge = (state) => h("span.badge", { class: TONES[state] }, state);
 export const empty = (text) => h("p.empty", null, text);

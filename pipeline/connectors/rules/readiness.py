@@ -1,0 +1,106 @@
+"""Decides whether the store holds enough for a rule. It starts empty, and a sum over half the pods is wrong."""
+
+from collections.abc import Container, Hashable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from pipeline.connectors.rules.inputs import InputFilter, name_condition
+from pipeline.connectors.rules.results import Results
+from pipeline.connectors.rules.rule import RecordingRule, Rule
+from pipeline.promql.ast import VectorSelector
+from pipeline.promql.reach import reaches
+from pipeline.store.limits import LOOKBACK, with_jitter
+from pipeline.store.naming import selectors_for
+from pipeline.store.store import Store
+
+_DEFAULT_ROUND = 65_000  # A sender's interval is unknown if all its metrics were dropped. Most use 60 s.
+
+
+class _Added(NamedTuple):
+    """The times from which the store has a metric that a reload added."""
+
+    samples_from: int
+    all_series_from: int
+
+
+class Readiness:
+    """Times are Unix milliseconds, but `now` is on the store's clock."""
+
+    def __init__(self, store: Store, results: Results) -> None:
+        self._store, self._results = store, results
+        self._warm_at: int | None = None
+        self._added: dict[Hashable, _Added] = {}
+
+    def warm_up(self, time: int, now: int) -> str:
+        """Return why no rule can be evaluated, or ""."""
+        with self._store.lock:
+            warm_up = self._store.warm_up
+            cause, is_ready = warm_up.cause(now), warm_up.is_ready(now)
+            if is_ready and not self._store.sources:  # Nothing has come for minutes, which absent() must report.
+                cause = ""
+        cause = cause or ("" if is_ready else "some senders have not had a full round")
+        self._warm_at = None if cause else self._warm_at or time
+        return cause
+
+    def select(self, old: InputFilter, new: InputFilter, time: int) -> None:
+        """Call this on reload. A metric that no rule selected before is complete only after a round of each source."""
+        with self._store.lock:
+            intervals = (max(source.timeline.cadence, source.interval) for source in self._store.sources)
+            wait = (with_jitter(max(intervals, default=0)) + self._store.warm_up.delay) // 1000
+        added = _Added(time, time + max(wait, _DEFAULT_ROUND * self._store.warm_up.receives_otlp))
+        known = {key: one for key, one in self._added.items() if key in new.selectors}
+        self._added = known | {key: added for key, selector in new.selectors.items() if not old.keeps(selector)}
+
+    def obstacle(self, rule: Rule, time: int, now: int) -> str:
+        """Return why the rule cannot be evaluated at this time, or ""."""
+        if self._warm_at is not None and time < self._warm_at <= time + rule.group.query_offset:
+            return "its query_offset reaches back into the warm-up"
+        for writer in (writer for writers in rule.inputs.values() for writer in writers):
+            if writer.evaluated_at is None and isinstance(writer, RecordingRule):
+                return f"it reads {writer.name}, which has not been evaluated yet"
+        for selector in self._stored(rule):
+            if (added := self._added.get(name_condition(selector))) and time < added.all_series_from:
+                return f"{selector.name or 'a metric'} is new to the rules, and some sources have not sent it since"
+            with self._store.lock:
+                for key in (one.key for one in selectors_for(self._store, selector)):
+                    metric = self._store.metrics.get(key)
+                    sources = (family.source for family in (metric.families if metric else ()))
+                    if cause := self._store.warm_up.cause_for(key, sources, now):
+                        return cause
+        return ""
+
+    def incomplete_input(self, rule: Rule) -> Rule | None:
+        writers = (writer for writers in rule.inputs.values() for writer in writers)
+        return next((writer for writer in writers if writer.complete_since is None), None)
+
+    def missing_history(self, rule: Rule, time: int) -> int:
+        """Return the wait for the results of other rules, and for added metrics. The querier knows the rest."""
+        begins = [0]
+        for selector, start, _, is_range in reaches(rule.tree, time, time):
+            for writer in rule.inputs.get(selector, ()):
+                first = time if writer.complete_since is None else writer.complete_since
+                if is_range:  # A range excludes its start, so it needs no sample there.
+                    first = max(first - writer.group.interval, self._results.dropped_until(writer.metric))
+                if start < time or is_range:
+                    begins.append(first - start)
+            if selector not in rule.inputs and (added := self._added.get(name_condition(selector))):
+                begins.append((added.samples_from if is_range else added.all_series_from) - start)
+        return max(begins)
+
+    def lacks_series(self, rule: Rule, arrived: Container[str], now: int, *, in_window: bool) -> bool:
+        """Whether max_series keeps out a series that the rule might select."""
+        if any(writer.lacks_series for writers in rule.inputs.values() for writer in writers):
+            return True
+        store = self._store
+        with store.lock:
+            for selector in self._stored(rule) if store.rejections else ():
+                # A metric that is kept out altogether has no entry by which to find its series.
+                if not selector.name or (selector.name in arrived and not store.catalog.metrics_for(selector.name)):
+                    return True
+                might_match = partial(store.rejections.might_match, last_live=now - LOOKBACK, in_window=in_window)
+                if any(might_match(one, now, store.limits) for one in selectors_for(store, selector)):
+                    return True
+        return False
+
+    def _stored(self, rule: Rule) -> Iterator[VectorSelector]:
+        return (selector for selector in rule.selectors if not (selector.name and selector in rule.inputs))
