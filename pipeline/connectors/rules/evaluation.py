@@ -122,7 +122,7 @@ class RuleEvaluator:
         rule.sent = {} if rule.waiting else {labels: one for labels, one in series.items() if is_exportable(one)}
         if len(rule.sent) < len(series) and not rule.waiting:
             rule.warnings += (_FRACTIONS,)
-        if self._is_upkeep_due(rule, time):
+        if self._inputs.seen and self._is_upkeep_due(rule, time):
             rule.hints = hints_for(rule, self._store, self._inputs.seen.copy(), self._rules.writers)
         return True
 

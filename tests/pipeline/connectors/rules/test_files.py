@@ -96,7 +96,7 @@ def test_explain_evaluates_each_rule_once(tmp_path, capsys):
     (tmp_path / "r.yaml").write_text(GROUPS.replace("NAME", "a") + more)
     (page := tmp_path / "page.txt").write_text('load{pod="llama-0"} 3\nload_total 1\n')
 
-    main(["explain", f"--config={location(config({'rule_files': [f'{tmp_path}/r.yaml']}))}", str(page)])
+    main(["explain", f"--config={location(config({'rule_files': [f'{tmp_path}/r.yaml']}))}", f"--input={page}"])
 
     output = " ".join(capsys.readouterr().out.split())
     assert "Recording rule a gives 1 series" in output

@@ -44,6 +44,7 @@ async def test_job_and_instance_come_out_right_through_each_exporter(tmp_path):
         f'pod:load{{instance="a",job="shop/llm",{no_scope}}} 3',
         f'job:load{{job="shop/llm",{no_scope}}} 3',
         f"all_total{{{no_scope}}} 3",
+        'target_info{instance="a",job="shop/llm"} 1',
     }
     resources = [labels(one.resource) for one in sink.resources]
     assert resources == [{"service.name": "shop/llm", "service.instance.id": "a"}, {"service.name": "shop/llm"}, {}]

@@ -135,7 +135,7 @@ def test_metrics_that_no_rule_selects_take_no_room(tmp_path):
         ("absent(vllm:num_requests_wating)", 'did you mean "vllm:num_requests_waiting"?'),
         ("nothing_like_it", "no metric named nothing_like_it has arrived"),
         ('vllm:num_requests_waiting{model="llama"}', 'but some have model_name="llama"'),
-        ('vllm:num_requests_waiting{model_name="lama"}', 'did you mean "llama"?'),
+        ('vllm:num_requests_waiting{model_name="Llama"}', 'did you mean "llama"?'),
         ("sum by (modelname) (vllm:num_requests_waiting)", 'did you mean "model_name"?'),
         ("wait_seconds_buckets", 'did you mean "wait_seconds_bucket"?'),
         ("absent(nothing_like_it)", None),
