@@ -13,6 +13,7 @@ from exporters.keda_scaler.answers import Answers
 from exporters.keda_scaler.loop_thread import LoopThread
 from exporters.keda_scaler.over_grpc import ScalerService
 from exporters.keda_scaler.over_http import ScalerRoutes
+from exporters.keda_scaler.prometheus_api import PrometheusApi, QueryLimits
 from exporters.keda_scaler.query import parse
 from exporters.keda_scaler.selection_cache import SelectionCache
 from exporters.keda_scaler.source_report import SourceReport
@@ -22,9 +23,10 @@ from pipeline.config.settings import Duration, Settings, Size, require
 from pipeline.data.batch import Batch
 from pipeline.delivery.exporter import Exporter, Request
 from pipeline.errors import SettingError
+from pipeline.gocompat import is_loopback
 from pipeline.net.grpc.transport import GrpcServer, check_tls_versions
 from pipeline.net.http.server import HttpServer
-from pipeline.net.settings import HttpServerSettings, ServerTlsSettings
+from pipeline.net.settings import AuthSettings, HttpServerSettings, ServerTlsSettings
 from pipeline.store.feed import Feed, FeedTelemetry
 from pipeline.store.limits import Limits, microseconds
 from pipeline.store.querier import Querier
@@ -33,6 +35,10 @@ from pipeline.telemetry.meters import Meter
 _SERIES = Meter("scaler_series", "gauge", "Series that the scaler holds, ended and held ones too.")
 _SKIPPED = Meter("scaler_skipped_samples", "counter", "Samples that the scaler did not store.")
 _FULL = "The scaler is full, so some queries have no answer. Filter what it is sent, or raise max_series."
+_GRPC_IS_OPEN = (
+    "auth guards only http_endpoint, and anyone who reaches endpoint can still query there. "
+    "Put endpoint on localhost, or set tls::client_ca_file."
+)
 
 _STALE_AFTER = 30.0
 _TIMEOUT_AT_SHUTDOWN = 1.0
@@ -43,6 +49,9 @@ class KedaScalerSettings(Settings):
     endpoint: str = ""
     http_endpoint: str = ""
     tls: ServerTlsSettings | None = None
+    auth: AuthSettings | None = None
+    query_timeout: Duration = 30.0
+    query_max_samples: Size = 20_000_000
     retention: Duration = 120.0
     min_history: Duration = 0.0
     max_history: Duration = 4200.0
@@ -56,10 +65,11 @@ class KedaScalerSettings(Settings):
 
     def __post_init__(self) -> None:
         require(self.endpoint, "is required; kedify's is 0.0.0.0:4318, which is also the port of OTLP/HTTP", "endpoint")
-        for key in ("retention", "stale_after", "max_series", "max_hold"):
+        for key in ("retention", "stale_after", "max_series", "max_hold", "query_timeout", "query_max_samples"):
             require(getattr(self, key) != 0, "must be greater than 0", key)
         require((self.stale_after or 0) <= self.retention, "must not be longer than retention", "stale_after")
         require(math.isfinite(self.value_if_not_found or 0), "must be a finite number", "value_if_not_found")
+        require(self.http_endpoint or not self.auth, "guards only http_endpoint, which is not set", "auth")
         if self.tls:
             check_tls_versions(self.tls, "tls")
 
@@ -97,14 +107,19 @@ class KedaScalerExporter(Exporter[Batch]):
         self._report = SourceReport(store, selections, context)
         self._answers = Answers(store, selections, self._report, context, settings.value_if_not_found)
         self._service = ScalerService(self._answers, self._is_ready, context.log)
-        self._routes = ScalerRoutes(store, self._answers, context.clock)
+        limits = QueryLimits(settings.query_timeout, settings.query_max_samples)
+        self._api = PrometheusApi(self._querier, self._answers, limits, context)
+        self._routes = ScalerRoutes(store, self._answers, self._api, context.clock)
 
     def _http_server(self, settings: KedaScalerSettings) -> HttpServer:
-        listening = HttpServerSettings(endpoint=settings.http_endpoint, tls=settings.tls)
+        listening = HttpServerSettings(endpoint=settings.http_endpoint, tls=settings.tls, auth=settings.auth)
         try:
-            server = HttpServer(lambda request: self._routes.handle(request), listening, self.context)
+            server = HttpServer(lambda request: self._routes.handle(request), listening, self.context, probe="/ready")
         except SettingError as error:
-            raise SettingError(str(error), "http_endpoint") from None
+            raise (error if "auth" in error.at else SettingError(str(error), "http_endpoint")) from None
+        has_client_ca = settings.tls and settings.tls.client_ca_file
+        if settings.auth and not has_client_ca and not is_loopback(self._grpc.listener.host):
+            self.context.log.warning(_GRPC_IS_OPEN)
         server.listener = server.listener._replace(keys=("http_endpoint",))
         return server
 
@@ -134,6 +149,7 @@ class KedaScalerExporter(Exporter[Batch]):
         await self._grpc_loop.run(self._grpc.stop(_TIMEOUT_AT_SHUTDOWN))
         await self._grpc_loop.close()
         if self._http:
+            await self._api.close()
             await self._http.stop()
         self._answers.forget_idle(0)
         self._report.close()

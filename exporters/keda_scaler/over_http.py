@@ -1,4 +1,4 @@
-"""kedify's REST routes, for looking at what is stored and trying a query; and a readiness probe."""
+"""The routes of `http_endpoint`: kedify's, a readiness probe, and those of `prometheus_api`."""
 
 import asyncio
 import json
@@ -12,6 +12,7 @@ from aiohttp.web_response import Response, json_response
 from exporters.keda_scaler.answers import Answers
 from exporters.keda_scaler.evaluate import UnavailableError
 from exporters.keda_scaler.over_time import OPERATIONS, over_time
+from exporters.keda_scaler.prometheus_api import PrometheusApi
 from exporters.keda_scaler.query import QueryError
 from exporters.keda_scaler.trigger import unknown_operation
 from pipeline.net.http.server.body import BodyError, read_body
@@ -26,8 +27,8 @@ _SERIES_PER_SLICE = 50
 
 
 class ScalerRoutes:
-    def __init__(self, store: Store, answers: Answers, clock: Clock) -> None:
-        self._store, self._answers, self._clock = store, answers, clock
+    def __init__(self, store: Store, answers: Answers, api: PrometheusApi, clock: Clock) -> None:
+        self._store, self._answers, self._api, self._clock = store, answers, api, clock
         self._routes = {
             "/memstore/names": ("GET", self._names),
             "/memstore/data": ("GET", self._data),
@@ -36,8 +37,10 @@ class ScalerRoutes:
         }
 
     async def handle(self, request: BaseRequest) -> Response:
+        if self._api.serves(request.path):
+            return await self._api.handle(request)
         if request.path not in self._routes:
-            return _refusal(404, f"there are only {', '.join(self._routes)}")
+            return _refusal(404, f"there are only {', '.join(self._routes)}, and Prometheus's API under /api/v1")
         method, serve = self._routes[request.path]
         if request.method != method:
             return _refusal(405, f"use {method}", Allow=method)

@@ -120,6 +120,10 @@ def split_host_port(address: str) -> tuple[str, str] | None:
     return (host, port) if colon and not set(host) & set(":[]") and "]" not in port else None
 
 
+def is_loopback(host: str) -> bool:
+    return is_local(host) and host not in {"0.0.0.0", "::"}
+
+
 def is_local(host: str) -> bool:
     """Whether host is `localhost`, a loopback address or the unspecified address."""
     try:

@@ -15,7 +15,7 @@ from pipeline.config.settings import Settings
 from pipeline.extensions.status import lists, summary
 from pipeline.extensions.status.paging import BadRequestError, Json
 from pipeline.extensions.status.recent_problems import RecentLosses
-from pipeline.gocompat import is_local, split_host_port
+from pipeline.gocompat import is_local, is_loopback, split_host_port
 from pipeline.net.auth import find_authenticator
 from pipeline.net.http.server import HttpServer
 from pipeline.net.settings import AuthSettings, HttpServerSettings, ServerTlsSettings
@@ -56,8 +56,7 @@ class StatusExtension(Component):
         authenticator = find_authenticator(settings.auth, context, server=True)
         headers = _HEADERS | (_BASIC_CHALLENGE if authenticator and authenticator.takes_password else {})
         self._server = HttpServer(self._handle, HttpServerSettings(**vars(settings), response_headers=headers), context)
-        host = self._server.listener.host
-        self._is_loopback = is_local(host) and host not in {"0.0.0.0", "::"}
+        self._is_loopback = is_loopback(self._server.listener.host)
         self._files = {f"/{file.name}": file for file in (files(__package__) / "page").iterdir()}
         self._files["/"] = self._files.pop("/index.html")
 

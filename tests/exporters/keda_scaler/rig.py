@@ -70,9 +70,9 @@ def histogram(name, counts, bounds=(1, 2, 4), total=10.0, temporality=2, **attri
 
 
 @contextlib.asynccontextmanager
-async def scaler(*more_config, **settings):
+async def scaler(*more_config, clock=None, **settings):
     """It needs no warm-up, unless warm_up is given; None is the default."""
-    port, otlp_port, clock = free_port(), free_port(), ManualClock()
+    port, otlp_port, clock = free_port(), free_port(), clock or ManualClock()
     config = {
         "receivers": receiving(otlp_port),
         "exporters": {"keda_scaler": {"endpoint": f"127.0.0.1:{port}", "warm_up": "0s", **settings}},
