@@ -74,9 +74,8 @@ class Aggregator:
 
     def _added(self, values: Sequence[Sample]) -> Sample | None:
         is_sum, source = self._node.operator == "sum", self._node.expression
-        self._budget.spend(0, len(values) // 4)
         if not has_histograms(values):
-            return (floats.total if is_sum else floats.mean)(cast("Sequence[float]", values))
+            return (floats.total if is_sum else floats.mean)(cast("Sequence[float]", values), self._budget)
         histograms = [value for value in values if isinstance(value, NativeHistogram)]
         if len(histograms) < len(values):
             self._annotations.warn("encountered a mix of histograms and floats for aggregation", source)

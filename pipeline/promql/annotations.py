@@ -65,7 +65,7 @@ class Annotations:
     def __init__(self) -> None:
         self._warnings: dict[str, Node | None] = {}
         self._infos: dict[str, Node | None] = {}
-        self._repairs: dict[str, tuple[Repair, Node]] = {}
+        self._repair: tuple[Repair, Node] | None = None
 
     @property
     def warnings(self) -> list[str]:
@@ -73,7 +73,7 @@ class Annotations:
 
     @property
     def infos(self) -> list[str]:
-        repairs = [(f"{text}, {repair}", node) for text, (repair, node) in self._repairs.items()]
+        repairs = [(f"{_NOT_MONOTONIC}, {self._repair[0]}", self._repair[1])] if self._repair else []
         return [_placed(text, node) for text, node in (*self._infos.items(), *repairs)]
 
     def warn(self, text: str, node: Node | None = None) -> None:
@@ -97,10 +97,9 @@ class Annotations:
     def reconciled_bounds(self, operation: str, node: Node) -> None:
         self.inform(f"mismatched custom buckets were reconciled during {operation}", node)
 
-    def repaired(self, labels: Labels, repair: Repair, node: Node) -> None:
-        text = _NOT_MONOTONIC + for_metric(labels)
-        if text in self._repairs:
-            known = self._repairs[text][0]
+    def repaired(self, repair: Repair, node: Node) -> None:
+        if self._repair:
+            known = self._repair[0]
             repair = Repair(
                 min(known.lowest, repair.lowest),
                 max(known.highest, repair.highest),
@@ -109,7 +108,7 @@ class Annotations:
                 max(known.last, repair.last),
                 known.samples + 1,
             )
-        self._repairs[text] = repair, node
+        self._repair = repair, node
 
 
 def _placed(text: str, node: Node | None) -> str:

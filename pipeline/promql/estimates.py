@@ -93,7 +93,7 @@ def native_variance(histogram: NativeHistogram) -> float:
         else:
             middle = math.copysign(floats.sqrt(lower * upper), upper)
         squares.append(population * (middle - mean) * (middle - mean))
-    return floats.divide(floats.total(squares), histogram.count)
+    return floats.divide(sum(squares), histogram.count)
 
 
 def narrowed_buckets(histogram: NativeHistogram) -> list[Bucket]:

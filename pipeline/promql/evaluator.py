@@ -44,6 +44,7 @@ class Evaluator:
         self.budget, self.start, self.end, self.default_step = budget, start, end, default_step
         self._selection = Selection(storage, budget)
         self._steps: dict[Subquery, dict[int, Vector]] = {}
+        self._in_subqueries: set[Node] = set()
         self._label_memos: defaultdict[Call, dict[Labels, Labels]] = defaultdict(dict)
 
     def evaluate(self, node: Node, time: int) -> Value:
@@ -84,6 +85,7 @@ class Evaluator:
         for node in tree.walk():
             if isinstance(node, Subquery):
                 self._steps.setdefault(node, {})
+                self._in_subqueries.update(node.expression.walk())
 
     def select(self, node: VectorSelector, time: int) -> Vector:
         return {labels: value for labels, _, value in self._selection.latest(node, self.time_of(node, time))}
@@ -121,7 +123,8 @@ class Evaluator:
         if node.function == "timestamp" and isinstance(selector := node.arguments[0], VectorSelector):
             return without_names(self.budget.each(self.timestamps(selector, time).items()))
         arguments = [self.evaluate(argument, time) for argument in node.arguments]
-        context = Context(node, time, self.start != self.end, self.budget, self.annotations, self._label_memos[node])
+        has_steps = self.start != self.end or node in self._in_subqueries
+        context = Context(node, time, has_steps, self.budget, self.annotations, self._label_memos[node])
         return FUNCTIONS[node.function](context, *arguments)
 
     def aggregate(self, node: Aggregation, time: int) -> Vector:

@@ -4,6 +4,10 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from math import inf, nan
 
+from pipeline.promql.budget import Budget
+
+_FEW = 16  # The effort of adding this many is part of that of their series or their group.
+
 
 def divide(left: float, right: float) -> float:
     return left / right if right else left * math.copysign(inf, right)
@@ -47,19 +51,30 @@ def floor(value: float) -> float:
     return value // 1.0 if math.isfinite(value) else value
 
 
-def total(values: Sequence[float]) -> float:
-    """Add without losing small values beside large ones."""
-    try:
-        return math.fsum(values)
-    except (OverflowError, ValueError):
-        return sum(values)
+def total(values: Sequence[float], budget: Budget) -> float:
+    whole, lost = _compensated(values, budget)
+    return whole + lost
 
 
-def mean(values: Sequence[float]) -> float:
+def mean(values: Sequence[float], budget: Budget) -> float:
     count = len(values)
-    if math.isfinite(whole := total(values)):
-        return whole / count
-    return total([value / count for value in values])  # The mean can fit where the total overflows.
+    whole, lost = _compensated(values, budget)
+    if math.isfinite(whole):
+        return whole / count + lost / count
+    return total([value / count for value in budget.paced(values, 1)], budget)  # It can fit where the total overflows.
+
+
+def _compensated(values: Sequence[float], budget: Budget) -> tuple[float, float]:
+    """Return the sum, and what rounding took from it, by Neumaier's method.
+
+    `math.fsum` is more exact, so its results would differ from Prometheus's.
+    """
+    whole = lost = 0.0
+    for value in budget.paced(values, 1) if len(values) > _FEW else values:
+        before = whole
+        whole += value
+        lost += before - whole + value if abs(before) >= abs(value) else value - whole + before
+    return whole, lost if math.isfinite(whole) else 0.0
 
 
 def least(values: Iterable[float]) -> float:

@@ -4,11 +4,13 @@ import math
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import NamedTuple
 
 from pipeline.gocompat.floats import float_text
 
 CUSTOM_BUCKETS = -53  # The schema of a histogram with explicit bounds.
+_MAX_SCHEMA = 8
 
 
 class Bucket(NamedTuple):
@@ -28,12 +30,23 @@ class Bucket(NamedTuple):
         return f"{opening}{float_text(self.lower)},{float_text(self.upper)}{closing}:{float_text(self.population)}"
 
 
+@cache
+def _fractions() -> list[float]:
+    """Return the bounds from 1 to 2 at the finest schema. These products round as Prometheus's bounds do."""
+    bounds = [1.0]
+    for schema in range(1, _MAX_SCHEMA + 1):
+        growth = 2 / math.sqrt(2) if schema == 1 else math.exp2(2.0**-schema)
+        bounds = [each for bound in bounds for each in (bound, bound * growth)]
+    return bounds
+
+
 def upper_bound(index: int, schema: int) -> float:
     """Return the upper bound of a positive exponential bucket."""
     exponent = index * 2.0**-schema
     if exponent >= sys.float_info.max_exp:  # The last finite bucket ends at the largest float.
         return sys.float_info.max if exponent == sys.float_info.max_exp else math.inf
-    return math.exp2(exponent)
+    power, fraction = divmod(index << (_MAX_SCHEMA - schema), 1 << _MAX_SCHEMA)
+    return math.ldexp(_fractions()[fraction], power)
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,11 +29,12 @@ def divided(histogram: NativeHistogram, divisor: float) -> NativeHistogram:
 
 
 def total(histograms: Sequence[NativeHistogram], budget: Budget) -> NativeHistogram:
-    return _merged(histograms, floats.total, budget)
+    return _merged(histograms, lambda counts: floats.total(counts, budget), budget)
 
 
 def mean(histograms: Sequence[NativeHistogram], budget: Budget) -> NativeHistogram:
-    return _merged(histograms, lambda counts: floats.mean(counts + [0.0] * (len(histograms) - len(counts))), budget)
+    size = len(histograms)  # A histogram that lacks a bucket counts as 0 in it.
+    return _merged(histograms, lambda counts: floats.mean(counts + [0.0] * (size - len(counts)), budget), budget)
 
 
 def difference(left: NativeHistogram, right: NativeHistogram, budget: Budget) -> NativeHistogram:
@@ -79,7 +80,7 @@ def _merged(
             budget.spend(0, len(side) + 1)
             for index, count in side.items():
                 counts.setdefault(index, []).append(count)
-        return _populated({index: reduce(each) for index, each in budget.paced(counts.items(), len(histograms))})
+        return _populated({index: reduce(each) for index, each in budget.paced(counts.items(), 4)})
 
     aligned = _aligned(histograms, budget)
     return replace(

@@ -11,7 +11,9 @@ from pipeline.promql.histogram import Bucket, NativeHistogram
 
 def trimmed(histogram: NativeHistogram, limit: float, *, keeps_lower: bool) -> NativeHistogram:
     """If anything is removed, the sum is estimated anew from the middles of the buckets."""
-    buckets = narrowed_buckets(histogram)
+    # The first custom bucket starts at 0, unless it is the only one. In Prometheus, `>/ -1` removes it all the same.
+    is_open = histogram.is_custom and (not histogram.custom_bounds or (not keeps_lower and limit < 0))
+    buckets = histogram.buckets() if is_open else narrowed_buckets(histogram)
     parts = [_kept(bucket, limit, keeps_lower, is_linear=histogram.is_custom) for bucket in buckets]
     if all(count == bucket.population for bucket, (count, _) in zip(buckets, parts, strict=True)):
         return histogram
@@ -21,8 +23,8 @@ def trimmed(histogram: NativeHistogram, limit: float, *, keeps_lower: bool) -> N
     positive = {index: next(counts) for index in sorted(histogram.positive) if histogram.positive[index]}
     return replace(
         histogram,
-        count=floats.total([count for count, _ in parts]),
-        sum=floats.total([count * middle for count, middle in parts if count]),
+        count=sum(count for count, _ in parts),
+        sum=sum((count * middle for count, middle in parts if count), 0.0),
         zero_count=zero_count,
         positive={index: count for index, count in positive.items() if count},
         negative={index: count for index, count in negative.items() if count},
@@ -36,7 +38,7 @@ def _kept(bucket: Bucket, limit: float, keeps_lower: bool, *, is_linear: bool) -
     start, end = (lower, min(upper, limit)) if keeps_lower else (max(lower, limit), upper)
     if (start, end) == (lower, upper):
         share = 1.0
-    elif start >= end:
+    elif start >= end or (lower, upper) == (-inf, inf):
         share = 0.0
     elif lower == -inf or upper == inf:
         share = float(start == -inf or end == inf)  # Its observations are taken to be at the open end.

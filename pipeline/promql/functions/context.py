@@ -17,7 +17,7 @@ Function: TypeAlias = Callable[..., Value]
 class Context(NamedTuple):
     node: Call
     time: int
-    is_range_query: bool
+    has_steps: bool  # Whether the call is part of a range query or a subquery.
     budget: Budget
     annotations: Annotations
     label_memo: dict[Labels, Labels]  # It is this call's own, and lasts through all steps of the query.

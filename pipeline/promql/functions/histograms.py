@@ -32,8 +32,8 @@ def _of_native(function: Callable[[NativeHistogram], float], context: Context, v
 def _of_either(
     context: Context,
     vector: Vector,
-    of_classic: Callable[[Labels, estimates.Cumulative], float],
-    of_native: Callable[[Labels, NativeHistogram], float],
+    of_classic: Callable[[estimates.Cumulative], float],
+    of_native: Callable[[NativeHistogram], float],
 ) -> Vector:
     budget, source = context.budget, context.node.arguments[-1]
     classic: dict[Labels, dict[float, float]] = {}
@@ -59,10 +59,10 @@ def _of_either(
                 problem = f"vector contains a mix of classic and native histograms{for_metric(labels)}"
                 context.annotations.warn(problem, source)
             else:
-                yield labels, of_native(labels, histogram)
+                yield labels, of_native(histogram)
         for labels, counts in classic.items():
             budget.spend(0, _BUCKET_EFFORT * (len(counts) + 2))
-            yield labels, of_classic(labels, sorted(counts.items()))
+            yield labels, of_classic(sorted(counts.items()))
 
     return without_names(results())
 
@@ -83,37 +83,37 @@ def _observed_nan(histogram: NativeHistogram) -> bool:
 def _quantile(context: Context, quantile: float, vector: Vector) -> Vector:
     context.annotations.check_quantile(quantile, context.argument)
     if (extreme := floats.quantile_out_of_range(quantile)) is not None:
-        return _of_either(context, vector, lambda *_: extreme, lambda *_: extreme)
+        return _of_either(context, vector, lambda _: extreme, lambda _: extreme)
 
-    def of_classic(labels: Labels, buckets: estimates.Cumulative) -> float:
+    def of_classic(buckets: estimates.Cumulative) -> float:
         if buckets[-1][0] != inf:
             return nan
         buckets, shortfalls = estimates.monotonic(buckets)
         if shortfalls:
             largest = max(shortfall for _, shortfall in shortfalls)
             repair = Repair(shortfalls[0][0], shortfalls[-1][0], largest, context.time, context.time)
-            context.annotations.repaired(labels, repair, context.node.arguments[1])
+            context.annotations.repaired(repair, context.node.arguments[1])
         return estimates.classic_quantile(quantile, buckets)
 
-    def of_native(labels: Labels, histogram: NativeHistogram) -> float:
+    def of_native(histogram: NativeHistogram) -> float:
         result = estimates.native_quantile(quantile, histogram)
         if _observed_nan(histogram):
             effect = "NaN" if math.isnan(result) else "skewed higher"
-            text = f"input to histogram_quantile has NaN observations, result is {effect}{for_metric(labels)}"
-            context.annotations.inform(text, context.argument)
+            text = f"input to histogram_quantile has NaN observations, result is {effect}"
+            context.annotations.inform(text, context.node.arguments[-1])
         return result
 
     return _of_either(context, vector, of_classic, of_native)
 
 
 def _fraction(context: Context, lower: float, upper: float, vector: Vector) -> Vector:
-    def of_native(labels: Labels, histogram: NativeHistogram) -> float:
+    def of_native(histogram: NativeHistogram) -> float:
         if _observed_nan(histogram) and lower < upper:
             text = "input to histogram_fraction has NaN observations, which are excluded from all fractions"
-            context.annotations.inform(text + for_metric(labels), context.argument)
+            context.annotations.inform(text, context.node.arguments[-1])
         return estimates.native_fraction(lower, upper, histogram)
 
-    return _of_either(context, vector, lambda _, buckets: estimates.classic_fraction(lower, upper, buckets), of_native)
+    return _of_either(context, vector, partial(estimates.classic_fraction, lower, upper), of_native)
 
 
 FUNCTIONS: Mapping[str, Function] = {

@@ -65,7 +65,7 @@ def _scalar(context: Context, vector: Vector) -> float:
 
 
 def _sort(context: Context, vector: Vector, *, descending: bool) -> Vector:
-    if context.is_range_query:
+    if context.has_steps:
         text = "sort is ineffective for range queries since results are always ordered by labels"
         context.annotations.warn(text, context.node)
     return dict(context.budget.paced(by_value(floats_in(vector, context.budget), descending=descending), 1))

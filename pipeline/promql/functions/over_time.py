@@ -33,14 +33,14 @@ def _quantile(context: Context, quantile: float, matrix: Matrix) -> Vector:
 
 
 def _added(
-    of_floats: Callable[[Sequence[float]], float],
+    of_floats: Callable[[Sequence[float], Budget], float],
     of_histograms: Callable[[Sequence[NativeHistogram], Budget], NativeHistogram],
     context: Context,
     matrix: Matrix,
 ) -> Vector:
     def of_series(series: SampledSeries) -> Sample | None:
         if not has_histograms(series.values):
-            return of_floats(cast("Sequence[float]", series.values))
+            return of_floats(cast("Sequence[float]", series.values), context.budget)
         if (histograms := context.histogram_samples(series.labels, series.values)) is None:
             return None
         if not histogram_math.are_compatible(histograms):
@@ -93,11 +93,11 @@ def _line(context: Context, series: SampledSeries, origin: int | None = None) ->
         return None
     if values.count(first := values[0]) == count:
         return (0.0, first) if first - first == 0 else (nan, nan)
-    paced, origin = context.budget.paced, times[0] if origin is None else origin
-    seconds = [(time - origin) / 1000 for time in paced(times, 1)]
-    sum_x, sum_y = floats.total(seconds), floats.total(values)
-    sum_xy = floats.total([x * y for x, y in zip(paced(seconds, 1), values, strict=True)])
-    sum_xx = floats.total([x * x for x in paced(seconds, 1)])
+    budget, origin = context.budget, times[0] if origin is None else origin
+    seconds = [(time - origin) / 1000 for time in budget.paced(times, 1)]
+    sum_x, sum_y = floats.total(seconds, budget), floats.total(values, budget)
+    sum_xy = floats.total([x * y for x, y in zip(budget.paced(seconds, 1), values, strict=True)], budget)
+    sum_xx = floats.total([x * x for x in budget.paced(seconds, 1)], budget)
     slope = floats.divide(sum_xy - sum_x * sum_y / count, sum_xx - sum_x * sum_x / count)
     return slope, sum_y / count - slope * sum_x / count
 
