@@ -1,5 +1,6 @@
 import re
 import signal
+import subprocess
 import sys
 
 import aiohttp
@@ -8,12 +9,18 @@ import pytest
 from pipeline.cli.main import main
 from tests.support.peers import eventually, free_port
 from tests.support.process import ROOT, collector_process, spawned
+from tests.support.programs import program
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda path: path.name)
 def test_each_example_is_valid_without_a_warning(path, capsys):
     assert main(["validate", f"--config={path}"]) == 0
     assert capsys.readouterr().err == ""
+
+
+def test_prometheus_takes_the_gpu_rules_too():
+    command = [program("promtool"), "check", "rules", ROOT / "examples/rules/gpu.yaml"]
+    assert "SUCCESS: 4 rules found" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
 async def test_the_laptop_example_prints_the_collectors_own_metrics(tmp_path):
