@@ -3,6 +3,7 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from itertools import accumulate
+from operator import le
 from typing import Any
 
 from pipeline.store.histograms import HistogramSamples
@@ -26,7 +27,7 @@ class Archive:
 
     @property
     def last_time(self) -> int:
-        return max(NEVER, NEVER, *self.times[-1:], *self.skipped_times[-1:], *self.markers[-1:])
+        return max([NEVER, *self.times[-1:], *self.skipped_times[-1:], *self.markers[-1:]])
 
     def take_first(self, time: int, values: Any) -> None:
         """Move the first of `values` here."""
@@ -41,6 +42,15 @@ class Archive:
         else:
             values.move_first_to(self.values)
 
+    def extend(self, times: "array[int]", values: Any) -> None:
+        ordered = self.times[-1:] + times
+        if all(map(le, ordered, ordered[1:])):
+            self.times, self.values = self.times + times, self.values + values
+            return
+        rest = values[:]
+        for time in times:
+            self.take_first(time, rest)
+
     def add_skipped(self, time: int, value: float) -> None:
         at = bisect_left(self.skipped_times, time)
         if at == len(self.skipped_times) or self.skipped_times[at] != time:
@@ -49,7 +59,7 @@ class Archive:
 
     def add_marker(self, time: int, last_sample: int) -> None:
         """A second marker with no sample in between says nothing new."""
-        if not self.markers or self.markers[-1] < max(last_sample, NEVER, *self.skipped_times[-1:]) < time:
+        if not self.markers or self.markers[-1] < max([last_sample, *self.skipped_times[-1:]]) < time:
             self.markers = (*self.markers, time)
 
     def drop(self, samples: int, skipped: int, *, is_delta: bool) -> int:
@@ -70,4 +80,8 @@ def running_totals(earlier: Any, deltas: Any) -> Any:
     """Turn deltas into cumulative samples. `earlier` is the total before the first, or None."""
     if isinstance(deltas, array):
         return array("d", accumulate(deltas, initial=earlier or 0.0))[1:]
-    return deltas.accumulated() if earlier is None else (HistogramSamples([earlier]) + deltas).accumulated()[1:]
+    if earlier is None:
+        return deltas.accumulated()
+    with_earlier = deltas[:]
+    with_earlier.insert(0, earlier)
+    return with_earlier.accumulated()[1:]

@@ -1,6 +1,7 @@
 """Keeps a series' histograms compactly, adds up delta histograms, and converts a histogram for PromQL."""
 
 import math
+import struct
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, MutableSequence, Sequence
@@ -11,7 +12,7 @@ from typing import Any
 from pipeline.data.points import Buckets, ExponentialHistogram, Histogram
 from pipeline.promql.histogram import CUSTOM_BUCKETS, NativeHistogram
 
-_TOTAL, _SUM, _FIRST_BUCKET = range(3)  # The columns of a row.
+_OBJECT_SIZE = 25  # The memory of a histogram that is kept whole, without its counts, in samples.
 _MAX_SCHEMA = 8
 _MAX_BUCKETS = 160  # On each side of a running total, as in the SDKs. A wider one gets a coarser scale.
 _OTLP_ZERO_THRESHOLD = 1e-128  # Prometheus's OTLP receiver gives every histogram this one.
@@ -20,31 +21,33 @@ _OTLP_ZERO_THRESHOLD = 1e-128  # Prometheus's OTLP receiver gives every histogra
 class HistogramSamples(MutableSequence[Any]):
     """A list of histograms. While all have the same explicit bounds, each is a row of one array, without min and max.
 
-    A row's counts are cumulative, so a `_bucket` series is a slice of the array.
+    A row has the total and then the cumulative counts, so a `_bucket` series is a slice of the array. A count takes 4
+    bytes, until one is too large for that.
     """
 
-    __slots__ = ("_items", "_width", "bounds")
+    __slots__ = ("_counts", "_items", "_width", "bounds")
 
     def __init__(self, samples: Iterable[Any] = ()) -> None:
-        self.bounds: tuple[float, ...] | None = None  # None if `_items` is a plain list.
-        self._width = 1
-        self._items: Any = []
+        self.bounds: tuple[float, ...] | None = None
+        self._items: Any = []  # The sums, or the histograms themselves if `bounds` is None.
+        self._counts: Any = array("I")
+        self._width = 0
         self.extend(samples)
 
     def __len__(self) -> int:
-        return len(self._items) // self._width
+        return len(self._items)
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, at: Any) -> Any:
         if isinstance(at, slice):
-            return self._like(self._items[self._span(at)]) if at.step is None else list(self)[at]
+            return self._like(self._items[at], self._counts[self._span(at)]) if at.step is None else list(self)[at]
         if self.bounds is None:
             return self._items[at]
-        total, value_sum, *running = self._items[self._span(at)]
-        counts = tuple(map(int, map(sub, running, [0, *running])))
-        return Histogram(int(total), None if math.isnan(value_sum) else value_sum, self.bounds, counts)
+        value_sum, (total, *running) = self._items[at], map(int, self._counts[self._span(at)])
+        counts = tuple(map(sub, running, [0, *running]))
+        return Histogram(total, None if math.isnan(value_sum) else value_sum, self.bounds, counts)
 
     def __setitem__(self, at: Any, sample: Any) -> None:
         at = range(len(self))[at]
@@ -52,78 +55,92 @@ class HistogramSamples(MutableSequence[Any]):
         self.insert(at, sample)
 
     def __delitem__(self, at: Any) -> None:
-        del self._items[slice(self._width) if at == 0 else self._span(at)]
+        del self._counts[slice(self._width) if at == 0 else self._span(at)], self._items[at]
 
     def __add__(self, later: "HistogramSamples") -> "HistogramSamples":
-        if not later or (self.bounds == later.bounds and self._width == later._width):
-            return self._like(self._items + later._items if later else self._items[:])
-        return HistogramSamples([*self, *later]) if self else later[:]
+        if self._is_like(later):
+            is_same_type = self._counts.typecode == later._counts.typecode
+            counts = (
+                self._counts + later._counts if is_same_type else _as_floats(self._counts) + _as_floats(later._counts)
+            )
+            return self._like(self._items + later._items, counts)
+        return HistogramSamples([*self, *later]) if self and later else (self or later)[:]
 
     def append(self, sample: Any) -> None:
-        if type(sample) is Histogram and sample.bounds == self.bounds and sample.sum is not None:
-            row = [sample.total, sample.sum, *accumulate(sample.counts)]
-            if len(row) == self._width:
-                self._items.fromlist(row)
+        bounds = self.bounds
+        is_alike = type(sample) is Histogram and (sample.bounds is bounds or sample.bounds == bounds)
+        if is_alike and len(sample.counts) + 1 == self._width and sample.sum is not None:
+            try:
+                self._counts.fromlist([sample.total, *accumulate(sample.counts)])
+            except (OverflowError, TypeError):
+                pass  # `insert` widens the counts.
+            else:
+                self._items.append(sample.sum)
                 return
         self.insert(len(self), sample)
 
     def insert(self, at: int, sample: Any) -> None:
         if not self._items and isinstance(sample, Histogram):
-            self.bounds, self._width, self._items = sample.bounds, _FIRST_BUCKET + len(sample.counts), array("d")
-        if self.bounds is not None:
-            if _shape(sample) == (self.bounds, self._width - _FIRST_BUCKET):
-                row = [sample.total, math.nan if sample.sum is None else sample.sum, *accumulate(sample.counts)]
-                self._items[at * self._width : at * self._width] = array("d", row)
-                return
-            self._items, self.bounds, self._width = list(self), None, 1
-        self._items.insert(at, sample)
+            self.bounds, self._width, self._items = sample.bounds, 1 + len(sample.counts), array("d")
+        if self.bounds is not None and _shape(sample) != (self.bounds, self._width - 1):
+            self._items, self._counts, self.bounds, self._width = list(self), array("I"), None, 0
+        if self.bounds is None:
+            self._items.insert(at, sample)
+            return
+        row = [sample.total, *accumulate(sample.counts)]
+        try:
+            packed = array(self._counts.typecode, row)
+        except (OverflowError, TypeError):
+            self._counts, packed = array("d", self._counts), array("d", row)
+        self._counts[at * self._width : at * self._width] = packed
+        self._items.insert(at, math.nan if sample.sum is None else sample.sum)
 
     def move_first_to(self, other: "HistogramSamples") -> None:
-        if self.bounds == other.bounds and self._width == other._width:
-            other._items += self._items[: self._width]
+        if self._is_like(other) and self._counts.typecode == other._counts.typecode:
+            other._counts += self._counts[: self._width]
+            other._items.append(self._items[0])
         else:
             other.append(self[0])
         del self[0]
 
     @property
     def row_size(self) -> int:
-        """How many numbers a sample takes."""
+        """How many samples of a number take as much memory as one of these."""
         if self.bounds is not None or not self._items:
-            return self._width
+            return self._width or 1
         last = self._items[-1]
-        return 4 * (
-            8 + len(last.counts if isinstance(last, Histogram) else last.positive.counts + last.negative.counts)
-        )
+        counts = last.counts if isinstance(last, Histogram) else last.positive.counts + last.negative.counts
+        return 2 * len(counts) + _OBJECT_SIZE
 
     def totals(self) -> Sequence[float]:
-        if self.bounds is None:
-            return [sample.total for sample in self._items]
-        totals: Sequence[float] = self._items[_TOTAL :: self._width]
-        return totals
+        return [one.total for one in self._items] if self.bounds is None else list(self._counts[:: self._width])
 
     def buckets(self) -> tuple[tuple[float, ...], list["array[float]"]]:
         """Return the finite bounds, and the cumulative counts of each and then of +Inf. Only if `bounds` is set."""
-        items, width = self._items, self._width
-        bounds = (self.bounds or ())[: width - _FIRST_BUCKET]
-        return bounds, [items[column::width] for column in (*range(_FIRST_BUCKET, _FIRST_BUCKET + len(bounds)), _TOTAL)]
+        counts, width = _as_floats(self._counts), self._width
+        bounds = (self.bounds or ())[: width - 1]
+        return bounds, [counts[column::width] for column in (*range(1, 1 + len(bounds)), 0)]
 
     def accumulated(self) -> "HistogramSamples":
         """Return the running totals of delta histograms."""
         if self.bounds is None:
             return HistogramSamples(accumulate(self._items, _added))
-        items, width = self._items[:], self._width
+        counts, width = _as_floats(self._counts), self._width
         for column in range(width):
-            items[column::width] = array("d", accumulate(items[column::width]))
-        return self._like(items)
+            counts[column::width] = array("d", accumulate(counts[column::width]))
+        return self._like(array("d", accumulate(0.0 if math.isnan(one) else one for one in self._items)), counts)
 
     def _span(self, at: int | slice) -> slice:
-        rows = range(len(self))[at]
+        rows = range(len(self._items))[at]
         start, stop = (rows, rows + 1) if isinstance(rows, int) else (rows.start, rows.stop)
         return slice(start * self._width, stop * self._width)
 
-    def _like(self, items: Any) -> "HistogramSamples":
+    def _is_like(self, other: "HistogramSamples") -> bool:
+        return self._width == other._width and self.bounds == other.bounds
+
+    def _like(self, items: Any, counts: Any) -> "HistogramSamples":
         other = HistogramSamples.__new__(HistogramSamples)
-        other.bounds, other._width, other._items = self.bounds, self._width, items
+        other.bounds, other._width, other._items, other._counts = self.bounds, self._width, items, counts
         return other
 
 
@@ -140,6 +157,10 @@ def native_histogram(sample: Histogram | ExponentialHistogram, *, is_scraped: bo
     )
     threshold = sample.zero_threshold if is_scraped else _OTLP_ZERO_THRESHOLD
     return NativeHistogram(total, value_sum, schema, threshold, float(sample.zero_count), positive, negative)
+
+
+def _as_floats(counts: "array[int]") -> "array[float]":
+    return array("d", struct.pack(f"{len(counts)}d", *counts))  # This is faster than the array's own conversion.
 
 
 def _shape(sample: Any) -> tuple[tuple[float, ...], int] | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from pipeline.data.batch import Batch, Chunk, IntColumn, Rows, spread
+from pipeline.data.batch import Batch, Chunk, Rows, spread
 from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.store.duplicates import RawPoint
 from pipeline.store.honor_labels import HonoredPages
@@ -25,6 +25,27 @@ _MAX_RESOURCES = 4  # Kept for each source.
 class Arrival(NamedTuple):
     now: int
     wall: int  # Unix time.
+
+
+class _PointReader:
+    """Gives some rows of a chunk as the fields of RawPoints. Most calls are for one row, so it prepares what it can."""
+
+    def __init__(self, chunk: Chunk, shift: int, wall: int) -> None:
+        self._chunk, self._shift, self._wall = chunk, shift, wall
+        times = (chunk.times // 1000 or wall) + shift if isinstance(chunk.times, int) else None
+        self._same: list[Any] = [
+            repeat(column) if isinstance(column, int) else None for column in (times, chunk.start_times, chunk.flags)
+        ]
+
+    def points(self, rows: Rows, part: Callable[[Any], Any] | None) -> Iterator[tuple[Any, int, int, int]]:
+        chunk: Any = self._chunk
+        values, (times, starts, flags) = rows.pick(chunk.values), self._same
+        return zip(  # noqa: B905  A keyword would double the cost of the call.
+            map(part, values) if part else values,
+            times or [(one // 1000 or self._wall) + self._shift for one in rows.pick(chunk.times)],
+            starts or rows.pick(chunk.start_times),
+            flags or rows.pick(chunk.flags),
+        )
 
 
 class Ingest:
@@ -152,17 +173,7 @@ class Ingest:
             yield len(family.series)
         source.record_arrival(now, store.limits, has_only_markers=has_only_markers)
 
-        def placed(times: IntColumn) -> Any:
-            if isinstance(times, int):
-                return repeat((times // 1000 or arrival.wall) + shift)
-            return [(one // 1000 or arrival.wall) + shift for one in times]
-
-        def points(rows: Rows, part: Callable[[Any], Any] | None) -> Iterator[tuple[Any, int, int, int]]:
-            values = rows.pick(chunk.values)
-            columns = (spread(rows.pick_ints(column)) for column in (chunk.start_times, chunk.flags))
-            times = placed(rows.pick_ints(chunk.times))
-            return zip(map(part, values) if part else values, times, *columns, strict=False)
-
+        points = _PointReader(chunk, shift, arrival.wall).points
         writer = RoundWriter(store, source, resource, time + shift, now, self._on_skip)
         if chunk.flags and chunk.layout.size > ROWS_PER_STEP:
             # Write markers first, or a query between two steps could count both a series and its replacement.

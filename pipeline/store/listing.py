@@ -105,7 +105,7 @@ class Listing:
         for selector in self._selectors or [_EVERYTHING]:
             on_bounds = [one for one in selector.matchers if one.key == "le"]
             for metric in view.metrics(selector):
-                matches = view.matches(selector, metric)
+                matches = view.matches(selector, metric, self._low // 1000)
                 for start in range(0, len(matches), _SERIES_PER_STEP):
                     with self._store.lock:
                         some = matches[start : start + _SERIES_PER_STEP]

@@ -1,25 +1,29 @@
 """Tells apart the series that would have the same labels in Prometheus."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from itertools import count
 
 from pipeline.store.labels import Labels
-from pipeline.store.series import Series
-from pipeline.store.source import SourceGroup, SourceKind
+from pipeline.store.series import Series, SeriesFamily
+from pipeline.store.source import SampleSource, SourceGroup, SourceKind
 
 _JOB_AND_INSTANCE = frozenset({"job", "instance", "service.name", "service.instance.id"})
+_ANONYMOUS = SourceKind.SIDECAR, SourceKind.SDK  # Two such sources are never one target.
 
 
 class Peers:
     """The groups of sources that show the same job and instance."""
 
-    __slots__ = ("__weakref__", "_first", "differing")
+    __slots__ = ("__weakref__", "_first", "differing", "own_targets")
 
     def __init__(self) -> None:
         self._first: dict[str, str] | None = None
         self.differing: frozenset[str] = frozenset()  # Resource attributes. It only grows, so that labels do not flap.
+        self.own_targets: set[SourceGroup] = set()  # Those that have no unique address as their instance.
 
     def add(self, group: SourceGroup) -> None:
+        if group.kind is SourceKind.OWN_TARGET and not group.instance:
+            self.own_targets.add(group)
         own = identifying_attributes(group.key, group.kind)
         self._first = own if self._first is None else self._first
         differing = {name for name, _ in own.items() ^ self._first.items()}
@@ -47,17 +51,27 @@ def job_of(resource: Labels, kind: SourceKind) -> str:
     return f"{namespace}/{job}" if is_prefixed else job
 
 
+def may_have_twins(family: SeriesFamily) -> bool:
+    """Whether another series may have the labels of one in this family, without being the same series."""
+    group = family.source.group
+    if group in group.peers.own_targets:
+        return family.has_twins or len(group.peers.own_targets) > 1
+    return family.has_twins or (len(group.sources) > 1 and group.kind in _ANONYMOUS)
+
+
 def number_of(series: Series) -> int:
-    """Return 0, or a higher number if other series of its group have the same labels. A series keeps its number."""
+    """Return 0, or a higher number if other series have the same labels. A series keeps its number."""
     if series.number is None:
         source, metric = series.source, series.family.metric
-        sources = source.group.sources if source.group.is_anonymous else (source,)
+        group = source.group
+        sources: Iterable[SampleSource] = group.sources if group.kind in _ANONYMOUS else ()
+        if group in group.peers.own_targets:  # A target that is gone may be this one, before a reload.
+            sources = (one for other in group.peers.own_targets for one in other.sources if not one.is_gone)
         families = [series.family, *(one.families[metric] for one in sources if metric in one.families)]
-        alike: dict[Labels, dict[Series, None]] = {series.labels: {}}
+        alike: dict[Labels, list[Series]] = {}
         for family in dict.fromkeys(families):
             for one in family.series.values():
-                alike.setdefault(one.labels, {})[one] = None
-        alike[series.labels][series] = None
+                alike.setdefault(one.labels, []).append(one)
         for some in alike.values():
             taken = {one.number for one in some}
             free = (number for number in count() if number not in taken)

@@ -65,31 +65,27 @@ class Querier:
         """Leave out the first steps if they need dropped samples."""
         query, first, cause = _Query(self._store, tree, budget, now, asker), start, ""
         query.plan(start, end)
-        is_pinned = any(isinstance(node, VectorSelector | Subquery) and node.at == "start" for node in tree.walk())
-        result, attempt = Result(Matrix([], start - 1, end), (), ()), 0
+        result, failures = Result(Matrix([], start - 1, end), (), ()), 0
         while first <= end:
-            if (shortfall := query.longest_shortfall()) is None:
-                try:
-                    result = range_query(query, tree, first, end, step, budget)
-                    break
-                except HistoryError:
-                    if (attempt := attempt + 1) == _ATTEMPTS:
-                        raise
-                    continue
-            cause = cause or query.explain(shortfall)
-            if is_pinned or step <= 0:  # A later start would change the query.
-                raise HistoryError(cause)
-            first += -(-shortfall.missing // step) * step
-            query.plan(first, max(first, end))
-            if any(
-                one.selector is shortfall.reach.selector and one.start == shortfall.reach.start for one in query.reaches
-            ):
-                first = max(first, end + step)  # `@` makes every step need the same samples.
+            if shortfall := query.longest_shortfall():
+                cause = cause or query.explain(shortfall)
+                if step <= 0 or _depends_on_start(tree):
+                    raise HistoryError(cause)
+                first += -(-shortfall.missing // step) * step
+                query.plan(first, max(first, end))
+                if any(one[:2] == shortfall.reach[:2] for one in query.reaches):  # With `@`, no step can be exact.
+                    first = end + step
+                continue
+            try:
+                result = range_query(query, tree, first, end, step, budget)
+                break
+            except HistoryError:
+                if (failures := failures + 1) == _ATTEMPTS:
+                    raise
         if cause:
             steps = (end - start) // step + 1
-            query.warnings[
-                f"the first {min(steps, (first - start) // step):,} of {steps:,} steps are left out: {cause}"
-            ] = None
+            left_out = min(steps, (first - start) // step)
+            query.warnings[f"the first {left_out:,} of {steps:,} steps are left out: {cause}"] = None
         return query.annotated(result)
 
     def ask_history(self, tree: Node, now: Arrival, *, asker: Asker) -> None:
@@ -173,7 +169,7 @@ class _Query:
         yield from given
         metrics, seen = view.metrics(selector), {one.labels for one in given}
         for metric in metrics:
-            matches = view.matches(selector, metric)
+            matches = view.matches(selector, metric, reach.start)
             self._require_whole(reach, metric, matches)
             for some in view.sampled(selector, matches, reader):
                 if seen or len(metrics) > 1:  # Two stored metrics may have one name in Prometheus.
@@ -187,7 +183,7 @@ class _Query:
     def longest_shortfall(self) -> _Shortfall | None:
         view = self._view
         found = (
-            self._shortfall(reach, metric, view.matches(reach.selector, metric))
+            self._shortfall(reach, metric, view.matches(reach.selector, metric, reach.start))
             for reach in self.reaches
             for metric in view.metrics(reach.selector)
         )
@@ -243,3 +239,7 @@ class _Query:
             for one in selectors_for(store, selector) if store.rejections else ():
                 if store.rejections.might_match(one, self._now.now, store.limits, last_live=NEVER, in_window=False):
                     self.warnings[f"max_series keeps out series of {one.name} that might match"] = None
+
+
+def _depends_on_start(tree: Node) -> bool:
+    return any(isinstance(node, VectorSelector | Subquery) and node.at == "start" for node in tree.walk())

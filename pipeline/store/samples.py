@@ -41,10 +41,8 @@ class Reader:
         return self._read_with_archive(series)
 
     def _read_with_archive(self, series: Series) -> Samples:
-        archive, is_delta, clocks = series.archive, series.family.is_delta, series.clocks
-        times, values = series.times, series.values[:]
-        if isinstance(clocks, list) or clocks.shift:
-            times = array("q", [time - series.shift_at(at) for at, time in enumerate(times)])
+        archive, is_delta = series.archive, series.family.is_delta
+        times, values = series.sent_times(), series.values
         if archive is not None:
             first, stop = (0, len(archive.times)) if is_delta else self._span(archive.times, 0)
             times, values = archive.times[first:stop] + times, archive.values[first:stop] + values
@@ -83,7 +81,7 @@ def whole_from(series: Series, *, is_range: bool) -> int:
     dropped, archive = series.dropped_time, series.archive
     if is_range or dropped == NEVER or (series.is_removed and not archive and series.stale_at != NEVER):
         return dropped // 1000
-    columns = [(series.times, series.shift_at(0) if series.times else 0)]
+    columns: list[tuple[Sequence[int], int]] = [(series.times, series.shift_at(0) if series.times else 0)]
     columns += [(one, 0) for one in (archive.times, archive.skipped_times, archive.markers)] if archive else []
     earliest = dropped + LOOKBACK
     for times, shift in columns:

@@ -184,8 +184,19 @@ class Series:
         """The unshifted timestamp of the newest sample in the arrays."""
         return self.times[-1] - self.shift_at(-1) if self.times else NEVER
 
+    @property
+    def final_time(self) -> int:
+        """The unshifted timestamp of the newest sample or marker, even if that has been dropped."""
+        return max(self.last_time, self.dropped_time, NEVER if self.archive is None else self.archive.last_time)
+
     def shift_at(self, at: int) -> int:
         return (self.clocks[at] if isinstance(self.clocks, list) else self.clocks).shift
+
+    def sent_times(self) -> "array[int]":
+        """Return the unshifted timestamps. They are out of order if two collectors' clocks differ."""
+        if isinstance(self.clocks, list) or self.clocks.shift:
+            return array("q", [time - self.shift_at(at) for at, time in enumerate(self.times)])
+        return self.times
 
     def archived(self) -> Archive:
         if self.archive is None:
@@ -196,11 +207,10 @@ class Series:
     def retire(self) -> None:
         """Leave a copy for PromQL, with all samples in its archive. The scaler may still read the original."""
         retired, metric = copy(self), self.family.metric
-        retired.times, retired.values, retired.is_removed = array("q"), self.values[:], True
-        for at, time in enumerate(self.times):
-            retired.archived().take_first(time - self.shift_at(at), retired.values)
-        retired.values = retired.values[:]
-        if retired.archive and (retired.archive.times or retired.archive.skipped_times):
+        retired.times, retired.values, retired.is_removed = array("q"), self.values[:0], True
+        archive = retired.archived()
+        archive.extend(self.sent_times(), self.values)
+        if archive.times or archive.skipped_times:
             metric.retired.append(retired)
             metric.needs_trim = True
 

@@ -74,11 +74,6 @@ class SourceGroup:
         self.generation = 0  # Incremented to invalidate memoized plans, as when a series or source is removed.
         self.peers: Peers  # The store sets it when the group gets its first source.
 
-    @property
-    def is_anonymous(self) -> bool:
-        """Whether job and instance do not identify its sources, so that equal series are not the same series."""
-        return self.kind in (SourceKind.SIDECAR, SourceKind.SDK)
-
 
 class SampleSource:
     """Ingestion calls the `record_*` methods, and queries derive its health from what they recorded."""

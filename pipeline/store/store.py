@@ -14,7 +14,7 @@ from pipeline.store.kinds import SeriesKind
 from pipeline.store.labels import Labels, PointLabels, ResourceLabels
 from pipeline.store.limits import Limits
 from pipeline.store.naming import ShownLabels
-from pipeline.store.peers import Peers, job_of, number_of
+from pipeline.store.peers import Peers, job_of, may_have_twins, number_of
 from pipeline.store.rejections import Rejections
 from pipeline.store.selector import MetricKey, Selector
 from pipeline.store.series import Series, SeriesFamily, StoredMetric
@@ -164,7 +164,7 @@ class Store:
         series = family.series[identity] = Series(family, kind.naming, labels, resource, now)
         series.began_at = began_at
         family.has_twins |= identity is not labels
-        if not (family.has_twins or (source.group.is_anonymous and len(source.group.sources) > 1)):
+        if not may_have_twins(family):
             series.number = 0
         for index in self.indexes:
             index.add(series)
@@ -204,6 +204,7 @@ class Store:
             group.latest = next(iter(group.sources), None)
         if not group.sources:
             del self.groups[group.key]
+            group.peers.own_targets.discard(group)
             if left := self._by_instance.pop(group.instance, 1) - 1:
                 self._by_instance[group.instance] = left
         if group.target:

@@ -12,6 +12,8 @@ from pipeline.store.state import State, state_of
 from pipeline.store.store import Store
 
 _SERIES_PER_STEP = 300
+_SERIES_PER_VISIT = 100
+_REMOVAL_COST = 5  # In visits to a series.
 _MAX_EMPTY_METRICS = 10_000
 _EXPORTER_REPLACED_WITHIN = 10  # In rounds.
 _GONE_SOURCE_TTL = 600 * SECOND  # Keep a gone source this long, so that a late retry does not revive it.
@@ -33,8 +35,8 @@ class Sweep:
         for source in list(store.sources):
             for family in list(source.families.values()):
                 identities = list(family.series)
-                for start in range(0, len(identities), _SERIES_PER_STEP):
-                    done += self._visit(family, identities[start : start + _SERIES_PER_STEP])
+                for start in range(0, len(identities), _SERIES_PER_VISIT):
+                    done += self._visit(family, identities[start : start + _SERIES_PER_VISIT])
                     if done >= _SERIES_PER_STEP:
                         done = 0
                         yield
@@ -59,14 +61,16 @@ class Sweep:
             job.longest_cadence = max(source.timeline.cadence for source in job.sources) or job.longest_cadence
 
     def _visit(self, family: SeriesFamily, identities: list[Hashable]) -> int:
+        done = len(identities)
         for identity in identities:
             series = family.series.get(identity)
             if series and series.number is None:  # Number it while its twins are still here.
                 number_of(series)
             if series and series.family is family and self._is_expired(series):
+                done += _REMOVAL_COST
                 self._store.remove_series(family, identity)
                 self._changed.add(family.source.group)
-        return len(identities)
+        return done
 
     def _is_expired(self, series: Series) -> bool:
         state, retention = state_of(series, self._now, self._store), series.family.metric.window

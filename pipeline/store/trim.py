@@ -12,7 +12,7 @@ from pipeline.store.store import Store
 
 _SERIES_PER_STEP = 150
 _MAX_RETIRED = 50_000
-_MAX_EMPTY_RETIRED = 5_000  # They only say which series lost samples. Past this, their whole metric counts as cut.
+_MAX_EMPTY_RETIRED = 2_000  # They only say which series lost samples. Past this, their whole metric counts as cut.
 _RETIRED_COST = 100  # The memory of a retired series, in samples.
 _SPARE_BYTES = 1024
 
@@ -65,15 +65,14 @@ class Trim:
         metric.needs_trim |= bool(metric.retired)
 
     def _forget(self, series: Series, metric: StoredMetric) -> None:
-        last = max(series.dropped_time, series.archive.last_time if series.archive else NEVER)
+        last = series.final_time
         if last < self._wall + MAX_AHEAD:
             metric.forgotten_time = max(metric.forgotten_time, last)
             visible_until = last if series.stale_at != NEVER else last + LOOKBACK
             metric.forgotten_until = max(metric.forgotten_until, visible_until)
 
     def _trim(self, series: Series) -> None:
-        metric, archive = series.family.metric, series.archive
-        newest = max(series.last_time, archive.last_time if archive else NEVER)
+        metric, archive, newest = series.family.metric, series.archive, series.final_time
         # The sender's clock counts if it is behind ours. If it is ahead, queries still ask by ours.
         present = newest + max(0, self._now - series.last_point_at)
         present = min(present, max(self._wall, present - MAX_AHEAD))

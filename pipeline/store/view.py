@@ -1,7 +1,7 @@
 """The store as PromQL's engine sees it, for one query. It takes the store's lock in short steps."""
 
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from pipeline.promql.matcher import Matcher
 from pipeline.promql.values import SampledSeries
 from pipeline.store.histograms import HistogramSamples, native_histogram
 from pipeline.store.labels import escaped
-from pipeline.store.limits import NEVER
+from pipeline.store.limits import LOOKBACK, NEVER
 from pipeline.store.naming import NUMBER_LABEL, shown_labels
 from pipeline.store.samples import Reader, Samples, joined, whole_from
 from pipeline.store.series import Series, StoredMetric
@@ -54,16 +54,18 @@ class View:
             self._metrics[selector] = list(dict.fromkeys(found))
         return self._metrics[selector]
 
-    def matches(self, selector: VectorSelector, metric: StoredMetric) -> list[Match]:
-        """It leaves the matchers on an explicit histogram's `le` to `sampled`."""
+    def matches(self, selector: VectorSelector, metric: StoredMetric, since: int) -> list[Match]:
+        """Ignore retired series that had left by `since`. Leave matchers on a histogram's `le` to `sampled`."""
         store = self._store
         stored = [one for one in selector.matchers if one.key not in _REWRITTEN]
         rewritten = [one for one in selector.matchers if one.key in _REWRITTEN]
         rewritten = [one for one in rewritten if not (one.key == "le" and metric.key.holds_buckets)]
         with store.lock:
             indexed = [one for one in selector.matchers if one.key == "job" or one.key not in _REWRITTEN]
-            candidates = [*metric.retired, *store.candidates(metric, indexed, self._admits)]
+            retired, candidates = metric.retired[:], store.candidates(metric, indexed, self._admits)
             names = self._names(selector, metric)
+        horizon = since * 1000 - LOOKBACK
+        candidates[:0] = [one for one in self._budget.paced(retired, 2) if one.final_time > horizon]
         found: dict[Labels, Match] = {}
         for start in range(0, len(candidates), _SERIES_PER_STEP):
             some = candidates[start : start + _SERIES_PER_STEP]
@@ -126,9 +128,9 @@ class View:
             return self._of_changing_bounds(match, samples)
         bounds, columns = values.buckets()
         labels = self._store.shown_labels.of_buckets(match.labels, bounds, is_scraped=naming.is_scraped)
-        rows = zip(labels, repeat(times), columns, repeat(markers))
+        rows: Iterable[tuple[Any, ...]] = zip(labels, repeat(times), columns, repeat(markers))
         if bounds and not (bounds[-1] < float("inf") and len(set(bounds)) == len(bounds)):
-            rows = iter({row[0]: row for row in rows}.values())  # type: ignore[assignment]
+            rows = {row[0]: row for row in rows}.values()  # A bound repeats, or is +Inf itself.
         return list(map(tuple.__new__, repeat(SampledSeries), rows))  # Far cheaper than the class's constructor.
 
     def _of_changing_bounds(self, match: Match, samples: Samples) -> list[SampledSeries]:

@@ -24,6 +24,8 @@ SKIP_REASONS = ("not_a_number", "dcgm_blank", "repeated_or_late", "max_series")
 
 _DUPLICATES_PER_STEP = 100
 _SPLIT_BATCH_DELAY = SECOND
+_REPORT_ROLES = Role.UP, Role.REPORT
+_LOWEST, _HIGHEST = -math.inf, dcgm.SMALLEST_BLANK  # Between these, a value needs no closer look.
 
 _Point = tuple[Any, int, int, int]  # The fields of a RawPoint.
 
@@ -49,11 +51,11 @@ class RoundWriter:
     ) -> None:
         """Write one point to each series. All the series belong to one family."""
         round_time, now, resource, clock = self._time, self._now, self._resource, self._clock
-        holds_buckets, family, window = kind.key.holds_buckets, series[0].family, series[0].family.metric.window
-        lowest, highest = -math.inf, dcgm.SMALLEST_BLANK
-        family.is_delta, family.is_report = kind.is_delta, kind.role in (Role.UP, Role.REPORT)
-        pairs: Iterable[tuple[Series, _Point]] = zip(series, points, strict=False)
-        if self._source.timeline.is_backlog:  # The points' age is still unknown, so keep other senders' samples.
+        holds_buckets, family = kind.key.holds_buckets, series[0].family
+        window, is_backlog = family.metric.window, self._source.timeline.is_backlog
+        family.is_delta, family.is_report = kind.is_delta, kind.role in _REPORT_ROLES
+        pairs: Iterable[tuple[Series, _Point]] = zip(series, points)  # noqa: B905
+        if is_backlog:  # The points' age is still unknown, so keep other senders' samples.
             pairs = [(one, point) for one, point in pairs if self._counts_from_backlog(one, point[3])]
         for one, (value, time, start, flags) in pairs:
             is_plain_append = (
@@ -64,7 +66,7 @@ class RoundWriter:
                 and round_time > one.round_time
                 and one.times
                 and time > one.times[-1]
-                and (holds_buckets or (value is not None and lowest < value < highest))
+                and (holds_buckets or (value is not None and _LOWEST < value < _HIGHEST))
             )
             if is_plain_append:
                 one.append(time, value, clock, window)
@@ -76,7 +78,7 @@ class RoundWriter:
                 deque(self.write_duplicates(rows, [RawPoint(value, time, start, flags)], is_one_round=True), maxlen=0)
             else:
                 self._add(one, kind, value, time, start // 1000)
-        if round_time > family.round_time and not self._source.timeline.is_backlog:
+        if round_time > family.round_time and not is_backlog:
             family.round_time, family.seen_at = round_time, now
 
     def write_duplicates(self, rows: DuplicateRows, points: Sequence[RawPoint], *, is_one_round: bool) -> Iterator[int]:
