@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from pipeline.gocompat import to_bytes
 from pipeline.gocompat.floats import float_text
 from pipeline.promql.ast import METRIC_NAME, Node
 from pipeline.promql.labels import Labels
@@ -63,18 +64,19 @@ class Annotations:
     """Each text is kept once, and ends with the position of the node that it is about."""
 
     def __init__(self) -> None:
+        self.query = ""  # Without the query's text, every position is on line 1.
         self._warnings: dict[str, Node | None] = {}
         self._infos: dict[str, Node | None] = {}
         self._repair: tuple[Repair, Node] | None = None
 
     @property
     def warnings(self) -> list[str]:
-        return [_placed(text, node) for text, node in self._warnings.items()]
+        return [self._placed(text, node) for text, node in self._warnings.items()]
 
     @property
     def infos(self) -> list[str]:
         repairs = [(f"{_NOT_MONOTONIC}, {self._repair[0]}", self._repair[1])] if self._repair else []
-        return [_placed(text, node) for text, node in (*self._infos.items(), *repairs)]
+        return [self._placed(text, node) for text, node in (*self._infos.items(), *repairs)]
 
     def warn(self, text: str, node: Node | None = None) -> None:
         """Without a node, the text is not PromQL's, and stays as it is."""
@@ -110,6 +112,8 @@ class Annotations:
             )
         self._repair = repair, node
 
-
-def _placed(text: str, node: Node | None) -> str:
-    return f"{text} (1:{node.span.start + 1})" if node else text
+    def _placed(self, text: str, node: Node | None) -> str:
+        if node is None:
+            return text
+        lines = self.query[: node.span.start].ljust(node.span.start).split("\n")
+        return f"{text} ({len(lines)}:{len(to_bytes(lines[-1])) + 1})"

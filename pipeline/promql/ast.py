@@ -27,6 +27,7 @@ class ValueType(enum.StrEnum):
 @dataclass(frozen=True, eq=False)
 class Node:
     span: Span = field(default=Span(), kw_only=True)
+    text: str = field(default="", kw_only=True, repr=False)  # The whole query. Only the root has it.
 
     @property
     def type(self) -> ValueType:

@@ -25,7 +25,7 @@ def instant_query(storage: Queryable, tree: Node, time: int, budget: Budget, *, 
     value = evaluator.evaluate(tree, time)
     if isinstance(value, Matrix):
         value = value._replace(series=_by_labels(value.series, budget))
-    return Result(value, evaluator.annotations.warnings, evaluator.annotations.infos)
+    return _result(value, tree, evaluator)
 
 
 def range_query(storage: Queryable, tree: Node, start: int, end: int, step: int, budget: Budget) -> Result:
@@ -43,8 +43,12 @@ def range_query(storage: Queryable, tree: Node, start: int, end: int, step: int,
         return {NO_LABELS: evaluator.scalar(tree, time)} if is_scalar else evaluator.vector(tree, time)
 
     series = collected(((time, vector_at(time)) for time in range(start, end + 1, step)), budget)
-    matrix = Matrix(_by_labels(series, budget), start - 1, end)
-    return Result(matrix, evaluator.annotations.warnings, evaluator.annotations.infos)
+    return _result(Matrix(_by_labels(series, budget), start - 1, end), tree, evaluator)
+
+
+def _result(value: Value, tree: Node, evaluator: Evaluator) -> Result:
+    evaluator.annotations.query = tree.text
+    return Result(value, evaluator.annotations.warnings, evaluator.annotations.infos)
 
 
 def _by_labels(series: Sequence[SampledSeries], budget: Budget) -> list[SampledSeries]:

@@ -1,5 +1,6 @@
 """Evaluates an expression at one time. A range query and a subquery do that once for each step."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import cast
@@ -20,6 +21,7 @@ from pipeline.promql.ast import (
     VectorSelector,
 )
 from pipeline.promql.budget import Budget
+from pipeline.promql.errors import ExecutionError
 from pipeline.promql.functions import FUNCTIONS
 from pipeline.promql.functions.context import Context
 from pipeline.promql.labels import Labels
@@ -30,7 +32,9 @@ from pipeline.promql.values import Matrix, Sample, SampledSeries, Value, Vector
 from pipeline.promql.vectors import without_names
 
 _NODE_EFFORT = 20  # Evaluating a node with no series takes about as long as reading this many samples.
-_STEP_SAMPLES = 10  # A step that is kept takes memory even if it is empty.
+_MIN_STEP_COST = 2  # A step counts as a sample, and so does each node that it evaluates.
+# What is kept counts as one sample for each 8 bytes or so.
+_STEP_SIZE, _KEPT_SAMPLE_SIZE, _SERIES_SIZE = 40, 6, 40
 
 
 class Evaluator:
@@ -44,7 +48,7 @@ class Evaluator:
         self.budget, self.start, self.end, self.default_step = budget, start, end, default_step
         self._selection = Selection(storage, budget)
         self._steps: dict[Subquery, dict[int, Vector]] = {}
-        self._in_subqueries: set[Node] = set()
+        self._has_steps = start != end  # Whether the node in hand is evaluated at several times.
         self._label_memos: defaultdict[Call, dict[Labels, Labels]] = defaultdict(dict)
 
     def evaluate(self, node: Node, time: int) -> Value:
@@ -85,7 +89,6 @@ class Evaluator:
         for node in tree.walk():
             if isinstance(node, Subquery):
                 self._steps.setdefault(node, {})
-                self._in_subqueries.update(node.expression.walk())
 
     def select(self, node: VectorSelector, time: int) -> Vector:
         return {labels: value for labels, _, value in self._selection.latest(node, self.time_of(node, time))}
@@ -101,30 +104,35 @@ class Evaluator:
     def subquery(self, node: Subquery, time: int) -> Matrix:
         end, step = self.time_of(node, time), node.step or self.default_step
         start = end - node.range
-        self.budget.require((end // step - start // step) * _STEP_SAMPLES)
+        self.budget.require((end // step - start // step) * _MIN_STEP_COST)
         times = range((start // step + 1) * step, end + 1, step)  # Steps are aligned to the epoch.
         if node not in self._steps:
             self.plan(node)
         series = collected(((each, self.step(node, each)) for each in times), self.budget)
-        # Later evaluations only move forward, so they need none of the steps before these.
-        kept = self._steps[node]
-        self._steps[node] = {each: kept[each] for each in self.budget.paced(times, 1) if each in kept}
+        if kept := self._steps[node]:  # Later evaluations only move forward, so they need none of the earlier steps.
+            self._steps[node] = {each: kept[each] for each in self.budget.paced(times, 1) if each in kept}
         return Matrix(series, start, end)
 
     def step(self, node: Subquery, time: int) -> Vector:
         """Evaluate one step of a subquery, unless an earlier evaluation of the subquery has done so."""
         steps = self._steps.setdefault(node, {})
-        if (known := steps.get(time)) is None:
-            self.budget.spend(_STEP_SAMPLES)
-            known = steps[time] = self.vector(node.expression, time)
-        return known
+        if (known := steps.get(time)) is not None:
+            return known
+        will_recur, self._has_steps = self._has_steps, True
+        try:
+            vector = self.vector(node.expression, time)
+        finally:
+            self._has_steps = will_recur
+        if will_recur:
+            self.budget.spend(_STEP_SIZE + _KEPT_SAMPLE_SIZE * len(vector))
+            steps[time] = vector
+        return vector
 
     def call(self, node: Call, time: int) -> Value:
         if node.function == "timestamp" and isinstance(selector := node.arguments[0], VectorSelector):
             return without_names(self.budget.each(self.timestamps(selector, time).items()))
         arguments = [self.evaluate(argument, time) for argument in node.arguments]
-        has_steps = self.start != self.end or node in self._in_subqueries
-        context = Context(node, time, has_steps, self.budget, self.annotations, self._label_memos[node])
+        context = Context(node, time, self._has_steps, self.budget, self.annotations, self._label_memos[node])
         return FUNCTIONS[node.function](context, *arguments)
 
     def aggregate(self, node: Aggregation, time: int) -> Vector:
@@ -143,12 +151,20 @@ class Evaluator:
 
 def collected(steps: Iterable[tuple[int, Vector]], budget: Budget) -> list[SampledSeries]:
     """Turn a vector for each step into a series for each set of labels."""
-    columns: dict[Labels, tuple[list[int], list[Sample]]] = {}
+    columns: dict[Labels, tuple[array[int], array[float] | list[Sample]]] = {}
     for time, vector in steps:
         budget.spend(1, 4)
+        if abs(time) >= 2**63:
+            raise ExecutionError("the time of a step is out of range; @ takes seconds since 1970")
         for labels, value in budget.each(vector.items(), 3):
             if (column := columns.get(labels)) is None:
-                column = columns[labels] = [], []
-            column[0].append(time)
-            column[1].append(value)
+                budget.spend(_SERIES_SIZE + 4 * len(labels))
+                column = columns[labels] = array("q"), array("d")
+            times, values = column
+            times.append(time)
+            if type(value) is float or isinstance(values, list):
+                values.append(value)  # type: ignore[arg-type]
+            else:  # An array holds no histogram, and would turn a subclass's value into a plain float.
+                budget.spend(0, len(values) // 8)
+                columns[labels] = times, [*values, value]
     return [SampledSeries(labels, *column) for labels, column in budget.paced(columns.items(), 4)]

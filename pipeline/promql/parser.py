@@ -2,6 +2,7 @@
 
 import re
 import threading
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -39,7 +40,7 @@ def parse(
         root: Operand = TreeBuilder(text, step, query_range, unquoted=unquoted).transform(tree)
     except VisitError as error:
         raise error.orig_exc from None
-    return root.node
+    return replace(root.node, text=text)
 
 
 def _syntax_tree(text: str, lexer: Lexer) -> Any:

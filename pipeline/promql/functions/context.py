@@ -27,6 +27,13 @@ class Context(NamedTuple):
         """The first argument, which most annotations point at."""
         return self.node.arguments[0]
 
+    def remember(self, labels: Labels, derived: Labels) -> Labels:
+        """Put labels into the memo for later steps. They take as much memory as many samples."""
+        if self.has_steps:
+            self.budget.spend(30 + 4 * len(derived))
+            self.label_memo[labels] = derived
+        return derived
+
     def map_floats(self, vector: Vector, function: Callable[[float], float]) -> Vector:
         """Histograms are left out, and names are dropped."""
         return without_names((labels, function(value)) for labels, value in floats_in(vector, self.budget))

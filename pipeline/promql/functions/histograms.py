@@ -72,7 +72,7 @@ def _histogram_of(context: Context, bucket: Labels) -> Labels:
     if METRIC_NAME not in bucket:
         return bucket.grouped((_BOUND,), without=True)
     if (known := context.label_memo.get(bucket)) is None:
-        known = context.label_memo[bucket] = bucket.with_values({_BOUND: ""})
+        known = context.remember(bucket, bucket.with_values({_BOUND: ""}))
     return known
 
 

@@ -21,7 +21,7 @@ def _set_label(context: Context, vector: Vector, name: str, new_value: Callable[
             if (known := context.label_memo.get(labels)) is None:
                 value = new_value(labels)
                 known = labels if value is None else relabeled(labels, {name: value}, context.budget)
-                context.label_memo[labels] = known
+                context.remember(labels, known)
             yield known, sample
 
     return distinct(results())
