@@ -39,6 +39,7 @@ class Regex:
         except re2.error as error:
             cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
             raise SettingError(f"not a valid RE2 pattern: {cause}") from None
+        self.size: int = self._compiled.programsize  # In RE2's instructions.
         tokens = list(_SYNTAX.finditer(pattern))
         if any(token["any_byte"] for token in tokens):
             raise SettingError("not a valid RE2 pattern: invalid escape sequence: \\C")

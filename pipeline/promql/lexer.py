@@ -73,7 +73,7 @@ class Lexer:
             self._string(start, expected)
             or self._label(start, expected)
             or self._symbol(start, expected)
-            or self._number(start)
+            or self._number(start, expected)
             or self._word(start, expected)
             or self._token(UNKNOWN, start, start + 1)
         )
@@ -117,9 +117,11 @@ class Lexer:
         found = _SYMBOL.match(self._text, start)
         return self._token(str(found.lastgroup), *found.span()) if found else None
 
-    def _number(self, start: int) -> Token | None:
+    def _number(self, start: int, expected: Container[str]) -> Token | None:
         if not (found := _NUMBER.match(self._text, start)):
             return None
+        if "NUMBER" not in expected:
+            return self._token("NUMBER", *found.span())
         text = re.sub("or(on|vector)?$", "", found[0]) if self._unquoted else found[0]
         try:
             return self._token("NUMBER", start, start + len(text), literals.number(text, lenient=self._unquoted))
@@ -132,13 +134,15 @@ class Lexer:
         if found := _WORD.match(self._text, start):
             word = found[0].lower()
             if (kind := _KEYWORDS.get(word, UNKNOWN)) in expected and not self._is_name(kind, found.end()):
+                if kind == "OFFSET" and self._starts_arithmetic(found.end()):
+                    kind = "OFFSET_BEFORE_ARITHMETIC"
                 return self._token(kind, *found.span(), word)
         if not (found := (self._name if "NAME" in expected else _WORD).match(self._text, start)):
             return None
         word = found[0].lower()
         if word in ("inf", "nan"):
             return self._token("NUMBER", *found.span(), float(word))
-        if word in ("fill", "fill_left", "fill_right") and self._opens_bracket(found.end()):
+        if word in ("fill", "fill_left", "fill_right") and "NAME" in expected and self._opens_bracket(found.end()):
             raise ParseError(experimental("modifier", word), self._text, Span(*found.span()))
         return self._token(UNKNOWN if word in NOT_METRIC_NAMES and not self._unquoted else "NAME", *found.span())
 
@@ -147,6 +151,12 @@ class Lexer:
         if self._unquoted and kind == "BOOL":
             return self.tokens[-1].type != "COMPARISON"
         return self._unquoted and kind == "ON_IGNORING" and not self._opens_bracket(end)
+
+    def _starts_arithmetic(self, position: int) -> bool:
+        """Prometheus reads arithmetic in an offset that starts with a bracket, or with two signs."""
+        first = self._after_space(position)
+        has_signs = all(self._text.startswith(("+", "-"), at) for at in (first, self._after_space(first + 1)))
+        return has_signs or self._opens_bracket(first)
 
     def _opens_bracket(self, position: int) -> bool:
         return self._text.startswith("(", self._after_space(position))

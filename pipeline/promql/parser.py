@@ -14,10 +14,14 @@ from pipeline.promql.ast import Node
 from pipeline.promql.builder import Operand, TreeBuilder
 from pipeline.promql.errors import ParseError, Span
 from pipeline.promql.lexer import END, Lexer, span_of
+from pipeline.promql.mistakes import unexpected
 
 __all__ = ["ParseError", "parse"]
 
 MAX_LENGTH = 16_384
+MAX_SIZE = 2_000
+
+_COUNTED = {"LPAR", "LSQB", "SIGN", "MULTIPLICATIVE", "POWER", "ATAN2", "COMPARISON", "AND_UNLESS", "OR"}
 
 _building = threading.Lock()
 
@@ -47,12 +51,17 @@ def _syntax_tree(text: str, lexer: Lexer) -> Any:
     with _building:
         lark = _lark()
     parser = lark.parse_interactive("")
+    size = 0
     while True:
-        token = lexer.next(parser.choices())
+        expected = parser.choices()
+        token = lexer.next(expected)
+        size += token.type in _COUNTED
+        if size > MAX_SIZE:
+            raise ParseError(f"the query has more than {MAX_SIZE:,} operators and brackets", text, span_of(token))
         try:
             tree = parser.feed_token(token)
         except UnexpectedToken:
-            raise ParseError(f"unexpected {token or 'end'}", text, span_of(token)) from None
+            raise unexpected(text, lexer.tokens, expected) from None
         if token.type == END:
             return tree
 
