@@ -19,8 +19,9 @@ class Clock:
 class ManualClock(Clock):
     """A clock that moves only when `advance` is called."""
 
-    def __init__(self) -> None:
-        self._started, self._elapsed_ns = super().time_ns() // 10**6 * 10**6, 0  # Scrapes are stamped in milliseconds.
+    def __init__(self, round_to_ns: int = 10**6) -> None:
+        """It starts at the real time, rounded down. Scrapes are stamped in milliseconds."""
+        self._started, self._elapsed_ns = super().time_ns() // round_to_ns * round_to_ns, 0
         self._sleepers: dict[asyncio.Future[None], int] = {}
 
     def time_ns(self) -> int:

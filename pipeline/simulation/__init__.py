@@ -17,6 +17,7 @@ from pipeline.component import Source
 from pipeline.component.description import EvaluatedRule
 from pipeline.config.settings import require
 from pipeline.errors import SettingError, suggestion
+from pipeline.runtime.clock import ManualClock
 from pipeline.runtime.feature_gates import DEFAULTS, MEMOIZE
 from pipeline.service.config import CollectorConfig
 from pipeline.simulation.loop import SimulatedLoop
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from pipeline.simulation.scaler import SimulatedScaler
 
 _Item = TypeVar("_Item")
+
+_HOUR = 3600 * 10**9
 
 
 def choose(known: Mapping[str, _Item], name: str | None, kind: str) -> _Item:
@@ -51,7 +54,9 @@ class Simulation:
 
     def __init__(self, config: CollectorConfig, *, gates: Mapping[str, bool] = DEFAULTS, memoize: bool = True) -> None:
         config = config.with_only("metrics")
-        self._config, self.loop = config, SimulatedLoop()
+        # A subquery's steps are aligned to the epoch, so a rule's result would depend on when the run began.
+        has_rules = any(one.EVALUATES_RULES for one in config.topology.classes["connectors"].values())
+        self._config, self.loop = config, SimulatedLoop(ManualClock(_HOUR) if has_rules else None)
         self.clock = self.loop.clock
         self.service = SimulatedService(config, {**gates, MEMOIZE: memoize and gates[MEMOIZE]}, self.clock)
         self.exported, self.stages = self.service.exported, self.service.stages

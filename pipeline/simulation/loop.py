@@ -23,8 +23,8 @@ class _IdleSelector(selectors.DefaultSelector):
 
 
 class SimulatedLoop:
-    def __init__(self) -> None:
-        self.clock = ManualClock()
+    def __init__(self, clock: ManualClock | None = None) -> None:
+        self.clock = clock or ManualClock()
         self._runner = asyncio.Runner(loop_factory=self._new_loop)
         self._spawned: list[asyncio.Task[None]] = []
 

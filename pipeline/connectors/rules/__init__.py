@@ -159,6 +159,8 @@ class RulesConnector(Connector):
                     group.due_at = now + _WARM_UP_POLL
                     for rule in group.rules:
                         rule.waiting = f"the connector is warming up: {self._warm_up}"
+                elif self._evaluator.is_stopped:
+                    return
                 elif group.due_at is None or cause or not now < group.due_at <= now + group.interval:
                     await self._run_due(group, now if cause else group.due_at)
             if not self._evaluator.is_stopped:

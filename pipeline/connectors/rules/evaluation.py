@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from pipeline.config.settings import duration_text
 from pipeline.connectors.rules.alerting import AlertingRule
 from pipeline.connectors.rules.inputs import InputFilter
-from pipeline.connectors.rules.no_match import hints_for
+from pipeline.connectors.rules.no_match import Hints
 from pipeline.connectors.rules.notifier import Alert
 from pipeline.connectors.rules.output import BatchBuilder, is_exportable
 from pipeline.connectors.rules.readiness import Readiness
@@ -59,7 +60,7 @@ class RuleEvaluator:
     ) -> None:
         self._rules, self._inputs, self._settings, self._clock = rules, inputs, settings, clock
         self._store, self._results, self._readiness = memory
-        self._querier = Querier(memory.store)
+        self._querier, self._hints = Querier(memory.store), Hints(memory.store, inputs, rules.writers)
         self._builders = {group: BatchBuilder(settings.external_labels) for group in rules.groups}
         self._history: dict[Subject, int] = {}
         for selector, back in (one for rule in rules.rules for one in rule.history(self._now().wall // 1000)):
@@ -123,7 +124,7 @@ class RuleEvaluator:
         if len(rule.sent) < len(series) and not rule.waiting:
             rule.warnings += (_FRACTIONS,)
         if self._inputs.seen and self._is_upkeep_due(rule, time):
-            rule.hints = hints_for(rule, self._store, self._inputs.seen.copy(), self._rules.writers)
+            rule.hints = self._hints.of(rule)
         return True
 
     def _check_history(self, rule: Rule, at: int, now: Arrival) -> None:
@@ -148,7 +149,7 @@ class RuleEvaluator:
             if self.is_stopped:
                 raise _StoppedError
             if self._clock.monotonic() > deadline:
-                raise LimitError(f"it takes longer than query_timeout, {interval_text(self._settings.query_timeout)}")
+                raise LimitError(f"it takes longer than query_timeout, {duration_text(self._settings.query_timeout)}")
 
         check_time()
         value, warnings, _ = self._querier.instant(

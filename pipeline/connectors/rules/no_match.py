@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from pipeline.connectors.rules.inputs import InputFilter
 from pipeline.connectors.rules.rule import Rule
 from pipeline.promql.ast import METRIC_NAME, Aggregation, Call, Node, VectorSelector
 from pipeline.store import near_misses
@@ -13,24 +14,38 @@ _BUILT_IN = (METRIC_NAME, "le", "job", "instance")  # A series may have these, a
 _ADD_LABELS = ("label_replace", "label_join", "count_values")
 
 
-def hints_for(rule: Rule, store: Store, arrived: Collection[str], written: Collection[str]) -> tuple[str, ...]:
-    """`written` has the metrics that rules write."""
-    calls = (node for node in rule.tree.walk() if isinstance(node, Call) and node.function.startswith("absent"))
-    may_be_absent = {node for call in calls for node in call.walk()}
-    hints = []
-    for selector in (one for one in rule.selectors if one.name and one.name not in written):
-        if escaped(selector.name) in arrived:
-            with store.lock:
-                hints += _label_hints(selector, store)
-            continue
-        names = [*arrived, *written]
-        hint = near_misses.misspelt_metric(selector.name, names)
-        hints.append(hint or ("" if selector in may_be_absent else near_misses.missing_metric(selector.name, names)))
-    for node in rule.tree.walk():
-        if isinstance(node, Aggregation) and not node.without:
-            with store.lock:
-                hints += _grouping_hints(node, store)
-    return tuple(dict.fromkeys(filter(None, hints)))
+class Hints:
+    def __init__(self, store: Store, inputs: InputFilter, written: Collection[str]) -> None:
+        """`written` has the metrics that rules write."""
+        self._store, self._inputs, self._written = store, inputs, written
+        # A search among all names is slow, so it is repeated only after new ones have arrived.
+        self._of_metrics: dict[tuple[str, bool], tuple[int, str]] = {}
+
+    def of(self, rule: Rule) -> tuple[str, ...]:
+        calls = (node for node in rule.tree.walk() if isinstance(node, Call) and node.function.startswith("absent"))
+        may_be_absent, store = {node for call in calls for node in call.walk()}, self._store
+        hints: list[str] = []
+        for selector in (one for one in rule.selectors if one.name and one.name not in self._written):
+            if escaped(selector.name) in self._inputs.seen:
+                with store.lock:
+                    hints += _label_hints(selector, store)
+            else:
+                hints.append(self._of_metric(selector.name, selector in may_be_absent))
+        for node in rule.tree.walk():
+            if isinstance(node, Aggregation) and not node.without:
+                with store.lock:
+                    hints += _grouping_hints(node, store)
+        return tuple(dict.fromkeys(filter(None, hints)))
+
+    def _of_metric(self, name: str, may_be_absent: bool) -> str:
+        count, hint = self._of_metrics.get((name, may_be_absent), (0, ""))
+        if count != len(self._inputs.seen):
+            seen = self._inputs.seen.copy()  # Another thread adds to it.
+            names = [*sorted(seen), *self._written]
+            hint = near_misses.misspelt_metric(name, names)
+            hint = hint or ("" if may_be_absent else near_misses.missing_metric(name, names))
+            self._of_metrics[name, may_be_absent] = len(seen), hint
+        return hint
 
 
 def _metric_of(selector: VectorSelector, store: Store) -> StoredMetric | None:
@@ -44,6 +59,8 @@ def _lacks(metric: StoredMetric, label: str, store: Store) -> bool:
 def _label_hints(selector: VectorSelector, store: Store) -> Iterator[str]:
     if (metric := _metric_of(selector, store)) is None:
         return
+    if selector.name not in metric.namings and f"{selector.name}_bucket" in metric.namings:
+        yield f"{selector.name} is a histogram with explicit buckets; select its _bucket, _sum or _count"
     for matcher in (matcher for matcher in selector.matchers if matcher.is_positive):
         if _lacks(metric, matcher.key, store):
             yield near_misses.wrong_label(matcher, metric, store) or near_misses.missing_label(matcher.key, metric)

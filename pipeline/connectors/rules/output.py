@@ -155,7 +155,8 @@ def _point(sample: Sample) -> PointValue:
     if sample.schema == CUSTOM_BUCKETS:
         counts = tuple(int(sample.positive.get(index, 0)) for index in range(len(sample.custom_bounds) + 1))
         return Histogram(int(sample.count), sample.sum, sample.custom_bounds, counts)
-    zero, buckets = (int(sample.zero_count), sample.zero_threshold), map(_buckets, (sample.positive, sample.negative))
+    zero = int(sample.zero_count), sample.zero_threshold
+    buckets = _buckets(sample.positive), _buckets(sample.negative)
     return ExponentialHistogram(int(sample.count), sample.sum, sample.schema, *zero, *buckets)
 
 

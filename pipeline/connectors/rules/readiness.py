@@ -16,8 +16,8 @@ from pipeline.store.store import Store
 _DEFAULT_ROUND = 65_000  # A sender's interval is unknown if all its metrics were dropped. Most use 60 s.
 
 
-class _Added(NamedTuple):
-    """The times from which the store has a metric that a reload added."""
+class _Start(NamedTuple):
+    """The times from which the store has all samples of a metric, and a sample of each of its series."""
 
     samples_from: int
     all_series_from: int
@@ -28,8 +28,8 @@ class Readiness:
 
     def __init__(self, store: Store, results: Results) -> None:
         self._store, self._results = store, results
-        self._warm_at: int | None = None
-        self._added: dict[Hashable, _Added] = {}
+        self._first: _Start | None = None  # Set while the warm-up is over.
+        self._added: dict[Hashable, _Start] = {}  # The metrics that reloads added.
 
     def warm_up(self, time: int, now: int) -> str:
         """Return why no rule can be evaluated, or ""."""
@@ -39,21 +39,24 @@ class Readiness:
             if is_ready and not self._store.sources:  # Nothing has come for minutes, which absent() must report.
                 cause = ""
         cause = cause or ("" if is_ready else "some senders have not had a full round")
-        self._warm_at = None if cause else self._warm_at or time
+        if cause:
+            self._first = None
+        elif self._first is None:  # Each source has a sample by now, so it lacks none since an interval ago.
+            self._first = _Start(time - min(self._intervals(), default=0) // 1000, time)
         return cause
 
     def select(self, old: InputFilter, new: InputFilter, time: int) -> None:
         """Call this on reload. A metric that no rule selected before is complete only after a round of each source."""
         with self._store.lock:
-            intervals = (max(source.timeline.cadence, source.interval) for source in self._store.sources)
-            wait = (with_jitter(max(intervals, default=0)) + self._store.warm_up.delay) // 1000
-        added = _Added(time, time + max(wait, _DEFAULT_ROUND * self._store.warm_up.receives_otlp))
+            cadences = [source.timeline.cadence for source in self._store.sources]
+        wait = (with_jitter(max([0, *cadences, *self._intervals()])) + self._store.warm_up.delay) // 1000
+        added = _Start(time, time + max(wait, _DEFAULT_ROUND * self._store.warm_up.receives_otlp))
         known = {key: one for key, one in self._added.items() if key in new.selectors}
         self._added = known | {key: added for key, selector in new.selectors.items() if not old.keeps(selector)}
 
     def obstacle(self, rule: Rule, time: int, now: int) -> str:
         """Return why the rule cannot be evaluated at this time, or ""."""
-        if self._warm_at is not None and time < self._warm_at <= time + rule.group.query_offset:
+        if self._first and time < self._first.all_series_from <= time + rule.group.query_offset:
             return "its query_offset reaches back into the warm-up"
         for writer in (writer for writers in rule.inputs.values() for writer in writers):
             if writer.evaluated_at is None and isinstance(writer, RecordingRule):
@@ -74,7 +77,7 @@ class Readiness:
         return next((writer for writer in writers if writer.complete_since is None), None)
 
     def missing_history(self, rule: Rule, time: int) -> int:
-        """Return the wait for the results of other rules, and for added metrics. The querier knows the rest."""
+        """Return the wait until the rule reads only times with complete data. The querier knows what was dropped."""
         begins = [0]
         for selector, start, _, is_range in reaches(rule.tree, time, time):
             for writer in rule.inputs.get(selector, ()):
@@ -83,8 +86,9 @@ class Readiness:
                     first = max(first - writer.group.interval, self._results.dropped_until(writer.metric))
                 if start < time or is_range:
                     begins.append(first - start)
-            if selector not in rule.inputs and (added := self._added.get(name_condition(selector))):
-                begins.append((added.samples_from if is_range else added.all_series_from) - start)
+            for known in filter(None, (self._first, self._added.get(name_condition(selector)))):
+                if selector not in rule.inputs and (start < time or is_range):
+                    begins.append((known.samples_from if is_range else known.all_series_from) - start)
         return max(begins)
 
     def lacks_series(self, rule: Rule, arrived: Container[str], now: int, *, in_window: bool) -> bool:
@@ -101,6 +105,10 @@ class Readiness:
                 if any(might_match(one, now, store.limits) for one in selectors_for(store, selector)):
                     return True
         return False
+
+    def _intervals(self) -> list[int]:
+        with self._store.lock:
+            return [source.timeline.interval for source in self._store.sources]
 
     def _stored(self, rule: Rule) -> Iterator[VectorSelector]:
         return (selector for selector in rule.selectors if not (selector.name and selector in rule.inputs))

@@ -19,7 +19,8 @@ from tests.support.prometheus3 import PROMTOOL
 from tests.support.rig import location
 
 STEPS, PODS, INTERVAL = 40, 3, 15
-WHOLE_AFTER = 10  # Steps. Until then we send no rate, and Prometheus sends that of part of a range.
+# These send nothing before this step, where Prometheus would send a number from part of their input.
+FIRST_STEPS = {"alerts": 1, "speed": 4, "late": 6, "top_speed": 7}
 
 
 def _groups(rng, is_version_3):
@@ -99,7 +100,7 @@ def _our_results(groups, pods):
             )
             for name in names:
                 samples = [{"labels": _labels(one), "value": one.value} for one in live if one.metric == name]
-                if step >= WHOLE_AFTER or name not in ("speed", "top_speed", "late"):
+                if step >= FIRST_STEPS.get(name, 0):
                     queries.append({"expr": name, "eval_time": at, "exp_samples": samples})
             for rule in (rule for rule in simulation.evaluated_rules() if rule.kind == "alerting"):
                 firing = [one for one in rule.alerts() if one.state == "firing"]

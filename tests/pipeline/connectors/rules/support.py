@@ -118,7 +118,7 @@ class Rig:
 
     def values(self, name):
         """Each exported value of a metric. A staleness marker has None."""
-        return [None if one.is_stale else one.value for batch in self.exported for one in batch.points(name)]
+        return [None if one.stale else one.value for batch in self.exported for one in batch.points(name)]
 
     def seconds(self, text):
         return round(datetime.fromisoformat(text).timestamp() - self.start)

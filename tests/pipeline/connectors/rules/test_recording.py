@@ -72,6 +72,17 @@ def test_a_rule_waits_for_its_range_and_for_the_rules_that_it_reads(tmp_path):
     )
 
 
+def test_a_range_counts_from_the_end_of_the_warm_up(tmp_path):
+    late = pod(1, {}) | {"pages": [{"at": "50s", "text": "load 1"}], "scrape_interval": "1m"}
+    check(
+        tmp_path,
+        [group(record("samples", "sum(count_over_time(load[2m]))"))],
+        [pod(2, {0: "load 1"}), late],
+        {"at": "140s", "metric": "samples", "count": 0},
+        {"at": "155s", "metric": "samples", "value": 8 + 2},
+    )
+
+
 def test_a_rule_waits_for_a_later_group_that_it_reads(tmp_path):
     groups = [group(record("second", "first or vector(0)")), group(record("first", "sum(load)"), name="later")]
     check(
@@ -138,6 +149,7 @@ def test_metrics_that_no_rule_selects_take_no_room(tmp_path):
         ('vllm:num_requests_waiting{model_name="Llama"}', 'did you mean "llama"?'),
         ("sum by (modelname) (vllm:num_requests_waiting)", 'did you mean "model_name"?'),
         ("wait_seconds_buckets", 'did you mean "wait_seconds_bucket"?'),
+        ("rate(wait_seconds[1m])", "select its _bucket, _sum or _count"),
         ("absent(nothing_like_it)", None),
         ('vllm:num_requests_waiting{model_name="qwen",job="llm",zone!="a"}', None),
         ('sum by (le, zone) (wait_seconds_bucket{le="+Inf"})', None),
