@@ -13,7 +13,7 @@ CONDA_FORGE := micromamba create --quiet --yes --override-channels --channel con
 # More workers than a small machine has cores, as many tests wait for a peer.
 ALL_TESTS := --numprocesses 4 --dist worksteal
 
-.PHONY: demo test test-versions test-oldest test-newest lock lint simulation image e2e bench reference record compare compare-promql
+.PHONY: demo test test-versions test-oldest test-newest lock lint simulation image e2e bench reference record record-api compare compare-promql
 
 demo: $(ENVIRONMENT)
 	@$(BIN)/python -m examples.demo
@@ -77,6 +77,9 @@ compare: $(ENVIRONMENT) $(REFERENCE)
 compare-promql: $(ENVIRONMENT) $(PROMETHEUS)
 	$(BIN)/python -m tests.reference.promql $(ARGS)
 	$(if $(ARGS),,$(BIN)/python -m tests.reference.promql.scrapes)
+
+record-api: $(ENVIRONMENT) $(PROMETHEUS)
+	$(BIN)/python -m tests.exporters.keda_scaler.prometheus_api.record
 
 reference: $(REFERENCE)
 

@@ -22,7 +22,7 @@ data:
     exporters:
       keda_scaler:
         endpoint: 0.0.0.0:4318
-        http_endpoint: localhost:9090  # For kubectl port-forward.
+        http_endpoint: 0.0.0.0:9090  # For KEDA's prometheus trigger, promtool and Grafana.
     service:
       extensions: [health_check]
       telemetry:
@@ -64,6 +64,7 @@ spec:
             - {name: otlp, containerPort: 4317}
             - {name: keda, containerPort: 4318}
             - {name: metrics, containerPort: 8888}
+            - {name: http, containerPort: 9090}
             - {name: health, containerPort: 13133}
           startupProbe: {httpGet: {port: health}, periodSeconds: 1, failureThreshold: 60}
           livenessProbe: {httpGet: {port: health}, timeoutSeconds: 5}
@@ -105,6 +106,7 @@ spec:
   selector: {app: keda-otel-scaler}
   ports:
     - {name: keda, port: 4318, targetPort: keda, appProtocol: grpc}
+    - {name: http, port: 9090, targetPort: http, appProtocol: http}
 ---
 # For collectors: one Service for each replica, ready or not, since it needs samples to warm up.
 apiVersion: v1

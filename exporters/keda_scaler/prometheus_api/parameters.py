@@ -115,7 +115,7 @@ def _read_time(text: str) -> int | None:
     if not _RFC_3339.fullmatch(text):
         return _ENDS_OF_TIME.get(text)
     try:
-        return (datetime.fromisoformat(text) - _EPOCH) // timedelta(milliseconds=1)
+        return int((datetime.fromisoformat(text) - _EPOCH) / timedelta(milliseconds=1))
     except ValueError:
         return None
 
