@@ -51,7 +51,7 @@ class KedaScalerSettings(Settings):
     tls: ServerTlsSettings | None = None
     auth: AuthSettings | None = None
     query_timeout: Duration = 30.0
-    query_max_samples: Size = 20_000_000
+    query_max_samples: Size = 5_000_000
     retention: Duration = 120.0
     min_history: Duration = 0.0
     max_history: Duration = 4200.0
