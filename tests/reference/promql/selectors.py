@@ -15,7 +15,7 @@ SEVERAL = ("temperature|vllm:queue", "wait_seconds_(sum|count)", "size|up", ".*_
 LABELS = ("job", "job", "instance", "instance", "model", "model", "zone", "code", "http_route", "le", "missing")
 
 _LIKELY = (
-    *('job!="gateway"', 'job=~"llm|shop/.*"', 'instance!="b:80"', 'instance=~"a.*|c|"', 'model=~"llama.*"', 'zone=""'),
+    *('job!="gateway"', 'job=~"llm|shop/.*"', 'instance!="b:80"', 'instance=~"a.*|"', 'model=~"llama.*"', 'zone=""'),
     *('model="llama"', "zone='a'", "zone!=`b`", 'model!=""', 'missing=""', 'code!~"5.."', 'model=~"(?i)LLAMA|embed"'),
     *('model=~".+"', 'zone=~".*"', '"model"!="embed"', r'model!~"\\w+"', r"model=~`[^\d]*`", 'le!="+Inf"'),
 )

@@ -16,13 +16,16 @@ _STALE = {"flags": 1}
 _CUMULATIVE = {"aggregationTemporality": 2}
 _EXTREMES = (math.nan, math.inf, -math.inf, 0.0, -0.0, 1.7e308, -1e300, 1e21, 2.0**53, 1e-7, 1e-300, -2.5, 0.5, 1.0)
 _BOUNDS = ((0.005, 0.1, 0.25, 1, 2.5, 10), (-1, 0, 0.25, 1, 1e6), (1e-5, 1))
+# We show a scraped target as Prometheus would have scraped it, which `scrapes` compares. There a bound of 1 is "1.0",
+# and over OTLP it is "1". So a target has only bounds, quantiles and a zero threshold that look the same both ways.
+_TARGET_BOUNDS = ((0.005, 0.1, 0.25, 1.5, 2.5, 10.5), (-1.5, 0.25, 1.5), (0.25,))
 
 
 class Gauge:
     kind, fields = "gauge", {}
 
-    def __init__(self, rng):
-        self.rng = rng
+    def __init__(self, rng, is_target):
+        self.rng, self.is_target = rng, is_target
         self.reset()
 
     def reset(self):
@@ -75,9 +78,9 @@ class FloatCounter(IntegerCounter):
 class Histogram(Gauge):
     kind, fields = "histogram", _CUMULATIVE
 
-    def __init__(self, rng):
-        self.bounds = rng.choice((_BOUNDS[0], _BOUNDS[0], *_BOUNDS))
-        super().__init__(rng)
+    def __init__(self, rng, is_target):
+        [self.bounds] = rng.choices(_TARGET_BOUNDS if is_target else _BOUNDS, (3, 1, 1))
+        super().__init__(rng, is_target)
 
     def reset(self):
         self.seen = []
@@ -101,17 +104,18 @@ class Summary(Histogram):
 
     def next(self):
         totals, recent = self.observe(), sorted(self.seen[-9:])
-        values = {share: recent[int(share * (len(recent) - 1))] if recent else "NaN" for share in (0, 0.5, 0.99, 1)}
+        shares = (0.5, 0.99) if self.is_target else (0, 0.5, 0.99, 1)
+        values = {share: recent[int(share * (len(recent) - 1))] if recent else "NaN" for share in shares}
         return totals | {"quantileValues": [{"quantile": share, "value": value} for share, value in values.items()]}
 
 
 class ExponentialHistogram(Histogram):
     kind = "exponentialHistogram"
 
-    def __init__(self, rng):
+    def __init__(self, rng, is_target):
         # Prometheus lowers a scale above 8.
         self.first_scale, self.signs = rng.choice((0, 2, 3, 10)), rng.choice(((1,), (1, 1, 0), (1, 1, 0, -1)))
-        super().__init__(rng)
+        super().__init__(rng, is_target)
 
     def reset(self):
         self.seen, self.scale = [], self.first_scale
@@ -124,6 +128,7 @@ class ExponentialHistogram(Histogram):
         self.scale -= self.scale > -2 and self.rng.random() < 0.04
         sides = {"positive": 1, "negative": -1}
         totals = self.observe() | {"scale": self.scale, "zeroCount": self.seen.count(0)}
+        totals["zeroThreshold"] = 1e-128 if self.is_target else 0
         return totals | {side: self._buckets(sign) for side, sign in sides.items()}
 
     def _buckets(self, sign):
@@ -147,7 +152,7 @@ _ROUTES = (
     {"http.route": "/", "code": 500, "cached": True, "zone": "a"},
     {"2xx": 0.5, "model": "embed"},
 )
-_SCRAPED = (
+_PROMETHEUS_STYLE = (
     Metric("temperature", "", Gauge, _MODELS),
     Metric("vllm:queue", "", SmallIntegers, _MODELS + _ODD),
     Metric("extreme", "", Extremes, _MODELS),
@@ -157,7 +162,7 @@ _SCRAPED = (
     Metric("pause_seconds", "", Summary, _MODELS[:2]),
     Metric("size", "", ExponentialHistogram, _MODELS[:3]),
 )
-_FROM_SDKS = (
+_SDK_STYLE = (
     Metric("temperature", "", Gauge, _MODELS),
     Metric("gpu.utilization", "1", Ratio, _MODELS),
     Metric("http.active_requests", "{request}", UpDownCounter, _ROUTES),
@@ -175,8 +180,8 @@ def _spelt(value):
 class _Series:
     """It comes and goes: with a staleness marker, or without one, which leaves a gap."""
 
-    def __init__(self, rng, metric, attributes):
-        self.rng, self.attributes, self.values = rng, attributes, metric.values(rng)
+    def __init__(self, rng, values, attributes):
+        self.rng, self.attributes, self.values = rng, attributes, values
         self.rounds_away, self.last, self.started = rng.choice((0, 0, 0, 0, 25)), None, None
 
     def points(self, time, *, is_failing):
@@ -211,16 +216,19 @@ def _times(rng, pace):
 
 
 def _rounds(rng, resource, metrics, pace):
-    is_scraped, failures = metrics is _SCRAPED, 0
-    series = [[_Series(rng, one, labels) for labels in one.attributes if rng.random() < 0.75] for one in metrics]
+    has_up, is_target, failures = metrics is _PROMETHEUS_STYLE, ":" in resource.get("service.instance.id", ""), 0
+    series = [
+        [_Series(rng, one.values(rng, is_target), labels) for labels in one.attributes if rng.random() < 0.75]
+        for one in metrics
+    ]
     for time in _times(rng, pace):
-        failures = max(0, failures - 1) or (is_scraped and rng.random() < 0.02) * rng.choice((1, 2, 5))
+        failures = max(0, failures - 1) or (has_up and rng.random() < 0.02) * rng.choice((1, 2, 5))
         sent = []
         for metric, own in zip(metrics, series, strict=True):
             if points := [point for one in own for point in one.points(time, is_failing=failures > 0)]:
                 data = metric.values.fields | {"dataPoints": points}
                 sent.append({"name": metric.name, "unit": metric.unit, metric.values.kind: data})
-        if is_scraped:
+        if has_up:
             up = {"timeUnixNano": time, "asDouble": float(not failures)}
             sent.append({"name": "up", "gauge": {"dataPoints": [up]}})
         if sent:
@@ -231,13 +239,13 @@ def _rounds(rng, resource, metrics, pace):
 def requests(seed):
     """Return each OTLP request with its time in nanoseconds, in order of time."""
     rng = random.Random(f"series {seed}")
-    targets = (("llm", "a:80", "steady"), ("llm", "b:80", "jittered"), ("gateway", "a:80", "irregular"))
+    senders = (("llm", "a:80", "steady"), ("llm", "b:80", "jittered"), ("gateway", "a", "irregular"))
     rounds = []
-    for job, instance, pace in targets:
-        rounds += _rounds(rng, {"service.name": job, "service.instance.id": instance}, _SCRAPED, pace)
+    for job, instance, pace in senders:
+        rounds += _rounds(rng, {"service.name": job, "service.instance.id": instance}, _PROMETHEUS_STYLE, pace)
     for resource, pace in (
-        ({"service.name": "app", "service.namespace": "shop", "service.instance.id": "c"}, "steady"),
+        ({"service.name": "app", "service.namespace": "shop", "service.instance.id": "a"}, "steady"),
         ({"service.name": "worker"}, rng.choice(("jittered", "irregular"))),
     ):
-        rounds += _rounds(rng, resource, _FROM_SDKS, pace)
+        rounds += _rounds(rng, resource, _SDK_STYLE, pace)
     return sorted(rounds, key=lambda one: one[0])
