@@ -89,7 +89,8 @@ class Generator:
             operand = self.vector(depth - 1, selectors.metric(self.rng))
             return call("scalar", exact(operand if self.chance(0.1) else self.aggregated("max", operand, ())))
         operator = self.pick(_ARITHMETIC * 2 + _COMPARISONS)
-        made = binary(self.scalar(depth - 1), operator, self.scalar(depth - 1), *["bool"] * (operator in _COMPARISONS))
+        right = self.number() if operator == "^" else self.scalar(depth - 1)
+        made = binary(self.scalar(depth - 1), operator, right, *["bool"] * (operator in _COMPARISONS))
         return exact(made, is_scalar=True)
 
     def vector(self, depth, name):
@@ -164,13 +165,16 @@ class Generator:
 
     def ranking(self, depth, name):
         operator, labels = self.pick(("topk", "bottomk")), self.labels()
-        count = self.pick(("1", "2", "3", "5", "2.9", "100", "0", "scalar(count(up))", "time() % 4"))
+        count = self.pick(("1", "2", "3", "5", "2.9", "100", "0"))
         if self.chance(0.4):
             ranked = self.aggregated(operator, self.vector(depth, name), labels, count)
             return self.aggregated(self.pick(("min", "max", "count")), ranked, labels)
         name = self.pick(DISTINCT)
         over_time = call(self.pick(_PICKING[:4]), selectors.range_selector(self.rng, name))
         operand = self.pick((selectors.instant_selector(self.rng, name), over_time))
+        # If `@` fixes the operand, Prometheus 3.15 takes the first step's count for every step.
+        if self.chance(0.25) and "@" not in operand.all_features():
+            count = self.pick(("scalar(count(up))", "time() % 4"))
         if self.chance(0.3):
             return self.aggregated(operator, operand, labels, count, word="without")
         return self.aggregated(operator, operand, labels, count, ordered_by=labels)
@@ -179,6 +183,8 @@ class Generator:
         operator = self.pick(_ARITHMETIC + _COMPARISONS + ("*", "/"))
         if operator not in ("*", "/"):
             left, right = exact(left), exact(right)
+        if operator == "^" and right.features:  # Go's power loses a digit for each digit of the exponent.
+            right = binary(right, "%", Expression("100"))
         return binary(left, operator, right, *["bool"] * (operator in _COMPARISONS and self.chance(0.5)), *matching)
 
     def with_scalar(self, depth, name):

@@ -118,7 +118,18 @@ class ExponentialHistogram(Histogram):
         super().__init__(rng, is_target)
 
     def reset(self):
-        self.seen, self.scale = [], self.first_scale
+        """It starts with some observations, which keep clear of two accidents of Prometheus 3.15.
+
+        Its receiver misplaces the counts that follow an empty bucket when it lowers a scale. And the width of its zero
+        bucket depends on whether a later sample in the same chunk has buckets on the other side.
+        """
+        sizes = (
+            [2 ** ((index + 0.5) / 1024) for index in range(30)] if self.first_scale > 8 else [1.1] * (0 in self.signs)
+        )
+        self.seen, self.scale = (
+            [size * sign for size in sizes for sign in (1, -1) if sign in self.signs],
+            self.first_scale,
+        )
 
     def observation(self):
         size = self.rng.uniform(1, 1.02) if self.first_scale > 8 else self.rng.uniform(0.2, 9)
