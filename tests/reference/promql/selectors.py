@@ -1,6 +1,6 @@
 """Selectors of the generated series, under the names that Prometheus gives them."""
 
-from tests.reference.promql.expression import Expression
+from tests.reference.promql.expression import ATOM, Expression
 from tests.reference.promql.series import END, START
 
 DISTINCT = ("temperature", "gpu_utilization_ratio", "token_speed_per_second")  # No two of their values are equal.
@@ -65,7 +65,8 @@ def modifiers(rng):
 
 def instant_selector(rng, name):
     text, features = modifiers(rng)
-    return Expression(matching(rng, name) + text, ("selector", *features))
+    # Arithmetic after `offset (1m)` would be a part of the offset, so such a selector needs brackets.
+    return Expression(matching(rng, name) + text, ("selector", *features), precedence=0 if "(" in text else ATOM)
 
 
 def range_selector(rng, name):
