@@ -14,6 +14,11 @@ from pipeline.promql.ast import (
     VectorSelector,
 )
 
+_OF_TIME = (
+    *("time", "timestamp", "predict_linear"),
+    *("minute", "hour", "day_of_week", "day_of_month", "day_of_year", "days_in_month", "month", "year"),
+)
+
 
 class Reach(NamedTuple):
     """A selector reads the samples after `start`, up to and including `end`.
@@ -50,6 +55,13 @@ def reaches(tree: Node, start: int, end: int) -> list[Reach]:
                 yield from visit(child, first, last)
 
     return list(visit(tree, start, end))
+
+
+def varies_with_time(node: Node) -> bool:
+    """Whether the steps of a query may give this node different values, as they cannot where `@` fixes each time."""
+    if isinstance(node, VectorSelector | Subquery):
+        return node.at is None
+    return (isinstance(node, Call) and node.function in _OF_TIME) or any(map(varies_with_time, node.children))
 
 
 def named_labels(tree: Node) -> frozenset[str]:

@@ -9,6 +9,7 @@ from pipeline.promql import floats
 from pipeline.promql.floats import logarithm, unbounded
 from pipeline.promql.functions.context import Context, Function
 from pipeline.promql.labels import NO_LABELS
+from pipeline.promql.reach import varies_with_time
 from pipeline.promql.values import Vector
 from pipeline.promql.vectors import by_value, floats_in
 
@@ -65,7 +66,7 @@ def _scalar(context: Context, vector: Vector) -> float:
 
 
 def _sort(context: Context, vector: Vector, *, descending: bool) -> Vector:
-    if context.has_steps:
+    if context.has_steps and varies_with_time(context.node):
         text = "sort is ineffective for range queries since results are always ordered by labels"
         context.annotations.warn(text, context.node)
     return dict(context.budget.paced(by_value(floats_in(vector, context.budget), descending=descending), 1))
