@@ -21,7 +21,7 @@ from pipeline.connectors.rules.output import OutputQueue
 from pipeline.connectors.rules.readiness import Readiness
 from pipeline.connectors.rules.report import FEED_TELEMETRY, RuleReport
 from pipeline.connectors.rules.results import Results
-from pipeline.connectors.rules.rule import Group, RecordingRule
+from pipeline.connectors.rules.rule import Group, RecordingRule, Rule
 from pipeline.connectors.rules.rule_set import RuleSet
 from pipeline.connectors.rules.settings import RulesSettings
 from pipeline.data.batch import Batch
@@ -34,8 +34,8 @@ from pipeline.store.limits import MAX_ROUND
 _WARM_UP_POLL = 1000  # In milliseconds, like all times here.
 _RESTART_TIME = MAX_ROUND // 1000  # The longest usual warm-up.
 _BEFORE_A_SCALER = (
-    'its results reach the scaler "{}". A recorded sum falls when a source fails, and KEDA takes that for less load. '
-    "Send the scaler the scraped metrics, and put the expression in metricQuery"
+    "its results reach a scaler, which cannot see the sources behind them. So KEDA cannot scale down while one fails. "
+    "It is better to send the scaler the scraped metrics, and to put the expression in metricQuery"
 )
 
 
@@ -56,7 +56,11 @@ class RulesConnector(Connector):
         results = Results()
         self._use(Memory(self._feed.store, results, Readiness(self._feed.store, results)))
         self._notifier = Notifier(settings.alerting, settings.external_labels, context)
-        self._report, self._output = RuleReport(self._rules, context), OutputQueue(self)
+        self._report, self._output = RuleReport(self._rules, context), OutputQueue(context)
+        pipelines, exporters_of = self.outputs.pipelines, context.topology().exporters_fed_by
+        scaled = [name for name in pipelines if any(one.ANSWERS_QUERIES for one in exporters_of([name]).values())]
+        self._to_scalers = self.outputs.select(scaled)
+        self._to_others = self.outputs.select([name for name in pipelines if name not in scaled])
         # A slow rule would hold up large scrapes on the collector's own worker thread.
         self._thread: Executor = ThreadPool(1, "pipeline-rules")
         self._predecessor: RulesConnector | None = None
@@ -75,14 +79,11 @@ class RulesConnector(Connector):
 
     def config_warnings(self) -> Iterator[str]:
         yield from self._rules.warnings
-        if not any(isinstance(rule, RecordingRule) for rule in self._rules.rules):
-            return
-        topology = self.context.topology()
-        fed = topology.receiving_from(self.context.id, "metrics")
-        if not fed and not any(isinstance(rule, AlertingRule) for rule in self._rules.rules):
+        kinds = {type(rule) for rule in self._rules.rules}
+        if kinds == {RecordingRule} and not self.outputs.pipelines:
             yield "no pipeline has it as a receiver, so what its rules record goes nowhere"
-        exporters = topology.exporters_fed_by(fed)
-        yield from (_BEFORE_A_SCALER.format(name) for name, kind in exporters.items() if kind.ANSWERS_QUERIES)
+        if RecordingRule in kinds and self._to_scalers.pipelines:
+            yield _BEFORE_A_SCALER
 
     def describe(self) -> Description:
         warnings = self._report.warnings(self._warm_up)
@@ -111,7 +112,7 @@ class RulesConnector(Connector):
         if old := self._predecessor:
             self._predecessor, self._inputs.seen = None, old._inputs.seen
             self._memory.readiness.select(old._inputs, self._inputs, self._time())
-            self._send(self._evaluator.end(self._rules.inherit(old._rules, self._time()), self._time()))
+            self._end(self._rules.inherit(old._rules, self._time()))
         self._report.start()
         self.tasks.spawn(self._output.run(), "results of rules")
 
@@ -134,7 +135,7 @@ class RulesConnector(Connector):
             self._outlast_restart()
         elif not self._has_successor:
             self._rules.writers.clear()
-            self._send(self._evaluator.end(self._rules.rules, self._time()))
+            self._end(self._rules.rules)
         await asyncio.gather(self._output.close(self.tasks), self._notifier.stop())
         self._report.close()
         self._thread.shutdown(wait=False)
@@ -182,21 +183,23 @@ class RulesConnector(Connector):
         self._is_evaluating = True
         try:
             loop = asyncio.get_running_loop()
-            outcome = await loop.run_in_executor(self._thread, self._evaluator.evaluate, group, time)
+            feeds_scaler = bool(self._to_scalers.pipelines)
+            outcome = await loop.run_in_executor(self._thread, self._evaluator.evaluate, group, time, feeds_scaler)
         except Exception as error:  # A bug that one group meets must not end all alerting.
             log_fault(self.context.log, error, group=group.name)
             return
         finally:
             self._is_evaluating = False
         self._notifier.send(outcome.alerts)
-        self._send([outcome.batch])
+        self._output.add(self._to_scalers, outcome.batch_for_scaler)
+        self._output.add(self._to_others, outcome.batch)
         if outcome.unexportable:
             self._output.count_dropped(outcome.unexportable, "fractional_histogram")
         self._report.evaluated(group, time)
 
-    def _send(self, batches: Iterable[Batch]) -> None:
-        if self.outputs.pipelines:
-            self._output.add(batches)
+    def _end(self, removed: Iterable[Rule]) -> None:
+        for markers in self._evaluator.end(removed, self._time()):
+            self._output.add(self.outputs.select(self.outputs.pipelines), markers)
 
     def _time(self) -> int:
         return self.context.clock.time_ns() // 10**6

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pipeline.config.settings import duration_text
 from pipeline.connectors.rules.alerting import AlertingRule
+from pipeline.connectors.rules.for_scaler import results_for_scaler
 from pipeline.connectors.rules.inputs import InputFilter
 from pipeline.connectors.rules.no_match import Hints
 from pipeline.connectors.rules.notifier import Alert
@@ -50,6 +51,7 @@ class Memory(NamedTuple):
 
 class Outcome(NamedTuple):
     batch: Batch
+    batch_for_scaler: Batch | None
     alerts: list[Alert]
     unexportable: int
 
@@ -62,6 +64,7 @@ class RuleEvaluator:
         self._store, self._results, self._readiness = memory
         self._querier, self._hints = Querier(memory.store), Hints(memory.store, inputs, rules.writers)
         self._builders = {group: BatchBuilder(settings.external_labels) for group in rules.groups}
+        self._scaler_builders = {group: BatchBuilder(settings.external_labels) for group in rules.groups}
         self._history: dict[Subject, int] = {}
         for selector, back in (one for rule in rules.rules for one in rule.history(self._now().wall // 1000)):
             self._history[subject_of(selector)] = max(back, self._history.get(subject_of(selector), 0))
@@ -75,7 +78,7 @@ class RuleEvaluator:
             for subject, duration in self._history.items():
                 self._store.history.ask(subject, duration * 1000, self._now().now, Asker.RULE)
 
-    def evaluate(self, group: Group, time: int) -> Outcome:
+    def evaluate(self, group: Group, time: int, feeds_scaler: bool) -> Outcome:
         samples, ended, alerts, unexportable = Vector(), Vector(), list[Alert](), 0
         for rule in group.rules:
             before, started = rule.sent, self._clock.monotonic()
@@ -93,7 +96,15 @@ class RuleEvaluator:
         if self._is_upkeep_due(None, time):
             self._results.expire(time, self._rules.history)
         batch = self._builders[group].build(samples, self._unclaimed(ended), time - group.query_offset)
-        return Outcome(batch, alerts, unexportable)
+        return Outcome(batch, self._batch_for_scaler(group, time) if feeds_scaler else None, alerts, unexportable)
+
+    def _batch_for_scaler(self, group: Group, time: int) -> Batch:
+        samples, ended = Vector(), Vector()
+        for rule in (rule for rule in group.rules if rule.evaluated_at == time or rule.waiting):
+            own_samples, own_ended = results_for_scaler(rule, self._store, self._now().now)
+            samples |= own_samples
+            ended |= own_ended
+        return self._scaler_builders[group].build(samples, self._unclaimed(ended), time - group.query_offset)
 
     def end(self, removed: Iterable[Rule], time: int) -> list[Batch]:
         """Return staleness markers for the series of rules that are gone."""
@@ -101,7 +112,8 @@ class RuleEvaluator:
         for rule in removed:
             at = max(time - rule.group.query_offset, (rule.evaluated_at or 0) - rule.group.query_offset + 1)
             self._results.write(rule.metric, {}, self._unclaimed(rule.series), at)
-            batches.append(BatchBuilder(self._settings.external_labels).build({}, self._unclaimed(rule.sent), at))
+            ended = self._unclaimed(rule.sent_to_scaler | rule.sent)
+            batches.append(BatchBuilder(self._settings.external_labels).build({}, ended, at))
         return batches
 
     def _run(self, rule: Rule, time: int) -> bool:

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
-from pipeline.component import Source
+from pipeline.component import Context, Output
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Batch, Chunk, compact
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout, Temporality
@@ -82,20 +82,20 @@ class BatchBuilder:
 class OutputQueue:
     """A slow exporter must not delay alerts, so batches wait here. When it is full, the oldest go."""
 
-    def __init__(self, connector: Source) -> None:
-        self._connector, self._context = connector, connector.context
-        self._batches: deque[Batch] = deque()
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._batches: deque[tuple[Output, Batch]] = deque()
         self._has_work = asyncio.Event()
         self._is_closed = False
         self.points = 0
 
-    def add(self, batches: Iterable[Batch]) -> None:
-        for batch in (batch for batch in batches if batch.size):
+    def add(self, output: Output, batch: Batch | None) -> None:
+        if batch and batch.size and output.pipelines:
             while self._batches and self.points + batch.size > _MAX_QUEUED_POINTS:
-                self.drop(self._pop().size, "queue_full", "the pipeline is slower than the rules")
-            self._batches.append(batch)
+                self.drop(self._pop()[1].size, "queue_full", "the pipeline is slower than the rules")
+            self._batches.append((output, batch))
             self.points += batch.size
-        self._has_work.set()
+            self._has_work.set()
 
     async def close(self, tasks: Tasks) -> None:
         """Send what is queued, for a few seconds at most. `tasks` has `run`."""
@@ -114,9 +114,9 @@ class OutputQueue:
                 self._has_work.clear()
                 await self._has_work.wait()
                 continue
-            batch = self._pop()
+            output, batch = self._pop()
             try:
-                await self._connector.downstream.consume(batch)
+                await output.consume(batch)
             except ConsumeError as error:
                 self.drop(batch.size, "refused", str(error))
             except asyncio.CancelledError:
@@ -133,8 +133,8 @@ class OutputQueue:
     def count_dropped(self, points: int, reason: str) -> None:
         self._context.meters.count(_DROPPED, connector=self._context.id, reason=reason).value += points
 
-    def _pop(self) -> Batch:
-        self.points -= self._batches[0].size
+    def _pop(self) -> tuple[Output, Batch]:
+        self.points -= self._batches[0][1].size
         return self._batches.popleft()
 
 

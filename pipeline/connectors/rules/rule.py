@@ -42,6 +42,11 @@ class Rule:
         self.inputs: dict[VectorSelector, list[Rule]] = {}  # The rules whose results each selector reads.
         self.series: Vector = {}  # Its last result, which other rules see.
         self.sent: Vector = {}  # The part of that which went into the pipeline.
+        # Only for a scaler behind the connector:
+        self.sent_to_scaler: Vector = {}
+        self.before_fault: Vector = {}  # Its last result from sources that all reported.
+        self.has_fault = False
+
         self.evaluated_at: int | None = None
         self.duration = 0.0  # In seconds.
         self.complete_since: int | None = None  # Since when its results have rested on complete ranges.
@@ -59,6 +64,7 @@ class Rule:
 
     def inherit(self, old: "Rule") -> None:
         self.series, self.sent, self.complete_since = old.series, old.sent, old.complete_since
+        self.sent_to_scaler, self.before_fault, self.has_fault = old.sent_to_scaler, old.before_fault, old.has_fault
         self.evaluated_at, self.duration, self.hints = old.evaluated_at, old.duration, old.hints
 
     def history(self, now: int) -> Iterator[tuple[VectorSelector, int]]:

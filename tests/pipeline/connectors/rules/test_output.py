@@ -5,10 +5,12 @@ import asyncio
 import aiohttp
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from tests.pipeline.connectors.rules.support import alert, group, record, ruled
+from pipeline.runtime.clock import Clock
+from tests.pipeline.connectors.rules.support import alert, config, group, record, ruled
 from tests.support.browser import browser_page
 from tests.support.peers import Sink, eventually, free_port, labels
 from tests.support.remote_write import write_sink
+from tests.support.rig import logged, receiving, running
 
 
 def sent(metric):
@@ -111,3 +113,16 @@ async def test_the_status_page_shows_rules_and_alerts(tmp_path):
             assert hostile in await page.locator("#alerts tbody tr").inner_text()
             assert "It waits: it needs 4m45s more of history" in await page.locator("#evaluations").inner_text()
             assert "speed waits" in await page.locator("#warnings").inner_text()
+
+
+async def test_a_slow_rule_is_stopped_and_the_next_one_runs(caplog):
+    rules = record("slow", "max_over_time(vector(time())[1h:1ms])"), record("quick", "vector(1)")
+    settings, exported = (
+        {"groups": [group(*rules)], "warm_up": "0s", "query_timeout": "200ms", "max_samples": 10**9},
+        [],
+    )
+    async with running(config(settings, receiving(free_port())), exported=exported, clock=Clock()):
+        await eventually(lambda: exported)
+
+    assert [point.name for point in exported[0].points()] == ["quick"]
+    assert [line["error"] for line in logged(caplog, "A rule fails")] == ["it takes longer than query_timeout, 200ms"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.pipeline.connectors.rules.support import alert, check, config, group, outcome, pod, record
+from tests.pipeline.connectors.rules.support import alert, check, group, pod, record
 
 
 def counter(until, rate=2):
@@ -160,20 +160,3 @@ def test_a_rule_is_told_why_it_matches_nothing(tmp_path, expr, hint):
     page += 'wait_seconds_bucket{le="+Inf"} 1\nwait_seconds_sum 1\nwait_seconds_count 1'
     expected = {"at": "2m", "warning": hint or "", "count": 1 if hint else 0}
     check(tmp_path, [group(record("out", expr))], [pod(1, {0: page})], expected)
-
-
-def test_a_scaler_behind_rules_takes_a_failing_pod_for_less_load_and_the_user_is_told(tmp_path):
-    scaler = {"keda_scaler": {"endpoint": "127.0.0.1:4318"}}
-    collector = config({"groups": [group(record("total", "sum(load)"))]}, exporters=scaler)
-    targets = [pod(1, {0: "load 3", 60: "down"}), pod(2, {0: "load 4", 120: "down"})]
-    expect = [
-        {"at": "45s", "query": "total", "value": 7},
-        {"at": "90s", "query": "total", "value": 4},
-        {"at": "150s", "query": "total", "value": "UNAVAILABLE"},
-        {"at": "20m", "query": "total", "value": "UNAVAILABLE"},
-        {"warning": 'its results reach the scaler "keda_scaler"', "count": 1},
-    ]
-
-    result = outcome(tmp_path, collector, targets, expect)
-
-    assert (result.error, result.failures) == ("", [])

@@ -1,10 +1,14 @@
 """A reload reads the rule files again, and keeps what the rules know."""
 
+import json
+
 import pytest
 
 from pipeline.errors import ConfigError, StartError
-from tests.pipeline.connectors.rules.support import alert, group, record, ruled
-from tests.support.peers import http_server
+from tests.pipeline.connectors.rules.support import alert, config, group, record, ruled
+from tests.pipeline.service.test_reload import reloading
+from tests.support.peers import Sink, eventually, free_port, http_server
+from tests.support.rig import receiving
 
 HIGH, SAMPLES = alert("High", "load > 5", "1m"), record("samples", "sum(count_over_time(load[1m]))")
 
@@ -78,3 +82,17 @@ async def test_a_longer_range_waits_for_its_history_but_an_alert_does_not(tmp_pa
         await rig.run(300, load=9)
 
         assert (rig.values("samples")[0], set(rig.values("samples")[1:])) == (None, {24})
+
+
+async def test_sighup_reads_the_files_again(tmp_path):
+    (file := tmp_path / "rules.yaml").write_text(json.dumps({"groups": [group(record("before", "vector(1)"))]}))
+    settings = {"rule_files": [str(file)], "evaluation_interval": "100ms", "warm_up": "0s"}
+    async with Sink() as sink:
+        exporters = {"otlp_grpc": {"endpoint": sink.endpoint, "tls": {"insecure": True}}}
+        async with reloading(tmp_path, config(settings, receiving(free_port()), exporters)) as reload:
+            await eventually(lambda: sink.values("before"))
+            file.write_text(json.dumps({"groups": [group(record("after", "vector(2)"))]}))
+            assert await reload({})
+            await eventually(lambda: sink.values("after"))
+
+    assert sink.points("before")[-1].flags == 1
