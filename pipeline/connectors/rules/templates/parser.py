@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import pairwise
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
@@ -118,6 +119,8 @@ class _Parser:
         return Pipeline(first, calls, tuple(variables), operator == ":=")
 
     def _command(self, tree: Any, depth: int, *, is_piped: bool) -> Operand:
+        for left, right in pairwise(tree.children):
+            require(left.meta.end_pos < right.meta.start_pos, "arguments need a space between them")
         head, *rest = tree.children
         if head.data != "function":
             operand = self._operand(head, depth)
@@ -184,7 +187,8 @@ def _parse_action(text: str) -> Tree[Token]:
 
 @cache
 def _lark() -> Lark:
-    return Lark((files(__package__) / "action.lark").read_text(encoding="utf-8"), parser="lalr", lexer="basic")
+    grammar = (files(__package__) / "action.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", lexer="basic", propagate_positions=True)
 
 
 def _function(name: str) -> str:

@@ -49,6 +49,7 @@ def test_a_byte_that_is_not_utf8_is_replaced():
         ("{{ if 1 }}{{ $a := 1 }}{{ end }}{{ $a }}", "the variable $a is not defined"),
         ("{{ $labels.my-name }}", 'write index $labels "the-name"'),
         ("{{ $labels .pod }}", "only a function takes arguments"),
+        ("{{ print $value. }}", "arguments need a space between them"),
         ("{{ humanize }}", "humanize takes 1 argument"),
         ("{{ $value | 5 }}", "only a function can follow |"),
         ('{{ match "(" $labels.a }}', "not a valid RE2 pattern"),
