@@ -41,7 +41,6 @@ class History:
         self.limits, self._metrics, self._catalog = limits, metrics, catalog
         self.started_at: int | None = None
         self.started_time = 0  # Unix time.
-        self.samples = 0  # Beyond the floor, at the last sweep.
         # For each subject, when the request for each duration expires. The subjects are in order of last use.
         self._names: dict[Asker, dict[Subject, dict[int, int]]] = {asker: {} for asker in Asker}
         self._patterns: dict[Asker, dict[Subject, dict[int, int]]] = {asker: {} for asker in Asker}
@@ -85,7 +84,10 @@ class History:
         """Return how far back the store was running, and the metric's series have every sample in their arrays."""
         held = 0 if self.started_at is None else now - self.started_at
         metric = self._metrics.get(key)
-        return min(held, now - metric.trimmed_until(now)) if metric else held
+        if metric is None:
+            return held
+        # Within the retention, the store's rejections say which selectors max_series affects.
+        return min(held, now - metric.trimmed_until(now), max(self.limits.retention, now - metric.rejected_at))
 
     def too_long(self, name: str, duration: int) -> str:
         limit = duration_text(self.limits.ceiling)

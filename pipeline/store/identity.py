@@ -93,7 +93,7 @@ class SourceResolver:
         if kind is SourceKind.SIDECAR and not part.is_up and not (group and _has_reported(group)):
             self.depends_on_state = True
             group = self._with_target_info() or group
-        if group is None and len(store.sources) > store.size + _SPARE_SOURCES and store.size >= store.limits.max_series:
+        if group is None and len(store.sources) > store.size + _SPARE_SOURCES and store.is_full:
             self.depends_on_state = True
             # The store is full, so all further sources share one group.
             return store.groups.get(None) or SourceGroup(None, SourceKind.OWN_TARGET, 0, None)

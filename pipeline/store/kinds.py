@@ -107,7 +107,9 @@ def _naming(descriptor: Descriptor, is_sdk: bool) -> Naming:
             name = metric_name(descriptor, "", "UnderscoreEscapingWithSuffixes")
     kind = _TYPES.get(descriptor.type, "counter" if descriptor.is_monotonic else "gauge")
     kind = page_type if isinstance(page_type, str) and kind == "gauge" else kind
-    return Naming(name, is_scraped, name, kind, descriptor.description, unit)
+    # The receiver takes the suffix off an OpenMetrics info metric.
+    shown = f"{name}_info" if page_type == "info" and not name.endswith("_info") else name
+    return Naming(shown, is_scraped, name, kind, descriptor.description, unit)
 
 
 def _role(name: str, description: str, is_named_as_up: bool) -> Role:

@@ -1,5 +1,6 @@
 """Attributes as a query sees them: interned text labels, without the empty ones."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -7,11 +8,11 @@ from weakref import WeakValueDictionary
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.text import value_text
-from pipeline.prometheus.names import UntranslatableError, label_name
 
 # Aliases of resource attributes: Prometheus's job and instance, and kedify's use of the host name as the pod.
 _ALIASES = {"job": "service.name", "instance": "service.instance.id", "host.name": "pod"}
 _MAX_EMPTY_NAMES = 1_000
+_NOT_IN_A_LABEL = re.compile(r"[^a-zA-Z0-9_]")
 
 
 def escaped(name: str) -> str:
@@ -20,11 +21,11 @@ def escaped(name: str) -> str:
 
 
 def underscored(name: str) -> str:
-    """Return the label name that Prometheus makes of an attribute's key."""
-    try:
-        return label_name(name)
-    except UntranslatableError:
-        return name
+    """Return the label name that Prometheus's OTLP receiver makes of an attribute's key."""
+    name = _NOT_IN_A_LABEL.sub("_", name)
+    if name[:1].isdigit():
+        return f"key_{name}"
+    return f"key{name}" if name.startswith("_") and not name.startswith("__") else name
 
 
 class LabelNames:

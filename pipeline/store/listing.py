@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from heapq import merge, nsmallest
+from itertools import islice
 from typing import Any, NamedTuple
 
 from pipeline.data.points import Histogram
@@ -121,16 +122,19 @@ class Listing:
         """Grafana asks for these often, so stop at the first series of each."""
         with self._store.lock:
             metrics = list(self._store.metrics.values())
-        names = set()
+        names: set[str] = set()
         for metric in self._budget.paced(metrics):
             with self._store.lock:
-                for name in metric.namings:
-                    named = (
-                        one for some in (metric.series(), metric.retired) for one in some if one.naming.name == name
-                    )
-                    if any(map(self._existed, named)):
-                        names.add(name)
-        return names
+                missing = metric.namings.keys() - names
+                newest = islice((one for family in reversed(metric.families) for one in family.series.values()), 3)
+                names.update(one.naming.name for one in newest if self._existed(one))
+                every = [*metric.series(), *metric.retired] if missing - names else []
+            for start in range(0, len(every), _SERIES_PER_STEP):
+                with self._store.lock:
+                    some = every[start : start + _SERIES_PER_STEP]
+                    names.update(one.naming.name for one in some if self._existed(one))
+                self._budget.spend(0, _SERIES_EFFORT * len(some))
+        return names - {""}
 
     def _existed(self, series: Series) -> bool:
         first, last = time_span(series)

@@ -20,6 +20,16 @@ class Samples(NamedTuple):
     markers: Sequence[int] = ()
 
 
+class Copied(NamedTuple):
+    """At least the samples that were asked for, as they are stored. Times are in microseconds."""
+
+    times: "array[int]"
+    values: Any
+    markers: Sequence[int]
+    is_delta: bool
+    total: Any  # Of the deltas before these.
+
+
 class Reader:
     """Reads the samples after `start`, up to `end`. Series with the same timestamps share one list of times."""
 
@@ -28,38 +38,40 @@ class Reader:
         self._low, self._high, self._needed = (start + 1) * 1000, (end + 1) * 1000, (needed_from + 1) * 1000
         self._converted: dict[tuple[bytes, int], list[int] | None] = {}
 
-    def read(self, series: Series) -> Samples:
-        """The caller holds the store's lock."""
-        archive, times, clocks = series.archive, series.times, series.clocks
-        if not (isinstance(clocks, list) or series.family.is_delta):
+    def copy(self, series: Series) -> Samples | Copied:
+        """The caller holds the store's lock. If there is more to do than a slice, `finish` does that without it."""
+        archive, times, clocks, is_delta = series.archive, series.times, series.clocks, series.family.is_delta
+        if not (isinstance(clocks, list) or is_delta):
             first, stop = self._span(times, clocks.shift)
             is_whole = archive is None or archive.last_time < self._low
             if not is_whole and archive is not None and first < stop:
                 is_whole = archive.last_time < times[first] - clocks.shift < self._needed
             if is_whole and (converted := self._milliseconds(times[first:stop], clocks.shift)) is not None:
                 return Samples(converted, series.values[first:stop])
-        return self._read_with_archive(series)
+        times, values = series.sent_times()[:], series.values[:]
+        if archive is None:
+            return Copied(times, values, (), is_delta, None)
+        first, stop = (0, len(archive.times)) if is_delta else self._span(archive.times, 0)
+        times, values = archive.times[first:stop] + times, archive.values[first:stop] + values
+        if archive.skipped_times:  # They come first, so that they win over a sample with the same time.
+            first, stop = self._span(archive.skipped_times, 0)
+            times, values = archive.skipped_times[first:stop] + times, archive.skipped_values[first:stop] + values
+        return Copied(times, values, archive.markers, is_delta, archive.total)
 
-    def _read_with_archive(self, series: Series) -> Samples:
-        archive, is_delta = series.archive, series.family.is_delta
-        times, values = series.sent_times(), series.values
-        if archive is not None:
-            first, stop = (0, len(archive.times)) if is_delta else self._span(archive.times, 0)
-            times, values = archive.times[first:stop] + times, archive.values[first:stop] + values
-            if archive.skipped_times:  # They come first, so that they win over a sample with the same time.
-                first, stop = self._span(archive.skipped_times, 0)
-                times, values = archive.skipped_times[first:stop] + times, archive.skipped_values[first:stop] + values
-        if is_delta:
-            values = running_totals(archive.total if archive else None, values)
-        if (converted := self._milliseconds(times, 0)) is None:
-            rows = list(enumerate(times)) if is_delta else reversed(list(enumerate(times)))
-            by_time = {time // 1000: row for row, time in rows}
-            converted = sorted(by_time)
-            values = _like(values, [values[by_time[time]] for time in converted])
-        first, stop = bisect_left(converted, self._low // 1000), bisect_left(converted, self._high // 1000)
-        markers = [one // 1000 for one in archive.markers if self._low <= one < self._high] if archive else []
-        times_read = converted[first:stop]
-        return Samples(times_read, values[first:stop], [one for one in markers if one not in times_read])
+    def finish(self, copied: Samples | Copied) -> Samples:
+        if isinstance(copied, Samples):
+            return copied
+        values = running_totals(copied.total, copied.values) if copied.is_delta else copied.values
+        if (times := self._milliseconds(copied.times, 0)) is None:
+            # Of two samples in one millisecond, Prometheus keeps the first. A running total needs the last.
+            rows = list(enumerate(copied.times))
+            by_time = {time // 1000: row for row, time in (rows if copied.is_delta else reversed(rows))}
+            times = sorted(by_time)
+            values = _like(values, [values[by_time[time]] for time in times])
+        first, stop = bisect_left(times, self._low // 1000), bisect_left(times, self._high // 1000)
+        markers = {one // 1000 for one in copied.markers if self._low <= one < self._high}
+        times = times[first:stop] if stop - first < len(times) else times
+        return Samples(times, values[first:stop], sorted(markers.difference(times)) if markers else ())
 
     def _span(self, times: Sequence[int], shift: int) -> tuple[int, int]:
         first = bisect_left(times, self._low + shift)

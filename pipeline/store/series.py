@@ -42,6 +42,7 @@ class StoredMetric:
         # The newest sample of a retired series that was forgotten, and until when one was visible.
         self.forgotten_time = self.forgotten_until = NEVER
         self.capped: Series | None = None  # The last series that reached `max_samples`.
+        self.rejected_at = NEVER  # When max_series last kept out or evicted one of its series.
         self._trimmed_until = NEVER
 
     @property
@@ -238,7 +239,8 @@ class Series:
                 if oldest or time - first < metric.archives_within:
                     self._archive_first(clock.shift)
                 else:
-                    self.dropped_time = first - clock.shift
+                    if (first := first - clock.shift) > self.dropped_time:
+                        self.dropped_time = first
                     del times[0], self.values[0]
                 self.counts_from = NEVER
         times.append(time)

@@ -47,6 +47,7 @@ class Store:
         self.limits = limits
         self.lock = _FairLock()
         self.size = 0
+        self.kept_for_history = 0  # Ended series that only a trigger's long range keeps. They take no room.
         self.metrics: dict[MetricKey, StoredMetric] = {}
         self.catalog = Catalog(self.metrics)
         self.history = History(limits, self.metrics, self.catalog)
@@ -69,6 +70,10 @@ class Store:
         self.indexes = LabelIndex(attrgetter("labels")), self.resource_index
         # By job, the attributes that a processor moved from points to resources. They still distinguish series.
         self.moved_attributes: dict[str, frozenset[str]] = {}
+
+    @property
+    def is_full(self) -> bool:
+        return self.size - self.kept_for_history >= self.limits.max_series
 
     def set_limits(self, limits: Limits, now: int) -> None:
         self.limits = self.warm_up.limits = limits
@@ -148,7 +153,9 @@ class Store:
     ) -> Series | None:
         """Return None if the store is full."""
         key = kind.key
-        if self.size >= self.limits.max_series:
+        if self.is_full:
+            if known := self.metrics.get(key):
+                known.rejected_at = now
             self.rejections.add(key, labels, resource, source, now)
             return None
         began_at = self.rejections.admit(key, labels, resource, source, now, self.limits) if self.rejections else now

@@ -25,7 +25,8 @@ class Sweep:
     def __init__(self, store: Store, needed: Container[Series], now: int) -> None:
         """`needed` holds the held series that a query depends on."""
         self._store, self._needed, self._now = store, needed, now
-        self._is_full = store.size >= store.limits.max_series and bool(store.rejections)
+        self._is_full = store.is_full and bool(store.rejections)
+        self._kept_for_history = 0
         self._changed: set[SourceGroup] = set()
         self.unreadable: dict[SampleSource, int] = {}
 
@@ -49,6 +50,7 @@ class Sweep:
             if (done := done + 1) >= _SERIES_PER_STEP:
                 done = 0
                 yield
+        store.kept_for_history = self._kept_for_history
         for index in store.indexes:
             yield from index.compact(_SERIES_PER_STEP)
         for group in self._changed:
@@ -73,18 +75,21 @@ class Sweep:
         return done
 
     def _is_expired(self, series: Series) -> bool:
-        state, retention = state_of(series, self._now, self._store), series.family.metric.window
+        state, window = state_of(series, self._now, self._store), series.family.metric.window
         if state is State.LIVE and not series.family.is_delta:
             return False
         age = self._now - series.last_point_at
         if state is State.ENDED:
-            until = series.ended_at + retention + series.source.cadence
-            if self._is_full and self._now <= until and series.times:
+            until = series.ended_at + window + series.source.cadence
+            is_history = until - window + self._store.limits.retention < self._now <= until
+            must_leave = self._is_full or (is_history and self._kept_for_history >= self._store.limits.max_series)
+            self._kept_for_history += is_history and not must_leave
+            if must_leave and self._now <= until and series.times:
                 self._record_eviction(series, until)
             # Keep it longer, so that a new exporter's series for the same pod does not look like a new pod.
             if series.source.gone_time > series.source.up_time and gpu_of(series):
                 until += _EXPORTER_REPLACED_WITHIN * series.source.cadence
-            return self._is_full or self._now > until
+            return must_leave or self._now > until
         if state is State.UNREADABLE and series.times:
             since = self.unreadable.get(series.source, series.seen_at)
             self.unreadable[series.source] = min(since, series.seen_at)
@@ -97,7 +102,7 @@ class Sweep:
         return is_expired
 
     def _record_eviction(self, series: Series, until: int | None) -> None:
-        key = series.family.metric.key
+        key, series.family.metric.rejected_at = series.family.metric.key, self._now
         self._store.rejections.add(key, series.labels, series.resource, series.source, self._now, until)
 
     def _is_source_expired(self, source: SampleSource) -> bool:

@@ -10,7 +10,7 @@ from pipeline.store.limits import FLOOR_MARGIN, LOOKBACK, MAX_AHEAD, NEVER
 from pipeline.store.series import MAX_SAMPLES, Series, StoredMetric
 from pipeline.store.store import Store
 
-_SERIES_PER_STEP = 150
+_SERIES_PER_STEP = 100
 _MAX_RETIRED = 50_000
 _MAX_EMPTY_RETIRED = 2_000  # They only say which series lost samples. Past this, their whole metric counts as cut.
 _RETIRED_COST = 100  # The memory of a retired series, in samples.
@@ -39,7 +39,6 @@ class Trim:
             yield from self._trim_retired(metric)
             beyond = max(metric.history - self._floor, self._floor)
             rates[metric] = max(self._recent[metric] / self._floor, self._older[metric] / beyond)
-        store.history.samples = self._older.total()
         yield from store.history.allocate(rates, self._now)
         store.shown_labels.forget_if_idle(self._now)
 

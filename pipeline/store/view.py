@@ -104,12 +104,12 @@ class View:
             read, size = [], 0
             with self._store.lock:
                 while at < len(matches) and size < _SAMPLES_PER_STEP:
-                    parts = [reader.read(series) for series in matches[at].parts]
-                    read.append((matches[at], parts))
-                    at, size = at + 1, size + sum(_SERIES_EFFORT + len(part.times) for part in parts)
+                    copies = [reader.copy(series) for series in matches[at].parts]
+                    read.append((matches[at], copies))
+                    at, size = at + 1, size + sum(_SERIES_EFFORT + len(one.times) for one in copies)
             self._budget.spend(0, size)
-            for match, every in read:
-                parts = [part for part in every if part.times or part.markers]
+            for match, copies in read:
+                parts = [part for part in map(reader.finish, copies) if part.times or part.markers]
                 samples = joined(parts) if len(parts) > 1 else parts[0] if parts else None
                 if samples is None or not samples.times:
                     continue
@@ -122,7 +122,10 @@ class View:
     def _of_histograms(self, match: Match, samples: Samples) -> list[SampledSeries]:
         (times, values, markers), naming = samples, match.parts[-1].naming
         if naming.name == naming.family:
-            native = [native_histogram(one, is_scraped=naming.is_scraped) for one in values]
+            native = [
+                native_histogram(one, is_scraped=naming.is_scraped)
+                for one in self._budget.paced(values, _SERIES_EFFORT)
+            ]
             return [SampledSeries(match.labels, times, native, markers)]
         if values.bounds is None:
             return self._of_changing_bounds(match, samples)
@@ -137,7 +140,7 @@ class View:
         """A bound that leaves a page gets a marker."""
         found: dict[Labels, tuple[list[int], array[float], list[int]]] = {}
         before: dict[Labels, Any] = {}
-        for time, sample in zip(samples.times, samples.values, strict=True):
+        for time, sample in zip(samples.times, self._budget.paced(samples.values, 4 * _SERIES_EFFORT), strict=True):
             one = Samples([time], HistogramSamples([sample]))
             buckets = self._of_histograms(match, one) if isinstance(sample, Histogram) else []
             present: dict[Labels, Any] = {bucket.labels: bucket.values[0] for bucket in buckets}
@@ -154,13 +157,12 @@ class View:
         """Return those of the metric's names in Prometheus that the selector's name stands for."""
         if not selector.name:
             return set(metric.namings)
-        stored = escaped(selector.name)
-        return {
-            name
-            for name, naming in metric.namings.items()
-            if name == selector.name
-            or stored == metric.key.name + ("_bucket" if metric.key.holds_buckets and name != naming.family else "")
-        }
+        wanted, names = escaped(selector.name), set()
+        for name, naming in metric.namings.items():
+            suffix = "_bucket" if metric.key.holds_buckets and name != naming.family else ""
+            if name == selector.name or wanted == (escaped(name) if naming.is_scraped else metric.key.name + suffix):
+                names.add(name)
+        return names
 
     def admits_all(self, matchers: Sequence[Matcher], value_of: Callable[[str], str | None]) -> bool:
         return all(self._admits(one, value_of(one.key) or "") for one in matchers)

@@ -1,0 +1,101 @@
+"""PromQL sees the samples that Prometheus would have stored."""
+
+import pytest
+
+from tests.exporters.keda_scaler.rig import STALE, counter, gauge, histogram, point
+from tests.store.rig import store
+
+
+def exponential(counts, scale=0, offset=0, temporality=2):
+    data = {"count": sum(counts), "sum": 3.0, "scale": scale, "positive": {"offset": offset, "bucketCounts": counts}}
+    return {"name": "e", "exponentialHistogram": {"aggregationTemporality": temporality, "dataPoints": [data]}}
+
+
+async def test_values_that_the_scaler_skips_are_samples():
+    sent = [1, "NaN", "Infinity", 2, 9223372036854775794]
+    async with store() as (rig, api):
+        async for number in rig.rounds(len(sent)):
+            await rig.send(gauge("DCGM_FI_DEV_GPU_UTIL", sent[number]))
+        (series,) = await api.result("DCGM_FI_DEV_GPU_UTIL[1m]")
+        assert [str(float(value)) for _, value in series["values"]] == [str(float(one)) for one in sent]
+        assert await rig.ask("DCGM_FI_DEV_GPU_UTIL", "max") == 2
+
+
+async def test_a_summary_s_quantile_may_be_nan():
+    quantiles = [{"quantile": 0.5, "value": "NaN"}, {"quantile": 1, "value": 7}]
+    async with store() as (rig, api):
+        await rig.send({"name": "s", "summary": {"dataPoints": [{"count": 2, "sum": 9, "quantileValues": quantiles}]}})
+        assert await api.values("s", "quantile") == {"0.5": "NaN", "1.0": "7"}
+        assert await api.value('s{quantile="1.0"}') == 7
+        assert await api.value('s{quantile="1"}') is None
+
+
+async def test_a_marker_ends_a_series_until_it_comes_back():
+    sent = [1, STALE, None, 4]
+    async with store() as (rig, api):
+        async for number in rig.rounds(4):
+            await rig.pods(up=1, **({"a": sent[number]} if sent[number] else {}))
+        assert [await api.value("load", ago) for ago in (15, 11, 10, 1, 0)] == [1, 1, None, None, 4]
+
+
+async def test_a_series_that_stops_without_a_marker_is_seen_for_five_minutes():
+    async with store() as (rig, api):
+        async for number in rig.rounds(30, 10):
+            await rig.pods(up=1, stays=1, **({} if number else {"stops": 2}))
+        await rig.clock.advance(9.9)
+        assert await api.values("load", "pod") == {"stays": "1", "stops": "2"}
+        await rig.clock.advance(0.2)
+        assert await api.values("load", "pod") == {"stays": "1"}
+
+
+async def test_timestamps_are_the_sender_s_own_after_its_clock_is_set():
+    async with store() as (rig, api):
+        sent = []
+        async for number in rig.rounds(10):
+            sent.append(rig.clock.time_ns() - (40 * 10**9 if number < 5 else 0))
+            await rig.send(gauge("x", number), time=sent[-1])
+        (series,) = await api.result("x[2m]")
+        assert series["values"] == [[time // 10**6 / 1000, str(number)] for number, time in enumerate(sent)]
+
+
+async def test_deltas_are_cumulative_and_trimming_is_no_reset():
+    async with store() as (rig, api):
+        async for number in rig.rounds(40, 10):
+            sent = counter("c", 5, temporality=1), histogram("h", [1, 0, 2, 1], temporality=1)
+            await rig.send(*sent, exponential([1, 1], scale=number % 2, temporality=1), target=None)
+        assert await api.value("c_total") == 200
+        assert await api.value("rate(c_total[2m])") == pytest.approx(0.5)
+        assert await api.values("h_bucket", "le") == {"1": "40", "2": "40", "4": "120", "+Inf": "160"}
+        assert await api.value("h_sum / h_count") == 2.5
+        assert await api.value("histogram_count(e)") == 80
+        assert await api.value("histogram_fraction(1, 2, e)") == 0.75
+        assert await api.value("sum(resets(h_bucket[2m])) + sum(resets(e[2m]))") == 0
+
+
+async def test_an_exponential_histogram_is_a_native_one():
+    async with store() as (rig, api):
+        await rig.send(exponential([1, 3], offset=1), target=None)
+        (series,) = await api.result("e")
+        assert series["histogram"][1] == {"count": "4", "sum": "3", "buckets": [[0, "2", "4", "1"], [0, "4", "8", "3"]]}
+        assert await api.get("label/__name__/values") == ["e"]
+
+
+async def test_buckets_may_change_their_bounds_and_outgrow_32_bits():
+    async with store(min_history="5m") as (rig, api):
+        async for number in rig.rounds(20, 10):
+            await rig.send(histogram("h", [2**28 * number, 1, 0], bounds=(1, 2)))
+        assert await api.value('max_over_time(h_bucket{le="2.0"}[4m])') == 2**28 * 19 + 1
+        assert await api.value('count_over_time(h_bucket{le="2.0"}[4m])') == 20
+        await rig.clock.advance(10)
+        await rig.send(histogram("h", [1, 1, 1], bounds=(1, 3)))
+        assert await api.values("h_bucket", "le") == {"1.0": "1", "3.0": "2", "+Inf": "3"}
+        assert await api.values("count_over_time(h_bucket[4m])", "le") == {
+            "1.0": "21", "2.0": "20", "3.0": "1", "+Inf": "21",
+        }  # fmt: skip
+
+
+async def test_a_query_warns_if_max_series_keeps_out_a_match():
+    async with store(max_series=2) as (rig, api):
+        await rig.send(gauge("x", *(point(1, n=n) for n in range(3))))
+        assert await api.value("sum(x)") == 2
+        assert api.warnings == ["max_series keeps out series of x that might match"]
