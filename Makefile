@@ -78,6 +78,7 @@ compare-promql: $(ENVIRONMENT) $(PROMETHEUS)
 	$(BIN)/python -m tests.reference.promql $(ARGS)
 	$(if $(ARGS),,$(BIN)/python -m tests.reference.promql.scrapes)
 	$(if $(ARGS),,$(BIN)/python -m tests.pipeline.connectors.rules.compare)
+	$(if $(ARGS),,$(BIN)/python -m tests.pipeline.connectors.alerts.compare_templates)
 
 record-api: $(ENVIRONMENT) $(PROMETHEUS)
 	$(BIN)/python -m tests.exporters.keda_scaler.prometheus_api.record
