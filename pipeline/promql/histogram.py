@@ -84,7 +84,7 @@ class NativeHistogram:
             for index, count in sorted(self.negative.items(), reverse=True)
             if count
         ]
-        if self.zero_count:
+        if self.zero_count > 0:  # As in Prometheus, a negative one is left out.
             buckets.append(Bucket(-zero, zero, self.zero_count, True, True))
         return buckets + [
             Bucket(max(upper_bound(index - 1, schema), zero), upper_bound(index, schema), count, False, True)

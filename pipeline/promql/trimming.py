@@ -19,7 +19,7 @@ def trimmed(histogram: NativeHistogram, limit: float, *, keeps_lower: bool) -> N
         return histogram
     counts = iter([count for count, _ in parts])  # They are in the order of the buckets, and so is what follows.
     negative = {index: next(counts) for index in sorted(histogram.negative, reverse=True) if histogram.negative[index]}
-    zero_count = next(counts) if histogram.zero_count else 0.0
+    zero_count = next(counts) if histogram.zero_count > 0 else histogram.zero_count
     positive = {index: next(counts) for index in sorted(histogram.positive) if histogram.positive[index]}
     return replace(
         histogram,

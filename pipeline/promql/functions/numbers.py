@@ -47,11 +47,13 @@ def _round(context: Context, vector: Vector, to_nearest: float = 1.0) -> Vector:
 
 def _at_least(value: float, lowest: float) -> float:
     """As in Go, NaN wins over any number, but not over the infinity that would win anyway."""
+    if value == lowest == 0:
+        return value + lowest  # 0 is above -0.
     return inf if inf in (value, lowest) else nan if math.isnan(lowest) else max(value, lowest)
 
 
 def _at_most(value: float, highest: float) -> float:
-    return -inf if -inf in (value, highest) else nan if math.isnan(highest) else min(value, highest)
+    return -_at_least(-value, -highest)
 
 
 def _clamp(context: Context, vector: Vector, lowest: float, highest: float) -> Vector:
