@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from lark import Token, v_args
 
 from pipeline.errors import SettingError, suggestion
+from pipeline.gocompat import to_int64
 from pipeline.promql import ast
 from pipeline.promql.ast import METRIC_NAME, Node, ValueType
 from pipeline.promql.durations import Duration, DurationBuilder
@@ -24,7 +27,7 @@ from pipeline.promql.signatures import (
 )
 
 MAX_DEPTH = 110  # An evaluation takes several of Python's 1,000 frames for each level.
-_MAX_OR_CHAIN = 101  # A longer one is regrouped, to keep the tree shallow.
+_MAX_OR_CHAIN = 50  # A longer one is regrouped, to keep the tree shallow.
 
 
 class Operand(NamedTuple):
@@ -145,7 +148,8 @@ class TreeBuilder(DurationBuilder):
         if not number.value < 2**63:
             raise self.error("this time is out of range; @ takes seconds since 1970", span_of(number))
         milliseconds = math.floor(number.value * 1000 + 0.5)
-        return self._modified(operand, "@", span_of(at, number), at=-milliseconds if sign == "-" else milliseconds)
+        time = to_int64(-milliseconds if sign == "-" else milliseconds)
+        return self._modified(operand, "@", span_of(at, number), at=time)
 
     def at_edge(self, operand: Operand, at: Token, edge: Token, closing: Token) -> Operand:
         return self._modified(operand, "@", span_of(at, closing), at=edge.value)
@@ -214,24 +218,22 @@ class TreeBuilder(DurationBuilder):
         return self._above(node, left, right)
 
     def alternatives(self, first: Operand, *rest: Any) -> Operand:
-        symbols, modifiers, operands = rest[::3], rest[1::3], [first, *rest[2::3]]
         if self._unquoted and first.node.type is ValueType.SCALAR:  # The scaler allows `1 or vector(0)`.
-            operands[0] = self._above(ast.Call("vector", (first.node,), span=first.span), first)
+            first = self._above(ast.Call("vector", (first.node,), span=first.span), first)
+        links = list(zip(rest[::3], rest[1::3], rest[2::3], strict=True))
+        if len(links) <= _MAX_OR_CHAIN:
+            return reduce(lambda left, link: self.binary(left, *link), links, first)
         # `or` is associative while its modifiers stay the same.
-        regroups = len(operands) > _MAX_OR_CHAIN and len({each[:2] for each in modifiers}) == 1
+        for _, run in groupby(links, key=lambda link: (link[1].returns_bool, link[1].matching)):
+            first = self._balanced(first, list(run))
+        return first
 
-        def joined(start: int, end: int) -> Operand:
-            if end - start == 1:
-                return operands[start]
-            middle = (start + end) // 2
-            return self.binary(joined(start, middle), symbols[middle - 1], modifiers[middle - 1], joined(middle, end))
-
-        if regroups:
-            return joined(0, len(operands))
-        result = operands[0]
-        for step in zip(symbols, modifiers, operands[1:], strict=True):
-            result = self.binary(result, *step)
-        return result
+    def _balanced(self, first: Operand, links: Sequence[tuple[Token, _Modifiers, Operand]]) -> Operand:
+        if not links:
+            return first
+        symbol, modifiers, second = links[middle := len(links) // 2]
+        left, right = self._balanced(first, links[:middle]), self._balanced(second, links[middle + 1 :])
+        return self.binary(left, symbol, modifiers, right)
 
     # Functions and aggregations
 

@@ -61,7 +61,8 @@ class DurationBuilder(Transformer_NonRecursive[Token, Any]):
         return Duration(seconds, Span(left.span.start, right.span.end))
 
     def milliseconds(self, duration: Duration) -> int:
-        seconds = self._in_range(duration).seconds
+        if math.isnan(seconds := self._in_range(duration).seconds):
+            raise self.error("this duration is not a number", duration.span)
         return int(round(seconds * 1e9) / 1_000_000) if duration.is_literal else int(seconds * 1000)
 
     def positive_milliseconds(self, duration: Duration) -> int:
@@ -72,8 +73,6 @@ class DurationBuilder(Transformer_NonRecursive[Token, Any]):
         return self.milliseconds(duration)
 
     def _in_range(self, duration: Duration) -> Duration:
-        if math.isnan(duration.seconds):
-            raise self.error("this duration is not a number", duration.span)
         if abs(duration.seconds) > MAX_SECONDS:
             raise self.error("a duration can be 292 years at most", duration.span)
         return duration

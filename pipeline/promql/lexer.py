@@ -58,6 +58,7 @@ class Lexer:
         self._space = _ANY_SPACE if unquoted else _SPACE
         self._name = _JOINED_NAME if joined_names else _DOTTED_NAME if unquoted else _WORD
         self._position = 0
+        self._starts_range = False  # Between a "[" and its first number.
         self.tokens: list[Token] = []  # All so far.
 
     def next(self, expected: Container[str]) -> Token:
@@ -67,6 +68,8 @@ class Lexer:
             bare = _BARE_VALUE.match(self._text, self._position)
             assert bare
             return self._token("VALUE", *bare.span(1))
+        if self._starts_range and (comment := self._text.find("#", self._position, start)) >= 0:
+            raise ParseError("a comment cannot stand before a range's duration", self._text, Span(comment, comment + 1))
         if start == len(self._text):
             return self._token(END, self._position, self._position)
         return (
@@ -87,6 +90,7 @@ class Lexer:
         if value is not None:
             token.value = value
         self._position = end
+        self._starts_range = kind == "LSQB" or (self._starts_range and kind not in ("NUMBER", "COLON", "RSQB"))
         self.tokens.append(token)
         return token
 
@@ -140,9 +144,9 @@ class Lexer:
         if not (found := (self._name if "NAME" in expected else _WORD).match(self._text, start)):
             return None
         word = found[0].lower()
-        if word in ("inf", "nan"):
+        if word in ("inf", "nan") and not (self._unquoted and self._is_before("{", found.end())):
             return self._token("NUMBER", *found.span(), float(word))
-        if word in ("fill", "fill_left", "fill_right") and "NAME" in expected and self._opens_bracket(found.end()):
+        if word in ("fill", "fill_left", "fill_right") and "NAME" in expected and self._is_before("(", found.end()):
             raise ParseError(experimental("modifier", word), self._text, Span(*found.span()))
         return self._token(UNKNOWN if word in NOT_METRIC_NAMES and not self._unquoted else "NAME", *found.span())
 
@@ -150,16 +154,16 @@ class Lexer:
         """With `unquoted`, a word that may be a modifier or a metric is a metric unless it is valid as a modifier."""
         if self._unquoted and kind == "BOOL":
             return self.tokens[-1].type != "COMPARISON"
-        return self._unquoted and kind == "ON_IGNORING" and not self._opens_bracket(end)
+        return self._unquoted and kind == "ON_IGNORING" and not self._is_before("(", end)
 
     def _starts_arithmetic(self, position: int) -> bool:
         """Prometheus reads arithmetic in an offset that starts with a bracket, or with two signs."""
         first = self._after_space(position)
         has_signs = all(self._text.startswith(("+", "-"), at) for at in (first, self._after_space(first + 1)))
-        return has_signs or self._opens_bracket(first)
+        return has_signs or self._is_before("(", first)
 
-    def _opens_bracket(self, position: int) -> bool:
-        return self._text.startswith("(", self._after_space(position))
+    def _is_before(self, bracket: str, position: int) -> bool:
+        return self._text.startswith(bracket, self._after_space(position))
 
 
 def experimental(kind: str, name: str) -> str:
