@@ -17,6 +17,7 @@ from pipeline.runtime.threads import ThreadPool
 _MAX_LIGHT = 100
 _MAX_HEAVY = 20
 _LIGHT_CPU_SECONDS = 0.05
+_MAX_CHARGE = 0.01  # For the time between two pauses. A garbage collection does not make a query heavy.
 _YIELD_EVERY = 0.0005  # An embedding program keeps Python's switch interval, which is ten times as long.
 _GIVE_WAY = 0.005  # How long a heavy query stands still at each pause while light ones run.
 
@@ -90,10 +91,13 @@ class Workers:
             del future, outcome  # An error's traceback holds this frame, which would make a cycle.
 
     def _run_light(self, job: Job, work: Work) -> bytes:
-        limit = time.thread_time() + _LIGHT_CPU_SECONDS
+        used, last = 0.0, time.thread_time()
 
         def check() -> None:
-            if time.thread_time() > limit:
+            nonlocal used, last
+            now = time.thread_time()
+            used, last = used + min(now - last, _MAX_CHARGE), now
+            if used > _LIGHT_CPU_SECONDS:
                 raise _TooHeavyError
 
         self._light_is_idle.clear()
