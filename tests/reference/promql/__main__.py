@@ -8,7 +8,7 @@ from collections import Counter
 from itertools import groupby
 
 from tests.reference.promql import recording
-from tests.reference.promql.answers import difference, is_empty
+from tests.reference.promql.answers import difference, has_reset_warning, is_empty
 from tests.reference.promql.queries import FEATURES
 from tests.reference.promql.questions import parts, question
 from tests.reference.promql.series import requests
@@ -38,12 +38,13 @@ class Tally:
     def __init__(self):
         self.routes, self.outcomes = Counter(), Counter()
         self.features = Counter(dict.fromkeys(FEATURES, 0))
-        self.differences = self.exact = 0
+        self.differences = self.exact = self.reset_warnings = 0
 
     def add(self, asked, theirs):
         outcome = "errors" if theirs["status"] != "success" else "empty" if is_empty(theirs) else "not empty"
         self.routes[asked.route.partition("/")[0]] += 1
         self.outcomes[outcome] += 1
+        self.reset_warnings += has_reset_warning(theirs)
         if asked.expression and outcome == "not empty":
             self.features.update(asked.expression.all_features())
             self.exact += asked.expression.is_exact
@@ -53,6 +54,7 @@ class Tally:
             shares = (f"{name} {count} ({count / counts.total():.1%})" for name, count in counts.most_common())
             print(f"# {title}: {', '.join(shares)}")
         print(f"# Results that are not empty, and are compared with no tolerance: {self.exact}")
+        print(f"# Answers whose warning of conflicting counter resets is ignored: {self.reset_warnings}")
         rarest = ", ".join(f"{name} {n}" for name, n in self.features.most_common()[::-1][: None if coverage else 5])
         print(f"# Results that are not empty, for the rarest of {len(self.features)} functions and forms: {rarest}")
         print(f"# {self.differences} of {self.routes.total()} cases differ")

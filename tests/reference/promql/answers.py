@@ -7,6 +7,12 @@ TOLERANCE = 1e-12  # Relative. An exact expression has none: its numbers must be
 
 # Which of 0 and -0 is the lesser depends on the order of the series, which is not defined.
 _PICKS_A_ZERO = {"min", "max", "quantile", "quantile_over_time"}
+# Prometheus gives this warning only where it reads a histogram without its buckets, to save time. We never give it.
+_RESET_WARNING = "PromQL warning: conflicting counter resets during histogram"
+
+
+def has_reset_warning(answer):
+    return any(text.startswith(_RESET_WARNING) for text in answer.get("warnings", ()))
 
 
 def is_empty(answer):
@@ -39,8 +45,11 @@ def _differences(question, theirs, ours):
     else:
         yield from _unequal("names", theirs["data"], ours["data"])
     for key in ("warnings", "infos"):
-        if bool(theirs.get(key)) != bool(ours.get(key)):
-            yield from _unequal(key, theirs.get(key), ours.get(key))
+        their, our = (
+            [text for text in one.get(key, ()) if not text.startswith(_RESET_WARNING)] for one in (theirs, ours)
+        )
+        if bool(their) != bool(our):
+            yield from _unequal(key, their, our)
 
 
 def _key(labels):
