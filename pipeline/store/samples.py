@@ -119,7 +119,9 @@ def joined(parts: Sequence[Samples]) -> Samples:
     for time, is_marker, route, row in merge(*map(_events, range(len(parts)), parts)):
         due[route] = NEVER if is_marker else time + patience[route]
         if is_marker:
-            if current in (route, None):
+            # The marker of a series that has been retired arrives by a new route, which has no samples yet.
+            is_late = not (row or current is None or time <= due[current])
+            if is_late or current in (route, None):
                 current = None
                 markers += [time] if max(due) < time and times[-1:] != [time] else []
         elif current is None or current == route or time > due[current]:
@@ -131,8 +133,10 @@ def joined(parts: Sequence[Samples]) -> Samples:
 
 
 def _events(route: int, part: Samples) -> Iterator[tuple[int, bool, int, int]]:
+    """The last item of each is the number of the route's earlier samples."""
     samples = ((time, False, route, row) for row, time in enumerate(part.times))
-    return merge(samples, ((time, True, route, 0) for time in part.markers), key=itemgetter(0))
+    markers = ((time, True, route, bisect_left(part.times, time)) for time in part.markers)
+    return merge(samples, markers, key=itemgetter(0))
 
 
 def _like(model: Any, values: list[Any]) -> Any:

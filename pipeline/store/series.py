@@ -211,7 +211,7 @@ class Series:
         retired.times, retired.values, retired.is_removed = array("q"), self.values[:0], True
         archive = retired.archived()
         archive.extend(self.sent_times(), self.values)
-        if archive.times or archive.skipped_times:
+        if archive.times or archive.skipped_times or archive.markers:
             metric.retired.append(retired)
             metric.needs_trim = True
 
