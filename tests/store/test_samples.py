@@ -48,6 +48,13 @@ async def test_a_series_that_stops_without_a_marker_is_seen_for_five_minutes():
         assert await api.values("load", "pod") == {"stays": "1"}
 
 
+async def test_a_marker_that_comes_minutes_after_the_last_sample_ends_the_series():
+    async with store(min_history="1h") as (rig, api):
+        async for number in rig.rounds(60, 10):
+            await rig.pods(up=1, stays=1, **{0: {"stops": 2}, 25: {"stops": STALE}}.get(number, {}))
+        assert [await api.value('load{pod="stops"}', ago) for ago in (341, 340)] == [2, None]
+
+
 async def test_timestamps_are_the_sender_s_own_after_its_clock_is_set():
     async with store() as (rig, api):
         sent = []

@@ -50,7 +50,7 @@ def query_range(call: Call) -> Reply:
         cause = f"exceeded maximum resolution of {_MAX_STEPS:,} points per timeseries; use a longer step"
         raise ApiError(ErrorType.BAD_DATA, cause)
     _check_lookback(parameters)
-    if (tree := parameters.query()).type not in (ValueType.SCALAR, ValueType.VECTOR):
+    if (tree := parameters.query(step, end - start)).type not in (ValueType.SCALAR, ValueType.VECTOR):
         raise invalid_parameter("query", f"a range query needs a scalar or an instant vector, not a {tree.type}")
     return _result(call.querier.range(tree, start, end, step, call.budget, call.now, asker=Asker.API), end, limit)
 

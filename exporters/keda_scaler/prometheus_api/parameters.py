@@ -72,8 +72,8 @@ class Parameters:
             raise invalid_parameter("limit", "limit must be non-negative")
         return limit or None
 
-    def query(self) -> Node:
-        return _parsed("query", self.text("query"))
+    def query(self, step: int = 0, query_range: int = 0) -> Node:
+        return _parsed("query", self.text("query"), step, query_range)
 
     def selectors(self) -> list[VectorSelector]:
         return [_selector(text) for text in self._values.get("match[]", ())]
@@ -92,9 +92,9 @@ def label_name(written: str) -> str:
     return name
 
 
-def _parsed(name: str, text: str) -> Node:
+def _parsed(name: str, text: str, step: int = 0, query_range: int = 0) -> Node:
     try:
-        return _parse_cached(text) if len(text) <= _MAX_CACHED_LENGTH else parse(text)
+        return (_parse_cached if len(text) <= _MAX_CACHED_LENGTH else parse)(text, step=step, query_range=query_range)
     except ParseError as error:
         raise invalid_query(name, error) from None
 
