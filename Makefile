@@ -77,6 +77,7 @@ compare: $(ENVIRONMENT) $(REFERENCE)
 compare-promql: $(ENVIRONMENT) $(PROMETHEUS)
 	$(BIN)/python -m tests.reference.promql $(ARGS)
 	$(if $(ARGS),,$(BIN)/python -m tests.reference.promql.scrapes)
+	$(if $(ARGS),,$(BIN)/python -m tests.reference.promql_syntax)
 	$(if $(ARGS),,$(BIN)/python -m tests.pipeline.connectors.rules.compare)
 	$(if $(ARGS),,$(BIN)/python -m tests.pipeline.connectors.alerts.compare_templates)
 

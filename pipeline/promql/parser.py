@@ -50,7 +50,7 @@ def parse(
 def _syntax_tree(text: str, lexer: Lexer) -> Any:
     with _building:
         lark = _lark()
-    parser = lark.parse_interactive("")
+    parser: Any = lark.parse_interactive("")
     size = 0
     while True:
         expected = parser.choices()

@@ -1,50 +1,64 @@
-"""PromQL, in each of the parser's modes. What parses is then run on a few series."""
+"""A trigger's metricQuery. The first byte chooses the operationOverTime."""
 
 import contextlib
 from functools import cache
 
-from pipeline.promql.budget import Budget
-from pipeline.promql.engine import instant_query
-from pipeline.promql.errors import ExecutionError
-from pipeline.promql.parser import ParseError, parse
-from tests.pipeline.promql.memory import Memory
-from tests.pipeline.promql.test_parser_mistakes import MISTAKES
-from tests.pipeline.promql.test_parser_unquoted import FORMS
-from tests.reference.promql_syntax import generate
-from tests.reference.promql_syntax.shapes import our_shape
+from exporters.keda_scaler.evaluate import Evaluation, UnavailableError
+from exporters.keda_scaler.over_time import OPERATIONS
+from exporters.keda_scaler.query import AGGREGATIONS, QueryError, parse
+from exporters.keda_scaler.selection_cache import SelectionCache
+from pipeline.otlp.decode import decode_request
+from pipeline.store.ingest import Arrival, Ingest
+from pipeline.store.limits import SECOND, Limits
+from pipeline.store.store import Store
+from tests.exporters.keda_scaler.rig import STALE, counter, gauge, histogram, point
+from tests.exporters.keda_scaler.test_queries import ANSWERS, LOAD, MISTAKES
+from tests.reference.harness import request_of
 
-WORDS = (*generate.WORDS, "{{", "(?i)", "\\pL", "\\Q", "{1000}", "\\xff", " or vector(", " on() ", "[5m:1m]", "\ufeff")
-
-_MAX_SAMPLES = 20_000
+WORDS = (
+    *(f"{name}(" for name in (*AGGREGATIONS, "histogram_quantile", "rate")),
+    *("load", "huge", "sent", "gone", "vllm:wait", "native", "odd", "_bucket", "_sum", "_count", "svc", "gpu", "job"),
+    *("=~", "!~", "!=", '=""', ".*", "(?i)", "\\pL", "{1000}", "\\u0061", "\\U0010ffff", "1e999", "0.99", "/0", "`"),
+    *(" or vector(", " on() "),
+)
 
 
 def run(data):
-    """It gives a result, a ParseError that can be shown, or an ExecutionError."""
-    text = data.decode(errors="surrogateescape")
-    if (shape := our_shape(text)) is not None:
-        assert our_shape(text, unquoted=True) == shape
-    for options in {}, {"unquoted": True, "joined_names": True}:
-        try:
-            tree = parse(text, **options)
-        except ParseError as error:
-            assert 0 <= error.span.start <= error.span.end <= len(text)
-            assert error.with_caret().encode().endswith(b"^")
-            continue
-        assert all(0 <= node.span.start < node.span.end <= len(text) for node in tree.walk())
-        with contextlib.suppress(ExecutionError):
-            instant_query(_series(), tree, 300_000, Budget(_MAX_SAMPLES))
+    """It gives a number, a QueryError or an UnknownError."""
+    operation = list(OPERATIONS)[data[0] % len(OPERATIONS) if data else 0]
+    evaluation = Evaluation(_store(), SelectionCache(_store(), match_missing_labels=False).peek, operation, 3 * SECOND)
+    with contextlib.suppress(QueryError, UnavailableError):
+        assert isinstance(evaluation.value(parse(data[1:].decode(errors="surrogateescape"))), float)
 
 
 @cache
-def _series():
-    return Memory(
-        'x{a="a",le="1"} 0+1x5',
-        'x{a="a",le="+Inf"} 0+3x5',
-        'y{a="a",b="b"} 1.7e308 -1.7e308 NaN Inf stale 0',
-        'up{job="a"} {{schema:0 count:3 sum:4 buckets:[1 2]}}x5',
-    )
+def _store():
+    store = Store(Limits())
+    store.warm_up.skip()
+    ingest = Ingest(store, lambda *_: None)
+    for turn in (1, 2, 3):
+        side = {"offset": -2, "bucketCounts": [turn, 0, 2 * turn]}
+        native = [
+            {"attributes": {"gpu": scale}, "scale": scale, "count": 6 * turn, "positive": side, "negative": side}
+            for scale in (-10, 0, 20)
+        ]
+        metrics = [
+            gauge("load", *LOAD),
+            gauge("huge", point(1.7e308, gpu="0"), point(1.7e308, gpu="1"), point(-(2**63), gpu="2")),
+            gauge("gone", STALE if turn == 3 else 1),
+            counter("sent", turn, temporality=1),
+            histogram("vllm:wait", [2 * turn, 4, turn, 1], model="m"),
+            histogram("odd", [4 - turn, 0, 2**62], bounds=(3, "NaN", -1), temporality=1),
+            {"name": "native", "exponentialHistogram": {"aggregationTemporality": 2, "dataPoints": native}},
+        ]
+        resource = {"attributes": {"service.name": "job", "service.instance.id": "a"}}
+        request = request_of([{"resource": resource, "scopeMetrics": [{"metrics": metrics}]}])
+        list(ingest.add(decode_request(request), Arrival(turn * SECOND, turn * SECOND)))
+    return store
 
 
 def seeds():
-    for query in (*MISTAKES, *FORMS, *(generate.query(0, index) for index in range(300))):
-        yield query.encode(errors="replace")
+    quantiles = (f"histogram_quantile(0.9, {name})" for name in ("native{gpu=0}", "native", "odd"))
+    for query in (*ANSWERS, *MISTAKES, *quantiles, "huge * sent / gone"):
+        for operation in ("last_one", "rate"):
+            yield bytes([list(OPERATIONS).index(operation)]) + query[:1000].encode(errors="replace")

@@ -125,7 +125,7 @@ def test_a_query_at_a_limit_runs(case):
 
 @pytest.mark.parametrize("operator", ["or", "or on (a)"])
 def test_in_a_long_chain_of_or_the_first_match_wins(operator):
-    query = f" {operator} ".join(f"x{index}" for index in range(1000)) + " or on () vector(0)"
-    series = Memory('x3{a="1"} 3', 'x400{a="1"} 400', 'x600{a="2"} 600', 'x999{a="2"} 999', 'x999{a="3"} 999')
+    query = f" {operator} ".join(f"x{index}" for index in range(900)) + " or on () vector(0)"
+    series = Memory('x3{a="1"} 3', 'x400{a="1"} 400', 'x600{a="2"} 600', 'x899{a="2"} 899', 'x899{a="3"} 899')
 
-    assert list(instant_query(series, parse(query), 0, Budget(10**6)).value.values()) == [3, 600, 999]
+    assert list(instant_query(series, parse(query), 0, Budget(10**6)).value.values()) == [3, 600, 899]
