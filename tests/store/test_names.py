@@ -102,3 +102,22 @@ async def test_targets_whose_resources_were_stripped_each_count():
                 return await api.value("sum(build_info)") == 2
 
             await eventually(has_both)
+
+
+async def test_a_target_that_comes_by_two_routes_is_one_series_until_both_end():
+    async def scrape(route, value):
+        up = point(STALE if value is STALE else 1, route=route)
+        await rig.send(gauge("up", up), counter("c", value), target="10.0.0.1:80")
+
+    async with store() as (rig, api):
+        for number in range(12):
+            await rig.clock.advance(4)
+            if number <= 8:
+                await scrape("old", 10 * number if number < 8 else STALE)
+            await rig.clock.advance(1)
+            await scrape("new", 10 * number)
+            assert await api.value("count(c)") == 1
+        assert await api.value("count_over_time(c[1m])") == 12
+        await rig.clock.advance(5)
+        await scrape("new", STALE)
+        assert await api.value("c") is None
