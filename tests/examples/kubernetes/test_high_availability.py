@@ -66,4 +66,4 @@ def test_only_samples_reach_a_replica_that_is_not_ready():
         if item["kind"] == "Service"
         for port in item["spec"]["ports"]
     }
-    assert ports == {("otlp", True), ("keda", False)}
+    assert ports == {("otlp", True), ("keda", False), ("http", False)}
