@@ -80,6 +80,8 @@ class RulesConnector(Connector):
     def config_warnings(self) -> Iterator[str]:
         yield from self._rules.warnings
         kinds = {type(rule) for rule in self._rules.rules}
+        if not kinds and not self._rules.warnings:
+            yield "it has no rule"
         if kinds == {RecordingRule} and not self.outputs.pipelines:
             yield "no pipeline has it as a receiver, so what its rules record goes nowhere"
         if RecordingRule in kinds and self._to_scalers.pipelines:

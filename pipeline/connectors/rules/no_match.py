@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from pipeline.connectors.rules.inputs import InputFilter
 from pipeline.connectors.rules.rule import Rule
-from pipeline.promql.ast import METRIC_NAME, Aggregation, Call, Node, VectorSelector
+from pipeline.promql.ast import METRIC_NAME, Aggregation, Binary, Call, Node, VectorSelector
 from pipeline.store import near_misses
 from pipeline.store.labels import escaped
 from pipeline.store.series import StoredMetric
@@ -22,8 +22,8 @@ class Hints:
         self._of_metrics: dict[tuple[str, bool], tuple[int, str]] = {}
 
     def of(self, rule: Rule) -> tuple[str, ...]:
-        calls = (node for node in rule.tree.walk() if isinstance(node, Call) and node.function.startswith("absent"))
-        may_be_absent, store = {node for call in calls for node in call.walk()}, self._store
+        optional = (node for node in rule.tree.walk() if self._expects_absence(node))
+        may_be_absent, store = {inner for node in optional for inner in node.walk()}, self._store
         hints: list[str] = []
         for selector in (one for one in rule.selectors if one.name and one.name not in self._written):
             if escaped(selector.name) in self._inputs.seen:
@@ -36,6 +36,13 @@ class Hints:
                 with store.lock:
                     hints += _grouping_hints(node, store)
         return tuple(dict.fromkeys(filter(None, hints)))
+
+    def _expects_absence(self, node: Node) -> bool:
+        """`a or b` often names the metrics of two setups, of which one is enough."""
+        if isinstance(node, Binary) and node.operator == "or":
+            names = (one.name for one in node.walk() if isinstance(one, VectorSelector))
+            return any(escaped(name) in self._inputs.seen or name in self._written for name in names)
+        return isinstance(node, Call) and node.function.startswith("absent")
 
     def _of_metric(self, name: str, may_be_absent: bool) -> str:
         count, hint = self._of_metrics.get((name, may_be_absent), (0, ""))

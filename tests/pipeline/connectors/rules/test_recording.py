@@ -150,6 +150,8 @@ def test_metrics_that_no_rule_selects_take_no_room(tmp_path):
         ("sum by (modelname) (vllm:num_requests_waiting)", 'did you mean "model_name"?'),
         ("wait_seconds_buckets", 'did you mean "wait_seconds_bucket"?'),
         ("rate(wait_seconds[1m])", "select its _bucket, _sum or _count"),
+        ("nothing_like_it or vector(0)", "no metric named nothing_like_it has arrived"),
+        ("nothing_like_it or vllm:num_requests_waiting", None),
         ("absent(nothing_like_it)", None),
         ('vllm:num_requests_waiting{model_name="qwen",job="llm",zone!="a"}', None),
         ('sum by (le, zone) (wait_seconds_bucket{le="+Inf"})', None),
