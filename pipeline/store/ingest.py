@@ -1,6 +1,7 @@
 """The store's entry point. It takes batches, and reports about the targets that this process scrapes."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.store.duplicates import RawPoint
 from pipeline.store.honor_labels import HonoredPages
 from pipeline.store.identity import SourceIdentity, SourceResolver, SourceRows, identify, record_moved
-from pipeline.store.kinds import skip_reason
+from pipeline.store.kinds import SeriesKind, skip_reason
 from pipeline.store.labels import Labels
 from pipeline.store.limits import MAX_INTERVAL, NEVER, SECOND, markers_due_after, microseconds
 from pipeline.store.plan import ROWS_PER_STEP, ChunkPlan, Planner, SourcePlan, at_row, live_series
@@ -27,25 +28,18 @@ class Arrival(NamedTuple):
     wall: int  # Unix time.
 
 
-class _PointReader:
-    """Gives some rows of a chunk as the fields of RawPoints. Most calls are for one row, so it prepares what it can."""
-
-    def __init__(self, chunk: Chunk, shift: int, wall: int) -> None:
-        self._chunk, self._shift, self._wall = chunk, shift, wall
-        times = (chunk.times // 1000 or wall) + shift if isinstance(chunk.times, int) else None
-        self._same: list[Any] = [
-            repeat(column) if isinstance(column, int) else None for column in (times, chunk.start_times, chunk.flags)
-        ]
-
-    def points(self, rows: Rows, part: Callable[[Any], Any] | None) -> Iterator[tuple[Any, int, int, int]]:
-        chunk: Any = self._chunk
-        values, (times, starts, flags) = rows.pick(chunk.values), self._same
-        return zip(  # noqa: B905  A keyword would double the cost of the call.
-            map(part, values) if part else values,
-            times or [(one // 1000 or self._wall) + self._shift for one in rows.pick(chunk.times)],
-            starts or rows.pick(chunk.start_times),
-            flags or rows.pick(chunk.flags),
-        )
+def _points(
+    chunk: Chunk, shift: int, wall: int, kinds: Iterable[SeriesKind], rows: Rows
+) -> Iterator[tuple[Any, int, int, int]]:
+    """Give some rows of a chunk as the fields of RawPoints."""
+    picked: Iterable[tuple[SeriesKind, Any]] = zip(kinds, rows.pick(chunk.values), strict=False)
+    values = [kind.part(value) if kind.part else value for kind, value in picked]
+    if isinstance(times := rows.pick_ints(chunk.times), int):
+        times = (times // 1000 or wall) + shift
+    else:
+        times = [(one // 1000 or wall) + shift for one in times]
+    starts, flags = rows.pick_ints(chunk.start_times), rows.pick_ints(chunk.flags)
+    return zip(values, spread(times), spread(starts), spread(flags), strict=False)
 
 
 class Ingest:
@@ -173,20 +167,20 @@ class Ingest:
             yield len(family.series)
         source.record_arrival(now, store.limits, has_only_markers=has_only_markers)
 
-        points = _PointReader(chunk, shift, arrival.wall).points
+        points = partial(_points, chunk, shift, arrival.wall)
         writer = RoundWriter(store, source, resource, time + shift, now, self._on_skip)
         if chunk.flags and chunk.layout.size > ROWS_PER_STEP:
             # Write markers first, or a query between two steps could count both a series and its replacement.
-            for kind, rows, series in plan.runs:
-                for one, point in zip(series, points(rows, None), strict=False):
+            for kinds, rows, series in plan.runs:
+                for kind, one, point in zip(kinds, series, points(kinds, rows), strict=False):
                     if point[3] & NO_RECORDED_VALUE:
-                        writer.write(kind, [one], [point])
+                        writer.write([kind], [one], [point])
                 yield len(series) // 2
-        for kind, rows, series in plan.runs:
-            writer.write(kind, series, points(rows, kind.part))
+        for kinds, rows, series in plan.runs:
+            writer.write(kinds, series, points(kinds, rows))
             yield len(series)
         for duplicates in plan.duplicates:
-            given = points(Rows(duplicates.rows), duplicates.kind.part)
+            given = points(repeat(duplicates.kind), Rows(duplicates.rows))
             is_one_round = len(plan.up_rows) == 1 or source.group.kind is SourceKind.OWN_TARGET
             yield from writer.write_duplicates(duplicates, list(map(RawPoint._make, given)), is_one_round=is_one_round)
         if not (source.is_outdated_by_other or (has_only_markers and source.timeline.is_backlog)):
@@ -243,7 +237,7 @@ class Ingest:
         flags = [flags] * bool(plan.data_rows.pick(chunk.values)) if isinstance(flags, int) else flags
         if not all(one & NO_RECORDED_VALUE for one in flags):
             # A scrape has no deltas. They are derived from it, as by `count`, and may describe one that failed.
-            if source.up_labels is None or not all(kind.is_delta for kind, _, _ in plan.runs):
+            if source.up_labels is None or not all(kind.is_delta for run in plan.runs for kind in run.kinds):
                 source.record_up(time + shift, now)
             return
         if flags:
@@ -286,9 +280,9 @@ def _has_new_values(chunk: Chunk, plan: SourcePlan, time: int) -> bool:
         return False
     return any(
         one.times and one.times[-1] == time and value != one.values[-1] and not (flags or skip_reason(value, kind))
-        for kind, rows, series in plan.runs
+        for kinds, rows, series in plan.runs
+        for kind, one, (value, _, _, flags) in zip(kinds, series, _points(chunk, 0, 0, kinds, rows), strict=False)
         if not (kind.is_counter or kind.is_delta or kind.part)
-        for one, value, flags in zip(series, rows.pick(chunk.values), spread(rows.pick_ints(chunk.flags)), strict=False)
     )
 
 

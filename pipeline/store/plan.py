@@ -31,9 +31,23 @@ class _Points(NamedTuple):
 
 
 class SeriesRows(NamedTuple):
-    kind: SeriesKind
+    """One step's series, each with its kind and its row. It spans metrics, as many have only one series a page."""
+
+    kinds: Sequence[SeriesKind]
     rows: Rows
     series: Sequence[Series]
+
+
+@dataclass(slots=True)
+class _Run:
+    """A SeriesRows while it is built."""
+
+    kinds: list[SeriesKind] = field(default_factory=list)
+    rows: list[int] = field(default_factory=list)
+    series: list[Series] = field(default_factory=list)
+
+    def finished(self) -> list[SeriesRows]:
+        return [SeriesRows(tuple(self.kinds), Rows(self.rows), tuple(self.series))] if self.rows else []
 
 
 class DuplicateRows(NamedTuple):
@@ -165,18 +179,27 @@ class Planner:
             counts.setdefault((one.kind.key, one.scope), Counter()).update(one.labels)
             yield len(one.rows) // 4
         duplicates: dict[Hashable, DuplicateRows] = {}
+        run = _Run()
         for one in points:
-            self._plan_points(plan, one, counts[one.kind.key, one.scope], duplicates)
+            if len(run.rows) + len(one.rows) > ROWS_PER_STEP:
+                plan.runs += run.finished()
+                run = _Run()
+            self._plan_points(source, run, one, counts[one.kind.key, one.scope], duplicates)
             yield 4 * len(one.rows)
+        plan.runs += run.finished()
         plan.duplicates = list(duplicates.values())
 
     def _plan_points(
-        self, plan: SourcePlan, points: _Points, counts: Counter[Labels], duplicates: dict[Hashable, DuplicateRows]
+        self,
+        source: SampleSource,
+        run: _Run,
+        points: _Points,
+        counts: Counter[Labels],
+        duplicates: dict[Hashable, DuplicateRows],
     ) -> None:
-        store, source, kind, resource = self._store, plan.source, points.kind, self._plan.resource
+        store, kind, resource = self._store, points.kind, self._plan.resource
         scope = None if points.scope == source.group.scope else points.scope
         scope = (scope, self._repeat_count) if self._repeat_count else scope
-        rows, found = [], []
         for row, labels in zip(points.rows, points.labels, strict=True):
             if counts[labels] > 1 or (source.duplicates and (kind.key, scope, labels) in source.duplicates):
                 key = kind.key, scope, labels
@@ -187,12 +210,11 @@ class Planner:
                 source, kind, identity, labels, resource, self._now
             )
             if series:
-                rows.append(row)
-                found.append(series)
+                run.kinds.append(kind)
+                run.rows.append(row)
+                run.series.append(series)
             else:
                 self._plan.rejected += 1
-        if found:
-            plan.runs.append(SeriesRows(kind, Rows(points.rows if len(rows) == len(points.rows) else rows), found))
 
 
 def live_series(chunk: Chunk, store: Store) -> set[tuple[str, Labels]]:

@@ -14,7 +14,7 @@ from pipeline.store.kinds import Role, SeriesKind, skip_reason
 from pipeline.store.labels import Labels
 from pipeline.store.limits import NEVER, SECOND, missed_after
 from pipeline.store.plan import ROWS_PER_STEP, DuplicateRows, identity_of
-from pipeline.store.series import Series
+from pipeline.store.series import Series, SeriesFamily
 from pipeline.store.source import SampleSource, SourceKind
 from pipeline.store.state import was_absent
 from pipeline.store.store import Store
@@ -47,17 +47,25 @@ class RoundWriter:
         self._began_at = source.timeline.taken_at(time, now) - source.unseen_before(time, now)
 
     def write(
-        self, kind: SeriesKind, series: Sequence[Series], points: Iterable[_Point], *, may_duplicate: bool = True
+        self,
+        kinds: Iterable[SeriesKind],
+        series: Iterable[Series],
+        points: Iterable[_Point],
+        *,
+        may_duplicate: bool = True,
     ) -> None:
-        """Write one point to each series. All the series belong to one family."""
+        """Write one point to each series. Adjacent series of one kind belong to one family."""
         round_time, now, resource, clock = self._time, self._now, self._resource, self._clock
-        holds_buckets, family = kind.key.holds_buckets, series[0].family
-        window, is_backlog = family.metric.window, self._source.timeline.is_backlog
-        family.is_delta, family.is_report = kind.is_delta, kind.role in _REPORT_ROLES
-        pairs: Iterable[tuple[Series, _Point]] = zip(series, points)  # noqa: B905
-        if is_backlog:  # The points' age is still unknown, so keep other senders' samples.
-            pairs = [(one, point) for one, point in pairs if self._counts_from_backlog(one, point[3])]
-        for one, (value, time, start, flags) in pairs:
+        is_backlog, last_kind, family = self._source.timeline.is_backlog, None, None
+        for kind, one, (value, time, start, flags) in zip(kinds, series, points, strict=False):
+            if kind is not last_kind:
+                self._end_round(family)
+                last_kind, family = kind, one.family
+                holds_buckets, window = kind.key.holds_buckets, family.metric.window
+                family.is_delta, family.is_report = kind.is_delta, kind.role in _REPORT_ROLES
+            # In a backlog the points' age is still unknown, so keep other senders' samples.
+            if is_backlog and not self._counts_from_backlog(one, flags):
+                continue
             is_plain_append = (
                 not flags
                 and one.stale_at == one.ended_at == NEVER
@@ -78,8 +86,12 @@ class RoundWriter:
                 deque(self.write_duplicates(rows, [RawPoint(value, time, start, flags)], is_one_round=True), maxlen=0)
             else:
                 self._add(one, kind, value, time, start // 1000)
-        if round_time > family.round_time and not is_backlog:
-            family.round_time, family.seen_at = round_time, now
+        self._end_round(family)
+
+    def _end_round(self, family: SeriesFamily | None) -> None:
+        """Call it after the family's series are written. Before that, they would seem to have missed the round."""
+        if family is not None and self._time > family.round_time and not self._source.timeline.is_backlog:
+            family.round_time, family.seen_at = self._time, self._now
 
     def write_duplicates(self, rows: DuplicateRows, points: Sequence[RawPoint], *, is_one_round: bool) -> Iterator[int]:
         """Write points that share an identity. Each step yields the amount of work done, in rows."""
@@ -118,7 +130,7 @@ class RoundWriter:
                 self._on_skip("max_series", series is None)
                 duplicates += [series] if series else []
             if series:
-                self.write(rows.kind, [series], [point], may_duplicate=False)
+                self.write([rows.kind], [series], [point], may_duplicate=False)
             if not number % _DUPLICATES_PER_STEP:
                 yield ROWS_PER_STEP
         yield 4 * len(pairs)
