@@ -264,7 +264,7 @@ def test_a_protobuf_page_is_left_as_it_is(passes, tmp_path):
     [
         ([], None, "tests[0]: this test expects nothing"),
         ([LOAD], {}, "this test has no input"),
-        ([{"at": "1s"}], None, "needs metric, query or warning"),
+        ([{"at": "1s"}], None, "needs metric, query, alert or warning"),
         ([{"query": "load"}], None, "a query needs the value"),
         ([{"query": "sum(load", "value": 1}], None, "tests[0]::expect[0]::query: "),
         ([{"query": "load", "value": 1, "operationOverTime": "mean"}], None, '"mean" is not one of'),
