@@ -2,7 +2,11 @@
 
 - An operation that magnifies the last bits of its operand gets an `exact` one.
 - `topk` and `bottomk` get values that cannot tie, or go into an aggregation that does not show which series won.
+- Prometheus pads a native histogram with the empty buckets of its neighbours in a chunk. That shows in `changes`, and
+  in a product with NaN or an infinity, so native histograms go into neither.
 """
+
+import re
 
 from tests.reference.promql import selectors
 from tests.reference.promql.expression import ATOM, PRECEDENCE, UNARY, Expression, binary, call, composed, exact
@@ -48,6 +52,8 @@ _REPLACEMENTS = (
     ("instance", "same", "job", "llm"),
     ("new", "x", "job", "("),
 )
+_MAY_BE_NATIVE = re.compile("|".join(NATIVE))
+_MAY_NOT_BE_FINITE = re.compile("NaN|[Ii]nf|extreme|pause_seconds|scalar")
 
 
 def _quoted(*texts):
@@ -119,6 +125,7 @@ class Generator:
         if luck < 0.11:
             return call("predict_linear", operand, self.pick(("0", "60", "-30", "1h")), rounds=True)
         function = self.pick(_RATES if name in COUNTERS + BUCKETS + NATIVE and self.chance(0.5) else _OVER_RANGES)
+        function = "resets" if function == "changes" and _MAY_BE_NATIVE.search(operand.text) else function
         return call(function, operand, rounds=function not in (*_PICKING, "changes", "resets", "idelta"))
 
     def function(self, depth, name):
@@ -181,6 +188,10 @@ class Generator:
 
     def operation(self, left, right, *matching):
         operator = self.pick(_ARITHMETIC + _COMPARISONS + ("*", "/"))
+        if operator in ("*", "/") and all(
+            one.search(f"{left} {right}") for one in (_MAY_BE_NATIVE, _MAY_NOT_BE_FINITE)
+        ):
+            operator = "+"
         if operator not in ("*", "/"):
             left, right = exact(left), exact(right)
         if operator == "^" and right.features:  # Go's power loses a digit for each digit of the exponent.
