@@ -3,6 +3,7 @@
 import contextlib
 import json
 import signal
+from datetime import datetime, timedelta
 from types import SimpleNamespace
 
 import aiohttp
@@ -133,3 +134,22 @@ async def test_an_alert_waits_through_a_reload_for_an_alertmanager_that_is_down(
             await eventually(lambda: notifications(site), "the notification")
 
     assert notifications(site) == ["firing"]
+
+
+async def test_a_restart_extends_a_firing_alert_and_the_successor_can_resolve_it(site):
+    async with alertmanager(site) as alerts:
+        async with collector_process(f"--config={site.config}"):
+            [before] = await eventually(alerts, "the alert")
+        [between] = await alerts()
+        ends = [datetime.fromisoformat(one["endsAt"]) for one in (before, between)]
+        assert ends[1] - ends[0] >= timedelta(seconds=330)
+
+        async def is_sent_again():
+            return (await alerts())[0]["updatedAt"] != between["updatedAt"]
+
+        async with collector_process(f"--config={site.config}"):
+            await eventually(is_sent_again, "the successor's alert")
+            site.temperature = 70
+            await eventually(lambda: "resolved" in notifications(site), "the resolution")
+
+    assert notifications(site) == ["firing", "resolved"]
