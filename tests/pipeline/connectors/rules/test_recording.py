@@ -162,3 +162,15 @@ def test_a_rule_is_told_why_it_matches_nothing(tmp_path, expr, hint):
     page += 'wait_seconds_bucket{le="+Inf"} 1\nwait_seconds_sum 1\nwait_seconds_count 1'
     expected = {"at": "2m", "warning": hint or "", "count": 1 if hint else 0}
     check(tmp_path, [group(record("out", expr))], [pod(1, {0: page})], expected)
+
+
+def test_a_range_that_does_not_fit_in_memory_gives_no_result(tmp_path):
+    page = "".join(f'load{{a="{row}"}} 1\n' for row in range(10))
+    check(
+        tmp_path,
+        [group(record("samples", "sum(count_over_time(load[10m]))"))],
+        [pod(1, {0: page})],
+        {"at": "20m", "metric": "samples", "count": 0},
+        {"at": "20m", "warning": "max_history_samples allows no more", "count": 1},
+        max_history_samples=50,
+    )
