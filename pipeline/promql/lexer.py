@@ -35,14 +35,12 @@ _SYMBOL = re.compile(
     r"|(?P<SIGN>[-+])|(?P<MULTIPLICATIVE>[*/%])|(?P<POWER>\^)|(?P<COMPARISON>[=!]=|[<>][=/]?)"
 )
 _MATCH = re.compile(r"=~|!~|!=|=(?!=)")
-_SPACE = re.compile(r"(?:[ \t\r\n]++|#[^\r\n]*+)*+")
 _WORD = re.compile(r"[A-Za-z_:][A-Za-z0-9_:]*")
 _KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _STRING = re.compile(r""""(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|`[^`]*+`""", re.DOTALL)
 # It takes all that looks like one number, so that a message can speak of the whole.
 _NUMBER = re.compile(r"0[xX][0-9A-Za-z_.]*|\.?[0-9](?:[eE][-+][0-9]|[0-9A-Za-z_.])*")
 
-_ANY_SPACE = re.compile(r"(?:\s++|#[^\r\n]*+)*+")
 _DOTTED_NAME = re.compile(r"(?:[^\W\d]|:)[\w:.]*+")
 _JOINED_NAME = re.compile(rf"{_DOTTED_NAME.pattern}(?:[-/][\w:.]++(?!\s*+(?:(?i:by|without)\s*+)?\())*+")
 _DOTTED_KEY = re.compile(r"[\w:.][-\w:./]*")
@@ -55,7 +53,9 @@ class Lexer:
 
     def __init__(self, text: str, *, unquoted: bool, joined_names: bool) -> None:
         self._text, self._unquoted = text, unquoted
-        self._space = _ANY_SPACE if unquoted else _SPACE
+        self._space = re.compile(r"\s++" if unquoted else r"[ \t\r\n]++")
+        self._space_or_comments = re.compile(rf"(?:{self._space.pattern}|#[^\r\n]*+)*+")
+        self._comments = range(0)
         self._name = _JOINED_NAME if joined_names else _DOTTED_NAME if unquoted else _WORD
         self._position = 0
         self._starts_range = False  # Between a "[" and its first number.
@@ -82,8 +82,17 @@ class Lexer:
         )
 
     def _after_space(self, position: int) -> int:
-        space = self._space.match(self._text, position)
-        return space.end() if space else position
+        """Skip comments too. The last ones are remembered, since many unquoted values on a line may start with "#"."""
+        position = self._after(self._space, position)
+        if not self._text.startswith("#", position):
+            return position
+        if position not in self._comments:
+            self._comments = range(position, self._after(self._space_or_comments, position))
+        return self._comments.stop
+
+    def _after(self, pattern: re.Pattern[str], position: int) -> int:
+        found = pattern.match(self._text, position)
+        return found.end() if found else position
 
     def _token(self, kind: str, start: int, end: int, value: object = None) -> Token:
         token = Token(kind, self._text[start:end], start_pos=start, end_pos=end)
