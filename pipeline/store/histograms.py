@@ -22,7 +22,7 @@ class HistogramSamples(MutableSequence[Any]):
     """A list of histograms. While all have the same explicit bounds, each is a row of one array, without min and max.
 
     A row has the total and then the cumulative counts, so a `_bucket` series is a slice of the array. A count takes 4
-    bytes, until one is too large for that.
+    bytes, until one is too large for that, or a query reads a range of them.
     """
 
     __slots__ = ("_counts", "_items", "_width", "bounds")
@@ -112,12 +112,17 @@ class HistogramSamples(MutableSequence[Any]):
         counts = last.counts if isinstance(last, Histogram) else last.positive.counts + last.negative.counts
         return 2 * len(counts) + _OBJECT_SIZE
 
+    def widen(self) -> None:
+        """Keep the counts as floats, so that each query need not convert them again."""
+        if self._counts.typecode != "d":
+            self._counts = _as_floats(self._counts)
+
     def totals(self) -> Sequence[float]:
         return [one.total for one in self._items] if self.bounds is None else list(self._counts[:: self._width])
 
     def buckets(self) -> tuple[tuple[float, ...], list["array[float]"]]:
         """Return the finite bounds, and the cumulative counts of each and then of +Inf. Only if `bounds` is set."""
-        counts, width = _as_floats(self._counts), self._width
+        counts, width = self._counts if self._counts.typecode == "d" else _as_floats(self._counts), self._width
         bounds = (self.bounds or ())[: width - 1]
         return bounds, [counts[column::width] for column in (*range(1, 1 + len(bounds)), 0)]
 

@@ -47,6 +47,8 @@ class Reader:
             if not is_whole and archive is not None and first < stop:
                 is_whole = archive.last_time < times[first] - clocks.shift < self._needed
             if is_whole and (converted := self._milliseconds(times[first:stop], clocks.shift)) is not None:
+                if stop - first > 1 and type(series.values) is HistogramSamples:
+                    series.values.widen()
                 return Samples(converted, series.values[first:stop])
         times, values = series.sent_times()[:], series.values[:]
         if archive is None:
