@@ -13,8 +13,8 @@ from exporters.keda_scaler.answers import Answers
 from exporters.keda_scaler.loop_thread import LoopThread
 from exporters.keda_scaler.over_grpc import ScalerService
 from exporters.keda_scaler.over_http import ScalerRoutes
+from exporters.keda_scaler.polls import Polls
 from exporters.keda_scaler.prometheus_api import PrometheusApi, QueryLimits
-from exporters.keda_scaler.query import parse
 from exporters.keda_scaler.selection_cache import SelectionCache
 from exporters.keda_scaler.source_report import SourceReport
 from pipeline.component import Context, Listener
@@ -27,6 +27,7 @@ from pipeline.gocompat import is_loopback
 from pipeline.net.grpc.transport import GrpcServer, check_tls_versions
 from pipeline.net.http.server import HttpServer
 from pipeline.net.settings import AuthSettings, HttpServerSettings, ServerTlsSettings
+from pipeline.promql.parser import parse
 from pipeline.store.feed import Feed, FeedTelemetry
 from pipeline.store.limits import Limits, microseconds
 from pipeline.store.querier import Querier
@@ -105,7 +106,8 @@ class KedaScalerExporter(Exporter[Batch]):
         self._store, self._selections = store, selections
         self._querier = Querier(store)
         self._report = SourceReport(store, selections, context)
-        self._answers = Answers(store, selections, self._report, context, settings.value_if_not_found)
+        self._polls = Polls(store, settings.query_timeout, settings.query_max_samples)
+        self._answers = Answers(store, selections, self._report, self._polls, context, settings.value_if_not_found)
         self._service = ScalerService(self._answers, self._is_ready, context.log)
         limits = QueryLimits(settings.query_timeout, settings.query_max_samples)
         self._api = PrometheusApi(self._querier, self._answers, limits, context)
@@ -145,6 +147,7 @@ class KedaScalerExporter(Exporter[Batch]):
 
     async def close(self) -> None:
         await self._feed.stop()
+        await self._polls.close()
         await self._grpc_loop.run(self._service.end_streams())
         await self._grpc_loop.run(self._grpc.stop(_TIMEOUT_AT_SHUTDOWN))
         await self._grpc_loop.close()
@@ -183,7 +186,7 @@ class KedaScalerExporter(Exporter[Batch]):
 
     def _sweep_steps(self, last: int) -> Iterator[None]:
         self._store.warm_up.is_ready(self._feed.now())
-        yield from self._selections.refresh(self._feed.now(), last)
+        yield from self._selections.refresh(self._feed.arrival(), last)
         yield from self._feed.expire(self._selections.held(), partial(setattr, self._report, "unreadable"))
         self._report.refresh()
         yield

@@ -5,14 +5,23 @@ from array import array
 from collections.abc import Iterator, Mapping, MutableSequence, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
-from exporters.keda_scaler.evaluate import Evaluation, UnavailableError
-from exporters.keda_scaler.query import Node, QueryError, parse, selectors_in
+from exporters.keda_scaler.availability import UnavailableError
+from exporters.keda_scaler.evaluate import Evaluation, Result
+from exporters.keda_scaler.plan import leaves_of
+from exporters.keda_scaler.polls import Polls
+from exporters.keda_scaler.query import Query
 from exporters.keda_scaler.selection_cache import SelectionCache
 from exporters.keda_scaler.source_report import SourceReport
 from exporters.keda_scaler.trigger import Trigger, target_value
 from pipeline.component import Context
 from pipeline.component.description import QueryState, SeriesState
+from pipeline.promql.ast import Node
+from pipeline.promql.budget import Budget
+from pipeline.promql.errors import QueryError
+from pipeline.promql.labels import Labels
+from pipeline.store.ingest import Arrival
 from pipeline.store.limits import SECOND, microseconds
 from pipeline.store.store import Store
 from pipeline.telemetry.meters import Meter
@@ -32,10 +41,17 @@ _NO_HPA = "A trigger is invalid, so KEDA makes no HPA for it"
 _SAME_POLL = 0.5  # KEDA asks twice in a row: for the value, and whether it is active.
 
 
+class Answer(NamedTuple):
+    value: float
+    labels: Labels
+    warnings: Sequence[str]
+
+
 @dataclass
 class _TriggerStats:
     labels: dict[str, str]
-    tree: Node | None = None
+    query: Query | None = None
+    tree: Node | None = None  # As it was last evaluated.
     polled_at: float = 0.0
     value: float = math.nan
     matches: int = 0
@@ -64,17 +80,37 @@ class _TriggerStats:
 
 class Answers:
     def __init__(
-        self, store: Store, selections: SelectionCache, report: SourceReport, context: Context, if_empty: float | None
+        self,
+        store: Store,
+        selections: SelectionCache,
+        report: SourceReport,
+        polls: Polls,
+        context: Context,
+        if_empty: float | None,
     ) -> None:
-        self._store, self._selections, self._report = store, selections, report
+        self._store, self._selections, self._report, self._polls = store, selections, report, polls
         self._context, self._if_empty, self._log = context, if_empty, context.log.unsampled().log_only()
         self._last_polled: _TriggerStats | None = None  # It survives `forget_idle`.
         self._stats: dict[tuple[str, ...], _TriggerStats] = {}  # In order of last poll.
 
-    def answer(self, trigger: Trigger) -> float:
+    async def ask(self, trigger: Trigger) -> Answer:
         """Raises QueryError or UnavailableError."""
+        return await self._polls.run(partial(self.answer, trigger), _key(trigger))
+
+    def answer(self, trigger: Trigger, budget: Budget) -> Answer:
+        """Like `ask`, on the caller's thread."""
         with self._store.lock:
-            return self._answer(trigger)
+            stats, arrival = self._stats_for(trigger), self._arrival()
+            evaluation = Evaluation(self._store, partial(self._selections.get, now=arrival.now), arrival, budget)
+            try:
+                result = self._result(trigger, stats, evaluation)
+            except (QueryError, UnavailableError) as error:
+                stats.invalid += isinstance(error, QueryError)
+                stats.unknown += isinstance(error, UnavailableError)
+                self._record(trigger, stats, evaluation, math.nan, str(error))
+                raise
+            self._record(trigger, stats, evaluation, result.value, "")
+            return Answer(*result, stats.warnings)
 
     def target_of(self, trigger: Trigger, metadata: Mapping[str, str]) -> float:
         """Raises QueryError. KEDA then makes no HPA and shows no event, so log the error."""
@@ -92,39 +128,36 @@ class Answers:
             known.spec_failure = ""
         return target
 
-    def _answer(self, trigger: Trigger) -> float:
-        stats, now = self._stats_for(trigger), self._now()
-        evaluation = Evaluation(self._store, partial(self._selections.get, now=now), trigger.operation, now)
-        if_empty = self._if_empty if trigger.if_empty is None else trigger.if_empty
-        stats.value = math.nan
-        try:
-            stats.tree = parse(trigger.query) if stats.tree is None else stats.tree
-            value = evaluation.value(stats.tree, has_default=if_empty is not None)
-            stats.value = (if_empty or 0.0) if value is None else _clamped(value, trigger)
-        except QueryError as error:
-            stats.invalid += 1
-            self._record_failure(stats, str(error))
-            raise
-        except UnavailableError as error:
-            stats.unknown += 1
-            self._record_failure(stats, str(error))
-            raise
-        else:
-            self._record_failure(stats, "")
-        finally:
-            stats.matches = evaluation.counted
-            is_report_due = now - self._report.refreshed_at >= _REPORT_EVERY
-            if is_report_due and any(one.held for one in evaluation.matches.values()):
-                self._report.refresh()
-            stats.record_answer(self._context.clock.time_ns() / 1e9)
-            self._log_warnings(stats, [*trigger.ignored, *evaluation.warnings])
-        return stats.value
-
-    def try_query(self, query: str, operation: str) -> float:
+    async def try_query(self, query: str, operation: str) -> float:
         """Evaluate an ad hoc query. It records nothing, and ignores `value_if_not_found`."""
-        with self._store.lock:
-            evaluation = Evaluation(self._store, self._selections.peek, operation, self._now())
-            return _clamped(evaluation.value(parse(query)) or 0.0, Trigger(query))
+
+        def evaluate(budget: Budget) -> float:
+            parsed = Query(query)
+            with self._store.lock:
+                evaluation = Evaluation(self._store, self._selections.peek, self._arrival(), budget)
+                result = evaluation.result(parsed.expanded(self._store, operation))
+                return _clamped(result.value if result else 0.0, Trigger(query))
+
+        return await self._polls.run(evaluate, None)
+
+    def _result(self, trigger: Trigger, stats: _TriggerStats, evaluation: Evaluation) -> Result:
+        if_empty = self._if_empty if trigger.if_empty is None else trigger.if_empty
+        stats.query = stats.query or Query(trigger.query, is_promql=trigger.is_promql)
+        query = stats.query.expanded(self._store, trigger.operation)
+        stats.tree = query.tree
+        result = evaluation.result(query, has_default=if_empty is not None)
+        return result._replace(value=_clamped(result.value, trigger)) if result else Result(if_empty or 0.0)
+
+    def _record(
+        self, trigger: Trigger, stats: _TriggerStats, evaluation: Evaluation, value: float, failure: str
+    ) -> None:
+        stats.value, stats.matches = value, evaluation.counted
+        self._record_failure(stats, failure)
+        is_report_due = self._now() - self._report.refreshed_at >= _REPORT_EVERY
+        if is_report_due and any(one.held for one in evaluation.matches.values()):
+            self._report.refresh()
+        stats.record_answer(self._context.clock.time_ns() / 1e9)
+        self._log_warnings(stats, list(dict.fromkeys([*trigger.ignored, *evaluation.warnings])))
 
     def check_polling(self) -> None:
         """Warn when KEDA stops polling a trigger, because nothing else would show that it cannot reach us."""
@@ -164,7 +197,9 @@ class Answers:
             return list(zip(stats.times, stats.values, strict=True))
 
     def _series_behind(self, stats: _TriggerStats) -> Iterator[SeriesState]:
-        for selector in dict.fromkeys(selectors_in(stats.tree)):
+        with self._store.lock:
+            leaves = list(leaves_of(stats.tree, self._store)) if stats.tree else []
+        for selector in dict.fromkeys(stored for leaf in leaves for stored in leaf.stored):
             with self._store.lock:
                 matches = self._selections.peek(selector).matches(self._store, self._now())
             for state, some in (("live", matches.current), ("held", matches.held), ("ended", matches.ended)):
@@ -174,6 +209,9 @@ class Answers:
 
     def _now(self) -> int:
         return microseconds(self._context.clock.monotonic())
+
+    def _arrival(self) -> Arrival:
+        return Arrival(self._now(), self._context.clock.time_ns() // 1000)
 
     def _stats_for(self, trigger: Trigger) -> _TriggerStats:
         key = _key(trigger)
@@ -218,7 +256,8 @@ class Answers:
 
 
 def _key(trigger: Trigger) -> tuple[str, ...]:
-    return trigger.namespace, trigger.name, trigger.query, trigger.operation or "last_one"
+    operation = "promql" if trigger.is_promql else trigger.operation or "last_one"
+    return trigger.namespace, trigger.name, trigger.query, operation
 
 
 def _clamped(value: float, trigger: Trigger) -> float:

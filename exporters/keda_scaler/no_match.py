@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from itertools import islice
 
+from exporters.keda_scaler.histograms import histogram_hint
 from exporters.keda_scaler.selection import Matches, SeriesSelection, is_down
 from pipeline.store import near_misses
 from pipeline.store.limits import SECOND
@@ -22,7 +23,7 @@ def misnamed_hint(key: MetricKey, store: Store) -> str:
     if key.holds_buckets and MetricKey(name) in metrics:
         return f"{name} is not a histogram"
     if MetricKey(stem := name.removesuffix("_bucket"), holds_buckets=True) in metrics:
-        return f"{stem} is a histogram: ask for {stem}_sum, {stem}_count or a histogram_quantile of it"
+        return histogram_hint(stem)
     return near_misses.misspelt_metric(name, [one.name for one in metrics if one.holds_buckets == key.holds_buckets])
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeAlias
 
@@ -13,9 +13,9 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from exporters.keda_scaler import messages
 from exporters.keda_scaler.answers import Answers
-from exporters.keda_scaler.evaluate import UnavailableError
-from exporters.keda_scaler.query import QueryError
+from exporters.keda_scaler.availability import UnavailableError
 from exporters.keda_scaler.trigger import Trigger, read_trigger
+from pipeline.promql.errors import ParseError, QueryError
 from pipeline.runtime.tasks import log_fault
 from pipeline.telemetry.log import Log
 
@@ -69,19 +69,20 @@ class ScalerService:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stopping.wait(), seconds)
 
-    def _is_active(self, body: bytes) -> Any:
+    async def _is_active(self, body: bytes) -> Any:
         trigger = _trigger(messages.ScaledObjectRef.FromString(body))
-        return messages.IsActiveResponse(result=self._answers.answer(trigger) > trigger.activation)
+        answer = await self._answers.ask(trigger)
+        return messages.IsActiveResponse(result=answer.value > trigger.activation)
 
-    def _get_metric_spec(self, body: bytes) -> Any:
+    async def _get_metric_spec(self, body: bytes) -> Any:
         scaled_object = messages.ScaledObjectRef.FromString(body)
         target = self._answers.target_of(_trigger(scaled_object), scaled_object.scalerMetadata)
         spec = {"metricName": _name(scaled_object), "targetSize": _int64(target), "targetSizeFloat": target}
         return messages.GetMetricSpecResponse(metricSpecs=[spec])
 
-    def _get_metrics(self, body: bytes) -> Any:
+    async def _get_metrics(self, body: bytes) -> Any:
         request = messages.GetMetricsRequest.FromString(body)
-        value = self._answers.answer(_trigger(request.scaledObjectRef))
+        value = (await self._answers.ask(_trigger(request.scaledObjectRef))).value
         name = request.metricName or _name(request.scaledObjectRef)
         reading = {"metricName": name, "metricValue": _int64(value), "metricValueFloat": value}
         return messages.GetMetricsResponse(metricValues=[reading])
@@ -92,7 +93,7 @@ class ScalerService:
         while not self._stopping.is_set():
             async with self._errors_as_statuses(call):
                 try:
-                    response = self._is_active(body)
+                    response = await self._is_active(body)
                 except UnavailableError:
                     response = None
             if response is not None and response != last:
@@ -100,10 +101,10 @@ class ScalerService:
             last = response
             await self._pause(_STREAM_PAUSE)
 
-    def _unary(self, answer: Callable[[bytes], Any]) -> Any:
+    def _unary(self, answer: Callable[[bytes], Awaitable[Any]]) -> Any:
         async def serve(body: bytes, call: _Call) -> bytes:
             async with self._errors_as_statuses(call):
-                response: bytes = answer(body).SerializeToString()
+                response: bytes = (await answer(body)).SerializeToString()
             return response
 
         return grpc.unary_unary_rpc_method_handler(serve)
@@ -113,7 +114,8 @@ class ScalerService:
         try:
             yield
         except (QueryError, DecodeError) as error:
-            await call.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error)[:_MAX_DETAILS_LENGTH])
+            details = error.with_caret() if isinstance(error, ParseError) else str(error)
+            await call.abort(grpc.StatusCode.INVALID_ARGUMENT, details[:_MAX_DETAILS_LENGTH])
         except UnavailableError as error:
             await call.abort(grpc.StatusCode.UNAVAILABLE, str(error)[:_MAX_DETAILS_LENGTH])
         except Exception as error:

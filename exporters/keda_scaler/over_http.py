@@ -10,12 +10,12 @@ from aiohttp.web_request import BaseRequest
 from aiohttp.web_response import Response, json_response
 
 from exporters.keda_scaler.answers import Answers
-from exporters.keda_scaler.evaluate import UnavailableError
+from exporters.keda_scaler.availability import UnavailableError
 from exporters.keda_scaler.over_time import OPERATIONS, over_time
 from exporters.keda_scaler.prometheus_api import PrometheusApi
-from exporters.keda_scaler.query import QueryError
 from exporters.keda_scaler.trigger import unknown_operation
 from pipeline.net.http.server.body import BodyError, read_body
+from pipeline.promql.errors import QueryError
 from pipeline.runtime.clock import Clock
 from pipeline.store.limits import SECOND, microseconds
 from pipeline.store.series import Series, StoredMetric
@@ -89,14 +89,14 @@ class ScalerRoutes:
             return _refusal(400, f"the body is not JSON: {error}")
         match given:
             case {"query": str(query), "operationOverTime": str(operation)}:
-                return self._answer(query, operation)
+                return await self._answer(query, operation)
         return _refusal(400, "the body needs a query and an operationOverTime, both as text")
 
-    def _answer(self, query: str, operation: str) -> Response:
+    async def _answer(self, query: str, operation: str) -> Response:
         if operation not in OPERATIONS:
             return _refusal(400, unknown_operation(operation))
         try:
-            outcome = {"error": "", "value": self._answers.try_query(query, operation)}
+            outcome = {"error": "", "value": await self._answers.try_query(query, operation)}
         except QueryError as error:
             return _refusal(400, str(error))
         except UnavailableError as error:

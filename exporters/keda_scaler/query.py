@@ -1,170 +1,190 @@
-"""Parses a metricQuery into a tree."""
+"""Reads a metricQuery, and rewrites its short forms as PromQL."""
 
-import re
-from collections.abc import Iterator
-from functools import cache
-from importlib.resources import files
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
+from exporters.keda_scaler.availability import UnavailableError
+from exporters.keda_scaler.histograms import histogram_hint, quantile_operand
+from exporters.keda_scaler.trees import ImpliedRange, has_no_labels, rebuilt, selectors_in
+from pipeline.promql.ast import (
+    Aggregation,
+    Binary,
+    Call,
+    MatrixSelector,
+    Negation,
+    Node,
+    NumberLiteral,
+    Subquery,
+    ValueType,
+    VectorMatching,
+    VectorSelector,
+)
+from pipeline.promql.errors import ParseError, QueryError
+from pipeline.promql.parser import parse
+from pipeline.store.naming import selectors_for
+from pipeline.store.store import Store
 
-from pipeline.errors import PipelineError, SettingError, suggestion
-from pipeline.gocompat.regex import compile_regex
-from pipeline.promql.matcher import Matcher
-from pipeline.store.labels import escaped
-from pipeline.store.selector import Selector
-
-AGGREGATIONS = ("sum", "avg", "min", "max", "count")
-
-_MAX_LENGTH = 16_384
-_MAX_OPERATORS = 100  # Includes brackets. It bounds the recursion of the evaluation.
-
-_OVER_TIME = "the window is the scaler's retention, and the trigger's operationOverTime says what is done with it"
-_HINTS = {
-    "[": _OVER_TIME,
-    **dict.fromkeys(("by", "without"), "a query gives one number, so there is no grouping"),
-    **dict.fromkeys("\"'`", "is a quote missing, or a comma?"),
-    **dict.fromkeys("“”‘’", "this is a typographic quote; write a straight one"),
-}
-_FUNCTIONS_OVER_TIME = re.compile(r"i?rate|increase|i?delta|\w+_over_time")
-_ESCAPE = re.compile(r"""\\([\\"'nrt]|u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|U000[1-9a-fA-F][0-9a-fA-F]{4})""")
-
-
-class QueryError(PipelineError):
-    """The query or trigger is invalid. KEDA gets INVALID_ARGUMENT."""
+_AGGREGATIONS = ("sum", "avg", "min", "max", "count")
+_ARITHMETIC = ("+", "-", "*", "/")
+_FUNCTIONS = {"rate": "rate", **{name: f"{name}_over_time" for name in ("avg", "min", "max", "count")}}
+_TOTALS_OF_HISTOGRAMS = {"histogram_count": "_count", "histogram_sum": "_sum"}
 
 
-class Aggregate(NamedTuple):
-    function: str
-    selector: Selector
+class Expanded(NamedTuple):
+    tree: Node
+    is_short: bool  # Whether it has only short forms. Its arithmetic then goes on even if no term has a match.
+    warnings: tuple[str, ...] = ()
 
 
-class Quantile(NamedTuple):
-    share: float
-    selector: Selector
+class Query:
+    def __init__(self, text: str, *, is_promql: bool = False) -> None:
+        """`is_promql` allows no short form that would change the meaning of valid PromQL. Raises QueryError."""
+        if not text.strip() and not is_promql:
+            raise QueryError("the trigger has no metricQuery")
+        self._is_promql = is_promql
+        self._readings = [parse(text)] if is_promql else _readings(text)
+        if (kind := self._readings[0].type) not in (ValueType.VECTOR, ValueType.SCALAR):
+            hint = "; put it in a function, such as rate or avg_over_time" if kind is ValueType.MATRIX else ""
+            raise QueryError(f"the query gives a {kind}, and KEDA needs one number{hint}")
+
+    def expanded(self, store: Store, operation: str) -> Expanded:
+        """`operation` is the trigger's operationOverTime, or "". The result depends on which metrics are known."""
+        tree = self._reading(store)
+        is_short = not self._is_promql and all(map(_is_short, tree.walk()))
+        warnings: tuple[str, ...] = ()
+        if operation in _FUNCTIONS and not is_short and _ignores_operation(tree, operation):
+            operation, warnings = "", ("operationOverTime is ignored, as the query has its own ranges",)
+        if not self._is_promql and _is_summed(tree, store):
+            tree = _summed(tree, store)
+        return Expanded(_Ranges(store, operation).added_to(tree), is_short, warnings)
+
+    def _reading(self, store: Store) -> Node:
+        """`a/b` is one name, as in kedify, unless there is no such metric and there are `a` and `b`."""
+        joined, split = self._readings[0], self._readings[-1]
+        if joined is split:
+            return joined
+        one, other = ({selector.name for selector in selectors_in(tree)} for tree in (joined, split))
+        is_known = store.catalog.metrics_for
+        return split if not all(map(is_known, one - other)) and all(map(is_known, other - one)) else joined
 
 
-class Arithmetic(NamedTuple):
-    left: "Node"
-    operator: str
-    right: "Node"
-
-
-class OrVector(NamedTuple):
-    """`or vector(n)`."""
-
-    query: "Node"
-    number: float
-
-
-Node: TypeAlias = float | Aggregate | Quantile | Arithmetic | OrVector
-
-
-def selectors_in(node: Node | None) -> Iterator[Selector]:
-    match node:
-        case Arithmetic(left, _, right):
-            yield from selectors_in(left)
-            yield from selectors_in(right)
-        case OrVector(query, _):
-            yield from selectors_in(query)
-        case Aggregate(_, selector) | Quantile(_, selector):
-            yield selector
-
-
-def parse(text: str) -> Node:
-    if not text.strip():
-        raise QueryError("the trigger has no metricQuery")
-    if len(text) > _MAX_LENGTH:
-        raise QueryError(f"the query is longer than {_MAX_LENGTH} characters")
-    if half := re.search("[\ud800-\udfff]", text):  # JSON can carry a lone surrogate.
-        raise _syntax_error("this is half a character", half.start())
+def _readings(text: str) -> list[Node]:
     try:
-        parser: Any = _lark().parse_interactive(text)
-        operators, token = 0, None
-        for token in parser.iter_parse():
-            operators += token.type in {"LPAR", "ADDITIVE", "MULTIPLICATIVE"}
-            if operators > _MAX_OPERATORS:
-                raise _syntax_error(f"there are more than {_MAX_OPERATORS} operators and brackets", token.start_pos)
-        tree: Node = parser.feed_eof(token)
-    except UnexpectedCharacters as error:
-        raise _unexpected(text, error.pos_in_stream or 0) from None
-    except UnexpectedToken as error:
-        if error.token.type == "$END":
-            raise _syntax_error("the query ends too soon", len(text.rstrip())) from None
-        raise _unexpected(text, error.token.start_pos or 0) from None
-    return tree
+        joined = parse(text, unquoted=True, joined_names=True)
+    except ParseError:
+        return [parse(text, unquoted=True)]
+    if any("/" in one.name or "-" in one.name for one in selectors_in(joined)):
+        with suppress(ParseError):
+            return [joined, parse(text, unquoted=True)]
+    return [joined]
 
 
-def _syntax_error(message: str, offset: int | None) -> QueryError:
-    return QueryError(f"at position {(offset or 0) + 1}: {message}")
+def _is_short(node: Node) -> bool:
+    match node:
+        case Aggregation(operator, VectorSelector(), grouping=(), without=False):
+            return operator in _AGGREGATIONS
+        case Binary():
+            return _joins_terms(node)
+        case Call(function):
+            return function in ("vector", "histogram_quantile")
+    return isinstance(node, VectorSelector | NumberLiteral | Negation)
 
 
-def _unexpected(text: str, offset: int) -> QueryError:
-    found = re.findall(r"\w{1,40}|.", text[offset : offset + 40], re.DOTALL)[0]
-    return _syntax_error("; ".join(filter(None, [f"unexpected {found}", _HINTS.get(found)])), offset)
+def _joins_terms(node: Binary) -> bool:
+    """Whether it is arithmetic with no vector matching, or `or vector(n)`."""
+    if node.operator == "or":
+        return not selectors_in(node.right) and not node.matching.labels
+    return node.operator in _ARITHMETIC and node.matching == VectorMatching()
 
 
-@cache
-def _lark() -> Lark:
-    grammar = (files(__package__) / "query.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", transformer=_TreeBuilder())
+def _ignores_operation(tree: Node, operation: str) -> bool:
+    """Raises QueryError where operationOverTime would also apply to a selector that it was not meant for."""
+    nodes = list(tree.walk())
+    ranges = [node for node in nodes if isinstance(node, MatrixSelector | Subquery)]
+    if ranges and {one for node in ranges for one in selectors_in(node)} == set(selectors_in(tree)):
+        return True
+    joins = (node for node in nodes if isinstance(node, Binary) and selectors_in(node.right))
+    if ranges or any(node.matching != VectorMatching() or node.operator in ("and", "unless") for node in joins):
+        raise QueryError(
+            "operationOverTime does not go with a query that has ranges or joins; "
+            f"leave it out, and write {_FUNCTIONS[operation]}(metric[2m]) where it should apply"
+        )
+    return False
 
 
-class _BareSelector(Aggregate):
-    """A selector that stands alone is summed."""
+def _is_summed(node: Node, store: Store) -> bool:
+    """Whether each term is a bare metric or has no labels. Then the metrics are summed."""
+    if isinstance(node, Negation) or (isinstance(node, Binary) and _joins_terms(node)):
+        return all(_is_summed(child, store) for child in node.children)
+    return isinstance(node, VectorSelector) or _is_bare_quantile(node, store) or has_no_labels(node)
 
 
-@v_args(inline=True)
-class _TreeBuilder(Transformer[Token, Node]):
-    def number(self, text: Token) -> Node:
-        return float(text)
-
-    def sign(self, sign: Token, operand: Node) -> Node:
-        factor = float(f"{sign}1")
-        return factor * operand if isinstance(operand, float) else Arithmetic(factor, "*", operand)
-
-    def arithmetic(self, left: Node, operator: Token, right: Node) -> Node:
-        return Arithmetic(left, str(operator), right)
-
-    def otherwise(self, query: Node, number: Node) -> Node:
-        if not isinstance(number, float):
-            raise QueryError("vector takes a number, such as vector(0)")
-        return OrVector(query, number)
-
-    def selector(self, name: Token, *matchers: Matcher) -> Node:
-        return _BareSelector("sum", Selector(escaped(str(name)), matchers))
-
-    def matcher(self, key: Token, operator: Token, value: Token | None) -> Matcher:
-        text, regex = _unquoted(value) if value else "", None
-        if "~" in operator:
-            try:
-                compile_regex(text)  # Check it alone first: `a)(b` is valid only inside the group.
-                regex = compile_regex(f"^(?s:{text})$")
-            except SettingError as error:
-                raise _syntax_error(str(error), (value or operator).start_pos) from None
-        elif _unquoted(key) == "quantile" and (whole := re.fullmatch(r"([01])(\.0+)?", text)):
-            regex = compile_regex(rf"^{whole[1]}(\.0+)?$")  # Pages write both 1 and 1.0.
-        return Matcher(_unquoted(key), operator.startswith("!"), text, regex)
-
-    def call(self, name: Token, *arguments: Node) -> Node:
-        match name.lower(), arguments:
-            case function, [_BareSelector(selector=selector)] if function in AGGREGATIONS:
-                return Aggregate(function, selector)
-            case function, _ if function in AGGREGATIONS:
-                raise _syntax_error(f"{name} takes one metric, such as {name}(metric{{label=value}})", name.start_pos)
-            case "histogram_quantile", [float() as share, Aggregate("sum", selector)] if 0 <= share <= 1:
-                return Quantile(share, Selector(selector.name.removesuffix("_bucket"), selector.matchers, True))
-            case "histogram_quantile", _:
-                raise _syntax_error(f"{name} takes a number from 0 to 1, and a histogram", name.start_pos)
-        is_over_time = _FUNCTIONS_OVER_TIME.fullmatch(name)
-        hint = f"; {_OVER_TIME}" if is_over_time else suggestion(name, (*AGGREGATIONS, "histogram_quantile"))
-        raise _syntax_error(f'there is no function "{name}"{hint}', name.start_pos)
+def _is_bare_quantile(node: Node, store: Store) -> bool:
+    operand = quantile_operand(node, store)
+    return bool(operand and not operand.function and not operand.total)
 
 
-def _unquoted(token: Token) -> str:
-    """An escape that PromQL would refuse, such as `\\d`, stays as it is written."""
-    if token.type != "QUOTED":
-        return str(token)
-    if token[0] == "`":
-        return token[1:-1]
-    return _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), token[1:-1])
+def _summed(node: Node, store: Store) -> Node:
+    if isinstance(node, VectorSelector):
+        return Aggregation("sum", node, span=node.span)
+    if isinstance(node, Call) and _is_bare_quantile(node, store):
+        return replace(node, arguments=(node.arguments[0], _summed(node.arguments[1], store)))
+    if isinstance(node, Negation) or (isinstance(node, Binary) and _joins_terms(node)):
+        return rebuilt(node, lambda child: _summed(child, store))
+    return node
+
+
+@dataclass(frozen=True)
+class _Ranges:
+    """Applies operationOverTime to each selector that has no range. A quantile takes `rate` by default."""
+
+    store: Store
+    operation: str
+
+    def added_to(self, node: Node) -> Node:
+        if isinstance(node, Call) and (operand := quantile_operand(node, self.store)):
+            return node if operand.function else self._recent(node)
+        match node:
+            case Call(function, (chain,)) if function in _TOTALS_OF_HISTOGRAMS and _is_chain(chain):
+                # The store has these as counters, and so can hold them in an outage.
+                suffix = _TOTALS_OF_HISTOGRAMS[function]
+                return self.added_to(_with_selectors(chain, lambda one: replace(one, name=one.name + suffix)))
+            case Aggregation("sum", VectorSelector() as selector, grouping=(), without=False):
+                self._refuse_all_buckets(selector)
+            case Aggregation("count", VectorSelector()) | MatrixSelector() | Call("timestamp" | "absent"):
+                return node
+            case VectorSelector() if self.operation in _FUNCTIONS:
+                return self._over_time(_FUNCTIONS[self.operation], node)
+        return rebuilt(node, self.added_to)
+
+    def _recent(self, quantile: Call) -> Node:
+        if self.operation == "last_one":
+            return quantile
+        if self.operation not in ("", "rate"):
+            raise QueryError(f"histogram_quantile takes the operationOverTime rate or last_one, not {self.operation}")
+        share, operand = quantile.arguments
+        return replace(quantile, arguments=(share, _with_selectors(operand, lambda one: self._over_time("rate", one))))
+
+    def _over_time(self, function: str, selector: VectorSelector) -> Node:
+        window = ImpliedRange(selector, max(1, self.store.limits.retention // 1000), span=selector.span)
+        return Call(function, (window,), span=selector.span)
+
+    def _refuse_all_buckets(self, selector: VectorSelector) -> None:
+        if selector.name and all(matcher.key != "le" for matcher in selector.matchers):
+            found = selectors_for(self.store, selector)
+            if found and all(one.holds_buckets for one in found):
+                raise UnavailableError(histogram_hint(found[0].name))
+
+
+def _is_chain(node: Node) -> bool:
+    """Whether it only adds up one metric, or its rates."""
+    match node:
+        case Aggregation("sum", inner) | Call("rate" | "increase" | "irate", (MatrixSelector(inner),)):
+            return _is_chain(inner)
+    return isinstance(node, VectorSelector) and bool(node.name)
+
+
+def _with_selectors(node: Node, change: Callable[[VectorSelector], Node]) -> Node:
+    return change(node) if isinstance(node, VectorSelector) else rebuilt(node, lambda one: _with_selectors(one, change))

@@ -1,11 +1,14 @@
 """Groups a selector's matches by state, and keeps what must survive from one poll to the next."""
 
 from bisect import bisect_left
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, chain
+from typing import TypeAlias
 
+from pipeline.promql.ast import Aggregation
+from pipeline.promql.labels import Labels
 from pipeline.promql.matcher import Matcher
 from pipeline.runtime.cache import BoundedCache
 from pipeline.store.gpus import gpu_of, workload_of
@@ -18,6 +21,9 @@ from pipeline.store.store import Store
 
 _MAX_MEMOIZED_VALUES = 50_000
 _MAX_LAST_SOURCES = 100
+_MAX_TOTALS = 100  # For one selector.
+
+GroupTotals: TypeAlias = dict[Labels, float]
 
 
 @dataclass(slots=True)
@@ -30,9 +36,8 @@ class Matches:
     redundant: dict[Series, list[Series]] = field(default_factory=dict)
     returned: set[Series] = field(default_factory=set)  # Held again after their hold expired, as the source now fails.
     known_from: int = NEVER  # A mean starts no earlier, because a target had never been read until then.
-    never_read_any_job: list[SampleSource] = field(
-        default_factory=list
-    )  # Down since startup, with labels that may match.
+    # Down since startup, with labels that may match.
+    never_read_any_job: list[SampleSource] = field(default_factory=list)
     never_read: list[SampleSource] = field(default_factory=list)  # Those of them whose job is known to have the metric.
 
     @property
@@ -42,12 +47,42 @@ class Matches:
     def all(self) -> Iterator[Series]:
         return chain(self.live, self.overdue, self.held, self.ended)
 
+    @staticmethod
+    def merged(parts: "Sequence[Matches]") -> "Matches":
+        if len(parts) == 1:
+            return parts[0]
+        whole = Matches(known_from=max((part.known_from for part in parts), default=NEVER))
+        for part in parts:
+            whole.live += part.live
+            whole.overdue += part.overdue
+            whole.held |= part.held
+            whole.ended += part.ended
+            whole.redundant |= part.redundant
+            whole.returned |= part.returned
+            whole.never_read += part.never_read
+        return whole
+
+    def mapped(self, parts_of: Callable[[Series], Sequence[Series]]) -> "Matches":
+        """Replace each series by its parts, such as a histogram by its buckets."""
+        parts = {series: parts_of(series) for series in self.all()}
+        live, overdue, ended, returned = (
+            [part for series in some for part in parts[series]]
+            for some in (self.live, self.overdue, self.ended, self.returned)
+        )
+        held = {part: state for series, state in self.held.items() for part in parts[series]}
+        redundant = {
+            part: others
+            for series, reports in self.redundant.items()
+            for part, *others in zip(parts[series], *map(parts_of, reports), strict=False)
+        }
+        return Matches(live, overdue, held, ended, redundant, set(returned), self.known_from, [], self.never_read)
+
 
 @dataclass(slots=True)
 class LastTotals:
     """The value of a total before each ongoing outage."""
 
-    before: dict[int, float] = field(default_factory=dict)  # Keyed by the start of the outage.
+    before: dict[int, GroupTotals | None] = field(default_factory=dict)  # By the outage's start. None is no cap.
     held: dict[Series, tuple[int, int]] = field(default_factory=dict)  # When each last arrived, and was first missed.
 
 
@@ -60,13 +95,20 @@ class SeriesSelection:
         self.awaits_first_read = False
         self.last_sources: set[SampleSource] = set()  # The sources of its newest matches, which may have expired since.
         self.held: dict[Series, State] = {}
-        self.totals: dict[tuple[str, str], LastTotals] = {}  # By aggregation and operationOverTime.
+        self.totals: dict[Hashable, tuple[Aggregation, LastTotals]] = {}  # Those that start with it, by last use.
         self.diagnosis: tuple[object, str, str] = None, "", ""  # The cache of `no_match.diagnose`.
         self.newly_expired: set[SampleSource] = set()  # Sources whose hold has expired, until that is logged.
         self._expired: dict[Series, int] = {}  # Series whose hold has expired, and their last arrival.
         self._found: list[Series] = []
         self._found_in: tuple[StoredMetric, int] | None = None
         self._admitted = BoundedCache[tuple[int, str], bool](_MAX_MEMOIZED_VALUES)
+
+    def last_totals(self, key: Hashable, total: Aggregation) -> LastTotals:
+        known = self.totals.pop(key, None) or (total, LastTotals())
+        if len(self.totals) >= _MAX_TOTALS:
+            del self.totals[next(iter(self.totals))]
+        self.totals[key] = known
+        return known[1]
 
     def matches(self, store: Store, now: int) -> Matches:
         matches, expired = Matches(), self._expired

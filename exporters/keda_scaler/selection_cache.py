@@ -2,8 +2,9 @@
 
 from collections.abc import Hashable, Iterator
 
-from exporters.keda_scaler.selection import SeriesSelection
-from exporters.keda_scaler.totals import Total
+from exporters.keda_scaler.evaluate import refresh_totals
+from exporters.keda_scaler.selection import Matches, SeriesSelection
+from pipeline.store.ingest import Arrival
 from pipeline.store.limits import SECOND
 from pipeline.store.selector import Selector
 from pipeline.store.series import Series
@@ -41,16 +42,25 @@ class SelectionCache:
             while selection.newly_expired:
                 yield selection.selector, selection.newly_expired.pop()
 
-    def refresh(self, now: int, unless_polled_since: int) -> Iterator[None]:
+    def refresh(self, arrival: Arrival, unless_polled_since: int) -> Iterator[None]:
         """Update the totals even while nobody polls, because the samples behind them expire."""
+        now = arrival.now
         for key, selection in list(self._known.items()):
             if now - selection.polled_at > _FORGET_AFTER and not selection.held:
                 self._known.pop(key, None)
             elif selection.polled_at < unless_polled_since or selection.held:
-                matches = selection.matches(self._store, now)
-                for (function, operation), last in selection.totals.items():
-                    Total(matches, function, operation, self._store, now).memoize(last)
+                self._refresh(selection, arrival)
                 yield
+
+    def _refresh(self, selection: SeriesSelection, arrival: Arrival) -> None:
+        own = selection.matches(self._store, arrival.now)
+
+        def matches_of(selector: Selector) -> Matches:
+            found = self.peek(selector)
+            return own if found is selection else found.matches(self._store, arrival.now)
+
+        for total, last in list(selection.totals.values()):
+            refresh_totals(total, last, matches_of, self._store, arrival)
 
     def _key(self, selector: Selector) -> Hashable:
         matchers = frozenset((one.key, one.is_negated, one.text, one.regex is None) for one in selector.matchers)

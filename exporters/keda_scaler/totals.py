@@ -1,92 +1,154 @@
 """`sum` and `count`: an outage must not lower a total, and a replacement must not be added to what it replaces."""
 
-import math
 from bisect import bisect_left
-from collections.abc import Container
-from itertools import pairwise
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from itertools import chain, pairwise
+from typing import TypeAlias
 
-from exporters.keda_scaler.over_time import over_time
-from exporters.keda_scaler.selection import LastTotals, Matches
-from exporters.keda_scaler.window_mean import TotalParts, WindowMean
-from pipeline.store.counters import counts_from_zero
-from pipeline.store.limits import NEVER, Limits
+from exporters.keda_scaler.selection import GroupTotals, LastTotals, Matches
+from exporters.keda_scaler.terms import Reading, Term, held_until
+from exporters.keda_scaler.window_mean import TotalParts, added
+from pipeline.promql.errors import ExecutionError, LimitError
+from pipeline.store.limits import NEVER
 from pipeline.store.series import Series
 from pipeline.store.state import due_at
 from pipeline.store.store import Store
 
+Levels: TypeAlias = Mapping[Term, Mapping[Series, float]]
+AddUp: TypeAlias = Callable[[Levels, int], GroupTotals]  # Evaluates the aggregation on these levels, at a moment.
+
 
 class Total:
-    def __init__(self, matches: Matches, function: str, operation: str, store: Store, now: int) -> None:
-        self._matches, self._store, self._now = matches, store, now
-        self._operation = "one" if function == "count" else operation  # For `count`, each series adds 1.
-        self._window = store.limits.retention
+    """The rules apply to whatever the aggregation holds, because `add_up` evaluates it on any set of series."""
 
-    def of_current(self) -> float:
+    def __init__(self, terms: Sequence[Term], add_up: AddUp, store: Store, now: int) -> None:
+        self._terms, self._add_up, self._store, self._now = terms, add_up, store, now
+        self._matches = Matches.merged([term.matches for term in terms])
+        self._retention = store.limits.retention
+
+    def of_current(self) -> GroupTotals:
         """Return the total without the held series, for a ratio."""
-        return self._without_held(self._parts(self._matches.current, []), LastTotals())
+        parts = {term: term.parts(term.matches.current, []) for term in self._terms}
+        return self._without_held(parts, LastTotals())[1]
 
-    def value(self, last: LastTotals) -> float:
+    def value(self, last: LastTotals) -> GroupTotals:
         """max(live, min(live + held, the last total that had nothing held)), for each outage and those after it."""
-        self.memoize(last)
-        parts = self._parts(self._matches.live, list(last.held))
-        live = self._without_held(parts, last)
-        filled = (
-            min(live + sum(value for series, value in parts.held.items() if last.held[series][1] >= began), total)
-            for began, total in last.before.items()
-        )
-        return max([live, *filled])
+        last = self.memoize(last)
+        parts = {term: term.parts(term.matches.live, _among(term, last.held)) for term in self._terms}
+        mean, total = self._without_held(parts, last)
+        cut = {group: mean[group] - live for group, live in total.items() if live < mean[group]}
+        for began, before in last.before.items():
+            levels = {
+                term: added(own.levels, {one: level for one, level in own.held.items() if last.held[one][1] >= began})
+                for term, own in parts.items()
+            }
+            filled = {group: value - cut.get(group, 0) for group, value in self._try(levels, self._now).items()}
+            total = _highest([total, _capped(filled, before)])
+        return total
 
-    def memoize(self, last: LastTotals) -> None:
-        """Compute the total before each outage from samples, so that it does not depend on when KEDA polled."""
-        known, missing = last.held, self._held()
+    def value_at(self, moment: int, last: LastTotals | None) -> GroupTotals:
+        """Apply the same rule at a past moment, from samples. Without `last`, leave the held series out."""
+        readings = {term: term.readings_at(moment) for term in self._terms}
+
+        def levels(is_counted: Callable[[Reading], bool]) -> Levels:
+            return {
+                term: {
+                    series: level
+                    for series, reading in own.items()
+                    if (level := term.past_level(reading, moment, is_counted=is_counted(reading))) is not None
+                }
+                for term, own in readings.items()
+            }
+
+        every = [reading for own in readings.values() for reading in own.values() if not reading.has_ended]
+        outages = {reading.held_since for reading in every} - {NEVER}
+        if not every:
+            return {}
+        live = self._add_up(levels(lambda one: one.is_live), moment)
+        if not outages or (last is None and any(one.is_live for one in every)):
+            return live
+        last = last or LastTotals()
+        caps = [total for began, total in last.before.items() if began <= moment]
+        caps += [self._total_at(began, last, only_read=True) for began in {min(outages), max(outages)}]
+        filled = self._try(levels(lambda one: not one.has_ended), moment)
+        return _highest([live, *(_capped(filled, cap) for cap in caps)])
+
+    def memoize(self, stored: LastTotals) -> LastTotals:
+        """Compute the total before each outage from samples, so that it does not depend on when KEDA polled.
+
+        It works on a copy, and returns that, because a heavy query may be stopped, or let another poll run meanwhile.
+        """
+        known, missing = stored.held, self._held()
         held = {one: known[one] for one in missing if one in known and known[one][0] == one.seen_at}
         new = {series: self._missed_at(series) for series in missing if series not in held}
-        over = {series: times for series, times in known.items() if series not in held}
+        fresh = {series: series for series in self._matches.all()} if len(held) < len(known) else {}
+        over = {fresh.get(series, series): times for series, times in known.items() if series not in held}
         first = min(new.values(), default=self._now)
         goes_on = held or any(series.has_gap_at(first) for series in over if new)
-        before = dict(last.before) if goes_on else {}
-        last.held = held | {series: (series.seen_at, due) for series, due in new.items()}
+        before = dict(stored.before) if goes_on else {}
+        last = LastTotals(held=held | {series: (series.seen_at, due) for series, due in new.items()})
         # A series that ended without being held had no outage. One that began in its last round may have replaced it.
         ended = (times for series, times in over.items() if series.has_ended and not series.was_held)
         for due, seen_at in {due: seen_at for seen_at, due in ended if due in before}.items():
-            if seen_at > self._now - self._window:
-                before[due] = min(before[due], self._total_at(seen_at, last))
+            if seen_at > self._now - self._retention:
+                before[due] = _capped(self._total_at(seen_at, last), before[due])
         for began in self._outage_starts(first, max(new.values())) if new else ():
             were_held = {series for series in over if series.has_gap_at(began)}  # They pass on their old total.
-            before[began] = math.inf if self._has_no_cap(began) else self._total_at(began, last, were_held)
+            before[began] = None if self._has_no_cap(began) else self._total_at(began, last, were_held)
         last.before = _ongoing_outages(before, sorted(due for _, due in last.held.values()))
+        stored.held, stored.before = last.held, last.before
+        return last
 
-    def _without_held(self, parts: TotalParts, last: LastTotals) -> float:
-        """Return the live total. Cap the estimates for past gaps, so that no series is added to its replacement."""
-        mean = parts.sampled + parts.estimated
-        if not parts.estimated or max(parts.turnover_at + 1, self._now - self._window) <= min(parts.gaps):
-            return mean
-        moments = {min(parts.gaps), max(parts.gaps), self._now}
-        totals = (self._total_at(moment, last, only_read=True) for moment in moments)
-        return max(parts.sampled, min(mean, max([*totals, *last.before.values()])))
+    def _try(self, levels: Levels, moment: int) -> GroupTotals:
+        """A held series and its replacement may both match in a join. Then only the live series count."""
+        try:
+            return self._add_up(levels, moment)
+        except LimitError:
+            raise
+        except ExecutionError:
+            return {}
+
+    def _without_held(self, parts: Mapping[Term, TotalParts], last: LastTotals) -> tuple[GroupTotals, GroupTotals]:
+        """Return the live total, and the same with a cap on its estimates, so that no series meets its replacement."""
+        mean = self._add_up({term: own.levels for term, own in parts.items()}, self._now)
+        gaps = [
+            moment
+            for term, own in parts.items()
+            if any(own.estimated.values()) and max(own.turnover_at + 1, self._now - term.window) > min(own.gaps)
+            for moment in (min(own.gaps), max(own.gaps))
+        ]
+        if not gaps:
+            return mean, mean
+        totals = [self._total_at(moment, last, only_read=True) for moment in {*gaps, self._now}]
+        caps = [*totals, *last.before.values()]
+        sampled = self._add_up({term: own.sampled for term, own in parts.items()}, self._now)
+        capped = _highest([sampled, *(_capped(mean, cap) for cap in caps)])
+        return mean, {group: capped.get(group, value) for group, value in mean.items()}
 
     def _total_at(
         self, moment: int, last: LastTotals, without: Container[Series] = (), *, only_read: bool = False
-    ) -> float:
+    ) -> GroupTotals:
         """Return the total at a past moment. `only_read` omits the series that were in a gap then."""
         matches, limits = self._matches, self._store.limits
         present = [*matches.live, *(series for series, (_, due) in last.held.items() if due >= moment)]
         present += [one for one in matches.ended if one.times and due_at(one, limits) >= moment]
         present = [one for one in present if one not in matches.returned and one not in without]
         present = [one for one in present if self._existed_at(one, moment)]
-        present = [one for one in present if not only_read or self._was_read_at(one, moment)]
-        if self._operation != "rate":
-            return sum(self._level(series, moment, self._window) for series in present)
+        counted = dict.fromkeys(one for one in present if not only_read or self._was_read_at(one, moment))
+        means = {term: {one: term.level_at(one, moment) for one in _among(term, counted)} for term in self._terms}
+        newest = dict(means)
+        for term in (term for term in self._terms if term.is_share and term.operation == "rate"):
+            means[term] = {one: level * term.presence(one, moment) for one, level in means[term].items()}
+            newest[term] = {
+                one: term.level_at(one, moment, of_one_round=True) if one.source.reports_when_idle else mean
+                for one, mean in means[term].items()
+            }
         # Take the larger: one round's rate is noisy, but the mean lags behind a load that has just risen.
-        means = [self._level(series, moment, self._window) * self._presence(series, moment) for series in present]
-        newest = (
-            self._level(series, moment, 1) if series.source.reports_when_idle else mean
-            for series, mean in zip(present, means, strict=True)
-        )
-        return max(sum(means), sum(newest))
+        return _highest([self._try(levels, moment) for levels in ([means] if newest == means else [means, newest])])
 
     def _was_read_at(self, series: Series, moment: int) -> bool:
-        may_have_expired = bool(series.times) and series.times[-1] - series.times[0] >= self._window - series.interval
+        times, window = series.times, series.family.metric.window
+        may_have_expired = bool(times) and times[-1] - times[0] >= window - series.interval
         reports = series, *self._matches.redundant.get(series, ())
         has_sample = may_have_expired or series.family.is_delta or any(one.count_until(moment) for one in reports)
         return has_sample and not series.has_gap_at(moment)
@@ -95,7 +157,7 @@ class Total:
         """A series that was first read later, after an outage of its source, was not part of the total then."""
         if series.began_at > moment:
             return self._store.warm_up.may_predate(series)
-        if series.source.steady_since() <= moment or series.seen_at - moment >= self._window:
+        if series.source.steady_since() <= moment or series.seen_at - moment >= series.family.metric.window:
             return True
         has_sample = series.count_until(moment) > 0 or series in self._matches.redundant
         return has_sample or self._store.warm_up.may_predate(series)
@@ -111,64 +173,39 @@ class Total:
     def _outage_starts(self, first: int, last: int) -> set[int]:
         """A series that has since ended may have been held when the first was missed. Then the outage began earlier."""
         limits = self._store.limits
-        ended = (one for one in self._matches.ended if one.times and _held_until(one, limits) > first)
+        ended = (one for one in self._matches.ended if one.times and held_until(one, limits) > first)
         return {first, last, min([first, *(due_at(one, limits) for one in ended)])}
 
     def _held(self) -> list[Series]:
         return [one for one in (*self._matches.overdue, *self._matches.held) if one.times and not _came_late(one)]
 
-    def _level(self, series: Series, moment: int, window: int) -> float:
-        """Return what the series added to the total at that moment, or at its last arrival."""
-        if self._operation == "one":
-            return 1.0
-        operation, stop = "last_one" if self._operation == "avg" else self._operation, None
-        others = self._matches.redundant.get(series, [])
-        if moment < series.seen_at:
-            for other in () if series.count_until(moment) or moment < self._now - self._window else others:
-                if other.count_until(moment) and due_at(other, self._store.limits) >= moment:
-                    return self._level(other, moment, window)
-            stop = max(series.count_until(moment), min(2 if operation == "rate" else 1, len(series.times)))
-        level = over_time(series, operation, window, self._now, stop)
-        if level is None and others:
-            return self._level(others[0], series.seen_at, window)
-        if level is None and stop is not None:
-            return self._level(series, series.seen_at, window)
-        return level or 0.0
 
-    def _presence(self, series: Series, moment: int) -> float:
-        """Return the share of the window in which the series existed, so that a lone burst is not a steady load."""
-        source, moment = series.source, min(moment, series.seen_at)
-        known = min(self._window, moment - series.family.metric.first_seen_at)
-        if known <= 0 or (source.reports_when_idle and self._store.warm_up.may_predate(series)):
-            return 1.0
-        return min(1.0, max(0, moment - series.began_at + source.interval * counts_from_zero(series)) / known)
-
-    def _parts(self, live: list[Series], held: list[Series]) -> TotalParts:
-        operation, window, now = self._operation, self._window, self._now
-        if operation == "one":
-            return TotalParts(sum(1.0 for series in live if series.times), held=dict.fromkeys(held, 1.0))
-        if operation not in ("avg", "rate"):
-            values = {series: over_time(series, operation, window, now) or 0.0 for series in (*live, *held)}
-            return TotalParts(sum([values[one] for one in live]), held={one: values[one] for one in held})
-        return WindowMean(self._matches, operation, self._store, now).parts(live, held)
+def _among(term: Term, series: Mapping[Series, object]) -> list[Series]:
+    return [one for one in term.matches.all() if one in series] if series else []
 
 
-def _ongoing_outages(before: dict[int, float], missed: list[int]) -> dict[int, float]:
+def _highest(totals: Iterable[GroupTotals]) -> GroupTotals:
+    highest: GroupTotals = {}
+    for group, value in chain.from_iterable(total.items() for total in totals):
+        highest[group] = max(highest.get(group, value), value)
+    return highest
+
+
+def _capped(total: GroupTotals, cap: GroupTotals | None) -> GroupTotals:
+    """A group that the cap lacks did not exist then."""
+    return total if cap is None else {group: min(value, cap[group]) for group, value in total.items() if group in cap}
+
+
+def _ongoing_outages(before: dict[int, GroupTotals | None], missed: list[int]) -> dict[int, GroupTotals | None]:
     """Keep the ongoing outages. A finished one passes its total to the next, whose own lacks the series held then."""
-    lasting: dict[int, float] = {}
-    inherited = -math.inf
-    for began, following in pairwise([*sorted(before), math.inf]):
-        inherited = max(inherited if inherited < math.inf else -math.inf, before[int(began)])
+    lasting: dict[int, GroupTotals | None] = {}
+    inherited: GroupTotals | None = None
+    for began, following in pairwise([*sorted(before), -NEVER]):
+        own = before[began]
+        inherited = None if own is None else _highest([inherited or {}, own])
         if bisect_left(missed, following) > bisect_left(missed, began):
-            lasting[int(began)], inherited = inherited, -math.inf
+            lasting[began], inherited = inherited, None
     return lasting
-
-
-def _held_until(series: Series, limits: Limits) -> int:
-    """Return when the hold ended, for a series that has ended or whose hold has expired."""
-    if not series.has_ended:
-        return series.source.seen_at + series.source.max_silence(limits)
-    return series.ended_at if series.was_held else NEVER
 
 
 def _came_late(series: Series) -> bool:

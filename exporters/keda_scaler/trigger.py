@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from exporters.keda_scaler.over_time import OPERATIONS
-from exporters.keda_scaler.query import QueryError
 from pipeline.errors import suggestion
+from pipeline.promql.errors import QueryError
 
 _NUMBER_KEYS = ("clampMin", "clampMax", "activationThreshold", "activationTargetValue", "valueIfNotFound")
 _KEDA_KEYS = ("scalerAddress", "enableTLS", "unsafeSsl", "tlsCertFile", "caCert", "tlsClientCert", "tlsClientKey")
@@ -25,6 +25,7 @@ class Trigger(NamedTuple):
     namespace: str = ""
     name: str = ""
     ignored: tuple[str, ...] = ()  # Warnings about mistakes that kedify tolerates, so we do too.
+    is_promql: bool = False  # Whether it comes from KEDA's `prometheus` trigger, and so has no short forms.
 
 
 def read_trigger(namespace: str, name: str, metadata: Mapping[str, str]) -> Trigger:

@@ -26,12 +26,22 @@ _JITTER = 0.25  # In rounds. A smaller delay does not change a share.
 
 @dataclass(slots=True)
 class TotalParts:
-    sampled: float = 0.0
-    # For past gaps: the sum of each series' level before its gap, and when each gap began.
-    estimated: float = 0.0
+    """What each series adds to a total."""
+
+    sampled: dict[Series, float] = field(default_factory=dict)
+    # For past gaps: each series' share by its level before the gap, and when each gap began.
+    estimated: dict[Series, float] = field(default_factory=dict)
     gaps: list[int] = field(default_factory=list)
     turnover_at: int = NEVER  # When a series last began or ended, so that one may have replaced another.
     held: dict[Series, float] = field(default_factory=dict)  # Each held series' share for the rounds that it missed.
+
+    @property
+    def levels(self) -> dict[Series, float]:
+        return added(self.sampled, self.estimated)
+
+
+def added(levels: dict[Series, float], more: dict[Series, float]) -> dict[Series, float]:
+    return levels | {series: levels.get(series, 0.0) + level for series, level in more.items()} if more else levels
 
 
 class _Window(NamedTuple):
@@ -55,9 +65,9 @@ class _Window(NamedTuple):
 
 
 class WindowMean:
-    def __init__(self, matches: Matches, operation: str, store: Store, now: int) -> None:
+    def __init__(self, matches: Matches, operation: str, length: int, store: Store, now: int) -> None:
         self._matches, self._operation, self._store, self._now = matches, operation, store, now
-        self._is_rate, self._length = operation == "rate", store.limits.retention
+        self._is_rate, self._length = operation == "rate", length
         self._of_one_round = "rate" if self._is_rate else "last_one"
         has_others = matches.overdue or matches.held or matches.ended
         # If they cannot have replaced anything, assume that series of slow sources existed all along.
@@ -70,6 +80,7 @@ class WindowMean:
         self._live = set(matches.live)
         self._live_at = {series.source: self._last_read(series) for series in matches.live} if has_others else {}
         self._parts = TotalParts()
+        self._sampled = self._estimated = 0.0  # Of the series that is being added.
 
     def parts(self, live: Sequence[Series], held: Sequence[Series]) -> TotalParts:
         parts, now = self._parts, self._now
@@ -80,16 +91,26 @@ class WindowMean:
             if is_late and not series.family.is_delta:
                 # Its round is late, and the window advances without it.
                 missed = self._add(series, self._last_round(series, 1))
-                parts.sampled += missed * self._held_level(series)
+                self._sampled += missed * self._held_level(series)
             elif not self._add_steady(series):
                 self._add(series, self._last_read(series))
+            self._finish(series)
         for series in held:
             missed = self._add(series, self._last_round(series, 0))
             parts.held[series] = missed * self._held_level(series)
+            self._finish(series, is_live=False)
         for series in self._matches.ended:
             if series.times:
                 self._add(series, self._last_round(series, 1), has_ended=True)
+                self._finish(series, is_live=False)
         return parts
+
+    def _finish(self, series: Series, *, is_live: bool = True) -> None:
+        if is_live or self._sampled:
+            self._parts.sampled[series] = self._sampled
+        if self._estimated:
+            self._parts.estimated[series] = self._estimated
+        self._sampled = self._estimated = 0.0
 
     def _add_steady(self, series: Series) -> bool:
         """The fast path for a series with a sample in every round of its window. Return whether it applied."""
@@ -99,24 +120,25 @@ class WindowMean:
             return False
         end = source.timeline.taken_at(series.round_time, series.seen_at)
         warm_at, first = self._warm_at(source), end - span
-        if first > warm_at and (span + interval < self._length or series.began_at >= first - interval // 2):
+        is_new = span + interval < self._length or series.began_at >= first - interval // 2
+        if first > warm_at and is_new and span < self._length + 2 * interval:
             return False
         rounds, is_full = self._rounds(series, end, interval, warm_at)
         length = self._length if is_full else rounds * interval + self._margin(source)
         level = over_time(series, self._operation, length, self._now)
-        self._parts.sampled += level or 0.0
+        self._sampled += level or 0.0
         return level is not None
 
     def _add(self, series: Series, end: int, *, has_ended: bool = False) -> float:
         """Add the series' segments. Return the share of the window since it was last read."""
         last = min(end, self._last_read(series))
         if not (interval := series.source.interval):
-            self._parts.sampled += self._own_level(series, self._operation) * (last == end)
+            self._sampled += self._own_level(series, self._operation) * (last == end)
             return float(last != end)
         window = _Window(end, interval, *self._rounds(series, end, interval, self._warm_at(series.source)))
         segments = self._segments(series)
         if len(segments) == 1 and last == end and window.is_full and self._spans(segments[0], window):
-            self._parts.sampled += self._own_level(series, self._operation)
+            self._sampled += self._own_level(series, self._operation)
             return 0.0
         for other in self._matches.redundant.get(series, ()):
             segments += self._segments(other) if other.times else ()
@@ -140,7 +162,7 @@ class WindowMean:
             if segment.is_gap:
                 self._estimate(window, start, until, self._last_level(segment))
             elif share := window.share(start, until):
-                self._parts.sampled += share * self._mean(segment, max(start, window.start), until)
+                self._sampled += share * self._mean(segment, max(start, window.start), until)
             if start <= until:
                 until, after = start, segment
         if window.share(window.start, until):
@@ -166,7 +188,7 @@ class WindowMean:
             self._estimate(window, window.start if is_old else start, until, self._first_level(segment))
 
     def _add_end(self, segment: TimeSegment, window: _Window, last: int) -> None:
-        series, parts = segment.series, self._parts
+        series = segment.series
         if window.share(window.start, last + self._is_rate * window.interval):
             self._record_turnover(last + window.interval)
         if series.held_at > last + missed_after(window.interval):
@@ -182,7 +204,7 @@ class WindowMean:
             if series.interval > window.interval:  # Its last sample may be older than its last round.
                 self._estimate(window, last, last + series.interval, self._last_level(segment))
             else:
-                parts.sampled += window.share(last, last + window.interval) * self._last_level(segment)
+                self._sampled += window.share(last, last + window.interval) * self._last_level(segment)
 
     def _held_until(self, series: Series, interval: int) -> int:
         """States are computed only at polls and sweeps, so assume that the series ended midway between two."""
@@ -200,7 +222,7 @@ class WindowMean:
 
     def _estimate(self, window: _Window, start: int, end: int, level: float) -> bool:
         if share := window.share(start, end):
-            self._parts.estimated += share * level
+            self._estimated += share * level
             self._parts.gaps.append(start)
         return bool(share)
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 from exporters.keda_scaler import KedaScalerExporter, KedaScalerSettings
-from exporters.keda_scaler.evaluate import UnavailableError
-from exporters.keda_scaler.query import QueryError
+from exporters.keda_scaler.availability import UnavailableError
 from exporters.keda_scaler.trigger import read_trigger
 from pipeline.component import Component
 from pipeline.data.batch import Batch, Chunk
 from pipeline.data.layout import Layout
 from pipeline.errors import SettingError
+from pipeline.promql.errors import ParseError, QueryError
 from pipeline.telemetry.meters import Meters
 
 
@@ -58,8 +58,8 @@ class SimulatedScaler(KedaScalerExporter):
         """Query as KEDA does. Raises SettingError for an invalid query. Warnings about it go to the log."""
         try:
             trigger = read_trigger("", "", {"metricQuery": query, "operationOverTime": operation})
-            return ScalerAnswer(self._answers.answer(trigger))
+            return ScalerAnswer(self._answers.answer(trigger, self._polls.unpaused()).value)
         except QueryError as error:
-            raise SettingError(str(error), "query") from None
+            raise SettingError(error.with_caret() if isinstance(error, ParseError) else str(error), "query") from None
         except UnavailableError as error:
             return ScalerAnswer(None, str(error))

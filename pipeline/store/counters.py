@@ -131,7 +131,7 @@ def _by_one_clock(series: Series, rows: Sequence[int], times: Sequence[int], hor
     is_one_round = source.timeline.senders > 1 and times[-1] - times[first] < source.interval * 3 // 4
     if (stop - first < 2 or is_one_round) and not is_new:
         return None
-    holds_buckets = series.family.metric.key.holds_buckets
+    holds_buckets = isinstance(series.values, HistogramSamples)
     if isinstance(samples, HistogramSamples):
         totals = samples.totals()
     else:

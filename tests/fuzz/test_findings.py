@@ -4,7 +4,7 @@ import pytest
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from exporters.keda_scaler.query import Aggregate, Arithmetic, QueryError, parse
+from pipeline.promql.errors import QueryError
 from ottl_grammar.parse import parser as ottl
 from ottl_grammar.parse.syntax import OttlError
 from pipeline.errors import ConfigError
