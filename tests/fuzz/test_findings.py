@@ -4,16 +4,16 @@ import pytest
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from pipeline.promql.errors import QueryError
 from ottl_grammar.parse import parser as ottl
 from ottl_grammar.parse.syntax import OttlError
 from pipeline.errors import ConfigError
 from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.encode import encode_batch
+from pipeline.promql.errors import QueryError
+from pipeline.promql.parser import parse
 from pipeline.protobuf import wire
 from pipeline.service.config import load
 from pipeline.service.service import Service
-from pipeline.store.selector import Selector
 from tests.fuzz import exposition
 from tests.fuzz.limits import limited
 from tests.reference.harness import PROTOBUF, protobuf_page
@@ -51,9 +51,8 @@ def test_a_native_histogram_with_a_wide_gap_is_sent_in_little_memory():
 def test_a_dash_before_a_call_is_a_minus_however_long_the_names():
     name = "a" * 8000
 
-    assert parse(f"{name}-{name}-max(b)") == Arithmetic(
-        Aggregate("sum", Selector(f"{name}-{name}", ())), "-", Aggregate("max", Selector("b", ()))
-    )
+    tree = parse(f"{name}-{name}-max(b)", unquoted=True, joined_names=True)
+    assert (tree.left.name, tree.operator, tree.right.operator) == (f"{name}-{name}", "-", "max")
 
 
 @pytest.mark.parametrize(
@@ -79,4 +78,4 @@ def test_a_string_that_is_not_closed_is_refused_at_once(text):
         ottl.parse(f"name == {text}", "condition")
     for quote in "\"'":
         with pytest.raises(QueryError, match="is a quote missing"), limited():
-            parse("a{b=" + text.replace('"', quote) + "}")
+            parse("a{b=" + text.replace('"', quote) + "}", unquoted=True)

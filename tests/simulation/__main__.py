@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from multiprocessing import Pool
 
 from tests.simulation.account import full_account, short_account
@@ -21,18 +22,20 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--accounts", type=int, default=3, help="how many histories with a violation to describe")
     parser.add_argument("--show", type=int, metavar="SEED", help="print one history, with every poll")
     parser.add_argument("--reports", action="store_true", help="with --show, also print every scrape as it arrives")
+    parser.add_argument("--promql", action="store_true", help="ask in PromQL, with ranges, joins and offsets")
     options = parser.parse_args(arguments)
+    run = partial(simulate, promql=options.promql)
     if options.show is not None:
-        outcome = simulate(options.show)
+        outcome = run(options.show)
         print(full_account(outcome, with_reports=options.reports))
         return bool(outcome.violations)
     if options.histories < 1:
         parser.error("--histories must be at least 1")
     seeds = range(options.seed, options.seed + options.histories)
     if options.jobs == 1:
-        return _summarise(map(simulate, seeds), options.accounts)
+        return _summarise(map(run, seeds), options.accounts)
     with Pool(options.jobs) as pool:
-        return _summarise(pool.imap(simulate, seeds, chunksize=10), options.accounts)
+        return _summarise(pool.imap(run, seeds, chunksize=10), options.accounts)
 
 
 def _summarise(outcomes: Iterable[Outcome], accounts: int) -> int:

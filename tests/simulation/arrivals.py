@@ -8,7 +8,6 @@ from tests.simulation.excuses import Excuse
 from tests.simulation.world import History, Pod, Span, Target
 
 STALE_AFTER = 30
-WINDOW = 120
 SLOWEST_INTERVAL = 300
 
 # The scaler's documented limits behind OTLP.

@@ -3,7 +3,7 @@
 from math import inf
 from typing import NamedTuple
 
-from tests.simulation.arrivals import STALE_AFTER, WINDOW
+from tests.simulation.arrivals import STALE_AFTER
 from tests.simulation.evidence import Evidence, View
 from tests.simulation.excuses import Excuse
 from tests.simulation.world import CLOCK_ERROR, Pod, Query
@@ -56,7 +56,7 @@ class Bounds:
             high = measure(start - evidence.marker_lag(pod) - extra, until)[1]
         if view.old_value in self._excuses:
             # The last value of a held rate is a mean over the window.
-            read_at = view.read_at - (WINDOW if extra and view.may_be_held else 0)
+            read_at = view.read_at - (self._query.window if extra and view.may_be_held else 0)
             if read_at < since:
                 old = measure(read_at, end)
                 low, high = min(low, old[0]), max(high, old[1])
@@ -136,7 +136,7 @@ class Bounds:
         for index in range(max(1, first - 1), last + 1):
             if any(view.is_held for view in self._step_views(index)):
                 break
-            start = max(moments[0], moments[index] - WINDOW)
+            start = max(moments[0], moments[index] - self._query.window)
             steps = (step for step in range(1, index + 1) if moments[step] > start)
             area = sum(
                 _sum(self._step_parts(one)).high * (moments[one] - max(start, moments[one - 1])) for one in steps
@@ -148,7 +148,7 @@ class Bounds:
         evidence, presence = self._evidence, _sum(self._parts(index, is_count=True))
         if not presence.high and not any(view.may_be_held for view in evidence.views[index]):
             return Range(0, 0)
-        start = evidence.moments[index] - WINDOW
+        start = evidence.moments[index] - self._query.window
         totals, weights, is_whole = [], [], start >= answering_since
         # A source that has left takes the time for which it was held with it.
         left_at = [
@@ -170,7 +170,7 @@ class Bounds:
                 pairs = zip(self._step_parts(step, ahead), left_at, strict=True)
                 kept = sum(part.low for part, at in pairs if after <= at)
                 totals[-1] = total._replace(low=min(total.low, kept))
-            weights.append((after - max(before, start)) / WINDOW)
+            weights.append((after - max(before, start)) / self._query.window)
             views = zip(evidence.pods, evidence.views[step], strict=True)
             is_whole &= not any(view.may_be_held and not evidence.may_await_markers(pod, after) for pod, view in views)
         if start < evidence.moments[0]:  # A queue may have brought samples from before the scaler started.

@@ -10,7 +10,8 @@ from pipeline.simulation.pages import ScrapeResponse
 from tests.simulation.collectors import Report, first_turn
 from tests.simulation.labels import JOB, row_labels, target_labels
 from tests.simulation.otlp import Encoder
-from tests.simulation.world import COUNTER, SERVICE, Answer, History, Span, Target
+from tests.simulation.promql import text_of
+from tests.simulation.world import COUNTER, SERVICE, Answer, History, Query, Span, Target
 
 
 def play(history: History, scaler: Span, reports: list[Report]) -> list[Answer]:
@@ -20,13 +21,16 @@ def play(history: History, scaler: Span, reports: list[Report]) -> list[Answer]:
     with Simulation(collector_config) as simulation:
         ask = simulation.scaler().ask
 
-        def poll(at: float) -> None:
-            for query in history.queries:
-                metric = COUNTER if query.operation == "rate" else setup.gauge
+        def poll(at: float, query: Query) -> None:
+            metric = COUNTER if query.operation == "rate" else setup.gauge
+            if query.form:
+                answer = ask(text_of(query, f'{metric}{{svc="{SERVICE}"}}'))
+            else:
                 answer = ask(f"{query.aggregate}({metric}{{svc={SERVICE}}})", query.operation)
-                answers.append(Answer(at, query, answer.value, answer.cause))
+            answers.append(Answer(at, query, answer.value, answer.cause))
 
-        steps = [(at, partial(poll, at)) for at in history.polls if scaler.start < at < scaler.end]
+        polls = [at for at in history.polls if scaler.start < at < scaler.end]
+        steps = [(at + query.offset, partial(poll, at, query)) for at in polls for query in history.queries]
         if setup.in_process:
             steps += _discovery(history, scaler, simulation)
         else:
@@ -38,7 +42,7 @@ def play(history: History, scaler: Span, reports: list[Report]) -> list[Answer]:
         # The collector survives an internal error and only logs it.
         if faults := [line for line in simulation.log if line.message.startswith("Internal error")]:
             raise RuntimeError(f"seed {history.seed}: {faults[0].fields}")
-    return answers
+    return sorted(answers, key=lambda answer: answer.at)
 
 
 async def _send(history: History, scaler: Span, reports: list[Report], simulation: Simulation) -> None:

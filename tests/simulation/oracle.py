@@ -47,7 +47,9 @@ class Oracle:
         index = evidence.moments.index(answer.at)
         if answer.value is not None:
             self._answering_since.setdefault(answer.query, answer.at)
-        kind = self._check_knowledge(answer, evidence, index) or self._check_number(answer, evidence, index)
+        # With an offset, the scaler knows more of that moment than it did then, and less of the present.
+        kind = None if answer.query.offset else self._check_knowledge(answer, evidence, index)
+        kind = kind or self._check_number(answer, evidence, index)
         return Violation(kind, answer, self._range(answer, index, frozenset(Excuse))) if kind else None
 
     def _check_knowledge(self, answer: Answer, evidence: Evidence, index: int) -> str | None:

@@ -8,6 +8,7 @@ from tests.simulation.collectors import Report, reports_to
 from tests.simulation.driver import play
 from tests.simulation.generate import generate
 from tests.simulation.oracle import Oracle, Violation
+from tests.simulation.promql import with_promql
 from tests.simulation.world import Answer, History, Span
 
 Player = Callable[[History, Span, list[Report]], list[Answer]]
@@ -22,8 +23,8 @@ class Outcome:
     excused: Counter[str] = field(default_factory=Counter)
 
 
-def simulate(seed: int, player: Player = play) -> Outcome:
-    return judge(generate(seed), player)
+def simulate(seed: int, player: Player = play, *, promql: bool = False) -> Outcome:
+    return judge(with_promql(generate(seed)) if promql else generate(seed), player)
 
 
 def judge(history: History, player: Player = play) -> Outcome:

@@ -114,9 +114,12 @@ class Assignment:
 class Query(NamedTuple):
     aggregate: Literal["sum", "count", "max", "avg"]
     operation: Literal["last_one", "avg", "rate"]
+    form: str = ""  # PromQL with the same meaning; see promql.py.
+    window: int = 120
+    offset: int = 0  # It is asked this much later, about the moment of the poll.
 
     def __str__(self) -> str:
-        return f"{self.aggregate}/{self.operation}"
+        return self.form.replace("W", str(self.window)) or f"{self.aggregate}/{self.operation}"
 
 
 class Answer(NamedTuple):
