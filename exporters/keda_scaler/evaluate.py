@@ -59,7 +59,7 @@ class Evaluation:
         vector: Vector = value if isinstance(value, dict) else {NO_LABELS: evaluator.scalar(tree, time)}
         if not vector or (len(vector) == 1 and NO_LABELS not in vector):
             # The query may also mean a series that is held.
-            reader.refuse_if_held(tree, lambda: evaluator.with_held(tree, time).keys() - vector.keys())
+            reader.refuse_if_held(tree, lambda: len(evaluator.with_held(tree, time)) > len(vector))
         if has_default and not vector:
             self._check_ranges(reader, 0)
             return None

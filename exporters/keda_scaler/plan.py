@@ -23,6 +23,7 @@ _OPERATIONS = {
     **{f"{name}_over_time": name for name in ("avg", "min", "max", "count")},
     "present_over_time": "one",
 }
+_OF_NEWEST_SAMPLES = ("last_over_time", "present_over_time", "irate", "idelta")
 _MEANS = ("rate", "increase", "avg_over_time")
 
 
@@ -40,6 +41,11 @@ class Leaf(NamedTuple):
         if self.is_counted:
             return "one"
         return _OPERATIONS.get(self.call.function, "") if self.call else "last_one"
+
+    @property
+    def reads_newest(self) -> bool:
+        """Whether the older samples of its range make no difference."""
+        return self.is_counted or (self.call is not None and self.call.function in _OF_NEWEST_SAMPLES)
 
     @property
     def window(self) -> int:

@@ -1,6 +1,6 @@
 """Reads the series of one evaluation from the store, now or at a past moment."""
 
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from exporters.keda_scaler.availability import UnavailableError, why_held
@@ -133,16 +133,17 @@ class Reader:
             }
             term.is_share = len(pairs) < 2 or len(pairs) > len({group for group, _ in pairs})
 
-    def refuse_if_held(self, node: Node, missing: Callable[[], Collection[Labels]]) -> None:
-        """Raise if results are `missing` because some series are held."""
+    def refuse_if_held(self, node: Node, lacks_result: Callable[[], object]) -> None:
+        """Raise if the node lacks a result because some series are held."""
         held = [pair for selector in selectors_in(node) for pair in self.terms[selector].matches.held.items()]
-        if held and missing():
+        if held and lacks_result():
             raise UnavailableError(f"a result depends only on held series: {why_held(*held[0])}")
 
     def check_history(self, selector: VectorSelector, time: int) -> None:
         """Raise if the moment is older than the store's samples, and record it if only the range's start is."""
         leaf, age = self.leaves[selector], self.now - self.moment(time)
-        length = age + (0 if isinstance(leaf.range, ImpliedRange) else leaf.window)
+        needs_range = leaf.range and not isinstance(leaf.range, ImpliedRange) and not leaf.reads_newest
+        length = age + (leaf.window if needs_range else 0)
         for stored in leaf.stored if length else ():
             if (held := self._held_for(stored.key)) >= length:
                 continue

@@ -8,7 +8,7 @@ from exporters.keda_scaler.over_time import idle_for, over_time
 from exporters.keda_scaler.selection import Matches
 from exporters.keda_scaler.window_mean import TotalParts, WindowMean
 from pipeline.store.counters import counts_from_zero
-from pipeline.store.limits import NEVER, Limits, with_jitter
+from pipeline.store.limits import NEVER, with_jitter
 from pipeline.store.series import Series
 from pipeline.store.state import due_at
 from pipeline.store.store import Store
@@ -24,6 +24,7 @@ class Reading(NamedTuple):
     taken_at: int  # When the last of them was taken.
     held_since: int = NEVER
     has_ended: bool = False
+    has_expired: bool = False  # It had been silent for so long that it would have left beside a live match.
 
     @property
     def is_live(self) -> bool:
@@ -88,7 +89,11 @@ class Term:
         for series in self.matches.all():
             reports = (self._reading(one, moment) for one in (series, *self.matches.redundant.get(series, ())))
             if found := [one for one in reports if one]:
-                readings[series] = max(found, key=lambda one: (one.is_live, one.taken_at))
+                readings[series] = max(found, key=lambda one: (one.is_live, not one.has_ended, one.taken_at))
+        if any(one.is_live for one in readings.values()):
+            return {
+                series: one._replace(has_ended=True) if one.has_expired else one for series, one in readings.items()
+            }
         return readings
 
     def past_level(self, reading: Reading, moment: int, *, is_counted: bool = True) -> Any:
@@ -123,9 +128,12 @@ class Term:
         return level
 
     def _reading(self, series: Series, moment: int) -> Reading | None:
+        times, limits, source = series.times, self.store.limits, series.source
         if not (stop := series.count_until(moment)):
-            return None
-        times, limits = series.times, self.store.limits
+            # A slow source may have been read only later. Then its first level stands in.
+            is_older = times and series.first_sampled_at - moment < 2 * series.interval
+            stop = min(len(times), 1 + (self.operation == "rate"))
+            return Reading(series, stop, moment) if is_older and self.store.warm_up.may_predate(series) else None
         reading = Reading(series, stop, series.sampled_at - times[-1] + times[stop - 1])
         if stop < len(times):
             if not series.has_gap_at(moment) or moment - reading.taken_at <= with_jitter(series.interval):
@@ -133,11 +141,13 @@ class Term:
             if times[stop - 1] in series.absences:
                 return reading._replace(has_ended=True)
             return reading._replace(held_since=reading.taken_at + series.source.cadence * 19 // 20)
-        due = series.source.seen_at + series.source.cadence if series.family.is_delta else due_at(series, limits)
+        due = source.seen_at + source.cadence if series.family.is_delta else due_at(series, limits)
         if series in self._live or moment <= due:
             return reading
-        is_held = series in self.matches.held or series in self.matches.overdue or moment < held_until(series, limits)
-        return reading._replace(held_since=due) if is_held else reading._replace(has_ended=True)
+        if series.has_ended and moment >= _ended_at(series):
+            return reading._replace(has_ended=True)
+        is_held = series.was_held or series in self.matches.held or series in self.matches.overdue
+        return reading._replace(held_since=due, has_expired=not is_held and moment > due + source.max_silence(limits))
 
     def _measure(self, series: Series, operation: str, window: int, stop: int | None) -> Any:
         if not series.times:
@@ -151,8 +161,7 @@ class Term:
         return level and level * self.factor
 
 
-def held_until(series: Series, limits: Limits) -> int:
-    """Return when the hold ended, for a series that has ended or whose hold has expired."""
-    if not series.has_ended:
-        return series.source.seen_at + series.source.max_silence(limits)
-    return series.ended_at if series.was_held else NEVER
+def _ended_at(series: Series) -> int:
+    """Return when the store could first know that the series had ended. It may have looked only later."""
+    signs = () if series.was_held else (series.stale_at, series.source.gone_at)
+    return min([series.ended_at, *(at for at in signs if at > series.seen_at)])

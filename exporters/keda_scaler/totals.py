@@ -6,13 +6,15 @@ from itertools import chain, pairwise
 from typing import TypeAlias
 
 from exporters.keda_scaler.selection import GroupTotals, LastTotals, Matches
-from exporters.keda_scaler.terms import Reading, Term, held_until
+from exporters.keda_scaler.terms import Reading, Term
 from exporters.keda_scaler.window_mean import TotalParts, added
 from pipeline.promql.errors import ExecutionError, LimitError
-from pipeline.store.limits import NEVER
+from pipeline.store.limits import NEVER, Limits
 from pipeline.store.series import Series
 from pipeline.store.state import due_at
 from pipeline.store.store import Store
+
+_MAX_OUTAGES_BACK = 3  # The total before a past outage may itself have held the series of an earlier one.
 
 Levels: TypeAlias = Mapping[Term, Mapping[Series, float]]
 AddUp: TypeAlias = Callable[[Levels, int], GroupTotals]  # Evaluates the aggregation on these levels, at a moment.
@@ -46,7 +48,7 @@ class Total:
             total = _highest([total, _capped(filled, before)])
         return total
 
-    def value_at(self, moment: int, last: LastTotals | None) -> GroupTotals:
+    def value_at(self, moment: int, last: LastTotals | None, outages_back: int = _MAX_OUTAGES_BACK) -> GroupTotals:
         """Apply the same rule at a past moment, from samples. Without `last`, leave the held series out."""
         readings = {term: term.readings_at(moment) for term in self._terms}
 
@@ -69,7 +71,10 @@ class Total:
             return live
         last = last or LastTotals()
         caps = [total for began, total in last.before.items() if began <= moment]
-        caps += [self._total_at(began, last, only_read=True) for began in {min(outages), max(outages)}]
+        for began in {min(outages), max(outages)}:
+            has_samples = all(self._now - began < one.series.family.metric.window for one in every)
+            is_known = outages_back and has_samples and began < moment
+            caps.append(self.value_at(began, last, outages_back - 1) if is_known else self._total_at(began, last))
         filled = self._try(levels(lambda one: not one.has_ended), moment)
         return _highest([live, *(_capped(filled, cap) for cap in caps)])
 
@@ -173,7 +178,7 @@ class Total:
     def _outage_starts(self, first: int, last: int) -> set[int]:
         """A series that has since ended may have been held when the first was missed. Then the outage began earlier."""
         limits = self._store.limits
-        ended = (one for one in self._matches.ended if one.times and held_until(one, limits) > first)
+        ended = (one for one in self._matches.ended if one.times and _held_until(one, limits) > first)
         return {first, last, min([first, *(due_at(one, limits) for one in ended)])}
 
     def _held(self) -> list[Series]:
@@ -206,6 +211,13 @@ def _ongoing_outages(before: dict[int, GroupTotals | None], missed: list[int]) -
         if bisect_left(missed, following) > bisect_left(missed, began):
             lasting[began], inherited = inherited, None
     return lasting
+
+
+def _held_until(series: Series, limits: Limits) -> int:
+    """Return when the hold ended, for a series that has ended or whose hold has expired."""
+    if not series.has_ended:
+        return series.source.seen_at + series.source.max_silence(limits)
+    return series.ended_at if series.was_held else NEVER
 
 
 def _came_late(series: Series) -> bool:

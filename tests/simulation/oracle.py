@@ -23,6 +23,7 @@ TOO_HIGH = "2: above the true load"
 NO_ANSWER = "3: UNAVAILABLE, though a match is live"
 NOT_ZERO = "3: not 0, though idle"
 
+RETENTION = 120
 _ROUNDING = 1e-4
 
 
@@ -60,6 +61,10 @@ class Oracle:
             self.checks[GUESSED] += 1
             return None if answer.value is None else GUESSED
         if not self._arrivals.can_answer(at) or any(view.lacks_rate for view in views):
+            return None
+        # Only the whole of a longer range shows that there was no load, so 0 may be withheld until it is there.
+        lacks_range = answer.query.window > RETENTION and at < self._arrivals.warm_at + answer.query.window
+        if lacks_range and answer.value is None and not self._range(answer, index, frozenset(Excuse)).low:
             return None
         is_live = any(view.may_have_rate if answer.query.operation == "rate" else view.is_live for view in views)
         is_known = (

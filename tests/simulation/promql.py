@@ -44,7 +44,7 @@ def with_promql(history: History) -> History:
     random, queries = Random(f"promql {history.seed}"), []
     for query in history.queries:
         form = random.choice(FORMS[query.aggregate, query.operation])
-        queries.append(query._replace(form=form, window=random.choice(_WINDOWS)))
+        queries.append(query._replace(form=form, window=random.choice(_WINDOWS) if "W" in form else query.window))
     offset = random.choice(_OFFSETS)
     history.queries = [*queries, Query("sum", "last_one", f"sum(X offset {offset}s)", offset=offset)]
     return history
