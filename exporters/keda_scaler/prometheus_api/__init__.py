@@ -26,7 +26,8 @@ from pipeline.net.compression import compress
 from pipeline.net.http.server.body import BodyError, read_body
 from pipeline.net.http.server.connection import ServerConnection
 from pipeline.promql.budget import Budget
-from pipeline.promql.errors import ParseError, QueryError
+from pipeline.promql.errors import LimitError, ParseError, QueryError
+from pipeline.store.history import HistoryError
 from pipeline.store.ingest import Arrival
 from pipeline.store.limits import microseconds
 from pipeline.store.querier import Querier
@@ -146,7 +147,12 @@ class PrometheusApi:
             job.timeout = min(job.timeout, parameters.seconds("timeout", job.timeout))
             job.check_time()
             budget = Budget(self._limits.max_samples, pause)
-            body = success_body(handler(handlers.Call(self._querier, parameters, budget, now, label)), pause)
+            try:
+                body = success_body(handler(handlers.Call(self._querier, parameters, budget, now, label)), pause)
+            except HistoryError:
+                raise  # It names its own settings.
+            except LimitError as error:
+                raise LimitError(f"{error}, or raise query_max_samples") from None
             return compress("gzip", body) if accepts_gzip and len(body) >= _MIN_GZIP_SIZE else body
 
         return await self._workers.run(job, work)

@@ -56,19 +56,19 @@ def query_range(call: Call) -> Reply:
 
 
 def series(call: Call) -> Reply:
-    if not (selectors := call.parameters.selectors()):
+    if not (selectors := call.parameters.selectors(call.budget)):
         raise ApiError(ErrorType.BAD_DATA, "no match[] parameter provided")
     limit = call.parameters.limit()
     return _list(call.querier.series(selectors, *_period(call), call.budget), labels_json, limit)
 
 
 def labels(call: Call) -> Reply:
-    selectors, limit = call.parameters.selectors(), call.parameters.limit()
+    selectors, limit = call.parameters.selectors(call.budget), call.parameters.limit()
     return _list(call.querier.label_names(selectors, *_period(call), call.budget), to_json, limit)
 
 
 def label_values(call: Call) -> Reply:
-    name, selectors, limit = label_name(call.label), call.parameters.selectors(), call.parameters.limit()
+    name, selectors, limit = label_name(call.label), call.parameters.selectors(call.budget), call.parameters.limit()
     return _list(call.querier.label_values(name, selectors, *_period(call), call.budget), to_json, limit)
 
 

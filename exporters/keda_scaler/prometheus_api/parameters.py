@@ -11,12 +11,14 @@ from pipeline.errors import SettingError
 from pipeline.gocompat import parse_float_literal, parse_int
 from pipeline.prometheus.durations import read_interval
 from pipeline.promql.ast import Node, VectorSelector
+from pipeline.promql.budget import Budget
 from pipeline.promql.errors import ParseError
 from pipeline.promql.parser import parse
 
 MAX_TIME = 2**62
 _MAX_DURATION = 2**63 / 1e9  # In seconds. Go's durations end here.
 _MAX_PARAMETERS = 1_000
+_PARSE_EFFORT = 1_000  # In samples.
 _MAX_QUOTED = 100
 _MAX_CACHED_LENGTH = 2_000
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:\d\d)", re.ASCII)
@@ -75,8 +77,8 @@ class Parameters:
     def query(self, step: int = 0, query_range: int = 0) -> Node:
         return _parsed("query", self.text("query"), step, query_range)
 
-    def selectors(self) -> list[VectorSelector]:
-        return [_selector(text) for text in self._values.get("match[]", ())]
+    def selectors(self, budget: Budget) -> list[VectorSelector]:
+        return [_selector(text) for text in budget.paced(self._values.get("match[]", ()), _PARSE_EFFORT)]
 
 
 def label_name(written: str) -> str:
