@@ -77,7 +77,7 @@ class Server:
     """A process with its own copy of the targets, and its own client."""
 
     def __init__(self, name, page):
-        self.name, self.port = name, free_port()
+        self.name, self.port, self.grpc_port = name, free_port(), free_port()
         self.fleet = Fleet(map(page, range(_PODS)), gzip=True)
 
     async def start(self, stack):
@@ -93,7 +93,7 @@ class Server:
         self._client.submit(stalls, 0)  # It starts during the warm-up.
 
     def _ours(self, job):
-        scaler = {"endpoint": f"127.0.0.1:{free_port()}", "http_endpoint": f"127.0.0.1:{self.port}"}
+        scaler = {"endpoint": f"127.0.0.1:{self.grpc_port}", "http_endpoint": f"127.0.0.1:{self.port}"}
         config = {
             "receivers": {"prometheus": {"config": {"scrape_configs": [job]}}},
             "exporters": {"keda_scaler": scaler},
