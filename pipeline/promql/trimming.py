@@ -11,6 +11,9 @@ from pipeline.promql.histogram import Bucket, NativeHistogram
 
 def trimmed(histogram: NativeHistogram, limit: float, *, keeps_lower: bool) -> NativeHistogram:
     """If anything is removed, the sum is estimated anew from the middles of the buckets."""
+    if math.isnan(limit):  # As in Prometheus, nothing stays, and what is left of the zero bucket is NaN.
+        left = math.nan if histogram.zero_count > 0 else 0.0
+        return replace(histogram, count=left, sum=left, zero_count=left, positive={}, negative={})
     # The first custom bucket starts at 0, unless it is the only one. In Prometheus, `>/ -1` removes it all the same.
     is_open = histogram.is_custom and (not histogram.custom_bounds or (not keeps_lower and limit < 0))
     buckets = histogram.buckets() if is_open else narrowed_buckets(histogram)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 PRECEDENCE = {"or": 1, "and": 2, "unless": 2, "+": 4, "-": 4, "*": 5, "/": 5, "%": 5, "atan2": 5, "^": 7}
-PRECEDENCE |= dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), 3)
+PRECEDENCE |= dict.fromkeys(("==", "!=", "<", "<=", ">", ">=", "</", ">/"), 3)
 UNARY, ATOM = 6, 8
 
 
@@ -43,7 +43,8 @@ def binary(left, operator, right, *modifiers):
     level, from_right = PRECEDENCE[operator], operator == "^"
     parts = left.bracketed(level + from_right), operator, *modifiers, right.bracketed(level + (not from_right))
     features = operator, *(modifier.partition("(")[0] for modifier in modifiers)
-    return composed(" ".join(parts), features, left, right, rounds=operator in ("^", "atan2"), precedence=level)
+    rounds = operator in ("^", "atan2", "</", ">/")
+    return composed(" ".join(parts), features, left, right, rounds=rounds, precedence=level)
 
 
 def exact(operand, *, is_scalar=False):

@@ -167,6 +167,8 @@ class Generator:
         operator, operand = self.pick((*_AGGREGATORS, "sum", "sum", "avg")), self.vector(depth, name)
         parameter = {"quantile": [self.pick(_SHARES)], "count_values": _quoted(self.pick(("value", "zone")))}
         operand = exact(operand) if operator in ("stddev", "stdvar", "count_values") else operand
+        if operator in ("stddev", "stdvar") and {"time", "timestamp"} & operand.all_features():
+            operand = binary(operand, "%", Expression("60"))  # Large values that nearly agree would cancel.
         word = self.pick(("by", "by", "without"))
         return self.aggregated(operator, operand, self.labels(), *parameter.get(operator, ()), word=word)
 
@@ -253,6 +255,8 @@ class Generator:
         else:
             function = self.pick((*_RATES, "rate", "rate", "sum_over_time", "avg_over_time", "last_over_time"))
             operand = call(function, self.range(min(depth, 1), name), rounds=function != "last_over_time")
+        if is_native and self.chance(0.2):
+            operand = binary(operand, self.pick(("</", ">/")), self.number())
         if self.chance(0.5):
             return operand
         labels = tuple(dict.fromkeys((*self.labels(), *["le"] * (not is_native))))
