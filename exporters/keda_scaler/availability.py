@@ -86,7 +86,7 @@ class Availability:
         if any(count_decreases(one) > _MAX_RESETS and not one.source.is_shared(self._now) for one in counters):
             self.warnings.append(f"{selector.name} keeps falling: it is no counter, or two senders share a series")
 
-    def match(self, selector: Selector, *, is_mean: bool, is_optional: bool) -> None:
+    def match(self, selector: Selector, *, counts_ended: bool, is_optional: bool) -> None:
         """`is_optional` is for a metric that the query uses only if it exists."""
         store, now, selection = self._store, self._now, self._selection_for(selector)
         matches = self.matches[selector] = self.matches.get(selector) or selection.matches(store, now)
@@ -94,7 +94,7 @@ class Availability:
         if cause := store.warm_up.cause_for(selector.key, (series.source for series in matches.all()), now):
             raise UnavailableError(f"the scaler is warming up: {cause}")
         last_live = max((series.seen_at for series in matches.live), default=NEVER) if store.rejections else NEVER
-        in_window = bool(current) and is_mean
+        in_window = bool(current) and counts_ended
         if store.rejections.might_match(selector, now, store.limits, last_live=last_live, in_window=in_window):
             raise UnavailableError(f"max_series keeps out series of {selector.name} that might match")
         if is_optional:

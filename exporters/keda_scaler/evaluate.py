@@ -75,15 +75,17 @@ class Evaluation:
         """Find the matches of each selector. Raises UnavailableError unless they can be trusted."""
         store, availability, (now, wall) = self._store, self._availability, self._arrival
         _check_quantiles(tree)
-        for reach in reaches(tree, wall // 1000, wall // 1000):
-            store.history.ask(subject_of(reach.selector), wall // 1000 * 1000 - reach.start * 1000, now, Asker.TRIGGER)
+        time = wall // 1000
+        lengths = {reach.selector: (time - reach.start) * 1000 for reach in reaches(tree, time, time)}
+        for selector, length in lengths.items():
+            store.history.ask(subject_of(selector), length, now, Asker.TRIGGER)
         leaves = list(leaves_of(tree, store))
         availability.require_warm([stored for leaf in leaves for stored in _stored(leaf)])
         unused = set(_unused_alternatives(tree, {leaf.selector for leaf in leaves if self._is_known(leaf)}))
         for leaf in leaves:
             for stored in _stored(leaf):
-                is_mean = leaf.operation in ("avg", "rate")
-                availability.match(stored, is_mean=is_mean, is_optional=leaf.selector in unused)
+                counts_ended = leaf.operation in ("avg", "rate") or lengths[leaf.selector] > leaf.window
+                availability.match(stored, counts_ended=counts_ended, is_optional=leaf.selector in unused)
         for leaf in leaves:
             for stored in leaf.stored if leaf.operation == "rate" else ():
                 availability.require_rates(stored, leaf.window)

@@ -83,6 +83,7 @@ class LastTotals:
     """The value of a total before each ongoing outage."""
 
     before: dict[int, GroupTotals | None] = field(default_factory=dict)  # By the outage's start. None is no cap.
+    over: tuple[tuple[int, int, GroupTotals | None], ...] = ()  # The same for past outages, with when each ended.
     held: dict[Series, tuple[int, int]] = field(default_factory=dict)  # When each last arrived, and was first missed.
 
 

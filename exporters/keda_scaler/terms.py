@@ -8,7 +8,7 @@ from exporters.keda_scaler.over_time import idle_for, over_time
 from exporters.keda_scaler.selection import Matches
 from exporters.keda_scaler.window_mean import TotalParts, WindowMean
 from pipeline.store.counters import counts_from_zero
-from pipeline.store.limits import NEVER, with_jitter
+from pipeline.store.limits import NEVER, Limits, with_jitter
 from pipeline.store.series import Series
 from pipeline.store.state import due_at
 from pipeline.store.store import Store
@@ -89,7 +89,10 @@ class Term:
         for series in self.matches.all():
             reports = (self._reading(one, moment) for one in (series, *self.matches.redundant.get(series, ())))
             if found := [one for one in reports if one]:
-                readings[series] = max(found, key=lambda one: (one.is_live, not one.has_ended, one.taken_at))
+                best = max(found, key=lambda one: (one.is_live, not one.has_ended, one.taken_at))
+                if best.series is not series and not best.is_live:  # The GPU was between two exporters.
+                    best = Reading(*best[:3], held_since=best.taken_at + series.source.cadence * 19 // 20)
+                readings[series] = best
         if any(one.is_live for one in readings.values()):
             return {
                 series: one._replace(has_ended=True) if one.has_expired else one for series, one in readings.items()
@@ -144,10 +147,11 @@ class Term:
         due = source.seen_at + source.cadence if series.family.is_delta else due_at(series, limits)
         if series in self._live or moment <= due:
             return reading
-        if series.has_ended and moment >= _ended_at(series):
+        if series.has_ended and moment >= _ended_at(series, limits):
             return reading._replace(has_ended=True)
         is_held = series.was_held or series in self.matches.held or series in self.matches.overdue
-        return reading._replace(held_since=due, has_expired=not is_held and moment > due + source.max_silence(limits))
+        has_expired = not is_held and moment > source.up_at + source.max_silence(limits)
+        return reading._replace(held_since=due, has_expired=has_expired)
 
     def _measure(self, series: Series, operation: str, window: int, stop: int | None) -> Any:
         if not series.times:
@@ -161,7 +165,7 @@ class Term:
         return level and level * self.factor
 
 
-def _ended_at(series: Series) -> int:
-    """Return when the store could first know that the series had ended. It may have looked only later."""
-    signs = () if series.was_held else (series.stale_at, series.source.gone_at)
-    return min([series.ended_at, *(at for at in signs if at > series.seen_at)])
+def _ended_at(series: Series, limits: Limits) -> int:
+    """Return when the store could first know that the series had ended. It looks only at a poll or a sweep."""
+    signs = (at for at in (series.stale_at, series.source.gone_at) if at > series.seen_at)
+    return max(min(signs, default=series.ended_at), series.held_at, series.ended_at - limits.retention // 8)

@@ -14,6 +14,7 @@ from pipeline.store.series import Series
 from pipeline.store.state import due_at
 from pipeline.store.store import Store
 
+_MAX_PAST_OUTAGES = 20
 _MAX_OUTAGES_BACK = 3  # The total before a past outage may itself have held the series of an earlier one.
 
 Levels: TypeAlias = Mapping[Term, Mapping[Series, float]]
@@ -71,6 +72,7 @@ class Total:
             return live
         last = last or LastTotals()
         caps = [total for began, total in last.before.items() if began <= moment]
+        caps += [total for began, ended, total in last.over if began <= moment < ended]
         for began in {min(outages), max(outages)}:
             has_samples = all(self._now - began < one.series.family.metric.window for one in every)
             is_known = outages_back and has_samples and began < moment
@@ -101,7 +103,9 @@ class Total:
             were_held = {series for series in over if series.has_gap_at(began)}  # They pass on their old total.
             before[began] = None if self._has_no_cap(began) else self._total_at(began, last, were_held)
         last.before = _ongoing_outages(before, sorted(due for _, due in last.held.values()))
-        stored.held, stored.before = last.held, last.before
+        past = ((began, self._now, total) for began, total in stored.before.items() if began not in last.before)
+        last.over = (*stored.over, *past)[-_MAX_PAST_OUTAGES:]
+        stored.held, stored.before, stored.over = last.held, last.before, last.over
         return last
 
     def _try(self, levels: Levels, moment: int) -> GroupTotals:

@@ -5,7 +5,7 @@
 
 import importlib
 
-SUBJECTS = ("exposition", "ottl", "promql", "query", "answers", "config", "otlp")
+SUBJECTS = ("exposition", "ottl", "promql", "query", "config", "otlp")
 
 
 def subject_named(name):

@@ -3,11 +3,15 @@
 import contextlib
 from functools import cache
 
-from exporters.keda_scaler.evaluate import Evaluation, UnavailableError
+from exporters.keda_scaler.availability import UnavailableError
+from exporters.keda_scaler.evaluate import Evaluation
 from exporters.keda_scaler.over_time import OPERATIONS
-from exporters.keda_scaler.query import AGGREGATIONS, QueryError, parse
+from exporters.keda_scaler.query import Query
 from exporters.keda_scaler.selection_cache import SelectionCache
 from pipeline.otlp.decode import decode_request
+from pipeline.promql.budget import Budget
+from pipeline.promql.errors import QueryError
+from pipeline.promql.functions import FUNCTIONS
 from pipeline.store.ingest import Arrival, Ingest
 from pipeline.store.limits import SECOND, Limits
 from pipeline.store.store import Store
@@ -16,25 +20,28 @@ from tests.exporters.keda_scaler.test_queries import ANSWERS, LOAD, MISTAKES
 from tests.reference.harness import request_of
 
 WORDS = (
-    *(f"{name}(" for name in (*AGGREGATIONS, "histogram_quantile", "rate")),
+    *(f"{name}(" for name in ("sum", "avg", "min", "max", "count", "topk", "quantile", *FUNCTIONS)),
     *("load", "huge", "sent", "gone", "vllm:wait", "native", "odd", "_bucket", "_sum", "_count", "svc", "gpu", "job"),
     *("=~", "!~", "!=", '=""', ".*", "(?i)", "\\pL", "{1000}", "\\u0061", "\\U0010ffff", "1e999", "0.99", "/0", "`"),
-    *(" or vector(", " on() "),
+    *(" or vector(", " on() ", " by (gpu) ", " unless ", " group_left ", "[1m]", "[1m:1s]", " offset 1s", " > "),
 )
 
 
 def run(data):
-    """It gives a number, a QueryError or an UnknownError."""
-    operation = list(OPERATIONS)[data[0] % len(OPERATIONS) if data else 0]
-    evaluation = Evaluation(_store(), SelectionCache(_store(), match_missing_labels=False).peek, operation, 3 * SECOND)
+    """It gives a number, a QueryError or an UnavailableError."""
+    operation, store = list(OPERATIONS)[data[0] % len(OPERATIONS) if data else 0], _store()
+    selections = SelectionCache(store, match_missing_labels=False)
+    evaluation = Evaluation(store, selections.peek, Arrival(3 * SECOND, 3 * SECOND), Budget(20_000))
     with contextlib.suppress(QueryError, UnavailableError):
-        assert isinstance(evaluation.value(parse(data[1:].decode(errors="surrogateescape"))), float)
+        query = Query(data[1:].decode(errors="surrogateescape")).expanded(store, operation)
+        assert isinstance(evaluation.result(query).value, float)
 
 
 @cache
 def _store():
     store = Store(Limits())
     store.warm_up.skip()
+    store.history.begin(0, 0)
     ingest = Ingest(store, lambda *_: None)
     for turn in (1, 2, 3):
         side = {"offset": -2, "bucketCounts": [turn, 0, 2 * turn]}
