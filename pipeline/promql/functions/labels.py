@@ -66,7 +66,8 @@ def _absence(context: Context) -> Vector:
     if not isinstance(node, VectorSelector):
         return {NO_LABELS: 1.0}
     fixed: dict[str, str] = {}
-    for matcher in context.budget.paced(node.matchers, 2):
+    # The order matters, and Prometheus's storage has moved the matchers that only exclude values to the end.
+    for matcher in sorted(context.budget.paced(node.matchers, 2), key=lambda one: one.is_negated and one.admits("")):
         if not matcher.is_negated and not matcher.regex and matcher.key not in fixed:
             fixed[matcher.key] = matcher.text
         elif matcher.key in fixed:

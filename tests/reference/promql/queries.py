@@ -60,6 +60,11 @@ def _quoted(*texts):
     return [f'"{text}"' for text in texts]
 
 
+def _timestamp(operand):
+    """Prometheus 3.15 misreads the offset of a selector that also has `@`, if it is this function's operand."""
+    return call("timestamp", call("abs", operand) if {"@", "offset"} <= set(operand.features) else operand)
+
+
 class Generator:
     """Each method makes one kind of expression. Operands are mostly of the metric `name`, so that they match."""
 
@@ -140,17 +145,18 @@ class Generator:
             # Go does not define the date of NaN, or of a number that is too large for an integer.
             seconds = binary(binary(exact(operand), "*", Expression("1e5")), "<", Expression("1e11"))
             dated = binary(seconds, ">", Expression("-1e10", precedence=UNARY))
-            return call(self.pick(_DATES), *self.pick(([], [dated], [dated], [call("timestamp", operand)])))
+            return call(self.pick(_DATES), *self.pick(([], [dated], [dated], [_timestamp(operand)])))
         if luck < 0.74:
             function = self.pick(("clamp", "clamp_min", "clamp_max"))
             return call(function, operand, *[self.scalar(depth) for _ in range(1 + (function == "clamp"))])
-        if luck < 0.79:
+        # Prometheus drops one of a float and a histogram that `-` leaves with the same labels, where we fail.
+        if luck < 0.79 and "size|" not in operand.text:
             return composed(f"-{operand.bracketed(UNARY + 1)}", ["negation"], operand, precedence=UNARY)
         if luck < 0.83:
             return call("vector", self.scalar(depth + 1))
         if luck < 0.88:
             return call("absent", self.pick((operand, selectors.instant_selector(self.rng, "nothing"))))
-        return call(self.pick(("abs", "sqrt", "timestamp", "timestamp")), operand)
+        return _timestamp(operand) if self.chance(0.5) else call(self.pick(("abs", "sqrt")), operand)
 
     def labels(self):
         return tuple(dict.fromkeys(self.rng.sample((*LABELS, "__name__"), self.pick((0, 1, 1, 2, 2, 3)))))
