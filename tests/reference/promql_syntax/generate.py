@@ -117,7 +117,7 @@ class _Writer:
         return [self._one_of("--+"), *self.expression(kind, depth)]
 
     def _binary(self, kind, depth):
-        operator = self._one_of(_OPERATORS if kind is ValueType.VECTOR else ARITHMETIC_OPERATORS + ("==", "<"))
+        operator = self._one_of(_OPERATORS if kind is ValueType.VECTOR else (*ARITHMETIC_OPERATORS, "==", "<"))
         sides = [kind, kind]
         if operator not in SET_OPERATORS:
             sides[self._one_of([0, 1])] = self._pick([kind], [ValueType.SCALAR], 0.3)
