@@ -12,6 +12,7 @@ from typing import NamedTuple, cast
 
 from aiohttp.web_request import BaseRequest
 from aiohttp.web_response import Response
+from isal import igzip
 
 from exporters.keda_scaler.answers import Answers
 from exporters.keda_scaler.availability import UnavailableError
@@ -22,7 +23,6 @@ from exporters.keda_scaler.prometheus_api.parameters import Parameters
 from exporters.keda_scaler.prometheus_api.workers import Job, Workers
 from exporters.keda_scaler.trigger import Trigger
 from pipeline.component import Context
-from pipeline.net.compression import compress
 from pipeline.net.http.server.body import BodyError, read_body
 from pipeline.net.http.server.connection import ServerConnection
 from pipeline.promql.budget import Budget
@@ -153,7 +153,7 @@ class PrometheusApi:
                 raise  # It names its own settings.
             except LimitError as error:
                 raise LimitError(f"{error}, or raise query_max_samples") from None
-            return compress("gzip", body) if accepts_gzip and len(body) >= _MIN_GZIP_SIZE else body
+            return igzip.compress(body, 1) if accepts_gzip and len(body) >= _MIN_GZIP_SIZE else body
 
         return await self._workers.run(job, work)
 

@@ -33,12 +33,12 @@ ScopeKey: TypeAlias = tuple[str, str, tuple[tuple[str, str], ...]]  # The job, t
 class LabelSet:
     """A series' final labels, without its name. Series with the same labels share one object."""
 
-    __slots__ = ("_attributes", "_bound", "_table", "key", "scope_key")
+    __slots__ = ("_attributes", "_bound", "_bound_label", "_table", "_without_bound", "key", "scope_key")
 
     def __init__(self, key: bytes, scope_key: ScopeKey, table: "LabelSetCache") -> None:
         self.key, self.scope_key, self._table = key, scope_key, table
         self._attributes: Attributes | None = None
-        self._bound: tuple[str, LabelSet, float | None] | None = None
+        self._bound_label = ""  # Once `split_bound` has found this label, its other two slots hold the result.
 
     def to_dict(self) -> Labels:
         return _pairs(self._table.intern(self._texts()))
@@ -57,13 +57,13 @@ class LabelSet:
 
     def split_bound(self, label: str) -> tuple["LabelSet", float | None]:
         """Return the set without `le` or `quantile`, and that label's value as a number."""
-        if self._bound is None or self._bound[0] != label:
+        if self._bound_label != label:
             labels = _pairs(self._texts())
             if label not in labels:
                 return self, None
-            bound = parse_float(labels.pop(label))
-            self._bound = label, self._table.label_set(labels), bound
-        return self._bound[1:]
+            self._bound = parse_float(labels.pop(label))
+            self._bound_label, self._without_bound = label, self._table.label_set(labels)
+        return self._without_bound, self._bound
 
 
 def _pairs(texts: list[str]) -> Labels:
