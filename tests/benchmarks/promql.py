@@ -20,9 +20,9 @@ from urllib.parse import urlencode
 from tests.benchmarks.checks import RunError, missed_scrapes
 from tests.benchmarks.child import started
 from tests.benchmarks.fleet import Fleet
-from tests.benchmarks.promql_checks import HISTOGRAM, QUERY, check_answers, check_series, right_answer
+from tests.benchmarks.promql_checks import HISTOGRAM, QUERY, check_answers, check_series, right_answers
 from tests.benchmarks.scaler import stalls
-from tests.benchmarks.vllm_page import CYCLE, VllmServer, VllmServerAsGauges
+from tests.benchmarks.vllm_page import VllmServer, VllmServerAsGauges
 from tests.support.peers import free_port
 from tests.support.process import OURS, READY
 from tests.support.prometheus3 import PROMETHEUS
@@ -34,6 +34,7 @@ _QUERIES_PER_SECOND = 5
 _WARM_UP = 135  # Seconds: discovery, the first round, and the store's default retention.
 _LONGEST_P99, _MAX_RSS_RATIO, _MAX_CPU_RATIO = 20, 0.5, 1
 _API, _KEDA = "/api/v1/query", "/keda/api/v1/query"
+_RATE_INTERVALS = {_API: 11, _KEDA: 12}  # The scaler's rate also takes the sample at the start of its range.
 
 # The page, and the routes that we are asked on, one after the other. Prometheus is always asked on its own.
 WORKLOADS = {"histograms": (VllmServer, [_API, _KEDA]), "gauges": (VllmServerAsGauges, [_API])}
@@ -61,7 +62,7 @@ def ask(connection, path, query):
 def keep_asking(port, path, start, seconds):
     """In a process of its own, as KEDA is. A query's time counts from when it was due, so no stall is missed."""
     gc.disable()  # Its pauses here would pass for the server's.
-    rng, times, answers = random.Random(1), [], []
+    rng, times, answers = random.Random(1), [], {}
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
         connection.connect()
         for turn in range(seconds * _QUERIES_PER_SECOND):
@@ -69,7 +70,7 @@ def keep_asking(port, path, start, seconds):
             time.sleep(max(0, due - time.monotonic()))
             result = ask(connection, path, QUERY)
             times.append((time.monotonic() - due) * 1000)
-            answers.append(float(result[0]["value"][1]) if len(result) == 1 else float("nan"))
+            answers[time.monotonic()] = float(result[0]["value"][1]) if len(result) == 1 else float("nan")
     return times, answers
 
 
@@ -122,7 +123,7 @@ class Server:
         cores = await self.cores_while_scraping(seconds)
         times, answers = await asyncio.wrap_future(asked)
         with self._named():
-            check_answers(answers, right_answer(target.page for target in self.fleet.targets))
+            check_answers(answers.values(), right_answers(self.fleet.targets, answers, _RATE_INTERVALS[path]))
         median, p99 = statistics.median(times), statistics.quantiles(times, n=100)[-1]
         query_cpu = (cores - scraping_cores) / _QUERIES_PER_SECOND * 1000
         return Figures(median, p99, cores, scraping_cores, query_cpu, self.child.mebibytes("VmHWM"))
@@ -132,7 +133,7 @@ class Server:
             if missed := missed_scrapes(self.fleet.targets, _INTERVAL, start, time.monotonic()):
                 raise RunError(f"{missed} scrapes were missed")
             [fewest] = await self.query(f"min(count_over_time({HISTOGRAM}_bucket[1m]))")
-            if float(fewest["value"][1]) < CYCLE:
+            if float(fewest["value"][1]) < _RATE_INTERVALS[_API]:
                 raise RunError(f"a series has only {fewest['value'][1]} samples of the last minute")
             for target in self.fleet.targets:
                 check_series(target, await self.query(f'{{instance="{target.instance}"}}'))

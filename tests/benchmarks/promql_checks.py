@@ -1,31 +1,45 @@
 """What the PromQL benchmark's servers must answer. It is worked out from the pages, with no code of ours."""
 
 import bisect
+import functools
 import math
+from itertools import compress
+from operator import sub
 
 from tests.benchmarks.checks import RunError
-from tests.benchmarks.vllm_page import CYCLE, HISTOGRAMS
+from tests.benchmarks.vllm_page import HISTOGRAMS
 
 HISTOGRAM, QUANTILE = "vllm:time_to_first_token_seconds", 0.95
 QUERY = f"histogram_quantile({QUANTILE}, sum by (le) (rate({HISTOGRAM}_bucket[1m])))"
-# A scrape's time is off by some milliseconds, so a pod's range may hold a sample more or less than a cycle.
+# A scrape may be on its way while a query runs, so a few pods' ranges may be one sample behind.
 TOLERANCE = 0.002
 
 
-def right_answer(pages):
-    bounds, counts = [0, *HISTOGRAMS[HISTOGRAM][0]], [0.0] * (len(HISTOGRAMS[HISTOGRAM][0]) + 2)
-    for page in pages:
-        lines = zip(page.lines, page.values(0), page.values(CYCLE), strict=True)
-        increases = [after - before for line, before, after in lines if line.name == f"{HISTOGRAM}_bucket"]
-        counts = [count + increase for count, increase in zip(counts, [0, *increases], strict=True)]
+def right_answers(targets, moments, intervals):
+    """The answer at each moment, if a rate covers this many intervals before each target's last scrape."""
+    bounds = [0, *HISTOGRAMS[HISTOGRAM][0]]
+    is_bucket = [line.name == f"{HISTOGRAM}_bucket" for line in targets[0].page.lines]
+
+    @functools.cache
+    def increases(target, scrape):
+        before, after = (compress(target.page.values(one), is_bucket) for one in (scrape - intervals, scrape))
+        return list(map(sub, after, before))
+
+    for moment in moments:
+        of_pods = [increases(target, bisect.bisect(target.times, moment) - 1) for target in targets]
+        yield _quantile(bounds, [0, *map(sum, zip(*of_pods, strict=True))])
+
+
+def _quantile(bounds, counts):
     rank = QUANTILE * counts[-1]
     at = bisect.bisect_left(counts, rank)
     return bounds[at - 1] + (bounds[at] - bounds[at - 1]) * (rank - counts[at - 1]) / (counts[at] - counts[at - 1])
 
 
 def check_answers(answers, right):
-    if wrong := [answer for answer in answers if not math.isclose(answer, right, rel_tol=TOLERANCE)]:
-        raise RunError(f"{len(wrong)} of {len(answers)} answers are wrong, such as {wrong[0]} in place of {right}")
+    if wrong := [pair for pair in zip(answers, right, strict=True) if not math.isclose(*pair, rel_tol=TOLERANCE)]:
+        given, expected = wrong[0]
+        raise RunError(f"{len(wrong)} of {len(answers)} answers are wrong, such as {given} in place of {expected}")
 
 
 def check_series(target, result):

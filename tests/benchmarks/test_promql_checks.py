@@ -30,7 +30,7 @@ def test_a_target_must_have_every_line_of_a_recent_page():
 @pytest.mark.parametrize("wrong", [0.99, float("nan")])
 def test_one_wrong_answer_fails_the_run(wrong):
     with pytest.raises(RunError, match="1 of 2 answers"):
-        check_answers([1.0, wrong], 1.0)
+        check_answers([1.0, wrong], [1.0, 1.0])
 
 
 @pytest.mark.parametrize(

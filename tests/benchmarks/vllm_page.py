@@ -7,7 +7,7 @@ from operator import add
 
 from tests.benchmarks.pages import Line, Page
 
-# The counters' steps repeat after this many scrapes. At 5 s, `rate(...[1m])` covers as many, and so has a known value.
+# The counters' steps repeat after this many scrapes. At 5 s, PromQL's `rate(...[1m])` covers as many.
 CYCLE = 11
 
 _FIRST_TOKEN = [0.001, 0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10, 20, 40, 80, 160]
