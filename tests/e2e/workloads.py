@@ -1,6 +1,7 @@
 """Simulated model servers, dcgm-exporters and a gateway. Their pages follow the pods that are running."""
 
 import contextlib
+import time
 
 from aiohttp import web
 
@@ -14,8 +15,8 @@ NODES = {"node-a": "llama", "node-b": "llama", "node-c": "mistral"}  # The model
 MISTRAL_LOAD = 7
 
 
-def model(name, replicas):
-    container = {"name": "server", "image": "model", "resources": {"limits": {"nvidia.com/gpu": 1}}}
+def model(name, replicas, image="model"):
+    container = {"name": "server", "image": image, "resources": {"limits": {"nvidia.com/gpu": 1}}}
     return workload("Deployment", "inference", name, [container], replicas, nodeSelector={"model": name})
 
 
@@ -37,8 +38,15 @@ class Workloads:
     def __init__(self):
         self.demand = 0  # llama's pods share it. A GPU reads up to 100.
         self.requests = 0  # Open at the gateway, for llama.
-        self.failing = set()  # Nodes whose exporter gives 503, and "gateway".
-        self.images = {"model": self._model, "dcgm-exporter": self._exporter, "gateway": self._gateway}
+        self.tokens_per_second = 0  # llama's vLLM servers share them.
+        self.failing = set()  # Nodes whose exporter gives 503, "gateway" and "vllm".
+        self.images = {
+            "model": self._model,
+            "vllm": self._vllm,
+            "dcgm-exporter": self._exporter,
+            "gateway": self._gateway,
+        }
+        self._tokens, self._counted_at = {}, time.monotonic()  # By pod.
         self._gpus = {node: [None] * GPUS_PER_NODE for node in NODES}
 
     @property
@@ -53,6 +61,27 @@ class Workloads:
         gpus[gpu] = pod.name
         yield
         gpus[gpu] = None
+
+    @contextlib.asynccontextmanager
+    async def _vllm(self, pod):
+        def text():
+            self._count_tokens()
+            return (
+                "# TYPE vllm:generation_tokens_total counter\n"
+                f'vllm:generation_tokens_total{{engine="0",model_name="llama"}} {self._tokens[pod.name]:.0f}\n'
+            )
+
+        self._count_tokens()
+        self._tokens[pod.name] = 0
+        async with self._model(pod), self._serving("vllm", text, pod.address, 8000):
+            yield
+        self._count_tokens()
+        del self._tokens[pod.name]
+
+    def _count_tokens(self):
+        before, self._counted_at = self._counted_at, time.monotonic()
+        for name in self._tokens:
+            self._tokens[name] += self.tokens_per_second * (self._counted_at - before) / len(self._tokens)
 
     def _exporter(self, pod):
         def load(_, gpu):
