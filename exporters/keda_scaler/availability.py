@@ -48,6 +48,11 @@ class Availability:
         if unseen and not any(map(self._is_live, self.matches)):
             raise UnavailableError(no_match.never_arrived_hint(unseen[0].key, self._store))
 
+    def require_no_rejections(self, selector: Selector, length: int) -> None:
+        """For a query that looks back further than the records of which series were rejected."""
+        if self._store.rejections.has_any_since(selector.key, self._now - length):
+            raise UnavailableError(f"max_series kept out series of {selector.name} in the time that the query covers")
+
     def warn_of_lifetime_quantile(self, selector: Selector) -> None:
         if not all(one.family.is_delta for one in self.matches[selector].current):
             self.warnings.append(
@@ -86,7 +91,7 @@ class Availability:
         if any(count_decreases(one) > _MAX_RESETS and not one.source.is_shared(self._now) for one in counters):
             self.warnings.append(f"{selector.name} keeps falling: it is no counter, or two senders share a series")
 
-    def match(self, selector: Selector, *, counts_ended: bool, is_optional: bool) -> None:
+    def match(self, selector: Selector, *, is_mean: bool, is_optional: bool) -> None:
         """`is_optional` is for a metric that the query uses only if it exists."""
         store, now, selection = self._store, self._now, self._selection_for(selector)
         matches = self.matches[selector] = self.matches.get(selector) or selection.matches(store, now)
@@ -94,7 +99,7 @@ class Availability:
         if cause := store.warm_up.cause_for(selector.key, (series.source for series in matches.all()), now):
             raise UnavailableError(f"the scaler is warming up: {cause}")
         last_live = max((series.seen_at for series in matches.live), default=NEVER) if store.rejections else NEVER
-        in_window = bool(current) and counts_ended
+        in_window = bool(current) and is_mean
         if store.rejections.might_match(selector, now, store.limits, last_live=last_live, in_window=in_window):
             raise UnavailableError(f"max_series keeps out series of {selector.name} that might match")
         if is_optional:

@@ -84,8 +84,10 @@ class Evaluation:
         unused = set(_unused_alternatives(tree, {leaf.selector for leaf in leaves if self._is_known(leaf)}))
         for leaf in leaves:
             for stored in _stored(leaf):
-                counts_ended = leaf.operation in ("avg", "rate") or lengths[leaf.selector] > leaf.window
-                availability.match(stored, counts_ended=counts_ended, is_optional=leaf.selector in unused)
+                is_mean = leaf.operation in ("avg", "rate")
+                availability.match(stored, is_mean=is_mean, is_optional=leaf.selector in unused)
+                if (length := lengths[leaf.selector]) > min(leaf.window, store.limits.retention):
+                    availability.require_no_rejections(stored, length)
         for leaf in leaves:
             for stored in leaf.stored if leaf.operation == "rate" else ():
                 availability.require_rates(stored, leaf.window)

@@ -2,10 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate, chain
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from pipeline.promql.ast import Aggregation
 from pipeline.promql.labels import Labels
@@ -39,6 +39,7 @@ class Matches:
     # Down since startup, with labels that may match.
     never_read_any_job: list[SampleSource] = field(default_factory=list)
     never_read: list[SampleSource] = field(default_factory=list)  # Those of them whose job is known to have the metric.
+    expired_at: dict[Series, int] = field(default_factory=dict)  # For those in `ended` whose hold has expired.
 
     @property
     def current(self) -> list[Series]:
@@ -60,6 +61,7 @@ class Matches:
             whole.redundant |= part.redundant
             whole.returned |= part.returned
             whole.never_read += part.never_read
+            whole.expired_at |= part.expired_at
         return whole
 
     def mapped(self, parts_of: Callable[[Series], Sequence[Series]]) -> "Matches":
@@ -75,7 +77,9 @@ class Matches:
             for series, reports in self.redundant.items()
             for part, *others in zip(parts[series], *map(parts_of, reports), strict=False)
         }
-        return Matches(live, overdue, held, ended, redundant, set(returned), self.known_from, [], self.never_read)
+        expired_at = {part: at for series, at in self.expired_at.items() for part in parts[series]}
+        whole = Matches(live, overdue, held, ended, redundant, set(returned), self.known_from)
+        return replace(whole, never_read=self.never_read, expired_at=expired_at)
 
 
 @dataclass(slots=True)
@@ -85,6 +89,11 @@ class LastTotals:
     before: dict[int, GroupTotals | None] = field(default_factory=dict)  # By the outage's start. None is no cap.
     over: tuple[tuple[int, int, GroupTotals | None], ...] = ()  # The same for past outages, with when each ended.
     held: dict[Series, tuple[int, int]] = field(default_factory=dict)  # When each last arrived, and was first missed.
+
+
+class _Expiry(NamedTuple):
+    seen_at: int  # The last arrival of the series.
+    at: int
 
 
 class SeriesSelection:
@@ -99,7 +108,7 @@ class SeriesSelection:
         self.totals: dict[Hashable, tuple[Aggregation, LastTotals]] = {}  # Those that start with it, by last use.
         self.diagnosis: tuple[object, str, str] = None, "", ""  # The cache of `no_match.diagnose`.
         self.newly_expired: set[SampleSource] = set()  # Sources whose hold has expired, until that is logged.
-        self._expired: dict[Series, int] = {}  # Series whose hold has expired, and their last arrival.
+        self._expired: dict[Series, _Expiry] = {}
         self._found: list[Series] = []
         self._found_in: tuple[StoredMetric, int] | None = None
         self._admitted = BoundedCache[tuple[int, str], bool](_MAX_MEMOIZED_VALUES)
@@ -132,7 +141,8 @@ class SeriesSelection:
         if matches.held:
             self._expire_holds(matches, store, now)
             again = (series for series, own in matches.held.items() if own is not State.UNCONFIRMED)
-            matches.returned = {series for series in again if expired.get(series) == series.seen_at}
+            matches.returned = {series for series in again if self._expiry(series)}
+        matches.expired_at = {one: expiry.at for one in matches.ended if expired and (expiry := self._expiry(one))}
         self.held = matches.held
         matches.never_read_any_job = [source for source in store.never_read if source.might_match(self.selector)]
         matches.never_read = [one for one in matches.never_read_any_job if self.selector.key in one.job.metrics]
@@ -146,7 +156,7 @@ class SeriesSelection:
         metric = store.metrics.get(self.selector.key)
         if (found_in := (metric, metric.generation) if metric else None) != self._found_in:
             self._found, self._found_in = store.select(self.selector, self._admits), found_in
-            self._expired = {series: seen_at for series, seen_at in self._expired.items() if not series.is_removed}
+            self._expired = {series: expiry for series, expiry in self._expired.items() if not series.is_removed}
         return self._found
 
     def _admits(self, matcher: Matcher, value: str) -> bool:
@@ -160,7 +170,12 @@ class SeriesSelection:
     def _has_expired(self, series: Series, state: State, store: Store) -> bool:
         is_missing = state is State.UNCONFIRMED and not series.source.is_gone  # Its source is back without it.
         may_leave = state is State.SILENT or is_missing or (state not in CURRENT and store.limits.max_hold is not None)
-        return may_leave and self._expired.get(series) == series.seen_at
+        return may_leave and self._expiry(series) is not None
+
+    def _expiry(self, series: Series) -> _Expiry | None:
+        """Return None unless its hold has expired, and it has not arrived since."""
+        expiry = self._expired.get(series)
+        return expiry if expiry and expiry.seen_at == series.seen_at else None
 
     def _expire_holds(self, matches: Matches, store: Store, now: int) -> None:
         """Drop series that were held too long. After a full outage, wait for sources to return one by one."""
@@ -186,7 +201,7 @@ class SeriesSelection:
             last_live = max(last_steady, seen_by_then[bisect_left(resumed, (max(since, source.seen_at) + 1,))])
             # A live match that has not arrived since this one was missed may be in the same outage.
             if last_ended - since > limit or (now - since > limit and last_live - since > source.cadence):
-                self._expired[series] = series.seen_at
+                self._expired[series] = _Expiry(series.seen_at, now)
                 del matches.held[series]
                 matches.ended.append(series)
                 self.newly_expired.add(source)

@@ -147,7 +147,8 @@ class Term:
         due = source.seen_at + source.cadence if series.family.is_delta else due_at(series, limits)
         if series in self._live or moment <= due:
             return reading
-        if series.has_ended and moment >= _ended_at(series, limits):
+        left_at = self.matches.expired_at.get(series, -NEVER)
+        if moment >= left_at or (series.has_ended and moment >= _ended_at(series, limits)):
             return reading._replace(has_ended=True)
         is_held = series.was_held or series in self.matches.held or series in self.matches.overdue
         has_expired = not is_held and moment > source.up_at + source.max_silence(limits)
@@ -167,5 +168,5 @@ class Term:
 
 def _ended_at(series: Series, limits: Limits) -> int:
     """Return when the store could first know that the series had ended. It looks only at a poll or a sweep."""
-    signs = (at for at in (series.stale_at, series.source.gone_at) if at > series.seen_at)
-    return max(min(signs, default=series.ended_at), series.held_at, series.ended_at - limits.retention // 8)
+    signs = (at for at in (series.stale_at, series.source.gone_at) if at > max(series.seen_at, series.held_at))
+    return max(min(signs, default=series.ended_at), series.ended_at - limits.retention // 8)

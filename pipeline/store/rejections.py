@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pipeline.store.labels import Labels
-from pipeline.store.limits import DORMANT_TTL, Limits
+from pipeline.store.limits import DORMANT_TTL, NEVER, Limits
 from pipeline.store.selector import MetricKey, Selector
 from pipeline.store.series import Series
 from pipeline.store.source import Health, SampleSource
@@ -40,6 +40,7 @@ class Rejections:
         self._by_metric: dict[MetricKey | None, dict[_Key, _Rejection]] = {}
         self._count = 0
         self.has_ever_rejected = False
+        self._last_at: dict[MetricKey | None, int] = {}  # It outlasts the records, for queries that look further back.
 
     def add(
         self, key: MetricKey, labels: Labels, resource: Labels, source: SampleSource, now: int, until: int | None = None
@@ -47,6 +48,7 @@ class Rejections:
         """`until` is set for an ended series that was evicted: a mean lacks its share until then."""
         has_room = self._count < _MAX_IN_ALL or len(self._by_metric) < _MAX_IN_ALL
         rejected = self._by_metric.setdefault(key if has_room or key in self._by_metric else None, {})
+        self._last_at[key if key in self._last_at or len(self._last_at) < _MAX_IN_ALL else None] = now
         series: _Key = labels, resource, source
         if series not in rejected and (len(rejected) >= _MAX_FOR_A_METRIC or self._count >= _MAX_IN_ALL):
             series = None
@@ -68,6 +70,9 @@ class Rejections:
         if (labels, resource, source) in rejected and not labels.get("UUID"):  # A GPU's lasts until it is read.
             rejected[labels, resource, source] = rejection._replace(evicted_until=rejection.last_at + limits.retention)
         return rejection.first_at
+
+    def has_any_since(self, key: MetricKey, since: int) -> bool:
+        return any(self._last_at.get(one, NEVER) >= since for one in (key, None))
 
     def has_other(self, series: Series, label: str) -> bool:
         """Whether a series with the same value for `label` was rejected after the last sample of this one."""
