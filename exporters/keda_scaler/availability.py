@@ -7,7 +7,7 @@ from exporters.keda_scaler import no_match
 from exporters.keda_scaler.selection import Matches, SeriesSelection, is_down
 from pipeline.errors import PipelineError
 from pipeline.store.counters import count_decreases, increase
-from pipeline.store.limits import NEVER, missed_after
+from pipeline.store.limits import MAX_ROUND, NEVER, missed_after
 from pipeline.store.selector import Selector
 from pipeline.store.series import Series, StoredMetric
 from pipeline.store.source import SampleSource
@@ -50,7 +50,7 @@ class Availability:
 
     def require_no_rejections(self, selector: Selector, length: int) -> None:
         """For a query that looks back further than the records of which series were rejected."""
-        if self._store.rejections.has_any_since(selector.key, self._now - length):
+        if self._store.rejections.has_any_since(selector.key, self._now - length - MAX_ROUND):
             raise UnavailableError(f"max_series kept out series of {selector.name} in the time that the query covers")
 
     def warn_of_lifetime_quantile(self, selector: Selector) -> None:

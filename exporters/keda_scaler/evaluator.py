@@ -11,7 +11,7 @@ from exporters.keda_scaler.arithmetic import ARITHMETIC, NO_OBSERVATIONS
 from exporters.keda_scaler.availability import UnavailableError
 from exporters.keda_scaler.histograms import quantile_operand
 from exporters.keda_scaler.joins import unmatched_hint
-from exporters.keda_scaler.plan import leaf_selector
+from exporters.keda_scaler.plan import NEEDS_WHOLE_RANGE, leaf_selector
 from exporters.keda_scaler.quantile import quantile
 from exporters.keda_scaler.reader import Reader
 from exporters.keda_scaler.selection import GroupTotals, LastTotals
@@ -41,7 +41,6 @@ from pipeline.store.counters import Increase
 from pipeline.store.histograms import native_histogram
 from pipeline.store.series import Series
 
-_ADDS_UP_ITS_RANGE = ("sum_over_time", "count_over_time", "changes", "resets", "delta", "absent_over_time")
 _KEEPS_NAME = ("last_over_time", "first_over_time")
 _SKIPS_IDLE = ("avg", "min", "quantile")
 
@@ -122,14 +121,15 @@ class AnswerEvaluator(Evaluator):
                 self._past_steps[key] = self.vector(node.expression, time)
             except UnavailableError:  # The function over the subquery decides whether it can do without.
                 self._past_steps[key] = None
-                self._reader.record_unknown_step(node)
-        self._found += bool(known := self._past_steps[key])
+        if (known := self._past_steps[key]) is None:
+            self._reader.record_unknown_step(node)
+        self._found += bool(known)
         return known or {}
 
     def call(self, node: Call, time: int) -> Value:
         shortened = len(self._reader.shortened)
         value = self._call(node, time)
-        if node.function in _ADDS_UP_ITS_RANGE and len(self._reader.shortened) > shortened:
+        if node.function in NEEDS_WHOLE_RANGE and len(self._reader.shortened) > shortened:
             raise UnavailableError(f"{node.function} needs its whole range: {self._reader.shortened[-1].cause}")
         return value
 
@@ -301,7 +301,7 @@ class AnswerEvaluator(Evaluator):
 def _only_term(node: Aggregation) -> VectorSelector | None:
     """Return the selector if its levels can be combined without their labels."""
     inner = node.expression
-    is_plain = not (isinstance(inner, Call) and inner.function in _ADDS_UP_ITS_RANGE)
+    is_plain = not (isinstance(inner, Call) and inner.function == "absent_over_time")
     is_simple = node.operator != "count" or isinstance(inner, VectorSelector)
     return leaf_selector(inner) if is_plain and is_simple and not (node.grouping or node.without) else None
 

@@ -23,6 +23,7 @@ _OPERATIONS = {
     **{f"{name}_over_time": name for name in ("avg", "min", "max", "count")},
     "present_over_time": "one",
 }
+NEEDS_WHOLE_RANGE = ("sum_over_time", "count_over_time", "changes", "resets", "delta", "absent_over_time")
 _OF_NEWEST_SAMPLES = ("last_over_time", "present_over_time", "irate", "idelta")
 _MEANS = ("rate", "increase", "avg_over_time")
 

@@ -23,6 +23,7 @@ from pipeline.promql.ast import (
 )
 from pipeline.promql.errors import ParseError, QueryError
 from pipeline.promql.parser import parse
+from pipeline.promql.patterns import Patterns
 from pipeline.store.naming import selectors_for
 from pipeline.store.store import Store
 
@@ -44,7 +45,9 @@ class Query:
         if not text.strip() and not is_promql:
             raise QueryError("the trigger has no metricQuery")
         self._is_promql = is_promql
-        self._readings = [parse(text)] if is_promql else _readings(text)
+        self._readings = (
+            [parse(text)] if is_promql else [_with_selectors(one, _with_word_boundaries) for one in _readings(text)]
+        )
         if (kind := self._readings[0].type) not in (ValueType.VECTOR, ValueType.SCALAR):
             hint = "; put it in a function, such as rate or avg_over_time" if kind is ValueType.MATRIX else ""
             raise QueryError(f"the query gives a {kind}, and KEDA needs one number{hint}")
@@ -79,6 +82,15 @@ def _readings(text: str) -> list[Node]:
         with suppress(ParseError):
             return [joined, parse(text, unquoted=True)]
     return [joined]
+
+
+def _with_word_boundaries(selector: VectorSelector) -> VectorSelector:
+    r"""PromQL reads "\b" as a backspace, but in a pattern people mean a word boundary."""
+    texts = ((one, one.text.replace("\b", r"\b") if one.regex else one.text) for one in selector.matchers)
+    matchers = (
+        one if text == one.text else one._replace(text=text, regex=Patterns().anchored(text)) for one, text in texts
+    )
+    return replace(selector, matchers=tuple(matchers))
 
 
 def _is_short(node: Node) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from exporters.keda_scaler.availability import UnavailableError, why_held
 from exporters.keda_scaler.histograms import BucketSeries
 from exporters.keda_scaler.over_time import idle_for
-from exporters.keda_scaler.plan import Leaf
+from exporters.keda_scaler.plan import NEEDS_WHOLE_RANGE, Leaf
 from exporters.keda_scaler.terms import Reading, Term
 from exporters.keda_scaler.trees import ImpliedRange, selectors_in
 from pipeline.promql.ast import Aggregation, Node, Subquery, VectorSelector
@@ -151,6 +151,8 @@ class Reader:
             cause = f"{warning}; {self.store.history.outlook(stored.key, length, length - held, Asker.TRIGGER)}"
             if held < age:
                 raise UnavailableError(cause)
+            if needs_range and leaf.call and leaf.call.function in NEEDS_WHOLE_RANGE:
+                raise UnavailableError(f"{leaf.call.function} needs its whole range: {cause}")
             if age or self.terms[selector].matches.current:
                 self.shortened.append(Shortened(length, warning if not age else "", cause))
 

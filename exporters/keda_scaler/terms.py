@@ -134,7 +134,11 @@ class Term:
         times, limits, source = series.times, self.store.limits, series.source
         if not (stop := series.count_until(moment)):
             # A slow source may have been read only later. Then its first level stands in.
-            is_older = times and series.first_sampled_at - moment < 2 * series.interval
+            is_older = (
+                times
+                and source.first_seen_at <= self.store.warm_up.ended_for(source)
+                and series.first_sampled_at - moment < 2 * series.interval
+            )
             stop = min(len(times), 1 + (self.operation == "rate"))
             return Reading(series, stop, moment) if is_older and self.store.warm_up.may_predate(series) else None
         reading = Reading(series, stop, series.sampled_at - times[-1] + times[stop - 1])
@@ -169,4 +173,4 @@ class Term:
 def _ended_at(series: Series, limits: Limits) -> int:
     """Return when the store could first know that the series had ended. It looks only at a poll or a sweep."""
     signs = (at for at in (series.stale_at, series.source.gone_at) if at > max(series.seen_at, series.held_at))
-    return max(min(signs, default=series.ended_at), series.ended_at - limits.retention // 8)
+    return max(min([series.ended_at, *signs]), series.ended_at - limits.retention // 8)

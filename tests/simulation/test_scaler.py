@@ -14,6 +14,13 @@ def test_the_invariants_hold_in_seeded_histories(first):
         assert not outcome.violations, short_account(outcome)
 
 
+@pytest.mark.parametrize("first", range(0, 90, 30))
+def test_the_invariants_hold_for_promql(first):
+    for seed in range(first, first + 30):
+        outcome = simulate(seed, promql=True)
+        assert not outcome.violations, short_account(outcome)
+
+
 RARE = {
     "a backlog is the first that a second collector sends": 16532,
     "a series ends while max_series keeps it out": 18568,

@@ -136,7 +136,10 @@ async def test_kedifys_rest_routes():
         assert await query("sum(a.b)") == (200, {"ok": True, "operation": "query", "error": "", "value": 2})
         status, missing = await query("nothing")
         assert (status, missing["ok"], missing["value"], missing["error"]) == (200, True, -1, "Metric not found")
-        assert await query("a{") == (400, {"error": "at position 3: the query ends too soon"})
+        assert await query("a{") == (
+            400,
+            {"error": 'at position 3: the query ends too soon; the "{" at position 2 is not closed'},
+        )
         refused = [
             await query("a.b", "mean"),
             await query('a.b{k=~"\ud800"}'),

@@ -38,6 +38,7 @@ ANSWERS = {
     'load{svc=~"lla"}': 0,
     r'load{gpu=~"\d"} + load{gpu=~"\\d{1}"}': 6,
     'load{svc!~"l.*"}': -4,
+    r'load{svc=~".*\bembed"}': 4,
     "load{k8s.namespace.name=inference}": -1,
     "load{job=job,instance=a,host.name=node-1}": -1,
     "load{k8s.namespace.name=other}": 0,
