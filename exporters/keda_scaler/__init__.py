@@ -1,8 +1,7 @@
 """Stores recent samples and serves them to KEDA as an external scaler. `pipeline.store` defines the terms.
 
-A poll enters at `over_grpc`. `trigger` and `query` parse it, and `answers` runs `evaluate`. That takes the matches from
-`selection`, asks `no_match` about an empty result, and leaves sums to `totals` and `window_mean`. `over_time` and
-`quantile` do the arithmetic on samples, `source_report` reports held sources, and `over_http` serves the debug routes.
+A poll enters at `over_grpc`, and `trigger` reads it. `answers` runs `evaluation` through `polls`, and records the
+result. `source_report` reports held sources, and `over_http` serves `prometheus_api` and kedify's routes.
 """
 
 import math
@@ -10,12 +9,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from exporters.keda_scaler.answers import Answers
+from exporters.keda_scaler.evaluation.selection_cache import SelectionCache
 from exporters.keda_scaler.loop_thread import LoopThread
 from exporters.keda_scaler.over_grpc import ScalerService
 from exporters.keda_scaler.over_http import ScalerRoutes
 from exporters.keda_scaler.polls import Polls
 from exporters.keda_scaler.prometheus_api import PrometheusApi, QueryLimits
-from exporters.keda_scaler.selection_cache import SelectionCache
 from exporters.keda_scaler.source_report import SourceReport
 from pipeline.component import Context, Listener
 from pipeline.component.description import Description

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from exporters.keda_scaler.availability import UnavailableError
-from exporters.keda_scaler.evaluate import Evaluation, Result
-from exporters.keda_scaler.plan import leaves_of
+from exporters.keda_scaler.evaluation.availability import UnavailableError
+from exporters.keda_scaler.evaluation.evaluate import Evaluation, Result
+from exporters.keda_scaler.evaluation.plan import leaves_of
+from exporters.keda_scaler.evaluation.query import Query
+from exporters.keda_scaler.evaluation.selection_cache import SelectionCache
 from exporters.keda_scaler.polls import Polls
-from exporters.keda_scaler.query import Query
-from exporters.keda_scaler.selection_cache import SelectionCache
 from exporters.keda_scaler.source_report import SourceReport
 from exporters.keda_scaler.trigger import Trigger, target_value
 from pipeline.component import Context

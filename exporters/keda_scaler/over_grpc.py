@@ -13,7 +13,7 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from exporters.keda_scaler import messages
 from exporters.keda_scaler.answers import Answers
-from exporters.keda_scaler.availability import UnavailableError
+from exporters.keda_scaler.evaluation.availability import UnavailableError
 from exporters.keda_scaler.trigger import Trigger, read_trigger
 from pipeline.promql.errors import ParseError, QueryError
 from pipeline.runtime.tasks import log_fault

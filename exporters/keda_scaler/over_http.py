@@ -10,8 +10,8 @@ from aiohttp.web_request import BaseRequest
 from aiohttp.web_response import Response, json_response
 
 from exporters.keda_scaler.answers import Answers
-from exporters.keda_scaler.availability import UnavailableError
-from exporters.keda_scaler.over_time import OPERATIONS, over_time
+from exporters.keda_scaler.evaluation.availability import UnavailableError
+from exporters.keda_scaler.evaluation.over_time import OPERATIONS, over_time
 from exporters.keda_scaler.prometheus_api import PrometheusApi
 from exporters.keda_scaler.trigger import unknown_operation
 from pipeline.net.http.server.body import BodyError, read_body

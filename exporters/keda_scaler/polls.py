@@ -7,7 +7,7 @@ from functools import partial
 from itertools import count
 from typing import TypeVar
 
-from exporters.keda_scaler.availability import UnavailableError
+from exporters.keda_scaler.evaluation.availability import UnavailableError
 from pipeline.config.settings import duration_text
 from pipeline.promql.budget import Budget
 from pipeline.promql.errors import LimitError

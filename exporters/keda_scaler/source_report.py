@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from exporters.keda_scaler.selection_cache import SelectionCache
+from exporters.keda_scaler.evaluation.selection_cache import SelectionCache
 from pipeline.component import Context
 from pipeline.store.limits import NEVER, SECOND, microseconds
 from pipeline.store.source import Health, SampleSource, SourceKind

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from exporters.keda_scaler.over_time import OPERATIONS
+from exporters.keda_scaler.evaluation.over_time import OPERATIONS
 from pipeline.errors import suggestion
 from pipeline.promql.errors import QueryError
 

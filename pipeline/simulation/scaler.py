@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 from exporters.keda_scaler import KedaScalerExporter, KedaScalerSettings
-from exporters.keda_scaler.availability import UnavailableError
+from exporters.keda_scaler.evaluation.availability import UnavailableError
 from exporters.keda_scaler.trigger import read_trigger
 from pipeline.component import Component
 from pipeline.data.batch import Batch, Chunk

@@ -3,11 +3,11 @@
 import contextlib
 from functools import cache
 
-from exporters.keda_scaler.availability import UnavailableError
-from exporters.keda_scaler.evaluate import Evaluation
-from exporters.keda_scaler.over_time import OPERATIONS
-from exporters.keda_scaler.query import Query
-from exporters.keda_scaler.selection_cache import SelectionCache
+from exporters.keda_scaler.evaluation.availability import UnavailableError
+from exporters.keda_scaler.evaluation.evaluate import Evaluation
+from exporters.keda_scaler.evaluation.over_time import OPERATIONS
+from exporters.keda_scaler.evaluation.query import Query
+from exporters.keda_scaler.evaluation.selection_cache import SelectionCache
 from pipeline.otlp.decode import decode_request
 from pipeline.promql.budget import Budget
 from pipeline.promql.errors import QueryError

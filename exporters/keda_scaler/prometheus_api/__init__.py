@@ -15,7 +15,7 @@ from aiohttp.web_response import Response
 from isal import igzip
 
 from exporters.keda_scaler.answers import Answers
-from exporters.keda_scaler.availability import UnavailableError
+from exporters.keda_scaler.evaluation.availability import UnavailableError
 from exporters.keda_scaler.prometheus_api import handlers
 from exporters.keda_scaler.prometheus_api.encoding import MAX_ANSWER_SIZE, Reply, error_body, result_json, success_body
 from exporters.keda_scaler.prometheus_api.errors import ApiError, ErrorType, invalid_query

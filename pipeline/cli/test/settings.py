@@ -6,7 +6,7 @@ from dataclasses import field
 from itertools import pairwise
 from typing import Annotated, Any, Literal, TypeAlias
 
-from exporters.keda_scaler.over_time import OPERATIONS
+from exporters.keda_scaler.evaluation.over_time import OPERATIONS
 from exporters.keda_scaler.trigger import unknown_operation
 from pipeline import gocompat
 from pipeline.config.settings import Codec, Settings, at_most_one, require

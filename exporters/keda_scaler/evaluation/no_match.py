@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from exporters.keda_scaler.histograms import histogram_hint
-from exporters.keda_scaler.selection import Matches, SeriesSelection, is_down
+from exporters.keda_scaler.evaluation.histograms import histogram_hint
+from exporters.keda_scaler.evaluation.selection import Matches, SeriesSelection, is_down
 from pipeline.store import near_misses
 from pipeline.store.limits import SECOND
 from pipeline.store.selector import MetricKey, Selector

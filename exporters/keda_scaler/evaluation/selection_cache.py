@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Iterator
 
-from exporters.keda_scaler.evaluate import refresh_totals
-from exporters.keda_scaler.selection import Matches, SeriesSelection
+from exporters.keda_scaler.evaluation.evaluate import refresh_totals
+from exporters.keda_scaler.evaluation.selection import Matches, SeriesSelection
 from pipeline.store.ingest import Arrival
 from pipeline.store.limits import SECOND
 from pipeline.store.selector import Selector

@@ -5,14 +5,14 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from exporters.keda_scaler.availability import Availability, UnavailableError
-from exporters.keda_scaler.evaluator import AnswerEvaluator
-from exporters.keda_scaler.histograms import histogram_hint
-from exporters.keda_scaler.plan import Leaf, leaves_of, term_of
-from exporters.keda_scaler.query import Expanded
-from exporters.keda_scaler.reader import Reader
-from exporters.keda_scaler.selection import LastTotals, Matches, SeriesSelection
-from exporters.keda_scaler.trees import fingerprint, selectors_in
+from exporters.keda_scaler.evaluation.availability import Availability, UnavailableError
+from exporters.keda_scaler.evaluation.evaluator import AnswerEvaluator
+from exporters.keda_scaler.evaluation.histograms import histogram_hint
+from exporters.keda_scaler.evaluation.plan import Leaf, leaves_of, term_of
+from exporters.keda_scaler.evaluation.query import Expanded
+from exporters.keda_scaler.evaluation.reader import Reader
+from exporters.keda_scaler.evaluation.selection import LastTotals, Matches, SeriesSelection
+from exporters.keda_scaler.evaluation.trees import fingerprint, selectors_in
 from pipeline.promql.ast import METRIC_NAME, Aggregation, Binary, Call, Node, NumberLiteral, VectorSelector
 from pipeline.promql.budget import Budget
 from pipeline.promql.errors import ExecutionError, QueryError

@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from exporters.keda_scaler.availability import UnavailableError
-from exporters.keda_scaler.histograms import histogram_hint, quantile_operand
-from exporters.keda_scaler.trees import ImpliedRange, has_no_labels, rebuilt, selectors_in
+from exporters.keda_scaler.evaluation.availability import UnavailableError
+from exporters.keda_scaler.evaluation.histograms import histogram_hint, quantile_operand
+from exporters.keda_scaler.evaluation.trees import ImpliedRange, has_no_labels, rebuilt, selectors_in
 from pipeline.promql.ast import (
     Aggregation,
     Binary,

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from exporters.keda_scaler.availability import UnavailableError, why_held
-from exporters.keda_scaler.histograms import BucketSeries
-from exporters.keda_scaler.over_time import idle_for
-from exporters.keda_scaler.plan import NEEDS_WHOLE_RANGE, Leaf
-from exporters.keda_scaler.terms import Reading, Term
-from exporters.keda_scaler.trees import ImpliedRange, selectors_in
+from exporters.keda_scaler.evaluation.availability import UnavailableError, why_held
+from exporters.keda_scaler.evaluation.histograms import BucketSeries
+from exporters.keda_scaler.evaluation.over_time import idle_for
+from exporters.keda_scaler.evaluation.plan import NEEDS_WHOLE_RANGE, Leaf
+from exporters.keda_scaler.evaluation.terms import Reading, Term
+from exporters.keda_scaler.evaluation.trees import ImpliedRange, selectors_in
 from pipeline.promql.ast import Aggregation, Node, Subquery, VectorSelector
 from pipeline.promql.budget import Budget
 from pipeline.promql.errors import ExecutionError

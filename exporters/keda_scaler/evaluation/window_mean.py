@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from exporters.keda_scaler.over_time import over_time
-from exporters.keda_scaler.segments import TimeSegment, segments_of
-from exporters.keda_scaler.selection import Matches
+from exporters.keda_scaler.evaluation.over_time import over_time
+from exporters.keda_scaler.evaluation.segments import TimeSegment, segments_of
+from exporters.keda_scaler.evaluation.selection import Matches
 from pipeline.store.counters import counts_from_zero
 from pipeline.store.limits import NEVER, missed_after, with_jitter
 from pipeline.store.series import Series

@@ -1,7 +1,7 @@
 """Explains why two vectors gave no result. A join that can never match is a mistake, and must not read as idle."""
 
-from exporters.keda_scaler import no_match
-from exporters.keda_scaler.trees import selectors_in
+from exporters.keda_scaler.evaluation import no_match
+from exporters.keda_scaler.evaluation.trees import selectors_in
 from pipeline.promql.ast import METRIC_NAME, Aggregation, Binary, Call, Node, StringLiteral, VectorSelector
 from pipeline.promql.values import Vector
 from pipeline.store.naming import NUMBER_LABEL, selectors_for

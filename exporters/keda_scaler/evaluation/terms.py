@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from exporters.keda_scaler.over_time import idle_for, over_time
-from exporters.keda_scaler.selection import Matches
-from exporters.keda_scaler.window_mean import TotalParts, WindowMean
+from exporters.keda_scaler.evaluation.over_time import idle_for, over_time
+from exporters.keda_scaler.evaluation.selection import Matches
+from exporters.keda_scaler.evaluation.window_mean import TotalParts, WindowMean
 from pipeline.store.counters import counts_from_zero
 from pipeline.store.limits import NEVER, Limits, with_jitter
 from pipeline.store.series import Series

@@ -5,9 +5,9 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from itertools import chain, pairwise
 from typing import TypeAlias
 
-from exporters.keda_scaler.selection import GroupTotals, LastTotals, Matches
-from exporters.keda_scaler.terms import Reading, Term
-from exporters.keda_scaler.window_mean import TotalParts, added
+from exporters.keda_scaler.evaluation.selection import GroupTotals, LastTotals, Matches
+from exporters.keda_scaler.evaluation.terms import Reading, Term
+from exporters.keda_scaler.evaluation.window_mean import TotalParts, added
 from pipeline.promql.errors import ExecutionError, LimitError
 from pipeline.store.limits import NEVER, Limits
 from pipeline.store.series import Series

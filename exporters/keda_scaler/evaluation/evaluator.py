@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
-from exporters.keda_scaler.arithmetic import ARITHMETIC, NO_OBSERVATIONS
-from exporters.keda_scaler.availability import UnavailableError
-from exporters.keda_scaler.histograms import quantile_operand
-from exporters.keda_scaler.joins import unmatched_hint
-from exporters.keda_scaler.plan import NEEDS_WHOLE_RANGE, leaf_selector
-from exporters.keda_scaler.quantile import quantile
-from exporters.keda_scaler.reader import Reader
-from exporters.keda_scaler.selection import GroupTotals, LastTotals
-from exporters.keda_scaler.terms import Term
-from exporters.keda_scaler.totals import Levels, Total
-from exporters.keda_scaler.trees import has_no_labels, selectors_in
+from exporters.keda_scaler.evaluation.arithmetic import ARITHMETIC, NO_OBSERVATIONS
+from exporters.keda_scaler.evaluation.availability import UnavailableError
+from exporters.keda_scaler.evaluation.histograms import quantile_operand
+from exporters.keda_scaler.evaluation.joins import unmatched_hint
+from exporters.keda_scaler.evaluation.plan import NEEDS_WHOLE_RANGE, leaf_selector
+from exporters.keda_scaler.evaluation.quantile import quantile
+from exporters.keda_scaler.evaluation.reader import Reader
+from exporters.keda_scaler.evaluation.selection import GroupTotals, LastTotals
+from exporters.keda_scaler.evaluation.terms import Term
+from exporters.keda_scaler.evaluation.totals import Levels, Total
+from exporters.keda_scaler.evaluation.trees import has_no_labels, selectors_in
 from pipeline.promql.ast import (
     ARITHMETIC_OPERATORS,
     Aggregation,

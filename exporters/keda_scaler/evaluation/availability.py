@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
-from exporters.keda_scaler import no_match
-from exporters.keda_scaler.selection import Matches, SeriesSelection, is_down
+from exporters.keda_scaler.evaluation import no_match
+from exporters.keda_scaler.evaluation.selection import Matches, SeriesSelection, is_down
 from pipeline.errors import PipelineError
 from pipeline.store.counters import count_decreases, increase
 from pipeline.store.limits import MAX_ROUND, NEVER, missed_after

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from exporters.keda_scaler.availability import UnavailableError
-from exporters.keda_scaler.histograms import buckets_of, histogram_hint, is_explicit, quantile_operand
-from exporters.keda_scaler.selection import Matches
-from exporters.keda_scaler.terms import Term
-from exporters.keda_scaler.trees import selectors_in
+from exporters.keda_scaler.evaluation.availability import UnavailableError
+from exporters.keda_scaler.evaluation.histograms import buckets_of, histogram_hint, is_explicit, quantile_operand
+from exporters.keda_scaler.evaluation.selection import Matches
+from exporters.keda_scaler.evaluation.terms import Term
+from exporters.keda_scaler.evaluation.trees import selectors_in
 from pipeline.promql.ast import Aggregation, Binary, Call, MatrixSelector, Negation, Node, VectorSelector
 from pipeline.store.labels import escaped
 from pipeline.store.naming import selectors_for
