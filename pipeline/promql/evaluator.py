@@ -20,6 +20,7 @@ from pipeline.promql.ast import (
     Subquery,
     VectorSelector,
 )
+from pipeline.promql.bucket_sums import summed_rates
 from pipeline.promql.budget import Budget
 from pipeline.promql.errors import ExecutionError
 from pipeline.promql.functions import FUNCTIONS
@@ -136,6 +137,12 @@ class Evaluator:
         return FUNCTIONS[node.function](context, *arguments)
 
     def aggregate(self, node: Aggregation, time: int) -> Vector:
+        match node:
+            case Aggregation("sum", Call("rate" | "increase" as function, (MatrixSelector(selector, length),))):
+                end = self.time_of(selector, time)
+                if (found := self._selection.bucket_increases(selector, end - length, end)) is not None:
+                    window = Matrix((), end - length, end)
+                    return summed_rates(node, found, window, self.budget, per_second=function == "rate")
         return self.aggregated(node, self.vector(node.expression, time), time)
 
     def aggregated(self, node: Aggregation, vector: Vector, time: int) -> Vector:

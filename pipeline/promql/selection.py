@@ -7,7 +7,7 @@ from pipeline.promql.ast import VectorSelector
 from pipeline.promql.budget import Budget
 from pipeline.promql.labels import Labels
 from pipeline.promql.reach import Reach
-from pipeline.promql.storage import Queryable
+from pipeline.promql.storage import BucketIncreases, BucketQueryable, Queryable
 from pipeline.promql.values import Matrix, Sample, SampledSeries
 
 LOOKBACK = 300_000  # An instant selector takes no sample that is this old.
@@ -54,6 +54,12 @@ class Selection:
                 markers = stale_times and stale_times[bisect_right(stale_times, start) : bisect_right(stale_times, end)]
                 series.append(SampledSeries(labels, window, values[first:last], markers))
         return Matrix(series, start, end)
+
+    def bucket_increases(self, selector: VectorSelector, start: int, end: int) -> list[BucketIncreases] | None:
+        """Return None if the storage has no shortcut, or if the selector's samples serve many steps."""
+        if selector in self._planned or not isinstance(self._storage, BucketQueryable):
+            return None
+        return self._storage.bucket_increases(selector, start, end)
 
     def _covering(self, selector: VectorSelector, start: int, end: int) -> Sequence[SampledSeries] | None:
         planned = self._planned.get(selector)

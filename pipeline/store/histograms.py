@@ -6,7 +6,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, MutableSequence, Sequence
 from itertools import accumulate
-from operator import add, sub
+from operator import add, lt, sub
 from typing import Any
 
 from pipeline.data.points import Buckets, ExponentialHistogram, Histogram
@@ -125,6 +125,17 @@ class HistogramSamples(MutableSequence[Any]):
         counts, width = self._counts if self._counts.typecode == "d" else _as_floats(self._counts), self._width
         bounds = (self.bounds or ())[: width - 1]
         return bounds, [counts[column::width] for column in (*range(1, 1 + len(bounds)), 0)]
+
+    def increases(self) -> tuple[list[float], list[float]]:
+        """Return each bucket's first count, and its increase across resets, in the order of `buckets`."""
+        counts, width = self._counts.tolist(), self._width
+        firsts, later = counts[:width], counts[width:]
+        grown = list(map(sub, counts[-width:], firsts))
+        if any(map(lt, later, counts)):
+            for at, (before, after) in enumerate(zip(counts, later, strict=False)):
+                grown[at % width] += before if after < before else 0
+        stop = 1 + min(len(self.bounds or ()), width - 1)
+        return [*firsts[1:stop], firsts[0]], [*grown[1:stop], grown[0]]
 
     def accumulated(self) -> "HistogramSamples":
         """Return the running totals of delta histograms."""

@@ -91,6 +91,12 @@ def bound_text(bound: float, *, is_scraped: bool) -> str:
     return f"{text}.0" if text.lstrip("-").isdigit() else text
 
 
+@lru_cache(maxsize=1024)
+def bound_texts(bounds: tuple[float, ...], *, is_scraped: bool) -> tuple[str, ...]:
+    """Return each `le` of a histogram, with +Inf last."""
+    return tuple(bound_text(bound, is_scraped=is_scraped) for bound in (*bounds, math.inf))
+
+
 def _as_stored(matcher: Matcher) -> Matcher:
     """A summary's quantile is stored as `1`, where a scraped one shows `1.0`."""
     if matcher.key == "quantile" and matcher.text in ("0.0", "1.0") and matcher.regex is None:

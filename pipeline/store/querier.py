@@ -8,7 +8,7 @@ from pipeline.promql.budget import Budget
 from pipeline.promql.engine import Result, instant_query, range_query
 from pipeline.promql.labels import Labels
 from pipeline.promql.reach import Reach, named_labels, reaches
-from pipeline.promql.storage import Queryable
+from pipeline.promql.storage import BucketIncreases, Queryable
 from pipeline.promql.values import Matrix, SampledSeries
 from pipeline.store.history import Asker, HistoryError, duration_text
 from pipeline.store.ingest import Arrival
@@ -179,6 +179,19 @@ class _Query:
                     yield from some
             self._require_whole(reach, metric, matches)  # A sweep may have run between two steps.
         self._warn_of_rejections(selector)
+
+    def bucket_increases(self, selector: VectorSelector, start: int, end: int) -> list[BucketIncreases] | None:
+        reach, metrics = self._reaches[selector], self._view.metrics(selector)
+        if len(metrics) != 1 or not metrics[0].key.holds_buckets or list(metrics[0].namings) != [selector.name]:
+            return None
+        has_others = self._beside and any(self._beside.select(selector, start, end))
+        if has_others or not selector.name.endswith("_bucket") or any(one.key == "le" for one in selector.matchers):
+            return None
+        matches = self._view.matches(selector, metrics[0], reach.start)
+        found = self._view.bucket_increases(matches, Reader(start, end, start))
+        self._require_whole(reach, metrics[0], matches)
+        self._warn_of_rejections(selector)
+        return found
 
     def longest_shortfall(self) -> _Shortfall | None:
         view = self._view

@@ -10,11 +10,12 @@ from pipeline.promql.ast import METRIC_NAME, VectorSelector
 from pipeline.promql.budget import Budget
 from pipeline.promql.labels import Labels
 from pipeline.promql.matcher import Matcher
+from pipeline.promql.storage import BucketIncreases
 from pipeline.promql.values import SampledSeries
 from pipeline.store.histograms import HistogramSamples, native_histogram
 from pipeline.store.labels import escaped
 from pipeline.store.limits import LOOKBACK, NEVER
-from pipeline.store.naming import NUMBER_LABEL, shown_labels
+from pipeline.store.naming import NUMBER_LABEL, bound_texts, shown_labels
 from pipeline.store.samples import Reader, Samples, joined, whole_from
 from pipeline.store.series import Series, StoredMetric
 from pipeline.store.store import Store
@@ -98,8 +99,31 @@ class View:
     def sampled(
         self, selector: VectorSelector, matches: Sequence[Match], reader: Reader
     ) -> Iterator[list[SampledSeries]]:
+        on_bounds = [one for one in selector.matchers if one.key == "le"]
+        for match, samples in self._read(matches, reader):
+            if isinstance(samples.values, array):
+                yield [SampledSeries(match.labels, *samples)]
+                continue
+            found = self._of_histograms(match, samples)
+            yield [one for one in found if self.admits_all(on_bounds, one.labels.get)] if on_bounds else found
+
+    def bucket_increases(self, matches: Sequence[Match], reader: Reader) -> list[BucketIncreases] | None:
+        """Return None unless each is an explicit histogram with one set of distinct bounds."""
+        found = []
+        for match, (times, values, _) in self._read(matches, reader):
+            if values.bounds is None:
+                return None
+            firsts, increases = values.increases()
+            bounds = bound_texts(values.bounds, is_scraped=match.parts[-1].naming.is_scraped)
+            if not len(firsts) == len(bounds) == len(set(bounds)):
+                return None
+            self._budget.spend(0, len(times) * len(bounds) // 4)
+            found.append(BucketIncreases(match.labels, bounds, times, firsts, increases))
+        return found
+
+    def _read(self, matches: Sequence[Match], reader: Reader) -> Iterator[tuple[Match, Samples]]:
         """Read a few series at a time, so that the caller's budget stops a query before it has copied too much."""
-        on_bounds, at = [one for one in selector.matchers if one.key == "le"], 0
+        at = 0
         while at < len(matches):
             read, size = [], 0
             with self._store.lock:
@@ -111,13 +135,8 @@ class View:
             for match, copies in read:
                 parts = [part for part in map(reader.finish, copies) if part.times or part.markers]
                 samples = joined(parts) if len(parts) > 1 else parts[0] if parts else None
-                if samples is None or not samples.times:
-                    continue
-                if isinstance(samples.values, array):
-                    yield [SampledSeries(match.labels, *samples)]
-                    continue
-                found = self._of_histograms(match, samples)
-                yield [one for one in found if self.admits_all(on_bounds, one.labels.get)] if on_bounds else found
+                if samples is not None and samples.times:
+                    yield match, samples
 
     def _of_histograms(self, match: Match, samples: Samples) -> list[SampledSeries]:
         (times, values, markers), naming = samples, match.parts[-1].naming

@@ -34,7 +34,7 @@ def _extrapolated(context: Context, matrix: Matrix, *, is_counter: bool, per_sec
     for labels, times, values, _ in context.budget.paced(matrix.series, 8 + len(matrix.series[-1].times) // 4):
         if times is not shared:  # The buckets of a histogram share their times.
             shared = times
-            covered, lead, trail = _extent(times, matrix)
+            covered, lead, trail = extent(times, matrix)
             context.budget.spend(0, 4 + len(times) // 4)
         if type(values) is array or not has_histograms(values):
             if not covered:
@@ -68,7 +68,7 @@ def _extrapolated(context: Context, matrix: Matrix, *, is_counter: bool, per_sec
     return result
 
 
-def _extent(times: Sequence[int], matrix: Matrix) -> tuple[float, float, float]:
+def extent(times: Sequence[int], matrix: Matrix) -> tuple[float, float, float]:
     """Return the seconds that the samples cover, and those to extrapolate over before and after them."""
     covered = (times[-1] - times[0]) / 1000
     interval = covered / (len(times) - 1 or 1)
