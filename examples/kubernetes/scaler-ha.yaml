@@ -126,3 +126,19 @@ spec:
   publishNotReadyAddresses: true
   ports:
     - {name: otlp, port: 4317, targetPort: otlp, appProtocol: grpc}
+---
+# Port 9090 shows every series and has no authentication, so only KEDA's namespace may reach it. Add Grafana's below.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: keda-otel-scaler, namespace: keda}
+spec:
+  podSelector:
+    matchLabels: {app: keda-otel-scaler}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 9090}]
+      from:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: keda}
+    # From anywhere. Narrow 4317 to your collectors, and 4318 to KEDA.
+    - ports: [{port: 4317}, {port: 4318}, {port: 8888}, {port: 13133}]

@@ -14,6 +14,7 @@ from pipeline.store.limits import SECOND, Limits, microseconds
 from pipeline.store.series import Series
 from pipeline.store.source import SampleSource
 from pipeline.store.store import Store
+from pipeline.store.successors import end_replaced
 from pipeline.store.sweep import Sweep
 from pipeline.store.targets import ScrapeTargets, TargetReport
 from pipeline.store.trim import Trim
@@ -79,6 +80,7 @@ class Feed:
         sweep = Sweep(self.store, needed, self.now())
         yield from sweep.steps()
         on_unreadable(sweep.unreadable)
+        yield from end_replaced(self.store, self.now())
         yield from Trim(self.store, *self.arrival()).steps()
 
     def sync_receivers(self) -> None:

@@ -12,10 +12,13 @@ from pipeline.promql.ast import METRIC_NAME, VectorSelector
 from pipeline.promql.budget import Budget
 from pipeline.promql.labels import Labels
 from pipeline.store.histograms import HistogramSamples
+from pipeline.store.history import duration_text
+from pipeline.store.ingest import Arrival
 from pipeline.store.limits import NEVER
 from pipeline.store.naming import bound_text
+from pipeline.store.omissions import omissions
 from pipeline.store.samples import time_span
-from pipeline.store.series import Series
+from pipeline.store.series import Series, StoredMetric
 from pipeline.store.store import Store
 from pipeline.store.view import View
 
@@ -38,6 +41,19 @@ class Listing:
         self._store, self._selectors, self._budget = store, selectors, budget
         self._low, self._high = start * 1000, (end + 1) * 1000
         self._oldest, self._newest = -NEVER, NEVER
+        self._dropped_until = NEVER  # The newest sample of a match that may be left out.
+
+    def warnings(self, now: Arrival) -> list[str]:
+        """Say what the last list may lack. With no start, it is a list of what is held."""
+        store, has_start, found = self._store, self._low > 0, []
+        if has_start and self._dropped_until >= self._low:
+            ago = duration_text(now.wall - self._dropped_until)
+            found.append(f"series that ended more than {ago} ago are left out; min_history keeps them for longer")
+        since = now.now - max(0, now.wall - self._low) if has_start else now.now
+        for selector in self._budget.paced(self._selectors or [_EVERYTHING], _SERIES_EFFORT):
+            with store.lock:
+                found += islice(omissions(store, selector, since, now.now), 1)
+        return list(dict.fromkeys(found))
 
     def series(self) -> list[Labels]:
         found: dict[str, Labels] = {}
@@ -107,11 +123,15 @@ class Listing:
             on_bounds = [one for one in selector.matchers if one.key == "le"]
             for metric in view.metrics(selector):
                 matches = view.matches(selector, metric, self._low // 1000)
+                self._record_dropped(metric, metric.forgotten_time)
                 for start in range(0, len(matches), _SERIES_PER_STEP):
                     with self._store.lock:
                         some = matches[start : start + _SERIES_PER_STEP]
                         present = [(labels, list(filter(self._existed, parts))) for labels, parts in some]
                         found = [(labels, _bounds(parts[-1])) for labels, parts in present if parts]
+                        for match, (_, parts) in zip(some, present, strict=True):
+                            if not parts:
+                                self._record_dropped(metric, max(one.dropped_time for one in match.parts))
                     for labels, bounds in found:
                         self._budget.spend(1, _SERIES_EFFORT + 2 * len(bounds))
                         texts = bounds or [labels.get("le", "")]
@@ -134,7 +154,13 @@ class Listing:
                     some = every[start : start + _SERIES_PER_STEP]
                     names.update(one.naming.name for one in some if self._existed(one))
                 self._budget.spend(0, _SERIES_EFFORT * len(some))
+            if missing - names - {""}:
+                self._record_dropped(metric, max([metric.forgotten_time, *(one.dropped_time for one in every)]))
         return names - {""}
+
+    def _record_dropped(self, metric: StoredMetric, time: int) -> None:
+        if metric.first_time < self._high:
+            self._dropped_until = max(self._dropped_until, time)
 
     def _existed(self, series: Series) -> bool:
         first, last = time_span(series)

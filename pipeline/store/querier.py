@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from pipeline.promql.ast import Node, Subquery, VectorSelector
 from pipeline.promql.budget import Budget
 from pipeline.promql.engine import Result, instant_query, range_query
-from pipeline.promql.labels import Labels
 from pipeline.promql.reach import Reach, named_labels, reaches
 from pipeline.promql.storage import BucketIncreases, Queryable
 from pipeline.promql.values import Matrix, SampledSeries
@@ -14,7 +13,8 @@ from pipeline.store.history import Asker, HistoryError, duration_text
 from pipeline.store.ingest import Arrival
 from pipeline.store.limits import MAX_AHEAD, NEVER
 from pipeline.store.listing import Listing, Metadata
-from pipeline.store.naming import selectors_for, subject_of
+from pipeline.store.naming import subject_of
+from pipeline.store.omissions import omissions
 from pipeline.store.samples import Reader
 from pipeline.store.series import StoredMetric
 from pipeline.store.store import Store
@@ -104,16 +104,8 @@ class Querier:
         shortfall = query.longest_shortfall()
         return max(query.before_start, shortfall.missing if shortfall else 0)
 
-    def series(self, selectors: Sequence[VectorSelector], start: int, end: int, budget: Budget) -> list[Labels]:
-        return Listing(self._store, selectors, start, end, budget).series()
-
-    def label_names(self, selectors: Sequence[VectorSelector], start: int, end: int, budget: Budget) -> list[str]:
-        return Listing(self._store, selectors, start, end, budget).label_names()
-
-    def label_values(
-        self, name: str, selectors: Sequence[VectorSelector], start: int, end: int, budget: Budget
-    ) -> list[str]:
-        return Listing(self._store, selectors, start, end, budget).label_values(name)
+    def listing(self, selectors: Sequence[VectorSelector], start: int, end: int, budget: Budget) -> Listing:
+        return Listing(self._store, selectors, start, end, budget)
 
     def metadata(self) -> dict[str, list[Metadata]]:
         return Listing(self._store, (), NEVER, -NEVER, Budget(_NO_LIMIT)).metadata()
@@ -178,7 +170,9 @@ class _Query:
                 else:
                     yield from some
             self._require_whole(reach, metric, matches)  # A sweep may have run between two steps.
-        self._warn_of_rejections(selector)
+        with self._store.lock:
+            now = self._now.now
+            self.warnings |= dict.fromkeys(omissions(self._store, selector, now - self._duration(reach), now))
 
     def bucket_increases(self, selector: VectorSelector, start: int, end: int) -> list[BucketIncreases] | None:
         reach, metrics = self._reaches[selector], self._view.metrics(selector)
@@ -245,13 +239,6 @@ class _Query:
         whole_from = self._view.whole_from(matches, self._now.wall + MAX_AHEAD, is_range=reach.is_range)
         whole_from = max(whole_from, (metric.forgotten_time if reach.is_range else metric.forgotten_until) // 1000)
         return _Shortfall(metric, reach, whole_from) if whole_from > reach.start else None
-
-    def _warn_of_rejections(self, selector: VectorSelector) -> None:
-        store = self._store
-        with store.lock:
-            for one in selectors_for(store, selector) if store.rejections else ():
-                if store.rejections.might_match(one, self._now.now, store.limits, last_live=NEVER, in_window=False):
-                    self.warnings[f"max_series keeps out series of {one.name} that might match"] = None
 
 
 def _depends_on_start(tree: Node) -> bool:

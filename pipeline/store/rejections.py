@@ -74,6 +74,9 @@ class Rejections:
     def has_any_since(self, key: MetricKey, since: int) -> bool:
         return any(self._last_at.get(one, NEVER) >= since for one in (key, None))
 
+    def metrics_since(self, since: int) -> Iterator[MetricKey]:
+        return (key for key, at in self._last_at.items() if key and at >= since)
+
     def has_other(self, series: Series, label: str) -> bool:
         """Whether a series with the same value for `label` was rejected after the last sample of this one."""
         every, value = self._by_metric.get(series.family.metric.key, {}).items(), series.label(label)

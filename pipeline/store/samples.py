@@ -53,6 +53,8 @@ class Reader:
         times, values = series.sent_times()[:], series.values[:]
         if archive is None:
             return Copied(times, values, (), is_delta, None)
+        if series.is_removed:  # A sweep has retired it since the query found it, and copied its samples to the archive.
+            times, values = times[:0], values[:0]
         first, stop = (0, len(archive.times)) if is_delta else self._span(archive.times, 0)
         times, values = archive.times[first:stop] + times, archive.values[first:stop] + values
         if archive.skipped_times:  # They come first, so that they win over a sample with the same time.

@@ -96,7 +96,10 @@ class RoundWriter:
     def write_duplicates(self, rows: DuplicateRows, points: Sequence[RawPoint], *, is_one_round: bool) -> Iterator[int]:
         """Write points that share an identity. Each step yields the amount of work done, in rows."""
         source, key = self._source, (rows.kind.key, rows.scope, rows.labels)
-        for some in [points] if is_one_round else split_into_rounds(points, source.interval or SECOND):
+        # An SDK stamps one round's points together. Its interval may be that of a batch, which holds many rounds.
+        interval = source.interval or SECOND
+        interval = min(interval, SECOND) if source.group.kind is SourceKind.SDK else interval
+        for some in [points] if is_one_round else split_into_rounds(points, interval):
             first = self._store.find(source, rows.kind.key, identity_of(rows.labels, rows.scope))
             duplicates = [one for one in source.duplicates.get(key, [first]) if one and not one.is_removed]
             time = self._time if is_one_round else max(point.time for point in some)

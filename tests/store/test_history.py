@@ -136,3 +136,30 @@ async def test_dropped_nans_count_as_dropped_after_the_series_has_values_again()
             await rig.send(gauge("up", 1), gauge("x", "NaN" if 3 <= number < 68 else 1))
         with pytest.raises(RefusedError, match="is held"):
             await api.value("count_over_time(x[5m])")
+
+
+async def test_a_list_warns_if_series_of_its_period_have_been_dropped():
+    async with store() as (rig, api):
+        async for number in rig.rounds(60, 10):
+            await rig.pods(up=1, live=1, **({"ended": 1} if number < 3 else {"ended": STALE} if number == 3 else {}))
+            if number < 2:
+                await rig.send(gauge("once", STALE if number else 1))
+        for route in "label/pod/values", "label/__name__/values", "labels":
+            await api.get(route, start=api.now - 3600)
+            assert "series that ended more than 9m" in api.warnings[0]
+            for period in {}, {"start": api.now - 300}:
+                await api.get(route, **period)
+                assert api.warnings == []
+        assert len(await api.get("series", start=api.now - 3600, **{"match[]": 'load{pod="live"}'})) == 1
+        assert api.warnings == []
+
+
+async def test_a_new_trigger_gives_nothing_from_a_part_of_a_range_that_min_history_holds():
+    query = "sum(sum_over_time(x[5m]))"
+    async with store(min_history="10m") as (rig, api):
+        await fill(rig, 60, "x")
+        assert await api.value(query) == 30
+        with pytest.raises(RefusedError, match=r"needs its whole range.* now growing"):
+            await api.get("../../keda/api/v1/query", query=query)
+        await fill(rig, 19, "x")
+        assert (await api.get("../../keda/api/v1/query", query=query))["result"][0]["value"][1] == "30"

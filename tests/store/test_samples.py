@@ -106,3 +106,61 @@ async def test_a_query_warns_if_max_series_keeps_out_a_match():
         await rig.send(gauge("x", *(point(1, n=n) for n in range(3))))
         assert await api.value("sum(x)") == 2
         assert api.warnings == ["max_series keeps out series of x that might match"]
+
+
+@pytest.mark.parametrize("query", ["x_total", "h_bucket", '{job="job"}'])
+async def test_a_query_warns_if_max_series_keeps_out_its_whole_metric(query):
+    async with store(max_series=1) as (rig, api):
+        await rig.send(gauge("first", 1), counter("x", 1), histogram("h", [1, 0, 0, 0]), target=None)
+        await api.result(query)
+        assert api.warnings == ["max_series has kept out whole metrics that might match"]
+        await api.get("series", **{"match[]": query})
+        assert api.warnings == ["max_series has kept out whole metrics that might match"]
+        assert await api.value("first") == 1
+        assert api.warnings == []
+
+
+async def test_a_range_warns_for_as_long_as_it_lacks_what_max_series_kept_out():
+    async with store(max_series=3, min_history="20m") as (rig, api):
+        async for number in rig.rounds(70, 10):
+            await rig.pods(up=1, a=1, b=1, **({"c": 1} if 12 < number < 20 else {}))
+        assert await api.value("sum(count_over_time(load[10m]))") == 120
+        assert api.warnings == ["max_series has kept out samples of load that might match"]
+        assert await api.value("sum(count_over_time(load[5m]))") == 60
+        assert api.warnings == []
+
+
+async def test_an_sdk_s_exports_that_were_merged_into_one_metric_stay_one_series():
+    async with store() as (rig, api):
+        async for number in rig.rounds(4, 30):
+            now = rig.clock.time_ns()
+            points = (point(6 * number + n) | {"timeUnixNano": now - (5 - n) * 5 * 10**9} for n in range(6))
+            await rig.send(gauge("x", *points), target=None)
+        assert await api.value("sum(x)") == 23
+        assert await api.value("count_over_time(x[1m])") == 12
+
+
+@pytest.mark.parametrize(("before", "rounds"), [({"process.pid": "1"}, 3), ({}, 2)])
+async def test_an_sdk_that_changes_its_resource_counts_once(before, rounds):
+    async with store() as (rig, api):
+        for resource, count in (before, 3), ({"process.pid": "2"}, rounds):
+            async for _ in rig.rounds(count, 20):
+                await rig.send(gauge("x", 5), target=None, **{"service.instance.id": "a"}, **resource)
+        assert [await api.value("sum(x)", ago=ago) for ago in range(0, 80, 10)] == [5] * 8
+
+
+async def test_a_worker_that_joins_an_instance_ends_no_other():
+    async with store() as (rig, api):
+        async for number in rig.rounds(8, 30):
+            pid = number % 2 if number > 3 else 0
+            if pid or not number % 2:
+                await rig.send(gauge("x", 5), target=None, **{"service.instance.id": "a", "process.pid": pid})
+        await rig.clock.advance(20)
+        assert [await api.value("sum(x)", ago=ago) for ago in range(0, 80, 10)] == [10] * 8
+
+
+async def test_a_join_with_target_info_is_told_what_to_write():
+    async with store() as (rig, api):
+        await rig.send(gauge("x", 1), zone="a")
+        assert await api.result("x * on (job, instance) group_left (zone) target_info") == []
+        assert "name a resource attribute on the metric itself" in api.warnings[0]

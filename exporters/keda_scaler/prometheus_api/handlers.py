@@ -7,12 +7,13 @@ from typing import NamedTuple, TypeVar
 from exporters.keda_scaler.prometheus_api.encoding import Reply, array_json, labels_json, result_json, to_json
 from exporters.keda_scaler.prometheus_api.errors import ApiError, ErrorType, invalid_parameter
 from exporters.keda_scaler.prometheus_api.parameters import MAX_TIME, Parameters, label_name
-from pipeline.promql.ast import ValueType
+from pipeline.promql.ast import ValueType, VectorSelector
 from pipeline.promql.budget import Budget
 from pipeline.promql.engine import LOOKBACK, Result
 from pipeline.promql.values import Matrix
 from pipeline.store.history import Asker
 from pipeline.store.ingest import Arrival
+from pipeline.store.listing import Listing
 from pipeline.store.querier import Querier
 from pipeline.version import USER_AGENT
 
@@ -58,18 +59,16 @@ def query_range(call: Call) -> Reply:
 def series(call: Call) -> Reply:
     if not (selectors := call.parameters.selectors(call.budget)):
         raise ApiError(ErrorType.BAD_DATA, "no match[] parameter provided")
-    limit = call.parameters.limit()
-    return _list(call.querier.series(selectors, *_period(call), call.budget), labels_json, limit)
+    return _list(call, selectors, Listing.series, labels_json)
 
 
 def labels(call: Call) -> Reply:
-    selectors, limit = call.parameters.selectors(call.budget), call.parameters.limit()
-    return _list(call.querier.label_names(selectors, *_period(call), call.budget), to_json, limit)
+    return _list(call, call.parameters.selectors(call.budget), Listing.label_names, to_json)
 
 
 def label_values(call: Call) -> Reply:
-    name, selectors, limit = label_name(call.label), call.parameters.selectors(call.budget), call.parameters.limit()
-    return _list(call.querier.label_values(name, selectors, *_period(call), call.budget), to_json, limit)
+    name = label_name(call.label)
+    return _list(call, call.parameters.selectors(call.budget), lambda listing: listing.label_values(name), to_json)
 
 
 def metadata(call: Call) -> Reply:
@@ -116,10 +115,6 @@ def _check_lookback(parameters: Parameters) -> None:
         raise invalid_parameter("lookback_delta", "the lookback is always 5m here; use last_over_time for another")
 
 
-def _period(call: Call) -> tuple[int, int]:
-    return call.parameters.time("start", -MAX_TIME), call.parameters.time("end", MAX_TIME)
-
-
 def _result(result: Result, time: int, limit: int | None) -> Reply:
     value, warnings = result.value, result.warnings
     if limit and isinstance(value, Matrix) and len(value.series) > limit:
@@ -129,5 +124,15 @@ def _result(result: Result, time: int, limit: int | None) -> Reply:
     return Reply(result_json(value, time), warnings, result.infos)
 
 
-def _list(items: Sequence[_Item], encode: Callable[[_Item], str], limit: int | None) -> Reply:
-    return Reply(array_json(map(encode, items[:limit])), [_TRUNCATED] if limit and len(items) > limit else ())
+def _list(
+    call: Call,
+    selectors: Sequence[VectorSelector],
+    find: Callable[[Listing], Sequence[_Item]],
+    encode: Callable[[_Item], str],
+) -> Reply:
+    parameters = call.parameters
+    limit, start, end = parameters.limit(), parameters.time("start", -MAX_TIME), parameters.time("end", MAX_TIME)
+    listing = call.querier.listing(selectors, start, end, call.budget)
+    items = find(listing)
+    warnings = [_TRUNCATED] if limit and len(items) > limit else []
+    return Reply(array_json(map(encode, items[:limit])), warnings + listing.warnings(call.now))

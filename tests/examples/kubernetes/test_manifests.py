@@ -98,6 +98,17 @@ def test_its_config_is_valid(name, capsys, monkeypatch):
     assert capsys.readouterr().err == ""
 
 
+@pytest.mark.parametrize("name", ["scaler.yaml", "scaler-ha.yaml"])
+def test_the_scalers_policy_closes_only_the_port_that_shows_every_series(name):
+    objects = manifest(name)
+    [pod] = (item["spec"]["template"] for item in objects if pod_specs(item))
+    policy = the("NetworkPolicy", objects)["spec"]
+    declared = {port["containerPort"] for port in pod["spec"]["containers"][0]["ports"]}
+    open_to_all = {port["port"] for rule in policy["ingress"] if "from" not in rule for port in rule["ports"]}
+    assert policy["podSelector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
+    assert open_to_all == declared - {9090}
+
+
 def test_no_scaled_object_has_a_fallback():
     """With a real KEDA, a static one scales a loaded service down, and any one wakes an idle service."""
     assert {"fallback" in item["spec"] for item in OBJECTS if item["kind"] == "ScaledObject"} == {False}
