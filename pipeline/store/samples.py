@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from pipeline.store.archive import running_totals
 from pipeline.store.histograms import HistogramSamples
 from pipeline.store.limits import LOOKBACK, NEVER, missed_after
+from pipeline.store.ordering import sent_samples
 from pipeline.store.series import Series
 
 
@@ -50,7 +51,7 @@ class Reader:
                 if stop - first > 1 and type(series.values) is HistogramSamples:
                     series.values.widen()
                 return Samples(converted, series.values[first:stop])
-        times, values = series.sent_times()[:], series.values[:]
+        times, values = sent_samples(series)
         if archive is None:
             return Copied(times, values, (), is_delta, None)
         if series.is_removed:  # A sweep has retired it since the query found it, and copied its samples to the archive.

@@ -11,6 +11,7 @@ from pipeline.store.histograms import HistogramSamples
 from pipeline.store.kinds import Naming
 from pipeline.store.labels import LabelNames, Labels
 from pipeline.store.limits import FLOOR_MARGIN, NEVER, with_jitter
+from pipeline.store.ordering import is_overtaken, sent_samples
 from pipeline.store.selector import MetricKey
 from pipeline.store.source import SampleSource
 from pipeline.store.timeline import SenderClock
@@ -193,12 +194,6 @@ class Series:
     def shift_at(self, at: int) -> int:
         return (self.clocks[at] if isinstance(self.clocks, list) else self.clocks).shift
 
-    def sent_times(self) -> "array[int]":
-        """Return the unshifted timestamps. They are out of order if two collectors' clocks differ."""
-        if isinstance(self.clocks, list) or self.clocks.shift:
-            return array("q", [time - self.shift_at(at) for at, time in enumerate(self.times)])
-        return self.times
-
     def archived(self) -> Archive:
         if self.archive is None:
             self.archive = Archive(holds_buckets=self.family.metric.key.holds_buckets)
@@ -210,7 +205,7 @@ class Series:
         retired, metric = copy(self), self.family.metric
         retired.times, retired.values, retired.is_removed = array("q"), self.values[:0], True
         archive = retired.archived()
-        archive.extend(self.sent_times(), self.values)
+        archive.extend(*sent_samples(self))
         if archive.times or archive.skipped_times or archive.markers:
             metric.retired.append(retired)
             metric.needs_trim = True
@@ -290,7 +285,11 @@ class Series:
     def _archive_first(self, shift: int) -> None:
         if len(self.times) >= self.family.metric.max_samples:
             self.family.metric.capped = self
-        self.archived().take_first(self.times.pop(0) - shift, self.values)
+        archive, time = self.archived(), self.times.pop(0) - shift
+        if archive.times and time < archive.times[-1] and is_overtaken(self, time, archive.times[-1]):
+            del self.values[0]
+        else:
+            archive.take_first(time, self.values)
 
     def position_for(self, time: int, retention: int) -> int | None:
         """Return the index for an out-of-order sample, or None if it is a repeat or too old."""

@@ -164,3 +164,17 @@ async def test_a_join_with_target_info_is_told_what_to_write():
         await rig.send(gauge("x", 1), zone="a")
         assert await api.result("x * on (job, instance) group_left (zone) target_info") == []
         assert "name a resource attribute on the metric itself" in api.warnings[0]
+
+
+@pytest.mark.parametrize("skew", [-40, -3, 20])
+async def test_two_collectors_whose_clocks_differ_cause_no_reset(skew):
+    async with store(min_history="10m") as (rig, api):
+        async for number in rig.rounds(24, 13):
+            for collector, ahead in enumerate((0, skew)):
+                await rig.clock.advance(2 * collector)
+                total = 10**5 + 150 * number + 20 * collector
+                metrics = gauge("up", 1), counter("x", total), histogram("h", [total, 0, 0, 0])
+                await rig.send(*metrics, target="a:80", ago=-ahead, collector=collector)
+        for name in "x", 'h_bucket{le="1.0"}':
+            assert await api.value(f"sum(resets({name}[6m]))") == 0
+            assert await api.value(f"sum(rate({name}[4m]))") == pytest.approx(10, rel=0.1)
