@@ -170,9 +170,7 @@ class _Query:
                 else:
                     yield from some
             self._require_whole(reach, metric, matches)  # A sweep may have run between two steps.
-        with self._store.lock:
-            now = self._now.now
-            self.warnings |= dict.fromkeys(omissions(self._store, selector, now - self._duration(reach), now))
+        self._warn_of_omissions(reach)
 
     def bucket_increases(self, selector: VectorSelector, start: int, end: int) -> list[BucketIncreases] | None:
         reach, metrics = self._reaches[selector], self._view.metrics(selector)
@@ -184,7 +182,7 @@ class _Query:
         matches = self._view.matches(selector, metrics[0], reach.start)
         found = self._view.bucket_increases(matches, Reader(start, end, start))
         self._require_whole(reach, metrics[0], matches)
-        self._warn_of_rejections(selector)
+        self._warn_of_omissions(reach)
         return found
 
     def longest_shortfall(self) -> _Shortfall | None:
@@ -239,6 +237,11 @@ class _Query:
         whole_from = self._view.whole_from(matches, self._now.wall + MAX_AHEAD, is_range=reach.is_range)
         whole_from = max(whole_from, (metric.forgotten_time if reach.is_range else metric.forgotten_until) // 1000)
         return _Shortfall(metric, reach, whole_from) if whole_from > reach.start else None
+
+    def _warn_of_omissions(self, reach: Reach) -> None:
+        store, now = self._store, self._now.now
+        with store.lock:
+            self.warnings |= dict.fromkeys(omissions(store, reach.selector, now - self._duration(reach), now))
 
 
 def _depends_on_start(tree: Node) -> bool:
