@@ -24,6 +24,7 @@ NUMBER_LABEL = "otel_duplicate"
 
 _MAX_CACHED = 25_000  # Each takes about 1 KB with what queries derive from it.
 _FORGET_AFTER = 600 * SECOND
+_MAX_REMOVALS = 2_000
 
 
 class ShownLabels:
@@ -32,7 +33,7 @@ class ShownLabels:
     def __init__(self) -> None:
         self._of_series = BoundedCache[tuple[Series, frozenset[str]], tuple[object, object, Labels]](_MAX_CACHED)
         self._of_buckets = BoundedCache[tuple[Labels, tuple[float, ...], bool], list[Labels]](_MAX_CACHED)
-        self._is_used, self._used_at = False, NEVER
+        self._is_used, self._used_at, self._removals = False, NEVER, 0
 
     def of(self, series: Series, promoted: frozenset[str]) -> Labels:
         """The caller holds the store's lock."""
@@ -52,10 +53,15 @@ class ShownLabels:
             self._of_buckets.put(key, known, len(known))
         return known
 
-    def forget_if_idle(self, now: int) -> None:
+    def record_removal(self) -> None:
+        self._removals += 1
+
+    def forget_unused(self, now: int) -> None:
+        """The cache keeps removed series alive, with their samples. So churn empties it, as idleness does."""
         if self._is_used:
             self._is_used, self._used_at = False, now
-        elif now - self._used_at > _FORGET_AFTER:
+        if now - self._used_at > _FORGET_AFTER or self._removals > _MAX_REMOVALS:
+            self._removals = 0
             self._of_series.clear()
             self._of_buckets.clear()
 

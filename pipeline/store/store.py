@@ -189,6 +189,7 @@ class Store:
         number_of(family.series[identity])
         series, metric, source = family.series.pop(identity), family.metric, family.source
         series.retire()
+        self.shown_labels.record_removal()
         series.is_removed = True
         if source.repeated_times:
             source.repeated_times.pop(series, None)

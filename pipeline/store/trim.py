@@ -40,7 +40,7 @@ class Trim:
             beyond = max(metric.history - self._floor, self._floor)
             rates[metric] = max(self._recent[metric] / self._floor, self._older[metric] / beyond)
         yield from store.history.allocate(rates, self._now)
-        store.shown_labels.forget_if_idle(self._now)
+        store.shown_labels.forget_unused(self._now)
 
     def _trim_retired(self, metric: StoredMetric) -> Iterator[None]:
         retired, kept = metric.retired[::-1], []  # The newest come first, in case there is no room for all.
