@@ -21,6 +21,7 @@ from pipeline.store.timeline import FAR_AHEAD
 from pipeline.store.write import RoundWriter
 
 _MAX_RESOURCES = 4  # Kept for each source.
+_MAX_OVERLAP = 75 * SECOND  # One round at the default scrape interval. A slower job must not stop the rules.
 
 
 class Arrival(NamedTuple):
@@ -64,6 +65,8 @@ class Ingest:
             resource = store.resource_labels.of({**report.labels, **names})
             resolver = SourceResolver(store, identify(resource, report.target), resource, arrival.now)
             sources = [resolver.of(SourceRows(None, True, (), (), 0))]
+        if report.by_reload:
+            self._record_reload(report.outcome, sources, arrival.wall)
         for source in sources:
             if report.outcome is TargetEvent.DROPPED:
                 source.rival_seen_at = arrival.now
@@ -81,6 +84,17 @@ class Ingest:
             else:
                 source.record_down(time, arrival.now)
             self._record_request(source, arrival.now)
+
+    def _record_reload(self, outcome: TargetEvent, sources: Sequence[SampleSource], time: int) -> None:
+        """Without markers, PromQL would count a target beside its relabelled self for five minutes."""
+        store = self._store
+        if outcome is TargetEvent.DROPPED:
+            store.overlap = time, time + _MAX_OVERLAP
+            return
+        store.overlap = store.overlap[0], min(store.overlap[1], time + store.warm_up.delay)
+        for family in (family for source in sources for family in source.families.values()):
+            for series in family.series.values():
+                series.archived().add_marker(time, series.last_time)
 
     def _add(self, batch: Batch, arrival: Arrival) -> Iterator[int]:
         store, chunks = self._store, [chunk for chunk in batch.chunks if chunk.layout.size]

@@ -58,6 +58,7 @@ class Store:
         self.jobs: dict[str, SourceJob] = {}
         self.groups: dict[Hashable, SourceGroup] = {}
         self.sources: dict[SampleSource, None] = {}
+        self.overlap = 0, 0  # The Unix times between which the last reload replaced targets, and both may show.
         self.own_targets: dict[
             int, list[SampleSource]
         ] = {}  # By target key. A page may name further jobs and instances.

@@ -21,6 +21,8 @@ class TargetReport(NamedTuple):
     labels: Mapping[str, str] = {}
     interval: float = 0
     time_ms: int = 0
+    # Only for DROPPED and GONE. The receiver sends no staleness markers for such a target.
+    by_reload: bool = False
 
 
 _ReportListener = Callable[[str, TargetReport], None]  # The first argument is the receiver's id.
@@ -29,6 +31,7 @@ _ReportListener = Callable[[str, TargetReport], None]  # The first argument is t
 class _PendingDrop(NamedTuple):
     dropped: set[int]
     awaited: set[int]  # Possible replacements that have not been scraped yet.
+    by_reload: bool
 
 
 class ScrapeTargets:
@@ -57,14 +60,15 @@ class ScrapeTargets:
     def end_reload(self) -> None:
         """Drop the targets that no job resumed. A new target of any job may replace them."""
         dropped, self.paused_targets = self.paused_targets, set()
-        self.drop(dropped, {target for job in self.jobs for target in job.unscraped})
+        self.drop(dropped, {target for job in self.jobs for target in job.unscraped}, by_reload=True)
 
-    def drop(self, dropped: Collection[int], awaited: Collection[int]) -> None:
+    def drop(self, dropped: Collection[int], awaited: Collection[int], *, by_reload: bool = False) -> None:
         """Report dropped targets as gone only after their possible replacements, `awaited`, have been scraped."""
+        outcome = TargetEvent.DROPPED if awaited else TargetEvent.GONE
         for target in dropped:
-            self.notify("", TargetReport(target, TargetEvent.DROPPED if awaited else TargetEvent.GONE))
+            self.notify("", TargetReport(target, outcome, by_reload=by_reload))
         if dropped and awaited:
-            self._pending_drops.append(_PendingDrop(set(dropped), set(awaited)))
+            self._pending_drops.append(_PendingDrop(set(dropped), set(awaited), by_reload))
 
     def keep(self, target: int) -> None:
         self.paused_targets.discard(target)
@@ -76,7 +80,7 @@ class ScrapeTargets:
             pending.awaited.discard(target)
             if not pending.awaited:
                 self._pending_drops.remove(pending)
-                self.drop(pending.dropped, ())
+                self.drop(pending.dropped, (), by_reload=pending.by_reload)
 
     def notify(self, receiver: str, report: TargetReport) -> None:
         for listener in self.listeners:

@@ -51,7 +51,8 @@ class RulesConnector(Connector):
         super().__init__(context)
         self._settings = settings
         self._rules = self._load()
-        self._inputs = InputFilter((one for rule in self._rules.rules for one in rule.selectors), context.memoize)
+        selectors = (one for rule in self._rules.rules for one, _ in rule.all_history(self._time()))
+        self._inputs = InputFilter(selectors, context.memoize)
         self._feed = Feed(context, settings.limits(), FEED_TELEMETRY._replace(labels={"connector": context.id}))
         results = Results()
         self._use(Memory(self._feed.store, results, Readiness(self._feed.store, results)))
@@ -114,6 +115,7 @@ class RulesConnector(Connector):
         if old := self._predecessor:
             self._predecessor, self._inputs.seen = None, old._inputs.seen
             self._memory.readiness.select(old._inputs, self._inputs, self._time())
+            self._send_markers(old._evaluator.relabel(self._settings, self._time()))
             self._end(self._rules.inherit(old._rules, self._time()))
         self._report.start()
         self.tasks.spawn(self._output.run(), "results of rules")
@@ -200,7 +202,10 @@ class RulesConnector(Connector):
         self._report.evaluated(group, time)
 
     def _end(self, removed: Iterable[Rule]) -> None:
-        for markers in self._evaluator.end(removed, self._time()):
+        self._send_markers(self._evaluator.end(removed, self._time()))
+
+    def _send_markers(self, batches: Iterable[Batch]) -> None:
+        for markers in batches:
             self._output.add(self.outputs.select(self.outputs.pipelines), markers)
 
     def _time(self) -> int:

@@ -8,7 +8,7 @@ from urllib.parse import quote_plus
 from pipeline.connectors.rules.notifier import Alert
 from pipeline.connectors.rules.rule import Group, Rule
 from pipeline.connectors.rules.settings import RuleSettings
-from pipeline.connectors.rules.templates import Template, TemplateError
+from pipeline.connectors.rules.templates import Query, Template, TemplateError
 from pipeline.errors import within
 from pipeline.promql.ast import METRIC_NAME
 from pipeline.promql.errors import ExecutionError
@@ -52,6 +52,8 @@ class AlertingRule(Rule):
         self.pending_for, self._keep_firing_for = round(settings.for_ * 1000), round(settings.keep_firing_for * 1000)
         self._label_templates = _compiled(labels, "labels")
         self._annotation_templates = _compiled(settings.annotations, "annotations")
+        templates = *self._label_templates.values(), *self._annotation_templates.values()
+        self.template_queries = [tree for template in templates for tree in template.queries]
         self.alerts: dict[Labels, TrackedAlert] = {}
 
     def inherit(self, old: Rule) -> None:
@@ -59,10 +61,12 @@ class AlertingRule(Rule):
         assert isinstance(old, AlertingRule)
         self.alerts = old.alerts
 
-    def results(self, vector: Vector, time: int) -> Vector:
+    def results(self, vector: Vector, time: int, query: Query) -> Vector:
         alerts: dict[Labels, TrackedAlert] = {}
         for labels, value in vector.items():
-            alert = self._present(labels, value, time)
+            alert = self._present(labels, value, time, query)
+            if self.waiting and alert.active_at == time:  # The alerts from before a reload go on.
+                continue
             if alerts.setdefault(alert.labels, alert) is not alert:
                 raise ExecutionError(f"two series of the result give the same alert, {alert.labels}")
         for labels, old in self.alerts.items():
@@ -103,10 +107,10 @@ class AlertingRule(Rule):
         link = url and f"{url}/graph?g0.expr={quote_plus(self.expression)}&g0.tab=1"
         return Alert(dict(alert.labels), dict(alert.annotations), alert.fired_at, ends_at, link)
 
-    def _present(self, series: Labels, value: Sample, time: int) -> TrackedAlert:
-        own = self._expanded(self._label_templates, series, value)
+    def _present(self, series: Labels, value: Sample, time: int, query: Query) -> TrackedAlert:
+        own = self._expanded(self._label_templates, series, value, query)
         labels = series.with_values({**own, METRIC_NAME: "", "alertname": self.name})
-        annotations = self._expanded(self._annotation_templates, series, value)
+        annotations = self._expanded(self._annotation_templates, series, value, query)
         old = self.alerts.get(labels)
         if old is None or old.state == "resolved":
             return TrackedAlert(labels, annotations, value, time)
@@ -122,11 +126,13 @@ class AlertingRule(Rule):
             return replace(alert, absent_since=since)
         return replace(alert, state="resolved", resolved_at=time, sent_at=None)
 
-    def _expanded(self, templates: Mapping[str, Template], series: Labels, value: Sample) -> dict[str, str]:
+    def _expanded(
+        self, templates: Mapping[str, Template], series: Labels, value: Sample, query: Query
+    ) -> dict[str, str]:
         texts = {}
         for name, template in templates.items():
             try:
-                texts[name] = template.expand(series, value, self._external.labels, self._external.url)
+                texts[name] = template.expand(series, value, self._external.labels, self._external.url, query)
             except TemplateError as error:  # As in Prometheus, the alert still goes out.
                 texts[name] = f"<error expanding template: {error}>"
                 if not any(warning.startswith(f'the template of "{name}" fails') for warning in self.warnings):

@@ -40,16 +40,21 @@ def read_files(patterns: tuple[str, ...], warnings: list[str]) -> list[SavedFile
         if glob.has_magic(pattern):
             found = glob.glob(pattern.replace("[^", "[!"))  # noqa: PTH207  It may be absolute.
             names = sorted(name for name in found if not Path(name).is_dir())
-            warnings += [] if names else [f"no file matches {pattern}"]
+            warnings += [] if names else [f"no file matches {pattern}{_where(pattern)}"]
         for path in map(Path, names):
             try:
                 with path.open("rb") as file:
                     content = file.read(_MAX_FILE_SIZE + 1)
             except (OSError, ValueError) as error:
-                raise SettingError(f"cannot read {describe(error)}", "rule_files", entry) from None
+                raise SettingError(f"cannot read {describe(error)}{_where(pattern)}", "rule_files", entry) from None
             require(len(content) <= _MAX_FILE_SIZE, f"{path} is over {_MAX_FILE_SIZE >> 20} MiB", "rule_files", entry)
             files.setdefault(path.resolve(), SavedFile(entry, path, content))
     return list(files.values())
+
+
+def _where(pattern: str) -> str:
+    """Prometheus looks beside its config, so a user may expect that."""
+    return "" if Path(pattern).is_absolute() else "; the path is relative to the working folder, not to the config"
 
 
 def documents_in(file: SavedFile, warnings: list[str]) -> Iterator[Document]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pipeline.connectors.rules.inputs import InputFilter, name_condition
 from pipeline.connectors.rules.results import Results
 from pipeline.connectors.rules.rule import RecordingRule, Rule
-from pipeline.promql.ast import VectorSelector
+from pipeline.promql.ast import Node, VectorSelector
 from pipeline.promql.reach import reaches
 from pipeline.store.limits import LOOKBACK, with_jitter
 from pipeline.store.naming import selectors_for
@@ -58,6 +58,8 @@ class Readiness:
         """Return why the rule cannot be evaluated at this time, or ""."""
         if self._first and time < self._first.all_series_from <= time + rule.group.query_offset:
             return "its query_offset reaches back into the warm-up"
+        if self._store.overlap[0] // 1000 <= time <= self._store.overlap[1] // 1000:
+            return "a reload has removed targets, and those that may replace them are yet to be scraped"
         for writer in (writer for writers in rule.inputs.values() for writer in writers):
             if writer.evaluated_at is None and isinstance(writer, RecordingRule):
                 return f"it reads {writer.name}, which has not been evaluated yet"
@@ -72,14 +74,15 @@ class Readiness:
                         return cause
         return ""
 
-    def incomplete_input(self, rule: Rule) -> Rule | None:
-        writers = (writer for writers in rule.inputs.values() for writer in writers)
+    def incomplete_input(self, rule: Rule, tree: Node) -> Rule | None:
+        selectors = (node for node in tree.walk() if isinstance(node, VectorSelector))
+        writers = (writer for selector in selectors for writer in rule.inputs.get(selector, ()))
         return next((writer for writer in writers if writer.complete_since is None), None)
 
-    def missing_history(self, rule: Rule, time: int) -> int:
-        """Return the wait until the rule reads only times with complete data. The querier knows what was dropped."""
+    def missing_history(self, rule: Rule, tree: Node, time: int) -> int:
+        """Return the wait until this part of the rule reads only complete data. The querier knows what was dropped."""
         begins = [0]
-        for selector, start, _, is_range in reaches(rule.tree, time, time):
+        for selector, start, _, is_range in reaches(tree, time, time):
             for writer in rule.inputs.get(selector, ()):
                 first = time if writer.complete_since is None else writer.complete_since
                 if is_range:  # A range excludes its start, so it needs no sample there.

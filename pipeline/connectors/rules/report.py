@@ -114,7 +114,7 @@ class RuleReport:
         if now.is_waiting and not last.is_waiting:
             log.info("A rule waits", cause=rule.waiting)
         elif now.is_partial and not (last.is_partial or now.is_waiting):
-            log.info("An alerting rule runs on less history than its ranges ask for, as in a new Prometheus.")
+            log.info("An alerting rule runs on less history than its ranges ask for, so it may miss alerts.")
         if now.error and now.error != last.error:
             log.error("A rule fails", error=now.error)
         elif (last.is_waiting or last.error) and not (now.is_waiting or now.error):

@@ -37,6 +37,7 @@ class Results:
     def __init__(self) -> None:
         self._metrics: dict[str, dict[Labels, _History]] = {}
         self._dropped_until: dict[str, int] = {}
+        self.limited: set[str] = set()  # The metrics that have less history than rules read, for lack of room.
 
     @property
     def size(self) -> int:
@@ -60,10 +61,22 @@ class Results:
             known.drop_from(time)
             known.stale_times.append(time)
 
-    def expire(self, now: int, history: Mapping[str, int]) -> None:
-        """`history` says how far back rules read each metric."""
-        for name, metric in list(self._metrics.items()):
-            cutoff = now - history.get(name, 0) - LOOKBACK
+    def expire(self, now: int, history: Mapping[str, int], max_samples: int) -> None:
+        """`history` says how far back rules read each metric. The smallest get their share of `max_samples` first."""
+        recent, left = now - LOOKBACK, max_samples
+        sizes = {
+            name: sum(bisect_right(one.times, recent) for one in some.values()) for name, some in self._metrics.items()
+        }
+        for name in sorted(sizes, key=sizes.__getitem__):
+            metric, kept = self._metrics[name], history.get(name, 0)
+            if kept and sizes[name] > left:
+                held = recent - min(series.times[0] for series in metric.values() if series.times)
+                kept = min(kept, held * left // sizes[name])
+            if kept < history.get(name, 0):
+                self.limited.add(name)
+            elif self.dropped_until(name) <= now - kept:
+                self.limited.discard(name)
+            cutoff, left = recent - kept, max(0, left - sizes[name] * bool(kept))
             for labels, series in list(metric.items()):
                 if expired := bisect_right(series.times, cutoff):
                     self._dropped_until[name] = max(self.dropped_until(name), series.times[expired - 1])

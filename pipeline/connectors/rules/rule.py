@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from pipeline.config.settings import require
 from pipeline.connectors.rules.settings import RuleSettings
+from pipeline.connectors.rules.templates import Query
 from pipeline.errors import SettingError
 from pipeline.promql.ast import METRIC_NAME, Node, ValueType, VectorSelector
 from pipeline.promql.errors import ExecutionError, ParseError
@@ -38,6 +39,8 @@ class Rule:
         self.labels, self.group, self.place = labels, group, place
         self.tree = _parsed(self.expression)
         self.selectors = [node for node in self.tree.walk() if isinstance(node, VectorSelector)]
+        self.template_queries: list[Node] = []
+        self.misled_conditions: list[Node] = []  # The parts of an alert that a lack of history can make true.
         self.metric = self.name  # The name of the series that it writes.
         self.inputs: dict[VectorSelector, list[Rule]] = {}  # The rules whose results each selector reads.
         self.series: Vector = {}  # Its last result, which other rules see.
@@ -72,7 +75,13 @@ class Rule:
         time = now - self.group.query_offset
         return ((reach.selector, now - reach.start) for reach in reaches(self.tree, time, time))
 
-    def results(self, vector: Vector, time: int) -> Vector:
+    def all_history(self, now: int) -> Iterator[tuple[VectorSelector, int]]:
+        """Like `history`, with the queries of its templates. The rule does not wait for those."""
+        yield from self.history(now)
+        for tree in self.template_queries:
+            yield from ((reach.selector, now - reach.start) for reach in reaches(tree, now, now))
+
+    def results(self, vector: Vector, time: int, query: Query) -> Vector:
         """Turn the expression's value into the series to write. Raises ExecutionError."""
         raise NotImplementedError
 
@@ -89,7 +98,7 @@ class RecordingRule(Rule):
         self._changes = {**labels, METRIC_NAME: self.name}
         self._renamed: dict[Labels, Labels] = {}  # A steady result keeps its objects, and what is memoized on them.
 
-    def results(self, vector: Vector, time: int) -> Vector:
+    def results(self, vector: Vector, time: int, query: Query) -> Vector:
         known = self._renamed
         self._renamed = {labels: known.get(labels) or labels.with_values(self._changes) for labels in vector}
         results = dict(zip(self._renamed.values(), vector.values(), strict=True))

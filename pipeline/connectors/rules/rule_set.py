@@ -9,6 +9,7 @@ from pipeline.connectors.rules.files import documents_in, read_files
 from pipeline.connectors.rules.results import selects_name
 from pipeline.connectors.rules.rule import Group, RecordingRule, Rule
 from pipeline.connectors.rules.settings import GroupSettings, RuleFile, RulesSettings
+from pipeline.connectors.rules.short_history import misled_conditions
 from pipeline.errors import ConfigError, SettingError, within
 from pipeline.prometheus.durations import interval_text
 
@@ -39,6 +40,8 @@ class RuleSet:
             self.writers.setdefault(rule.metric, []).append(rule)
         self.history: dict[str, int] = {}  # How far back rules read each of those metrics.
         self._link()
+        for rule in (rule for rule in self.rules if isinstance(rule, AlertingRule)):
+            rule.misled_conditions = misled_conditions(rule)
 
     def inherit(self, old: "RuleSet", now: int) -> list[Rule]:
         """Take over the state of the rules and groups that are still there. Return the rules that are not."""
@@ -62,7 +65,7 @@ class RuleSet:
         return self._reach(rule) + max(map(self._reach, _upstream_of(rule)), default=0)
 
     def _reach(self, rule: Rule) -> int:
-        return max((back for _, back in rule.history(self._now)), default=0)
+        return max((back for _, back in rule.all_history(self._now)), default=0)
 
     def _add(self, content: RuleFile, source: str, at: KeyPath, place_of: _PlaceOf) -> None:
         for index, written in enumerate(content.groups):
@@ -91,10 +94,11 @@ class RuleSet:
 
     def _link(self) -> None:
         for rule in self.rules:
-            for selector, back in rule.history(self._now):
+            for selector, back in rule.all_history(self._now):
                 names = [selector.name] if selector.name else self.writers
                 for name in (name for name in names if name in self.writers and selects_name(selector, name)):
-                    rule.inputs.setdefault(selector, []).extend(self.writers[name])
+                    if selector in rule.selectors:
+                        rule.inputs.setdefault(selector, []).extend(self.writers[name])
                     self.history[name] = max(self.history.get(name, 0), back + rule.group.interval)
         # Rules that read each other's results, or their own, must not wait for each other.
         upstream = {rule: _upstream_of(rule) for rule in self.rules}

@@ -70,7 +70,7 @@ class RulesSettings(RuleFile):
     external_labels: Mapping[str, str] = field(default_factory=dict)
     external_url: str = ""
     alerting: AlertingSettings = AlertingSettings()
-    max_history: Interval = 3600.0
+    max_history: Interval = 31 * 86_400.0  # Public rule files read 30 days. max_history_samples limits the memory.
     max_series: Size = 200_000
     max_history_samples: Size = Limits().max_history_samples
     max_samples: Size = 5_000_000

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import quote_plus
@@ -12,16 +13,18 @@ from pipeline.config.settings import require
 from pipeline.connectors.rules.templates import humanize
 from pipeline.connectors.rules.templates.printf import check_format, printf
 from pipeline.connectors.rules.templates.syntax import Call, Constant
-from pipeline.connectors.rules.templates.values import TemplateError, check_size, text_of, type_name
+from pipeline.connectors.rules.templates.values import Query, QuerySample, TemplateError, check_size, text_of, type_name
 from pipeline.errors import SettingError
 from pipeline.gocompat.regex import Groups, compile_regex
 
 # The keywords and functions that Prometheus has and we do not.
 UNSUPPORTED = frozenset({
     "define", "template", "block", "break", "continue", "nil", "call", "html", "js", "slice",
-    "query", "first", "label", "value", "strvalue", "sortByLabel", "args", "tmpl", "safeHtml",
+    "args", "tmpl", "safeHtml",
     "toTime", "toDuration", "now", "parseDuration", "graphLink", "tableLink", "externalURL", "pathPrefix",
 })  # fmt: skip
+
+_EXPECTED: dict[type, str] = {str: "string", Mapping: "map", list: "query result", QuerySample: "sample"}
 
 # A word goes on through digits, underscores, and one apostrophe, dot or colon at a time.
 _WORD = re.compile(r"([^\W\d_])((?:['.:’·]?\w)*)")
@@ -50,13 +53,13 @@ def check_call(call: Call, *, is_piped: bool) -> None:
                 raise SettingError(str(error)) from None
 
 
-def run(name: str, arguments: list[object]) -> object:
+def run(name: str, arguments: list[object], query: Query) -> object:
     function = FUNCTIONS[name]
     try:
         for wanted, argument in zip(function.parameters, arguments, strict=False):
             if not isinstance(argument, wanted):
-                raise TemplateError(f"expected a {'string' if wanted is str else 'map'}, not a {type_name(argument)}")
-        return function.run(*arguments)
+                raise TemplateError(f"expected a {_EXPECTED[wanted]}, not a {type_name(argument)}")
+        return function.run(*arguments, query) if name == "query" else function.run(*arguments)
     except (TemplateError, SettingError) as error:  # A pattern that comes from a label may be invalid.
         raise TemplateError(f"{name}: {error}") from None
 
@@ -85,9 +88,31 @@ def _at_most(left: object, right: object) -> bool:
 
 
 def _length(value: object) -> int:
-    if not isinstance(value, str | Mapping):
+    if not isinstance(value, str | Mapping | list):
         raise TemplateError(f"a {type_name(value)} has no length")
     return len(gocompat.to_bytes(value) if isinstance(value, str) else value)
+
+
+def _index(items: object, key: object) -> object:
+    if isinstance(items, Mapping) and isinstance(key, str):
+        return items.get(key, "")
+    if isinstance(items, list) and type(key) is int and 0 <= key < len(items):
+        return items[key]
+    raise TemplateError(f"a {type_name(items)} has no item {text_of(key)[:40]}")
+
+
+def _query(text: str, query: Query) -> list[QuerySample]:
+    return [QuerySample({"Labels": labels, "Value": value}) for labels, value in query(text)]
+
+
+def _first(samples: list[QuerySample]) -> QuerySample:
+    if not samples:
+        raise TemplateError("the query has no result")
+    return samples[0]
+
+
+def _label(name: str, sample: QuerySample) -> str:
+    return str(_index(sample.fields["Labels"], name))
 
 
 def _print(*values: object) -> str:
@@ -140,7 +165,7 @@ FUNCTIONS = {
     "le": Function(_at_most, (object, object)),
     "gt": Function(lambda left, right: not _at_most(left, right), (object, object)),  # As in Go, true for NaN.
     "ge": Function(lambda left, right: not _less(left, right), (object, object)),
-    "index": Function(lambda labels, name: labels.get(name, ""), (Mapping, str)),
+    "index": Function(_index, (object, object)),
     "len": Function(_length, (object,)),
     "print": Function(_print, (), is_variadic=True),
     "println": Function(lambda *values: " ".join(map(text_of, values)) + "\n", (), is_variadic=True),
@@ -152,6 +177,12 @@ FUNCTIONS = {
     "humanizeDuration": Function(humanize.humanize_duration, (object,)),
     "humanizePercentage": Function(humanize.humanize_percentage, (object,)),
     "humanizeTimestamp": Function(humanize.humanize_timestamp, (object,)),
+    "query": Function(_query, (str,)),
+    "first": Function(_first, (list,)),
+    "label": Function(_label, (str, QuerySample)),
+    "value": Function(lambda sample: sample.fields["Value"], (QuerySample,)),
+    "strvalue": Function(partial(_label, "__value__"), (QuerySample,)),
+    "sortByLabel": Function(lambda name, samples: sorted(samples, key=partial(_label, name)), (str, list)),
     "toUpper": Function(gocompat.upper, (str,)),
     "toLower": Function(gocompat.lower, (str,)),
     "title": Function(lambda text: _WORD.sub(lambda word: word[1].title() + word[2], text), (str,)),

@@ -4,18 +4,27 @@ from collections.abc import Mapping, Sequence
 
 from pipeline.connectors.rules.templates import functions
 from pipeline.connectors.rules.templates.syntax import VARIABLES, Block, Call, Constant, Node, Operand, Pipeline
-from pipeline.connectors.rules.templates.values import AlertData, TemplateError, check_size, text_of, type_name
+from pipeline.connectors.rules.templates.values import (
+    AlertData,
+    Query,
+    Struct,
+    TemplateError,
+    check_size,
+    text_of,
+    type_name,
+)
 from pipeline.errors import suggestion
 
 # Nested `range` blocks multiply the work, even if they print nothing.
 MAX_STEPS = 10_000
 _CHARACTERS_PER_STEP = 16
+_STEPS_PER_QUERY = 50
 
 
 class Interpreter:
-    def __init__(self, data: AlertData) -> None:
+    def __init__(self, data: AlertData, query: Query) -> None:
         self._scopes = [{name: data.fields[field] for name, field in VARIABLES.items()} | {"$": data}]
-        self._data = data
+        self._data, self._query = data, query
         self._parts: list[str] = []
         self._size = self._steps = 0
 
@@ -48,17 +57,17 @@ class Interpreter:
 
     def _block(self, block: Block, dot: object) -> None:
         value = self._pipeline(block.pipeline, dot)
-        if block.keyword == "range" and not isinstance(value, Mapping):
-            raise TemplateError(f"range takes labels, not a {type_name(value)}")
+        if block.keyword == "range" and not isinstance(value, Mapping | list):
+            raise TemplateError(f"range takes labels or a query result, not a {type_name(value)}")
         if not value:
             self._run(block.otherwise, dot)
-        elif block.keyword == "range" and isinstance(value, Mapping):
+        elif block.keyword == "range" and isinstance(value, Mapping | list):
             self._spend(len(value))
-            for name, text in sorted(value.items()):
-                for variable, part in zip(reversed(block.pipeline.variables), (text, name), strict=False):
+            for key, item in sorted(value.items()) if isinstance(value, Mapping) else enumerate(value):
+                for variable, part in zip(reversed(block.pipeline.variables), (item, key), strict=False):
                     self._scope_of(variable)[variable] = part
                 self._scopes.append({})
-                self._run(block.body, text)
+                self._run(block.body, item)
                 self._scopes.pop()
         else:
             self._run(block.body, value if block.keyword == "with" else dot)
@@ -90,10 +99,12 @@ class Interpreter:
             if call.function == ("or" if value else "and"):
                 return value
         arguments += piped
-        if call.function not in ("index", "len"):
+        if call.function in ("query", "sortByLabel"):
+            self._spend(_STEPS_PER_QUERY)
+        elif call.function not in ("index", "len", "first", "label", "value"):
             for value in arguments:  # A function's cost follows the length of its arguments' text.
                 self._spend(1 + len(text_of(value)) // _CHARACTERS_PER_STEP)
-        return functions.run(call.function, arguments)
+        return functions.run(call.function, arguments, self._query)
 
     def _read(self, name: str) -> object:
         return self._scope_of(name)[name]
@@ -108,8 +119,9 @@ class Interpreter:
 def _field(value: object, name: str) -> object:
     if isinstance(value, Mapping):
         return value.get(name, "")
-    if not isinstance(value, AlertData):
+    if not isinstance(value, Struct):
         raise TemplateError(f"a {type_name(value)} has no field {name}")
     if name not in value.fields:
-        raise TemplateError(f"an alert has no field {name}{suggestion(name, value.fields)}")
+        owner = "an alert" if isinstance(value, AlertData) else "a sample"
+        raise TemplateError(f"{owner} has no field {name}{suggestion(name, value.fields)}")
     return value.fields[name]

@@ -31,6 +31,16 @@ def check_format(text: str, argument_count: int) -> None:
         argument_count -= verb != "%"
 
 
+def with_directives_replaced(text: str, arguments: list[str]) -> str:
+    """A rough `printf`, which heeds no width or precision."""
+    rest = iter(arguments)
+
+    def replace(found: re.Match[str]) -> str:
+        return "%" if found[4] == "%" else f'"{next(rest, "")}"' if found[4] == "q" else next(rest, "")
+
+    return _DIRECTIVE.sub(replace, text)
+
+
 def printf(text: str, *arguments: object) -> str:
     check_format(text, len(arguments))
     rest, size = list(reversed(arguments)), 0

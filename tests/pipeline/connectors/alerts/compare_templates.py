@@ -28,7 +28,7 @@ _COMMON = [
 def ours(text, value):
     """None stands for an error."""
     try:
-        return Template(text).expand(LABELS, float(value), EXTERNAL_LABELS, EXTERNAL_URL)
+        return Template(text).expand(LABELS, float(value), EXTERNAL_LABELS, EXTERNAL_URL, lambda _: [])
     except TemplateError:
         return None
 

@@ -8,7 +8,7 @@ from tests.pipeline.connectors.alerts.compare_templates import RECORDING, ours, 
 
 
 def expand(text, value=1.5, **labels):
-    return Template(text).expand(labels, value, {}, "")
+    return Template(text).expand(labels, value, {}, "", lambda _: [])
 
 
 def test_templates_give_what_prometheus_gave():
@@ -34,8 +34,10 @@ def test_a_byte_that_is_not_utf8_is_replaced():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{{ "up" | query | first | value }}', '"query" is not supported in templates, in {{ "up" | query | first'),
-        ('{{ range query "up" }}x{{ end }}', '"query" is not supported'),
+        ("{{ $labels.name | query }}", "the names of a query's metrics must be written out"),
+        ('{{ printf "gpu_%s" $labels.name | query }}', "the names of a query's metrics must be written out"),
+        ('{{ range query "sum(up" }}x{{ end }}', "a query is invalid"),
+        ("{{ $value | toTime }}", '"toTime" is not supported in templates, in {{ $value | toTime }}'),
         ('{{ define "a" }}x{{ end }}', '"define" is not supported'),
         ('{{ template "a" . }}', '"template" is not supported'),
         ("{{ range $labels }}{{ break }}{{ end }}", '"break" is not supported'),

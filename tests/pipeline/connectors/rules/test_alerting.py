@@ -37,6 +37,49 @@ def test_keep_firing_for_bridges_a_dip(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("expr", "at_first", "at_last"),
+    [
+        ("increase(done_total[5m]) < 100", 0, 0),
+        ("100 > sum(done:increase5m)", 0, 0),
+        ("absent(done:increase5m)", 0, 0),
+        ("rate(done_total[1m]) > 2 * rate(done_total[5m])", 0, 0),
+        ("done_total unless done_total offset 5m", 0, 0),
+        ("increase(done_total[5m]) < 1000", 0, 1),
+        ("absent_over_time(other[5m])", 0, 1),
+        ("done:increase5m > 10", 1, 1),
+        ("rate(done_total[5m]) / rate(done_total[5m]) < 2", 1, 1),
+        ("increase(done_total[1h]) > 10 and rate(done_total[30s]) < 5", 1, 1),
+    ],
+)
+def test_an_alert_waits_only_if_a_short_history_could_fire_it(tmp_path, expr, at_first, at_last):
+    pages = {at: f"# TYPE done_total counter\ndone_total {at + 500}" for at in range(0, 345, 15)}
+    check(
+        tmp_path,
+        [group(record("done:increase5m", "increase(done_total[5m])"), alert("A", expr))],
+        [pod(1, pages)],
+        *({"at": at, "alert": "A", "count": count} for at, count in (("0s", 0), ("45s", at_first), ("330s", at_last))),
+    )
+
+
+def test_templates_can_query_metrics_that_no_expression_selects(tmp_path):
+    annotations = {
+        "one": '{{ printf `limit{instance="%s"}` $labels.instance | query | first | value | humanize }}',
+        "all": '{{range $n, $s := query "limit" | sortByLabel "gpu"}}{{$n}}:{{.Labels.gpu}}={{.Value}} {{end}}',
+        "recorded": '{{ $q := "total" }}{{ with query $q }}{{ (index . 0).Value }} {{ first . | label "a" }}{{ end }}',
+        "none": '{{ with query "limit < 0" }}some{{ else }}none{{ end }}',
+        "fails": '{{ query "limit < 0" | first }}',
+    }
+    expanded = {"one": "2k", "all": "0:a=7 1:b=2000 ", "recorded": "9 b", "none": "none"}
+    expanded["fails"] = "<error expanding template: first: the query has no result>"
+    check(
+        tmp_path,
+        [group(record("total", "sum(load)", labels={"a": "b"}), alert("High", "load > 5", annotations=annotations))],
+        [pod(1, {0: 'load 9\nlimit{gpu="b"} 2000'}), pod(2, {0: 'limit{gpu="a"} 7'})],
+        {"at": "15s", "alert": "High", "annotations": expanded},
+    )
+
+
 def test_a_full_store_resolves_no_alert(tmp_path):
     many = "".join(f'load{{a="{row}"}} {row}\n' for row in range(20))
     check(

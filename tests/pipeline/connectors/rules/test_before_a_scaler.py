@@ -20,7 +20,7 @@ UNKNOWN = "UNAVAILABLE"
     ],
     ids=["one fails", "the rest is busier", "all fail", "it returns", "it is removed", "idle", "never read"],
 )
-@pytest.mark.parametrize("query", ["total", "derived"])
+@pytest.mark.parametrize("query", ["total", "derived", "sum by (job) (total) or vector(0)"])
 def test_keda_is_told_no_less_than_the_load(tmp_path, first, second, answers, query):
     rules = record("total", "sum(load)"), record("derived", "total or vector(0)"), record("steady", "vector(1)")
     collector = config({"groups": [group(*rules)]}, exporters={"keda_scaler": {"endpoint": "127.0.0.1:4318"}})

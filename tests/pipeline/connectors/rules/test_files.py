@@ -59,7 +59,7 @@ def rule(text):
         (rule("record: a, expr: 'sum(rat(x[1m]))'"), "r.yaml:4: groups[0]::rules[0]::expr: "),
         (rule("record: a, expr: 'sum(rat(x[1m]))'"), "    ^^^"),
         (rule("record: a, expr: 'x[1m]'"), "this is a range vector"),
-        (rule("record: a, expr: 'rate(x[6h])'"), "it reads 6h back, and max_history is 1h"),
+        (rule("record: a, expr: 'rate(x[90d])'"), "it reads 90d back, and max_history is 31d"),
         (rule("record: a"), "expr: is required"),
         (rule("expr: x"), "needs a name under record or alert"),
         (rule("record: a, alert: a, expr: x"), "cannot be set together with record"),

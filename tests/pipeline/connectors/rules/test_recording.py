@@ -174,3 +174,14 @@ def test_a_range_that_does_not_fit_in_memory_gives_no_result(tmp_path):
         {"at": "20m", "warning": "max_history_samples allows no more", "count": 1},
         max_history_samples=50,
     )
+
+
+def test_the_history_of_results_is_limited_too(tmp_path):
+    check(
+        tmp_path,
+        [group(record("total", "sum(load)"), record("samples", "count_over_time(total[15m])"))],
+        [pod(1, {0: "load 1"})],
+        {"at": "20m", "metric": "samples", "count": 0},
+        {"at": "20m", "warning": "max_history_samples allows no more", "count": 1},
+        max_history_samples=10,
+    )

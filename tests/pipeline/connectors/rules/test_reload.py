@@ -5,10 +5,11 @@ import json
 import pytest
 
 from pipeline.errors import ConfigError, StartError
+from pipeline.service.config import load
 from tests.pipeline.connectors.rules.support import alert, config, group, record, ruled
 from tests.pipeline.service.test_reload import reloading
-from tests.support.peers import Sink, eventually, free_port, http_server
-from tests.support.rig import receiving
+from tests.support.peers import Sink, eventually, free_port, http_server, page
+from tests.support.rig import location, receiving, running
 
 HIGH, SAMPLES = alert("High", "load > 5", "1m"), record("samples", "sum(count_over_time(load[1m]))")
 
@@ -57,6 +58,39 @@ async def test_the_series_of_a_removed_rule_go_stale(tmp_path, removes_connector
             await rig.reload(group(record("other", "sum(load)")))
 
         assert rig.values("total") == [3, None]
+
+
+async def test_the_series_with_the_old_external_labels_go_stale(tmp_path):
+    async with ruled(tmp_path, group(record("total", "sum(load)"))) as rig:
+        await rig.run(15, load=3)
+        await rig.reload(changes={"connectors::rules::external_labels::cluster": "a"})
+        await rig.run(15, load=3)
+
+        assert rig.values("total") == [3, None, 3]
+
+
+async def test_targets_that_a_reload_relabels_count_once():
+    async def serve(_):
+        return page("load 5\n")
+
+    def collector(name):
+        job = {"job_name": name, "scrape_interval": "300ms", "static_configs": [{"targets": targets}]}
+        rules = record("total", "sum(load)"), record("new", 'count(up{job="new"})')
+        receivers = {"prometheus": {"config": {"scrape_configs": [job]}}}
+        return config({"groups": [group(*rules)], "evaluation_interval": "20ms"}, receivers)
+
+    def values(name):
+        return [one.value for batch in exported for one in batch.points(name)]
+
+    exported = []
+    async with http_server(serve) as first, http_server(serve) as second:
+        targets = [f"127.0.0.1:{port}" for port in (first, second)]
+        async with running(collector("old"), exported=exported) as service:
+            await eventually(lambda: values("total"))
+            await service.reload(load([location(collector("new"))]))
+            await eventually(lambda: values("new").count(2) > 3)
+
+    assert set(values("total")) == {10}
 
 
 async def test_a_rule_on_a_metric_that_was_not_kept_waits_for_every_sender(tmp_path):
