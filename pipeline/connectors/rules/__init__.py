@@ -156,6 +156,9 @@ class RulesConnector(Connector):
         await clock.sleep(self.DELAY / 2)
         while groups and not self._evaluator.is_stopped:
             now = self._time()
+            if step := self._memory.readiness.clock_step(now, self._feed.now()):
+                self._report.clock_set(step)
+                self._rules.follow_clock(step)
             cause, self._warm_up = self._warm_up, self._memory.readiness.warm_up(now, self._feed.now())
             if bool(cause) != bool(self._warm_up):
                 self._report.warm_up_changed(self._warm_up)
@@ -169,8 +172,9 @@ class RulesConnector(Connector):
                 elif group.due_at is None or cause or not now < group.due_at <= now + group.interval:
                     await self._run_due(group, now if cause else group.due_at)
             if not self._evaluator.is_stopped:
-                due_at = min(group.due_at or now for group in groups)
-                await clock.sleep(max(0, due_at * 10**6 - clock.time_ns()) / 1e9 + self.DELAY / 2)
+                wait = min(group.due_at or now for group in groups) * 10**6 - clock.time_ns()
+                longest = min(group.interval for group in groups) * 10**6  # The clock may just have been set back.
+                await clock.sleep(max(0, min(wait, max(longest, _WARM_UP_POLL * 10**6))) / 1e9 + self.DELAY / 2)
 
     async def _run_due(self, group: Group, due_at: int | None) -> None:
         """Evaluations are whole intervals apart, or `for` would take an interval more now and then."""

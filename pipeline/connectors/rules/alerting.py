@@ -61,6 +61,14 @@ class AlertingRule(Rule):
         assert isinstance(old, AlertingRule)
         self.alerts = old.alerts
 
+    def follow_clock(self, step: int) -> None:
+        super().follow_clock(step)
+        for alert in self.alerts.values():
+            alert.active_at += step
+            alert.fired_at += step
+            alert.resolved_at += step
+            alert.absent_since, alert.sent_at = alert.absent_since and alert.absent_since + step, None
+
     def results(self, vector: Vector, time: int, query: Query) -> Vector:
         alerts: dict[Labels, TrackedAlert] = {}
         for labels, value in vector.items():

@@ -9,6 +9,7 @@ from pipeline.config.settings import duration_text
 from pipeline.connectors.rules.alerting import AlertingRule
 from pipeline.connectors.rules.for_scaler import results_for_scaler
 from pipeline.connectors.rules.inputs import InputFilter
+from pipeline.connectors.rules.lateness import lateness_warnings
 from pipeline.connectors.rules.no_match import Hints
 from pipeline.connectors.rules.notifier import Alert
 from pipeline.connectors.rules.output import BatchBuilder, is_exportable
@@ -177,6 +178,7 @@ class RuleEvaluator:
         deadline = self._clock.monotonic() + self._settings.query_timeout  # Its templates share this.
         vector, warnings = self._query(rule.tree, time - rule.group.query_offset, now, deadline)
         rule.warnings = tuple(one for one in warnings if not _REPORTED_OTHERWISE.search(one))
+        rule.warnings += lateness_warnings(rule, self._store, now)
         if rule.lacks_series:
             rule.warnings += (f"{_FULL}, so it may miss alerts, and resolves none",)
         if not self._results.limited.isdisjoint(one.name for one in rule.selectors):

@@ -45,6 +45,8 @@ def read_files(patterns: tuple[str, ...], warnings: list[str]) -> list[SavedFile
             try:
                 with path.open("rb") as file:
                     content = file.read(_MAX_FILE_SIZE + 1)
+            except IsADirectoryError:
+                raise SettingError(f"{path} is a folder; write {path / '*.yaml'}", "rule_files", entry) from None
             except (OSError, ValueError) as error:
                 raise SettingError(f"cannot read {describe(error)}{_where(pattern)}", "rule_files", entry) from None
             require(len(content) <= _MAX_FILE_SIZE, f"{path} is over {_MAX_FILE_SIZE >> 20} MiB", "rule_files", entry)

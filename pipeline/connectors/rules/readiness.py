@@ -14,6 +14,7 @@ from pipeline.store.naming import selectors_for
 from pipeline.store.store import Store
 
 _DEFAULT_ROUND = 65_000  # A sender's interval is unknown if all its metrics were dropped. Most use 60 s.
+_MIN_CLOCK_STEP = 10_000
 
 
 class _Start(NamedTuple):
@@ -30,6 +31,7 @@ class Readiness:
         self._store, self._results = store, results
         self._first: _Start | None = None  # Set while the warm-up is over.
         self._added: dict[Hashable, _Start] = {}  # The metrics that reloads added.
+        self._clock_offset: int | None = None  # Of Unix time from the store's clock.
 
     def warm_up(self, time: int, now: int) -> str:
         """Return why no rule can be evaluated, or ""."""
@@ -45,19 +47,32 @@ class Readiness:
             self._first = _Start(time - min(self._intervals(), default=0) // 1000, time)
         return cause
 
+    def clock_step(self, time: int, now: int) -> int:
+        """Return by how much the clock was set since the last call. The old samples are then at the wrong times."""
+        before, self._clock_offset = self._clock_offset, time - now // 1000
+        if before is None or abs(step := self._clock_offset - before) < _MIN_CLOCK_STEP:
+            return 0
+        if self._first:
+            # After a step back, old and new samples are mixed until the old ones expire.
+            mixed_for = min(max(0, -step), self._store.limits.floor // 1000)
+            self._first = _Start(time + mixed_for, time + min(self._round(), _DEFAULT_ROUND))
+        self._added.clear()
+        with self._store.lock:
+            history = self._store.history
+            self._store.overlap, history.started_time = (0, 0), min(history.started_time, time * 1000)
+        return step
+
     def select(self, old: InputFilter, new: InputFilter, time: int) -> None:
         """Call this on reload. A metric that no rule selected before is complete only after a round of each source."""
-        with self._store.lock:
-            cadences = [source.timeline.cadence for source in self._store.sources]
-        wait = (with_jitter(max([0, *cadences, *self._intervals()])) + self._store.warm_up.delay) // 1000
-        added = _Start(time, time + max(wait, _DEFAULT_ROUND * self._store.warm_up.receives_otlp))
+        added = _Start(time, time + self._round())
         known = {key: one for key, one in self._added.items() if key in new.selectors}
         self._added = known | {key: added for key, selector in new.selectors.items() if not old.keeps(selector)}
 
     def obstacle(self, rule: Rule, time: int, now: int) -> str:
         """Return why the rule cannot be evaluated at this time, or ""."""
-        if self._first and time < self._first.all_series_from <= time + rule.group.query_offset:
-            return "its query_offset reaches back into the warm-up"
+        if self._first and time < self._first.all_series_from:
+            is_offset = self._first.all_series_from <= time + rule.group.query_offset
+            return "its query_offset reaches back into the warm-up" if is_offset else "the clock has just been set"
         if self._store.overlap[0] // 1000 <= time <= self._store.overlap[1] // 1000:
             return "a reload has removed targets, and those that may replace them are yet to be scraped"
         for writer in (writer for writers in rule.inputs.values() for writer in writers):
@@ -108,6 +123,13 @@ class Readiness:
                 if any(might_match(one, now, store.limits) for one in selectors_for(store, selector)):
                     return True
         return False
+
+    def _round(self) -> int:
+        """Return how long it takes until each source has sent again."""
+        with self._store.lock:
+            cadences = [source.timeline.cadence for source in self._store.sources]
+        wait = (with_jitter(max([0, *cadences, *self._intervals()])) + self._store.warm_up.delay) // 1000
+        return max(wait, _DEFAULT_ROUND * self._store.warm_up.receives_otlp)
 
     def _intervals(self) -> list[int]:
         with self._store.lock:

@@ -67,6 +67,9 @@ class RuleReport:
         else:
             self._log.info("The warm-up is over, and rules are evaluated.")
 
+    def clock_set(self, step: int) -> None:
+        self._log.warning("The clock has been set, so rules wait for new samples.", seconds=round(step / 1000))
+
     def warnings(self, warm_up: str) -> Iterator[str]:
         if warm_up:
             yield f"it is warming up, and evaluates no rule: {warm_up}"

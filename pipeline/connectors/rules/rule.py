@@ -70,6 +70,10 @@ class Rule:
         self.sent_to_scaler, self.before_fault, self.has_fault = old.sent_to_scaler, old.before_fault, old.has_fault
         self.evaluated_at, self.duration, self.hints = old.evaluated_at, old.duration, old.hints
 
+    def follow_clock(self, step: int) -> None:
+        """Call this after the clock has been set."""
+        self.complete_since = None
+
     def history(self, now: int) -> Iterator[tuple[VectorSelector, int]]:
         """Yield each selector, and how far back from an evaluation it reads."""
         time = now - self.group.query_offset

@@ -60,6 +60,12 @@ class RuleSet:
                     del added[rule], removed[same.popleft()]
         return list(removed)
 
+    def follow_clock(self, step: int) -> None:
+        for group in self.groups:
+            group.due_at = None
+        for rule in self.rules:
+            rule.follow_clock(step)
+
     def longest_history(self, rule: Rule) -> int:
         """Return how long a new process may take until the rule, and those that it reads, have all their history."""
         return self._reach(rule) + max(map(self._reach, _upstream_of(rule)), default=0)

@@ -65,6 +65,10 @@ def check(folder, groups, targets, *expect, **settings):
 
 class _Clock(ManualClock):
     is_idle = False
+    set_by = 0  # Seconds.
+
+    def time_ns(self):
+        return super().time_ns() + self.set_by * 10**9
 
     async def sleep(self, seconds):
         is_schedule = asyncio.current_task().get_name() == "rules"
