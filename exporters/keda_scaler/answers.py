@@ -32,12 +32,15 @@ _ERRORS = Meter("scaler_query_errors", "counter", "Times that a trigger was inva
 
 _MAX_TRIGGERS = 5_000
 _MAX_LABEL_LENGTH = 500
+_MAX_LIGHT_QUERY = 500  # In characters. A longer one may take more than 5 ms to parse.
 _MAX_WARNINGS = 50
 _MAX_ANSWERS_KEPT = 120
 _REPORT_EVERY = 2 * SECOND
 _ABANDONED_AFTER = 180  # Six of KEDA's default polling intervals.
 _ABANDONED = "KEDA has stopped asking this query"
 _NO_HPA = "A trigger is invalid, so KEDA makes no HPA for it"
+_INFINITE = "the query divides by zero, or its value is too large; set clampMax to cap it"
+_NOT_A_NUMBER = "the query divides by zero, or gives NaN, as scalar does unless it gets exactly one series"
 _SAME_POLL = 0.5  # KEDA asks twice in a row: for the value, and whether it is active.
 
 
@@ -50,7 +53,7 @@ class Answer(NamedTuple):
 @dataclass
 class _TriggerStats:
     labels: dict[str, str]
-    query: Query | None = None
+    query: Query | QueryError | None = None
     tree: Node | None = None  # As it was last evaluated.
     polled_at: float = 0.0
     value: float = math.nan
@@ -95,15 +98,19 @@ class Answers:
 
     async def ask(self, trigger: Trigger) -> Answer:
         """Raises QueryError or UnavailableError."""
-        return await self._polls.run(partial(self.answer, trigger), _key(trigger))
+        is_heavy = len(trigger.query) > _MAX_LIGHT_QUERY
+        return await self._polls.run(partial(self.answer, trigger), _key(trigger), is_heavy=is_heavy)
 
     def answer(self, trigger: Trigger, budget: Budget) -> Answer:
         """Like `ask`, on the caller's thread."""
+        known = self._stats.get(_key(trigger))
+        query = (known and known.query) or _parsed(trigger)  # Parsing may be slow, and needs no lock.
         with self._store.lock:
             stats, arrival = self._stats_for(trigger), self._arrival()
+            stats.query = query
             evaluation = Evaluation(self._store, partial(self._selections.get, now=arrival.now), arrival, budget)
             try:
-                result = self._result(trigger, stats, evaluation)
+                result = self._result(trigger, query, stats, evaluation)
             except (QueryError, UnavailableError) as error:
                 stats.invalid += isinstance(error, QueryError)
                 stats.unknown += isinstance(error, UnavailableError)
@@ -138,12 +145,15 @@ class Answers:
                 result = evaluation.result(parsed.expanded(self._store, operation))
                 return _clamped(result.value if result else 0.0, Trigger(query))
 
-        return await self._polls.run(evaluate, None)
+        return await self._polls.run(evaluate, None, is_heavy=len(query) > _MAX_LIGHT_QUERY)
 
-    def _result(self, trigger: Trigger, stats: _TriggerStats, evaluation: Evaluation) -> Result:
+    def _result(
+        self, trigger: Trigger, parsed: Query | QueryError, stats: _TriggerStats, evaluation: Evaluation
+    ) -> Result:
+        if isinstance(parsed, QueryError):
+            raise parsed.with_traceback(None)  # Else it would grow with each poll.
         if_empty = self._if_empty if trigger.if_empty is None else trigger.if_empty
-        stats.query = stats.query or Query(trigger.query, is_promql=trigger.is_promql)
-        query = stats.query.expanded(self._store, trigger.operation)
+        query = parsed.expanded(self._store, trigger.operation)
         stats.tree = query.tree
         result = evaluation.result(query, has_default=if_empty is not None)
         return result._replace(value=_clamped(result.value, trigger)) if result else Result(if_empty or 0.0)
@@ -260,9 +270,16 @@ def _key(trigger: Trigger) -> tuple[str, ...]:
     return trigger.namespace, trigger.name, trigger.query, operation
 
 
+def _parsed(trigger: Trigger) -> Query | QueryError:
+    try:
+        return Query(trigger.query, is_promql=trigger.is_promql)
+    except QueryError as error:
+        return error
+
+
 def _clamped(value: float, trigger: Trigger) -> float:
     """Clamp the value. Refuse infinity and NaN, because KEDA would read 0 and scale a busy service down."""
     value = value if math.isnan(value) else min(max(value, trigger.clamp_min), trigger.clamp_max)
     if not math.isfinite(value):
-        raise UnavailableError("the query divides by zero, or its value is too large; set clampMax to cap it")
+        raise UnavailableError(_NOT_A_NUMBER if math.isnan(value) else _INFINITE)
     return value

@@ -38,9 +38,9 @@ class Polls:
     def unpaused(self) -> Budget:
         return Budget(self._max_samples)
 
-    async def run(self, work: Callable[[Budget], _T], key: Hashable) -> _T:
+    async def run(self, work: Callable[[Budget], _T], key: Hashable, *, is_heavy: bool = False) -> _T:
         """`work` holds the store's lock whenever it spends its budget. It may be stopped, and run again."""
-        if not self._heavy.get(key):
+        if not (is_heavy or self._heavy.get(key)):
             try:
                 return work(Budget(self._max_samples, partial(_stop_if_heavy, count(1))))
             except _TooHeavyError:

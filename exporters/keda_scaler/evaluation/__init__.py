@@ -2,7 +2,8 @@
 
 `query` rewrites the short forms as PromQL, and `evaluate` runs the result. `plan` finds the leaves of the tree, and
 `availability` takes their matches from `selection`, or refuses with a hint from `no_match`. `evaluator` extends the
-engine: it gets series from `reader`, and leaves each `sum` and `count` to `totals`.
+engine: it gets series from `reader`, and leaves each `sum` and `count` to `totals`. `arithmetic` makes an idle
+service read 0, `up` keeps that metric in step with held series, and `samples` prepares a range for the engine.
 
 - leaf, term: a selector with the function over its range; as the tree has it, and with its matches.
 - level: the number that a term gives one series. `over_time` computes it.

@@ -91,10 +91,28 @@ class Availability:
         if any(count_decreases(one) > _MAX_RESETS and not one.source.is_shared(self._now) for one in counters):
             self.warnings.append(f"{selector.name} keeps falling: it is no counter, or two senders share a series")
 
-    def match(self, selector: Selector, *, is_mean: bool, is_optional: bool) -> None:
-        """`is_optional` is for a metric that the query uses only if it exists."""
+    def require_two_samples(self, selector: Selector, window: int) -> None:
+        """As `require_rates`, for a function that stays within its range. A total would read a missing result as 0."""
+        read = [one for one in self.matches[selector].current if one.times and not one.family.is_delta]
+        lacking = [one for one in read if len(one.times) < 2 or one.times[-1] - one.times[-2] >= window]
+        is_older = (len(one.times) > 1 or self._store.warm_up.may_predate(one) for one in lacking)
+        if lacking and (len(lacking) == len(read) or any(is_older)):
+            names = _named(one.source for one in lacking)
+            raise UnavailableError(f"the range of {selector.name} needs two samples from {names}")
+
+    def has_matched(self, selector: Selector) -> bool:
+        self._find(selector)
+        return self._selection_for(selector).has_matched
+
+    def _find(self, selector: Selector) -> Matches:
+        if selector not in self.matches:
+            self.matches[selector] = self._selection_for(selector).matches(self._store, self._now)
+        return self.matches[selector]
+
+    def match(self, selector: Selector, *, is_mean: bool, is_optional: bool, has_alternative: bool) -> None:
+        """In an `or`, `is_optional` means that only the other side is known, `has_alternative` that only it matches."""
         store, now, selection = self._store, self._now, self._selection_for(selector)
-        matches = self.matches[selector] = self.matches.get(selector) or selection.matches(store, now)
+        matches = self._find(selector)
         metric, current = store.metrics.get(selector.key), matches.current
         if cause := store.warm_up.cause_for(selector.key, (series.source for series in matches.all()), now):
             raise UnavailableError(f"the scaler is warming up: {cause}")
@@ -118,7 +136,7 @@ class Availability:
         if metric is None and (mistake := no_match.misnamed_hint(selector.key, store)):
             raise UnavailableError(mistake)
         if metric and not current:
-            self._require_idleness(selection, metric)
+            self._require_idleness(selection, metric, has_alternative=has_alternative)
         if not selection.has_matched and (down := no_match.sources_if_all_down(selector, store, now)):
             raise UnavailableError(f"no series of {selector.name} matches, but {_named(down)} fails or is silent")
         if selection.known_from is None:
@@ -149,7 +167,7 @@ class Availability:
             names = _named(never_read)
             raise UnavailableError(f"{names} fails, and has matching series of {name} that were never read")
 
-    def _require_idleness(self, selection: SeriesSelection, metric: StoredMetric) -> None:
+    def _require_idleness(self, selection: SeriesSelection, metric: StoredMetric, *, has_alternative: bool) -> None:
         store, now, name = self._store, self._now, metric.key.name
         is_live = no_match.is_live(metric, store, now)
         down = [] if is_live else [source for source in selection.last_sources if is_down(source, store, now)]
@@ -159,7 +177,7 @@ class Availability:
             if is_live is False:
                 raise UnavailableError(f"{name} has no live series: its sources fail or are silent")
             mistake, warning = no_match.diagnose(selection, metric, store, now)
-            if mistake:
+            if mistake and not has_alternative:
                 raise UnavailableError(mistake)
             self.warnings += filter(None, [warning])
 

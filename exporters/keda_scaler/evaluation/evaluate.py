@@ -8,7 +8,7 @@ from typing import NamedTuple
 from exporters.keda_scaler.evaluation.availability import Availability, UnavailableError
 from exporters.keda_scaler.evaluation.evaluator import AnswerEvaluator
 from exporters.keda_scaler.evaluation.histograms import histogram_hint
-from exporters.keda_scaler.evaluation.plan import Leaf, leaves_of, term_of
+from exporters.keda_scaler.evaluation.plan import NEEDS_TWO_SAMPLES, Leaf, leaves_of, term_of
 from exporters.keda_scaler.evaluation.query import Expanded
 from exporters.keda_scaler.evaluation.reader import Reader
 from exporters.keda_scaler.evaluation.selection import LastTotals, Matches, SeriesSelection
@@ -28,6 +28,7 @@ from pipeline.store.store import Store
 
 _MAX_SERIES_NAMED = 3
 _MAX_SAMPLES_IN_SWEEP = 200_000
+_LEAF_EFFORT = 100  # In samples, for a Budget.
 
 
 class Result(NamedTuple):
@@ -54,7 +55,7 @@ class Evaluation:
         tree, time = query.tree, self._arrival.wall // 1000
         self.warnings += query.warnings
         reader = self._read(tree)
-        evaluator = AnswerEvaluator(reader, self._budget, partial(self._last_totals, reader))
+        evaluator = AnswerEvaluator(reader, self._budget, partial(self._last_totals, reader), is_short=query.is_short)
         value, is_missing = evaluator.operand(tree, time)
         vector: Vector = value if isinstance(value, dict) else {NO_LABELS: evaluator.scalar(tree, time)}
         if not vector or (len(vector) == 1 and NO_LABELS not in vector):
@@ -82,15 +83,21 @@ class Evaluation:
         leaves = list(leaves_of(tree, store))
         availability.require_warm([stored for leaf in leaves for stored in _stored(leaf)])
         unused = set(_unused_alternatives(tree, {leaf.selector for leaf in leaves if self._is_known(leaf)}))
-        for leaf in leaves:
+        paced = partial(self._budget.paced, leaves, _LEAF_EFFORT)
+        matched = {leaf.selector for leaf in paced() if any(map(availability.has_matched, leaf.stored))}
+        unmatched = set(_unused_alternatives(tree, matched))
+        for leaf in paced():
+            is_optional, has_alternative = leaf.selector in unused, leaf.selector in unmatched
             for stored in _stored(leaf):
                 is_mean = leaf.operation in ("avg", "rate")
-                availability.match(stored, is_mean=is_mean, is_optional=leaf.selector in unused)
+                availability.match(stored, is_mean=is_mean, is_optional=is_optional, has_alternative=has_alternative)
                 if (length := lengths[leaf.selector]) > min(leaf.window, store.limits.retention):
                     availability.require_no_rejections(stored, length)
         for leaf in leaves:
             for stored in leaf.stored if leaf.operation == "rate" else ():
                 availability.require_rates(stored, leaf.window)
+            for stored in leaf.stored if leaf.call and leaf.call.function in NEEDS_TWO_SAMPLES else ():
+                availability.require_two_samples(stored, leaf.window)
             for stored in leaf.stored if leaf.is_whole and not leaf.call else ():
                 availability.warn_of_lifetime_quantile(stored)
         terms = {leaf.selector: term_of(leaf, self.matches.__getitem__, store, now) for leaf in leaves}
@@ -138,7 +145,7 @@ def _check_quantiles(tree: Node) -> None:
 
 
 def _unused_alternatives(tree: Node, known: set[VectorSelector]) -> Iterator[VectorSelector]:
-    """Yield the unknown metrics beside a known one in `or`, as when a query has a metric's old and new name."""
+    """Yield the selectors of each side of an `or` that has no known one, as with a metric's old and new name."""
     for node in tree.walk():
         if isinstance(node, Binary) and node.operator == "or" and known.intersection(selectors_in(node)):
             yield from (

@@ -1,23 +1,31 @@
 """The PromQL evaluator with the scaler's answer rules: it reads live series, and holds totals through an outage."""
 
-import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
-from exporters.keda_scaler.evaluation.arithmetic import ARITHMETIC, NO_OBSERVATIONS
+from exporters.keda_scaler.evaluation.arithmetic import (
+    ARITHMETIC,
+    NO_OBSERVATIONS,
+    is_zero_if_missing,
+    kept_idle,
+    observed,
+    observed_quantiles,
+)
 from exporters.keda_scaler.evaluation.availability import UnavailableError
 from exporters.keda_scaler.evaluation.histograms import quantile_operand
 from exporters.keda_scaler.evaluation.joins import unmatched_hint
-from exporters.keda_scaler.evaluation.plan import NEEDS_WHOLE_RANGE, leaf_selector
+from exporters.keda_scaler.evaluation.plan import NEEDS_WHOLE_RANGE, leaf_selector, only_term
 from exporters.keda_scaler.evaluation.quantile import quantile
 from exporters.keda_scaler.evaluation.reader import Reader
+from exporters.keda_scaler.evaluation.samples import range_of, sample_of
 from exporters.keda_scaler.evaluation.selection import GroupTotals, LastTotals
 from exporters.keda_scaler.evaluation.terms import Term
 from exporters.keda_scaler.evaluation.totals import Levels, Total
-from exporters.keda_scaler.evaluation.trees import has_no_labels, selectors_in
+from exporters.keda_scaler.evaluation.trees import has_no_labels, has_selector, selectors_in
+from exporters.keda_scaler.evaluation.up import up_while_counted, without_up_of_held
 from pipeline.promql.ast import (
     ARITHMETIC_OPERATORS,
     Aggregation,
@@ -38,11 +46,12 @@ from pipeline.promql.functions.context import Context
 from pipeline.promql.labels import NO_LABELS, Labels
 from pipeline.promql.values import Matrix, SampledSeries, Value, Vector
 from pipeline.store.counters import Increase
-from pipeline.store.histograms import native_histogram
 from pipeline.store.series import Series
 
 _KEEPS_NAME = ("last_over_time", "first_over_time")
-_SKIPS_IDLE = ("avg", "min", "quantile")
+_SKIPS_IDLE = ("avg", "min", "max", "sum", "quantile")
+_NO_LE = "histogram_quantile gets series without the label le; keep it, as in sum by (le)"
+_OF_OBSERVATIONS = ("histogram_avg", "histogram_fraction", "histogram_stddev", "histogram_stdvar")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +67,17 @@ class _Scope:
 class AnswerEvaluator(Evaluator):
     arithmetic = ARITHMETIC
 
-    def __init__(self, reader: Reader, budget: Budget, last_totals: Callable[[Aggregation], LastTotals]) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        budget: Budget,
+        last_totals: Callable[[Aggregation], LastTotals],
+        *,
+        is_short: bool = False,
+    ) -> None:
+        """`is_short` is for a query of only short forms. Its `/` is always a ratio, and its 0/0 a plain 0."""
         super().__init__(reader, budget, reader.time, reader.time)
-        self._reader, self._last_totals = reader, last_totals
+        self._reader, self._last_totals, self._is_short = reader, last_totals, is_short
         self._scope = _Scope()
         self._found = 0  # How many series have been read. If a part of the tree adds none, it has no match.
         self._past_steps: dict[tuple[Subquery, int, _Scope], Vector | None] = {}
@@ -84,6 +101,10 @@ class AnswerEvaluator(Evaluator):
                 return self.arithmetic[operator](self.idle_value(left, time), self.idle_value(right, time))
             case Negation(expression):
                 return -self.idle_value(expression, time)
+            case Call("clamp" | "clamp_min" | "clamp_max", (inner, *bounds)):
+                vector: Vector = {NO_LABELS: self.idle_value(inner, time)}
+                clamped = self._function(node, time, vector, *(self.scalar(one, time) for one in bounds))
+                return cast(dict[Labels, float], clamped).get(NO_LABELS, 0.0)
         return 0.0
 
     def with_held(self, node: Node, time: int) -> Vector:
@@ -140,7 +161,7 @@ class AnswerEvaluator(Evaluator):
             return super().aggregate(node, time)
         if node.operator in ("sum", "count"):
             return cast(Vector, self._held_total(node, time))
-        if node.operator in ("avg", "min", "max") and (selector := _only_term(node)):
+        if node.operator in ("avg", "min", "max") and (selector := only_term(node)):
             values = list(self._levels(selector, time).values())
             combine: Any = {"min": min, "max": max}.get(node.operator, lambda some: sum(some) / len(some))
             return {NO_LABELS: combine(values)} if values else {}
@@ -154,20 +175,33 @@ class AnswerEvaluator(Evaluator):
         return result
 
     def binary(self, node: Binary, time: int) -> Value:
-        is_ratio = node.operator == "/" and bool(selectors_in(node.left) and selectors_in(node.right))
+        reads_left, reads_right = has_selector(node.left), has_selector(node.right)
+        is_ratio = node.operator == "/" and reads_left and reads_right
+        # If the sides have different sources, an outage takes from only one of them. So each is held as a total.
+        is_ratio = is_ratio and (self._is_short or self._reader.have_common_source(node.left, node.right))
         with self._within(is_ratio=is_ratio or self._scope.is_ratio):
             left, lacks_left = self.operand(node.left, time)
             # A held series still excludes what it excluded.
             with self._within(has_held=node.operator == "unless" or self._scope.has_held):
                 right, lacks_right = self.operand(node.right, time)
         if not (isinstance(left, dict) and isinstance(right, dict)):
-            return self.combined(node, left, right)
+            result = self.combined(node, left, right)
+        else:
+            result = self._joined(node, (left, lacks_left), (right, lacks_right), time)
+        operand = left if reads_left else right
+        if reads_left != reads_right and not self._is_short and isinstance(operand, dict):
+            return kept_idle(node, operand, cast(Vector, result))
+        return result
+
+    def _joined(self, node: Binary, one: tuple[Vector, bool], other: tuple[Vector, bool], time: int) -> Value:
+        """Each side is as `operand` gives it."""
+        (left, lacks_left), (right, lacks_right) = one, other
         is_final = self._scope.levels is None and not self._scope.has_held and time >= self.end
         if node.operator == "or" and is_final and not left:
             self._reader.refuse_if_held(node.left, partial(self.with_held, node.left, time))
-        if lacks_left and right and _is_zero_if_missing(node, node.left):
+        if lacks_left and right and is_zero_if_missing(node, node.left):
             left = dict.fromkeys(right, self.idle_value(node.left, time))
-        elif lacks_right and left and _is_zero_if_missing(node, node.right):
+        elif lacks_right and left and is_zero_if_missing(node, node.right):
             right = dict.fromkeys(left, self.idle_value(node.right, time))
         result = self.combined(node, left, right)
         is_trusted = not self._scope.has_held and time >= self.end
@@ -203,25 +237,21 @@ class AnswerEvaluator(Evaluator):
             return 0.0 if is_missing else self._function(node, time, vector)
         if node.function != "absent_over_time" and (selector := leaf_selector(node)):
             return self._reader.vector(self._levels(selector, time), keeps_name=node.function in _KEEPS_NAME)
-        return super().call(node, time)
+        value = super().call(node, time)
+        return observed(cast(Vector, value)) if node.function in _OF_OBSERVATIONS else value
 
     def _function(self, node: Call, time: int, *arguments: Value) -> Value:
         context = Context(node, time, False, self.budget, self.annotations, {})
         return FUNCTIONS[node.function](context, *arguments)
 
-    def _of_samples(self, call: Call | None, series: Series, window: int, stop: int) -> Any:
+    def _of_samples(self, call: Call | None, series: Series, window: int, idle: int, stop: int) -> Any:
         """Apply one of the engine's functions to a window that ends at a series' sample."""
-        if call and call.function == "timestamp":
-            return self._reader.time_taken(series, stop)
-        times, values = series.window(window if call else 1, stop)
-        if self._reader.is_histogram(series):
-            values = [native_histogram(value) for value in values]
         if call is None:
-            return values[-1]
-        end, newest = self.end, times[-1]
-        self.budget.spend(len(times))
-        samples = SampledSeries(NO_LABELS, [end - (newest - one) // 1000 for one in times], values)
-        matrix = Matrix([samples], end - window // 1000, end)
+            return sample_of(series, stop)
+        if call.function == "timestamp":
+            return self._reader.time_taken(series, stop)
+        end = self.end
+        matrix = range_of(series, call.function, window, idle, stop, end, self.budget)
         arguments = [matrix if one.type is ValueType.MATRIX else self.evaluate(one, end) for one in call.arguments]
         return cast(Vector, self._function(call, end, *arguments)).get(NO_LABELS)
 
@@ -229,7 +259,11 @@ class AnswerEvaluator(Evaluator):
         share = self.scalar(node.arguments[0], time)
         if not (operand := quantile_operand(node, self._reader.store)):
             with self._within(is_ratio=True):
-                return self._quantile_of_buckets(node, time, share, self.vector(node.arguments[1], time))
+                buckets = self.vector(node.arguments[1], time)
+            quantiles = cast(Vector, self._function(node, time, share, buckets))
+            if buckets and not quantiles:
+                raise UnavailableError(_NO_LE)
+            return observed_quantiles(quantiles, buckets)
         groups: dict[Labels, list[Increase]] = {}
         total, term = operand.total, self._reader.terms[operand.selector]
         among = None if self._scope.levels is None else self._scope.levels[term]
@@ -239,17 +273,7 @@ class AnswerEvaluator(Evaluator):
             labels = labels.grouped(total.grouping, without=total.without) if total else labels
             groups.setdefault(labels, []).extend(filter(None, [grown]))
             self._found += 1
-        values = {labels: quantile(share, increases) for labels, increases in self.budget.each(groups.items(), 200)}
-        return {labels: NO_OBSERVATIONS if math.isnan(value) else value for labels, value in values.items()}
-
-    def _quantile_of_buckets(self, node: Call, time: int, share: float, buckets: Vector) -> Vector:
-        result = cast(Vector, self._function(node, time, share, buckets))
-        if buckets and not result:
-            raise UnavailableError("histogram_quantile gets series without the label le; keep it, as in sum by (le)")
-        busy = {
-            labels.grouped(("le",), without=True) for labels, count in buckets.items() if getattr(count, "count", count)
-        }
-        return {labels: value if labels in busy else NO_OBSERVATIONS for labels, value in result.items()}
+        return observed({labels: quantile(share, grown) for labels, grown in self.budget.each(groups.items(), 200)})
 
     def _held_total(self, node: Aggregation, time: int) -> GroupTotals:
         reader, is_ratio = self._reader, self._scope.is_ratio
@@ -283,31 +307,20 @@ class AnswerEvaluator(Evaluator):
             reader.check_history(selector, own)
         if (node.grouping or node.without) and (selector_ := leaf_selector(node.expression)):
             reader.share_only_across_sources(selector_, node)
+        is_ratio = self._scope.is_ratio and not self._is_short
 
         def add_up(levels: Levels, moment: int) -> GroupTotals:
             if moment == reader.now:  # A term with no current match has left, with the shares of its ended series.
                 levels = {
                     term: own if term.matches.current or term not in given else {} for term, own in levels.items()
                 }
-            if given and _only_term(node):
+            if is_ratio:
+                levels = without_up_of_held(levels, reader.terms.values(), moment)
+            levels = up_while_counted(levels)
+            if given and only_term(node):
                 self.budget.spend(len(levels[terms[0]]) * (at < self.end))
                 return {NO_LABELS: sum(levels[terms[0]].values())}
             with self._within(levels=levels, given=given, is_ratio=False):
                 return cast(GroupTotals, self.aggregate(node, time + (moment - reader.moment(at)) // 1000))
 
         return Total(terms, add_up, reader.store, reader.now), terms, at
-
-
-def _only_term(node: Aggregation) -> VectorSelector | None:
-    """Return the selector if its levels can be combined without their labels."""
-    inner = node.expression
-    is_plain = not (isinstance(inner, Call) and inner.function == "absent_over_time")
-    is_simple = node.operator != "count" or isinstance(inner, VectorSelector)
-    return leaf_selector(inner) if is_plain and is_simple and not (node.grouping or node.without) else None
-
-
-def _is_zero_if_missing(node: Binary, side: Node) -> bool:
-    """A term with no match is 0, so that it does not take the other term's load with it. A join is no such term."""
-    if node.operator not in ARITHMETIC_OPERATORS or node.matching.group:
-        return False
-    return node.operator in ("+", "-") or has_no_labels(side) or (node.operator == "/" and side is node.left)

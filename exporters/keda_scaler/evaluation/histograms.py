@@ -67,11 +67,15 @@ class BucketSeries(Series):
         return isinstance(other, BucketSeries) and (self.histogram, self.le) == (other.histogram, other.le)
 
 
+def is_histogram(series: Series) -> bool:
+    return series.family.metric.key.holds_buckets and not isinstance(series, BucketSeries)
+
+
 def is_explicit(series: Series) -> bool:
     return series.family.metric.key.holds_buckets and series.naming.name.endswith("_bucket")
 
 
-def buckets_of(series: Series, matchers: Sequence[Matcher]) -> list[Series]:
+def buckets_of(series: Series, matchers: Sequence[Matcher]) -> list[BucketSeries]:
     """Return the buckets that the matchers on `le` admit."""
     if not series.times:  # Its bounds are unknown, but it may still be held.
         return [BucketSeries(series, "+Inf", array("d"))]
@@ -83,6 +87,14 @@ def buckets_of(series: Series, matchers: Sequence[Matcher]) -> list[Series]:
     texts = [bound_text(bound, is_scraped=series.naming.is_scraped) for bound in (*bounds, math.inf)]
     pairs = zip(texts, columns, strict=True)
     return [BucketSeries(series, le, counts) for le, counts in pairs if all(_admits(one, le) for one in matchers)]
+
+
+def missing_bound_hint(histograms: Sequence[Series], selector: VectorSelector) -> str:
+    """For live histograms of which the selector admits no bucket. They have all their buckets even while idle."""
+    if not (read := next((one for one in histograms if one.times), None)):
+        return ""
+    bounds = ", ".join(one.le for one in buckets_of(read, ()))
+    return f"no bucket of {selector.name or 'the histogram'} has that le; it has {bounds}"
 
 
 def _admits(matcher: Matcher, le: str) -> bool:

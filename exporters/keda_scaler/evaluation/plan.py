@@ -5,7 +5,13 @@ from functools import partial
 from typing import NamedTuple
 
 from exporters.keda_scaler.evaluation.availability import UnavailableError
-from exporters.keda_scaler.evaluation.histograms import buckets_of, histogram_hint, is_explicit, quantile_operand
+from exporters.keda_scaler.evaluation.histograms import (
+    buckets_of,
+    histogram_hint,
+    is_explicit,
+    missing_bound_hint,
+    quantile_operand,
+)
 from exporters.keda_scaler.evaluation.selection import Matches
 from exporters.keda_scaler.evaluation.terms import Term
 from exporters.keda_scaler.evaluation.trees import selectors_in
@@ -24,6 +30,7 @@ _OPERATIONS = {
     "present_over_time": "one",
 }
 NEEDS_WHOLE_RANGE = ("sum_over_time", "count_over_time", "changes", "resets", "delta", "absent_over_time")
+NEEDS_TWO_SAMPLES = ("delta", "idelta", "deriv", "predict_linear")
 _OF_NEWEST_SAMPLES = ("last_over_time", "present_over_time", "irate", "idelta")
 _MEANS = ("rate", "increase", "avg_over_time")
 
@@ -83,11 +90,21 @@ def leaf_selector(node: Node) -> VectorSelector | None:
     return None
 
 
+def only_term(node: Aggregation) -> VectorSelector | None:
+    """Return the selector if its levels can be combined without their labels."""
+    inner = node.expression
+    is_plain = not (isinstance(inner, Call) and inner.function == "absent_over_time")
+    is_simple = node.operator != "count" or isinstance(inner, VectorSelector)
+    return leaf_selector(inner) if is_plain and is_simple and not (node.grouping or node.without) else None
+
+
 def term_of(leaf: Leaf, matches_of: Callable[[Selector], Matches], store: Store, now: int) -> Term:
-    """Raises UnavailableError for an explicit histogram that is asked for as one series."""
+    """Raises UnavailableError if an explicit histogram is asked for as one series, or by a bound that it lacks."""
     matches = Matches.merged([matches_of(one) for one in leaf.stored])
     if not leaf.is_whole and any(one.holds_buckets for one in leaf.stored):
-        matches = matches.mapped(partial(_as_shown, selector=leaf.selector))
+        histograms, matches = matches.current, matches.mapped(partial(_as_shown, selector=leaf.selector))
+        if not matches.current and (mistake := missing_bound_hint(histograms, leaf.selector)):
+            raise UnavailableError(mistake)
     function = leaf.call.function if leaf.call else ""
     return Term(
         matches,
@@ -97,6 +114,8 @@ def term_of(leaf: Leaf, matches_of: Callable[[Selector], Matches], store: Store,
         window=1 if function == "irate" else leaf.window or store.limits.retention,
         factor=leaf.window / 1e6 if function == "increase" and not leaf.is_counted else 1.0,
         is_share=leaf.is_in_sum and function in _MEANS,
+        needs_two_samples=leaf.operation == "rate" or function in NEEDS_TWO_SAMPLES,
+        is_up=leaf.selector.name == "up",
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from typing import Any, NamedTuple
 
 from exporters.keda_scaler.evaluation.availability import UnavailableError, why_held
-from exporters.keda_scaler.evaluation.histograms import BucketSeries
+from exporters.keda_scaler.evaluation.histograms import BucketSeries, is_histogram
 from exporters.keda_scaler.evaluation.over_time import idle_for
 from exporters.keda_scaler.evaluation.plan import NEEDS_WHOLE_RANGE, Leaf
 from exporters.keda_scaler.evaluation.terms import Reading, Term
@@ -50,6 +50,7 @@ class Reader:
         self.store, self.now, self.time = store, arrival.now, arrival.wall // 1000
         self.shortened: list[Shortened] = []
         self._promoted, self._budget = promoted, budget
+        self._have_common_source: dict[tuple[Node, Node], bool] = {}
 
     def select(self, selector: VectorSelector, start: int, end: int) -> Iterable[SampledSeries]:
         raise NotImplementedError("the evaluator reads levels, not ranges of timestamps")
@@ -63,14 +64,10 @@ class Reader:
         taken_at = series.sampled_at - series.times[-1] + series.times[stop - 1]
         return self.time / 1000 + (taken_at - self.now) / SECOND
 
-    @staticmethod
-    def is_histogram(series: Series) -> bool:
-        return series.family.metric.key.holds_buckets and not isinstance(series, BucketSeries)
-
     def is_native(self, leaf: Leaf) -> bool:
         """Whether its samples are exponential histograms."""
         may_be = not (leaf.is_whole or leaf.is_counted) and any(one.holds_buckets for one in leaf.stored)
-        return may_be and any(map(self.is_histogram, self.terms[leaf.selector].matches.all()))
+        return may_be and any(map(is_histogram, self.terms[leaf.selector].matches.all()))
 
     def levels(
         self, selector: VectorSelector, time: int, *, has_held: bool, among: Container[Series] | None
@@ -132,6 +129,15 @@ class Reader:
                 for one in term.matches.all()
             }
             term.is_share = len(pairs) < 2 or len(pairs) > len({group for group, _ in pairs})
+
+    def have_common_source(self, one: Node, other: Node) -> bool:
+        if (one, other) not in self._have_common_source:
+            left, right = (
+                {series.source for selector in selectors_in(node) for series in self.terms[selector].matches.all()}
+                for node in (one, other)
+            )
+            self._have_common_source[one, other] = not left.isdisjoint(right)
+        return self._have_common_source[one, other]
 
     def refuse_if_held(self, node: Node, lacks_result: Callable[[], object]) -> None:
         """Raise if the node lacks a result because some series are held."""

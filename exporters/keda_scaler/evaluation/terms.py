@@ -4,16 +4,19 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from exporters.keda_scaler.evaluation.histograms import is_histogram
 from exporters.keda_scaler.evaluation.over_time import idle_for, over_time
 from exporters.keda_scaler.evaluation.selection import Matches
 from exporters.keda_scaler.evaluation.window_mean import TotalParts, WindowMean
 from pipeline.store.counters import counts_from_zero
+from pipeline.store.gpus import gpu_of
 from pipeline.store.limits import NEVER, Limits, with_jitter
 from pipeline.store.series import Series
 from pipeline.store.state import due_at
 from pipeline.store.store import Store
 
-RangeFunction = Callable[[Series, int, int], Any]  # It takes a window's length, and the index after its last sample.
+# It takes a window's length, how long the series was idle at its end, and the index after its last sample.
+RangeFunction = Callable[[Series, int, int, int], Any]
 
 
 class Reading(NamedTuple):
@@ -42,6 +45,8 @@ class Term:
     function: RangeFunction | None = None
     # In a sum, a rate or a mean is the series' share of the mean of the total. See `window_mean`.
     is_share: bool = False
+    needs_two_samples: bool = False
+    is_up: bool = False  # Whether its metric is `up`.
     _live: set[Series] = field(default_factory=set, init=False)
 
     def measure(self, series: Series, stop: int | None = None, window: int | None = None) -> Any:
@@ -93,6 +98,7 @@ class Term:
                 if best.series is not series and not best.is_live:  # The GPU was between two exporters.
                     best = Reading(*best[:3], held_since=best.taken_at + series.source.cadence * 19 // 20)
                 readings[series] = best
+        readings |= self._first_levels(readings) if self.needs_two_samples else {}
         if any(one.is_live for one in readings.values()):
             return {
                 series: one._replace(has_ended=True) if one.has_expired else one for series, one in readings.items()
@@ -110,6 +116,17 @@ class Term:
         level = self.measure(series, stop, self.window - missed) if missed < self.window else None
         return level and level * max(0.0, self.presence(series, moment) - self._missed_share(series, moment, missed))
 
+    def _first_levels(self, readings: dict[Series, Reading]) -> dict[Series, Reading]:
+        """Where a poll would have had no answer for lack of a second sample, the first level stands in."""
+        lacking = {
+            series: one._replace(stop=2)
+            for series, one in readings.items()
+            if one.stop == 1 < len(one.series.times) and not series.family.is_delta
+        }
+        if len(lacking) == len(readings):
+            return lacking
+        return {series: one for series, one in lacking.items() if self.store.warm_up.may_predate(series)}
+
     def _missed_share(self, series: Series, moment: int, missed: int) -> float:
         """`presence` counts back from the series' last arrival, so a window that ends later loses its start."""
         known = min(self.window, max(1, moment - series.family.metric.first_seen_at))
@@ -120,7 +137,9 @@ class Term:
         series, interval = reading.series, reading.series.source.interval or 1
         idle = max(0, moment - reading.taken_at - interval // 10) // interval * interval
         if idle >= self.window or (idle and self.operation == "last_one"):
-            return 0.0
+            return None if self.function and is_histogram(series) else 0.0
+        if self.function:
+            return self.function(series, self.window, idle, reading.stop)
         level = self.measure(series, reading.stop, self.window - idle)
         if level and self.operation == "rate":
             end = reading.taken_at + idle
@@ -139,7 +158,7 @@ class Term:
                 and source.first_seen_at <= self.store.warm_up.ended_for(source)
                 and series.first_sampled_at - moment < 2 * series.interval
             )
-            stop = min(len(times), 1 + (self.operation == "rate"))
+            stop = min(len(times), 1 + self.needs_two_samples)
             return Reading(series, stop, moment) if is_older and self.store.warm_up.may_predate(series) else None
         reading = Reading(series, stop, series.sampled_at - times[-1] + times[stop - 1])
         if stop < len(times):
@@ -149,10 +168,10 @@ class Term:
                 return reading._replace(has_ended=True)
             return reading._replace(held_since=reading.taken_at + series.source.cadence * 19 // 20)
         due = source.seen_at + source.cadence if series.family.is_delta else due_at(series, limits)
-        if series in self._live or moment <= due:
+        has_ended = series.has_ended and moment >= _ended_at(series, limits)
+        if series in self._live or (moment <= due and not has_ended):
             return reading
-        left_at = self.matches.expired_at.get(series, -NEVER)
-        if moment >= left_at or (series.has_ended and moment >= _ended_at(series, limits)):
+        if has_ended or moment >= self.matches.expired_at.get(series, -NEVER):
             return reading._replace(has_ended=True)
         is_held = series.was_held or series in self.matches.held or series in self.matches.overdue
         has_expired = not is_held and moment > source.up_at + source.max_silence(limits)
@@ -165,7 +184,9 @@ class Term:
             return 1.0
         if self.function:
             idle = idle_for(series) if stop is None else 0
-            return 0.0 if idle >= window else self.function(series, window - idle, stop or len(series.times))
+            if idle >= window:
+                return None if is_histogram(series) else 0.0
+            return self.function(series, window, idle, stop or len(series.times))
         level = over_time(series, operation, window, self.now, stop)
         return level and level * self.factor
 
@@ -173,4 +194,6 @@ class Term:
 def _ended_at(series: Series, limits: Limits) -> int:
     """Return when the store could first know that the series had ended. It looks only at a poll or a sweep."""
     signs = (at for at in (series.stale_at, series.source.gone_at) if at > max(series.seen_at, series.held_at))
-    return max(min([series.ended_at, *signs]), series.ended_at - limits.retention // 8)
+    first = min([series.ended_at, *signs])
+    # One that was held, or a GPU, may have outlasted those signs. It had not ended at the sweep before.
+    return max(first, series.ended_at - limits.retention // 8) if series.was_held or gpu_of(series) else first

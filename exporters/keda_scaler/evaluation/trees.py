@@ -27,6 +27,10 @@ def selectors_in(node: Node) -> list[VectorSelector]:
     return [one for one in node.walk() if isinstance(one, VectorSelector)]
 
 
+def has_selector(node: Node) -> bool:
+    return any(isinstance(one, VectorSelector) for one in node.walk())
+
+
 def rebuilt(node: Node, change: Callable[[Node], Any]) -> Node:
     """Return a copy of the node with each child changed."""
     match node:
