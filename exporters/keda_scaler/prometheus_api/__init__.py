@@ -39,6 +39,7 @@ _DURATION = Meter("scaler_api_request_duration", "histogram", "Time to answer a 
 
 _MAX_BODY_SIZE = 1 << 17
 _MAX_UNSENT = 2 * MAX_ANSWER_SIZE
+_SMALL_FORM = 2_000  # Bytes that the event loop may read itself.
 _SMALL_ANSWER = 1 << 16  # The socket's buffer takes this much at once.
 _FORM = "application/x-www-form-urlencoded"
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -155,7 +156,8 @@ class PrometheusApi:
                 raise LimitError(f"{error}, or raise query_max_samples") from None
             return igzip.compress(body, 1) if accepts_gzip and len(body) >= _MIN_GZIP_SIZE else body
 
-        return await self._workers.run(job, work)
+        is_small = handler is handlers.query and len(form) <= _SMALL_FORM
+        return await self._workers.run(job, work, Parameters(form).text("query") if is_small else "")
 
     def _hold_until_sent(self, body: bytes) -> bytes:
         """Bound the memory that clients can hold by not reading their answers."""
