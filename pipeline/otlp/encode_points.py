@@ -7,7 +7,7 @@ from itertools import compress, repeat
 from operator import countOf
 from typing import Any, NamedTuple
 
-from pipeline.data.attributes import Attributes
+from pipeline.data.attributes import NO_ATTRIBUTES, Attributes
 from pipeline.data.batch import Chunk, IntColumn, compact, spread
 from pipeline.data.layout import MetricType
 from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histogram, Number, Summary
@@ -20,6 +20,8 @@ _DEFAULT_ATTRIBUTES_FIELD = 7
 _START_TAG, _TIME_TAG, _DOUBLE_TAG, _INT_TAG = (field << 3 | 1 for field in (2, 3, 4, 6))
 _DOUBLE_TAG_BYTE = bytes([_DOUBLE_TAG])
 _two_tagged_ints = struct.Struct("<BQBQ").pack
+_tagged_time_and_double = struct.Struct("<BQBd").pack
+_SPAN_HEADERS, _TRACE_HEADERS = wire.SHORT_HEADERS[4:6]
 _DOUBLES_PER_CALL = 256  # A compiled struct format takes 100 bytes for each double.
 
 
@@ -60,7 +62,7 @@ def encode_tails(chunk: Chunk) -> tuple[list[bytes], IntColumn]:
         tails[row] += wire.integer(_FORMATS.get(type(values[row]), _NUMBER).flags_field, flag)
     for row, found in exemplars.items():
         if field := _FORMATS.get(type(values[row]), _NUMBER).exemplars_field:
-            tails[row] += b"".join([wire.message(field, _exemplar(exemplar)) for exemplar in found])
+            tails[row] += _exemplars(field, found)
     return tails, compact(list(map(len, tails)))
 
 
@@ -130,9 +132,18 @@ def _buckets(field: int, buckets: Buckets) -> bytes:
     return wire.message(field, wire.signed(1, buckets.offset) + counts)
 
 
-def _exemplar(exemplar: Exemplar) -> bytes:
-    ids = wire.message(4, exemplar.span_id) + wire.message(5, exemplar.trace_id)
-    return wire.fixed64(2, exemplar.time) + _number(exemplar.value, 3) + ids + encode_attributes(7, exemplar.attributes)
+def _exemplars(field: int, exemplars: Iterable[Exemplar]) -> bytes:
+    parts = []
+    for value, time, attributes, trace_id, span_id in exemplars:
+        if type(value) is float and len(trace_id) < 0x80 > len(span_id):  # The usual case, without function calls.
+            content = _tagged_time_and_double(0x11, time & UINT64, 0x19, value)
+            content += _SPAN_HEADERS[len(span_id)] + span_id + _TRACE_HEADERS[len(trace_id)] + trace_id
+        else:
+            content = wire.fixed64(2, time) + _number(value, 3) + wire.message(4, span_id) + wire.message(5, trace_id)
+        if attributes is not NO_ATTRIBUTES:
+            content += encode_pairs(7, attributes.to_dict())
+        parts.append(wire.message(field, content))
+    return b"".join(parts)
 
 
 class _PointFormat(NamedTuple):

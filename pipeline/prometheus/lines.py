@@ -17,6 +17,7 @@ from pipeline.gocompat.floats import float_text
 
 LabelPairs: TypeAlias = list[tuple[str, str]]
 
+MAX_LINE_BYTES = 1 << 20  # Matching a line can take 50 times its size in memory.
 
 # Atomic groups keep matching linear. Do not make them possessive groups: Debian 12's Python mismatches those.
 _METRIC_NAME = rb"[a-zA-Z_:][a-zA-Z0-9_:]*+"
@@ -29,8 +30,11 @@ _TEXT_BRACES = rb"\{[ \t]*+(?>(?:%s[ \t]*+,?+[ \t]*+)*)\}" % _TEXT_ITEM
 _STRICT_BRACES = rb"\{(?>(?:%s(?:,|(?=\})))*)\}" % _STRICT_ITEM
 # Only for text that one of the two above has matched. The groups are the key, if any, and the quoted value.
 _ITEM = re.compile((rb"(?:(%s|%s)[ \t]*+=[ \t]*+)?(%s)" % (_LABEL_NAME, _TEXT_STRING, _TEXT_STRING)).decode())
+_EXEMPLAR_BRACES = re.compile(_STRICT_BRACES)
 _PLAIN_METADATA = re.compile(rb"# [A-Z]{4} %s " % _METRIC_NAME)
 _PLAIN_NAME = re.compile(_METRIC_NAME)
+# A series, a value and perhaps a timestamp, with single spaces. It only finds where the series ends.
+PLAIN_SAMPLE = re.compile(rb"(%s(?:\{.*\})? )[-+.\w]++(?: [-+.\w]++)?\n?" % _METRIC_NAME)
 _PLAIN_LABELS = re.compile((rb'(?>(?:%s=""(?:,|(?=\})))*)\} ' % _LABEL_NAME).decode())
 _ESCAPES = {"\\\\": "\\", "\\n": "\n", '\\"': '"'}
 _ANY_ESCAPE = re.compile(r'\\[\\n"]')
@@ -154,7 +158,7 @@ def plain_labels(text: bytes, bound_label: str | None) -> LabelPairs | None:
         parts = text.decode().split('"')
     except UnicodeDecodeError:
         return None
-    if b"\\" in text or not len(parts) % 2 or (names := _label_names('""'.join(parts[0::2]))) is None:
+    if b"\\" in text or not len(parts) % 2 or (names := label_names('""'.join(parts[0::2]))) is None:
         return None
     values = parts[1::2]
     if bound_label in names:
@@ -163,7 +167,8 @@ def plain_labels(text: bytes, bound_label: str | None) -> LabelPairs | None:
 
 
 @interned
-def _label_names(without_values: str) -> tuple[str, ...] | None:
+def label_names(without_values: str) -> tuple[str, ...] | None:
+    """Takes a text such as `a="",b=""} `. Returns None unless it is plain."""
     is_plain = _PLAIN_LABELS.fullmatch(without_values)
     return tuple(map(sys.intern, re.findall(r"\w+", without_values))) if is_plain else None
 
@@ -181,11 +186,34 @@ def read_labels(braces: bytes, bound_label: str | None) -> tuple[list[str], Labe
     return names, pairs
 
 
+def read_series(match: re.Match[bytes], bound_label: str | None) -> tuple[str, LabelPairs]:
+    """Returns the name and the labels of a sample."""
+    quoted, labels = read_labels(match["braces"] or b"", bound_label)
+    names = [match["name"].decode(), *quoted] if match["name"] else quoted
+    if len(names) != 1:
+        raise PageError("a sample needs exactly one metric name")
+    return names[0], labels
+
+
+def series_alone(page_format: TextFormat, text: bytes, bound_label: str | None) -> tuple[str, LabelPairs] | None:
+    """Like `read_series`. Returns None unless text is a valid series and one space."""
+    match = page_format.sample.match(text + b"0\n")
+    try:
+        return read_series(match, bound_label) if match and match.end("series") == len(text) - 1 else None
+    except PageError:
+        return None
+
+
 def read_exemplar(match: re.Match[bytes]) -> RawExemplar:
-    # Prometheus leaves the escapes in these as they are.
-    labels = [(key.strip('"'), value[1:-1]) for key, value in _ITEM.findall(decode(match["exemplar_labels"])) if key]
-    time = match["exemplar_time"]
-    return RawExemplar(sorted(labels), read_number(match["exemplar_value"]), _read_seconds(time) if time else None)
+    labels, time = read_exemplar_labels(match["exemplar_labels"]), match["exemplar_time"]
+    return RawExemplar(labels, read_number(match["exemplar_value"]), _read_seconds(time) if time else None)
+
+
+def read_exemplar_labels(braces: bytes) -> LabelPairs:
+    """Prometheus leaves the escapes in these as they are."""
+    if not _EXEMPLAR_BRACES.fullmatch(braces):
+        raise PageError("expected the labels of an exemplar")
+    return sorted([(key.strip('"'), value[1:-1]) for key, value in _ITEM.findall(decode(braces)) if key])
 
 
 def too_many_lines(limit: int) -> str:

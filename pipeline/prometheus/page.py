@@ -43,3 +43,10 @@ class ParsedPage(Generic[SeriesT]):
     # By sample: the lines that a conversion to custom buckets left out, as they repeat a bound, the count or the sum.
     duplicates: dict[int, int] = field(default_factory=dict)
     error: str | None = None
+
+    def extend(self, other: "ParsedPage[SeriesT]") -> None:
+        """Appends the values, timestamps and exemplars of other."""
+        moved = len(self.values).__add__
+        self.times_ms.update(zip(map(moved, other.times_ms), other.times_ms.values(), strict=True))
+        self.exemplars.update(zip(map(moved, other.exemplars), other.exemplars.values(), strict=True))
+        self.values += other.values

@@ -1,8 +1,8 @@
 """Reads one target's text pages, and parses only what has changed since the previous page.
 
 A page is divided into sections. If the text between a section's numbers is unchanged, its template reads just the
-numbers. If that holds for every section, the page has the same PageShape object as before. In a changed section, each
-line is looked up by its text, and only new lines are parsed.
+numbers and exemplars. If that holds for every section, the page has the same PageShape object as before. In a changed
+section, each line is looked up by its text, and only new lines are parsed.
 
 We keep only digests of the text, as the text itself would take more memory than everything else about a series.
 """
@@ -29,7 +29,7 @@ class TextReader(Generic[SeriesT]):
         by_line, end, bound_label = None, None, None
         while end is not None or not sections:
             section, offset = untried.pop(end, None), stream.tell()
-            if not (section and section.template and section.template.read(stream, page.values, page.times_ms)):
+            if not (section and section.template and section.template.read(stream, page)):
                 if by_line is None and len(body) > self._max_lines and body.count(b"\n") > self._max_lines:
                     return ParsedPage(PageShape(), [], error=lines.too_many_lines(self._max_lines))
                 by_line = by_line or SectionReader(self._format, self._resolve, self._sections, body, page)

@@ -1,9 +1,8 @@
 """Parses a changed section of a text page: runs of plain samples in bulk, and other lines with the full grammar."""
 
-import math
 import re
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
@@ -14,8 +13,9 @@ from typing import Any, Generic
 from xxhash import xxh3_64_intdigest
 
 from pipeline.prometheus import lines
-from pipeline.prometheus.lines import MetadataLine, PageError, TextFormat
+from pipeline.prometheus.lines import MAX_LINE_BYTES, MetadataLine, PageError, TextFormat
 from pipeline.prometheus.page import MAX_SHARED_LABELS, PageShape, ParsedPage, Resolve, SeriesT
+from pipeline.prometheus.tails import BEFORE_EXEMPLAR, read_tails
 from pipeline.prometheus.text_template import TextTemplate
 
 _HASH = ord("#")
@@ -23,7 +23,6 @@ _NUMBER_AND_END = b"0123456789.eE+-\n"
 _BOUND_LABELS = {"histogram": "le", "summary": "quantile"}
 _SEEDS = {None: 0, "le": 1, "quantile": 2}  # Hash seeds: normalizing a bound changes which series a text is.
 _MAX_EXCERPT = 300
-_MAX_LINE_BYTES = 1 << 20  # Matching a line can take 50 times its size in memory.
 _MAX_UNDIVIDED_BYTES = 256 << 10  # A smaller page is one section, as each costs as much CPU as five samples.
 _MEAN_SECTION = 48  # In samples.
 _WINDOW = 4096  # Bytes of a divided page that are split into lines at a time.
@@ -33,7 +32,7 @@ _WINDOW = 4096  # Bytes of a divided page that are split into lines at a time.
 class Section(Generic[SeriesT]):
     shape: PageShape[SeriesT]
     digests: "array[int]"  # The digest of each sample's series text.
-    template: TextTemplate | None = None  # Only if no sample has an exemplar or extra whitespace.
+    template: TextTemplate | None = None  # Only if no sample has extra whitespace.
     end: int | None = None  # The digest of its last sample. None for the page's last section.
     bound_label: str | None = None  # `le` or `quantile`, according to the last TYPE line so far.
 
@@ -68,6 +67,7 @@ class SectionReader(Generic[SeriesT]):
             self._known.update(zip(section.digests, section.shape.series, strict=True))
         self._names = _ParseCache(lines.plain_name)
         self._labels = {label: _ParseCache(partial(lines.plain_labels, bound_label=label)) for label in _SEEDS}
+        self._has_exemplars = page_format is lines.OPENMETRICS and b" # {" in body
         self._is_divided = len(body) > _MAX_UNDIVIDED_BYTES
 
     def read(self, stream: BytesIO, start: int, bound_label: str | None) -> Section[SeriesT]:
@@ -87,7 +87,7 @@ class SectionReader(Generic[SeriesT]):
             return section
         if self._fits_template:
             stream.seek(start)
-            section.template = TextTemplate(stream, self._gaps, self._format.read_time, is_last=section.end is None)
+            section.template = TextTemplate(stream, self._gaps, self._format, is_last=section.end is None)
         stream.seek(self._offset)
         return section
 
@@ -95,10 +95,11 @@ class SectionReader(Generic[SeriesT]):
         """Stops early at the section's end."""
         if not window or not window[-1].endswith(b"\n"):
             window[-1:] = [b"\n"]  # The page's last line is never plain: OpenMetrics has no sample there.
-        texts = list(map(bytes.rstrip, window, repeat(_NUMBER_AND_END)))
+        heads = [line.partition(BEFORE_EXEMPLAR)[0] for line in window] if self._has_exemplars else window
+        texts = list(map(bytes.rstrip, heads, repeat(_NUMBER_AND_END)))
         starts = list(accumulate(map(len, window), initial=self._offset))
-        for first, stop, metadata_lines in _runs(self._format, window, texts):
-            if self._offset == starts[first] < starts[stop] <= starts[first] + _MAX_LINE_BYTES:
+        for first, stop, metadata_lines in _runs(self._format, window, heads, texts):
+            if self._offset == starts[first] < starts[stop] <= starts[first] + MAX_LINE_BYTES:
                 self._read_run(window[first:stop], texts[first:stop], metadata_lines)
             while self._offset < starts[min(stop + 1, len(window))] and self._section.end is None:
                 self._read_line()
@@ -118,8 +119,10 @@ class SectionReader(Generic[SeriesT]):
         if self._is_divided:
             size = next(compress(count(1), map(_ends_section, digests)), len(samples))
             del sample_lines[size:], samples[size:], texts[size:], bound_labels[size:], digests[size:]
-        values = _decimals(map(bytes.removeprefix, samples, texts))
-        if not values or (series := self._plain_series(texts, digests, bound_labels)) is None:
+        tails, read = list(map(bytes.removeprefix, samples, texts)), ParsedPage[SeriesT](section.shape, [])
+        if not tails or not read_tails(self._format, tails, read):
+            return
+        if (series := self._find_series(texts, digests, bound_labels)) is None:
             return
         gaps, samples_before = list(map(len, texts)), len(section.digests)
         gaps[0] += self._offset - self._after_sample
@@ -128,25 +131,30 @@ class SectionReader(Generic[SeriesT]):
                 gaps[at - metadata_before] += len(run[at])
                 section.shape.metadata.append((samples_before + at - metadata_before, metadata))
         self._gaps += gaps
-        self._page.values += values
+        self._page.extend(read)
         section.digests.extend(digests)
         section.shape.series += series
         section.bound_label = bound_labels[-1]
         self._move_past_sample(self._offset + sum(map(len, run[: sample_lines[-1] + 1])))
 
-    def _plain_series(
+    def _find_series(
         self, texts: list[bytes], digests: list[int], bound_labels: list[str | None]
     ) -> list[SeriesT] | None:
-        """Returns None unless each series is either known or plain."""
+        """Returns None unless each text is a valid series and a space."""
         found: list[Any] = list(map(self._known.get, digests))
         if all(found):
             return found
         is_new = list(map(not_, found))
-        new, tables = list(compress(texts, is_new)), map(self._labels.__getitem__, compress(bound_labels, is_new))
-        raw_names, _, raw_labels = zip(*map(bytes.partition, new, repeat(b"{")), strict=True)
-        names, labels = list(map(self._names.__getitem__, raw_names)), list(map(getitem, tables, raw_labels))
-        if None in names or None in labels:
-            return None
+        new, bound_labels = list(compress(texts, is_new)), list(compress(bound_labels, is_new))
+        braced = [text if text[-2:] == b"} " else text[:-1] + b"{} " for text in new]
+        raw_names, _, raw_labels = zip(*map(bytes.partition, braced, repeat(b"{")), strict=True)
+        names = list(map(self._names.__getitem__, raw_names))
+        labels = list(map(getitem, map(self._labels.__getitem__, bound_labels), raw_labels))
+        for at, text in enumerate(new) if None in names or None in labels else ():
+            if names[at] is None or labels[at] is None:
+                if not (parsed := lines.series_alone(self._format, text, bound_labels[at])):
+                    return None
+                names[at], labels[at] = parsed
         resolved = map(self._resolve, new, names, labels)
         return list(resolved) if len(new) == len(found) else [one or next(resolved) for one in found]
 
@@ -165,8 +173,8 @@ class SectionReader(Generic[SeriesT]):
         if self._format.ends_with_eof and self._is_end(line):
             self._offset = len(self._body) + 1
             return
-        if len(line) > _MAX_LINE_BYTES:
-            raise PageError(f"the line is longer than {_MAX_LINE_BYTES} bytes")
+        if len(line) > MAX_LINE_BYTES:
+            raise PageError(f"the line is longer than {MAX_LINE_BYTES} bytes")
         if line[:1] != b"#" and (match := _match_line(self._format.sample, self._body, offset)):
             self._read_sample(match, line)
             self._gaps.append(match.start("value") - self._after_sample)
@@ -194,8 +202,7 @@ class SectionReader(Generic[SeriesT]):
         digest = xxh3_64_intdigest(text, _SEEDS[self._section.bound_label])
         series = self._known.get(digest)
         if series is None:
-            plain = self._plain_series([text], [digest], [self._section.bound_label])
-            series = plain[0] if plain else self._read_series(match)
+            series = self._resolve(text, *lines.read_series(match, self._section.bound_label))
         value = lines.read_number(match["value"])
         extras = match.groupdict() if self._format.ends_with_eof else {}
         if match["time"] and extras.get("junk"):
@@ -205,31 +212,28 @@ class SectionReader(Generic[SeriesT]):
         if extras.get("exemplar_labels"):
             page.exemplars[index] = [lines.read_exemplar(match)]
         self._section.digests.append(digest)
-        self._fits_template &= line == b" ".join(filter(None, (match["series"], match["value"], match["time"])))
+        if self._format is lines.TEXT:  # OpenMetrics allows no extra whitespace.
+            self._fits_template &= line == b" ".join(filter(None, (match["series"], match["value"], match["time"])))
         self._section.shape.series.append(series)
         page.values.append(value)
         if extras.get("junk"):  # Prometheus has counted the sample by the time that it finds this.
             raise PageError("expected a timestamp, an exemplar or the end of the line")
 
-    def _read_series(self, match: re.Match[bytes]) -> SeriesT:
-        quoted, labels = lines.read_labels(match["braces"] or b"", self._section.bound_label)
-        names = [match["name"].decode(), *quoted] if match["name"] else quoted
-        if len(names) != 1:
-            raise PageError("a sample needs exactly one metric name")
-        return self._resolve(match["series"] + b" ", names[0], labels)
-
 
 def _runs(
-    page_format: TextFormat, window: list[bytes], texts: list[bytes]
+    page_format: TextFormat, window: list[bytes], heads: list[bytes], texts: list[bytes]
 ) -> Iterator[tuple[int, int, list[tuple[int, MetadataLine]]]]:
     """Yields the start and stop of each run of lines that look plain, and its metadata lines with their indices in it.
 
-    A line looks plain if it is metadata, or ends in `} ` and a decimal. One line that does not follows each run.
+    One line that does not look plain follows each run. heads has the lines without their exemplars. texts has them
+    without their last decimal, which usually leaves the series. Where it does not, this corrects texts.
     """
     first, metadata_lines = 0, []
     for at in compress(count(), map(not_, map(bytes.endswith, texts, repeat(b"} ")))):
         if metadata := lines.plain_metadata(page_format, window[at]) if window[at][0] == _HASH else None:
             metadata_lines.append((at - first, metadata))
+        elif match := lines.PLAIN_SAMPLE.fullmatch(heads[at]):
+            texts[at] = match[1]
         else:
             yield first, at, metadata_lines
             first, metadata_lines = at + 1, []
@@ -246,14 +250,6 @@ def _bound_labels(label: str | None, metadata_lines: list[tuple[int, MetadataLin
     return labels + [label] * (samples - len(labels))
 
 
-def _decimals(texts: Iterable[bytes]) -> list[float] | None:
-    try:
-        values = list(map(float, texts))
-    except ValueError:
-        return None
-    return values if math.isfinite(sum(values)) else None
-
-
 def _ends_section(digest: int) -> bool:
     """Boundaries depend on the content, so adding or removing a series does not move those of other sections."""
     return not digest % _MEAN_SECTION
@@ -261,5 +257,5 @@ def _ends_section(digest: int) -> bool:
 
 def _match_line(pattern: re.Pattern[bytes], body: bytes, offset: int) -> re.Match[bytes] | None:
     """Applies the line limit even to a match that spans raw newlines inside quotes."""
-    match = pattern.match(body, offset, offset + _MAX_LINE_BYTES + 1)
-    return match if match and match.end() - offset <= _MAX_LINE_BYTES else None
+    match = pattern.match(body, offset, offset + MAX_LINE_BYTES + 1)
+    return match if match and match.end() - offset <= MAX_LINE_BYTES else None

@@ -3,7 +3,7 @@
 For each new line, `series` applies target labels, metric relabelling and limits.
 When the set of series changes, `scrape_cache` finds the new and the stale ones. Then `layout_builder` groups the
 samples into metrics and points (with `metadata`, `metric_family` and `points`), and builds a `chunk_template`.
-At every scrape, the template is filled with the values (with `columns` and `native_histograms`).
+At every scrape, the template is filled with the values (with `columns`, `exemplars` and `native_histograms`).
 
 Throughout, an integer named `sample` is an index into the scrape's list of values.
 """

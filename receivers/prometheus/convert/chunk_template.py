@@ -8,11 +8,12 @@ from typing import Any
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk, IntColumn, Rows, compact, spread
 from pipeline.data.drop_rows import without_rows
-from pipeline.data.layout import Layout, MetricType
-from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, PointValue
+from pipeline.data.layout import Layout
+from pipeline.data.points import NO_RECORDED_VALUE, PointValue
 from pipeline.prometheus.lines import RawExemplar
-from receivers.prometheus.convert.columns import StartTimeColumn, ValueColumn
-from receivers.prometheus.convert.points import CompoundPoint, convert_exemplars
+from receivers.prometheus.convert.columns import StartTimeColumn, TimeColumn, ValueColumn
+from receivers.prometheus.convert.exemplars import ExemplarColumn
+from receivers.prometheus.convert.points import CompoundPoint
 from receivers.prometheus.losses import LossReason, SampleLosses
 
 
@@ -48,10 +49,8 @@ class ChunkTemplate:
     ) -> Chunk | None:
         """Return this scrape's chunk. A sample is a float or a native histogram. `times` has explicit timestamps."""
         values: Sequence[PointValue] = self._first_samples.pick(samples)
-        row_times: IntColumn = (
-            compact([times.get(sample, now) for sample in self._first_samples.indices]) if times else now
-        )
-        found = self._exemplars(exemplars, now, times) if exemplars else {}
+        row_times, is_mixed = self._timestamps.column(times, now) if times else (now, False)
+        found = self._exemplars.column(exemplars, now, times) if exemplars else {}
         if not self._compounds and not self._markers:
             return Chunk(self.layout, values, row_times, 0, 0, found)
         values = list(values)
@@ -59,7 +58,7 @@ class ChunkTemplate:
             values[row] = None
         if not self._compounds:
             return Chunk(self.layout, values, row_times, 0, self._flags, found)
-        if not times and self._values.fill(values, samples):
+        if not is_mixed and self._values.fill(values, samples):
             if self._replaced:
                 losses.add_all(self._replaced)
             return Chunk(self.layout, values, row_times, self._start_times.column(samples), self._flags, found)
@@ -95,18 +94,13 @@ class ChunkTemplate:
         members = [member for member in point.members() if times.get(member.sample, now) == first]
         return CompoundPoint(point.name, point.kind, members, self._stale_samples)
 
-    def _exemplars(
-        self, scraped: Mapping[int, Sequence[RawExemplar]], now: int, times: Mapping[int, int]
-    ) -> dict[int, tuple[Exemplar, ...]]:
-        found = {}
-        for row, first in enumerate(self._first_samples.indices):
-            compound = self._compounds.get(row)
-            own = compound.samples if compound else [first]
-            same_time = (sample for sample in own if times.get(sample, now) == times.get(first, now))
-            present = [one for sample in same_time for one in scraped.get(sample, ())]
-            if present and not (compound and compound.kind == MetricType.SUMMARY):
-                found[row] = convert_exemplars(present, times.get(first, now))
-        return found
+    @cached_property
+    def _exemplars(self) -> ExemplarColumn:
+        return ExemplarColumn(self._first_samples.indices, self._compounds)
+
+    @cached_property
+    def _timestamps(self) -> TimeColumn:
+        return TimeColumn(self._first_samples.indices, self._compounds)
 
 
 def _flags(stale_rows: list[int], size: int) -> IntColumn:

@@ -1,6 +1,8 @@
 """The fast path for compound points: computes whole columns at once. `CompoundPoint` defines the result."""
 
+from array import array
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from math import trunc
 from operator import sub
 from typing import Any
@@ -59,6 +61,20 @@ class ValueColumn:
             summed = None if sum_sample is None else samples[sum_sample]
             values[row] = _new_tuple(Histogram, (trunc(total), summed, bounds, counts[start:stop], None, None))
         return True
+
+
+class TimeColumn:
+    """For a page with explicit timestamps. A point has that of its first sample."""
+
+    def __init__(self, first_samples: Sequence[int], compounds: Mapping[int, CompoundPoint]) -> None:
+        self._first_samples = array("I", first_samples)
+        self._later = array("I", [sample for compound in compounds.values() for sample in compound.samples[1:]])
+        self._later_rows = Rows([row for row, compound in compounds.items() for _ in compound.samples[1:]])
+
+    def column(self, times: Mapping[int, int], now: int) -> tuple[IntColumn, bool]:
+        """Also return whether the samples of any point differ in their timestamps."""
+        column = list(map(times.get, self._first_samples, repeat(now)))
+        return compact(column), list(map(times.get, self._later, repeat(now))) != list(self._later_rows.pick(column))
 
 
 class StartTimeColumn:

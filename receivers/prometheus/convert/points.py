@@ -1,23 +1,19 @@
 """Compound points, which are made of several samples: histograms, summaries, and counters with a start time."""
 
 import math
-import re
 from array import array
 from collections.abc import Iterable, Sequence
 from itertools import repeat
 from operator import ge, sub
 from typing import NamedTuple
 
-from pipeline.data.attributes import Attributes
 from pipeline.data.interning import interned
 from pipeline.data.layout import MetricType
-from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histogram, PointValue, Summary
-from pipeline.gocompat import unix_nanoseconds, wrap_unsigned
-from pipeline.prometheus.lines import RawExemplar
+from pipeline.data.points import Buckets, ExponentialHistogram, Histogram, PointValue, Summary
+from pipeline.gocompat import unix_nanoseconds
 from receivers.prometheus.convert.metadata import SampleRole
 
 _COUNTED = (MetricType.HISTOGRAM, MetricType.SUMMARY)
-_ID_PATTERNS = {"trace_id": re.compile(r"(?!0+$)[0-9a-fA-F]{32}"), "span_id": re.compile(r"(?!0+$)[0-9a-fA-F]{16}")}
 
 
 class Member(NamedTuple):
@@ -111,18 +107,3 @@ def _shared_bounds(bounds: list[float]) -> tuple[float, ...]:
 @interned
 def _unpacked(packed: bytes) -> tuple[float, ...]:
     return tuple(array("d", packed))
-
-
-def convert_exemplars(scraped: Iterable[RawExemplar], sample_time: int) -> tuple[Exemplar, ...]:
-    return tuple(_exemplar(one, sample_time) for one in scraped)
-
-
-def _exemplar(scraped: RawExemplar, sample_time: int) -> Exemplar:
-    ids, others = {}, {}
-    for name, value in scraped.labels:
-        if (pattern := _ID_PATTERNS.get(name.lower())) and pattern.fullmatch(value):
-            ids[name.lower()] = bytes.fromhex(value)
-        elif value or not pattern:
-            others[name] = value
-    time = sample_time if scraped.time_ms is None else wrap_unsigned(scraped.time_ms * 10**6)
-    return Exemplar(scraped.value, time, Attributes(others), **ids)

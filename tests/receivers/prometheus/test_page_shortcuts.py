@@ -1,13 +1,14 @@
 """Each fast path of the text parser gives the same result as the full grammar."""
 
 import random
+import re
 import tracemalloc
 from operator import is_not
 from unittest import mock
 
 import pytest
 
-from pipeline.prometheus import lines
+from pipeline.prometheus import lines, sections
 from pipeline.prometheus.read import TextReader
 from tests.fuzz.exposition import scraped
 from tests.support.peers import TEXT
@@ -37,8 +38,8 @@ def reader(page_format=lines.TEXT):
 
 
 def by_grammar(page_format, body):
-    """With no name taken for plain, a new reader parses every line with the full grammar. No setting does that."""
-    with mock.patch.object(lines, "plain_name", return_value=None):
+    """With no run taken for plain, a new reader parses every line with the full grammar. No setting does that."""
+    with mock.patch.object(sections, "read_tails", return_value=False):
         return reader(page_format).read(body)
 
 
@@ -73,6 +74,58 @@ def test_a_page_reads_the_same_after_any_other(page_format, third):
         assert repr(page) == repr(by_grammar(page_format, body)), body
         reused, last = reused + (page.shape is last), page.shape
     assert reused > 30
+
+
+TAIL_PIECES = [*PIECES, *NUMBERS, b" # ", b"# ", b" # {", b"} ", b"{", b"\n", b"\t", b'\\"', b"9" * 19, b"1e16", b"nan"]
+SERIES = [b'a_total{x="1"}', b"b_total", b"c{}", b'd{x=" # {} 1"}', b'e{x="\\"} ",}', b'{"f.g",x="} 2"}']
+EXEMPLAR_LABELS = [b'trace_id="%032x"' % 7, b'span_id="abc"', b'Trace_ID=""', b'who="\xc3\xa9 } # "', b'"a.b"="\\n"']
+
+
+def random_tail(chance, *, has_exemplars):
+    parts = [chance.choice(NUMBERS[:6]), *chance.choice([[], [], [b" ", b"%d" % chance.randrange(2000)]])]
+    if has_exemplars and chance.random() < 0.6:
+        labels = b",".join(chance.choices(EXEMPLAR_LABELS, [9, 9, 3, 3, 1], k=chance.randrange(4)))
+        parts += b" # ", b"{", *re.split(b'(")', labels), b"}", b" ", chance.choice(NUMBERS[:6])
+        parts += chance.choice([[], [b" ", b"1700000000.%d" % chance.randrange(9999)], [b" ", b"-0.0015"]])
+    for _ in range(chance.choices([0, 1, 2], [14, 2, 1])[0]):
+        at = chance.randrange(len(parts) + 1)
+        parts[at : at + chance.randrange(2)] = chance.choices(TAIL_PIECES, k=chance.randrange(2))
+    return b"".join(parts)
+
+
+@pytest.mark.parametrize("page_format", [lines.TEXT, lines.OPENMETRICS], ids=["text", "openmetrics"])
+def test_timestamps_and_exemplars_read_as_the_grammar_says(page_format):
+    chance, used, failed = random.Random(6), reader(page_format), 0
+    for turn in range(3000):
+        has_exemplars = page_format is lines.OPENMETRICS or turn % 20 == 0
+        body = b"".join(b"%s %s\n" % (one, random_tail(chance, has_exemplars=has_exemplars)) for one in SERIES)
+        expected = by_grammar(page_format, body + b"# EOF\n")
+        assert repr(used.read(body + b"# EOF\n")) == repr(expected), body
+        assert repr(reader(page_format).read(body + b"# EOF\n")) == repr(expected), body
+        failed += bool(expected.error)
+    assert 500 < failed < 2500
+
+
+def test_exemplars_that_come_go_and_change_leave_the_lines_unparsed():
+    used = reader(lines.OPENMETRICS)
+    tails = [b"1", b'2 # {a="b"} 3', b'4 5 # {z="",long="value"} 6 7.5', b"8"]
+    first = used.read(b"m_total 0\n# EOF\n")
+    with mock.patch.object(sections.SectionReader, "read", side_effect=AssertionError):
+        pages = [used.read(b"m_total %s\n# EOF\n" % tail) for tail in tails]
+    assert all(page.shape is first.shape for page in pages)
+    assert [(page.values, page.times_ms, page.exemplars) for page in pages] == [
+        ([1], {}, {}),
+        ([2], {}, {0: [([("a", "b")], 3, None)]}),
+        ([4], {0: 5000}, {0: [([("long", "value"), ("z", "")], 6, 7500)]}),
+        ([8], {}, {}),
+    ]
+
+
+def test_an_exemplar_cannot_make_a_known_line_too_long():
+    used = reader(lines.OPENMETRICS)
+    pages = [used.read(b'm_total 1 # {a="%s"} 1\n# EOF\n' % (b"x" * size)) for size in (1, 1 << 20)]
+    assert pages[0].error is None
+    assert "the line is longer than" in pages[1].error
 
 
 def test_series_that_come_go_and_repeat_are_sent_the_same_without_memoizing():
