@@ -5,6 +5,7 @@ REFERENCE := build/otelcol-reference
 ROUTING_REFERENCE := build/otelcol-routing
 KUBERNETES := build/kubernetes/bin/kube-controller-manager
 PROMETHEUS := build/prometheus/built
+VMAGENT := build/vmagent/built
 PEERS := build/keda/built build/allocator/built
 OLDEST := build/oldest
 NEWEST := build/newest
@@ -61,7 +62,7 @@ image: $(ENVIRONMENT)
 
 # The targets below need Go, for the reference Collector.
 bench: $(ENVIRONMENT)
-	-@$(MAKE) --no-print-directory --silent --keep-going reference $(if $(ARGS),,$(PROMETHEUS))
+	-@$(MAKE) --no-print-directory --silent --keep-going reference $(PROMETHEUS) $(VMAGENT)
 	@failed=0; $(BIN)/python -m tests.benchmarks $(ARGS) || failed=1; \
 	for more in $(if $(ARGS),,scaler scaler_store promql discovery counting); do $(BIN)/python -m tests.benchmarks.$$more || failed=1; done; \
 	exit $$failed
@@ -94,8 +95,8 @@ $(ROUTING_REFERENCE): $(wildcard tests/reference/routing_collector/*)
 	cd tests/reference/routing_collector && go build -gcflags=all='-N -l' -o ../../../$@ .
 	@touch $@
 
-# Optimisation is on, as the benchmark measures it.
-$(PROMETHEUS): tests/reference/prometheus/go.mod tests/reference/prometheus/go.sum
+# Optimisation is on, as the benchmark measures them.
+$(PROMETHEUS) $(VMAGENT): build/%/built: tests/reference/%/go.mod tests/reference/%/go.sum
 	cd $(<D) && go build -o ../../../$(@D)/ tool
 	@touch $@
 
