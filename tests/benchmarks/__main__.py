@@ -43,11 +43,17 @@ def collectors_for(workload, options):
             yield name
 
 
+def with_baselines(slugs):
+    """A row comes after those that its budgets compare it with."""
+    rows = (row for slug in slugs for row in (*(budget.row for budget in WORKLOADS[slug].budgets), slug))
+    return dict.fromkeys(filter(None, rows))
+
+
 async def main(options):
     report = Report()
     report.begin({name: COLLECTORS[name] for name in options.collectors or COLLECTORS}, options.runs)
     sizes = {key: size for key in ("targets", "seconds") if (size := getattr(options, key))}
-    for slug in options.workloads or WORKLOADS:
+    for slug in with_baselines(options.workloads or WORKLOADS):
         workload = replace(WORKLOADS[slug], **sizes)
         results = {name: [] for name in collectors_for(workload, options)}
         for _ in range(min(options.runs, workload.most_runs or options.runs)):

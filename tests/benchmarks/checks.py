@@ -34,6 +34,8 @@ def check_arrivals(workload, targets, due, arrived):
 
 def _expected(workload, target):
     page, before, keys, kept = target.page, None, [], []
+    if page.signal != "metrics":
+        yield from map(page.expected, itertools.count())
     for scrape in itertools.count():
         if (label_sets := page.label_sets(scrape)) != before:
             before, keys = label_sets, _keys(workload, target, label_sets)
@@ -41,6 +43,8 @@ def _expected(workload, target):
         samples = itertools.compress(zip(keys, page.values(scrape), strict=True), kept)
         if workload.dropped_value is not None:
             samples = (sample for sample in samples if sample[1] != workload.dropped_value)
+        if workload.divides_values:
+            samples = ((key, value / 100) for key, value in samples)
         yield dict(samples)
 
 
@@ -48,6 +52,10 @@ def _keys(workload, target, label_sets):
     label_sets = [attached(labels, target.labels) for labels in label_sets]
     if workload.derives_svc:
         label_sets = [labels | {"svc": labels.get("exported_pod", "").rsplit("-", 2)[0]} for labels in label_sets]
+    if workload.divides_values:
+        label_sets = [labels | {"team": labels["svc"].replace("model", "team")} for labels in label_sets]
+    for labels in label_sets:
+        labels["(scope)"] = labels.pop("otel_scope_name", "")
     bounds = {line.le for line in target.page.lines}
     texts = {le: [series_labels(labels | {"le": le}) for labels in label_sets] for le in bounds}
     return [(line.name, text) for line in target.page.lines for text in texts[line.le]]

@@ -7,7 +7,8 @@ import subprocess
 
 from tests.benchmarks.configs import agent_config, collector_config
 from tests.benchmarks.sinks import OtlpSink, RemoteWriteSink
-from tests.support.process import OURS, READY, REFERENCE
+from tests.support.process import OURS, READY, REFERENCE, ROOT
+from tests.support.prometheus3 import PROMETHEUS
 
 
 def _written(config, folder):
@@ -18,6 +19,11 @@ def _written(config, folder):
 
 def _output(*command):
     return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False).stdout
+
+
+def _module_version(peer, module):
+    """A program that is built from its Go module does not know its version."""
+    return re.search(rf"github.com/{module} v(\S+)", (ROOT / "tests/reference" / peer / "go.mod").read_text())[1]
 
 
 class Collector:
@@ -35,8 +41,6 @@ class Collector:
 
     def version(self):
         found = re.search(r"\d+\.\d+\.\d+", _output(*self.program, "--version"))
-        if not found and shutil.which("dpkg-query"):  # Debian's vmagent does not know its version.
-            found = re.search(r"\d+\.\d+\.\d+", _output("dpkg-query", "--show", "victoria-metrics"))
         return found[0] if found else "of unknown version"
 
     def arguments(self, workload, load, ports, folder):
@@ -49,14 +53,14 @@ class Prometheus(Collector):
     is_agent = True
     linger = 1
 
+    def version(self):
+        """The module v0.315.1 is the release 3.15.1."""
+        return re.sub(r"0\.(\d)0?(\d+)", r"\1.\2", _module_version("prometheus", "prometheus/prometheus"), count=1)
+
     def arguments(self, workload, load, ports, folder):
-        # The queue has the sizes that later versions default to, which cost less than those of 2.42.
-        write = {
-            "url": f"http://127.0.0.1:{ports.sink}/",
-            "queue_config": {"max_samples_per_send": 2000, "capacity": 10000},
-        }
+        write = {"url": f"http://127.0.0.1:{ports.sink}/"}
         return [
-            "--enable-feature=agent",
+            "--agent",
             f"--config.file={_written(agent_config(workload, load) | {'remote_write': [write]}, folder)}",
             f"--storage.agent.path={folder / 'data'}",
             f"--web.listen-address=127.0.0.1:{ports.own_metrics}",
@@ -70,10 +74,14 @@ class Vmagent(Collector):
     is_agent = True
     linger = 2.5  # It flushes once a second, and at shutdown writes what is left to disk.
 
+    def version(self):
+        return _module_version("vmagent", "VictoriaMetrics/VictoriaMetrics")
+
     def arguments(self, workload, load, ports, folder):
         return [
             f"-promscrape.config={_written(agent_config(workload, load), folder)}",
             f"-remoteWrite.url=http://127.0.0.1:{ports.sink}/",
+            "-remoteWrite.forcePromProto",  # As Prometheus sends. Its own protocol has zstd in place of snappy.
             f"-remoteWrite.tmpDataPath={folder / 'data'}",
             f"-httpListenAddr=127.0.0.1:{ports.own_metrics}",
         ]
@@ -82,6 +90,6 @@ class Vmagent(Collector):
 COLLECTORS = {
     "ours": Collector(*OURS),
     "reference": Collector(REFERENCE),
-    "prometheus": Prometheus("prometheus"),
-    "vmagent": Vmagent("vmagent"),
+    "prometheus": Prometheus(PROMETHEUS),
+    "vmagent": Vmagent(ROOT / "build/vmagent/vmagent"),
 }

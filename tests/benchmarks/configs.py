@@ -25,7 +25,8 @@ def _local(port):
 
 def _job(workload, fleet):
     interval = f"{round(workload.interval * 1000)}ms"
-    return {"job_name": "bench", "scrape_interval": interval, "static_configs": fleet.static_configs()}
+    job = {"job_name": "bench", "scrape_interval": interval, "static_configs": fleet.static_configs()}
+    return job | {"scrape_native_histograms": True} if "protobuf" in fleet.targets[0].page.content_type else job
 
 
 def collector_config(workload, load, ports):
@@ -43,13 +44,18 @@ def collector_config(workload, load, ports):
         return config
 
     if workload.by_otlp:
-        config["receivers"] = {"otlp": {"protocols": {"grpc": {"endpoint": _local(ports.otlp)}}}}
+        protocol = "http" if workload.one_request else "grpc"
+        config["receivers"] = {"otlp": {"protocols": {protocol: {"endpoint": _local(ports.otlp)}}}}
     else:
         scraping = {"config": {"scrape_configs": [_job(workload, load)]}, "discovery_reload_on_startup": True}
         config["receivers"] = {"prometheus": scraping}
-    config["processors"] = _processors(workload, config["processors"])
+    page = load.targets[0].page
+    processors = _processors(workload, config["processors"]) if page.signal == "metrics" else page.processors
+    config["processors"] = processors | {"batch": {}}
     config["exporters"] = {"otlp_grpc": exporter | {"compression": "gzip" if workload.gzip_export else "none"}}
-    service["pipelines"]["metrics"] = {kind: list(config[kind]) for kind in ("receivers", "processors", "exporters")}
+    service["pipelines"] = {
+        page.signal: {kind: list(config[kind]) for kind in ("receivers", "processors", "exporters")}
+    }
     if workload.health_check:
         config["extensions"] = {"health_check": {"endpoint": _local(ports.health)}}
         service["extensions"] = ["health_check"]
@@ -64,7 +70,14 @@ def _processors(workload, of_manifest):
         processors["filter/value"] = {"metrics": {"datapoint": [f"value_double == {workload.dropped_value}"]}}
     if workload.derives_svc:
         processors["transform"] = of_manifest["transform"]
-    return processors | {"batch": {}}
+    if workload.divides_values:
+        teams = [
+            f'set(datapoint.attributes["team"], "team-{number}") where datapoint.attributes["svc"] == "model-{number}"'
+            for number in range(58)
+        ]
+        teams.insert(28, "set(datapoint.value_double, datapoint.value_double / 100)")
+        processors["transform"]["metric_statements"][0]["statements"] += teams
+    return processors
 
 
 def allocate(served, workload, fleet, ports):

@@ -16,7 +16,7 @@ class Target:
 
     def __init__(self, page):
         self.page = page
-        self.samples = len(page.lines) * len(page.label_sets(0))
+        self.samples = page.samples
         self.labels = {"pod": f"exporter-{page.node}"}
         self.instance = f"node-{page.node}:9400"
         self.times = []
@@ -72,7 +72,10 @@ class Fleet(Load):
             while True:
                 request = await reader.readuntil(b"\r\n\r\n")
                 self.count(target)
-                body, head = target.page.text(len(target.times) - 1), b"Content-Type: text/plain; version=0.0.4"
+                body, head = (
+                    target.page.text(len(target.times) - 1),
+                    f"Content-Type: {target.page.content_type}".encode(),
+                )
                 if self._gzip and b"gzip" in request:
                     body, head = igzip.compress(body, 1), head + b"\r\nContent-Encoding: gzip"
                 writer.write(b"HTTP/1.1 200 OK\r\n%s\r\nContent-Length: %d\r\n\r\n%s" % (head, len(body), body))

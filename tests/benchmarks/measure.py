@@ -14,7 +14,7 @@ from tests.benchmarks.checks import RunError, check_arrivals, missed_scrapes
 from tests.benchmarks.child import started
 from tests.benchmarks.configs import Ports, allocate
 from tests.benchmarks.fleet import Fleet
-from tests.benchmarks.limits import pod_limits
+from tests.benchmarks.limits import Limits, pod_limits
 from tests.benchmarks.senders import Senders
 from tests.support.allocator import Allocator
 from tests.support.peers import free_port
@@ -51,8 +51,9 @@ async def measure(collector, workload, *, limited=False, verbose=False):
     else:
         load = Fleet(workload.pages(), gzip=workload.gzip_pages)
     try:
-        with pod_limits() if limited else contextlib.nullcontext(([], "")) as (prefix, run.note):
-            marks = await _run(collector, workload, load, sink, run.figures, prefix, verbose)
+        with pod_limits() if limited else contextlib.nullcontext(Limits()) as limits:
+            run.note = limits.note
+            marks = await _run(collector, workload, load, sink, run.figures, limits, verbose)
         run.figures |= _figures(workload, load, marks)
         _check(workload, load, sink, marks)
     except RunError as error:
@@ -60,7 +61,7 @@ async def measure(collector, workload, *, limited=False, verbose=False):
     return run
 
 
-async def _run(collector, workload, load, sink, figures, prefix, verbose):
+async def _run(collector, workload, load, sink, figures, limits, verbose):
     marks, last = [], workload.warm_up + workload.rounds
     async with contextlib.AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -88,13 +89,18 @@ async def _run(collector, workload, load, sink, figures, prefix, verbose):
                     file=sys.stderr,
                 )
 
-        command = [*prefix, *collector.program, *collector.arguments(workload, load, ports, folder)]
+        command = [*limits.prefix, *collector.program, *collector.arguments(workload, load, ports, folder)]
         launched = time.monotonic()
-        child = await stack.enter_async_context(started(command, folder))
+        child = await stack.enter_async_context(started(command, folder, limits.kill_over))
         load.on_round = mark
         await child.until(lambda: collector.ready in child.log(), "it was ready", pause=0.01)
         figures["ready"] = time.monotonic() - launched
-        if workload.by_otlp:
+        if workload.one_request:
+            await load.post_once(ports.otlp)
+            await child.until(lambda: sink.bodies, "the export")
+            await child.until_idle()
+            mark()
+        elif workload.by_otlp:
             await load.send(ports.otlp)
         await child.until(lambda: len(marks) > last, "the window's end", 30 + 2 * last * workload.interval)
         await asyncio.sleep(collector.linger)
@@ -131,7 +137,7 @@ def _figures(workload, load, marks):
 
 def _check(workload, load, sink, marks):
     start, end = marks[workload.warm_up], marks[-1]
-    counts = [sink.read(body) for body in sink.bodies]
+    counts = [sink.read(body, load.targets[0].page.signal) for body in sink.bodies]
     check_arrivals(workload, load.targets, end.scrapes, sink.arrived)
     due = sum(
         len(samples)

@@ -10,6 +10,7 @@ from examples.demo import dcgm
 
 GPUS = 8
 SAMPLES_PER_PAGE = GPUS * len(dcgm.METRICS)
+SCOPE_PREFIX = "library-"
 
 
 class Line(NamedTuple):
@@ -23,10 +24,16 @@ class Line(NamedTuple):
 
 class Page:
     lines: list[Line]
+    signal = "metrics"
+    content_type = "text/plain; version=0.0.4"
 
     def __init__(self, node):
         self.node = node
         self._labels, self._template = None, b""
+
+    @property
+    def samples(self):
+        return len(self.lines) * len(self.label_sets(0))
 
     def label_sets(self, scrape):
         raise NotImplementedError
@@ -139,15 +146,16 @@ class ChurningDcgm(Dcgm):
 
 
 class Cluster(Page):
-    """Fifty series for each pod, as from kube-state-metrics or cAdvisor. `replaced` pods are new at each scrape."""
+    """Some series for each pod, as from kube-state-metrics or cAdvisor. `replaced` pods are new at each scrape."""
 
     lines = [
         Line(f"container_usage_{number}_total", "counter") if number % 2 else Line(f"kube_pod_state_{number}", "gauge")
         for number in range(50)
     ]
 
-    def __init__(self, node, pods, replaced=0):
+    def __init__(self, node, pods, replaced=0, metrics=50):
         super().__init__(node)
+        self.lines = self.lines[:metrics]
         self._pods, self._replaced = pods, replaced
         self._first = [self._labels_of(place, 0) for place in range(pods)]
         rng = random.Random(node)
@@ -166,6 +174,16 @@ class Cluster(Page):
 
     def values(self, scrape):
         return [base + scrape * 7 for base in self._bases]
+
+
+class Scoped(Cluster):
+    """Each series names a scope of its own."""
+
+    def __init__(self, node, series):
+        super().__init__(node, pods=series, metrics=1)
+
+    def _labels_of(self, place, generation):
+        return super()._labels_of(place, generation) | {"otel_scope_name": f"{SCOPE_PREFIX}{place}"}
 
 
 _SECONDS = [0.3, 0.5, 0.8, 1, 1.5, 2, 2.5, 5, 10, 15, 20, 30, 40, 50, 60, 120, 240, 480, 960]

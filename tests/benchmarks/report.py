@@ -54,7 +54,7 @@ def _spread(runs, figure):
 class Report:
     def __init__(self):
         self.failures = []
-        self._runs, self._verdicts = {}, []
+        self._runs, self._verdicts, self._missing = {}, [], set()
 
     def begin(self, collectors, runs):
         model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -69,6 +69,7 @@ class Report:
     def add(self, slug, workload, results):
         """`results` has each collector's runs, and none for one that is not installed."""
         self._runs[slug] = results
+        self._missing |= {name for name, runs in results.items() if not runs}
         title = f"{workload.title} ({workload.targets:,} every {workload.interval:g} s)"
         for name, runs in results.items():
             ratios = [None if name == "ours" else self._ratio(slug, figure, slug, name) for figure in ("cpu", "rss")]
@@ -101,18 +102,20 @@ class Report:
             words, form = f"{words.partition(',')[0]} over {other}'s", "{:.2f}"
         else:
             found = self._median(slug, "ours", budget.figure)
-            if budget.figure == "missed":  # One in any run is one too many.
-                found = max(_numbers(self._runs[slug]["ours"], "missed"), default=None)
+            if budget.figure.startswith("missed"):  # One in any run is one too many.
+                found = max(_numbers(self._runs[slug]["ours"], budget.figure), default=None)
         most = form.format(budget.most)
         if found is None:
+            if budget.peer in self._missing:
+                self.failures.append(f"{slug}, {budget.name}: {budget.peer} is missing")
             return words, most, "", "not measured"
         if found <= budget.most:
             failed = any(run.failure for run in self._runs[slug]["ours"])
             return words, most, form.format(found), "void: a check failed" if failed else "met"
         if found <= (tolerated := KNOWN_MISSES.get((slug, budget.name), budget.most)):
-            return words, most, form.format(found), f"missed, as is known; fails over {form.format(tolerated)}"
+            return words, most, form.format(found), f"**missed**, as is known; fails over {form.format(tolerated)}"
         self.failures.append(f"{slug}, {budget.name}: {found:.4g} is over {tolerated:g}")
-        return words, most, form.format(found), "missed"
+        return words, most, form.format(found), "**missed**"
 
 
 def _remarks(workload, runs):
