@@ -1,9 +1,11 @@
 """Native histograms: a whole histogram in one sample."""
 
 import math
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from operator import lt, sub
+from typing import NamedTuple, TypeAlias
 
+from pipeline.data.points import ExponentialHistogram, Histogram
 from pipeline.prometheus.lines import PageError, RawExemplar
 
 CUSTOM_SCHEMA = -53  # The buckets have explicit bounds instead of exponential ones.
@@ -22,6 +24,20 @@ class NativeHistogram(NamedTuple):
     @property
     def has_negative_count(self) -> bool:
         return any(count < 0 for count in self.positive.values())
+
+
+# The fast paths lay out the buckets as a point does. Its counts may still be floats, and the job's limits still apply.
+ScrapedNative: TypeAlias = NativeHistogram | ExponentialHistogram | Histogram
+
+
+def from_columns(
+    bounds: tuple[float, ...], cumulative: Sequence[float], count: float, total: float
+) -> Histogram | None:
+    """The fast path of `from_classic`. Returns None unless the bounds rise to +Inf, and the buckets to the count."""
+    counts = tuple(map(sub, cumulative, (0.0, *cumulative)))
+    if bounds[-1] == math.inf and cumulative[-1] == count and min(counts) >= 0 and all(map(lt, bounds, bounds[1:])):
+        return Histogram(count, total, bounds[:-1], counts)  # type: ignore[arg-type]
+    return None
 
 
 def from_classic(buckets: Iterable[tuple[float, float]], count: float | None, total: float) -> NativeHistogram:

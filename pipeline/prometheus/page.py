@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from pipeline.prometheus.lines import LabelPairs, MetadataLine, RawExemplar
-from pipeline.prometheus.native import NativeHistogram
+from pipeline.prometheus.native import ScrapedNative
 
 SeriesT = TypeVar("SeriesT")  # Whatever the caller uses to represent a series.
 
@@ -37,7 +37,7 @@ class ParsedPage(Generic[SeriesT]):
     values: list[float]
     times_ms: dict[int, int] = field(default_factory=dict)  # The dicts are keyed by sample index.
     exemplars: dict[int, list[RawExemplar]] = field(default_factory=dict)
-    natives: dict[int, NativeHistogram] = field(default_factory=dict)  # These samples have NaN in values.
+    natives: dict[int, ScrapedNative] = field(default_factory=dict)  # These samples have NaN in values.
     # Histograms that were left out, whole or in part: the name, the labels and the number of lines.
     broken_histograms: list[tuple[str, LabelPairs, int]] = field(default_factory=list)
     # By sample: the lines that a conversion to custom buckets left out, as they repeat a bound, the count or the sum.

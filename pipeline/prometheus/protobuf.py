@@ -1,22 +1,29 @@
 """Reads a protobuf page into the samples that a text page would have, plus native histograms."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
-from typing import Any, Generic, TypeAlias
+from typing import Any, Generic
 
 from google.protobuf.message import DecodeError
 
 from pipeline.prometheus import lines
-from pipeline.prometheus.lines import LabelPairs, MetadataLine, PageError, RawExemplar, decode
-from pipeline.prometheus.messages import TYPES, LabelPair, MetricFamily
-from pipeline.prometheus.native import NativeHistogram, from_classic, timestamped
+from pipeline.prometheus.lines import LabelPairs, MetadataLine, PageError, decode
+from pipeline.prometheus.messages import TYPES, MetricFamily
+from pipeline.prometheus.native import NativeHistogram, from_classic
 from pipeline.prometheus.page import HistogramOptions, PageShape, ParsedPage, Resolve, SeriesT
+from pipeline.prometheus.protobuf_histograms import DenseReader, is_native, read_native
+from pipeline.prometheus.protobuf_values import (
+    FamilyForm,
+    FamilyValues,
+    Labels,
+    SampleKey,
+    native_exemplars,
+    read_exemplar,
+    read_pairs,
+)
 from pipeline.protobuf.fields import FIXED64, WireError, find_fields, read_varint
 from pipeline.protobuf.template import NumberTemplate
-
-_Labels: TypeAlias = tuple[bytes, ...]  # Each LabelPair, still encoded.
 
 _TYPE_NAMES = {"UNTYPED": "unknown", "GAUGE_HISTOGRAM": "gaugehistogram"}
 _TYPE_FIELDS = {"GAUGE": 2, "COUNTER": 3, "UNTYPED": 5}  # Metric's field for each type.
@@ -28,21 +35,24 @@ _BYTES_PER_LINE = 512
 
 @dataclass(slots=True)
 class _ParsedFamily(Generic[SeriesT]):
-    """The result of parsing one MetricFamily. If it has a template, it is reused while only the values change."""
+    """The result of parsing one MetricFamily. With a template or a form, it is reused while only the values change."""
 
     name: bytes
     metadata: list[MetadataLine]
     series: list[SeriesT]
-    known: dict[Hashable, SeriesT]
+    known: dict[SampleKey, SeriesT]
     template: NumberTemplate | None
+    form: FamilyForm | None
     lines: int
 
 
 class ProtobufReader(Generic[SeriesT]):
     """Reads one target's pages. While the series stay the same, each page has the same PageShape object."""
 
-    def __init__(self, resolve: Resolve[SeriesT], options: HistogramOptions, max_lines: int) -> None:
-        self._resolve, self._options, self._max_lines = resolve, options, max_lines
+    def __init__(
+        self, resolve: Resolve[SeriesT], options: HistogramOptions, max_lines: int, *, memoize: bool = True
+    ) -> None:
+        self._resolve, self._options, self._max_lines, self._memoize = resolve, options, max_lines, memoize
         self._shape: PageShape[SeriesT] = PageShape()
         self._families: list[_ParsedFamily[SeriesT]] = []
 
@@ -51,7 +61,7 @@ class ProtobufReader(Generic[SeriesT]):
         page = parser.page
         try:
             for message in _delimited_messages(body):
-                parser.read_message(message)
+                parser.read_message(message, by_form=self._memoize)
         except DecodeError:
             page.error = f"protobuf{parser.location()}: a message is not a MetricFamily"
         except PageError as error:
@@ -75,9 +85,10 @@ class _PageParser(Generic[SeriesT]):
         self.page: ParsedPage[SeriesT] = ParsedPage(PageShape(), [])
         self.families: list[_ParsedFamily[SeriesT]] = []
         self._reading: bytes | None = None
-        self._previously_known: dict[Hashable, SeriesT] = {}
-        self._known: dict[Hashable, SeriesT] = {}
-        self._pairs: dict[_Labels, LabelPairs] = {}
+        self._previously_known: dict[SampleKey, SeriesT] = {}
+        self._known: dict[SampleKey, SeriesT] = {}
+        self._pairs: dict[Labels, LabelPairs] = {}
+        self._dense = DenseReader()
 
     def location(self) -> str:
         word, name = ("after", self.families[-1].name) if self.families else ("", b"")
@@ -85,53 +96,77 @@ class _PageParser(Generic[SeriesT]):
             word, name = "in", self._reading
         return f" {word} {name[:100].decode(errors='backslashreplace')!r}" if word else ""
 
-    def read_message(self, message: bytes) -> None:
+    def read_message(self, message: bytes, *, by_form: bool) -> None:
         page, first = self.page, len(self.page.values)
         last = self._last[len(self.families)] if len(self.families) < len(self._last) else None
         if last and last.template and (values := last.template.read(message)) is not None:
             self._count(last.lines)
-            page.shape.metadata += [(first, line) for line in last.metadata]
-            page.shape.series += last.series
+            self._add_family(last)
             page.values += values
-            self.families.append(last)
             return
         family = MetricFamily.FromString(message)
-        first_metadata, extras = len(page.shape.metadata), self._timestamps_and_exemplars()
         last = self._last_by_name.get(family.name)
-        self._reading, self._previously_known, self._known = family.name, last.known if last else {}, {}
-        template, lines_before = None, self._lines
+        self._previously_known, self._known = last.known if last else {}, {}
+        if by_form and family.metric and self._read_by_form(message, family, last):
+            return
+        self._reading, self._known, lines_before = family.name, {}, self._lines
         self._count(1)
+        metadata = _metadata(family) if family.metric else []
+        page.shape.metadata += [(first, line) for line in metadata]
         if family.metric:
-            self._read_family(family)
-            if (holder := _TYPE_FIELDS.get(TYPES[family.type])) and extras == self._timestamps_and_exemplars():
-                template = _family_template(message, holder)
-        metadata = [line for _, line in page.shape.metadata[first_metadata:]]
+            self._read_metrics(family)
         series, line_count = page.shape.series[first:], self._lines - lines_before
-        self.families.append(_ParsedFamily(family.name, metadata, series, self._known, template, line_count))
+        self.families.append(_ParsedFamily(family.name, metadata, series, self._known, None, None, line_count))
         self._reading = None
+
+    def _read_by_form(self, message: bytes, family: Any, last: _ParsedFamily[SeriesT] | None) -> bool:
+        """Returns False, and leaves the page as it was, if the family has to be read sample by sample."""
+        page = self.page
+        try:
+            read = FamilyValues(family, len(page.values), self._options, self._dense)
+            parsed = last if last and last.form == read.form else self._new_family(family, read.form)
+        except (PageError, DecodeError):
+            return False
+        if self._lines + parsed.lines > self._max_lines:
+            return False
+        if (holder := _TYPE_FIELDS.get(TYPES[family.type])) and not (read.times_ms or read.exemplars):
+            parsed.template = _family_template(message, holder)
+            parsed.form = None if parsed.template else parsed.form  # One of them is enough.
+        self._lines += parsed.lines
+        self._add_family(parsed)
+        page.values += read.values
+        page.natives |= read.natives
+        page.exemplars |= read.exemplars
+        page.times_ms |= read.times_ms
+        return True
+
+    def _new_family(self, family: Any, form: FamilyForm) -> _ParsedFamily[SeriesT]:
+        metadata, name = _metadata(family), decode(family.name)
+        sizes = [_lines_per_sample(name, labels) for labels in form.labels]
+        line_count = 1 + sum(
+            sizes[metric] * (1 if bounds is None else 2 + len(bounds)) for metric, bounds in form.parts
+        )
+        if self._lines + line_count > self._max_lines:
+            raise PageError(lines.too_many_lines(self._max_lines))
+        series = list(map(self._series, form.samples()))
+        return _ParsedFamily(family.name, metadata, series, self._known, None, form, line_count)
+
+    def _add_family(self, family: _ParsedFamily[SeriesT]) -> None:
+        shape = self.page.shape
+        shape.metadata += [(len(shape.series), line) for line in family.metadata]
+        shape.series += family.series
+        self.families.append(family)
 
     def _count(self, added: int) -> None:
         self._lines += added
         if self._lines > self._max_lines:
             raise PageError(lines.too_many_lines(self._max_lines))
 
-    def _timestamps_and_exemplars(self) -> int:
-        return len(self.page.times_ms) + len(self.page.exemplars)
-
-    def _read_family(self, family: Any) -> None:
-        page, name = self.page, decode(family.name)
-        if not name:
-            raise PageError("a metric has no name")
-        if not 0 <= family.type < len(TYPES):
-            raise PageError(f"{family.type} is not a metric type")
-        kind = TYPES[family.type]
-        metadata = {"HELP": decode(family.help), "TYPE": _TYPE_NAMES.get(kind, kind.lower())}
-        if family.unit:
-            metadata["UNIT"] = decode(family.unit)
-        page.shape.metadata += [(len(page.values), MetadataLine(word, name, text)) for word, text in metadata.items()]
+    def _read_metrics(self, family: Any) -> None:
+        page, name, kind = self.page, decode(family.name), TYPES[family.type]
         for metric in family.metric:
             first, labels = len(page.values), tuple(metric.label)
-            self._lines_per_sample = 1 + (len(name) + sum(map(len, labels))) // _BYTES_PER_LINE
+            self._lines_per_sample = _lines_per_sample(name, labels)
             if kind == "GAUGE":
                 self._add(name, labels, metric.gauge.value)
             elif kind == "COUNTER":
@@ -147,37 +182,36 @@ class _PageParser(Generic[SeriesT]):
             if time := metric.timestamp_ms:
                 page.times_ms.update(dict.fromkeys(range(first, len(page.values)), time))
 
-    def _add(self, name: str, labels: _Labels, value: float, bound: tuple[str, float] | None = None) -> None:
+    def _add(self, name: str, labels: Labels, value: float, bound: tuple[str, float] | None = None) -> None:
         self._count(self._lines_per_sample)
-        key = name, labels, bound
-        try:
-            series = self._previously_known[key]
-        except KeyError:
-            series = self._new_series(name, labels, bound)
-        self._known[key] = series
-        self.page.shape.series.append(series)
+        self.page.shape.series.append(self._series((name, labels, bound)))
         self.page.values.append(value)
 
-    def _new_series(self, name: str, labels: _Labels, bound: tuple[str, float] | None) -> SeriesT:
-        pairs = self._pairs.get(labels) or self._pairs.setdefault(labels, _read_pairs(labels))
+    def _series(self, key: SampleKey) -> SeriesT:
+        known = self._previously_known
+        series = self._known[key] = known[key] if key in known else self._new_series(*key)
+        return series
+
+    def _new_series(self, name: str, labels: Labels, bound: tuple[str, float] | None) -> SeriesT:
+        pairs = self._pairs.get(labels) or self._pairs.setdefault(labels, read_pairs(labels))
         if bound:
             pairs = [*pairs, (bound[0], lines.bound_text(bound[1]))]
         return self._resolve(lines.series_text(name, pairs), name, pairs)
 
     def _add_exemplar(self, holder: Any) -> None:
         if holder.HasField("exemplar"):
-            self.page.exemplars[len(self.page.values) - 1] = [_read_exemplar(holder.exemplar)]
+            self.page.exemplars[len(self.page.values) - 1] = [read_exemplar(holder.exemplar)]
 
-    def _add_summary(self, name: str, labels: _Labels, summary: Any) -> None:
+    def _add_summary(self, name: str, labels: Labels, summary: Any) -> None:
         self._add(f"{name}_count", labels, float(summary.sample_count))
         self._add(f"{name}_sum", labels, summary.sample_sum)
         for one in summary.quantile:
             self._add(name, labels, one.value, ("quantile", one.quantile))
 
-    def _add_histogram(self, name: str, labels: _Labels, histogram: Any) -> None:
+    def _add_histogram(self, name: str, labels: Labels, histogram: Any) -> None:
         options, count = self._options, histogram.sample_count_float or float(histogram.sample_count)
-        if options.native and _is_native(histogram):
-            self._add_native(name, labels, _read_native(histogram), histogram)
+        if options.native and is_native(histogram):
+            self._add_native(name, labels, read_native(histogram), histogram)
             if options.keep_classic and histogram.bucket:
                 self._add_classic(name, labels, histogram, count)
             return
@@ -190,7 +224,7 @@ class _PageParser(Generic[SeriesT]):
                 self.page.duplicates[len(self.page.values)] = duplicates
             self._add_native(name, labels, native, histogram)
 
-    def _add_classic(self, name: str, labels: _Labels, histogram: Any, count: float) -> None:
+    def _add_classic(self, name: str, labels: Labels, histogram: Any, count: float) -> None:
         self._add(f"{name}_count", labels, count)
         self._add(f"{name}_sum", labels, histogram.sample_sum)
         name = f"{name}_bucket"
@@ -199,59 +233,36 @@ class _PageParser(Generic[SeriesT]):
             self._add_exemplar(bucket)
             if bucket.upper_bound == math.inf:
                 if unread := len(histogram.bucket) - read:  # Prometheus stops here too.
-                    self.page.broken_histograms.append((name, _read_pairs(labels), unread))
+                    self.page.broken_histograms.append((name, read_pairs(labels), unread))
                 return
         self._add(name, labels, count, ("le", math.inf))
 
-    def _add_native(self, name: str, labels: _Labels, native: NativeHistogram, histogram: Any) -> None:
-        exemplars = histogram.exemplars or [one.exemplar for one in histogram.bucket if one.HasField("exemplar")]
-        sample, kept = len(self.page.values), timestamped(map(_read_exemplar, exemplars))
+    def _add_native(self, name: str, labels: Labels, native: NativeHistogram, histogram: Any) -> None:
+        sample, kept = len(self.page.values), native_exemplars(histogram)
         self._add(name, labels, math.nan)
         self.page.natives[sample] = native
         if kept:
             self.page.exemplars[sample] = kept
 
 
-def _read_pairs(labels: Sequence[bytes]) -> LabelPairs:
-    return [(decode(pair.name), decode(pair.value)) for pair in map(LabelPair.FromString, labels)]
+def _metadata(family: Any) -> list[MetadataLine]:
+    if not (name := decode(family.name)):
+        raise PageError("a metric has no name")
+    if not 0 <= family.type < len(TYPES):
+        raise PageError(f"{family.type} is not a metric type")
+    kind = TYPES[family.type]
+    metadata = {"HELP": decode(family.help), "TYPE": _TYPE_NAMES.get(kind, kind.lower())}
+    if family.unit:
+        metadata["UNIT"] = decode(family.unit)
+    return [MetadataLine(word, name, text) for word, text in metadata.items()]
 
 
-def _read_exemplar(exemplar: Any) -> RawExemplar:
-    time = exemplar.timestamp
-    time_ms = time.seconds * 1000 + int(time.nanos / 10**6) if exemplar.HasField("timestamp") else None
-    return RawExemplar(sorted(_read_pairs(exemplar.label)), exemplar.value, time_ms)
+def _lines_per_sample(name: str, labels: Labels) -> int:
+    return 1 + (len(name) + sum(map(len, labels))) // _BYTES_PER_LINE
 
 
 def _cumulative_count(bucket: Any) -> float:
     return float(bucket.cumulative_count_float or bucket.cumulative_count)
-
-
-def _is_native(histogram: Any) -> bool:
-    has_zero_bucket = histogram.zero_threshold > 0 or histogram.zero_count > 0
-    return bool(histogram.positive_span or histogram.negative_span or has_zero_bucket)
-
-
-def _read_native(histogram: Any) -> NativeHistogram:
-    if histogram.sample_count_float > 0 or histogram.zero_count_float > 0:
-        total, zeros = histogram.sample_count_float, histogram.zero_count_float
-        positive, negative = histogram.positive_count, histogram.negative_count
-    else:
-        total, zeros = histogram.sample_count, histogram.zero_count
-        positive, negative = list(accumulate(histogram.positive_delta)), list(accumulate(histogram.negative_delta))
-    sides = _by_index(histogram.positive_span, positive), _by_index(histogram.negative_span, negative)
-    return NativeHistogram(histogram.schema, total, histogram.sample_sum, *sides, zeros, histogram.zero_threshold)
-
-
-def _by_index(spans: Sequence[Any], counts: Sequence[float]) -> dict[int, float]:
-    if sum(span.length for span in spans) != len(counts):
-        raise PageError("a native histogram's spans do not match its number of buckets")
-    indices: list[int] = []
-    end = 0
-    for span in spans:
-        start = end + (max(span.offset, 0) if indices else span.offset)  # Spans never overlap.
-        end = start + span.length
-        indices += range(start, end)
-    return {index: count for index, count in zip(indices, counts, strict=True) if count}
 
 
 def _delimited_messages(body: bytes) -> Iterator[bytes]:

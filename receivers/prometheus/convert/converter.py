@@ -137,7 +137,7 @@ class ScrapeConverter:
         if page_format is None:
             from pipeline.prometheus.protobuf import ProtobufReader  # Imported late: few targets need it.
 
-            return ProtobufReader(resolve, options, max_lines).read
+            return ProtobufReader(resolve, options, max_lines, memoize=self._memoize).read
         if options.custom_buckets:
             return ClassicToNativeReader(page_format, resolve, max_lines, keep_classic=options.keep_classic).read
         return TextReader(page_format, resolve, max_lines).read

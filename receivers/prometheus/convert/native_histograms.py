@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from itertools import compress
+from operator import add
+from typing import Any, NamedTuple
 
 from pipeline.data.layout import MetricType
 from pipeline.data.points import Buckets, ExponentialHistogram, Histogram
 from pipeline.gocompat import to_uint64, wrap_signed, wrap_unsigned
-from pipeline.prometheus.native import CUSTOM_SCHEMA, NativeHistogram
+from pipeline.prometheus.native import CUSTOM_SCHEMA, NativeHistogram, ScrapedNative
 from receivers.prometheus.config.settings import JobSettings
 
 _MIN_SCHEMA, _MAX_SCHEMA = -4, 8
@@ -36,11 +38,27 @@ class NativeForm(NamedTuple):
         return cls(natives.kinds[sample], tuple(point.bounds) if isinstance(point, Histogram) else ())
 
 
-def convert_natives(scraped: Mapping[int, NativeHistogram], settings: JobSettings) -> NativePoints:
+def convert_natives(scraped: Mapping[int, ScrapedNative], settings: JobSettings) -> NativePoints:
     natives, buckets_left = NativePoints({}, {}, {}), _MAX_BUCKETS_ON_A_PAGE
-    limit = settings.native_histogram_bucket_limit
+    points, kinds, _ = natives
+    limit, finest = settings.native_histogram_bucket_limit, _finest_schema(settings.native_histogram_min_bucket_factor)
+    exponential = MetricType.EXPONENTIAL_HISTOGRAM  # Looking up an enum's member is slow.
     for sample, original in scraped.items():
-        native = _reduce_resolution(original, limit, settings.native_histogram_min_bucket_factor)
+        if isinstance(original, ExponentialHistogram):
+            point = _dense_exponential(original, limit, finest) if limit or finest is not None else original
+            if point and (width := len(point.positive.counts) + len(point.negative.counts)) <= buckets_left:
+                buckets_left -= width
+                points[sample], kinds[sample] = point if type(point.total) is int else _whole(point), exponential
+                continue
+        elif isinstance(original, Histogram):
+            total, summed, bounds, counts, _, _ = original
+            width = len(bytes(map(bool, counts)).strip(b"\0"))
+            if not 0 < limit < width and width <= buckets_left and (total or not summed):
+                buckets_left -= width
+                points[sample] = Histogram(_to_count(total), summed, bounds, _to_counts(counts))
+                kinds[sample] = MetricType.HISTOGRAM
+                continue
+        native = _reduce_resolution(_sparse(original), limit, finest)
         width = _width(native.positive) + _width(native.negative)
         if 0 < limit < _size(native):
             natives.errors[sample] = f"a histogram has more buckets than the native_histogram_bucket_limit of {limit}"
@@ -56,13 +74,65 @@ def convert_natives(scraped: Mapping[int, NativeHistogram], settings: JobSetting
     return natives
 
 
-def _reduce_resolution(native: NativeHistogram, limit: int, min_factor: float) -> NativeHistogram:
+def _finest_schema(min_factor: float) -> int | None:
+    """Return None if the factor allows any schema."""
+    finest = math.floor(max(-math.log2(math.log2(min_factor)), _MIN_SCHEMA)) if min_factor > 1 else _MAX_SCHEMA
+    return finest if finest < _MAX_SCHEMA else None
+
+
+def _dense_exponential(point: ExponentialHistogram, limit: int, finest: int | None) -> ExponentialHistogram | None:
+    """The fast path of `_reduce_resolution`. Return None if the point cannot be made to fit here."""
+    total, summed, scale, zeros, threshold, positive, negative, _, _ = point
+    while (finest is not None and scale > finest) or 0 < limit < _filled(positive, negative, limit):
+        # The sum of floats depends on their order, and that of huge counts wraps.
+        if not _MIN_SCHEMA < scale <= _MAX_SCHEMA or type(total) is not int:
+            return None
+        scale, positive, negative = scale - 1, _halved(positive), _halved(negative)
+    if scale == point.scale:
+        return point
+    if sum(positive.counts) + sum(negative.counts) >= 2**64:
+        return None
+    return ExponentialHistogram(total, summed, scale, zeros, threshold, positive, negative)
+
+
+def _filled(positive: Buckets, negative: Buckets, limit: int) -> int:
+    """Return the number of buckets that are not empty, or any number up to the limit if it is no more than that."""
+    counts = positive.counts + negative.counts
+    return len(counts) - counts.count(0) if len(counts) > limit else 0
+
+
+def _halved(buckets: Buckets) -> Buckets:
+    offset, counts = buckets
+    if not counts:
+        return buckets
+    paired = (0,) * (offset & 1) + counts + (0,)
+    return Buckets(offset >> 1, tuple(map(add, paired[::2], paired[1::2])))
+
+
+def _whole(point: ExponentialHistogram) -> ExponentialHistogram:
+    total, summed, scale, zeros, threshold, positive, negative, _, _ = point
+    positive, negative = (Buckets(offset, _to_counts(counts)) for offset, counts in (positive, negative))
+    return ExponentialHistogram(_to_count(total), summed, scale, _to_count(zeros), threshold, positive, negative)
+
+
+def _sparse(native: ScrapedNative) -> NativeHistogram:
+    def filled(counts: tuple[Any, ...], first: int) -> dict[int, float]:
+        return dict(compress(enumerate(counts, first), counts))
+
+    if isinstance(native, NativeHistogram):
+        return native
+    total, summed = native.total, 0.0 if native.sum is None else native.sum
+    if isinstance(native, Histogram):
+        return NativeHistogram(CUSTOM_SCHEMA, total, summed, filled(native.counts, 0), {}, bounds=native.bounds)
+    positive, negative = (filled(counts, offset + 1) for offset, counts in (native.positive, native.negative))
+    return NativeHistogram(native.scale, total, summed, positive, negative, native.zero_count, native.zero_threshold)
+
+
+def _reduce_resolution(native: NativeHistogram, limit: int, finest: int | None) -> NativeHistogram:
     if native.schema not in _EXPONENTIAL_SCHEMAS:
         return native
-    if min_factor > 1:
-        finest = math.floor(max(-math.log2(math.log2(min_factor)), _MIN_SCHEMA))
-        if finest < min(native.schema, _MAX_SCHEMA):
-            native = _downscale(native, native.schema - finest)
+    if finest is not None and finest < native.schema:
+        native = _downscale(native, native.schema - finest)
     while 0 < limit < _size(native) and native.schema > _MIN_SCHEMA:
         native = _downscale(native, 1)
     return native
@@ -91,6 +161,11 @@ def _width(counts: dict[int, float]) -> int:
 
 def _to_count(count: float) -> int:
     return wrap_unsigned(count) if isinstance(count, int) else to_uint64(count)
+
+
+def _to_counts(counts: tuple[Any, ...]) -> tuple[int, ...]:
+    is_in_range = not counts or (sum(counts) < 2.0**64 and min(counts) >= 0)
+    return tuple(map(math.trunc if is_in_range else _to_count, counts))
 
 
 def _explicit(native: NativeHistogram) -> Histogram:
