@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from pipeline.data.attributes import NO_ATTRIBUTES, Attributes
 from pipeline.data.batch import Chunk, IntColumn, compact, spread
 from pipeline.data.layout import MetricType
-from pipeline.data.points import Buckets, Exemplar, ExponentialHistogram, Histogram, Number, Summary
+from pipeline.data.points import Exemplar, ExponentialHistogram, Histogram, Number, Summary
+from pipeline.otlp.encode_exponential import encode_exponential
 from pipeline.otlp.encode_values import encode_attributes, encode_pairs
 from pipeline.protobuf import wire
 from pipeline.protobuf.wire import UINT64, tagged_double, tagged_fixed64
@@ -115,21 +116,9 @@ def _packer(field: int, code: str, size: int) -> Callable[..., bytes]:
     return partial(struct.Struct(f"<{len(header)}s{size}{code}").pack, header)
 
 
-def _exponential_histogram(value: ExponentialHistogram) -> bytes:
-    totals = wire.fixed64(4, value.total) + wire.double(5, value.sum) + wire.signed(6, value.scale)
-    counts = wire.fixed64(7, value.zero_count) + _buckets(8, value.positive) + _buckets(9, value.negative)
-    extremes = wire.double(12, value.min) + wire.double(13, value.max)
-    return totals + counts + extremes + wire.double(14, value.zero_threshold)
-
-
 def _summary(value: Summary) -> bytes:
     quantiles = b"".join([wire.message(6, wire.double(1, rank) + wire.double(2, at)) for rank, at in value.quantiles])
     return wire.fixed64(4, value.total) + wire.double(5, value.sum) + quantiles
-
-
-def _buckets(field: int, buckets: Buckets) -> bytes:
-    counts = wire.message(2, wire.varints(buckets.counts)) if buckets.counts else b""
-    return wire.message(field, wire.signed(1, buckets.offset) + counts)
 
 
 def _exemplars(field: int, exemplars: Iterable[Exemplar]) -> bytes:
@@ -155,6 +144,6 @@ class _PointFormat(NamedTuple):
 _NUMBER = _PointFormat(_number, 8, 5)
 _FORMATS: dict[type, _PointFormat] = {
     Histogram: _PointFormat(_histogram, 10, 8),
-    ExponentialHistogram: _PointFormat(_exponential_histogram, 10, 11),
+    ExponentialHistogram: _PointFormat(encode_exponential, 10, 11),
     Summary: _PointFormat(_summary, 8, None),
 }
