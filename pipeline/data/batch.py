@@ -52,6 +52,28 @@ class Rows:
         rows._runs = tuple(slices)
         return rows
 
+    @classmethod
+    def joined(cls, parts: Sequence[Sequence[int]]) -> "Rows":
+        """Selects the rows of each part in turn. It does not iterate over them if they are long ranges."""
+        runs = [part for part in parts if isinstance(part, range) and part.step == 1]
+        if len(runs) == len(parts):
+            rows = cls.of_runs(runs)
+            if len(rows._runs) * _MIN_MEAN_RUN_LENGTH <= sum(map(len, runs)):
+                return rows
+        return cls(chain.from_iterable(parts))
+
+    def positions_of(self, wanted: range) -> list[int]:
+        """Returns where in the selection the rows of this range are. It must have a step of 1."""
+        if not wanted:
+            return []
+        first, stop, position = wanted.start, wanted.stop, 0
+        found = [at for at, row in enumerate(self._scattered) if first <= row < stop]
+        for run in self._runs:
+            shift, position = position - run.start, position + run.stop - run.start
+            if run.stop > first:
+                found += range(max(first, run.start) + shift, min(stop, run.stop) + shift)
+        return found
+
     @property
     def indices(self) -> tuple[int, ...]:
         """Builds the tuple on each call, unless the rows are scattered."""

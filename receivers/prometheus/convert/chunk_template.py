@@ -21,15 +21,13 @@ class ChunkTemplate:
     """Most rows copy one sample. The others have a CompoundPoint. A stale gauge or sum is just a flag."""
 
     def __init__(
-        self, layout: Layout, first_samples: Sequence[int], compounds: dict[int, CompoundPoint], stale_samples: range
+        self, layout: Layout, first_samples: Rows, compounds: dict[int, CompoundPoint], stale_samples: range
     ) -> None:
         self.layout = layout
-        self._first_samples = Rows(first_samples)
+        self._first_samples = first_samples
         self._compounds = compounds
         self._stale_samples = stale_samples
-        first, stop = stale_samples.start, stale_samples.stop
-        searched = enumerate(first_samples if stale_samples else ())
-        self._markers = [row for row, sample in searched if first <= sample < stop and row not in compounds]
+        self._markers = [row for row in first_samples.positions_of(stale_samples) if row not in compounds]
         stale_compounds = [row for row, compound in compounds.items() if compound.is_stale]
         self._flags = _flags(self._markers + stale_compounds, layout.size)
         self._replaced = SampleLosses()

@@ -4,16 +4,16 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, groupby
 from operator import attrgetter
-from typing import cast
 
 from pipeline.data.attributes import Attributes
+from pipeline.data.batch import Rows
 from pipeline.data.layout import NUMBER_TYPES, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
 from pipeline.prometheus.lines import MetadataLine
 from pipeline.prometheus.relabel import Labels
 from pipeline.version import __version__
 from receivers.prometheus.convert.chunk_template import ChunkTemplate
 from receivers.prometheus.convert.metadata import FamilyInfo, MetadataCache, SampleRole, family_descriptor, gauge_info
-from receivers.prometheus.convert.metric_family import FamilyBuilder
+from receivers.prometheus.convert.metric_family import FamilyBuilder, LabelRun
 from receivers.prometheus.convert.native_histograms import NativeForm
 from receivers.prometheus.convert.points import CompoundPoint, Member, is_complete_point
 from receivers.prometheus.convert.series import SCOPE_PREFIX, LabelSet, SampleList, ScopeKey, ScrapedSeries
@@ -26,7 +26,7 @@ _DEFAULT_SCOPE = Scope(
     "github.com/open-telemetry/opentelemetry-collector-contrib/receiver/prometheusreceiver", __version__
 )
 _BOUND_LABELS = {MetricType.HISTOGRAM: "le", MetricType.SUMMARY: "quantile"}
-_NAMES = attrgetter("name", "original_name")
+_NAME, _BOTH_NAMES = attrgetter("name"), attrgetter("name", "original_name")
 
 
 class LayoutBuilder:
@@ -39,6 +39,7 @@ class LayoutBuilder:
         self._depends_on: set[str] = set()  # The families whose metadata those lookups depend on.
         self._renamed: set[str] = set()  # The families that exist only because a rule renamed samples.
         self._has_late_metadata = False
+        self._last_run = LabelRun([], set(), is_plain=True)
         self._last_labels: list[LabelSet] = []
         self._last_points: tuple[Attributes, ...] = ()
         self.losses = SampleLosses()
@@ -82,7 +83,7 @@ class LayoutBuilder:
     def mixed_timestamps(self, times: Mapping[int, int]) -> Iterator[int]:
         """Yield the samples that are skipped because their timestamp differs from their point's first sample."""
         for family in (family for families in self._scopes.values() for family in families.values()):
-            for members in family.points.values():
+            for members in family.points.values() if family.has_members else ():
                 if not isinstance(members, int) and is_complete_point(family.info.type, members):
                     first = times.get(members[0].sample)
                     yield from (member.sample for member in members if times.get(member.sample) != first)
@@ -99,8 +100,9 @@ class LayoutBuilder:
     def _add_span(self, indices: Sequence[int], series: list[ScrapedSeries]) -> None:
         """Add samples that have no metadata line between them, in runs that share a name."""
         stop = 0
-        for (name, original_name), group in groupby(series, _NAMES):
+        for _, group in groupby(series, _BOTH_NAMES if self._job.metric_rules else _NAME):
             run = list(group)
+            name, original_name = run[0].name, run[0].original_name
             start, stop = stop, stop + len(run)
             if name == "target_info":
                 for sample, one in zip(indices[start:stop], run, strict=True):
@@ -117,9 +119,11 @@ class LayoutBuilder:
         for either in (name, original_name) if original_name else ():
             self._depends_on.update((either, self._metadata.family_of(either).declared_as))
         if info.role is SampleRole.VALUE and name == info.family:
-            families = self._scopes.setdefault(scope_key := run[0].labels.scope_key, {})
+            if (labels := [one.labels for one in run]) != self._last_run.labels:
+                self._last_run = LabelRun.of(labels)
+            families = self._scopes.setdefault(labels[0].scope_key, {})
             family = families.get(name) or families.setdefault(name, FamilyBuilder(info))
-            if family.info == info and family.extend(scope_key, indices, run):
+            if family.info == info and self._last_run.is_plain and family.extend(indices, self._last_run):
                 return
         for sample, one in zip(indices, run, strict=True):
             self._add(sample, name, one.labels, info)
@@ -179,39 +183,41 @@ class LayoutBuilder:
         resource = Resource(attributes, target=self._target.key)
         previous = known.get(resource)
         unchanged = {metric.descriptor: metric for metric in previous.metrics()} if previous else {}
-        first_samples: list[int] = []
+        first_samples: list[Sequence[int]] = []
         compounds: dict[int, CompoundPoint] = {}
-        scope_layouts = []
+        scope_layouts, size = [], 0
         for scope_key in scopes:
             metrics = []
             for family in self._scopes[scope_key].values():
-                if points := self._points(family, first_samples, compounds):
+                if points := self._points(family, size, first_samples, compounds):
+                    size += len(points)
                     name, metadata, kind = family.info[:3]
                     metric = MetricLayout(family_descriptor(name, metadata, kind, self._job.trims_suffixes), points)
                     before = unchanged.get(metric.descriptor)
                     metrics.append(before if before and before == metric else metric)
             scope_layouts.append(ScopeLayout(_scope(scope_key), tuple(metrics)))
-        if first_samples:
+        if size:
             layout = Layout(previous.resource if previous else resource, tuple(scope_layouts))
             layout = previous if previous and previous.same_as(layout) else layout
-            yield ChunkTemplate(layout, first_samples, compounds, self._stale_samples)
+            yield ChunkTemplate(layout, Rows.joined(first_samples), compounds, self._stale_samples)
 
     def _points(
-        self, family: FamilyBuilder, first_samples: list[int], compounds: dict[int, CompoundPoint]
+        self, family: FamilyBuilder, row: int, runs: list[Sequence[int]], compounds: dict[int, CompoundPoint]
     ) -> tuple[Attributes, ...]:
-        """Return the points' attributes. Append each point to first_samples, and each compound one to compounds."""
+        """Return the points' attributes. Add their first samples to runs, and each compound point to compounds."""
         if not family.has_members:
-            first_samples += cast("Iterable[int]", family.points.values())
+            runs += family.single_samples()
             if family.labels != self._last_labels:  # Adjacent families often have the same label sets.
                 self._last_labels, self._last_points = family.labels, tuple([one.attributes for one in family.labels])
             return self._last_points
-        points = []
+        points, first_samples = [], list[int]()
+        runs.append(first_samples)
         for labels, members in zip(family.labels, family.points.values(), strict=True):
             if isinstance(members, int):
                 first_samples.append(members)
             elif members:
                 name, _, kind = family.info[:3]
-                compounds[len(first_samples)] = CompoundPoint(name, kind, members, self._stale_samples)
+                compounds[row + len(first_samples)] = CompoundPoint(name, kind, members, self._stale_samples)
                 first_samples.append(members[0].sample)
             else:
                 continue

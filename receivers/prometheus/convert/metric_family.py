@@ -1,30 +1,56 @@
 """Groups the samples of one metric family into points."""
 
 from collections.abc import Sequence
-from operator import attrgetter, countOf
+from itertools import chain
+from typing import NamedTuple, cast
 
 from pipeline.data.layout import MetricType
 from receivers.prometheus.convert.metadata import FamilyInfo, SampleRole
 from receivers.prometheus.convert.points import Member, is_complete_point
-from receivers.prometheus.convert.series import LabelSet, ScopeKey, ScrapedSeries
+from receivers.prometheus.convert.series import LabelSet
 
-_LABELS, _KEY, _SCOPE_KEY = map(attrgetter, ("labels", "key", "scope_key"))
+_MAX_RUNS = 2  # The live samples, and the stale ones.
+
+
+class LabelRun(NamedTuple):
+    """The labels of adjacent samples of one name. Adjacent families often have the same, and share one of these."""
+
+    labels: list[LabelSet]
+    keys: set[bytes]
+    is_plain: bool  # Whether they all differ, and are in one scope.
+
+    @classmethod
+    def of(cls, labels: list[LabelSet]) -> "LabelRun":
+        keys, scope_keys = {one.key for one in labels}, [one.scope_key for one in labels]
+        return cls(labels, keys, len(keys) == len(labels) == scope_keys.count(scope_keys[0]))
 
 
 class FamilyBuilder:
-    __slots__ = ("has_members", "info", "labels", "points")
+    __slots__ = ("_points", "_runs", "has_members", "info", "labels")
 
     def __init__(self, info: FamilyInfo) -> None:
         self.info = info
-        # By label key. A point that is a single sample (a gauge, a sum, a live native histogram) is just its index.
-        self.points: dict[bytes, int | list[Member]] = {}
+        self._points: dict[bytes, int | list[Member]] = {}
+        self._runs: list[tuple[Sequence[int], LabelRun]] = []  # Most families are only these, and need no `points`.
         self.labels: list[LabelSet] = []  # One for each point.
         self.has_members = False
+
+    @property
+    def points(self) -> dict[bytes, int | list[Member]]:
+        """By label key. A point that is a single sample (a gauge, a sum, a live native histogram) is just its index."""
+        if self._runs:
+            samples = chain.from_iterable([indices for indices, _ in self._runs])
+            self._points, self._runs = dict(zip([one.key for one in self.labels], samples, strict=True)), []
+        return self._points
+
+    def single_samples(self) -> list[Sequence[int]]:
+        """Return the sample of each point, in runs. Only for a family without members."""
+        return [indices for indices, _ in self._runs] or [cast("list[int]", list(self._points.values()))]
 
     def put(self, labels: LabelSet, members: int | list[Member]) -> None:
         if labels.key not in self.points:
             self.labels.append(labels)
-        self.points[labels.key] = members
+        self._points[labels.key] = members
         self.has_members |= not isinstance(members, int)
 
     def add(self, labels: LabelSet, member: Member) -> None:
@@ -36,15 +62,17 @@ class FamilyBuilder:
         else:
             members.append(member)
 
-    def extend(self, scope_key: ScopeKey, indices: Sequence[int], series: list[ScrapedSeries]) -> bool:
-        """Add each sample as a new point. If any is a duplicate or has another scope, add none and return False."""
-        labels = list(map(_LABELS, series))
-        added = dict(zip(map(_KEY, labels), indices, strict=True))
-        is_plain = len(added) == len(labels) == countOf(map(_SCOPE_KEY, labels), scope_key)
-        if not is_plain or (self.points and not added.keys().isdisjoint(self.points.keys())):
+    def extend(self, indices: Sequence[int], run: LabelRun) -> bool:
+        """Add each sample of a plain run as a new point. If any is a duplicate, add none and return False."""
+        if self._points or len(self._runs) == _MAX_RUNS:
+            if not self.points.keys().isdisjoint(run.keys):
+                return False
+            self._points.update(zip([one.key for one in run.labels], indices, strict=True))
+        elif self._runs and not run.keys.isdisjoint(self._runs[0][1].keys):
             return False
-        self.points.update(added)
-        self.labels += labels
+        else:
+            self._runs.append((indices, run))
+        self.labels += run.labels
         return True
 
     def take_orphans(self, stale_samples: range, *, is_renamed: bool) -> list[Member]:

@@ -3,12 +3,12 @@
 The result is a ConversionPlan, which is reused for as long as the page has the same series.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress, repeat
 from operator import attrgetter, not_
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from pipeline.data.layout import MetricType
 from pipeline.prometheus.page import PageShape, ParsedPage
@@ -46,9 +46,19 @@ class ScrapeCache:
         listed, self._listed_lines = self._listed_lines, []
         return dict(zip(map(_LINE, listed), listed, strict=True))
 
+    def has_only_live_lines(self) -> bool:
+        return list(self.lines.values()) == self.live
+
+    def add_lines(self, lines: dict[int, ScrapedSeries | None], *, evict_others: bool) -> None:
+        # Bound the cache, because a target may fail with new lines at every scrape.
+        if evict_others or len(self.lines) > 2 * self.lines_at_last_success + _SPARE_LINES:
+            self.lines, self.lines_at_last_success = lines, len(lines)
+        else:
+            self.lines |= lines
+
     def compact(self) -> None:
         """Free `lines` until the next plan needs it, if it holds just the live series."""
-        if list(self.lines.values()) == self.live:
+        if self.has_only_live_lines():
             self._listed_lines = self.live
             del self.lines
 
@@ -82,6 +92,15 @@ class ConversionPlan:
         return self.is_stable and self.shape is shape and inputs == current
 
 
+class _LineChanges(NamedTuple):
+    """How a page that has no sample left out differs from the cache's lines."""
+
+    accepted: SampleList
+    lines: dict[int, ScrapedSeries | None]
+    added: int
+    gone: Iterable[Any]
+
+
 class ConversionPlanner:
     """Makes plans, and updates the cache with each. Samples are indexed in the order: scraped, stale, report."""
 
@@ -101,14 +120,16 @@ class ConversionPlanner:
         previous: Sequence[ChunkTemplate],
     ) -> ConversionPlan:
         cache, plan = self._cache, ConversionPlan(page.shape, timestamped, too_new, natives.kinds, natives.errors)
-        accepted = (self._accept_all(plan) if self._memoize else None) or self._accept(plan)
+        changes = self._accept_all(plan) if self._memoize else None
+        accepted = changes.accepted if changes else self._accept(plan)
         failed = bool(plan.error or page.error)
         metadata = page.shape.metadata
         if plan.is_cut_short:
             metadata = [entry for entry in metadata if entry[0] < plan.scraped]
         # As in Prometheus, samples before an error are not sent, but do not go stale either.
         live = accepted.without(() if self._job.settings.track_timestamps_staleness else timestamped).series
-        stale = _find_stale(cache.live, live)
+        is_by_line = changes and not timestamped and cache.has_only_live_lines()
+        stale = _find_stale(changes.gone if changes and is_by_line else _missing(cache.live, live), live)
         plan.stale = len(stale)
 
         first_stale, kinds = len(page.values), natives.kinds
@@ -133,7 +154,8 @@ class ConversionPlanner:
         plan.templates = builder.templates(previous)
         untracked = self._never_used(accepted, skipped)
         cache.live = [one for one in live if _identity(one) not in untracked] if untracked else live
-        plan.added = self._count_new(plan, accepted, evict_others=not failed and page.shape is not NO_SAMPLES)
+        lines, plan.added = (changes.lines, changes.added) if changes else self._count_new(plan, accepted)
+        cache.add_lines(lines, evict_others=not failed and page.shape is not NO_SAMPLES)
         plan.losses.add_all(builder.losses)
         plan.is_stable = not stale and len(cache.live) == len(live) and builder.is_stable()
         return plan
@@ -206,7 +228,7 @@ class ConversionPlanner:
                 accepted.append(series)
         return SampleList(indices, accepted)
 
-    def _accept_all(self, plan: ConversionPlan) -> SampleList | None:
+    def _accept_all(self, plan: ConversionPlan) -> _LineChanges | None:
         """The fast path of `_accept`. Return None if anything but a relabel rule would leave out a sample."""
         everything: list[Any] = plan.shape.series
         kinds = set(map(type, everything))
@@ -215,16 +237,18 @@ class ConversionPlanner:
         kept = SampleList.numbered(everything)
         if DroppedSeries in kinds:
             kept = kept.only(list(map(isinstance, everything, repeat(ScrapedSeries))))
-        lines = list(map(_LINE, kept.series))
-        if 0 < self._job.settings.sample_limit < len(lines) or len(set(lines)) < len(lines):
+        lines: dict[int, ScrapedSeries | None] = dict(zip(map(_LINE, kept.series), kept.series, strict=True))
+        if 0 < self._job.settings.sample_limit < len(lines) or len(lines) < len(kept.series):
             return None
-        if list(map(self._cache.lines.get, lines, kept.series)) != kept.series:
+        gone = self._cache.lines.copy()
+        if gone and list(map(gone.pop, lines, kept.series)) != kept.series:
             return None
         plan.scraped, plan.kept = len(everything), len(lines)
         plan.hits = sum(map(_HITS, everything)) if self._job.metric_rules else 0
-        return kept
+        return _LineChanges(kept, lines, len(lines) - len(self._cache.lines) + len(gone), gone.values())
 
-    def _count_new(self, plan: ConversionPlan, accepted: SampleList, *, evict_others: bool) -> int:
+    def _count_new(self, plan: ConversionPlan, accepted: SampleList) -> tuple[dict[int, ScrapedSeries | None], int]:
+        """Return the lines to keep in the cache, and how many of them are new."""
         cache = self._cache
         counted = accepted.series[: plan.max_added]
         lines: dict[int, ScrapedSeries | None] = dict(zip(map(_LINE, counted), counted, strict=True))
@@ -233,19 +257,19 @@ class ConversionPlanner:
             # The sample is dropped, but its line stays known.
             if isinstance(ahead, ScrapedSeries) and ahead.line in cache.lines:
                 lines.setdefault(ahead.line, cache.lines[ahead.line])
-        # Bound the cache, because a target may fail with new lines at every scrape.
-        if evict_others or len(cache.lines) > 2 * cache.lines_at_last_success + _SPARE_LINES:
-            cache.lines, cache.lines_at_last_success = lines, len(lines)
-        else:
-            cache.lines |= lines
-        return added
+        return lines, added
 
 
-def _find_stale(before: list[ScrapedSeries], now: list[ScrapedSeries]) -> list[ScrapedSeries]:
-    """Return each series that is in `before` but not in `now`, once."""
+def _missing(before: list[ScrapedSeries], now: list[ScrapedSeries]) -> Iterable[ScrapedSeries]:
     still_there = set(map(id, now))
-    gone = {_identity(one): one for one in compress(before, map(not_, map(still_there.__contains__, map(id, before))))}
-    if label_keys := {key for _, key in gone}:  # A different line may produce the same series.
+    return compress(before, map(not_, map(still_there.__contains__, map(id, before))))
+
+
+def _find_stale(missing: Iterable[ScrapedSeries], now: list[ScrapedSeries]) -> list[ScrapedSeries]:
+    """Return each series whose line is missing, once, unless a different line in `now` produces it."""
+    gone = {(one.name, one.labels.key): one for one in missing}
+    label_keys = {key for _, key in gone}
+    if label_keys and not label_keys.isdisjoint([one.labels.key for one in now]):
         for one in compress(now, map(label_keys.__contains__, map(_LABEL_KEY, now))):
             gone.pop(_identity(one), None)
     return list(gone.values())
