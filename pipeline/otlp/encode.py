@@ -57,7 +57,7 @@ def _pieces(chunk: Chunk) -> Iterator[bytes]:
         return
     tails, sizes = encode_tails(chunk)
     if template is None or template.tail_sizes != sizes:
-        template = layout.memoize(_TEMPLATE, _make_template(layout, sizes))
+        template = layout.memoize(_TEMPLATE, _make_template(layout, sizes, is_first=template is None))
     parts = template.parts.copy()
     parts[2::3] = tails
     if len(parts) <= _PARTS_PER_JOIN:
@@ -78,8 +78,10 @@ def _encode_records(chunk: Chunk) -> bytes:
     return b"".join(parts)
 
 
-def _make_template(layout: Layout, tail_sizes: IntColumn) -> _Template:
+def _make_template(layout: Layout, tail_sizes: IntColumn, *, is_first: bool) -> _Template:
     """A header includes the size of its content, so a placeholder stands in for it until the content is encoded."""
+    # Sizes that have changed once, as exemplars make them, keep changing. Their bytes would only fill the cache.
+    metric_prefix = _shared_metric_prefix if is_first else _metric_prefix
     segments: list[_Segment] = [(b"", ())]
     row, resource_size, last = 0, 0, None
     for scope, metrics in layout.scopes:
@@ -90,7 +92,7 @@ def _make_template(layout: Layout, tail_sizes: IntColumn) -> _Template:
             row += len(points)
             if (given := (attributes_field(descriptor.type), sizes, points)) != last:  # Often the same labels.
                 last, (first_header, rest, rest_size) = given, _point_parts(*given)
-            prefix = _metric_prefix(descriptor, first_header, rest_size)
+            prefix = metric_prefix(descriptor, first_header, rest_size)
             segments.append((prefix, rest))
             scope_size += len(prefix) + rest_size
         head = _message_start(2, _scope_fields(scope), scope_size)
@@ -144,7 +146,6 @@ def _scope_fields(scope: Scope) -> bytes:
     return wire.message(1, identity) + wire.text(3, scope.schema_url)
 
 
-@interned
 def _metric_prefix(descriptor: Descriptor, first_header: bytes, rest_size: int) -> bytes:
     """Returns the bytes of a metric up to its first point's attributes."""
     points_size = len(first_header) + rest_size
@@ -152,6 +153,9 @@ def _metric_prefix(descriptor: Descriptor, first_header: bytes, rest_size: int) 
     if descriptor.type != MetricType.NONE:
         fields += _message_start(_DATA_FIELDS[descriptor.type], settings, points_size)
     return _message_start(2, fields, points_size) + first_header
+
+
+_shared_metric_prefix = interned(_metric_prefix)
 
 
 @interned

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pipeline.data.attributes import NO_ATTRIBUTES, Attributes
 from pipeline.data.batch import Chunk, IntColumn, compact, spread
 from pipeline.data.layout import MetricType
-from pipeline.data.points import Exemplar, ExponentialHistogram, Histogram, Number, Summary
+from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, ExponentialHistogram, Histogram, Number, Summary
 from pipeline.otlp.encode_exponential import encode_exponential
 from pipeline.otlp.encode_values import encode_attributes, encode_pairs
 from pipeline.protobuf import wire
@@ -49,6 +49,8 @@ def encode_tails(chunk: Chunk) -> tuple[list[bytes], IntColumn]:
         timestamps = wire.fixed64(2, start_times) + wire.fixed64(3, times) if start_times else wire.fixed64(3, times)
         if not flags and not exemplars and countOf(map(type, values), float) == len(values):
             return _prefixed_doubles(timestamps + _DOUBLE_TAG_BYTE, values), len(timestamps) + 9
+        if not isinstance(flags, int) and not exemplars and (marked := _doubles_and_markers(timestamps, values, flags)):
+            return marked
         tails = _with_timestamps(repeat(timestamps), values)
     else:
         row_timestamps = [
@@ -65,6 +67,24 @@ def encode_tails(chunk: Chunk) -> tuple[list[bytes], IntColumn]:
         if field := _FORMATS.get(type(values[row]), _NUMBER).exemplars_field:
             tails[row] += _exemplars(field, found)
     return tails, compact(list(map(len, tails)))
+
+
+def _doubles_and_markers(
+    timestamps: bytes, values: Sequence[Any], flags: Sequence[int]
+) -> tuple[list[bytes], IntColumn] | None:
+    """The fast path for a scrape in which some series ended. Returns None if a row is neither a double nor a marker."""
+    markers, doubles = list(compress(range(len(values)), flags)), list(values)
+    for row in markers:
+        if doubles[row] is not None or flags[row] != NO_RECORDED_VALUE:
+            return None
+        doubles[row] = 0.0
+    if countOf(map(type, doubles), float) < len(doubles):
+        return None
+    tails, sizes = _prefixed_doubles(timestamps + _DOUBLE_TAG_BYTE, doubles), [len(timestamps) + 9] * len(doubles)
+    marker = timestamps + wire.integer(_NUMBER.flags_field, NO_RECORDED_VALUE)
+    for row in markers:
+        tails[row], sizes[row] = marker, len(marker)
+    return tails, compact(sizes)
 
 
 def _with_timestamps(row_timestamps: Iterable[bytes], values: Sequence[Any]) -> list[bytes]:

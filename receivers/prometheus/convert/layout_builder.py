@@ -7,41 +7,43 @@ from operator import attrgetter
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Rows
-from pipeline.data.layout import NUMBER_TYPES, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
+from pipeline.data.layout import NUMBER_TYPES, MetricType, Scope
 from pipeline.prometheus.lines import MetadataLine
-from pipeline.prometheus.relabel import Labels
 from pipeline.version import __version__
-from receivers.prometheus.convert.chunk_template import ChunkTemplate
+from receivers.prometheus.convert.groups import ResourceGroup
 from receivers.prometheus.convert.metadata import FamilyInfo, MetadataCache, SampleRole, family_descriptor, gauge_info
 from receivers.prometheus.convert.metric_family import FamilyBuilder, LabelRun
 from receivers.prometheus.convert.native_histograms import NativeForm
 from receivers.prometheus.convert.points import CompoundPoint, Member, is_complete_point
-from receivers.prometheus.convert.series import SCOPE_PREFIX, LabelSet, SampleList, ScopeKey, ScrapedSeries
+from receivers.prometheus.convert.series import (
+    BOUND_LABELS,
+    SCOPE_PREFIX,
+    LabelSet,
+    SampleList,
+    ScopeKey,
+    ScrapedSeries,
+)
 from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.losses import LossReason, SampleLosses
-from receivers.prometheus.target import Target
 
 # Users' rules and dashboards select on the Collector's scope name, so we use it too.
 _DEFAULT_SCOPE = Scope(
     "github.com/open-telemetry/opentelemetry-collector-contrib/receiver/prometheusreceiver", __version__
 )
-_BOUND_LABELS = {MetricType.HISTOGRAM: "le", MetricType.SUMMARY: "quantile"}
 _NAME, _BOTH_NAMES = attrgetter("name"), attrgetter("name", "original_name")
 
 
 class LayoutBuilder:
-    def __init__(self, job: ScrapeJob, target: Target, metadata: MetadataCache, stale_samples: range) -> None:
-        self._job, self._target, self._metadata, self._stale_samples = job, target, metadata, stale_samples
+    def __init__(self, job: ScrapeJob, metadata: MetadataCache, stale_samples: range) -> None:
+        self._job, self._metadata, self._stale_samples = job, metadata, stale_samples
         self._scopes: dict[ScopeKey, dict[str | tuple[str, MetricType], FamilyBuilder]] = {}
         self._added: list[SampleList] = []
-        self._target_info: dict[tuple[str, str], Labels] = {}
+        self._target_info: dict[tuple[str, str], list[LabelSet]] = {}
         self._lookups: list[tuple[tuple[str, str], FamilyInfo]] = []
         self._depends_on: set[str] = set()  # The families whose metadata those lookups depend on.
         self._renamed: set[str] = set()  # The families that exist only because a rule renamed samples.
         self._has_late_metadata = False
         self._last_run = LabelRun([], set(), is_plain=True)
-        self._last_labels: list[LabelSet] = []
-        self._last_points: tuple[Attributes, ...] = ()
         self.losses = SampleLosses()
 
     def add(self, samples: SampleList, metadata_lines: Sequence[tuple[int, MetadataLine]]) -> None:
@@ -88,14 +90,12 @@ class LayoutBuilder:
                     first = times.get(members[0].sample)
                     yield from (member.sample for member in members if times.get(member.sample) != first)
 
-    def templates(self, previous: Sequence[ChunkTemplate]) -> list[ChunkTemplate]:
-        """Build one template per resource. An unchanged layout is reused, which keeps its memoized results."""
+    def groups(self) -> list[ResourceGroup[LabelSet]]:
         self._send_as_gauges([part for families in self._scopes.values() for part in self._orphans(families.values())])
         resources: dict[tuple[str, str], list[ScopeKey]] = {}
         for scope_key in self._scopes:
             resources.setdefault(scope_key[:2], []).append(scope_key)
-        known = {template.layout.resource: template.layout for template in previous}
-        return [template for key, scopes in resources.items() for template in self._template(key, scopes, known)]
+        return [group for key, scope_keys in resources.items() for group in self._group(key, scope_keys)]
 
     def _add_span(self, indices: Sequence[int], series: list[ScrapedSeries]) -> None:
         """Add samples that have no metadata line between them, in runs that share a name."""
@@ -130,8 +130,7 @@ class LayoutBuilder:
 
     def _add_target_info(self, sample: int, labels: LabelSet) -> None:
         if sample not in self._stale_samples:
-            own = {name: value for name, value in labels.to_dict().items() if name not in ("job", "instance")}
-            self._target_info.setdefault(labels.scope_key[:2], {}).update(own)
+            self._target_info.setdefault(labels.scope_key[:2], []).append(labels)
 
     def _add(self, sample: int, name: str, labels: LabelSet, info: FamilyInfo) -> None:
         families = self._scopes.get(labels.scope_key) or self._scopes.setdefault(labels.scope_key, {})
@@ -142,11 +141,11 @@ class LayoutBuilder:
         if kind != info.type and kind in NUMBER_TYPES and name != info.family:  # A gauge or a sum has no parts.
             info = gauge_info(name, info.metadata)
             family, kind = families.setdefault(name, FamilyBuilder(info)), info.type
-        elif kind in _BOUND_LABELS and info.role is SampleRole.VALUE:  # A plain value is no histogram or summary part.
+        elif kind in BOUND_LABELS and info.role is SampleRole.VALUE:  # A plain value is no histogram or summary part.
             family, kind = families.setdefault((info.family, info.type), FamilyBuilder(info)), info.type
         elif kind != info.type:  # The page declares a second TYPE. The first one wins.
             info = info.as_part_of(kind, name)
-        own, bound = labels.split_bound(_BOUND_LABELS[kind]) if kind in _BOUND_LABELS else (labels, None)
+        own, bound = labels.split_bound(BOUND_LABELS[kind]) if kind in BOUND_LABELS else (labels, None)
         if info.role is SampleRole.BOUND and bound is None:
             self._count_loss(LossReason.INVALID_BOUND, sample, name, labels)
         else:
@@ -176,40 +175,27 @@ class LayoutBuilder:
                 family = families.setdefault((name, MetricType.GAUGE), FamilyBuilder(gauge_info(name, whole.metadata)))
             family.add(labels, Member(sample, SampleRole.VALUE, None))
 
-    def _template(
-        self, key: tuple[str, str], scopes: list[ScopeKey], known: dict[Resource, Layout]
-    ) -> Iterator[ChunkTemplate]:
-        attributes = Attributes({**self._target.resource_attributes(*key), **self._target_info.get(key, {})})
-        resource = Resource(attributes, target=self._target.key)
-        previous = known.get(resource)
-        unchanged = {metric.descriptor: metric for metric in previous.metrics()} if previous else {}
+    def _group(self, key: tuple[str, str], scope_keys: list[ScopeKey]) -> Iterator[ResourceGroup[LabelSet]]:
         first_samples: list[Sequence[int]] = []
         compounds: dict[int, CompoundPoint] = {}
-        scope_layouts, size = [], 0
-        for scope_key in scopes:
+        scopes, size, trims_suffixes = [], 0, self._job.trims_suffixes
+        for scope_key in scope_keys:
             metrics = []
             for family in self._scopes[scope_key].values():
-                if points := self._points(family, size, first_samples, compounds):
-                    size += len(points)
-                    name, metadata, kind = family.info[:3]
-                    metric = MetricLayout(family_descriptor(name, metadata, kind, self._job.trims_suffixes), points)
-                    before = unchanged.get(metric.descriptor)
-                    metrics.append(before if before and before == metric else metric)
-            scope_layouts.append(ScopeLayout(_scope(scope_key), tuple(metrics)))
+                if labels := self._points(family, size, first_samples, compounds):
+                    size += len(labels)
+                    metrics.append((family_descriptor(*family.info[:3], trims_suffixes), labels))
+            scopes.append((_scope(scope_key), metrics))
         if size:
-            layout = Layout(previous.resource if previous else resource, tuple(scope_layouts))
-            layout = previous if previous and previous.same_as(layout) else layout
-            yield ChunkTemplate(layout, Rows.joined(first_samples), compounds, self._stale_samples)
+            yield ResourceGroup(self._target_info.get(key, []), scopes, Rows.joined(first_samples), compounds)
 
     def _points(
         self, family: FamilyBuilder, row: int, runs: list[Sequence[int]], compounds: dict[int, CompoundPoint]
-    ) -> tuple[Attributes, ...]:
-        """Return the points' attributes. Add their first samples to runs, and each compound point to compounds."""
+    ) -> list[LabelSet]:
+        """Return the points' labels. Add their first samples to runs, and each compound point to compounds."""
         if not family.has_members:
             runs += family.single_samples()
-            if family.labels != self._last_labels:  # Adjacent families often have the same label sets.
-                self._last_labels, self._last_points = family.labels, tuple([one.attributes for one in family.labels])
-            return self._last_points
+            return family.labels
         points, first_samples = [], list[int]()
         runs.append(first_samples)
         for labels, members in zip(family.labels, family.points.values(), strict=True):
@@ -221,8 +207,8 @@ class LayoutBuilder:
                 first_samples.append(members[0].sample)
             else:
                 continue
-            points.append(labels.attributes)
-        return tuple(points)
+            points.append(labels)
+        return points
 
 
 def _scope(scope_key: ScopeKey) -> Scope:

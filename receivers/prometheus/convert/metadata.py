@@ -62,6 +62,9 @@ class MetadataCache:
         self._lookups: dict[str | tuple[str, str], FamilyInfo] = {}
         self._absent_for: dict[str, int] = {}
 
+    def is_empty(self) -> bool:
+        return not self._entries
+
     def add(self, line: MetadataLine) -> None:
         before = self._entries.get(line.family)
         if before is None or before[_FIELD_INDEX[line.word]] != line.text:

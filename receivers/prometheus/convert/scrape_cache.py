@@ -13,10 +13,12 @@ from typing import Any, NamedTuple, TypeAlias
 from pipeline.data.layout import MetricType
 from pipeline.prometheus.page import PageShape, ParsedPage
 from receivers.prometheus.convert.chunk_template import ChunkTemplate
+from receivers.prometheus.convert.groups import chunk_templates
 from receivers.prometheus.convert.layout_builder import LayoutBuilder
 from receivers.prometheus.convert.metadata import MetadataCache
 from receivers.prometheus.convert.native_histograms import NativeForm, NativePoints
 from receivers.prometheus.convert.series import DroppedSeries, RejectedSeries, Resolved, SampleList, ScrapedSeries
+from receivers.prometheus.convert.shared_groups import MAX_SAMPLES, SharedGroups
 from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.losses import LossReason, SampleLosses
 from receivers.prometheus.target import Target
@@ -133,10 +135,15 @@ class ConversionPlanner:
         plan.stale = len(stale)
 
         first_stale, kinds = len(page.values), natives.kinds
-        builder = self._builder(range(first_stale, first_stale + len(stale)))
+        stale_samples = range(first_stale, first_stale + len(stale))
+        is_usual = changes and not (failed or timestamped or kinds or stale)
+        shared = self._shared_groups(page, accepted) if is_usual else None
+        groups = shared.find() if shared else None
+        builder = self._builder(stale_samples)
         # A failed page gets a throwaway builder, only to learn its types and which samples are skipped.
         page_builder = self._builder(range(first_stale, first_stale)) if failed else builder
-        page_builder.add(accepted.without(kinds) if timestamped or not failed else SampleList((), []), metadata)
+        needs_samples = timestamped or not (failed or groups)
+        page_builder.add(accepted.without(kinds) if needs_samples else SampleList((), []), metadata)
         skipped = set(page_builder.mixed_timestamps(page.times_ms)) if timestamped else set()
         forms: dict[_Identity, NativeForm] = {}
         for sample, one in zip(*accepted, strict=True) if kinds else ():
@@ -148,10 +155,14 @@ class ConversionPlanner:
                 is_sent = form.kind != MetricType.NONE
                 forms[_identity(one)] = form if is_sent else cache.natives.get(_identity(one), form)
         self._add_markers(builder, SampleList.numbered(stale, first_stale))
-        builder.add(SampleList.numbered(self._reported, first_stale + len(stale)), ())
+        builder.add(SampleList.numbered([] if groups else self._reported, stale_samples.stop), ())
         cache.natives = forms
         cache.metadata.set_current_families(line.family for _, line in metadata)
-        plan.templates = builder.templates(previous)
+        if not groups:
+            groups = builder.groups()
+            if shared and not builder.losses and builder.is_stable():
+                shared.share(groups)
+        plan.templates = chunk_templates(groups, self._target, stale_samples, previous)
         untracked = self._never_used(accepted, skipped)
         cache.live = [one for one in live if _identity(one) not in untracked] if untracked else live
         lines, plan.added = (changes.lines, changes.added) if changes else self._count_new(plan, accepted)
@@ -165,7 +176,14 @@ class ConversionPlanner:
         series = [*_find_stale(self._cache.live, []), *self._reported]
         builder = self._builder(range(len(series)))
         self._add_markers(builder, SampleList.numbered(series))
-        return builder.templates(()), len(series)
+        return chunk_templates(builder.groups(), self._target, range(len(series)), ()), len(series)
+
+    def _shared_groups(self, page: ParsedPage[Resolved], accepted: SampleList) -> SharedGroups | None:
+        """Only for a first page. Later ones depend on the target's earlier metadata."""
+        if self._cache.live or not self._cache.metadata.is_empty() or not 0 < len(accepted.series) <= MAX_SAMPLES:
+            return None
+        metadata, trims = page.shape.metadata, self._job.trims_suffixes
+        return SharedGroups(accepted, self._reported, len(page.values), metadata, trims_suffixes=trims)
 
     def _add_markers(self, builder: LayoutBuilder, stale: SampleList) -> None:
         forms, native_samples = self._cache.natives, set()
@@ -176,7 +194,7 @@ class ConversionPlanner:
         builder.add(stale.without(native_samples), ())
 
     def _builder(self, stale_samples: range) -> LayoutBuilder:
-        return LayoutBuilder(self._job, self._target, self._cache.metadata, stale_samples)
+        return LayoutBuilder(self._job, self._cache.metadata, stale_samples)
 
     def _never_used(self, accepted: SampleList, skipped: set[int]) -> set[_Identity]:
         """Return the series whose lines were always skipped. They get no staleness marker."""

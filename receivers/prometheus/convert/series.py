@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 from xxhash import xxh3_64_intdigest
 
 from pipeline.data.attributes import Attributes
+from pipeline.data.layout import MetricType
 from pipeline.gocompat import parse_float
 from pipeline.prometheus.lines import LabelPairs
 from pipeline.prometheus.page import MAX_SHARED_LABELS
@@ -21,6 +22,7 @@ from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.target import Target
 
 SCOPE_PREFIX = "otel_scope_"
+BOUND_LABELS = {MetricType.HISTOGRAM: "le", MetricType.SUMMARY: "quantile"}
 
 _LEGACY_METRIC = re.compile(r"[a-zA-Z_:][a-zA-Z0-9_:]*")
 _SEPARATOR = "\udcff"  # Encodes to the byte 0xff, which never occurs in UTF-8.
@@ -50,20 +52,29 @@ class LabelSet:
     def attributes(self) -> Attributes:
         if self._attributes is None:
             own = self.to_dict()
-            for name in ("job", "instance", *dict(self.scope_key[2])):
-                own.pop(name, None)
+            own.pop("job", None)
+            own.pop("instance", None)
+            for name, _ in self.scope_key[2]:
+                del own[name]
             self._attributes = Attributes(own)
         return self._attributes
 
     def split_bound(self, label: str) -> tuple["LabelSet", float | None]:
         """Return the set without `le` or `quantile`, and that label's value as a number."""
         if self._bound_label != label:
-            labels = _pairs(self._texts())
-            if label not in labels:
+            name = label.encode()
+            if name not in self.key or name not in (parts := self.key.split(b"\xff"))[0::2]:
                 return self, None
-            self._bound = parse_float(labels.pop(label))
-            self._bound_label, self._without_bound = label, self._table.label_set(labels)
+            at = 2 * parts[0::2].index(name)
+            self._bound = parse_float(parts[at + 1].decode(errors="surrogateescape"))
+            del parts[at : at + 2]
+            self._bound_label, self._without_bound = label, self._table.with_key(b"\xff".join(parts), self.scope_key)
         return self._without_bound, self._bound
+
+
+def attributes_of(label_sets: list[LabelSet]) -> tuple[Attributes, ...]:
+    # Reading the slot takes a quarter of the time of the property.
+    return tuple([one.attributes if (known := one._attributes) is None else known for one in label_sets])
 
 
 def _pairs(texts: list[str]) -> Labels:
@@ -91,6 +102,9 @@ class LabelSetCache:
             scope_key = labels.get("job") or self._job, labels.get("instance") or self._instance, scope
             known = self._sets[key] = LabelSet(key, self._scopes.setdefault(scope_key, scope_key), self)
         return known
+
+    def with_key(self, key: bytes, scope_key: ScopeKey) -> LabelSet:
+        return self._sets.get(key) or self._sets.setdefault(key, LabelSet(key, scope_key, self))
 
     def intern(self, texts: list[str]) -> list[str]:
         return list(map(self._strings.setdefault, texts, texts))
