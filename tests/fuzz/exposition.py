@@ -61,7 +61,7 @@ def run(data):
 
 
 def scraped(pages, content_type, job, *, memoize):
-    converter, sent = ScrapeConverter(*_job_and_target(job), ScrapeCache(), memoize=memoize), []
+    converter, sent = ScrapeConverter(*job_and_target(job), ScrapeCache(), memoize=memoize), []
     for turn, body in enumerate(pages):
         outcome = converter.convert(converter.read(body, content_type), _NOW_MS + turn * 1000, 0.01)
         sent.append((encode_batch(outcome.batch), outcome.error))
@@ -69,7 +69,7 @@ def scraped(pages, content_type, job, *, memoize):
 
 
 @cache
-def _job_and_target(number):
+def job_and_target(number):
     written = {"config": {"scrape_configs": [{"job_name": "fuzz", **_JOBS[number]}]}}
     settings = Decoder(warn=print).block(PrometheusSettings, Node.of(written, "job"), ())
     job = ScrapeJob(settings.config.scrape_configs[0], settings)

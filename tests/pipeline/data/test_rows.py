@@ -11,7 +11,9 @@ def test_rows_pick_the_same_however_they_are_given():
         starts = [chance.choice([0, 30, chance.randrange(30)]) for _ in range(chance.randrange(4))]
         runs = [range(start, start + chance.choice([longest, chance.randint(0, longest)])) for start in starts]
         indices = tuple(chain(*runs))
-        for rows in (Rows(iter(indices)), Rows.of_runs(runs), *([Rows(runs[0])] if len(runs) == 1 else [])):
+        joined = Rows.joined(runs), Rows.joined([*runs[:1], *map(list, runs[1:])])
+        for rows in (Rows(iter(indices)), Rows.of_runs(runs), *joined, *([Rows(runs[0])] if len(runs) == 1 else [])):
+            assert rows.positions_of(range(20, 35)) == [at for at, row in enumerate(indices) if 20 <= row < 35]
             assert rows.indices == indices
             assert list(rows.pick(column)) == [column[row] for row in indices]
             assert rows.is_all_of(len(indices)) == (indices == tuple(range(len(indices))))
