@@ -125,9 +125,10 @@ def _figures(workload, load, marks):
         "rss-early": early,
         "rss-late": late,
         "rss-growth": late / early,
-        "missed": missed_scrapes(load.targets, workload.interval, start.time, end.time),
-        "missed-early": missed_scrapes(load.targets, workload.interval, marks[0].time, start.time),
     }
+    if not workload.by_otlp:
+        figures["missed"] = missed_scrapes(load.targets, workload.interval, start.time, end.time)
+        figures["missed-early"] = missed_scrapes(load.targets, workload.interval, marks[0].time, start.time)
     if 0 < workload.warm_up <= _LONGEST_WARM_UP_TO_TELL:
         # Its work may run into later rounds, so it is what the warm-up took beyond the steady cost of those.
         later = figures["cpu"] * (start.samples - marks[1].samples)

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -13,7 +14,7 @@ from tests.benchmarks.child import started
 from tests.benchmarks.collectors import Collector
 from tests.benchmarks.fleet import Target
 from tests.benchmarks.measure import Run, measure
-from tests.benchmarks.pages import Dcgm
+from tests.benchmarks.pages import Cluster, Dcgm, Scoped
 from tests.benchmarks.report import Report
 from tests.benchmarks.sinks import OtlpSink
 from tests.benchmarks.workloads import WORKLOADS
@@ -120,9 +121,10 @@ SPOILS = {
         (spans, put("user_agent.original", "x" * 49), WRONG),
         (spans, repeat_first, "twice"),
     ],
-    "big-request-tenth": [(pod_points, drop_first, "missing")],
-    "many-scopes-tenth": [(library, change("name", "library-1"), "missing")],
+    "big-request": [(pod_points, drop_first, "missing")],
+    "many-scopes": [(library, change("name", "library-1"), "missing")],
 }
+SMALL_PAGES = {"big-request": partial(Cluster, pods=20, metrics=1), "many-scopes": partial(Scoped, series=20)}
 REQUESTS = {
     "logs": ExportLogsServiceRequest,
     "traces": ExportTraceServiceRequest,
@@ -143,7 +145,7 @@ async def test_a_run_of_ours_passes_until_its_output_is_spoiled(checked, row):
     ours, sink, whole = Collector(*OURS), OtlpSink(), WORKLOADS[row]
     ours.sink = lambda: sink
     tiny = replace(whole, targets=min(whole.targets, 2), interval=1, warm_up=min(whole.warm_up, 1), seconds=1)
-    await measure(ours, replace(tiny, health_check=False))
+    await measure(ours, replace(tiny, page=SMALL_PAGES.get(row, whole.page), health_check=False))
     [(workload, targets, due, arrived)] = checked
     check_arrivals(workload, targets, due, arrived)
 

@@ -103,7 +103,7 @@ def _one_request(title, points, tenth=""):
         seconds=1,
         by_otlp=True,
         one_request=True,
-        health_check=True,
+        health_check=bool(tenth),  # Its cost would weigh more on the smaller row, and hide growth.
         peers=("reference",) if tenth else (),
     )
 
@@ -115,10 +115,10 @@ def _scopes(series, tenth=""):
         (*linear, _QUICK_HEALTH) if tenth else (),
         page=functools.partial(Scoped, series=series),
         targets=1,
-        interval=3,
-        warm_up=2,
+        interval=10,
+        warm_up=1,
         derives_svc=False,
-        health_check=True,
+        health_check=bool(tenth),
         peers=("reference",) if tenth else (),
     )
 
@@ -209,8 +209,8 @@ WORKLOADS = {
     "spans": _records("Spans", page=Spans),
     "big-request-tenth": _one_request("One request of 1.9 MiB", 13_200),
     "big-request": _one_request("One request of 19 MiB", 132_000, "big-request-tenth"),
-    "many-scopes-tenth": _scopes(2000),
-    "many-scopes": _scopes(20_000, "many-scopes-tenth"),
+    "many-scopes-tenth": _scopes(10_000),
+    "many-scopes": _scopes(100_000, "many-scopes-tenth"),
     "gzip": Workload("All kept, gzip on both sides", targets=100, gzip_pages=True, gzip_export=True),
     "growth-25": _growth(25),
     "growth-250": _growth(250, "growth-25"),
