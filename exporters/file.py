@@ -17,7 +17,7 @@ from pipeline.delivery.shared_outputs import SharedOutputs
 from pipeline.errors import ConsumeError, StartError, describe
 from pipeline.net.compression import compress
 from pipeline.otlp.encode import encode_batch
-from pipeline.otlp.json_format import request_as_json
+from pipeline.otlp.json_write import request_as_json
 from pipeline.runtime.clock import Clock
 
 _BACKUP_TIME_FORMAT = "%Y-%m-%dT%H-%M-%S.%f"

@@ -19,7 +19,7 @@ from pipeline.errors import ConsumeError, TooLargeError
 from pipeline.net.compression import Compression, compress, is_compressed
 from pipeline.net.http.client import Response
 from pipeline.net.settings import HttpClientSettings, Url
-from pipeline.otlp.json_format import request_as_json
+from pipeline.otlp.json_write import request_as_json
 from pipeline.otlp.services import OTLP
 from pipeline.otlp.statuses import GRPC_CODES
 

@@ -9,17 +9,12 @@ from typing import Any
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
 
-from pipeline.data.signals import Signal
-from pipeline.otlp.services import OTLP
+from pipeline.otlp.json_read import json_as_protobuf
+from pipeline.otlp.services import ID_SIZES
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]|\xed[\xa0-\xbf]")
 _MAX_UNKNOWN = 5  # How many unknown keys to report.
-_ID_SIZES = {"traceId": 16, "trace_id": 16, "spanId": 8, "span_id": 8, "parentSpanId": 8, "parent_span_id": 8}
-
-
-def request_as_json(encoded: bytes, signal: Signal = "metrics") -> bytes:
-    return message_as_json(OTLP[signal].request.FromString(encoded))
 
 
 def message_as_json(message: Message) -> bytes:
@@ -36,6 +31,9 @@ def parse_message(body: bytes, message: Message, *, is_json: bool) -> list[str]:
         return unknown
     try:
         plain = json.loads(body)
+        if (encoded := json_as_protobuf(plain, message.DESCRIPTOR)) is not None:
+            message.ParseFromString(encoded)
+            return unknown
         if _SURROGATE_ESCAPE.search(body):  # Go reads an unpaired surrogate as U+FFFD.
             plain = json.loads(_SURROGATE.sub("\ufffd", json.dumps(plain, ensure_ascii=False)))
         _check_shape(plain, message.DESCRIPTOR, unknown)
@@ -70,7 +68,7 @@ def _convert(node: Any, convert_id: Callable[[str, int], str]) -> None:
     for key, child in node.items() if isinstance(node, dict) else enumerate(node):
         if isinstance(child, dict | list):
             _convert(child, convert_id)
-        elif key in _ID_SIZES and isinstance(child, str):
-            node[key] = convert_id(child, _ID_SIZES[key])
+        elif key in ID_SIZES and isinstance(child, str):
+            node[key] = convert_id(child, ID_SIZES[key])
         elif isinstance(child, float) and repr(child).endswith(".0") and repr(child) != "-0.0":
             node[key] = int(child)

@@ -7,6 +7,9 @@ from typing import Any
 
 from pipeline.data.signals import Signal
 
+# The fields that OTLP's JSON has in hex, under both of their names, and their sizes in bytes.
+ID_SIZES = {"traceId": 16, "trace_id": 16, "spanId": 8, "span_id": 8, "parentSpanId": 8, "parent_span_id": 8}
+
 
 @dataclass(frozen=True)
 class OtlpService:

@@ -6,7 +6,8 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.decode import decode_request
 from pipeline.otlp.encode import encode_batch
-from pipeline.otlp.json_format import message_as_json, parse_message, request_as_json
+from pipeline.otlp.json_format import message_as_json, parse_message
+from pipeline.otlp.json_write import request_as_json
 from tests.fuzz.recorded import specs
 from tests.reference.harness import request_of
 
