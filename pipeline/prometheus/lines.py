@@ -162,7 +162,10 @@ def plain_labels(text: bytes, bound_label: str | None) -> LabelPairs | None:
         return None
     values = parts[1::2]
     if bound_label in names:
-        values = [_normalized_bound(one) if key == bound_label else one for key, one in zip(names, values, strict=True)]
+        at = -1
+        for _ in range(names.count(bound_label)):  # Nearly always once.
+            at = names.index(bound_label, at + 1)
+            values[at] = _normalized_bound(values[at])
     return list(zip(names, values, strict=True))
 
 
@@ -231,6 +234,7 @@ def diagnose(line: bytes) -> str | None:
     return None
 
 
+@interned
 def _normalized_bound(bound: str) -> str:
     number = parse_float(bound)
     return _unescape(bound) if number is None else bound_text(number)

@@ -16,7 +16,8 @@ from pipeline.prometheus.page import ParsedPage
 BEFORE_EXEMPLAR = b" # "
 
 # The only characters allowed in a number. Python's float would also accept padding and underscores.
-_NUMERIC = b"0123456789.eE+-\nNnAaIiFfTtYy"
+_NUMERIC = b"0123456789.eE+-NnAaIiFfTtYy"
+_NUMERIC_OR_END = _NUMERIC + b"\n"
 _MAX_SECONDS = 9e15  # As milliseconds, it fits an int64.
 _new_tuple = tuple.__new__  # A named tuple's own constructor is written in Python.
 
@@ -24,7 +25,7 @@ _new_tuple = tuple.__new__  # A named tuple's own constructor is written in Pyth
 def read_values(tails: Sequence[bytes]) -> list[float] | None:
     """Returns None unless each tail is just a value."""
     try:
-        return None if b"".join(tails).translate(None, _NUMERIC) else _floats(tails)
+        return None if b"".join(tails).translate(None, _NUMERIC_OR_END) else _floats(tails)
     except ValueError:
         return None
 
@@ -56,12 +57,16 @@ def _values_and_times(
     page_format: TextFormat, texts: Sequence[bytes], joined: bytes
 ) -> tuple[list[float], Any, list[int]]:
     """Returns the value of each text, whether it has a timestamp, and those timestamps."""
-    spaces = joined.translate(None, _NUMERIC)
-    if not spaces:
+    separators = joined.translate(None, _NUMERIC)
+    if not separators.strip(b"\n"):
         return _floats(texts), (), []
-    values, has_time, times = _cut(texts, b" ")
-    if len(spaces) != len(times):
-        raise ValueError("more than a value and a timestamp")
+    values: Sequence[bytes]
+    if separators == b" \n" * len(texts) and len(words := joined.split()) == len(separators):  # Each has both.
+        values, has_time, times = words[0::2], [True] * len(texts), words[1::2]
+    else:
+        values, has_time, times = _cut(texts, b" ")
+        if len(separators) - separators.count(b"\n") != len(times):
+            raise ValueError("more than a value and a timestamp")
     return _floats(values), has_time, _from_seconds(times) if page_format is lines.OPENMETRICS else _milliseconds(times)
 
 
