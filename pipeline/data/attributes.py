@@ -1,7 +1,7 @@
 """Attribute sets: immutable inside a layout, a plain dict inside a view."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from pipeline.data.memo import EMPTY_MEMO, Memoizing
@@ -40,6 +40,16 @@ class Attributes(Memoizing):
             self._values = _FrozenValues([one if type(one) is str else freeze(one) for one in self._values])
         self.memo = EMPTY_MEMO
         self.as_otlp: bytes | None = None  # Cached by the encoder. With this slot, most sets need no memo dict.
+
+    @classmethod
+    def of_texts(cls, keys: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> "list[Attributes]":
+        """Returns a set for each row, which has a string for each of the distinct keys. It skips the checks."""
+        keys, made = _interned_keys.get(keys) or _intern(keys), []
+        for row in rows:
+            one = object.__new__(cls)
+            one._keys, one._values, one.memo, one.as_otlp = keys, row, EMPTY_MEMO, None
+            made.append(one)
+        return made
 
     def to_dict(self) -> dict[str, Value]:
         """Returns a deep copy that the caller may change."""

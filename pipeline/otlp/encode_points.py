@@ -7,10 +7,11 @@ from itertools import compress, repeat
 from operator import countOf
 from typing import Any, NamedTuple
 
-from pipeline.data.attributes import NO_ATTRIBUTES, Attributes
+from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk, IntColumn, compact, spread
 from pipeline.data.layout import MetricType
-from pipeline.data.points import NO_RECORDED_VALUE, Exemplar, ExponentialHistogram, Histogram, Number, Summary
+from pipeline.data.points import NO_RECORDED_VALUE, ExponentialHistogram, Histogram, Number, Summary
+from pipeline.otlp.encode_exemplars import encode_exemplars
 from pipeline.otlp.encode_exponential import encode_exponential
 from pipeline.otlp.encode_values import encode_attributes, encode_pairs
 from pipeline.protobuf import wire
@@ -21,8 +22,6 @@ _DEFAULT_ATTRIBUTES_FIELD = 7
 _START_TAG, _TIME_TAG, _DOUBLE_TAG, _INT_TAG = (field << 3 | 1 for field in (2, 3, 4, 6))
 _DOUBLE_TAG_BYTE = bytes([_DOUBLE_TAG])
 _two_tagged_ints = struct.Struct("<BQBQ").pack
-_tagged_time_and_double = struct.Struct("<BQBd").pack
-_SPAN_HEADERS, _TRACE_HEADERS = wire.SHORT_HEADERS[4:6]
 _DOUBLES_PER_CALL = 256  # A compiled struct format takes 100 bytes for each double.
 
 
@@ -65,7 +64,7 @@ def encode_tails(chunk: Chunk) -> tuple[list[bytes], IntColumn]:
         tails[row] += wire.integer(_FORMATS.get(type(values[row]), _NUMBER).flags_field, flag)
     for row, found in exemplars.items():
         if field := _FORMATS.get(type(values[row]), _NUMBER).exemplars_field:
-            tails[row] += _exemplars(field, found)
+            tails[row] += encode_exemplars(field, found)
     return tails, compact(list(map(len, tails)))
 
 
@@ -115,8 +114,8 @@ def _structs(prefix_size: int, doubles: int) -> tuple[struct.Struct, struct.Stru
     return struct.Struct("<" + f"{prefix_size}sd" * doubles), struct.Struct(f"{prefix_size + 8}s" * doubles)
 
 
-def _number(value: Number, double_field: int = 4) -> bytes:
-    return wire.fixed64(6, value) if isinstance(value, int) else wire.double(double_field, value)
+def _number(value: Number) -> bytes:
+    return wire.fixed64(6, value) if isinstance(value, int) else wire.double(4, value)
 
 
 def _histogram(value: Histogram) -> bytes:
@@ -139,20 +138,6 @@ def _packer(field: int, code: str, size: int) -> Callable[..., bytes]:
 def _summary(value: Summary) -> bytes:
     quantiles = b"".join([wire.message(6, wire.double(1, rank) + wire.double(2, at)) for rank, at in value.quantiles])
     return wire.fixed64(4, value.total) + wire.double(5, value.sum) + quantiles
-
-
-def _exemplars(field: int, exemplars: Iterable[Exemplar]) -> bytes:
-    parts = []
-    for value, time, attributes, trace_id, span_id in exemplars:
-        if type(value) is float and len(trace_id) < 0x80 > len(span_id):  # The usual case, without function calls.
-            content = _tagged_time_and_double(0x11, time & UINT64, 0x19, value)
-            content += _SPAN_HEADERS[len(span_id)] + span_id + _TRACE_HEADERS[len(trace_id)] + trace_id
-        else:
-            content = wire.fixed64(2, time) + _number(value, 3) + wire.message(4, span_id) + wire.message(5, trace_id)
-        if attributes is not NO_ATTRIBUTES:
-            content += encode_pairs(7, attributes.to_dict())
-        parts.append(wire.message(field, content))
-    return b"".join(parts)
 
 
 class _PointFormat(NamedTuple):

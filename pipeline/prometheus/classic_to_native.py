@@ -69,19 +69,20 @@ class ClassicToNativeReader(Generic[SeriesT]):
         if len(natives) < len(self._histograms) and not self._keep_classic:
             broken = (histogram for last, histogram in self._histograms.items() if last not in natives)
             page.broken_histograms = [(one.raw.name, one.raw.labels, len(one.samples)) for one in broken]
+        scraped = raw.exemplars.by_sample()
         for sample, source in enumerate(self._sources):
             if isinstance(source, int):
-                origin, exemplars = source, raw.exemplars.get(source)
+                origin, exemplars = source, scraped.get(source)
                 page.values.append(raw.values[source])
             else:
                 origin = source.samples[-1]
-                exemplars = timestamped(one for member in source.samples for one in raw.exemplars.get(member, ()))
+                exemplars = timestamped(one for member in source.samples for one in scraped.get(member, ()))
                 page.values.append(math.nan)
                 page.natives[sample] = natives[origin]
                 if source.duplicates and not self._keep_classic:  # Otherwise the classic one counts them.
                     page.duplicates[sample] = source.duplicates
             if exemplars:
-                page.exemplars[sample] = exemplars
+                page.exemplars.add(sample, exemplars)
             if origin in raw.times_ms:
                 page.times_ms[sample] = raw.times_ms[origin]
         return page

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
-from pipeline.prometheus.lines import LabelPairs, MetadataLine, RawExemplar
+from pipeline.prometheus.lines import LabelPairs, MetadataLine
 from pipeline.prometheus.native import ScrapedNative
+from pipeline.prometheus.scraped_exemplars import ScrapedExemplars
 
 SeriesT = TypeVar("SeriesT")  # Whatever the caller uses to represent a series.
 
@@ -36,17 +37,10 @@ class ParsedPage(Generic[SeriesT]):
     shape: PageShape[SeriesT]
     values: list[float]
     times_ms: dict[int, int] = field(default_factory=dict)  # The dicts are keyed by sample index.
-    exemplars: dict[int, list[RawExemplar]] = field(default_factory=dict)
+    exemplars: ScrapedExemplars = field(default_factory=ScrapedExemplars)
     natives: dict[int, ScrapedNative] = field(default_factory=dict)  # These samples have NaN in values.
     # Histograms that were left out, whole or in part: the name, the labels and the number of lines.
     broken_histograms: list[tuple[str, LabelPairs, int]] = field(default_factory=list)
     # By sample: the lines that a conversion to custom buckets left out, as they repeat a bound, the count or the sum.
     duplicates: dict[int, int] = field(default_factory=dict)
     error: str | None = None
-
-    def extend(self, other: "ParsedPage[SeriesT]") -> None:
-        """Appends the values, timestamps and exemplars of other."""
-        moved = len(self.values).__add__
-        self.times_ms.update(zip(map(moved, other.times_ms), other.times_ms.values(), strict=True))
-        self.exemplars.update(zip(map(moved, other.exemplars), other.exemplars.values(), strict=True))
-        self.values += other.values

@@ -136,7 +136,8 @@ class _PageParser(Generic[SeriesT]):
         self._add_family(parsed)
         page.values += read.values
         page.natives |= read.natives
-        page.exemplars |= read.exemplars
+        for sample in sorted(read.exemplars):
+            page.exemplars.add(sample, read.exemplars[sample])
         page.times_ms |= read.times_ms
         return True
 
@@ -200,7 +201,7 @@ class _PageParser(Generic[SeriesT]):
 
     def _add_exemplar(self, holder: Any) -> None:
         if holder.HasField("exemplar"):
-            self.page.exemplars[len(self.page.values) - 1] = [read_exemplar(holder.exemplar)]
+            self.page.exemplars.add(len(self.page.values) - 1, [read_exemplar(holder.exemplar)])
 
     def _add_summary(self, name: str, labels: Labels, summary: Any) -> None:
         self._add(f"{name}_count", labels, float(summary.sample_count))
@@ -242,7 +243,7 @@ class _PageParser(Generic[SeriesT]):
         self._add(name, labels, math.nan)
         self.page.natives[sample] = native
         if kept:
-            self.page.exemplars[sample] = kept
+            self.page.exemplars.add(sample, kept)
 
 
 def _metadata(family: Any) -> list[MetadataLine]:

@@ -67,6 +67,7 @@ class SectionReader(Generic[SeriesT]):
             self._known.update(zip(section.digests, section.shape.series, strict=True))
         self._names = _ParseCache(lines.plain_name)
         self._labels = {label: _ParseCache(partial(lines.plain_labels, bound_label=label)) for label in _SEEDS}
+        self._no_labels: lines.LabelPairs = []
         self._has_exemplars = page_format is lines.OPENMETRICS and b" # {" in body
         self._is_divided = len(body) > _MAX_UNDIVIDED_BYTES
 
@@ -119,10 +120,9 @@ class SectionReader(Generic[SeriesT]):
         if self._is_divided:
             size = next(compress(count(1), map(_ends_section, digests)), len(samples))
             del sample_lines[size:], samples[size:], texts[size:], bound_labels[size:], digests[size:]
-        tails, read = list(map(bytes.removeprefix, samples, texts)), ParsedPage[SeriesT](section.shape, [])
-        if not tails or not read_tails(self._format, tails, read):
-            return
-        if (series := self._find_series(texts, digests, bound_labels)) is None:
+        tails = list(map(bytes.removeprefix, samples, texts))
+        read = read_tails(self._format, tails) if tails else None
+        if not read or (series := self._find_series(texts, digests, bound_labels)) is None:
             return
         gaps, samples_before = list(map(len, texts)), len(section.digests)
         gaps[0] += self._offset - self._after_sample
@@ -131,7 +131,7 @@ class SectionReader(Generic[SeriesT]):
                 gaps[at - metadata_before] += len(run[at])
                 section.shape.metadata.append((samples_before + at - metadata_before, metadata))
         self._gaps += gaps
-        self._page.extend(read)
+        read.add_to(self._page)
         section.digests.extend(digests)
         section.shape.series += series
         section.bound_label = bound_labels[-1]
@@ -146,12 +146,13 @@ class SectionReader(Generic[SeriesT]):
             return found
         is_new = list(map(not_, found))
         new, bound_labels = list(compress(texts, is_new)), list(compress(bound_labels, is_new))
-        braced = [text if text[-2:] == b"} " else text[:-1] + b"{} " for text in new]
-        raw_names, _, raw_labels = zip(*map(bytes.partition, braced, repeat(b"{")), strict=True)
+        raw_names, _, raw_labels = zip(*map(bytes.partition, new, repeat(b"{")), strict=True)
         names = list(map(self._names.__getitem__, raw_names))
         labels = list(map(getitem, map(self._labels.__getitem__, bound_labels), raw_labels))
         for at, text in enumerate(new) if None in names or None in labels else ():
-            if names[at] is None or labels[at] is None:
+            if names[at] is None and (name := self._names[text[:-1]]):
+                names[at], labels[at] = name, self._no_labels
+            elif names[at] is None or labels[at] is None:
                 if not (parsed := lines.series_alone(self._format, text, bound_labels[at])):
                     return None
                 names[at], labels[at] = parsed
@@ -210,7 +211,7 @@ class SectionReader(Generic[SeriesT]):
         if match["time"]:
             page.times_ms[index] = self._format.read_time(match["time"])
         if extras.get("exemplar_labels"):
-            page.exemplars[index] = [lines.read_exemplar(match)]
+            page.exemplars.add(index, [lines.read_exemplar(match)])
         self._section.digests.append(digest)
         if self._format is lines.TEXT:  # OpenMetrics allows no extra whitespace.
             self._fits_template &= line == b" ".join(filter(None, (match["series"], match["value"], match["time"])))

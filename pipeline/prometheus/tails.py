@@ -4,14 +4,16 @@ These are fast paths for the usual spelling. They leave anything else, and every
 """
 
 import math
-from collections.abc import Iterable, Sequence
-from itertools import compress, count, repeat
-from typing import Any
+import re
+from collections.abc import Sequence
+from itertools import accumulate, compress, count, islice, repeat
+from typing import Any, NamedTuple
 
 from pipeline.gocompat import parse_float
 from pipeline.prometheus import lines
-from pipeline.prometheus.lines import LabelPairs, PageError, RawExemplar, TextFormat
+from pipeline.prometheus.lines import PageError, TextFormat
 from pipeline.prometheus.page import ParsedPage
+from pipeline.prometheus.scraped_exemplars import ScrapedExemplars
 
 BEFORE_EXEMPLAR = b" # "
 
@@ -19,7 +21,24 @@ BEFORE_EXEMPLAR = b" # "
 _NUMERIC = b"0123456789.eE+-NnAaIiFfTtYy"
 _NUMERIC_OR_END = _NUMERIC + b"\n"
 _MAX_SECONDS = 9e15  # As milliseconds, it fits an int64.
-_new_tuple = tuple.__new__  # A named tuple's own constructor is written in Python.
+# The groups are the braces, the value and the time. A malformed exemplar matches with none, which keeps this linear.
+_EXEMPLAR = re.compile(
+    BEFORE_EXEMPLAR + rb"(?:(\{.*\}) ([%b]++)(?: ([%b]++)|)(?=\n)|.*)" % ((re.escape(_NUMERIC),) * 2)
+)
+
+
+class Tails(NamedTuple):
+    values: list[float]
+    has_time: Sequence[Any]  # True or false for each sample, or empty if none has a timestamp.
+    times_ms: list[int]
+    exemplars: ScrapedExemplars | None
+
+    def add_to(self, page: ParsedPage[Any]) -> None:
+        if self.times_ms:
+            page.times_ms.update(zip(compress(count(len(page.values)), self.has_time), self.times_ms, strict=True))
+        if self.exemplars:
+            page.exemplars.extend(self.exemplars, len(page.values))
+        page.values += self.values
 
 
 def read_values(tails: Sequence[bytes]) -> list[float] | None:
@@ -30,44 +49,37 @@ def read_values(tails: Sequence[bytes]) -> list[float] | None:
         return None
 
 
-def read_tails(page_format: TextFormat, tails: Sequence[bytes], page: ParsedPage[Any]) -> bool:
-    """Appends a sample to page for each tail. Returns False, and changes nothing, if any needs the grammar."""
-    text, first = b"".join(tails), len(page.values)
+def read_tails(page_format: TextFormat, tails: Sequence[bytes]) -> Tails | None:
+    """Returns None if any tail needs the grammar."""
+    text, exemplars = b"".join(tails), None
     try:
-        has_exemplar, exemplars = (), []
         if page_format is lines.OPENMETRICS and b"#" in text:
-            tails, has_exemplar, rests = _cut(tails, BEFORE_EXEMPLAR)
-            text, exemplars = b"".join(tails), _exemplars(rests)
-        values, has_time, times = _values_and_times(page_format, tails, text)
+            parts = _EXEMPLAR.split(text)
+            between = parts[0::4]
+            exemplars = _exemplars(between[:-1], parts[1::4], parts[2::4], parts[3::4])
+            text = b"".join(between)
+            tails = text.split(b"\n")[: len(tails)]
+        separators = text.translate(None, _NUMERIC)
+        if not separators.strip(b"\n"):
+            return Tails(_floats(tails), (), [], exemplars)
+        values, has_time, times = _split_times(tails, text, separators)
+        times_ms = _from_seconds(times) if page_format is lines.OPENMETRICS else _milliseconds(times)
+        return Tails(_floats(values), has_time, times_ms, exemplars)
     except (ValueError, PageError):
-        return False
-    page.values += values
-    page.times_ms.update(zip(compress(count(first), has_time), times, strict=True))
-    page.exemplars.update(zip(compress(count(first), has_exemplar), [[one] for one in exemplars], strict=True))
-    return True
+        return None
 
 
-def _cut(texts: Sequence[bytes], separator: bytes) -> tuple[Sequence[bytes], Any, list[bytes]]:
-    """Returns what precedes the separator in each text, whether it has one, and what follows it in those that do."""
-    heads, found, rests = zip(*map(bytes.partition, texts, repeat(separator)), strict=True)
-    return heads, found, list(compress(rests, found))
-
-
-def _values_and_times(
-    page_format: TextFormat, texts: Sequence[bytes], joined: bytes
-) -> tuple[list[float], Any, list[int]]:
-    """Returns the value of each text, whether it has a timestamp, and those timestamps."""
-    separators = joined.translate(None, _NUMERIC)
-    if not separators.strip(b"\n"):
-        return _floats(texts), (), []
-    values: Sequence[bytes]
-    if separators == b" \n" * len(texts) and len(words := joined.split()) == len(separators):  # Each has both.
-        values, has_time, times = words[0::2], [True] * len(texts), words[1::2]
-    else:
-        values, has_time, times = _cut(texts, b" ")
-        if len(separators) - separators.count(b"\n") != len(times):
-            raise ValueError("more than a value and a timestamp")
-    return _floats(values), has_time, _from_seconds(times) if page_format is lines.OPENMETRICS else _milliseconds(times)
+def _split_times(
+    tails: Sequence[bytes], text: bytes, separators: bytes
+) -> tuple[Sequence[bytes], Sequence[Any], list[bytes]]:
+    """Returns the value of each tail, whether it has a timestamp, and those timestamps."""
+    if separators == b" \n" * len(tails) and len(words := text.split()) == len(separators):  # Each has one.
+        return words[0::2], [True] * len(tails), words[1::2]
+    values, spaces, rests = zip(*map(bytes.partition, tails, repeat(b" ")), strict=True)
+    times = list(compress(rests, spaces))
+    if len(separators) - separators.count(b"\n") != len(times):
+        raise ValueError("more than a value and a timestamp")
+    return values, spaces, times
 
 
 def _floats(texts: Sequence[bytes]) -> list[float]:
@@ -95,24 +107,28 @@ def _from_seconds(texts: Sequence[bytes]) -> list[int]:
     return [math.trunc(one * 1000.0) for one in seconds]
 
 
-def _exemplars(texts: list[bytes]) -> list[RawExemplar]:
-    if not texts:
-        return []
-    braces, _, numbers = zip(*map(bytes.rpartition, texts, repeat(b"} ")), strict=True)
-    values, has_time, times = _values_and_times(lines.OPENMETRICS, numbers, b"".join(numbers))
-    each_time: Sequence[int | None] = times
-    if len(times) < len(values):
-        each_time = list(map(dict(zip(compress(count(), has_time), times, strict=True)).get, range(len(values))))
-    return list(map(_new_tuple, repeat(RawExemplar), zip(_labels(braces), values, each_time, strict=True)))
+def _exemplars(before: list[bytes], braces: list[bytes], values: list[bytes], times: list[bytes]) -> ScrapedExemplars:
+    """Each argument has a text for each exemplar. before has what lies between it and the previous one."""
+    if not braces or not all(braces):
+        raise ValueError("not a usual exemplar")
+    samples = list(accumulate(map(bytes.count, before, repeat(b"\n"))))
+    times_ms: list[Any] = _from_seconds(present) if (present := list(filter(None, times))) else []
+    if len(present) < len(times):
+        times_ms = list(map(dict(zip(compress(count(), times), times_ms, strict=True)).get, range(len(times))))
+    return ScrapedExemplars(samples, *_labels(braces), _floats(values), times_ms)
 
 
-def _labels(braces: Sequence[bytes]) -> Iterable[LabelPairs]:
-    """Each text lacks its closing brace. Without their values, the labels of a page's exemplars have few forms."""
+def _labels(braces: list[bytes]) -> tuple[list[Any], list[tuple[str, ...]]]:
+    """Returns the label names and the label values of each. Without their values, a page's braces have few forms."""
     text = b"\n".join(braces).decode()
     parts = text.split('"')
-    forms = '""'.join(parts[0::2]).split("\n")
-    names = {form: lines.label_names(f"{form[1:]}}} ") if form[:1] == "{" else None for form in set(forms)}
-    if "\\" in text or not len(parts) % 2 or len(forms) != len(braces) or None in names.values():
-        return [lines.read_exemplar_labels(one + b"}") for one in braces]
-    # Each zip takes as many values as it has names.
-    return map(sorted, map(zip, map(names.__getitem__, forms), repeat(iter(parts[1::2]))))
+    forms, values = '""'.join(parts[0::2]).split("\n"), iter(parts[1::2])
+    distinct = forms[:1] if forms.count(forms[0]) == len(forms) else set(forms)
+    known = {form: lines.label_names(f"{form[1:]} ") for form in distinct}
+    if "\\" in text or not len(parts) % 2 or len(forms) != len(braces) or None in known.values():
+        read = list(map(lines.read_exemplar_labels, braces))
+        return [tuple([name for name, _ in one]) for one in read], [tuple([text for _, text in one]) for one in read]
+    if len(known) == 1 and (only := known[forms[0]]):
+        return [only] * len(forms), list(zip(*[values] * len(only), strict=True))
+    names: list[Any] = list(map(known.__getitem__, forms))
+    return names, list(map(tuple, map(islice, repeat(values), map(len, names))))

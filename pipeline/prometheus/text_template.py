@@ -51,7 +51,9 @@ class TextTemplate:
             return False
         if (numbers := read_values(tails)) is None:
             is_too_long = stream.tell() - start > self._max_tail and max(map(len, tails)) > self._max_tail
-            return not is_too_long and read_tails(self._format, tails, page)
+            if read := None if is_too_long else read_tails(self._format, tails):
+                read.add_to(page)
+            return bool(read)
         page.values += numbers
         self._reads += 1
         if self._reads >= self._backoff:  # Back off, so that values which change now and then cost little.

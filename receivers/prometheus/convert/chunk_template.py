@@ -10,9 +10,8 @@ from pipeline.data.batch import Chunk, IntColumn, Rows, compact, spread
 from pipeline.data.drop_rows import without_rows
 from pipeline.data.layout import Layout
 from pipeline.data.points import NO_RECORDED_VALUE, PointValue
-from pipeline.prometheus.lines import RawExemplar
 from receivers.prometheus.convert.columns import StartTimeColumn, TimeColumn, ValueColumn
-from receivers.prometheus.convert.exemplars import ExemplarColumn
+from receivers.prometheus.convert.exemplars import ConvertedExemplars, ExemplarColumn
 from receivers.prometheus.convert.points import CompoundPoint
 from receivers.prometheus.losses import LossReason, SampleLosses
 
@@ -42,13 +41,15 @@ class ChunkTemplate:
         samples: Sequence[Any],
         now: int,
         times: Mapping[int, int],
-        exemplars: Mapping[int, Sequence[RawExemplar]],
+        exemplars: ConvertedExemplars | None,
         losses: SampleLosses,
     ) -> Chunk | None:
         """Return this scrape's chunk. A sample is a float or a native histogram. `times` has explicit timestamps."""
         values: Sequence[PointValue] = self._first_samples.pick(samples)
         row_times, is_mixed = self._timestamps.column(times, now) if times else (now, False)
-        found = self._exemplars.column(exemplars, now, times) if exemplars else {}
+        found = {}
+        if exemplars:
+            found = (self._exemplars_at_first_timestamps(now, times) if is_mixed else self._exemplars).column(exemplars)
         if not self._compounds and not self._markers:
             return Chunk(self.layout, values, row_times, 0, 0, found)
         values = list(values)
@@ -91,6 +92,10 @@ class ChunkTemplate:
             return point
         members = [member for member in point.members() if times.get(member.sample, now) == first]
         return CompoundPoint(point.name, point.kind, members, self._stale_samples)
+
+    def _exemplars_at_first_timestamps(self, now: int, times: Mapping[int, int]) -> ExemplarColumn:
+        kept = {row: self._at_first_timestamp(point, now, times) for row, point in self._compounds.items()}
+        return ExemplarColumn(self._first_samples.indices, kept)
 
     @cached_property
     def _exemplars(self) -> ExemplarColumn:

@@ -13,6 +13,7 @@ from pipeline.prometheus.page import ParsedPage
 from pipeline.prometheus.read import TextReader
 from pipeline.prometheus.report import EXTRA_REPORT_METRICS, REPORT_METRICS
 from pipeline.rule_stats.seen import ObservedTarget
+from receivers.prometheus.convert.exemplars import convert_exemplars
 from receivers.prometheus.convert.native_histograms import NativePoints, convert_natives
 from receivers.prometheus.convert.scrape_cache import NO_SAMPLES, ConversionPlan, ConversionPlanner, ScrapeCache
 from receivers.prometheus.convert.series import Resolved, ScrapedSeries, SeriesResolver
@@ -95,7 +96,8 @@ class ScrapeConverter:
         times = (
             {sample: wrap_unsigned(time * 10**6) for sample, time in times_ms.items()} if times_ms and not error else {}
         )
-        now, exemplars, losses = time_ms * 10**6, {} if error else page.exemplars, SampleLosses()
+        now, losses = time_ms * 10**6, SampleLosses()
+        exemplars = convert_exemplars(page.exemplars, now, times) if page.exemplars and not error else None
         if not error:
             losses.update(plan.losses)
             for name, labels, size in page.broken_histograms:
@@ -114,7 +116,7 @@ class ScrapeConverter:
         """Return staleness markers for all live series of a target that was removed."""
         templates, size = self._planner.end_of_run_staleness()
         samples, now = [math.nan] * size, time_ms * 10**6
-        chunks = (template.fill(samples, now, {}, {}, SampleLosses()) for template in templates)
+        chunks = (template.fill(samples, now, {}, None, SampleLosses()) for template in templates)
         return Batch(filter(None, chunks), "metrics")
 
     def _plan_for(

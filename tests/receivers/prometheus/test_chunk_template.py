@@ -61,7 +61,7 @@ def test_a_template_gives_the_same_rows_as_its_compound_points(times):
             ] * 10
             expected, losses = list(expected_rows(compounds, samples)), SampleLosses()
 
-            chunk = template.fill(samples, 9, times, {}, losses)
+            chunk = template.fill(samples, 9, times, None, losses)
 
             assert repr(list(chunk.rows(0, chunk.layout.size)) if chunk else []) == repr(expected)
             assert bool(losses) == (len(expected) < len(compounds))

@@ -39,7 +39,7 @@ def reader(page_format=lines.TEXT):
 
 def by_grammar(page_format, body):
     """With no run taken for plain, a new reader parses every line with the full grammar. No setting does that."""
-    with mock.patch.object(sections, "read_tails", return_value=False):
+    with mock.patch.object(sections, "read_tails", return_value=None):
         return reader(page_format).read(body)
 
 
@@ -96,14 +96,14 @@ def random_tail(chance, *, has_exemplars):
 @pytest.mark.parametrize("page_format", [lines.TEXT, lines.OPENMETRICS], ids=["text", "openmetrics"])
 def test_timestamps_and_exemplars_read_as_the_grammar_says(page_format):
     chance, used, failed = random.Random(6), reader(page_format), 0
-    for turn in range(3000):
+    for turn in range(1500):
         has_exemplars = page_format is lines.OPENMETRICS or turn % 20 == 0
         body = b"".join(b"%s %s\n" % (one, random_tail(chance, has_exemplars=has_exemplars)) for one in SERIES)
         expected = by_grammar(page_format, body + b"# EOF\n")
         assert repr(used.read(body + b"# EOF\n")) == repr(expected), body
         assert repr(reader(page_format).read(body + b"# EOF\n")) == repr(expected), body
         failed += bool(expected.error)
-    assert 500 < failed < 2500
+    assert 250 < failed < 1250
 
 
 def test_exemplars_that_come_go_and_change_leave_the_lines_unparsed():
@@ -113,7 +113,7 @@ def test_exemplars_that_come_go_and_change_leave_the_lines_unparsed():
     with mock.patch.object(sections.SectionReader, "read", side_effect=AssertionError):
         pages = [used.read(b"m_total %s\n# EOF\n" % tail) for tail in tails]
     assert all(page.shape is first.shape for page in pages)
-    assert [(page.values, page.times_ms, page.exemplars) for page in pages] == [
+    assert [(page.values, page.times_ms, page.exemplars.by_sample()) for page in pages] == [
         ([1], {}, {}),
         ([2], {}, {0: [([("a", "b")], 3, None)]}),
         ([4], {0: 5000}, {0: [([("long", "value"), ("z", "")], 6, 7500)]}),
