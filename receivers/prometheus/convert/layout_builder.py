@@ -15,6 +15,7 @@ from receivers.prometheus.convert.metadata import FamilyInfo, MetadataCache, Sam
 from receivers.prometheus.convert.metric_family import FamilyBuilder, LabelRun
 from receivers.prometheus.convert.native_histograms import NativeForm
 from receivers.prometheus.convert.points import CompoundPoint, Member, is_complete_point
+from receivers.prometheus.convert.repeated_points import find_repeated
 from receivers.prometheus.convert.series import (
     BOUND_LABELS,
     SCOPE_PREFIX,
@@ -34,7 +35,8 @@ _NAME, _BOTH_NAMES = attrgetter("name"), attrgetter("name", "original_name")
 
 
 class LayoutBuilder:
-    def __init__(self, job: ScrapeJob, metadata: MetadataCache, stale_samples: range) -> None:
+    def __init__(self, job: ScrapeJob, metadata: MetadataCache, stale_samples: range, *, memoize: bool) -> None:
+        self._memoize = memoize
         self._job, self._metadata, self._stale_samples = job, metadata, stale_samples
         self._scopes: dict[ScopeKey, dict[str | tuple[str, MetricType], FamilyBuilder]] = {}
         self._added: list[SampleList] = []
@@ -85,7 +87,8 @@ class LayoutBuilder:
     def mixed_timestamps(self, times: Mapping[int, int]) -> Iterator[int]:
         """Yield the samples that are skipped because their timestamp differs from their point's first sample."""
         for family in (family for families in self._scopes.values() for family in families.values()):
-            for members in family.points.values() if family.has_members else ():
+            for point in family.points.values() if family.has_members else ():
+                members = point.members() if isinstance(point, CompoundPoint) else point
                 if not isinstance(members, int) and is_complete_point(family.info.type, members):
                     first = times.get(members[0].sample)
                     yield from (member.sample for member in members if times.get(member.sample) != first)
@@ -98,7 +101,27 @@ class LayoutBuilder:
         return [group for key, scope_keys in resources.items() for group in self._group(key, scope_keys)]
 
     def _add_span(self, indices: Sequence[int], series: list[ScrapedSeries]) -> None:
-        """Add samples that have no metadata line between them, in runs that share a name."""
+        """Add samples that have no metadata line between them."""
+        added = self._add_repeated(indices, series) if self._memoize and len(series) > 1 else 0
+        self._add_runs(indices[added:], series[added:] if added else series)
+
+    def _add_repeated(self, indices: Sequence[int], series: list[ScrapedSeries]) -> int:
+        """The fast path for a new family of compound points that are all alike. Return how many samples it added."""
+        first = series[0]
+        info, families = (
+            self._metadata.family_of(first.name, first.original_name),
+            self._scopes.get(first.labels.scope_key),
+        )
+        if info.type == MetricType.GAUGE or indices[0] in self._stale_samples or (families and info.family in families):
+            return 0
+        if not (found := find_repeated(indices, series, BOUND_LABELS.get(info.type))):
+            return 0
+        self._add_runs(indices[: found.size], series[: found.size])
+        family = self._scopes.get(first.labels.scope_key, {}).get(info.family)
+        return len(series) if family and family.repeat(found.run, found.size) else found.size
+
+    def _add_runs(self, indices: Sequence[int], series: list[ScrapedSeries]) -> None:
+        """Add samples in runs that share a name."""
         stop = 0
         for _, group in groupby(series, _BOTH_NAMES if self._job.metric_rules else _NAME):
             run = list(group)
@@ -201,6 +224,9 @@ class LayoutBuilder:
         for labels, members in zip(family.labels, family.points.values(), strict=True):
             if isinstance(members, int):
                 first_samples.append(members)
+            elif isinstance(members, CompoundPoint):
+                compounds[row + len(first_samples)] = members
+                first_samples.append(members.samples[0])
             elif members:
                 name, _, kind = family.info[:3]
                 compounds[row + len(first_samples)] = CompoundPoint(name, kind, members, self._stale_samples)

@@ -1,12 +1,13 @@
 """Groups the samples of one metric family into points."""
 
+import math
 from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple, cast
 
 from pipeline.data.layout import MetricType
 from receivers.prometheus.convert.metadata import FamilyInfo, SampleRole
-from receivers.prometheus.convert.points import Member, is_complete_point
+from receivers.prometheus.convert.points import CompoundPoint, Member, is_complete_point
 from receivers.prometheus.convert.series import LabelSet
 
 _MAX_RUNS = 2  # The live samples, and the stale ones.
@@ -30,14 +31,17 @@ class FamilyBuilder:
 
     def __init__(self, info: FamilyInfo) -> None:
         self.info = info
-        self._points: dict[bytes, int | list[Member]] = {}
+        self._points: dict[bytes, int | list[Member] | CompoundPoint] = {}
         self._runs: list[tuple[Sequence[int], LabelRun]] = []  # Most families are only these, and need no `points`.
         self.labels: list[LabelSet] = []  # One for each point.
         self.has_members = False
 
     @property
-    def points(self) -> dict[bytes, int | list[Member]]:
-        """By label key. A point that is a single sample (a gauge, a sum, a live native histogram) is just its index."""
+    def points(self) -> dict[bytes, int | list[Member] | CompoundPoint]:
+        """By label key. A point that is a single sample (a gauge, a sum, a live native histogram) is just its index.
+
+        A CompoundPoint is known to be live and complete.
+        """
         if self._runs:
             samples = chain.from_iterable([indices for indices, _ in self._runs])
             self._points, self._runs = dict(zip([one.key for one in self.labels], samples, strict=True)), []
@@ -59,8 +63,24 @@ class FamilyBuilder:
             self.put(labels, member.sample if member.role is SampleRole.VALUE else [member])
         elif isinstance(members, int):
             self.put(labels, [Member(members, SampleRole.VALUE, None), member])
-        else:
+        elif isinstance(members, list):
             members.append(member)
+        else:
+            self.put(labels, [*members.members(), member])
+
+    def repeat(self, run: LabelRun, size: int) -> bool:
+        """Given only the first point of a run, add the others, which follow it. False unless it is a whole point."""
+        members, kind = self.points.get(run.labels[0].key), self.info.type
+        if len(self.labels) > 1 or not isinstance(members, list) or len(members) != size:
+            return False
+        if not is_complete_point(kind, reversed(members)) or _is_only_a_part(kind, members):
+            return False
+        first = CompoundPoint(self.info.family, kind, members, range(0))
+        if any(map(math.isnan, first.bounds)):  # `members` could not say which of those are the same.
+            return False
+        self._points = {labels.key: first.shifted(at * size) for at, labels in enumerate(run.labels)}
+        self.labels = run.labels.copy()
+        return True
 
     def extend(self, indices: Sequence[int], run: LabelRun) -> bool:
         """Add each sample of a plain run as a new point. If any is a duplicate, add none and return False."""
@@ -82,7 +102,7 @@ class FamilyBuilder:
         """
         kind, orphans = self.info.type, []
         for members in self.points.values():
-            if isinstance(members, int):
+            if not isinstance(members, list):
                 continue
             if is_renamed and _is_only_a_part(kind, members):
                 orphans += members

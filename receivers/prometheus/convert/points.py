@@ -61,6 +61,17 @@ class CompoundPoint:
         self.bounds = _shared_bounds([bound for bound, _ in bounded])
         self.bounded = _as_range(tuple([sample for _, sample in bounded]))  # The sample for each bound.
 
+    def shifted(self, by: int) -> "CompoundPoint":
+        """Return the same point, this many samples further down the page. Its samples must be adjacent and live."""
+        point = object.__new__(CompoundPoint)
+        point.name, point.kind, point.is_stale, point.replaced = self.name, self.kind, False, self.replaced
+        point._roles, point._member_bounds, point.bounds = self._roles, self._member_bounds, self.bounds
+        point.samples, point.bounded = _shifted(self.samples, by), _shifted(self.bounded, by)
+        point.main = None if self.main is None else self.main + by
+        point.sum = None if self.sum is None else self.sum + by
+        point.created = None if self.created is None else self.created + by
+        return point
+
     def members(self) -> list[Member]:
         parts = zip(self.samples, map(SampleRole, self._roles), self._member_bounds, strict=True)
         return [Member(sample, role, bound if role is SampleRole.BOUND else None) for sample, role, bound in parts]
@@ -97,6 +108,12 @@ def _as_range(samples: tuple[int, ...]) -> Sequence[int]:
     """A point's lines are nearly always adjacent, and a range takes far less memory than their numbers."""
     adjacent = range(samples[0], samples[0] + len(samples)) if samples else range(0)
     return adjacent if samples == tuple(adjacent) else samples
+
+
+def _shifted(samples: Sequence[int], by: int) -> Sequence[int]:
+    if isinstance(samples, range):
+        return range(samples.start + by, samples.stop + by)
+    return tuple([sample + by for sample in samples])
 
 
 def _shared_bounds(bounds: list[float]) -> tuple[float, ...]:

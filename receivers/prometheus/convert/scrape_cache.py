@@ -194,7 +194,7 @@ class ConversionPlanner:
         builder.add(stale.without(native_samples), ())
 
     def _builder(self, stale_samples: range) -> LayoutBuilder:
-        return LayoutBuilder(self._job, self._cache.metadata, stale_samples)
+        return LayoutBuilder(self._job, self._cache.metadata, stale_samples, memoize=self._memoize)
 
     def _never_used(self, accepted: SampleList, skipped: set[int]) -> set[_Identity]:
         """Return the series whose lines were always skipped. They get no staleness marker."""

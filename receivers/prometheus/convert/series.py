@@ -11,13 +11,13 @@ from typing import NamedTuple, TypeAlias
 from xxhash import xxh3_64_intdigest
 
 from pipeline.data.attributes import Attributes
+from pipeline.data.interning import interned
 from pipeline.data.layout import MetricType
 from pipeline.gocompat import parse_float
 from pipeline.prometheus.lines import LabelPairs
 from pipeline.prometheus.page import MAX_SHARED_LABELS
 from pipeline.prometheus.relabel import LEGACY_LABEL, Labels
 from pipeline.rule_stats.seen import ObservedTarget
-from pipeline.runtime.cache import BoundedCache
 from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.target import Target
 
@@ -26,8 +26,10 @@ BOUND_LABELS = {MetricType.HISTOGRAM: "le", MetricType.SUMMARY: "quantile"}
 
 _LEGACY_METRIC = re.compile(r"[a-zA-Z_:][a-zA-Z0-9_:]*")
 _SEPARATOR = "\udcff"  # Encodes to the byte 0xff, which never occurs in UTF-8.
+_KEY_SEPARATOR = b"\xff"
 _SPARE_LABEL_SETS = 4
-_shared_digests = BoundedCache[int, int](2048)
+_MAX_SHARED_DIGESTS = 2048
+_shared_digests: dict[int, int] = {}  # Replicas have the same lines, so they share one object for each digest.
 
 ScopeKey: TypeAlias = tuple[str, str, tuple[tuple[str, str], ...]]  # The job, the instance and the scope's labels.
 
@@ -40,7 +42,9 @@ class LabelSet:
     def __init__(self, key: bytes, scope_key: ScopeKey, table: "LabelSetCache") -> None:
         self.key, self.scope_key, self._table = key, scope_key, table
         self._attributes: Attributes | None = None
-        self._bound_label = ""  # Once `split_bound` has found this label, its other two slots hold the result.
+        self._bound_label: str | None = None  # `split_bound` keeps its result for this label in the next two.
+        self._without_bound: LabelSet | None = None  # None if it has no such label.
+        self._bound: float | None = None
 
     def to_dict(self) -> Labels:
         return _pairs(self._table.intern(self._texts()))
@@ -59,17 +63,30 @@ class LabelSet:
             self._attributes = Attributes(own)
         return self._attributes
 
-    def split_bound(self, label: str) -> tuple["LabelSet", float | None]:
+    def split_bound(self, label: str | None) -> tuple["LabelSet", float | None]:
         """Return the set without `le` or `quantile`, and that label's value as a number."""
         if self._bound_label != label:
-            name = label.encode()
-            if name not in self.key or name not in (parts := self.key.split(b"\xff"))[0::2]:
+            if label is None or (at := self.find(label)) is None:
+                if self._without_bound is None:
+                    self._bound_label = label
                 return self, None
-            at = 2 * parts[0::2].index(name)
-            self._bound = parse_float(parts[at + 1].decode(errors="surrogateescape"))
-            del parts[at : at + 2]
-            self._bound_label, self._without_bound = label, self._table.with_key(b"\xff".join(parts), self.scope_key)
-        return self._without_bound, self._bound
+            parts = self.key.split(_KEY_SEPARATOR)
+            self._bound_label, self._bound = label, _parse_bound(parts[at])
+            del parts[at - 1 : at + 1]
+            self._without_bound = self._table.with_key(_KEY_SEPARATOR.join(parts), self.scope_key)
+        return self._without_bound or self, self._bound
+
+    def find(self, label: str) -> int | None:
+        """Return the index of the label's value among the parts of the key."""
+        name = label.encode()
+        if name + _KEY_SEPARATOR in self.key and name in (names := self.key.split(_KEY_SEPARATOR)[0::2]):
+            return 2 * names.index(name) + 1
+        return None
+
+
+@interned
+def _parse_bound(text: bytes) -> float | None:
+    return parse_float(text.decode(errors="surrogateescape"))
 
 
 def attributes_of(label_sets: list[LabelSet]) -> tuple[Attributes, ...]:
@@ -135,12 +152,6 @@ class _RelabeledSeries(ScrapedSeries):
     original_name: str  # Its name on the page, if a rule has changed it.
 
 
-def _digest(text: bytes) -> int:
-    """Replicas have the same lines, so they share one object for each digest."""
-    digest = xxh3_64_intdigest(text)
-    return _shared_digests.get(digest) or _shared_digests.put(digest, digest)
-
-
 class SampleList(NamedTuple):
     """A subset of a scrape's samples, in order: the index and the series of each."""
 
@@ -191,9 +202,10 @@ class SeriesResolver:
         self._by_scraped_labels: dict[int, tuple[LabelPairs, LabelSet]] = {}
 
     def resolve(self, text: bytes, name: str, scraped: LabelPairs) -> Resolved:
+        line = _shared_digests.setdefault(digest := xxh3_64_intdigest(text), digest)
         # Targets repeat a few label sets under many names, and the parser passes the same list object for each.
         if name and (known := self._by_scraped_labels.get(id(scraped))):
-            return ScrapedSeries(_digest(text), name, known[1])
+            return ScrapedSeries(line, name, known[1])
         if len(scraped) > (limit := self._job.limits.labels):
             return _rejected(f"a series has more than {limit} labels; a higher label_limit allows more", text)
         labels, repeated = self._with_target_labels([("__name__", name), *scraped])
@@ -210,11 +222,13 @@ class SeriesResolver:
             self._by_scraped_labels[id(scraped)] = scraped, label_set
         original_name = "" if final_name == name else name
         if hits or original_name:
-            return _RelabeledSeries(_digest(text), final_name, label_set, hits and _dropped(hits).hits, original_name)
-        return ScrapedSeries(_digest(text), name, label_set)
+            return _RelabeledSeries(line, final_name, label_set, hits and _dropped(hits).hits, original_name)
+        return ScrapedSeries(line, name, label_set)
 
     def end_page(self) -> None:
         self._by_scraped_labels.clear()
+        if len(_shared_digests) > _MAX_SHARED_DIGESTS:
+            _shared_digests.clear()
 
     def final_label_set(self, labels: Labels) -> LabelSet:
         if external := self._job.external_labels:
