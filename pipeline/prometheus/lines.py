@@ -162,10 +162,7 @@ def plain_labels(text: bytes, bound_label: str | None) -> LabelPairs | None:
         return None
     values = parts[1::2]
     if bound_label in names:
-        at = -1
-        for _ in range(names.count(bound_label)):  # Nearly always once.
-            at = names.index(bound_label, at + 1)
-            values[at] = _normalized_bound(values[at])
+        values = [_normalized_bound(one) if key == bound_label else one for key, one in zip(names, values, strict=True)]
     return list(zip(names, values, strict=True))
 
 

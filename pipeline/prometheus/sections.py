@@ -2,9 +2,8 @@
 
 import re
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from io import BytesIO
 from itertools import accumulate, compress, count, repeat
 from operator import getitem, not_
@@ -14,7 +13,8 @@ from xxhash import xxh3_64_intdigest
 
 from pipeline.prometheus import lines
 from pipeline.prometheus.lines import MAX_LINE_BYTES, MetadataLine, PageError, TextFormat
-from pipeline.prometheus.page import MAX_SHARED_LABELS, PageShape, ParsedPage, Resolve, SeriesT
+from pipeline.prometheus.page import PageShape, ParsedPage, Resolve, SeriesT
+from pipeline.prometheus.parse_caches import ParseCache, label_cache
 from pipeline.prometheus.tails import BEFORE_EXEMPLAR, read_tails
 from pipeline.prometheus.text_template import TextTemplate
 
@@ -37,19 +37,6 @@ class Section(Generic[SeriesT]):
     bound_label: str | None = None  # `le` or `quantile`, according to the last TYPE line so far.
 
 
-class _ParseCache(dict[bytes, Any]):
-    """Parses a text on first lookup. A hit is a plain dict lookup, which `map` can do without Python code."""
-
-    def __init__(self, parse: Callable[[bytes], Any]) -> None:
-        self._parse = parse
-
-    def __missing__(self, text: bytes) -> Any:
-        parsed = self._parse(text)
-        if len(self) < MAX_SHARED_LABELS:
-            self[text] = parsed
-        return parsed
-
-
 class SectionReader(Generic[SeriesT]):
     """Parses the changed sections of one page. It adds their values, timestamps and exemplars to page."""
 
@@ -65,8 +52,8 @@ class SectionReader(Generic[SeriesT]):
         self._known: dict[int, SeriesT] = {}
         for section in before:
             self._known.update(zip(section.digests, section.shape.series, strict=True))
-        self._names = _ParseCache(lines.plain_name)
-        self._labels = {label: _ParseCache(partial(lines.plain_labels, bound_label=label)) for label in _SEEDS}
+        self._names = ParseCache(lines.plain_name)
+        self._labels = {label: label_cache(label) for label in _SEEDS}
         self._no_labels: lines.LabelPairs = []
         self._has_exemplars = page_format is lines.OPENMETRICS and b" # {" in body
         self._is_divided = len(body) > _MAX_UNDIVIDED_BYTES

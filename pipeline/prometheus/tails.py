@@ -43,8 +43,9 @@ class Tails(NamedTuple):
 
 def read_values(tails: Sequence[bytes]) -> list[float] | None:
     """Returns None unless each tail is just a value."""
+    text = b"".join(tails)
     try:
-        return None if b"".join(tails).translate(None, _NUMERIC_OR_END) else _floats(tails)
+        return None if b" " in text or text.translate(None, _NUMERIC_OR_END) else _floats(tails)
     except ValueError:
         return None
 

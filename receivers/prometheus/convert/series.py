@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, compress
@@ -82,6 +82,20 @@ class LabelSet:
         if name + _KEY_SEPARATOR in self.key and name in (names := self.key.split(_KEY_SEPARATOR)[0::2]):
             return 2 * names.index(name) + 1
         return None
+
+    def siblings(self, label: str) -> Callable[[str], "LabelSet"]:
+        """Return a function that gives this set with another value of `le` or `quantile`, which it must have."""
+        parts, without = self.key.split(_KEY_SEPARATOR), self.split_bound(label)[0]
+        at = self.find(label) or 0
+        before, after = _KEY_SEPARATOR.join([*parts[:at], b""]), _KEY_SEPARATOR.join([b"", *parts[at + 1 :]])
+
+        def sibling(bound: str) -> LabelSet:
+            text = bound.encode(errors="surrogateescape")
+            made = self._table.with_key(before + text + after, self.scope_key)
+            made._bound_label, made._without_bound, made._bound = label, without, _parse_bound(text)
+            return made
+
+        return sibling
 
 
 @interned
@@ -200,12 +214,19 @@ class SeriesResolver:
         self._has_limits = any(limits)
         self._name_matters = bool(job.metric_rules) or job.legacy_names or self._has_limits
         self._by_scraped_labels: dict[int, tuple[LabelPairs, LabelSet]] = {}
+        fixed = {*target.labels, *job.external_labels}
+        self._bound_labels = [label for label in BOUND_LABELS.values() if label not in fixed]
+        # The latest bucket or quantile: its scraped labels, the position of its bound, and `LabelSet.siblings`.
+        self._bucket: tuple[LabelPairs, int, Callable[[str], LabelSet]] | None = None
 
     def resolve(self, text: bytes, name: str, scraped: LabelPairs) -> Resolved:
         line = _shared_digests.setdefault(digest := xxh3_64_intdigest(text), digest)
         # Targets repeat a few label sets under many names, and the parser passes the same list object for each.
         if name and (known := self._by_scraped_labels.get(id(scraped))):
             return ScrapedSeries(line, name, known[1])
+        if name and self._bucket and (label_set := self._next_bucket(scraped, *self._bucket)):
+            self._share(scraped, label_set)
+            return ScrapedSeries(line, name, label_set)
         if len(scraped) > (limit := self._job.limits.labels):
             return _rejected(f"a series has more than {limit} labels; a higher label_limit allows more", text)
         labels, repeated = self._with_target_labels([("__name__", name), *scraped])
@@ -218,8 +239,11 @@ class SeriesResolver:
             return _rejected(f'the label "{min(left)}" is there twice', text)._replace(is_counted=True)
         final_name = labels.pop("__name__")
         label_set = self.final_label_set(labels)
-        if not self._name_matters and len(self._by_scraped_labels) < MAX_SHARED_LABELS:
-            self._by_scraped_labels[id(scraped)] = scraped, label_set
+        if not self._name_matters:
+            self._share(scraped, label_set)
+            for label in self._bound_labels:
+                if label in labels and (pair := (label, labels[label])) in scraped:
+                    self._bucket = scraped, scraped.index(pair), label_set.siblings(label)
         original_name = "" if final_name == name else name
         if hits or original_name:
             return _RelabeledSeries(line, final_name, label_set, hits and _dropped(hits).hits, original_name)
@@ -229,11 +253,26 @@ class SeriesResolver:
         self._by_scraped_labels.clear()
         if len(_shared_digests) > _MAX_SHARED_DIGESTS:
             _shared_digests.clear()
+        self._bucket = None
 
     def final_label_set(self, labels: Labels) -> LabelSet:
         if external := self._job.external_labels:
             labels = {name: value for name, value in (labels | external).items() if value}
         return self.table.label_set(labels)
+
+    def _share(self, scraped: LabelPairs, label_set: LabelSet) -> None:
+        if len(self._by_scraped_labels) < MAX_SHARED_LABELS:
+            self._by_scraped_labels[id(scraped)] = scraped, label_set
+
+    @staticmethod
+    def _next_bucket(
+        scraped: LabelPairs, last: LabelPairs, at: int, sibling: Callable[[str], LabelSet]
+    ) -> LabelSet | None:
+        """Return None unless scraped differs from last in nothing but the bound."""
+        if len(scraped) != len(last) or scraped[:at] != last[:at] or scraped[at + 1 :] != last[at + 1 :]:
+            return None
+        label, bound = scraped[at]
+        return sibling(bound) if bound and label == last[at][0] else None
 
     def _with_target_labels(self, scraped: LabelPairs) -> tuple[Labels, list[str]]:
         """Merge in the target's labels, as honor_labels says. Also return the names that the line repeats."""

@@ -10,6 +10,7 @@ import pytest
 
 from pipeline.prometheus import lines, sections
 from pipeline.prometheus.read import TextReader
+from receivers.prometheus.convert.series import LabelSet
 from tests.fuzz.exposition import scraped
 from tests.support.peers import TEXT
 
@@ -126,6 +127,40 @@ def test_an_exemplar_cannot_make_a_known_line_too_long():
     pages = [used.read(b'm_total 1 # {a="%s"} 1\n# EOF\n' % (b"x" * size)) for size in (1, 1 << 20)]
     assert pages[0].error is None
     assert "the line is longer than" in pages[1].error
+
+
+BOUNDS = [b"1", b"1.0", b"2.50", b"+Inf", b"x", b"", b'1",b="2', b'1\\"', b'1"', b"\xff"]
+AROUND_BOUNDS = [
+    b'{le="%s"}',
+    b'{a="1",le="%s"}',
+    b'{a="1",le="%s",z="1"}',
+    b'{a="1",le="%s",z="2"}',
+    b'{a="1",quantile="%s"}',
+    b'{quantile="0.5",le="%s"}',
+    b'{le="%s",le=""}',
+    b'{pod="own",job="",le="%s",otel_scope_name="s"}',
+]
+
+
+def bucket_page(chance):
+    rows = []
+    for kind in chance.choices([b"histogram", b"summary", b"gauge"], [3, 1, 1], k=2):
+        name = b"m%d" % len(rows)
+        rows.append(b"# TYPE %s %s" % (name, kind))
+        for around in chance.choices(AROUND_BOUNDS, k=3):
+            bounds = chance.choices(BOUNDS, [9] * 4 + [2, 2, 1, 1, 0.2, 0.2], k=3)
+            rows += [name + b"_bucket" * (kind == b"histogram") + around % bound + b" 1" for bound in bounds]
+    return b"\n".join(rows) + b"\n"
+
+
+def test_a_bucket_has_the_same_labels_after_another_as_alone():
+    chance = random.Random(7)
+    for _ in range(300):
+        body, job = bucket_page(chance), chance.choice([0, 2])
+        assert repr(reader().read(body)) == repr(by_grammar(lines.TEXT, body)), body
+        usual = scraped([body], TEXT, job, memoize=True)
+        with mock.patch.object(LabelSet, "siblings", return_value=lambda _: None):
+            assert usual == scraped([body], TEXT, job, memoize=True), body
 
 
 def test_series_that_come_go_and_repeat_are_sent_the_same_without_memoizing():
