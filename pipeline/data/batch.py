@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from pipeline.data.layout import Layout
 from pipeline.data.metadata import NO_METADATA, Metadata
+from pipeline.data.packed import PackedValues
 from pipeline.data.points import Exemplar
 from pipeline.data.signals import Signal
 
@@ -138,7 +139,8 @@ class Chunk(NamedTuple):
         exemplars = self.exemplars
         if exemplars:
             exemplars = {new: exemplars[old] for new, old in enumerate(rows.indices) if old in exemplars}
-        values, pick = rows.pick(self.values), rows.pick_ints
+        values, pick = self.values, rows.pick_ints
+        values = PackedValues(rows.pick(values.items)) if type(values) is PackedValues else rows.pick(values)
         return Chunk(layout, values, pick(self.times), pick(self.start_times), pick(self.flags), exemplars)
 
 

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk, IntColumn, compact, spread
 from pipeline.data.layout import MetricType
+from pipeline.data.packed import PackedExponential, PackedValues
 from pipeline.data.points import NO_RECORDED_VALUE, ExponentialHistogram, Histogram, Number, Summary
 from pipeline.otlp.encode_exemplars import encode_exemplars
-from pipeline.otlp.encode_exponential import encode_exponential
+from pipeline.otlp.encode_exponential import encode_exponential, encode_packed_exponential
 from pipeline.otlp.encode_values import encode_attributes, encode_pairs
 from pipeline.protobuf import wire
 from pipeline.protobuf.wire import UINT64, tagged_double, tagged_fixed64
@@ -44,6 +45,8 @@ def _cached_attributes(attributes: Attributes) -> bytes:
 def encode_tails(chunk: Chunk) -> tuple[list[bytes], IntColumn]:
     """Returns the tail of each row, and their sizes."""
     _, values, times, start_times, flags, exemplars = chunk
+    if type(values) is PackedValues:
+        values = values.items
     if isinstance(times, int) and isinstance(start_times, int):
         timestamps = wire.fixed64(2, start_times) + wire.fixed64(3, times) if start_times else wire.fixed64(3, times)
         if not flags and not exemplars and countOf(map(type, values), float) == len(values):
@@ -150,5 +153,6 @@ _NUMBER = _PointFormat(_number, 8, 5)
 _FORMATS: dict[type, _PointFormat] = {
     Histogram: _PointFormat(_histogram, 10, 8),
     ExponentialHistogram: _PointFormat(encode_exponential, 10, 11),
+    PackedExponential: _PointFormat(encode_packed_exponential, 10, 11),
     Summary: _PointFormat(_summary, 8, None),
 }

@@ -1,5 +1,7 @@
 """The messages of io.prometheus.client, from their public field numbers."""
 
+from xxhash import xxh3_128_digest
+
 from pipeline.protobuf.descriptors import describe_messages, message_classes
 
 TYPES = ("COUNTER", "GAUGE", "SUMMARY", "UNTYPED", "HISTOGRAM", "GAUGE_HISTOGRAM")
@@ -62,3 +64,23 @@ MESSAGES = {
     },
 }
 MetricFamily, LabelPair = message_classes(describe_messages("prometheus", MESSAGES), "MetricFamily", "LabelPair")
+
+# What is left of a family of histograms without its counts, sums and times. Of an exemplar, only that it is there.
+_OUTLINE_FIELDS = {
+    "Exemplar": (),
+    "Bucket": ("upper_bound", "exemplar"),
+    "BucketSpan": ("offset", "length"),
+    "Histogram": ("bucket", "schema", "zero_threshold", "negative_span", "positive_span", "exemplars"),
+    "Metric": ("label", "histogram"),
+    "MetricFamily": tuple(MESSAGES["MetricFamily"]),
+}
+_OUTLINE = {name: {field: MESSAGES[name][field] for field in fields} for name, fields in _OUTLINE_FIELDS.items()}
+_OUTLINE["Histogram"]["negative_delta"] = (10, "*bool")  # Enough to tell that there are none.
+[_Outline] = message_classes(describe_messages("prometheus", _OUTLINE), "MetricFamily")
+
+
+def outline_digest(message: bytes) -> bytes:
+    """The protobuf library compares labels and spans this way in a fraction of the time that we take to read them."""
+    outline = _Outline.FromString(message)
+    outline.DiscardUnknownFields()
+    return xxh3_128_digest(outline.SerializeToString())

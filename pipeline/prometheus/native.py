@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from operator import lt, sub
 from typing import NamedTuple, TypeAlias
 
-from pipeline.data.points import ExponentialHistogram, Histogram
+from pipeline.data.packed import PackedExponential
+from pipeline.data.points import Histogram
 from pipeline.prometheus.lines import PageError, RawExemplar
 
 CUSTOM_SCHEMA = -53  # The buckets have explicit bounds instead of exponential ones.
@@ -26,8 +27,8 @@ class NativeHistogram(NamedTuple):
         return any(count < 0 for count in self.positive.values())
 
 
-# The fast paths lay out the buckets as a point does. Its counts may still be floats, and the job's limits still apply.
-ScrapedNative: TypeAlias = NativeHistogram | ExponentialHistogram | Histogram
+# The fast paths lay out the buckets as a point does. The job's limits still apply, and a Histogram's counts are floats.
+ScrapedNative: TypeAlias = NativeHistogram | PackedExponential | Histogram
 
 
 def from_columns(

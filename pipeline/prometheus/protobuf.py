@@ -12,11 +12,13 @@ from pipeline.prometheus.lines import LabelPairs, MetadataLine, PageError, decod
 from pipeline.prometheus.messages import TYPES, MetricFamily
 from pipeline.prometheus.native import NativeHistogram, from_classic
 from pipeline.prometheus.page import HistogramOptions, PageShape, ParsedPage, Resolve, SeriesT
-from pipeline.prometheus.protobuf_histograms import DenseReader, is_native, read_native
+from pipeline.prometheus.protobuf_natives import is_native, read_native
 from pipeline.prometheus.protobuf_values import (
     FamilyForm,
     FamilyValues,
     Labels,
+    Outline,
+    PageContext,
     SampleKey,
     native_exemplars,
     read_exemplar,
@@ -44,20 +46,30 @@ class _ParsedFamily(Generic[SeriesT]):
     template: NumberTemplate | None
     form: FamilyForm | None
     lines: int
+    outline: Outline | None = None
 
 
 class ProtobufReader(Generic[SeriesT]):
     """Reads one target's pages. While the series stay the same, each page has the same PageShape object."""
 
     def __init__(
-        self, resolve: Resolve[SeriesT], options: HistogramOptions, max_lines: int, *, memoize: bool = True
+        self,
+        resolve: Resolve[SeriesT],
+        options: HistogramOptions,
+        max_lines: int,
+        *,
+        memoize: bool = True,
+        keeps_fractions: bool = False,
     ) -> None:
         self._resolve, self._options, self._max_lines, self._memoize = resolve, options, max_lines, memoize
+        self._keeps_fractions = keeps_fractions
         self._shape: PageShape[SeriesT] = PageShape()
         self._families: list[_ParsedFamily[SeriesT]] = []
 
     def read(self, body: bytes) -> ParsedPage[SeriesT]:
-        parser = _PageParser(self._resolve, self._options, self._families, self._max_lines)
+        parser = _PageParser(
+            self._resolve, PageContext(self._options, self._keeps_fractions), self._families, self._max_lines
+        )
         page = parser.page
         try:
             for message in _delimited_messages(body):
@@ -77,10 +89,10 @@ class _PageParser(Generic[SeriesT]):
     """Parses one page, reusing what it can from the families of the previous one."""
 
     def __init__(
-        self, resolve: Resolve[SeriesT], options: HistogramOptions, last: list[_ParsedFamily[SeriesT]], max_lines: int
+        self, resolve: Resolve[SeriesT], context: PageContext, last: list[_ParsedFamily[SeriesT]], max_lines: int
     ) -> None:
         self._lines, self._max_lines, self._lines_per_sample = 0, max_lines, 1
-        self._resolve, self._options, self._last = resolve, options, last
+        self._resolve, self._context, self._last = resolve, context, last
         self._last_by_name = {family.name: family for family in last}
         self.page: ParsedPage[SeriesT] = ParsedPage(PageShape(), [])
         self.families: list[_ParsedFamily[SeriesT]] = []
@@ -88,7 +100,6 @@ class _PageParser(Generic[SeriesT]):
         self._previously_known: dict[SampleKey, SeriesT] = {}
         self._known: dict[SampleKey, SeriesT] = {}
         self._pairs: dict[Labels, LabelPairs] = {}
-        self._dense = DenseReader()
 
     def location(self) -> str:
         word, name = ("after", self.families[-1].name) if self.families else ("", b"")
@@ -123,7 +134,7 @@ class _PageParser(Generic[SeriesT]):
         """Returns False, and leaves the page as it was, if the family has to be read sample by sample."""
         page = self.page
         try:
-            read = FamilyValues(family, len(page.values), self._options, self._dense)
+            read = FamilyValues(message, family, len(page.values), self._context, last.outline if last else None)
             parsed = last if last and last.form == read.form else self._new_family(family, read.form)
         except (PageError, DecodeError):
             return False
@@ -132,6 +143,8 @@ class _PageParser(Generic[SeriesT]):
         if (holder := _TYPE_FIELDS.get(TYPES[family.type])) and not (read.times_ms or read.exemplars):
             parsed.template = _family_template(message, holder)
             parsed.form = None if parsed.template else parsed.form  # One of them is enough.
+        if read.outline:  # The form then has the outline's own lists, which compare at once.
+            parsed.outline, parsed.form = read.outline, read.form
         self._lines += parsed.lines
         self._add_family(parsed)
         page.values += read.values
@@ -210,7 +223,7 @@ class _PageParser(Generic[SeriesT]):
             self._add(name, labels, one.value, ("quantile", one.quantile))
 
     def _add_histogram(self, name: str, labels: Labels, histogram: Any) -> None:
-        options, count = self._options, histogram.sample_count_float or float(histogram.sample_count)
+        options, count = self._context.options, histogram.sample_count_float or float(histogram.sample_count)
         if options.native and is_native(histogram):
             self._add_native(name, labels, read_native(histogram), histogram)
             if options.keep_classic and histogram.bucket:

@@ -1,7 +1,6 @@
 """Writes protobuf fields as bytes, without the protobuf library. Tests compare the output with the library's."""
 
 import struct
-from collections.abc import Iterable
 
 _ONE_BYTE = [bytes([number]) for number in range(256)]
 SHORT_HEADERS = [[bytes([field << 3 | 2, size]) for size in range(0x80)] for field in range(16)]  # [field][size]
@@ -22,14 +21,6 @@ def varint(number: int) -> bytes:
         number >>= 7
     groups.append(number)
     return bytes(groups)
-
-
-def varints(numbers: Iterable[int]) -> bytes:
-    """Avoids `join`, which allocates 80 bytes for each of what may be millions of numbers."""
-    packed = bytearray()
-    for number in numbers:
-        packed += varint(number)
-    return bytes(packed)
 
 
 def header(field: int, length: int) -> bytes:

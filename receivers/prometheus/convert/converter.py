@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Batch
+from pipeline.data.packed import PackedValues
 from pipeline.gocompat import wrap_unsigned
 from pipeline.prometheus.classic_to_native import ClassicToNativeReader
 from pipeline.prometheus.lines import TextFormat
@@ -14,7 +15,7 @@ from pipeline.prometheus.read import TextReader
 from pipeline.prometheus.report import EXTRA_REPORT_METRICS, REPORT_METRICS
 from pipeline.rule_stats.seen import ObservedTarget
 from receivers.prometheus.convert.exemplars import convert_exemplars
-from receivers.prometheus.convert.native_histograms import NativePoints, convert_natives
+from receivers.prometheus.convert.native_histograms import NativePoints, convert_natives, reduces_resolution
 from receivers.prometheus.convert.scrape_cache import NO_SAMPLES, ConversionPlan, ConversionPlanner, ScrapeCache
 from receivers.prometheus.convert.series import Resolved, ScrapedSeries, SeriesResolver
 from receivers.prometheus.job import ScrapeJob
@@ -110,6 +111,8 @@ class ScrapeConverter:
         chunks = [
             chunk for template in plan.templates if (chunk := template.fill(samples, now, times, exemplars, losses))
         ]
+        if natives.has_packed:
+            chunks = [chunk._replace(values=PackedValues(chunk.values)) for chunk in chunks]
         return ConvertedScrape(Batch(chunks, "metrics"), error, losses)
 
     def end_of_run_staleness(self, time_ms: int) -> Batch:
@@ -139,7 +142,8 @@ class ScrapeConverter:
         if page_format is None:
             from pipeline.prometheus.protobuf import ProtobufReader  # Imported late: few targets need it.
 
-            return ProtobufReader(resolve, options, max_lines, memoize=self._memoize).read
+            is_reduced = reduces_resolution(self._job.settings)
+            return ProtobufReader(resolve, options, max_lines, memoize=self._memoize, keeps_fractions=is_reduced).read
         if options.custom_buckets:
             return ClassicToNativeReader(page_format, resolve, max_lines, keep_classic=options.keep_classic).read
         return TextReader(page_format, resolve, max_lines).read

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Mapping
 from itertools import compress
-from operator import add
-from typing import Any, NamedTuple
+from operator import add, attrgetter
+from typing import Any, NamedTuple, cast
 
 from pipeline.data.layout import MetricType
+from pipeline.data.packed import PackedExponential
 from pipeline.data.points import Buckets, ExponentialHistogram, Histogram
 from pipeline.gocompat import to_uint64, wrap_signed, wrap_unsigned
 from pipeline.prometheus.native import CUSTOM_SCHEMA, NativeHistogram, ScrapedNative
@@ -16,14 +17,19 @@ _MIN_SCHEMA, _MAX_SCHEMA = -4, 8
 _EXPONENTIAL_SCHEMAS = range(-9, 53)
 # OTLP's buckets are dense, so without a limit a few bytes on a page could expand to gigabytes.
 _MAX_BUCKETS_ON_A_PAGE = 4_000_000
+_WIDTH = attrgetter("width")
 
 
 class NativePoints(NamedTuple):
     """Each map is keyed by sample index."""
 
-    points: dict[int, Histogram | ExponentialHistogram]
+    points: dict[int, Histogram | ExponentialHistogram | PackedExponential]
     kinds: dict[int, MetricType]  # NONE for a histogram that counts as a sample but makes no point.
     errors: dict[int, str]  # These fail the scrape, unless a rule drops the series.
+
+    @property
+    def has_packed(self) -> bool:
+        return PackedExponential in map(type, self.points.values())
 
 
 class NativeForm(NamedTuple):
@@ -39,16 +45,25 @@ class NativeForm(NamedTuple):
 
 
 def convert_natives(scraped: Mapping[int, ScrapedNative], settings: JobSettings) -> NativePoints:
+    if not reduces_resolution(settings) and set(map(type, scraped.values())) == {PackedExponential}:
+        packed: dict[int, Any] = dict(scraped)
+        if sum(map(_WIDTH, packed.values())) <= _MAX_BUCKETS_ON_A_PAGE:
+            return NativePoints(packed, dict.fromkeys(packed, MetricType.EXPONENTIAL_HISTOGRAM), {})
     natives, buckets_left = NativePoints({}, {}, {}), _MAX_BUCKETS_ON_A_PAGE
     points, kinds, _ = natives
     limit, finest = settings.native_histogram_bucket_limit, _finest_schema(settings.native_histogram_min_bucket_factor)
     exponential = MetricType.EXPONENTIAL_HISTOGRAM  # Looking up an enum's member is slow.
     for sample, original in scraped.items():
-        if isinstance(original, ExponentialHistogram):
-            point = _dense_exponential(original, limit, finest) if limit or finest is not None else original
-            if point and (width := len(point.positive.counts) + len(point.negative.counts)) <= buckets_left:
-                buckets_left -= width
-                points[sample], kinds[sample] = point if type(point.total) is int else _whole(point), exponential
+        if isinstance(original, PackedExponential):
+            if 0 < limit < original.width or (finest is not None and original.scale > finest):
+                point = _reduced(original.unpacked(), limit, finest)
+                if point and (width := len(point.positive.counts) + len(point.negative.counts)) <= buckets_left:
+                    buckets_left -= width
+                    points[sample], kinds[sample] = point, exponential
+                    continue
+            elif original.width <= buckets_left:
+                buckets_left -= original.width
+                points[sample], kinds[sample] = original, exponential
                 continue
         elif isinstance(original, Histogram):
             total, summed, bounds, counts, _, _ = original
@@ -74,18 +89,21 @@ def convert_natives(scraped: Mapping[int, ScrapedNative], settings: JobSettings)
     return natives
 
 
+def reduces_resolution(settings: JobSettings) -> bool:
+    return bool(settings.native_histogram_bucket_limit) or settings.native_histogram_min_bucket_factor > 1
+
+
 def _finest_schema(min_factor: float) -> int | None:
     """Return None if the factor allows any schema."""
     finest = math.floor(max(-math.log2(math.log2(min_factor)), _MIN_SCHEMA)) if min_factor > 1 else _MAX_SCHEMA
     return finest if finest < _MAX_SCHEMA else None
 
 
-def _dense_exponential(point: ExponentialHistogram, limit: int, finest: int | None) -> ExponentialHistogram | None:
+def _reduced(point: ExponentialHistogram, limit: int, finest: int | None) -> ExponentialHistogram | None:
     """The fast path of `_reduce_resolution`. Return None if the point cannot be made to fit here."""
     total, summed, scale, zeros, threshold, positive, negative, _, _ = point
     while (finest is not None and scale > finest) or 0 < limit < _filled(positive, negative, limit):
-        # The sum of floats depends on their order, and that of huge counts wraps.
-        if not _MIN_SCHEMA < scale <= _MAX_SCHEMA or type(total) is not int:
+        if not _MIN_SCHEMA < scale <= _MAX_SCHEMA:
             return None
         scale, positive, negative = scale - 1, _halved(positive), _halved(negative)
     if scale == point.scale:
@@ -109,23 +127,21 @@ def _halved(buckets: Buckets) -> Buckets:
     return Buckets(offset >> 1, tuple(map(add, paired[::2], paired[1::2])))
 
 
-def _whole(point: ExponentialHistogram) -> ExponentialHistogram:
-    total, summed, scale, zeros, threshold, positive, negative, _, _ = point
-    positive, negative = (Buckets(offset, _to_counts(counts)) for offset, counts in (positive, negative))
-    return ExponentialHistogram(_to_count(total), summed, scale, _to_count(zeros), threshold, positive, negative)
-
-
 def _sparse(native: ScrapedNative) -> NativeHistogram:
     def filled(counts: tuple[Any, ...], first: int) -> dict[int, float]:
         return dict(compress(enumerate(counts, first), counts))
 
     if isinstance(native, NativeHistogram):
         return native
-    total, summed = native.total, 0.0 if native.sum is None else native.sum
     if isinstance(native, Histogram):
-        return NativeHistogram(CUSTOM_SCHEMA, total, summed, filled(native.counts, 0), {}, bounds=native.bounds)
-    positive, negative = (filled(counts, offset + 1) for offset, counts in (native.positive, native.negative))
-    return NativeHistogram(native.scale, total, summed, positive, negative, native.zero_count, native.zero_threshold)
+        return NativeHistogram(
+            CUSTOM_SCHEMA, native.total, cast("float", native.sum), filled(native.counts, 0), {}, bounds=native.bounds
+        )
+    point = native.unpacked()
+    positive, negative = (filled(counts, offset + 1) for offset, counts in (point.positive, point.negative))
+    return NativeHistogram(
+        native.scale, native.total, native.sum, positive, negative, native.zero_count, native.zero_threshold
+    )
 
 
 def _reduce_resolution(native: NativeHistogram, limit: int, finest: int | None) -> NativeHistogram:

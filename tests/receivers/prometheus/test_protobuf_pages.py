@@ -56,7 +56,7 @@ def test_a_steady_page_keeps_its_shape_and_resolves_each_series_once():
     second = reader.read(histogram("positive_span {length: 2} positive_delta: [4, 1]"))
 
     assert second.shape is first.shape
-    assert second.natives[0].positive == (-1, (4, 5))
+    assert second.natives[0].unpacked().positive == (-1, (4, 5))
     assert resolved == ["n"]
 
 
