@@ -1,14 +1,14 @@
 """Converts the classic histograms of a text page to native ones with custom buckets (NHCB)."""
 
-import contextlib
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, NamedTuple
 
+from pipeline.data.batch import Rows
 from pipeline.gocompat import parse_float
 from pipeline.prometheus.lines import LabelPairs, PageError, TextFormat, series_text
-from pipeline.prometheus.native import NativeHistogram, from_classic, timestamped
+from pipeline.prometheus.native import ScrapedNative, from_classic, from_columns, timestamped
 from pipeline.prometheus.page import PageShape, ParsedPage, Resolve, SeriesT
 from pipeline.prometheus.read import TextReader
 
@@ -32,18 +32,36 @@ class _ClassicHistogram:
     def duplicates(self) -> int:
         return len(self.samples) - len(self.totals) - len(dict(self.buckets))
 
-    def native(self, values: list[float]) -> NativeHistogram:
-        totals = {suffix: values[sample] for suffix, sample in self.totals.items()}
-        buckets = [(bound, values[sample]) for bound, sample in self.buckets]
-        return from_classic(buckets, totals.get("_count"), totals.get("_sum", 0.0))
+    @cached_property
+    def _columns(self) -> tuple[tuple[float, ...], Rows]:
+        return tuple([bound for bound, _ in self.buckets]), Rows([sample for _, sample in self.buckets])
+
+    def native(self, values: list[float], *, is_fast: bool) -> ScrapedNative | None:
+        """As in Prometheus, an invalid histogram is left out."""
+        totals, (bounds, rows) = self.totals, self._columns
+        count = values[totals["_count"]] if "_count" in totals else None
+        total, cumulative = values[totals["_sum"]] if "_sum" in totals else 0.0, rows.pick(values)
+        if is_fast and bounds and count is not None and (point := from_columns(bounds, cumulative, count, total)):
+            return point
+        try:
+            native = from_classic(zip(bounds, cumulative, strict=True), count, total)
+        except PageError:
+            return None
+        return None if native.has_negative_count else native
 
 
 class ClassicToNativeReader(Generic[SeriesT]):
     def __init__(
-        self, page_format: TextFormat, resolve: Resolve[SeriesT], max_lines: int, *, keep_classic: bool
+        self,
+        page_format: TextFormat,
+        resolve: Resolve[SeriesT],
+        max_lines: int,
+        *,
+        keep_classic: bool,
+        memoize: bool = True,
     ) -> None:
         self._reader = TextReader(page_format, _RawSeries, max_lines)
-        self._resolve, self._keep_classic = resolve, keep_classic
+        self._resolve, self._keep_classic, self._memoize = resolve, keep_classic, memoize
         self._raw_shape: PageShape[_RawSeries] | None = None
         self._histograms: dict[int, _ClassicHistogram] = {}  # By their last sample. The native sample follows it.
         self._valid: set[int] | None = None
@@ -57,9 +75,8 @@ class ClassicToNativeReader(Generic[SeriesT]):
             self._raw_shape, self._histograms, self._valid = raw.shape, _find_histograms(raw.shape), None
         natives = {}
         for last, histogram in self._histograms.items():
-            with contextlib.suppress(PageError):  # As in Prometheus, an invalid histogram is left out.
-                if not (native := histogram.native(raw.values)).has_negative_count:
-                    natives[last] = native
+            if native := histogram.native(raw.values, is_fast=self._memoize):
+                natives[last] = native
         if raw.error:  # The bad line may have been part of it.
             natives.pop(len(raw.values) - 1, None)
         if natives.keys() != self._valid:
@@ -76,7 +93,8 @@ class ClassicToNativeReader(Generic[SeriesT]):
                 page.values.append(raw.values[source])
             else:
                 origin = source.samples[-1]
-                exemplars = timestamped(one for member in source.samples for one in scraped.get(member, ()))
+                members = source.samples if scraped else ()
+                exemplars = timestamped(one for member in members for one in scraped.get(member, ())) if members else []
                 page.values.append(math.nan)
                 page.natives[sample] = natives[origin]
                 if source.duplicates and not self._keep_classic:  # Otherwise the classic one counts them.

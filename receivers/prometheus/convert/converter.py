@@ -145,5 +145,7 @@ class ScrapeConverter:
             is_reduced = reduces_resolution(self._job.settings)
             return ProtobufReader(resolve, options, max_lines, memoize=self._memoize, keeps_fractions=is_reduced).read
         if options.custom_buckets:
-            return ClassicToNativeReader(page_format, resolve, max_lines, keep_classic=options.keep_classic).read
+            return ClassicToNativeReader(
+                page_format, resolve, max_lines, keep_classic=options.keep_classic, memoize=self._memoize
+            ).read
         return TextReader(page_format, resolve, max_lines).read
