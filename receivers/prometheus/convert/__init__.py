@@ -1,6 +1,6 @@
 """Turns a scraped page into a batch, with no I/O and no clock. Start at `converter`.
 
-For each new line, `series` applies target labels, metric relabelling and limits.
+For each new line, `series` applies target labels, metric relabelling and limits, and `label_sets` keeps the result.
 When the set of series changes, `scrape_cache` finds the new and the stale ones. Then `layout_builder` groups the
 samples into metrics and points (with `metadata`, `metric_family` and `points`), and `groups` makes a
 `chunk_template` of each resource. For a first page, `shared_groups` may have the grouping from a replica.

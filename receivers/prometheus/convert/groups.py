@@ -7,8 +7,8 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Rows
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, Resource, Scope, ScopeLayout
 from receivers.prometheus.convert.chunk_template import ChunkTemplate
+from receivers.prometheus.convert.label_sets import LabelSet, attributes_of
 from receivers.prometheus.convert.points import CompoundPoint
-from receivers.prometheus.convert.series import LabelSet, attributes_of
 from receivers.prometheus.target import Target
 
 _Labels = TypeVar("_Labels")  # A LabelSet, or a number that stands for one.

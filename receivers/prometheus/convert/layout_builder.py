@@ -11,19 +11,13 @@ from pipeline.data.layout import NUMBER_TYPES, MetricType, Scope
 from pipeline.prometheus.lines import MetadataLine
 from pipeline.version import __version__
 from receivers.prometheus.convert.groups import ResourceGroup
+from receivers.prometheus.convert.label_sets import BOUND_LABELS, SCOPE_PREFIX, LabelSet, ScopeKey
 from receivers.prometheus.convert.metadata import FamilyInfo, MetadataCache, SampleRole, family_descriptor, gauge_info
 from receivers.prometheus.convert.metric_family import FamilyBuilder, LabelRun
 from receivers.prometheus.convert.native_histograms import NativeForm
 from receivers.prometheus.convert.points import CompoundPoint, Member, is_complete_point
 from receivers.prometheus.convert.repeated_points import find_repeated
-from receivers.prometheus.convert.series import (
-    BOUND_LABELS,
-    SCOPE_PREFIX,
-    LabelSet,
-    SampleList,
-    ScopeKey,
-    ScrapedSeries,
-)
+from receivers.prometheus.convert.series import SampleList, ScrapedSeries
 from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.losses import LossReason, SampleLosses
 

@@ -6,9 +6,9 @@ from itertools import chain
 from typing import NamedTuple, cast
 
 from pipeline.data.layout import MetricType
+from receivers.prometheus.convert.label_sets import LabelSet
 from receivers.prometheus.convert.metadata import FamilyInfo, SampleRole
 from receivers.prometheus.convert.points import CompoundPoint, Member, is_complete_point
-from receivers.prometheus.convert.series import LabelSet
 
 _MAX_RUNS = 2  # The live samples, and the stale ones.
 

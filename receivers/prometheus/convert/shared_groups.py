@@ -11,7 +11,8 @@ from typing import TypeVar
 from pipeline.prometheus.lines import MetadataLine
 from pipeline.runtime.cache import BoundedCache
 from receivers.prometheus.convert.groups import ResourceGroup
-from receivers.prometheus.convert.series import BOUND_LABELS, LabelSet, SampleList, ScrapedSeries
+from receivers.prometheus.convert.label_sets import BOUND_LABELS, LabelSet
+from receivers.prometheus.convert.series import SampleList, ScrapedSeries
 
 _From = TypeVar("_From")
 _To = TypeVar("_To")

@@ -26,7 +26,7 @@ RESPELLINGS = [
     ("histogram", "summary"), ("counter", "gauge"), ("_count", "_sum"), ("_count", ""), ("Help", "Other"),
     ("{", '{otel_scope_name="x",'), ("{", '{otel_scope_name="y",'), ("{", '{job="other",'), ("{", '{empty="",'),
     ("{", '{a="2",'), ("{", '{b="h_count",'), ("{", '{b="g",'), ("} 7", "} 7 1700000000000"), ("} 7", "} 0"),
-    ("} 7", "} x"), ("p1", "p2"),
+    ('"2"', '""'), ("{", '{le="5",'), ("{", '{quantile="1",'), ("} 7", "} x"), ("p1", "p2"),
 ]  # fmt: skip
 
 

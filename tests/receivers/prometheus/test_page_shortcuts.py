@@ -10,7 +10,7 @@ import pytest
 
 from pipeline.prometheus import lines, sections
 from pipeline.prometheus.read import TextReader
-from receivers.prometheus.convert.series import LabelSet
+from receivers.prometheus.convert.label_sets import LabelSet
 from tests.fuzz.exposition import scraped
 from tests.support.peers import TEXT
 
