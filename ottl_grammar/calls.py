@@ -17,7 +17,7 @@ _UNSUPPORTED = {
 }
 
 
-def find_function(name: str, span: TextSpan, level: Level, processor: str) -> Function:
+def find_function(name: str, span: TextSpan, level: Level, processor: str | None) -> Function:
     try:
         function = FUNCTIONS.get(name) or (plugin_function(name) if name in plugin_names() else None)
     except SettingError as error:
@@ -28,7 +28,7 @@ def find_function(name: str, span: TextSpan, level: Level, processor: str) -> Fu
         similar = suggestion(name, [*FUNCTIONS, *plugin_names()])
         hint = '; use Decode(..., "base64")' if name == "Base64Decode" else similar
         raise OttlError(f'no function named "{name}"{hint}', span)
-    if function.processor not in (None, processor):
+    if processor and function.processor not in (None, processor):
         raise OttlError(f"only the {function.processor} processor has {name}", span)
     if function.level is not None and function.level != level:
         own, needed = level.name.lower(), function.level.name.lower()

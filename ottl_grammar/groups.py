@@ -1,7 +1,8 @@
 """Compiles a config's groups of statements and conditions into processing steps. Raises SettingError."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from ottl_grammar.compiler import Compiler
@@ -15,11 +16,13 @@ from ottl_grammar.parse import syntax
 from ottl_grammar.parse.parser import parse
 from ottl_grammar.parse.syntax import OttlError, Syntax
 from ottl_grammar.runtime.values import EvaluationError
+from ottl_grammar.stages import CompiledRule, Gate, condition_stages, statement_stages
 from ottl_grammar.staleness import uses_a_value_field
+from ottl_grammar.visits import any_of, in_turn
 from pipeline.config.settings import ANY_CASE, Settings
 from pipeline.data.signals import Signal
 from pipeline.errors import ConsumeError, SettingError, suggestion
-from pipeline.processing.step import LEVELS_OF, Cursor, Level, Problem, Step
+from pipeline.processing.step import LEVELS_OF, Cursor, Level, Part, Problem, Step
 from pipeline.rule_stats.registry import UNCOUNTED, RuleLocation
 from pipeline.rule_stats.rule import RuleGroup
 from pipeline.telemetry.redaction import redact_setting
@@ -67,18 +70,21 @@ def statement_step(
     level = level_of(group, signal) or _infer([*edits, *conditions], signal)
     compiler = Compiler(level, "transform", needs_prefixes=not group.context)
     mode, rule_group = group.error_mode or error_mode, location.new_group()
-    applies = _any_of([_compile(compiler, rule, mode, rule_group) for rule in conditions]) if conditions else None
+    applies = any_of([_compile(compiler, rule, mode, rule_group) for rule in conditions]) if conditions else None
     runs = [_compile(compiler, rule, mode, rule_group) for rule in edits]
-
-    def visit(at: Cursor) -> None:
-        at.cache = {}
-        if applies is None or applies(at):
-            for run in runs:
-                run(at)
-
     reads, writes, thresholds = compiler.reads, compiler.writes, compiler.thresholds
     by_value = level == Level.DATAPOINT and any(uses_a_value_field(rule.tree) for rule in (*conditions, *edits))
-    return Step(level, visit, reads, writes, rule_group=rule_group, thresholds=thresholds, reads_value=by_value)
+    visit = in_turn(applies, runs)
+    step = Step(level, visit, reads, writes, rule_group=rule_group, thresholds=thresholds, reads_value=by_value)
+    if level not in (Level.METRIC, Level.DATAPOINT) or not edits:
+        return step
+    uncounted = [_compile(compiler, rule, "silent", None) for rule in conditions]
+    gate = Gate(_compiled(conditions, uncounted), applies)
+    return replace(step, stages=statement_stages(step, gate, _compiled(edits, runs), can_fail=mode == "propagate"))
+
+
+def _compiled(rules: Sequence[_ParsedRule], runs: Sequence[Getter]) -> list[CompiledRule]:
+    return [CompiledRule(rule.tree, run) for rule, run in zip(rules, runs, strict=True)]
 
 
 def condition_steps(
@@ -95,9 +101,12 @@ def condition_steps(
     for level, rules in sorted(by_level.items()):
         compiler = Compiler(level, "filter", needs_prefixes=not context)
         rule_group = location.new_group()
-        holds = _any_of([_compile(compiler, rule, error_mode, rule_group, drops=True) for rule in rules])
+        tests = [_compile(compiler, rule, error_mode, rule_group, drops=True) for rule in rules]
         reads, writes, thresholds = compiler.reads, compiler.writes, compiler.thresholds
-        yield Step(level, holds, reads, writes, prunes=True, rule_group=rule_group, thresholds=thresholds)
+        step = Step(level, any_of(tests), reads, writes, prunes=True, rule_group=rule_group, thresholds=thresholds)
+        visits_rows = level == Level.DATAPOINT and (thresholds is None or Part.CLOCK in reads)
+        is_staged = visits_rows and Part.EXTERNAL not in reads
+        yield replace(step, stages=condition_stages(_compiled(rules, tests))) if is_staged else step
 
 
 def match_step(conditions: Sequence[str], level: Level, error_mode: str, location: RuleLocation) -> Step:
@@ -121,21 +130,10 @@ def _match_step(
     rules: Sequence[_ParsedRule], level: Level, component: str, error_mode: str, location: RuleLocation
 ) -> Step:
     compiler, rule_group = Compiler(level, component, needs_prefixes=False), location.new_group()
-    holds = _any_of([_compile(compiler, rule, error_mode, rule_group, matches=True) for rule in rules])
+    holds = any_of([_compile(compiler, rule, error_mode, rule_group, matches=True) for rule in rules])
     reads, writes, thresholds = compiler.reads, compiler.writes, compiler.thresholds
     by_value = level == Level.DATAPOINT and any(uses_a_value_field(rule.tree) for rule in rules)
     return Step(level, holds, reads, writes, rule_group=rule_group, thresholds=thresholds, reads_value=by_value)
-
-
-def _any_of(conditions: Sequence[Getter]) -> Callable[[Cursor], bool]:
-    def holds(at: Cursor) -> bool:
-        at.cache = {}
-        for condition in conditions:  # noqa: SIM110  A generator would cost more than the conditions.
-            if condition(at):
-                return True
-        return False
-
-    return holds
 
 
 @contextmanager

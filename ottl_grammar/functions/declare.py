@@ -136,6 +136,7 @@ class Function:
     processor: str | None = None  # The only processor that has it; None for both.
     reads: Part = Part.NOTHING  # What it accesses through the cursor, apart from its arguments.
     writes: Part = Part.NOTHING
+    adds_metrics: bool = False  # It appends to the scope, so the same group goes on to visit the new metric.
     check: Callable[[Arguments], str | None] | None = None  # Returns a message at load if the arguments are invalid.
 
     def convert(self, text: str) -> Any:

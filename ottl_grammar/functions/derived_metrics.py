@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias
 
 from ottl_grammar.functions.declare import Const, ParameterKind, function
-from ottl_grammar.functions.metrics import ON_LAYOUT, ON_METRIC, ON_POINT, TemporalityName
+from ottl_grammar.functions.metrics import FROM_LAYOUT, FROM_METRIC, FROM_POINT, TemporalityName
 from ottl_grammar.runtime.values import EvaluationError, expect
 from pipeline.data.layout import NUMBER_TYPES, MetricType, Temporality
 from pipeline.data.view import MetricView, PointView
@@ -30,7 +30,7 @@ def _as_percentile(value: Any) -> Any:
 _Percentile: TypeAlias = Annotated[float, ParameterKind(_as_percentile, is_literal=True)]
 
 
-@function("copy_metric", {'copy_metric("old") where name == "gpu_util"': 'metric.name == "old"'}, **ON_LAYOUT)
+@function("copy_metric", {'copy_metric("old") where name == "gpu_util"': 'metric.name == "old"'}, **FROM_LAYOUT)
 def copy_metric(at: Cursor, name: str | None = None, description: str | None = None, unit: str | None = None) -> None:
     """Adds a copy of the metric. Its `where` must not hold for the copy too."""
     copy = at.metric.copy()
@@ -50,7 +50,7 @@ def copy_metric(at: Cursor, name: str | None = None, description: str | None = N
 @function(
     "extract_sum_metric",
     {'extract_sum_metric(true) where name == "wait"': 'metric.name == "wait_sum" and value_double == 9.0'},
-    **ON_METRIC,
+    **FROM_METRIC,
 )
 def extract_sum_metric(at: Cursor, monotonic: Const[bool], suffix: Const[str] = "_sum") -> None:
     """Adds a sum metric with the sums of a histogram or a summary."""
@@ -62,7 +62,7 @@ def extract_sum_metric(at: Cursor, monotonic: Const[bool], suffix: Const[str] = 
 @function(
     "extract_count_metric",
     {'extract_count_metric(true) where name == "wait"': 'metric.name == "wait_count" and value_int == 4'},
-    **ON_METRIC,
+    **FROM_METRIC,
 )
 def extract_count_metric(at: Cursor, monotonic: Const[bool], suffix: Const[str] = "_count") -> None:
     """Adds a sum metric with the counts of a histogram or a summary."""
@@ -76,7 +76,7 @@ def extract_count_metric(at: Cursor, monotonic: Const[bool], suffix: Const[str] 
 @function(
     "extract_percentile_metric",
     {"extract_percentile_metric(50.0)": 'metric.name == "wait_p50" and value_double == 1.5'},
-    **ON_METRIC,
+    **FROM_METRIC,
 )
 def extract_percentile_metric(at: Cursor, percentile: _Percentile, suffix: Const[str | None] = None) -> None:
     """Adds a gauge with a percentile that is estimated from a histogram's buckets."""
@@ -93,7 +93,7 @@ def extract_percentile_metric(at: Cursor, percentile: _Percentile, suffix: Const
 @function(
     "convert_summary_sum_val_to_sum",
     {'convert_summary_sum_val_to_sum("delta", true)': 'metric.name == "pause_sum" and value_double == 9.0'},
-    **ON_POINT,
+    **FROM_POINT,
 )
 def convert_summary_sum(
     at: Cursor, string_agg_temp: TemporalityName, monotonic: Const[bool], suffix: Const[str] = "_sum"
@@ -105,7 +105,7 @@ def convert_summary_sum(
 @function(
     "convert_summary_count_val_to_sum",
     {'convert_summary_count_val_to_sum("delta", true)': 'metric.name == "pause_count" and value_int == 4'},
-    **ON_POINT,
+    **FROM_POINT,
 )
 def convert_summary_count(
     at: Cursor, string_agg_temp: TemporalityName, monotonic: Const[bool], suffix: Const[str] = "_count"
@@ -117,7 +117,7 @@ def convert_summary_count(
 @function(
     "convert_summary_quantile_val_to_gauge",
     {"convert_summary_quantile_val_to_gauge()": 'metric.name == "pause.quantiles" and attributes["quantile"] == 0.5'},
-    **ON_METRIC,
+    **FROM_METRIC,
 )
 def convert_summary_quantiles(
     at: Cursor, attribute_key: Const[str] = "quantile", suffix: Const[str] = ".quantiles"

@@ -24,9 +24,10 @@ def _editing(parts: Part, level: Level = Level.METRIC) -> dict[str, Any]:
     return {"processor": "transform", "level": level, "reads": parts | Part.METRIC, "writes": parts}
 
 
-ON_LAYOUT = _editing(_LAYOUT)
-ON_METRIC = _editing(_LAYOUT | Part.COLUMNS)
-ON_POINT = _editing(_LAYOUT | Part.COLUMNS, Level.DATAPOINT)
+_ON_METRIC = _editing(_LAYOUT | Part.COLUMNS)
+FROM_LAYOUT = _editing(_LAYOUT) | {"adds_metrics": True}
+FROM_METRIC = _ON_METRIC | {"adds_metrics": True}
+FROM_POINT = FROM_METRIC | {"level": Level.DATAPOINT}
 _ON_TYPE = _editing(Part.METRIC)
 _FILTER_ONLY = {"processor": "filter", "level": Level.METRIC, "reads": Part.POINT_ATTRIBUTES | Part.STRUCTURE}
 
@@ -94,7 +95,7 @@ def scale_metric(at: Cursor, multiplier: Const[float], unit: str | None = None) 
         at.metric.unit = unit
 
 
-@function("aggregate_on_attributes", {'aggregate_on_attributes("sum", ["pod"])': "value_double == 100.0"}, **ON_METRIC)
+@function("aggregate_on_attributes", {'aggregate_on_attributes("sum", ["pod"])': "value_double == 100.0"}, **_ON_METRIC)
 def aggregate_on_attributes(at: Cursor, aggregation_function: Aggregation, attributes: _Strings | None = None) -> None:
     """Keeps the listed attributes, then merges equal points by sum, mean, min, max, median or count."""
     if at.metric.type == MetricType.SUMMARY:
@@ -105,7 +106,7 @@ def aggregate_on_attributes(at: Cursor, aggregation_function: Aggregation, attri
 @function(
     "aggregate_on_attribute_value",
     {'aggregate_on_attribute_value("mean", "gpu", ["0", "1"], "both")': "value_double == 50.0"},
-    **ON_METRIC,
+    **_ON_METRIC,
 )
 def aggregate_on_attribute_value(
     at: Cursor, aggregation_function: Aggregation, attribute: Const[str], values: _Strings, new_value: Const[str]

@@ -1,6 +1,5 @@
 """Converters for times and durations."""
 
-import time as system
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import tzinfo
@@ -10,16 +9,16 @@ from ottl_grammar.functions.declare import Const, ParameterKind, function
 from ottl_grammar.runtime.time_format import CalendarTime, TimeFormat, calendar_time, time_format, zone_named
 from ottl_grammar.runtime.values import Duration, EvaluationError, Time, expect
 from pipeline.gocompat import parse_duration, wrap_signed
-from pipeline.processing.step import Part
+from pipeline.processing.step import Cursor, Part
 
 _Format: TypeAlias = Annotated[TimeFormat, ParameterKind(lambda text: time_format(expect(str, text)), is_literal=True)]
 _Zone: TypeAlias = Annotated[tzinfo | None, ParameterKind(lambda name: zone_named(expect(str, name)), is_literal=True)]
 
 
-@function("Now", {"IsEmpty(Now() - time)": False}, reads=Part.EXTERNAL)
-def now() -> Time:
+@function("Now", {"IsEmpty(Now() - time)": False}, reads=Part.CLOCK)
+def now(at: Cursor) -> Time:
     """The present time."""
-    return Time(system.time_ns())
+    return Time(at.now())
 
 
 @function("Unix", {"UnixMilli(Unix(2, 5000000))": 2005})

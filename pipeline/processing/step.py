@@ -1,7 +1,8 @@
 """A step visits each resource, scope, metric, point, log record, span or event, and declares what it touches."""
 
 import enum
-from collections.abc import Callable, Hashable
+import time
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -47,9 +48,11 @@ class Part(enum.Flag):
     POINT_ATTRIBUTES = enum.auto()
     STRUCTURE = enum.auto()  # Which metrics and points there are.
     COLUMNS = enum.auto()  # Values, times, flags and exemplars. All of a record but its attributes.
-    EXTERNAL = enum.auto()  # The clock, randomness, or the step's own state.
+    EXTERNAL = enum.auto()  # Randomness, the step's own state, or anything else outside the batch.
+    CLOCK = enum.auto()  # Only through `Cursor.now`. The points of one chunk may share a reading.
     SENDER = enum.auto()  # The address that the batch came from.
-    EVERYTHING = RESOURCE | SCOPE | METRIC | POINT_ATTRIBUTES | STRUCTURE | COLUMNS | EXTERNAL | SENDER
+    EVERYTHING = RESOURCE | SCOPE | METRIC | POINT_ATTRIBUTES | STRUCTURE | COLUMNS | EXTERNAL | CLOCK | SENDER
+    CHANGING = COLUMNS | EXTERNAL | CLOCK  # What may differ between batches of one layout.
 
 
 class Problem(NamedTuple):
@@ -83,6 +86,7 @@ class Cursor:
     cache: dict[str, Any]  # Scratch space for the step: OTTL's `cache`.
     step: "Step"  # These two are set only by `walk`.
     merges: dict[MetricView, int]  # How many times this step has aggregated each metric.
+    memoize = False  # Whether a visit may work on packed columns, and memoize on their layout.
 
     def __init__(self, resource: ResourceView, problems: ProblemCounts, sender: str) -> None:
         self.resource = resource
@@ -94,6 +98,10 @@ class Cursor:
         self.dependencies: set[Dependency] = set()  # The external data that the visits have read.
         self.copies: dict[MetricView, list[MetricView]] = {}  # Maps each `copy_metric` result to its chain of copies.
         self.derived: set[Hashable] = set()  # The metrics already derived while visiting their source's points.
+
+    def now(self) -> int:
+        """In nanoseconds since the epoch."""
+        return time.time_ns()
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +122,13 @@ class Step:
     thresholds: frozenset[float] | None = None
     reads_value: bool = False  # It reads a data point's value, which a staleness marker lacks.
     states: SeriesStates[Any] | None = None  # Where a step that aggregates tracks the inputs of each output series.
+    ignores_values: bool = False  # Of a point's numbers it uses only the times and the flags.
+    # Steps that do the same when each runs over the whole chunk in turn, and that can be memoized better.
+    # A stage sees no metric but its own, and adds metrics only at the end of the scope. One that writes drops nothing.
+    stages: tuple["Step", ...] = ()
+    # Only for a stage: the new values of the points whose numbers it asks for, or None to visit them after all.
+    map_values: Callable[[Sequence[Any]], Sequence[Any] | None] | None = None
+    hits_per_value: int = 0
 
 
 @dataclass(frozen=True, eq=False)

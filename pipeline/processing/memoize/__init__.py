@@ -5,6 +5,9 @@
 - Any other step that touches numbers or external state runs on every batch.
 - All other steps run once per layout.
 
+A step may offer stages, which are memoized one by one in the same way. One that would run on every batch visits only
+the metrics whose numbers it asks for (per_metric.py).
+
 A result is stored on the layout or attribute set that it was computed from, so it is freed with the series. It includes
 the step's problems and rule hits, which are replayed for each batch (side_effects.py). It is computed again when one of
 its dependencies changes.
@@ -12,6 +15,7 @@ its dependencies changes.
 
 from collections import Counter
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, Protocol, TypeVar, TypeVarTuple
 
@@ -19,10 +23,19 @@ from pipeline.data.batch import Batch, Chunk, Rows
 from pipeline.data.drop_rows import layout_without_rows
 from pipeline.data.layout import Layout
 from pipeline.data.view import ResourceView
+from pipeline.errors import ConsumeError
 from pipeline.processing.invalidation import any_changed
-from pipeline.processing.memoize.per_point import PointMemoizer, ValueDependent
-from pipeline.processing.memoize.side_effects import SideEffects, replay, side_effects_of
-from pipeline.processing.memoize.value_dependent import RowsByRange, RowsByVisit, ValueDependentRows, ValueRanges
+from pipeline.processing.memoize.by_times import RowsByTimes
+from pipeline.processing.memoize.per_metric import PerMetricRunner
+from pipeline.processing.memoize.per_point import FAILS, PointMemoizer, ValueDependent
+from pipeline.processing.memoize.side_effects import PendingCounts, SideEffects, count_hits, replay, side_effects_of
+from pipeline.processing.memoize.value_dependent import (
+    RowsByColumn,
+    RowsByRange,
+    RowsByVisit,
+    ValueDependentRows,
+    ValueRanges,
+)
 from pipeline.processing.step import POINT_LEVELS, Cursor, Level, Part, ProblemCounts, RequestStep, Step, walk
 
 _MAX_REQUESTS_PER_LAYOUT = 8  # Each may hold a copy of the layout, with all that later steps memoize on it.
@@ -38,20 +51,22 @@ class StepRunner(Protocol):
 def runner_for(step: Step, *, memoize: bool) -> StepRunner:
     if not memoize:
         return partial(_run_unmemoized, step)
+    if len(step.stages) > 1 or (step.stages and (step.reads | step.writes) & Part.CHANGING):
+        return _StagedRunner(step)
     touched = step.reads | step.writes
     # A log record or span is stored as the point's value, so a step that reads it can rarely be memoized per point.
-    own = Part.POINT_ATTRIBUTES | Part.COLUMNS if step.level == Level.DATAPOINT else Part.POINT_ATTRIBUTES
+    own = Part.POINT_ATTRIBUTES | Part.COLUMNS | Part.CLOCK if step.level == Level.DATAPOINT else Part.POINT_ATTRIBUTES
     parents = Part.RESOURCE | Part.SCOPE | Part.METRIC | Part.SENDER
     if step.level in POINT_LEVELS.values() and step.writes in own and touched in own | parents:
         return _PerPointRunner(step)
-    return _PerBatchRunner(step) if touched & (Part.COLUMNS | Part.EXTERNAL) else _PerLayoutRunner(step)
+    return _PerBatchRunner(step) if touched & Part.CHANGING else _PerLayoutRunner(step)
 
 
 def runner_for_request(step: RequestStep, batch: Batch, *, memoize: bool) -> StepRunner:
     """Returns the runner for the chunks of this batch."""
     values = step.read(batch)
     bound = step.step_for(values)
-    if not memoize or (bound.reads | bound.writes) & (Part.COLUMNS | Part.EXTERNAL):
+    if not memoize or (bound.reads | bound.writes) & Part.CHANGING:
         return partial(_run_unmemoized, bound)
 
     def run(chunk: Chunk, problems: ProblemCounts, sender: str = "") -> Chunk | None:
@@ -76,14 +91,19 @@ def _run_unmemoized(step: Step, chunk: Chunk, problems: ProblemCounts, sender: s
 
 def _walk_and_count(step: Step, cursor: Cursor) -> bool:
     is_kept = walk(step, cursor)
-    if step.rule_group:
-        step.rule_group.hits += cursor.hits
+    count_hits(step, cursor.hits, cursor.problems)
     return is_kept
 
 
 def _record_names(step: Step, layout: Layout) -> None:
     if step.rule_group and step.rule_group.seen.missing:
         step.rule_group.seen.add_layout(layout)
+
+
+def _record_names_once(step: Step, layout: Layout) -> None:
+    if (rule_group := step.rule_group) and rule_group.seen.missing and rule_group not in layout.memo:
+        layout.memoize(rule_group, True)
+        _record_names(step, layout)
 
 
 def memoize_on_layout(
@@ -98,6 +118,34 @@ def memoize_on_layout(
     return cached[1]
 
 
+class _StagedRunner:
+    """Runs a step's stages in turn. If one fails, the whole step runs instead, as another error may come first."""
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self._runners = [_stage_runner(replace(stage, states=step.states)) for stage in step.stages]
+
+    def __call__(self, chunk: Chunk, problems: ProblemCounts, sender: str = "") -> Chunk | None:
+        _record_names_once(self._step, chunk.layout)
+        result: Chunk | None = chunk
+        pending = PendingCounts()
+        try:
+            for run in self._runners:
+                result = result and run(result, pending, sender)
+        except ConsumeError:
+            return _run_unmemoized(self._step, chunk, problems, sender)
+        for problem, times in pending.items():
+            problems[problem] += times
+        count_hits(self._step, pending.hits, problems)
+        return result
+
+
+def _stage_runner(stage: Step) -> StepRunner:
+    run = runner_for(stage, memoize=True)
+    leaves_its_metric = stage.writes & (Part.RESOURCE | Part.SCOPE) or stage.reads & (Part.EXTERNAL | Part.SENDER)
+    return PerMetricRunner(stage, run) if isinstance(run, _PerBatchRunner) and not leaves_its_metric else run
+
+
 class _PerBatchRunner:
     """Runs the step on every batch. It reuses the last output layout if equal, so that later steps stay memoized."""
 
@@ -106,10 +154,10 @@ class _PerBatchRunner:
 
     def __call__(self, chunk: Chunk, problems: ProblemCounts, sender: str = "") -> Chunk | None:
         view, source = ResourceView(chunk), chunk.layout
-        if (rule_group := self._step.rule_group) and rule_group.seen.missing and rule_group not in source.memo:
-            source.memoize(rule_group, True)
-            _record_names(self._step, source)
-        if not _walk_and_count(self._step, Cursor(view, problems, sender)):
+        _record_names_once(self._step, source)
+        cursor = Cursor(view, problems, sender)
+        cursor.memoize = True
+        if not _walk_and_count(self._step, cursor):
             return None
         layout, last = view.layout(), source.memo.get(self)
         if layout.same_as(source):
@@ -137,7 +185,6 @@ class _PerLayoutRunner:
 
     def __init__(self, step: Step) -> None:
         self._step = step
-        self._rule_group = step.rule_group
         self._reads_sender = Part.SENDER in step.reads
 
     def __call__(self, chunk: Chunk, problems: ProblemCounts, sender: str = "") -> Chunk | None:
@@ -153,8 +200,7 @@ class _PerLayoutRunner:
             cursor = Cursor(ResourceView(result), problems, sender)
             result = dependent_rows.apply(result, cursor)
             hits += cursor.hits
-        if self._rule_group:
-            self._rule_group.hits += hits
+        count_hits(self._step, hits, problems)
         return result
 
     def _compute(self, chunk: Chunk, problems: ProblemCounts, sender: str, old: _LayoutResult | None) -> _LayoutResult:
@@ -185,9 +231,9 @@ class _PerPointRunner(_PerLayoutRunner):
 
     def __init__(self, step: Step) -> None:
         super().__init__(step)
-        self._ranges = None if step.thresholds is None else ValueRanges(step.thresholds)
+        self._ranges = None if step.thresholds is None or Part.CLOCK in step.reads else ValueRanges(step.thresholds)
         self._memoizer = PointMemoizer(step, self._ranges.count if self._ranges else 0)
-        self._reads_numbers = Part.COLUMNS in step.reads | step.writes
+        self._reads_numbers = bool((step.reads | step.writes) & Part.CHANGING)
 
     def _run_step(self, chunk: Chunk, cursor: Cursor) -> _StepOutput | None:
         layout, effects = results = self._memoizer.results_for(chunk, cursor.sender)
@@ -196,6 +242,10 @@ class _PerPointRunner(_PerLayoutRunner):
             # Drop no rows yet, so that the value-dependent rows keep their indices.
             if self._ranges:
                 return _StepOutput(layout, None, RowsByRange(self._step, results, is_dependent, self._ranges))
+            if self._step.ignores_values:
+                return _StepOutput(layout, None, RowsByTimes(self._step, results, is_dependent))
+            if self._step.map_values and FAILS not in effects:
+                return _StepOutput(layout, None, RowsByColumn(self._step, results, is_dependent))
             return _StepOutput(layout, None, RowsByVisit(self._step, results, is_dependent))
         if any_drops:
             layout, rows = layout_without_rows(layout, results.dropped())

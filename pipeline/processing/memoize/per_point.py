@@ -39,22 +39,29 @@ class ValueDependent(SideEffects):
 
 
 _ALWAYS_VISIT: PointResult = None, ValueDependent(0)
+FAILS = ValueDependent(0)
 
 
-class _NumbersNeededError(Exception):
+class NumbersNeededError(Exception):
     """Aborts a visit. A step that declares COLUMNS must not catch it."""
 
 
-def _raise_numbers_needed(*_: object) -> Any:
-    raise _NumbersNeededError
+def raise_numbers_needed(*_: object) -> Any:
+    raise NumbersNeededError
 
 
-class _PointWithoutNumbers(PointView):
+class CursorWithoutClock(Cursor):
+    """Reading the clock aborts the visit."""
+
+    now = raise_numbers_needed
+
+
+class PointWithoutNumbers(PointView):
     """Reading or writing any of its numbers aborts the visit."""
 
     __slots__ = ()
 
-    value = time = start_time = flags = exemplars = property(_raise_numbers_needed, _raise_numbers_needed)
+    value = time = start_time = flags = exemplars = property(raise_numbers_needed, raise_numbers_needed)
 
     def __init__(self, attributes: Attributes) -> None:
         self.original_attributes, self._edited, self.row = attributes, None, 0
@@ -69,14 +76,14 @@ def move_to(parents: Parents, cursor: Cursor, chunk: Chunk) -> None:
 class PointVisitor:
     """Runs a step on individual points of one chunk, in any order."""
 
-    def __init__(self, step: Step, chunk: Chunk, sender: str) -> None:
-        self._visit, self._chunk, self._sender = step.visit, chunk, sender
+    def __init__(self, step: Step, chunk: Chunk, sender: str, cursor_type: type[Cursor] = Cursor) -> None:
+        self._visit, self._chunk, self._sender, self._cursor_type = step.visit, chunk, sender, cursor_type
         self._parents: Parents | None = None
 
     def visit(self, parents: Parents, attributes: Attributes, point: PointView) -> PointResult:
         """`attributes` is the set that `point` was created with."""
         if self._parents is None:  # Create the cursor lazily, as most instances never visit a point.
-            self._cursor = Cursor(ResourceView(self._chunk), ProblemCounts(), self._sender)
+            self._cursor = self._cursor_type(ResourceView(self._chunk), ProblemCounts(), self._sender)
         cursor = self._cursor
         if parents is not self._parents:
             self._parents = parents
@@ -121,7 +128,7 @@ class PointMemoizer:
 
     def __init__(self, step: Step, range_count: int) -> None:
         self._step, self._range_count, touched = step, range_count, step.reads | step.writes
-        self._uses_attributes, self._uses_numbers = Part.POINT_ATTRIBUTES in touched, Part.COLUMNS in touched
+        self._uses_attributes, self._uses_numbers = Part.POINT_ATTRIBUTES in touched, bool(touched & Part.CHANGING)
         self._uses_resource, self._uses_scope, self._uses_metric, self._uses_sender = (
             part in touched for part in (Part.RESOURCE, Part.SCOPE, Part.METRIC, Part.SENDER)
         )
@@ -129,7 +136,8 @@ class PointMemoizer:
         self._has_dependencies = False  # Until a result has dependencies, none needs checking.
 
     def results_for(self, chunk: Chunk, sender: str) -> PointResults:
-        source, prunes, visitor = chunk.layout, self._step.prunes, PointVisitor(self._step, chunk, sender)
+        source, prunes = chunk.layout, self._step.prunes
+        visitor = PointVisitor(self._step, chunk, sender, CursorWithoutClock)
         scopes: list[ScopeLayout] = []
         effects: list[SideEffects] = []
         last_points, last_key = None, None  # Neighbouring metrics often have the same points.
@@ -188,9 +196,15 @@ class PointMemoizer:
         if not self._uses_numbers:
             return visitor.visit(parents, attributes, PointView(attributes, 0, _NO_FIELDS))
         try:
-            return visitor.visit(parents, attributes, _PointWithoutNumbers(attributes))
-        # Defer a failure to the batch, where an earlier point may fail first.
-        except (_NumbersNeededError, ConsumeError):
+            return visitor.visit(parents, attributes, PointWithoutNumbers(attributes))
+        except (NumbersNeededError, ConsumeError) as error:
+            # Defer a failure to the batch, where an earlier point may fail first.
+            if self._step.map_values and isinstance(error, ConsumeError):
+                return None, FAILS
+            if (
+                self._step.ignores_values and not self._range_count
+            ):  # A placeholder of its own tells which rows look the same to the step.
+                return None, ValueDependent(0)
             return (None, ValueDependent(self._range_count)) if self._range_count else _ALWAYS_VISIT
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from pipeline.processing.invalidation import Dependency
-from pipeline.processing.step import Cursor, Problem, ProblemCounts
+from pipeline.processing.step import Cursor, Problem, ProblemCounts, Step
 
 _MAX_INTERNED_TEXT = 8192  # Errors may quote the data, and an interned instance outlives its series.
 
@@ -22,6 +22,19 @@ class SideEffects:
     def report(self, problems: ProblemCounts, times: int = 1) -> None:
         for problem, count in self.problems:
             problems[problem] += count * times
+
+
+class PendingCounts(ProblemCounts):
+    """The problems and hits of a step's stages. They count only if every stage succeeds."""
+
+    hits = 0
+
+
+def count_hits(step: Step, hits: int, problems: ProblemCounts) -> None:
+    if step.rule_group:
+        step.rule_group.hits += hits
+    elif type(problems) is PendingCounts:
+        problems.hits += hits
 
 
 _intern = lru_cache(256)(SideEffects)

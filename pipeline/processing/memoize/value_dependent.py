@@ -1,8 +1,9 @@
 """Evaluates, for each batch, the rows whose result depends on their numbers. per_point.py finds those rows.
 
 If the step only compares the value with constants, as in `value_double > 5`, one result holds for a whole range of
-values, and `RowsByRange` evaluates a row only when its value moves to another range. Otherwise `RowsByVisit` runs the
-step on each of these rows.
+values, and `RowsByRange` evaluates a row only when its value moves to another range. If it only computes a new value,
+`RowsByColumn` does so for all rows at once. If it ignores values, by_times.py runs it once for rows that look the
+same. Otherwise `RowsByVisit` runs the step on each of these rows.
 """
 
 from abc import ABC, abstractmethod
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 from itertools import compress, count
 from math import inf, nextafter
 from operator import ne
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk, IntColumn, Rows, compact, spread
@@ -22,13 +23,17 @@ from pipeline.data.view import PointView
 from pipeline.processing.memoize.per_point import Parents, PointResults, PointVisitor, ValueDependent, move_to
 from pipeline.processing.memoize.side_effects import SideEffects, replay
 from pipeline.processing.step import Cursor, Part, Step
+from pipeline.runtime.cache import BoundedCache
+
+_Item = TypeVar("_Item")
 
 _MAX_EXACT_INT = 2**53  # Up to here an int and its double compare alike.
+_MAX_SETS_PER_ROW = 4
 _NO_RANGE = -1  # Forces the row to be evaluated in the next batch.
 _NO_EFFECT = SideEffects()  # For a row that has not been evaluated yet.
 
 # The chunk with its new numbers, the rows to drop, and the new attributes by row.
-_RowChanges: TypeAlias = tuple[Chunk, set[int], dict[int, Attributes]]
+RowChanges: TypeAlias = tuple[Chunk, set[int], dict[int, Attributes]]
 
 
 class ValueRanges:
@@ -80,8 +85,17 @@ class ValueDependentRows(ABC):
             chunk = chunk.with_layout(last[1], None)
         return without_rows(chunk, dropped, self._step)
 
+    def _placed(self, items: Sequence[_Item], column: Sequence[_Item]) -> Sequence[_Item]:
+        """Returns the column with these items in the value-dependent rows."""
+        if len(items) == len(column):
+            return items
+        whole = list(column)
+        for row, item in zip(self._indices, items, strict=True):
+            whole[row] = item
+        return whole
+
     @abstractmethod
-    def _evaluate(self, chunk: Chunk, cursor: Cursor) -> _RowChanges:
+    def _evaluate(self, chunk: Chunk, cursor: Cursor) -> RowChanges:
         """The caller keeps the result, so it must never be mutated afterwards."""
 
 
@@ -103,7 +117,7 @@ class RowsByRange(ValueDependentRows):
         size = len(self._caches)
         self._state = _RangeState([_NO_RANGE] * size, [_NO_EFFECT] * size, {_NO_EFFECT: size}, results.dropped(), {})
 
-    def _evaluate(self, chunk: Chunk, cursor: Cursor) -> _RowChanges:
+    def _evaluate(self, chunk: Chunk, cursor: Cursor) -> RowChanges:
         current, state = self._ranges.classify(self._rows.pick(chunk.values)), self._state
         if chunk.flags:  # Never use a cached result for a staleness marker, whatever number it carries.
             flags = zip(current, spread(self._rows.pick_ints(chunk.flags)), strict=False)
@@ -145,8 +159,9 @@ class RowsByVisit(ValueDependentRows):
         self._always_dropped = results.dropped()
         self._writes_attributes = Part.POINT_ATTRIBUTES in step.writes
         self._writes_numbers = Part.COLUMNS in step.writes
+        self._known_attributes = BoundedCache[Attributes, Attributes](_MAX_SETS_PER_ROW * len(self._indices))
 
-    def _evaluate(self, chunk: Chunk, cursor: Cursor) -> _RowChanges:
+    def _evaluate(self, chunk: Chunk, cursor: Cursor) -> RowChanges:
         fields = chunk.with_layout(chunk.layout, self._rows).rows(0, len(self._indices))
         points = list(map(PointView, self._points, self._indices, fields))
         visit, last_parents, dropped = self._step.visit, None, self._always_dropped.copy()
@@ -156,8 +171,23 @@ class RowsByVisit(ValueDependentRows):
             if visit(cursor):
                 dropped.add(cursor.point.row)
         pairs = zip(self._points, points, strict=True) if self._writes_attributes else ()
-        relabelled = {point.row: new for old, point in pairs if (new := point.frozen_attributes()) is not old}
+        # An attribute set that has been seen before holds the results of later steps.
+        known = self._known_attributes
+        relabelled = {
+            point.row: known.get(new) or known.put(new, new)
+            for old, point in pairs
+            if (new := point.frozen_attributes()) is not old
+        }
         return _with_numbers_of(points, chunk) if self._writes_numbers else chunk, dropped, relabelled
+
+
+class RowsByColumn(RowsByVisit):
+    def _evaluate(self, chunk: Chunk, cursor: Cursor) -> RowChanges:
+        assert self._step.map_values
+        if (values := self._step.map_values(self._rows.pick(chunk.values))) is None:
+            return super()._evaluate(chunk, cursor)
+        cursor.hits += self._step.hits_per_value * len(values)
+        return Chunk(chunk.layout, self._placed(values, chunk.values), *chunk[2:]), self._always_dropped, {}
 
 
 def _relabelled(layout: Layout, changes: dict[int, Attributes]) -> Layout:

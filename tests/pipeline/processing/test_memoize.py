@@ -30,6 +30,8 @@ STATEMENTS = [
     'set(datapoint.attributes["stale"], datapoint.flags)',
     'set(datapoint.attributes["typed"], metric.type)',
     "set(datapoint.value_double, datapoint.value_double * 2.0)",
+    'set(datapoint.value_double, datapoint.value_double / 100) where datapoint.attributes["n"] == 1',
+    'set(datapoint.start_time_unix_nano, 0) where metric.name == "work_total"',
     'set(datapoint.cache["x"], Concat([datapoint.cache["x"], datapoint.attributes["gpu"]], ""))',
     'set(datapoint.attributes["cached"], datapoint.cache["x"])',
     'set(resource.attributes["zone"], datapoint.attributes["pod"])',
@@ -82,7 +84,7 @@ RULES = [
 
 
 def random_reshaping(rng, mode):
-    groups = [{"statements": rng.sample(METRIC_STATEMENTS, rng.randint(1, 2))} for _ in range(rng.randint(1, 2))]
+    groups = [{"statements": rng.sample(METRIC_STATEMENTS, rng.randint(1, 3))} for _ in range(rng.randint(1, 2))]
     return rng.choice(
         [
             ("transform", {"error_mode": mode, "metric_statements": groups}),
@@ -106,7 +108,7 @@ def random_processors(rng):
                 "metric_conditions": rng.sample(CONDITIONS, rng.randint(1, 2)),
             }
         else:
-            groups = [{"statements": rng.sample(STATEMENTS, rng.randint(1, 3))} for _ in range(rng.randint(1, 3))]
+            groups = [{"statements": rng.sample(STATEMENTS, rng.randint(1, 6))} for _ in range(rng.randint(1, 3))]
             processors[f"transform/{number}"] = {"error_mode": mode, "metric_statements": groups}
     if rng.random() < 0.4:
         items = list(processors.items())
