@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 
 from pipeline.component import Component, Context, Listener
 from pipeline.net.address import join_host_port
+from pipeline.net.http.server import HttpServer
 from pipeline.net.settings import HttpServerSettings
+from pipeline.service.own_metrics.page import OwnMetricsPage
 from pipeline.service.telemetry_settings import PeriodicSettings, TelemetrySettings
 from pipeline.telemetry.meters import Meter
 from pipeline.version import COMMAND, __version__
 
 if TYPE_CHECKING:
-    from pipeline.net.http.server import HttpServer
     from pipeline.service.own_metrics.push import Pusher
 
 _UPTIME = Meter("process_uptime", "counter", "Time since the collector started.", "seconds")
@@ -45,9 +46,6 @@ class OwnMetrics(Component):
         if pushes:
             self._push(pushes, resource)
         for listener, settings in self._pages.items():
-            from pipeline.net.http.server import HttpServer  # A collector with no server need not load aiohttp.
-            from pipeline.service.own_metrics.page import OwnMetricsPage
-
             page = OwnMetricsPage(self.context.meters, resource, settings)
             server = HttpServerSettings(endpoint=join_host_port(listener.host, listener.port))
             self._servers.append(HttpServer(page.serve, server, self.context))

@@ -1,14 +1,16 @@
 """The collector's own metrics as a Prometheus page."""
 
 from collections.abc import Iterator, Mapping
-
-from aiohttp.web_request import BaseRequest
-from aiohttp.web_response import Response
+from typing import TYPE_CHECKING
 
 from pipeline.prometheus import write
 from pipeline.service.telemetry_settings import PageSettings
 from pipeline.telemetry.meters import Labels, Meter, Meters
 from pipeline.version import COMMAND, __version__
+
+if TYPE_CHECKING:
+    from aiohttp.web_request import BaseRequest
+    from aiohttp.web_response import Response
 
 
 class OwnMetricsPage:
@@ -18,7 +20,9 @@ class OwnMetricsPage:
         scope = {"otel_scope_name": COMMAND, "otel_scope_version": __version__}
         self._scope = {} if settings.without_scope_info else scope
 
-    async def serve(self, request: BaseRequest) -> Response:
+    async def serve(self, request: "BaseRequest") -> "Response":
+        from aiohttp.web_response import Response  # The server loads aiohttp at its first connection.
+
         if request.path != "/metrics":
             return Response(status=404, text="404 page not found\n")
         return Response(body="".join(self._lines()).encode(), headers={"Content-Type": write.CONTENT_TYPE})

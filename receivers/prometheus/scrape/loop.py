@@ -71,6 +71,8 @@ class ScrapeLoop:
             await clock.sleep(delay)
         while not self._stopping:
             due_ms = await self._wait_until_due(due_ms)
+            if self.last is None:
+                await self._scheduler.throttle.admit_new_target()
             await self._scheduler.throttle.start()
             if self.assignment:
                 await self.scrape(due_ms)

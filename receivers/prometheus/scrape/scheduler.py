@@ -12,6 +12,7 @@ _Waiter: TypeAlias = tuple[asyncio.Future[None], float]
 # Costs are in iterations of the event loop. _BURST is how much may run without waiting.
 _START_COST, _DELIVERY_COST, _COST_PER_POINT, _MAX_COST = 0.25, 0.5, 1 / 512, 5
 _BURST = 6
+_FIRST_SCRAPES_PER_STEP, _STEP = 2, 0.001
 _MAX_SCRAPES_ON_WORKER = 2  # Exporters queue for the same worker thread.
 
 
@@ -55,12 +56,24 @@ class ScrapeThrottle:
 
     An export takes several iterations. Also, grpcio reads one wake-up byte per iteration: with about 280 unread,
     it reports no response for the next 200 iterations. Those must not run more scrapes than a sending queue holds.
+
+    A first scrape costs ten times as much as a later one. So new targets start a few at a time, and only while no other
+    scrape waits. Under load the first round then takes longer, but a target that has had its turn misses no later one.
     """
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop, self._debt = loop, 0.0
         self._starts: deque[_Waiter] = deque()
         self._deliveries: deque[_Waiter] = deque()
+        self._first_scrapes: deque[_Waiter] = deque()
+        self._is_stepping = False
+
+    async def admit_new_target(self) -> None:
+        if self._is_stepping:
+            await self._wait(self._first_scrapes, 0)
+        else:
+            self._is_stepping = True
+            self._loop.call_later(_STEP, self._step)
 
     async def start(self) -> None:
         if not self._try_acquire(_START_COST):
@@ -82,6 +95,15 @@ class ScrapeThrottle:
     def _wait(self, queue: deque[_Waiter], cost: float) -> asyncio.Future[None]:
         queue.append((waiter := self._loop.create_future(), cost))
         return waiter
+
+    def _step(self) -> None:
+        queue = self._first_scrapes
+        self._is_stepping = bool(queue)
+        if queue:
+            self._loop.call_later(_STEP, self._step)
+        for _ in range(0 if self._starts or self._deliveries else min(len(queue), _FIRST_SCRAPES_PER_STEP)):
+            if not (waiter := queue.popleft()[0]).done():
+                waiter.set_result(None)
 
     def _release(self) -> None:
         self._debt = self._debt - 1 if self._deliveries or self._starts else 0

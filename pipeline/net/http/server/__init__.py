@@ -1,40 +1,39 @@
 """An aiohttp server with one handler, behind the TLS, auth and CORS that its settings ask for.
 
-`listener` accepts connections, `connection` times them out and closes them, and handlers read uploads with `body`.
-Handlers import from the modules behind `aiohttp.web`, because that one also loads the framework, which we do not use.
+`listener` accepts connections, `connection` times them out and closes them, `responder` calls the handler, and handlers
+read uploads with `body`. Handlers import from the modules behind `aiohttp.web`, because that one also loads the
+framework, which we do not use.
 """
 
 import asyncio
-import io
 import os
-from collections.abc import Awaitable, Callable
-from functools import partial
-from typing import TypeAlias, cast
-
-from aiohttp.web_request import BaseRequest
-from aiohttp.web_response import Response
-from aiohttp.web_server import Server
+import sys
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from pipeline.component import Context
 from pipeline.errors import StartError, describe
 from pipeline.net.address import listen_address
 from pipeline.net.auth import find_authenticator
-from pipeline.net.http.server.connection import ServerConnection, new_request
-from pipeline.net.http.server.cors import cors_headers
 from pipeline.net.http.server.listener import TcpListener
 from pipeline.net.settings import HttpServerSettings
 from pipeline.net.tls import server_context
-from pipeline.runtime.tasks import log_fault
 
-Handler: TypeAlias = Callable[[BaseRequest], Awaitable[Response]]
-
-_SHUTDOWN_TIMEOUT = 5.0
-_MAX_SINGLE_WRITE = 1 << 18
+if TYPE_CHECKING:
+    from pipeline.net.http.server.connection import ServerConnection
+    from pipeline.net.http.server.responder import Handler, Responder
 
 
 class HttpServer:
+    """If nothing else has loaded aiohttp, the first connection does. It takes 9 MiB, and own metrics may go unread."""
+
     def __init__(
-        self, handler: Handler, settings: HttpServerSettings, context: Context, *at: str | int, probe: str | None = None
+        self,
+        handler: "Handler",
+        settings: HttpServerSettings,
+        context: Context,
+        *at: str | int,
+        probe: str | None = None,
     ) -> None:
         """`at` is the path of the settings within their component's config. Raises SettingError.
 
@@ -43,12 +42,8 @@ class HttpServer:
         self._handler, self._settings, self._log, self._probe = handler, settings, context.log, probe
         self.listener = listen_address(settings.endpoint, *at, "endpoint")
         self._authenticator = find_authenticator(settings.auth, context, *at, server=True)
-        self._headers = {
-            name: value
-            for name, value in (settings.response_headers or {}).items()
-            if name.lower() not in {"content-length", "transfer-encoding"}  # These would corrupt the response.
-        }
         self._tcp: TcpListener | None = None
+        self._responder: Responder | None = None
 
     async def start(self) -> None:
         settings = self._settings
@@ -58,9 +53,8 @@ class HttpServer:
                 tls.current()
         except OSError as error:
             raise StartError(f"TLS: {describe(error)}") from error
-        self._server = Server(self._handle, request_factory=new_request)
-        new_connection = partial(ServerConnection, self._server, settings, self._log)
-        self._tcp = TcpListener(new_connection, tls, settings.header_timeout, self._log)
+        self._responder = self._new_responder() if "aiohttp" in sys.modules else None
+        self._tcp = TcpListener(self._new_connection, tls, settings.header_timeout, self._log)
         try:
             await self._tcp.start(self.listener.host, self.listener.port)
         except OSError as error:
@@ -70,27 +64,16 @@ class HttpServer:
     async def stop(self) -> None:
         if self._tcp:
             await self._tcp.stop()
-            connections = cast(list[ServerConnection], self._server.connections)
-            await asyncio.gather(*(connection.drain(_SHUTDOWN_TIMEOUT) for connection in connections))
+        if self._responder:
+            await self._responder.drain()
 
-    async def _handle(self, request: BaseRequest) -> Response:
-        cors = self._settings.cors
-        is_preflight = bool(cors) and request.method == "OPTIONS" and "Access-Control-Request-Method" in request.headers
-        authenticator = self._authenticator if self._authenticator and request.path != self._probe else None
-        try:
-            if is_preflight:
-                response = Response(status=204)
-            elif authenticator and not await authenticator.authenticate(request.headers):
-                response = Response(status=401, text="Unauthorized\n")
-            else:
-                response = await self._handler(request)
-        except Exception as error:
-            log_fault(self._log, error)
-            response = Response(status=500)
-        response.headers.update(self._headers)
-        if cors:
-            response.headers.update(cors_headers(cors, request.headers, is_preflight=is_preflight))
-        if isinstance(response.body, bytes) and len(response.body) > _MAX_SINGLE_WRITE:
-            # A TLS transport buffers one write of any size without back pressure. aiohttp writes a file in chunks.
-            response.body = io.BytesIO(response.body)
-        return response
+    async def _new_connection(self) -> "ServerConnection":
+        if self._responder is None:
+            await asyncio.to_thread(import_module, f"{__name__}.responder")  # It would block the event loop.
+            self._responder = self._responder or self._new_responder()
+        return self._responder.new_connection()
+
+    def _new_responder(self) -> "Responder":
+        from pipeline.net.http.server.responder import Responder
+
+        return Responder(self._handler, self._settings, self._authenticator, self._probe, self._log)

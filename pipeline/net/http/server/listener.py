@@ -7,15 +7,18 @@ import asyncio
 import errno
 import socket
 import ssl
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from pipeline.errors import describe
-from pipeline.net.http.server.connection import ServerConnection
 from pipeline.net.limits import max_connections
 from pipeline.net.rotating import Rotating
 from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.log import Log
+
+if TYPE_CHECKING:
+    from pipeline.net.http.server.connection import ServerConnection
 
 _BACKLOG = 1024
 _PAUSE_AFTER_FAILURE = 0.1
@@ -25,7 +28,11 @@ _REFUSAL = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Le
 
 class TcpListener:
     def __init__(
-        self, connect: Callable[[], ServerConnection], tls: Rotating[ssl.SSLContext] | None, timeout: float, log: Log
+        self,
+        connect: Callable[[], Awaitable["ServerConnection"]],
+        tls: Rotating[ssl.SSLContext] | None,
+        timeout: float,
+        log: Log,
     ) -> None:
         self._new_connection, self._tls, self._handshake_timeout, self._log = connect, tls, timeout, log
         self._max_connections = max_connections()
@@ -85,8 +92,14 @@ class TcpListener:
                 client.recv(1 << 16)  # With a request unread, closing would reset the connection.
 
     async def _connect(self, client: socket.socket) -> None:
-        self._unclaimed.discard(client)  # The loop closes it from here on.
-        connection = self._new_connection()
+        try:
+            connection = await self._new_connection()
+        except BaseException:
+            self._open.discard(client)
+            client.close()
+            raise
+        finally:
+            self._unclaimed.discard(client)  # The loop closes it from here on.
         connection.closed.add_done_callback(lambda _: self._open.discard(client))
         try:
             await asyncio.get_running_loop().connect_accepted_socket(
