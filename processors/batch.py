@@ -63,6 +63,7 @@ class BatchProcessor(Source):
         self._only_shard = None if settings.metadata_keys else _Shard(NO_METADATA)
         self._pending: dict[_Shard, None] = {}  # The shards that hold data, in the order of their deadlines.
         self._sending = asyncio.Lock()  # Keeps order, and makes senders wait for a slow exporter.
+        self._senders = 0  # Those that wait for the lock. It looks free until the first of them has woken.
         self._timers, self._sends = Tasks(context.log), Tasks(context.log)
         self._overflow = Overflow()
         self._was_refused = False  # Whether the last send failed with a retryable error.
@@ -77,7 +78,15 @@ class BatchProcessor(Source):
         if not batch.size:
             return
         shard = self._only_shard or self._shard_for(batch.metadata)
-        await self._sending.acquire()
+        if 0 < shard.points < self._trigger - batch.size and not self._senders and not self._sending.locked():
+            shard.pieces += pieces_of(batch)  # Nothing is due, and the timer is set.
+            shard.points += batch.size
+            return
+        self._senders += 1
+        try:
+            await self._sending.acquire()
+        finally:
+            self._senders -= 1
         send = None
         try:
             if not shard.points:

@@ -20,6 +20,7 @@ _Item = TypeVar("_Item")
 # A single int means that every row has that value.
 IntColumn: TypeAlias = int | Sequence[int]
 
+_new_tuple = tuple.__new__  # A named tuple's own constructor is written in Python.
 _MIN_MEAN_RUN_LENGTH = 8  # With shorter runs, picking row by row is faster than slicing.
 
 
@@ -135,13 +136,16 @@ class Chunk(NamedTuple):
     def with_layout(self, layout: Layout, rows: Rows | None) -> "Chunk":
         """Returns a chunk with another layout and the selected rows. None selects them all."""
         if rows is None:
-            return self if layout is self.layout else Chunk(layout, *self[1:])
+            return self if layout is self.layout else _new_tuple(Chunk, (layout, *self[1:]))
         exemplars = self.exemplars
         if exemplars:
             exemplars = {new: exemplars[old] for new, old in enumerate(rows.indices) if old in exemplars}
-        values, pick = self.values, rows.pick_ints
+        values = self.values
         values = PackedValues(rows.pick(values.items)) if type(values) is PackedValues else rows.pick(values)
-        return Chunk(layout, values, pick(self.times), pick(self.start_times), pick(self.flags), exemplars)
+        times, start_times, flags = columns = self[2:5]
+        if not type(times) is type(start_times) is type(flags) is int:
+            times, start_times, flags = map(rows.pick_ints, columns)
+        return _new_tuple(Chunk, (layout, values, times, start_times, flags, exemplars))
 
 
 def compact(column: Sequence[int]) -> IntColumn:

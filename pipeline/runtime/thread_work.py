@@ -34,7 +34,7 @@ def _current() -> ThreadWork | None:
 
 
 def is_slow() -> bool:
-    return bool((work := _current()) and work.is_slow)
+    return _tracked.get() is not None and bool((work := _current()) and work.is_slow)
 
 
 @contextmanager

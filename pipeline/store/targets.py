@@ -99,6 +99,10 @@ class JobTargets:
         targets.paused_jobs.discard((receiver, name))
         targets.jobs.add(self)
 
+    @property
+    def is_watched(self) -> bool:
+        return bool(self._targets.listeners)
+
     def is_in_first_round(self, at: int) -> bool:
         return bool(self.first_round) or at < self.first_round_ended_at
 
@@ -119,7 +123,8 @@ class JobTargets:
         self._has_scraped = True
         if report:
             self._targets.notify(self.receiver, report)
-        self._settle(target, now)
+        if self.unscraped or self.first_round:
+            self._settle(target, now)
 
     def end(self, target: int) -> None:
         """Report a dropped target as gone once its markers are sent, without waiting for a replacement."""

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import zlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar, TypeVarTuple
@@ -66,14 +66,16 @@ class ScrapeLoop:
 
     async def run(self, delay: float) -> None:
         """Scrape until the target is removed, and then send end-of-run staleness markers."""
-        clock, due_ms = self._context.clock, 0
+        clock, throttle, due_ms = self._context.clock, self._scheduler.throttle, 0
         if delay:
             await clock.sleep(delay)
         while not self._stopping:
-            due_ms = await self._wait_until_due(due_ms)
+            due_ms, tick = self._next_tick(due_ms)
+            await tick
             if self.last is None:
-                await self._scheduler.throttle.admit_new_target()
-            await self._scheduler.throttle.start()
+                await throttle.admit_new_target()
+            if turn := throttle.start():
+                await turn
             if self.assignment:
                 await self.scrape(due_ms)
                 continue
@@ -83,7 +85,7 @@ class ScrapeLoop:
             if self.assignment is None:
                 await self.mark_stale(due_ms)
                 if self.assignment is None:
-                    self._targets.end(self._current.target.key)
+                    self._targets.end(self._key)
                     return
                 self.cache = ScrapeCache()
                 self._configure(self.assignment)
@@ -120,30 +122,34 @@ class ScrapeLoop:
         try:
             scrape = await self._fetch()
             self.is_delivering = True
-            points = max(len(scrape.page.values), len(self.cache.live))
             duration = clock.monotonic() - started
-            result = await self._compute(points, self._converter.convert, scrape, time_ms, duration)
-            self.last = LastScrape(time_ms / 1000, duration, result.batch.size, result.error)
+            if (points := max(len(scrape.page.values), len(self.cache.live))) <= MAX_POINTS_ON_THE_LOOP:
+                batch, cause, losses = self._converter.convert(scrape, time_ms, duration)
+            else:
+                batch, cause, losses = await self._compute(points, self._converter.convert, scrape, time_ms, duration)
+            self.last = LastScrape(time_ms / 1000, duration, batch.size, cause)
             self._has_scraped = True
-            if result.error or self._failure:
-                self._log_health(result.error)
-            if result.losses:
-                report_losses(result.losses, self._current.job.logged_losses, target.url, self._context, self._log)
-            is_delivered = await self._deliver(result.batch)
-            is_up = not result.error
+            if cause or self._failure:
+                self._log_health(cause)
+            if losses:
+                report_losses(losses, self._current.job.logged_losses, target.url, self._context, self._log)
+            is_delivered = await self._deliver(batch)
+            is_up = not cause
         except Exception as error:  # A bug in one scrape must not stop the loop.
             log_fault(self._log, error)
             self.last = LastScrape(time_ms / 1000, clock.monotonic() - started, 0, "internal error; see the log")
         finally:
             self.is_delivering = False
         # Report a successful scrape only if its points were delivered. Otherwise a scaler would think they ended.
-        event = TargetEvent.UP if is_up else TargetEvent.DOWN
-        report = TargetReport(target.key, event, target.labels, target.interval, time_ms)
-        self._targets.scraped(target.key, report if is_delivered or not is_up else None, clock.monotonic())
+        report = None
+        if self._targets.is_watched and (is_delivered or not is_up):
+            event = TargetEvent.UP if is_up else TargetEvent.DOWN
+            report = TargetReport(self._key, event, target.labels, target.interval, time_ms)
+        self._targets.scraped(self._key, report, clock.monotonic())
 
     def _configure(self, assignment: Assignment) -> None:
         job, target = assignment.job, assignment.target
-        self._current = assignment
+        self._current, self._key = assignment, target.key
         self._converter = ScrapeConverter(job, target, self.cache, memoize=self._context.memoize)
         self._headers = job.headers(target.timeout)
         self._url: URL | None = None
@@ -157,8 +163,8 @@ class ScrapeLoop:
         job, target = self._current.job, self._current.target
         return self._context.log.bind({"job": job.name, "target": without_password(target.url)})
 
-    async def _wait_until_due(self, last_ms: int) -> int:
-        """Sleep until the next scrape, and return its due time. Due times follow the wall clock, across restarts.
+    def _next_tick(self, last_ms: int) -> tuple[int, Awaitable[None]]:
+        """Return the next scrape's due time, and what to wait for. Due times follow the wall clock, across restarts.
 
         If some passed during a slow scrape, the last of them runs at once, as in Prometheus.
         """
@@ -167,25 +173,24 @@ class ScrapeLoop:
         after_ms = last_ms if 0 <= last_ms - now_ms < interval_ms else int(now_ms)
         due_ms = after_ms + interval_ms - (after_ms - self._phase_ms) % interval_ms
         if due_ms - interval_ms > self._began_ms:
-            await asyncio.sleep(0)
-            return due_ms - interval_ms
-        await self._scheduler.wait(interval_ms, due_ms, (due_ms - now_ms) / 1000)
-        return due_ms
+            return due_ms - interval_ms, asyncio.sleep(0)
+        return due_ms, self._scheduler.wait(interval_ms, due_ms, (due_ms - now_ms) / 1000)
 
     async def _fetch(self) -> ParsedScrape:
         current = self._current
         if current.limit_error:
             return ParsedScrape.failed(current.limit_error)
         try:
-            self._url = self._url or URL(current.target.url, encoded=True)
+            if self._url is None:
+                self._url = URL(current.target.url, encoded=True)
             response = await current.client.get(
                 self._url, self._headers, current.target.timeout, current.job.settings.body_size_limit
             )
         except (HttpError, ValueError) as error:
             return ParsedScrape.failed(str(error), -1 if isinstance(error, BodyTooLargeError) else 0)
-        return await self._compute(
-            len(response.body) // BYTES_PER_POINT, self._converter.read, response.body, response.content_type
-        )
+        if (points := len(response.body) // BYTES_PER_POINT) <= MAX_POINTS_ON_THE_LOOP:
+            return self._converter.read(response.body, response.content_type)
+        return await self._compute(points, self._converter.read, response.body, response.content_type)
 
     async def _compute(self, points: int, work: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result:
         if points <= MAX_POINTS_ON_THE_LOOP:
@@ -194,7 +199,8 @@ class ScrapeLoop:
             return await self._context.compute(points, work, *arguments)
 
     async def _deliver(self, batch: Batch) -> bool:
-        await self._scheduler.throttle.deliver(batch.size)
+        if turn := self._scheduler.throttle.deliver(batch.size):
+            await turn
         try:
             await self._intake.consume(batch)
         except ConsumeError as error:

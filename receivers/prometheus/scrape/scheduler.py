@@ -12,6 +12,7 @@ _Waiter: TypeAlias = tuple[asyncio.Future[None], float]
 # Costs are in iterations of the event loop. _BURST is how much may run without waiting.
 _START_COST, _DELIVERY_COST, _COST_PER_POINT, _MAX_COST = 0.25, 0.5, 1 / 512, 5
 _BURST = 6
+_CREDIT = 40  # What may run before that, on a tick that finds no backlog. A wait costs a tenth of a steady scrape.
 _FIRST_SCRAPES_PER_STEP, _STEP = 2, 0.001
 _MAX_SCRAPES_ON_WORKER = 2  # Exporters queue for the same worker thread.
 
@@ -46,6 +47,7 @@ class ScrapeScheduler:
         try:
             await self._clock.sleep(at - self._clock.monotonic())
         finally:
+            self.throttle.begin_tick()
             for waiter in self._waiting.pop(tick):
                 if not waiter.done():
                     waiter.set_result(None)
@@ -62,7 +64,7 @@ class ScrapeThrottle:
     """
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._loop, self._debt = loop, 0.0
+        self._loop, self._credit, self._debt = loop, 0.0, 0.0
         self._starts: deque[_Waiter] = deque()
         self._deliveries: deque[_Waiter] = deque()
         self._first_scrapes: deque[_Waiter] = deque()
@@ -75,22 +77,28 @@ class ScrapeThrottle:
             self._is_stepping = True
             self._loop.call_later(_STEP, self._step)
 
-    async def start(self) -> None:
-        if not self._try_acquire(_START_COST):
-            await self._wait(self._starts, _START_COST)
+    def begin_tick(self) -> None:
+        if not self._debt:
+            self._credit = _CREDIT
 
-    async def deliver(self, points: int) -> None:
-        cost = min(_DELIVERY_COST + points * _COST_PER_POINT, _MAX_COST)
-        if not self._try_acquire(cost):
-            await self._wait(self._deliveries, cost)
+    def start(self) -> asyncio.Future[None] | None:
+        """Return a future to wait for, or None if the scrape may start at once."""
+        return self._acquire(self._starts, _START_COST)
 
-    def _try_acquire(self, cost: float) -> bool:
+    def deliver(self, points: int) -> asyncio.Future[None] | None:
+        cost = _DELIVERY_COST + points * _COST_PER_POINT
+        return self._acquire(self._deliveries, cost if cost < _MAX_COST else _MAX_COST)
+
+    def _acquire(self, queue: deque[_Waiter], cost: float) -> asyncio.Future[None] | None:
+        if self._credit > 0:
+            self._credit -= cost
+            return None
         if self._debt >= _BURST:
-            return False
+            return self._wait(queue, cost)
         if not self._debt:
             self._loop.call_soon(self._release)
         self._debt += cost
-        return True
+        return None
 
     def _wait(self, queue: deque[_Waiter], cost: float) -> asyncio.Future[None]:
         queue.append((waiter := self._loop.create_future(), cost))

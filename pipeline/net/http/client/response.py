@@ -49,9 +49,9 @@ class ResponseParser:
     """After a method raises HttpError, the parser cannot be reused. httptools calls the `on_` methods."""
 
     __slots__ = (
-        "_compressed_size", "_framing_size", "_head", "_head_only", "_headers", "_inflater", "_is_complete", "_limit",
-        "_may_be_empty", "_parser", "_parts", "_raw_parts", "_reason", "_remaining", "_status", "has_begun",
-        "keep_alive", "on_body",
+        "_compressed_size", "_content_type", "_framing_size", "_head", "_head_only", "_headers", "_inflater",
+        "_is_complete", "_limit", "_may_be_empty", "_parser", "_parts", "_raw_parts", "_reason", "_remaining",
+        "_status", "has_begun", "keep_alive", "on_body",
     )  # fmt: skip
 
     def __init__(self) -> None:
@@ -80,8 +80,10 @@ class ResponseParser:
         self.keep_alive = False  # Whether another response may follow on this connection.
 
     def feed(self, data: bytes) -> Response | None:
-        self.has_begun = True
+        is_first, self.has_begun = not self.has_begun, True
         try:
+            if is_first and (response := self._simple_response(data)):
+                return response
             if rest := data if self._status else self._feed_head(data):
                 self._parser.feed_data(rest)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade, ValueError) as error:
@@ -141,6 +143,17 @@ class ResponseParser:
             self._is_complete = True
             self.keep_alive = self._status != 101 and self._parser.should_keep_alive()
 
+    def _simple_response(self, data: bytes) -> Response | None:
+        """A shortcut for a whole response that needs no decoding, which is what most small pages are."""
+        if not data.startswith(b"HTTP/1.1 200") or not (end := _HEAD_END.search(data)) or 200 in self._head_only:
+            return None
+        start = end.end()
+        _, _, content_type, size = read_head(data[:start])
+        if size != len(data) - start or size >= self._limit:
+            return None
+        self.keep_alive = True
+        return Response(200, "OK", content_type, data[start:])
+
     def _feed_head(self, data: bytes) -> memoryview | None:
         """Return the bytes after the head, once that is complete. Raises ValueError."""
         head, start = self._head, 0
@@ -155,8 +168,8 @@ class ResponseParser:
                 if start or not head:
                     self._head = bytearray(text[start:])
                 return None
-            self._headers, plain_head = read_head(bytes(text[start : end.end()]))
-            self._parser.feed_data(plain_head)
+            self._headers, framing, self._content_type, _ = read_head(bytes(text[start : end.end()]))
+            self._parser.feed_data(framing)
             start = end.end()
         if head:
             self._head = bytearray()
@@ -200,7 +213,7 @@ class ResponseParser:
     def _partial_response(self) -> Response:
         body, status, header = b"".join(self._parts), self._status, self._headers.get
         self._parts.clear()
-        reason, kind = self._reason.decode(errors="replace"), header(b"content-type", b"").decode(errors="replace")
+        reason, kind = self._reason.decode(errors="replace"), self._content_type
         if status < 300:
             return Response(status, reason, kind, body)
         delay, location = (header(name, b"").decode(errors="replace") for name in (b"retry-after", b"location"))
