@@ -73,7 +73,7 @@ class ScrapeLoop:
             due_ms, tick = self._next_tick(due_ms)
             await tick
             if self.last is None:
-                await throttle.admit_new_target()
+                await throttle.admit_new_target(self._current.target.interval)
             if turn := throttle.start():
                 await turn
             if self.assignment:

@@ -67,12 +67,12 @@ class ScrapeThrottle:
         self._loop, self._credit, self._debt = loop, 0.0, 0.0
         self._starts: deque[_Waiter] = deque()
         self._deliveries: deque[_Waiter] = deque()
-        self._first_scrapes: deque[_Waiter] = deque()
+        self._first_scrapes: deque[_Waiter] = deque()  # Each with the time at which it waits no longer.
         self._is_stepping = False
 
-    async def admit_new_target(self) -> None:
+    async def admit_new_target(self, max_wait: float) -> None:
         if self._is_stepping:
-            await self._wait(self._first_scrapes, 0)
+            await self._wait(self._first_scrapes, self._loop.time() + max_wait)
         else:
             self._is_stepping = True
             self._loop.call_later(_STEP, self._step)
@@ -109,7 +109,9 @@ class ScrapeThrottle:
         self._is_stepping = bool(queue)
         if queue:
             self._loop.call_later(_STEP, self._step)
-        for _ in range(0 if self._starts or self._deliveries else min(len(queue), _FIRST_SCRAPES_PER_STEP)):
+        free, now = 0 if self._starts or self._deliveries else _FIRST_SCRAPES_PER_STEP, self._loop.time()
+        while queue and (free > 0 or queue[0][1] <= now):  # A lasting overload must not shut new targets out.
+            free -= 1
             if not (waiter := queue.popleft()[0]).done():
                 waiter.set_result(None)
 
