@@ -1,6 +1,5 @@
 """The exceptions that packages share, and helpers for their messages."""
 
-import difflib
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -73,6 +72,8 @@ def within(*keys: str | int) -> Iterator[None]:
 
 def suggestion(given: str, known: Iterable[str]) -> str:
     """Return a "did you mean" suffix for a message if a known name is close, else ""."""
+    import difflib  # Only a mistake needs it.
+
     by_folded = {name.casefold(): name for name in known}
     close = difflib.get_close_matches(given.casefold(), by_folded, n=1, cutoff=0.75)
     return f'; did you mean "{by_folded[close[0]]}"?' if close else ""

@@ -39,6 +39,7 @@ def main(options: Namespace) -> None:
     _restrict_cipher_suites(config)
     del config  # Free it: this function runs for the life of the process.
     sys.setswitchinterval(_SWITCH_INTERVAL)
+    gc.collect()  # Frozen garbage would stay for good.
     gc.freeze()
     with asyncio.Runner(loop_factory=fastest_loop()) as runner:
         runner.run(_serve(service, options))

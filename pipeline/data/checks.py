@@ -5,8 +5,7 @@ In each function, `what` names the value in the error message.
 
 import numbers
 from collections.abc import Mapping
-from decimal import Decimal
-from typing import Any
+from typing import Any, SupportsFloat, TypeGuard
 
 from pipeline.data.attributes import NO_ATTRIBUTES, Attributes, Value
 from pipeline.data.points import Buckets, ExponentialHistogram, Histogram, Summary
@@ -63,7 +62,7 @@ def value(given: object, what: str, depth: int = 0) -> Value:
         return given
     if isinstance(given, str):
         return text(given, what)
-    if isinstance(given, numbers.Real | Decimal):
+    if _is_real(given):
         return number(given, what)
     if isinstance(given, bytes | bytearray):
         return bytes(given)
@@ -126,8 +125,13 @@ def _distribution(given: Any, what: str) -> Histogram | ExponentialHistogram | S
     return ExponentialHistogram(total, sum_, int32(given.scale), zeros, threshold, positive, negative, low, high)
 
 
+def _is_real(given: object) -> TypeGuard[SupportsFloat]:
+    """A Decimal is a Number, but neither Real nor Complex. Importing it would take most of a MiB."""
+    return isinstance(given, numbers.Real) or (isinstance(given, numbers.Number) and hasattr(given, "as_tuple"))
+
+
 def _double(given: object, what: str) -> float:
-    if not isinstance(given, numbers.Real | Decimal):
+    if not _is_real(given):
         raise _mismatch(what, "a number", given)
     try:
         return float(given)

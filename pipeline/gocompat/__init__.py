@@ -3,7 +3,6 @@
 import ipaddress
 import math
 import re
-from fractions import Fraction
 
 # In nanoseconds. Go takes both the micro sign and the Greek mu.
 _UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
@@ -75,7 +74,10 @@ def parse_duration(text: str) -> int | None:
     """Parse text such as 1m30s into nanoseconds."""
     if not _DURATION.fullmatch(text):
         return None
-    total = sum(int(Fraction(amount) * _UNITS[unit]) for amount, unit in _DURATION_PART.findall(text))
+    total = 0
+    for amount, unit in _DURATION_PART.findall(text):
+        whole, _, fraction = amount.partition(".")
+        total += int(whole + fraction) * _UNITS[unit] // 10 ** len(fraction)
     return None if total >= 2**63 else -total if text.startswith("-") else total
 
 

@@ -1,13 +1,16 @@
 """Formats floats as Go's strconv and encoding/json do."""
 
 import math
-from decimal import Decimal
 
 
 def float_text(number: float, *, smallest: int = -4, largest: int = 5) -> str:
     """The shortest digits that read back the same; an exponent only outside the given powers of ten."""
     if not math.isfinite(number):
         return "NaN" if math.isnan(number) else "+Inf" if number > 0 else "-Inf"
+    if smallest <= -4 and 1e-4 <= abs(number) < 10 ** min(largest + 1, 16):  # Python writes these alike.
+        return repr(number).removesuffix(".0")
+    from decimal import Decimal  # It takes most of a MiB, and the numbers of a config seldom need it.
+
     decimal = Decimal(repr(number)).normalize()
     if smallest <= decimal.adjusted() <= largest:
         return f"{decimal:f}"

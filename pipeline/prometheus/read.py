@@ -8,12 +8,18 @@ We keep only digests of the text, as the text itself would take more memory than
 """
 
 from io import BytesIO
-from typing import Generic
+from typing import Generic, TypeAlias
 
 from pipeline.prometheus import lines
-from pipeline.prometheus.lines import TextFormat
+from pipeline.prometheus.lines import MetadataLine, TextFormat
 from pipeline.prometheus.page import PageShape, ParsedPage, Resolve, SeriesT
 from pipeline.prometheus.sections import Section, SectionReader
+from pipeline.runtime.cache import BoundedCache
+
+_Metadata: TypeAlias = list[tuple[int, MetadataLine]]
+
+_MAX_SHARED_BYTES, _BYTES_PER_LINE = 1 << 19, 200
+_shared_metadata = BoundedCache[tuple[tuple[int, MetadataLine], ...], _Metadata](_MAX_SHARED_BYTES)
 
 
 class TextReader(Generic[SeriesT]):
@@ -45,8 +51,18 @@ class TextReader(Generic[SeriesT]):
         if page.error or shape != self._shape:
             page.shape = shape
         if not page.error:
+            if not self._sections:
+                shape.metadata = _shared(shape.metadata)
             self._shape, self._sections = page.shape, sections
             self._following = dict(zip([None, *(section.end for section in sections)], sections, strict=False))
+
+
+def _shared(metadata: _Metadata) -> _Metadata:
+    """Replicas have the same metadata lines in the same places, so their first pages share one list."""
+    if known := _shared_metadata.get(key := tuple(metadata)):
+        return known
+    size = sum([len(line.family) + len(line.text) + _BYTES_PER_LINE for _, line in metadata])
+    return _shared_metadata.put(key, metadata, size) if 0 < size < _MAX_SHARED_BYTES else metadata
 
 
 def _concatenate(parts: list[PageShape[SeriesT]]) -> PageShape[SeriesT]:

@@ -16,9 +16,13 @@ from pipeline.data.batch import Rows
 from pipeline.prometheus.lines import MAX_LINE_BYTES, TextFormat
 from pipeline.prometheus.page import ParsedPage
 from pipeline.prometheus.tails import read_tails, read_values
+from pipeline.runtime.cache import BoundedCache
 
 _TO_THE_END = -1
 _MIN_CONSTANT_SHARE = 0.2  # Of constant values, for skipping them to pay off.
+# Replicas often have equal ones. The limits are in samples.
+_shared_gaps = BoundedCache[tuple[int, ...], tuple[int, ...]](1 << 15)
+_shared_orders = BoundedCache[tuple[int, ...], Rows](1 << 13)
 
 
 class TextTemplate:
@@ -78,7 +82,8 @@ class TextTemplate:
         stream.seek(start)
         extractor.fit(stream)
         sources = iter(indices), count(len(constants))
-        order = Rows([next(sources[has_changed]) for has_changed in self._has_changed])
+        rows = tuple([next(sources[has_changed]) for has_changed in self._has_changed])
+        order = _shared_orders.get(rows) or _shared_orders.put(rows, Rows(rows), len(rows) + 1)
         self._varying = _VaryingValues(extractor, [number for _, number in constants.values()], order)
 
 
@@ -88,8 +93,11 @@ class _Extractor:
     __slots__ = ("_digest", "_ends_line", "gaps", "trailer")
 
     def __init__(self, gaps: Sequence[int], trailer: int) -> None:
-        shared: dict[int, int] = {}
-        self.gaps, self.trailer = tuple(map(shared.setdefault, gaps, gaps)), trailer
+        if (known := _shared_gaps.get(tuple(gaps))) is None:
+            ints: dict[int, int] = {}
+            known = tuple(map(ints.setdefault, gaps, gaps))
+            _shared_gaps.put(known, known, len(known) + 1)
+        self.gaps, self.trailer = known, trailer
 
     def fit(self, stream: BytesIO) -> list[bytes]:
         self._digest, tails = self._split(stream)

@@ -6,11 +6,11 @@ free for new data. So `in_use` asks the allocators what they have handed out.
 
 import ctypes
 import gc
+import os
 import re
 from contextlib import suppress
+from mmap import PAGESIZE
 from pathlib import Path
-
-import psutil
 
 _IN_SMALL_BLOCKS = re.compile(rb"# bytes in allocated blocks *= *([0-9,]+)")
 _REPORT_SIZE = 16384  # CPython's report has a line for each of 32 size classes, and a few totals.
@@ -21,10 +21,21 @@ class _MallocInfo(ctypes.Structure):
     _fields_ = tuple((name, ctypes.c_size_t) for name in _MALLINFO.split())
 
 
+def resident_and_shared() -> tuple[int, int]:
+    """Return the resident bytes, and how many of them are files or shared memory."""
+    try:
+        _, pages, shared, *_ = map(int, Path("/proc/self/statm").read_bytes().split())
+    except OSError:
+        import psutil  # It takes most of a MiB, so Linux does without.
+
+        return int(psutil.Process().memory_info().rss), 0
+    return pages * PAGESIZE, shared * PAGESIZE
+
+
 def resident() -> int:
     """Return the anonymous resident bytes. This is cheap, and never less than `in_use`."""
-    info = psutil.Process().memory_info()
-    return int(info.rss - getattr(info, "shared", 0))
+    total, shared = resident_and_shared()
+    return total - shared
 
 
 def in_use() -> int:
@@ -45,11 +56,19 @@ def release() -> None:
 
 def limit(root: Path = Path("/")) -> int:
     """Return the tightest limit of our cgroup and its ancestors, or else the machine's memory."""
-    limits = [int(psutil.virtual_memory().total)]
+    limits = [_machine_total()]
     for file in _limit_files(root):
         with suppress(OSError, ValueError):  # No such level here, or "max".
             limits.append(int(file.read_text(encoding="ascii")))
     return min(limits)
+
+
+def _machine_total() -> int:
+    with suppress(AttributeError, ValueError, OSError):  # Not every system can tell.
+        return os.sysconf("SC_PHYS_PAGES") * PAGESIZE
+    import psutil
+
+    return int(psutil.virtual_memory().total)
 
 
 def _limit_files(root: Path) -> list[Path]:

@@ -10,6 +10,7 @@ from pipeline.component import Component, Context, Listener
 from pipeline.net.address import join_host_port
 from pipeline.net.http.server import HttpServer
 from pipeline.net.settings import HttpServerSettings
+from pipeline.runtime import memory
 from pipeline.service.own_metrics.page import OwnMetricsPage
 from pipeline.service.telemetry_settings import PeriodicSettings, TelemetrySettings
 from pipeline.telemetry.meters import Meter
@@ -52,13 +53,11 @@ class OwnMetrics(Component):
             await self._servers[-1].start()
 
     def _observe_the_process(self) -> None:
-        import psutil  # Imported here, so that a collector with no reader does not load it.
-
-        meters, clock, process = self.context.meters, self.context.clock, psutil.Process()
+        meters, clock = self.context.meters, self.context.clock
         started = clock.monotonic()
         meters.observe(_UPTIME, lambda: clock.monotonic() - started)
         meters.observe(_CPU, time.process_time)
-        meters.observe(_RSS, lambda: process.memory_info().rss)
+        meters.observe(_RSS, lambda: memory.resident_and_shared()[0])
         meters.observe(_TASKS, lambda: len(asyncio.all_tasks()))
 
     def _push(self, pushes: Iterable[PeriodicSettings], resource: dict[str, str]) -> None:

@@ -9,6 +9,7 @@ from pipeline.data.interning import interned
 from pipeline.data.layout import MetricType
 from pipeline.gocompat import parse_float
 from pipeline.prometheus.relabel import Labels
+from pipeline.runtime.cache import BoundedCache
 from receivers.prometheus.target import Target
 
 SCOPE_PREFIX = "otel_scope_"
@@ -17,6 +18,9 @@ BOUND_LABELS = {MetricType.HISTOGRAM: "le", MetricType.SUMMARY: "quantile"}
 _SEPARATOR = "\udcff"  # Encodes to the byte 0xff, which never occurs in UTF-8.
 _KEY_SEPARATOR = b"\xff"
 _SPARE_LABEL_SETS = 4
+# Most strings of a target with few label sets are names and constants, which other targets have too.
+_FEW_LABEL_SETS, _MAX_SHARED_LENGTH = 32, 2048
+_shared_strings = BoundedCache[str, str](1 << 15)  # In characters.
 
 ScopeKey: TypeAlias = tuple[str, str, tuple[tuple[str, str], ...]]  # The job, the instance and the scope's labels.
 
@@ -125,7 +129,9 @@ class LabelSetCache:
         return self._sets.get(key) or self._sets.setdefault(key, LabelSet(key, scope_key, self))
 
     def intern(self, texts: list[str]) -> list[str]:
-        return list(map(self._strings.setdefault, texts, texts))
+        if len(self._sets) > _FEW_LABEL_SETS or sum(map(len, texts)) > _MAX_SHARED_LENGTH:
+            return list(map(self._strings.setdefault, texts, texts))
+        return [_shared_strings.get(text) or _shared_strings.put(text, text, len(text) + 1) for text in texts]
 
     def trim(self, live: Iterable[LabelSet], *, is_smaller: bool) -> None:
         """Evict the sets that no live series uses, once there are many."""

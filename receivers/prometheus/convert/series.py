@@ -19,6 +19,7 @@ from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.target import Target
 
 _LEGACY_METRIC = re.compile(r"[a-zA-Z_:][a-zA-Z0-9_:]*")
+_DIGEST_BITS = (1 << 60) - 1  # A longer int takes 48 bytes instead of 32.
 _MAX_SHARED_DIGESTS = 2048
 _shared_digests: dict[int, int] = {}  # Replicas have the same lines, so they share one object for each digest.
 
@@ -94,7 +95,7 @@ class SeriesResolver:
         self._bucket: tuple[LabelPairs, int, Callable[[str], LabelSet]] | None = None
 
     def resolve(self, text: bytes, name: str, scraped: LabelPairs) -> Resolved:
-        line = _shared_digests.setdefault(digest := xxh3_64_intdigest(text), digest)
+        line = _shared_digests.setdefault(digest := xxh3_64_intdigest(text) & _DIGEST_BITS, digest)
         # Targets repeat a few label sets under many names, and the parser passes the same list object for each.
         if name and (known := self._by_scraped_labels.get(id(scraped))):
             return ScrapedSeries(line, name, known[1])

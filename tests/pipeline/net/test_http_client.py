@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import gzip
+import random
 import socket
 import ssl
 import struct
@@ -15,6 +16,7 @@ import trustme
 from yarl import URL
 
 from pipeline.net.http.client import BodyTooLargeError, HttpClient, HttpError
+from pipeline.net.http.client.response import ResponseParser
 from pipeline.net.http.client.stream import ReadTimeoutError, StreamingClient
 from pipeline.net.proxy import Proxy
 from pipeline.net.tls import Pem, Tls
@@ -200,6 +202,55 @@ def test_a_bad_response_is_explained_and_does_not_affect_the_next(reply, cause, 
                 await http.body(server.url, limit=100_000)
             assert await http.body(server.url) == b"a 1\n"
             assert len(server.connections) == 2
+
+
+def test_a_response_that_arrives_whole_is_read_as_one_that_arrives_in_pieces():
+    def read(pieces, limit, head_only):
+        parser = ResponseParser()
+        parser.expect(limit, head_only)
+        try:
+            return [parser.feed(piece) for piece in pieces][-1], parser.keep_alive
+        except HttpError as error:
+            return str(error)
+
+    rng, answered = random.Random(1), 0
+    starts = [OK] * 8 + [
+        b"HTTP/1.0 200 OK\r\n",
+        b"HTTP/1.1 200 Fine\r\n",
+        b"HTTP/1.1 200 OK\n",
+        b"HTTP/1.1 2000 OK\r\n",
+    ]
+    lengths = [b"Content-Length: 4"] * 6 + [b"content-length:04", b"Content-Length: 3", b"Content-Length: 5", b"A: b"]
+    others = [
+        *(
+            b"Content-Type: text/plain",
+            b"Content-Type: \xff",
+            b"Date: today",
+            b"Long: " + b"x" * 2000,
+            b" folded",
+            b"bad",
+        ),
+        *(
+            b"Connection: close",
+            b"Connection: keep-alive",
+            b"Connection: upgrade",
+            b"Upgrade: h2c",
+            b"Content-Length: 0",
+        ),
+        *(b"Content-Encoding: gzip", b"Content-Encoding: identity", b"Transfer-Encoding: chunked"),
+    ]
+    for _ in range(3000):
+        fields = [rng.choice(lengths), *rng.sample(others, rng.randrange(3))]
+        rng.shuffle(fields)
+        end = rng.choice([b"\r\n", b"\r\n", b"\n"])
+        sent = rng.choice(starts) + end.join([*fields, b"", rng.choice([b"a 1\n", b"\r\n\r\n"])])
+        options = rng.choice([4, 5, 100]), rng.choice([(), (), (200,)])
+
+        whole = read([sent], *options)
+
+        assert whole == read([sent[:1], sent[1:]], *options), sent
+        answered += isinstance(whole, tuple) and whole[1]
+    assert answered > 300
 
 
 def test_a_body_may_be_one_byte_under_its_limit(run):
