@@ -65,6 +65,13 @@ MESSAGES = {
 }
 MetricFamily, LabelPair = message_classes(describe_messages("prometheus", MESSAGES), "MetricFamily", "LabelPair")
 
+# The same, but the library decodes the labels of exemplars, and refuses the whole family if one is not UTF-8.
+_TEXT_LABELS = {
+    "LabelPair": {"name": (1, "string"), "value": (2, "string")},
+    "Exemplar": MESSAGES["Exemplar"] | {"label": (1, "*LabelPair")},
+}
+[TextFamily] = message_classes(describe_messages("prometheus", MESSAGES | _TEXT_LABELS), "MetricFamily")
+
 # What is left of a family of histograms without its counts, sums and times. Of an exemplar, only that it is there.
 _OUTLINE_FIELDS = {
     "Exemplar": (),

@@ -15,7 +15,7 @@ _OURS = ["pipeline", "receivers", "processors", "exporters", "ottl_grammar"]
 def main(name, findings, *libfuzzer_arguments):
     with atheris.instrument_imports(include=_OURS, enable_loader_override=False):
         subject = subject_named(name)
-        import pipeline.prometheus.protobuf  # noqa: F401  The receiver would import it only later.
+        import pipeline.prometheus.protobuf.reader  # noqa: F401  The receiver would import it only later.
 
     def run(data):
         try:

@@ -106,7 +106,7 @@ class ExplainedScrape:
         if page_format := job.format_of(page.content_type):
             read = TextReader(page_format, resolve, job.limits.lines).read(page.body)
         else:
-            from pipeline.prometheus.protobuf import ProtobufReader  # Slow to import.
+            from pipeline.prometheus.protobuf.reader import ProtobufReader  # Slow to import.
 
             read = ProtobufReader(resolve, target.histograms, job.limits.lines).read(page.body)
         changes, count, own = ChangeSummary(metric_filter, examples=1), 0, texts(target.labels)

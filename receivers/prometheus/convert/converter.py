@@ -140,7 +140,7 @@ class ScrapeConverter:
     def _new_reader(self, page_format: TextFormat | None) -> Callable[[bytes], ParsedPage[Resolved]]:
         resolve, options, max_lines = self._resolver.resolve, self._target.histograms, self._job.limits.lines
         if page_format is None:
-            from pipeline.prometheus.protobuf import ProtobufReader  # Imported late: few targets need it.
+            from pipeline.prometheus.protobuf.reader import ProtobufReader  # Late: few targets need it.
 
             is_reduced = reduces_resolution(self._job.settings)
             return ProtobufReader(resolve, options, max_lines, memoize=self._memoize, keeps_fractions=is_reduced).read

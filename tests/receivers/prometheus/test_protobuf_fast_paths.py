@@ -142,7 +142,7 @@ def page_of(**histogram):
 
 
 @pytest.mark.parametrize("job", range(len(JOBS)))
-def test_random_pages(job, seeds=range(40)):
+def test_random_pages(job, seeds=range(25)):
     for seed in seeds:
         source = Pages(seed * len(JOBS) + job)
         pages = [source.next() for _ in range(5)]

@@ -4,7 +4,7 @@ import pytest
 from aiohttp import ClientSession, web
 
 from pipeline.prometheus.page import HistogramOptions
-from pipeline.prometheus.protobuf import ProtobufReader
+from pipeline.prometheus.protobuf.reader import ProtobufReader
 from tests.reference.harness import PROTOBUF, protobuf_page
 from tests.support.peers import Sink, eventually, free_port, http_server
 from tests.support.process import spawned

@@ -1,24 +1,24 @@
 """The fast path for a MetricFamily: reads its values, apart from the form that says which series they belong to.
 
-While a family's form stays the same, none of its series is looked up. `protobuf.py` defines the result, and reads
+While a family's form stays the same, none of its series is looked up. `samples.py` defines the result, and reads
 the families that are unusual or wrong.
 """
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import attrgetter, methodcaller
 from typing import Any, NamedTuple, TypeAlias
 
-from pipeline.prometheus.lines import LabelPairs, PageError, RawExemplar, decode
-from pipeline.prometheus.messages import TYPES, LabelPair, outline_digest
-from pipeline.prometheus.native import ScrapedNative, from_columns, timestamped
+from pipeline.prometheus.lines import PageError, decode
+from pipeline.prometheus.messages import TYPES, outline_digest
+from pipeline.prometheus.native import ScrapedNative, from_columns
 from pipeline.prometheus.page import HistogramOptions
-from pipeline.prometheus.protobuf_natives import NativeTemplate, is_native, read_native
+from pipeline.prometheus.protobuf.exemplars import ExemplarList
+from pipeline.prometheus.protobuf.natives import NativeTemplate, is_native, read_native
+from pipeline.prometheus.protobuf.samples import Labels, SampleKey
 
-Labels: TypeAlias = tuple[bytes, ...]  # Each LabelPair, still encoded.
-SampleKey: TypeAlias = tuple[str, Labels, tuple[str, float] | None]  # The last is the bound, and its label's name.
 # A Metric's index, and either None for one sample, or the bounds of the samples that follow a `_count` and a `_sum`.
 _Part: TypeAlias = tuple[int, tuple[float, ...] | None]
 
@@ -81,15 +81,15 @@ class FamilyValues:
     """Has a family's part of a ParsedPage, from the sample `first`. Raises PageError if the family is unusual."""
 
     def __init__(self, message: bytes, family: Any, first: int, context: PageContext, last: Outline | None) -> None:
-        if not 0 <= family.type < len(TYPES):
-            raise PageError("no such type")
+        if not 0 <= family.type < len(TYPES) or not family.metric:
+            raise PageError("the family has no type, or is empty")
         kind, metrics, self._first = TYPES[family.type], family.metric[:], first
         self.values: list[float] = []
         self.natives: dict[int, ScrapedNative] = {}
-        self.exemplars: dict[int, list[RawExemplar]] = {}
         self.times_ms: dict[int, int] = {}
         self.outline: Outline | None = None
         self._parts: list[_Part] = []
+        self._exemplars = ExemplarList()
         if kind in _HOLDERS:
             self._read_numbers(list(map(_HOLDERS[kind], metrics)), has_exemplars=kind == "COUNTER")
         elif kind == "SUMMARY":
@@ -102,6 +102,7 @@ class FamilyValues:
             self._read_histograms(histograms, self.outline, context)
         if any(map(_TIMESTAMP, metrics)):
             self._read_times(list(map(_TIMESTAMP, metrics)))
+        self.exemplars = self._exemplars.columns()
         labels = self.outline.labels if self.outline else _labels(metrics)
         self.form = FamilyForm(family.name, family.help, family.unit, family.type, labels, self._parts)
 
@@ -109,12 +110,7 @@ class FamilyValues:
         self.values += map(_VALUE, holders)
         self._parts += [(metric, None) for metric in range(len(holders))]
         if has_exemplars:
-            self._read_exemplars(holders, self._first)
-
-    def _read_exemplars(self, holders: list[Any], first: int) -> None:
-        for sample, holder in enumerate(holders, first):
-            if holder.HasField("exemplar"):
-                self.exemplars[sample] = [read_exemplar(holder.exemplar)]
+            self._exemplars.add_each(holders, self._first)
 
     def _read_summaries(self, metrics: list[Any]) -> None:
         for index, metric in enumerate(metrics):
@@ -131,8 +127,8 @@ class FamilyValues:
         if packed and not (keep_classic and outline.has_buckets):
             self.values, self._parts = [math.nan] * len(packed), outline.single_parts
             self.natives.update(enumerate(packed, self._first))
-            for index in outline.with_exemplars:
-                self._read_native_exemplars(histograms[index], self._first + index)
+            for index in sorted(outline.with_exemplars):
+                self._exemplars.add_native(histograms[index], self._first + index)
             return
         for index, histogram in enumerate(histograms):
             has_exemplars = index in outline.with_exemplars
@@ -157,11 +153,7 @@ class FamilyValues:
         self.values.append(math.nan)
         self._parts.append((index, None))
         if has_exemplars:
-            self._read_native_exemplars(histogram, sample)
-
-    def _read_native_exemplars(self, histogram: Any, sample: int) -> None:
-        if kept := native_exemplars(histogram):
-            self.exemplars[sample] = kept
+            self._exemplars.add_native(histogram, sample)
 
     def _add_classic(self, index: int, histogram: Any, *, has_exemplars: bool) -> None:
         buckets = histogram.bucket[:]
@@ -169,7 +161,7 @@ class FamilyValues:
         if math.inf in bounds[:-1]:
             raise PageError("buckets follow the last one")
         if has_exemplars:
-            self._read_exemplars(buckets, self._first + len(self.values) + 2)
+            self._exemplars.add_each(buckets, self._first + len(self.values) + 2)
         self.values += count, histogram.sample_sum, *cumulative
         self._parts.append((index, bounds))
 
@@ -194,18 +186,3 @@ def _classic_columns(histogram: Any, buckets: list[Any]) -> tuple[float, tuple[f
         bounds.append(math.inf)
         cumulative.append(count)
     return count, tuple(bounds), cumulative
-
-
-def read_pairs(labels: Sequence[bytes]) -> LabelPairs:
-    return [(decode(pair.name), decode(pair.value)) for pair in map(LabelPair.FromString, labels)]
-
-
-def read_exemplar(exemplar: Any) -> RawExemplar:
-    time = exemplar.timestamp
-    time_ms = time.seconds * 1000 + int(time.nanos / 10**6) if exemplar.HasField("timestamp") else None
-    return RawExemplar(sorted(read_pairs(exemplar.label[:])), exemplar.value, time_ms)
-
-
-def native_exemplars(histogram: Any) -> list[RawExemplar]:
-    exemplars = histogram.exemplars[:] or [one.exemplar for one in histogram.bucket[:] if one.HasField("exemplar")]
-    return timestamped(map(read_exemplar, exemplars))
