@@ -92,7 +92,8 @@ class _Side:
 
     def read(self, histograms: list[Any], has_floats: Iterable[bool]) -> _PackedSide:
         """A slice of a repeated field is made in C, and so is much cheaper than iterating over the field."""
-        offsets, widths, counts = self._offsets.copy(), self._widths.copy(), []
+        offsets, widths = self._offsets.copy(), self._widths.copy()
+        counts: list[Any] = []  # Those of all histograms, so that one call packs them.
         deltas, floats, start = self._deltas, self._floats, 0
         for index, (histogram, is_float, size, gaps) in enumerate(
             zip(histograms, has_floats, self._sizes, self._gaps, strict=False)
