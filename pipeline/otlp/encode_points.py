@@ -21,6 +21,9 @@ from pipeline.protobuf.wire import UINT64, tagged_double, tagged_fixed64
 _ATTRIBUTES_FIELDS = {MetricType.HISTOGRAM: 9, MetricType.EXPONENTIAL_HISTOGRAM: 1}
 _DEFAULT_ATTRIBUTES_FIELD = 7
 _START_TAG, _TIME_TAG, _DOUBLE_TAG, _INT_TAG = (field << 3 | 1 for field in (2, 3, 4, 6))
+_COUNT_TAG, _SUM_TAG, _QUANTILE_VALUE_TAG = (field << 3 | 1 for field in (4, 5, 2))
+_QUANTILE_START = wire.header(6, 18) + bytes([1 << 3 | 1])  # A message of two doubles, and the tag of the first.
+_quantile = struct.Struct("<3sdBd").pack
 _DOUBLE_TAG_BYTE = bytes([_DOUBLE_TAG])
 _two_tagged_ints = struct.Struct("<BQBQ").pack
 _DOUBLES_PER_CALL = 256  # A compiled struct format takes 100 bytes for each double.
@@ -123,6 +126,9 @@ def _number(value: Number) -> bytes:
 
 def _histogram(value: Histogram) -> bytes:
     total, summed, bounds, counts, lowest, highest = value
+    if summed is not None and lowest is None and highest is None and bounds and counts:  # As all scraped ones are.
+        pack, counts_header, bounds_header = _histogram_packer(len(counts), len(bounds))
+        return pack(_COUNT_TAG, total & UINT64, _SUM_TAG, summed, counts_header, *counts, bounds_header, *bounds)
     content = wire.fixed64(4, total) + wire.double(5, summed)
     if counts:
         content += _packer(6, "Q", len(counts))(*counts)
@@ -133,13 +139,20 @@ def _histogram(value: Histogram) -> bytes:
 
 
 @lru_cache(maxsize=256)
+def _histogram_packer(counts: int, bounds: int) -> tuple[Callable[..., bytes], bytes, bytes]:
+    counts_header, bounds_header = wire.header(6, 8 * counts), wire.header(7, 8 * bounds)
+    packer = struct.Struct(f"<BQBd{len(counts_header)}s{counts}Q{len(bounds_header)}s{bounds}d")
+    return packer.pack, counts_header, bounds_header
+
+
+@lru_cache(maxsize=256)
 def _packer(field: int, code: str, size: int) -> Callable[..., bytes]:
     header = wire.header(field, 8 * size)
     return partial(struct.Struct(f"<{len(header)}s{size}{code}").pack, header)
 
 
 def _summary(value: Summary) -> bytes:
-    quantiles = b"".join([wire.message(6, wire.double(1, rank) + wire.double(2, at)) for rank, at in value.quantiles])
+    quantiles = b"".join([_quantile(_QUANTILE_START, rank, _QUANTILE_VALUE_TAG, at) for rank, at in value.quantiles])
     return wire.fixed64(4, value.total) + wire.double(5, value.sum) + quantiles
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from pipeline.data.interning import interned
 from pipeline.prometheus import lines
 from pipeline.prometheus.lines import LabelPairs
 from pipeline.prometheus.page import MAX_SHARED_LABELS
@@ -34,14 +35,13 @@ class _BucketLabels:
 
     def __init__(self, bound_label: str) -> None:
         self._bound_label = bound_label
-        self._bounds = ParseCache(partial(_bound_alone, bound_label))
         self._last: tuple[bytes, bytes, LabelPairs, int] | None = None  # The text around the bound, and its position.
 
     def parse(self, text: bytes) -> LabelPairs | None:
         if self._last:
             before, after, last, at = self._last
             is_alike = text.startswith(before) and text.endswith(after)
-            if is_alike and (bound := self._bounds[text[len(before) : -len(after)]]):
+            if is_alike and (bound := _bound_alone(self._bound_label, text[len(before) : -len(after)])):
                 labels = last.copy()
                 labels[at] = bound
                 return labels
@@ -52,6 +52,7 @@ class _BucketLabels:
         return parsed
 
 
+@interned
 def _bound_alone(label: str, value: bytes) -> tuple[str, str] | None:
     labels = lines.plain_labels(b'%s="%s"} ' % (label.encode(), value), label) if value else None
     return labels[0] if labels and len(labels) == 1 else None

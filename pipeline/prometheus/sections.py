@@ -60,7 +60,8 @@ class SectionReader(Generic[SeriesT]):
 
     def read(self, stream: BytesIO, start: int, bound_label: str | None) -> Section[SeriesT]:
         """Leaves stream at the end of the section."""
-        section = self._section = Section[SeriesT](PageShape(), array("Q"), bound_label=bound_label)
+        section: Section[SeriesT] = Section(PageShape(), array("Q"), bound_label=bound_label)
+        self._section = section
         self._offset = self._after_sample = start
         self._gaps: list[int] = []
         self._fits_template = True

@@ -9,7 +9,7 @@ from typing import Any
 
 from pipeline.data.batch import IntColumn, Rows, compact
 from pipeline.data.layout import NUMBER_TYPES, MetricType
-from pipeline.data.points import Histogram
+from pipeline.data.points import Histogram, Summary
 from pipeline.gocompat import unix_nanoseconds
 from receivers.prometheus.convert.points import CompoundPoint
 
@@ -23,19 +23,28 @@ class ValueColumn:
         cumulative: list[int] = []
         # For each histogram: its row, its start and stop in the cumulative counts, its _sum sample, and its bounds.
         self._histograms: list[tuple[int, int, int, int | None, tuple[float, ...]]] = []
+        # For each summary: its row, its start and stop in the quantiles' values, its _count and _sum, and its bounds.
+        self._summaries: list[tuple[int, int, int, int, int | None, tuple[float, ...]]] = []
+        quantiles: list[int] = []
         self._others: list[tuple[int, CompoundPoint]] = []
         for row, compound in compounds.items():
             if compound.kind == MetricType.HISTOGRAM and compound.main is not None and not compound.is_stale:
                 start = len(cumulative)
                 cumulative += *compound.bounded, compound.main
                 self._histograms.append((row, start, len(cumulative), compound.sum, compound.bounds))
+            elif compound.kind == MetricType.SUMMARY and compound.main is not None and not compound.is_stale:
+                start = len(quantiles)
+                quantiles += compound.bounded
+                self._summaries.append((row, start, len(quantiles), compound.main, compound.sum, compound.bounds))
             elif compound.kind not in NUMBER_TYPES or compound.is_stale or compound.main != compound.samples[0]:
                 self._others.append((row, compound))  # Any other row is just its first sample.
-        self._cumulative = Rows(cumulative)
+        self._cumulative, self._quantiles = Rows(cumulative), Rows(quantiles)
 
     def fill(self, values: list[Any], samples: Sequence[float]) -> bool:
         """Overwrite the compound rows of `values`, which holds each row's first sample. False if a point is invalid."""
         if self._histograms and not self._fill_histograms(values, samples):
+            return False
+        if self._summaries and not self._fill_summaries(values, samples):
             return False
         try:
             for row, compound in self._others:
@@ -60,6 +69,16 @@ class ValueColumn:
                 return False
             summed = None if sum_sample is None else samples[sum_sample]
             values[row] = _new_tuple(Histogram, (trunc(total), summed, bounds, counts[start:stop], None, None))
+        return True
+
+    def _fill_summaries(self, values: list[Any], samples: Sequence[float]) -> bool:
+        quantiles = [value or 0.0 for value in self._quantiles.pick(samples)]  # Turns -0 into 0.
+        for row, start, stop, count_sample, sum_sample, bounds in self._summaries:
+            if not 0 <= (total := samples[count_sample]) < 2.0**64:
+                return False
+            summed = 0.0 if sum_sample is None else samples[sum_sample] or 0.0
+            pairs = tuple(zip(bounds, quantiles[start:stop]))  # noqa: B905  A keyword argument makes the call slower.
+            values[row] = _new_tuple(Summary, (trunc(total), summed, pairs))
         return True
 
 

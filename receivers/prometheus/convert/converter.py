@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Batch
 from pipeline.data.packed import PackedValues
-from pipeline.gocompat import wrap_unsigned
 from pipeline.prometheus.classic_to_native import ClassicToNativeReader
 from pipeline.prometheus.lines import TextFormat
 from pipeline.prometheus.page import ParsedPage
 from pipeline.prometheus.read import TextReader
 from pipeline.prometheus.report import EXTRA_REPORT_METRICS, REPORT_METRICS
+from pipeline.protobuf.wire import UINT64
 from pipeline.rule_stats.seen import ObservedTarget
 from receivers.prometheus.convert.exemplars import convert_exemplars
 from receivers.prometheus.convert.native_histograms import NativePoints, convert_natives, reduces_resolution
@@ -94,9 +94,7 @@ class ScrapeConverter:
         samples: list[Any] = [*page.values, *[math.nan] * plan.stale, *map(float, report)]
         for sample, point in natives.points.items():
             samples[sample] = point
-        times = (
-            {sample: wrap_unsigned(time * 10**6) for sample, time in times_ms.items()} if times_ms and not error else {}
-        )
+        times = {sample: time * 10**6 & UINT64 for sample, time in times_ms.items()} if times_ms and not error else {}
         now, losses = time_ms * 10**6, SampleLosses()
         exemplars = convert_exemplars(page.exemplars, now, times) if page.exemplars and not error else None
         if not error:
@@ -125,7 +123,8 @@ class ScrapeConverter:
     def _plan_for(
         self, page: ParsedPage[Resolved], times_ms: dict[int, int], latest_ms: int, natives: NativePoints
     ) -> ConversionPlan:
-        too_new = {sample for sample, time in times_ms.items() if time > latest_ms} if times_ms else set()
+        has_too_new = times_ms and max(times_ms.values()) > latest_ms
+        too_new = {sample for sample, time in times_ms.items() if time > latest_ms} if has_too_new else set()
         last = self._plan if self._memoize else None
         if last and last.matches(page.shape, times_ms.keys(), too_new, natives):
             last.added = 0
