@@ -5,7 +5,7 @@ from functools import partial
 
 from pipeline.component import Context
 from pipeline.config.settings import Settings
-from pipeline.data.attributes import Value, freeze
+from pipeline.data.attributes import Attributes, Value, freeze
 from pipeline.data.layout import Resource
 from pipeline.data.view import MetricView, PointView, ResourceView, ScopeView
 from pipeline.processing.processor import StepProcessor
@@ -44,12 +44,20 @@ def _split_by_keys(keys: tuple[str, ...], resource: ResourceView) -> list[Resour
             groups[identity] = resource.with_scopes([], moved)
         return groups[identity]
 
+    def place(attributes: Attributes) -> tuple[ResourceView, Attributes]:
+        """Returns the group of a point with these attributes, and those that stay on the point."""
+        rest = attributes.to_dict()
+        moved = {key: rest.pop(key) for key in keys if key in rest}
+        return group_for(moved), attributes.updated(rest)
+
+    places: dict[Attributes, tuple[ResourceView, Attributes]] = {}  # Metrics tend to have the same attribute sets.
     for scope in resource.scopes:
         for metric in scope.metrics:
             points_by_group: dict[ResourceView, list[PointView]] = {} if metric.points else {group_for({}): []}
             for point in metric.points:
-                moved = {key: point.attributes.pop(key) for key in keys if key in point.attributes}
-                points_by_group.setdefault(group_for(moved), []).append(point)
+                given = point.original_attributes
+                group, point.original_attributes = places.get(given) or places.setdefault(given, place(given))
+                points_by_group.setdefault(group, []).append(point)
             for group, points in points_by_group.items():
                 group.scopes.append(scope.with_metrics([metric.with_points(points)]))
     return list(groups.values())

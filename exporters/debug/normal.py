@@ -1,6 +1,7 @@
 """`verbosity: normal`: a line for each point, log record or span."""
 
 from collections.abc import Iterator
+from itertools import repeat
 
 from exporters.debug.fields import bucket_bounds
 from pipeline.data.attributes import Attributes
@@ -15,7 +16,7 @@ _TITLES = {"metrics": "Metrics", "logs": "Log", "traces": "Traces"}
 
 
 def render(batch: Batch) -> str:
-    return "".join(f"{line}\n" for line in _lines(batch))
+    return "\n".join([*_lines(batch), ""])
 
 
 def _lines(batch: Batch) -> Iterator[str]:
@@ -28,8 +29,7 @@ def _lines(batch: Batch) -> Iterator[str]:
             identity = scope.name + (f"@{scope.version}" if scope.version else "")
             yield _heading(f"Scope{title} #{scope_number} {identity}".rstrip(), scope.schema_url, scope.attributes)
             for descriptor, points in metrics:
-                for attributes in points:
-                    yield _line(descriptor.name, attributes, next(values), next(flags))
+                yield from map(_line, repeat(descriptor.name), points, values, flags)
 
 
 def _line(name: str, attributes: Attributes, value: PointValue | LogRecord | Span, flags: int) -> str:
@@ -38,6 +38,8 @@ def _line(name: str, attributes: Attributes, value: PointValue | LogRecord | Spa
     if isinstance(value, Span):
         return " ".join([value.name, value.trace_id.hex(), value.span_id.hex(), *_pairs(attributes)])
     labels = attributes.memo.get(_MEMO) or attributes.memoize(_MEMO, ",".join(_pairs(attributes)))
+    if type(value) is float and not flags:
+        return f"{name}{{{labels}}} {float_text(value)}"
     return f"{name}{{{labels}}} {'NoRecordedValue' if flags & NO_RECORDED_VALUE else ' '.join(_value_parts(value))}"
 
 

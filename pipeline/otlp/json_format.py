@@ -14,6 +14,7 @@ from pipeline.otlp.services import ID_SIZES
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]|\xed[\xa0-\xbf]")
+_LARGE_BODY = 1 << 20
 _MAX_UNKNOWN = 5  # How many unknown keys to report.
 
 
@@ -30,7 +31,8 @@ def parse_message(body: bytes, message: Message, *, is_json: bool) -> list[str]:
         message.ParseFromString(body)
         return unknown
     try:
-        plain = json.loads(body)
+        # json.loads holds the GIL throughout, unless it has a Python function to call.
+        plain = json.loads(body, object_hook=(lambda node: node) if len(body) > _LARGE_BODY else None)
         if (encoded := json_as_protobuf(plain, message.DESCRIPTOR)) is not None:
             message.ParseFromString(encoded)
             return unknown

@@ -50,7 +50,7 @@ def _cells(ours, theirs):
     if isinstance(ours, Exception) or isinstance(theirs, Exception):
         return [*cells, "", ""]
     ratio = ours.microseconds / theirs.microseconds
-    return [*cells, f"**{ratio:.2f}**" if ratio > 1 else f"{ratio:.2f}", f"{ours.output / max(1, theirs.output):.2f}"]
+    return [*cells, f"**{ratio:.2f}**" if ratio > 1 else f"{ratio:.2f}", f"{ours.output / (theirs.output or 1):.2f}"]
 
 
 def workload(text):

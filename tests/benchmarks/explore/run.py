@@ -25,7 +25,7 @@ _WARM_UP = 3  # Rounds, of a second each.
 
 class Cost(NamedTuple):
     microseconds: float  # Of CPU, for each sample.
-    output: int  # Bytes. They are all that is checked: a collector that exports far less has not done the work.
+    output: float  # Bytes for each sample. Only this is checked: one that exports far less has not done the work.
 
 
 def _chosen(table, names, default):
@@ -93,7 +93,7 @@ async def cost(program, names, rounds):
         files = [folder / "output", *([folder / "log"] if any(name.startswith("debug") for name in names) else [])]
         output = sum(map(len, [*bodies, *grpc_sink.bodies])) + sum(one.stat().st_size for one in files if one.exists())
     (cpu_before, samples_before), (cpu, samples) = marks[_WARM_UP], marks[_WARM_UP + rounds]
-    return Cost((cpu - cpu_before) / (samples - samples_before) * 1e6, output)
+    return Cost((cpu - cpu_before) / (samples - samples_before) * 1e6, output / fleet.samples)
 
 
 async def _send_round(session, address, fleet, *, gzip):
