@@ -10,12 +10,14 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 
 from pipeline.data.batch import Batch, Chunk, Row, compact
 from pipeline.data.layout import Layout, MetricLayout, ScopeLayout
+from pipeline.data.parsed_chunk import ParsedChunk
 from pipeline.data.points import Exemplar
 from pipeline.data.signals import Signal
 from pipeline.otlp.attribute_cache import AttributeCache, with_raw_attributes
 from pipeline.otlp.decode import decode_metric, decode_request, decode_resource, decode_scope
 from pipeline.otlp.decoded_size import SizeCheck
 from pipeline.otlp.metric_template import Columns, MetricTemplate
+from pipeline.otlp.parse_records import MAX_PARSED_BYTES, parse_records
 from pipeline.otlp.services import OTLP
 from pipeline.protobuf.descriptors import describe_messages, message_classes
 
@@ -80,6 +82,13 @@ class CachingDecoder:
         if size_check and not size_check.fits_upper_bound:
             size_check.check_down_to("Metric")
         return Batch([self._chunk(one, size_check) for one in _Request.FromString(body).resources], "metrics")
+
+    def parse_records(self, body: bytes, signal: Signal, size_check: SizeCheck) -> list[ParsedChunk] | None:
+        """Returns None if the request must be decoded. Raises as `decode` does."""
+        if signal == "metrics" or len(body) > MAX_PARSED_BYTES:
+            return None
+        size_check.check()
+        return parse_records(body, signal, self._attributes.read)
 
     def evict_idle(self) -> None:
         """Evicts the resources and metrics that have not been seen since the last call."""

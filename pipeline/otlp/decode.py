@@ -125,7 +125,7 @@ def _exemplar(message: metrics_pb2.Exemplar, read: _ReadAttributes) -> Exemplar:
     return Exemplar(_number(message), message.time_unix_nano, attributes, message.trace_id, message.span_id)
 
 
-def _log_record(message: logs_pb2.LogRecord, _: _ReadAttributes) -> LogRecord:
+def decode_log_record(message: logs_pb2.LogRecord, _: _ReadAttributes) -> LogRecord:
     return LogRecord(
         message.time_unix_nano,
         message.observed_time_unix_nano,
@@ -139,7 +139,7 @@ def _log_record(message: logs_pb2.LogRecord, _: _ReadAttributes) -> LogRecord:
     )
 
 
-def _span(message: trace_pb2.Span, read: _ReadAttributes) -> Span:
+def decode_span(message: trace_pb2.Span, read: _ReadAttributes) -> Span:
     return Span(
         *_ids(message),
         _id(message.parent_span_id, SPAN_ID_SIZE, "parent span"),
@@ -196,8 +196,8 @@ def decode_value(message: AnyValue, depth: int) -> Value:
 
 
 _RECORDS: dict[str, tuple[Descriptor, Callable[[Any, _ReadAttributes], Record]]] = {
-    "log_records": (records.LOG_RECORDS, _log_record),
-    "spans": (records.SPANS, _span),
+    "log_records": (records.LOG_RECORDS, decode_log_record),
+    "spans": (records.SPANS, decode_span),
 }
 _METRIC_TYPES: dict[str, tuple[MetricType, Callable[[Any], PointValue]]] = {
     "": (MetricType.NONE, _number),

@@ -15,8 +15,9 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Batch, Chunk, IntColumn, spread
 from pipeline.data.interning import interned
 from pipeline.data.layout import RECORD_TYPES, TYPES_WITH_TEMPORALITY, Descriptor, Layout, MetricType, Resource, Scope
+from pipeline.data.parsed_chunk import ParsedChunk
 from pipeline.otlp.encode_points import attributes_field, encode_point_attributes, encode_tails
-from pipeline.otlp.encode_records import encode_record
+from pipeline.otlp.encode_records import encode_parsed_records, encode_record
 from pipeline.otlp.encode_values import encode_attributes
 from pipeline.protobuf import wire
 
@@ -68,12 +69,22 @@ def _pieces(chunk: Chunk) -> Iterator[bytes]:
 
 def _encode_records(chunk: Chunk) -> bytes:
     """Log records and spans do not repeat, so they get no template."""
-    parts, records = [b"", _resource_fields(chunk.layout.resource)], iter(chunk.values)
+    records, scopes = iter(chunk.values), []
     for scope, metrics in chunk.layout.scopes:
-        content = [_scope_fields(scope)]
-        for metric in metrics:
-            content += map(encode_record, metric.points, records)
-        parts += wire.header(2, sum(map(len, content))), *content
+        scopes.append((scope, [one for metric in metrics for one in map(encode_record, metric.points, records)]))
+    return _around_records(chunk.layout.resource, scopes)
+
+
+def encode_parsed(chunk: ParsedChunk) -> bytes:
+    scopes = [(scope.scope, encode_parsed_records(scope, chunk.descriptor)) for scope in chunk.scopes]
+    return _around_records(chunk.resource, scopes)
+
+
+def _around_records(resource: Resource, scopes: Sequence[tuple[Scope, list[bytes]]]) -> bytes:
+    parts = [b"", _resource_fields(resource)]
+    for scope, records in scopes:
+        parts.append(_message_start(2, _scope_fields(scope), sum(map(len, records))))
+        parts += records
     parts[0] = wire.header(1, sum(map(len, parts)))
     return b"".join(parts)
 

@@ -1,14 +1,35 @@
 """Encodes a log record or a span as a field of its scope. Like the Collector, it always writes a body and a status."""
 
-from pipeline.data.attributes import Attributes
+from functools import lru_cache, partial
+
+from pipeline.data.attributes import NO_ATTRIBUTES, Attributes
+from pipeline.data.layout import Descriptor, MetricType
+from pipeline.data.parsed_chunk import ParsedScope
 from pipeline.data.records import LogRecord, Record, Span, SpanEvent, SpanLink
 from pipeline.otlp.encode_values import encode_attributes, encode_value
+from pipeline.otlp.pair_encoder import PairEncoder
 from pipeline.protobuf import wire
+
+_PAIR_ENCODERS = {MetricType.LOG_RECORDS: PairEncoder(6), MetricType.SPANS: PairEncoder(9)}
+_record_header = lru_cache(maxsize=2048)(partial(wire.header, 2))
 
 
 def encode_record(attributes: Attributes, record: Record) -> bytes:
-    fields = _span(attributes, record) if isinstance(record, Span) else _log_record(attributes, record)
-    return wire.message(2, b"".join(fields))
+    return wire.message(2, _fields(attributes, record))
+
+
+def encode_parsed_records(scope: ParsedScope, descriptor: Descriptor) -> list[bytes]:
+    """Protobuf allows fields in any order, so the attributes follow all the others."""
+    encode_pairs, encoded = _PAIR_ENCODERS[descriptor.type].encode, []
+    for record, attributes in zip(scope.records, scope.attributes, strict=True):
+        fields = _fields(NO_ATTRIBUTES, record) if isinstance(record, tuple) else record.message.SerializeToString()
+        pairs = encode_pairs(attributes)
+        encoded.append(_record_header(len(fields) + len(pairs)) + fields + pairs)
+    return encoded
+
+
+def _fields(attributes: Attributes, record: Record) -> bytes:
+    return b"".join(_span(attributes, record) if isinstance(record, Span) else _log_record(attributes, record))
 
 
 def _log_record(attributes: Attributes, record: LogRecord) -> tuple[bytes, ...]:

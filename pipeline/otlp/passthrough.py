@@ -1,7 +1,7 @@
-"""Batches that hold OTLP requests as received, for pipelines that only forward them.
+"""Batches that hold OTLP requests as received, or their records as parsed.
 
-A batch's pieces are its chunks or its encoded requests. Merging, splitting and encoding work on pieces, and never
-decode a request. Reading `chunks` does.
+A batch's pieces are its chunks, its encoded requests or its parsed chunks. Merging, splitting and encoding work on
+pieces, and never decode one. Reading `chunks` does.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -12,8 +12,9 @@ from isal import isal_zlib
 
 from pipeline.data.batch import Batch, Chunk
 from pipeline.data.metadata import NO_METADATA, Metadata
+from pipeline.data.parsed_chunk import ParsedChunk
 from pipeline.data.signals import Signal
-from pipeline.otlp.encode import encode_batch
+from pipeline.otlp.encode import encode_batch, encode_parsed
 
 
 class EncodedRequest(NamedTuple):
@@ -31,7 +32,7 @@ class EncodedRequest(NamedTuple):
         return self if self.is_deflated else self._replace(content=isal_zlib.compress(self.body(), 1), is_deflated=True)
 
 
-Piece: TypeAlias = Chunk | EncodedRequest
+Piece: TypeAlias = Chunk | EncodedRequest | ParsedChunk
 
 
 class PassthroughBatch(Batch):
@@ -43,12 +44,15 @@ class PassthroughBatch(Batch):
     def chunks(self) -> tuple[Chunk, ...]:  # type: ignore[override]
         chunks: list[Chunk] = []
         for piece in self.pieces:
-            chunks += piece.decode(piece.body(), self.signal).chunks if isinstance(piece, EncodedRequest) else [piece]
+            if isinstance(piece, EncodedRequest):
+                chunks += piece.decode(piece.body(), self.signal).chunks
+            else:
+                chunks.append(piece.chunk if isinstance(piece, ParsedChunk) else piece)
         return tuple(chunks)
 
 
 def size_of(piece: Piece) -> int:
-    return piece.size if isinstance(piece, EncodedRequest) else piece.layout.size
+    return piece.layout.size if isinstance(piece, Chunk) else piece.size
 
 
 def pieces_of(batch: Batch) -> Sequence[Piece]:
@@ -56,7 +60,7 @@ def pieces_of(batch: Batch) -> Sequence[Piece]:
 
 
 def batch_of(pieces: Sequence[Piece], signal: Signal, sender: str = "", metadata: Metadata = NO_METADATA) -> Batch:
-    chunks = [piece for piece in pieces if not isinstance(piece, EncodedRequest)]
+    chunks = [piece for piece in pieces if isinstance(piece, Chunk)]
     if len(chunks) == len(pieces):
         return Batch(chunks, signal, sender, metadata)
     return PassthroughBatch(pieces, signal, sender, metadata)
@@ -65,8 +69,13 @@ def batch_of(pieces: Sequence[Piece], signal: Signal, sender: str = "", metadata
 def to_otlp(batch: Batch) -> bytes:
     if not isinstance(batch, PassthroughBatch):
         return encode_batch(batch)
-    parts = [encode_batch(batch.with_chunks([one])) if isinstance(one, Chunk) else one.body() for one in batch.pieces]
-    return b"".join(parts)
+    return b"".join([_encoded(piece, batch.signal) for piece in batch.pieces])
+
+
+def _encoded(piece: Piece, signal: Signal) -> bytes:
+    if isinstance(piece, Chunk):
+        return encode_batch(Batch([piece], signal))
+    return encode_parsed(piece) if isinstance(piece, ParsedChunk) else piece.body()
 
 
 def compress_requests(batch: Batch) -> Batch:

@@ -26,7 +26,10 @@ def split(batch: Batch, size: int) -> tuple[Batch, Batch]:
         if left == 0:
             return batch_of(pieces[:index], signal, *client), batch_of(pieces[index:], signal, *client)
         if size_of(piece) > left:
-            head, *tail = _cut(piece, left) if isinstance(piece, Chunk) else _cut_encoded(piece, left, size, signal)
+            if isinstance(piece, EncodedRequest):
+                head, *tail = _cut_encoded(piece, left, size, signal)
+            else:
+                head, *tail = _cut(piece, left) if isinstance(piece, Chunk) else piece.cut(left)
             before, after = (*pieces[:index], head), (*tail, *pieces[index + 1 :])
             return batch_of(before, signal, *client), batch_of(after, signal, *client)
         left -= size_of(piece)

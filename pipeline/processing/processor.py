@@ -8,6 +8,7 @@ from pipeline.data.batch import Batch, Chunk
 from pipeline.errors import ConsumeError
 from pipeline.processing.memoize import StepRunner, runner_for, runner_for_request
 from pipeline.processing.memoize.split_merge import merge, split
+from pipeline.processing.parsed_steps import run_on_parsed
 from pipeline.processing.series_state import SeriesStates
 from pipeline.processing.step import Merge, ProblemCounts, RequestStep, Split, Step
 from pipeline.runtime.tasks import Tasks
@@ -75,6 +76,9 @@ class StepProcessor(Processor):
 
     def __init__(self, context: Context, steps: Iterable[Step | RequestStep | Split | Merge | StepRunner]) -> None:
         super().__init__(context)
+        steps = list(steps)
+        plain = [step for step in steps if isinstance(step, Step)]
+        self._plain_steps = plain if len(plain) == len(steps) and context.signal != "metrics" else None
         self._runners = [self.make_runner(step) if isinstance(step, Step) else step for step in steps]
         splits = [run for run in self._runners if isinstance(run, Split)]
         self._extras_runners = {one: self.make_runner(one.extras_step) for one in splits if one.extras_step}
@@ -102,6 +106,8 @@ class StepProcessor(Processor):
 
     def run_steps(self, batch: Batch, problems: ProblemCounts) -> Batch:
         """Runs on the worker thread if the batch is large."""
+        if self._plain_steps is not None and (result := run_on_parsed(self._plain_steps, batch, problems)):
+            return result
         chunks: Chunks = batch.chunks
         extras: list[Chunk] = []
         for step in self._runners:

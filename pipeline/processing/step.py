@@ -160,7 +160,7 @@ def walk(step: Step, cursor: Cursor) -> bool:
     resource, visit, level, prunes = cursor.resource, step.visit, step.level, step.prunes
     cursor.step, cursor.merges = step, {}
     if level == Level.SPANEVENT:
-        visit = partial(_visit_events, visit)
+        visit = partial(visit_events, visit)
 
     def keep_scope(scope: ScopeView) -> bool:
         cursor.scope = scope
@@ -185,7 +185,7 @@ def walk(step: Step, cursor: Cursor) -> bool:
     return not prunes or bool(resource.scopes)
 
 
-def _visit_events(visit: Callable[[Cursor], bool | None], cursor: Cursor) -> None:
+def visit_events(visit: Callable[[Cursor], bool | None], cursor: Cursor) -> None:
     """Visit each event of the span. The span is kept even if all its events are dropped."""
     span, kept = cursor.point, []
     events = span.value.events

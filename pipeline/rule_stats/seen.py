@@ -1,7 +1,8 @@
 """The names that have reached a group of rules. Recording stops once every wanted name has been seen."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from pipeline.data.layout import Layout, MetricType
 from pipeline.rule_stats.names import NameKind, WantedName
@@ -68,11 +69,12 @@ class SeenNames:
             self.families |= distributions & self.names[NameKind.METRIC].keys()
         if kinds <= {NameKind.METRIC}:
             return
-        resource = layout.resource.attributes.to_dict()
         distinct = {id(point): point for metric in layout.metrics() for point in metric.points}
-        points = [point.to_dict() for point in distinct.values()]
+        self.add_attributes(layout.resource.attributes.to_dict(), [point.to_dict() for point in distinct.values()])
+
+    def add_attributes(self, resource: Mapping[str, object], points: Sequence[Mapping[str, object]]) -> None:
         self.add(NameKind.RESOURCE, resource)
-        self.add(NameKind.POINT, {key: None for point in points for key in point})
+        self.add(NameKind.POINT, dict.fromkeys(chain.from_iterable(points)))
         target = self._targets.get((str(resource.get("service.name")), str(resource.get("service.instance.id"))))
         for name in self._unprefixed:
             self._add_values(name, {str(point[name]) for point in points if point.get(name)}, target)

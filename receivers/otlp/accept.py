@@ -18,7 +18,7 @@ from pipeline.otlp.caching_validator import CachingValidator
 from pipeline.otlp.decode import decode_request
 from pipeline.otlp.decoded_size import SizeCheck, check_json
 from pipeline.otlp.json_format import parse_message
-from pipeline.otlp.passthrough import EncodedRequest, PassthroughBatch
+from pipeline.otlp.passthrough import EncodedRequest, PassthroughBatch, batch_of, pieces_of
 from pipeline.otlp.services import OTLP
 from pipeline.otlp.validate import Validator
 from pipeline.runtime import memory
@@ -99,7 +99,7 @@ class Acceptor:
                 encoded = EncodedRequest(body, size, self._decoder.decode)
                 return PassthroughBatch([encoded], signal, request.sender, request.metadata), []
         batch, unknown_keys = await compute(len(body) // BYTES_PER_POINT, self._decode, signal, body, size_check)
-        return Batch(batch.chunks, signal, request.sender, request.metadata), unknown_keys
+        return batch_of(pieces_of(batch), signal, request.sender, request.metadata), unknown_keys
 
     def _passthrough_validator(self, signal: Signal) -> Validator | None:
         """Returns None if the signal's requests must be decoded."""
@@ -119,6 +119,8 @@ class Acceptor:
         if size_check is None:
             check_json(body, self._max_decoded)
         elif self._context.memoize:
+            if parsed := self._decoder.parse_records(body, signal, size_check):
+                return batch_of(parsed, signal), []
             return self._decoder.decode(body, signal, size_check), []
         else:
             size_check.check()
