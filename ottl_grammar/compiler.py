@@ -1,4 +1,4 @@
-"""Compiles a syntax tree into closures that take a cursor, and records which parts of the data they read and write."""
+"""Compiles a syntax tree into getters that take a cursor, and records which parts of the data they read and write."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,11 +8,12 @@ from typing import Any
 from ottl_grammar.calls import find_function, match_arguments
 from ottl_grammar.contexts import ENUMS, paths
 from ottl_grammar.contexts.fields import Field, Getter
-from ottl_grammar.functions.declare import Function, GetSetter, ParameterKind
+from ottl_grammar.functions.declare import Function, ParameterKind
 from ottl_grammar.parse import syntax
 from ottl_grammar.parse.syntax import OttlError, Syntax, text_of
 from ottl_grammar.runtime import indexing, operators
-from ottl_grammar.runtime.limits import size_checked
+from ottl_grammar.runtime.inlining import Constant, call, call_unless, inline
+from ottl_grammar.runtime.limits import MAX_VALUE_SIZE, size_checked
 from ottl_grammar.runtime.values import EvaluationError, expect
 from ottl_grammar.staleness import edits_a_value_field, unless_marker
 from pipeline.errors import suggestion
@@ -20,16 +21,6 @@ from pipeline.processing.step import Cursor, Level, Part
 
 _OPERANDS = (syntax.Path, syntax.Call, syntax.Brackets, syntax.Sign, syntax.Arithmetic)
 _VALUES = ("value_double", "value_int")
-
-
-@dataclass(frozen=True, slots=True)
-class _Constant:
-    """A getter whose value is known at load."""
-
-    value: Any
-
-    def __call__(self, _: Cursor) -> Any:
-        return self.value
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +65,7 @@ class Compiler:
         if node.where is None:
             return edit
         applies = self.rule_condition(node.where, skips_markers=edits_a_value_field(editor))
-        return lambda at: edit(at) if applies(at) else False
+        return inline("{} if {} else False", edit, applies)
 
     def rule_condition(self, node: Syntax, *, skips_markers: bool) -> Getter:
         """Compile a whole condition. With skips_markers, tests of value fields never match a staleness marker.
@@ -87,12 +78,12 @@ class Compiler:
     def condition(self, node: Syntax, *, is_negated: bool = False) -> Getter:
         match node:
             case syntax.Literal(value=bool()):
-                return _Constant(node.value)
+                return Constant(node.value)
             case syntax.Brackets():
                 return self.condition(node.inner, is_negated=is_negated)
             case syntax.Call():
-                call = self.value(node)
-                return self._unless_marker(lambda at: expect(bool, call(at)), node, is_negated=is_negated)
+                holds = call_unless(bool, partial(expect, bool), self.value(node))
+                return self._unless_marker(holds, node, is_negated=is_negated)
             case syntax.Not():
                 return _fold(lambda holds: not holds, self.condition(node.operand, is_negated=not is_negated))
             case syntax.Comparison():
@@ -108,22 +99,27 @@ class Compiler:
     def _comparison(self, node: syntax.Comparison) -> Getter:
         left, right = self.value(node.left), self.value(node.right)
         for side, other in ((node.left, right), (node.right, left)):
-            if isinstance(side, syntax.Path) and side.segments[-1].name in _VALUES and isinstance(other, _Constant):
+            if isinstance(side, syntax.Path) and side.segments[-1].name in _VALUES and isinstance(other, Constant):
                 self._compared_with.append(other.value)
-        return _fold(operators.comparison(node.operator), left, right)
+        compare = operators.comparison(node.operator)
+        if isinstance(right, Constant) and not isinstance(left, Constant) and type(right.value) in operators.ORDERED:
+            # Python writes the operators as OTTL does, and means the same for two values of one such type.
+            template = f"v {node.operator} {{}} if type(v := {{}}) is {{}} else {{}}(v, {{}})"
+            return inline(template, right, left, Constant(type(right.value)), Constant(compare), right)
+        return _fold(compare, left, right)
 
     def value(self, node: Syntax) -> Getter:
         match node:
             case syntax.Literal():
-                return _Constant(node.value)
+                return Constant(node.value)
             case syntax.Symbol():
-                return _Constant(self._enum(node))
+                return Constant(self._enum(node))
             case syntax.Path():
                 return self._path(node).get
             case syntax.Call():
                 return self._converter(node)
             case syntax.List():
-                return _size_checked(_fold(lambda *items: list(items), *map(self.value, node.items)))
+                return _size_checked(_list(list(map(self.value, node.items))))
             case syntax.Map():
                 if wrong := [key for key in node.keys if not _is_text(key)]:
                     raise OttlError("the key in a map must be a string literal", wrong[0].span)
@@ -171,7 +167,7 @@ class Compiler:
         )
         match keys:
             # One string key is by far the most common. A log body takes the slow path, as it may not be a map.
-            case _Constant([str(key)]) if not field.get_mutable:
+            case Constant([str(key)]) if not field.get_mutable:
 
                 def set_entry(at: Cursor, value: Any) -> None:
                     if type(value) is str:
@@ -179,7 +175,7 @@ class Compiler:
                     else:
                         indexed.set(at, value)
 
-                return indexed._replace(get=lambda at: container(at).get(key), set=set_entry)
+                return indexed._replace(get=inline("{}.get({})", container, Constant(key)), set=set_entry)
         return indexed
 
     def _keys(self, nodes: Sequence[Syntax]) -> Getter:
@@ -190,11 +186,11 @@ class Compiler:
         if not node.name[0].isupper():
             find_function(node.name, node.name_span, self.level, self._processor)
             raise OttlError(f"{node.name} is an editor, so it has no value", node.name_span)
-        call = _size_checked(self._call(node))
+        result = _size_checked(self._call(node))
         if not node.keys:
-            return call
+            return result
         keys = self._keys(node.keys)
-        return lambda at: indexing.read(call(at), keys(at), missing_is_error=True)
+        return lambda at: indexing.read(result(at), keys(at), missing_is_error=True)
 
     def _function(self, name: str, span: syntax.TextSpan) -> Function:
         function = find_function(name, span, self.level, self._processor)
@@ -205,22 +201,22 @@ class Compiler:
 
     def _call(self, node: syntax.Call) -> Getter:
         function = self._function(node.name, node.name_span)
-        getters: list[Getter] = [lambda at: at] if function.takes_cursor else []
+        getters: list[Getter] = [inline("at")] if function.takes_cursor else []
         for parameter, argument in zip(function.parameters, match_arguments(function, node), strict=True):
-            get = _Constant(parameter.default) if argument is None else self._argument(parameter.kind, argument)
+            get = Constant(parameter.default) if argument is None else self._argument(parameter.kind, argument)
             getters.append(get)
         if function.check:
             known = map(_value_at_load, getters[function.takes_cursor :])
             names = (parameter.name for parameter in function.parameters)
             if problem := function.check(dict(zip(names, known, strict=True))):
                 raise OttlError(problem, node.span)
-        return _call_getter(function.body, getters)
+        return call(function.body, *[get.get if isinstance(get, _Lazy) else get for get in getters])
 
     def _argument(self, kind: ParameterKind, node: Syntax) -> Getter:
         if kind.is_converter:
             if not isinstance(node, syntax.Symbol):
                 raise OttlError("this argument must be the bare name of a converter, such as SHA256", node.span)
-            return _Constant(self._function(node.name, node.span).convert)
+            return Constant(self._function(node.name, node.span).convert)
         if kind.is_lazy_list:
             if not isinstance(node, syntax.List):
                 raise OttlError("this argument must be written as a list: [...]", node.span)
@@ -228,34 +224,49 @@ class Compiler:
             return _Lazy(lambda at: (item(at) for item in items), tuple(map(_value_at_load, items)))
         if kind.is_deferred:
             deferred = self._argument(kind._replace(is_deferred=False), node)
-            if isinstance(deferred, _Constant):
+            if isinstance(deferred, Constant):
                 value = deferred.value
-                return _Lazy(_Constant(lambda: value), value)
+                return _Lazy(Constant(lambda: value), value)
             return _Lazy(lambda at: partial(deferred, at), _value_at_load(deferred))
         if kind.is_edited:
             if not isinstance(node, syntax.Path):
                 raise OttlError("this argument is changed, so it must be a path", node.span)
             field = self._path(node, is_edited=True)
             self.writes |= field.part
-            return _fold(kind.coerce, field.get) if kind.coerce else partial(GetSetter, field)
+            return _coerced(kind, field.get) if kind.coerce else Constant(field)
         get = self.value(node)
-        if kind.is_literal and not isinstance(get, _Constant):
+        if kind.is_literal and not isinstance(get, Constant):
             raise OttlError("this argument must be a literal", node.span)
         try:
             if kind.coerce_item and isinstance(node, syntax.List):
                 for item in node.items:
                     _fold(kind.coerce_item, self.value(item))
-            return _fold(kind.coerce, get) if kind.coerce else get
+            return _coerced(kind, get)
         except EvaluationError as error:
             raise OttlError(str(error), node.span) from None
 
 
 def _value_at_load(get: Getter) -> Any:
-    return get.value if isinstance(get, _Constant | _Lazy) else ...
+    return get.value if isinstance(get, Constant | _Lazy) else ...
 
 
 def _size_checked(get: Getter) -> Getter:
-    return get if isinstance(get, _Constant) else lambda at: size_checked(get(at))
+    if isinstance(get, Constant):
+        return get
+    template = "v if type(v := {}) is str and len(v) <= {} else {}(v)"
+    return inline(template, get, Constant(MAX_VALUE_SIZE), Constant(size_checked))
+
+
+def _coerced(kind: ParameterKind, get: Getter) -> Getter:
+    if kind.coerce and kind.exact_type and not isinstance(get, Constant):
+        return call_unless(kind.exact_type, kind.coerce, get)
+    return _fold(kind.coerce, get) if kind.coerce else get
+
+
+def _list(items: Sequence[Getter]) -> Getter:
+    if all(isinstance(item, Constant) for item in items):
+        return Constant(list(map(_value_at_load, items)))
+    return inline(f"[{'{}, ' * len(items)}]", *items)
 
 
 def _is_text(node: Syntax) -> bool:
@@ -264,35 +275,17 @@ def _is_text(node: Syntax) -> bool:
 
 def _fold(apply: Callable[..., Any], *getters: Getter) -> Getter:
     """Return a getter that calls apply on the getters' values. If all are constants, evaluate it now."""
-    constants = [getter.value for getter in getters if isinstance(getter, _Constant)]
+    constants = [getter.value for getter in getters if isinstance(getter, Constant)]
     if len(constants) == len(getters):
-        return _Constant(apply(*constants))
-    return _call_getter(apply, getters)
-
-
-def _call_getter(apply: Callable[..., Any], getters: Sequence[Getter]) -> Getter:
-    """Return a getter that calls apply. Trailing constants are inlined: a call costs as much as most operations."""
-    computed = [get.get if isinstance(get, _Lazy) else get for get in getters]
-    rest: tuple[Any, ...] = ()
-    while computed and isinstance(last := computed[-1], _Constant):
-        computed, rest = computed[:-1], (last.value, *rest)
-    match computed, rest:
-        case [only], []:
-            return lambda at: apply(only(at))
-        case [left], [constant]:
-            return lambda at: apply(left(at), constant)
-        case [left], _:
-            return lambda at: apply(left(at), *rest)
-        case [left, right], []:
-            return lambda at: apply(left(at), right(at))
-    return lambda at: apply(*[get(at) for get in computed], *rest)
+        return Constant(apply(*constants))
+    return call(apply, *getters)
 
 
 def _chain(operands: list[Getter], symbols: Sequence[str]) -> Getter:
     """Compile arithmetic. Constants are not folded, because `error_mode` must handle their errors at run time."""
     first, rest = operands[0], list(zip(map(operators.arithmetic, symbols), operands[1:], strict=True))
     if len(rest) == 1:
-        return _call_getter(rest[0][0], operands)
+        return call(rest[0][0], *operands)
 
     def calculate(at: Cursor) -> Any:
         result = first(at)
@@ -305,13 +298,6 @@ def _chain(operands: list[Getter], symbols: Sequence[str]) -> Getter:
 
 def _short_circuit(operands: list[Getter], decisive: bool) -> Getter:
     """Compile `and` or `or`. A constant that decides the result wins, even if an earlier operand would fail."""
-    if any(isinstance(operand, _Constant) and operand.value is decisive for operand in operands):
-        return _Constant(decisive)
-
-    def holds(at: Cursor) -> bool:
-        for operand in operands:
-            if bool(operand(at)) == decisive:
-                return decisive
-        return not decisive
-
-    return holds
+    if any(isinstance(operand, Constant) and operand.value is decisive for operand in operands):
+        return Constant(decisive)
+    return inline((" or " if decisive else " and ").join(["{}"] * len(operands)), *operands)

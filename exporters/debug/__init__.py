@@ -65,7 +65,8 @@ class DebugExporter(Exporter[Batch]):
         if not (self._log.is_enabled(logging.INFO) and self._sampler.admits(None)):
             return
         text = await self.context.compute(payload.size, self._render, payload) if self._render else ""
-        self._log.info(payload.signal.capitalize(), **_counts(payload))
+        counts = await self.context.compute(payload.size, _counts, payload)  # It may have to decode the batch.
+        self._log.info(payload.signal.capitalize(), **counts)
         if text:
             self._log.info(text)
 

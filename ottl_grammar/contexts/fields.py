@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from functools import partial
-from operator import attrgetter
 from typing import Any, NamedTuple
 
+from ottl_grammar.runtime.inlining import Constant, call, inline
 from ottl_grammar.runtime.limits import check_depth, depth_of
 from ottl_grammar.runtime.values import EvaluationError, Opaque, Time, expect, to_attribute, type_name
 from pipeline.data.layout import MetricType
@@ -66,13 +66,13 @@ TIME = FieldType(lambda value: wrap_unsigned(expect(Time, value).nanoseconds), l
 
 def field(part: Part, path: str, field_type: FieldType, types: frozenset[MetricType] | None = None) -> Field:
     """path leads from the cursor to the value. On other metric types than these, it reads nil and ignores writes."""
-    read, (coerce, show) = attrgetter(path), field_type
+    coerce, show = field_type
     owner, name, *inside = path.split(".")
-
-    def get(at: Cursor) -> Any:
-        if types is not None and at.metric.type not in types:
-            return None
-        return show(read(at)) if show else read(at)
+    get = inline(f"at.{path}")
+    if show:
+        get = call(show, get)
+    if types is not None:
+        get = inline("{} if at.metric.type in {} else None", get, Constant(types))
 
     def set_(at: Cursor, value: Any) -> None:
         coerced = coerce(value)
@@ -80,8 +80,9 @@ def field(part: Part, path: str, field_type: FieldType, types: frozenset[MetricT
             view = getattr(at, owner)
             setattr(view, name, _replaced(getattr(view, name), inside, coerced) if inside else coerced)
 
-    return Field(part, read if types is None and not show else get, set_, takes_keys=field_type is MAP)
+    return Field(part, get, set_, takes_keys=field_type is MAP)
 
 
 def _replaced(record: Any, names: list[str], value: Any) -> Any:
-    return record._replace(**{names[0]: _replaced(getattr(record, names[0]), names[1:], value)}) if names else value
+    name = names[0]
+    return record._replace(**{name: _replaced(getattr(record, name), names[1:], value) if len(names) > 1 else value})

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args, get_origin, get_type_hints
 
 from ottl_grammar.contexts.fields import Field
@@ -18,24 +19,6 @@ _Body = TypeVar("_Body", bound=Callable[..., Any])
 _Literal = TypeVar("_Literal")
 
 
-@dataclass(slots=True)
-class GetSetter:
-    """A path that an editor reads and writes."""
-
-    _field: Field
-    _at: Cursor
-
-    @property
-    def depth(self) -> int:
-        return self._field.depth
-
-    def get(self) -> Any:
-        return self._field.get(self._at)
-
-    def set(self, value: Any) -> None:
-        self._field.set(self._at, value)
-
-
 class ParameterKind(NamedTuple):
     """How the compiler checks an argument and passes it. A parameter's annotation selects it."""
 
@@ -46,12 +29,15 @@ class ParameterKind(NamedTuple):
     is_lazy_list: bool = False  # Must be written as a list; items are evaluated on demand.
     is_deferred: bool = False  # Passed as a callable that evaluates the argument.
     is_converter: bool = False  # Must be the bare name of a converter.
+    exact_type: type | None = None  # `coerce` returns a value of this type as it is, so it is not called for one.
 
 
 def as_text(value: Any) -> str | None:
     """Convert any value to a string, as the Collector's StringLikeGetter does."""
     if value is None or isinstance(value, str):
         return value
+    if type(value) is int:
+        return str(value)
     if isinstance(value, bytes):
         return value.hex()
     if isinstance(value, Time | Duration | Id):
@@ -87,8 +73,8 @@ def as_regex(value: Any) -> Regex:
         raise EvaluationError(str(error)) from None
 
 
-StringLike: TypeAlias = Annotated[str | None, ParameterKind(as_text)]
-EditedMap: TypeAlias = Annotated[dict[str, Any], ParameterKind(lambda value: expect(dict, value), is_edited=True)]
+StringLike: TypeAlias = Annotated[str | None, ParameterKind(as_text, exact_type=str)]
+EditedMap: TypeAlias = Annotated[dict[str, Any], ParameterKind(partial(expect, dict), is_edited=True, exact_type=dict)]
 Const: TypeAlias = Annotated[_Literal, "must be a literal"]
 LazyList: TypeAlias = Annotated[Iterable[Any], ParameterKind(is_lazy_list=True)]
 ConverterName: TypeAlias = Annotated[Callable[[str], Any], ParameterKind(is_converter=True)]
@@ -111,8 +97,8 @@ def _kind_of(hint: Any) -> ParameterKind:
         return ParameterKind(
             lambda items: [] if items is None else list(map(coerce, expect_list(items))), coerce_item=coerce
         )
-    special = {Any: ParameterKind(), GetSetter: ParameterKind(is_edited=True), Regex: ParameterKind(as_regex)}
-    return special.get(hint) or ParameterKind(lambda value: expect(origin or hint, value))
+    special = {Any: ParameterKind(), Field: ParameterKind(is_edited=True), Regex: ParameterKind(as_regex)}
+    return special.get(hint) or ParameterKind(partial(expect, origin or hint), exact_type=origin or hint)
 
 
 class Parameter(NamedTuple):
@@ -157,7 +143,7 @@ FUNCTIONS: dict[str, Function] = {}
 def function(name: str, examples: Mapping[str, Any], **options: Any) -> Callable[[_Body], _Body]:
     """Declare an editor (its name starts in lower case) or a converter. options are the last fields of `Function`.
 
-    A first parameter of type Cursor is given the item that is being visited.
+    A first parameter of type Cursor is given the item that is being visited. One of type Field is a path to edit.
     Examples start from the point that the OTTL page shows. For a converter, they map an expression to its value.
     For an editor, they map a statement to a condition that holds only after it has run.
     """

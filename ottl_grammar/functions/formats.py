@@ -11,6 +11,7 @@ from ottl_grammar.runtime.values import EvaluationError, to_attribute
 from pipeline.data.text import value_text
 
 _MAX_JSON_DEPTH = 25  # Protobuf allows 100 nested messages, and a map takes three.
+_parse_json = json.JSONDecoder(parse_int=float).decode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -18,12 +19,26 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def parse_json(target: str) -> Any:
     """A map or a list from JSON. Every number becomes a double."""
     try:
-        value = json.loads(target, parse_int=float)
+        value = _parse_json(target)
     except (ValueError, RecursionError):
         raise EvaluationError("the string is not valid JSON") from None
-    if not isinstance(value, dict | list):
+    if type(value) is not dict and type(value) is not list:
         raise EvaluationError("the JSON is neither an object nor an array")
-    return _checked(value, _MAX_JSON_DEPTH)
+    may_have_surrogates = "\\u" in target or not (target.isascii() or _SURROGATE.search(target) is None)
+    if may_have_surrogates or not _is_in_range(value, _MAX_JSON_DEPTH):
+        return _checked(value, _MAX_JSON_DEPTH)
+    return value
+
+
+def _is_in_range(container: Any, levels: int) -> bool:
+    """Whether its numbers and its depth are sure to pass `_checked`, which takes much longer."""
+    for item in container.values() if type(container) is dict else container:
+        if (kind := type(item)) is float:
+            if not math.isfinite(item):
+                return False
+        elif (kind is dict or kind is list) and not (levels > 1 and _is_in_range(item, levels - 1)):
+            return False
+    return True
 
 
 def _checked(value: Any, levels: int) -> Any:

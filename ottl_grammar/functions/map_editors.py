@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from ottl_grammar.functions.declare import Arguments, Const, EditedMap, GetSetter, ParameterKind, function
+from ottl_grammar.contexts.fields import Field
+from ottl_grammar.functions.declare import Arguments, Const, EditedMap, ParameterKind, function
 from ottl_grammar.runtime.limits import check_depth, check_size, depth_of
 from ottl_grammar.runtime.values import expect, expect_list, to_attribute
 from pipeline.data.text import value_text
 from pipeline.gocompat import from_bytes, to_bytes
 from pipeline.gocompat.regex import Regex
+from pipeline.processing.step import Cursor
 
 # Unlike other list parameters, nil is an error: as an empty list, it would remove every key.
 _KEYS = ParameterKind(lambda keys: [expect(str, key) for key in expect_list(keys)], coerce_item=partial(expect, str))
@@ -19,12 +21,16 @@ _KEYS = ParameterKind(lambda keys: [expect(str, key) for key in expect_list(keys
 @function("delete_key", {'delete_key(attributes, "pod")': 'attributes["pod"] == nil'})
 def delete_key(target: EditedMap, key: str) -> None:
     """Removes a key, if it is there."""
-    if key in target:
-        # The Collector fills the gap with the last entry, and order shows in its output.
-        entries = list(target.items())
-        entries[list(target).index(key)] = entries[-1]
-        target.clear()
-        target.update(entries[:-1])
+    if key not in target:
+        return
+    # The Collector fills the gap with the last entry, and order shows in its output.
+    last_key, last_value = target.popitem()
+    if last_key != key:
+        moved = []
+        while (entry := target.popitem())[0] != key:
+            moved.append(entry)
+        target[last_key] = last_value
+        target.update(reversed(moved))
 
 
 @function("keep_keys", {'keep_keys(attributes, ["gpu", "node"])': 'attributes == {"gpu": "0"}'})
@@ -61,13 +67,16 @@ def limit_(target: EditedMap, limit: Const[int], priority_keys: Const[list[str]]
 
 
 @function("merge_maps", {'merge_maps(attributes, {"gpu": "1", "node": "a"}, "insert")': 'attributes["node"] == "a"'})
-def merge_maps(target: GetSetter, source: dict[str, Any], strategy: Literal["insert", "update", "upsert"]) -> None:
+def merge_maps(
+    at: Cursor, target: Field, source: dict[str, Any], strategy: Literal["insert", "update", "upsert"]
+) -> None:
     """Copies entries of source: `insert` those that target lacks, `update` those it has, `upsert` all."""
-    entries = expect(dict, target.get())
+    entries = expect(dict, target.get(at))
     check_depth(target.depth + depth_of(source))
-    for key, value in expect(dict, to_attribute(source)).items():
-        if strategy == "upsert" or (key in entries) == (strategy == "update"):
-            entries[key] = value
+    copied: Any = to_attribute(source)
+    if strategy != "upsert":
+        copied = {key: value for key, value in copied.items() if (key in entries) == (strategy == "update")}
+    entries.update(copied)
 
 
 @function("stringify_all", {"stringify_all(attributes)": 'attributes["ids"] == "[1,2,3]"'})
@@ -87,7 +96,12 @@ def truncate_all(
 ) -> None:
     """Cuts each string to limit bytes, the marker included, and by default not inside a character."""
     for key, value in target.items():
-        if isinstance(value, str) and len(data := to_bytes(value)) > limit:
+        if type(value) is not str:
+            continue
+        if value.isascii() and not truncation_marker:
+            if len(value) > limit:
+                target[key] = value[:limit]
+        elif len(data := to_bytes(value)) > limit:
             end = limit - len(to_bytes(truncation_marker))
             while utf8_safe and end and data[end] & 0xC0 == 0x80:
                 end -= 1

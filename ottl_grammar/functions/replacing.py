@@ -4,11 +4,13 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Annotated, Literal, TypeAlias
 
-from ottl_grammar.functions.declare import ConverterName, EditedMap, GetSetter, ParameterKind, as_regex, function
+from ottl_grammar.contexts.fields import Field
+from ottl_grammar.functions.declare import ConverterName, EditedMap, ParameterKind, as_regex, function
 from ottl_grammar.functions.glob import compile_glob
 from ottl_grammar.runtime.limits import MAX_VALUE_SIZE, check_size, size_checked
 from ottl_grammar.runtime.values import EvaluationError, expect
 from pipeline.gocompat.regex import Groups, Regex
+from pipeline.processing.step import Cursor
 
 _LazyText: TypeAlias = Annotated[Callable[[], str], ParameterKind(lambda value: expect(str, value), is_deferred=True)]
 _LazyRegex: TypeAlias = Annotated[Callable[[], Regex], ParameterKind(as_regex, is_deferred=True)]
@@ -64,6 +66,9 @@ def _replaced(
     text: str, regex: Regex, template: str, converter: ConverterName | None, format_: _LazyText | None
 ) -> str | None:
     """None if nothing matches."""
+    is_literal = converter is None and format_ is None and "$" not in template
+    if is_literal and (len(text) + 1) * (len(template) + 1) <= MAX_VALUE_SIZE:  # It cannot grow too large.
+        return regex.replace_literally(text, template)
     replacer = _Replacer(regex, template, converter, format_, len(text))
     replaced = replacer(text)
     return replaced if replacer.has_matched else None
@@ -81,7 +86,8 @@ _cached_replace = lru_cache(512)(_replaced)  # A value such as a pod's name recu
     },
 )
 def replace_pattern(
-    target: GetSetter,
+    at: Cursor,
+    target: Field,
     regex_pattern: _LazyRegex,
     replacement: _LazyText,
     function: ConverterName | None = None,
@@ -91,7 +97,7 @@ def replace_pattern(
 
     function is the bare name of a converter for each replacement. The result takes the place of `%s` in the format.
     """
-    if (text := target.get()) is None:
+    if (text := target.get(at)) is None:
         return
     template = replacement()
     if not isinstance(text, str):
@@ -101,7 +107,7 @@ def replace_pattern(
     else:
         replaced = _replaced(text, regex_pattern(), template, function, replacement_format)
     if replaced is not None:  # Write only on a match: setting `body.string` turns any body into a string.
-        target.set(replaced)
+        target.set(at, replaced)
 
 
 @function(
@@ -142,7 +148,8 @@ def replace_all_patterns(
 
 @function("replace_match", {'replace_match(attributes["pod"], "{llama,qwen}-*", "llm")': 'attributes["pod"] == "llm"'})
 def replace_match(
-    target: GetSetter,
+    at: Cursor,
+    target: Field,
     pattern: _Glob,
     replacement: str,
     function: ConverterName | None = None,
@@ -150,8 +157,8 @@ def replace_match(
 ) -> None:
     """Replaces a string that the glob matches as a whole. `$` means nothing here."""
     result = _converted(replacement, function, replacement_format)
-    if isinstance(text := target.get(), str) and pattern.matches(text):
-        target.set(result)
+    if isinstance(text := target.get(at), str) and pattern.matches(text):
+        target.set(at, result)
 
 
 @function("replace_all_matches", {'replace_all_matches(attributes, "[0-9]", "n")': 'attributes["gpu"] == "n"'})

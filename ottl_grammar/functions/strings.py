@@ -38,7 +38,7 @@ def extract_patterns(target: str, pattern: Regex) -> dict[str, str]:
 def concat(vals: list[StringLike], delimiter: str) -> str:
     """Joins values as text."""
     check_size(len(delimiter) * (len(vals) - 1))
-    return delimiter.join("<nil>" if text is None else text for text in vals)
+    return delimiter.join(["<nil>" if text is None else text for text in vals])
 
 
 @function("Format", {'Format("%s: %05.1f", [metric.name, value_double])': "gpu_util: 040.0"})

@@ -8,6 +8,7 @@ from ottl_grammar.runtime.values import EvaluationError
 MAX_VALUE_SIZE = 1 << 20  # In characters or bytes.
 MAX_VALUE_DEPTH = 31  # Includes the attribute map. Protobuf allows 100 nested messages, and a map takes three.
 _SIZE_OF_AN_ITEM = 8
+_TEXTS, _CONTAINERS = (str, bytes), (list, dict)
 
 
 def check_size(size: int, limit: int = MAX_VALUE_SIZE) -> None:
@@ -22,26 +23,31 @@ def check_depth(depth: int) -> None:
 
 def depth_of(value: Any) -> int:
     """Return the nesting depth of value. Also check its size, and stop as soon as that is over the limit."""
+    if not isinstance(value, _CONTAINERS):
+        check_size(len(value) if isinstance(value, _TEXTS) else 0)
+        return 0
     level, size, depth = [value], 0, 0
     while level:
-        inner: list[Any] = []
-        has_container = False
-        for item in level:
-            if isinstance(item, str | bytes):
-                size += len(item)
-            elif isinstance(item, list | dict):
-                size, has_container = size + len(item) * _SIZE_OF_AN_ITEM, True
+        inner = []
+        for container in level:
+            size += len(container) * _SIZE_OF_AN_ITEM
+            if type(container) is dict:
+                size += len("".join(container))
+            for item in container.values() if type(container) is dict else container:
+                if (kind := type(item)) is str or kind is bytes:
+                    size += len(item)
+                elif kind is not float and isinstance(item, _CONTAINERS):
+                    inner.append(item)
+            if size > MAX_VALUE_SIZE:
                 check_size(size)
-                inner += item if isinstance(item, list) else (*item, *item.values())
-        level, depth = inner, depth + has_container
-    check_size(size)
+        level, depth = inner, depth + 1
     return depth
 
 
 def size_checked(value: Any) -> Any:
     if type(value) is str:
         check_size(len(value))
-    elif isinstance(value, list | dict):
+    elif isinstance(value, _CONTAINERS):
         depth_of(value)
     return value
 

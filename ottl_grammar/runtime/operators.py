@@ -10,7 +10,7 @@ from pipeline.gocompat import wrap_signed
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {"+": add, "-": sub, "*": mul, "/": truediv}
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {"==": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
 _NUMBERS = {int, float}
-_ORDERED = {str, bool, int, float, bytes, Time, Duration}
+ORDERED = {str, bool, int, float, bytes, Time, Duration}
 _TIME_RESULTS: dict[tuple[type, str, type], type[Time | Duration]] = {
     (Time, "-", Time): Duration,
     (Time, "+", Duration): Time,
@@ -63,7 +63,7 @@ def comparison(symbol: str) -> Callable[[Any, Any], bool]:
 
     def compare(left: Any, right: Any) -> bool:
         kind, other = type(left), type(right)
-        if kind is other and kind in _ORDERED:
+        if kind is other and kind in ORDERED:
             return apply(left, right)
         if kind in _NUMBERS and other in _NUMBERS:
             return apply(float(left), float(right))

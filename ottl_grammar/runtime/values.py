@@ -89,6 +89,8 @@ def to_attribute(value: Any) -> Value:
     if kind is list:
         return [to_attribute(item) for item in value]
     if kind is dict:
+        if _SCALARS.issuperset(map(type, value.values())):
+            return dict(value)
         return {key: to_attribute(item) for key, item in value.items()}
     if value is not None and kind not in _SCALARS:
         raise EvaluationError(f"an attribute cannot hold {type_name(value)}")

@@ -99,11 +99,11 @@ def _decimal(amount: int, unit: int) -> str:
 
 def to_bytes(text: str) -> bytes:
     """A Go string may hold bytes that are not UTF-8; here they are surrogates."""
-    return text.encode(errors="surrogateescape")
+    return text.encode("utf-8", "surrogateescape")
 
 
 def from_bytes(data: bytes) -> str:
-    return data.decode(errors="surrogateescape")
+    return data.decode("utf-8", "surrogateescape")
 
 
 def lower(text: str) -> str:

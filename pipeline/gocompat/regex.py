@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import takewhile
 from typing import Any
 
@@ -10,10 +10,12 @@ import re2
 
 from pipeline.errors import SettingError
 from pipeline.gocompat import from_bytes, to_bytes
+from pipeline.gocompat.short_text_regex import Translation, translate
 
 # A match costs microseconds in the binding, and the same few label values come again and again.
 _CACHE_SIZE = 1024
 _MAX_CACHED_LENGTH = 512
+_MAX_CACHED_TEMPLATES = 32
 _MAX_PREFIX_LENGTH = 64
 
 _REFERENCE = re.compile(r"\$(?:(\$)|(\w+)|\{(\w+)\})")
@@ -30,8 +32,8 @@ Groups = tuple[str | None, ...]  # The whole match, then each group.
 class Regex:
     """Searches anywhere in the text. Raises SettingError if Go would not compile the pattern."""
 
-    def __init__(self, pattern: str) -> None:
-        self.pattern = pattern
+    def __init__(self, pattern: str, *, only_re2: bool = False) -> None:
+        self.pattern, self._only_re2 = pattern, only_re2
         options = re2.Options()
         options.log_errors = False
         try:
@@ -47,6 +49,7 @@ class Regex:
         if refused := next((name for name in self.group_names if not name.isascii()), None):  # RE2 takes any letter.
             raise SettingError(f"not a valid RE2 pattern: the name of a group must be ASCII: {refused}")
         self._cached_search = lru_cache(_CACHE_SIZE)(self._search)
+        self._cached_parse = lru_cache(_MAX_CACHED_TEMPLATES)(self._parse)
 
     def search(self, text: str) -> Groups | None:
         return self._cached_search(text) if len(text) <= _MAX_CACHED_LENGTH else self._search(text)
@@ -64,6 +67,8 @@ class Regex:
         return bytes([byte for byte, _ in shared]).decode()
 
     def replace_each(self, text: str, replacement: Callable[[Groups], str]) -> str:
+        if quick := self._quick_for_replacing(text):
+            return quick.sub(lambda match: replacement((match[0], *match.groups())), text)
         data, parts, done = to_bytes(text), [], 0
         for match in self._matches(data):
             start, end = match.span()
@@ -71,21 +76,64 @@ class Regex:
             done = end
         return "".join(parts) + from_bytes(data[done:])
 
+    def replace_literally(self, text: str, replacement: str) -> str | None:
+        """Returns None if nothing matches."""
+        if (quick := self._quick_for_replacing(text)) and "\\" not in replacement:
+            replaced, count = quick.subn(replacement, text)
+            return replaced if count else None
+        matches: list[Groups] = []
+
+        def replace(groups: Groups) -> str:
+            matches.append(groups)
+            return replacement
+
+        replaced = self.replace_each(text, replace)
+        return replaced if matches else None
+
     def expand(self, template: str, groups: Groups) -> str:
         """A name is read greedily, so `$1x` is the group "1x". Groups that are not there give ""."""
+        if "$" not in template:
+            return template
+        parts = []
+        for part in self._parse(template) if len(template) > _MAX_CACHED_LENGTH else self._cached_parse(template):
+            if isinstance(part, str):
+                parts.append(part)
+                continue
+            for number in part:
+                if number < len(groups) and (text := groups[number]) is not None:
+                    parts.append(text)
+                    break
+        return "".join(parts)
 
-        def resolve(reference: re.Match[str]) -> str:
+    def _parse(self, template: str) -> list[str | list[int]]:
+        """Returns the template's text, and for each reference the numbers of the groups that it names."""
+        parts: list[str | list[int]] = []
+        done = 0
+        for reference in _REFERENCE.finditer(template):
+            parts.append(template[done : reference.start()])
+            done, name = reference.end(), reference[2] or reference[3]
             if reference[1]:
-                return "$"
-            name = reference[2] or reference[3]
-            if _GROUP_NUMBER.fullmatch(name):
-                return groups[int(name)] or "" if int(name) < len(groups) else ""
-            named = (text for own, text in zip(self.group_names, groups, strict=False) if own == name)
-            return next((text for text in named if text is not None), "")
+                parts.append("$")
+            elif _GROUP_NUMBER.fullmatch(name):
+                parts.append([int(name)])
+            else:
+                parts.append([number for number, own in enumerate(self.group_names) if own == name])
+        return list(filter(None, [*parts, template[done:]]))
 
-        return _REFERENCE.sub(resolve, template) if "$" in template else template
+    @cached_property
+    def _translation(self) -> Translation | None:
+        return None if self._only_re2 else translate(self.pattern)
+
+    def _quick_for_replacing(self, text: str) -> re.Pattern[str] | None:
+        quick = self._translation
+        if quick and len(text) <= quick.max_length and text.isascii() and not quick.may_match_nothing:
+            return quick.compiled
+        return None
 
     def _search(self, text: str) -> Groups | None:
+        if (quick := self._translation) and len(text) <= quick.max_length and text.isascii():
+            found = quick.compiled.search(text)
+            return (found[0], *found.groups()) if found else None
         match = self._compiled.search(to_bytes(text))
         return _groups(match) if match else None
 

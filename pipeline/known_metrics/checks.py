@@ -40,6 +40,8 @@ class _DcgmPercentageCheck:
             if isinstance(piece, EncodedRequest):
                 if not _RANDOM.randrange(_CHECK_ONE_IN):
                     self._check_request(piece)
+            elif not isinstance(piece, Chunk):  # Only logs and spans have other pieces.
+                continue
             elif wait := piece.layout.memo.get(self._key):
                 piece.layout.memo[self._key] = wait - 1
             else:
