@@ -12,6 +12,7 @@ A repeated group has no such bound, and is not translated. RE2 says which charac
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import re2
@@ -101,9 +102,9 @@ def _worst_case(parts: list[_Part]) -> tuple[int, int]:
     is_one_sequence = choices == 1
     degree = 1 if parts[0].source == r"\A" and alternatives[0] == 1 else 2
     matching = [part for part in parts if not part.source.startswith(("(", ")"))]
-    for part, following in zip(matching, [*matching[1:], None], strict=True):
+    for part, following in pairwise(matching):  # Nothing follows the last, so it never backtracks.
         is_fixed = not part.repeat or (part.repeat[0] == "{" and "," not in part.repeat)
-        if is_fixed or following is None or (is_one_sequence and _ends_repeat(following, part)):
+        if is_fixed or (is_one_sequence and _ends_repeat(following, part)):
             continue
         if part.repeat[0] == "?":
             choices *= 2

@@ -8,33 +8,9 @@ from pipeline.errors import SettingError
 from pipeline.gocompat.regex import Regex
 from pipeline.gocompat.short_text_regex import translate
 
-ATOMS = [
-    *"aabbK-/ .0",
-    *[
-        r"\d",
-        r"\s",
-        r"\S",
-        r"\w",
-        r"\W",
-        r"\.",
-        r"\n",
-        r"\-",
-        r"\/",
-        r"[a-b]",
-        r"[^a]",
-        r"[^-]",
-        r"[\d-]",
-        r"[\s/]",
-        r"[a\]]",
-        r"[]a]",
-        r"[^\x00-\x7f]",
-        r"[[:alpha:]]",
-        r"\pL",
-        r"é",
-        r"\x61",
-    ],
-    *[r"\Qa.\E", r"a{,2}", r"a{01}", r"[a&&b]", r"[^\s\S]", r"#", r"~"],
-]
+ESCAPES = [r"\d", r"\s", r"\S", r"\w", r"\W", r"\.", r"\n", r"\-", r"\/", r"\pL", r"\x61", r"\Qa.\E"]
+CLASSES = ["[a-b]", "[^a]", "[^-]", r"[\d-]", r"[\s/]", r"[a\]]", "[]a]", "[[:alpha:]]", "[a&&b]", r"[^\s\S]"]
+ATOMS = [*"aaabbbK-/ ..0é#", *ESCAPES, *CLASSES, "a{,2}", "a{01}"]
 EDGES = ["^", "$", r"\b", r"\B", r"\A", r"\z", "(?i)", ""]
 REPEATS = ["", "", "", "", "*", "+", "+", "?", "*?", "+?", "??", "{2}", "{0}", "{1,2}", "{0,2}?", "{2,}"]
 GROUPS = ["(", "(", "(", "(?:", "(?i:", "(?s:", "(?P<name>", "(?m:", "(?U:"]

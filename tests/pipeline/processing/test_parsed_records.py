@@ -10,11 +10,9 @@ from tests.support.peers import Sink, free_port, send_otlp
 from tests.support.rig import own_metrics, pipeline, receiving, running
 
 UNKNOWN_FIELD = b"\xf8\x06\x01"
+TEXTS = ["", "/a/12", "héllo wörld", "x" * 200, '{"a": [1, {"b": 2}], "n": "\\ud800"}']
 VALUES = [
-    *(
-        {"string_value": text}
-        for text in ("", "/a/12", "héllo wörld", "x" * 200, '{"a": [1, {"b": 2}], "n": "\\ud800"}')
-    ),
+    *({"string_value": text} for text in TEXTS),
     *({"int_value": number} for number in (0, 1, -1, 300)),
     *({"double_value": number} for number in (0.0, -0.0, 1.0)),
     {"bool_value": True},
@@ -107,7 +105,7 @@ def random_processors(rng, signal):
         "transform": {"error_mode": rng.choice(["ignore"] * 7 + ["propagate"]), f"{stem}_statements": groups},
         "attributes": {"actions": [{"key": "b", "action": "upsert", "from_attribute": "m"}]},
         "batch": {"timeout": 0, "send_batch_size": 0, "send_batch_max_size": 7},
-        "groupbyattrs": {"keys": ["b"]},
+        "attributes/decoding": {"actions": [{"key": "c", "action": "insert", "from_context": "metadata.c"}]},
     }
     names = ["transform", *rng.sample(sorted(processors.keys() - {"transform"}), 2)]
     return {name: processors[name] for name in rng.sample(names, len(names))}
