@@ -1,10 +1,8 @@
 """Memoizes pure functions for the whole process, so that similar targets share one copy of each name and HELP text."""
 
-from collections.abc import Callable, Hashable
-from functools import wraps
-from typing import TypeVar, TypeVarTuple
-
-from pipeline.runtime.cache import BoundedCache
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import TypeVar, TypeVarTuple, cast
 
 _Arguments = TypeVarTuple("_Arguments")
 _Result = TypeVar("_Result")
@@ -14,14 +12,16 @@ _BYTES_PER_ENTRY = 300  # Overhead, in addition to the text.
 
 
 def interned(function: Callable[[*_Arguments], _Result]) -> Callable[[*_Arguments], _Result]:
-    cache = BoundedCache[Hashable, _Result](_MAX_BYTES)
+    size = 0
 
-    @wraps(function)
-    def cached(*arguments: *_Arguments) -> _Result:
-        try:
-            return cache[arguments]
-        except KeyError:
-            pass
-        return cache.put(arguments, function(*arguments), len(repr(arguments)) + _BYTES_PER_ENTRY)
+    def compute(*arguments: *_Arguments) -> _Result:
+        nonlocal size
+        result = function(*arguments)
+        if size >= _MAX_BYTES:
+            size = 0
+            cached.cache_clear()
+        size += len(repr(arguments)) + _BYTES_PER_ENTRY
+        return result
 
-    return cached
+    cached = cache(wraps(function)(compute))  # A hit runs no Python code.
+    return cast("Callable[[*_Arguments], _Result]", cached)

@@ -134,6 +134,9 @@ def _point_parts(field: int, tail_sizes: IntColumn, points: Sequence[Attributes]
     if not points:
         return b"", [], 0
     attributes = encode_point_attributes(field, points)
+    if len(points) == 1:  # As most metrics of a small target have.
+        size = len(attributes[0]) + (tail_sizes if isinstance(tail_sizes, int) else tail_sizes[0])
+        return _point_header(size), [attributes[0], b""], size
     sizes = list(map(add, map(len, attributes), spread(tail_sizes)))
     first_header, *headers = map(_point_header, sizes)
     parts = [b""] * (3 * len(points) - 1)
@@ -152,9 +155,10 @@ def _resource_fields(resource: Resource) -> bytes:
 
 
 def _scope_fields(scope: Scope) -> bytes:
-    identity = wire.text(1, scope.name) + wire.text(2, scope.version) + encode_attributes(3, scope.attributes)
-    identity += wire.integer(4, scope.dropped_attributes_count)
-    return wire.message(1, identity) + wire.text(3, scope.schema_url)
+    name, version, attributes, dropped, schema_url = scope
+    identity = wire.text(1, name) + wire.text(2, version) + encode_attributes(3, attributes)
+    fields = wire.message(1, identity + wire.integer(4, dropped) if dropped else identity)
+    return fields + wire.text(3, schema_url) if schema_url else fields
 
 
 def _metric_prefix(descriptor: Descriptor, first_header: bytes, rest_size: int) -> bytes:

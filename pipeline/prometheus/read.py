@@ -21,6 +21,8 @@ _Metadata: TypeAlias = list[tuple[int, MetadataLine]]
 _MAX_SHARED_BYTES, _BYTES_PER_LINE = 1 << 19, 200
 _shared_metadata = BoundedCache[tuple[tuple[int, MetadataLine], ...], _Metadata](_MAX_SHARED_BYTES)
 
+_CHURNING = 3  # Pages in a row that have changed, after which the next is expected to.
+
 
 class TextReader(Generic[SeriesT]):
     def __init__(self, page_format: TextFormat, resolve: Resolve[SeriesT], max_lines: int) -> None:
@@ -28,6 +30,7 @@ class TextReader(Generic[SeriesT]):
         self._shape: PageShape[SeriesT] = PageShape()
         self._sections: list[Section[SeriesT]] = []
         self._following: dict[int | None, Section[SeriesT]] = {}  # By the previous section's `end`.
+        self._changes = 0  # How many pages in a row have had a new shape.
 
     def read(self, body: bytes) -> ParsedPage[SeriesT]:
         page, stream, untried = ParsedPage(self._shape, []), BytesIO(body), self._following.copy()
@@ -38,12 +41,16 @@ class TextReader(Generic[SeriesT]):
             if not (section and section.template and section.template.read(stream, page)):
                 if by_line is None and len(body) > self._max_lines and body.count(b"\n") > self._max_lines:
                     return ParsedPage(PageShape(), [], error=lines.too_many_lines(self._max_lines))
-                by_line = by_line or SectionReader(self._format, self._resolve, self._sections, body, page)
+                by_line = by_line or SectionReader(
+                    self._format, self._resolve, self._sections, body, page, is_churning=self._changes >= _CHURNING
+                )
                 section = by_line.read(stream, offset, bound_label)
             sections.append(section)
             end, bound_label = section.end, section.bound_label
         if sections != self._sections:
             self._update_shape(sections, page)
+        else:
+            self._changes = 0
         return page
 
     def _update_shape(self, sections: list[Section[SeriesT]], page: ParsedPage[SeriesT]) -> None:
@@ -53,6 +60,7 @@ class TextReader(Generic[SeriesT]):
         if not page.error:
             if not self._sections:
                 shape.metadata = _shared(shape.metadata)
+            self._changes = 0 if page.shape is self._shape else self._changes + 1
             self._shape, self._sections = page.shape, sections
             self._following = dict(zip([None, *(section.end for section in sections)], sections, strict=False))
 

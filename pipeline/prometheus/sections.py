@@ -47,6 +47,8 @@ class SectionReader(Generic[SeriesT]):
         before: list[Section[SeriesT]],
         body: bytes,
         page: ParsedPage[SeriesT],
+        *,
+        is_churning: bool,
     ) -> None:
         self._format, self._resolve, self._body, self._page = page_format, resolve, body, page
         self._known: dict[int, SeriesT] = {}
@@ -57,6 +59,8 @@ class SectionReader(Generic[SeriesT]):
         self._no_labels: lines.LabelPairs = []
         self._has_exemplars = page_format is lines.OPENMETRICS and b" # {" in body
         self._is_divided = len(body) > _MAX_UNDIVIDED_BYTES
+        # If the page has new series at every scrape, a template of all of it would never match.
+        self._last_digests = before[0].digests if is_churning and not self._is_divided else None
 
     def read(self, stream: BytesIO, start: int, bound_label: str | None) -> Section[SeriesT]:
         """Leaves stream at the end of the section."""
@@ -74,7 +78,7 @@ class SectionReader(Generic[SeriesT]):
             excerpt = line[:_MAX_EXCERPT].decode(errors="backslashreplace")
             self._page.error = f"line {number}: {lines.diagnose(line) or error}: {excerpt!r}"
             return section
-        if self._fits_template:
+        if self._fits_template and self._last_digests in (None, section.digests):
             stream.seek(start)
             section.template = TextTemplate(stream, self._gaps, self._format, is_last=section.end is None)
         stream.seek(self._offset)

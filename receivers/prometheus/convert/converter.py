@@ -23,6 +23,7 @@ from receivers.prometheus.losses import LossReason, SampleLosses
 from receivers.prometheus.target import Target
 
 _MAX_AHEAD_MS = 10 * 60 * 1000
+_POINTS_PER_SCOPE = 3  # Planning a scope takes far longer than planning a point.
 _NO_NATIVES = NativePoints({}, {}, {})
 
 
@@ -67,6 +68,13 @@ class ScrapeConverter:
         page = self._reader[1](body)
         self._resolver.end_page()
         return ParsedScrape(page, len(body))
+
+    def cost_of(self, scrape: ParsedScrape) -> int:
+        """Estimate the work of `convert`, in points."""
+        points = max(len(scrape.page.values), len(self._cache.live))
+        if self._plan and self._plan.is_stable and self._plan.shape is scrape.page.shape:
+            return points
+        return points + _POINTS_PER_SCOPE * self._resolver.table.count_scopes()
 
     def convert(self, scrape: ParsedScrape, time_ms: int, duration: float) -> ConvertedScrape:
         page, settings = scrape.page, self._job.settings

@@ -125,6 +125,9 @@ class LabelSetCache:
             known = self._sets[key] = LabelSet(key, self._scopes.setdefault(scope_key, scope_key), self)
         return known
 
+    def count_scopes(self) -> int:
+        return len(self._scopes)
+
     def with_key(self, key: bytes, scope_key: ScopeKey) -> LabelSet:
         return self._sets.get(key) or self._sets.setdefault(key, LabelSet(key, scope_key, self))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, groupby
 from operator import attrgetter
 
-from pipeline.data.attributes import Attributes
+from pipeline.data.attributes import NO_ATTRIBUTES, Attributes
 from pipeline.data.batch import Rows
 from pipeline.data.layout import NUMBER_TYPES, MetricType, Scope
 from pipeline.prometheus.lines import MetadataLine
@@ -235,5 +235,5 @@ def _scope(scope_key: ScopeKey) -> Scope:
     labels = {name.removeprefix(SCOPE_PREFIX): value for name, value in scope_key[2]}
     if not labels:
         return _DEFAULT_SCOPE
-    name, version, schema_url = (labels.pop(key, "") for key in ("name", "version", "schema_url"))
-    return Scope(name, version, Attributes(labels), schema_url=schema_url)
+    name, version, schema_url = labels.pop("name", ""), labels.pop("version", ""), labels.pop("schema_url", "")
+    return Scope(name, version, Attributes(labels) if labels else NO_ATTRIBUTES, 0, schema_url)

@@ -1,7 +1,7 @@
 """Finds a sample's metric family from its name and the page's TYPE, HELP and UNIT lines."""
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from pipeline.data.attributes import Attributes
@@ -62,8 +62,9 @@ class MetadataCache:
         self._lookups: dict[str | tuple[str, str], FamilyInfo] = {}
         self._absent_for: dict[str, int] = {}
 
-    def is_empty(self) -> bool:
-        return not self._entries
+    @property
+    def entries(self) -> Mapping[str, FamilyMetadata]:
+        return self._entries
 
     def add(self, line: MetadataLine) -> None:
         before = self._entries.get(line.family)

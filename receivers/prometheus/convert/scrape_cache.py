@@ -18,7 +18,7 @@ from receivers.prometheus.convert.layout_builder import LayoutBuilder
 from receivers.prometheus.convert.metadata import MetadataCache
 from receivers.prometheus.convert.native_histograms import NativeForm, NativePoints
 from receivers.prometheus.convert.series import DroppedSeries, RejectedSeries, Resolved, SampleList, ScrapedSeries
-from receivers.prometheus.convert.shared_groups import MAX_SAMPLES, SharedGroups
+from receivers.prometheus.convert.shared_groups import SharedGroups, is_worth_sharing
 from receivers.prometheus.job import ScrapeJob
 from receivers.prometheus.losses import LossReason, SampleLosses
 from receivers.prometheus.target import Target
@@ -136,8 +136,9 @@ class ConversionPlanner:
 
         first_stale, kinds = len(page.values), natives.kinds
         stale_samples = range(first_stale, first_stale + len(stale))
-        is_usual = changes and not (failed or timestamped or kinds or stale)
-        shared = self._shared_groups(page, accepted) if is_usual else None
+        shared, is_usual = None, changes and not (failed or timestamped or kinds or cache.natives)
+        if is_usual and is_worth_sharing(len(accepted.series), cache.metadata, is_first=not cache.live):
+            shared = SharedGroups(accepted, stale + self._reported, stale_samples, metadata, cache.metadata, self._job)
         groups = shared.find() if shared else None
         builder = self._builder(stale_samples)
         # A failed page gets a throwaway builder, only to learn its types and which samples are skipped.
@@ -145,17 +146,10 @@ class ConversionPlanner:
         needs_samples = timestamped or not (failed or groups)
         page_builder.add(accepted.without(kinds) if needs_samples else SampleList((), []), metadata)
         skipped = set(page_builder.mixed_timestamps(page.times_ms)) if timestamped else set()
-        forms: dict[_Identity, NativeForm] = {}
-        for sample, one in zip(*accepted, strict=True) if kinds else ():
-            if sample in kinds:
-                form = NativeForm.of(natives, sample)
-                if not failed:
-                    builder.add_native(sample, one, form)
-                # If it makes no point this time, its staleness marker keeps the last form that was sent.
-                is_sent = form.kind != MetricType.NONE
-                forms[_identity(one)] = form if is_sent else cache.natives.get(_identity(one), form)
-        self._add_markers(builder, SampleList.numbered(stale, first_stale))
-        builder.add(SampleList.numbered([] if groups else self._reported, stale_samples.stop), ())
+        forms = self._add_natives(None if failed else builder, accepted, natives) if kinds else {}
+        if not groups:
+            self._add_markers(builder, SampleList.numbered(stale, first_stale))
+            builder.add(SampleList.numbered(self._reported, stale_samples.stop), ())
         cache.natives = forms
         cache.metadata.set_current_families(line.family for _, line in metadata)
         if not groups:
@@ -178,12 +172,20 @@ class ConversionPlanner:
         self._add_markers(builder, SampleList.numbered(series))
         return chunk_templates(builder.groups(), self._target, range(len(series)), ()), len(series)
 
-    def _shared_groups(self, page: ParsedPage[Resolved], accepted: SampleList) -> SharedGroups | None:
-        """Only for a first page. Later ones depend on the target's earlier metadata."""
-        if self._cache.live or not self._cache.metadata.is_empty() or not 0 < len(accepted.series) <= MAX_SAMPLES:
-            return None
-        metadata, trims = page.shape.metadata, self._job.trims_suffixes
-        return SharedGroups(accepted, self._reported, len(page.values), metadata, trims_suffixes=trims)
+    def _add_natives(
+        self, builder: LayoutBuilder | None, accepted: SampleList, natives: NativePoints
+    ) -> dict[_Identity, NativeForm]:
+        """Return the form of each native histogram's staleness marker."""
+        forms = {}
+        for sample, one in zip(*accepted, strict=True):
+            if sample in natives.kinds:
+                form = NativeForm.of(natives, sample)
+                if builder:
+                    builder.add_native(sample, one, form)
+                # If it makes no point this time, its staleness marker keeps the last form that was sent.
+                is_sent = form.kind != MetricType.NONE
+                forms[_identity(one)] = form if is_sent else self._cache.natives.get(_identity(one), form)
+        return forms
 
     def _add_markers(self, builder: LayoutBuilder, stale: SampleList) -> None:
         forms, native_samples = self._cache.natives, set()

@@ -123,7 +123,7 @@ class ScrapeLoop:
             scrape = await self._fetch()
             self.is_delivering = True
             duration = clock.monotonic() - started
-            if (points := max(len(scrape.page.values), len(self.cache.live))) <= MAX_POINTS_ON_THE_LOOP:
+            if (points := self._converter.cost_of(scrape)) <= MAX_POINTS_ON_THE_LOOP:
                 batch, cause, losses = self._converter.convert(scrape, time_ms, duration)
             else:
                 batch, cause, losses = await self._compute(points, self._converter.convert, scrape, time_ms, duration)

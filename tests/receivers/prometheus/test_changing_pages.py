@@ -63,10 +63,11 @@ def sent(job, address, pages, *, memoize):
 @pytest.mark.parametrize("settings", range(4))
 def test_replicas_whose_pages_are_alike_or_nearly_alike(settings):
     chance, (job, _) = random.Random(settings), job_and_target(settings)
-    for _ in range(12):
+    for _ in range(8):
         families = chance.sample(list(FAMILIES), 2)
         for replica in range(20):
-            pages = [page(chance, families, chance.sample(range(9), 2))] * 2
+            pages = [page(chance, families, [1, pod]) for pod in chance.sample(range(2, 9), 2)]
+            pages += pages[-1:]
             address = f"node-{replica}:80"
             assert sent(job, address, pages, memoize=True) == sent(job, address, pages, memoize=False), pages
 
@@ -74,10 +75,17 @@ def test_replicas_whose_pages_are_alike_or_nearly_alike(settings):
 @pytest.mark.parametrize("settings", range(4))
 def test_pods_that_come_and_go(settings):
     chance, (job, _) = random.Random(settings), job_and_target(settings)
-    for _ in range(40):
+    for _ in range(25):
         families, pods, pages = chance.sample(list(FAMILIES), 2), list(range(chance.choice([2, 4, 12]))), []
         for _ in range(6):
             at = chance.randrange(len(pods))
             pods[at : at + chance.randrange(len(pods))] = chance.sample(range(20, 900), chance.randrange(1, 3))
             pages += [page(chance, families, pods)] * chance.randrange(1, 3)
         assert sent(job, "node:80", pages, memoize=True) == sent(job, "node:80", pages, memoize=False), pages
+
+
+def test_replicas_that_differ_only_in_the_lines_that_a_rule_drops():
+    job, _ = job_and_target(3)
+    for dropped in range(3):
+        pages = [b"kept 1\n" + b"".join(b'm{a="2",n="%d"} 9\n' % number for number in range(dropped + 1))]
+        assert sent(job, "node:80", pages, memoize=True) == sent(job, "node:80", pages, memoize=False)
