@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeAlias
 from ottl_grammar.functions.declare import Const, ParameterKind, function
 from ottl_grammar.functions.metrics import FROM_LAYOUT, FROM_METRIC, FROM_POINT, TemporalityName
 from ottl_grammar.runtime.values import EvaluationError, expect
+from pipeline.data.batch import Chunk
 from pipeline.data.layout import NUMBER_TYPES, MetricType, Temporality
 from pipeline.data.view import MetricView, PointView
 from pipeline.errors import ConsumeError
@@ -18,7 +19,7 @@ from pipeline.processing.step import Cursor
 # Both are far more than a config would ask for. The second catches a name that doubles with each copy.
 _MAX_COPIES_OF_COPIES = 20
 _MAX_NAME_LENGTH = 10_000
-_PointsOf = Callable[[MetricView], list[PointView]]
+_NumberOf = Callable[[Any], float | None]
 
 
 def _as_percentile(value: Any) -> Any:
@@ -55,8 +56,8 @@ def copy_metric(at: Cursor, name: str | None = None, description: str | None = N
 def extract_sum_metric(at: Cursor, monotonic: Const[bool], suffix: Const[str] = "_sum") -> None:
     """Adds a sum metric with the sums of a histogram or a summary."""
     temporality = _temporality_of(at.metric)
-    if points := _sums(at.metric):
-        _add(at, suffix, points).retype(MetricType.SUM, temporality, is_monotonic=monotonic)
+    if metric := _extract(at, suffix, _sum_of):
+        metric.retype(MetricType.SUM, temporality, is_monotonic=monotonic)
 
 
 @function(
@@ -67,8 +68,7 @@ def extract_sum_metric(at: Cursor, monotonic: Const[bool], suffix: Const[str] = 
 def extract_count_metric(at: Cursor, monotonic: Const[bool], suffix: Const[str] = "_count") -> None:
     """Adds a sum metric with the counts of a histogram or a summary."""
     temporality = _temporality_of(at.metric)
-    if points := _counts(at.metric):
-        metric = _add(at, suffix, points)
+    if metric := _extract(at, suffix, _count_of):
         metric.retype(MetricType.SUM, temporality, is_monotonic=monotonic)
         metric.unit = "1"
 
@@ -99,7 +99,7 @@ def convert_summary_sum(
     at: Cursor, string_agg_temp: TemporalityName, monotonic: Const[bool], suffix: Const[str] = "_sum"
 ) -> None:
     """Adds a sum metric with all the sums of a summary, once however many of its points it runs on."""
-    _add_once(at, _sums, suffix, string_agg_temp, monotonic)
+    _add_once(at, _sum_of, suffix, string_agg_temp, monotonic)
 
 
 @function(
@@ -111,7 +111,7 @@ def convert_summary_count(
     at: Cursor, string_agg_temp: TemporalityName, monotonic: Const[bool], suffix: Const[str] = "_count"
 ) -> None:
     """Adds a sum metric with all the counts of a summary, once however many of its points it runs on."""
-    _add_once(at, _counts, suffix, string_agg_temp, monotonic)
+    _add_once(at, _count_of, suffix, string_agg_temp, monotonic)
 
 
 @function(
@@ -133,18 +133,31 @@ def convert_summary_quantiles(
     _add(at, suffix, points).retype(MetricType.GAUGE)
 
 
-def _add(at: Cursor, suffix: str, points: list[PointView]) -> MetricView:
+def _add(at: Cursor, suffix: str, points: list[PointView] | None) -> MetricView:
     metric = at.metric.derive(points)
     metric.name += suffix
     at.scope.metrics.append(metric)
     return metric
 
 
-def _add_once(at: Cursor, points_of: _PointsOf, suffix: str, temporality: int, monotonic: bool) -> None:
-    call = (at.metric, points_of, suffix, temporality, monotonic)
+def _extract(at: Cursor, suffix: str, number_of: _NumberOf) -> MetricView | None:
+    """Add a metric with a number from each point, unless no point has one."""
+    if at.memoize and (columns := at.metric.packed()) and columns.flags == 0:
+        numbers = list(map(number_of, columns.values))
+        if numbers and None not in numbers:
+            metric = _add(at, suffix, None)
+            metric.repack(Chunk(columns.layout, numbers, columns.times, columns.start_times))
+            return metric
+    points = _points_of(at.metric, number_of)
+    return _add(at, suffix, points) if points else None
+
+
+def _add_once(at: Cursor, number_of: _NumberOf, suffix: str, temporality: int, monotonic: bool) -> None:
+    call = (at.metric, number_of, suffix, temporality, monotonic)
     if at.metric.type == MetricType.SUMMARY and call not in at.derived:
         at.derived.add(call)
-        _add(at, suffix, points_of(at.metric)).retype(MetricType.SUM, temporality, is_monotonic=monotonic)
+        points = _points_of(at.metric, number_of)
+        _add(at, suffix, points).retype(MetricType.SUM, temporality, is_monotonic=monotonic)
 
 
 def _temporality_of(metric: MetricView) -> int:
@@ -153,9 +166,15 @@ def _temporality_of(metric: MetricView) -> int:
     return Temporality.CUMULATIVE if metric.type == MetricType.SUMMARY else metric.temporality
 
 
-def _sums(metric: MetricView) -> list[PointView]:
-    return [p.with_value(p.value.sum) for p in metric.points if p.value.sum is not None or is_marker(p)]
+def _points_of(metric: MetricView, number_of: _NumberOf) -> list[PointView]:
+    numbers = ((point, number_of(point.value)) for point in metric.points)
+    return [point.with_value(number) for point, number in numbers if number is not None or is_marker(point)]
 
 
-def _counts(metric: MetricView) -> list[PointView]:
-    return [point.with_value(wrap_signed(point.value.total)) for point in metric.points]
+def _sum_of(distribution: Any) -> float | None:
+    total: float | None = distribution.sum
+    return total
+
+
+def _count_of(distribution: Any) -> int:
+    return wrap_signed(distribution.total)

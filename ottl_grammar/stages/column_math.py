@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat
 from typing import Any, TypeAlias
 
+from ottl_grammar.functions import FUNCTIONS
 from ottl_grammar.parse import syntax
 from ottl_grammar.parse.syntax import Syntax
 from ottl_grammar.runtime import operators
@@ -53,6 +54,9 @@ def _column(node: Syntax) -> _Column | None:
             return _column(inner)
         case syntax.Sign() if operand := _column(node.operand):
             return lambda values: map(operators.negate, operand(values))
+        case syntax.Call(name="Int" | "Double" | "Log", arguments=(only,), keys=()) if operand := _column(only.value):
+            convert = FUNCTIONS[node.name].convert
+            return lambda values: map(convert, operand(values))
         case syntax.Arithmetic():
             operands = [column for one in node.operands if (column := _column(one))]
             return _chain(operands, node.operators) if len(operands) == len(node.operands) else None

@@ -16,7 +16,7 @@ _PARENTS = {Level.METRIC: Part.RESOURCE | Part.SCOPE, Level.DATAPOINT: Part.RESO
 
 
 def stages_of(conditions: Access, statements: Sequence[Access], level: Level, *, can_fail: bool) -> list[list[int]]:
-    """Return the indices of each stage's statements, or no stages if the group must run as it is written.
+    """Return the indices of each stage's statements, or no stages if the group is to run as it is written.
 
     Every stage tests the conditions again. If a stage fails, the whole group runs again to find the first error.
     """
@@ -43,6 +43,8 @@ def stages_of(conditions: Access, statements: Sequence[Access], level: Level, *,
         and not merging[0] < at <= merging[-1]
         and _can_cut(conditions, before[at], after[at], shared)
     ]
+    if not cuts and not whole.touches(Part.CHANGING):
+        return []
     return [order[start:stop] for start, stop in pairwise([0, *cuts[: MAX_STAGES - 1], len(order)])]
 
 

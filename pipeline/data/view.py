@@ -4,13 +4,12 @@ The view unpacks metrics, points and attributes on first use, so the parts that 
 `ResourceView.layout` and `ResourceView.chunk` pack the result again.
 """
 
-import copy
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
 from pipeline.data.attributes import NO_ATTRIBUTES, Attributes, Value
-from pipeline.data.batch import Chunk, Row, Rows
+from pipeline.data.batch import Chunk, Row, Rows, compact, concatenate
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout, Temporality
 from pipeline.data.points import NO_RECORDED_VALUE, Exemplar
 
@@ -95,6 +94,29 @@ class MetricView:
     def points(self, points: list[PointView]) -> None:
         self._points = points
 
+    def packed(self) -> Chunk | None:
+        """Returns its rows of each column, or None if the points are unpacked. The layout is the whole chunk's."""
+        if self._points is not None:
+            return None
+        layout, values, times, start_times, flags, exemplars = self._chunk
+        own = slice(self._first_row, self._first_row + len(self.source.points))
+        if exemplars:
+            exemplars = {row - own.start: found for row in self._source_rows() if (found := exemplars.get(row))}
+        return Chunk(
+            layout,
+            values[own],
+            times if isinstance(times, int) else compact(times[own]),
+            start_times if isinstance(start_times, int) else compact(start_times[own]),
+            flags if isinstance(flags, int) else compact(flags[own]),
+            exemplars,
+        )
+
+    def repack(self, columns: Chunk, points: tuple[Attributes, ...] | None = None) -> None:
+        """Replaces what `packed` returns, and perhaps the points. The step must declare that it writes the columns."""
+        self._chunk, self._first_row = columns, 0
+        if points is not None:
+            self.source = MetricLayout(self.source.descriptor, points)
+
     def unedited(self) -> "MetricView":
         """Returns another view of the original metric."""
         return MetricView(self.source, self._chunk, self._first_row)
@@ -105,7 +127,9 @@ class MetricView:
 
     def derive(self, points: list[PointView] | None) -> "MetricView":
         """Returns a new metric with these points, the same descriptor and no metadata."""
-        metric = copy.copy(self)
+        metric = self.unedited()
+        metric.name, metric.description, metric.unit = self.name, self.description, self.unit
+        metric.retype(self.type, self.temporality, is_monotonic=self.is_monotonic)
         metric.metadata, metric._points = {}, points
         return metric
 
@@ -211,4 +235,11 @@ class ResourceView(_HasAttributes):
 
     def chunk(self, layout: Layout) -> Chunk:
         """Packs the points' current values into a chunk. layout must equal `self.layout()`."""
-        return Chunk.from_rows(layout, [fields for metric in self.metrics() for fields in metric.fields()])
+        metrics = self.metrics()
+        parts = [] if self._chunk.exemplars else [part for metric in metrics if (part := metric.packed())]
+        if not parts or len(parts) < len(metrics) or any(part.exemplars for part in parts):
+            return Chunk.from_rows(layout, [fields for metric in metrics for fields in metric.fields()])
+        _, values, *columns, _ = zip(*parts, strict=True)
+        sizes = list(map(len, values))
+        times, start_times, flags = (concatenate(column, sizes) for column in columns)
+        return Chunk(layout, list(chain.from_iterable(values)), times, start_times, flags)

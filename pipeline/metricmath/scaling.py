@@ -1,6 +1,7 @@
 """Multiplies a point's measurements by a constant."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from pipeline.data.points import Buckets, ExponentialHistogram, Histogram, Summary
@@ -27,6 +28,10 @@ def scale_point(point: PointView, factor: float) -> None:
         point.value = _scaled(value, factor)
     if point.exemplars:
         point.exemplars = tuple(one._replace(value=_scaled(one.value, factor)) for one in point.exemplars)
+
+
+def scale_numbers(numbers: Iterable[float | None], factor: float) -> list[Any]:
+    return [number * factor if type(number) is float else _scaled(number, factor) for number in numbers]
 
 
 def within_int64(number: int) -> float:

@@ -51,7 +51,7 @@ class StepRunner(Protocol):
 def runner_for(step: Step, *, memoize: bool) -> StepRunner:
     if not memoize:
         return partial(_run_unmemoized, step)
-    if len(step.stages) > 1 or (step.stages and (step.reads | step.writes) & Part.CHANGING):
+    if step.stages:
         return _StagedRunner(step)
     touched = step.reads | step.writes
     # A log record or span is stored as the point's value, so a step that reads it can rarely be memoized per point.

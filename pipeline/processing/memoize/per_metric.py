@@ -21,7 +21,7 @@ from pipeline.processing.step import Cursor, Level, ProblemCounts, Step, walk
 
 
 class _NoColumns:
-    __getattr__ = raise_numbers_needed
+    __getattr__ = __iter__ = raise_numbers_needed
 
 
 _NO_COLUMNS: Any = _NoColumns()

@@ -42,9 +42,7 @@ def track_inputs(
     """
     if (states := cursor.step.states) is None:
         return set()
-    # One step may aggregate a metric several times.
-    occurrence = cursor.merges[metric] = cursor.merges.get(metric, 0) + 1
-    family = cursor.step, occurrence, identity(cursor.resource.frozen_attributes()), cursor.scope.name, metric.name
+    family = _next_family(cursor, metric)
     tracked: dict[Hashable, _InputSeries] = {}
     markers: dict[Hashable, list[tuple[Hashable, int]]] = {}
     with states.lock:
@@ -60,3 +58,22 @@ def track_inputs(
         for series in markers.keys() - live:
             states.delete((family, series))
     return live
+
+
+def track_live_inputs(cursor: Cursor, metric: MetricView, inputs: Mapping[Hashable, list[Hashable]], time: int) -> None:
+    """Like `track_inputs`, for points that all have a value at one time. `inputs` has their identities by output."""
+    if (states := cursor.step.states) is None:
+        return
+    family, name = _next_family(cursor, metric), metric.name
+    with states.lock:
+        for series, identities in inputs.items():
+            if (entry := states.get((family, series))) is None:
+                states.put((family, series), entry := _InputSeries())
+            for labels in identities:
+                entry.record((name, labels), time)
+
+
+def _next_family(cursor: Cursor, metric: MetricView) -> Hashable:
+    # One step may aggregate a metric several times.
+    occurrence = cursor.merges[metric] = cursor.merges.get(metric, 0) + 1
+    return cursor.step, occurrence, identity(cursor.resource.frozen_attributes()), cursor.scope.name, metric.name

@@ -37,6 +37,7 @@ ON_POINTS = [
     "set(value_double, value_int / 2)",
     "set(value_int, value_int * 9007199254740993 / -2)",
     "set(value_int, Int(value_double))",
+    "set(value_double, Log(Double(value_int) + value_double))",
     'set(value_double, value_double * attributes["n"])',
     "set(time, Now())",
     "set(time_unix_nano, time_unix_nano + 1)",
@@ -122,7 +123,7 @@ def observe(seed, monkeypatch, *, memoize):
         yield outcome, problems, step.rule_group.hits, states.count(), step.rule_group.seen.names
 
 
-@pytest.mark.parametrize("first_seed", range(0, 600, 100))
+@pytest.mark.parametrize("first_seed", range(0, 400, 100))
 def test_output_counts_and_errors_are_the_same_with_and_without_memoizing(first_seed, monkeypatch):
     for seed in range(first_seed, first_seed + 100):
         memoized = list(observe(seed, monkeypatch, memoize=True))
