@@ -31,7 +31,7 @@ class Gate(NamedTuple):
 def statement_stages(step: Step, gate: Gate, rules: Sequence[CompiledRule], *, can_fail: bool) -> tuple[Step, ...]:
     level, conditions, applies = step.level, gate.uncounted, gate.counted
     gate_access, accesses = _access(conditions, level), [access_of(rule.tree, level) for rule in rules]
-    stages = []
+    stages: list[Step] = []
     for indices in stages_of(gate_access, accesses, level, can_fail=can_fail):
         own = [rules[index] for index in indices]
         is_mapped = level == Level.DATAPOINT and len(own) == 1 and not gate_access.touches(Part.CHANGING)

@@ -43,7 +43,8 @@ class Access(NamedTuple):
         return any(place.part & parts for place in self.reads)
 
     def only(self, parts: Part) -> "Access":
-        return Access(*(frozenset(one for one in places if one.part & parts) for places in (self.reads, self.writes)))
+        reads = frozenset(place for place in self.reads if place.part & parts)
+        return Access(reads, self.writes & reads)
 
     def conflicts_with(self, other: "Access") -> bool:
         """Whether their order matters. It does for two keys of one map too, because keys keep their order."""

@@ -54,9 +54,9 @@ def _column(node: Syntax) -> _Column | None:
             return _column(inner)
         case syntax.Sign() if operand := _column(node.operand):
             return lambda values: map(operators.negate, operand(values))
-        case syntax.Call(name="Int" | "Double" | "Log", arguments=(only,), keys=()) if operand := _column(only.value):
+        case syntax.Call(name="Int" | "Double" | "Log", arguments=(only,), keys=()) if argument := _column(only.value):
             convert = FUNCTIONS[node.name].convert
-            return lambda values: map(convert, operand(values))
+            return lambda values: map(convert, argument(values))
         case syntax.Arithmetic():
             operands = [column for one in node.operands if (column := _column(one))]
             return _chain(operands, node.operators) if len(operands) == len(node.operands) else None

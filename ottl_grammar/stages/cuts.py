@@ -26,7 +26,7 @@ def stages_of(conditions: Access, statements: Sequence[Access], level: Level, *,
     if level == Level.DATAPOINT and whole.touches(Part.STRUCTURE):
         return []
     shared = _PARENTS[level] | Part.EXTERNAL
-    if conditions.only(shared).conflicts_with(whole.only(shared)._replace(reads=frozenset())):
+    if overlap(whole.only(shared).writes, conditions.reads):
         return []
     if can_fail and any(one.touches(Part.EXTERNAL) or _aggregates(one) for one in statements):
         return []  # These keep state, so they must not run again.
@@ -43,6 +43,8 @@ def stages_of(conditions: Access, statements: Sequence[Access], level: Level, *,
         and not merging[0] < at <= merging[-1]
         and _can_cut(conditions, before[at], after[at], shared)
     ]
+    if len(cuts) >= MAX_STAGES:  # Keep those that matter most.
+        cuts = [at for at in cuts if moved[at - 1].touches(Part.CHANGING) != moved[at].touches(Part.CHANGING)]
     if not cuts and not whole.touches(Part.CHANGING):
         return []
     return [order[start:stop] for start, stop in pairwise([0, *cuts[: MAX_STAGES - 1], len(order)])]

@@ -1,6 +1,6 @@
 """Aggregates the points of a metric that have the same attributes and timestamp, and handles their markers."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from pipeline.data.attributes import Attributes, Value
@@ -15,7 +15,7 @@ from pipeline.processing.staleness.aggregated_series import track_inputs, track_
 from pipeline.processing.step import Cursor, dropped_point
 
 _Labels: TypeAlias = dict[str, Value]
-_Relabel: TypeAlias = Callable[[_Labels], _Labels]  # Equal ones do the same, so it can be a key.
+_Relabel: TypeAlias = "_KeepKeys | _ReplaceValues"  # They are tuples, so that they can be keys.
 
 _CHANGE_ONE_VALUE = {"count", "mean", "median"}
 _NOT_MERGED = "Dropped points that have the same labels as another, as no aggregation_type says how to merge them"
