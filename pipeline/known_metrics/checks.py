@@ -51,6 +51,8 @@ class _DcgmPercentageCheck:
 
     def _check_request(self, request: EncodedRequest) -> None:
         body, names = request.body(), _PERCENTAGES - self._reported
+        if not any(name.encode() in body for name in names):
+            return
         resources = OTLP["metrics"].request.FromString(body).resource_metrics
         metrics = (metric for resource in resources for scope in resource.scope_metrics for metric in scope.metrics)
         kinds = (kind for metric in metrics if metric.name in names for kind in (metric.gauge, metric.sum))

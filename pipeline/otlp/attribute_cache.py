@@ -1,6 +1,7 @@
 """Caches attribute sets by their OTLP bytes. They are the most expensive part of a point to decode, and most repeat."""
 
 import marshal
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -62,6 +63,17 @@ class AttributeCache:
             known = Attributes(dict([pair_of(one) or self._new_pair(one) for one in pairs]))
             self._sets.put(digest, known, len(joined) + _BYTES_PER_SET)
         return known
+
+    def read_points(self, points: list[bytes], parse: Callable[[bytes], Any]) -> tuple[Attributes, ...]:
+        """Each is the bytes of a point that has only attributes. Raises DecodeError."""
+        sets, pair_of, found = self._sets, self._pairs.get, []
+        for point in points:
+            if (known := sets.get(digest := xxh3_128_digest(point))) is None:
+                pairs = [pair_of(one) or self._new_pair(one) for one in parse(point).attributes[:]]
+                known = Attributes(dict(pairs)) if pairs else NO_ATTRIBUTES
+                sets.put(digest, known, len(point) + _BYTES_PER_SET)
+            found.append(known)
+        return tuple(found)
 
     def _new_pair(self, encoded: bytes) -> tuple[str, Value]:
         message = KeyValue.FromString(encoded)

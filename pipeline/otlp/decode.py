@@ -36,10 +36,10 @@ def decode_request(request: Any, read: _ReadAttributes = _attributes) -> Batch:
         return Batch([_record_chunk(one, one.scope_logs, "log_records", read) for one in request.resource_logs], "logs")
     if hasattr(request, "resource_spans"):
         return Batch([_record_chunk(one, one.scope_spans, "spans", read) for one in request.resource_spans], "traces")
-    return Batch([_chunk(one, read) for one in request.resource_metrics], "metrics")
+    return Batch([decode_chunk(one, read) for one in request.resource_metrics], "metrics")
 
 
-def _chunk(message: metrics_pb2.ResourceMetrics, read: _ReadAttributes) -> Chunk:
+def decode_chunk(message: metrics_pb2.ResourceMetrics, read: _ReadAttributes = _attributes) -> Chunk:
     rows: list[Row] = []
     scopes = []
     for scoped in message.scope_metrics:
@@ -76,18 +76,22 @@ def decode_scope(message: InstrumentationScope, schema_url: str) -> Scope:
 def decode_metric(message: metrics_pb2.Metric, rows: list[Row], read: _ReadAttributes) -> MetricLayout:
     """Returns the metric's layout, and appends its points' numbers to rows."""
     field = message.WhichOneof("data")
-    kind, read_value = _METRIC_TYPES[field or ""]
+    descriptor, read_value = decode_descriptor(message, field, read), METRIC_TYPES[field or ""][1]
     data = getattr(message, field) if field else None
-    temporality, is_monotonic = getattr(data, "aggregation_temporality", 0), getattr(data, "is_monotonic", False)
-    metadata = read(message.metadata)
-    descriptor = Descriptor(message.name, kind, message.description, message.unit, temporality, is_monotonic, metadata)
     points = []
     for point in data.data_points[:] if data else ():
         given = getattr(point, "exemplars", None)
-        exemplars = tuple([_exemplar(one, read) for one in given]) if given else ()
+        exemplars = tuple([decode_exemplar(one, read) for one in given]) if given else ()
         rows.append(Row(read_value(point), point.time_unix_nano, point.start_time_unix_nano, point.flags, exemplars))
         points.append(read(point.attributes))
     return MetricLayout(descriptor, tuple(points))
+
+
+def decode_descriptor(message: metrics_pb2.Metric, data_field: str | None, read: _ReadAttributes) -> Descriptor:
+    kind, data = METRIC_TYPES[data_field or ""][0], getattr(message, data_field) if data_field else None
+    temporality, is_monotonic = getattr(data, "aggregation_temporality", 0), getattr(data, "is_monotonic", False)
+    metadata = read(message.metadata)
+    return Descriptor(message.name, kind, message.description, message.unit, temporality, is_monotonic, metadata)
 
 
 def _number(point: metrics_pb2.NumberDataPoint | metrics_pb2.Exemplar) -> Number:
@@ -95,19 +99,24 @@ def _number(point: metrics_pb2.NumberDataPoint | metrics_pb2.Exemplar) -> Number
     return getattr(point, field) if field else None
 
 
-def _optional(point: Any, *fields: str) -> list[float | None]:
-    return [getattr(point, field) if point.HasField(field) else None for field in fields]
+def _sum_and_extremes(point: Any) -> tuple[float | None, float | None, float | None]:
+    has = point.HasField
+    return point.sum if has("sum") else None, point.min if has("min") else None, point.max if has("max") else None
+
+
+def _buckets(message: Any) -> Buckets:
+    return Buckets(message.offset, tuple(message.bucket_counts[:]))
 
 
 def _histogram(point: metrics_pb2.HistogramDataPoint) -> Histogram:
-    total, lowest, highest = _optional(point, "sum", "min", "max")
+    total, lowest, highest = _sum_and_extremes(point)
     bounds, counts = tuple(point.explicit_bounds[:]), tuple(point.bucket_counts[:])
     return Histogram(point.count, total, bounds, counts, lowest, highest)
 
 
 def _exponential_histogram(point: metrics_pb2.ExponentialHistogramDataPoint) -> ExponentialHistogram:
-    total, lowest, highest = _optional(point, "sum", "min", "max")
-    positive, negative = (Buckets(one.offset, tuple(one.bucket_counts[:])) for one in (point.positive, point.negative))
+    total, lowest, highest = _sum_and_extremes(point)
+    positive, negative = _buckets(point.positive), _buckets(point.negative)
     return ExponentialHistogram(
         point.count, total, point.scale, point.zero_count, point.zero_threshold, positive, negative, lowest, highest
     )
@@ -117,7 +126,7 @@ def _summary(point: metrics_pb2.SummaryDataPoint) -> Summary:
     return Summary(point.count, point.sum, tuple((entry.quantile, entry.value) for entry in point.quantile_values))
 
 
-def _exemplar(message: metrics_pb2.Exemplar, read: _ReadAttributes) -> Exemplar:
+def decode_exemplar(message: metrics_pb2.Exemplar, read: _ReadAttributes) -> Exemplar:
     # The next hop would reject the whole exported request, including other senders' points.
     if len(message.trace_id) not in (0, TRACE_ID_SIZE) or len(message.span_id) not in (0, SPAN_ID_SIZE):
         raise DecodeError("an exemplar's trace id must be 16 bytes, and its span id 8")
@@ -199,7 +208,7 @@ _RECORDS: dict[str, tuple[Descriptor, Callable[[Any, _ReadAttributes], Record]]]
     "log_records": (records.LOG_RECORDS, decode_log_record),
     "spans": (records.SPANS, decode_span),
 }
-_METRIC_TYPES: dict[str, tuple[MetricType, Callable[[Any], PointValue]]] = {
+METRIC_TYPES: dict[str, tuple[MetricType, Callable[[Any], PointValue]]] = {
     "": (MetricType.NONE, _number),
     "gauge": (MetricType.GAUGE, _number),
     "sum": (MetricType.SUM, _number),

@@ -28,6 +28,7 @@ _MAX_COST_PER_BYTE = max(COSTS.values()) // 2
 _JSON_COSTS = {b"{": 200, b"[": 150, b",": 20}
 _JSON_PART = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|([^"]++)', re.DOTALL)
 _MAX_PIECE = 1 << 20  # Parsing a piece to count it takes up to 20 times its size in memory.
+_MAX_BOUNDED = 4 << 20  # The quick bound parses a request whole, which holds the GIL.
 _LARGE_FIELD = 1 << 16
 _MAX_DEPTH = 100  # Protobuf's own limit.
 _FIXED_SIZES = {fields.FIXED64: 8, fields.FIXED32: 4}
@@ -62,7 +63,8 @@ class SizeCheck:
 
     @cached_property
     def fits_upper_bound(self) -> bool:
-        return self._has_passed or fits_upper_bound(self._body, self._root, self._allowed)
+        is_small = len(self._body) <= _MAX_BOUNDED
+        return self._has_passed or (is_small and fits_upper_bound(self._body, self._root, self._allowed))
 
     def check(self) -> None:
         if not (self._has_passed or self.fits_upper_bound or _fits_by_count(self._body, self._root, self._allowed)):
@@ -93,7 +95,8 @@ def check_json(body: bytes, max_bytes: int) -> None:
 def expands_too_much(body: bytes, signal: Signal) -> bool:
     """Whether a request made of many copies of this one would be rejected."""
     root, allowed = OTLP[signal].request.DESCRIPTOR, len(body) * _MAX_GROWTH
-    return not (fits_upper_bound(body, root, allowed) or _fits_by_count(body, root, allowed))
+    fits = len(body) <= _MAX_BOUNDED and fits_upper_bound(body, root, allowed)
+    return not (fits or _fits_by_count(body, root, allowed))
 
 
 def _allowed(size: int, max_bytes: int) -> int:

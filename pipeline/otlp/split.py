@@ -1,21 +1,22 @@
 """Splits batches by row. The parts' layouts are memoized, so that the same split of the next batch reuses them."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import product
+from operator import attrgetter
 
 from pipeline.data.batch import Batch, Chunk, Rows
 from pipeline.data.layout import Layout
 from pipeline.data.signals import Signal
-from pipeline.otlp.metric_template import DATA_FIELDS
+from pipeline.otlp.parts import PATHS, split_fields
 from pipeline.otlp.passthrough import EncodedRequest, Piece, batch_of, pieces_of, size_of, to_otlp
 from pipeline.protobuf import wire
-from pipeline.protobuf.fields import iter_fields
+from pipeline.protobuf.fields import Extent, iter_fields
 
 _CUTS = "cuts"
 _MAX_MEMOIZED_CUTS = 3  # For each layout. The split point may drift, and each cut copies the layout.
 _MAX_PARTS_CUT_ONE_BY_ONE = 8
-# The numbers of the fields that lead from a request down to its points or records.
-_TO_RECORDS = ({1}, {2}, {2})
-_TO_POINTS = (*_TO_RECORDS, DATA_FIELDS, {1})
+_BYTES_COUNTED_AT_ONCE = 1 << 15
 
 
 def split(batch: Batch, size: int) -> tuple[Batch, Batch]:
@@ -107,30 +108,51 @@ def _cut_layout(layout: Layout, at: int) -> tuple[Layout, Layout]:
 
 def cut_request(body: bytes, signal: Signal, size: int) -> tuple[bytes, bytes]:
     """Splits a validated request after size items, without decoding it. Neither part may be empty."""
-    halves = _cut_message(body, _TO_POINTS if signal == "metrics" else _TO_RECORDS, size)
+    halves = _cut_message(body, (0, len(body)), signal, 0, size)
     assert not isinstance(halves, int)
     return halves
 
 
-def _cut_message(body: bytes, path: Sequence[Container[int]], size: int) -> tuple[bytes, bytes] | int:
+def _cut_message(data: bytes, extent: Extent, signal: Signal, depth: int, size: int) -> tuple[bytes, bytes] | int:
     """Returns the message's two parts, or its number of items if all of them go before the cut."""
-    if not path:
+    if depth == len(PATHS[signal]):
         return 1
-    head, tail, count, end = bytearray(), bytearray(), 0, 0
-    is_cut = False
-    for number, _, start, stop in iter_fields(body, 0, len(body)):
-        field, end = body[end:stop], stop
-        if number not in path[0]:
-            head += field
-            tail += field
-        elif count == size:
-            tail += field
-            is_cut = True
-        elif isinstance(found := _cut_message(body[start:stop], path[1:], size - count), int):
-            head += field
-            count += found
-        else:
-            head += wire.message(number, found[0])
-            tail += wire.message(number, found[1])
-            count, is_cut = size, True
-    return (bytes(head), bytes(tail)) if is_cut else count
+    own, runs = split_fields(data, extent, PATHS[signal][depth], _BYTES_COUNTED_AT_ONCE)
+    count, view = 0, memoryview(data)
+    for index, (at, end) in enumerate(runs):
+        is_short = end - at <= _BYTES_COUNTED_AT_ONCE
+        if is_short and count < size and count + (items := _counter(signal, depth)(data[at:end])) < size:
+            count += items
+            continue
+        for number, _, start, stop in iter_fields(data, at, end):
+            if count == size:
+                last, first, stop = b"", b"", at
+            elif isinstance(found := _cut_message(data, (start, stop), signal, depth + 1, size - count), int):
+                count, at = count + found, stop
+                continue
+            else:
+                last, first = wire.message(number, found[0]), wire.message(number, found[1])
+            head = [own, *[view[slice(*run)] for run in runs[:index]], view[runs[index][0] : at], last]
+            tail = [own, first, view[stop:end], *[view[slice(*run)] for run in runs[index + 1 :]]]
+            return b"".join(head), b"".join(tail)
+    return count
+
+
+@cache
+def _counter(signal: Signal, depth: int) -> Callable[[bytes], int]:
+    """Returns a function that counts the items in a message. The messages around them merge, which leaves few lists."""
+    from pipeline.protobuf.descriptors import describe_messages, message_classes  # Scraping needs no protobuf library.
+
+    path = PATHS[signal][depth:]
+    levels = {
+        f"Level{at}": {f"f{one}": (one, f"Level{at + 1}" if at + 1 < len(path) else "*bytes") for one in numbers}
+        for at, numbers in enumerate(path)
+    }
+    [kind] = message_classes(describe_messages("items", levels), "Level0")
+    lists = [attrgetter(".".join(names)) for names in product(*levels.values())]
+
+    def count(message: bytes) -> int:
+        parsed = kind.FromString(message)
+        return sum([len(find(parsed)) for find in lists])
+
+    return count

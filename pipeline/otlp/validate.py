@@ -19,6 +19,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from pipeline.data.records import SPAN_ID_SIZE, TRACE_ID_SIZE
 from pipeline.data.signals import Signal
 from pipeline.otlp.decoded_size import SizeCheck
+from pipeline.otlp.parts import PATHS, parts_of
 from pipeline.otlp.services import OTLP
 from pipeline.protobuf import wire
 from pipeline.protobuf.descriptors import Fields, describe_messages, message_classes, reachable_messages
@@ -100,7 +101,7 @@ class Validator:
         originals = {message.name: message for message in reachable_messages(root)}
         file = describe_messages("flat", {name: _flat_fields(message) for name, message in originals.items()})
         flat = dict(zip(originals, message_classes(file, *originals), strict=True))
-        self._request = flat[root.name]
+        self._request, self._path = flat[root.name], PATHS[signal]
         parsers = {name: _BulkParser(one, flat) for name, one in originals.items() if _needs_bulk_parser(one)}
         self._bulk_parsers = {
             (name, field.name): parsers[field.message_type.name]
@@ -114,7 +115,7 @@ class Validator:
         if size_check:
             size_check.check()  # Something downstream may still decode it.
         try:
-            return self._count_in(_parse(self._request, body), 0)
+            return sum([self._count_in(_parse(self._request, part), 0) for part, _ in parts_of(body, self._path)])
         except (DecodeError, _NeedsDecodingError):
             return None
 

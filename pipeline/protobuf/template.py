@@ -5,11 +5,18 @@ The numbers must have a fixed width, like doubles and timestamps, so that the by
 
 import struct
 from collections.abc import Iterable, Sequence
+from itertools import chain
+from operator import sub
 from typing import Any
 
 from xxhash import xxh3_128_digest
 
 from pipeline.protobuf.fields import Extent
+
+
+def fixed_codes(edges: Sequence[int]) -> str:
+    """Returns `struct` codes that read from the first offset to the second, skip to the third, and so on."""
+    return ("%ds%dx" * (len(edges) // 2 - 1) + "%ds") % tuple(map(sub, edges[1:], edges))
 
 
 class Template:
@@ -18,11 +25,17 @@ class Template:
     __slots__ = ("_digest", "_fixed")
 
     def __init__(self, message: bytes, variable: Iterable[Extent]) -> None:
-        codes, done = ["<"], 0
-        for start, stop in variable:
-            codes.append(f"{start - done}s{stop - start}x")
-            done = stop
-        self._fixed = struct.Struct("".join(codes) + f"{len(message) - done}s")
+        self._learn(message, fixed_codes([0, *chain.from_iterable(variable), len(message)]))
+
+    @staticmethod
+    def of_codes(message: bytes, codes: str) -> "Template":
+        """codes is a `struct` format that reads the fixed parts of the whole message."""
+        template = Template.__new__(Template)
+        template._learn(message, codes)
+        return template
+
+    def _learn(self, message: bytes, codes: str) -> None:
+        self._fixed = struct.Struct(codes)
         self._digest = xxh3_128_digest(b"".join(self._fixed.unpack(message)))
 
     def matches(self, message: bytes) -> bool:

@@ -127,7 +127,9 @@ class Acceptor:
         message = OTLP[signal].request()
         unknown_keys = parse_message(body, message, is_json=is_json)
         if is_json:
-            SizeCheck(message.SerializeToString(), signal, self._max_decoded, len(body)).check()
+            SizeCheck(encoded := message.SerializeToString(), signal, self._max_decoded, len(body)).check()
+            if signal == "metrics" and self._context.memoize:
+                return self._decoder.decode(encoded), unknown_keys
         return decode_request(message), unknown_keys
 
     async def _consume(self, intake: Consumer, batch: Batch, work: ThreadWork) -> ConsumeError | None:

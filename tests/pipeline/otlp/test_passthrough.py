@@ -189,7 +189,7 @@ def test_a_field_that_occurs_twice_is_not_made_up_for_by_one_that_is_missing(sig
 
 def test_a_malformed_data_field_is_refused_though_another_replaces_it():
     broken = wire.message(5, wire.message(1, wire.message(7, b"\x0a\x09short")))
-    with pytest.raises(DecodeError, match="Metric': Wire format was corrupt"):
+    with pytest.raises(DecodeError, match="Metrics': Wire format was corrupt"):
         CachingDecoder().decode(log_records(broken + SUM))
 
 
