@@ -11,7 +11,8 @@ from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 from xxhash import xxh3_128_digest
 
 from pipeline.data.attributes import NO_ATTRIBUTES, Attributes, Value
-from pipeline.otlp.decode import decode_value
+from pipeline.data.layout import Descriptor
+from pipeline.otlp.decode import decode_descriptor, decode_value
 from pipeline.runtime.cache import BoundedCache
 
 _BYTES_PER_SET, _BYTES_PER_PAIR = 400, 250
@@ -48,10 +49,12 @@ class AttributeCache:
     def __init__(self, max_bytes: int) -> None:
         self._sets = BoundedCache[bytes, Attributes](max_bytes)
         self._pairs = BoundedCache[bytes, tuple[str, Value]](max_bytes // 4)  # New sets are mostly made of old pairs.
+        self._descriptors = BoundedCache[bytes, Descriptor](max_bytes // 4)
 
     def clear(self) -> None:
         self._sets.clear()
         self._pairs.clear()
+        self._descriptors.clear()
 
     def read(self, field: list[bytes]) -> Attributes:
         """Raises DecodeError."""
@@ -74,6 +77,14 @@ class AttributeCache:
                 sets.put(digest, known, len(point) + _BYTES_PER_SET)
             found.append(known)
         return tuple(found)
+
+    def read_descriptor(self, metric: Any, data_field: str | None) -> Descriptor:
+        """metric has no points. Raises DecodeError."""
+        if (known := self._descriptors.get(encoded := metric.SerializeToString())) is None:
+            known = decode_descriptor(metric, data_field, self.read)
+            size = len(encoded) * (_BYTES_PER_NESTED_BYTE if known.metadata else 2) + _BYTES_PER_SET
+            self._descriptors.put(encoded, known, size)
+        return known
 
     def _new_pair(self, encoded: bytes) -> tuple[str, Value]:
         message = KeyValue.FromString(encoded)

@@ -26,7 +26,6 @@ from pipeline.otlp.halves import NumberReader
 from pipeline.otlp.parse_records import MAX_PARSED_BYTES, parse_records
 from pipeline.otlp.parts import PATHS, Part, parts_of
 from pipeline.otlp.services import OTLP
-from pipeline.protobuf import wire
 from pipeline.protobuf.descriptors import describe_messages, message_classes
 from pipeline.protobuf.template import Template
 
@@ -34,9 +33,8 @@ from pipeline.protobuf.template import Template
 _SHALLOW = {
     "Request": {"entries": (1, "*bytes")},
     "Entry": {"resource": (1, "*bytes"), "schema_url": (3, "string")},
-    "Metric": {"name": (1, "bytes")},
 }
-_Request, _Entry, _MetricName = message_classes(describe_messages("entries", _SHALLOW), *_SHALLOW)
+_Request, _Entry = message_classes(describe_messages("entries", _SHALLOW), *_SHALLOW)
 
 _BYTES_PER_ENTRY, _BYTES_PER_REFERENCE = 200, 8
 _BUILD_AT_MISSES = frozenset(4**power for power in range(16))  # Backs off for a resource whose templates never match.
@@ -131,9 +129,10 @@ class CachingDecoder:
             if (known := cached.known) and known.template and known.template.matches(entry):
                 cached.misses = 0
                 return known.reader.read(entry, self._attributes.read)
-        if size_check:
-            size_check.check()
         is_new = cached is None
+        is_modest = is_new and len(entry) >= MIN_BYTES_AT_FIRST_SIGHT and not expands_too_much(entry)
+        if size_check:
+            size_check.check_for(is_modest=is_modest)
         is_kept = not is_new or self._reserve(len(key[0]) + len(key[1]) + _BYTES_PER_ENTRY)
         cached = cached or _CachedResource(*key[:2])
         if is_kept:
@@ -152,22 +151,24 @@ class CachingDecoder:
             except halves.SeveralDataFieldsError:
                 return decode_chunk(ResourceMetrics.FromString(entry))
         chunk = known.reader.read(entry, self._attributes.read)
-        is_due = len(entry) >= MIN_BYTES_AT_FIRST_SIGHT if is_new else cached.misses in _BUILD_AT_MISSES
-        if is_due and cached.known is known and not _varies_in_length(chunk):
-            self._build_template(entry, cached, known)
+        is_due = is_modest or cached.misses in _BUILD_AT_MISSES
+        is_due = is_due and cached.known is known and self._size < self._max_bytes and not _varies_in_length(chunk)
+        # A template match skips the size check, so the entry must be safe however often a request repeats it.
+        if is_due and (is_modest or not expands_too_much(entry)) and (built := template_of(entry)):
+            self._replace(cached, known._replace(template=built[0], template_size=built[1]))
         return chunk
 
     def _learn(self, series: bytes, cached: _CachedResource, *, is_kept: bool) -> _Known:
-        scopes, size, found = [], 0, []
+        scopes, size, found, metric_reader = [], 0, [], halves.MetricReader(self._attributes)
         for scoped in halves.ShallowResource.FromString(series).scopes:
             encoded, metrics = b"".join(scoped.scope), []
             size += len(encoded) + len(scoped.schema_url) + _BYTES_PER_ENTRY
             scope_digest = xxh3_128_digest(encoded)
             for body in scoped.metrics[:]:
-                key, digest = scope_digest + _MetricName.FromString(body).name, xxh3_128_digest(body)
+                key, digest = scope_digest + halves.name_key(body), xxh3_128_digest(body)
                 metric = old = cached.metrics.get(key)
                 if not metric or metric.digest != digest:
-                    layout = halves.metric_layout(body, self._attributes)
+                    layout = metric_reader.layout_of(body)
                     metric = _CachedMetric(digest, layout, len(body) + _BYTES_PER_ENTRY)
                     if is_kept and self._reserve(metric.size - (old.size if old else 0)):
                         cached.metrics[key] = metric
@@ -185,12 +186,6 @@ class CachingDecoder:
             self._replace(cached, known)
         cached.misses = 0
         return known
-
-    def _build_template(self, entry: bytes, cached: _CachedResource, known: _Known) -> None:
-        # A template match skips the size check, so the entry must be safe however often a request repeats it.
-        is_wanted = self._size < self._max_bytes and not expands_too_much(wire.message(1, entry), "metrics")
-        if is_wanted and (built := template_of(entry)):
-            self._replace(cached, known._replace(template=built[0], template_size=built[1]))
 
     def _replace(self, cached: _CachedResource, known: _Known) -> None:
         old = cached.known

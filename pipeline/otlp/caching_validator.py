@@ -65,20 +65,27 @@ class CachingValidator(Validator):
                 new.append((entry, cached))
         if not new:
             return count
+        try:
+            modest = [cached.is_new and not expands_too_much(entry) for entry, cached in new]
+        except DecodeError:
+            return None
         if size_check:
-            size_check.check()
+            size_check.check_for(is_modest=all(modest))
         unknown = body if len(new) == len(entries) else b"".join([wire.message(1, one) for one, _ in new])
         validated = super().count(unknown)
         if validated is None:
             return None
-        for entry, cached in new:
-            if cached.is_new:
-                cached.is_new = False
+        for (entry, cached), is_modest in zip(new, modest, strict=True):
+            cached.misses, cached.is_new = cached.misses + 1, False
+            if is_modest:
                 self._build_template(cached, entry)
-            cached.misses += 1
             if cached.misses + 1 in _BUILD_AT_MISSES:
                 cached.fingerprint = _fingerprint(entry)
-            elif cached.misses in _BUILD_AT_MISSES and cached.fingerprint == _fingerprint(entry):
+            elif (
+                cached.misses in _BUILD_AT_MISSES
+                and cached.fingerprint == _fingerprint(entry)
+                and not expands_too_much(entry)
+            ):
                 self._build_template(cached, entry)
         return count + validated
 
@@ -104,10 +111,8 @@ class CachingValidator(Validator):
         return cached
 
     def _build_template(self, cached: _CachedResource, entry: bytes) -> None:
-        # A template match skips the size check, so the entry must be safe however often a request repeats it.
-        if self._size >= _MAX_BYTES or expands_too_much(wire.message(1, entry), "metrics"):
-            return
-        if built := template_of(entry):
+        """A match skips the size check, so the entry must not expand too much however often a request repeats it."""
+        if self._size < _MAX_BYTES and (built := template_of(entry)):
             template, size, points = built
             if self._size + (growth := size + _BYTES_PER_RESOURCE - cached.size) <= _MAX_BYTES:
                 self._size += growth

@@ -7,7 +7,7 @@ one whose repeated fields hold the items of all, so a level takes one parse.
 
 import re
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -16,7 +16,7 @@ from pipeline.data.signals import Signal
 from pipeline.errors import PipelineError
 from pipeline.otlp.services import OTLP
 from pipeline.otlp.size_bound import COSTS, fits_upper_bound
-from pipeline.protobuf import fields
+from pipeline.protobuf import fields, wire
 from pipeline.protobuf.descriptors import describe_messages, message_classes, reachable_messages
 from pipeline.protobuf.fields import LENGTH_DELIMITED, VARINT, WireError, read_varint
 
@@ -59,15 +59,9 @@ class SizeCheck:
         self._body, self._root, self._size = body, OTLP[signal].request.DESCRIPTOR, sent_size or len(body)
         self._allowed = _allowed(self._size, max_bytes)
         self._has_passed = len(body) * _MAX_COST_PER_BYTE <= self._allowed
-        self._parsed = 0
-
-    @cached_property
-    def fits_upper_bound(self) -> bool:
-        is_small = len(self._body) <= _MAX_BOUNDED
-        return self._has_passed or (is_small and fits_upper_bound(self._body, self._root, self._allowed))
 
     def check(self) -> None:
-        if not (self._has_passed or self.fits_upper_bound or _fits_by_count(self._body, self._root, self._allowed)):
+        if not (self._has_passed or _fits(self._body, self._root, self._allowed)):
             raise DecodedSizeError(self._size, self._allowed)
         self._has_passed = True
 
@@ -76,10 +70,9 @@ class SizeCheck:
         if not (self._has_passed or _fits_by_count(self._body, self._root, self._allowed, stop_at=type_name)):
             raise DecodedSizeError(self._size, self._allowed)
 
-    def before_parsing(self, size: int) -> None:
-        """Checks the whole request once enough of it has missed the caller's cache."""
-        self._parsed += size
-        if self._parsed * _MAX_COST_PER_BYTE > _ALWAYS_ALLOWED:
+    def check_for(self, *, is_modest: bool) -> None:
+        """Call it before parsing a resource. If none of them `expands_too_much`, most requests need no more."""
+        if not is_modest or len(self._body) * _MAX_GROWTH > self._allowed:
             self.check()
 
 
@@ -92,11 +85,14 @@ def check_json(body: bytes, max_bytes: int) -> None:
                 raise DecodedSizeError(len(body), allowed)
 
 
-def expands_too_much(body: bytes, signal: Signal) -> bool:
-    """Whether a request made of many copies of this one would be rejected."""
-    root, allowed = OTLP[signal].request.DESCRIPTOR, len(body) * _MAX_GROWTH
-    fits = len(body) <= _MAX_BOUNDED and fits_upper_bound(body, root, allowed)
-    return not (fits or _fits_by_count(body, root, allowed))
+def expands_too_much(entry: bytes) -> bool:
+    """Whether a request made of many copies of this ResourceMetrics would be rejected. Raises DecodeError."""
+    body = wire.message(1, entry)
+    return not _fits(body, OTLP["metrics"].request.DESCRIPTOR, len(body) * _MAX_GROWTH)
+
+
+def _fits(body: bytes, root: Any, allowed: int) -> bool:
+    return (len(body) <= _MAX_BOUNDED and fits_upper_bound(body, root, allowed)) or _fits_by_count(body, root, allowed)
 
 
 def _allowed(size: int, max_bytes: int) -> int:

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 
 from pipeline.otlp.parts import DATA_FIELDS
-from pipeline.protobuf.fields import FIXED64, LENGTH_DELIMITED, WireError, find_fields, iter_fields
+from pipeline.protobuf.fields import FIXED64, LENGTH_DELIMITED, WireError, find_fields, iter_fields, read_varint
 from pipeline.protobuf.template import Template, fixed_codes
 
 ATTRIBUTE_FIELDS = {5: 7, 7: 7, 9: 9, 10: 1, 11: 7}  # A point's attributes field, by Metric's data field.
@@ -60,8 +60,11 @@ def _walk(entry: bytes, field: int, start: int, stop: int) -> tuple[str, int]:
                 at += size + 2
             elif tag & 0x87 == FIXED64:
                 edges += at + 1, (at := at + 9)
-            else:
-                number, wire_type, first, at = next(iter_fields(entry, at, end))
-                if (field, number) == _BUCKET_COUNTS and wire_type == LENGTH_DELIMITED:
+            elif tag & 0x87 == LENGTH_DELIMITED:
+                size, first = read_varint(entry, at + 1)
+                at = first + size
+                if (field, tag >> 3) == _BUCKET_COUNTS:
                     edges += first, at
+            else:
+                *_, at = next(iter_fields(entry, at, end))
     return fixed_codes([*edges, stop]), points

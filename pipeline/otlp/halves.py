@@ -16,8 +16,7 @@ from pipeline.data.batch import Chunk, IntColumn, Rows, compact, concatenate
 from pipeline.data.layout import NUMBER_TYPES, Layout, MetricLayout, MetricType
 from pipeline.data.points import Exemplar
 from pipeline.otlp.attribute_cache import AttributeCache
-from pipeline.otlp.decode import METRIC_TYPES, decode_descriptor, decode_exemplar
-from pipeline.otlp.parts import DATA_FIELDS
+from pipeline.otlp.decode import METRIC_TYPES, decode_exemplar
 from pipeline.protobuf.descriptors import describe_messages, message_classes
 
 _POINT_ATTRIBUTES = {"gauge": 7, "sum": 7, "histogram": 9, "exponential_histogram": 1, "summary": 7}
@@ -44,6 +43,7 @@ ShallowResource, _Metric, *_points = message_classes(
     describe_messages("shallow", _SHALLOW), "Resource", "Metric", *[f"Point_{name}" for name in _DATA]
 )
 _PARSE_POINT = {name: point.FromString for name, point in zip(_DATA, _points, strict=True)}
+_DATA_NAMES = {_Metric.DESCRIPTOR.fields_by_name[name]: name for name in _DATA}
 
 
 class SeveralDataFieldsError(Exception):
@@ -58,17 +58,31 @@ def series_of(entry: bytes) -> bytes:
     return series
 
 
-def metric_layout(series: bytes, attributes: AttributeCache) -> MetricLayout:
-    """series is a metric of what `series_of` returned. Raises DecodeError and SeveralDataFieldsError."""
-    message = _Metric.FromString(series)
-    found = [(field.name, content) for field, content in message.ListFields() if field.number in DATA_FIELDS]
-    if len(found) > 1:
-        raise SeveralDataFieldsError
-    if not found:
-        return MetricLayout(decode_descriptor(message, None, attributes.read), ())
-    [(name, data)] = found
-    points = attributes.read_points(data.data_points[:], _PARSE_POINT[name])
-    return MetricLayout(decode_descriptor(message, name, attributes.read), points)
+def name_key(series: bytes) -> bytes:
+    """Returns the start of a metric's series, which has its name. It tells metrics apart with no parse."""
+    return series[: 2 + series[1]] if series.startswith(b"\n") else b""
+
+
+class MetricReader:
+    """Decodes the metrics of what `series_of` returned."""
+
+    def __init__(self, attributes: AttributeCache) -> None:
+        self._attributes = attributes
+        self._last: tuple[list[bytes], tuple[Attributes, ...]] = [], ()  # Neighbours often have the same points.
+
+    def layout_of(self, series: bytes) -> MetricLayout:
+        """Raises DecodeError and SeveralDataFieldsError."""
+        message, name, encoded = _Metric.FromString(series), None, []
+        for field, data in message.ListFields():
+            if found := _DATA_NAMES.get(field):
+                if name:
+                    raise SeveralDataFieldsError
+                name, encoded = found, data.data_points[:]
+                data.ClearField("data_points")
+                if encoded != self._last[0]:
+                    self._last = encoded, self._attributes.read_points(encoded, _PARSE_POINT[name])
+        descriptor = self._attributes.read_descriptor(message, name)
+        return MetricLayout(descriptor, self._last[1] if encoded else ())
 
 
 def _numbers_class() -> Any:

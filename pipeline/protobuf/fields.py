@@ -16,6 +16,8 @@ def read_varint(data: bytes | memoryview, at: int) -> tuple[int, int]:
     """Returns the number and the offset after it."""
     if at < len(data) and (number := data[at]) < 0x80:
         return number, at + 1
+    if at + 1 < len(data) and (high := data[at + 1]) < 0x80:
+        return number & 0x7F | high << 7, at + 2
     number = 0
     for index, byte in enumerate(data[at : at + 10]):
         number |= (byte & 0x7F) << 7 * index
@@ -35,7 +37,12 @@ def iter_fields(data: bytes, at: int, stop: int, skip_tag: int = 0) -> Iterator[
             continue
         tag, start = (byte, at + 1) if (byte := data[at]) < 0x80 else read_varint(data, at)
         if (wire_type := tag & 7) == LENGTH_DELIMITED:
-            length, start = (byte, start + 1) if (byte := data[start]) < 0x80 else read_varint(data, start)
+            if (length := data[start]) < 0x80:
+                start += 1
+            elif (high := data[start + 1]) < 0x80:
+                length, start = length & 0x7F | high << 7, start + 2
+            else:
+                length, start = read_varint(data, start)
             at = start + length
         elif wire_type == FIXED64:
             at = start + 8
