@@ -26,15 +26,9 @@ def read_varint(data: bytes | memoryview, at: int) -> tuple[int, int]:
     raise WireError("a varint is truncated, or longer than ten bytes")
 
 
-def iter_fields(data: bytes, at: int, stop: int, skip_tag: int = 0) -> Iterator[tuple[int, int, int, int]]:
-    """Yields the number, wire type, start and stop of each field in a message that protobuf has already accepted.
-
-    It saves time by leaving out the short length-delimited fields that have skip_tag.
-    """
+def iter_fields(data: bytes, at: int, stop: int) -> Iterator[tuple[int, int, int, int]]:
+    """Yields the number, wire type, start and stop of each field in a message that protobuf has already accepted."""
     while at < stop:
-        if data[at] == skip_tag and (length := data[at + 1]) < 0x80:
-            at += length + 2
-            continue
         tag, start = (byte, at + 1) if (byte := data[at]) < 0x80 else read_varint(data, at)
         if (wire_type := tag & 7) == LENGTH_DELIMITED:
             if (length := data[start]) < 0x80:
