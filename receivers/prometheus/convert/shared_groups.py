@@ -88,7 +88,7 @@ class SharedGroups:
 
     def find(self) -> list[ResourceGroup[LabelSet]] | None:
         groups, labels = _shared.get(self._key), list(self._labels.values())
-        return groups and [_with_labels(group, labels.__getitem__) for group in groups]
+        return [_with_labels(group, labels.__getitem__) for group in groups] if groups else None
 
     def share(self, groups: list[ResourceGroup[LabelSet]]) -> None:
         form = self._key
