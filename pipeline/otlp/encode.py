@@ -41,12 +41,16 @@ class _Template(NamedTuple):
     # Three for each point: the bytes before its attributes, the attributes, and a placeholder for its tail. A last part
     # has whatever follows the last point. Most of these objects are shared between metrics and between layouts.
     parts: list[bytes]
+    size: int  # With the tails.
 
 
 def encode_batch(batch: Batch) -> bytes:
-    request = BytesIO()  # getvalue does not copy, and each piece is freed as soon as it is written.
+    # A buffer that grows leaves holes in the heap. getvalue does not copy, and each piece is freed once it is written.
+    templates = [chunk.layout.memo.get(_TEMPLATE) for chunk in batch.chunks]
+    request = BytesIO(bytes(sum([template.size for template in templates if template])))
     for chunk in batch.chunks:
         request.writelines(_pieces(chunk))
+    request.truncate()
     return request.getvalue()
 
 
@@ -109,8 +113,9 @@ def _make_template(layout: Layout, tail_sizes: IntColumn, *, is_first: bool) -> 
         head = _message_start(2, _scope_fields(scope), scope_size)
         segments[scope_at] = head, ()
         resource_size += len(head) + scope_size
-    segments[0] = _message_start(1, _resource_fields(layout.resource), resource_size), ()
-    return _Template(tail_sizes, _flatten(segments))
+    head = _message_start(1, _resource_fields(layout.resource), resource_size)
+    segments[0] = head, ()
+    return _Template(tail_sizes, _flatten(segments), len(head) + resource_size)
 
 
 def _flatten(segments: list[_Segment]) -> list[bytes]:

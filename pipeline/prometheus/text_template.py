@@ -4,6 +4,7 @@ A gap is the fixed text before a value. A tail is the remainder of that line: th
 exemplar, which may come and go.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from io import BytesIO
 from itertools import count, cycle
@@ -20,6 +21,8 @@ from pipeline.runtime.cache import BoundedCache
 
 _TO_THE_END = -1
 _MIN_CONSTANT_SHARE = 0.2  # Of constant values, for skipping them to pay off.
+# A few values that stayed the same among ones that changed did so by chance. Taking them as constant would soon fail.
+_FEW_UNCHANGED = re.compile(rb"(?<!\0)\0{1,3}(?!\0)")
 # Replicas often have equal ones. The limits are in samples.
 _shared_gaps = BoundedCache[tuple[int, ...], tuple[int, ...]](1 << 15)
 _shared_orders = BoundedCache[tuple[int, ...], Rows](1 << 13)
@@ -66,7 +69,8 @@ class TextTemplate:
         return True
 
     def _skip_constants(self, stream: BytesIO, start: int, tails: list[bytes], numbers: list[float]) -> None:
-        self._has_changed = bytes(map(or_, self._has_changed, map(ne, tails, self._last.splitlines(keepends=True))))
+        changed = bytes(map(or_, self._has_changed, map(ne, tails, self._last.splitlines(keepends=True))))
+        self._has_changed = _FEW_UNCHANGED.sub(lambda few: b"\1" * len(few[0]), changed) if 1 in changed else changed
         self._last = b"".join(tails)
         if self._has_changed.count(0) < len(tails) * _MIN_CONSTANT_SHARE:
             return
