@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pipeline.component import Context
 from pipeline.config.settings import ANY_CASE, Duration, Settings, require
-from pipeline.data.layout import MetricType, Temporality
-from pipeline.data.view import MetricView, PointView
+from pipeline.data.layout import Descriptor, MetricType, Resource, Scope, Temporality
+from pipeline.data.view import PointView
 from pipeline.errors import within
 from pipeline.metricmath.deltas import exponential_delta, histogram_delta, number_delta
 from pipeline.metricmath.identity import identity
 from pipeline.metricmath.staleness import is_marker, mark_stale
 from pipeline.processing.matching import name_matcher
+from pipeline.processing.memoize.per_series import PerSeriesRunner, SeriesEdit
 from pipeline.processing.processor import StepProcessor
 from pipeline.processing.series_state import SeriesStates
-from pipeline.processing.step import Cursor, Level, Step, dropped_point
+from pipeline.processing.step import ProblemCounts, dropped_point
 
 _TYPE_NAMES = {
     MetricType.SUM: "sum",
@@ -27,6 +29,7 @@ _DELTAS: dict[MetricType, Callable[[Any, Any], Any]] = {
     MetricType.HISTOGRAM: histogram_delta,
     MetricType.EXPONENTIAL_HISTOGRAM: exponential_delta,
 }
+_SUM = MetricType.SUM  # An enum's member is slow to look up.
 _NO_VALUE = "Dropped points that have no value"
 _LATE = "Dropped points that came after a newer one, whose delta has their increase"
 _RESET = "Dropped points that fell or changed their buckets; the next deltas count from them"
@@ -57,20 +60,20 @@ class CumulativeToDeltaProcessor(StepProcessor):
     PASSES_EMPTY_BATCHES = True
 
     def __init__(self, settings: CumulativeToDeltaSettings, context: Context) -> None:
-        super().__init__(context, [Step(Level.METRIC, self._visit, prunes=True)])
+        self._last = SeriesStates[tuple[Any, int]](settings.max_staleness)  # Value and time.
+        super().__init__(context, [PerSeriesRunner(self._edit_for, self._last, prunes=True, memoize=context.memoize)])
         self._settings = settings
         with within("include", "metrics"):
             self._included = name_matcher(settings.include.match_type or "strict", settings.include.metrics)
         with within("exclude", "metrics"):
             self._excluded = name_matcher(settings.exclude.match_type or "strict", settings.exclude.metrics)
-        self._last = SeriesStates[tuple[Any, int]](settings.max_staleness)  # Value and time.
         self._started = 0
 
     async def start(self) -> None:
         self._started = self.context.clock.time_ns()
         self.start_expiry(self._last)
 
-    def _is_selected(self, metric: MetricView) -> bool:
+    def _is_selected(self, metric: Descriptor) -> bool:
         if metric.temporality != Temporality.CUMULATIVE or metric.type not in _TYPE_NAMES:
             return False
         include, kind = self._settings.include, _TYPE_NAMES[metric.type]
@@ -81,45 +84,44 @@ class CumulativeToDeltaProcessor(StepProcessor):
             and not (self._excluded(metric.name) or kind in self._settings.exclude.metric_types)
         )
 
-    def _visit(self, cursor: Cursor) -> bool:
-        metric, scope = cursor.metric, cursor.scope
+    def _edit_for(self, resource: Resource, scope: Scope, metric: Descriptor) -> SeriesEdit | None:
         if not self._is_selected(metric):
-            return False
-        resource, scope_attributes = identity(cursor.resource.frozen_attributes()), identity(scope.frozen_attributes())
-        family = (resource, scope.name, scope.version, scope_attributes, metric.name, metric.unit, metric.type)
-        with self._last.lock:
-            metric.points = [point for point in metric.points if self._convert(point, family, cursor)]
-        metric.temporality = Temporality.DELTA
-        return not metric.points
+            return None
+        source = identity(resource.attributes), scope.name, scope.version, identity(scope.attributes)
+        family = *source, metric.name, metric.unit, metric.type
+        return SeriesEdit(metric._replace(temporality=Temporality.DELTA), partial(self._convert, family, metric))
 
-    def _convert(self, point: PointView, family: Hashable, cursor: Cursor) -> bool:
+    def _convert(
+        self, family: Hashable, metric: Descriptor, point: PointView, labels: Hashable, problems: ProblemCounts
+    ) -> bool:
         """Returns False to drop the point."""
         if is_marker(point):  # Keep the baseline, so that a series that missed a scrape loses nothing.
             mark_stale(point)
             return True
-        kind = cursor.metric.type
-        if kind != MetricType.SUM:
-            point.value = point.value._replace(min=None, max=None)
+        kind = metric.type
+        if is_histogram := kind != _SUM:
+            if point.value.min is not None or point.value.max is not None:
+                point.value = point.value._replace(min=None, max=None)
         elif point.value is None:
-            cursor.problems[dropped_point("no_value", _NO_VALUE, cursor.metric.name)] += 1
+            problems[dropped_point("no_value", _NO_VALUE, metric.name)] += 1
             return False
         elif math.isnan(point.value):
             return True
         value = baseline = point.value
-        series = (family, identity(point.frozen_attributes()), point.start_time, isinstance(value, int))
+        series = (family, labels, point.start_time, isinstance(value, int))
         last = self._last.get(series)
-        if last and kind != MetricType.SUM and math.isnan(value.sum or 0):
+        if last and is_histogram and math.isnan(value.sum or 0):
             baseline = value._replace(sum=last[0].sum)
         if last and point.time < last[1]:
             # Using it as the baseline would make the next point count the same increase again.
-            cursor.problems[dropped_point("out_of_order", _LATE, cursor.metric.name)] += 1
+            problems[dropped_point("out_of_order", _LATE, metric.name)] += 1
             return False
         self._last.put(series, (baseline, point.time))
         if last is None:
             return self._keeps_first(point)
         point.value, point.start_time = _DELTAS[kind](value, last[0]), last[1]
         if point.value is None:
-            cursor.problems[dropped_point("reset", _RESET, cursor.metric.name)] += 1
+            problems[dropped_point("reset", _RESET, metric.name)] += 1
         return point.value is not None
 
     def _keeps_first(self, point: PointView) -> bool:

@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
-from operator import lt
+from operator import lt, sub
 from typing import Any
 
 from pipeline import gocompat
 from pipeline.data.points import Buckets, ExponentialHistogram, Histogram, Summary
+
+_COMPOUND = (Histogram, ExponentialHistogram, Summary)
 
 
 def number_delta(now: float, before: float) -> float | None:
@@ -18,10 +20,10 @@ def number_delta(now: float, before: float) -> float | None:
 def histogram_delta(now: Histogram, before: Histogram) -> Histogram | None:
     if now.total < before.total or now.bounds != before.bounds or len(now.counts) != len(before.counts):
         return None
-    counts = tuple([new - old for new, old in zip(now.counts, before.counts, strict=True)])
+    counts = tuple(map(sub, now.counts, before.counts))
     if counts and min(counts) < 0:
         return None
-    return now._replace(total=now.total - before.total, sum=_sum_increase(now.sum, before.sum), counts=counts)
+    return Histogram(now.total - before.total, _sum_increase(now.sum, before.sum), now.bounds, counts, now.min, now.max)
 
 
 def exponential_delta(now: ExponentialHistogram, before: ExponentialHistogram) -> ExponentialHistogram | None:
@@ -73,7 +75,7 @@ def _trimmed(counts: Counter[int]) -> Buckets:
 
 def was_reset(now: Any, before: Any) -> bool:
     """Both values must come from the same type of metric."""
-    if not isinstance(now, Histogram | ExponentialHistogram | Summary):
+    if not isinstance(now, _COMPOUND):
         return type(now) is not type(before) or now < before
     if now.total < before.total or (now.sum or 0) < (before.sum or 0):
         return True
@@ -87,7 +89,7 @@ def subtract_initial(now: Any, first: Any) -> Any:
     """Subtract `first`, if given. The series must not have been reset since then."""
     if first is None:
         return now
-    if not isinstance(now, Histogram | ExponentialHistogram | Summary):
+    if not isinstance(now, _COMPOUND):
         return gocompat.wrap_signed(now - first) if isinstance(now, int) and isinstance(first, int) else now - first
     changes: dict[str, Any] = {"total": now.total - first.total, "sum": _sum_increase(now.sum, first.sum)}
     if isinstance(now, Histogram):

@@ -7,11 +7,13 @@ import random
 import pytest
 from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.message import DecodeError
+from opentelemetry.proto.metrics.v1.metrics_pb2 import NumberDataPoint
 
 from pipeline.otlp.json_format import message_as_json, parse_message
 from pipeline.otlp.json_read import json_as_protobuf
 from pipeline.otlp.json_write import request_as_json
 from pipeline.otlp.services import ID_SIZES, OTLP
+from pipeline.protobuf import wire
 
 VALUES = {
     Field.CPPTYPE_DOUBLE: [0.0, -0.0, 1.0, 0.1, -2.5e-9, 1e15, 1e16, 1e300, math.nan, math.inf, -math.inf],
@@ -73,6 +75,20 @@ def test_the_writer_gives_the_same_text(signal):
     for seed in range(60):
         request = filled(OTLP[signal].request(), random.Random(seed))
         assert request_as_json(request.SerializeToString(), signal) == message_as_json(request)
+
+
+def test_the_writer_gives_the_same_text_for_points_that_end_as_ours_do():
+    rng, points = random.Random(1), []
+    for _ in range(100):
+        head = filled(NumberDataPoint(), rng, depth=7).SerializeToString()
+        for time in 0, 1, 2**64 - 1:
+            tail = wire.fixed64(3, time) + wire.double(4, rng.choice(VALUES[Field.CPPTYPE_DOUBLE]))
+            attribute_like_a_tail = wire.message(7, wire.text(1, "a") + wire.message(2, wire.message(7, tail)))
+            points += [head + tail, head + attribute_like_a_tail]
+    encoded = b"".join(wire.message(1, point) for point in points)
+    for field in 5, 2, 2, 1:  # The gauge, its metric, its scope and its resource.
+        encoded = wire.message(field, encoded)
+    assert request_as_json(encoded) == message_as_json(OTLP["metrics"].request.FromString(encoded))
 
 
 @pytest.mark.parametrize("signal", OTLP)
