@@ -17,7 +17,7 @@ _Zone: TypeAlias = Annotated[tzinfo | None, ParameterKind(lambda name: zone_name
 
 @function("Now", {"IsEmpty(Now() - time)": False}, reads=Part.CLOCK)
 def now(at: Cursor) -> Time:
-    """The present time."""
+    """The present time. Points of one batch may share a reading."""
     return Time(at.now())
 
 
