@@ -10,7 +10,9 @@ from pipeline.protobuf.wire import UINT64, tagged_double, tagged_fixed64
 
 _COUNT_TAG, _SUM_TAG, _ZERO_COUNT_TAG, _THRESHOLD_TAG = (field << 3 | 1 for field in (4, 5, 7, 14))
 _POSITIVE_FIELD, _NEGATIVE_FIELD = 8, 9
-_count_and_sum = struct.Struct("<BQBd").pack
+_SCALE_TAG = 6 << 3
+_NO_NEGATIVE_THEN_THRESHOLD = wire.message(_NEGATIVE_FIELD, b"") + bytes([_THRESHOLD_TAG])
+_count_and_sum, _usual_start, _usual_end = (struct.Struct(codes).pack for codes in ("<BQBd", "<BQBdBBBQ", "<3sd"))
 
 
 def encode_exponential(value: ExponentialHistogram) -> bytes:
@@ -32,17 +34,21 @@ def encode_exponential(value: ExponentialHistogram) -> bytes:
 
 def encode_packed_exponential(value: PackedExponential) -> bytes:
     total, summed, scale, zeros, threshold, above_offset, positive, below_offset, negative, _ = value
-    parts = (
-        _count_and_sum(_COUNT_TAG, total, _SUM_TAG, summed),
-        _scale_field(scale),
-        tagged_fixed64(_ZERO_COUNT_TAG, zeros),
-        _before_counts(_POSITIVE_FIELD, above_offset, len(positive)),
-        positive,
-        _before_counts(_NEGATIVE_FIELD, below_offset, len(negative)),
-        negative,
-        tagged_double(_THRESHOLD_TAG, threshold),
-    )
-    return b"".join(parts)
+    if negative or below_offset or not 0 < scale < 0x40:
+        start = (
+            _count_and_sum(_COUNT_TAG, total, _SUM_TAG, summed)
+            + _scale_field(scale)
+            + tagged_fixed64(_ZERO_COUNT_TAG, zeros)
+        )
+        end = (
+            _before_counts(_NEGATIVE_FIELD, below_offset, len(negative))
+            + negative
+            + tagged_double(_THRESHOLD_TAG, threshold)
+        )
+    else:  # The usual point takes fewer calls.
+        start = _usual_start(_COUNT_TAG, total, _SUM_TAG, summed, _SCALE_TAG, 2 * scale, _ZERO_COUNT_TAG, zeros)
+        end = _usual_end(_NO_NEGATIVE_THEN_THRESHOLD, threshold)
+    return b"".join((start, _before_counts(_POSITIVE_FIELD, above_offset, len(positive)), positive, end))
 
 
 @lru_cache(maxsize=64)

@@ -36,7 +36,7 @@ def attributes_field(kind: MetricType) -> int:
 def encode_point_attributes(field: int, points: Sequence[Attributes]) -> list[bytes]:
     if field == _DEFAULT_ATTRIBUTES_FIELD:
         return [one.as_otlp or _cached_attributes(one) for one in points]
-    return [encode_attributes(field, one) for one in points]
+    return [one.memo.get(field) or encode_attributes(field, one) for one in points]
 
 
 def _cached_attributes(attributes: Attributes) -> bytes:

@@ -72,7 +72,7 @@ _TEXT_LABELS = {
 }
 [TextFamily] = message_classes(describe_messages("prometheus", MESSAGES | _TEXT_LABELS), "MetricFamily")
 
-# What is left of a family of histograms without its counts, sums and times. Of an exemplar, only that it is there.
+# What is left of a family of histograms without its counts and sums. Of an exemplar or a time, only that it is there.
 _OUTLINE_FIELDS = {
     "Exemplar": (),
     "Bucket": ("upper_bound", "exemplar"),
@@ -83,6 +83,7 @@ _OUTLINE_FIELDS = {
 }
 _OUTLINE = {name: {field: MESSAGES[name][field] for field in fields} for name, fields in _OUTLINE_FIELDS.items()}
 _OUTLINE["Histogram"]["negative_delta"] = (10, "*bool")  # Enough to tell that there are none.
+_OUTLINE["Metric"]["timestamp_ms"] = (6, "bool")
 [_Outline] = message_classes(describe_messages("prometheus", _OUTLINE), "MetricFamily")
 
 

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, repeat
-from operator import add, attrgetter
+from itertools import accumulate, compress, repeat
+from operator import add, attrgetter, ne
 from typing import Any, NamedTuple
 
 from pipeline.data.packed import PackedExponential
@@ -59,68 +59,76 @@ class _PackedSide(NamedTuple):
     widths: Iterable[int]
 
 
+_NO_SIDE = _PackedSide(repeat(0), repeat(b""), repeat(0))
+
+
 class _Side:
     """The positive or the negative spans of each histogram in a family."""
 
     def __init__(self, histograms: list[Any], name: str) -> None:
         self._deltas, self._floats = attrgetter(f"{name}_delta"), attrgetter(f"{name}_count")
-        self._offsets: list[int] = []
-        self._sizes: list[int] = []
-        self._widths: list[int] = []  # With the gaps.
-        self._gaps: list[tuple[tuple[int, int], ...]] = []  # Where empty buckets go between spans, and how many.
-        self.empty_buckets = 0
-        for spans in map(attrgetter(f"{name}_span"), histograms):
-            self._add(spans[:])
+        # Gaps are the runs of empty buckets between spans. A width includes them, and a size does not.
+        columns = zip(*map(_measure, map(attrgetter(f"{name}_span"), histograms)), strict=True)
+        self._offsets, self._sizes, self._widths, self._gaps = columns
+        self.empty_buckets = sum(self._widths) - sum(self._sizes)
         self.is_empty = not any(self._sizes) and not any(map(self._deltas, histograms))
 
-    def _add(self, spans: list[Any]) -> None:
-        first, size, empty, gaps = 0, 0, 0, []
-        for span in spans:
-            if not size:
-                first += span.offset
-            elif (gap := span.offset) > 0:
-                gaps.append((size + empty, gap))
-                empty += gap
-            size += span.length
-        if abs(first) + size + empty > _MAX_INDEX:
-            raise ValueError("the buckets are too far out")
-        self._offsets.append(first - 1)  # Prometheus numbers a bucket by its upper bound, OTLP by its lower.
-        self._sizes.append(size)
-        self._widths.append(size + empty)
-        self._gaps.append(tuple(gaps))
-        self.empty_buckets += empty
-
-    def read(self, histograms: list[Any], has_floats: Iterable[bool]) -> _PackedSide:
+    def read(self, histograms: list[Any], has_floats: list[bool] | None) -> _PackedSide:
         """A slice of a repeated field is made in C, and so is much cheaper than iterating over the field."""
-        offsets, widths = self._offsets.copy(), self._widths.copy()
         counts: list[Any] = []  # Those of all histograms, so that one call packs them.
-        deltas, floats, start = self._deltas, self._floats, 0
-        for index, (histogram, is_float, size, gaps) in enumerate(
-            zip(histograms, has_floats, self._sizes, self._gaps, strict=False)
-        ):
-            counts += floats(histogram)[:] if is_float else accumulate(deltas(histogram)[:])
-            if len(counts) != start + size:
-                raise ValueError(_MISMATCH)
+        if has_floats:
+            pairs = zip(histograms, has_floats, strict=True)
+            listed = [
+                self._floats(one)[:] if is_float else [*accumulate(self._deltas(one)[:])] for one, is_float in pairs
+            ]
+        else:
+            listed = [deltas[:] for deltas in map(self._deltas, histograms)]
+        if tuple(map(len, listed)) != self._sizes:
+            raise ValueError(_MISMATCH)
+        for own, gaps in zip(listed if has_floats else map(accumulate, listed), self._gaps, strict=True):
+            counts += own
             if gaps:
-                for at, gap in gaps:
-                    counts[start + at : start + at] = [0] * gap
-            if not (size and counts[start] and counts[-1]):
-                offsets[index], counts[start:] = _trimmed(offsets[index], counts[start:])
-                widths[index] = len(counts) - start
-            if is_float:
-                counts[start:] = map(math.floor, counts[start:])
+                for from_end, gap in gaps:
+                    counts[from_end:from_end] = [0] * gap
             counts.append(END_OF_RUN)
-            start = len(counts)
-        return _PackedSide(offsets, pack_runs(counts, len(histograms)), widths)
+        whole = list(map(math.floor, counts)) if has_floats else counts
+        packed = pack_runs(whole, len(histograms))
+        has_fractions = has_floats and whole != counts
+        return self._trimmed(packed, pack_runs(list(map(math.ceil, counts)), len(packed)) if has_fractions else packed)
+
+    def _trimmed(self, packed: list[bytes], rounded_up: list[bytes]) -> _PackedSide:
+        """Leaves out the empty buckets at both ends. Only the varint of 0 has a zero byte."""
+        stripped = list(map(bytes.strip, rounded_up, repeat(b"\0")))
+        if stripped == rounded_up:
+            return _PackedSide(self._offsets, packed, self._widths)
+        offsets, widths = list(self._offsets), list(self._widths)
+        for index in list(compress(range(len(packed)), map(ne, stripped, rounded_up))):
+            own = rounded_up[index]
+            before, both = len(own) - len(own.lstrip(b"\0")), len(own) - len(stripped[index])
+            packed[index] = packed[index][before : len(packed[index]) - (both - before)]
+            offsets[index], widths[index] = offsets[index] + before if stripped[index] else 0, widths[index] - both
+        return _PackedSide(offsets, packed, widths)
 
 
-def _trimmed(offset: int, counts: list[Any]) -> tuple[int, list[Any]]:
-    first, stop = 0, len(counts)
-    while first < stop and not counts[first]:
-        first += 1
-    while first < stop and not counts[stop - 1]:
-        stop -= 1
-    return offset + first if first < stop else 0, counts[first:stop]
+def _measure(spans: Any) -> tuple[int, int, int, Sequence[tuple[int, int]]]:
+    """Returns the offset, the size, the width and the gaps. Each gap has its index from the end, and its size."""
+    if not spans:
+        return 0, 0, 0, ()
+    first, size, empty, gaps = 0, 0, 0, []
+    for span in spans[:]:
+        offset, length = span.offset, span.length
+        if not size:
+            first += offset
+        elif offset > 0:
+            gaps.append((size, offset))
+            empty += offset
+        size += length
+    if abs(first) + size + empty > _MAX_INDEX:
+        raise ValueError("the buckets are too far out")
+    inner = [(at - size, gap) for at, gap in gaps if at < size] if gaps else ()
+    width = size + sum([gap for _, gap in inner]) if inner else size
+    # Prometheus numbers a bucket by its upper bound, OTLP by its lower.
+    return first - 1 if size else 0, size, width, inner
 
 
 class NativeTemplate:
@@ -143,19 +151,12 @@ class NativeTemplate:
         has_floats = any(map(_FLOAT_COUNT, histograms)) or any(map(_FLOAT_ZERO_COUNT, histograms))
         if has_floats and keeps_fractions:
             return None
-        floats = list(map(_has_floats, histograms)) if has_floats else repeat(False)
+        floats = list(map(_has_floats, histograms)) if has_floats else None
         try:
-            totals = _whole(histograms, floats, _COUNT, _FLOAT_COUNT) if has_floats else map(_COUNT, histograms)
-            zeros = (
-                _whole(histograms, floats, _ZERO_COUNT, _FLOAT_ZERO_COUNT)
-                if has_floats
-                else map(_ZERO_COUNT, histograms)
-            )
+            totals = _whole(histograms, floats, _COUNT, _FLOAT_COUNT)
+            zeros = _whole(histograms, floats, _ZERO_COUNT, _FLOAT_ZERO_COUNT)
             positive = self._positive.read(histograms, floats)
-            if self._negative.is_empty and not has_floats:
-                negative = _PackedSide(repeat(0), repeat(b""), repeat(0))
-            else:
-                negative = self._negative.read(histograms, floats)
+            negative = _NO_SIDE if self._negative.is_empty and not floats else self._negative.read(histograms, floats)
         except (ValueError, OverflowError):
             return None
         common = totals, map(_SUM, histograms), self._schemas, zeros, self._thresholds
@@ -163,8 +164,10 @@ class NativeTemplate:
         return list(map(_new_tuple, repeat(PackedExponential), fields))
 
 
-def _whole(histograms: list[Any], has_floats: Iterable[bool], as_int: Any, as_float: Any) -> list[int]:
-    pairs = zip(histograms, has_floats, strict=False)
+def _whole(histograms: list[Any], has_floats: list[bool] | None, as_int: Any, as_float: Any) -> Iterable[int]:
+    if not has_floats:
+        return map(as_int, histograms)
+    pairs = zip(histograms, has_floats, strict=True)
     counts = [math.floor(as_float(one)) if is_float else as_int(one) for one, is_float in pairs]
     if min(counts) < 0 or max(counts) >= 2**64:
         raise ValueError("a count is out of range")

@@ -56,6 +56,7 @@ class Outline:
 
     def __init__(self, digest: bytes, metrics: list[Any], histograms: list[Any], options: HistogramOptions) -> None:
         self.digest, self.labels = digest, _labels(metrics)
+        self.has_times = any(map(_TIMESTAMP, metrics))
         self.natives: NativeTemplate | None = None
         if options.native:
             with contextlib.suppress(ValueError):
@@ -100,7 +101,7 @@ class FamilyValues:
                 last if last and last.digest == digest else Outline(digest, metrics, histograms, context.options)
             )
             self._read_histograms(histograms, self.outline, context)
-        if any(map(_TIMESTAMP, metrics)):
+        if self.outline.has_times if self.outline else any(map(_TIMESTAMP, metrics)):
             self._read_times(list(map(_TIMESTAMP, metrics)))
         self.exemplars = self._exemplars.columns()
         labels = self.outline.labels if self.outline else _labels(metrics)
