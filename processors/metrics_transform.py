@@ -12,7 +12,7 @@ from pipeline.errors import within
 from pipeline.gocompat import lower, to_int64, upper
 from pipeline.gocompat.regex import compile_regex
 from pipeline.metricmath.aggregation import Aggregation
-from pipeline.metricmath.scaling import scale_point
+from pipeline.metricmath.scaling import scale_packed, scale_point
 from pipeline.metricmath.staleness import ended_points
 from pipeline.processing.aggregation import aggregate, aggregate_on_keys, aggregate_on_values, series_of, text_of
 from pipeline.processing.staleness.processor import StalenessTrackingProcessor
@@ -163,12 +163,27 @@ class _TransformStep:
         """Returns False to drop the metric."""
         if not self._transform.operations:
             return True
-        had_points = bool(metric.points)
+        had_points = bool(metric.rows())  # Asking for the points would unpack them.
         for operation in self._transform.operations:
-            _edit_points(operation, metric, self._selector.points(metric))
+            self._edit_points(operation, metric, cursor)
             if is_whole_metric:
                 _edit_metric(operation, metric, cursor)
-        return bool(metric.points) or not had_points
+        return bool(metric.rows()) or not had_points
+
+    def _edit_points(self, operation: Operation, metric: MetricView, cursor: Cursor) -> None:
+        """Apply an operation that can be limited to some of a metric's points."""
+        match operation.action:
+            case "update_label":
+                _update_label(operation, self._selector.points(metric))
+            case "toggle_scalar_data_type" if metric.type in NUMBER_TYPES:
+                for point in self._selector.points(metric):
+                    if point.value is not None:
+                        point.value = float(point.value) if isinstance(point.value, int) else to_int64(point.value)
+            case "experimental_scale_value" if metric.type != MetricType.SUMMARY:
+                is_column = cursor.memoize and not self._transform.experimental_match_labels
+                if not (is_column and scale_packed(metric, operation.experimental_scale)):
+                    for point in self._selector.points(metric):
+                        scale_point(point, operation.experimental_scale)
 
 
 def _combine_error(metrics: list[MetricView]) -> str | None:
@@ -236,20 +251,6 @@ class _MetricSelector:
 
     def _matches_point(self, point: PointView) -> bool:
         return all(matches(text_of(point.attributes.get(key))) for key, matches in self._labels.items())
-
-
-def _edit_points(operation: Operation, metric: MetricView, points: list[PointView]) -> None:
-    """Apply an operation that can be limited to some of a metric's points."""
-    match operation.action:
-        case "update_label":
-            _update_label(operation, points)
-        case "toggle_scalar_data_type" if metric.type in NUMBER_TYPES:
-            for point in points:
-                if point.value is not None:
-                    point.value = float(point.value) if isinstance(point.value, int) else to_int64(point.value)
-        case "experimental_scale_value" if metric.type != MetricType.SUMMARY:
-            for point in points:
-                scale_point(point, operation.experimental_scale)
 
 
 def _edit_metric(operation: Operation, metric: MetricView, cursor: Cursor) -> None:

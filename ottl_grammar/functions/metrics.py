@@ -7,11 +7,10 @@ from typing import Annotated, Any, Literal, TypeAlias
 from ottl_grammar.functions.declare import Arguments, Const, ParameterKind, function, one_of
 from ottl_grammar.functions.scalars import as_double
 from ottl_grammar.runtime.values import EvaluationError, expect
-from pipeline.data.batch import Chunk
-from pipeline.data.layout import NUMBER_TYPES, MetricType, Temporality
+from pipeline.data.layout import MetricType, Temporality
 from pipeline.metricmath import distributions
 from pipeline.metricmath.aggregation import Aggregation
-from pipeline.metricmath.scaling import scale_numbers, scale_point
+from pipeline.metricmath.scaling import scale_packed, scale_point
 from pipeline.processing import aggregation
 from pipeline.processing.step import Cursor, Level, Part
 
@@ -90,9 +89,7 @@ def scale_metric(at: Cursor, multiplier: Const[float], unit: str | None = None) 
     """Multiplies values, sums and bounds. Ints become doubles unless the multiplier is whole."""
     if at.metric.type in {MetricType.NONE, MetricType.EXPONENTIAL_HISTOGRAM}:
         raise EvaluationError(f"a metric of the type {at.metric.type.name.lower()} cannot be scaled")
-    if at.memoize and at.metric.type in NUMBER_TYPES and (columns := at.metric.packed()) and not columns.exemplars:
-        at.metric.repack(Chunk(columns.layout, scale_numbers(columns.values, multiplier), *columns[2:]))
-    else:
+    if not (at.memoize and scale_packed(at.metric, multiplier)):
         for point in at.metric.points:
             scale_point(point, multiplier)
     if unit is not None:

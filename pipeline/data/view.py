@@ -4,7 +4,7 @@ The view unpacks metrics, points and attributes on first use, so the parts that 
 `ResourceView.layout` and `ResourceView.chunk` pack the result again.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -150,7 +150,7 @@ class MetricView:
             return self._chunk.rows(self._first_row, self._first_row + len(self.source.points))
         return [(one.value, one.time, one.start_time, one.flags, one.exemplars) for one in self._points]
 
-    def rows(self) -> Iterable[int]:
+    def rows(self) -> Sequence[int]:
         return self._source_rows() if self._points is None else [point.row for point in self._points]
 
     def _source_rows(self) -> range:

@@ -1,11 +1,12 @@
 """Multiplies a point's measurements by a constant."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
+from pipeline.data.batch import Chunk
+from pipeline.data.layout import NUMBER_TYPES
 from pipeline.data.points import Buckets, ExponentialHistogram, Histogram, Summary
-from pipeline.data.view import PointView
+from pipeline.data.view import MetricView, PointView
 from pipeline.gocompat import wrap_signed
 
 
@@ -30,8 +31,13 @@ def scale_point(point: PointView, factor: float) -> None:
         point.exemplars = tuple(one._replace(value=_scaled(one.value, factor)) for one in point.exemplars)
 
 
-def scale_numbers(numbers: Iterable[float | None], factor: float) -> list[Any]:
-    return [number * factor if type(number) is float else _scaled(number, factor) for number in numbers]
+def scale_packed(metric: MetricView, factor: float) -> bool:
+    """Scales a metric's numbers without unpacking its points. Returns False if they need `scale_point`."""
+    if metric.type not in NUMBER_TYPES or not (columns := metric.packed()) or columns.exemplars:
+        return False
+    values = [number * factor if type(number) is float else _scaled(number, factor) for number in columns.values]
+    metric.repack(Chunk(columns.layout, values, *columns[2:]))
+    return True
 
 
 def within_int64(number: int) -> float:

@@ -68,28 +68,27 @@ async def cost(program, names, rounds):
         await stack.enter_async_context(grpc_sink.serving())
         await stack.enter_async_context(fleet)
         session = await stack.enter_async_context(aiohttp.ClientSession(raise_for_status=True))
-        http_port = await stack.enter_async_context(http_server(keep))
+        http_port = await stack.enter_async_context(http_server(keep, auto_decompress=False))
         ports = {"GRPC_SINK": grpc_sink.port, "HTTP_SINK": http_port, "RECEIVER": free_port(), "PAGE": free_port()}
         places = {name: f"127.0.0.1:{port}" for name, port in ports.items()} | {"FOLDER": folder}
         (folder / "config.yaml").write_text(json.dumps(_config(names, shape, fleet, folder)))
         environment = [f"{name}={place}" for name, place in places.items()]
         command = ["env", *environment, *program, f"--config={folder / 'config.yaml'}"]
-        child = await stack.enter_async_context(started(command, folder))
-        fleet.on_round = lambda: marks.append((child.cpu_seconds(), fleet.samples))
-        await child.until(lambda: READY in child.log(), "it was ready")
-
-        for _ in range(_WARM_UP + rounds + 30):
-            if len(marks) > _WARM_UP + rounds:
-                break
-            second = asyncio.create_task(asyncio.sleep(1))
-            if shape.format.startswith("otlp"):
-                await _send_round(session, places["RECEIVER"], fleet, gzip=shape.gzip)
-            if "prometheus" in names:
-                async with session.get(f"http://{places['PAGE']}/metrics") as response:
-                    bodies.append(await response.read())
-            await second
-        else:
-            raise RunError(f"the targets were not scraped: {child.log()[-1000:]}")
+        async with started(command, folder) as child:
+            fleet.on_round = lambda: marks.append((child.cpu_seconds(), fleet.samples))
+            await child.until(lambda: READY in child.log(), "it was ready")
+            deadline = time.monotonic() + rounds + 30
+            while len(marks) <= _WARM_UP + rounds:
+                if time.monotonic() > deadline:
+                    raise RunError(f"the targets were not scraped: {child.log()[-1000:]}")
+                second = asyncio.create_task(asyncio.sleep(1))
+                if shape.format.startswith("otlp"):
+                    await _send_round(session, places["RECEIVER"], fleet, gzip=shape.gzip)
+                if "prometheus" in names:
+                    async with session.get(f"http://{places['PAGE']}/metrics") as response:
+                        bodies.append(await response.read())
+                await second
+            fleet.on_round = lambda: None
         files = [folder / "output", *([folder / "log"] if any(name.startswith("debug") for name in names) else [])]
         output = sum(map(len, [*bodies, *grpc_sink.bodies])) + sum(one.stat().st_size for one in files if one.exists())
     (cpu_before, samples_before), (cpu, samples) = marks[_WARM_UP], marks[_WARM_UP + rounds]
