@@ -186,7 +186,9 @@ class Compiler:
         if not node.name[0].isupper():
             find_function(node.name, node.name_span, self.level, self._processor)
             raise OttlError(f"{node.name} is an editor, so it has no value", node.name_span)
-        result = _size_checked(self._call(node))
+        result = self._call(node)
+        if not find_function(node.name, node.name_span, self.level, self._processor).checks_size:
+            result = _size_checked(result)
         if not node.keys:
             return result
         keys = self._keys(node.keys)

@@ -1,6 +1,12 @@
-"""Wraps statements and conditions to count their hits, and to report their changes to a tracer."""
+"""Wraps statements and conditions to handle their errors, count their hits, and report their changes to a tracer.
+
+One wrapper does all three, as each call costs as much as a simple statement.
+"""
+
+from collections.abc import Callable
 
 from ottl_grammar.contexts.fields import Getter
+from ottl_grammar.runtime.values import EvaluationError
 from pipeline.data.attributes import freeze
 from pipeline.processing.step import Cursor, Level
 from pipeline.processing.trace_items import item_at
@@ -9,12 +15,28 @@ from pipeline.rule_stats.rule import Advice, Rule
 
 _PLURALS = {Level.DATAPOINT: "points", Level.LOG: "log records", Level.SPANEVENT: "span events"}
 
+_OnError = Callable[[Cursor, EvaluationError], bool]  # Returns False, or raises.
 
-def counted_condition(rule: Rule, holds: Getter, level: Level, *, drops: bool) -> Getter:
+
+def uncounted(evaluate: Getter, on_error: _OnError) -> Getter:
+    def run(at: Cursor) -> object:
+        try:
+            return evaluate(at)
+        except EvaluationError as error:
+            return on_error(at, error)
+
+    return run
+
+
+def counted_condition(rule: Rule, holds: Getter, on_error: _OnError, level: Level, *, drops: bool) -> Getter:
     group, missed, matched = rule.group, rule.hits_if_missed, rule.hits_if_matched
 
     def run(at: Cursor) -> bool:
-        if not holds(at):
+        try:
+            result = holds(at)
+        except EvaluationError as error:
+            result = on_error(at, error)
+        if not result:
             at.hits += missed
             return False
         at.hits += matched
@@ -25,8 +47,8 @@ def counted_condition(rule: Rule, holds: Getter, level: Level, *, drops: bool) -
     return run
 
 
-def counted_statement(rule: Rule, edit: Getter, level: Level) -> Getter:
-    """edit returns False if it did not apply, or failed."""
+def counted_statement(rule: Rule, edit: Getter, on_error: _OnError, level: Level) -> Getter:
+    """edit returns False if it did not apply."""
     group, missed, matched = rule.group, rule.hits_if_missed, rule.hits_if_matched
     read = {Name(want.kind, want.text) for want in rule.wants}
     for name in rule.sets:
@@ -36,8 +58,11 @@ def counted_statement(rule: Rule, edit: Getter, level: Level) -> Getter:
 
     def run(at: Cursor) -> None:
         before = group.tracer and item_at(at, level)
-        hits = missed if edit(at) is False else matched
-        at.hits += hits
+        try:
+            result = edit(at)
+        except EvaluationError as error:
+            result = on_error(at, error)
+        at.hits += missed if result is False else matched
         if before:
             group.trace(rule, before, item_at(at, level))
 

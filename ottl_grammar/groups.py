@@ -9,7 +9,7 @@ from ottl_grammar.compiler import Compiler
 from ottl_grammar.contexts import ENUMS, LEVELS
 from ottl_grammar.contexts.fields import Getter
 from ottl_grammar.contexts.paths import prefix_of
-from ottl_grammar.counting import counted_condition, counted_statement
+from ottl_grammar.counting import counted_condition, counted_statement, uncounted
 from ottl_grammar.functions import FUNCTIONS
 from ottl_grammar.names import names_in
 from ottl_grammar.parse import syntax
@@ -78,8 +78,8 @@ def statement_step(
     step = Step(level, visit, reads, writes, rule_group=rule_group, thresholds=thresholds, reads_value=by_value)
     if level not in (Level.METRIC, Level.DATAPOINT) or not edits:
         return step
-    uncounted = [_compile(compiler, rule, "silent", None) for rule in conditions]
-    gate = Gate(_compiled(conditions, uncounted), applies)
+    silent = [_compile(compiler, rule, "silent", None) for rule in conditions]
+    gate = Gate(_compiled(conditions, silent), applies)
     return replace(step, stages=statement_stages(step, gate, _compiled(edits, runs), can_fail=mode == "propagate"))
 
 
@@ -196,20 +196,17 @@ def _compile(
     source = redact_setting(rule.source)
     message = "failed to execute statement" if is_statement else "failed to eval condition"
 
-    def guarded(at: Cursor) -> object:
-        try:
-            return run(at)
-        except EvaluationError as error:
-            if error_mode == "propagate":
-                raise ConsumeError(f"{message}: {source}: {error}") from None
-            if error_mode == "ignore":
-                at.problems[Problem(message, ((rule.kind, source), ("error", str(error))))] += 1
-            return False
+    def on_error(at: Cursor, error: EvaluationError) -> bool:
+        if error_mode == "propagate":
+            raise ConsumeError(f"{message}: {source}: {error}") from None
+        if error_mode == "ignore":
+            at.problems[Problem(message, ((rule.kind, source), ("error", str(error))))] += 1
+        return False
 
     if rule_group is None:
-        return guarded
+        return uncounted(run, on_error)
     kind = "condition" if matches else rule.kind
     entry = rule_group.add(kind, rule.source, rule.at, *names_in(rule.tree, compiler.level, drops=drops))
     if kind == "statement":
-        return counted_statement(entry, guarded, compiler.level)
-    return counted_condition(entry, guarded, compiler.level, drops=drops)
+        return counted_statement(entry, run, on_error, compiler.level)
+    return counted_condition(entry, run, on_error, compiler.level, drops=drops)

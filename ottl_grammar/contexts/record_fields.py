@@ -8,6 +8,7 @@ from ottl_grammar.contexts.fields import INT32, MAP, TEXT, TIME, Field, FieldTyp
 from ottl_grammar.runtime.limits import check_depth, depth_of
 from ottl_grammar.runtime.values import EvaluationError, Id, Opaque, expect, is_storable, to_attribute, type_name
 from pipeline.data.enum_names import SHORT_SPAN_KINDS, SPAN_KINDS, name_of
+from pipeline.data.parsed_chunk import ParsedRecord
 from pipeline.data.records import SPAN_ID_SIZE, TRACE_ID_SIZE
 from pipeline.data.text import value_text
 from pipeline.processing.step import Cursor, Level, Part
@@ -18,7 +19,16 @@ _STATUS = opaque("status")
 
 
 def _record_field(name: str, field_type: FieldType, view: str = "point") -> Field:
-    return field(Part.COLUMNS, f"{view}.value.{name}", field_type)
+    own, coerce = field(Part.COLUMNS, f"{view}.value.{name}", field_type), field_type.coerce
+
+    def set_(at: Cursor, value: Any) -> None:
+        point = at.point
+        if isinstance(record := point.value, ParsedRecord):
+            point.value = record.with_field(name, coerce(value))
+        else:
+            own.set(at, value)
+
+    return own._replace(set=set_) if view == "point" else own
 
 
 def _times(name: str, view: str = "point") -> dict[str, Field]:

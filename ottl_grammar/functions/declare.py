@@ -83,6 +83,18 @@ ABSENT: Any = object()  # The default of a parameter for which nil is a valid ar
 Arguments: TypeAlias = Mapping[str, Any]  # Values at load, by parameter name; `...` if not a constant.
 
 
+def _list_of(item_kind: ParameterKind) -> ParameterKind:
+    coerce_item, exact_type = item_kind.coerce or (lambda item: item), item_kind.exact_type
+
+    def coerce(items: Any) -> list[Any]:
+        coerced = []
+        for item in items if type(items) is list else () if items is None else expect_list(items):
+            coerced.append(item if type(item) is exact_type else coerce_item(item))
+        return coerced
+
+    return ParameterKind(coerce, coerce_item=coerce_item)
+
+
 def _kind_of(hint: Any) -> ParameterKind:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
@@ -93,10 +105,7 @@ def _kind_of(hint: Any) -> ParameterKind:
     if type(None) in arguments:  # None is only the default; an explicit nil is still an error.
         return _kind_of(arguments[0])
     if origin is list:
-        coerce = _kind_of(arguments[0]).coerce or (lambda item: item)
-        return ParameterKind(
-            lambda items: [] if items is None else list(map(coerce, expect_list(items))), coerce_item=coerce
-        )
+        return _list_of(_kind_of(arguments[0]))
     special = {Any: ParameterKind(), Field: ParameterKind(is_edited=True), Regex: ParameterKind(as_regex)}
     return special.get(hint) or ParameterKind(partial(expect, origin or hint), exact_type=origin or hint)
 
@@ -124,6 +133,7 @@ class Function:
     writes: Part = Part.NOTHING
     adds_metrics: bool = False  # It appends to the scope, so the same group goes on to visit the new metric.
     check: Callable[[Arguments], str | None] | None = None  # Returns a message at load if the arguments are invalid.
+    checks_size: bool = False  # It keeps its result within the size limit itself.
 
     def convert(self, text: str) -> Any:
         """Call it as the `function` of an editor."""

@@ -6,28 +6,31 @@ import re
 from typing import Any, Literal
 
 from ottl_grammar.functions.declare import Arguments, Const, function
-from ottl_grammar.runtime.limits import size_checked_parts
+from ottl_grammar.runtime.limits import MAX_VALUE_SIZE, size_checked, size_checked_parts
 from ottl_grammar.runtime.values import EvaluationError, to_attribute
 from pipeline.data.text import value_text
 
 _MAX_JSON_DEPTH = 25  # Protobuf allows 100 nested messages, and a map takes three.
-_parse_json = json.JSONDecoder(parse_int=float).decode
+_MAX_UNCHECKED_LENGTH = MAX_VALUE_SIZE // 8  # No shorter JSON gives a value over the size limit.
+_parse_start = json.JSONDecoder(parse_int=float).raw_decode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-@function("ParseJSON", {'ParseJSON("{\\"n\\": [1]}")': {"n": [1.0]}})
+@function("ParseJSON", {'ParseJSON("{\\"n\\": [1]}")': {"n": [1.0]}}, checks_size=True)
 def parse_json(target: str) -> Any:
     """A map or a list from JSON. Every number becomes a double."""
     try:
-        value = _parse_json(target)
+        value, end = _parse_start(text := target.strip(" \t\n\r"))
+        if end < len(text):
+            raise ValueError
     except (ValueError, RecursionError):
         raise EvaluationError("the string is not valid JSON") from None
     if type(value) is not dict and type(value) is not list:
         raise EvaluationError("the JSON is neither an object nor an array")
     may_have_surrogates = "\\u" in target or not (target.isascii() or _SURROGATE.search(target) is None)
     if may_have_surrogates or not _is_in_range(value, _MAX_JSON_DEPTH):
-        return _checked(value, _MAX_JSON_DEPTH)
-    return value
+        value = _checked(value, _MAX_JSON_DEPTH)
+    return value if len(target) <= _MAX_UNCHECKED_LENGTH else size_checked(value)
 
 
 def _is_in_range(container: Any, levels: int) -> bool:

@@ -66,9 +66,6 @@ def _replaced(
     text: str, regex: Regex, template: str, converter: ConverterName | None, format_: _LazyText | None
 ) -> str | None:
     """None if nothing matches."""
-    is_literal = converter is None and format_ is None and "$" not in template
-    if is_literal and (len(text) + 1) * (len(template) + 1) <= MAX_VALUE_SIZE:  # It cannot grow too large.
-        return regex.replace_literally(text, template)
     replacer = _Replacer(regex, template, converter, format_, len(text))
     replaced = replacer(text)
     return replaced if replacer.has_matched else None
@@ -102,7 +99,10 @@ def replace_pattern(
     template = replacement()
     if not isinstance(text, str):
         return
-    if function is None and replacement_format is None and len(text) + len(template) <= _MAX_CACHED_LENGTH:
+    is_plain = function is None and replacement_format is None
+    if is_plain and "$" not in template and (len(text) + 1) * (len(template) + 1) <= MAX_VALUE_SIZE:
+        replaced = regex_pattern().replace_literally(text, template)  # It cannot grow too large.
+    elif is_plain and len(text) + len(template) <= _MAX_CACHED_LENGTH:
         replaced = _cached_replace(text, regex_pattern(), template, None, None)
     else:
         replaced = _replaced(text, regex_pattern(), template, function, replacement_format)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import takewhile
-from typing import Literal
+from typing import Any, Literal
 
 from ottl_grammar.functions.declare import Arguments, Const, LazyList, StringLike, function
 from ottl_grammar.functions.sprintf import sprintf
@@ -38,7 +38,8 @@ def extract_patterns(target: str, pattern: Regex) -> dict[str, str]:
 def concat(vals: list[StringLike], delimiter: str) -> str:
     """Joins values as text."""
     check_size(len(delimiter) * (len(vals) - 1))
-    return delimiter.join(["<nil>" if text is None else text for text in vals])
+    texts: list[Any] = ["<nil>" if text is None else text for text in vals] if None in vals else vals
+    return delimiter.join(texts)
 
 
 @function("Format", {'Format("%s: %05.1f", [metric.name, value_double])': "gpu_util: 040.0"})

@@ -9,6 +9,7 @@ MAX_VALUE_SIZE = 1 << 20  # In characters or bytes.
 MAX_VALUE_DEPTH = 31  # Includes the attribute map. Protobuf allows 100 nested messages, and a map takes three.
 _SIZE_OF_AN_ITEM = 8
 _TEXTS, _CONTAINERS = (str, bytes), (list, dict)
+_SIZELESS = frozenset({int, float, bool, type(None)})
 
 
 def check_size(size: int, limit: int = MAX_VALUE_SIZE) -> None:
@@ -26,21 +27,35 @@ def depth_of(value: Any) -> int:
     if not isinstance(value, _CONTAINERS):
         check_size(len(value) if isinstance(value, _TEXTS) else 0)
         return 0
+    size = len(value) * _SIZE_OF_AN_ITEM
+    items: Iterable[Any] = value
+    if type(value) is dict:
+        size, items = size + len("".join(value)), value.values()
+    for item in items:
+        if type(item) is str:
+            size += len(item)
+        elif type(item) not in _SIZELESS:
+            return _depth_of_any(value)
+    if size > MAX_VALUE_SIZE:
+        check_size(size)
+    return 1
+
+
+def _depth_of_any(value: Any) -> int:
+    """Slower than `depth_of`'s own loop, which takes the usual list or map of strings and numbers."""
     level, size, depth = [value], 0, 0
     while level:
-        inner = []
-        for container in level:
-            size += len(container) * _SIZE_OF_AN_ITEM
-            if type(container) is dict:
-                size += len("".join(container))
-            for item in container.values() if type(container) is dict else container:
-                if (kind := type(item)) is str or kind is bytes:
-                    size += len(item)
-                elif kind is not float and isinstance(item, _CONTAINERS):
-                    inner.append(item)
-            if size > MAX_VALUE_SIZE:
+        inner: list[Any] = []
+        has_container = False
+        for item in level:
+            if isinstance(item, _TEXTS):
+                size += len(item)
+            elif isinstance(item, _CONTAINERS):
+                size, has_container = size + len(item) * _SIZE_OF_AN_ITEM, True
                 check_size(size)
-        level, depth = inner, depth + 1
+                inner += item if isinstance(item, list) else (*item, *item.values())
+        level, depth = inner, depth + has_container
+    check_size(size)
     return depth
 
 

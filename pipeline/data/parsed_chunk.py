@@ -25,6 +25,13 @@ class ParsedRecord:
     def decoded(self) -> Record:
         raise NotImplementedError
 
+    def with_field(self, name: str, value: Any) -> "Record | ParsedRecord":
+        """Like `_replace` for one field, but faster."""
+        raise NotImplementedError
+
+    def _replace(self, **changes: Any) -> Record:
+        return self.decoded()._replace(**changes)
+
 
 class ParsedScope(NamedTuple):
     scope: Scope

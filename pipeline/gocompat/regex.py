@@ -15,6 +15,7 @@ from pipeline.gocompat.short_text_regex import Translation, translate
 # A match costs microseconds in the binding, and the same few label values come again and again.
 _CACHE_SIZE = 1024
 _MAX_CACHED_LENGTH = 512
+_MAX_CACHED_REPLACED_LENGTH = 128
 _MAX_CACHED_TEMPLATES = 32
 _MAX_PREFIX_LENGTH = 64
 
@@ -81,6 +82,10 @@ class Regex:
         if (quick := self._quick_for_replacing(text)) and "\\" not in replacement:
             replaced, count = quick.subn(replacement, text)
             return replaced if count else None
+        is_short = len(text) + len(replacement) <= _MAX_CACHED_REPLACED_LENGTH
+        return (_cached_replace if is_short else Regex._replace_literally)(self, text, replacement)
+
+    def _replace_literally(self, text: str, replacement: str) -> str | None:
         matches: list[Groups] = []
 
         def replace(groups: Groups) -> str:
@@ -149,6 +154,9 @@ class Regex:
                 position += 1
                 while position < len(data) and data[position] & 0xC0 == 0x80:
                     position += 1
+
+
+_cached_replace = lru_cache(512)(Regex._replace_literally)
 
 
 @lru_cache(maxsize=512)

@@ -1,10 +1,11 @@
 """Encodes a log record or a span as a field of its scope. Like the Collector, it always writes a body and a status."""
 
 from functools import lru_cache, partial
+from operator import add
 
 from pipeline.data.attributes import NO_ATTRIBUTES, Attributes
 from pipeline.data.layout import Descriptor, MetricType
-from pipeline.data.parsed_chunk import ParsedScope
+from pipeline.data.parsed_chunk import ParsedRecord, ParsedScope
 from pipeline.data.records import LogRecord, Record, Span, SpanEvent, SpanLink
 from pipeline.otlp.encode_values import encode_attributes, encode_value
 from pipeline.otlp.pair_encoder import PairEncoder
@@ -19,13 +20,16 @@ def encode_record(attributes: Attributes, record: Record) -> bytes:
 
 
 def encode_parsed_records(scope: ParsedScope, descriptor: Descriptor) -> list[bytes]:
-    """Protobuf allows fields in any order, so the attributes follow all the others."""
-    encode_pairs, encoded = _PAIR_ENCODERS[descriptor.type].encode, []
-    for record, attributes in zip(scope.records, scope.attributes, strict=True):
-        fields = _fields(NO_ATTRIBUTES, record) if isinstance(record, tuple) else record.message.SerializeToString()
-        pairs = encode_pairs(attributes)
-        encoded.append(_record_header(len(fields) + len(pairs)) + fields + pairs)
-    return encoded
+    """Returns parts to join. Protobuf allows fields in any order, so the attributes follow all the others."""
+    fields = [
+        one.message.SerializeToString() if isinstance(one, ParsedRecord) else _fields(NO_ATTRIBUTES, one)
+        for one in scope.records
+    ]
+    pairs = _PAIR_ENCODERS[descriptor.type].encode_each(scope.attributes)
+    parts = [b""] * (3 * len(fields))
+    parts[0::3] = map(_record_header, map(add, map(len, fields), map(len, pairs)))
+    parts[1::3], parts[2::3] = fields, pairs
+    return parts
 
 
 def _fields(attributes: Attributes, record: Record) -> bytes:

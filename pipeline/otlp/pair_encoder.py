@@ -1,7 +1,8 @@
 """Encodes attribute sets that never repeat, although their keys do."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from pipeline.data.attributes import Value
@@ -22,39 +23,50 @@ class PairEncoder:
 
     def __init__(self, field: int) -> None:
         self._field = field
-        self._heads: dict[str, dict[Any, bytes]] = {}  # By key, and then by a string's size, or as `encode` shows.
+        # By key, and then by a string's size, an int's size negated, or the type of a float or a bool.
+        self._heads: dict[str, dict[object, str]] = {}
         self._size = 0
 
-    def encode(self, values: Mapping[str, Any]) -> bytes:
-        parts: list[bytes] = []
-        heads = self._heads
-        for key, value in values.items():
-            kind: Any = type(value)
-            if kind is str:
-                content = value.encode("utf-8", "replace")
-                kind = len(content)
-            elif kind is int:
-                content = wire.varint(value)
-                kind = -len(content)
-            elif kind is float:
-                content = _pack_double(value)
-            elif kind is bool:
-                content = wire.varint(value)
-            else:
-                parts.append(encode_pairs(self._field, {key: value}))
-                continue
-            try:
-                parts.append(heads[key][kind])
-            except KeyError:
-                parts.append(self._new_head(key, value, kind, len(content)))
-            parts.append(content)
-        return b"".join(parts)
+    def encode_each(self, maps: Iterable[Mapping[str, Any]]) -> list[bytes]:
+        """Works on text with a character for each byte, so that ASCII values need no encoding of their own."""
+        encoded, heads = [], self._heads
+        form: object
+        for values in maps:
+            parts = []
+            for key, value in values.items():
+                if type(value) is str:
+                    content = value if value.isascii() else value.encode("utf-8", "replace").decode("latin-1")
+                    form = len(content)
+                elif type(value) is int:
+                    content = _varint(value)
+                    form = -len(content)
+                elif type(value) is float:
+                    content, form = _pack_double(value).decode("latin-1"), float
+                elif type(value) is bool:
+                    content, form = _varint(value), bool
+                else:
+                    parts.append(self._pair(key, value))
+                    continue
+                try:
+                    parts.append(heads[key][form])
+                except KeyError:
+                    parts.append(self._new_head(key, form, self._pair(key, value).removesuffix(content)))
+                parts.append(content)
+            encoded.append("".join(parts).encode("latin-1"))
+        return encoded
 
-    def _new_head(self, key: str, value: Value, kind: Any, content_size: int) -> bytes:
-        pair = encode_pairs(self._field, {key: value})
-        head = pair[: len(pair) - content_size]
+    def _pair(self, key: str, value: Value) -> str:
+        return encode_pairs(self._field, {key: value}).decode("latin-1")
+
+    def _new_head(self, key: str, form: object, head: str) -> str:
+        self._heads.setdefault(key, {})[form] = head
         self._size += 2 * len(head) + _BYTES_PER_ENTRY
-        self._heads.setdefault(key, {})[kind] = head
         if self._size > _MAX_CACHED_BYTES:
-            self._heads, self._size = {}, 0
+            self._heads.clear()
+            self._size = 0
         return head
+
+
+@lru_cache(maxsize=1024)
+def _varint(number: int) -> str:
+    return wire.varint(number).decode("latin-1")

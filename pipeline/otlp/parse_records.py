@@ -45,17 +45,18 @@ class _Parsed(ParsedRecord):
             if not hasattr(cls, name):
                 setattr(cls, name, property(attrgetter(f"message.{_PATHS.get(name, name)}")))
 
-    def _replace(self, **changes: Any) -> "Record | _Parsed":
-        message = type(self.message)()
-        message.CopyFrom(self.message)
-        for name, value in changes.items():
-            if type(value) not in (str, int):
-                return self.decoded()._replace(**changes)
-            owner, _, field = _PATHS.get(name, name).rpartition(".")
-            try:
+    def with_field(self, name: str, value: Any) -> Record | ParsedRecord:
+        if type(value) is not str and type(value) is not int:
+            return self._replace(**{name: value})
+        message = self.message.__deepcopy__()  # `deepcopy` itself takes longer than the copy.
+        try:
+            if name in _PATHS:
+                owner, _, field = _PATHS[name].rpartition(".")
                 setattr(getattr(message, owner) if owner else message, field, value)
-            except (ValueError, TypeError):  # Such as text that is not valid UTF-8, or a number as a body.
-                return self.decoded()._replace(**changes)
+            else:
+                setattr(message, name, value)
+        except (ValueError, TypeError):  # Such as text that is not valid UTF-8, or a number as a body.
+            return self._replace(**{name: value})
         return type(self)(message)
 
 
