@@ -19,12 +19,11 @@ from receivers.prometheus.losses import LossReason, SampleLosses
 class ChunkTemplate:
     """Most rows copy one sample. The others have a CompoundPoint. A stale gauge or sum is just a flag."""
 
-    def __init__(
-        self, layout: Layout, first_samples: Rows, compounds: dict[int, CompoundPoint], stale_samples: range
-    ) -> None:
+    def __init__(self, layout: Layout, first_samples: Rows, values: ValueColumn, stale_samples: range) -> None:
         self.layout = layout
         self._first_samples = first_samples
-        self._compounds = compounds
+        self._values = values
+        self._compounds = compounds = values.compounds
         self._stale_samples = stale_samples
         self._markers = [row for row in first_samples.positions_of(stale_samples) if row not in compounds]
         stale_compounds = [row for row, compound in compounds.items() if compound.is_stale]
@@ -34,7 +33,7 @@ class ChunkTemplate:
             if compound.replaced:
                 self._replaced.add(LossReason.IDENTICAL_SERIES, compound.name, self._attributes[row], compound.replaced)
         if compounds:
-            self._values, self._start_times = ValueColumn(compounds), StartTimeColumn(compounds, layout.size)
+            self._start_times = StartTimeColumn(compounds, layout.size)
 
     def fill(
         self,

@@ -20,6 +20,7 @@ class ValueColumn:
     """Puts the cumulative counts of all histograms in one list, so that one pass turns them into bucket counts."""
 
     def __init__(self, compounds: Mapping[int, CompoundPoint]) -> None:
+        self.compounds = compounds
         cumulative: list[int] = []
         # For each histogram: its row, its start and stop in the cumulative counts, its _sum sample, and its bounds.
         self._histograms: list[tuple[int, int, int, int | None, tuple[float, ...]]] = []
@@ -80,6 +81,9 @@ class ValueColumn:
             pairs = tuple(zip(bounds, quantiles[start:stop]))  # noqa: B905  A keyword argument makes the call slower.
             values[row] = _new_tuple(Summary, (trunc(total), summed, pairs))
         return True
+
+
+NO_COMPOUNDS = ValueColumn({})
 
 
 class TimeColumn:

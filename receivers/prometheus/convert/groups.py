@@ -7,8 +7,8 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Rows
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, Resource, Scope, ScopeLayout
 from receivers.prometheus.convert.chunk_template import ChunkTemplate
+from receivers.prometheus.convert.columns import ValueColumn
 from receivers.prometheus.convert.label_sets import LabelSet, attributes_of
-from receivers.prometheus.convert.points import CompoundPoint
 from receivers.prometheus.target import Target
 
 _Labels = TypeVar("_Labels")  # A LabelSet, or a number that stands for one.
@@ -20,7 +20,7 @@ class ResourceGroup(NamedTuple, Generic[_Labels]):
     target_info: list[_Labels]
     scopes: list[tuple[Scope, list[tuple[Descriptor, list[_Labels]]]]]  # A metric has the labels of each point.
     first_samples: Rows  # Of each point.
-    compounds: dict[int, CompoundPoint]  # By row.
+    values: ValueColumn
 
 
 def chunk_templates(
@@ -32,7 +32,7 @@ def chunk_templates(
     for group in groups:
         resource = _resource(group, target)
         layout = _layout(group, resource, known.get(resource))
-        templates.append(ChunkTemplate(layout, group.first_samples, group.compounds, stale_samples))
+        templates.append(ChunkTemplate(layout, group.first_samples, group.values, stale_samples))
     return templates
 
 

@@ -10,6 +10,7 @@ from pipeline.data.batch import Rows
 from pipeline.data.layout import NUMBER_TYPES, MetricType, Scope
 from pipeline.prometheus.lines import MetadataLine
 from pipeline.version import __version__
+from receivers.prometheus.convert.columns import NO_COMPOUNDS, ValueColumn
 from receivers.prometheus.convert.groups import ResourceGroup
 from receivers.prometheus.convert.label_sets import BOUND_LABELS, SCOPE_PREFIX, LabelSet, ScopeKey
 from receivers.prometheus.convert.metadata import FamilyInfo, MetadataCache, SampleRole, family_descriptor, gauge_info
@@ -204,7 +205,8 @@ class LayoutBuilder:
                     metrics.append((family_descriptor(*family.info[:3], trims_suffixes), labels))
             scopes.append((_scope(scope_key), metrics))
         if size:
-            yield ResourceGroup(self._target_info.get(key, []), scopes, Rows.joined(first_samples), compounds)
+            values = ValueColumn(compounds) if compounds else NO_COMPOUNDS
+            yield ResourceGroup(self._target_info.get(key, []), scopes, Rows.joined(first_samples), values)
 
     def _points(
         self, family: FamilyBuilder, row: int, runs: list[Sequence[int]], compounds: dict[int, CompoundPoint]

@@ -111,4 +111,4 @@ def _with_labels(group: ResourceGroup[_From], replace: Callable[[_From], _To]) -
         (scope, [(descriptor, list(map(replace, labels))) for descriptor, labels in metrics])
         for scope, metrics in group.scopes
     ]
-    return ResourceGroup(list(map(replace, group.target_info)), scopes, group.first_samples, group.compounds)
+    return ResourceGroup(list(map(replace, group.target_info)), scopes, group.first_samples, group.values)

@@ -9,6 +9,7 @@ from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Rows
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
 from receivers.prometheus.convert.chunk_template import ChunkTemplate
+from receivers.prometheus.convert.columns import ValueColumn
 from receivers.prometheus.convert.metadata import SampleRole
 from receivers.prometheus.convert.points import CompoundPoint, Member
 from receivers.prometheus.losses import SampleLosses
@@ -54,7 +55,7 @@ def test_a_template_gives_the_same_rows_as_its_compound_points(times):
             if one.kind not in kinds[:2] or len(one.samples) > 1 or rng.random() < 0.3
         }
         layout = Layout(Resource(), (ScopeLayout(Scope(), metrics),))
-        template = ChunkTemplate(layout, Rows(one.samples[0] for one in compounds), needed, STALE)
+        template = ChunkTemplate(layout, Rows(one.samples[0] for one in compounds), ValueColumn(needed), STALE)
         for scale, share_extreme in ((1.0, 0), (1.0, 0), (1.7, 0), (1.7, 0.03), (2.0**59, 0), (3.0, 0.3), (3.0, 0)):
             samples = [rng.choice(EXTREMES) if rng.random() < share_extreme else one * scale for one in LIVE] + [
                 math.nan
