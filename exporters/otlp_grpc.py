@@ -12,7 +12,7 @@ from yarl import URL
 
 from pipeline.component import Context
 from pipeline.config.settings import Duration, Settings, require
-from pipeline.data.batch import Batch
+from pipeline.data.batch import Batch, Chunk
 from pipeline.data.signals import ALL_SIGNALS
 from pipeline.delivery.exporter import Exporter, Request
 from pipeline.delivery.otlp import RequestBuilder, rejected_items
@@ -25,6 +25,8 @@ from pipeline.net.grpc.fork import start_grpc
 from pipeline.net.grpc.proxy import Tunnel, tunnel_to
 from pipeline.net.grpc.transport import channel_credentials, check_tls_versions, warn_if_curves_set
 from pipeline.net.settings import AuthSettings, ClientTlsSettings, Headers
+from pipeline.otlp.encode import encoding_work
+from pipeline.otlp.passthrough import pieces_of, size_of
 from pipeline.otlp.services import OTLP
 from pipeline.otlp.statuses import RETRYABLE_CODES
 from pipeline.runtime.tasks import Tasks
@@ -132,6 +134,9 @@ class OtlpGrpcExporter(Exporter[bytes]):
 
     def encode(self, batch: Batch) -> Sequence[Request[bytes]]:
         return self._builder.requests(batch)
+
+    def encoding_work(self, batch: Batch) -> int:
+        return sum([encoding_work(one) if isinstance(one, Chunk) else size_of(one) for one in pieces_of(batch)])
 
     async def send(self, payload: bytes) -> int:
         timeout, wait_for_ready = self._settings.timeout or None, self._settings.wait_for_ready

@@ -86,6 +86,10 @@ class Exporter(Component, Generic[_Payload]):
         """May run in a worker thread, and must do no I/O. Points left out of the requests count as untranslatable."""
         raise NotImplementedError
 
+    def encoding_work(self, batch: Batch) -> int:
+        """How much work `encode` has, in points. It decides whether that runs in a worker thread."""
+        return batch.size
+
     async def send(self, payload: _Payload) -> int | None:
         """Makes one attempt. After a partial success it returns the number of rejected points. Raises ConsumeError."""
         raise NotImplementedError
@@ -158,7 +162,7 @@ class Exporter(Component, Generic[_Payload]):
         self._in_flight += 1
         try:
             for batch in batches:
-                requests = deque(await compute(batch.size, self.encode, batch))
+                requests = deque(await compute(self.encoding_work(batch), self.encode, batch))
                 while requests:
                     request = requests.popleft()
                     if not await self._export_request(request, result, is_joined) and request.divide:

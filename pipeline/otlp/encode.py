@@ -30,6 +30,8 @@ _DATA_FIELDS = {
     MetricType.SUMMARY: 11,
 }
 _point_header = lru_cache(maxsize=2048)(partial(wire.header, 1))
+_NUMBER_TAIL_SIZES = 18, 27  # Without and with a start time.
+_QUICK_POINTS_PER_POINT, _QUICK_BYTES_PER_POINT = 4, 1600  # These leave time to compress the request.
 _PARTS_PER_JOIN = 3000  # `join` allocates 80 bytes for each part.
 
 # The bytes that start a resource, a scope or a metric, and the template parts for its points, if it is a metric.
@@ -52,6 +54,15 @@ def encode_batch(batch: Batch) -> bytes:
         request.writelines(_pieces(chunk))
     request.truncate()
     return request.getvalue()
+
+
+def encoding_work(chunk: Chunk) -> int:
+    """Returns about how many new points take as long to encode. Plain numbers that have a template are much quicker."""
+    layout = chunk.layout
+    template: _Template | None = layout.memo.get(_TEMPLATE)
+    if template and not chunk.exemplars and template.tail_sizes in _NUMBER_TAIL_SIZES:
+        return max(layout.size // _QUICK_POINTS_PER_POINT, template.size // _QUICK_BYTES_PER_POINT)
+    return layout.size
 
 
 def _pieces(chunk: Chunk) -> Iterator[bytes]:
