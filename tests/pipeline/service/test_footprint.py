@@ -1,5 +1,6 @@
 """The libraries that a plain scraping collector must not import, since each library costs memory in every pod."""
 
+import asyncio
 import json
 import re
 
@@ -60,3 +61,20 @@ async def test_a_collector_with_no_http_server_does_not_load_aiohttp():
 
     assert "import 'pipeline.service.own_metrics'" in process.output
     assert "import 'aiohttp'" not in process.output
+
+
+async def test_own_metrics_load_aiohttp_at_their_first_connection():
+    async def fetch():
+        async with aiohttp.request("GET", f"http://127.0.0.1:{port}/metrics", raise_for_status=True) as response:
+            return await response.text()
+
+    config, port = collector(scraping(free_port())), free_port()
+    reader = {"pull": {"exporter": {"prometheus": {"host": "127.0.0.1", "port": port}}}}
+    config["service"]["telemetry"] = {"metrics": {"readers": [reader]}}
+    async with collector_process(f"--config=yaml:{json.dumps(config)}", env={"PYTHONVERBOSE": "1"}) as process:
+        loaded = set(re.findall(r"^import '([\w.]+)'", process.output, re.MULTILINE))
+        pages = await asyncio.gather(fetch(), fetch(), fetch())
+
+    assert "pipeline.service.own_metrics" in loaded
+    assert sorted(loaded & {"aiohttp", "decimal", "psutil"}) == []
+    assert all(re.search(r"^otelcol_process_memory_rss\S* [1-9]", text, re.MULTILINE) for text in pages)
