@@ -32,25 +32,27 @@ def each_alone():
 async def compare(workloads, rounds):
     print("| Workload | Our CPU, µs per sample | The reference's | Ratio | Our output over its |\n" + "|---" * 5 + "|")
     for names in workloads:
-        in_memory = [name for name in names if name != "disk-queue"]  # The reference is built without `file_storage`.
-        runs = cost(OURS, names, rounds), cost([REFERENCE], in_memory, rounds)
-        ours, theirs = await asyncio.gather(*runs, return_exceptions=True)
-        print(f"| {'+'.join(names)} | {' | '.join(_cells(ours, theirs))} |", flush=True)
+        for _ in range(2):  # On a busy machine, scrapes time out.
+            try:
+                cells = await _side_by_side(names, rounds)
+                break
+            except (RunError, aiohttp.ClientError) as error:
+                cells = ["failed: " + " ".join(str(error).split())[-200:], "", "", ""]
+        print(f"| {'+'.join(names)} | {' | '.join(cells)} |", flush=True)
 
 
-def _cells(ours, theirs):
-    cells = []
-    for result in ours, theirs:
-        if isinstance(result, RunError | aiohttp.ClientError):
-            cells.append("failed: " + " ".join(str(result).split())[:200])
-        elif isinstance(result, BaseException):
+async def _side_by_side(names, rounds):
+    in_memory = [name for name in names if name != "disk-queue"]  # The reference is built without `file_storage`.
+    runs = cost(OURS, names, rounds), cost([REFERENCE], in_memory, rounds)
+    ours, theirs = results = await asyncio.gather(*runs, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
             raise result
-        else:
-            cells.append(f"{result.microseconds:.1f}")
-    if isinstance(ours, Exception) or isinstance(theirs, Exception):
-        return [*cells, "", ""]
+    if not theirs.output / 2 < ours.output < theirs.output * 2:
+        raise RunError(f"we exported {ours.output:.1f} bytes for each sample, and the reference {theirs.output:.1f}")
     ratio = ours.microseconds / theirs.microseconds
-    return [*cells, f"**{ratio:.2f}**" if ratio > 1 else f"{ratio:.2f}", f"{ours.output / (theirs.output or 1):.2f}"]
+    verdict = f"**{ratio:.2f}**" if ratio > 1 else f"{ratio:.2f}"
+    return [f"{ours.microseconds:.1f}", f"{theirs.microseconds:.1f}", verdict, f"{ours.output / theirs.output:.2f}"]
 
 
 def workload(text):
