@@ -49,15 +49,20 @@ class Shape:
 
 
 class ShapedPage:
-    def __init__(self, node, shape):
+    def __init__(self, node, shape, scrapes=0):
+        """The first scrapes are written at once, as a target that is slow to answer may time out."""
         self.node, self._shape, self.content_type = node, shape, _CONTENT_TYPES[shape.format]
         metrics = 10 if shape.samples >= 100 else 2
         self._kinds = list(itertools.islice(itertools.cycle(shape.kinds), metrics))
         lines = sum(_LINES[kind] for kind in self._kinds)
         self._pods = max(1, shape.samples // lines)
         self.samples = self._pods * lines
+        self._written = [] if shape.timestamps else list(map(self._write, range(scrapes)))
 
     def text(self, scrape):
+        return self._written[scrape] if scrape < len(self._written) else self._write(scrape)
+
+    def _write(self, scrape):
         write = {"protobuf": self._protobuf, "otlp": self._otlp, "otlp-json": self._otlp}.get(self._shape.format)
         return (write or self._lines)(scrape)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import json
 import tempfile
 import time
@@ -55,9 +56,14 @@ def _config(names, shape, fleet, folder):
     return components | {"extensions": extensions, "service": service}
 
 
+@functools.lru_cache(maxsize=1)
+def _pages(shape, scrapes):
+    return [ShapedPage(node, shape, scrapes) for node in range(shape.targets)]
+
+
 async def cost(program, names, rounds):
     shape, grpc_sink, bodies, marks = Shape(**_chosen(INPUTS, names, {})), OtlpSink(), [], []
-    fleet = Fleet([ShapedPage(node, shape) for node in range(shape.targets)], gzip=shape.gzip)
+    fleet = Fleet(_pages(shape, _WARM_UP + rounds + 2), gzip=shape.gzip)
 
     async def keep(request):
         bodies.append(await request.content.read())
