@@ -27,10 +27,7 @@ def split(batch: Batch, size: int) -> tuple[Batch, Batch]:
         if left == 0:
             return batch_of(pieces[:index], signal, *client), batch_of(pieces[index:], signal, *client)
         if size_of(piece) > left:
-            if isinstance(piece, EncodedRequest):
-                head, *tail = _cut_encoded(piece, left, size, signal)
-            else:
-                head, *tail = _cut(piece, left) if isinstance(piece, Chunk) else piece.cut(left)
+            head, *tail = _cut_piece(piece, left, size, signal)
             before, after = (*pieces[:index], head), (*tail, *pieces[index + 1 :])
             return batch_of(before, signal, *client), batch_of(after, signal, *client)
         left -= size_of(piece)
@@ -62,16 +59,23 @@ def encode_in_parts(batch: Batch, max_bytes: int, bytes_per_point: float = 0) ->
         yield from encode_in_parts(half, max_bytes, bytes_per_point)
 
 
-def _cut_encoded(request: EncodedRequest, at: int, stride: int, signal: Signal) -> Sequence[Piece]:
+def _cut_piece(piece: Piece, at: int, stride: int, signal: Signal) -> Sequence[Piece]:
     """Returns the first `at` items, and the rest. The caller is likely to split the rest every `stride` items.
 
-    Each cut scans the whole request. To avoid quadratic time, a long request is first halved at one of those points.
+    Each cut scans the whole piece. To avoid quadratic time, a long one is first halved at one of those points.
     """
-    parts = (request.size - at) // stride
+    parts = (size_of(piece) - at) // stride
     cut = at + parts // 2 * stride if parts > _MAX_PARTS_CUT_ONE_BY_ONE else at
-    first, second = cut_request(request.body(), signal, cut)
-    head, tail = EncodedRequest(first, cut, request.decode), EncodedRequest(second, request.size - cut, request.decode)
-    return (head, tail) if cut == at else (*_cut_encoded(head, at, stride, signal), tail)
+    head: Piece
+    tail: Piece
+    if isinstance(piece, EncodedRequest):
+        first, second = cut_request(piece.body(), signal, cut)
+        head, tail = EncodedRequest(first, cut, piece.decode), EncodedRequest(second, piece.size - cut, piece.decode)
+    elif isinstance(piece, Chunk):
+        head, tail = _cut(piece, cut)
+    else:
+        return piece.cut(at)
+    return (head, tail) if cut == at else (*_cut_piece(head, at, stride, signal), tail)
 
 
 def _cut(chunk: Chunk, at: int) -> tuple[Chunk, Chunk]:

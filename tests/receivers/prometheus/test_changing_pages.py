@@ -5,6 +5,7 @@ import random
 import pytest
 
 from pipeline.otlp.encode import encode_batch
+from pipeline.otlp.split import split_into
 from receivers.prometheus.convert.converter import ScrapeConverter
 from receivers.prometheus.convert.scrape_cache import ScrapeCache
 from receivers.prometheus.target import make_target
@@ -89,3 +90,15 @@ def test_replicas_that_differ_only_in_the_lines_that_a_rule_drops():
     for dropped in range(3):
         pages = [b"kept 1\n" + b"".join(b'm{a="2",n="%d"} 9\n' % number for number in range(dropped + 1))]
         assert sent(job, "node:80", pages, memoize=True) == sent(job, "node:80", pages, memoize=False)
+
+
+def test_a_page_of_many_scopes_splits_into_many_batches_in_order():
+    job, target = job_and_target(0)
+    converter = ScrapeConverter(job, target, ScrapeCache(), memoize=True, reports=False)
+    body = b"".join(b'm{otel_scope_name="%d"} %d\n' % (number, number) for number in range(200))
+
+    parts = list(split_into(converter.convert(converter.read(body, TEXT), 1, 0.01).batch, 7))
+
+    expected = [list(range(200))[at : at + 7] for at in range(0, 200, 7)]
+    assert [list(chunk.values) for [chunk] in (part.chunks for part in parts)] == expected
+    assert [[int(scope.name) for scope, _ in part.chunks[0].layout.scopes] for part in parts] == expected
