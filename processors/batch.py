@@ -18,6 +18,7 @@ from pipeline.otlp.split import split, split_into
 from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.meters import Count, Meter
 
+_SPLIT_SPEEDUP = 10  # Splitting a batch is at least this much faster than processing it.
 _SIZES = (10, 25, 50, 75, 100, 250, 500, 750, *range(1000, 10001, 1000), 20000, 30000, 50000, 100000)
 _SEND_SIZE = Meter("processor_batch_batch_send_size", "histogram", "Points in each batch that was sent.", bounds=_SIZES)
 _BY_SIZE = Meter("processor_batch_batch_size_trigger_send", "counter", "Batches sent because they were full.")
@@ -177,7 +178,10 @@ class BatchProcessor(Source):
         # Under back pressure it sends everything, because unbatched requests would overtake what stayed.
         while shard.points >= (1 if self._is_backpressured() else threshold):
             batch = batch_of(shard.pieces, self.context.signal, metadata=shard.metadata)
-            batch, rest = split(batch, max_size) if 0 < max_size < batch.size else (batch, batch.with_chunks(()))
+            if 0 < max_size < batch.size:
+                batch, rest = await self.context.compute(batch.size // _SPLIT_SPEEDUP, split, batch, max_size)
+            else:
+                rest = batch.with_chunks(())
             shard.pieces, shard.points, shard.deadline = list(pieces_of(rest)), rest.size, self._next_deadline()
             del self._pending[shard]
             if shard.points:

@@ -14,14 +14,14 @@ from xxhash import xxh3_128_digest
 
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Batch, Chunk
-from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Scope, ScopeLayout
+from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
 from pipeline.data.parsed_chunk import ParsedChunk
 from pipeline.data.signals import Signal
 from pipeline.otlp import halves
 from pipeline.otlp.attribute_cache import AttributeCache, with_raw_attributes
 from pipeline.otlp.decode import decode_chunk, decode_request, decode_resource, decode_scope
 from pipeline.otlp.decoded_size import SizeCheck, expands_too_much
-from pipeline.otlp.entry_template import MIN_BYTES_AT_FIRST_SIGHT, template_of
+from pipeline.otlp.entry_template import LENGTHS_AT_FIRST_SIGHT, template_of
 from pipeline.otlp.halves import NumberReader
 from pipeline.otlp.parse_records import MAX_PARSED_BYTES, parse_records
 from pipeline.otlp.parts import PATHS, Part, parts_of
@@ -36,7 +36,7 @@ _SHALLOW = {
 }
 _Request, _Entry = message_classes(describe_messages("entries", _SHALLOW), *_SHALLOW)
 
-_BYTES_PER_ENTRY, _BYTES_PER_REFERENCE = 200, 8
+_BYTES_PER_ENTRY, _BYTES_PER_REFERENCE, _BYTES_PER_SHORT_LAYOUT = 200, 8, 2000
 _BUILD_AT_MISSES = frozenset(4**power for power in range(16))  # Backs off for a resource whose templates never match.
 _CONTINUES_SCOPE = 2  # A part that continues two messages, the resource and a scope. With more, it is a metric.
 _MIN_SHORT_ENTRY = 256  # In bytes. A shorter one is quicker to decode than to take apart.
@@ -63,8 +63,8 @@ class _CachedResource:
 
     __slots__ = ("is_used", "known", "metrics", "misses", "resource", "used_metrics")
 
-    def __init__(self, encoded: bytes, schema_url: str) -> None:
-        self.resource = decode_resource(resource_pb2.Resource.FromString(encoded), schema_url)
+    def __init__(self, resource: Resource) -> None:
+        self.resource = resource
         self.known: _Known | None = None
         self.metrics: dict[bytes, _CachedMetric] = {}  # By scope and name.
         self.used_metrics: set[bytes] = set()
@@ -130,18 +130,19 @@ class CachingDecoder:
                 cached.misses = 0
                 return known.reader.read(entry, self._attributes.read)
         is_new = cached is None
-        is_modest = is_new and len(entry) >= MIN_BYTES_AT_FIRST_SIGHT and not expands_too_much(entry)
+        is_modest = is_new and len(entry) in LENGTHS_AT_FIRST_SIGHT and not expands_too_much(entry)
         if size_check:
             size_check.check_for(is_modest=is_modest)
         is_kept = not is_new or self._reserve(len(key[0]) + len(key[1]) + _BYTES_PER_ENTRY)
-        cached = cached or _CachedResource(*key[:2])
-        if is_kept:
-            self._resources[key] = cached
         if is_new and len(entry) < _MIN_SHORT_ENTRY:
             chunk = decode_chunk(ResourceMetrics.FromString(entry))
             if is_kept:
-                self._replace(cached, _Known(b"", NumberReader(chunk.layout), len(entry) + _BYTES_PER_ENTRY))
+                self._resources[key] = cached = _CachedResource(chunk.layout.resource)
+                self._replace(cached, _Known(b"", NumberReader(chunk.layout), len(entry) + _BYTES_PER_SHORT_LAYOUT))
             return chunk
+        cached = cached or _CachedResource(decode_resource(resource_pb2.Resource.FromString(key[0]), key[1]))
+        if is_kept:
+            self._resources[key] = cached
         series, before = halves.series_of(entry), cached.known
         if before and before.digest == xxh3_128_digest(series):
             known, cached.misses = before, cached.misses + 1

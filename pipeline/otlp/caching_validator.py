@@ -9,7 +9,8 @@ from google.protobuf.message import DecodeError
 from xxhash import xxh3_64_intdigest
 
 from pipeline.otlp.decoded_size import SizeCheck, expands_too_much
-from pipeline.otlp.entry_template import ATTRIBUTE_FIELDS, MIN_BYTES_AT_FIRST_SIGHT, data_fields, template_of
+from pipeline.otlp.entry_template import ATTRIBUTE_FIELDS, LENGTHS_AT_FIRST_SIGHT, data_fields, template_of
+from pipeline.otlp.parts import PATHS, parts_of
 from pipeline.otlp.validate import Validator
 from pipeline.protobuf import wire
 from pipeline.protobuf.descriptors import describe_messages, message_classes
@@ -30,7 +31,7 @@ _BUILD_AT_MISSES = frozenset(2 * 4**power for power in range(16))
 @dataclass(slots=True)
 class _CachedResource:
     known: tuple[Template, int] | None = None  # With the point count. One field, so a thread sees both or neither.
-    size: int = _BYTES_PER_RESOURCE
+    size: int = 0  # It stays so if the cache has no room.
     misses: int = 0
     fingerprint: int = 0  # Taken at the miss before the one that builds a template.
     is_used: bool = True
@@ -50,8 +51,8 @@ class CachingValidator(Validator):
         if size_check:
             size_check.check_down_to("ResourceMetrics")
         try:
-            request = _Request.FromString(body)
-            entries = [(entry, self._look_up(entry)) for entry in request.entries]
+            parts = parts_of(body, PATHS["metrics"][:1])
+            entries = [(one, self._look_up(one)) for part, _ in parts for one in _Request.FromString(part).entries[:]]
         except DecodeError:
             return None
         # Detect unknown fields by comparing sizes, which is cheaper than listing them.
@@ -76,6 +77,8 @@ class CachingValidator(Validator):
         if validated is None:
             return None
         for (entry, cached), is_modest in zip(new, modest, strict=True):
+            if not cached.size:
+                continue
             cached.misses, cached.is_new = cached.misses + 1, False
             if is_modest:
                 self._build_template(cached, entry)
@@ -104,9 +107,10 @@ class CachingValidator(Validator):
             return cached
         cached = _CachedResource()
         if self._size < _MAX_BYTES:
-            cached.is_new = key[0] not in self._seen and len(entry) >= MIN_BYTES_AT_FIRST_SIGHT
+            cached.is_new = key[0] not in self._seen and len(entry) in LENGTHS_AT_FIRST_SIGHT
             self._seen.add(key[0])
             self._resources[key] = cached
+            cached.size = _BYTES_PER_RESOURCE
             self._size += cached.size
         return cached
 

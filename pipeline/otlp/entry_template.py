@@ -10,8 +10,9 @@ from pipeline.protobuf.template import Template, fixed_codes
 ATTRIBUTE_FIELDS = {5: 7, 7: 7, 9: 9, 10: 1, 11: 7}  # A point's attributes field, by Metric's data field.
 _BUCKET_COUNTS = 9, 6  # The field numbers of Metric.histogram and HistogramDataPoint.bucket_counts.
 _BYTES_PER_NUMBER = 40
-# Most resources come again, so a new one gets a template at once. For a short one, that would save too little.
-MIN_BYTES_AT_FIRST_SIGHT = 2048
+# Most resources come again, so a new one of such a length gets a template at once. For a shorter one that would save
+# too little, and a longer one is more likely a backlog that is sent once.
+LENGTHS_AT_FIRST_SIGHT = range(2048, 1 << 20)
 
 
 def template_of(entry: bytes) -> tuple[Template, int, int] | None:
