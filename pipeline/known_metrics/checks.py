@@ -1,14 +1,14 @@
 """Checks the data that leaves a pipeline for known mistakes: so far, DCGM's error codes exported as readings."""
 
 import random
-from collections.abc import Coroutine, Sequence
+from collections.abc import Container, Coroutine, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from pipeline.component import Component, Consumer
 from pipeline.data.batch import Batch, Chunk
 from pipeline.otlp.passthrough import EncodedRequest, pieces_of
-from pipeline.otlp.services import OTLP
 from pipeline.telemetry.log import Log
 from pipeline.telemetry.redaction import without_password
 
@@ -51,12 +51,7 @@ class _DcgmPercentageCheck:
 
     def _check_request(self, request: EncodedRequest) -> None:
         body, names = request.body(), _PERCENTAGES - self._reported
-        if not any(name.encode() in body for name in names):
-            return
-        resources = OTLP["metrics"].request.FromString(body).resource_metrics
-        metrics = (metric for resource in resources for scope in resource.scope_metrics for metric in scope.metrics)
-        kinds = (kind for metric in metrics if metric.name in names for kind in (metric.gauge, metric.sum))
-        if any(point.as_double > 100 for kind in kinds for point in kind.data_points):
+        if any(name.encode() in body for name in names) and any(value > 100 for value in _doubles(body, names)):
             for chunk in request.decode(body, "metrics").chunks:
                 self._check_chunk(chunk)
 
@@ -75,3 +70,27 @@ class _DcgmPercentageCheck:
             condition=f'metric.name == "{name}" and datapoint.value_double > 100',
             instance=without_password(str(chunk.layout.resource.attributes.to_dict().get("service.instance.id", ""))),
         )
+
+
+def _doubles(body: bytes, names: Container[str]) -> Iterator[float]:
+    """Yields the values of these gauges and sums in a valid request. Nothing else of it is parsed."""
+    request, data = _message_classes()
+    for metric in request.FromString(body).resources.scopes.metrics[:]:
+        if metric.name in names:
+            yield from data.FromString(metric.gauge + metric.sum).points.doubles[:]
+
+
+@cache
+def _message_classes() -> list[Any]:
+    """The resources, scopes and points are not declared as repeated, so that protobuf merges them."""
+    from pipeline.protobuf.descriptors import describe_messages, message_classes  # Scraping needs no protobuf library.
+
+    messages = {
+        "Request": {"resources": (1, "Resource")},
+        "Resource": {"scopes": (2, "Scope")},
+        "Scope": {"metrics": (2, "*Metric")},
+        "Metric": {"name": (1, "string"), "gauge": (5, "bytes"), "sum": (7, "bytes")},
+        "Data": {"points": (1, "Point")},
+        "Point": {"doubles": (4, "*double")},
+    }
+    return message_classes(describe_messages("doubles", messages), "Request", "Data")
