@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from functools import partial
+from collections.abc import Awaitable, Callable
 from typing import Any, Literal
 from urllib.parse import unquote
 
@@ -78,18 +78,23 @@ class GrpcEndpoint:
     async def _register(self, server: grpc.aio.Server) -> None:
         for signal in self._signals:
             # A streaming handler looks unary on the wire, but lets us refuse a call before reading its message.
-            export: Any = grpc.stream_unary_rpc_method_handler(partial(self._export, signal))
+            export: Any = grpc.stream_unary_rpc_method_handler(self._handler(signal))
             service = grpc.method_handlers_generic_handler(OTLP[signal].service, {"Export": export})
             server.add_generic_rpc_handlers([service])
 
-    async def _export(self, signal: Signal, _: object, call: grpc.aio.ServicerContext[bytes, bytes]) -> bytes:
-        # Avoid `call.abort`: its exception forms a reference cycle that keeps the call's memory alive.
-        if refusal := await self._receive(signal, call):
-            # Without RetryInfo, RESOURCE_EXHAUSTED would tell the sender to give up.
-            is_throttled = refusal.code == "RESOURCE_EXHAUSTED" and not refusal.permanent
-            call.set_code(grpc.StatusCode["UNAVAILABLE" if is_throttled else refusal.code])
-            call.set_details(str(refusal))
-        return b""
+    def _handler(self, signal: Signal) -> Callable[..., Awaitable[bytes]]:
+        """Returns a plain function, as grpcio inspects it at each call, and that is slow for a `partial`."""
+
+        async def export(_: object, call: grpc.aio.ServicerContext[bytes, bytes]) -> bytes:
+            # Avoid `call.abort`: its exception forms a reference cycle that keeps the call's memory alive.
+            if refusal := await self._receive(signal, call):
+                # Without RetryInfo, RESOURCE_EXHAUSTED would tell the sender to give up.
+                is_throttled = refusal.code == "RESOURCE_EXHAUSTED" and not refusal.permanent
+                call.set_code(grpc.StatusCode["UNAVAILABLE" if is_throttled else refusal.code])
+                call.set_details(str(refusal))
+            return b""
+
+        return export
 
     async def _receive(self, signal: Signal, call: grpc.aio.ServicerContext[bytes, bytes]) -> ConsumeError | None:
         metadata, authenticator, include = NO_METADATA, self._authenticator, self._settings.include_metadata

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 
 from pipeline.runtime.thread_work import ThreadWork
@@ -22,15 +22,20 @@ class WorkQueue:
     def __init__(self, *, pauses: bool) -> None:
         self._lock, self._pauses = asyncio.Lock(), pauses
         self._worked = self._mean_turn = 0.0
+        self._waiting = 0
 
     @asynccontextmanager
     async def turn(self, max_wait: float) -> AsyncIterator[ThreadWork]:
         """The turn lasts until the task started in the block ends or waits for the network. Raises RefusalError."""
+        self._waiting += 1
         try:
-            async with asyncio.timeout(max_wait):
+            # A timer costs more than the rest of a turn, and a request that is alone needs none.
+            async with asyncio.timeout(max_wait) if self._waiting > 1 or self._lock.locked() else nullcontext():
                 await self._lock.acquire()
         except TimeoutError:
             raise RefusalError("busy", f"too busy: the request waited for {max_wait:.2g}s; try again later") from None
+        finally:
+            self._waiting -= 1
         started = time.monotonic()
         work = ThreadWork(is_slow=self._mean_turn >= _SLOW_TURN)
         try:
