@@ -6,6 +6,7 @@ Each half is parsed with a schema that lacks the fields of the other.
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 from operator import attrgetter
+from struct import unpack
 from typing import Any
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
@@ -14,7 +15,7 @@ from opentelemetry.proto.metrics.v1 import metrics_pb2
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Chunk, IntColumn, Rows, compact, concatenate
 from pipeline.data.layout import NUMBER_TYPES, Layout, MetricLayout, MetricType
-from pipeline.data.points import Exemplar
+from pipeline.data.points import Exemplar, Histogram
 from pipeline.otlp.attribute_cache import AttributeCache
 from pipeline.otlp.decode import METRIC_TYPES, decode_exemplar
 from pipeline.protobuf.descriptors import describe_messages, message_classes
@@ -111,7 +112,14 @@ _NUMBER = {"as_double": (4, "*double"), "exemplars": (5, "*bytes"), "as_int": (6
 _COLUMNS = {
     "gauge": _NUMBER,
     "sum": _NUMBER,
-    "histogram": {"exemplars": (8, "*bytes"), "flags": (10, "*uint32")},
+    "histogram": {"exemplars": (8, "*bytes"), "flags": (10, "*uint32"), "count": (4, "*fixed64")}
+    | {
+        "sum": (5, "*double"),
+        "counts": (6, "*bytes"),
+        "bounds": (7, "*bytes"),
+        "min": (11, "*double"),
+        "max": (12, "*double"),
+    },
     "exponential_histogram": {"exemplars": (11, "*bytes"), "flags": (10, "*uint32")},
     "summary": {"flags": (8, "*uint32")},
 }
@@ -163,6 +171,8 @@ def _of_type(metrics: Any, kind: MetricType, size: int, layout: Layout, read: Ca
     values: Sequence[Any] = ()
     if kind in NUMBER_TYPES:
         values = (columns.as_double or columns.as_int)[:]
+    elif kind == MetricType.HISTOGRAM:
+        values = _histograms(columns, size)
     if len(values) != size:
         points = points[:]
         values = list(map(METRIC_TYPES[name][1], points))
@@ -177,6 +187,17 @@ def _of_type(metrics: Any, kind: MetricType, size: int, layout: Layout, read: Ca
         return compact(given[:] if len(given) == size else list(map(attrgetter(field), points[:])))
 
     return Chunk(layout, values, column("time_unix_nano"), column("start_time_unix_nano"), column("flags"), exemplars)
+
+
+def _histograms(columns: Any, size: int) -> list[Histogram]:
+    """Returns nothing if only some of the points have a field, or none has buckets."""
+    totals, counts, bounds = columns.count[:], columns.counts[:], columns.bounds[:]
+    sums, lowest, highest = [column[:] or [None] * size for column in (columns.sum, columns.min, columns.max)]
+    if any(len(column) != size for column in (totals, counts, bounds, sums, lowest, highest)):
+        return []
+    bounds_of = {packed: unpack(f"<{len(packed) // 8}d", packed) for packed in set(bounds)}
+    counts = [unpack(f"<{len(packed) // 8}Q", packed) for packed in counts]
+    return list(map(Histogram, totals, sums, map(bounds_of.__getitem__, bounds), counts, lowest, highest))
 
 
 def join_columns(layout: Layout, chunks: Sequence[Chunk]) -> Chunk:
