@@ -18,7 +18,7 @@ from pipeline.data.layout import NUMBER_TYPES, Layout, MetricLayout, MetricType
 from pipeline.data.points import Exemplar, Histogram
 from pipeline.otlp.attribute_cache import AttributeCache
 from pipeline.otlp.decode import METRIC_TYPES, decode_exemplar
-from pipeline.protobuf.descriptors import describe_messages, message_classes
+from pipeline.protobuf.descriptors import Fields, describe_messages, message_classes
 
 _POINT_ATTRIBUTES = {"gauge": 7, "sum": 7, "histogram": 9, "exponential_histogram": 1, "summary": 7}
 _DATA = {field.name: field.number for field in metrics_pb2.Metric.DESCRIPTOR.oneofs_by_name["data"].fields}
@@ -123,15 +123,14 @@ _COLUMNS = {
     "exponential_histogram": {"exemplars": (11, "*bytes"), "flags": (10, "*uint32")},
     "summary": {"flags": (8, "*uint32")},
 }
-_MERGED = {
-    METRIC_TYPES[name][0]: (
-        name,
-        *message_classes(
-            describe_messages("columns", {"Data": {"points": (1, "Point")}, "Point": _TIMES | own}), "Data"
-        ),
-    )
-    for name, own in _COLUMNS.items()
-}
+
+
+def _columns_class(fields: Fields) -> Any:
+    messages = {"Data": {"points": (1, "Point")}, "Point": {**_TIMES, **fields}}
+    return message_classes(describe_messages("columns", messages), "Data")[0]
+
+
+_MERGED = {METRIC_TYPES[name][0]: (name, _columns_class(fields)) for name, fields in _COLUMNS.items()}
 
 
 class NumberReader:

@@ -136,8 +136,18 @@ def _cut_message(data: bytes, extent: Extent, signal: Signal, depth: int, size: 
                 continue
             else:
                 last, first = wire.message(number, found[0]), wire.message(number, found[1])
-            head = [own, *[view[slice(*run)] for run in runs[:index]], view[runs[index][0] : at], last]
-            tail = [own, first, view[stop:end], *[view[slice(*run)] for run in runs[index + 1 :]]]
+            head: list[bytes | memoryview] = [
+                own,
+                *[view[slice(*run)] for run in runs[:index]],
+                view[runs[index][0] : at],
+                last,
+            ]
+            tail: list[bytes | memoryview] = [
+                own,
+                first,
+                view[stop:end],
+                *[view[slice(*run)] for run in runs[index + 1 :]],
+            ]
             return b"".join(head), b"".join(tail)
     return count
 

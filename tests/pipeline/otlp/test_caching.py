@@ -20,7 +20,7 @@ def point(kind, shape, numbers):
     """The generator `shape` chooses the series and their fields, and `numbers` what changes between requests."""
     count, double = numbers.randrange(1, 300), numbers.random()
     own = {
-        "histogram": {"count": count, "bucket_counts": [count, 0], "explicit_bounds": [1.0]},
+        "histogram": {"count": count, "bucket_counts": [count, 0], "explicit_bounds": [1.0], "sum": double, "max": 2},
         "exponential_histogram": {"count": count, "positive": {"bucket_counts": [count]}, "negative": {}},
         "summary": {"sum": double, "quantile_values": [{"quantile": 0.5}]},
     }.get(kind) or shape.choice([{"as_double": double}, {"as_int": -count}, {}])
