@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple
 from pipeline.data.batch import Rows
 from pipeline.gocompat import parse_float
 from pipeline.prometheus.lines import LabelPairs, PageError, TextFormat, series_text
-from pipeline.prometheus.native import ScrapedNative, from_classic, from_columns, timestamped
+from pipeline.prometheus.native import ScrapedNative, are_usual_bounds, from_classic, from_columns, timestamped
 from pipeline.prometheus.page import PageShape, ParsedPage, Resolve, SeriesT
 from pipeline.prometheus.read import TextReader
 
@@ -36,12 +36,21 @@ class _ClassicHistogram:
     def _columns(self) -> tuple[tuple[float, ...], Rows]:
         return tuple([bound for bound, _ in self.buckets]), Rows([sample for _, sample in self.buckets])
 
+    @cached_property
+    def _is_usual(self) -> bool:
+        return are_usual_bounds(self._columns[0])
+
     def native(self, values: list[float], *, is_fast: bool) -> ScrapedNative | None:
         """As in Prometheus, an invalid histogram is left out."""
         totals, (bounds, rows) = self.totals, self._columns
         count = values[totals["_count"]] if "_count" in totals else None
         total, cumulative = values[totals["_sum"]] if "_sum" in totals else 0.0, rows.pick(values)
-        if is_fast and bounds and count is not None and (point := from_columns(bounds, cumulative, count, total)):
+        if (
+            is_fast
+            and self._is_usual
+            and count is not None
+            and (point := from_columns(bounds, cumulative, count, total))
+        ):
             return point
         try:
             native = from_classic(zip(bounds, cumulative, strict=True), count, total)

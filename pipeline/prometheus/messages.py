@@ -1,7 +1,5 @@
 """The messages of io.prometheus.client, from their public field numbers."""
 
-from xxhash import xxh3_128_digest
-
 from pipeline.protobuf.descriptors import describe_messages, message_classes
 
 TYPES = ("COUNTER", "GAUGE", "SUMMARY", "UNTYPED", "HISTOGRAM", "GAUGE_HISTOGRAM")
@@ -66,29 +64,8 @@ MESSAGES = {
 MetricFamily, LabelPair = message_classes(describe_messages("prometheus", MESSAGES), "MetricFamily", "LabelPair")
 
 # The same, but the library decodes the labels of exemplars, and refuses the whole family if one is not UTF-8.
-_TEXT_LABELS = {
+TEXT_MESSAGES = MESSAGES | {
     "LabelPair": {"name": (1, "string"), "value": (2, "string")},
     "Exemplar": MESSAGES["Exemplar"] | {"label": (1, "*LabelPair")},
 }
-[TextFamily] = message_classes(describe_messages("prometheus", MESSAGES | _TEXT_LABELS), "MetricFamily")
-
-# What is left of a family of histograms without its counts and sums. Of an exemplar or a time, only that it is there.
-_OUTLINE_FIELDS = {
-    "Exemplar": (),
-    "Bucket": ("upper_bound", "exemplar"),
-    "BucketSpan": ("offset", "length"),
-    "Histogram": ("bucket", "schema", "zero_threshold", "negative_span", "positive_span", "exemplars"),
-    "Metric": ("label", "histogram"),
-    "MetricFamily": tuple(MESSAGES["MetricFamily"]),
-}
-_OUTLINE = {name: {field: MESSAGES[name][field] for field in fields} for name, fields in _OUTLINE_FIELDS.items()}
-_OUTLINE["Histogram"]["negative_delta"] = (10, "*bool")  # Enough to tell that there are none.
-_OUTLINE["Metric"]["timestamp_ms"] = (6, "bool")
-[_Outline] = message_classes(describe_messages("prometheus", _OUTLINE), "MetricFamily")
-
-
-def outline_digest(message: bytes) -> bytes:
-    """The protobuf library compares labels and spans this way in a fraction of the time that we take to read them."""
-    outline = _Outline.FromString(message)
-    outline.DiscardUnknownFields()
-    return xxh3_128_digest(outline.SerializeToString())
+[TextFamily] = message_classes(describe_messages("prometheus", TEXT_MESSAGES), "MetricFamily")

@@ -10,6 +10,7 @@ from pipeline.data.points import Histogram
 from pipeline.prometheus.lines import PageError, RawExemplar
 
 CUSTOM_SCHEMA = -53  # The buckets have explicit bounds instead of exponential ones.
+_new_tuple = tuple.__new__  # A named tuple's own constructor is written in Python.
 
 
 class NativeHistogram(NamedTuple):
@@ -27,18 +28,24 @@ class NativeHistogram(NamedTuple):
         return any(count < 0 for count in self.positive.values())
 
 
-# The fast paths lay out the buckets as a point does. The job's limits still apply, and a Histogram's counts are floats.
+# The fast paths lay out the buckets as a point does. The job's limits still apply.
 ScrapedNative: TypeAlias = NativeHistogram | PackedExponential | Histogram
+
+
+def are_usual_bounds(bounds: tuple[float, ...]) -> bool:
+    return bool(bounds) and bounds[-1] == math.inf and all(map(lt, bounds, bounds[1:]))
 
 
 def from_columns(
     bounds: tuple[float, ...], cumulative: Sequence[float], count: float, total: float
 ) -> Histogram | None:
-    """The fast path of `from_classic`. Returns None unless the bounds rise to +Inf, and the buckets to the count."""
-    counts = tuple(map(sub, cumulative, (0.0, *cumulative)))
-    if bounds[-1] == math.inf and cumulative[-1] == count and min(counts) >= 0 and all(map(lt, bounds, bounds[1:])):
-        return Histogram(count, total, bounds[:-1], counts)  # type: ignore[arg-type]
-    return None
+    """The fast path of `from_classic`, for usual bounds. Returns None unless whole numbers rise to the count."""
+    if cumulative[-1] != count or not (0 < count < 2.0**64 or count == total == 0):
+        return None
+    steps = list(map(sub, cumulative, (0.0, *cumulative)))
+    if not (all(map(float.is_integer, steps)) and min(steps) >= 0):
+        return None
+    return _new_tuple(Histogram, (math.trunc(count), total, bounds[:-1], tuple(map(math.trunc, steps)), None, None))
 
 
 def from_classic(buckets: Iterable[tuple[float, float]], count: float | None, total: float) -> NativeHistogram:

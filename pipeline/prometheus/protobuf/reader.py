@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 from pipeline.prometheus.lines import LabelPairs, MetadataLine, PageError, decode
 from pipeline.prometheus.messages import TYPES, MetricFamily, TextFamily
 from pipeline.prometheus.page import HistogramOptions, PageShape, ParsedPage, Resolve, SeriesT
+from pipeline.prometheus.protobuf.outline import Outline
 from pipeline.prometheus.protobuf.samples import (
     FamilySeries,
     Labels,
@@ -18,7 +19,7 @@ from pipeline.prometheus.protobuf.samples import (
     lines_per_sample,
     metadata_lines,
 )
-from pipeline.prometheus.protobuf.values import FamilyForm, FamilyValues, Outline, PageContext
+from pipeline.prometheus.protobuf.values import FamilyForm, FamilyValues, PageContext
 from pipeline.protobuf.fields import FIXED64, WireError, find_fields, read_varint
 from pipeline.protobuf.template import NumberTemplate
 

@@ -104,7 +104,7 @@ class SampleReader(Generic[SeriesT]):
         if options.keep_classic or not options.custom_buckets:
             self._add_classic(name, labels, histogram, count)
         if options.custom_buckets:
-            buckets = [(one.upper_bound, _cumulative_count(one)) for one in histogram.bucket]
+            buckets = [(one.upper_bound, cumulative_count(one)) for one in histogram.bucket]
             native = from_classic(buckets, count, histogram.sample_sum)
             if not options.keep_classic and (duplicates := len(buckets) - len(dict(buckets))):
                 self._page.duplicates[len(self._page.values)] = duplicates
@@ -115,7 +115,7 @@ class SampleReader(Generic[SeriesT]):
         self._add(f"{name}_sum", labels, histogram.sample_sum)
         name = f"{name}_bucket"
         for read, bucket in enumerate(histogram.bucket, 1):
-            self._add(name, labels, _cumulative_count(bucket), ("le", bucket.upper_bound))
+            self._add(name, labels, cumulative_count(bucket), ("le", bucket.upper_bound))
             self._add_exemplar(bucket)
             if bucket.upper_bound == math.inf:
                 if unread := len(histogram.bucket) - read:  # Prometheus stops here too.
@@ -124,7 +124,7 @@ class SampleReader(Generic[SeriesT]):
         self._add(name, labels, count, ("le", math.inf))
 
     def _add_native(self, name: str, labels: Labels, native: NativeHistogram, histogram: Any) -> None:
-        sample, kept = len(self._page.values), timestamped(map(_read_exemplar, native_exemplars(histogram)))
+        sample, kept = len(self._page.values), timestamped(map(_read_exemplar, _native_exemplars(histogram)))
         self._add(name, labels, math.nan)
         self._page.natives[sample] = native
         if kept:
@@ -147,7 +147,7 @@ def lines_per_sample(name: str, labels: Labels) -> int:
     return 1 + (len(name) + sum(map(len, labels))) // _BYTES_PER_LINE
 
 
-def _cumulative_count(bucket: Any) -> float:
+def cumulative_count(bucket: Any) -> float:
     return float(bucket.cumulative_count_float or bucket.cumulative_count)
 
 
@@ -164,5 +164,5 @@ def exemplar_time_ms(exemplar: Any) -> int | None:
     return time.seconds * 1000 + math.trunc(time.nanos / 1e6) if exemplar.HasField("timestamp") else None
 
 
-def native_exemplars(histogram: Any) -> list[Any]:
+def _native_exemplars(histogram: Any) -> list[Any]:
     return histogram.exemplars[:] or [one.exemplar for one in histogram.bucket[:] if one.HasField("exemplar")]

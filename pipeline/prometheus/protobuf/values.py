@@ -4,25 +4,25 @@ While a family's form stays the same, none of its series is looked up. `samples.
 the families that are unusual or wrong.
 """
 
-import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from operator import attrgetter, methodcaller
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 from pipeline.prometheus.lines import PageError, decode
-from pipeline.prometheus.messages import TYPES, outline_digest
-from pipeline.prometheus.native import ScrapedNative, from_columns
+from pipeline.prometheus.messages import TYPES
+from pipeline.prometheus.native import ScrapedNative, are_usual_bounds, from_columns
 from pipeline.prometheus.page import HistogramOptions
-from pipeline.prometheus.protobuf.exemplars import ExemplarList
-from pipeline.prometheus.protobuf.natives import NativeTemplate, is_native, read_native
-from pipeline.prometheus.protobuf.samples import Labels, SampleKey
+from pipeline.prometheus.protobuf.exemplars import HistogramExemplars, counter_exemplars
+from pipeline.prometheus.protobuf.natives import is_native, read_native
+from pipeline.prometheus.protobuf.outline import Outline, outline_digest, read_columns, read_labels
+from pipeline.prometheus.protobuf.samples import Labels, SampleKey, cumulative_count
+from pipeline.prometheus.scraped_exemplars import ScrapedExemplars
 
 # A Metric's index, and either None for one sample, or the bounds of the samples that follow a `_count` and a `_sum`.
 _Part: TypeAlias = tuple[int, tuple[float, ...] | None]
 
-_HAS_EXEMPLAR = methodcaller("HasField", "exemplar")
 _HISTOGRAM, _TIMESTAMP = attrgetter("histogram"), attrgetter("timestamp_ms")
 _QUANTILE, _VALUE = attrgetter("quantile"), attrgetter("value")
 _HOLDERS = {kind: attrgetter(kind.lower()) for kind in ("GAUGE", "COUNTER", "UNTYPED")}
@@ -51,24 +51,6 @@ class FamilyForm(NamedTuple):
                 yield from ((bounded, labels, (label, bound)) for bound in bounds)
 
 
-class Outline:
-    """What we know of a family of histograms for as long as its `outline_digest` stays the same."""
-
-    def __init__(self, digest: bytes, metrics: list[Any], histograms: list[Any], options: HistogramOptions) -> None:
-        self.digest, self.labels = digest, _labels(metrics)
-        self.has_times = any(map(_TIMESTAMP, metrics))
-        self.natives: NativeTemplate | None = None
-        if options.native:
-            with contextlib.suppress(ValueError):
-                self.natives = NativeTemplate(histograms)
-        with_buckets = [index for index, one in enumerate(histograms) if one.bucket]
-        self.has_buckets = bool(with_buckets)
-        self.with_exemplars = {index for index, one in enumerate(histograms) if one.exemplars} | {
-            index for index in with_buckets if any(map(_HAS_EXEMPLAR, histograms[index].bucket[:]))
-        }
-        self.single_parts: list[_Part] = [(index, None) for index in range(len(metrics))]
-
-
 @dataclass(slots=True)
 class PageContext:
     """What the families of one page share."""
@@ -90,7 +72,7 @@ class FamilyValues:
         self.times_ms: dict[int, int] = {}
         self.outline: Outline | None = None
         self._parts: list[_Part] = []
-        self._exemplars = ExemplarList()
+        self.exemplars = ScrapedExemplars()
         if kind in _HOLDERS:
             self._read_numbers(list(map(_HOLDERS[kind], metrics)), has_exemplars=kind == "COUNTER")
         elif kind == "SUMMARY":
@@ -100,18 +82,17 @@ class FamilyValues:
             self.outline = (
                 last if last and last.digest == digest else Outline(digest, metrics, histograms, context.options)
             )
-            self._read_histograms(histograms, self.outline, context)
+            self._read_histograms(message, histograms, self.outline, context)
         if self.outline.has_times if self.outline else any(map(_TIMESTAMP, metrics)):
             self._read_times(list(map(_TIMESTAMP, metrics)))
-        self.exemplars = self._exemplars.columns()
-        labels = self.outline.labels if self.outline else _labels(metrics)
+        labels = self.outline.labels if self.outline else read_labels(metrics)
         self.form = FamilyForm(family.name, family.help, family.unit, family.type, labels, self._parts)
 
     def _read_numbers(self, holders: list[Any], *, has_exemplars: bool) -> None:
         self.values += map(_VALUE, holders)
         self._parts += [(metric, None) for metric in range(len(holders))]
         if has_exemplars:
-            self._exemplars.add_each(holders, self._first)
+            self.exemplars = counter_exemplars(holders, self._first)
 
     def _read_summaries(self, metrics: list[Any]) -> None:
         for index, metric in enumerate(metrics):
@@ -120,51 +101,66 @@ class FamilyValues:
             self.values += float(summary.sample_count), summary.sample_sum, *map(_VALUE, quantiles)
             self._parts.append((index, tuple(map(_QUANTILE, quantiles))))
 
-    def _read_histograms(self, histograms: list[Any], outline: Outline, context: PageContext) -> None:
-        (reads_native, keep_classic, custom_buckets), packed = context.options, None
+    def _read_histograms(self, message: bytes, histograms: list[Any], outline: Outline, context: PageContext) -> None:
+        packed, classic = None, outline.classic
         if outline.natives and outline.natives.empty_buckets <= context.empty_buckets_left:
             context.empty_buckets_left -= outline.natives.empty_buckets
             packed = outline.natives.read(histograms, keeps_fractions=context.keeps_fractions)
-        if packed and not (keep_classic and outline.has_buckets):
+        is_only_native = packed and not (context.options.keep_classic and classic)
+        has_exemplars = outline.exemplars or (classic and classic.exemplars.names)
+        columns: Any = read_columns(message) if has_exemplars or not is_only_native else None
+        exemplars = HistogramExemplars(outline, columns, histograms) if has_exemplars else None
+        if packed and is_only_native:
             self.values, self._parts = [math.nan] * len(packed), outline.single_parts
             self.natives.update(enumerate(packed, self._first))
-            for index in sorted(outline.with_exemplars):
-                self._exemplars.add_native(histograms[index], self._first + index)
-            return
-        for index, histogram in enumerate(histograms):
-            has_exemplars = index in outline.with_exemplars
-            if packed or (reads_native and is_native(histogram)):
-                self._add_native(
-                    index, packed[index] if packed else read_native(histogram), histogram, has_exemplars=has_exemplars
-                )
-                if keep_classic and histogram.bucket:
-                    self._add_classic(index, histogram, has_exemplars=has_exemplars)
-                continue
-            if keep_classic or not custom_buckets:
-                self._add_classic(index, histogram, has_exemplars=has_exemplars)
-            if custom_buckets:
-                count, bounds, cumulative = _classic_columns(histogram, histogram.bucket[:])
-                if (native := from_columns(bounds, cumulative, count, histogram.sample_sum)) is None:
-                    raise PageError("the buckets are out of order")
-                self._add_native(index, native, histogram, has_exemplars=has_exemplars)
+            if exemplars:
+                for index in range(len(packed)):
+                    exemplars.add_native(index, self._first + index)
+        else:
+            cumulative = _cumulative_counts(histograms, columns.bucket, classic.rows[-1].stop) if classic else []
+            self._read_each(histograms, outline, context.options, packed, cumulative, exemplars)
+        if exemplars:
+            self.exemplars = exemplars.given()
 
-    def _add_native(self, index: int, native: ScrapedNative, histogram: Any, *, has_exemplars: bool) -> None:
+    def _read_each(
+        self,
+        histograms: list[Any],
+        outline: Outline,
+        options: HistogramOptions,
+        packed: Sequence[ScrapedNative] | None,
+        all_counts: list[float],
+        exemplars: HistogramExemplars | None,
+    ) -> None:
+        (reads_native, keep_classic, custom_buckets), classic, usual = options, outline.classic, None
+        for index, histogram in enumerate(histograms):
+            rows, bounds = (classic.rows[index], classic.bounds[index]) if classic else (range(0), (math.inf,))
+            has_native = packed or (reads_native and is_native(histogram))
+            if has_native:
+                self._add_native(index, packed[index] if packed else read_native(histogram), exemplars)
+                if not (keep_classic and rows):
+                    continue
+            count, total = histogram.sample_count_float or float(histogram.sample_count), histogram.sample_sum
+            cumulative = all_counts[rows.start : rows.stop]
+            if len(bounds) > len(cumulative):
+                cumulative.append(count)
+            if keep_classic or not custom_buckets:
+                if exemplars:
+                    exemplars.add_classic(index, self._first + len(self.values) + 2)
+                self.values += count, total, *cumulative
+                self._parts.append((index, bounds))
+            if custom_buckets and not has_native:
+                usual = bounds if bounds == usual or are_usual_bounds(bounds) else None
+                if not usual or (native := from_columns(bounds, cumulative, count, total)) is None:
+                    raise PageError("the buckets are unusual")
+                self._add_native(index, native, exemplars)
+
+    def _add_native(self, index: int, native: ScrapedNative, exemplars: HistogramExemplars | None) -> None:
         sample = self._first + len(self.values)
         self.natives[sample] = native
         self.values.append(math.nan)
         self._parts.append((index, None))
-        if has_exemplars:
-            self._exemplars.add_native(histogram, sample)
-
-    def _add_classic(self, index: int, histogram: Any, *, has_exemplars: bool) -> None:
-        buckets = histogram.bucket[:]
-        count, bounds, cumulative = _classic_columns(histogram, buckets)
-        if math.inf in bounds[:-1]:
-            raise PageError("buckets follow the last one")
-        if has_exemplars:
-            self._exemplars.add_each(buckets, self._first + len(self.values) + 2)
-        self.values += count, histogram.sample_sum, *cumulative
-        self._parts.append((index, bounds))
+        if exemplars:
+            exemplars.add_native(index, sample)
 
     def _read_times(self, times_ms: list[int]) -> None:
         stop = self._first
@@ -174,16 +170,7 @@ class FamilyValues:
                 self.times_ms.update(dict.fromkeys(range(start, stop), time))
 
 
-def _labels(metrics: list[Any]) -> list[Labels]:
-    return [tuple(metric.label[:]) for metric in metrics]
-
-
-def _classic_columns(histogram: Any, buckets: list[Any]) -> tuple[float, tuple[float, ...], list[float]]:
-    """Returns the count, the bounds and their cumulative counts. The last bound is +Inf."""
-    count = histogram.sample_count_float or float(histogram.sample_count)
-    bounds = [one.upper_bound for one in buckets]
-    cumulative = [one.cumulative_count_float or one.cumulative_count + 0.0 for one in buckets]
-    if not bounds or bounds[-1] != math.inf:
-        bounds.append(math.inf)
-        cumulative.append(count)
-    return count, tuple(bounds), cumulative
+def _cumulative_counts(histograms: list[Any], columns: Any, size: int) -> list[float]:
+    if len(columns.cumulative_count) == size and not columns.cumulative_count_float:
+        return list(map(float, columns.cumulative_count[:]))
+    return [cumulative_count(bucket) for histogram in histograms for bucket in histogram.bucket[:]]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from itertools import compress
-from operator import add, attrgetter
+from operator import add
 from typing import Any, NamedTuple, cast
 
 from pipeline.data.layout import MetricType
@@ -17,7 +17,7 @@ _MIN_SCHEMA, _MAX_SCHEMA = -4, 8
 _EXPONENTIAL_SCHEMAS = range(-9, 53)
 # OTLP's buckets are dense, so without a limit a few bytes on a page could expand to gigabytes.
 _MAX_BUCKETS_ON_A_PAGE = 4_000_000
-_WIDTH = attrgetter("width")
+_KINDS: dict[type, MetricType] = {Histogram: MetricType.HISTOGRAM, PackedExponential: MetricType.EXPONENTIAL_HISTOGRAM}
 
 
 class NativePoints(NamedTuple):
@@ -45,10 +45,8 @@ class NativeForm(NamedTuple):
 
 
 def convert_natives(scraped: Mapping[int, ScrapedNative], settings: JobSettings) -> NativePoints:
-    if not reduces_resolution(settings) and set(map(type, scraped.values())) == {PackedExponential}:
-        packed: dict[int, Any] = dict(scraped)
-        if sum(map(_WIDTH, packed.values())) <= _MAX_BUCKETS_ON_A_PAGE:
-            return NativePoints(packed, dict.fromkeys(packed, MetricType.EXPONENTIAL_HISTOGRAM), {})
+    if not reduces_resolution(settings) and (as_they_are := _as_they_are(scraped)):
+        return as_they_are
     natives, buckets_left = NativePoints({}, {}, {}), _MAX_BUCKETS_ON_A_PAGE
     points, kinds, _ = natives
     limit, finest = settings.native_histogram_bucket_limit, _finest_schema(settings.native_histogram_min_bucket_factor)
@@ -66,12 +64,10 @@ def convert_natives(scraped: Mapping[int, ScrapedNative], settings: JobSettings)
                 points[sample], kinds[sample] = original, exponential
                 continue
         elif isinstance(original, Histogram):
-            total, summed, bounds, counts, _, _ = original
-            width = len(bytes(map(bool, counts)).strip(b"\0"))
-            if not 0 < limit < width and width <= buckets_left and (total or not summed):
+            width = len(bytes(map(bool, original.counts)).strip(b"\0"))
+            if not 0 < limit < width and width <= buckets_left:
                 buckets_left -= width
-                points[sample] = Histogram(_to_count(total), summed, bounds, _to_counts(counts))
-                kinds[sample] = MetricType.HISTOGRAM
+                points[sample], kinds[sample] = original, MetricType.HISTOGRAM
                 continue
         native = _reduce_resolution(_sparse(original), limit, finest)
         width = _width(native.positive) + _width(native.negative)
@@ -87,6 +83,19 @@ def convert_natives(scraped: Mapping[int, ScrapedNative], settings: JobSettings)
             natives.points[sample] = _explicit(native) if is_custom else _exponential(native)
             natives.kinds[sample] = MetricType.HISTOGRAM if is_custom else MetricType.EXPONENTIAL_HISTOGRAM
     return natives
+
+
+def _as_they_are(scraped: Mapping[int, Any]) -> NativePoints | None:
+    """Return None unless the reader has made each a point, and they surely fit on the page."""
+    kinds = list(map(_KINDS.get, map(type, scraped.values())))
+    if None in kinds:
+        return None
+    if (
+        sum([len(one.counts) if type(one) is Histogram else one.width for one in scraped.values()])
+        > _MAX_BUCKETS_ON_A_PAGE
+    ):
+        return None
+    return NativePoints(dict(scraped), dict(zip(scraped, cast("list[MetricType]", kinds), strict=True)), {})
 
 
 def reduces_resolution(settings: JobSettings) -> bool:
@@ -177,11 +186,6 @@ def _width(counts: dict[int, float]) -> int:
 
 def _to_count(count: float) -> int:
     return wrap_unsigned(count) if isinstance(count, int) else to_uint64(count)
-
-
-def _to_counts(counts: tuple[Any, ...]) -> tuple[int, ...]:
-    is_in_range = not counts or (sum(counts) < 2.0**64 and min(counts) >= 0)
-    return tuple(map(math.trunc if is_in_range else _to_count, counts))
 
 
 def _explicit(native: NativeHistogram) -> Histogram:

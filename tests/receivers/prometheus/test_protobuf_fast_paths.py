@@ -14,6 +14,7 @@ from pipeline.config.node import Node
 from pipeline.data.batch import Rows
 from pipeline.data.points import Buckets, ExponentialHistogram
 from pipeline.otlp.encode import encode_batch
+from pipeline.protobuf import wire
 from receivers.prometheus.config.settings import PrometheusSettings
 from receivers.prometheus.convert.converter import ScrapeConverter
 from receivers.prometheus.convert.scrape_cache import ScrapeCache
@@ -67,9 +68,9 @@ class Pages:
 
     def exemplar(self):
         trace = {"name": b"trace_id", "value": self.odd(self.values.randbytes(16).hex().encode(), [b"", b"\xff"])}
-        time = {"seconds": self.values.randrange(3), "nanos": self.odd(5_000_000, [-1_500_000])}
-        others = [{"name": b"a", "value": b"b"}] * self.values.randrange(2)
-        return {"label": [trace, *others], "value": 0.5, "timestamp": self.odd(time, [None])}
+        time = {"seconds": self.odd(self.values.randint(1, 3), [0]), "nanos": self.odd(5_000_000, [0, -1_500_000])}
+        others = [{"name": b"a", "value": b"b"}] * self.spans.randrange(self.seed % 3 + 1)
+        return {"label": [trace, *others], "value": self.odd(0.5, [0]), "timestamp": self.odd(time, [None])}
 
     def metric(self, number, forms):
         exemplar = self.exemplar() if "exemplars" in forms else None
@@ -142,8 +143,8 @@ def page_of(**histogram):
 
 
 @pytest.mark.parametrize("job", range(len(JOBS)))
-def test_random_pages(job, seeds=range(25)):
-    for seed in seeds:
+def test_random_pages(job):
+    for seed in range(25):
         source = Pages(seed * len(JOBS) + job)
         pages = [source.next() for _ in range(5)]
 
@@ -166,6 +167,17 @@ def test_random_text_pages_with_custom_buckets(job):
         fast, plain = (list(outcomes(converter(job, memoize=one), pages, TEXT)) for one in (True, False))
 
         assert fast == plain, seed
+
+
+def test_a_field_that_one_bucket_repeats_and_the_next_lacks_stays_with_its_own():
+    twice = wire.integer(1, 1) + wire.integer(1, 2) + wire.double(2, 1)
+    histogram = wire.integer(1, 2) + wire.message(3, wire.double(2, 0.5)) + wire.message(3, twice)
+    family = wire.text(1, "h") + wire.integer(3, 4) + wire.message(4, wire.message(7, histogram))
+    scraper = converter({})
+
+    batch = scraper.convert(scraper.read(wire.varint(len(family)) + family, PROTOBUF), 1, 0.01).batch
+
+    assert batch.chunks[0].values[0].counts == (0, 2, 0)
 
 
 @pytest.mark.parametrize("last", [5, 2**64 - 1])
