@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat
 from typing import Any, TypeAlias
 
+from ottl_grammar.contexts.paths import prefix_of
 from ottl_grammar.functions import FUNCTIONS
 from ottl_grammar.parse import syntax
 from ottl_grammar.parse.syntax import Syntax
@@ -18,7 +19,10 @@ _TYPES = {"value_double": float, "value_int": int}
 
 
 def value_mapper(statement: Syntax) -> Callable[[Sequence[Any]], Sequence[Any] | None] | None:
-    """Return a `Step.map_values`, if the statement sets the value by arithmetic on it, wherever the layout says so."""
+    """Return a `Step.map_values`, if the statement sets the value, or an attribute to an int, by arithmetic on it.
+
+    Its `where` must depend only on the layout.
+    """
     match statement:
         case syntax.Statement(
             editor=syntax.Call(
@@ -27,7 +31,7 @@ def value_mapper(statement: Syntax) -> Callable[[Sequence[Any]], Sequence[Any] |
             ),
             where=where,
         ) if not (where and access_of(where, Level.DATAPOINT).touches(Part.CHANGING)):
-            kind, compute = _TYPES.get(target.segments[-1].name), _column(value)
+            kind, compute = _type_of(target), _column(value)
         case _:
             return None
     if kind is None or compute is None:
@@ -41,6 +45,14 @@ def value_mapper(statement: Syntax) -> Callable[[Sequence[Any]], Sequence[Any] |
         return results if {kind}.issuperset(map(type, results)) else None
 
     return map_values
+
+
+def _type_of(target: syntax.Path) -> type | None:
+    last = target.segments[-1]
+    is_own_attribute = last.name == "attributes" and prefix_of(target) in (None, Level.DATAPOINT)
+    if is_own_attribute and len(last.keys) == 1 and syntax.text_of(last.keys[0]) is not None:
+        return int
+    return _TYPES.get(last.name)
 
 
 def _column(node: Syntax) -> _Column | None:

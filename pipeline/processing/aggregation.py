@@ -1,17 +1,20 @@
 """Aggregates the points of a metric that have the same attributes and timestamp, and handles their markers."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from itertools import compress, repeat
+from operator import not_
 from typing import NamedTuple, TypeAlias
 
 from pipeline.data.attributes import Attributes, Value
 from pipeline.data.batch import Chunk
 from pipeline.data.layout import NUMBER_TYPES, Temporality
+from pipeline.data.points import NO_RECORDED_VALUE
 from pipeline.data.text import value_text
 from pipeline.data.view import MetricView, PointView
 from pipeline.metricmath.aggregation import Aggregation, add_histogram, aggregate_numbers, bucket_layout
 from pipeline.metricmath.identity import identity
 from pipeline.metricmath.staleness import ended_points, has_value, is_marker
-from pipeline.processing.staleness.aggregated_series import track_inputs, track_live_inputs
+from pipeline.processing.staleness.aggregated_series import track_inputs, track_one_scrape
 from pipeline.processing.step import Cursor, dropped_point
 
 _Labels: TypeAlias = dict[str, Value]
@@ -77,22 +80,32 @@ def _relabel_and_aggregate(metric: MetricView, relabel: _Relabel, function: Aggr
 class _Grouping(NamedTuple):
     source: tuple[Attributes, ...]  # Held so that its id stays its own.
     points: tuple[Attributes, ...]
-    rows: list[list[int]]  # The inputs of each point.
-    identities: dict[Hashable, list[Hashable]]  # The same, by output series.
+    rows: list[list[int]]  # The live inputs of each point.
+    live: dict[Hashable, list[Hashable]]  # The identities of those inputs, by output series.
+    ended: dict[Hashable, list[Hashable]]  # The same for the markers.
 
 
 def _aggregate_packed(metric: MetricView, relabel: _Relabel, function: Aggregation, cursor: Cursor) -> bool:
-    """Aggregate the numbers of one scrape, for which the layout alone decides the groups. Returns False for others."""
+    """Aggregate the numbers of one scrape, whose groups follow from the layout. Returns False for anything else."""
     if metric.type not in NUMBER_TYPES or not (columns := metric.packed()):
         return False
     layout, values, time, starts, flags, exemplars = columns
     is_grouped_by_start = metric.temporality == Temporality.DELTA and not isinstance(starts, int)
-    if not isinstance(time, int) or flags or exemplars or is_grouped_by_start or not values or None in values:
+    if not isinstance(time, int) or exemplars or is_grouped_by_start or not values:
         return False
-    groupings: dict[Hashable, _Grouping] = layout.memo.get(_grouping) or layout.memoize(_grouping, {})
-    key = relabel, id(metric.source.points)
-    grouping = groupings.get(key) or groupings.setdefault(key, _grouping(metric.source.points, relabel))
-    track_live_inputs(cursor, metric, grouping.identities, time)
+    if flags:
+        if isinstance(flags, int) or not {0, NO_RECORDED_VALUE}.issuperset(flags):
+            return False
+        grouping = _grouping(metric.source.points, flags, relabel)
+        if None in compress(values, map(not_, flags)) or not grouping.ended.keys() <= grouping.live.keys():
+            return False  # An output series may end.
+    elif None in values:
+        return False
+    else:
+        known: dict[Hashable, _Grouping] = layout.memo.get(_grouping) or layout.memoize(_grouping, {})
+        key = relabel, id(metric.source.points)
+        grouping = known.get(key) or known.setdefault(key, _grouping(metric.source.points, repeat(0), relabel))
+    track_one_scrape(cursor, metric, grouping.live, grouping.ended, time)
     pick, keeps_one = values.__getitem__, function not in _CHANGE_ONE_VALUE
     merged = [
         pick(rows[0]) if keeps_one and len(rows) == 1 else aggregate_numbers(list(map(pick, rows)), function)
@@ -104,16 +117,31 @@ def _aggregate_packed(metric: MetricView, relabel: _Relabel, function: Aggregati
     return True
 
 
-def _grouping(source: tuple[Attributes, ...], relabel: _Relabel) -> _Grouping:
-    points: list[Attributes] = []
+def _grouping(source: tuple[Attributes, ...], flags: Iterable[int], relabel: _Relabel) -> _Grouping:
     rows: dict[Hashable, list[int]] = {}
-    for row, attributes in enumerate(source):
-        labels = relabel(attributes.to_dict())
-        if (series := _output_series(labels)) not in rows:
-            points.append(attributes.updated(labels))
-        rows.setdefault(series, []).append(row)
-    identities = {series: [identity(source[row]) for row in inputs] for series, inputs in rows.items()}
-    return _Grouping(source, tuple(points), list(rows.values()), identities)
+    ended: dict[Hashable, list[Hashable]] = {}
+    shared: dict[Hashable, Hashable] = {}  # So that the inputs of one output do not each hold a copy of its key.
+    for row, (attributes, is_ended) in enumerate(zip(source, flags, strict=False)):
+        if (series := attributes.memo.get(relabel)) is None:
+            series = _output_series(relabel(attributes.to_dict()))
+            series = attributes.memoize(relabel, shared.setdefault(series, series))
+        if is_ended:
+            ended.setdefault(series, []).append(identity(attributes))
+        else:
+            rows.setdefault(series, []).append(row)
+    points = tuple([_relabelled(source[inputs[0]], relabel) for inputs in rows.values()])
+    live = {series: [identity(source[row]) for row in inputs] for series, inputs in rows.items()}
+    return _Grouping(source, points, list(rows.values()), live, ended)
+
+
+def _relabelled(attributes: Attributes, relabel: _Relabel) -> Attributes:
+    """The result stays the same object, so that later steps find their results on it."""
+    key = _relabelled, relabel
+    if (new := attributes.memo.get(key)) is None:
+        new = attributes.updated(relabel(attributes.to_dict()))
+        if new is not attributes:  # A set that referred to itself would never be freed.
+            attributes.memoize(key, new)
+    return new
 
 
 def _output_series(labels: _Labels) -> Hashable:

@@ -126,7 +126,8 @@ class Step:
     # Steps that do the same when each runs over the whole chunk in turn, and that can be memoized better.
     # A stage sees no metric but its own, and adds metrics only at the end of the scope. One that writes drops nothing.
     stages: tuple["Step", ...] = ()
-    # Only for a stage: the new values of the points whose numbers it asks for, or None to visit them after all.
+    # Only for a stage: maps the values of the points whose numbers it asks for to all that it would write, be that
+    # a new value or an attribute's. It returns None to have them visited after all.
     map_values: Callable[[Sequence[Any]], Sequence[Any] | None] | None = None
     hits_per_value: int = 0
 

@@ -1,9 +1,9 @@
 """Evaluates, for each batch, the rows whose result depends on their numbers. per_point.py finds those rows.
 
 If the step only compares the value with constants, as in `value_double > 5`, one result holds for a whole range of
-values, and `RowsByRange` evaluates a row only when its value moves to another range. If it only computes a new value,
-`RowsByColumn` does so for all rows at once. If it ignores values, by_times.py runs it once for rows that look the
-same. Otherwise `RowsByVisit` runs the step on each of these rows.
+values, and `RowsByRange` evaluates a row only when its value moves to another range. If it only sets a field by
+arithmetic, `RowsByColumn` computes that for all rows at once. If it ignores values, by_times.py runs it once for rows
+that look the same. Otherwise `RowsByVisit` runs the step on each of these rows.
 """
 
 from abc import ABC, abstractmethod
@@ -28,7 +28,7 @@ from pipeline.runtime.cache import BoundedCache
 _Item = TypeVar("_Item")
 
 _MAX_EXACT_INT = 2**53  # Up to here an int and its double compare alike.
-_MAX_SETS_PER_ROW = 4
+_MAX_SETS_PER_ROW = 8
 _NO_RANGE = -1  # Forces the row to be evaluated in the next batch.
 _NO_EFFECT = SideEffects()  # For a row that has not been evaluated yet.
 
@@ -182,12 +182,30 @@ class RowsByVisit(ValueDependentRows):
 
 
 class RowsByColumn(RowsByVisit):
+    def __init__(self, step: Step, results: PointResults, is_dependent: Sequence[bool]) -> None:
+        super().__init__(step, results, is_dependent)
+        # The attributes that a row gets for a result, by its index and that result.
+        self._by_result = BoundedCache[tuple[int, Any], Attributes](_MAX_SETS_PER_ROW * len(self._indices))
+
     def _evaluate(self, chunk: Chunk, cursor: Cursor) -> RowChanges:
         assert self._step.map_values
         if (values := self._step.map_values(self._rows.pick(chunk.values))) is None:
             return super()._evaluate(chunk, cursor)
         cursor.hits += self._step.hits_per_value * len(values)
-        return Chunk(chunk.layout, self._placed(values, chunk.values), *chunk[2:]), self._always_dropped, {}
+        if self._writes_numbers:
+            return Chunk(chunk.layout, self._placed(values, chunk.values), *chunk[2:]), self._always_dropped, {}
+        labels: list[Any] = list(map(self._by_result.get, enumerate(values)))
+        if new := [index for index, known in enumerate(labels) if known is None]:
+            cursor.hits -= self._step.hits_per_value * len(new)  # The visits count their own.
+            parents, fields = None, list(chunk.rows(0, chunk.layout.size))
+            for index in new:
+                if self._parents[index] is not parents:
+                    move_to(parents := self._parents[index], cursor, chunk)
+                row = self._indices[index]
+                cursor.point = PointView(self._points[index], row, fields[row])
+                self._step.visit(cursor)
+                labels[index] = self._by_result.put((index, values[index]), cursor.point.frozen_attributes())
+        return chunk, self._always_dropped, dict(zip(self._indices, labels, strict=True))
 
 
 def _relabelled(layout: Layout, changes: dict[int, Attributes]) -> Layout:

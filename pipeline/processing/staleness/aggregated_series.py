@@ -2,11 +2,14 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from pipeline.data.view import MetricView, PointView
 from pipeline.metricmath.identity import identity
 from pipeline.metricmath.staleness import MARKER_TIMEOUT, has_value, is_marker
 from pipeline.processing.step import Cursor
+
+_Identities: TypeAlias = Mapping[Hashable, list[Hashable]]  # Of the inputs' attributes, by output series.
 
 _MARKER_TIMEOUT_NS = int(MARKER_TIMEOUT * 1e9)
 
@@ -60,17 +63,19 @@ def track_inputs(
     return live
 
 
-def track_live_inputs(cursor: Cursor, metric: MetricView, inputs: Mapping[Hashable, list[Hashable]], time: int) -> None:
-    """Like `track_inputs`, for points that all have a value at one time. `inputs` has their identities by output."""
+def track_one_scrape(cursor: Cursor, metric: MetricView, live: _Identities, ended: _Identities, time: int) -> None:
+    """Like `track_inputs`, for points of one time, if each output series has a live input."""
     if (states := cursor.step.states) is None:
         return
     family, name = _next_family(cursor, metric), metric.name
     with states.lock:
-        for series, identities in inputs.items():
+        for series, identities in live.items():
             if (entry := states.get((family, series))) is None:
                 states.put((family, series), entry := _InputSeries())
             for labels in identities:
                 entry.record((name, labels), time)
+            if series in ended and not entry.any_live_after([((name, labels), time) for labels in ended[series]]):
+                states.delete((family, series))
 
 
 def _next_family(cursor: Cursor, metric: MetricView) -> Hashable:

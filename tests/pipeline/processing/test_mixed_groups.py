@@ -39,6 +39,8 @@ ON_POINTS = [
     "set(value_int, Int(value_double))",
     "set(value_double, Log(Double(value_int) + value_double))",
     'set(value_double, value_double * attributes["n"])',
+    'set(attributes["band"], Int(value_double / 4))',
+    'set(attributes["gpu"], value_int / 2)',
     "set(time, Now())",
     "set(time_unix_nano, time_unix_nano + 1)",
     "set(start_time_unix_nano, 99 / (time_unix_nano - 9))",
@@ -98,14 +100,15 @@ def random_step(rng, location):
 
 
 def like_a_scrape(rng, chunk, number):
-    """One time for all rows, no markers, and doubles."""
+    """One time for all rows, few markers, and doubles."""
     kinds = [metric.descriptor.type for metric in chunk.layout.metrics() for _ in metric.points]
     values = [
         rng.uniform(-9, 9) if kind in NUMBER_TYPES else old for kind, old in zip(kinds, chunk.values, strict=True)
     ]
     start_times = compact([rng.choice([0, 0, 3]) for _ in values])
     exemplars = chunk.exemplars if rng.random() < 0.2 else {}
-    return chunk._replace(values=values, times=9 + number, start_times=start_times, flags=0, exemplars=exemplars)
+    flags = compact([int(rng.random() < 0.2) for _ in values]) if rng.random() < 0.4 else 0
+    return chunk._replace(values=values, times=9 + number, start_times=start_times, flags=flags, exemplars=exemplars)
 
 
 def observe(seed, monkeypatch, *, memoize):
