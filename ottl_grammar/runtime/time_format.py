@@ -5,7 +5,6 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from ottl_grammar.runtime.values import EvaluationError, Time
 
@@ -34,6 +33,8 @@ def calendar_time(time: Time) -> CalendarTime:
 def zone_named(name: str) -> tzinfo | None:
     if name in ("", "Local", "UTC"):
         return UTC if name == "UTC" else None
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError  # Few configs name a zone.
+
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pipeline.component import Context
 from pipeline.runtime.tasks import Tasks
 
-_UNPACED_POINTS = 10_000
+_UNPACED_POINTS = 8000  # Less than a full batch of the `batch` processor.
 _SECONDS_PER_POINT = 3e-6  # About the time to encode a point. A nearby server responds within that.
 _MAX_PAUSE = 0.1
 
