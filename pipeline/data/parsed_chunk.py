@@ -13,6 +13,12 @@ from pipeline.data.batch import Chunk
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, Resource, Scope, ScopeLayout
 from pipeline.data.records import Record
 
+CONTAINERS = frozenset({list, dict})
+
+
+def are_flat(values: Iterable[Value]) -> bool:
+    return CONTAINERS.isdisjoint(map(type, values))
+
 
 class ParsedRecord:
     """Stands in for a LogRecord or a Span: it has the same fields and `_replace`, and reads them from a message."""
@@ -37,6 +43,7 @@ class ParsedScope(NamedTuple):
     scope: Scope
     records: Sequence[Record | ParsedRecord]
     attributes: Sequence[dict[str, Value]]  # For each record. Shared: copy one, with its lists and maps, to change it.
+    is_flat: bool = False  # Set if the attributes are known to hold no list or map.
 
     def decoded_records(self) -> list[Record]:
         return [one.decoded() if isinstance(one, ParsedRecord) else one for one in self.records]
@@ -71,8 +78,8 @@ class ParsedChunk:
             elif len(scope.records) <= at:
                 head.append(scope)
             else:
-                head.append(ParsedScope(scope.scope, scope.records[:at], scope.attributes[:at]))
-                tail.append(ParsedScope(scope.scope, scope.records[at:], scope.attributes[at:]))
+                head.append(scope._replace(records=scope.records[:at], attributes=scope.attributes[:at]))
+                tail.append(scope._replace(records=scope.records[at:], attributes=scope.attributes[at:]))
             at -= len(scope.records)
         return self.with_scopes(head), self.with_scopes(tail)
 

@@ -15,7 +15,6 @@ from xxhash import xxh3_128_digest
 from pipeline.data.attributes import Attributes
 from pipeline.data.batch import Batch, Chunk
 from pipeline.data.layout import Descriptor, Layout, MetricLayout, MetricType, Resource, Scope, ScopeLayout
-from pipeline.data.parsed_chunk import ParsedChunk
 from pipeline.data.signals import Signal
 from pipeline.otlp import halves
 from pipeline.otlp.attribute_cache import AttributeCache, with_raw_attributes
@@ -23,7 +22,6 @@ from pipeline.otlp.decode import decode_chunk, decode_request, decode_resource, 
 from pipeline.otlp.decoded_size import SizeCheck, expands_too_much
 from pipeline.otlp.entry_template import LENGTHS_AT_FIRST_SIGHT, template_of
 from pipeline.otlp.halves import NumberReader
-from pipeline.otlp.parse_records import MAX_PARSED_BYTES, parse_records
 from pipeline.otlp.parts import PATHS, Part, parts_of
 from pipeline.otlp.services import OTLP
 from pipeline.protobuf.descriptors import describe_messages, message_classes
@@ -92,13 +90,6 @@ class CachingDecoder:
         for part, _ in parts_of(body, PATHS["metrics"][:1]):
             chunks += [self._whole_chunk(entry, size_check) for entry in _Request.FromString(part).entries[:]]
         return Batch(chunks, "metrics")
-
-    def parse_records(self, body: bytes, signal: Signal, size_check: SizeCheck) -> list[ParsedChunk] | None:
-        """Returns None if the request must be decoded. Raises as `decode` does."""
-        if signal == "metrics" or len(body) > MAX_PARSED_BYTES:
-            return None
-        size_check.check()
-        return parse_records(body, signal, self._attributes.read)
 
     def evict_idle(self) -> None:
         """Evicts the resources and metrics that have not been seen since the last call."""

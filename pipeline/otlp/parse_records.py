@@ -1,13 +1,13 @@
 """Parses a request of logs or traces into `ParsedChunk`s. Only the attributes are decoded.
 
-A record stays in its message if the protobuf library would write it as our encoder does. Any other is decoded: a span
-with events or links, or a log record whose body is not text.
+What is left in a message is made to match our encoder's output, so that the protobuf library can write it. A log record
+whose body is not text is decoded instead.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import chain
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -15,15 +15,27 @@ from opentelemetry.proto.common.v1.common_pb2 import KeyValueList
 
 from pipeline.data.attributes import NO_ATTRIBUTES, Attributes, Value
 from pipeline.data.layout import Descriptor
-from pipeline.data.parsed_chunk import ParsedChunk, ParsedRecord, ParsedScope
-from pipeline.data.records import LOG_RECORDS, SPAN_ID_SIZE, SPANS, TRACE_ID_SIZE, LogRecord, Record, Span
+from pipeline.data.parsed_chunk import ParsedChunk, ParsedRecord, ParsedScope, are_flat
+from pipeline.data.records import (
+    LOG_RECORDS,
+    SPAN_ID_SIZE,
+    SPANS,
+    TRACE_ID_SIZE,
+    LogRecord,
+    Record,
+    Span,
+    SpanEvent,
+    SpanLink,
+)
 from pipeline.data.signals import Signal
 from pipeline.otlp.attribute_cache import with_raw_attributes
 from pipeline.otlp.decode import decode_log_record, decode_resource, decode_scope, decode_span, decode_value
+from pipeline.otlp.decoded_size import SizeCheck
+from pipeline.otlp.pair_encoder import PairEncoder
 from pipeline.otlp.services import OTLP
 from pipeline.protobuf.descriptors import describe_messages, message_classes
 
-MAX_PARSED_BYTES = 4 << 20  # Beyond this, single calls into protobuf would keep the event loop waiting.
+_MAX_BYTES = 4 << 20  # Beyond this, single calls into protobuf would keep the event loop waiting.
 
 _ID_SIZES = {"trace_id": TRACE_ID_SIZE, "span_id": SPAN_ID_SIZE, "parent_span_id": SPAN_ID_SIZE}
 _TIMES = ("time", "observed_time", "start_time", "end_time")
@@ -34,6 +46,7 @@ _PATHS = {
     "status_message": "status.message",
     "body": "body.string_value",
 }
+_EVENT_PAIRS, _LINK_PAIRS = PairEncoder(3), PairEncoder(4)
 [_RawPairs] = message_classes(describe_messages("pairs", {"Pairs": {"values": (1, "*bytes")}}), "Pairs")
 
 
@@ -64,35 +77,40 @@ class _ParsedLogRecord(_Parsed, model=LogRecord):
     __slots__ = ()
 
     def decoded(self) -> LogRecord:
-        return decode_log_record(self.message, _no_attributes)
+        return decode_log_record(self.message, _read_attributes)
 
 
 class _ParsedSpan(_Parsed, model=Span):
     __slots__ = ()
 
-    events = links = ()
+    @property
+    def events(self) -> tuple[SpanEvent, ...]:
+        return self.decoded().events if self.message.events else ()
+
+    @property
+    def links(self) -> tuple[SpanLink, ...]:
+        return self.decoded().links if self.message.links else ()
 
     def decoded(self) -> Span:
-        return decode_span(self.message, _no_attributes)
+        return decode_span(self.message, _read_attributes)
 
 
-def _no_attributes(_: Any) -> Attributes:
-    return NO_ATTRIBUTES
+def _log_records(messages: Sequence[Any], _: Any) -> list[Record | ParsedRecord]:
+    return [
+        _ParsedLogRecord(one) if one.body.string_value else decode_log_record(one, _read_attributes) for one in messages
+    ]
 
 
-_Read = Callable[[Any], Attributes]
-
-
-def _log_records(messages: Sequence[Any], _: Any, read: _Read) -> list[Any]:
-    return [_ParsedLogRecord(one) if one.body.string_value else decode_log_record(one, read) for one in messages]
-
-
-def _spans(messages: Sequence[Any], merged: Any, read: _Read) -> list[Any]:
+def _spans(messages: Sequence[Any], merged: Any) -> list[Record | ParsedRecord]:
     for one in messages:
         if not one.HasField("status"):
             one.status.SetInParent()
-    if merged.events or merged.links:
-        return [decode_span(one, read) if one.events or one.links else _ParsedSpan(one) for one in messages]
+    if merged.events:
+        _rewrite_attributes([event for one in messages for event in one.events[:]], _EVENT_PAIRS)
+    if merged.links:
+        _rewrite_attributes(links := [link for one in messages for link in one.links[:]], _LINK_PAIRS)
+        for name in ("trace_id", "span_id"):
+            _check_ids(links, name, [getattr(link, name) for link in links])
     return list(map(_ParsedSpan, messages))
 
 
@@ -103,7 +121,7 @@ class _Format(NamedTuple):
     records: str
     ids: dict[str, int]  # Field numbers.
     lists: dict[str, int]
-    wrap: Callable[[Sequence[Any], Any, _Read], list[Any]]
+    wrap: Callable[[Sequence[Any], Any], list[Record | ParsedRecord]]
 
 
 _FORMATS: dict[Signal, _Format] = {
@@ -122,15 +140,18 @@ _FORMATS: dict[Signal, _Format] = {
 }
 
 
-def parse_records(body: bytes, signal: Signal, read: _Read) -> list[ParsedChunk] | None:
-    """read decodes the attributes of events and links. Returns None if the request is malformed."""
+def parse_records(body: bytes, signal: Signal, size_check: SizeCheck) -> list[ParsedChunk] | None:
+    """Returns None if the request must be decoded instead. size_check may raise."""
+    if signal == "metrics" or len(body) > _MAX_BYTES:
+        return None
+    size_check.check()
     try:
-        return _chunks(body, signal, read)
+        return _chunks(body, signal)
     except DecodeError:  # The plain decoder finds the first fault, and words it.
         return None
 
 
-def _chunks(body: bytes, signal: Signal, read: _Read) -> list[ParsedChunk]:
+def _chunks(body: bytes, signal: Signal) -> list[ParsedChunk]:
     form = _FORMATS[signal]
     request = with_raw_attributes(OTLP[signal].request).FromString(body)
     resources = getattr(request, form.resources)[:]
@@ -143,13 +164,15 @@ def _chunks(body: bytes, signal: Signal, read: _Read) -> list[ParsedChunk]:
     merged = _merged_request(signal).FromString(body).resource.scope.record
     for name in form.ids:
         _check_ids(messages, name, getattr(merged, name)[:])
-    attributes, records = _take_attributes(messages), form.wrap(messages, merged, read)
+    attributes, is_flat = _take_attributes(messages)
+    records = form.wrap(messages, merged)
     chunks, sizes, start = [], map(len, by_scope), 0
     for resource, own_scopes in zip(identities, scopes, strict=True):
         parsed = []
         for one in own_scopes:
             rows = slice(start, start := start + next(sizes))
-            parsed.append(ParsedScope(decode_scope(one.scope, one.schema_url), records[rows], attributes[rows]))
+            scope = decode_scope(one.scope, one.schema_url)
+            parsed.append(ParsedScope(scope, records[rows], attributes[rows], is_flat))
         chunks.append(ParsedChunk(form.descriptor, resource, parsed))
     return chunks
 
@@ -178,13 +201,27 @@ def _check_ids(messages: Iterable[Any], name: str, ids: list[bytes]) -> None:
                 message.ClearField(name)
 
 
-def _take_attributes(messages: Sequence[Any]) -> list[dict[str, Value]]:
-    """Moves the attributes out of the messages. Most pairs recur within a request, and are decoded once."""
+def _take_attributes(messages: Sequence[Any]) -> tuple[list[dict[str, Value]], bool]:
+    """Moves the attributes out of the messages. Also returns whether they are free of lists and maps."""
     encoded = [one.attributes[:] for one in messages]
     for one in messages:
         one.ClearField("attributes")
-    distinct = list(dict.fromkeys(chain.from_iterable(encoded)))
-    pairs = KeyValueList.FromString(_RawPairs(values=distinct).SerializeToString()).values[:]
-    items = [(pair.key, pair.value.string_value or decode_value(pair.value, 0)) for pair in pairs]
+    distinct = list(dict.fromkeys(chain.from_iterable(encoded)))  # Most pairs recur within a request.
+    items = _decode_pairs(distinct)
     item_of = dict(zip(distinct, items, strict=True)).__getitem__
-    return [dict(map(item_of, own)) for own in encoded]
+    return [dict(map(item_of, own)) for own in encoded], are_flat(map(itemgetter(1), items))
+
+
+def _rewrite_attributes(messages: Sequence[Any], encoder: PairEncoder) -> None:
+    """Checks the attributes, and removes duplicate keys and unknown fields."""
+    for message, encoded in zip(messages, encoder.encode_each(_take_attributes(messages)[0]), strict=True):
+        message.MergeFromString(encoded)
+
+
+def _read_attributes(field: Any) -> Attributes:
+    return Attributes(dict(_decode_pairs(field[:]))) if field else NO_ATTRIBUTES
+
+
+def _decode_pairs(encoded: list[bytes]) -> list[tuple[str, Value]]:
+    pairs = KeyValueList.FromString(_RawPairs(values=encoded).SerializeToString()).values[:]
+    return [(pair.key, pair.value.string_value or decode_value(pair.value, 0)) for pair in pairs]

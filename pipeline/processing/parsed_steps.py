@@ -1,6 +1,6 @@
 """Runs steps on log records or spans that are still in their messages. It gives the same result as `walk`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -8,14 +8,13 @@ from typing import Any
 from pipeline.data.attributes import NO_ATTRIBUTES, Attributes, Value
 from pipeline.data.batch import Batch, Chunk
 from pipeline.data.layout import Layout
-from pipeline.data.parsed_chunk import ParsedChunk, ParsedScope
+from pipeline.data.parsed_chunk import CONTAINERS, ParsedChunk, ParsedRecord, ParsedScope, are_flat
 from pipeline.data.view import PointView, ResourceView, ScopeView
 from pipeline.otlp.passthrough import batch_of, pieces_of
 from pipeline.processing.step import Cursor, Level, Part, ProblemCounts, Step, visit_events
 
 _RECORD = Part.POINT_ATTRIBUTES | Part.COLUMNS
 _MIN_SHARE_KEPT = 0.25  # Fewer records than this are not worth the memory of their whole request.
-_CONTAINERS = frozenset({list, dict})
 
 
 class _RecordView(PointView):
@@ -68,17 +67,18 @@ def _run(step: Step, chunk: ParsedChunk, problems: ProblemCounts, sender: str) -
 
 def _visit_scope(step: Step, cursor: Cursor, scope: ParsedScope) -> ParsedScope | None:
     cursor.scope = ScopeView(scope.scope, [])
-    _, records, attributes = scope
+    _, records, attributes, is_flat = scope
     if step.level > Level.SCOPE:
         records, attributes = _visit_records(step, cursor, scope)
+        is_flat = is_flat and Part.POINT_ATTRIBUTES not in step.writes
     elif step.visit(cursor):
         return None
-    return ParsedScope(cursor.scope.scope(), records, attributes) if records or not step.prunes else None
+    return ParsedScope(cursor.scope.scope(), records, attributes, is_flat) if records or not step.prunes else None
 
 
 def _visit_records(step: Step, cursor: Cursor, scope: ParsedScope) -> tuple[list[Any], list[dict[str, Value]]]:
-    visit = partial(visit_events, step.visit) if step.level == Level.SPANEVENT else step.visit
-    given = _copies(scope.attributes) if Part.POINT_ATTRIBUTES in step.writes else scope.attributes
+    visit = partial(_visit_events, step.visit) if step.level == Level.SPANEVENT else step.visit
+    given = _copies(scope) if Part.POINT_ATTRIBUTES in step.writes else scope.attributes
     cursor.point = view = _RecordView(NO_ATTRIBUTES, 0, (None, 0, 0, 0, ()))
     records, attributes = [], []
     for view.value, view.attributes in zip(scope.records, given, strict=True):
@@ -88,13 +88,19 @@ def _visit_records(step: Step, cursor: Cursor, scope: ParsedScope) -> tuple[list
     return records, attributes
 
 
-def _copies(maps: Sequence[dict[str, Value]]) -> Iterable[dict[str, Value]]:
-    if _CONTAINERS.isdisjoint(map(type, chain.from_iterable(map(dict.values, maps)))):
-        return map(dict.copy, maps)
-    return map(_deep_copy, maps)
+def _visit_events(visit: Callable[[Cursor], bool | None], cursor: Cursor) -> None:
+    if isinstance(span := cursor.point.value, ParsedRecord) and span.message.events:
+        cursor.point.value = span.decoded()
+    visit_events(visit, cursor)
+
+
+def _copies(scope: ParsedScope) -> Iterable[dict[str, Value]]:
+    maps = scope.attributes
+    is_flat = scope.is_flat or are_flat(chain.from_iterable(map(dict.values, maps)))
+    return map(dict.copy, maps) if is_flat else map(_deep_copy, maps)
 
 
 def _deep_copy(value: Any) -> Any:
     if type(value) is dict:
-        return {key: _deep_copy(item) if type(item) in _CONTAINERS else item for key, item in value.items()}
-    return [_deep_copy(item) if type(item) in _CONTAINERS else item for item in value]
+        return {key: _deep_copy(item) if type(item) in CONTAINERS else item for key, item in value.items()}
+    return [_deep_copy(item) if type(item) in CONTAINERS else item for item in value]

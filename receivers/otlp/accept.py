@@ -18,6 +18,7 @@ from pipeline.otlp.caching_validator import CachingValidator
 from pipeline.otlp.decode import decode_request
 from pipeline.otlp.decoded_size import SizeCheck, check_json
 from pipeline.otlp.json_format import parse_message
+from pipeline.otlp.parse_records import parse_records
 from pipeline.otlp.passthrough import EncodedRequest, PassthroughBatch, batch_of, pieces_of
 from pipeline.otlp.services import OTLP
 from pipeline.otlp.validate import Validator
@@ -119,7 +120,7 @@ class Acceptor:
         if size_check is None:
             check_json(body, self._max_decoded)
         elif self._context.memoize:
-            if parsed := self._decoder.parse_records(body, signal, size_check):
+            if parsed := parse_records(body, signal, size_check):
                 return batch_of(parsed, signal), []
             return self._decoder.decode(body, signal, size_check), []
         else:

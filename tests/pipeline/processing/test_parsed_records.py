@@ -54,6 +54,7 @@ STATEMENTS = {
         'set(kind.string, "Client")',
         'set(trace_state["a"], "b")',
         "set(events, nil)",
+        'set(attributes["count"], Len(events) + Len(links))',
         "set(end_time_unix_nano, start_time_unix_nano - 9)",
     ],
     "spanevent": ['set(attributes["span"], span.name)', "set(span.name, name)", 'delete_key(span.attributes, "a")'],
