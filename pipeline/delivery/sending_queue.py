@@ -18,7 +18,7 @@ from pipeline.delivery.pacing import Pacer
 from pipeline.delivery.partitions import Partitions
 from pipeline.delivery.settings import QueueSettings, Sizer
 from pipeline.errors import ConsumeError
-from pipeline.otlp.passthrough import batch_of, compress_requests, pieces_of, to_otlp
+from pipeline.otlp.passthrough import as_one_request, batch_of, compress_requests, has_parsed_chunks, pieces_of, to_otlp
 from pipeline.otlp.services import OTLP
 from pipeline.otlp.split import encode_in_parts, split_into
 from pipeline.runtime.tasks import Tasks
@@ -138,6 +138,8 @@ class SendingQueue:
         """Returns a future of the export's error if wait_for_result is set. Raises ConsumeError."""
         if self._is_full():
             await self._wait_for_space(1)  # Refuse before paying for the encoding.
+        if has_parsed_chunks(batch) and self._has_backlog():
+            batch = await self._context.compute(batch.size, as_one_request, batch)
         body = await self._encoded(batch) if self._needs_bytes else b""
         metadata = batch.metadata.select(self._metadata_keys)
         entry = _Entry(batch.size, len(body), batch, metadata, send_alone=_ALREADY_BATCHED.get())
@@ -207,6 +209,9 @@ class SendingQueue:
     async def _encoded(self, batch: Batch | None) -> bytes:
         return await self._context.compute(batch.size, to_otlp, batch) if batch else b""
 
+    def _has_backlog(self) -> bool:
+        return bool(self._waiting) and len(self._consumers) >= self._settings.num_consumers
+
     def _is_full(self) -> bool:
         return self.size >= self._settings.queue_size
 
@@ -245,7 +250,7 @@ class SendingQueue:
             raise
 
     def _append(self, entry: _Entry) -> None:
-        if entry.batch and self._waiting and len(self._consumers) >= self._settings.num_consumers:
+        if entry.batch and self._has_backlog():
             entry.batch = compress_requests(entry.batch)
         self._accounting.accept(entry.points)
         self._waiting.append(entry)

@@ -15,6 +15,7 @@ from pipeline.data.metadata import NO_METADATA, Metadata
 from pipeline.data.parsed_chunk import ParsedChunk
 from pipeline.data.signals import Signal
 from pipeline.otlp.encode import encode_batch, encode_parsed
+from pipeline.otlp.services import OTLP
 
 
 class EncodedRequest(NamedTuple):
@@ -76,6 +77,22 @@ def _encoded(piece: Piece, signal: Signal) -> bytes:
     if isinstance(piece, Chunk):
         return encode_batch(Batch([piece], signal))
     return encode_parsed(piece) if isinstance(piece, ParsedChunk) else piece.body()
+
+
+def has_parsed_chunks(batch: Batch) -> bool:
+    return isinstance(batch, PassthroughBatch) and any(isinstance(piece, ParsedChunk) for piece in batch.pieces)
+
+
+def as_one_request(batch: Batch) -> Batch:
+    """Saves memory while a batch is queued: parsed records take many times as much as their compressed request."""
+    request = EncodedRequest(to_otlp(batch), batch.size, _decode).deflated()
+    return PassthroughBatch([request], batch.signal, batch.sender, batch.metadata)
+
+
+def _decode(body: bytes, signal: Signal) -> Batch:
+    from pipeline.otlp.decode import decode_request
+
+    return decode_request(OTLP[signal].request.FromString(body))
 
 
 def compress_requests(batch: Batch) -> Batch:

@@ -1,5 +1,6 @@
 """Log records and spans that stay in their messages must come out as those that are decoded."""
 
+import asyncio
 import random
 
 import pytest
@@ -138,3 +139,30 @@ async def test_random_rules_give_the_same_with_and_without_decoding(signal, seed
 
     assert parsed == await outcome(signal, processors, requests, memoize=False)
     assert any(parsed[2])
+
+
+@pytest.mark.parametrize("signal", ["logs", "traces"])
+async def test_records_that_wait_in_a_backlog_come_out_the_same(signal):
+    rng = random.Random(0)
+    requests = [random_request(rng, signal) for _ in range(6)]
+    processors = {"attributes": {"actions": [{"key": "b", "action": "upsert", "from_attribute": "m"}]}}
+
+    async def exported(*, memoize):
+        port, has_recovered = free_port(), asyncio.Event()
+
+        async def stall(*_):
+            await has_recovered.wait()
+
+        async with Sink(answer=stall) as sink:
+            config = pipeline(receiving(port), sink, processors, sending_queue={"num_consumers": 1}, timeout=0)
+            config["service"]["pipelines"] = {signal: config["service"]["pipelines"]["metrics"]}
+            async with running(config, memoize=memoize):
+                for request in requests:
+                    await send_otlp(port, request)
+                has_recovered.set()
+        return sink.requests
+
+    parsed = await exported(memoize=True)
+
+    assert parsed
+    assert parsed == await exported(memoize=False)
