@@ -16,6 +16,7 @@ _FLOAT_COUNT, _FLOAT_ZERO_COUNT = map(attrgetter, ("sample_count_float", "zero_c
 _SCHEMA, _THRESHOLD = map(attrgetter, ("schema", "zero_threshold"))
 _MISMATCH = "a native histogram's spans do not match its number of buckets"
 _MAX_INDEX = 2**30  # Further out, an offset might wrap.
+_MAX_EXACT = 2**53
 _new_tuple = tuple.__new__  # A named tuple's own constructor is written in Python.
 
 
@@ -73,7 +74,7 @@ class _Side:
         self.empty_buckets = sum(self._widths) - sum(self._sizes)
         self.is_empty = not any(self._sizes) and not any(map(self._deltas, histograms))
 
-    def read(self, histograms: list[Any], has_floats: list[bool] | None) -> _PackedSide:
+    def read(self, histograms: list[Any], has_floats: list[bool] | None, *, keeps_fractions: bool) -> _PackedSide:
         """A slice of a repeated field is made in C, and so is much cheaper than iterating over the field."""
         counts: list[Any] = []  # Those of all histograms, so that one call packs them.
         if has_floats:
@@ -94,6 +95,8 @@ class _Side:
         whole = list(map(math.floor, counts)) if has_floats else counts
         packed = pack_runs(whole, len(histograms))
         has_fractions = has_floats and whole != counts
+        if has_floats and keeps_fractions and (has_fractions or sum(whole) - len(packed) * END_OF_RUN > _MAX_EXACT):
+            raise ValueError("as floats, the counts would add up to something else")
         return self._trimmed(packed, pack_runs(list(map(math.ceil, counts)), len(packed)) if has_fractions else packed)
 
     def _trimmed(self, packed: list[bytes], rounded_up: list[bytes]) -> _PackedSide:
@@ -149,14 +152,14 @@ class NativeTemplate:
     def read(self, histograms: list[Any], *, keeps_fractions: bool) -> list[PackedExponential] | None:
         """Returns None if some counts are unusual, or are floats and have to stay so."""
         has_floats = any(map(_FLOAT_COUNT, histograms)) or any(map(_FLOAT_ZERO_COUNT, histograms))
-        if has_floats and keeps_fractions:
-            return None
         floats = list(map(_has_floats, histograms)) if has_floats else None
         try:
             totals = _whole(histograms, floats, _COUNT, _FLOAT_COUNT)
             zeros = _whole(histograms, floats, _ZERO_COUNT, _FLOAT_ZERO_COUNT)
-            positive = self._positive.read(histograms, floats)
-            negative = _NO_SIDE if self._negative.is_empty and not floats else self._negative.read(histograms, floats)
+            positive = self._positive.read(histograms, floats, keeps_fractions=keeps_fractions)
+            negative = _NO_SIDE
+            if floats or not self._negative.is_empty:
+                negative = self._negative.read(histograms, floats, keeps_fractions=keeps_fractions)
         except (ValueError, OverflowError):
             return None
         common = totals, map(_SUM, histograms), self._schemas, zeros, self._thresholds

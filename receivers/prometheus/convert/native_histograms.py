@@ -88,12 +88,8 @@ def convert_natives(scraped: Mapping[int, ScrapedNative], settings: JobSettings)
 def _as_they_are(scraped: Mapping[int, Any]) -> NativePoints | None:
     """Return None unless the reader has made each a point, and they surely fit on the page."""
     kinds = list(map(_KINDS.get, map(type, scraped.values())))
-    if None in kinds:
-        return None
-    if (
-        sum([len(one.counts) if type(one) is Histogram else one.width for one in scraped.values()])
-        > _MAX_BUCKETS_ON_A_PAGE
-    ):
+    widths = (len(one.counts) if type(one) is Histogram else one.width for one in scraped.values())
+    if None in kinds or sum(widths) > _MAX_BUCKETS_ON_A_PAGE:
         return None
     return NativePoints(dict(scraped), dict(zip(scraped, cast("list[MetricType]", kinds), strict=True)), {})
 

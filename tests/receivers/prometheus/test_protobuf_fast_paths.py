@@ -118,7 +118,10 @@ class Pages:
         counts = [self.count() for _ in range(sum(span["length"] for span in spans))]
         spans, counts = self.odd(spans, [[]]), self.odd(counts, [[*counts, 1], counts[1:]])
         if "floats" in forms:
-            return {f"{name}_span": spans, f"{name}_count": [self.odd(count / 2, ODD_FLOATS) for count in counts]}
+            return {
+                f"{name}_span": spans,
+                f"{name}_count": [self.odd(count / (1 + self.seed // 8 % 2), ODD_FLOATS) for count in counts],
+            }
         deltas = [self.odd(later - earlier, ODD_INTS) for earlier, later in pairwise((0, *counts))]
         return {f"{name}_span": spans, f"{name}_delta": deltas}
 
