@@ -1,6 +1,7 @@
 """Joins small batches and splits large ones."""
 
 import asyncio
+from collections import deque
 from dataclasses import dataclass, field
 
 from pipeline.component import Context, Source, meter_for
@@ -14,7 +15,7 @@ from pipeline.delivery.sending_queue import already_batched
 from pipeline.delivery.settings import check_metadata_keys
 from pipeline.errors import ConsumeError, Refusal
 from pipeline.otlp.passthrough import Piece, batch_of, pieces_of
-from pipeline.otlp.split import split, split_into
+from pipeline.otlp.split import split_into
 from pipeline.runtime.tasks import Tasks
 from pipeline.telemetry.meters import Count, Meter
 
@@ -174,24 +175,30 @@ class BatchProcessor(Source):
 
     async def _flush(self, shard: _Shard, threshold: int, trigger: Count) -> None:
         """Sends batches until the shard holds fewer points than threshold."""
-        max_size = self._settings.send_batch_max_size
-        # Under back pressure it sends everything, because unbatched requests would overtake what stayed.
-        while shard.points >= (1 if self._is_backpressured() else threshold):
-            batch = batch_of(shard.pieces, self.context.signal, metadata=shard.metadata)
-            if 0 < max_size < batch.size:
-                batch, rest = await self.context.compute(batch.size // _SPLIT_SPEEDUP, split, batch, max_size)
-            else:
-                rest = batch.with_chunks(())
-            shard.pieces, shard.points, shard.deadline = list(pieces_of(rest)), rest.size, self._next_deadline()
-            del self._pending[shard]
-            if shard.points:
-                self._pending[shard] = None  # At the end, as its deadline is now the latest.
-            trigger.value += 1
-            self.context.meters.record(_SEND_SIZE, batch.size, processor=self.context.id)
-            try:
-                with self._overflow.allowed(), already_batched():
-                    await self.downstream.consume(batch)
-            except ConsumeError as error:  # The callers have already been acknowledged, so the data is lost.
-                self._was_refused = not error.permanent
-                self._dropped.value += batch.size
-                self.context.log.warning("Sender failed", error=str(error), dropped_items=batch.size)
+        whole = batch_of(shard.pieces, self.context.signal, metadata=shard.metadata)
+        parts, max_size = deque([whole]), self._settings.send_batch_max_size
+        if 0 < max_size < whole.size:
+            parts = await self.context.compute(whole.size // _SPLIT_SPEEDUP, deque[Batch], split_into(whole, max_size))
+        del whole
+        shard.pieces = []
+        try:
+            # Under back pressure it sends everything, because unbatched requests would overtake what stayed.
+            while shard.points >= (1 if self._is_backpressured() else threshold):
+                await self._send_part(shard, parts.popleft(), trigger)
+        finally:
+            shard.pieces = [piece for part in parts for piece in pieces_of(part)]
+
+    async def _send_part(self, shard: _Shard, batch: Batch, trigger: Count) -> None:
+        shard.points, shard.deadline = shard.points - batch.size, self._next_deadline()
+        del self._pending[shard]
+        if shard.points:
+            self._pending[shard] = None  # At the end, as its deadline is now the latest.
+        trigger.value += 1
+        self.context.meters.record(_SEND_SIZE, batch.size, processor=self.context.id)
+        try:
+            with self._overflow.allowed(), already_batched():
+                await self.downstream.consume(batch)
+        except ConsumeError as error:  # The callers have already been acknowledged, so the data is lost.
+            self._was_refused = not error.permanent
+            self._dropped.value += batch.size
+            self.context.log.warning("Sender failed", error=str(error), dropped_items=batch.size)

@@ -36,6 +36,10 @@ def split(batch: Batch, size: int) -> tuple[Batch, Batch]:
 
 def split_into(batch: Batch, size: int) -> Iterator[Batch]:
     """Yields parts of at most size points. A size of 0 is no limit."""
+    if 0 < size * _MAX_PARTS_CUT_ONE_BY_ONE < batch.size:  # Each cut copies the rest, so halve it first.
+        for half in split(batch, batch.size // size // 2 * size):
+            yield from split_into(half, size)
+        return
     while 0 < size < batch.size:
         part, batch = split(batch, size)
         yield part

@@ -9,7 +9,7 @@ from pipeline.otlp.caching_decoder import CachingDecoder
 from pipeline.otlp.caching_validator import CachingValidator
 from pipeline.otlp.encode import encode_batch
 from pipeline.otlp.parts import PART_SIZE
-from pipeline.otlp.split import split
+from pipeline.otlp.split import split, split_into
 from pipeline.protobuf import wire
 from tests.pipeline.otlp.test_passthrough import IDS, VALIDATORS, decode, pairs, passthrough, request
 
@@ -92,3 +92,14 @@ def test_a_large_request_is_read_counted_and_split_like_a_small_one(shape):
 
     damaged = b"\xff\xff".join(body.rsplit(b"  ", 1))  # The last label is not UTF-8.
     assert (outcome(decoder.decode, damaged), CachingValidator().count(damaged)) == ("refused", None)
+
+
+@pytest.mark.parametrize("read", [decode, passthrough])
+def test_many_parts_are_the_same_as_if_cut_one_by_one(read):
+    body = b"".join(mixed(seed, random.Random(seed)) for seed in range(5))
+    rest, expected = decode(body, "metrics"), []
+    while rest.size:
+        part, rest = split(rest, 3)
+        expected.append(encode_batch(part))
+
+    assert [encode_batch(part) for part in split_into(read(body, "metrics"), 3)] == expected
