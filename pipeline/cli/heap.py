@@ -9,8 +9,7 @@ from pipeline.runtime import memory
 from pipeline.runtime.clock import Clock
 
 # Scrapes make many short-lived containers and few cycles; with the defaults of 700 and 10, most passes free nothing.
-# The second bounds the objects that one pass visits, and so its pause, when a huge request or page is read.
-_THRESHOLDS = 20_000, 10, 100
+_THRESHOLDS = 20_000, 100
 # With those thresholds a full collection takes hours to come, so we run one ourselves to free removed targets.
 _CHECK_INTERVAL = 120.0
 _GROWTH = 1.2  # Data in flight alone moves memory use by about a tenth.
