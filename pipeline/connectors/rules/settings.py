@@ -5,6 +5,7 @@ from dataclasses import field
 
 from pipeline.config.settings import Duration, Settings, Size, at_most_one, require
 from pipeline.connectors.rules.notifier import AlertingSettings
+from pipeline.net.settings import Url
 from pipeline.prometheus.durations import Interval
 from pipeline.promql.ast import METRIC_NAME
 from pipeline.store.limits import Limits, microseconds
@@ -68,7 +69,7 @@ class RulesSettings(RuleFile):
     evaluation_interval: Interval = 60.0
     rule_query_offset: Interval = 0.0
     external_labels: Mapping[str, str] = field(default_factory=dict)
-    external_url: str = ""
+    external_url: Url = ""
     alerting: AlertingSettings = AlertingSettings()
     max_history: Interval = 31 * 86_400.0  # Public rule files read 30 days. max_history_samples limits the memory.
     max_series: Size = 200_000

@@ -183,8 +183,8 @@ async def test_a_heavy_trigger_lets_polls_and_data_through():
             await serve(s, turn, a=10, b=20)
         heavy = asyncio.ensure_future(s.ask("max_over_time(sum(load * 2)[1m:10ms])"))
         await asyncio.sleep(0.05)
-        await serve(s, 15, c=5)
-        assert (await s.ask("sum(load)"), heavy.done()) == (35, False)
+        await s.send(gauge("other", 5), target="a")
+        assert (await s.ask("sum(load) + sum(other)"), heavy.done()) == (35, False)
         assert await heavy == 60
 
 

@@ -10,13 +10,14 @@ from pipeline.service.config import ServiceSettings
 from tests.support.peers import free_port
 
 
-def collector(receivers=None, exporters=None, extensions=None, processors=None, service=None):
+def collector(receivers=None, exporters=None, extensions=None, processors=None, service=None, connectors=None):
     receivers = receivers or {"otlp": {"protocols": {"grpc": {"endpoint": f"127.0.0.1:{free_port()}"}}}}
     exporters = exporters or {"nop": {}}
-    pipeline = {"receivers": list(receivers), "exporters": list(exporters)}
+    pipeline = {"receivers": list(receivers), "exporters": [*exporters, *(connectors or {})]}
     usual = {"extensions": list(extensions or {}), "pipelines": {"metrics": pipeline}}
     usual["telemetry"] = {"metrics": {"level": "none"}}
     sections = {"receivers": receivers, "processors": processors or {}, "exporters": exporters}
+    sections |= {"connectors": connectors} if connectors else {}
     return sections | {"extensions": extensions or {}, "service": usual | (service or {})}
 
 

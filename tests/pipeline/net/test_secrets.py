@@ -78,11 +78,14 @@ def clients(port):
 def components():
     server = {"endpoint": f"127.0.0.1:{free_port()}", "tls": TLS}
     push = {"protocol": "http/protobuf", "endpoint": url(free_port()), "headers": HEADERS}
+    rules = {"name": "a", "rules": [{"alert": "A", "expr": "up"}]}
+    alerting = {"alertmanagers": [{"static_configs": [{"targets": [f"127.0.0.1:{free_port()}"]}]}]}
     return clients(free_port()) | {
         ("service", "telemetry"): {"metrics": {"readers": [{"periodic": {"exporter": {"otlp": push}}}]}},
         ("processors", "python"): {"function": "json:loads", "options": {"cls": MARKER}},
         ("exporters", "otlp_grpc/tls"): server,
         ("exporters", "keda_scaler"): server,
+        ("connectors", "rules"): {"groups": [rules], "external_url": url(free_port()), "alerting": alerting},
         ("extensions", "health_check"): server | {"response_headers": HEADERS},
         ("extensions", "bearertokenauth"): {"token": MARKER},
         ("extensions", "bearertokenauth/several"): {"tokens": [MARKER]},
@@ -126,7 +129,17 @@ def test_the_marker_is_in_every_setting_that_holds_a_secret():
         if "is_secret=True" in repr(hint) or looks_secret.search(key)
     }
 
-    assert {(owner.__name__, key) for owner, key in wanted - marked} == set()
+    assert {(owner.__name__, key) for owner, key in wanted - marked} == {("StaticAlertmanagers", "targets")}
+
+
+def test_an_alertmanager_with_a_password_in_its_address_is_refused_without_showing_it(capsys):
+    """No valid target holds a secret, so the tests above cannot cover this one."""
+    alerting = {"alertmanagers": [{"static_configs": [{"targets": [f"a:{MARKER}@127.0.0.1:9093"]}]}]}
+    config = config_of({("connectors", "rules"): components()["connectors", "rules"] | {"alerting": alerting}})
+
+    assert main(["validate", "--config", location(config)]) == 1
+    output = "".join(capsys.readouterr())
+    assert ("expected a host and a port" in output, leaks(output)) == (True, [])
 
 
 def places(value, path=()):

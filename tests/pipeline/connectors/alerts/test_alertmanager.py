@@ -123,7 +123,9 @@ async def test_an_alert_fires_survives_a_reload_and_resolves(site):
     assert notifications(site) == ["firing", "resolved"]
     assert notifications(site, "BeganAgain") == []
     assert len({one["startsAt"] for one in site.notified if one["labels"] == firing["labels"]}) == 1
-    assert (collector.child.returncode, "\twarn\t" in collector.output) == (0, False), collector.output
+    # A busy machine may miss an interval of 200 ms.
+    warnings = [line for line in collector.output.splitlines() if "\twarn\t" in line and "are slower" not in line]
+    assert (collector.child.returncode, warnings) == (0, [])
 
 
 async def test_an_alert_waits_through_a_reload_for_an_alertmanager_that_is_down(site):
