@@ -1,6 +1,6 @@
 """Simulated scrape targets with canned responses, behind the real jobs, relabelling and scrape loops."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -85,12 +85,11 @@ def _without_missing_secrets(job: JobSettings) -> JobSettings:
 class _UnjitteredScrapeLoop(ScrapeLoop):
     """Scrapes at its start and then every interval. A real loop adds an offset from the target's hash."""
 
-    async def _wait_until_due(self, last_ms: int) -> int:
+    def _next_tick(self, last_ms: int) -> tuple[int, Awaitable[None]]:
         clock = self._context.clock
         now_ms, interval_ms = clock.time_ns() // 10**6, round(self._current.target.interval * 1000)
         wait_ms = interval_ms - (now_ms - last_ms) % interval_ms if last_ms else 0
-        await clock.sleep(wait_ms / 1000)
-        return now_ms + wait_ms
+        return now_ms + wait_ms, clock.sleep(wait_ms / 1000)
 
 
 class SimulatedTarget:
