@@ -8,8 +8,9 @@ from contextlib import suppress
 from pipeline.runtime import memory
 from pipeline.runtime.clock import Clock
 
-# Scrapes make many short-lived containers and few cycles; with the defaults of 700 and 10, most passes free nothing.
-_THRESHOLDS = 20_000, 100
+# Scrapes make many short-lived containers and few cycles; with the defaults, most passes free nothing.
+# The middle generation stays small, because collecting it pauses the event loop.
+_THRESHOLDS = 20_000, 10, 100
 # With those thresholds a full collection takes hours to come, so we run one ourselves to free removed targets.
 _CHECK_INTERVAL = 120.0
 _GROWTH = 1.2  # Data in flight alone moves memory use by about a tenth.
