@@ -21,6 +21,11 @@ def test_the_invariants_hold_for_promql(first):
         assert not outcome.violations, short_account(outcome)
 
 
+@pytest.mark.parametrize("seed", [5100645, 5101685])
+def test_an_offset_gives_no_number_for_a_time_when_a_target_had_never_been_read(seed):
+    assert not simulate(seed, promql=True).violations
+
+
 RARE = {
     "a backlog is the first that a second collector sends": 16532,
     "a series ends while max_series keeps it out": 18568,

@@ -150,6 +150,8 @@ class Reader:
         leaf, age = self.leaves[selector], self.now - self.moment(time)
         needs_range = leaf.range and not isinstance(leaf.range, ImpliedRange) and not leaf.reads_newest
         length = age + (leaf.window if needs_range else 0)
+        if age and self.now - age < self.terms[selector].known_since:
+            raise UnavailableError(f"a target of {selector.name} had not yet been read at the time that is asked for")
         for stored in leaf.stored if length else ():
             if (held := self._held_for(stored.key)) >= length:
                 continue

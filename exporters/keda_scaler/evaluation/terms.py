@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from exporters.keda_scaler.evaluation.histograms import is_histogram
@@ -88,6 +89,12 @@ class Term:
             return 1.0
         return min(1.0, max(0, moment - series.began_at + source.interval * counts_from_zero(series)) / known)
 
+    @cached_property
+    def known_since(self) -> int:
+        """When the last match was first read whose target had been down since the scaler started."""
+        late = (one for one in self.matches.all() if one.times and one.source.was_never_read and not _is_trimmed(one))
+        return max((one.first_sampled_at for one in late if one.began_at < one.first_sampled_at), default=NEVER)
+
     def readings_at(self, moment: int) -> dict[Series, Reading]:
         """Return the series that had begun by a past moment."""
         self._live, readings = self._live or set(self.matches.live), {}
@@ -152,14 +159,14 @@ class Term:
     def _reading(self, series: Series, moment: int) -> Reading | None:
         times, limits, source = series.times, self.store.limits, series.source
         if not (stop := series.count_until(moment)):
-            # A slow source may have been read only later. Then its first level stands in.
-            is_older = (
-                times
-                and source.first_seen_at <= self.store.warm_up.ended_for(source)
-                and series.first_sampled_at - moment < 2 * series.interval
+            if not times or series.first_sampled_at - moment >= 2 * series.interval:
+                return None
+            # Its sample of then may have expired, or its source is slow and was read later. The oldest stands in.
+            is_slow = source.first_seen_at <= self.store.warm_up.ended_for(source)
+            existed = (
+                series.began_at <= moment if _is_trimmed(series) else is_slow and self.store.warm_up.may_predate(series)
             )
-            stop = min(len(times), 1 + self.needs_two_samples)
-            return Reading(series, stop, moment) if is_older and self.store.warm_up.may_predate(series) else None
+            return Reading(series, min(len(times), 1 + self.needs_two_samples), moment) if existed else None
         reading = Reading(series, stop, series.sampled_at - times[-1] + times[stop - 1])
         if stop < len(times):
             if not series.has_gap_at(moment) or moment - reading.taken_at <= with_jitter(series.interval):
@@ -197,3 +204,8 @@ def _ended_at(series: Series, limits: Limits) -> int:
     first = min([series.ended_at, *signs])
     # One that was held, or a GPU, may have outlasted those signs. It had not ended at the sweep before.
     return max(first, series.ended_at - limits.retention // 8) if series.was_held or gpu_of(series) else first
+
+
+def _is_trimmed(series: Series) -> bool:
+    """Whether samples have left its arrays."""
+    return series.dropped_time != NEVER or bool(series.archive and series.archive.times)

@@ -194,3 +194,10 @@ async def test_the_deepest_queries_are_evaluated():
             await s.send(gauge("x", 1))
         for query, value in AT_A_LIMIT.values():
             assert await s.ask(query) == value, query[:50]
+
+
+async def test_an_offset_finds_a_slow_source_at_the_edge_of_the_history():
+    async with scaler() as s:
+        async for turn in s.rounds(8, 100):
+            await serve(s, turn, a=10)
+        assert await s.ask("sum(load offset 119s)") == 10
