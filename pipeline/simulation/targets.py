@@ -85,6 +85,9 @@ def _without_missing_secrets(job: JobSettings) -> JobSettings:
 class _UnjitteredScrapeLoop(ScrapeLoop):
     """Scrapes at its start and then every interval. A real loop adds an offset from the target's hash."""
 
+    async def _wait_as_new_target(self) -> None:
+        """A simulated scrape takes no time, so each one starts when it is due."""
+
     def _next_tick(self, last_ms: int) -> tuple[int, Awaitable[None]]:
         clock = self._context.clock
         now_ms, interval_ms = clock.time_ns() // 10**6, round(self._current.target.interval * 1000)

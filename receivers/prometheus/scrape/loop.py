@@ -73,7 +73,7 @@ class ScrapeLoop:
             due_ms, tick = self._next_tick(due_ms)
             await tick
             if self.last is None:
-                await throttle.admit_new_target(self._current.target.interval)
+                await self._wait_as_new_target()
             if turn := throttle.start():
                 await turn
             if self.assignment:
@@ -162,6 +162,9 @@ class ScrapeLoop:
     def _log(self) -> Log:
         job, target = self._current.job, self._current.target
         return self._context.log.bind({"job": job.name, "target": without_password(target.url)})
+
+    async def _wait_as_new_target(self) -> None:
+        await self._scheduler.throttle.admit_new_target(self._current.target.interval)
 
     def _next_tick(self, last_ms: int) -> tuple[int, Awaitable[None]]:
         """Return the next scrape's due time, and what to wait for. Due times follow the wall clock, across restarts.

@@ -54,7 +54,7 @@ exemplars = few(
         filtered_attributes=attributes,
         time_unix_nano=uint64s,
         as_int=int64s,
-        trace_id=st.binary(min_size=16, max_size=16),
+        trace_id=st.binary(min_size=16, max_size=16).filter(any),  # An id of zeros is no id.
     )
 )
 common = {"attributes": attributes, "time_unix_nano": uint64s, "start_time_unix_nano": uint64s, "flags": uint32s}
